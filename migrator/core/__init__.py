@@ -1,0 +1,1 @@
+"""Frozen types, Protocols, the state table and errors. No I/O."""

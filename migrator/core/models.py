@@ -1,0 +1,36 @@
+"""The seam through which a language model is called."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from migrator.core.instructions import Instructions
+from migrator.core.messages import Message
+from migrator.core.values import JsonObject
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    instructions: Instructions
+    messages: tuple[Message, ...]
+    schema: JsonObject | None = None
+    """The JSON Schema that the reply should follow. The caller still validates it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    message: Message
+    finish: Literal["stop", "cut_off", "refusal"] = "stop"
+    usage: Usage = Usage()
+    model: str = ""
+
+
+class Model(Protocol):
+    async def complete(self, request: Request) -> Reply:
+        """Raises RejectedError if this request is at fault, and OutageError if it is not."""

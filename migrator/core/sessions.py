@@ -1,0 +1,117 @@
+"""Sessions, their pins, and the seam through which their transcripts are read."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Protocol
+
+from migrator.core.history import History
+from migrator.core.instructions import Instructions
+from migrator.core.values import JsonObject
+
+MAX_ID_LENGTH = 512
+
+
+def check_session_id(session_id: object) -> str:
+    """Raises ValueError for an id that could not be stored or typed back."""
+    if not isinstance(session_id, str) or not session_id.strip():
+        raise ValueError("a session id must be text, and not blank")
+    if len(session_id) > MAX_ID_LENGTH:
+        raise ValueError(f"a session id has at most {MAX_ID_LENGTH} characters")
+    if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in session_id):
+        raise ValueError("a session id must be valid Unicode, without NUL")
+    return session_id
+
+
+class Activity(StrEnum):
+    IDLE = "idle"
+    BUSY = "busy"
+    WAITING = "waiting"
+
+
+@dataclass(frozen=True, slots=True)
+class Pin:
+    """Which instructions a session gets, or a target gives to new sessions."""
+
+    digest: str
+    run_id: str | None = None
+    """The run that set it, and whose rollback takes it back."""
+    epoch: int = 1
+    handover: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """What the hook knows of a session at one moment."""
+
+    pin: Pin | None
+    turns_begun: int
+    turn_open: bool
+    served: str | None
+    """The digest that the latest turn got, which lags the pin until the user speaks again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """What a source tells of a session without reading its transcript."""
+
+    id: str
+    turns: int
+    waiting: bool
+    active_at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Serving:
+    """What the hook gave to the turn whose messages begin at `position`."""
+
+    position: int
+    digest: str | None
+    run_id: str | None
+    context: JsonObject
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    session_id: str
+    history: History
+    revision: str = ""
+    """Changes whenever the messages do."""
+    servings: tuple[Serving, ...] = ()
+    record: JsonObject = field(default_factory=dict)
+    """Whatever else the source keeps about the session."""
+
+    def serving_at(self, position: int) -> Serving | None:
+        return next((s for s in reversed(self.servings) if s.position <= position), None)
+
+    def context_at(self, position: int) -> JsonObject:
+        """A turn that never passed the hook borrows the context of the first that did."""
+        serving = self.serving_at(position) or next(iter(self.servings), None)
+        return serving.context if serving else {}
+
+    @property
+    def context(self) -> JsonObject:
+        return self.servings[-1].context if self.servings else {}
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """A session as a file gave it."""
+
+    transcript: Transcript
+    instructions: Instructions
+    """The prompt is empty where the file held none."""
+    file: str
+    line: int
+
+
+class Source(Protocol):
+    """Raises OutageError or StoreError when it cannot answer: a failed listing is never an empty one."""
+
+    def pages(self) -> AsyncIterator[list[Listing]]:
+        """Every session once, in pages, even while sessions are written to."""
+
+    async def read(self, session_id: str) -> Transcript | None: ...
+
+    async def revision(self, session_id: str) -> str | None: ...

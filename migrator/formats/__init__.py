@@ -1,0 +1,1 @@
+"""Each vendor's message codec, once, and the readers of trace files."""

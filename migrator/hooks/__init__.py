@@ -1,0 +1,1 @@
+"""What agents embed. It is on a production request path, so it imports little."""

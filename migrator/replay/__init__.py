@@ -1,0 +1,1 @@
+"""Replays sessions under new instructions and compares the outcome."""

@@ -1,0 +1,23 @@
+"""The two sides of a comparison."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from migrator.core.history import History, Turn
+from migrator.core.instructions import Instructions
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """A recording and a candidate with the same user messages. The candidate may stop early."""
+
+    original: History
+    candidate: History
+    old: Instructions
+    new: Instructions
+    read_only: frozenset[str]
+
+    def turns(self) -> Iterator[tuple[Turn, Turn]]:
+        """Each turn that has a recorded reply, beside the candidate's."""
+        both = zip(self.original.turns, self.candidate.turns, strict=False)
+        return ((was, now) for was, now in both if was.answered)

@@ -1,0 +1,1 @@
+"""Plans runs, advances moves, decides gates and carries out operators' commands."""

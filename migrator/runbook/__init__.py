@@ -1,0 +1,1 @@
+"""Reads what operators write: runbooks, instructions and migrator.toml."""

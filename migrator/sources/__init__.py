@@ -1,0 +1,1 @@
+"""Where transcripts are read from."""
