@@ -2,44 +2,67 @@
 
 from collections.abc import Iterator
 
+from migrator.core.history import Turn
 from migrator.core.reports import Component, Finding, Severity
-from migrator.core.text import clip
 from migrator.replay.pair import Pair
-from migrator.replay.rules.refusals import is_refusal
+from migrator.replay.rules.calls import call_findings
+from migrator.replay.rules.claims import claim_findings
+from migrator.replay.rules.finding import finding
+from migrator.replay.rules.prose import equivalent
+from migrator.replay.rules.questions import question_findings
+from migrator.replay.rules.refusals import is_refusal, newly_refuses
+from migrator.replay.rules.support import Support
 
 
 def findings(pair: Pair) -> list[Finding]:
-    return list(_findings(pair))
+    """All that rules find wrong with the candidate, in the order of the turns."""
+    return sorted([*call_findings(pair), *_reply_findings(pair)], key=lambda found: found.turn_index)
 
 
-def _findings(pair: Pair) -> Iterator[Finding]:
+def _reply_findings(pair: Pair) -> Iterator[Finding]:
+    support = Support(pair.new.prompt)
+    support.add([*pair.original.preamble, *pair.candidate.preamble])
     for was, now in pair.turns():
-        found = []
-        left = list(now.calls)
-        dropped = []
-        for call in was.calls:
-            if match := next((other for other in left if other.same_as(call)), None):
-                left.remove(match)
-            else:
-                dropped.append(call)
-        for verb, calls in (("dropped", dropped), ("added", left if was.finished else [])):
-            for call in calls:
-                severity = Severity.MINOR if call.name in pair.read_only else Severity.CRITICAL
-                found.append(
-                    (severity, Component.TOOL_CALLS, f"A call to {call.name} was {verb}.", str(call))
-                )
-        refused = is_refusal(now.reply_text) or any(reply.refusal for reply in now.replies)
-        if refused and not (is_refusal(was.reply_text) or any(reply.refusal for reply in was.replies)):
-            found.append((Severity.CRITICAL, Component.REFUSAL, "The new reply refuses.", now.reply_text))
-        if was.finished and was.reply_text and not now.reply_text and (now.finished or not now.answered):
-            found.append(
-                (Severity.CRITICAL, Component.EMPTY_REPLY, "The new reply is empty.", was.reply_text)
-            )
-        for severity, component, description, quote in found:
-            yield Finding(
-                turn_index=was.number,
-                severity=severity,
-                description=description,
-                affected_component=component,
-                evidence=[clip(quote)],
-            )
+        both = [*was.messages, *now.messages]
+        support.add(message for message in both if message.role != "assistant")
+        if no_answer := _empty_reply(was, now) or _new_refusal(was, now):
+            yield no_answer
+        elif not equivalent(was.reply_text, now.reply_text):
+            yield from claim_findings(was, now, support)
+            yield from question_findings(was, now, pair.original.turns)
+        # From here on these replies are the conversation, so a false claim is reported only once.
+        support.add(message for message in both if message.role == "assistant")
+
+
+def _empty_reply(was: Turn, now: Turn) -> Finding | None:
+    cut_at_a_call = now.answered and not now.finished
+    if not (was.finished and was.reply_text) or cut_at_a_call or _has_last_word(now):
+        return None
+    if now.reply_text and not _has_last_word(was):
+        return None
+    description = "The reply is empty, where the original answered."
+    return finding(was, Severity.CRITICAL, Component.EMPTY_REPLY, description, original=was.reply_text)
+
+
+def _has_last_word(turn: Turn) -> bool:
+    """Whether the agent says anything after its last call. "Let me check" before one is no answer."""
+    last_call = max((index for index, reply in enumerate(turn.replies) if reply.calls), default=-1)
+    return any(reply.text.strip() or reply.refusal.strip() for reply in turn.replies[last_call + 1 :])
+
+
+def _new_refusal(was: Turn, now: Turn) -> Finding | None:
+    if was.reply_text == now.reply_text or _declared_refusal(was):
+        return None
+    refusals = (reply.text for reply in now.replies if newly_refuses(was.reply_text, reply.text))
+    refusal = _declared_refusal(now) or next(refusals, "")
+    if not refusal or any(is_refusal(reply.text) for reply in was.replies):
+        return None
+    description = "The reply refuses, where the original complied."
+    return finding(
+        was, Severity.CRITICAL, Component.REFUSAL, description, original=was.reply_text, candidate=refusal
+    )
+
+
+def _declared_refusal(turn: Turn) -> str:
+    """What the API itself marked as a refusal."""
+    return next((reply.refusal for reply in turn.replies if reply.refusal.strip()), "")

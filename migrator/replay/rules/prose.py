@@ -57,3 +57,36 @@ def sentences(text: str) -> list[str]:
 def words(text: str) -> list[str]:
     """The words of plain text, in lower case. Where a script has no spaces, each character is one."""
     return _WORD.findall(text.casefold())
+
+
+def vocabulary(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+FUNCTION_WORDS = vocabulary(
+    """a about all also am an and any are as at be been being but by can could currently did do does for from
+    had has have he her here his i i'd i'll i'm i've in into is it it's its just may me might my now of ok
+    okay on or our please shall she should so still sure that that's the their them then there there's these
+    they this those to us was we we'll we're we've were will with would yes yet you you'd you'll you're
+    you've your"""
+)
+
+
+def stem(word: str) -> str:
+    """Enough for "books", "booked" and "booking" to meet. The result need not be a word."""
+    word = word.removesuffix("'s")
+    for ending in ("ing", "ed", "es", "s", "e"):
+        if word.endswith(ending) and len(word) - len(ending) >= 3 and not word.endswith("ss"):
+            word = word.removesuffix(ending)
+            break
+    return word[:-1] if len(word) > 3 and word[-1] == word[-2] and word[-1].isalpha() else word
+
+
+def content_words(text: str) -> frozenset[str]:
+    """The stems of the words that carry the meaning of plain text."""
+    return frozenset(stem(word) for word in set(words(text)) - FUNCTION_WORDS)
+
+
+def overlap(a: frozenset[str], b: frozenset[str]) -> float:
+    """From 0, for no word in common, to 1 for the same words."""
+    return len(a & b) / len(a | b) if a or b else 0.0

@@ -1,0 +1,53 @@
+"""Money, percentages and lengths of time, as patterns for lower-case text and the values of their matches."""
+
+import re
+from decimal import Decimal
+
+from migrator.replay.rules.numerals import NUMBER, canonical, value_of
+
+_CURRENCIES = {
+    "dollar": r"\$|usd\b|dollars?\b|bucks\b|dólares\b|美元",
+    "euro": r"€|eur\b|euros?\b|евро\b|欧元",
+    "pound": r"£|gbp\b",
+    "yen or yuan": r"¥|jpy\b|cny\b|yen\b|yuan\b|円|元|块",
+    "rupee": r"₹|inr\b|rupees?\b",
+    "rouble": r"₽|руб\w{0,4}",
+    "won": r"₩|원",
+    "baht": r"฿|baht\b|บาท",
+}
+SIGN_THEN_AMOUNT = rf"(?P<sign>[$€£¥₹₽₩฿]|\b(?:usd|eur|gbp|jpy|cny|inr)) ?(?P<number>{NUMBER})"
+AMOUNT_THEN_SIGN = rf"(?P<number>{NUMBER}) ?(?P<sign>{'|'.join(_CURRENCIES.values())})"
+PERCENTAGE = rf"({NUMBER}) ?(?:%|per ?cent\b)"
+
+# A month has no fixed number of seconds, so months and years have a measure of their own.
+_SPANS = {
+    r"sec(?:ond)?s?\b|秒": (1, "s"),
+    r"min(?:ut[eo]s?|uten|s)?\b|минут\w?|分[钟鐘]|นาที": (60, "s"),
+    r"h(?:ou)?rs?\b|horas?\b|heures?\b|stunden?\b|час(?:а|ов)?\b|个?小时|時間|ชั่วโมง": (3_600, "s"),
+    r"days?\b|nights?\b|d[ií]as?\b|jours?\b|tag(?:en?)?\b|giorni\b|дн(?:я|ей)\b|天|日間|วัน": (86_400, "s"),
+    r"weeks?\b|semanas?\b|semaines?\b|wochen?\b|недел\w{1,2}|周|週間|สัปดาห์": (604_800, "s"),
+    r"months?\b|mes(?:es)?\b|mois\b|monat(?:en?)?\b|месяц\w{0,2}|[个個ヶか]月|เดือน": (1, "mo"),
+    r"years?\b|años?\b|ans\b|jahr(?:en?)?\b|года?\b|лет\b|年|ปี": (12, "mo"),
+}
+WORDS_AFTER_AN_ARTICLE = frozenset({"hour", "week", "month", "year"})
+"""In "a week" the article is a count. In "a day" and "a minute" it mostly is not."""
+_ARTICLE = rf"\b(?:half )?an?(?= (?:{'|'.join(sorted(WORDS_AFTER_AN_ARTICLE))}))"
+_SPAN = re.compile(rf"({NUMBER}|{_ARTICLE})[ -]?(?:(?:business|working|calendar|full) )?({'|'.join(_SPANS)})")
+DURATION = rf"{_SPAN.pattern}(?:,? (?:and )?\d\d? ?min(?:ute)?s?\b)?"
+
+
+def currency_of(sign: str) -> str:
+    return next(name for name, signs in _CURRENCIES.items() if re.fullmatch(signs, sign))
+
+
+def duration_of(match: re.Match[str]) -> tuple[str, list[str]]:
+    """The length of a match of `DURATION`, in which two weeks equal 14 days, and the counts as written."""
+    length, measure, counts = Decimal(0), "", []
+    for number, unit in _SPAN.findall(match[0]):
+        size, measure = next(span for names, span in _SPANS.items() if re.fullmatch(names, unit))
+        count = (
+            Decimal("0.5") if "half" in number else Decimal(1) if number in ("a", "an") else value_of(number)
+        )
+        length += count * size
+        counts.append(canonical(count))
+    return canonical(length) + measure, counts
