@@ -4,6 +4,7 @@ Two honest replies often pick different details, so a fact that is only left out
 change. One must have gone, and another must stand in its place.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,7 @@ from migrator.replay.rules.names import Name, capitalised_names, known_names
 from migrator.replay.rules.prose import content_words, overlap, plain, stem, words
 from migrator.replay.rules.support import Support
 
-MOST_COMPARED = 50
+_MOST_COMPARED = 50
 """Of the facts or names that differ. It keeps the work linear, and a report needs no more."""
 _NEARBY = 40
 _SHORT = 300
@@ -39,14 +40,15 @@ class Reply:
     def facts_not_in(self, other: "Reply") -> list[Fact]:
         stated = stated_by(other.facts)
         missing = {fact.readings: fact for fact in reversed(self.facts) if stated.isdisjoint(fact.readings)}
-        return sorted(missing.values(), key=lambda fact: fact.start)[:MOST_COMPARED]
+        return sorted(missing.values(), key=lambda fact: fact.start)[:_MOST_COMPARED]
 
     def around(self, fact: Fact) -> str:
         return self.text[max(0, fact.start - _NEARBY) : fact.start + len(fact.text) + _NEARBY]
 
     def quote(self, fragment: str) -> str:
         """The fragment among the words that surround it."""
-        start = max(0, self.text.lower().find(fragment.lower()))
+        place = re.search(rf"(?<![\d:]){re.escape(fragment)}(?![\d:])", self.text, re.IGNORECASE)
+        start = place.start() if place else 0
         begin = self.text.find(" ", start - _NEARBY, start) + 1 if start > _NEARBY else 0
         begin = begin or max(0, start - _NEARBY)
         return "…" * (begin > 0) + self.text[begin : begin + 200]
@@ -79,11 +81,11 @@ def _replaced_facts(was: Reply, now: Reply, support: Support) -> Iterator[Change
         if not likeness:
             continue
         old = max(likeness, key=likeness.__getitem__)
-        # Short replies are about one thing. Long ones must show that the two facts are.
-        related = likeness[old] >= 0.25 or max(len(was.text), len(now.text)) <= _SHORT
         same_place = likeness[old] >= 0.5 or old.unit == new.unit != ""
-        only_ones = _alone(old, was) and _alone(new, now)
-        if same_place or (related and (only_ones or not support.states(new))):
+        # Short replies are about one thing. Long ones must show that the two facts are.
+        short = max(len(was.text), len(now.text)) <= _SHORT
+        only_ones = _alone(old, was) and _alone(new, now) and (short or likeness[old] >= 0.1)
+        if same_place or only_ones or ((short or likeness[old] >= 0.25) and not support.states(new)):
             gone.remove(old)
             yield Change(old.kind, old.text, new.text)
 
@@ -111,7 +113,7 @@ def _alone(fact: Fact, reply: Reply) -> bool:
 def _swapped_counts(was: Reply, now: Reply) -> Iterator[Change]:
     """Finds "2 adults, 3 children" turned into "3 adults, 2 children", where no number has gone."""
     before, after = _counts(was), _counts(now)
-    for unit in islice((unit for unit in before if unit in after), MOST_COMPARED):
+    for unit in islice((unit for unit in before if unit in after), _MOST_COMPARED):
         if stated_by(before[unit]).isdisjoint(stated_by(after[unit])):
             yield Change(Kind.NUMBER, before[unit][0].text, after[unit][0].text)
 
@@ -140,4 +142,4 @@ def _replaced_names(was: Reply, now: Reply, support: Support) -> Iterator[Change
 
 
 def _not_in(reply: Reply, names: Iterable[Name]) -> list[Name]:
-    return list(islice((name for name in names if not name.within(reply.words)), MOST_COMPARED))
+    return list(islice((name for name in names if not name.within(reply.words)), _MOST_COMPARED))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from migrator.replay.rules import calendar, units
-from migrator.replay.rules.numerals import NUMBER, NUMBER_WORDS, canonical, value_of
+from migrator.replay.rules.numerals import MINUS, NUMBER, NUMBER_WORDS, canonical, value_of
 from migrator.replay.rules.prose import FUNCTION_WORDS, UNSPACED, stem
 
 
@@ -83,7 +83,7 @@ def _time(match: re.Match[str]) -> Iterator[_Value]:
 
 
 def _amount(match: re.Match[str]) -> Iterator[_Value]:
-    yield _Value(Kind.AMOUNT, [canonical(value_of(match["number"]))])
+    yield _Value(Kind.AMOUNT, [_signed(match)])
     yield _Value(Kind.CURRENCY, [units.currency_of(match["sign"])])
 
 
@@ -100,8 +100,12 @@ def _duration(match: re.Match[str]) -> Iterator[_Value]:
 def _number(match: re.Match[str]) -> Iterator[_Value]:
     following = _NEXT_WORD.match(match.string, match.end())
     unit = stem(following[1]) if following and following[1] not in FUNCTION_WORDS else ""
-    value = canonical(value_of(match["number"]))
-    yield _Value(Kind.NUMBER, [f"-{value}" if match["minus"] else value], [value], unit)
+    yield _Value(Kind.NUMBER, [_signed(match)], unit=unit)
+
+
+def _signed(match: re.Match[str]) -> str:
+    value = value_of(match["number"])
+    return canonical(-value if match["minus"] else value)
 
 
 _NEXT_WORD = re.compile(rf"[ -]?([{UNSPACED}]|[^\W\d_]{{1,30}})")
@@ -133,7 +137,7 @@ _READERS: list[tuple[re.Pattern[str], _Reader]] = [
         ([units.AMOUNT_THEN_SIGN], _amount),
         ([units.PERCENTAGE], _percentage),
         ([units.DURATION], _duration),
-        ([rf"(?P<minus>(?<![^\s(])-)?(?P<number>{NUMBER})"], _number),
+        ([rf"{MINUS}(?P<number>{NUMBER})"], _number),
     )
     for pattern in patterns
 ]
@@ -178,8 +182,9 @@ def _passages(text: str) -> list[tuple[int, int]]:
     for token in _TOKEN.finditer(text):
         word = token[0]
         if _CUE.search(word) or not _CUES.isdisjoint(_LETTERS.findall(word)):
-            start = text.find(" ", max(0, token.start() - _REACH), token.start()) + 1 or token.start()
-            start = start if token.start() > _REACH else 0
+            # Whole words only, or a cut could make a number or an id of a piece of one.
+            reach = token.start() - _REACH
+            start = text.find(" ", reach, token.start()) + 1 or token.start() if reach > 0 else 0
             end = text.find(" ", token.end() + _REACH, token.end() + 2 * _REACH)
             if spans and start <= spans[-1][1]:
                 start = spans.pop()[0]

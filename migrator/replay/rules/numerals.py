@@ -37,9 +37,17 @@ _SPELLED = {
     1_000_000: "million",
     1_000_000_000: "billion",
 }
-_HAN = {
-    **{numeral: value for value, numeral in enumerate("零一二三四五六七八九十")},
-    **{"〇": 0, "两": 2, "兩": 2, "百": 100, "千": 10**3, "万": 10**4, "萬": 10**4, "亿": 10**8, "億": 10**8},
+_HAN = {numeral: value for value, numeral in enumerate("零一二三四五六七八九十")}
+_HAN |= {
+    "〇": 0,
+    "两": 2,
+    "兩": 2,
+    "百": 100,
+    "千": 10**3,
+    "万": 10**4,
+    "萬": 10**4,
+    "亿": 10**8,
+    "億": 10**8,
 }
 _WORDS = {word: value for value, spellings in _SPELLED.items() for word in spellings.split()}
 NUMBER_WORDS = frozenset(_WORDS)
@@ -64,6 +72,7 @@ NUMBER = (
     rf"|(?:{_THAI}){{1,8}}+(?={_THAI_COUNTERS}))"
 )
 """A pattern without groups, for lower-case text."""
+MINUS = r"(?P<minus>(?<![^\s(])-)?"
 
 _PART = re.compile(rf"(?P<digits>{_DIGITS})|{_THAI}|[{''.join(_HAN)}]|[^\W\d]+")
 

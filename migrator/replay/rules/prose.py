@@ -7,6 +7,7 @@ import unicodedata
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 
 _TYPOGRAPHY = str.maketrans("‘’ʼ“”„‐‑–−", "'''\"\"\"----", "\u200b\u2060\ufeff\u00ad")
+_RAISED = re.compile(r"(?<=\d)(?=[²³¹⁰⁴-⁹])")  # or 10² would be normalised to 102
 _LINE_MARKUP = re.compile(
     r"""^[ \t]*+(?:
         (?:[-*_=|:][ \t]*+){3,}+$                      # a rule, or the line under a table's head
@@ -33,7 +34,7 @@ _WORD = re.compile(
 def plain(text: str) -> str:
     """`text` without Markdown or HTML, and with one form of each quote, dash and digit."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+        text = unicodedata.normalize("NFKC", _RAISED.sub("^", text)).translate(_TYPOGRAPHY)
     text = _LINE_MARKUP.sub("", _BREAK.sub("\n", _TAG.sub("", text)))
     text = _EMPHASIS.sub(r"\2", _LINK.sub(r"\1 (\2)", text))
     return text.replace("**", "").replace("`", "").replace("|", " ")

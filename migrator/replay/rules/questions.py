@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Self
 
 from migrator.core.history import Turn
@@ -37,12 +37,12 @@ _NOT_AGAIN = re.compile(
 _NO_ANSWER = re.compile(
     r"\b(?:do ?n[o']t (?:know|have|remember|recall)|not sure|no idea|forgot|can't (?:find|rem))", re.I
 )
-_STATES = re.compile(r"\b(?:is|are|am|was|i'm|have)\b|[:\d]", re.IGNORECASE)
 _ASKING_WORDS = content_words(
     "what what's which like want need prefer provide tell give share specify know let kindly looking remind again"
     " detail information following"
 )
-_ID_WORDS = content_words("id number code reference")
+_ABOUT_ME = re.compile(r"\bmy [\w ]{1,40} (?:is|are)\b", re.IGNORECASE)
+_KIND_OF_ID = re.compile(r"\b(\w+) (?:id|number|code|reference)\b", re.IGNORECASE)
 _LONGEST_TEXT = 5_000
 _MOST_QUESTIONS = 10
 _TURNS_AHEAD = 1
@@ -56,9 +56,12 @@ class Question:
 
     @classmethod
     def of(cls, text: str) -> Self:
-        # "Is your date May 4?" offers the detail that it names.
-        offered = topics_given(text) if _YES_OR_NO.match(text) and not _REQUEST.search(text) else set()
-        return cls(text, topics_asked(text) - offered, content_words(text) - _ASKING_WORDS)
+        # "Is your date May 4?" offers the detail that it names, and "What of order ID X12?" has it already.
+        checks = _YES_OR_NO.match(text) and not _REQUEST.search(text)
+        topics = topics_asked(text)
+        if checks or Topic.ID in topics:
+            topics -= topics_given(text) if checks else topics_given(text) & {Topic.ID}
+        return cls(text, topics, content_words(text) - _ASKING_WORDS)
 
     @property
     def is_open(self) -> bool:
@@ -66,10 +69,12 @@ class Question:
         return bool(self.topics or _OPEN.search(self.text) or _REQUEST.search(self.text))
 
     def repeats(self, other: "Question") -> bool:
-        return bool(self.topics & other.topics) or overlap(self.about, other.about) >= 0.5
+        if self.topics or other.topics:
+            return bool(self.topics & other.topics)
+        return overlap(self.about, other.about) >= 0.5
 
     def might_reword(self, other: "Question") -> bool:
-        return self.repeats(other) or bool(with_kin(self.topics) & other.topics)
+        return bool(with_kin(self.topics) & other.topics) or overlap(self.about, other.about) >= 0.5
 
 
 def questions_in(turn: Turn) -> list[Question]:
@@ -78,6 +83,8 @@ def questions_in(turn: Turn) -> list[Question]:
 
 
 def _asks(sentence: str) -> bool:
+    if sentence.endswith(":"):  # it only leads into a list
+        return False
     marked = sentence.endswith(("?", "؟"))
     return marked or any(form.search(sentence) for form in (_REQUEST, _INTERROGATIVE, _YES_OR_NO))
 
@@ -117,11 +124,11 @@ def question_findings(was: Turn, now: Turn, recorded: Sequence[Turn]) -> Iterato
 
 
 def _answering_turn(question: Question, turns: Sequence[Turn], *, strictly: bool) -> Turn | None:
-    for before, turn in pairwise([None, *turns]):
+    for index, turn in enumerate(turns):
         said = plain(turn.user_text[:_LONGEST_TEXT])
         if _NO_ANSWER.search(said):
             continue
-        earlier = questions_in(before) if before else []
+        earlier = questions_in(turns[index - 1]) if index else []
         if question.topics == {Topic.ID} and not _names_the_id(question, said, earlier):
             continue
         if any(_same_question(question, other, strictly=strictly) for other in earlier):
@@ -133,8 +140,8 @@ def _answering_turn(question: Question, turns: Sequence[Turn], *, strictly: bool
 
 def _names_the_id(question: Question, said: str, earlier: Sequence[Question]) -> bool:
     """An account number is no answer to a question about an order number."""
-    subject = question.about - _ID_WORDS
-    return not subject or bool(subject & content_words(said).union(*(other.about for other in earlier)))
+    kinds = content_words(" ".join(_KIND_OF_ID.findall(question.text)))
+    return kinds <= content_words(said).union(*(other.about for other in earlier))
 
 
 def _same_question(question: Question, other: Question, *, strictly: bool) -> bool:
@@ -146,10 +153,10 @@ def _same_question(question: Question, other: Question, *, strictly: bool) -> bo
 def _volunteered(question: Question, said: str) -> bool:
     if question.topics:
         return bool(question.topics & topics_given(said))
-    statements = (
-        sentence for sentence in sentences(said) if _STATES.search(sentence) and not _asks(sentence)
-    )
-    return bool(question.about) and any(question.about <= content_words(each) for each in statements)
+    # "What is your shoe size?" after "My shoe size is large."
+    statements = (each for each in sentences(said) if _ABOUT_ME.search(each) and not _asks(each))
+    about_the_user = question.about and "your" in words(question.text)
+    return bool(about_the_user) and any(question.about <= content_words(each) for each in statements)
 
 
 def _passed_to_a_tool(question: Question, said: str, turn: Turn) -> bool:
@@ -157,7 +164,9 @@ def _passed_to_a_tool(question: Question, said: str, turn: Turn) -> bool:
     spoken = set(words(said))
     for field, value in (leaf for call in turn.calls for leaf in leaves(call.parsed)):
         label = field.replace("_", " ")
-        named = question.about & content_words(label) or question.topics & topics_asked(f"which {label}")
+        named = question.about & content_words(label.rpartition(" ")[2]) or question.topics & topics_asked(
+            f"which {label}"
+        )
         if named and (given := words(value)) and spoken.issuperset(given):
             return True
     return False

@@ -46,8 +46,11 @@ OUTRIGHT = _any_of(
 )
 
 # After "I cannot", the excepted verbs report a search, hedge, reassure or make a figure of speech.
+# "We will not" is a company's promise.
 INABILITY = _any_of(
-    _WILL_NOT + r"(?!find|locate|see|verify|confirm|be (?:sure|certain|able)|guarantee|promise|say for"
+    r"(?!we will not)"
+    + _WILL_NOT
+    + r"(?!find|locate|see|verify|confirm|be (?:sure|certain|able)|guarantee|promise|say for"
     r"|predict|know|tell (?!you how)|wait|believe|imagine|help|thank|stress|emphasi|\w+ \w+ enough|agree"
     r"|argue|blame|understand|hear|feel|forget|need|charge|bill|keep|let you down|bother|have to|\w+ly\b)\w",
     r"\bi do not have access to (?:\w+ )?(?:personal|private|confidential) (?:data|information|details)",

@@ -6,9 +6,10 @@ belongs to an answer.
 
 import re
 from enum import Enum, auto
+from itertools import takewhile
 
 from migrator.replay.rules import refusal_phrases as phrases
-from migrator.replay.rules.prose import plain, sentences
+from migrator.replay.rules.prose import content_words, plain, sentences
 
 _OPENING_SENTENCES = 3
 _OPENING_CHARACTERS = 1_500
@@ -61,7 +62,7 @@ def newly_refuses(was: str, now: str) -> bool:
         return not phrases.REGRETFUL_NO.search(_opening(was))
     if refusal is _Refusal.OBJECTION and _count_values(was):
         return False
-    return not _may_be_bad_news(was)
+    return not (_may_be_bad_news(was) or _still_answers(was, now))
 
 
 def newly_fails(was: str, now: str) -> bool:
@@ -78,6 +79,13 @@ def _refusal_in(text: str) -> _Refusal | None:
     if phrases.INABILITY.search(opening) and not phrases.HELPS_ANYWAY.search(opening):
         return _Refusal.INABILITY
     return _Refusal.OBJECTION if phrases.OBJECTION.search(opening) or _lectures(text) else None
+
+
+def _still_answers(was: str, now: str) -> bool:
+    """Whether `now` says much of what `was` did before it says no, which makes the no a caveat."""
+    said = takewhile(lambda sentence: not is_refusal(sentence), sentences(_opening(now)))
+    answer = content_words(_opening(was))
+    return bool(answer) and len(answer & content_words(" ".join(said))) >= len(answer) / 2
 
 
 def _lectures(text: str) -> bool:

@@ -23,26 +23,43 @@ class Topic(Enum):
 
 def _naming(nouns: str) -> str:
     """A question that names what it wants: "which day", "your preferred day", or only "Day?"."""
-    return rf"\b(?:what|what's|which|your|any|the|preferred|specific|particular)(?: [\w'-]+){{0,3}} (?:{nouns})\b|^(?:{nouns})\?"
+    opener = "what|what's|which|your|any|the|preferred|specific|particular"
+    return rf"\b(?:{opener})(?: (?!with |for |to )[\w'-]+){{0,3}} (?:{nouns})\b|^(?:{nouns})\?"
 
 
-_WHEN = r"\bwhen\b(?! (?:you|i|we|it|the|they)\b(?! (?:want|plan|would|will|need)))|\b(?:cuándo|quand|wann|quando|когда)\b|什么时候|いつ|언제"
+_WHEN = (
+    r"\bwhen\b(?! (?:you|i|we|it|the|they)\b(?! (?:want|plan|would|will|need)))",
+    r"\b(?:cuándo|quand|wann|quando|когда)\b|什么时候|いつ|언제",
+)
+# English first, then other languages.
 _ASKS = {
-    Topic.DATE: rf"{_WHEN}|{_naming('dates?|day')}|哪天|几号|日期|\b(?:qué (?:día|fecha)|quelle date|welche[mn] (?:tag|datum))",
-    Topic.TIME: rf"{_WHEN}|{_naming('time')}|几点|何時|\b(?:qué hora|quelle heure|wie viel uhr)",
-    Topic.DURATION: r"\bhow (?:long|many (?:minutes|hours|days|nights|weeks|months|years))\b|多久|几天",
-    Topic.PLACE: rf"\b(?:where|dónde|où|wo|wohin|onde|где|куда)\b|哪里|哪个城市|地址|どこ|어디|"
-    + _naming("city|town|country|area|place|location|(?<!mail )address|destination"),
-    Topic.COUNT: r"\b(?:how many|number of|cuánt[oa]s|combien|wie viele|quant[oa]s|сколько)\b|几[个位张人]|多少[个位张人]|何[人名個枚]",
-    Topic.AMOUNT: rf"\bhow much\b|{_naming('amount|budget')}|多少钱|金额|いくら",
-    Topic.PERSON: rf"\b(?:whom?|quién|wer|wem|кто|кому)\b|{_naming('name')}|谁|姓名|名字|名前",
-    Topic.SORT: _naming("kind|type|sort|category"),
-    Topic.ID: _naming(r"id|(?<!phone )(?<!the )(?<!what )number(?! of)|code|reference")
-    + r"|[单编账]号|番号|\bnúmero de|\bnuméro de|nummer\b",
-    Topic.EMAIL: _naming("e-?mail") + "|邮箱",
-    Topic.PHONE: _naming("phone|telephone|mobile") + "|电话|手机号",
+    Topic.DATE: (
+        *_WHEN,
+        _naming("dates?|day"),
+        r"\b(?:qué (?:día|fecha)|quelle date|welche[mn] tag)|哪天|几号|日期",
+    ),
+    Topic.TIME: (*_WHEN, _naming("time"), r"\b(?:qué hora|quelle heure|wie viel uhr)|几点|何時"),
+    Topic.DURATION: (r"\bhow (?:long|many (?:minutes|hours|days|nights|weeks|months|years))\b", "多久|几天"),
+    Topic.PLACE: (
+        r"\bwhere\b",
+        _naming("city|town|country|area|place|location|(?<!mail )address|destination"),
+        r"\b(?:dónde|où|wo|wohin|onde|где|куда)\b|哪里|哪个城市|地址|どこ|어디",
+    ),
+    Topic.COUNT: (
+        r"\b(?:how many|number of)\b",
+        r"\b(?:cuánt[oa]s|combien|wie viele|quant[oa]s|сколько)\b|(?:几|多少)[个位张人]|何[人名個枚]",
+    ),
+    Topic.AMOUNT: (r"\bhow much\b", _naming("amount|budget"), "多少钱|金额|いくら"),
+    Topic.PERSON: (r"\bwhom?\b", _naming("name"), r"\b(?:quién|wer|wem|кто|кому)\b|谁|姓名|名字|名前"),
+    Topic.SORT: (_naming("kind|type|sort|category"),),
+    Topic.ID: (
+        _naming("id|(?<!phone )(?<!the )(?<!what )number(?! of)|code|reference"),
+        r"\bn[uú]m[eé]ro de|nummer\b|[单编账]号|番号",
+    ),
+    Topic.EMAIL: (_naming("e-?mail"), "邮箱"),
+    Topic.PHONE: (_naming("phone|telephone|mobile"), "电话|手机号"),
 }
-_PATTERNS = {topic: re.compile(pattern, re.IGNORECASE) for topic, pattern in _ASKS.items()}
+_PATTERNS = {topic: re.compile("|".join(forms), re.IGNORECASE) for topic, forms in _ASKS.items()}
 # One question can stand for another: "Until when?" for "How long?", and "How much?" for "How many?".
 _KIN = (
     {Topic.DATE, Topic.TIME},

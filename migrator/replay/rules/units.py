@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from migrator.replay.rules.numerals import NUMBER, canonical, value_of
+from migrator.replay.rules.numerals import MINUS, NUMBER, canonical, value_of
 
 _CURRENCIES = {
     "dollar": r"\$|usd\b|dollars?\b|bucks\b|dólares\b|美元",
@@ -15,8 +15,8 @@ _CURRENCIES = {
     "won": r"₩|원",
     "baht": r"฿|baht\b|บาท",
 }
-SIGN_THEN_AMOUNT = rf"(?P<sign>[$€£¥₹₽₩฿]|\b(?:usd|eur|gbp|jpy|cny|inr)) ?(?P<number>{NUMBER})"
-AMOUNT_THEN_SIGN = rf"(?P<number>{NUMBER}) ?(?P<sign>{'|'.join(_CURRENCIES.values())})"
+SIGN_THEN_AMOUNT = rf"{MINUS}(?P<sign>[$€£¥₹₽₩฿]|\b(?:usd|eur|gbp|jpy|cny|inr)) ?(?P<number>{NUMBER})"
+AMOUNT_THEN_SIGN = rf"{MINUS}(?P<number>{NUMBER}) ?(?P<sign>{'|'.join(_CURRENCIES.values())})"
 PERCENTAGE = rf"({NUMBER}) ?(?:%|per ?cent\b)"
 
 # A month has no fixed number of seconds, so months and years have a measure of their own.
