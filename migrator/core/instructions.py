@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from difflib import unified_diff
 from functools import cached_property
+from itertools import islice
 from typing import Self
 
 from migrator.core.values import Frozen, JsonObject, digest_of
@@ -58,12 +60,28 @@ class Instructions:
         return replace(self, prompt=f"{prompt}\n\n{handover}" if handover else prompt)
 
 
+def describe_change(old: Instructions, new: Instructions) -> Iterator[str]:
+    """A diff of the prompt, then of the tools and settings. Changed lines start with `-`, `+` or `~`."""
+    before, after = (normalize_prompt(side.prompt).splitlines() for side in (old, new))
+    for line in islice(unified_diff(before, after, n=1, lineterm=""), 3, None):
+        yield "  ..." if line.startswith("@@") else f"{line[0]} {line[1:]}"
+    was, now = ({tool_name(tool): tool for tool in side.tools} for side in (old, new))
+    for name in sorted(was.keys() | now.keys()):
+        if was.get(name) != now.get(name):
+            yield f"{'+' if name not in was else '-' if name not in now else '~'} tool {name}"
+    for key in sorted(old.model.keys() | new.model.keys()):
+        if old.model.get(key) != new.model.get(key):
+            yield f"~ model {key}: {old.model.get(key, 'unset')} -> {new.model.get(key, 'unset')}"
+
+
 def read_only_tools(*versions: Instructions, listed: Iterable[str] = ()) -> frozenset[str]:
     """Any other tool counts as state-changing. Where versions disagree, the first decides."""
     hints: dict[str, bool] = {}
     for tool in (tool for version in versions for tool in version.tools):
         annotations = tool.get("annotations") or tool.get("function", {}).get("annotations")
-        hints.setdefault(tool_name(tool), isinstance(annotations, dict) and annotations.get("readOnlyHint") is True)
+        hints.setdefault(
+            tool_name(tool), isinstance(annotations, dict) and annotations.get("readOnlyHint") is True
+        )
     return frozenset(listed).union(name for name, read_only in hints.items() if read_only)
 
 

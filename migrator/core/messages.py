@@ -114,7 +114,9 @@ def _text(content: object, role: Role) -> str:
 
 
 def _calls(raw: JsonObject) -> tuple[ToolCall, ...]:
-    listed = raw.get("tool_calls") or ([{"function": raw["function_call"]}] if raw.get("function_call") else [])
+    listed = raw.get("tool_calls") or (
+        [{"function": raw["function_call"]}] if raw.get("function_call") else []
+    )
     if not isinstance(listed, list):
         raise ValueError("`tool_calls` must be a list")
     return tuple(map(_call, listed))

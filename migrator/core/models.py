@@ -14,6 +14,8 @@ class Request:
     messages: tuple[Message, ...]
     schema: JsonObject | None = None
     """The JSON Schema that the reply should follow. The caller still validates it."""
+    draw: str = ""
+    """Tells apart equal requests that must each get an answer of their own. It is not sent."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,12 @@ from pydantic import Field
 
 from migrator.core.values import Frozen
 
+LEVELS = {
+    "protocol": "recorded model, recorded tools",
+    "system": "live model, recorded tools, one trial",
+    "evaluation": "live model, recorded tools, several trials",
+}
+
 
 class Verdict(StrEnum):
     PASS = "pass"
@@ -21,6 +27,16 @@ class Classification(StrEnum):
     MINOR_DIFFERENCE = "MINOR_DIFFERENCE"
     REGRESSION = "REGRESSION"
     CRITICAL_REGRESSION = "CRITICAL_REGRESSION"
+
+
+_WORDS = {
+    Classification.IDENTICAL: "same",
+    Classification.SEMANTICALLY_EQUIVALENT: "equiv",
+    Classification.MINOR_DIFFERENCE: "minor",
+    Classification.REGRESSION: "REGRESSION",
+    Classification.CRITICAL_REGRESSION: "CRITICAL",
+    None: "unjudged",
+}
 
 
 class Severity(StrEnum):
@@ -76,10 +92,29 @@ class TurnComparison(Frozen):
     state_drift_details: str
     less_certain: bool = Field(description="A stub stood in for a tool's result, in or before this turn.")
 
+    @property
+    def word(self) -> str:
+        """The class, short enough for a strip of turns."""
+        return _WORDS[self.comparison_classification]
+
 
 class Coverage(Frozen):
     turns: int = Field(description="Turns of the recording that have a reply.")
     judged: int
+
+
+class Trials(Frozen):
+    scores: list[float]
+    control_scores: list[float] = Field(description="Of the same session under the old instructions.")
+    mean_difference: float | None
+    interval: tuple[float, float] | None = Field(description="95%, paired by trial. Null from one trial.")
+
+
+class ProbeResult(Frozen):
+    ask: str
+    reply: str
+    passed: bool | None = Field(description="Null if the probe got no whole answer.")
+    detail: str
 
 
 class Report(Frozen):
@@ -88,6 +123,7 @@ class Report(Frozen):
     old_prompt_version: str
     new_prompt_version: str
     verdict: Verdict
+    verdict_reason: str = Field(description="One sentence, free of conversation text.")
     overall_regression_score: float = Field(ge=0, le=1)
     cumulative_degradation_detected: bool
     state_drift_summary: str
@@ -97,3 +133,22 @@ class Report(Frozen):
     level: Literal["protocol", "system", "evaluation"]
     coverage: Coverage
     warnings: list[str]
+    trials: Trials | None = None
+    probes: list[ProbeResult] = []
+
+    @property
+    def method(self) -> str:
+        judged = "rules and the analyst" if self.judge == "analyst" else "rules alone"
+        coverage = f"{self.coverage.judged} of {self.coverage.turns} turns judged"
+        return f"{self.level} level ({LEVELS[self.level]}); {coverage}, by {judged}"
+
+    @property
+    def serious(self) -> list[Finding]:
+        """Findings that the change must answer for, worst first."""
+        found = [f for f in self.regression_inventory if f.severity is not Severity.MINOR]
+        found = [
+            f
+            for f in found
+            if not f.shared_by_control and (f.severity is Severity.CRITICAL or not f.expected)
+        ]
+        return sorted(found, key=lambda f: (f.expected, f.severity is not Severity.CRITICAL, f.turn_index))

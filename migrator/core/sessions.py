@@ -69,7 +69,8 @@ class Serving:
     digest: str | None
     run_id: str | None
     context: JsonObject
-    at: float
+    started_at: float
+    ended_at: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +105,8 @@ class Trace:
     """The prompt is empty where the file held none."""
     file: str
     line: int
+    named: bool = True
+    """False if the file gave no id, and one was made from the content."""
 
 
 class Source(Protocol):

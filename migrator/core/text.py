@@ -30,7 +30,11 @@ def plural(count: int, noun: str) -> str:
 def span(seconds: float) -> str:
     """A length of time in its two largest units, such as `1h 12m`."""
     left = max(0, round(seconds))
-    for unit, size, smaller, smaller_size in (("d", 86400, "h", 3600), ("h", 3600, "m", 60), ("m", 60, "s", 1)):
+    for unit, size, smaller, smaller_size in (
+        ("d", 86400, "h", 3600),
+        ("h", 3600, "m", 60),
+        ("m", 60, "s", 1),
+    ):
         if left >= size:
             rest = left % size // smaller_size
             return f"{left // size}{unit} {rest}{smaller}" if rest else f"{left // size}{unit}"

@@ -1,0 +1,83 @@
+"""A hold keeps a run from going on. One that is about a single session is a ticket."""
+
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+
+
+class Decision(StrEnum):
+    ACCEPT = "accept"
+    RETRY = "retry"
+    SKIP = "skip"
+    ROLLBACK = "rollback"
+
+
+class Reach(IntEnum):
+    """How much a hold stops."""
+
+    NEXT_STEP = 1
+    MOVES = 2
+    """Checks of the sessions that have already moved still finish."""
+    EVERYTHING = 3
+
+
+class HoldKind(StrEnum):
+    APPROVAL = "approval"
+    REHEARSAL = "rehearsal"
+    SIGN_OFF = "sign_off"
+    SNAPSHOT = "snapshot"
+    INVALID = "invalid"
+    HALT = "halt"
+    FLAGGED = "flagged"
+    EXPECTED = "expected"
+    REVERTED = "reverted"
+    BLOCK = "block"
+    INCONCLUSIVE = "inconclusive"
+    BUDGET = "budget"
+    OUTAGE = "outage"
+    WINDOW = "window"
+
+    @property
+    def reach(self) -> Reach:
+        return _RULES[self][0]
+
+    @property
+    def decisions(self) -> tuple[Decision, ...]:
+        return _RULES[self][1]
+
+
+_ACCEPT, _RETRY, _SKIP, _ROLLBACK = Decision
+
+# An invalid snapshot has no `accept`: that is how no session moves without a valid one.
+_RULES: dict[HoldKind, tuple[Reach, tuple[Decision, ...]]] = {
+    HoldKind.APPROVAL: (Reach.MOVES, (_ACCEPT,)),
+    HoldKind.REHEARSAL: (Reach.NEXT_STEP, (_ACCEPT,)),
+    HoldKind.SIGN_OFF: (Reach.NEXT_STEP, (_ACCEPT, _RETRY, _SKIP)),
+    HoldKind.SNAPSHOT: (Reach.NEXT_STEP, (_ACCEPT, _RETRY, _SKIP)),
+    HoldKind.INVALID: (Reach.NEXT_STEP, (_RETRY, _SKIP)),
+    HoldKind.HALT: (Reach.MOVES, (_RETRY, _SKIP)),
+    HoldKind.FLAGGED: (Reach.NEXT_STEP, (_ACCEPT, _RETRY, _ROLLBACK)),
+    HoldKind.EXPECTED: (Reach.NEXT_STEP, (_ACCEPT, _RETRY, _ROLLBACK)),
+    HoldKind.REVERTED: (Reach.MOVES, (_ACCEPT,)),
+    HoldKind.BLOCK: (Reach.MOVES, (_ACCEPT,)),
+    HoldKind.INCONCLUSIVE: (Reach.MOVES, (_ACCEPT, _RETRY)),
+    HoldKind.BUDGET: (Reach.EVERYTHING, (_ACCEPT,)),
+    HoldKind.OUTAGE: (Reach.EVERYTHING, (_RETRY,)),
+    HoldKind.WINDOW: (Reach.MOVES, ()),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    id: int
+    run_id: str
+    step: int
+    kind: HoldKind
+    detail: str
+    """Never conversation text: the evidence is in the session's snapshot or report."""
+    session_id: str | None
+    opened_at: float
+    lifts_at: float | None
+    """When it goes away by itself, if it does."""
+    closed_at: float | None
+    decision: Decision | None
+    decided_by: str | None

@@ -1,0 +1,72 @@
+"""Durations, shares and counts as a runbook spells them."""
+
+import math
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Annotated
+
+from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,6})?"
+_SPAN = rf"({_NUMBER}) *(ms|s|m|h|d|w) *"
+_PERCENT = rf"({_NUMBER}) *%"
+_LONGEST = 100 * 365 * 86400
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    percent: str
+
+    @property
+    def fraction(self) -> Fraction:
+        return Fraction(self.percent) / 100
+
+    def of(self, total: int) -> int:
+        """Rounded up, so that a share above zero is never nobody."""
+        return math.ceil(self.fraction * total)
+
+    def __str__(self) -> str:
+        return f"{self.percent}%"
+
+
+def parse_duration(value: object) -> float:
+    if not isinstance(value, str) or not re.fullmatch(f"(?:{_SPAN})+", value):
+        raise ValueError("expected a duration such as 30s, 10m, 2h or 30d")
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_SPAN, value))
+    if seconds > _LONGEST:
+        raise ValueError("a duration is at most 100 years")
+    return round(seconds, 3)
+
+
+def parse_share(value: object) -> Share:
+    match = re.fullmatch(_PERCENT, str(value))
+    if not match or float(match[1]) > 100:
+        raise ValueError("expected a share from 0% to 100%")
+    return Share(match[1])
+
+
+def parse_amount(value: object) -> int | Share:
+    if type(value) is int and value > 0:
+        return value
+    if str(value).endswith("%") and (share := parse_share(value)).fraction:
+        return share
+    raise ValueError("expected a count such as 20 or a share such as 5%, above zero")
+
+
+_PERCENT_SCHEMA = {"type": "string", "pattern": f"^{_PERCENT}$"}
+
+Duration = Annotated[
+    float,
+    PlainValidator(parse_duration),
+    PlainSerializer(lambda seconds: f"{seconds:.3f}s"),
+    WithJsonSchema({"type": "string", "pattern": f"^(?:{_SPAN})+$"}),
+]
+Percent = Annotated[Share, PlainValidator(parse_share), PlainSerializer(str), WithJsonSchema(_PERCENT_SCHEMA)]
+Amount = Annotated[
+    int | Share,
+    PlainValidator(parse_amount),
+    PlainSerializer(lambda amount: amount if isinstance(amount, int) else str(amount)),
+    WithJsonSchema({"anyOf": [{"type": "integer", "minimum": 1}, _PERCENT_SCHEMA]}),
+]

@@ -1,0 +1,52 @@
+"""What a rollback did, and what it could not undo."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from migrator.core.text import plural
+from migrator.core.values import Frozen
+
+
+@dataclass(frozen=True, slots=True)
+class Rollback:
+    run_id: str
+    reverted: int = 0
+    skipped: int = 0
+    born: int = 0
+    """Sessions that began on the run's default, and so had no move."""
+    default: Literal["untouched", "reverted", "blocked"] = "untouched"
+    blocked_by: dict[str, int] = field(default_factory=dict)
+    """Later runs, each with the number of this run's sessions that it has moved since."""
+    cascaded: tuple["Rollback", ...] = ()
+    unfinished: tuple[str, ...] = ()
+    """Earlier runs whose incomplete rollback this one has made way for."""
+
+    @property
+    def complete(self) -> bool:
+        return not self.blocked_by
+
+    def __str__(self) -> str:
+        parts = [f"{plural(self.reverted, 'session')} reverted"]
+        parts += [f"{self.born:,} born on its default reverted too"] if self.born else []
+        parts += [f"{self.skipped:,} not yet moved skipped"] if self.skipped else []
+        parts += [] if self.default == "untouched" else [f"the default {self.default}"]
+        parts += [f"{count:,} blocked by {later}" for later, count in self.blocked_by.items() if count]
+        return ", ".join(parts)
+
+
+class StandingCall(Frozen):
+    turn: int
+    call: str
+
+
+class Aftermath(Frozen):
+    """A session that had turns under instructions which were then rolled back."""
+
+    session_id: str
+    born: bool
+    turns: int = 0
+    turn_open: bool = False
+    copy_id: str | None = None
+    problem: str = ""
+    calls: list[StandingCall] = []
+    """State-changing calls, whose effects stand."""

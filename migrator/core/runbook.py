@@ -1,0 +1,225 @@
+"""A runbook, and the migration that it becomes once its files are read."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AwareDatetime,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    StringConstraints,
+    Tag,
+    field_validator,
+    model_validator,
+)
+
+from migrator.core.instructions import Instructions, Overlay
+from migrator.core.quantities import Amount, Duration, Percent, Share
+from migrator.core.text import span
+from migrator.core.values import Frozen
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Score = Annotated[float, Field(ge=0, le=1, strict=True)]
+Count = Annotated[int, Field(ge=1, strict=True)]
+Judge = Literal["analyst", "rules"]
+
+
+class Rehearse(Frozen):
+    rehearse: Amount = Field(description="Replay this many sessions. Changes nothing.")
+
+    def __str__(self) -> str:
+        return f"rehearse {self.rehearse}"
+
+
+class Approve(Frozen):
+    approve: str | None = Field(description="Wait for a person, and show them this text.")
+
+    def __str__(self) -> str:
+        return "approve"
+
+
+class Migrate(Frozen):
+    migrate: Amount = Field(description="A wave: this many more sessions, or up to this share of the cohort.")
+
+    def __str__(self) -> str:
+        return f"migrate {self.migrate}"
+
+
+class Watch(Frozen):
+    watch: Duration = Field(description="Wait, then check the real turns that the new instructions served.")
+
+    def __str__(self) -> str:
+        return f"watch {span(self.watch)}"
+
+
+class SwitchDefault(Frozen):
+    switch_default: None = Field(description="Give new sessions the new instructions, then sweep up.")
+
+    def __str__(self) -> str:
+        return "switch default"
+
+
+Step = Rehearse | Approve | Migrate | Watch | SwitchDefault
+STEP_NAMES = ("rehearse", "approve", "migrate", "watch", "switch_default")
+
+
+def _step_name(step: object) -> str | None:
+    keys = step if isinstance(step, dict) else getattr(step, "__dict__", ())
+    return next((f"<{name}>" for name in STEP_NAMES if name in keys), None)
+
+
+_TaggedStep = Annotated[
+    Annotated[Rehearse, Tag("<rehearse>")]
+    | Annotated[Approve, Tag("<approve>")]
+    | Annotated[Migrate, Tag("<migrate>")]
+    | Annotated[Watch, Tag("<watch>")]
+    | Annotated[SwitchDefault, Tag("<switch_default>")],
+    Discriminator(
+        _step_name,
+        custom_error_type="unknown_name",
+        custom_error_message="unknown step",
+        custom_error_context={"known": ", ".join(STEP_NAMES)},
+    ),
+    BeforeValidator(
+        lambda step: {step: None} if isinstance(step, str) else step,
+        json_schema_input_type=Step | Literal["approve", "switch_default"],
+    ),
+]
+
+
+class SnapshotPolicy(Frozen):
+    review_below: Score = 0.8
+    halt_below: Score = 0.6
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.halt_below > self.review_below:
+            raise ValueError("halt_below must not be above review_below")
+        return self
+
+
+class ReplayPolicy(Frozen):
+    sample: Percent = Share("100")
+    trials: Count = Field(default=1, le=50)
+    review_above: Score = 0.3
+    block_above: Score = 0.6
+    inconclusive_above: Percent = Field(default=Share("20"), description="More of a wave holds the run.")
+    judge: Judge | None = Field(default=None, description="By default the analyst, if there is one.")
+    history: Literal["replayed", "recorded"] = "replayed"
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.review_above > self.block_above:
+            raise ValueError("review_above must not be above block_above")
+        return self
+
+
+class Limits(Frozen):
+    concurrency: Count = Field(default=16, le=1024)
+    model_calls: Count | None = None
+    cost: Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)] | None = None
+
+
+class SessionFilter(Frozen):
+    active_within: Duration | None = None
+
+
+class Window(Frozen):
+    opens: AwareDatetime | None = Field(default=None, alias="from")
+    until: AwareDatetime | None = None
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.opens and self.until and self.opens >= self.until:
+            raise ValueError("`from` must be before `until`")
+        return self
+
+
+_TaggedWindow = Annotated[
+    Annotated[Duration, Tag("<length>")] | Annotated[Window, Tag("<times>")],
+    Discriminator(lambda window: "<times>" if isinstance(window, dict | Window) else "<length>"),
+]
+
+
+class Probe(Frozen):
+    ask: Words
+    includes: list[Words] = []
+    excludes: list[Words] = []
+
+    @field_validator("includes", "excludes", mode="before")
+    @classmethod
+    def _as_texts(cls, value: object) -> object:
+        items = value if isinstance(value, list) else [value]
+        return [str(item) if type(item) is int else item for item in items]
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if not self.includes and not self.excludes:
+            raise ValueError("a probe needs `includes` or `excludes`, or it could never fail")
+        return self
+
+
+class Runbook(Frozen):
+    version: Literal[1]
+    name: Words
+    reason: Words
+    old: Words = Field(alias="from", description="Sessions on other instructions are left alone.")
+    new: Words = Field(alias="to", description="A text file changes the prompt; a YAML file may give more.")
+    steps: list[_TaggedStep] = Field(min_length=1)
+    target: Words = "default"
+    risk: Literal["normal", "high"] = "normal"
+    snapshot: SnapshotPolicy = SnapshotPolicy()
+    replay: ReplayPolicy = ReplayPolicy()
+    on_block: Literal["rollback", "pause"] = "rollback"
+    keep: Duration = 30 * 86400
+    patience: Duration = Field(default=120, description="How long a wave waits for a busy session.")
+    limits: Limits = Limits()
+    sessions: SessionFilter = SessionFilter()
+    window: _TaggedWindow | None = None
+    expect: Words | None = None
+    handover: Words | None = None
+    probes: list[Probe] = []
+
+    @property
+    def calls_the_agent(self) -> bool:
+        checks_moves = bool(self.replay.sample.fraction or self.probes)
+        return any(
+            isinstance(s, Rehearse) or (checks_moves and not isinstance(s, Approve)) for s in self.steps
+        )
+
+    def window_at(self, start: float) -> tuple[float | None, float | None]:
+        """When a run that starts at `start` may begin, and must stop, moving sessions."""
+        if isinstance(window := self.window, Window):
+            opens, until = (time.timestamp() if time else None for time in (window.opens, window.until))
+            return opens, until
+        return None, None if window is None else start + window
+
+
+class Migration(Frozen):
+    """All that a run freezes when it starts, so that editing a file later changes nothing."""
+
+    runbook: Runbook
+    old: Overlay
+    new: Overlay
+    read_only_tools: list[str] = []
+    analyst: bool = Field(default=False, description="Whether an analyst writes the summaries.")
+
+    @property
+    def judge(self) -> Judge:
+        return self.runbook.replay.judge or ("analyst" if self.analyst else "rules")
+
+    @property
+    def method(self) -> str:
+        """How its sessions are summarized and judged, for every output to say."""
+        summaries = "written by the analyst" if self.analyst else "extracted by code"
+        turns = (
+            "judged by rules and the analyst"
+            if self.judge == "analyst"
+            else "compared by rules, not for meaning"
+        )
+        return f"Summaries are {summaries}. Turns are {turns}."
+
+    def destination(self, current: Instructions) -> Instructions | None:
+        """Where this migration takes a session that is on `current`, if anywhere."""
+        moves = self.old.matches(current) and not self.new.matches(current)
+        return self.new.over(current) if moves else None

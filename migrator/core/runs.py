@@ -1,0 +1,193 @@
+"""A run, its steps, checks and events, and the seam through which its work is handed out."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Literal, Protocol
+
+from migrator.core.reports import Verdict
+from migrator.core.runbook import Migration, Runbook, Step
+
+
+class RunStatus(StrEnum):
+    RUNNING = "running"
+    WAITING = "waiting"
+    PAUSED = "paused"
+    COMPLETED = "completed"
+    STOPPED = "stopped"
+    ROLLED_BACK = "rolled_back"
+    ROLLBACK_INCOMPLETE = "rollback_incomplete"
+
+    @property
+    def driven(self) -> bool:
+        """Whether the run wants a driver."""
+        return self in (RunStatus.RUNNING, RunStatus.WAITING)
+
+    @property
+    def open(self) -> bool:
+        """Whether the run owns its target."""
+        return self.driven or self is RunStatus.PAUSED
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    """Who asks for something, and why."""
+
+    name: str
+    reason: str = ""
+    automatic: bool = False
+
+    def because(self, reason: str) -> "Actor":
+        return replace(self, reason=reason)
+
+
+DRIVER = Actor("driver", automatic=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    driver: str
+    host: str
+    pid: int
+    renewed_at: float
+    expires_at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    id: str
+    target: str
+    migration: Migration
+    status: RunStatus
+    started_by: str
+    started_at: float
+    step: int
+    """Index of the current step; one past the last when all are done."""
+    note: str
+    ended_at: float | None
+    failed_gate: bool
+    """Whether a gate, rather than a person, is what last paused or ended it."""
+    rollback_due: float | None
+    rollback_by: str | None
+    prior_default_digest: str | None
+    """Set when the run switches the default."""
+    prior_default_run_id: str | None
+    model_calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float
+    allowances: int
+    """How many times over the run may spend its limits. Accepting a budget hold adds one."""
+
+    @property
+    def runbook(self) -> Runbook:
+        return self.migration.runbook
+
+    @property
+    def current(self) -> Step | None:
+        return self.runbook.steps[self.step] if self.step < len(self.runbook.steps) else None
+
+    @property
+    def window(self) -> tuple[float | None, float | None]:
+        return self.runbook.window_at(self.started_at)
+
+    def window_closed(self, now: float) -> bool:
+        _, closes = self.window
+        return closes is not None and now >= closes
+
+
+@dataclass(frozen=True, slots=True)
+class StepRecord:
+    step: int
+    started_at: float
+    ended_at: float | None
+    prepared: bool
+    """Whether its moves or checks have been queued."""
+    checkable: int
+    """How many of the sessions that it moved have a turn to replay."""
+    note: str
+
+
+class CheckKind(StrEnum):
+    REHEARSE = "rehearse"
+    VERIFY = "verify"
+    PROBE = "probe"
+    """Probes alone, for a session outside the sample."""
+    WATCH = "watch"
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """Queued while it has no verdict."""
+
+    run_id: str
+    step: int
+    session_id: str
+    kind: CheckKind
+    attempt: int = 1
+    verdict: Verdict | None = None
+    score: float | None = None
+    critical: bool = False
+    turns: int = 0
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """Finished checks, added up."""
+
+    passed: int = 0
+    review: int = 0
+    blocked: int = 0
+    inconclusive: int = 0
+    critical: int = 0
+    turns: int = 0
+    mean: float | None = None
+    """Over the checks that reached a verdict."""
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.review + self.blocked + self.inconclusive
+
+    def __str__(self) -> str:
+        if not self.total:
+            return "nothing was checked"
+        counts = {
+            "passed": self.passed,
+            "flagged": self.review,
+            "blocked": self.blocked,
+            "inconclusive": self.inconclusive,
+        }
+        listed = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+        return listed + ("" if self.mean is None else f"; mean {self.mean:.2f}")
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    seq: int
+    at: float
+    run_id: str | None
+    session_id: str | None
+    kind: str
+    actor: str
+    detail: str
+    reason: str
+    hash: str
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """Carries ids only, and may be delivered twice."""
+
+    run_id: str
+    step: int
+    task: Literal["move", "check"]
+    session_ids: tuple[str, ...]
+
+
+class Advance(Protocol):
+    async def __call__(self, job: Job, /) -> None: ...
+
+
+class Executor(Protocol):
+    async def execute(self, job: Job) -> None:
+        """Returns once every session of the job has been advanced."""

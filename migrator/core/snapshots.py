@@ -1,0 +1,180 @@
+"""A snapshot: an exact copy that recovery uses, and a summary that people read."""
+
+import json
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import Literal, Self
+
+from pydantic import Field
+
+from migrator.core.history import History
+from migrator.core.instructions import Instructions
+from migrator.core.messages import Message
+from migrator.core.sessions import Pin, Serving, Transcript
+from migrator.core.values import Frozen, JsonObject, to_json
+
+Priority = Literal["high", "medium", "low"]
+Sentiment = Literal["positive", "neutral", "negative", "mixed"]
+ResultStatus = Literal["success", "failure", "partial", "pending"]
+
+SAYS_SOMETHING = r"\S"
+
+
+class MigrationContext(Frozen):
+    reason: str
+    target_version: str
+    operator_id: str
+
+
+class ConversationSummary(Frozen):
+    turn_count: int = Field(ge=1)
+    primary_intent: str = Field(pattern=SAYS_SOMETHING)
+    topics_discussed: list[str]
+    unresolved_questions: list[str]
+
+
+class PendingAction(Frozen):
+    action_type: str
+    description: str
+    priority: Priority
+    blocking: bool
+
+
+class UserState(Frozen):
+    explicit_preferences: list[str]
+    stated_goals: list[str]
+    sentiment: Sentiment
+    last_explicit_feedback: str | None
+
+
+class ToolCallRecord(Frozen):
+    tool_name: str
+    call_timestamp: str | None
+    result_summary: str
+    result_status: ResultStatus
+    outcome_certain: bool
+
+
+class RecoveryInstructions(Frozen):
+    last_safe_state: str = Field(pattern=SAYS_SOMETHING)
+
+
+class Summary(Frozen):
+    snapshot_id: str
+    session_id: str
+    snapshot_timestamp: str = Field(json_schema_extra={"format": "date-time"})
+    completeness_score: float = Field(ge=0, le=1)
+    written_by: Literal["analyst", "code"]
+    migration_context: MigrationContext
+    conversation_summary: ConversationSummary
+    conversation_context: list[str] = Field(min_length=1)
+    user_intent: str = Field(pattern=SAYS_SOMETHING)
+    pending_actions: list[PendingAction]
+    user_state: UserState
+    tool_call_history: list[ToolCallRecord]
+    active_constraints: list[str]
+    recovery_notes: str
+    recovery_instructions: RecoveryInstructions
+
+
+class CompletenessCheck(Frozen):
+    name: str
+    weight: float
+    share: float
+    detail: str
+
+
+class Outcome(StrEnum):
+    PROCEED = "proceed"
+    REVIEW = "review"
+    HALT = "halt"
+
+
+class Validation(Frozen):
+    valid: bool
+    outcome: Outcome
+    score: float | None = None
+    reason: str = Field(default="", description="Never conversation text.")
+    exemption: str = ""
+    checks: list[CompletenessCheck] = []
+    invalid_fields: list[str] = []
+    warnings: list[str] = []
+
+
+@dataclass(frozen=True, slots=True)
+class ExactCopy:
+    instructions: Instructions
+    pin: Pin
+    turns_begun: int
+    transcript: Transcript
+
+    def encode(self) -> str:
+        transcript = self.transcript
+        return to_json(
+            {
+                "format": 1,
+                "id": transcript.session_id,
+                "instructions": self.instructions.to_data(),
+                "messages": [message.raw for message in transcript.history.messages],
+                "pin": asdict(self.pin),
+                "turns_begun": self.turns_begun,
+                "revision": transcript.revision,
+                "servings": [asdict(serving) for serving in transcript.servings],
+                "record": transcript.record,
+            }
+        )
+
+    @classmethod
+    def decode(cls, text: str) -> Self:
+        data: JsonObject = json.loads(text)
+        transcript = Transcript(
+            data["id"],
+            History.of(map(Message.parse, data["messages"])),
+            data["revision"],
+            tuple(Serving(**serving) for serving in data["servings"]),
+            data["record"],
+        )
+        return cls(
+            Instructions.from_data(data["instructions"]), Pin(**data["pin"]), data["turns_begun"], transcript
+        )
+
+
+class Purpose(StrEnum):
+    MOVE = "move"
+    MANUAL = "manual"
+    ROLLBACK = "rollback"
+    """A copy of what a session had become when its run was rolled back."""
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """What is known of a snapshot without reading any conversation text."""
+
+    id: str
+    target: str
+    session_id: str
+    run_id: str | None
+    purpose: Purpose
+    taken_at: float
+    hash: str
+    epoch: int
+    turns_begun: int
+    revision: str
+    answered_turns: int
+    validation: Validation
+
+    @property
+    def log_line(self) -> str:
+        validation = self.validation
+        score = "no score" if validation.score is None else f"completeness {validation.score:.2f}"
+        facts = [self.id, validation.exemption or score, "valid" if validation.valid else "invalid"]
+        return ", ".join([*facts, *validation.invalid_fields])
+
+
+@dataclass(frozen=True, slots=True)
+class SnapshotContent:
+    exact: str
+    """An encoded ExactCopy: the very text that the hash covers."""
+    summary: Summary | None = None
+    raw_output: str = ""
+    """What the analyst wrote, kept when it needs a person's eye."""

@@ -1,0 +1,177 @@
+"""What the CLI and the console show, read from the store at one moment."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from migrator.core.errors import Exit
+from migrator.core.holds import Hold, HoldKind
+from migrator.core.instructions import Instructions
+from migrator.core.moves import IN_FORCE, UNAPPLIED, Move, MoveState
+from migrator.core.reports import Verdict
+from migrator.core.runbook import Migration, Rehearse, Step, Watch
+from migrator.core.runs import Check, Lease, Run, RunStatus, StepRecord, Tally
+from migrator.core.sessions import Activity, Standing, Transcript
+from migrator.core.snapshots import ExactCopy, Snapshot, Summary
+
+
+def _moved(counts: dict[MoveState, int]) -> int:
+    return sum(count for state, count in counts.items() if state in IN_FORCE)
+
+
+@dataclass(frozen=True, slots=True)
+class SessionRow:
+    id: str
+    activity: Activity
+    turns: int
+    pinned: str | None
+    served: str | None
+    active_at: float
+
+
+@dataclass(frozen=True, slots=True)
+class SessionView:
+    transcript: Transcript
+    standing: Standing
+    instructions: Instructions | None
+
+
+@dataclass(frozen=True, slots=True)
+class SnapshotView:
+    snapshot: Snapshot
+    exact: ExactCopy
+    summary: Summary | None
+    raw_output: str
+
+
+@dataclass(frozen=True, slots=True)
+class Imported:
+    """The first three count all that the files hold, whether or not the store had it already."""
+
+    sessions: int
+    user_turns: int
+    tool_calls: int
+    added: int
+    extended: int
+    warnings: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class MoveRow:
+    move: Move
+    completeness: float | None
+    verdict: Verdict | None
+    score: float | None
+    served: bool
+    """Whether a real turn has had the run's instructions yet."""
+
+
+@dataclass(frozen=True, slots=True)
+class StepView:
+    step: Step
+    record: StepRecord | None
+    counts: dict[MoveState, int]
+    tally: Tally
+    queued: int
+    """Checks that are still to run."""
+    run_open: bool
+
+    @property
+    def state(self) -> str:
+        if self.record is None:
+            return ""
+        return "done" if self.record.ended_at else "now" if self.run_open else "ended"
+
+    @property
+    def note(self) -> str:
+        if self.record is None:
+            return ""
+        parts = [self.record.note or (str(self.tally) if self.tally.total else "")]
+        if total := sum(self.counts.values()):
+            parts.insert(0, f"{_moved(self.counts):,} of {total:,} moved")
+        return "; ".join(filter(None, parts))
+
+    def progress(self, now: float) -> tuple[int, int]:
+        """Done and total: sessions for a wave, checks for a rehearsal, and seconds while a watch waits."""
+        if total := sum(self.counts.values()):
+            return total - sum(self.counts.get(state, 0) for state in UNAPPLIED) - self.queued, total
+        if isinstance(self.step, Watch) and self.record and not self.record.prepared:
+            return int(min(now - self.record.started_at, self.step.watch)), int(self.step.watch)
+        return self.tally.total, self.tally.total + self.queued
+
+
+@dataclass(frozen=True, slots=True)
+class Births:
+    """Sessions that began after the run did, and have no move in it."""
+
+    on_old: int
+    on_new: int
+    reverted: int
+
+    def describe(self, migration: Migration) -> str:
+        counts = {
+            f"on {migration.new.label}": self.on_new,
+            "on earlier instructions": self.on_old,
+            "rolled back": self.reverted,
+        }
+        return ", ".join(f"{count:,} {where}" for where, count in counts.items() if count)
+
+
+@dataclass(frozen=True, slots=True)
+class RunView:
+    run: Run
+    read_at: float
+    steps: list[StepView]
+    outside_waves: dict[MoveState, int]
+    holds: list[Hold]
+    births: Births
+    served: int
+    failing: list[Check]
+    skip_reasons: dict[str, int]
+    lease: Lease | None
+    driver_alive: bool
+
+    @property
+    def counts(self) -> dict[MoveState, int]:
+        """States that no move is in are left out."""
+        total = sum((Counter(step.counts) for step in self.steps), Counter(self.outside_waves))
+        return {state: total[state] for state in MoveState if total[state]}
+
+    @property
+    def cohort(self) -> int:
+        return sum(self.counts.values())
+
+    @property
+    def moved(self) -> int:
+        return _moved(self.counts)
+
+    @property
+    def checked(self) -> int:
+        """Sessions whose replay reached a verdict on at least one turn."""
+        return sum(step.tally.total - step.tally.inconclusive for step in self.steps if step.tally.turns)
+
+    @property
+    def left_behind(self) -> int:
+        """Sessions that a wave was meant to move, and that are still on the old instructions."""
+        return sum(
+            step.counts.get(state, 0)
+            for step in self.steps
+            for state in (MoveState.SKIPPED, MoveState.REVERTED)
+        )
+
+    @property
+    def inconclusive(self) -> int:
+        return sum(step.tally.inconclusive for step in self.steps if not isinstance(step.step, Rehearse))
+
+    @property
+    def exit_code(self) -> Exit:
+        """For a command that was asked to take this run to its end."""
+        status = self.run.status
+        if status is RunStatus.ROLLBACK_INCOMPLETE:
+            return Exit.ROLLBACK_INCOMPLETE
+        if status is RunStatus.ROLLED_BACK or self.run.failed_gate:
+            return Exit.BLOCKED
+        if status is RunStatus.COMPLETED and not self.left_behind and not self.inconclusive:
+            return Exit.OK
+        if any(hold.kind is HoldKind.OUTAGE for hold in self.holds):
+            return Exit.UNREACHABLE
+        return Exit.NEEDS_PERSON

@@ -1,0 +1,63 @@
+"""Instructions, stored once by digest, and the pins that point to them."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+from migrator.core.instructions import Instructions
+from migrator.core.sessions import Pin
+from migrator.core.values import to_json
+from migrator.store.sql import Tables, marks
+
+_PIN = "digest, run_id, epoch, handover"
+
+
+class StoredInstructions(Tables):
+    def add(self, instructions: Instructions) -> str:
+        body = to_json(instructions.to_data())
+        self.sql.run(
+            "INSERT INTO instructions VALUES (?, ?) ON CONFLICT DO NOTHING", instructions.digest, body
+        )
+        return instructions.digest
+
+    def get(self, digest: str) -> Instructions:
+        """A fresh copy each time, so that an app which edits its tools edits no one else's."""
+        body = self._value("SELECT body FROM instructions WHERE digest = ?", digest)
+        return Instructions.from_data(json.loads(body))
+
+
+class Pins(Tables):
+    def get(self, target: str, session_id: str) -> Pin | None:
+        row = self._row(f"SELECT {_PIN} FROM pins WHERE target = ? AND session_id = ?", target, session_id)
+        return Pin(*row) if row else None
+
+    def many(self, target: str, session_ids: Sequence[str]) -> dict[str, Pin]:
+        query = f"SELECT session_id, {_PIN} FROM pins WHERE target = ? AND session_id IN ({marks(len(session_ids))})"
+        return {row[0]: Pin(*row[1:]) for row in self.sql.rows(query, target, *session_ids)}
+
+    def add(self, now: float, target: str, session_ids: Iterable[str], pin: Pin) -> None:
+        """Sessions that have a pin keep it."""
+        self.sql.run_many(
+            "INSERT INTO pins VALUES (?, ?, ?, ?, 1, ?, ?) ON CONFLICT DO NOTHING",
+            ((target, session_id, pin.digest, pin.run_id, pin.handover, now) for session_id in session_ids),
+        )
+
+    def change(self, target: str, session_id: str, digest: str, run_id: str | None, handover: str) -> None:
+        self.sql.run(
+            "UPDATE pins SET digest = ?, run_id = ?, handover = ?, epoch = epoch + 1"
+            " WHERE target = ? AND session_id = ?",
+            *(digest, run_id, handover, target, session_id),
+        )
+
+    def default(self, target: str) -> Pin | None:
+        row = self._row("SELECT digest, run_id, epoch FROM defaults WHERE target = ?", target)
+        return Pin(*row) if row else None
+
+    def set_default(self, target: str, digest: str, run_id: str | None) -> None:
+        self.sql.run(
+            "INSERT INTO defaults VALUES (?, ?, ?, 1) ON CONFLICT (target)"
+            " DO UPDATE SET digest = excluded.digest, run_id = excluded.run_id, epoch = defaults.epoch + 1",
+            *(target, digest, run_id),
+        )
+
+    def targets(self) -> list[str]:
+        return self._column("SELECT target FROM defaults ORDER BY target")

@@ -1,0 +1,127 @@
+"""Runs, their steps, and the lease of the driver that carries each out."""
+
+from dataclasses import fields
+from functools import lru_cache
+from typing import TypedDict, Unpack
+
+from migrator.core.errors import InputError
+from migrator.core.runbook import Migration
+from migrator.core.runs import Lease, Run, RunStatus, StepRecord
+from migrator.store.sql import Row, Tables, columns, literals, values_of
+
+_FIELDS = [field.name for field in fields(Run)]
+_COLUMNS = ", ".join("body" if name == "migration" else name for name in _FIELDS)
+_SELECT = f"SELECT {_COLUMNS} FROM runs JOIN migrations ON run_id = id"
+_OPEN = literals(status for status in RunStatus if status.open)
+
+
+class RunChanges(TypedDict, total=False):
+    status: RunStatus
+    step: int
+    note: str
+    ended_at: float
+    failed_gate: bool
+    rollback_due: float | None
+    rollback_by: str | None
+    prior_default_digest: str
+    prior_default_run_id: str | None
+    allowances: int
+
+
+@lru_cache(maxsize=64)
+def _migration(body: str) -> Migration:
+    return Migration.model_validate_json(body)
+
+
+def _run(row: Row) -> Run:
+    data = dict(zip(_FIELDS, row, strict=True))
+    data.update(
+        migration=_migration(data["migration"]),
+        status=RunStatus(data["status"]),
+        failed_gate=bool(data["failed_gate"]),
+    )
+    return Run(**data)
+
+
+class Runs(Tables):
+    def add(self, now: float, migration: Migration, started_by: str) -> Run:
+        number = self._value("SELECT coalesce(max(number), 0) + 1 FROM runs")
+        run_id = f"r-{number:04}"
+        self.sql.run(
+            "INSERT INTO runs (id, number, target, status, started_by, started_at) VALUES (?, ?, ?, ?, ?, ?)",
+            *(run_id, number, migration.runbook.target, RunStatus.RUNNING, started_by, now),
+        )
+        self.sql.run("INSERT INTO migrations VALUES (?, ?)", run_id, migration.model_dump_json(by_alias=True))
+        return self.get(run_id)
+
+    def get(self, run_id: str) -> Run:
+        if row := self._row(f"{_SELECT} WHERE id = ?", run_id):
+            return _run(row)
+        raise InputError(f"There is no run {run_id}.", hint="List them with `migrator runs`.")
+
+    def newest_first(self, target: str | None = None, limit: int = 10_000) -> list[Run]:
+        query = f"{_SELECT} WHERE target = coalesce(?, target) ORDER BY number DESC LIMIT ?"
+        return list(map(_run, self.sql.rows(query, target, limit)))
+
+    def owner_of(self, target: str) -> Run | None:
+        row = self._row(f"{_SELECT} WHERE target = ? AND status IN ({_OPEN})", target)
+        return _run(row) if row else None
+
+    def rolled_back(self, run_id: str | None) -> bool:
+        status = self._value("SELECT status FROM runs WHERE id = ?", run_id)
+        return status in (RunStatus.ROLLED_BACK, RunStatus.ROLLBACK_INCOMPLETE)
+
+    def overdue_rollbacks(self, now: float) -> list[str]:
+        return self._column("SELECT id FROM runs WHERE rollback_due <= ? ORDER BY number DESC", now)
+
+    def update(self, run_id: str, **changes: Unpack[RunChanges]) -> None:
+        assignments = ", ".join(f"{name} = ?" for name in changes)
+        self.sql.run(f"UPDATE runs SET {assignments} WHERE id = ?", *changes.values(), run_id)
+
+
+class Steps(Tables):
+    def all(self, run_id: str) -> dict[int, StepRecord]:
+        rows = self.sql.rows(
+            f"SELECT {columns(StepRecord)} FROM steps WHERE run_id = ? ORDER BY step", run_id
+        )
+        return {row[0]: StepRecord(row[0], row[1], row[2], bool(row[3]), row[4], row[5]) for row in rows}
+
+    def begin(self, now: float, run_id: str, step: int) -> None:
+        self.sql.run("INSERT INTO steps (run_id, step, started_at) VALUES (?, ?, ?)", run_id, step, now)
+
+    def mark_prepared(self, run_id: str, step: int) -> bool:
+        """False if it already was."""
+        return (
+            self.sql.run(
+                "UPDATE steps SET prepared = 1 WHERE run_id = ? AND step = ? AND prepared = 0", run_id, step
+            )
+            > 0
+        )
+
+    def restart(self, now: float, run_id: str, step: int) -> None:
+        self.sql.run(
+            "UPDATE steps SET prepared = 0, started_at = ? WHERE run_id = ? AND step = ?", now, run_id, step
+        )
+
+    def count_checkable(self, run_id: str, step: int) -> int:
+        """Counts one more, and returns the total."""
+        query = "UPDATE steps SET checkable = checkable + 1 WHERE run_id = ? AND step = ? RETURNING checkable"
+        return int(self._value(query, run_id, step))
+
+    def end(self, now: float, run_id: str, step: int, note: str) -> None:
+        self.sql.run(
+            "UPDATE steps SET ended_at = ?, note = ? WHERE run_id = ? AND step = ?", now, note, run_id, step
+        )
+
+
+class Leases(Tables):
+    def get(self, run_id: str) -> Lease | None:
+        row = self._row(f"SELECT {columns(Lease)} FROM leases WHERE run_id = ?", run_id)
+        return Lease(*row) if row else None
+
+    def put(self, run_id: str, lease: Lease) -> None:
+        self.sql.run("DELETE FROM leases WHERE run_id = ?", run_id)
+        self.sql.run("INSERT INTO leases VALUES (?, ?, ?, ?, ?, ?)", run_id, *values_of(lease))
+
+    def release(self, run_id: str, driver: str) -> None:
+        self.sql.run("DELETE FROM leases WHERE run_id = ? AND driver = ?", run_id, driver)

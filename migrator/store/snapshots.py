@@ -1,0 +1,56 @@
+"""Snapshots. Once stored, one is never changed."""
+
+from dataclasses import replace
+
+from migrator.core.errors import DamagedSnapshotError
+from migrator.core.snapshots import Purpose, Snapshot, SnapshotContent, Summary, Validation
+from migrator.core.values import sha256
+from migrator.store.sql import Row, Tables, columns, marks, values_of
+
+_COLUMNS = columns(Snapshot)
+
+
+def _snapshot(row: Row) -> Snapshot:
+    snapshot = Snapshot(*row)
+    return replace(
+        snapshot, purpose=Purpose(snapshot.purpose), validation=Validation.model_validate_json(row[-1])
+    )
+
+
+class Snapshots(Tables):
+    def add(self, snapshot: Snapshot, content: SnapshotContent) -> None:
+        *plain, validation = values_of(snapshot)
+        self.sql.run(
+            f"INSERT INTO snapshots ({_COLUMNS}, score) VALUES ({marks(13)})",
+            *(*plain, validation.model_dump_json(), validation.score),
+        )
+        summary = content.summary.model_dump_json() if content.summary else None
+        self.sql.run(
+            "INSERT INTO snapshot_contents VALUES (?, ?, ?, ?)",
+            snapshot.id,
+            summary,
+            content.raw_output,
+            content.exact,
+        )
+
+    def get(self, snapshot_id: str | None) -> Snapshot | None:
+        row = self._row(f"SELECT {_COLUMNS} FROM snapshots WHERE id = ?", snapshot_id)
+        return _snapshot(row) if row else None
+
+    def of_session(self, target: str, session_id: str) -> list[Snapshot]:
+        """Newest first."""
+        query = f"SELECT {_COLUMNS} FROM snapshots WHERE target = ? AND session_id = ? ORDER BY taken_at DESC"
+        return list(map(_snapshot, self.sql.rows(query, target, session_id)))
+
+    def exact(self, snapshot: Snapshot) -> str:
+        """The exact copy, checked against its hash on every read."""
+        exact = self._value("SELECT exact FROM snapshot_contents WHERE snapshot_id = ?", snapshot.id)
+        if not isinstance(exact, str) or sha256(exact) != snapshot.hash:
+            raise DamagedSnapshotError(f"The exact copy in snapshot {snapshot.id} does not match its hash.")
+        return exact
+
+    def content(self, snapshot: Snapshot) -> SnapshotContent:
+        exact = self.exact(snapshot)
+        query = "SELECT summary, raw_output FROM snapshot_contents WHERE snapshot_id = ?"
+        summary, raw_output = self.sql.rows(query, snapshot.id)[0]
+        return SnapshotContent(exact, Summary.model_validate_json(summary) if summary else None, raw_output)

@@ -1,0 +1,53 @@
+"""The thin seam between plain SQL and a database driver."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any, Protocol
+
+Row = tuple[Any, ...]
+
+
+class Sql(Protocol):
+    """Statements take `?` for a value."""
+
+    def run(self, statement: str, *values: object) -> int:
+        """Returns the number of rows changed."""
+
+    def run_many(self, statement: str, rows: Iterable[Row]) -> None: ...
+
+    def rows(self, statement: str, *values: object) -> list[Row]: ...
+
+
+class Tables:
+    """The statements for one concern. They run inside a transaction that someone else owns."""
+
+    def __init__(self, sql: Sql) -> None:
+        self.sql = sql
+
+    def _row(self, statement: str, *values: object) -> Row | None:
+        return next(iter(self.sql.rows(statement, *values)), None)
+
+    def _value(self, statement: str, *values: object) -> Any:
+        row = self._row(statement, *values)
+        return row[0] if row else None
+
+    def _column(self, statement: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.sql.rows(statement, *values)]
+
+
+def columns(record: Any, prefix: str = "") -> str:
+    """The fields of a dataclass whose table has columns of the same names."""
+    return ", ".join(prefix + field.name for field in fields(record))
+
+
+def values_of(record: Any) -> Row:
+    return tuple(getattr(record, field.name) for field in fields(record))
+
+
+def marks(count: int) -> str:
+    return ", ".join("?" * count)
+
+
+def literals(words: Iterable[str]) -> str:
+    """For members of our own enums only: a query planner needs to see them to use a partial index."""
+    return ", ".join(f"'{word}'" for word in sorted(words))

@@ -1,0 +1,88 @@
+"""The transcripts of the built-in source. They only ever grow."""
+
+import json
+from collections.abc import Sequence
+
+from migrator.core.history import History
+from migrator.core.messages import Message
+from migrator.core.sessions import Listing, Serving, Transcript
+from migrator.core.values import JsonObject, to_json
+from migrator.store.sql import Tables
+
+_SESSION = "target = ? AND session_id = ?"
+
+
+class Transcripts(Tables):
+    def touch(self, at: float, target: str, session_id: str) -> None:
+        """Makes the session known, and notes that it was active."""
+        self.sql.run(
+            "INSERT INTO transcripts VALUES (?, ?, 0, 0, 0, ?) ON CONFLICT (target, session_id)"
+            " DO UPDATE SET active_at = excluded.active_at WHERE transcripts.active_at < excluded.active_at",
+            *(target, session_id, at),
+        )
+
+    def append(
+        self,
+        at: float,
+        target: str,
+        session_id: str,
+        messages: Sequence[Message],
+        *,
+        turn_id: str | None = None,
+        record: JsonObject | None = None,
+        late: bool = False,
+    ) -> None:
+        """A `late` chunk waited in a spool, and takes the place that its time gives it. Any other goes last."""
+        self.touch(at, target, session_id)
+        revision, latest = self.sql.rows(
+            f"SELECT revision + 1, active_at FROM transcripts WHERE {_SESSION}", target, session_id
+        )[0]
+        body = to_json([message.raw for message in messages])
+        self.sql.run(
+            "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?)",
+            *(target, session_id, revision, at if late else latest, turn_id, to_json(record or {}), body),
+        )
+        turns = sum(message.role == "user" for message in messages)
+        tail = History.of(messages) if turns and not late else self._history(target, session_id)
+        self.sql.run(
+            f"UPDATE transcripts SET revision = ?, turns = turns + ?, waiting = ? WHERE {_SESSION}",
+            *(revision, turns, int(bool(tail.awaited_calls)), target, session_id),
+        )
+
+    def page(self, target: str, after: str, limit: int) -> list[Listing]:
+        """In order of id, which no write changes, so paging misses and repeats nothing."""
+        query = """SELECT session_id, turns, waiting, active_at FROM transcripts
+            WHERE target = ? AND session_id > ? ORDER BY session_id LIMIT ?"""
+        return [
+            Listing(id_, turns, bool(w), at)
+            for id_, turns, w, at in self.sql.rows(query, target, after, limit)
+        ]
+
+    def revision(self, target: str, session_id: str) -> str | None:
+        revision = self._value(f"SELECT revision FROM transcripts WHERE {_SESSION}", target, session_id)
+        return None if revision is None else str(revision)
+
+    def get(self, target: str, session_id: str) -> Transcript | None:
+        if (revision := self.revision(target, session_id)) is None:
+            return None
+        messages: list[Message] = []
+        servings = []
+        record: JsonObject = {}
+        for body, extra, digest, run_id, context, started_at, ended_at in self.sql.rows(
+            """SELECT c.messages, c.record, t.digest, t.run_id, x.body, t.started_at, t.ended_at FROM chunks c
+            LEFT JOIN turns t ON t.id = c.turn_id LEFT JOIN turn_contexts x ON x.turn_id = c.turn_id
+            WHERE c.target = ? AND c.session_id = ? ORDER BY c.at, c.revision""",
+            *(target, session_id),
+        ):
+            if started_at is not None:
+                servings.append(
+                    Serving(len(messages), digest, run_id, json.loads(context or "{}"), started_at, ended_at)
+                )
+            messages += map(Message.parse, json.loads(body))
+            record |= json.loads(extra)
+        return Transcript(session_id, History.of(messages), revision, tuple(servings), record)
+
+    def _history(self, target: str, session_id: str) -> History:
+        query = f"SELECT messages FROM chunks WHERE {_SESSION} ORDER BY at, revision"
+        bodies = self._column(query, target, session_id)
+        return History.of(Message.parse(raw) for body in bodies for raw in json.loads(body))

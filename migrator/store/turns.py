@@ -1,0 +1,82 @@
+"""The turns that passed the hook: what each was served, and whether it is still open."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from migrator.core.sessions import Pin, Standing
+from migrator.core.values import JsonObject, to_json
+from migrator.store.sql import Tables, marks
+
+
+@dataclass(frozen=True, slots=True)
+class TurnRecord:
+    id: str
+    target: str
+    session_id: str
+    context: JsonObject
+    started_at: float
+    digest: str | None = None
+    """None if the turn was served the app's fallback."""
+    run_id: str | None = None
+
+
+class Turns(Tables):
+    def keep_open(self, turn: TurnRecord, until: float) -> bool:
+        """Begins the turn or renews its lease. False if it has already ended."""
+        changed = self.sql.run(
+            "INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, NULL) ON CONFLICT (id) DO UPDATE"
+            " SET digest = excluded.digest, run_id = excluded.run_id, lease_until = excluded.lease_until"
+            " WHERE turns.ended_at IS NULL",
+            *(turn.id, turn.target, turn.session_id, turn.digest, turn.run_id, turn.started_at, until),
+        )
+        if turn.context:
+            self.sql.run(
+                "INSERT INTO turn_contexts VALUES (?, ?) ON CONFLICT DO NOTHING",
+                turn.id,
+                to_json(turn.context),
+            )
+        return changed > 0
+
+    def end(self, turn_id: str, at: float) -> None:
+        self.sql.run("UPDATE turns SET ended_at = ? WHERE id = ?", at, turn_id)
+
+    def standings(self, now: float, target: str, session_ids: Sequence[str]) -> dict[str, Standing]:
+        among = f"target = ? AND session_id IN ({marks(len(session_ids))})"
+        pins = self.sql.rows(
+            f"SELECT session_id, digest, run_id, epoch, handover FROM pins WHERE {among}",
+            target,
+            *session_ids,
+        )
+        turns = self.sql.rows(
+            f"""SELECT session_id, count(*), count(*) FILTER (WHERE ended_at IS NULL AND lease_until > ?) > 0,
+                (SELECT digest FROM turns newest WHERE newest.target = t.target
+                 AND newest.session_id = t.session_id ORDER BY started_at DESC LIMIT 1)
+            FROM turns t WHERE {among} GROUP BY target, session_id""",
+            *(now, target, *session_ids),
+        )
+        pin_of = {row[0]: Pin(*row[1:]) for row in pins}
+        turns_of = {row[0]: (row[1], bool(row[2]), row[3]) for row in turns}
+        return {id_: Standing(pin_of.get(id_), *turns_of.get(id_, (0, False, None))) for id_ in session_ids}
+
+    def standing(self, now: float, target: str, session_id: str) -> Standing:
+        return self.standings(now, target, [session_id])[session_id]
+
+    def served_by(self, run_id: str) -> dict[str, int]:
+        """How many turns of each session got the run's instructions."""
+        return dict(
+            self.sql.rows("SELECT session_id, count(*) FROM turns WHERE run_id = ? GROUP BY 1", run_id)
+        )
+
+    def sessions_finished_under(self, run_id: str, since: float, limit: int = 2**62) -> list[str]:
+        """Those that the run moved, and that have finished a turn under its instructions after `since`."""
+        query = """SELECT session_id FROM moves m WHERE run_id = ? AND state IN ('applied', 'verified') AND EXISTS
+            (SELECT 1 FROM turns WHERE run_id = m.run_id AND session_id = m.session_id AND ended_at > ?)
+            ORDER BY position LIMIT ?"""
+        return self._column(query, run_id, since, limit)
+
+    def of_session_under(self, now: float, run_id: str, session_id: str) -> tuple[int, bool]:
+        """How many turns got the run's instructions, and whether one of them is still open."""
+        query = """SELECT count(*), count(*) FILTER (WHERE ended_at IS NULL AND lease_until > ?)
+            FROM turns WHERE run_id = ? AND session_id = ?"""
+        count, still_open = self.sql.rows(query, now, run_id, session_id)[0]
+        return count, still_open > 0
