@@ -1,0 +1,33 @@
+"""Moves live LLM agent conversations from one set of instructions to another.
+
+The names here are the whole public Python API. They load on first use, so that the command starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from migrator.core.errors import InputError, MigratorError, StoreError
+    from migrator.core.instructions import Instructions
+    from migrator.hooks.api import Pins, SyncPins, Turn, connect, connect_sync
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "Instructions",
+    "MigratorError",
+    "Pins",
+    "StoreError",
+    "SyncPins",
+    "Turn",
+    "connect",
+    "connect_sync",
+]
+
+_HOMES = ("migrator.core.errors", "migrator.core.instructions", "migrator.hooks.api")
+
+
+def __getattr__(name: str) -> object:
+    if name in __all__:
+        return next(getattr(home, name) for home in map(import_module, _HOMES) if hasattr(home, name))
+    raise AttributeError(f"module 'migrator' has no attribute {name!r}")

@@ -1,0 +1,147 @@
+"""Begins and ends turns, whatever state the store is in."""
+
+import asyncio
+import copy
+import logging
+from collections import OrderedDict
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+
+from migrator.core.errors import InputError, StoreError
+from migrator.core.instructions import Instructions
+from migrator.core.sessions import Pin
+from migrator.hooks import ledger
+from migrator.hooks.ledger import EndedTurn, Pinned
+from migrator.hooks.link import Link
+from migrator.hooks.spool import Spool
+from migrator.store import Tx
+from migrator.store.turns import TurnRecord
+
+log = logging.getLogger("migrator.hook")
+
+_UPKEEP_SECONDS = 0.5
+_REMEMBERED_PINS = 100_000
+_DELIVERY_BATCH = 100
+
+
+class Client:
+    def __init__(self, link: Link, spool: Spool, target: str, fallback: Instructions | None) -> None:
+        self._link = link
+        self._spool = spool
+        self._target = target
+        self._fallback = fallback
+        self._open: dict[str, TurnRecord] = {}
+        self._renew_at: dict[str, float] = {}
+        self._last_pins: OrderedDict[str, Pin] = OrderedDict()
+        self._last_default: Pin | None = None
+        self._instructions: dict[str, Instructions] = {}
+        self._warned: set[str] = set()
+
+    async def open(self) -> None:
+        await self._link.connect()
+        with suppress(StoreError):
+            await self._tend()
+        self._upkeep = asyncio.create_task(self._keep_up())
+
+    async def close(self) -> None:
+        self._upkeep.cancel()
+        await asyncio.wait([self._upkeep])
+        with suppress(StoreError):
+            await self._deliver_spool()
+        await self._link.close()
+
+    async def begin(self, turn: TurnRecord) -> tuple[TurnRecord, Instructions]:
+        renew_in = 0.0
+        try:
+            pinned = await self._link.write(partial(ledger.begin, turn=turn))
+            renew_in = ledger.LEASE_SECONDS / 3 if pinned else 0
+        except StoreError:
+            pinned = await self._without_writing(turn.session_id)
+        if pinned:
+            self._remember(turn.session_id, pinned)
+            instructions, handover = pinned.instructions, pinned.pin.handover
+        elif self._fallback:
+            instructions, handover = copy.deepcopy(self._fallback), ""
+        else:
+            raise InputError(
+                f"Target {self._target!r} has no default instructions for a new session.",
+                hint="Set them with `migrator adopt --instructions FILE`, or give `connect` a fallback.",
+            )
+        for slot in instructions.slots - turn.context.keys() - self._warned:
+            self._warned.add(slot)
+            log.warning("The prompt has a slot {{%s}} that the turn's context does not fill.", slot)
+        self._open[turn.id] = turn = ledger.served(turn, pinned)
+        self._renew_at[turn.id] = asyncio.get_running_loop().time() + renew_in
+        return turn, instructions.served(turn.context, handover)
+
+    async def end(self, ended: EndedTurn) -> None:
+        self._open.pop(ended.turn.id, None)
+        self._renew_at.pop(ended.turn.id, None)
+        try:
+            await self._link.write(partial(ledger.end, ended=ended))
+        except StoreError:
+            await asyncio.to_thread(self._spool.add, ended)
+
+    async def _without_writing(self, session_id: str) -> Pinned | None:
+        """A locked or full store can still be read, and what it says outranks anything remembered."""
+        try:
+            return await self._link.read(lambda tx: ledger.look_up(tx, self._target, session_id))
+        except StoreError:
+            pin = self._last_pins.get(session_id) or (None if self._fallback else self._last_default)
+            if pin is None and self._fallback is None:
+                raise
+            log.warning(
+                "The store is unreachable: serving %s.", "the last pin seen" if pin else "the fallback"
+            )
+            return Pinned(pin, copy.deepcopy(self._instructions[pin.digest])) if pin else None
+
+    def _remember(self, session_id: str, pinned: Pinned) -> None:
+        if pinned.pin.digest not in self._instructions:
+            self._instructions[pinned.pin.digest] = copy.deepcopy(pinned.instructions)
+        self._last_pins[session_id] = pinned.pin
+        self._last_pins.move_to_end(session_id)
+        if len(self._last_pins) > _REMEMBERED_PINS:
+            self._last_pins.popitem(last=False)
+
+    async def _keep_up(self) -> None:
+        while True:
+            await asyncio.sleep(_UPKEEP_SECONDS)
+            try:
+                await self._link.drop_if_replaced()
+                await self._tend()
+            except StoreError:
+                continue
+            except Exception:
+                log.exception("The hook's upkeep failed, and will be tried again.")
+
+    async def _tend(self) -> None:
+        await self._note_default()
+        await self._renew_leases()
+        await self._deliver_spool()
+
+    async def _note_default(self) -> None:
+        pin = await self._link.read(lambda tx: tx.pins.default(self._target))
+        if pin and pin.digest not in self._instructions:
+            self._instructions[pin.digest] = await self._link.read(lambda tx: tx.instructions.get(pin.digest))
+        self._last_default = pin
+
+    async def _renew_leases(self) -> None:
+        now = asyncio.get_running_loop().time()
+        if due := [self._open[turn_id] for turn_id, at in self._renew_at.items() if at <= now]:
+            await self._link.write(lambda tx: [ledger.keep_open(tx, turn) for turn in due])
+            self._renew_at |= {
+                turn.id: now + ledger.LEASE_SECONDS / 3 for turn in due if turn.id in self._open
+            }
+
+    async def _deliver_spool(self) -> None:
+        spooled = iter(self._spool)
+        while batch := list(islice(spooled, _DELIVERY_BATCH)):
+            await self._link.write(partial(_deliver, batch=batch))
+            for ended in batch:
+                self._spool.remove(ended)
+
+
+def _deliver(tx: Tx, batch: list[EndedTurn]) -> None:
+    for ended in batch:
+        ledger.end(tx, ended, late=True)

@@ -1,0 +1,69 @@
+"""The hook's transactions. Each may be repeated without harm."""
+
+from dataclasses import dataclass, replace
+
+from migrator.core.instructions import Instructions
+from migrator.core.messages import Message
+from migrator.core.sessions import Pin
+from migrator.store import Tx
+from migrator.store.turns import TurnRecord
+
+LEASE_SECONDS = 15.0
+
+
+@dataclass(frozen=True, slots=True)
+class Pinned:
+    pin: Pin
+    instructions: Instructions
+
+
+@dataclass(frozen=True, slots=True)
+class EndedTurn:
+    turn: TurnRecord
+    ended_at: float
+    messages: tuple[Message, ...]
+
+
+def look_up(tx: Tx, target: str, session_id: str) -> Pinned | None:
+    pin = tx.pins.get(target, session_id) or tx.pins.default(target)
+    return Pinned(pin, tx.instructions.get(pin.digest)) if pin else None
+
+
+def served(turn: TurnRecord, pinned: Pinned | None) -> TurnRecord:
+    return replace(turn, digest=pinned.pin.digest, run_id=pinned.pin.run_id) if pinned else turn
+
+
+def begin(tx: Tx, turn: TurnRecord) -> Pinned | None:
+    """Reads the pin and opens the turn in one step, so that no apply can come between the two."""
+    if pinned := look_up(tx, turn.target, turn.session_id):
+        keep_open(tx, served(turn, pinned))
+    return pinned
+
+
+def keep_open(tx: Tx, turn: TurnRecord) -> bool:
+    """False if the turn has already ended."""
+    if tx.pins.get(turn.target, turn.session_id) is None and (pin := _first_pin(tx, turn)):
+        tx.pins.add(tx.now, turn.target, [turn.session_id], pin)
+    tx.transcripts.touch(turn.started_at, turn.target, turn.session_id)
+    return tx.turns.keep_open(turn, until=tx.now + LEASE_SECONDS)
+
+
+def _first_pin(tx: Tx, turn: TurnRecord) -> Pin | None:
+    """A first turn that reaches the store late keeps what it was served, unless that has been rolled back.
+
+    Today's default would move the session with no snapshot.
+    """
+    if turn.digest and not tx.runs.rolled_back(turn.run_id):
+        return Pin(turn.digest, turn.run_id)
+    return tx.pins.default(turn.target)
+
+
+def end(tx: Tx, ended: EndedTurn, *, late: bool = False) -> None:
+    turn = ended.turn
+    if not keep_open(tx, turn):
+        return
+    tx.turns.end(turn.id, ended.ended_at)
+    if ended.messages:
+        tx.transcripts.append(
+            ended.ended_at, turn.target, turn.session_id, ended.messages, turn_id=turn.id, late=late
+        )

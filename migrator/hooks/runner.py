@@ -1,0 +1,91 @@
+"""Runs the client on a thread and event loop of its own.
+
+One client then serves async and plain apps alike, and leases are renewed even while an app blocks its own loop.
+"""
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import Coroutine
+from concurrent.futures import Future, wait
+from pathlib import Path
+from typing import Any, TypeVar
+
+from migrator.core.errors import InputError
+from migrator.core.instructions import Instructions
+from migrator.core.messages import Message
+from migrator.hooks.client import Client
+from migrator.hooks.ledger import EndedTurn
+from migrator.hooks.link import Link
+from migrator.hooks.spool import Spool
+from migrator.store.turns import TurnRecord
+
+T = TypeVar("T")
+
+
+class Runner:
+    def __init__(
+        self, url: str, target: str, fallback: Instructions | None, timeout: float, spool: Path | None
+    ) -> None:
+        self.target = target
+        self._spool = Spool(url, spool)
+        self._client = Client(Link(url, timeout), self._spool, target, fallback)
+        self._pid = os.getpid()
+        self._lock = threading.Lock()
+        self._closed = False
+        self._under_way: set[Future[Any]] = set()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="migrator-hook", daemon=True)
+
+    def open(self) -> None:
+        self._thread.start()
+        try:
+            self._submit(self._client.open()).result()
+        except BaseException:
+            self._stop()
+            raise
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        wait(self._under_way.copy())
+        try:
+            self._submit(self._client.close()).result()
+        finally:
+            self._stop()
+
+    def begin(self, turn: TurnRecord) -> Future[tuple[TurnRecord, Instructions]]:
+        if os.getpid() != self._pid:
+            raise InputError(
+                "The hook was connected before this process forked.", hint="Connect in each worker."
+            )
+        with self._lock:
+            if self._closed:
+                raise InputError("The hook's connection is closed.")
+            return self._submit(self._client.begin(turn))
+
+    def end(self, turn: TurnRecord, messages: tuple[Message, ...]) -> Future[None]:
+        ended = EndedTurn(turn, time.time(), messages)
+        with self._lock:
+            if not self._closed:
+                return self._submit(self._client.end(ended))
+        self._spool.add(ended)  # the turn outlived the connection; the next one delivers it
+        done: Future[None] = Future()
+        done.set_result(None)
+        return done
+
+    def abandon(self, begun: Future[tuple[TurnRecord, Instructions]]) -> None:
+        """Ends a turn whose caller left before it had begun, or it would stay open as long as the app."""
+        begun.add_done_callback(lambda done: done.exception() or self.end(done.result()[0], ()))
+
+    def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        self._under_way.add(future)
+        future.add_done_callback(self._under_way.discard)
+        return future
+
+    def _stop(self) -> None:
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
