@@ -1,0 +1,158 @@
+"""Checks one session: replay, compare, control, trials and probes, in that order and only as needed."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+from migrator.core.instructions import Instructions
+from migrator.core.models import Model
+from migrator.core.reports import Report, Trials, Verdict
+from migrator.core.runbook import Probe, ReplayPolicy
+from migrator.core.sessions import Transcript
+from migrator.replay.assessment import Assessment, assess
+from migrator.replay.control import discount, trials_of
+from migrator.replay.judge import Judge
+from migrator.replay.pair import Pair
+from migrator.replay.player import Script, Take, play
+from migrator.replay.probes import run_probe
+from migrator.replay.reporting import Heading, write_report
+from migrator.replay.verdicts import Ruling, critical_findings, rule, rule_on_trials, with_probes
+
+log = logging.getLogger("migrator.replay")
+
+_NO_CONTROL = "The trace holds no prompt, so there was no control replay under the old instructions."
+_WATCHED = "These are real turns. Each `original` is a replay of the same turn under the old instructions."
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """A session, and the change that it is checked for."""
+
+    transcript: Transcript
+    old: Instructions
+    new: Instructions
+    read_only: frozenset[str]
+    old_handover: str = ""
+    new_handover: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Checker:
+    policy: ReplayPolicy
+    heading: Heading
+    judge: Judge | None = None
+
+    async def compare(self, subject: Subject, candidate: Transcript) -> Report:
+        """Two recordings."""
+        assessment = await self._assess(subject, Take(candidate.history))
+        return self._report(subject, assessment, rule(assessment, self.policy))
+
+    async def replay(self, subject: Subject, agent: Model, probes: Sequence[Probe] = ()) -> Report:
+        once = self.policy.trials == 1
+        assessment, ruling, trials = await (self._once if once else self._repeatedly)(subject, agent)
+        notes = [_NO_CONTROL] if not subject.old.prompt and (ruling.flagged or not once) else []
+        if ruling.verdict is Verdict.BLOCK:
+            probes = ()  # they could not make it worse
+        results = [await run_probe(probe, self._new(subject), agent) for probe in probes]
+        ruling = with_probes(ruling, results)
+        return self._report(subject, assessment, ruling, trials=trials, probes=results, notes=notes)
+
+    async def probe(self, subject: Subject, agent: Model, probes: Sequence[Probe]) -> Report:
+        results = [await run_probe(probe, self._new(subject), agent) for probe in probes]
+        nothing = Assessment(_pair(subject, Take(subject.transcript.history)), ())
+        return self._report(subject, nothing, with_probes(None, results), probes=results)
+
+    async def watch(self, subject: Subject, agent: Model, turns: frozenset[int]) -> Report:
+        """Real turns served under the new instructions, against a replay of each under the old."""
+        script = replace(self._old(subject), history="recorded", only=turns)
+        baseline = await play(script, agent, "baseline")
+        against = replace(subject, transcript=replace(subject.transcript, history=baseline.history))
+        assessment = await self._assess(
+            against, Take(subject.transcript.history, baseline.stubbed), only=turns
+        )
+        ruling = rule(assessment, self.policy)
+        if ruling.flagged:
+            control = await self._assess(against, await play(script, agent, "control"), "control", only=turns)
+            assessment = discount(assessment, control)
+            ruling = rule(assessment, self.policy)
+        if baseline.failures and not ruling.flagged:
+            ruling = replace(ruling, verdict=Verdict.INCONCLUSIVE, reason="a turn could not be replayed")
+        return self._report(subject, assessment, ruling, notes=[_WATCHED])
+
+    def unchecked(self, subject: Subject, reason: str) -> Report:
+        nothing = Assessment(_pair(subject, Take(subject.transcript.history)), ())
+        return self._report(subject, nothing, Ruling(Verdict.INCONCLUSIVE, 0, reason))
+
+    async def _once(self, subject: Subject, agent: Model) -> tuple[Assessment, Ruling, Trials | None]:
+        first = await self._trial(subject, self._new(subject), agent, "trial 1")
+        ruling = rule(first, self.policy)
+        if not ruling.flagged or not subject.old.prompt or self.heading.level == "protocol":
+            return first, ruling, None
+        control = await self._trial(subject, self._old(subject), agent, "control 1")
+        assessment = discount(first, control)
+        ruling = rule(assessment, self.policy)
+        scores = [first.score]
+        if ruling.flagged and not critical_findings(assessment):
+            # A slip in wording that the change caused will come back. One that chance caused seldom does.
+            again = await self._trial(subject, self._new(subject), agent, "trial 2")
+            scores.append(again.score)
+            if rule(again, self.policy).verdict is Verdict.PASS:
+                ruling = replace(
+                    ruling, verdict=Verdict.INCONCLUSIVE, reason="a second replay did not repeat the finding"
+                )
+        return assessment, ruling, trials_of(scores, [control.score])
+
+    async def _repeatedly(self, subject: Subject, agent: Model) -> tuple[Assessment, Ruling, Trials | None]:
+        numbers = range(1, self.policy.trials + 1)
+        tried = [await self._trial(subject, self._new(subject), agent, f"trial {n}") for n in numbers]
+        controls = [
+            await self._trial(subject, self._old(subject), agent, f"control {n}")
+            for n in numbers
+            if subject.old.prompt
+        ]
+        trials = trials_of([trial.score for trial in tried], [control.score for control in controls])
+        discounted = [reduce(discount, controls, trial) for trial in tried]
+        worst = max(
+            discounted, key=lambda trial: (bool(critical_findings(trial)), trial.score, len(trial.unjudged))
+        )
+        return worst, rule_on_trials(discounted, trials, self.policy), trials
+
+    def _new(self, subject: Subject) -> Script:
+        return Script(
+            subject.transcript, subject.new, subject.read_only, subject.new_handover, self.policy.history
+        )
+
+    def _old(self, subject: Subject) -> Script:
+        return Script(
+            subject.transcript, subject.old, subject.read_only, subject.old_handover, self.policy.history
+        )
+
+    async def _trial(self, subject: Subject, script: Script, agent: Model, draw: str) -> Assessment:
+        played = replace(subject, new=script.instructions, new_handover=script.handover)
+        return await self._assess(played, await play(script, agent, draw), draw)
+
+    async def _assess(
+        self, subject: Subject, take: Take, draw: str = "", only: frozenset[int] | None = None
+    ) -> Assessment:
+        assessment = assess(_pair(subject, take), take, only)
+        return await self.judge.review(assessment, draw) if self.judge else assessment
+
+    def _report(self, subject: Subject, assessment: Assessment, ruling: Ruling, **more: Any) -> Report:
+        report = write_report(subject.transcript, self.heading, assessment, ruling, **more)
+        log.info(
+            "session=%r from=%s to=%s score=%.2f verdict=%s judged=%d/%d",
+            *(report.session_id, report.old_prompt_version, report.new_prompt_version),
+            *(ruling.score, ruling.verdict, report.coverage.judged, report.coverage.turns),
+        )
+        return report
+
+
+def _pair(subject: Subject, take: Take) -> Pair:
+    context = subject.transcript.context
+    old, new = (
+        subject.old.served(context, subject.old_handover),
+        subject.new.served(context, subject.new_handover),
+    )
+    return Pair(subject.transcript.history, take.history, old, new, subject.read_only)

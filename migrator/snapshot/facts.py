@@ -1,0 +1,120 @@
+"""The part of a summary that code supplies, whoever writes the rest."""
+
+import json
+import re
+
+from migrator.core.history import History, ToolUse
+from migrator.core.sessions import Transcript
+from migrator.core.snapshots import ExactCopy, PendingAction, ResultStatus, ToolCallRecord
+from migrator.core.text import clip, plural
+from migrator.core.values import iso_time
+
+_SAYS_FAILED = re.compile(r"\W*(\w*error|\w*exception|failed|failure|traceback)\b", re.IGNORECASE)
+_SAYS_TIMED_OUT = re.compile(r"timed[ _-]?out|time[ _-]?out|deadline[ _]?exceeded", re.IGNORECASE)
+_STATUS_LINE = 200
+"""Longer plain text is taken for a document, which may mention timeouts without being one."""
+_SENSITIVE = {
+    "an email address": re.compile(r"\w@[\w-]+\.\w"),
+    "a card or account number": re.compile(r"(?<![\d-])(?:\d[ -]?){12,18}\d(?!\d)"),
+    "a phone number": re.compile(r"\+\d[\d ().-]{7,16}\d|\b\d{3}\)?[ .-]\d{3}[ .-]\d{4}\b"),
+    "a secret": re.compile(r"\bsk-[\w-]{16}|\b(?i:password|passcode|api key)\b(?: is|:)"),
+}
+
+
+def outcome_of(use: ToolUse) -> tuple[ResultStatus, bool]:
+    """The result's status, and whether that is certain: a call that timed out may have succeeded."""
+    if use.result is None:
+        return "pending", False
+    text = use.result.text
+    if text.lstrip().startswith(("{", "[")):
+        status, complaint = _structured_outcome(text)
+    else:
+        status = "failure" if _SAYS_FAILED.match(text) else "success"
+        complaint = text if status == "failure" or len(text) <= _STATUS_LINE else ""
+    return ("failure", False) if _SAYS_TIMED_OUT.search(complaint) else (status, True)
+
+
+def _structured_outcome(text: str) -> tuple[ResultStatus, str]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return "failure" if _SAYS_FAILED.match(text) else "success", text[:_STATUS_LINE]
+    if not isinstance(value, dict):
+        return "success", ""
+    status = str(value.get("status", "")).lower()
+    flagged = any(value.get(key) for key in ("error", "errors", "isError", "is_error", "timed_out"))
+    if (
+        flagged
+        or status in ("error", "failed", "failure")
+        or False in (value.get("ok"), value.get("success"))
+    ):
+        return "failure", " ".join(f"{key if item is True else ''} {item}" for key, item in value.items())
+    return "partial" if status == "partial" else "success", status
+
+
+def tool_history(transcript: Transcript) -> list[ToolCallRecord]:
+    records = []
+    for use in transcript.history.uses:
+        status, certain = outcome_of(use)
+        serving = transcript.serving_at(use.position)
+        records.append(
+            ToolCallRecord(
+                tool_name=use.call.name,
+                call_timestamp=iso_time(serving.started_at) if serving else None,
+                result_summary=clip(use.result.text, 160) if use.result else "No result yet.",
+                result_status=status,
+                outcome_certain=certain,
+            )
+        )
+    return records
+
+
+def uncertain_writes(history: History, read_only: frozenset[str]) -> list[ToolUse]:
+    return [use for use in history.uses if use.call.name not in read_only and not outcome_of(use)[1]]
+
+
+def open_actions(history: History) -> list[PendingAction]:
+    """What any valid summary must list."""
+    awaited = history.awaited_calls
+    actions = [
+        PendingAction(
+            action_type="tool_call",
+            description=f"No result for call {use.call.id or '(no id)'}: {clip(str(use.call), 200)}",
+            priority="high",
+            blocking=use in awaited,
+        )
+        for use in history.unanswered_calls
+    ]
+    if (last := history.turns[-1]).finished or awaited:
+        return actions
+    what = "Finish answering" if last.answered else "Answer"
+    description = f"{what} the user's last message: {clip(last.user_text, 200)}"
+    return [
+        *actions,
+        PendingAction(action_type="reply", description=description, priority="high", blocking=False),
+    ]
+
+
+def last_safe_state(exact: ExactCopy) -> str:
+    history = exact.transcript.history
+    settled = [turn for turn in history.turns if turn.finished and all(use.result for use in turn.uses)]
+    where = f"The end of turn {settled[-1].number}" if settled else "Before the first turn"
+    return (
+        f"{where}, under instructions {exact.pin.digest[:12]} at epoch {exact.pin.epoch}."
+        f" The exact copy holds {plural(len(history.messages), 'message')}."
+    )
+
+
+def recovery_notes(history: History, read_only: frozenset[str]) -> list[str]:
+    notes = [
+        f"Half-finished: {clip(str(use.call), 200)} "
+        + ("timed out, and may have succeeded." if use.result else "has no result, and may have run.")
+        for use in uncertain_writes(history, read_only)
+    ]
+    for kind, pattern in _SENSITIVE.items():
+        turns = [
+            str(turn.number) for turn in history.turns if any(pattern.search(m.text) for m in turn.messages)
+        ]
+        if turns:
+            notes.append(f"Sensitive, and kept: {kind} in turn {', '.join(turns)}.")
+    return notes
