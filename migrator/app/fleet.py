@@ -1,0 +1,190 @@
+"""The sessions of one target, and their snapshots."""
+
+from collections.abc import AsyncIterator, Sequence
+from itertools import count
+from pathlib import Path
+
+from migrator.app import importing
+from migrator.app.wiring import Wiring
+from migrator.core.errors import InputError
+from migrator.core.instructions import Instructions, Overlay, read_only_tools
+from migrator.core.runbook import SnapshotPolicy
+from migrator.core.runs import Actor
+from migrator.core.sessions import Activity, Listing, Pin, check_session_id
+from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose, Snapshot, Validation
+from migrator.core.views import Imported, SessionRow, SessionView, SnapshotView
+from migrator.runbook.overlays import load_overlay
+from migrator.snapshot.capture import Occasion, capture
+from migrator.snapshot.preflight import history_concerns
+from migrator.snapshot.validation import validate
+from migrator.store import Tx
+
+_ADOPT_HINT = "Run `migrator adopt --instructions FILE` first."
+
+
+class Fleet:
+    def __init__(self, wiring: Wiring, target: str) -> None:
+        self.target = target
+        self._settings = wiring.config.target(target)
+        self._wiring = wiring
+
+    async def import_traces(self, paths: Sequence[Path], instructions: Path | None = None) -> Imported:
+        overlay = _with_prompt(instructions) if instructions else None
+        seen = importing.look_over(paths)
+        store = await self._wiring.store(create=True)
+        return await store.write(
+            importing.load, self.target, importing.traces_in(paths, overlay), seen, self._wiring.actor()
+        )
+
+    async def adopt(self, instructions: Path) -> tuple[Pin, int]:
+        """Sets the first default, and returns it with how many sessions had no pin until now."""
+        first = _with_prompt(instructions)
+        await self._wiring.store(create=True)
+        unpinned = [row.id async for page in self.pages() for row in page if row.pinned is None]
+        return await (await self._wiring.store()).write(self._adopt, first, unpinned), len(unpinned)
+
+    def _adopt(self, tx: Tx, first: Overlay, unpinned: list[str]) -> Pin:
+        if (default := tx.pins.default(self.target)) is None:
+            default = Pin(tx.instructions.add(first.over(Instructions(""))))
+            tx.pins.set_default(self.target, default.digest, None)
+            tx.events.add(
+                tx.now, "adopted", self._wiring.actor(), f"{self.target}: {default.digest[:6]}", None
+            )
+        elif not first.matches(tx.instructions.get(default.digest)):
+            hint = "Change it with a runbook that ends in `switch_default`, so that the change can be rolled back."
+            raise InputError(
+                f"Target `{self.target}` already has another default, {default.digest[:6]}.", hint=hint
+            )
+        tx.pins.add(tx.now, self.target, unpinned, default)
+        return default
+
+    async def pages(self) -> AsyncIterator[list[SessionRow]]:
+        kit = await self._wiring.kit(self.target)
+        async for page in kit.source.pages():
+            yield await kit.store.read(session_rows, self.target, page)
+
+    async def show(self, session_id: str) -> SessionView:
+        kit = await self._wiring.kit(self.target)
+        # Before the transcript, as for any snapshot.
+        standing = await kit.store.read(lambda tx: tx.turns.standing(tx.now, self.target, _typed(session_id)))
+        if (transcript := await kit.source.read(session_id)) is None:
+            raise InputError(
+                f"Target `{self.target}` has no session {session_id!r}.",
+                hint="List them with `migrator sessions`.",
+            )
+        pin = standing.pin
+        return SessionView(
+            transcript,
+            standing,
+            await kit.store.read(lambda tx: tx.instructions.get(pin.digest)) if pin else None,
+        )
+
+    async def take_snapshot(self, session_id: str, reason: str = "") -> SnapshotView:
+        session, actor = await self.show(session_id), self._wiring.actor(reason)
+        if session.standing.pin is None or session.instructions is None:
+            raise InputError(f"Session {session_id!r} has no instructions yet.", hint=_ADOPT_HINT)
+        exact = ExactCopy(
+            session.instructions, session.standing.pin, session.standing.turns_begun, session.transcript
+        )
+        context = MigrationContext(
+            reason=actor.reason or "taken by hand",
+            target_version=exact.pin.digest[:12],
+            operator_id=actor.name,
+        )
+        warnings = [concern.detail for concern in history_concerns(session_id, session.transcript.history)]
+        occasion = Occasion(self.target, Purpose.MANUAL, context, self._read_only(exact), warnings=warnings)
+        analyst = self._wiring.model("analyst") if self._wiring.config.config.models.analyst else None
+        snapshot, content = await capture(exact, occasion, analyst)
+
+        def file(tx: Tx) -> None:
+            tx.snapshots.add(snapshot, content)
+            tx.events.add(tx.now, "snapshot", actor, snapshot.log_line, None, session_id)
+
+        await (await self._wiring.store()).write(file)
+        return SnapshotView(snapshot, exact, content.summary, content.raw_output)
+
+    async def snapshots(self, session_id: str) -> list[Snapshot]:
+        return await (await self._wiring.store()).read(
+            lambda tx: tx.snapshots.of_session(self.target, _typed(session_id))
+        )
+
+    async def snapshot(self, session_id: str, snapshot_id: str | None = None) -> SnapshotView:
+        """By default the newest, leaving out the copies made after a rollback: those hold what was undone."""
+        taken = await self.snapshots(session_id)
+        wanted = (
+            s for s in taken if s.id == snapshot_id or (not snapshot_id and s.purpose is not Purpose.ROLLBACK)
+        )
+        if (snapshot := next(wanted, None)) is None:
+            hint = "List them with `migrator snapshot list`, or make one with `migrator snapshot take`."
+            raise InputError(
+                f"Session {session_id!r} has no snapshot{f' {snapshot_id}' if snapshot_id else ''}.",
+                hint=hint,
+            )
+        content = await (await self._wiring.store()).read(lambda tx: tx.snapshots.content(snapshot))
+        return SnapshotView(snapshot, ExactCopy.decode(content.exact), content.summary, content.raw_output)
+
+    async def validate_snapshot(self, view: SnapshotView) -> Validation:
+        """Works the result out again from what is stored, by the thresholds of the snapshot's run."""
+        stored, run_id = view.snapshot.validation, view.snapshot.run_id
+        if view.summary is None and not stored.valid:
+            return stored
+        policy = SnapshotPolicy()
+        if run_id:
+            policy = await (await self._wiring.store()).read(lambda tx: tx.runs.get(run_id).runbook.snapshot)
+        fresh = validate(view.summary, view.exact.transcript.history, policy, self._read_only(view.exact))
+        return fresh.model_copy(update={"warnings": stored.warnings})
+
+    async def restore(self, view: SnapshotView, new_id: str | None = None, reason: str = "") -> str:
+        """Builds a new session from the exact copy, and leaves the old one as it is."""
+        store = await self._wiring.store()
+        return await store.write(self._restore, view, new_id and _typed(new_id), self._wiring.actor(reason))
+
+    def _restore(self, tx: Tx, view: SnapshotView, new_id: str | None, actor: Actor) -> str:
+        exact, old_id = view.exact, view.snapshot.session_id
+
+        def taken(session_id: str) -> bool:
+            return tx.transcripts.revision(self.target, session_id) is not None
+
+        if new_id and taken(new_id):
+            raise InputError(
+                f"There is already a session {new_id!r}.", hint="`restore` never overwrites one."
+            )
+        names = (f"{old_id[:490]}-restored{f'-{n}' if n > 1 else ''}" for n in count(1))
+        new_id = new_id or next(name for name in names if not taken(name))
+        record = {**exact.transcript.record, "restored_from": view.snapshot.id}
+        tx.transcripts.append(tx.now, self.target, new_id, exact.transcript.history.messages, record=record)
+        pin = Pin(tx.instructions.add(exact.instructions), handover=exact.pin.handover)
+        tx.pins.add(tx.now, self.target, [new_id], pin)
+        tx.events.add(tx.now, "restored", actor, f"from {view.snapshot.id}", view.snapshot.run_id, new_id)
+        return new_id
+
+    def _read_only(self, exact: ExactCopy) -> frozenset[str]:
+        return read_only_tools(exact.instructions, listed=self._settings.read_only_tools)
+
+
+def session_rows(tx: Tx, target: str, page: list[Listing]) -> list[SessionRow]:
+    standings = tx.turns.standings(tx.now, target, [listing.id for listing in page])
+    rows = []
+    for listing in page:
+        standing = standings[listing.id]
+        activity = (
+            Activity.BUSY if standing.turn_open else Activity.WAITING if listing.waiting else Activity.IDLE
+        )
+        pinned = standing.pin.digest if standing.pin else None
+        rows.append(
+            SessionRow(listing.id, activity, listing.turns, pinned, standing.served, listing.active_at)
+        )
+    return rows
+
+
+def _typed(session_id: str) -> str:
+    try:
+        return check_session_id(session_id)
+    except ValueError as error:
+        raise InputError(f"That cannot be a session: {error}.") from None
+
+
+def _with_prompt(path: Path) -> Overlay:
+    if (overlay := load_overlay(path)).prompt is None:
+        raise InputError.at(path, None, "these instructions need a `prompt` or `prompt_file`")
+    return overlay

@@ -1,0 +1,199 @@
+"""Planning, driving, steering and reading runs."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Concatenate, ParamSpec, TypeVar
+
+from migrator.app.background import detach, log_path
+from migrator.app.wiring import Wiring
+from migrator.core.errors import ConflictError, InputError, StoreError
+from migrator.core.holds import Decision, Hold, HoldKind
+from migrator.core.moves import Move
+from migrator.core.plans import Plan
+from migrator.core.reports import Report
+from migrator.core.rollbacks import Aftermath, Rollback
+from migrator.core.runbook import Migration
+from migrator.core.runs import Event, Run
+from migrator.core.views import RunView
+from migrator.executors.local import LocalExecutor
+from migrator.rollout import commands, decisions, leases
+from migrator.rollout.advance import advance
+from migrator.rollout.aftermath import account_for
+from migrator.rollout.driver import Driver
+from migrator.rollout.preview import preview
+from migrator.rollout.rollback import roll_back
+from migrator.rollout.viewing import view_run
+from migrator.store import Tx
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_DRIVER_START_SECONDS = 30
+
+
+class Runs:
+    def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
+
+    async def _read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await (await self._wiring.store()).read(work, *args, **kwargs)
+
+    async def _write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await (await self._wiring.store()).write(work, *args, **kwargs)
+
+    # Reading
+
+    async def all(self, target: str | None = None) -> list[Run]:
+        """Newest first."""
+        return await self._read(lambda tx: tx.runs.newest_first(target))
+
+    async def find(self, name: str, target: str | None = None) -> Run:
+        """`name` is an id, or `last`."""
+        if name != "last":
+            return await self._read(lambda tx: tx.runs.get(name))
+        if newest := await self._read(lambda tx: tx.runs.newest_first(target, 1)):
+            return newest[0]
+        raise InputError("There has been no run yet.", hint="Start one with `migrator run RUNBOOK`.")
+
+    async def view(self, run_id: str) -> RunView:
+        return await self._read(view_run, run_id)
+
+    async def events(self, run_id: str, after: int = 0, limit: int = 1000) -> list[Event]:
+        return await self._read(lambda tx: tx.events.after(run_id, after, limit))
+
+    async def move(self, run_id: str, session_id: str) -> Move | None:
+        return await self._read(lambda tx: tx.moves.get(run_id, session_id))
+
+    async def report(self, run_id: str, session_id: str, step: int | None = None) -> Report | None:
+        return await self._read(lambda tx: tx.checks.report(run_id, session_id, step))
+
+    # Starting and driving
+
+    async def plan(self, migration: Migration) -> Plan:
+        config, target = self._wiring.config, migration.runbook.target
+        kit = await self._wiring.kit(target)
+        plan = await preview(
+            kit, migration, config.config.models, production=config.target(target).production
+        )
+        try:
+            self._check_models(migration)
+        except InputError as error:
+            return replace(plan, obstacles=[*plan.obstacles, f"{error} {error.hint}"])
+        return plan
+
+    def _check_models(self, migration: Migration) -> None:
+        if migration.runbook.calls_the_agent:
+            self._wiring.model("agent")
+        if migration.analyst:
+            self._wiring.model("analyst")
+
+    async def check_free(self, target: str) -> None:
+        await self._read(commands.check_free, target)
+
+    async def start(self, plan: Plan, reason: str = "") -> Run:
+        await self.check_free(plan.migration.runbook.target)
+        if plan.obstacles:
+            raise InputError("\n".join(plan.obstacles))
+        return await self._write(commands.start, plan.migration, plan.cohort, self._wiring.actor(reason))
+
+    async def drive(self, run_id: str, *, stay: bool = False) -> RunView:
+        """Carries the run on in this process: to its end or, unless it is to `stay`, to its next hold."""
+        run = await self.find(run_id)
+        kit = await self._wiring.kit(run.target)
+        executor = LocalExecutor(partial(advance, kit), run.runbook.limits.concurrency)
+        await Driver(kit, executor, run_id, stay=stay).drive()
+        return await self.view(run_id)
+
+    async def ensure_driver(self, run_id: str) -> None:
+        """Starts a detached driver if the run wants one and has none, and waits until it has taken over."""
+
+        def undriven(tx: Tx) -> bool:
+            return tx.runs.get(run_id).status.driven and not leases.alive(tx.leases.get(run_id), tx.now)
+
+        if self._wiring.read_only or not await self._read(undriven):
+            return
+        process, deadline = detach(self._wiring, "drive", run_id), time.monotonic() + _DRIVER_START_SECONDS
+        while True:
+            gone = process.poll() is not None
+            if not await self._read(undriven):
+                return
+            if gone or time.monotonic() > deadline:
+                hint = f"See {log_path(self._wiring)}, or try `migrator resume {run_id} --foreground`."
+                raise StoreError(f"The driver for run {run_id} did not start.", hint=hint)
+            await asyncio.sleep(0.05)
+
+    # Steering
+
+    async def pause(self, run_id: str, reason: str = "") -> None:
+        await self._write(commands.pause, run_id, self._wiring.actor(reason))
+
+    async def resume(self, run_id: str, reason: str = "") -> None:
+        """Records the wish. `drive` or `ensure_driver` acts on it."""
+        if (run := await self.find(run_id)).status.open:
+            self._check_models(run.migration)
+        await self._write(commands.resume, run_id, self._wiring.actor(reason))
+
+    async def stop(self, run_id: str, reason: str = "") -> None:
+        await self._write(commands.stop, run_id, self._wiring.actor(reason))
+
+    async def decide(
+        self, run_id: str, hold_ids: Sequence[int], decision: Decision, reason: str = ""
+    ) -> list[Hold]:
+        return await self._write(decisions.decide, run_id, hold_ids, decision, self._wiring.actor(reason))
+
+    async def approve(self, run_id: str, hold_id: int | None = None, reason: str = "") -> Hold:
+        """With no `hold_id` it releases an `approve` step, and never a ticket or a gate."""
+        if hold_id is None:
+            holds = await self._read(lambda tx: tx.holds.open(run_id))
+            hold_id = next((hold.id for hold in holds if hold.kind is HoldKind.APPROVAL), None)
+        if hold_id is None:
+            raise ConflictError(
+                f"Run {run_id} is not waiting for an approval.",
+                hint=f"See what is open with `migrator review {run_id}`.",
+            )
+        [hold] = await self.decide(run_id, [hold_id], Decision.ACCEPT, reason)
+        return hold
+
+    # Rolling back
+
+    async def rollback(
+        self,
+        run_id: str,
+        *,
+        session_id: str | None = None,
+        cascade: bool = False,
+        dry_run: bool = False,
+        reason: str = "",
+    ) -> Rollback:
+        def work(tx: Tx) -> Rollback:
+            return roll_back(tx, run_id, self._wiring.actor(reason), session_id=session_id, cascade=cascade)
+
+        return await self._write((lambda tx: tx.dry_run(lambda: work(tx))) if dry_run else work)
+
+    async def aftermath(self, run_id: str) -> list[Aftermath]:
+        """Copies and lists the rolled-back sessions that had turns under the run's instructions."""
+        if self._wiring.read_only:
+            return await self._read(lambda tx: tx.reversals.aftermaths(run_id))
+        return await account_for(await self._wiring.kit((await self.find(run_id)).target), run_id)
+
+    async def schedule_rollback(self, run_id: str) -> float:
+        """The rollback key. Returns when it is due; a detached process sees to it, whatever becomes of this one."""
+        due = await self._write(commands.schedule_rollback, run_id, self._wiring.actor())
+        with suppress(StoreError):  # this process, or the next command, completes it all the same
+            detach(self._wiring, "finish-rollback", run_id)
+        return due
+
+    async def cancel_rollback(self, run_id: str) -> bool:
+        """False if it is too late."""
+        return await self._write(commands.cancel_rollback, run_id, self._wiring.actor())
+
+    async def finish_rollback(self, run_id: str) -> None:
+        """Waits out the countdown, and completes the rollback unless it was cancelled."""
+        while (due := (await self.find(run_id)).rollback_due) is not None:
+            await asyncio.sleep(min(max(due - time.time(), 0), 0.5))
+            await self._wiring.complete_overdue_rollbacks(await self._wiring.store())
+        await self.aftermath(run_id)

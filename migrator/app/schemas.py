@@ -1,0 +1,34 @@
+"""Generates the JSON Schemas of the files that migrator reads and writes: `python -m migrator.app.schemas DIR`."""
+
+import json
+import sys
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from migrator.core.config import Config
+from migrator.core.reports import Report
+from migrator.core.runbook import Runbook
+from migrator.core.snapshots import Summary
+from migrator.runbook.overlays import InstructionsFile
+
+_MODELS: dict[str, type[BaseModel]] = {
+    "config": Config,
+    "instructions": InstructionsFile,
+    "replay-report": Report,
+    "runbook": Runbook,
+    "snapshot-summary": Summary,
+}
+
+
+def schemas() -> dict[str, str]:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {
+        f"{name}.schema.json": json.dumps(dialect | model.model_json_schema(), indent=2) + "\n"
+        for name, model in _MODELS.items()
+    }
+
+
+if __name__ == "__main__":
+    for name, text in schemas().items():
+        Path(sys.argv[1], name).write_text(text, "utf-8")

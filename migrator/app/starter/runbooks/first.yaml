@@ -1,0 +1,11 @@
+version: 1
+name: first-change
+reason: Keep replies short.
+from: prompts/v1.md   # replace with your agent's prompt as it is today
+to: prompts/v2.md
+steps:
+  - rehearse: 20      # replays 20 sessions; changes nothing
+  - approve: Read the rehearsal diffs.
+  - migrate: 5%
+  - migrate: 100%
+  - switch_default

@@ -1,0 +1,85 @@
+"""Opens the store, sources and models that the config names, each when it is first needed."""
+
+import asyncio
+import getpass
+import os
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from typing import Literal
+
+from migrator.core.config import ModelConfig
+from migrator.core.errors import InputError, StoreError
+from migrator.core.models import Model
+from migrator.core.runs import Actor
+from migrator.core.text import well_formed
+from migrator.rollout.kit import Kit
+from migrator.rollout.rollback import complete_overdue
+from migrator.runbook.config import ConfigFile
+from migrator.sources.builtin import BuiltinSource
+from migrator.store import Store, absolute_url, open_store
+
+Role = Literal["agent", "analyst"]
+
+
+class Wiring:
+    def __init__(self, config: ConfigFile, *, store_url: str | None, read_only: bool) -> None:
+        self.config = config
+        self.read_only = read_only
+        override = store_url or os.environ.get("MIGRATOR_STORE")
+        self.store_url = (
+            absolute_url(override, Path.cwd())
+            if override
+            else absolute_url(config.config.store, config.folder)
+        )
+        self._store: Store | None = None
+        self._opening = asyncio.Lock()
+        self._models: dict[Role, Model] = {}
+        self._closers = AsyncExitStack()
+
+    def actor(self, reason: str = "") -> Actor:
+        try:
+            name = os.environ.get("MIGRATOR_OPERATOR") or getpass.getuser()
+        except (KeyError, OSError):  # a container's user may have no name
+            name = f"uid {os.getuid()}"
+        return Actor(well_formed(name), well_formed(reason))
+
+    async def store(self, *, create: bool = False) -> Store:
+        async with self._opening:
+            if self._store is None:
+                self._store = await open_store(self.store_url, create=create, read_only=self.read_only)
+                with suppress(StoreError):  # whatever was asked for will report it, or does not need to write
+                    await self.complete_overdue_rollbacks(self._store)
+            return self._store
+
+    async def complete_overdue_rollbacks(self, store: Store) -> None:
+        if not self.read_only and await store.read(lambda tx: bool(tx.runs.overdue_rollbacks(tx.now))):
+            await store.write(complete_overdue)
+
+    async def disconnect(self) -> None:
+        store, self._store = self._store, None
+        if store:
+            await store.close()
+
+    async def kit(self, target: str) -> Kit:
+        store = await self.store()
+        return Kit(store, BuiltinSource(store, target), self.model)
+
+    def model_config(self, role: Role) -> ModelConfig:
+        models = self.config.config.models
+        if settings := models.agent if role == "agent" else models.analyst:
+            return settings
+        raise InputError(f"No {role} model is set up.", hint=f"Add [models.{role}] to migrator.toml.")
+
+    def model(self, role: Role) -> Model:
+        if role not in self._models:
+            from migrator.providers.openai import (
+                OpenAIModel,  # httpx is slow to import, and rollback needs none
+            )
+
+            self._models[role] = model = OpenAIModel(role, self.model_config(role))
+            self._closers.push_async_callback(model.close)
+        return self._models[role]
+
+    async def close(self) -> None:
+        await self._closers.aclose()
+        await self.disconnect()

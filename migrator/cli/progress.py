@@ -1,0 +1,59 @@
+"""Shows a foreground run's progress on stderr: bars in a terminal, and a line for each step elsewhere."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+
+from migrator.app.runs import Runs
+from migrator.cli.frame import tell
+from migrator.core.errors import StoreError
+from migrator.core.views import RunView
+
+
+def bars() -> Progress:
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    )
+
+
+async def drive_with_progress(runs: Runs, run_id: str) -> RunView:
+    driving = asyncio.create_task(runs.drive(run_id))
+    try:
+        with _display() as show:
+            while not (await asyncio.wait([driving], timeout=0.5))[0]:
+                with suppress(StoreError):  # the driver meets it too, and reports it
+                    show(await runs.view(run_id))
+        return await driving
+    finally:
+        driving.cancel()
+        await asyncio.wait([driving])
+
+
+@contextmanager
+def _display() -> Iterator[Callable[[RunView], None]]:
+    tasks: dict[int, TaskID] = {}
+    with bars() as progress:
+
+        def show(view: RunView) -> None:
+            for index, step in enumerate(view.steps):
+                if step.record is None:
+                    break
+                if index not in tasks:
+                    tasks[index] = progress.add_task(str(step.step))
+                    if progress.disable and step.record.ended_at is None:
+                        tell(f"step {index + 1} of {len(view.steps)}: {step.step}")
+                done, total = step.progress(view.read_at)
+                progress.update(tasks[index], completed=done, total=total or None)
+
+        yield show

@@ -1,0 +1,1 @@
+"""What commands print for people. Each function yields lines of plain text."""

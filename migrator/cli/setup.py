@@ -1,0 +1,64 @@
+"""init, import and adopt."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from migrator.app.scaffold import write_starter
+from migrator.cli.frame import FILE, Call, command, tell
+from migrator.core.text import plural
+
+
+@command("init")
+async def init(call: Call) -> None:
+    """Write migrator.toml, a runbook and two prompts into this folder. Existing files are kept."""
+    written = write_starter(Path())
+    call.emit(
+        {
+            "written": [str(p) for p, new in written.items() if new],
+            "kept": [str(p) for p, new in written.items() if not new],
+        },
+        (f"{'wrote' if new else 'kept '} {path}" for path, new in written.items()),
+    )
+    tell(
+        "\nNext:\n"
+        "  1. Name your agent's model in migrator.toml. For the analyst, choose a strong model, never a small one.\n"
+        "  2. Put today's prompt in runbooks/prompts/v1.md, and the new one in v2.md.\n"
+        "  3. migrator import TRACES.jsonl    or    migrator adopt --instructions runbooks/prompts/v1.md\n"
+        "  4. migrator plan runbooks/first.yaml"
+    )
+
+
+@command("import")
+@click.argument("files", nargs=-1, required=True, type=FILE)
+@click.option("--instructions", type=FILE, help="For traces that hold no prompt.")
+async def import_(call: Call, files: tuple[Path, ...], instructions: Path | None) -> None:
+    """Load OpenAI chat JSON Lines, one conversation a line, and pin each session to its own prompt."""
+    done = await call.fleet.import_traces(files, instructions)
+    held = ", ".join(
+        (
+            plural(done.sessions, "session"),
+            plural(done.user_turns, "user turn"),
+            plural(done.tool_calls, "tool call"),
+        )
+    )
+    known = done.sessions - done.added - done.extended
+    call.emit(
+        asdict(done),
+        [f"Read {held}: {done.added:,} added, {done.extended:,} extended, {known:,} already there."],
+    )
+    for warning in () if call.as_json else done.warnings:
+        tell(f"warning: {warning}")
+
+
+@command("adopt")
+@click.option("--instructions", type=FILE, required=True, help="What the agent is told today.")
+async def adopt(call: Call, instructions: Path) -> None:
+    """Set a target's first default, and pin every session that has no pin to it."""
+    fleet = call.fleet
+    default, pinned = await fleet.adopt(instructions)
+    call.emit(
+        {"target": fleet.target, "instructions": default.digest, "pinned": pinned},
+        [f"The default of `{fleet.target}` is {default.digest[:12]}. Pinned {plural(pinned, 'session')}."],
+    )

@@ -1,0 +1,77 @@
+"""snapshot and restore."""
+
+import click
+
+from migrator.cli import documents
+from migrator.cli.frame import Call, command, reason_option
+from migrator.cli.render import sessions
+from migrator.core.errors import Exit
+from migrator.core.snapshots import Outcome
+
+_EXITS = {Outcome.PROCEED: Exit.OK, Outcome.REVIEW: Exit.NEEDS_PERSON, Outcome.HALT: Exit.BLOCKED}
+_SESSION = click.argument("session")
+_WHICH = click.option("--snapshot", "snapshot_id", metavar="ID", help="This snapshot, not the newest.")
+
+
+@click.group("snapshot")
+def snapshot() -> None:
+    """Take, list, show or validate a session's snapshots."""
+
+
+@command("take", group=snapshot)
+@_SESSION
+@reason_option
+async def take(call: Call, session: str, reason: str) -> Exit:
+    """Capture, validate and store a snapshot. The session itself is not changed."""
+    view = await call.fleet.take_snapshot(session, reason)
+    call.emit(documents.snapshot(view), sessions.snapshot(view))
+    return _EXITS[view.snapshot.validation.outcome]
+
+
+@command("list", group=snapshot)
+@_SESSION
+async def list_(call: Call, session: str) -> None:
+    """List a session's snapshots, newest first."""
+    taken = await call.fleet.snapshots(session)
+    call.emit(list(map(documents.snapshot_heading, taken)), sessions.snapshots(taken))
+
+
+@command("show", group=snapshot)
+@_SESSION
+@_WHICH
+async def show(call: Call, session: str, snapshot_id: str | None) -> None:
+    """Print a snapshot's summary. With --json, its exact copy too."""
+    view = await call.fleet.snapshot(session, snapshot_id)
+    call.emit(documents.snapshot(view), sessions.snapshot(view))
+
+
+@command("validate", group=snapshot)
+@_SESSION
+@_WHICH
+async def validate(call: Call, session: str, snapshot_id: str | None) -> Exit:
+    """Check a stored snapshot again: its hash, its schema, the hard rules and its completeness."""
+    view = await call.fleet.snapshot(session, snapshot_id)
+    validation = await call.fleet.validate_snapshot(view)
+    call.emit(
+        {"snapshot": view.snapshot.id, "session": session, **validation.model_dump(mode="json")},
+        [
+            f"{view.snapshot.id} of {session}: the exact copy matches its hash.",
+            *sessions.validation(validation),
+        ],
+    )
+    return _EXITS[validation.outcome]
+
+
+@command("restore")
+@_SESSION
+@_WHICH
+@click.option("--as", "new_id", metavar="ID", help="The new session's id.")
+@reason_option
+async def restore(call: Call, session: str, snapshot_id: str | None, new_id: str | None, reason: str) -> None:
+    """Build a new session from a snapshot's exact copy. The old session keeps all of its turns."""
+    view = await call.fleet.snapshot(session, snapshot_id)
+    restored = await call.fleet.restore(view, new_id, reason)
+    call.emit(
+        {"id": restored, "from_session": session, "snapshot": view.snapshot.id},
+        [f"Restored {view.snapshot.id} as the new session {restored}. {session} is unchanged."],
+    )

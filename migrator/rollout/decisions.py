@@ -1,0 +1,81 @@
+"""A person's answer to a hold."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from migrator.core.errors import ConflictError, InputError
+from migrator.core.holds import Decision, Hold, HoldKind
+from migrator.core.moves import Move, MoveState
+from migrator.core.runbook import Watch
+from migrator.core.runs import Actor, Run, RunStatus
+from migrator.rollout import transitions
+from migrator.rollout.rollback import roll_back
+from migrator.store import Tx
+
+_AFTER_REVIEW = {
+    Decision.ACCEPT: MoveState.READY,
+    Decision.RETRY: MoveState.PENDING,
+    Decision.SKIP: MoveState.SKIPPED,
+}
+_PAST = {Decision.ACCEPT: "accepted", Decision.RETRY: "retried", Decision.SKIP: "skipped"}
+
+
+def decide(tx: Tx, run_id: str, hold_ids: Sequence[int], decision: Decision, actor: Actor) -> list[Hold]:
+    """All of them or none. A decision names its hold, so a doubled one cannot release the next."""
+    holds = [_decidable(tx, run_id, hold_id, decision) for hold_id in dict.fromkeys(hold_ids)]
+    for hold in holds:
+        tx.holds.decide(tx.now, hold, decision, actor)
+        if hold.session_id and (move := tx.moves.get(run_id, hold.session_id)):
+            _for_session(tx, hold, move, decision, actor)
+        else:
+            _for_run(tx, tx.runs.get(run_id), hold, decision)
+    run = tx.runs.get(run_id)
+    if run.status is RunStatus.WAITING and not tx.holds.open_kinds(run_id):
+        transitions.mark(tx, run, RunStatus.RUNNING)
+    return holds
+
+
+def _decidable(tx: Tx, run_id: str, hold_id: int, decision: Decision) -> Hold:
+    hint = f"See what is open with `migrator review {run_id}`."
+    if (hold := tx.holds.get(run_id, hold_id)) is None:
+        raise InputError(f"Run {run_id} has no hold {hold_id}.", hint=hint)
+    if hold.closed_at is not None:
+        how = (
+            f"{hold.decided_by} has decided it: {hold.decision}"
+            if hold.decision
+            else "it needs no answer any more"
+        )
+        raise ConflictError(f"Hold {hold_id} is closed; {how}.", hint=hint)
+    if decision not in hold.kind.decisions:
+        choices = " or ".join(hold.kind.decisions) or "no decision: it lifts by itself"
+        raise InputError(
+            f"Hold {hold_id} ({hold.kind}) does not take {decision}. It takes {choices}.", hint=hint
+        )
+    return hold
+
+
+def _for_session(tx: Tx, hold: Hold, move: Move, decision: Decision, actor: Actor) -> None:
+    if decision is Decision.ROLLBACK:
+        roll_back(tx, move.run_id, actor, session_id=move.session_id)
+        return
+    reason = f"{_PAST[decision]} by {actor.name}"
+    if move.state is MoveState.REVIEW:
+        reason += f"; {move.reason}" if decision is Decision.SKIP else ""
+        tx.moves.transition(
+            tx.now, replace(move, retry_at=0, deferred_at=None), _AFTER_REVIEW[decision], actor, reason
+        )
+    elif move.state is MoveState.FLAGGED and decision is Decision.ACCEPT:
+        tx.moves.transition(tx.now, move, MoveState.VERIFIED, actor, reason)
+    elif move.state is MoveState.FLAGGED:
+        tx.checks.requeue(move.run_id, hold.step, move.session_id)
+
+
+def _for_run(tx: Tx, run: Run, hold: Hold, decision: Decision) -> None:
+    if hold.kind is HoldKind.BUDGET:
+        tx.runs.update(run.id, allowances=run.allowances + 1)
+    elif hold.kind is HoldKind.BLOCK:
+        tx.runs.update(run.id, failed_gate=False, note="")
+    elif hold.kind is HoldKind.INCONCLUSIVE and decision is Decision.RETRY:
+        requeued = tx.checks.requeue_inconclusive(run.id, hold.step)
+        if isinstance(run.current, Watch) and not requeued:
+            tx.steps.restart(tx.now, run.id, hold.step)

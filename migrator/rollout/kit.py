@@ -1,0 +1,17 @@
+"""What the engine is handed to work with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from migrator.core.models import Model
+from migrator.core.sessions import Source
+from migrator.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Kit:
+    store: Store
+    source: Source
+    model: Callable[[Literal["agent", "analyst"]], Model]
+    """Called only when a model is needed, so that nothing else depends on one being set up."""

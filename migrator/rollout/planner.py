@@ -1,0 +1,139 @@
+"""Decides what a run does next. It is pure, so a driver that starts afresh after a crash decides the same."""
+
+from migrator.core.holds import HoldKind, Reach
+from migrator.core.runbook import Approve, Migrate, Rehearse, SwitchDefault, Watch
+from migrator.core.runs import Job, RunStatus
+from migrator.core.values import iso_time
+from migrator.rollout import gates
+from migrator.rollout.actions import (
+    Action,
+    BeginStep,
+    Block,
+    CloseWindow,
+    End,
+    FinishStep,
+    Idle,
+    Leave,
+    LiftHold,
+    Mark,
+    OpenHold,
+    Prepare,
+    Sweep,
+    Wait,
+    Work,
+)
+from migrator.rollout.situation import Situation
+
+_ENOUGH_TO_TELL = 32
+"""So many checks in, a wave that is mostly inconclusive is held without waiting for its end."""
+
+
+def plan(s: Situation) -> Action:
+    if not s.run.status.driven:
+        return Leave()
+    action = _next(s)
+    status = RunStatus.WAITING if isinstance(action, Wait) else RunStatus.RUNNING
+    return action if s.run.status is status else Mark(status)
+
+
+def _next(s: Situation) -> Action:
+    step = s.run.current
+    if step is None:
+        return End(RunStatus.COMPLETED)
+    if lifted := [kind for kind, at in s.holds.items() if at is not None and at <= s.now]:
+        return LiftHold(lifted[0])
+    if s.run.window_closed(s.now) and (closing := _window_closed(s)):
+        return closing
+    if s.record is None:
+        return BeginStep()
+    if isinstance(step, Approve):
+        if by := s.accepted.get(HoldKind.APPROVAL):
+            return FinishStep(f"by {by}")
+        return Wait() if s.holds else OpenHold(HoldKind.APPROVAL, step.approve or "Approve to go on.")
+    if not s.record.prepared:
+        return Wait() if s.holds else _opening(s, s.record.started_at)
+    return _gate(s) or _work(s) or _closing(s)
+
+
+def _window_closed(s: Situation) -> Action | None:
+    """Nothing more moves, but what has moved is still checked and watched."""
+    if s.any_unapplied:
+        return CloseWindow()
+    under_way = (s.record and s.record.prepared) or isinstance(s.run.current, Watch)
+    if not under_way and any(
+        isinstance(step, Migrate | SwitchDefault) for step in s.run.runbook.steps[s.run.step :]
+    ):
+        return End(RunStatus.STOPPED, f"the window closed before step {s.run.step + 1}, {s.run.current}")
+    return None
+
+
+def _opening(s: Situation, started_at: float) -> Action:
+    opens, _ = s.run.window
+    match s.run.current:
+        case Watch(watch=duration) if s.now < started_at + duration:
+            return Idle()
+        case Migrate() | SwitchDefault() if opens and s.now < opens:
+            return OpenHold(HoldKind.WINDOW, f"The window opens at {iso_time(opens)}.", lifts_at=opens)
+        case SwitchDefault() if s.waves_moved_nothing and HoldKind.APPROVAL not in s.accepted:
+            return OpenHold(
+                HoldKind.APPROVAL, "No session is on the new instructions. Switch the default all the same?"
+            )
+        case SwitchDefault():
+            return Sweep()
+    return Prepare()
+
+
+def _gate(s: Situation) -> Action | None:
+    """Checks under way finish first, and a block outranks any hold."""
+    policy, tally = s.run.runbook.replay, s.tally
+    if s.queued:
+        return None
+    if gates.blocks(tally, policy) and _unanswered(s, HoldKind.BLOCK):
+        reason = f"{s.run.current}: mean regression {tally.mean:.2f} is above {policy.block_above:.2f}"
+        if isinstance(s.run.current, Rehearse):
+            return End(RunStatus.STOPPED, f"blocked at {reason}", failed_gate=True)
+        return Block(reason)
+    telling = tally.total >= _ENOUGH_TO_TELL or not s.wave_unfinished
+    if telling and gates.inconclusive(tally, policy) and _unanswered(s, HoldKind.INCONCLUSIVE):
+        return OpenHold(HoldKind.INCONCLUSIVE, f"Too many checks were inconclusive ({tally}).")
+    return None
+
+
+def _work(s: Situation) -> Action | None:
+    if s.reach >= Reach.EVERYTHING:
+        return Wait()
+    if s.due and s.may_move:
+        return Work(Job(s.run.id, s.run.step, "move", tuple(s.due)))
+    if s.queued:
+        return Work(Job(s.run.id, s.run.step, "check", tuple(s.queued)))
+    if s.wave_unfinished and s.may_move:
+        return Idle()
+    return Wait() if s.holds else None
+
+
+def _closing(s: Situation) -> Action:
+    tally = s.tally
+    if (lack := _lack_of_evidence(s)) and _unanswered(s, HoldKind.INCONCLUSIVE):
+        return OpenHold(HoldKind.INCONCLUSIVE, f"No evidence: {lack}.")
+    flagged = tally.review or tally.blocked
+    if isinstance(s.run.current, Rehearse) and flagged and _unanswered(s, HoldKind.REHEARSAL):
+        return OpenHold(HoldKind.REHEARSAL, f"The rehearsal found regressions ({tally}).")
+    return FinishStep(str(tally))
+
+
+def _lack_of_evidence(s: Situation) -> str | None:
+    sampled = s.run.runbook.replay.sample.fraction > 0
+    match s.run.current:
+        case _ if s.tally.total:
+            return None
+        case Rehearse():
+            return "no session has a turn to replay"
+        case Watch() if sampled or not s.any_served:
+            return "no turn was served under the new instructions"
+        case Migrate() if sampled and s.all_unchecked:
+            return "none of the sessions that moved has a reply to compare"
+    return None
+
+
+def _unanswered(s: Situation, kind: HoldKind) -> bool:
+    return kind not in s.holds and kind not in s.accepted

@@ -1,0 +1,82 @@
+"""The plan of a migration: who would move, in which wave, at what risk and cost. It writes nothing."""
+
+from collections.abc import Iterator
+
+from migrator.core.config import ModelsConfig
+from migrator.core.plans import Cohort, Concern, Estimate, Plan
+from migrator.core.runbook import Migrate, Migration, Rehearse, Runbook, SwitchDefault
+from migrator.core.text import plural
+from migrator.core.values import iso_time
+from migrator.rollout.cohort import size_of, survey, waves
+from migrator.rollout.estimate import Estimator
+from migrator.rollout.kit import Kit
+from migrator.snapshot.preflight import preflight
+
+
+async def preview(kit: Kit, migration: Migration, models: ModelsConfig, *, production: bool) -> Plan:
+    runbook = migration.runbook
+    cohort = await survey(kit, migration)
+    spans = waves(runbook, len(cohort.members))
+    rehearsals = dict(_rehearsals(runbook, spans, cohort))
+    in_waves = sum(map(len, spans.values()))
+
+    concerns: list[Concern] = []
+    estimator = Estimator(migration)
+    for position, member in enumerate(cohort.members):
+        if transcript := await kit.source.read(member.id):
+            old, new = cohort.changes[member.digest]
+            concerns += preflight(transcript, old, new)
+            times = sum(position in span for span in rehearsals.values())
+            estimator.add(transcript.history, new, rehearsals=times, moves=position < in_waves)
+    estimate = estimator.total(models)
+
+    has_default = await kit.store.read(lambda tx: tx.pins.default(runbook.target)) is not None
+    return Plan(
+        migration=migration,
+        production=production,
+        cohort=cohort,
+        sizes={step: len(span) for step, span in sorted((spans | rehearsals).items())},
+        concerns=concerns,
+        estimate=estimate,
+        notes=list(_notes(migration, cohort, estimate, len(cohort.members) - in_waves)),
+        obstacles=list(_obstacles(migration, cohort, has_default)),
+    )
+
+
+def _rehearsals(runbook: Runbook, spans: dict[int, range], cohort: Cohort) -> Iterator[tuple[int, range]]:
+    with_turns = sum(member.turns > 0 for member in cohort.members)
+    for index, step in enumerate(runbook.steps):
+        if isinstance(step, Rehearse):
+            moved = max((span.stop for earlier, span in spans.items() if earlier < index), default=0)
+            yield index, range(moved, min(with_turns, moved + size_of(step.rehearse, len(cohort.members))))
+
+
+def _notes(migration: Migration, cohort: Cohort, estimate: Estimate, outside: int) -> Iterator[str]:
+    runbook, limits = migration.runbook, migration.runbook.limits
+    migrates = any(isinstance(step, Migrate) for step in runbook.steps)
+    if not runbook.replay.sample.fraction and migrates:
+        yield "The sample is 0%: no session that moves will be replayed."
+    if outside and migrates:
+        yield f"No wave covers {plural(outside, 'session')} of the cohort."
+    if SwitchDefault(switch_default=None) in runbook.steps and not cohort.default_moves:
+        yield "The default is not on `from`, so `switch_default` will leave it as it is."
+    if runbook.expect and migration.judge == "rules":
+        yield "Rules cannot read `expect`: a fact that changes on purpose will be flagged like any other."
+    if limits.model_calls and estimate.model_calls > limits.model_calls:
+        yield f"The estimate is above limits.model_calls ({limits.model_calls:,}); the run will hold there."
+    if limits.cost and estimate.cost is None:
+        yield "limits.cost cannot be enforced until each model has `input_price` and `output_price`."
+    elif limits.cost and (estimate.cost or 0) > limits.cost:
+        yield f"The estimate is above limits.cost ({limits.cost:,.2f}); the run will hold there."
+
+
+def _obstacles(migration: Migration, cohort: Cohort, has_default: bool) -> Iterator[str]:
+    runbook = migration.runbook
+    switches = cohort.default_moves and SwitchDefault(switch_default=None) in runbook.steps
+    if not has_default:
+        yield f"Target `{runbook.target}` has no default instructions: run `migrator adopt --instructions FILE`."
+    elif not cohort.members and not switches:
+        yield f"No session of target `{runbook.target}` is on {runbook.old}, so there is nothing to move."
+    _, closes = runbook.window_at(cohort.surveyed_at)
+    if closes is not None and closes <= cohort.surveyed_at:
+        yield f"The window closed at {iso_time(closes)}."

@@ -1,0 +1,95 @@
+"""Carries out the actions that are a single transaction."""
+
+from typing import assert_never
+
+from migrator.core.holds import HoldKind
+from migrator.core.moves import MoveState
+from migrator.core.runbook import Rehearse, Watch
+from migrator.core.runs import DRIVER, Actor, Check, CheckKind, Run, RunStatus
+from migrator.core.text import plural
+from migrator.rollout import actions
+from migrator.rollout.cohort import size_of
+from migrator.rollout.planner import plan
+from migrator.rollout.rollback import roll_back
+from migrator.rollout.situation import read_situation, watch_start
+from migrator.store import Tx
+
+
+def take_next(tx: Tx, run_id: str) -> None:
+    """Plans again under the write lock, since an operator may have acted after the driver last looked."""
+    situation = read_situation(tx, run_id)
+    if isinstance(action := plan(situation), actions.Transition):
+        _take(tx, situation.run, action)
+
+
+def _take(tx: Tx, run: Run, action: actions.Transition) -> None:
+    match action:
+        case actions.Mark(status):
+            mark(tx, run, status)
+        case actions.BeginStep():
+            tx.steps.begin(tx.now, run.id, run.step)
+            tx.events.add(tx.now, "step", DRIVER, f"began {run.current}", run.id)
+        case actions.Prepare():
+            tx.checks.queue(_checks_of_step(tx, run))
+            tx.steps.mark_prepared(run.id, run.step)
+        case actions.FinishStep(note):
+            tx.steps.end(tx.now, run.id, run.step, note)
+            tx.runs.update(run.id, step=run.step + 1)
+            tx.events.add(tx.now, "step", DRIVER, f"finished {run.current}: {note}", run.id)
+        case actions.OpenHold(kind, detail, lifts_at):
+            tx.holds.add(tx.now, run, kind, detail, lifts_at=lifts_at)
+        case actions.LiftHold(kind):
+            tx.holds.withdraw(tx.now, run.id, kind=kind)
+        case actions.CloseWindow():
+            _close_window(tx, run)
+        case actions.Block(reason):
+            _block(tx, run, reason)
+        case actions.End(status, note, failed_gate):
+            end(tx, run, status, DRIVER, note, failed_gate=failed_gate)
+        case _:
+            assert_never(action)
+
+
+def mark(tx: Tx, run: Run, status: RunStatus) -> None:
+    tx.runs.update(run.id, status=status)
+    if status is RunStatus.RUNNING:
+        tx.moves.renew_patience(run.id)
+
+
+def end(tx: Tx, run: Run, status: RunStatus, actor: Actor, note: str, *, failed_gate: bool = False) -> None:
+    completed = status is RunStatus.COMPLETED
+    tx.moves.skip_unapplied(run.id, "no wave of the runbook covers it" if completed else "the run stopped")
+    tx.checks.drop_queued(run.id)
+    tx.holds.withdraw(tx.now, run.id)
+    tx.runs.update(run.id, status=status, note=note, ended_at=tx.now, failed_gate=failed_gate)
+    tx.events.add(tx.now, status, actor, note, run.id)
+
+
+def _checks_of_step(tx: Tx, run: Run) -> list[Check]:
+    match run.current:
+        case Rehearse(rehearse=amount):
+            sample = tx.moves.first_with_turns(run.id, size_of(amount, tx.moves.size(run.id)))
+            return [Check(run.id, run.step, session_id, CheckKind.REHEARSE) for session_id in sample]
+        case Watch():
+            served = tx.turns.sessions_finished_under(run.id, watch_start(tx, run))
+            sample = served[: run.runbook.replay.sample.of(len(served))]
+            return [Check(run.id, run.step, session_id, CheckKind.WATCH) for session_id in sample]
+    return []
+
+
+def _close_window(tx: Tx, run: Run) -> None:
+    for hold in tx.holds.open(run.id):
+        move = tx.moves.get(run.id, hold.session_id) if hold.session_id else None
+        if move and move.state is MoveState.REVIEW:
+            tx.holds.withdraw(tx.now, run.id, session_id=move.session_id)
+    skipped = tx.moves.skip_unapplied(run.id, "the window closed")
+    tx.events.add(tx.now, "window", DRIVER, f"closed, with {plural(skipped, 'session')} not moved", run.id)
+
+
+def _block(tx: Tx, run: Run, reason: str) -> None:
+    if run.runbook.on_block == "rollback":
+        roll_back(tx, run.id, DRIVER.because(f"blocked at {reason}"))
+    else:
+        tx.holds.add(tx.now, run, HoldKind.BLOCK, f"Blocked at {reason}.")
+        tx.runs.update(run.id, status=RunStatus.PAUSED)
+    tx.runs.update(run.id, failed_gate=True, note=f"blocked at {reason}")

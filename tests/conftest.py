@@ -1,0 +1,43 @@
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.desk import desk
+from tests.support.model_server import ModelServer
+from tests.support.project import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path_factory):
+    for name in ("MIGRATOR_STORE", "MIGRATOR_CONFIG", "MIGRATOR_LOG"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("MIGRATOR_OPERATOR", "ops1")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
+
+
+@pytest.fixture
+def serve():
+    """Starts model servers, and stops them after the test."""
+    with ExitStack() as servers:
+        yield lambda behaviour: servers.enter_context(ModelServer(behaviour))
+
+
+@pytest.fixture
+def project(tmp_path, serve):
+    made = Project(tmp_path, serve(desk))
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def data():
+    if not (folder := os.environ.get("MIGRATOR_TEST_DATA")):
+        pytest.skip("MIGRATOR_TEST_DATA does not name the folder of public test data")
+    return Path(folder).absolute()
