@@ -16,7 +16,7 @@ def absolute_url(url: str, folder: Path) -> str:
 
 
 async def open_store(
-    url: str, *, create: bool = False, read_only: bool = False, timeout: float = 15
+    url: str, *, create: bool = False, read_only: bool = False, timeout: float = 10
 ) -> Store:
     """`timeout` is how many seconds a write waits for another writer."""
     if (path := sqlite_path(url)) is None:

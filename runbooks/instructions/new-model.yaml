@@ -1,0 +1,1 @@
+model: {name: new-model, temperature: 0.2}

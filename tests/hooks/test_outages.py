@@ -1,0 +1,129 @@
+"""The hook, with the store locked, gone or replaced. Users get answers, and no turn is lost."""
+
+import shutil
+import sqlite3
+from contextlib import closing, contextmanager
+
+import pytest
+
+import migrator
+from tests.support import desk
+from tests.support.desk import V1, V2, user
+from tests.support.project import eventually
+
+QUICK = 1.0
+
+
+@pytest.fixture(autouse=True)
+def _loaded(project):
+    project.load(desk.fleet(2))
+
+
+@contextmanager
+def locked(project):
+    with closing(sqlite3.connect(project.store, isolation_level=None, timeout=30)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        yield
+
+
+@contextmanager
+def gone(project):
+    away = project.store.parent.rename(project.folder / "away")
+    yield
+    away.rename(project.store.parent)
+
+
+def say(pins, session_id, text="Hello."):
+    with pins.turn(session_id) as turn:
+        turn.record([user(text)])
+        return turn.instructions.prompt
+
+
+def said(project, session_id):
+    shown = project.cli("show", session_id, "--json")
+    return [message["content"] for message in shown.json["messages"]] if shown.code == 0 else []
+
+
+@pytest.mark.parametrize(
+    "address", ["sqlite:///{folder}/nowhere/store.db", "sqlite:///{folder}/v1.md", "mysql://u:hunter2@db/x"]
+)
+def test_a_wrong_address_fails_at_connect_even_with_a_fallback(project, address):
+    with (
+        pytest.raises(migrator.MigratorError) as raised,
+        migrator.connect_sync(address.format(folder=project.folder), fallback="F"),
+    ):
+        pass
+    assert "hunter2" not in str(raised.value)
+    assert not (project.folder / "nowhere").exists()
+
+
+def test_a_locked_store_serves_the_committed_pin_and_never_the_cache(project):
+    project.run()
+    with project.hook(timeout=QUICK) as pins:
+        assert say(pins, "s-000", "One.") == V2
+        project.ok("rollback", "last")
+        with locked(project):
+            assert say(pins, "s-000", "Two.") == V1
+        say(pins, "s-000", "Three.")
+        eventually(lambda: said(project, "s-000")[6:] == ["One.", "Two.", "Three."])
+
+
+def test_an_unreachable_store_serves_the_last_pin_or_the_fallback_and_logs_it(project, caplog):
+    with project.hook(timeout=QUICK, fallback="Fallback.") as pins:
+        say(pins, "s-000", "Before.")
+        with gone(project):
+            assert say(pins, "s-000", "A private matter.") == V1
+            assert say(pins, "stranger") == "Fallback."
+        eventually(lambda: said(project, "stranger"))
+
+    assert said(project, "s-000")[6:] == ["Before.", "A private matter."]
+    assert project.pinned()["stranger"] == V1
+    assert "serving the last pin seen" in caplog.text
+    assert "private" not in caplog.text
+
+
+def test_with_no_fallback_a_stranger_gets_the_last_default_seen(project):
+    with project.hook(timeout=QUICK) as pins, gone(project):
+        assert say(pins, "stranger") == V1
+
+
+def test_the_spool_outlives_the_app_and_is_delivered_once(project):
+    spool = project.folder / "spool"
+    with locked(project), project.hook(timeout=QUICK, spool=spool) as pins:
+        say(pins, "s-000", "Spooled.")
+    [file] = spool.iterdir()
+    assert file.stat().st_mode & 0o777 == 0o600
+    kept = file.read_bytes()
+    (spool / "torn.json").write_text("{")
+
+    for _ in range(2):
+        file.write_bytes(kept)
+        with project.hook(spool=spool):
+            pass
+
+    assert said(project, "s-000")[6:] == ["Spooled."]
+    assert [path.name for path in spool.iterdir()] == ["torn.unreadable"]
+
+
+def test_a_spooled_birth_does_not_move_without_a_snapshot(project):
+    with locked(project), project.hook(timeout=QUICK) as pins:
+        assert say(pins, "born") == V1
+    project.run()
+    assert project.say("born") == V1
+
+
+def test_a_spooled_birth_on_a_rolled_back_default_goes_back_too(project):
+    project.run()
+    with locked(project), project.hook(timeout=QUICK) as pins:
+        assert say(pins, "born") == V2
+    project.ok("rollback", "last")
+    assert project.say("born") == V1
+
+
+def test_a_store_that_is_replaced_is_opened_again(project):
+    backup = shutil.copytree(project.store.parent, project.folder / "backup")
+    with project.hook(timeout=QUICK) as pins:
+        shutil.rmtree(project.store.parent)
+        backup.rename(project.store.parent)
+        say(pins, "s-000", "After the restore.")
+        assert eventually(lambda: said(project, "s-000")[6:] == ["After the restore."])

@@ -1,0 +1,29 @@
+"""What must hold of any store, whatever was done to it."""
+
+import hashlib
+import json
+
+
+def assert_promises_kept(project):
+    moved = project.sql(
+        """SELECT s.validation, s.hash, c.exact, s.taken_at <= m.applied_at FROM moves m
+        LEFT JOIN snapshots s ON s.id = m.snapshot_id LEFT JOIN snapshot_contents c ON c.snapshot_id = s.id
+        WHERE m.applied_at IS NOT NULL"""
+    )
+    for validation, stored_hash, exact, taken_first in moved:
+        assert json.loads(validation)["valid"]
+        assert hashlib.sha256(exact.encode()).hexdigest() == stored_hash
+        assert taken_first
+
+    assert not project.sql(
+        """SELECT session_id FROM moves m WHERE state = 'verified' AND reason NOT LIKE 'accepted by%' AND NOT EXISTS
+        (SELECT 1 FROM checks c WHERE c.run_id = m.run_id AND c.session_id = m.session_id AND verdict = 'pass')"""
+    ), "verified with no check that passed"
+    for table in ("pins", "defaults"):
+        assert not project.sql(f"SELECT * FROM {table} JOIN runs ON id = run_id WHERE status = 'rolled_back'")
+
+    previous = ""
+    for number, (*record, stored_hash) in enumerate(project.sql("SELECT * FROM events ORDER BY seq"), 1):
+        text = json.dumps([previous, *record], separators=(",", ":"))
+        assert (record[0], hashlib.sha256(text.encode()).hexdigest()) == (number, stored_hash)
+        previous = stored_hash
