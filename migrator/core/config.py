@@ -53,7 +53,17 @@ class ModelsConfig(Frozen):
     analyst: ModelConfig | None = Field(default=None, description="Writes summaries and judges turns.")
 
 
+class ConsoleConfig(Frozen):
+    theme: Literal["auto", "dark", "light", "terminal"] = Field(
+        default="auto", description="`terminal` uses the terminal's own 16 colours."
+    )
+    keys: dict[str, str] = Field(
+        default={}, description="Keys by action. `?` in the console lists the actions."
+    )
+
+
 class Config(Frozen):
     store: str = DEFAULT_STORE
     targets: dict[str, TargetConfig] = {}
     models: ModelsConfig = ModelsConfig()
+    console: ConsoleConfig = ConsoleConfig()

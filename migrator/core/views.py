@@ -7,9 +7,9 @@ from migrator.core.errors import Exit
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.instructions import Instructions
 from migrator.core.moves import IN_FORCE, UNAPPLIED, Move, MoveState
-from migrator.core.reports import Verdict
+from migrator.core.reports import Report
 from migrator.core.runbook import Migration, Rehearse, Step, Watch
-from migrator.core.runs import Check, Lease, Run, RunStatus, StepRecord, Tally
+from migrator.core.runs import Check, Event, Lease, Run, RunStatus, StepRecord, Tally
 from migrator.core.sessions import Activity, Standing, Transcript
 from migrator.core.snapshots import ExactCopy, Snapshot, Summary
 
@@ -59,10 +59,54 @@ class Imported:
 class MoveRow:
     move: Move
     completeness: float | None
-    verdict: Verdict | None
-    score: float | None
+    check: Check | None
+    """The session's latest in this run."""
     served: bool
     """Whether a real turn has had the run's instructions yet."""
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What a run has stored about one session."""
+
+    row: MoveRow
+    snapshot: Snapshot | None
+    summary: Summary | None
+    check: Check | None
+    report: Report | None
+    """None until `check` has a verdict: an earlier attempt's report does not speak for a recheck."""
+
+
+@dataclass(frozen=True, slots=True)
+class TargetView:
+    name: str
+    default: str | None
+    pinned: dict[str, int]
+    """Sessions on each digest, most first."""
+    instructions: dict[str, Instructions]
+
+
+@dataclass(frozen=True, slots=True)
+class Pulse:
+    """What can be known of a run without counting its moves, and so at once in a fleet of any size."""
+
+    run: Run
+    read_at: float
+    size: int
+    lease: Lease | None
+    driver_alive: bool
+    events: list[Event]
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    """What the console draws beside a RunView."""
+
+    stages: dict[str, int]
+    """How many sessions of the current wave have come through each stage of a move."""
+    histograms: dict[int, list[int]]
+    """For each step, its conclusive scores in tenths."""
+    changes: list[tuple[Instructions, Instructions]]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,12 +1,13 @@
 """Reads a run as it stands, for the CLI and the console."""
 
 from migrator.core.moves import MoveState
-from migrator.core.runs import Tally
-from migrator.core.views import Births, RunView, StepView
+from migrator.core.runs import Run, Tally
+from migrator.core.views import Births, Evidence, Figures, Pulse, RunView, StepView, TargetView
 from migrator.rollout.leases import alive
 from migrator.store import Tx
 
 _FAILING_SHOWN = 10
+_EVENTS_SHOWN = 12
 
 
 def view_run(tx: Tx, run_id: str) -> RunView:
@@ -39,4 +40,40 @@ def view_run(tx: Tx, run_id: str) -> RunView:
         skip_reasons=tx.moves.reasons(run_id, MoveState.SKIPPED),
         lease=lease,
         driver_alive=alive(lease, now),
+    )
+
+
+def take_pulse(tx: Tx, run_id: str) -> Pulse:
+    run, lease, now = tx.runs.get(run_id), tx.leases.get(run_id), tx.now
+    return Pulse(
+        run, now, tx.moves.size(run_id), lease, alive(lease, now), tx.events.latest(run_id, _EVENTS_SHOWN)
+    )
+
+
+def view_figures(tx: Tx, run: Run) -> Figures:
+    read = tx.instructions.get
+    return Figures(
+        tx.views.stages(run.id, run.step),
+        tx.views.histograms(run.id),
+        [(read(old), read(new)) for old, new in tx.views.changes(run.id)],
+    )
+
+
+def view_evidence(tx: Tx, run_id: str, session_id: str, step: int | None) -> Evidence | None:
+    """With the check of `step`, or else the latest. None if the run has no move for the session."""
+    if (move := tx.moves.get(run_id, session_id)) is None:
+        return None
+    [row] = tx.views.move_rows(run_id, [move.position])
+    check = row.check if step is None else tx.checks.get(run_id, step, session_id)
+    report = tx.checks.report(run_id, session_id, check.step) if check and check.verdict else None
+    return Evidence(
+        row, tx.snapshots.get(move.snapshot_id), tx.views.summary(move.snapshot_id), check, report
+    )
+
+
+def view_target(tx: Tx, target: str) -> TargetView:
+    default, pinned = tx.pins.default(target), tx.views.pinned(target)
+    digests = {*pinned, default.digest} if default else pinned
+    return TargetView(
+        target, default.digest if default else None, pinned, {d: tx.instructions.get(d) for d in digests}
     )

@@ -13,7 +13,7 @@ _REQUEUE = "UPDATE checks SET attempt = attempt + 1, verdict = NULL, score = NUL
 _CONCLUSIVE = "verdict <> 'inconclusive'"
 
 
-def _check(row: Row) -> Check:
+def to_check(row: Row) -> Check:
     check = Check(*row)
     verdict = Verdict(check.verdict) if check.verdict else None
     return replace(check, kind=CheckKind(check.kind), verdict=verdict, critical=bool(check.critical))
@@ -47,7 +47,7 @@ class Checks(Tables):
 
     def get(self, run_id: str, step: int, session_id: str) -> Check | None:
         row = self._row(f"SELECT {_COLUMNS} FROM checks WHERE {_ONE}", run_id, step, session_id)
-        return _check(row) if row else None
+        return to_check(row) if row else None
 
     def finish(self, check: Check, report: Report) -> None:
         key = (check.run_id, check.step, check.session_id)
@@ -78,4 +78,4 @@ class Checks(Tables):
         """Checks that did not pass, highest score first."""
         query = f"""SELECT {_COLUMNS} FROM checks WHERE run_id = ? AND verdict <> 'pass'
             ORDER BY {_CONCLUSIVE} DESC, score DESC, session_id LIMIT ?"""
-        return list(map(_check, self.sql.rows(query, run_id, limit)))
+        return list(map(to_check, self.sql.rows(query, run_id, limit)))

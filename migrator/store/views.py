@@ -1,33 +1,84 @@
-"""Queries that exist only to be shown."""
+"""Queries that exist only to be shown.
 
+A long list is read in two parts: the keys of all that match, then the rows of the few keys on screen.
+"""
+
+import re
+from collections.abc import Sequence
 from dataclasses import fields
 
 from migrator.core.moves import Move
-from migrator.core.reports import Verdict
-from migrator.core.runs import Run
+from migrator.core.runs import Check, Event, Run
+from migrator.core.sessions import Listing
+from migrator.core.snapshots import Summary
 from migrator.core.views import MoveRow
+from migrator.store.checks import to_check
 from migrator.store.moves import to_move
-from migrator.store.sql import Tables, columns
+from migrator.store.sql import Tables, columns, marks
 
 _MOVE_WIDTH = len(fields(Move))
+_MATCHES = "LIKE lower(?) ESCAPE '!'"
+_NEEDS_A_PERSON = """(state = 'blocked' OR session_id IN (
+    SELECT session_id FROM holds WHERE run_id = ? AND closed_at IS NULL
+    UNION SELECT c.session_id FROM holds h JOIN checks c ON c.run_id = h.run_id AND c.step = h.step
+    WHERE h.run_id = ? AND h.closed_at IS NULL AND h.session_id IS NULL AND c.verdict <> 'pass'))"""
+
+
+def _containing(text: str) -> str:
+    return "%" + re.sub("[!%_]", r"!\g<0>", text) + "%"
 
 
 class Views(Tables):
-    def move_rows(self, run_id: str, start: int, limit: int) -> list[MoveRow]:
-        """By position, which never changes, so a page costs the same anywhere in a fleet."""
-        query = f"""SELECT {columns(Move, "m.")}, s.score, c.verdict, c.score,
-                EXISTS (SELECT 1 FROM turns WHERE run_id = m.run_id AND session_id = m.session_id)
+    # Moves
+
+    def positions(self, run_id: str, text: str, *, needy: bool) -> list[int]:
+        """Of the moves whose session, state or reason holds `text`; if `needy`, only those behind a hold."""
+        only, values = (f"AND {_NEEDS_A_PERSON}", (run_id, run_id)) if needy else ("", ())
+        query = f"""SELECT position FROM moves WHERE run_id = ?
+            AND lower(session_id || ' ' || state || ' ' || reason) {_MATCHES} {only} ORDER BY position"""
+        return self._column(query, run_id, _containing(text), *values)
+
+    def move_rows(self, run_id: str, positions: Sequence[int]) -> list[MoveRow]:
+        """A position never changes, so a page costs the same anywhere in a fleet."""
+        query = f"""SELECT {columns(Move, "m.")}, s.score,
+                EXISTS (SELECT 1 FROM turns WHERE run_id = m.run_id AND session_id = m.session_id),
+                {columns(Check, "c.")}
             FROM moves m
             LEFT JOIN snapshots s ON s.id = m.snapshot_id
             LEFT JOIN checks c ON c.run_id = m.run_id AND c.session_id = m.session_id AND c.step =
                 (SELECT max(step) FROM checks WHERE run_id = m.run_id AND session_id = m.session_id)
-            WHERE m.run_id = ? AND m.position >= ? ORDER BY m.position LIMIT ?"""
+            WHERE m.run_id = ? AND m.position IN ({marks(len(positions))})"""
         rows = []
-        for row in self.sql.rows(query, run_id, start, limit):
-            completeness, verdict, score, served = row[_MOVE_WIDTH:]
-            move = to_move(row[:_MOVE_WIDTH])
-            rows.append(MoveRow(move, completeness, verdict and Verdict(verdict), score, bool(served)))
+        for row in self.sql.rows(query, run_id, *positions):
+            completeness, served, *check = row[_MOVE_WIDTH:]
+            latest = to_check(tuple(check)) if check[0] else None
+            rows.append(MoveRow(to_move(row[:_MOVE_WIDTH]), completeness, latest, bool(served)))
         return rows
+
+    def summary(self, snapshot_id: str | None) -> Summary | None:
+        body = self._value("SELECT summary FROM snapshot_contents WHERE snapshot_id = ?", snapshot_id)
+        return Summary.model_validate_json(body) if body else None
+
+    # Whole runs
+
+    def stages(self, run_id: str, step: int) -> dict[str, int]:
+        query = """SELECT count(snapshot_id), count(*) FILTER (WHERE state = 'ready' OR applied_at IS NOT NULL),
+            count(applied_at), count(*) FILTER (WHERE state = 'verified') FROM moves WHERE run_id = ? AND step = ?"""
+        [counts] = self.sql.rows(query, run_id, step)
+        return dict(zip(("snapshot", "validate", "apply", "verify"), counts, strict=True))
+
+    def histograms(self, run_id: str) -> dict[int, list[int]]:
+        """A tenth includes its upper end, as a threshold does: 0.30 is not above 0.3."""
+        histograms: dict[int, list[int]] = {}
+        query = """SELECT step, CAST(round(score * 100) AS INTEGER), count(*) FROM checks
+            WHERE run_id = ? AND verdict <> 'inconclusive' GROUP BY 1, 2"""
+        for step, hundredths, count in self.sql.rows(query, run_id):
+            histograms.setdefault(step, [0] * 10)[max(hundredths - 1, 0) // 10] += count
+        return histograms
+
+    def changes(self, run_id: str) -> list[tuple[str, str]]:
+        """Each pair of digests that the run moves a session from and to."""
+        return self.sql.rows("SELECT DISTINCT from_digest, to_digest FROM moves WHERE run_id = ?", run_id)
 
     def births(self, run: Run) -> tuple[int, int, int]:
         """Sessions with no move: born in the run on an earlier default, on the run's own, and taken back."""
@@ -45,3 +96,33 @@ class Views(Tables):
 
     def sessions_served(self, run_id: str) -> int:
         return int(self._value("SELECT count(DISTINCT session_id) FROM turns WHERE run_id = ?", run_id))
+
+    # Events
+
+    def event_numbers(self, run_id: str, text: str) -> list[int]:
+        words = " || ' ' || ".join(("coalesce(session_id, '')", "kind", "actor", "detail", "reason"))
+        query = f"SELECT seq FROM events WHERE run_id = ? AND lower({words}) {_MATCHES} ORDER BY seq"
+        return self._column(query, run_id, _containing(text))
+
+    def events(self, numbers: Sequence[int]) -> list[Event]:
+        query = f"SELECT {columns(Event)} FROM events WHERE seq IN ({marks(len(numbers))})"
+        return [Event(*row) for row in self.sql.rows(query, *numbers)]
+
+    # Sessions of the built-in source
+
+    def session_ids(self, target: str, text: str, limit: int) -> list[str]:
+        query = f"""SELECT session_id FROM transcripts WHERE target = ? AND lower(session_id) {_MATCHES}
+            ORDER BY session_id LIMIT ?"""
+        return self._column(query, target, _containing(text), limit)
+
+    def listings(self, target: str, session_ids: Sequence[str]) -> list[Listing]:
+        query = f"""SELECT session_id, turns, waiting, active_at FROM transcripts
+            WHERE target = ? AND session_id IN ({marks(len(session_ids))})"""
+        return [
+            Listing(id_, turns, bool(w), at)
+            for id_, turns, w, at in self.sql.rows(query, target, *session_ids)
+        ]
+
+    def pinned(self, target: str) -> dict[str, int]:
+        query = "SELECT digest, count(*) FROM pins WHERE target = ? GROUP BY 1 ORDER BY 2 DESC, 1"
+        return dict(self.sql.rows(query, target))

@@ -1,0 +1,90 @@
+"""What the console reads. Nothing here writes."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from migrator.app.fleet import session_rows
+from migrator.app.wiring import Wiring
+from migrator.core.runs import Event, Run
+from migrator.core.views import Evidence, Figures, MoveRow, Pulse, RunView, SessionRow, TargetView
+from migrator.rollout.viewing import take_pulse, view_evidence, view_figures, view_run, view_target
+from migrator.store import Tx
+
+_HAS_STEPS = re.compile(rb"^[\"']?steps[\"']? *:", re.MULTILINE)
+_ALL = 2**62
+
+
+class Browser:
+    """Reads that visit every session have a connection of their own, so that a key never waits behind one."""
+
+    def __init__(self, wiring: Wiring) -> None:
+        self._quick = wiring
+        self._slow = Wiring(wiring.config, store_url=wiring.store_url, read_only=True)
+
+    async def disconnect(self) -> None:
+        """The next read opens the store afresh."""
+        await self._quick.disconnect()
+        await self._slow.disconnect()
+
+    async def close(self) -> None:
+        await self._slow.close()
+
+    def runbooks(self) -> list[Path]:
+        """YAML files with `steps`, beside migrator.toml or anywhere under its runbooks/."""
+        folder, found = self._quick.config.folder, []
+        for path in sorted([*folder.glob("*.y*ml"), *folder.glob("runbooks/**/*.y*ml")]):
+            with suppress(OSError):
+                if _HAS_STEPS.search(path.read_bytes()):
+                    found.append(path)
+        return found
+
+    # The same cost in a fleet of any size
+
+    async def pulse(self, run_id: str) -> Pulse:
+        return await (await self._quick.store()).read(take_pulse, run_id)
+
+    async def owner(self, target: str) -> Run | None:
+        return await (await self._quick.store()).read(lambda tx: tx.runs.owner_of(target))
+
+    async def evidence(self, run_id: str, session_id: str, step: int | None = None) -> Evidence | None:
+        return await (await self._quick.store()).read(view_evidence, run_id, session_id, step)
+
+    async def moves(self, run_id: str, positions: Sequence[int]) -> dict[int, MoveRow]:
+        rows = await (await self._quick.store()).read(lambda tx: tx.views.move_rows(run_id, positions))
+        return {row.move.position: row for row in rows}
+
+    async def events(self, numbers: Sequence[int]) -> dict[int, Event]:
+        events = await (await self._quick.store()).read(lambda tx: tx.views.events(numbers))
+        return {event.seq: event for event in events}
+
+    async def sessions(self, target: str, session_ids: Sequence[str]) -> dict[str, SessionRow]:
+        def read(tx: Tx) -> list[SessionRow]:
+            return session_rows(tx, target, tx.views.listings(target, session_ids))
+
+        return {row.id: row for row in await (await self._quick.store()).read(read)}
+
+    async def first_session_ids(self, target: str, limit: int) -> list[str]:
+        return await (await self._quick.store()).read(lambda tx: tx.views.session_ids(target, "", limit))
+
+    # A cost that grows with the fleet
+
+    async def count(self, run_id: str) -> tuple[RunView, Figures]:
+        def read(tx: Tx) -> tuple[RunView, Figures]:
+            view = view_run(tx, run_id)
+            return view, view_figures(tx, view.run)
+
+        return await (await self._slow.store()).read(read)
+
+    async def target(self, name: str) -> TargetView:
+        return await (await self._slow.store()).read(view_target, name)
+
+    async def positions(self, run_id: str, text: str, *, needy: bool) -> list[int]:
+        return await (await self._slow.store()).read(lambda tx: tx.views.positions(run_id, text, needy=needy))
+
+    async def event_numbers(self, run_id: str, text: str) -> list[int]:
+        return await (await self._slow.store()).read(lambda tx: tx.views.event_numbers(run_id, text))
+
+    async def session_ids(self, target: str, text: str) -> list[str]:
+        return await (await self._slow.store()).read(lambda tx: tx.views.session_ids(target, text, _ALL))
