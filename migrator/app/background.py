@@ -4,11 +4,15 @@ import os
 import subprocess
 import sys
 import threading
+from collections import defaultdict
 from pathlib import Path
 
 from migrator.app.wiring import Wiring
 from migrator.core.errors import StoreError
 from migrator.store import sqlite_path
+
+_started: defaultdict[str, list[subprocess.Popen[bytes]]] = defaultdict(list)
+"""By store."""
 
 
 def log_path(wiring: Wiring) -> Path:
@@ -39,4 +43,12 @@ def detach(wiring: Wiring, *arguments: str) -> subprocess.Popen[bytes]:
     except OSError as error:
         raise StoreError(f"A background process could not be started: {error.strerror}.") from error
     threading.Thread(target=process.wait, daemon=True).start()  # so that it leaves no zombie behind a console
+    _started[wiring.store_url].append(process)
     return process
+
+
+def end_detached(wiring: Wiring) -> None:
+    """Kills all that this process has started on a store, for when that store is about to be deleted."""
+    for process in _started.pop(wiring.store_url, ()):
+        process.kill()
+        process.wait()
