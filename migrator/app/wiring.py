@@ -7,11 +7,13 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Literal
 
-from migrator.core.config import ModelConfig
+from migrator.core.config import ModelConfig, Playback
 from migrator.core.errors import InputError, StoreError
 from migrator.core.models import Model
 from migrator.core.runs import Actor
 from migrator.core.text import well_formed
+from migrator.formats.traces import read_recording
+from migrator.providers.playback import PlaybackModel
 from migrator.rollout.kit import Kit
 from migrator.rollout.rollback import complete_overdue
 from migrator.runbook.config import ConfigFile
@@ -64,21 +66,32 @@ class Wiring:
         store = await self.store()
         return Kit(store, BuiltinSource(store, target), self.model)
 
-    def model_config(self, role: Role) -> ModelConfig:
+    def settings(self, role: Role) -> ModelConfig | Playback:
         models = self.config.config.models
         if settings := models.agent if role == "agent" else models.analyst:
             return settings
         raise InputError(f"No {role} model is set up.", hint=f"Add [models.{role}] to migrator.toml.")
 
     def model(self, role: Role) -> Model:
+        """A live model. That it is never playback is what keeps a recording from satisfying a gate."""
         if role not in self._models:
-            from migrator.providers.openai import (
-                OpenAIModel,  # httpx is slow to import, and rollback needs none
-            )
-
-            self._models[role] = model = OpenAIModel(role, self.model_config(role))
-            self._closers.push_async_callback(model.close)
+            if isinstance(settings := self.settings(role), Playback):
+                raise InputError(
+                    "The agent plays a recording back. That ignores the prompt, so it cannot check a change.",
+                    hint="Name a real model in [models.agent].",
+                )
+            self._models[role] = self.open_model(role, settings)
         return self._models[role]
+
+    def open_model(self, name: str, settings: ModelConfig | Playback) -> Model:
+        if isinstance(settings, Playback):
+            return PlaybackModel(read_recording(self.config.folder / settings.recording), settings)
+        # Late, since httpx is slow to import and a rollback needs none of it.
+        from migrator.providers.openai import OpenAIModel
+
+        model = OpenAIModel(name, settings)
+        self._closers.push_async_callback(model.close)
+        return model
 
     async def close(self) -> None:
         await self._closers.aclose()

@@ -30,6 +30,13 @@ _SECTIONS = {
         "rollback": ("steering", "Return a run's sessions to their old instructions."),
         "restore": ("snapshots", "Build a new session from a snapshot."),
     },
+    "Check, with no run": {
+        "replay": ("checking", "Replay traces under new instructions."),
+        "compare": ("checking", "Compare two recordings of the same sessions."),
+        "calibrate": ("checking", "Measure the checks on labelled pairs."),
+        "record": ("recordings", "Export a session as a recording."),
+        "scenario": ("recordings", "Run turns with assertions."),
+    },
     "Look": {
         "sessions": ("looking", "List a target's sessions."),
         "show": ("looking", "Print a session's instructions and messages."),

@@ -1,8 +1,8 @@
 """The settings of migrator.toml."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from migrator.core.values import Frozen
 
@@ -48,8 +48,35 @@ class ModelConfig(Frozen):
         return (input_tokens * (self.input_price or 0) + output_tokens * (self.output_price or 0)) / 1e6
 
 
+class Playback(Frozen):
+    """Answers from a recording, with no API call. It ignores the prompt, so it cannot check a migration."""
+
+    api: Literal["replay"] = "replay"
+    recording: str = Field(min_length=1)
+    timing: Literal["instant", "realtime", "accelerated"] = "instant"
+    speed: float = Field(default=2, gt=0, allow_inf_nan=False, description="For `accelerated`.")
+    match: Literal["turn", "content"] = "turn"
+
+    @model_validator(mode="after")
+    def _speed_counts(self) -> Self:
+        if self.speed != 1 and "speed" in self.model_fields_set and self.timing == "realtime":
+            raise ValueError("`speed` needs `timing` to be accelerated")
+        return self
+
+
+def _kind_of_agent(agent: object) -> str:
+    api = agent.get("api") if isinstance(agent, dict) else getattr(agent, "api", None)
+    return "<playback>" if api == "replay" else "<api>"
+
+
+_Agent = Annotated[
+    Annotated[ModelConfig, Tag("<api>")] | Annotated[Playback, Tag("<playback>")],
+    Discriminator(_kind_of_agent),
+]
+
+
 class ModelsConfig(Frozen):
-    agent: ModelConfig | None = Field(default=None, description="Replays turns.")
+    agent: _Agent | None = Field(default=None, description="Replays turns.")
     analyst: ModelConfig | None = Field(default=None, description="Writes summaries and judges turns.")
 
 

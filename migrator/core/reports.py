@@ -7,7 +7,8 @@ from pydantic import Field
 
 from migrator.core.values import Frozen
 
-LEVELS = {
+Level = Literal["protocol", "system", "evaluation"]
+LEVELS: dict[Level, str] = {
     "protocol": "recorded model, recorded tools",
     "system": "live model, recorded tools, one trial",
     "evaluation": "live model, recorded tools, several trials",
@@ -130,7 +131,7 @@ class Report(Frozen):
     turn_comparisons: list[TurnComparison]
     regression_inventory: list[Finding]
     judge: Literal["rules", "analyst"]
-    level: Literal["protocol", "system", "evaluation"]
+    level: Level
     coverage: Coverage
     warnings: list[str]
     trials: Trials | None = None

@@ -141,16 +141,18 @@ _TaggedWindow = Annotated[
 ]
 
 
+def as_texts(value: object) -> object:
+    """Lets one item stand for a list of one, and a bare number for its digits."""
+    items = value if isinstance(value, list) else [value]
+    return [str(item) if type(item) is int else item for item in items]
+
+
 class Probe(Frozen):
     ask: Words
     includes: list[Words] = []
     excludes: list[Words] = []
 
-    @field_validator("includes", "excludes", mode="before")
-    @classmethod
-    def _as_texts(cls, value: object) -> object:
-        items = value if isinstance(value, list) else [value]
-        return [str(item) if type(item) is int else item for item in items]
+    _texts = field_validator("includes", "excludes", mode="before")(as_texts)
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:

@@ -3,13 +3,16 @@
 import io
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from migrator.core.encoding import NOT_TEXT, encoding_of
 from migrator.core.errors import InputError
+from migrator.core.recordings import Recording
 from migrator.core.sessions import Trace, Transcript, check_session_id
 from migrator.core.values import digest_of
 from migrator.formats.openai_chat import decode_conversation
+from migrator.formats.promptkit import decode_recording
 
 _HINT = 'Each line should be one conversation, such as {"id": "s-1", "messages": [...]}.'
 _DECODED = ("id", "messages")
@@ -18,20 +21,40 @@ _DECODED = ("id", "messages")
 def read_traces(path: Path) -> Iterator[Trace]:
     """The conversations of an OpenAI chat JSON Lines file."""
     found = False
-    for number, line in _lines(path):
-        try:
-            trace = _trace(json.loads(line), path, number)
-        except json.JSONDecodeError as error:
-            cause = f"not valid JSON: {error.msg.lower().removesuffix(' at')} at column {error.colno}"
-            raise InputError.at(path, number, cause, hint=_HINT) from None
-        except RecursionError:
-            raise InputError.at(path, number, "the JSON is nested too deeply") from None
-        except ValueError as error:
-            raise InputError.at(path, number, str(error), hint=_HINT) from None
+    for number, raw in json_lines(path, _HINT):
+        with _blaming(path, number, _HINT):
+            trace = _trace(raw, path, number)
         found = True
         yield trace
     if not found:
         raise InputError.at(path, None, "there are no conversations in this file", hint=_HINT)
+
+
+def read_recording(path: Path) -> Recording:
+    lines = dict(_lines(path))
+    text = "\n".join(lines.get(number, "") for number in range(1, max(lines, default=0) + 1))
+    with _blaming(path, None, "Make a recording with `migrator record SESSION --out FILE`."):
+        return decode_recording(json.loads(text))
+
+
+def json_lines(path: Path, hint: str) -> Iterator[tuple[int, object]]:
+    for number, line in _lines(path):
+        with _blaming(path, number, hint):
+            value = json.loads(line)
+        yield number, value
+
+
+@contextmanager
+def _blaming(path: Path, line: int | None, hint: str) -> Iterator[None]:
+    try:
+        yield
+    except json.JSONDecodeError as error:
+        cause = f"not valid JSON: {error.msg.lower().removesuffix(' at')} at column {error.colno}"
+        raise InputError.at(path, line or error.lineno, cause, hint=hint) from None
+    except RecursionError:
+        raise InputError.at(path, line, "the JSON is nested too deeply") from None
+    except ValueError as error:
+        raise InputError.at(path, line, str(error), hint=hint) from None
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
+from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.models import Model
 from migrator.core.reports import Report, Trials, Verdict
@@ -23,6 +24,9 @@ from migrator.replay.verdicts import Ruling, critical_findings, rule, rule_on_tr
 log = logging.getLogger("migrator.replay")
 
 _NO_CONTROL = "The trace holds no prompt, so there was no control replay under the old instructions."
+_PLAYED_BACK = (
+    "The replies were played back from a recording, so they say nothing about the new instructions."
+)
 _WATCHED = "These are real turns. Each `original` is a replay of the same turn under the old instructions."
 
 
@@ -53,6 +57,7 @@ class Checker:
         once = self.policy.trials == 1
         assessment, ruling, trials = await (self._once if once else self._repeatedly)(subject, agent)
         notes = [_NO_CONTROL] if not subject.old.prompt and (ruling.flagged or not once) else []
+        notes += [_PLAYED_BACK] if self.heading.level == "protocol" else []
         if ruling.verdict is Verdict.BLOCK:
             probes = ()  # they could not make it worse
         results = [await run_probe(probe, self._new(subject), agent) for probe in probes]
@@ -82,8 +87,12 @@ class Checker:
         return self._report(subject, assessment, ruling, notes=[_WATCHED])
 
     def unchecked(self, subject: Subject, reason: str) -> Report:
-        nothing = Assessment(_pair(subject, Take(subject.transcript.history)), ())
-        return self._report(subject, nothing, Ruling(Verdict.INCONCLUSIVE, 0, reason))
+        take = Take(
+            History.of(()), failures=dict.fromkeys(range(len(subject.transcript.history.turns) + 1), reason)
+        )
+        return self._report(
+            subject, assess(_pair(subject, take), take), Ruling(Verdict.INCONCLUSIVE, 0, reason)
+        )
 
     async def _once(self, subject: Subject, agent: Model) -> tuple[Assessment, Ruling, Trials | None]:
         first = await self._trial(subject, self._new(subject), agent, "trial 1")

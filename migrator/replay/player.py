@@ -1,7 +1,7 @@
 """Replays a session's turns against a model. No real tool is ever run."""
 
 from collections.abc import Container
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from migrator.core.errors import RejectedError
@@ -14,6 +14,8 @@ from migrator.core.sessions import Transcript
 STUB = "[migrator stub: this call is not in the recording, so the tool was not run and there is no result]"
 _SPARE_CALLS = 6
 """How many more model calls a turn may take than twice its recording did."""
+_MOST_CALLS = 12
+"""For a turn that has no recording."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,6 +150,17 @@ class _TurnPlayer:
         made = [call.name for message in messages for call in message.calls]
         writes = {call.name for call in self._turn.calls} - self._script.read_only
         return len(made) >= len(self._turn.calls) and writes <= set(made)
+
+
+async def converse(model: Model, request: Request, results: Results) -> Turn:
+    """The turn that the request's last message opens, where no recording says how long it should be."""
+    messages = list(request.messages)
+    for _ in range(_MOST_CALLS):
+        reply = _with_refusal(await ask(model, replace(request, messages=tuple(messages))))
+        messages += [reply, *(results.answer(call, len(messages))[0] for call in reply.calls)]
+        if not reply.calls:
+            return History.of(messages).turns[-1]
+    raise UnplayableError("the model kept calling tools")
 
 
 def _with_refusal(reply: Reply) -> Message:

@@ -7,9 +7,7 @@ from migrator.core.messages import Message
 from migrator.core.models import Model, Request
 from migrator.core.reports import ProbeResult
 from migrator.core.runbook import Probe
-from migrator.replay.player import Results, Script, UnplayableError, ask
-
-_MOST_CALLS = 6
+from migrator.replay.player import Results, Script, UnplayableError, converse
 
 
 async def run_probe(probe: Probe, script: Script, model: Model) -> ProbeResult:
@@ -28,16 +26,10 @@ async def run_probe(probe: Probe, script: Script, model: Model) -> ProbeResult:
 async def _answer(question: str, script: Script, model: Model) -> str:
     transcript = script.transcript
     instructions = script.instructions.served(transcript.context, script.handover)
-    results = Results(transcript.history, script.read_only)
-    messages = [*transcript.history.messages, Message.of("user", question)]
-    said = []
-    for _ in range(_MOST_CALLS):
-        reply = (await ask(model, Request(instructions, tuple(messages), draw="probe"))).message
-        said.append(reply.text or reply.refusal)
-        if not reply.calls:
-            return "\n\n".join(filter(None, said))
-        messages += [reply, *(results.answer(call, len(messages))[0] for call in reply.calls)]
-    raise UnplayableError("the model kept calling tools")
+    request = Request(
+        instructions, (*transcript.history.messages, Message.of("user", question)), draw="probe"
+    )
+    return (await converse(model, request, Results(transcript.history, script.read_only))).reply_text
 
 
 def mentions(text: str, words: str) -> bool:

@@ -11,6 +11,7 @@ from migrator.core.reports import (
     Component,
     Coverage,
     Finding,
+    Level,
     ProbeResult,
     Report,
     Severity,
@@ -37,7 +38,7 @@ class Heading:
     old_version: str
     new_version: str
     judge: Literal["rules", "analyst"]
-    level: Literal["protocol", "system", "evaluation"]
+    level: Level
 
 
 def write_report(

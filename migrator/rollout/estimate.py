@@ -3,7 +3,7 @@
 from dataclasses import astuple, dataclass
 from typing import Self
 
-from migrator.core.config import ModelConfig, ModelsConfig
+from migrator.core.config import ModelConfig, ModelsConfig, Playback
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
@@ -81,7 +81,9 @@ class Estimator:
         return Estimate(calls, input_tokens, output_tokens, cost)
 
 
-def _cost(load: Load, model: ModelConfig | None) -> float | None:
+def _cost(load: Load, model: ModelConfig | Playback | None) -> float | None:
     if not load.calls:
         return 0
-    return model.cost(round(load.input_tokens), round(load.output_tokens)) if model and model.priced else None
+    if not isinstance(model, ModelConfig) or not model.priced:
+        return None
+    return model.cost(round(load.input_tokens), round(load.output_tokens))

@@ -52,6 +52,12 @@ class Document:
     def error(self, place: Place, cause: str, hint: str = "") -> InputError:
         return InputError.at(self.path, self.line_of(place), cause, hint=hint)
 
+    def part(self, key: str) -> "Document":
+        """What is under `key`, with its mistakes still pointed to in this file."""
+        if not isinstance(self.data, dict) or not isinstance(inner := self.data.get(key), dict):
+            raise self.error([key], f"`{key}` is missing, or does not hold keys and values")
+        return Document(self.path, inner, lambda place: self.line_of([key, *place]))
+
     def validate(self, model: type[M]) -> M:
         try:
             return model.model_validate(self.data)

@@ -25,8 +25,8 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
         raise document.error(["target"], str(error), error.hint) from None
     migration = Migration(
         runbook=runbook,
-        old=load_overlay(named_file(document, "from", runbook.old)),
-        new=load_overlay(named_file(document, "to", runbook.new)),
+        old=load_overlay(named_file(document, ["from"], runbook.old)),
+        new=load_overlay(named_file(document, ["to"], runbook.new)),
         read_only_tools=settings.read_only_tools,
         analyst=config.config.models.analyst is not None,
     )

@@ -8,7 +8,7 @@ from pydantic import Field
 from migrator.core.errors import InputError
 from migrator.core.instructions import Overlay, normalize_prompt
 from migrator.core.values import Frozen, JsonObject
-from migrator.runbook.document import Document, read_text, read_yaml
+from migrator.runbook.document import Document, Place, read_text, read_yaml
 
 _STRUCTURED = (".yaml", ".yml", ".json")
 _NOT_SETTINGS = ("messages", "tools", "stream", "model")
@@ -36,16 +36,18 @@ def load_overlay(path: Path) -> Overlay:
     )
 
 
-def named_file(document: Document, key: str, name: str) -> Path:
-    path = document.path.parent / name
+def named_file(document: Document, place: Place, name: str) -> Path:
+    if is_file(path := document.path.parent / name):
+        return path
+    hint = "Paths are relative to the file that names them."
+    raise document.error(place, f"{place[-1]}: there is no file {path}", hint)
+
+
+def is_file(path: Path) -> bool:
     try:
-        if path.is_file():
-            return path
-    except OSError:
-        pass
-    raise document.error(
-        [key], f"{key}: there is no file {path}", "Paths are relative to the file that names them."
-    )
+        return path.is_file()
+    except OSError:  # a name that is too long, for one
+        return False
 
 
 def _prompt_in(path: Path) -> str:
@@ -58,7 +60,7 @@ def _prompt(document: Document, given: InstructionsFile) -> str | None:
     if given.prompt_file is not None:
         if given.prompt is not None:
             raise document.error(["prompt_file"], "give `prompt` or `prompt_file`, not both")
-        return _prompt_in(named_file(document, "prompt_file", given.prompt_file))
+        return _prompt_in(named_file(document, ["prompt_file"], given.prompt_file))
     if given.prompt is None:
         return None
     if not (prompt := normalize_prompt(given.prompt)):
@@ -73,7 +75,7 @@ def _tools(document: Document, given: InstructionsFile) -> list[JsonObject] | No
     if tools is None:
         return None
     if isinstance(tools, str):
-        document = read_yaml(named_file(document, "tools", tools))
+        document = read_yaml(named_file(document, ["tools"], tools))
         tools, place = document.data, []
     if not isinstance(tools, list):
         raise document.error(place, "tools should be a list of definitions")

@@ -1,13 +1,59 @@
 """Replay reports."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 
-from migrator.cli.render.layout import labelled
-from migrator.core.reports import CallRecord, Classification, Finding, Report, TurnComparison
-from migrator.core.text import clip
+from migrator.cli.render.layout import labelled, table
+from migrator.core.reports import LEVELS, CallRecord, Classification, Finding, Report, TurnComparison, Verdict
+from migrator.core.text import clip, plural
 
 _ALIKE = (Classification.IDENTICAL, Classification.SEMANTICALLY_EQUIVALENT)
 _QUOTE = 600
+_MOST_IN_FULL = 10
+_WORST_FIRST = (Verdict.BLOCK, Verdict.REVIEW, Verdict.INCONCLUSIVE, Verdict.PASS)
+
+
+def many(made: Sequence[Report], *, whole: bool = False) -> Iterator[str]:
+    """The worst in full, then every session that did not pass beside the totals."""
+    ranked = sorted(made, key=lambda one: (_WORST_FIRST.index(one.verdict), -one.overall_regression_score))
+    failing = [one for one in ranked if one.verdict is not Verdict.PASS]
+    shown = ranked if whole or len(made) == 1 else failing[:_MOST_IN_FULL]
+    for one in shown:
+        yield from report(one, whole=whole)
+        yield ""
+    if failing and len(made) > 1:
+        rows = ((one.session_id, one.verdict, one.verdict_reason) for one in failing)
+        yield from table([("SESSION", "VERDICT", "WHY"), *rows])
+        if len(failing) > len(shown):
+            yield f"The worst {len(shown)} are shown above. See every one with --all."
+        yield ""
+    yield from _totals(made)
+    for warning, count in Counter(text for one in ranked[len(shown) :] for text in one.warnings).most_common(
+        5
+    ):
+        yield from labelled("Warning", f"{warning} ({plural(count, 'session')})")
+
+
+def _totals(made: Sequence[Report]) -> Iterator[str]:
+    verdicts = Counter(one.verdict for one in made)
+    counts = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in Verdict if verdicts[verdict])
+    scores = [one.overall_regression_score for one in made if one.verdict is not Verdict.INCONCLUSIVE]
+    yield from labelled("Sessions", counts + (f"; mean regression {fmean(scores):.2f}" if scores else ""))
+    judged, turns = sum(one.coverage.judged for one in made), sum(one.coverage.turns for one in made)
+    by = "rules and the analyst" if made[0].judge == "analyst" else "rules alone, which do not assess meaning"
+    yield from labelled("Coverage", f"{judged:,} of {plural(turns, 'turn')} judged, by {by}")
+    yield from labelled("Level", f"{made[0].level} ({LEVELS[made[0].level]})")
+
+
+def sample_of(made: Report) -> Iterator[str]:
+    """A report's verdict, and the turn in which its two sides differ most."""
+    yield f"{made.session_id}  {made.verdict.upper()}: {made.verdict_reason}"
+    yield from _turn(max(made.turn_comparisons, key=_words_changed), [])
+
+
+def _words_changed(turn: TurnComparison) -> int:
+    return len(set(turn.original_output.split()) ^ set(turn.new_output.split()))
 
 
 def report(made: Report, *, whole: bool = False) -> Iterator[str]:
@@ -41,7 +87,13 @@ def report(made: Report, *, whole: bool = False) -> Iterator[str]:
 
 
 def _turn(turn: TurnComparison, found: list[Finding]) -> Iterator[str]:
-    lines = list(map(_finding, found)) or [turn.difference_summary]
+    # A quote of a whole reply or input would only repeat the lines below.
+    below = {clip(text, _QUOTE) for text in (turn.user_input, turn.original_output, turn.new_output)}
+    lines = []
+    for finding in found:
+        quotes = (quote for quote in finding.evidence if quote.partition(": ")[2] not in below)
+        lines += [_finding(finding), *(f"  > {quote}" for quote in quotes)]
+    lines = lines or [turn.difference_summary]
     if found and turn.comparison_classification is None:
         lines.append(turn.difference_summary)
     yield from labelled(f"  Turn {turn.turn_index}", "\n".join(lines))

@@ -1,0 +1,64 @@
+"""Makes recordings, and runs scenarios against them or against a live model."""
+
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from pathlib import Path
+
+from migrator.app.wiring import Wiring
+from migrator.core.errors import RejectedError
+from migrator.core.instructions import Instructions, read_only_tools
+from migrator.core.models import Model, Reply, Request
+from migrator.core.recordings import Recording
+from migrator.core.scenarios import ScenarioResult
+from migrator.core.views import SessionView
+from migrator.providers.playback import PlaybackModel
+from migrator.replay.player import Script, play
+from migrator.replay.scenarios import run_scenario
+from migrator.runbook.arena import load_suite
+from migrator.runbook.overlays import load_overlay
+
+
+@dataclass(frozen=True, slots=True)
+class _Timed:
+    model: Model
+    seconds: list[float] = field(default_factory=list)
+
+    async def complete(self, request: Request) -> Reply:
+        start = time.monotonic()
+        reply = await self.model.complete(request)
+        self.seconds.append(time.monotonic() - start)
+        return reply
+
+
+async def record(wiring: Wiring, session: SessionView, to: Path | None) -> Recording:
+    """The session as it happened or, given `to`, as a live replay under those instructions."""
+    transcript, instructions = session.transcript, session.instructions or Instructions("")
+    if to is None:
+        return Recording.of(transcript, instructions)
+    instructions, agent = load_overlay(to).over(instructions), _Timed(wiring.model("agent"))
+    take = await play(Script(transcript, instructions, read_only_tools(instructions)), agent)
+    for number, why in take.failures.items():
+        raise RejectedError(f"Turn {number} could not be replayed: {why}.")
+    waits, greeting = iter(agent.seconds), len(take.history.preamble)
+    offsets = accumulate(
+        next(waits) if message.role == "assistant" and position >= greeting else 0.0
+        for position, message in enumerate(take.history.messages)
+    )
+    return Recording(transcript.session_id, instructions, take.history, tuple(offsets))
+
+
+async def run_scenarios(
+    wiring: Wiring, path: Path, instructions: Path | None
+) -> AsyncIterator[ScenarioResult]:
+    """Each scenario against each provider. Every file is read before the first call is made."""
+    suite, overlay = load_suite(path), load_overlay(instructions) if instructions else None
+    providers = suite.providers or {"agent": wiring.settings("agent")}
+    models = {name: wiring.open_model(name, settings) for name, settings in providers.items()}
+    for scenario in suite.scenarios:
+        told = replace(scenario, instructions=overlay.over(scenario.instructions)) if overlay else scenario
+        for name, model in models.items():
+            yield await run_scenario(
+                told, name, model, model.recording if isinstance(model, PlaybackModel) else None
+            )

@@ -1,0 +1,174 @@
+"""replay, compare and calibrate."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from pydantic import ValidationError
+
+from migrator.app.checks import Checked, Checks
+from migrator.cli.frame import FILE, Call, command, tell
+from migrator.cli.outfile import Write, out_file
+from migrator.cli.progress import bars
+from migrator.cli.render import calibrations, reports
+from migrator.core.config import TargetConfig
+from migrator.core.errors import Exit, InputError
+from migrator.core.quantities import Share, parse_share
+from migrator.core.reports import Verdict
+from migrator.core.runbook import ReplayPolicy
+
+F = TypeVar("F", bound=Callable[..., object])
+
+_SCORE = click.FloatRange(0, 1)
+_SHARE = click.types.FuncParamType(parse_share)
+_ALL = click.option("--all", "whole", is_flag=True, help="Show every session and every turn that differs.")
+_OPTIONS = (
+    click.option(
+        "--judge", type=click.Choice(["analyst", "rules"]), help="By default the analyst, if there is one."
+    ),
+    click.option("--expect", metavar="TEXT", help="The intended change, told to the judge."),
+    click.option("--review-above", type=_SCORE, metavar="SCORE", help="Instead of 0.3."),
+    click.option("--block-above", type=_SCORE, metavar="SCORE", help="Instead of 0.6."),
+    click.option(
+        "--concurrency",
+        type=click.IntRange(1, 1024),
+        default=16,
+        metavar="N",
+        help="Sessions at once; 16 by default.",
+    ),
+    click.option("--out", type=FILE, metavar="FILE", help="Write the reports here, one a line."),
+)
+
+
+def _check_options(body: F) -> F:
+    for option in reversed(_OPTIONS):
+        body = option(body)
+    return body
+
+
+@command("replay")
+@click.argument("trace", type=FILE)
+@click.option("--to", type=FILE, metavar="FILE", required=True, help="The new instructions.")
+@click.option(
+    "--from", "old", type=FILE, metavar="FILE", help="The old ones, for traces that hold no prompt."
+)
+@click.option("--trials", type=click.IntRange(1, 50), metavar="N", help="Replay N times, against N controls.")
+@click.option(
+    "--history",
+    type=click.Choice(["replayed", "recorded"]),
+    help="Carry the new replies forward (the default), or isolate each turn.",
+)
+@_check_options
+@_ALL
+async def replay(
+    call: Call, trace: Path, to: Path, old: Path | None, out: Path | None, whole: bool, **options: Any
+) -> Exit:
+    """Replay recorded sessions under new instructions, and compare. No real tool is run.
+
+    Exits 3 if a session is blocked, and 4 if one needs review or is inconclusive.
+    """
+    with out_file(out, trace, to, old or to) as write, _checks(call, **options) as checks:
+        checked = await checks.replay(trace, to, old)
+        _save(write, checked)
+    return _show(call, checked, whole)
+
+
+@command("compare")
+@click.argument("original", type=FILE)
+@click.argument("candidate", type=FILE)
+@_check_options
+@_ALL
+async def compare(
+    call: Call, original: Path, candidate: Path, out: Path | None, whole: bool, **options: Any
+) -> Exit:
+    """Compare two recordings of the same sessions, turn by turn.
+
+    Exits 3 if a session is blocked, and 4 if one needs review or is inconclusive.
+    """
+    with out_file(out, original, candidate) as write, _checks(call, **options) as checks:
+        checked = await checks.compare(original, candidate)
+        _save(write, checked)
+    return _show(call, checked, whole)
+
+
+@command("calibrate")
+@click.argument("folder", metavar="DIR", type=FILE)
+@_check_options
+@click.option(
+    "--spot-check", type=click.IntRange(0), default=5, metavar="N", help="Passes to draw; 5 by default."
+)
+@click.option("--seed", type=int, help="Makes that draw repeatable.")
+@click.option("--min-caught", type=_SHARE, metavar="N%", help="Exit 3 below this.")
+@click.option("--max-false-alarms", type=_SHARE, metavar="N%", help="Exit 3 above this.")
+async def calibrate(
+    call: Call,
+    folder: Path,
+    out: Path | None,
+    spot_check: int,
+    seed: int | None,
+    min_caught: Share | None,
+    max_false_alarms: Share | None,
+    **options: Any,
+) -> Exit:
+    """Measure catch and false-alarm rates on pairs whose answer you know.
+
+    DIR holds original.jsonl, candidate.jsonl, and labels.jsonl with an `id` and `regressed` for each pair.
+    """
+    inputs = (folder / f"{name}.jsonl" for name in ("original", "candidate", "labels"))
+    with out_file(out, *inputs) as write, _checks(call, **options) as checks:
+        measured, checked = await checks.calibrate(folder, spot_check, seed)
+        _save(write, checked)
+    call.emit(measured.model_dump(mode="json"), calibrations.calibration(measured, checked.reports))
+    if checked.outage:
+        raise checked.outage
+    caught, alarms = measured.caught, measured.false_alarms
+    if min_caught and not (caught.of and caught.count >= min_caught.fraction * caught.of):
+        tell(f"Fewer than {min_caught} of the regressed pairs were caught.")
+        return Exit.BLOCKED
+    if max_false_alarms and not (alarms.of and alarms.count <= max_false_alarms.fraction * alarms.of):
+        tell(f"False alarms are not shown to be at most {max_false_alarms}.")
+        return Exit.BLOCKED
+    return Exit.NEEDS_PERSON if measured.inconclusive == measured.pairs else Exit.OK
+
+
+@contextmanager
+def _checks(call: Call, expect: str | None, concurrency: int, **policy: Any) -> Iterator[Checks]:
+    try:
+        rules = ReplayPolicy(**{key: value for key, value in policy.items() if value is not None})
+    except ValidationError:
+        raise InputError("--review-above must be a score that is not above --block-above.") from None
+    config = call.migrator.config
+    target = config.target(call.target) if call.target else config.targets.get("default", TargetConfig())
+    if expect and (rules.judge == "rules" or not config.config.models.analyst):
+        tell(
+            "warning: rules cannot read --expect, so a fact that changes on purpose is flagged like any other."
+        )
+    with bars() as progress:
+        bar = progress.add_task("sessions", total=None)
+        yield Checks(
+            call.migrator.wiring,
+            target,
+            rules,
+            expect,
+            concurrency,
+            lambda done, total: progress.update(bar, completed=done, total=total),
+        )
+
+
+def _save(write: Write, checked: Checked) -> None:
+    write(report.model_dump_json() for report in checked.reports)
+
+
+def _show(call: Call, checked: Checked, whole: bool) -> Exit:
+    documents = [report.model_dump(mode="json") for report in checked.reports] if call.as_json else None
+    call.emit(documents, reports.many(checked.reports, whole=whole))
+    verdicts = {report.verdict for report in checked.reports}
+    if checked.outage:
+        tell(f"error: {checked.outage} {checked.outage.hint}".strip())
+    if Verdict.BLOCK in verdicts:
+        return Exit.BLOCKED
+    return (
+        Exit.UNREACHABLE if checked.outage else Exit.OK if verdicts == {Verdict.PASS} else Exit.NEEDS_PERSON
+    )

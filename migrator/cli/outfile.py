@@ -1,0 +1,55 @@
+"""A file of conversation text that a command writes: whole or not at all, and for its owner's eyes only."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from migrator.core.errors import InputError
+
+Write = Callable[[Iterable[str]], None]
+
+
+@contextmanager
+def out_file(path: Path | None, *inputs: Path) -> Iterator[Write]:
+    """Finds out that `path` cannot be written on entry, before any model call is paid for."""
+    if path is None:
+        yield lambda lines: None
+        return
+    with _blaming(path):
+        if path.is_dir() or any(path.exists() and one.exists() and path.samefile(one) for one in inputs):
+            raise InputError.at(
+                path, None, "is a folder" if path.is_dir() else "is an input, and is not overwritten"
+            )
+        # A pipe or a device is written to, since a rename would replace it.
+        final = path if (stream := path.exists() and not path.is_file()) else path.resolve()
+        draft = final if stream else _draft_beside(final)
+
+    def write(lines: Iterable[str]) -> None:
+        with _blaming(path):
+            with draft.open("w", encoding="utf-8") as file:
+                file.writelines(f"{line}\n" for line in lines)
+            if not stream:
+                draft.replace(final)
+
+    try:
+        yield write
+    finally:
+        if not stream:
+            draft.unlink(missing_ok=True)
+
+
+def _draft_beside(final: Path) -> Path:
+    final.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(prefix=".migrator-", dir=final.parent)
+    os.close(descriptor)
+    return Path(name)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError.at(path, None, f"cannot be written: {error.strerror}") from None
