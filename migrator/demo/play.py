@@ -53,8 +53,8 @@ class Ending:
 class Play:
     stage: Stage
     audience: Audience
-    _decided: list[Hold] = field(default_factory=list)
-    _surprises: list[str] = field(default_factory=list)
+    decided: list[Hold] = field(default_factory=list)
+    surprises: list[str] = field(default_factory=list)
 
     async def perform(self) -> Ending:
         self.audience.say(
@@ -64,14 +64,14 @@ class Play:
         good = await self.good_change()
         bad = await self.bad_change()
         rollback = await self.undo(good.run.id)
-        return Ending(good, bad, self._decided, rollback, await self.count(), self._surprises)
+        return Ending(good, bad, self.decided, rollback, await self.count(), self.surprises)
 
     async def good_change(self) -> RunView:
         self.audience.chapter("1. A good change")
         view = await self._run(self.stage.good_runbook)
         complete = view.run.status is RunStatus.COMPLETED and view.moved == view.cohort > 0
         self._expect(complete, "the good change moves every session and completes")
-        self._expect(any(hold.session_id for hold in self._decided), "the good change raises tickets")
+        self._expect(any(hold.session_id for hold in self.decided), "the good change raises tickets")
         self.audience.say(f"The run is {view.run.status}: {view.moved} of {view.cohort} sessions moved.")
         await self._ask_the_window("45 days")
         return view
@@ -136,7 +136,7 @@ class Play:
 
     async def _decide(self, view: RunView, hold: Hold) -> None:
         runs, run_id, session_id = self.stage.migrator.runs, view.run.id, hold.session_id or ""
-        retries = sum(earlier.kind is HoldKind.INCONCLUSIVE for earlier in self._decided)
+        retries = sum(earlier.kind is HoldKind.INCONCLUSIVE for earlier in self.decided)
         self.audience.say(f"{f'A ticket for {session_id}' if session_id else 'The run waits'}: {hold.detail}")
         match hold.kind:
             case HoldKind.APPROVAL:
@@ -157,7 +157,7 @@ class Play:
             case _:
                 return await self._give_up(run_id, f"it met a hold of kind {hold.kind}")
         self.audience.act(f"{'accepts' if decision is Decision.ACCEPT else 'retries'}: {reason}")
-        self._decided += await runs.decide(run_id, [hold.id], decision, reason)
+        self.decided += await runs.decide(run_id, [hold.id], decision, reason)
         return None
 
     async def _give_up(self, run_id: str, why: str) -> None:
@@ -173,7 +173,7 @@ class Play:
 
     def _expect(self, happened: bool, told: str) -> None:
         if not happened:
-            self._surprises.append(told)
+            self.surprises.append(told)
 
 
 def _intended(report: Report) -> bool:
