@@ -191,9 +191,12 @@ class Runs:
         """False if it is too late."""
         return await self._write(commands.cancel_rollback, run_id, self._wiring.actor())
 
-    async def finish_rollback(self, run_id: str) -> None:
+    async def wait_out_rollback(self, run_id: str) -> None:
         """Waits out the countdown, and completes the rollback unless it was cancelled."""
         while (due := (await self.find(run_id)).rollback_due) is not None:
             await asyncio.sleep(min(max(due - time.time(), 0), 0.5))
             await self._wiring.complete_overdue_rollbacks(await self._wiring.store())
+
+    async def finish_rollback(self, run_id: str) -> None:
+        await self.wait_out_rollback(run_id)
         await self.aftermath(run_id)
