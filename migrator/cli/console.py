@@ -1,20 +1,39 @@
 """attach, and `migrator` with no command."""
 
+import sys
+from contextlib import suppress
+
 import click
 
 from migrator.app import Migrator
-from migrator.cli.frame import Call, command, run_argument
-from migrator.core.errors import InputError
+from migrator.cli.frame import Call, command, run_argument, tell
+from migrator.core.errors import InputError, MigratorError
+from migrator.core.text import well_formed
 
 
-async def open_console(migrator: Migrator, run_id: str | None) -> None:
-    raise InputError("The console is not built yet.")
+async def open_console(migrator: Migrator, run_id: str | None, target: str | None = None) -> None:
+    """On a run, or else at home. Returns when the operator leaves."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        instead = f"migrator status {run_id}" if run_id else "migrator --help"
+        raise InputError("The console needs a terminal.", hint=f"Without one, see `{instead}`.")
+    from migrator.tui.app import Console  # Textual is slow to import, and most commands need none of it
+
+    console = Console(migrator, run_id, target)
+    await console.run_async()
+    if console.return_code:
+        raise MigratorError("The console has crashed, which is a bug.", hint="A run carries on without it.")
+    if console.run_id:
+        with suppress(MigratorError):
+            run = await migrator.runs.find(console.run_id)
+            state = "about to be rolled back" if run.rollback_due else run.status.replace("_", " ")
+            tell(f"Detached from {run.id} ({state}). To come back: migrator attach {run.id}")
 
 
 @command("home", data=False)
 async def home(call: Call) -> None:
     """Open the console."""
-    await open_console(call.migrator, None)
+    call.changed = ""
+    await open_console(call.migrator, None, call.target)
 
 
 @command("attach", data=False)
@@ -22,4 +41,6 @@ async def home(call: Call) -> None:
 @click.option("--read-only", is_flag=True, help="Watch, with no key that changes anything.")
 async def attach(call: Call, name: str, read_only: bool) -> None:
     """Open the console on a run. `R` rolls it back."""
-    await open_console(call.migrator, (await call.run(name)).id)
+    call.changed = ""
+    async with Migrator(call.config, read_only=read_only) as migrator:
+        await open_console(migrator, (await migrator.runs.find(well_formed(name), call.target)).id)

@@ -126,12 +126,16 @@ class StepView:
         return "done" if self.record.ended_at else "now" if self.run_open else "ended"
 
     @property
+    def moved(self) -> int:
+        return _moved(self.counts)
+
+    @property
     def note(self) -> str:
         if self.record is None:
             return ""
         parts = [self.record.note or (str(self.tally) if self.tally.total else "")]
         if total := sum(self.counts.values()):
-            parts.insert(0, f"{_moved(self.counts):,} of {total:,} moved")
+            parts.insert(0, f"{self.moved:,} of {total:,} moved")
         return "; ".join(filter(None, parts))
 
     def progress(self, now: float) -> tuple[int, int]:

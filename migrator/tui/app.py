@@ -1,0 +1,91 @@
+"""The application: what the screens share, and nothing that they show."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from textual import events
+from textual.app import App, SystemCommand
+from textual.message import Message
+from textual.screen import Screen
+
+from migrator.app import Migrator
+from migrator.app.browsing import Browser
+from migrator.core.errors import MigratorError
+from migrator.core.text import clip, printable
+from migrator.tui import keys
+from migrator.tui.pasting import RecentCharacters
+from migrator.tui.routes import Routes
+from migrator.tui.screens.base import ConsoleScreen
+from migrator.tui.steering import Steering
+from migrator.tui.theme import THEMES, choose_theme
+
+
+class Console(App[None]):
+    TITLE = "migrator"
+    CSS_PATH = "console.tcss"
+    BINDINGS = keys.bind("command_palette")
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (ConsoleScreen.WIDE, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (ConsoleScreen.TALL, "-tall")]
+    ALLOW_SELECT = False
+
+    def __init__(self, migrator: Migrator, run_id: str | None = None, target: str | None = None) -> None:
+        settings = migrator.config.config.console
+        self.keymap = keys.Keymap(settings.keys)
+        self.recent = RecentCharacters()
+        # Native colours throughout: the themes that are not the terminal's own name none of its sixteen.
+        super().__init__(ansi_color=True)
+        self.migrator = migrator
+        self.browser = Browser(migrator.wiring)
+        self.steering = Steering(migrator.runs, self.report)
+        self.routes = Routes(self)
+        self.target = migrator.fleet(target or next(iter(migrator.config.targets))).target
+        self.run_id = run_id
+        """The run that is on screen, or was last."""
+        self.animation_level = "none"
+        for theme in THEMES:
+            self.register_theme(theme)
+        self.theme = choose_theme(settings.theme, self.console.color_system)
+
+    async def on_mount(self) -> None:
+        self.set_keymap(self.keymap.changes)
+        self.set_interval(1, self.redraw)  # ages go on growing while a read hangs
+        if not (self.run_id and await self.routes.run(self.run_id)):
+            await self.routes.home()
+
+    async def on_unmount(self) -> None:
+        await self.steering.settle()
+        await self.browser.close()
+
+    def post_message(self, message: Message) -> bool:
+        if isinstance(message, events.Key) and message.is_printable and not message.is_forwarded:
+            self.recent.add(message.time, message.character or "")
+        return super().post_message(message)
+
+    @property
+    def page(self) -> ConsoleScreen | None:
+        """The screen that is showing, under any dialog."""
+        return next((s for s in reversed(self.screen_stack) if isinstance(s, ConsoleScreen)), None)
+
+    def redraw(self) -> None:
+        if self.page:
+            self.page.redraw()
+
+    def report(self, outcome: str | MigratorError) -> None:
+        """Tells of a command that has ended, and reads what it changed."""
+        if isinstance(outcome, MigratorError):
+            text = printable(clip(f"{outcome} {outcome.hint}", 600))
+            self.notify(text, severity="error", timeout=10, markup=False)
+        elif outcome:
+            self.notify(printable(clip(outcome, 200)), timeout=3, markup=False)
+        if self.page:
+            self.page.wake()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "command_palette" or self.screen is self.page
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for name, action in keys.ACTIONS.items():
+            if isinstance(screen, ConsoleScreen) and name not in keys.GROUPS["Move"] and screen.can(name):
+                run = partial(self.call_later, self.run_action, name, screen)
+                yield SystemCommand(action.help, f"key: {self.keymap.first(name)}", run)

@@ -1,0 +1,1 @@
+"""Pure functions from what the store holds to rows of styled text."""

@@ -1,0 +1,102 @@
+"""The home screen's lists: targets, runbooks, runs and live sessions."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from textual.content import Content
+
+from migrator.core.errors import MigratorError
+from migrator.core.instructions import Overlay
+from migrator.core.runbook import Migration
+from migrator.core.runs import Run
+from migrator.core.sessions import Activity
+from migrator.core.text import span
+from migrator.core.views import SessionRow, TargetView
+from migrator.tui.render.columns import ID_WIDTH, Column
+from migrator.tui.render.rows import BLANK, Row, fact, note, row, spread
+from migrator.tui.render.runs import change
+from migrator.tui.render.text import ACTIVE, BAD, MUTED, WARN, joined, line, word
+
+RUNBOOK_COLUMNS = (Column("RUNBOOK", needs=56), Column("CHANGE"))
+RUN_COLUMNS = (Column("RUN"), Column("STATUS"), Column("AGE", right=True, needs=48), Column("RUNBOOK"))
+SESSION_COLUMNS = (
+    Column("SESSION", least=ID_WIDTH - 1),
+    Column("INSTRUCTIONS"),
+    Column("ACTIVITY"),
+    Column("TURNS", right=True),
+    Column("LAST ACTIVE", right=True),
+)
+_ACTIVITY = {Activity.IDLE: MUTED, Activity.BUSY: f"bold {ACTIVE}", Activity.WAITING: WARN}
+
+
+@dataclass(frozen=True, slots=True)
+class Shelved:
+    """A runbook file, and what came of loading it."""
+
+    path: Path
+    loaded: Migration | MigratorError
+
+
+def runbook_cells(shelved: Shelved) -> tuple[Content, Content]:
+    loaded = shelved.loaded
+    return line(shelved.path.stem), change(loaded).stylize(MUTED) if isinstance(loaded, Migration) else line(
+        "has a mistake", BAD
+    )
+
+
+def run_cells(run: Run) -> tuple[Content, ...]:
+    return line(run.id), word(run.status), line(_age(run.started_at), MUTED), line(run.runbook.name)
+
+
+def session_cells(session: SessionRow, names: Mapping[str, str]) -> tuple[Content, ...]:
+    return (
+        line(session.id),
+        named(session.pinned, names),
+        line(session.activity, _ACTIVITY[session.activity]),
+        line(session.turns),
+        line(f"{_age(session.active_at)} ago", MUTED),
+    )
+
+
+def _age(since: float) -> str:
+    return span(time.time() - since).split()[0]
+
+
+def names_of(target: TargetView, migrations: Iterable[Migration]) -> dict[str, str]:
+    """The store knows instructions by digest. Runbooks and runs have the names that people use."""
+    sides: list[Overlay] = [side for m in migrations for side in (m.old, m.new) if side.prompt is not None]
+    return {
+        digest: label
+        for digest, instructions in target.instructions.items()
+        if (label := next((side.label for side in sides if side.matches(instructions)), None))
+    }
+
+
+def named(digest: str | None, names: Mapping[str, str]) -> Content:
+    return joined(names.get(digest), line(digest[:6], MUTED), by=" ") if digest else line("not pinned", MUTED)
+
+
+def targets(all_targets: Iterable[str], shown: TargetView, names: Mapping[str, str]) -> Iterator[Row]:
+    yield spread(line(shown.name, "bold"), line("sessions", MUTED))
+    for digest, count in list(shown.pinned.items())[:3]:
+        yield spread(Content("  ") + named(digest, names), f"{count:,}")
+    if len(shown.pinned) > 3:
+        yield row(Content("  ") + line(f"and {len(shown.pinned) - 3:,} more", MUTED))
+    yield from (note(name) for name in all_targets if name != shown.name)
+
+
+def getting_started(*, configured: bool, store: str) -> Iterator[Row]:
+    def command(text: str, why: str) -> Row:
+        return fact(line(text, f"bold {ACTIVE}"), line(why, MUTED), width=35)
+
+    yield note("migrator moves live agent conversations to new instructions, and back.", "bold")
+    yield from (BLANK, note("To see it work, with no key and no network:", ""))
+    yield command("migrator demo", "a staging fleet with live traffic")
+    yield from (BLANK, note("To use it on your own agent:", ""))
+    if not configured:
+        yield command("migrator init", "write migrator.toml and a runbook")
+    yield command("migrator import FILE", "load recorded conversations")
+    yield command("migrator adopt --instructions FILE", "or set the default, and add the hook")
+    yield from (BLANK, note(f"Sessions appear here as soon as {store} has any."))

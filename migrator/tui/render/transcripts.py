@@ -1,0 +1,40 @@
+"""A conversation."""
+
+from collections.abc import Iterator
+
+from migrator.core.messages import Message
+from migrator.core.sessions import Transcript
+from migrator.core.text import plural
+from migrator.tui.render.rows import BLANK, Row, fact, note
+from migrator.tui.render.text import ACTIVE, MUTED, line, prose
+
+_SPEAKERS = {
+    "user": ("user", f"bold {ACTIVE}"),
+    "assistant": ("agent", "bold $accent"),
+    "tool": ("result", MUTED),
+    "system": ("system", MUTED),
+}
+_LONGEST_RESULT = 400
+
+
+def conversation(transcript: Transcript, most: int = 200) -> Iterator[Row]:
+    """Its last `most` messages."""
+    messages = transcript.history.messages
+    if not messages:
+        yield note("Nothing has been said yet.")
+    if (earlier := len(messages) - most) > 0:
+        yield note(f"{plural(earlier, 'earlier message')}: `migrator show` prints them all.")
+    for message in messages[-most:]:
+        if message.role == "user":
+            yield BLANK
+        yield from _message(message)
+
+
+def _message(message: Message) -> Iterator[Row]:
+    speaker = line(*_SPEAKERS[message.role])
+    if message.role == "tool":
+        yield fact(speaker, prose(message.text, MUTED, _LONGEST_RESULT), width=6)
+    elif (text := message.text or message.refusal) or not message.calls:
+        yield fact(speaker, prose(text), width=6)
+    for call in message.calls:
+        yield fact("calls", line(call, "$secondary"), width=6)

@@ -1,0 +1,1 @@
+"""One file for each screen and dialog. A screen reads, hands rows to its widgets, and answers keys."""

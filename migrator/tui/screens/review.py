@@ -1,0 +1,120 @@
+"""The queue of holds, each with its evidence."""
+
+from textual.app import ComposeResult
+from textual.content import Content
+
+from migrator.core.holds import Hold
+from migrator.tui import keys
+from migrator.tui.feed import Feed
+from migrator.tui.render import holds, runs, snapshots, turns
+from migrator.tui.render.advice import Advice
+from migrator.tui.render.columns import ID_WIDTH, Column
+from migrator.tui.render.rows import Row, fact, note, section
+from migrator.tui.render.text import MUTED, WARN, joined, line
+from migrator.tui.screens.in_run import InRun
+from migrator.tui.widgets.pane import Pane
+from migrator.tui.widgets.table import Table
+
+_COLUMNS = (Column("SESSION", least=ID_WIDTH - 1), Column("HOLD"), Column("WHY"))
+
+
+def _cells(hold: Hold) -> tuple[Content, ...]:
+    subject = line(hold.session_id) if hold.session_id else line("the whole run", "italic")
+    return subject, line(holds.TITLES[hold.kind], WARN), line(hold.detail, MUTED)
+
+
+class ReviewScreen(InRun[Feed]):
+    BINDINGS = keys.bind("decide_all")
+    AUTO_FOCUS = "#holds"
+    OFFERS = ("decide", "continue", "diff", "snapshot", "next_pane", "decide_all", "undo")
+    OWN_KEY = "review"
+
+    def __init__(self, feed: Feed) -> None:
+        super().__init__(feed)
+        self.table = Table[int, Hold]("Needs you", _COLUMNS, _cells, id="holds")
+        self._evidence = Pane("Evidence", id="evidence")
+
+    def body(self) -> ComposeResult:
+        return self.table, self._evidence
+
+    def on_mount(self) -> None:
+        self._looking = self.poll(self._look)
+
+    def on_table_moved(self) -> None:
+        self._looking.wake()
+        self._evidence.action_top()
+
+    def on_table_scrolled(self) -> None:
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self._looking.wake()
+
+    async def _look(self) -> None:
+        hold, rows = self.table.selected, []
+        try:
+            if hold:
+                rows = (
+                    await self._of_session(hold, hold.session_id) if hold.session_id else self._of_run(hold)
+                )
+        finally:  # evidence that cannot be read must not leave another hold's in its place
+            self._evidence.show(rows)
+            self._evidence.entitle(joined("Evidence", hold.session_id if hold else None))
+
+    async def _of_session(self, hold: Hold, session_id: str) -> list[Row]:
+        evidence = await self.app.browser.evidence(hold.run_id, session_id, hold.step)
+        if evidence and evidence.snapshot and hold.kind in holds.ABOUT_A_SNAPSHOT:
+            fleet = self.app.migrator.fleet(self.feed.run.target)
+            return list(snapshots.whole(await fleet.snapshot(session_id, evidence.snapshot.id)))
+        if not (
+            evidence and evidence.check and (report := evidence.report) and (stops := turns.stops(report))
+        ):
+            return [note(hold.detail, "")]
+        worst = turns.comparison(stops[turns.worst(report)], report, evidence.check.kind, wide=self.wide)
+        return [fact("Replay", turns.strip(report), width=9, wrap=False), *worst]
+
+    def _of_run(self, hold: Hold) -> list[Row]:
+        if (view := self.feed.view) is None:
+            return []
+        return [
+            *holds.about(hold, view.read_at),
+            *holds.not_passed(view),
+            *section("Steps so far", runs.steps_taken(view)),
+        ]
+
+    @property
+    def hold(self) -> Hold | None:
+        return hold if (hold := self.table.selected) and hold.kind.decisions else None
+
+    @property
+    def selected_id(self) -> str | None:
+        return self.table.selected.session_id if self.table.selected else None
+
+    @property
+    def _alike(self) -> list[Hold]:
+        return [hold for hold in self.feed.holds if self.hold and hold.kind is self.hold.kind]
+
+    def advice(self) -> Advice | None:
+        """The queue speaks for itself until it is empty, or the run is not free to act on a decision."""
+        return super().advice() if self.feed.holds and self.feed.run.status.driven else self.run_advice()
+
+    def draw(self) -> None:
+        held = {hold.id: hold for hold in self.feed.holds}
+        self.table.list_keys(list(held), "Nothing needs you." if self.feed.view else "")
+        self.table.fill({key: held[key] for key in self.table.wanted})
+        self.table.entitle(joined("Needs you", f"{len(held):,}"))
+
+    def allows(self, action: str) -> bool:
+        if action == "decide_all":
+            return len(self._alike) > 1
+        return (
+            self.hold is not None and not self.app.migrator.read_only
+            if action == "open"
+            else super().allows(action)
+        )
+
+    async def open_selected(self) -> None:
+        await self.action_decide()
+
+    async def action_decide_all(self) -> None:
+        await self.decide(self._alike)
