@@ -1,5 +1,6 @@
 """What the console reads. Nothing here writes."""
 
+import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -37,7 +38,7 @@ class Browser:
         for path in sorted([*folder.glob("*.y*ml"), *folder.glob("runbooks/**/*.y*ml")]):
             with suppress(OSError):
                 if _HAS_STEPS.search(path.read_bytes()):
-                    found.append(path)
+                    found.append(Path(os.path.relpath(path)))  # short enough for an error to name
         return found
 
     # The same cost in a fleet of any size

@@ -38,11 +38,11 @@ async def demo(call: Call, headless: bool) -> Exit:
 
 
 async def _in_console() -> Exit:
-    from migrator.cli.console import open_console
+    from migrator.cli.console import show_console
 
     tell("Setting up a staging fleet with a simulated model...")
     async with staging() as stage:
-        await open_console(stage.migrator, None)
+        await show_console(stage.migrator, caveat="simulated model")
     tell("The staging fleet is gone. To start on your own: migrator init")
     return Exit.OK
 

@@ -29,7 +29,11 @@ class Console(App[None]):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (ConsoleScreen.TALL, "-tall")]
     ALLOW_SELECT = False
 
-    def __init__(self, migrator: Migrator, run_id: str | None = None, target: str | None = None) -> None:
+    def __init__(
+        self, migrator: Migrator, run_id: str | None = None, target: str | None = None, *, caveat: str = ""
+    ) -> None:
+        """A `caveat` stands in place of the product's name on every screen."""
+        self.caveat = caveat
         settings = migrator.config.config.console
         self.keymap = keys.Keymap(settings.keys)
         self.recent = RecentCharacters()

@@ -6,10 +6,11 @@ from typing import Any
 
 from migrator.app.runs import Runs
 from migrator.core.errors import MigratorError
-from migrator.core.holds import Decision, Hold
+from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.plans import Plan
 from migrator.core.runs import Run
 from migrator.core.text import plural
+from migrator.tui.render.holds import TITLES
 
 Command = Coroutine[Any, Any, str]
 """Returns what to tell the operator, if anything."""
@@ -74,7 +75,9 @@ class Steering:
         first = holds[0]
         await self._runs.decide(first.run_id, [hold.id for hold in holds], decision, reason)
         await self._ensure_driver(first.run_id)
-        what = plural(len(holds), "hold") if len(holds) > 1 else first.session_id or f"hold {first.id}"
+        if first.kind is HoldKind.APPROVAL:
+            return "Approved."
+        what = plural(len(holds), "hold") if len(holds) > 1 else first.session_id or TITLES[first.kind]
         return f"{_DONE[decision]}: {what}."
 
     async def undo(self, run_id: str, session_id: str, reason: str) -> str:

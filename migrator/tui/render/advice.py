@@ -55,7 +55,11 @@ def _ended(run: Run, view: RunView | None) -> Advice:
     if run.status is RunStatus.ROLLBACK_INCOMPLETE:
         return Advice(Mood.ALARM, "The rollback is incomplete: a later run stands on this one.", outcome)
     if run.status is RunStatus.ROLLED_BACK and run.failed_gate:
-        return Advice(Mood.ALARM, f"The run rolled itself back: {run.note}. Every turn is kept.", outcome)
+        return Advice(
+            Mood.ALARM,
+            f"The run rolled itself back: {run.note}. Every turn is kept.",
+            {"diff": "see why", **outcome},
+        )
     if run.status is RunStatus.ROLLED_BACK:
         return Advice(Mood.DONE, f"{sentence(run.note)} Every turn is kept.", outcome)
     if run.status is RunStatus.STOPPED:

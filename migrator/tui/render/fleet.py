@@ -19,7 +19,7 @@ from migrator.tui.render.rows import BLANK, Row, fact, note, row, spread
 from migrator.tui.render.runs import change
 from migrator.tui.render.text import ACTIVE, BAD, MUTED, WARN, joined, line, word
 
-RUNBOOK_COLUMNS = (Column("RUNBOOK", needs=56), Column("CHANGE"))
+RUNBOOK_COLUMNS = (Column("RUNBOOK"), Column("CHANGE", needs=50))
 RUN_COLUMNS = (Column("RUN"), Column("STATUS"), Column("AGE", right=True, needs=48), Column("RUNBOOK"))
 SESSION_COLUMNS = (
     Column("SESSION", least=ID_WIDTH - 1),
@@ -41,9 +41,9 @@ class Shelved:
 
 def runbook_cells(shelved: Shelved) -> tuple[Content, Content]:
     loaded = shelved.loaded
-    return line(shelved.path.stem), change(loaded).stylize(MUTED) if isinstance(loaded, Migration) else line(
-        "has a mistake", BAD
-    )
+    if isinstance(loaded, Migration):
+        return line(shelved.path.stem), change(loaded).stylize(MUTED)
+    return line(shelved.path.stem, BAD), line("has a mistake", BAD)
 
 
 def run_cells(run: Run) -> tuple[Content, ...]:

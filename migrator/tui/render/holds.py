@@ -13,7 +13,7 @@ TITLES = {
     HoldKind.APPROVAL: "approval",
     HoldKind.REHEARSAL: "rehearsal findings",
     HoldKind.SIGN_OFF: "snapshot to sign off",
-    HoldKind.SNAPSHOT: "incomplete snapshot",
+    HoldKind.SNAPSHOT: "snapshot to review",
     HoldKind.INVALID: "invalid snapshot",
     HoldKind.HALT: "halted at a snapshot",
     HoldKind.FLAGGED: "flagged by replay",

@@ -69,8 +69,10 @@ def _effect(step: Step, size: int) -> str:
 def _concerns(plan: Plan) -> Iterator[Row]:
     if not plan.concerns:
         yield note("Nothing found.", GOOD)
-    for concern in plan.concerns[:_MOST_CONCERNS]:
-        yield row(line(concern.session_id, WARN), concern.detail, widths=(18,))
+    shown = plan.concerns[:_MOST_CONCERNS]
+    width = min(18, max((len(concern.session_id) + 1 for concern in shown), default=0))
+    for concern in shown:
+        yield row(line(concern.session_id, WARN), concern.detail, widths=(width,))
     if (more := len(plan.concerns) - _MOST_CONCERNS) > 0:
         yield note(f"And {more:,} more: `migrator plan --json` lists them all.")
 

@@ -121,11 +121,12 @@ def gate_title(view: RunView) -> Content:
 
 def gate(view: RunView, figures: Figures) -> Iterator[Row]:
     policy = view.run.runbook.replay
-    limits = spread(
-        line("review / block above", MUTED), f"{policy.review_above:.2f} / {policy.block_above:.2f}"
+    limits = (
+        spread(line("review above", MUTED), f"{policy.review_above:.2f}"),
+        spread(line("block above", MUTED), f"{policy.block_above:.2f}"),
     )
     if (number := latest_gate(view)) is None:
-        yield from (note("Nothing has been checked."), limits)
+        yield from (note("Nothing has been checked."), *limits)
         return
     tally = view.steps[number].tally
     mean = (
@@ -134,7 +135,7 @@ def gate(view: RunView, figures: Figures) -> Iterator[Row]:
         else line(f"{tally.mean:.2f}", score_tone(tally.mean, policy))
     )
     yield spread(line("mean regression", MUTED), mean)
-    yield limits
+    yield from limits
     yield spread(line("passed", MUTED), f"{tally.passed:,} of {tally.total:,}")
     for label, count, tone in (("critical", tally.critical, BAD), ("inconclusive", tally.inconclusive, WARN)):
         yield spread(line(label, MUTED), line(f"{count:,}", f"bold {tone}" if count else ""))

@@ -109,7 +109,9 @@ def comparison(stop: Stop, report: Report, kind: CheckKind, *, wide: bool) -> It
         yield from section(f"+ {report.new_prompt_version}", [row(prose(probe.reply))], GOOD)
         return
     turn = probe
-    yield from map(_finding, stop.findings)
+    yield from map(
+        _finding, sorted(stop.findings, key=lambda finding: -list(Severity).index(finding.severity))
+    )
     if not stop.findings or stop.classification is None:
         yield note(sentence(turn.difference_summary) or "No finding.", _CLASSES[stop.classification])
     if turn.less_certain:

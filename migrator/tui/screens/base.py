@@ -153,9 +153,9 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
     def system(self, target: str) -> Content:
         """Which system this is: the first thing on every screen."""
         settings = self.app.migrator.config.targets.get(target)
-        kind = badge("prod", BAD) if settings and settings.production else line("migrator", f"bold {ACTIVE}")
+        name = line(self.app.caveat, f"bold {WARN}") or line("migrator", f"bold {ACTIVE}")
         return joined(
-            kind,
+            badge("prod", BAD) if settings and settings.production else name,
             line(target, "bold"),
             badge("read-only", MUTED) if self.app.migrator.read_only else None,
             by=" ",

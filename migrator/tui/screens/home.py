@@ -59,7 +59,6 @@ class HomeScreen(ConsoleScreen):
 
     def on_mount(self) -> None:
         self._preview.can_focus = False
-        self._preview.anchor()
         self._paging = self.poll(self._page, 1)
         self._looking = self.poll(self._look, 1)
         self.poll(self._list, 1)
@@ -82,6 +81,7 @@ class HomeScreen(ConsoleScreen):
             shown = await self.app.migrator.fleet(self.app.target).show(session.id)
             self._preview.show(transcripts.conversation(shown.transcript, _PREVIEWED_MESSAGES))
             self._preview.entitle(line(session.id))
+            self._preview.scroll_end(animate=False)
 
     async def _read_runs(self) -> None:
         first, self._runs = self._runs is None, await self.app.migrator.runs.all(self.app.target)

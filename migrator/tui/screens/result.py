@@ -16,7 +16,7 @@ from migrator.tui.widgets.sheet import Sheet
 
 class ResultScreen(InRun[Feed]):
     AUTO_FOCUS = "#outcome"
-    OFFERS = ("decide", "continue", "log", "instructions")
+    OFFERS = ("decide", "continue", "diff", "log", "instructions")
     OWN_KEY = "result"
 
     def __init__(self, feed: Feed) -> None:
@@ -42,6 +42,20 @@ class ResultScreen(InRun[Feed]):
 
     def advice(self) -> Advice | None:
         return self.run_advice()
+
+    @property
+    def _worst(self) -> str | None:
+        view = self.feed.view
+        return view.failing[0].session_id if view and view.failing else None
+
+    def allows(self, action: str) -> bool:
+        return self._worst is not None if action == "diff" else super().allows(action)
+
+    def label(self, action: str) -> str:
+        return "worst diff" if action == "diff" else super().label(action)
+
+    async def action_diff(self) -> None:
+        await self.app.routes.diff(self.feed, self._worst or "")
 
     def draw(self) -> None:
         feed, view = self.feed, self.feed.current_view

@@ -105,13 +105,14 @@ class ReviewScreen(InRun[Feed]):
         self.table.entitle(joined("Needs you", f"{len(held):,}"))
 
     def allows(self, action: str) -> bool:
-        if action == "decide_all":
-            return len(self._alike) > 1
-        return (
-            self.hold is not None and not self.app.migrator.read_only
-            if action == "open"
-            else super().allows(action)
-        )
+        match action:
+            case "decide_all":
+                return len(self._alike) > 1
+            case "open":
+                return self.can("decide")
+            case "diff" if self.hold and self.hold.kind in holds.ABOUT_A_SNAPSHOT:
+                return False
+        return super().allows(action)
 
     async def open_selected(self) -> None:
         await self.action_decide()

@@ -122,6 +122,8 @@ class RunScreen(InRun[Feed]):
         self._card.show(moves.card(evidence, self.feed.run, self.feed.pulse.read_at) if evidence else ())
 
     def allows(self, action: str) -> bool:
+        if action == "diff":
+            return bool(self.table.selected and self.table.selected.check)
         return self.selected_id is not None if action == "open" else super().allows(action)
 
     def label(self, action: str) -> str:
