@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test integration lint format schemas
+.PHONY: demo test integration lint format schemas screenshot bench
 
 demo: $(READY)
 	@$(BIN)/migrator demo
@@ -25,6 +25,12 @@ format: $(READY)
 
 schemas: $(READY)
 	$(BIN)/python -m migrator.app.schemas schemas
+
+screenshot: $(READY)
+	$(BIN)/python -m tests.tui.screenshot docs/console.svg
+
+bench: $(READY)
+	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "migrator needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -1,0 +1,87 @@
+"""The console on 100,000 sessions while a driver migrates them. Times are taken outside it, on a pseudo-terminal."""
+
+import fcntl
+import os
+import pty
+import re
+import select
+import struct
+import subprocess
+import sys
+import termios
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+from tests.benchmarks.figures import Figure
+from tests.benchmarks.fleets import NO_CHECKS, fleet
+
+SESSIONS = 100_000
+MIGRATOR = (sys.executable, "-m", "migrator")
+STYLING = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+@contextmanager
+def on_a_terminal(folder, *command):
+    """Yields a function that sends keys, and returns the seconds until a text is painted."""
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(ours, termios.TIOCSWINSZ, struct.pack("4H", 50, 160, 0, 0))
+    environment = {**os.environ, "TERM": "xterm-256color", "COLORTERM": "truecolor"}
+    process = subprocess.Popen(
+        command, cwd=folder, stdin=theirs, stdout=theirs, stderr=theirs, env=environment
+    )
+
+    def until(text, keys=b""):
+        began, seen = time.perf_counter(), b""
+        os.write(ours, keys)
+        while text.encode() not in STYLING.sub(b"", seen):
+            assert select.select([ours], [], [], 300)[0], f"{text!r} was never painted"
+            seen += os.read(ours, 1 << 16)
+        took = time.perf_counter() - began
+        while time.perf_counter() < began + took + 0.13:  # as a person's next key would come
+            if select.select([ours], [], [], 0.01)[0]:
+                os.read(ours, 1 << 16)
+        return took
+
+    try:
+        yield until
+    finally:
+        process.kill()
+        process.wait()
+        os.close(ours)
+        os.close(theirs)
+
+
+def first_paint(project, text, *arguments):
+    with on_a_terminal(project.folder, *MIGRATOR, *arguments) as until:
+        return until(text)
+
+
+def key_to_paint(project, command, rows):
+    with on_a_terminal(project.folder, *command) as until:
+        until(rows[0])
+        return [1000 * until(row, b"\x1b[B") for row in rows[1:]]
+
+
+def measure(folder):
+    with fleet(folder / "empty", 0) as empty, fleet(folder / "large", SESSIONS) as large:
+        large.ok("run", large.runbook(**NO_CHECKS), "--yes", "--detach")
+        rows = [f"› {id_}" for (id_,) in large.sql("SELECT session_id FROM moves ORDER BY position LIMIT 41")]
+        paints = [
+            (
+                first_paint(empty, "Welcome"),
+                first_paint(large, "› s-000"),
+                first_paint(large, rows[0], "attach", "last"),
+            )
+            for _ in range(5)
+        ]
+        bare, home, run = map(median, zip(*paints, strict=True))
+        ours = key_to_paint(large, [*MIGRATOR, "attach", "last"], rows)
+        assert large.status()["status"] == "running", "the run ended before the measurements did"
+        command = [sys.executable, Path(__file__).with_name("stock_table.py"), large.store]
+        stock = key_to_paint(large, command, [f"row {number}." for number in range(21)])
+    yield Figure("first paint of home, against an empty store", home, bare, "s", 1.5)
+    yield Figure("first paint of the run, against an empty store", run, bare, "s", 1.5)
+    yield Figure("key to paint, median, against a stock DataTable", median(ours), median(stock), "ms", 0.1)
+    yield Figure("key to paint, slowest", max(ours), max(stock), "ms")

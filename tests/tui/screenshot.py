@@ -1,0 +1,33 @@
+"""Takes the README's picture: the demo's good story, where it first needs a person's review."""
+
+import asyncio
+import os
+import re
+import sys
+from pathlib import Path
+
+from migrator.demo.stage import staging
+from migrator.tui.app import Console
+from tests.tui.conftest import Seat
+
+
+async def take():
+    async with staging() as stage:
+        console = Console(stage.migrator, caveat="simulated model")
+        async with console.run_test(size=(140, 43)) as pilot:
+            console.theme, seat = "dark", Seat(pilot)
+            for shown, keys in (
+                ("1-longer-returns", ["enter"]),
+                ("Nothing has changed yet", ["c", "y"]),
+                ("Needs your approval", ["a", "y"]),
+                (r"(?s)WAITING.*need you before the run goes on", []),
+            ):
+                await seat.shows(shown)
+                await seat.press(*keys)
+            await asyncio.sleep(1)
+            return console.export_screenshot(title="migrator demo")
+
+
+os.environ["MIGRATOR_OPERATOR"] = "ops1"
+svg = re.sub(r"@font-face\s*\{.*?\}", "", asyncio.run(take()), flags=re.DOTALL)  # they would load from a CDN
+Path(sys.argv[1]).write_text(svg, "utf-8")

@@ -1,0 +1,57 @@
+"""The demo's two stories, as an operator plays them. `look` is called at each screen with a name for it."""
+
+
+def good_story(terminal, look=lambda _: None):
+    terminal.shows(r"(?s)simulated model.*1-longer-returns")
+    terminal.shows(r"chat-0001 +support-v1")
+    look("home")
+    terminal.press("Enter", then="Nothing has changed yet")
+    look("plan")
+    terminal.press("c", then="Start longer-returns")
+    look("start")
+    terminal.press("y", then="Needs your approval")
+    terminal.shows("rehearsal passed")
+    look("approval")
+    terminal.press("d", then=r"(?s)rehearse.*PASS")
+    look("rehearsal")
+    terminal.press("a", then="y confirm")
+    terminal.press("y", then="Approved")
+    terminal.press("Escape", then="Sessions")
+
+    while terminal.shows(r"needs? you before the run goes on|Complete: ")[0] != "Complete: ":
+        look("run")
+        terminal.press("v", then=r"› chat-\d+")
+        session, kind = terminal.shows(r"› (chat-\d+) +(flagged|snapshot)").groups()
+        terminal.shows(f"Evidence · {session}")
+        look(f"review-{kind}")
+        key, name, mark = (
+            ("d", "diff", "Replay|Probe|Turn") if kind == "flagged" else ("s", "snapshot", "Intent")
+        )
+        terminal.press(key, then=rf"(?s)\A(?!.*Needs you ·).*({mark})")
+        look(name)
+        terminal.press("a", then=f"{session}: ")
+        look("decide")
+        terminal.press("y", then=f"Accepted: {session}")
+        terminal.press("Escape", then="Needs you ·")
+        terminal.shows(rf"(?s)\A(?!.*› {session})")
+        terminal.press("Escape", then=r"(?s)\A(?!.*Needs you ·)")
+    terminal.shows("replays reached a verdict|moved, and its replay passed")
+    look("result")
+
+
+def roll_back(terminal, look=lambda _: None):
+    terminal.press("R", then=r"Rolling back in \d")
+    look("countdown")
+    terminal.shows(r"(?s)ROLLED BACK.*What the rollback could not undo")
+    look("rolled-back")
+
+
+def bad_story(terminal, look=lambda _: None):
+    terminal.shows("2-privacy-wording")
+    terminal.press("Down")
+    terminal.press("Enter", then="Nothing has changed yet")
+    terminal.press("c", then="Start privacy-wording")
+    terminal.press("y", then=r"(?s)The run rolled itself back.*Checks that did not pass")
+    look("caught")
+    terminal.press("d", then="BLOCK")
+    look("caught-diff")
