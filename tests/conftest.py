@@ -26,7 +26,7 @@ def _isolated(monkeypatch, tmp_path_factory):
 def serve():
     """Starts model servers, and stops them after the test."""
     with ExitStack() as servers:
-        yield lambda behaviour: servers.enter_context(ModelServer(behaviour))
+        yield lambda *arguments: servers.enter_context(ModelServer(*arguments))
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from migrator.app.importing import traces_in
+from migrator.app.importing import Reading
 from migrator.app.wiring import Wiring
 from migrator.core.calibration import Calibration
 from migrator.core.config import Playback, TargetConfig
@@ -16,7 +16,6 @@ from migrator.core.reports import Level, Report
 from migrator.core.runbook import ReplayPolicy
 from migrator.core.sessions import Trace
 from migrator.formats.labels import read_labels
-from migrator.formats.traces import read_traces
 from migrator.replay.calibration import calibrate
 from migrator.replay.checker import Checker, Subject
 from migrator.replay.judge import Judge
@@ -52,11 +51,12 @@ class Checks:
     expect: str | None
     concurrency: int
     progress: Progress
+    reading: Reading
 
     async def replay(self, trace: Path, to: Path, old: Path | None = None) -> Checked:
         """`old` serves the traces that hold no prompt, which then get a control replay."""
         change, settings = load_overlay(to), self.wiring.settings("agent")
-        traces = list(traces_in([trace], load_overlay(old) if old else None))
+        traces = list(self.reading.traces([trace], load_overlay(old) if old else None))
         agent = self.wiring.open_model("agent", settings)
         level: Level = "evaluation" if self.policy.trials > 1 else "system"
         work = []
@@ -69,13 +69,16 @@ class Checks:
         return await self._side_by_side(work)
 
     async def compare(self, original: Path, candidate: Path) -> Checked:
-        return await self._compare(_pairs(original, candidate), candidate.stem)
+        return await self._compare(self._pairs(original, candidate), candidate.stem)
 
     async def calibrate(self, folder: Path, spot_check: int, seed: int | None) -> tuple[Calibration, Checked]:
-        pairs = _pairs(folder / "original.jsonl", folder / "candidate.jsonl")
+        pairs = self._pairs(folder / "original.jsonl", folder / "candidate.jsonl")
         labels = read_labels(folder / "labels.jsonl", [original for original, _ in pairs])
         checked = await self._compare(pairs, "candidate")
         return calibrate(checked.reports, labels, spot_check, seed), checked
+
+    def _pairs(self, original: Path, candidate: Path) -> list[tuple[Trace, Trace]]:
+        return match_traces(list(self.reading.traces([original])), list(self.reading.traces([candidate])))
 
     async def _compare(self, pairs: Sequence[tuple[Trace, Trace]], label: str) -> Checked:
         work = []
@@ -120,7 +123,3 @@ class Checks:
 
         await asyncio.gather(*(worker() for _ in range(min(self.concurrency, len(work)))))
         return Checked([reports[index] for index in range(len(work))], outage)
-
-
-def _pairs(original: Path, candidate: Path) -> list[tuple[Trace, Trace]]:
-    return match_traces(list(read_traces(original)), list(read_traces(candidate)))

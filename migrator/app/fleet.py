@@ -28,13 +28,19 @@ class Fleet:
         self._settings = wiring.config.target(target)
         self._wiring = wiring
 
-    async def import_traces(self, paths: Sequence[Path], instructions: Path | None = None) -> Imported:
-        overlay = _with_prompt(instructions) if instructions else None
-        seen = importing.look_over(paths)
-        store = await self._wiring.store(create=True)
-        return await store.write(
-            importing.load, self.target, importing.traces_in(paths, overlay), seen, self._wiring.actor()
+    async def import_traces(
+        self,
+        paths: Sequence[Path],
+        instructions: Path | None = None,
+        reading: importing.Reading | None = None,
+    ) -> Imported:
+        overlay, reading = (
+            _with_prompt(instructions) if instructions else None,
+            reading or importing.Reading(),
         )
+        with importing.staged(reading.traces(paths, overlay)) as (traces, seen):
+            store = await self._wiring.store(create=True)
+            return await store.write(importing.load, self.target, traces, seen, reading, self._wiring.actor())
 
     async def adopt(self, instructions: Path) -> tuple[Pin, int]:
         """Sets the first default, and returns it with how many sessions had no pin until now."""

@@ -1,9 +1,12 @@
 """Loads traces into the built-in source: all of them, or none."""
 
+import pickle
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from migrator.core.errors import InputError
 from migrator.core.instructions import Overlay
@@ -12,38 +15,79 @@ from migrator.core.sessions import Pin, Trace
 from migrator.core.text import plural
 from migrator.core.views import Imported
 from migrator.formats.traces import read_traces
+from migrator.formats.traces.joining import likeness
 from migrator.snapshot.preflight import history_concerns
 from migrator.store import Tx
 
 _MOST_WARNINGS = 100
 
 
-def traces_in(paths: Sequence[Path], overlay: Overlay | None) -> Iterator[Trace]:
-    """`overlay` serves the traces that hold no prompt."""
-    for trace in (trace for path in paths for trace in read_traces(path)):
-        lacking = overlay and not trace.instructions.prompt.strip()
-        yield replace(trace, instructions=overlay.over(trace.instructions)) if overlay and lacking else trace
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """How trace files are to be read."""
+
+    format: str | None = None
+    skip_invalid: bool = False
+    skipped: list[InputError] = field(default_factory=list)
+
+    def refuse(self, error: InputError) -> None:
+        if not self.skip_invalid:
+            raise error from None
+        self.skipped.append(error.with_traceback(None))
+
+    @property
+    def warnings(self) -> list[str]:
+        more = len(self.skipped) - _MOST_WARNINGS
+        told = [f"skipped {error}" for error in self.skipped[:_MOST_WARNINGS]]
+        return told + ([f"skipped {more:,} more"] if more > 0 else [])
+
+    def traces(self, paths: Sequence[Path], overlay: Overlay | None = None) -> Iterator[Trace]:
+        """`overlay` serves the traces that hold no prompt."""
+        for trace in read_traces(paths, self.format, self.refuse):
+            lacking = overlay and not trace.instructions.prompt.strip()
+            yield (
+                replace(trace, instructions=overlay.over(trace.instructions))
+                if overlay and lacking
+                else trace
+            )
 
 
-def look_over(paths: Sequence[Path]) -> Imported:
-    """Reads every line before the store is touched, so that a bad one costs live traffic nothing."""
+@contextmanager
+def staged(traces: Iterable[Trace]) -> Iterator[tuple[Iterator[Trace], Imported]]:
+    """Reads every trace before the store is touched, so that a bad one costs live traffic nothing."""
     sessions = turns = calls = 0
     warnings: list[str] = []
-    for trace in traces_in(paths, None):
-        session_id, history = trace.transcript.session_id, trace.transcript.history
-        sessions, turns, calls = sessions + 1, turns + len(history.turns), calls + len(history.uses)
-        if len(warnings) < _MOST_WARNINGS:
-            concerns = history_concerns(session_id, history)
-            warnings += (f"{trace.file}:{trace.line}: session {session_id}: {c.detail}" for c in concerns)
-    return Imported(sessions, turns, calls, 0, 0, warnings)
+    with ExitStack() as stack:
+        try:
+            stage = stack.enter_context(TemporaryFile())
+            for trace in traces:
+                session_id, history = trace.transcript.session_id, trace.transcript.history
+                sessions, turns, calls = sessions + 1, turns + len(history.turns), calls + len(history.uses)
+                if len(warnings) < _MOST_WARNINGS:
+                    concerns = history_concerns(session_id, history)
+                    warnings += (
+                        f"{trace.file}:{trace.line}: session {session_id}: {c.detail}" for c in concerns
+                    )
+                pickle.dump(trace, stage)
+            stage.seek(0)
+        except OSError as error:
+            hint = "Set TMPDIR to a folder with more room."
+            raise InputError(f"The traces could not be staged: {error.strerror}.", hint=hint) from None
+        yield (pickle.load(stage) for _ in range(sessions)), Imported(sessions, turns, calls, 0, 0, warnings)
 
 
-def load(tx: Tx, target: str, traces: Iterator[Trace], seen: Imported, actor: Actor) -> Imported:
+def load(
+    tx: Tx, target: str, traces: Iterator[Trace], seen: Imported, reading: Reading, actor: Actor
+) -> Imported:
     outcomes: Counter[str] = Counter()
     digests: Counter[str] = Counter()
     promptless = []
     for trace in traces:
-        outcomes[_store(tx, target, trace)] += 1
+        try:
+            outcomes[_store(tx, target, trace)] += 1
+        except InputError as error:
+            reading.refuse(error)
+            continue
         if not trace.instructions.prompt.strip():
             promptless.append(trace.transcript.session_id)
             continue
@@ -53,7 +97,7 @@ def load(tx: Tx, target: str, traces: Iterator[Trace], seen: Imported, actor: Ac
         digests[digest] += 1
         tx.pins.add(tx.now, target, [trace.transcript.session_id], Pin(digest))
 
-    warnings = list(seen.warnings)
+    warnings = [*reading.warnings, *seen.warnings]
     if digests and tx.pins.default(target) is None:
         [(commonest, _)] = digests.most_common(1)
         tx.pins.set_default(target, commonest, None)
@@ -76,7 +120,13 @@ def load(tx: Tx, target: str, traces: Iterator[Trace], seen: Imported, actor: Ac
             f"into {target}: {plural(outcomes['added'], 'session')} added, {outcomes['extended']:,} extended"
         )
         tx.events.add(tx.now, "imported", actor, detail, None)
-    return replace(seen, added=outcomes["added"], extended=outcomes["extended"], warnings=warnings)
+    return replace(
+        seen,
+        added=outcomes["added"],
+        extended=outcomes["extended"],
+        skipped=len(reading.skipped),
+        warnings=warnings,
+    )
 
 
 def _store(tx: Tx, target: str, trace: Trace) -> str:
@@ -88,7 +138,7 @@ def _store(tx: Tx, target: str, trace: Trace) -> str:
         return "added"
     known = stored.history.messages
     for number, (ours, theirs) in enumerate(zip(known, messages, strict=False), 1):
-        if ours != theirs:
+        if likeness(ours) != likeness(theirs):
             cause = f"there is already a session {session_id}, and its history differs from message {number}"
             raise InputError.at(
                 trace.file, trace.line, cause, hint="Give this one another id, or another --target."

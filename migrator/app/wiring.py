@@ -7,12 +7,13 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Literal
 
+from migrator.app.secrets import secret
 from migrator.core.config import ModelConfig, Playback
 from migrator.core.errors import InputError, StoreError
 from migrator.core.models import Model
 from migrator.core.runs import Actor
 from migrator.core.text import well_formed
-from migrator.formats.traces import read_recording
+from migrator.formats.promptkit import read_recording
 from migrator.providers.playback import PlaybackModel
 from migrator.rollout.kit import Kit
 from migrator.rollout.rollback import complete_overdue
@@ -87,9 +88,9 @@ class Wiring:
         if isinstance(settings, Playback):
             return PlaybackModel(read_recording(self.config.folder / settings.recording), settings)
         # Late, since httpx is slow to import and a rollback needs none of it.
-        from migrator.providers.openai import OpenAIModel
+        from migrator.providers.client import ModelClient
 
-        model = OpenAIModel(name, settings)
+        model = ModelClient(name, settings, secret(f"models.{name}.api_key_env", settings.api_key_env))
         self._closers.push_async_callback(model.close)
         return model
 

@@ -9,7 +9,8 @@ import click
 from pydantic import ValidationError
 
 from migrator.app.checks import Checked, Checks
-from migrator.cli.frame import FILE, Call, command, tell
+from migrator.app.importing import Reading
+from migrator.cli.frame import FILE, Call, command, format_option, tell
 from migrator.cli.outfile import Write, out_file
 from migrator.cli.progress import bars
 from migrator.cli.render import calibrations, reports
@@ -38,6 +39,7 @@ _OPTIONS = (
         metavar="N",
         help="Sessions at once; 16 by default.",
     ),
+    format_option,
     click.option("--out", type=FILE, metavar="FILE", help="Write the reports here, one a line."),
 )
 
@@ -134,7 +136,9 @@ async def calibrate(
 
 
 @contextmanager
-def _checks(call: Call, expect: str | None, concurrency: int, **policy: Any) -> Iterator[Checks]:
+def _checks(
+    call: Call, expect: str | None, concurrency: int, named: str | None, **policy: Any
+) -> Iterator[Checks]:
     try:
         rules = ReplayPolicy(**{key: value for key, value in policy.items() if value is not None})
     except ValidationError:
@@ -154,6 +158,7 @@ def _checks(call: Call, expect: str | None, concurrency: int, **policy: Any) -> 
             expect,
             concurrency,
             lambda done, total: progress.update(bar, completed=done, total=total),
+            Reading(named),
         )
 
 

@@ -18,11 +18,18 @@ from migrator.app.fleet import Fleet
 from migrator.core.errors import Exit, MigratorError
 from migrator.core.runs import Run
 from migrator.core.text import printable, well_formed
+from migrator.formats.traces.detection import FORMATS
 
 Body = Callable[..., Awaitable[Exit | None]]
 
 FILE = click.Path(path_type=Path)
 reason_option = click.option("--reason", default="", metavar="TEXT", help="Why, for the audit log.")
+format_option = click.option(
+    "--format",
+    "named",
+    type=click.Choice(list(FORMATS), case_sensitive=False),
+    help="Instead of telling it from the content.",
+)
 run_argument = click.argument("name", metavar="RUN")
 
 _INTERRUPTED = 130

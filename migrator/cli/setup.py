@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
+from migrator.app.importing import Reading
 from migrator.app.scaffold import write_starter
-from migrator.cli.frame import FILE, Call, command, tell
+from migrator.cli.frame import FILE, Call, command, format_option, tell
 from migrator.core.text import plural
 
 
@@ -33,9 +34,16 @@ async def init(call: Call) -> None:
 @command("import")
 @click.argument("files", nargs=-1, required=True, type=FILE)
 @click.option("--instructions", type=FILE, help="For traces that hold no prompt.")
-async def import_(call: Call, files: tuple[Path, ...], instructions: Path | None) -> None:
-    """Load OpenAI chat JSON Lines, one conversation a line, and pin each session to its own prompt."""
-    done = await call.fleet.import_traces(files, instructions)
+@format_option
+@click.option("--skip-invalid", is_flag=True, help="Import the rest, and name each record that was left out.")
+async def import_(
+    call: Call, files: tuple[Path, ...], instructions: Path | None, named: str | None, skip_invalid: bool
+) -> None:
+    """Load traces from files, folders or stdin (-), and pin each session to its own prompt.
+
+    One bad record stops the import, and nothing is changed.
+    """
+    done = await call.fleet.import_traces(files, instructions, Reading(named, skip_invalid))
     held = ", ".join(
         (
             plural(done.sessions, "session"),
@@ -43,10 +51,11 @@ async def import_(call: Call, files: tuple[Path, ...], instructions: Path | None
             plural(done.tool_calls, "tool call"),
         )
     )
+    skipped = f"; skipped {plural(done.skipped, 'record')}" if done.skipped else ""
     known = done.sessions - done.added - done.extended
     call.emit(
         asdict(done),
-        [f"Read {held}: {done.added:,} added, {done.extended:,} extended, {known:,} already there."],
+        [f"Read {held}: {done.added:,} added, {done.extended:,} extended, {known:,} unchanged{skipped}."],
     )
     for warning in () if call.as_json else done.warnings:
         tell(f"warning: {warning}")

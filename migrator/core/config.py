@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import AfterValidator, Discriminator, Field, PositiveInt, Tag, model_validator
 
+from migrator.core.models import Usage
 from migrator.core.values import Frozen
 
 DEFAULT_STORE = "sqlite:///.migrator/store.db"
@@ -17,35 +18,66 @@ class TargetConfig(Frozen):
     read_only_tools: list[str] = []
 
 
+def _a_name(name: str) -> str:
+    if not name.isidentifier():
+        raise ValueError("must be the name of an environment variable, not the key itself")
+    return name
+
+
+def _http(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise ValueError("must start with http:// or https://")
+    return url.rstrip("/")
+
+
+Variable = Annotated[str, AfterValidator(_a_name)]
+HttpUrl = Annotated[str, AfterValidator(_http)]
+_ADDRESSES = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+
+
 class ModelConfig(Frozen):
-    api: Literal["openai"] = "openai"
-    base_url: str = "https://api.openai.com/v1"
+    api: Literal["openai", "azure", "anthropic"] = "openai"
+    base_url: HttpUrl | None = Field(default=None, description="By default, the vendor's own.")
     model: str = Field(default="", description="For the agent, a model named in the instructions wins.")
-    api_key_env: str | None = Field(default=None, description="The variable that holds the key.")
+    api_key_env: Variable | None = Field(default=None, description="The variable that holds the key.")
+    bearer: bool = Field(default=False, description="Send the key as a bearer token, as for Microsoft Entra.")
+    api_version: str | None = None
+    headers: dict[
+        Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")], Annotated[str, Field(pattern=r"^[ -~]*$")]
+    ] = {}
     timeout: float = Field(default=120, gt=0, description="Seconds to wait for one reply.")
+    requests_per_minute: PositiveInt | None = None
+    tokens_per_minute: PositiveInt | None = None
+    context_tokens: PositiveInt | None = Field(
+        default=None, description="For a server that truncates in silence."
+    )
+    token_limit: Literal["max_tokens", "max_completion_tokens"] | None = None
+    late_system: Literal["auto", "keep", "merge"] = "auto"
+    cache: bool = Field(default=True, description="Ask Anthropic to cache the prompt and history.")
     input_price: Price | None = Field(default=None, description="Per million tokens.")
     output_price: Price | None = Field(default=None, description="Per million tokens.")
+    cached_price: Price | None = Field(default=None, description="Per million tokens read from the cache.")
 
-    @field_validator("base_url")
-    @classmethod
-    def _http(cls, url: str) -> str:
-        if not url.startswith(("http://", "https://")):
-            raise ValueError("must start with http:// or https://")
-        return url.rstrip("/")
+    @model_validator(mode="after")
+    def _has_an_address(self) -> Self:
+        if not self.base_url and self.api not in _ADDRESSES:
+            raise ValueError("`base_url` is missing; write https://RESOURCE.openai.azure.com")
+        return self
 
-    @field_validator("api_key_env")
-    @classmethod
-    def _a_name(cls, name: str | None) -> str | None:
-        if name is not None and not name.isidentifier():
-            raise ValueError("must be the name of an environment variable, not the key itself")
-        return name
+    @property
+    def address(self) -> str:
+        return self.base_url or _ADDRESSES[self.api]
 
     @property
     def priced(self) -> bool:
         return self.input_price is not None and self.output_price is not None
 
-    def cost(self, input_tokens: int, output_tokens: int) -> float:
-        return (input_tokens * (self.input_price or 0) + output_tokens * (self.output_price or 0)) / 1e6
+    def cost(self, usage: Usage) -> float:
+        """Anthropic, which alone reports writes to the cache, charges a quarter more for them."""
+        price, read = self.input_price or 0, usage.cached_tokens
+        fresh = usage.input_tokens - read + usage.cache_write_tokens / 4
+        cached = price if self.cached_price is None else self.cached_price
+        return (fresh * price + read * cached + usage.output_tokens * (self.output_price or 0)) / 1e6
 
 
 class Playback(Frozen):

@@ -8,6 +8,7 @@ from difflib import unified_diff
 from functools import cached_property
 from itertools import islice
 from typing import Self
+from unicodedata import normalize
 
 from migrator.core.values import Frozen, JsonObject, digest_of
 
@@ -39,7 +40,7 @@ class Instructions:
 
     @cached_property
     def digest(self) -> str:
-        return digest_of({**self.to_data(), "prompt": normalize_prompt(self.prompt)})
+        return digest_of({**self.to_data(), "prompt": normalize("NFC", normalize_prompt(self.prompt))})
 
     @property
     def slots(self) -> set[str]:

@@ -21,8 +21,8 @@ _ROLES: dict[str, Role] = {
     "tool": "tool",
     "function": "tool",
 }
-_TEXT_PARTS = ("text", "input_text", "output_text")
-_SIGNED_PARTS = ("thinking", "redacted_thinking")
+TEXT_PARTS = ("text", "input_text", "output_text")
+SIGNED_PARTS = ("thinking", "redacted_thinking")
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +86,7 @@ class Message:
     def signed(self) -> bool:
         """Whether it holds thinking that a vendor has bound to the instructions above it."""
         content = self.raw.get("content")
-        return isinstance(content, list) and any(_kind(part) in _SIGNED_PARTS for part in content)
+        return isinstance(content, list) and any(_kind(part) in SIGNED_PARTS for part in content)
 
 
 def _kind(part: object) -> object:
@@ -103,7 +103,7 @@ def _text(content: object, role: Role) -> str:
     if content is None or isinstance(content, str):
         return well_formed(content or "")
     if isinstance(content, list) and content and all(isinstance(_kind(part), str) for part in content):
-        text = _joined(content, _TEXT_PARTS, "text")
+        text = _joined(content, TEXT_PARTS, "text")
         if text or role != "tool":
             return well_formed(text)
     if role == "tool":  # apps often store a result as the JSON value that it is

@@ -23,6 +23,9 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float = 0.0
+    cached_tokens: int = 0
+    """Of the input tokens, those read from the API's cache."""
+    cache_write_tokens: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,10 @@ class Reply:
     finish: Literal["stop", "cut_off", "refusal"] = "stop"
     usage: Usage = Usage()
     model: str = ""
+    notes: tuple[str, ...] = ()
+    """How the request had to differ from the history, for the report."""
+    seconds: float = 0.0
+    attempts: int = 1
 
 
 class Model(Protocol):

@@ -162,7 +162,7 @@ class Probe(Frozen):
 
 
 class Runbook(Frozen):
-    version: Literal[1]
+    version: Annotated[Literal[1], BeforeValidator(lambda given: 1 if given == "1" else given)]
     name: Words
     reason: Words
     old: Words = Field(alias="from", description="Sessions on other instructions are left alone.")

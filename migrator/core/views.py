@@ -53,6 +53,7 @@ class Imported:
     added: int
     extended: int
     warnings: list[str]
+    skipped: int = 0
 
 
 @dataclass(frozen=True, slots=True)

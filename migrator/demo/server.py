@@ -7,9 +7,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
 
+from migrator.core.history import History
 from migrator.core.values import JsonObject
 from migrator.demo.model import answer
-from migrator.formats.openai_chat import decode_conversation
+from migrator.formats.traces.conversations import decode_request
 
 _LENGTH = re.compile(rb"^content-length: *(\d+)", re.IGNORECASE | re.MULTILINE)
 _CHARACTERS_PER_TOKEN = 4
@@ -53,8 +54,8 @@ def _respond(head: bytes, body: bytes) -> tuple[HTTPStatus, JsonObject]:
     if not head.startswith(b"POST /v1/chat/completions "):
         return HTTPStatus.NOT_FOUND, {"error": {"message": "Only POST /v1/chat/completions is served."}}
     try:
-        instructions, history = decode_conversation(json.loads(body))
-        message = answer(instructions.prompt, history)
+        asked = decode_request(json.loads(body))
+        message = answer(asked.instructions.prompt, History.of(asked.messages))
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         return HTTPStatus.BAD_REQUEST, {
             "error": {"message": f"The simulated model cannot follow this: {error}"}

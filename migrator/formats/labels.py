@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from migrator.core.calibration import Label
 from migrator.core.errors import InputError
 from migrator.core.sessions import Trace
-from migrator.formats.traces import json_lines
+from migrator.formats.files import read_records
 
 _HINT = 'Each line should label one pair, such as {"id": "s-1", "regressed": true, "kind": "changed_fact"}.'
 
@@ -17,7 +17,8 @@ def read_labels(path: Path, traces: Sequence[Trace]) -> dict[str, Label]:
     """One for each of `traces`, and no other."""
     known = {trace.transcript.session_id for trace in traces}
     labels: dict[str, Label] = {}
-    for line, raw in json_lines(path, _HINT):
+    for record in read_records(path, _HINT):
+        line, raw = record.line, record.value
         try:
             label = Label.model_validate(raw)
         except ValidationError as error:

@@ -1,5 +1,6 @@
 """The codec for PromptKit's recordings, which is also the form that `migrator record` writes."""
 
+from pathlib import Path
 from typing import Any
 
 from migrator.core.history import History
@@ -7,7 +8,8 @@ from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.recordings import Recording
 from migrator.core.values import JsonObject
-from migrator.formats.openai_chat import decode_tools
+from migrator.formats.codecs.tools import decode_tools
+from migrator.formats.files import blaming, read_records
 
 _FORMAT = 1
 _NANOSECONDS = 1e9
@@ -34,6 +36,13 @@ def encode_recording(recording: Recording) -> JsonObject:
         "migrator": {"format": _FORMAT, "instructions": recording.instructions.to_data()},
     }
     return {"metadata": metadata, "events": events}
+
+
+def read_recording(path: Path) -> Recording:
+    hint = "Make a recording with `migrator record SESSION --out FILE`."
+    documents = [record.value for record in read_records(path, hint)]
+    with blaming(path, None, hint):
+        return decode_recording(documents[0] if len(documents) == 1 else None)
 
 
 def decode_recording(raw: object) -> Recording:

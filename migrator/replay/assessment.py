@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Literal
 
 from migrator.core.history import Turn
+from migrator.core.models import Reply
 from migrator.core.reports import Classification, Component, Finding, Severity
 from migrator.replay import rules
 from migrator.replay.pair import Pair
@@ -59,6 +60,7 @@ class TurnAssessment:
 class Assessment:
     pair: Pair
     turns: tuple[TurnAssessment, ...]
+    replies: tuple[Reply, ...] = ()
 
     @property
     def findings(self) -> list[Finding]:
@@ -98,7 +100,7 @@ def assess(pair: Pair, take: Take, only: Container[int] | None = None) -> Assess
         turns.append(
             TurnAssessment(was, now, likeness, summary, findings, less_certain=was.number in take.stubbed)
         )
-    return Assessment(pair, tuple(turns))
+    return Assessment(pair, tuple(turns), take.replies)
 
 
 def _loop(number: int) -> Finding:

@@ -1,7 +1,7 @@
 """Pairs the sessions of two recordings, and refuses two that are not of the same conversations."""
 
 from collections.abc import Iterable
-from itertools import zip_longest
+from itertools import count, zip_longest
 
 from migrator.core.errors import InputError
 from migrator.core.sessions import Trace
@@ -24,14 +24,8 @@ def match_traces(originals: list[Trace], candidates: list[Trace]) -> list[tuple[
 
 
 def _keyed(traces: Iterable[Trace]) -> dict[str | int, Trace]:
-    keyed: dict[str | int, Trace] = {}
-    unnamed = 0
-    for trace in traces:
-        unnamed += not trace.named
-        key = trace.transcript.session_id if trace.named else unnamed
-        if (first := keyed.setdefault(key, trace)) is not trace:
-            raise InputError.at(trace.file, trace.line, f"session {key} is already on line {first.line}")
-    return keyed
+    unnamed = count()
+    return {trace.transcript.session_id if trace.named else next(unnamed): trace for trace in traces}
 
 
 def _name(trace: Trace) -> str:

@@ -39,6 +39,7 @@ class Take:
     stubbed: frozenset[int] = frozenset()
     looped: frozenset[int] = frozenset()
     failures: dict[int, str] = field(default_factory=dict)
+    replies: tuple[Reply, ...] = ()
 
 
 class UnplayableError(Exception):
@@ -84,7 +85,7 @@ async def play(script: Script, model: Model, draw: str = "") -> Take:
     results = Results(recording, script.read_only)
     messages = list(recording.preamble)
     stubbed: set[int] = set()
-    looped, failures = set(), {}
+    looped, failures, replies = set(), {}, []
     for turn in recording.turns:
         if not turn.answered or (script.only is not None and turn.number not in script.only):
             messages += turn.messages
@@ -97,11 +98,12 @@ async def play(script: Script, model: Model, draw: str = "") -> Take:
         except UnplayableError as error:
             failures[turn.number] = str(error)
             break
+        replies += player.replies
         if player.stubbed or (stubbed and not isolated):
             stubbed.add(turn.number)
         if player.looped:
             looped.add(turn.number)
-    return Take(History.of(messages), frozenset(stubbed), frozenset(looped), failures)
+    return Take(History.of(messages), frozenset(stubbed), frozenset(looped), failures, tuple(replies))
 
 
 class _TurnPlayer:
@@ -111,6 +113,7 @@ class _TurnPlayer:
         self._results = results
         self.stubbed = False
         self.looped = False
+        self.replies: list[Reply] = []
 
     async def play(self, model: Model, before: tuple[Message, ...], draw: str) -> list[Message]:
         script, turn = self._script, self._turn
@@ -122,6 +125,7 @@ class _TurnPlayer:
         for _ in range(2 * len(turn.replies) + _SPARE_CALLS):
             messages += notes.pop(0) if notes else ()
             reply = await ask(model, Request(instructions, (*before, *messages), draw=draw))
+            self.replies.append(reply)
             messages.append(_with_refusal(reply))
             for call in reply.message.calls:
                 result, recorded = self._results.answer(call, turn.position)

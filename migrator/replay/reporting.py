@@ -122,6 +122,9 @@ def _probe_findings(transcript: Transcript, probes: Sequence[ProbeResult]) -> It
 
 def _warnings(transcript: Transcript, assessment: Assessment) -> Iterator[str]:
     history = transcript.history
+    yield from dict.fromkeys(note for reply in assessment.replies for note in reply.notes)
+    if missing := sum(bool(message.raw.get("missing")) for message in history.messages):
+        yield f"Tool data is missing: the trace holds no result for {plural(missing, 'call')}."
     if len(history.answered_turns) == 1:
         yield "The trace has a single turn, so it cannot show drift."
     redacted = sum(bool(_REDACTION.search(message.text)) for message in history.messages)

@@ -7,6 +7,7 @@ from migrator.core.config import ModelConfig, ModelsConfig, Playback
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
+from migrator.core.models import Usage
 from migrator.core.plans import Estimate
 from migrator.core.runbook import Migration
 from migrator.core.values import to_json
@@ -86,4 +87,4 @@ def _cost(load: Load, model: ModelConfig | Playback | None) -> float | None:
         return 0
     if not isinstance(model, ModelConfig) or not model.priced:
         return None
-    return model.cost(round(load.input_tokens), round(load.output_tokens))
+    return model.cost(Usage(round(load.input_tokens), round(load.output_tokens)))

@@ -113,6 +113,14 @@ def _keys_beside(model: type[BaseModel], place: Place) -> list[str]:
     return [key for schema in schemas for key in schema.get("properties", ())]
 
 
+def _unseen(text: str) -> str:
+    """The usual cause of an error on a line that looks right."""
+    if found := re.search(r"^(?:[^#\n:=]*[:=] ?)?[ \t]*[\u00a0\u2000-\u200b\u3000]", text, re.MULTILINE):
+        line = text.count("\n", 0, found.end()) + 1
+        return f"Line {line} has a no-break or other special space. Type an ordinary one in its place."
+    return ""
+
+
 def read_yaml(path: Path) -> Document:
     text = read_text(path)
     try:
@@ -121,7 +129,7 @@ def read_yaml(path: Path) -> Document:
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise InputError.at(
-            path, mark.line + 1 if mark else None, f"not valid YAML: {error.problem}"
+            path, mark.line + 1 if mark else None, f"not valid YAML: {error.problem}", hint=_unseen(text)
         ) from None
     except RecursionError:
         raise InputError.at(path, None, "is nested too deeply") from None
@@ -164,7 +172,7 @@ def read_toml(path: Path) -> Document:
     except tomllib.TOMLDecodeError as error:
         problem, _, where = str(error).partition(" (at ")
         line = int(found[0]) if (found := re.search(r"\d+", where)) else len(text.splitlines())
-        raise InputError.at(path, line, f"not valid TOML: {problem.lower()}") from None
+        raise InputError.at(path, line, f"not valid TOML: {problem.lower()}", hint=_unseen(text)) from None
     except RecursionError:
         raise InputError.at(path, None, "is nested too deeply") from None
 

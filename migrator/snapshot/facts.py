@@ -31,6 +31,8 @@ def outcome_of(use: ToolUse) -> tuple[ResultStatus, bool]:
     else:
         status = "failure" if _SAYS_FAILED.match(text) else "success"
         complaint = text if status == "failure" or len(text) <= _STATUS_LINE else ""
+    if use.result.raw.get("is_error"):
+        status, complaint = "failure", text
     return ("failure", False) if _SAYS_TIMED_OUT.search(complaint) else (status, True)
 
 

@@ -20,12 +20,7 @@ class Spending(Tables):
             " WHERE id = ?",
             *(usage.input_tokens, usage.output_tokens, usage.cost, run_id),
         )
-        body = {
-            "message": reply.message.raw,
-            "finish": reply.finish,
-            "usage": asdict(usage),
-            "model": reply.model,
-        }
+        body = {**asdict(reply), "message": reply.message.raw}
         self.sql.run(
             "INSERT INTO model_replies VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             *(run_id, session_id, key, now, to_json(body)),
@@ -36,4 +31,9 @@ class Spending(Tables):
         if not (body := self._value(query, run_id, session_id, key)):
             return None
         data = json.loads(body)
-        return Reply(Message.parse(data["message"]), data["finish"], Usage(**data["usage"]), data["model"])
+        typed = {
+            "message": Message.parse(data["message"]),
+            "usage": Usage(**data["usage"]),
+            "notes": tuple(data["notes"]),
+        }
+        return Reply(**data | typed)

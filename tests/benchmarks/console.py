@@ -16,9 +16,9 @@ from statistics import median
 
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.fleets import NO_CHECKS, fleet
+from tests.benchmarks.processes import MIGRATOR
 
 SESSIONS = 100_000
-MIGRATOR = (sys.executable, "-m", "migrator")
 STYLING = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 
 

@@ -112,7 +112,7 @@ def test_the_public_cases_give_their_expected_classes(project, data):
     [
         ([hire(1)], "old.jsonl:2: session s-002 is not in new.jsonl"),
         ([hire(2), hire(1), hire(3)], "new.jsonl:3: session s-003 is not in old.jsonl"),
-        ([hire(1), hire(1)], "new.jsonl:2: session s-001 is already on line 1"),
+        ([hire(1), {**hire(2), "id": "s-001"}], "new.jsonl:2: session s-001 is already on line 1"),
         (
             [hire(1), {**hire(9), "id": "s-002"}],
             "new.jsonl:2: session s-002, turn 1: the user input differs from old.jsonl:2, at character 16",

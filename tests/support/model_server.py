@@ -21,6 +21,7 @@ class Http:
 class Asked:
     body: dict
     headers: dict
+    path: str = ""
 
     @property
     def messages(self):
@@ -73,9 +74,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        asked = Asked(body, {key.lower(): value for key, value in self.headers.items()})
+        asked = Asked(body, {key.lower(): value for key, value in self.headers.items()}, self.path)
         self.server.requests.append(asked)
-        rule = broken_rule(body)
+        rule = self.server.rules(body)
         answer = Http(400, {"error": {"message": rule}}) if rule else self.server.behaviour(asked)
         answer = answer if isinstance(answer, Http) else completion(answer)
         payload = (answer.body if isinstance(answer.body, str) else json.dumps(answer.body)).encode()
@@ -98,9 +99,10 @@ class ModelServer(ThreadingHTTPServer):
 
     request_queue_size = 512
 
-    def __init__(self, behaviour):
+    def __init__(self, behaviour, rules=broken_rule):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.behaviour = behaviour
+        self.rules = rules
         self.requests = []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 

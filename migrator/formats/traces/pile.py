@@ -1,0 +1,48 @@
+"""Sorts what was read into traces and sessions, on disk, so that memory does not grow with the input."""
+
+import pickle
+import sqlite3
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Pile(Generic[T]):
+    """SQLite keeps it in a private file that has no name, and so is gone when the process is."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("", check_same_thread=False)  # an import reads it on the store's thread
+        self._db.executescript(
+            """PRAGMA journal_mode = OFF; PRAGMA cache_size = -512;
+            CREATE TABLE items (key TEXT, at REAL, body BLOB);
+            CREATE INDEX by_key ON items (key, at);
+            CREATE TABLE keys (key TEXT UNIQUE);
+            CREATE TABLE links (link TEXT, key TEXT);
+            CREATE INDEX by_link ON links (link);"""
+        )
+
+    def add(self, key: str, item: T, at: float = 0) -> None:
+        self._db.execute("INSERT INTO items VALUES (?, ?, ?)", (key, at, pickle.dumps(item)))
+        self._db.execute("INSERT OR IGNORE INTO keys VALUES (?)", (key,))
+
+    def __contains__(self, key: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM keys WHERE key = ?", (key,)).fetchone())
+
+    def groups(self) -> Iterator[tuple[str, Iterator[T]]]:
+        """In the order in which their keys first came. Items are in order of time, and then as they came."""
+        query = "SELECT key, body FROM keys CROSS JOIN items USING (key) ORDER BY keys.rowid, at, items.rowid"
+        for key, rows in groupby(self._db.execute(query), lambda row: row[0]):
+            yield key, (pickle.loads(body) for _, body in rows)
+
+    def offer(self, link: str, key: str) -> None:
+        self._db.execute("INSERT INTO links VALUES (?, ?)", (link, key))
+
+    def claim(self, link: str) -> str | None:
+        """The key that was offered under `link`. Each offer is claimed once, the earliest first."""
+        query = "DELETE FROM links WHERE rowid = (SELECT min(rowid) FROM links WHERE link = ?) RETURNING key"
+        return next((key for (key,) in self._db.execute(query, (link,)).fetchall()), None)
+
+    def close(self) -> None:
+        self._db.close()

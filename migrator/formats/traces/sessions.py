@@ -1,0 +1,124 @@
+"""Puts the pieces that were read together into sessions."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Literal
+
+from migrator.core.history import History
+from migrator.core.instructions import Instructions
+from migrator.core.messages import Message
+from migrator.core.sessions import Trace, Transcript
+from migrator.core.values import digest_of
+from migrator.formats.files import Refuse, blaming
+from migrator.formats.loose import fields
+from migrator.formats.traces.conversations import Conversation
+from migrator.formats.traces.joining import carried_on, likeness, shared
+from migrator.formats.traces.pile import Pile
+
+Extent = Literal["whole", "call", "rows"]
+"""A whole session; what a call or trace saw of one, which may repeat earlier turns; or rows that never do."""
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    said: Conversation
+    extent: Extent
+    file: str
+    line: int
+    at: float = 0
+    own_id: str | None = None
+    """Of its trace or request. It names the session if nothing else does."""
+
+
+class Sessions:
+    def __init__(self) -> None:
+        self._placed: Pile[Piece] = Pile()
+        self._unplaced: Pile[Piece] = Pile()
+
+    def add(self, piece: Piece) -> None:
+        if isinstance(named := piece.said.session_id, str):
+            self._placed.add(named, piece, piece.at)
+        elif piece.extent == "call":
+            self._unplaced.add("", piece, piece.at)
+        else:
+            self._placed.add(self._new_id(piece), piece)
+
+    def _new_id(self, piece: Piece) -> str:
+        """The same on every import, so that a second one adds nothing."""
+        said = piece.said
+        name = (
+            piece.own_id or f"s-{digest_of([said.instructions.digest, [m.raw for m in said.messages]])[:16]}"
+        )
+        names = (f"{name}-{number}" if number > 1 else name for number in count(1))
+        return next(name for name in names if name not in self._placed)
+
+    def traces(self, refuse: Refuse) -> Iterator[Trace]:
+        with closing(self._unplaced):
+            for _, pieces in self._unplaced.groups():
+                for piece in pieces:
+                    self._place(piece)
+        for session_id, pieces in self._placed.groups():
+            opening = next(pieces)
+            said = opening.said
+            for piece in pieces:
+                with blaming(piece.file, piece.line, refuse=refuse):
+                    said = _joined(said, opening, piece)
+            transcript = Transcript(session_id, History.of(said.messages), record=said.record)
+            yield Trace(
+                transcript, said.instructions, opening.file, opening.line, opening.said.session_id is not None
+            )
+
+    def _place(self, piece: Piece) -> None:
+        """A call that names no session belongs to the one whose history it repeats, or whose response it names."""
+        messages, record = piece.said.messages, piece.said.record
+        replies = [
+            position + 1 for position, message in enumerate(messages[:-1]) if message.role == "assistant"
+        ]
+        links = (_link(messages[:end]) for end in reversed(replies))
+        earlier = (
+            self._placed.claim(digest_of(record["previous_response_id"]))
+            if record.get("previous_response_id")
+            else None
+        )
+        session_id = (
+            earlier or next(filter(None, map(self._placed.claim, links)), None) or self._new_id(piece)
+        )
+        self._placed.add(session_id, piece, piece.at)
+        self._placed.offer(_link(messages), session_id)
+        if response_id := fields(record.get("response")).get("id"):
+            self._placed.offer(digest_of(response_id), session_id)
+
+    def close(self) -> None:
+        self._placed.close()
+        self._unplaced.close()
+
+
+def _link(messages: list[Message]) -> str:
+    """Of the user's words and the last reply, since an app may not repeat what came between."""
+    return digest_of(
+        [likeness(m) for m in messages[:-1] if m.role == "user"] + list(map(likeness, messages[-1:]))
+    )
+
+
+def _joined(known: Conversation, opening: Piece, piece: Piece) -> Conversation:
+    """The latest instructions are the ones in force."""
+    ours, theirs = known.messages, piece.said.messages
+    alike = shared(ours, theirs)
+    if piece.extent == "rows":
+        messages = ours + theirs
+    elif piece.extent == "call":
+        messages = (
+            carried_on(ours, theirs, may_retry=bool(ours) and ours[-1].role != "assistant") or ours + theirs
+        )
+    elif alike == min(len(ours), len(theirs)):
+        messages = ours + theirs[alike:]
+    else:
+        there = f"line {opening.line}" if opening.file == piece.file else f"{opening.file}:{opening.line}"
+        raise ValueError(
+            f"session {piece.said.session_id} is already on {there}, and differs from message {alike + 1}"
+        )
+    was, now = known.instructions, piece.said.instructions
+    told = Instructions(now.prompt or was.prompt, now.tools or was.tools, now.model or was.model)
+    return replace(known, instructions=told, messages=messages, record=known.record | piece.said.record)

@@ -1,0 +1,196 @@
+"""Replays against servers that hold requests to each vendor's rules."""
+
+import json
+
+import pytest
+
+from tests.support import desk, vendors
+from tests.support.desk import agent, calls, conversation, result, user
+from tests.support.model_server import Http, broken_rule
+from tests.support.vendors import claude_says
+
+NOTE = {"role": "system", "content": "The shop shuts at noon today."}
+NOTED = conversation("s", user("Hello."), agent("Noted."), NOTE, user("See you at two."), agent("Noted."))
+THINKING = {"type": "thinking", "thinking": "A greeting.", "signature": "of-the-old-prompt"}
+APIS = {
+    "openai": (broken_rule, lambda asked: "Noted."),
+    "azure": (broken_rule, lambda asked: "Noted."),
+    "anthropic": (vendors.anthropic, lambda asked: claude_says("Noted.")),
+}
+
+
+@pytest.fixture
+def replay(project, serve):
+    def run(trace, behaviour, rules, settings="", *options, to="v2.md"):
+        server = serve(behaviour, rules)
+        project.configure(agent_url=server.url.removesuffix("/v1" * ("azure" in settings)), agent=settings)
+        trace = project.traces([trace]) if isinstance(trace, dict) else trace
+        return project.cli("replay", trace, "--to", to, "--json", *options).json, server.requests
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("settings", "path", "header"),
+    [
+        ('api = "openai"', "/v1/chat/completions", ("authorization", "Bearer k")),
+        ('api = "azure"', "/openai/deployments/m/chat/completions?api-version=2024-10-21", ("api-key", "k")),
+        (
+            'api = "azure"\nbearer = true\napi_version = "next"',
+            "/openai/deployments/m/chat/completions?api-version=next",
+            ("authorization", "Bearer k"),
+        ),
+        ('api = "anthropic"', "/v1/messages", ("x-api-key", "k")),
+        ('api = "anthropic"', "/v1/messages", ("anthropic-version", "2023-06-01")),
+    ],
+)
+def test_each_api_is_asked_in_its_own_way(replay, monkeypatch, settings, path, header):
+    monkeypatch.setenv("KEY", "k")
+    rules, behaviour = APIS[settings.split('"')[1]]
+    [report], requests = replay(NOTED, behaviour, rules, f'{settings}\napi_key_env = "KEY"')
+    assert report["verdict"] == "pass"
+    assert (requests[0].path, requests[0].headers[header[0]]) == (path, header[1])
+    assert not {"temperature", "top_p"} & requests[0].body.keys()
+
+
+def test_a_late_note_stays_where_it_was(replay):
+    [report], requests = replay(NOTED, desk.desk, broken_rule)
+    assert requests[-1].messages[3] == NOTE
+    assert not report["warnings"]
+
+
+@pytest.mark.parametrize(
+    ("api", "rules"), [("openai", vendors.strict_template), ("anthropic", vendors.anthropic)]
+)
+def test_a_strict_server_gets_the_note_merged_and_the_report_says_so(replay, api, rules):
+    [report], requests = replay(NOTED, APIS[api][1], rules, f'api = "{api}"')
+    assert report["verdict"] == "pass"
+    assert "merged into a user message" in report["warnings"][0]
+    assert NOTE["content"] in json.dumps(requests[-1].messages[-1])
+    assert len({json.dumps(request.body) for request in requests}) == len(requests)
+
+
+def test_a_400_that_stands_is_no_regression_and_is_not_retried(replay):
+    [report], requests = replay(NOTED, desk.desk, vendors.strict_template, 'late_system = "keep"')
+    assert (report["verdict"], report["regression_inventory"], len(requests)) == ("inconclusive", [], 2)
+
+
+@pytest.mark.parametrize("api", ["openai", "anthropic"])
+def test_a_broken_history_is_mended_on_the_way_out_only(replay, api):
+    awkward = "functions.find_bike:0" + "x" * 60
+    trace = conversation(
+        "s",
+        agent("Welcome."),
+        result("of a call that was trimmed away", "gone"),
+        user("One."),
+        *(calls("find_bike", awkward, bike=1), result("free", awkward)),
+        *(calls("find_bike", awkward, bike=2), result("taken", awkward)),
+        *(calls("find_bike", "c3", bike=3), result("broken", "")),
+        agent("Noted."),
+        *(user("Two."), calls("find_bike", "never answered")),
+        *(user("Three."), agent("Noted.")),
+    )
+    rules, behaviour = APIS[api]
+    [report], requests = replay(trace, behaviour, rules, f'api = "{api}"', "--history", "recorded")
+
+    assert report["coverage"] == {"turns": 3, "judged": 3}
+    sent = json.dumps(requests[2].messages)
+    assert sent.index("free") < sent.index("taken") < sent.index("broken")
+    assert "trimmed away" not in sent
+
+
+@pytest.mark.parametrize("case", ["01", "03", "04", "05", "06", "07"])
+@pytest.mark.parametrize(
+    ("api", "rules"), [("openai", vendors.strict_template), ("anthropic", vendors.anthropic)]
+)
+def test_the_reported_cases_replay_within_the_rules(replay, data, case, api, rules):
+    [trace] = data.glob(f"cases/{case}-*/sessions*.jsonl")
+    for history in ("recorded", "replayed"):
+        reports, _ = replay(trace, APIS[api][1], rules, f'api = "{api}"', "--history", history)
+        assert all(report["coverage"]["judged"] == report["coverage"]["turns"] for report in reports)
+
+
+def test_thinking_is_sent_only_under_what_it_was_signed_for(replay):
+    def thinks(asked):
+        thought = {**THINKING, "signature": vendors.signature(asked.body, len(asked.messages))}
+        if asked.messages[-1]["content"][0]["type"] == "tool_result":
+            return claude_says(thought, "Noted.")
+        use = {"type": "tool_use", "id": "t", "name": "find_bike", "input": {}}
+        return claude_says(thought, use, "Looking.", stop="tool_use")
+
+    turn = calls("find_bike"), result("free"), agent([THINKING, {"type": "text", "text": "Noted."}])
+    trace = conversation("s", user("One."), *turn, user("Two."), *turn)
+    for history in ("recorded", "replayed"):
+        [report], requests = replay(
+            trace, thinks, vendors.anthropic, 'api = "anthropic"', "--history", history
+        )
+        assert report["coverage"]["judged"] == 2
+        assert [block["type"] for block in requests[3].messages[-2]["content"]] == [
+            "thinking",
+            "tool_use",
+            "text",
+        ]
+        assert requests[3].body["system"][0]["cache_control"]
+
+
+def test_gemini_gets_its_own_signatures_back_and_a_placeholder_for_the_rest(replay):
+    def signs(asked):
+        if isinstance(answer := desk.desk(asked), dict):
+            answer["tool_calls"][0] |= {"id": "", "extra_content": {"google": {"thought_signature": "mine"}}}
+        return answer
+
+    trace = desk.hire(1)
+    trace["messages"] += trace["messages"][3:]
+    [report], requests = replay(trace, signs, vendors.gemini, "", "--history", "recorded")
+
+    assert report["verdict"] == "pass"
+    sent = [
+        call["extra_content"] for message in requests[-1].messages for call in message.get("tool_calls", [])
+    ]
+    assert [one["google"]["thought_signature"] for one in sent] == [
+        "skip_thought_signature_validator",
+        "mine",
+    ]
+
+
+def test_the_token_limit_takes_the_name_that_the_server_wants(replay, project):
+    to = project.write("limited.yaml", "model: {max_tokens: 50}")
+    [report], requests = replay(NOTED, desk.desk, vendors.reasoning_model, to=to)
+    assert report["verdict"] == "pass"
+    assert [request.body.get("max_completion_tokens") for request in requests] == [None, 50, 50]
+
+
+@pytest.mark.parametrize(
+    ("api", "answer", "verdict"),
+    [
+        ("anthropic", claude_says(stop="refusal"), "block"),
+        ("anthropic", claude_says("No", stop="max_tokens"), "inconclusive"),
+        ("anthropic", claude_says("No", stop="model_context_window_exceeded"), "inconclusive"),
+        ("azure", Http(400, {"error": {"code": "content_filter"}}), "block"),
+    ],
+)
+def test_a_refusal_counts_against_the_change_and_a_cut_off_does_not(replay, api, answer, verdict):
+    rules, behaviour = APIS[api]
+    [report], _ = replay(
+        NOTED,
+        lambda asked: answer if "Version 2" in json.dumps(asked.body) else behaviour(asked),
+        rules,
+        f'api = "{api}"',
+    )
+    assert report["verdict"] == verdict
+
+
+@pytest.mark.parametrize("takes_schemas", [True, False])
+def test_an_anthropic_analyst_is_asked_for_structured_output_first(project, serve, takes_schemas):
+    def summarises(asked):
+        if "output_config" in asked.body and not takes_schemas:
+            return Http(400, {"error": {"message": "output_config: Extra inputs are not permitted"}})
+        asked.messages[-1]["content"] = asked.messages[-1]["content"][0]["text"]
+        return claude_says(desk.summary(asked))
+
+    server = serve(summarises, vendors.anthropic)
+    project.configure(agent=f'[models.analyst]\napi = "anthropic"\nbase_url = "{server.url}"\nmodel = "a"')
+    project.load(desk.fleet(1))
+
+    assert project.ok("snapshot", "take", "s-000")["summary"]["user_intent"] == "Hire a bike"
+    assert ["output_config" in asked.body for asked in server.requests] == [True, False][: 2 - takes_schemas]
