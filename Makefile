@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+FRAMEWORKS := .venv/.frameworks
 
 .PHONY: demo test integration lint format schemas screenshot bench
 
@@ -10,10 +11,10 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -n auto -m "not integration"
 
-integration: $(READY)
+integration: $(FRAMEWORKS)
 	$(BIN)/pytest -m integration
 
-lint: $(READY)
+lint: $(FRAMEWORKS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -36,4 +37,8 @@ $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "migrator needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	@touch $@
+
+$(FRAMEWORKS): $(READY)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[integration]"
 	@touch $@

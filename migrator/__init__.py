@@ -1,6 +1,7 @@
 """Moves live LLM agent conversations from one set of instructions to another.
 
-The names here are the whole public Python API. They load on first use, so that the command starts quickly.
+The names here, and the ready-made hooks, are the public Python API.
+They load on first use, so that the command starts quickly.
 """
 
 from importlib import import_module
@@ -9,7 +10,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from migrator.core.errors import InputError, MigratorError, StoreError
     from migrator.core.instructions import Instructions
-    from migrator.hooks.api import Pins, SyncPins, Turn, connect, connect_sync
+    from migrator.hooks.api import Pins, SyncPins, connect, connect_sync
+    from migrator.hooks.turn import Turn
 
 __version__ = "0.1.0"
 __all__ = [

@@ -1,5 +1,5 @@
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -8,7 +8,16 @@ from hypothesis import settings
 from tests.support.desk import desk
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
+from tests.support.services import Postgres
 
+# The frameworks would otherwise call home.
+os.environ |= {
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "LANGGRAPH_CLI_NO_ANALYTICS": "1",
+    "LANGGRAPH_NO_VERSION_CHECK": "true",
+    "LANGSMITH_TRACING": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+}
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -34,6 +43,12 @@ def project(tmp_path, serve):
     made = Project(tmp_path, serve(desk))
     yield made
     made.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres()) as cluster:
+        yield cluster
 
 
 @pytest.fixture

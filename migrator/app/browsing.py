@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,11 +10,13 @@ from pathlib import Path
 from migrator.app.fleet import session_rows
 from migrator.app.wiring import Wiring
 from migrator.core.runs import Event, Run
+from migrator.core.sessions import Listing
 from migrator.core.views import Evidence, Figures, MoveRow, Pulse, RunView, SessionRow, TargetView
 from migrator.rollout.viewing import take_pulse, view_evidence, view_figures, view_run, view_target
 from migrator.store import Tx
 
 _HAS_STEPS = re.compile(rb"^[\"']?steps[\"']? *:", re.MULTILINE)
+_RELIST_SECONDS = 10
 _ALL = 2**62
 
 
@@ -23,6 +26,8 @@ class Browser:
     def __init__(self, wiring: Wiring) -> None:
         self._quick = wiring
         self._slow = Wiring(wiring.config, store_url=wiring.store_url, read_only=True)
+        self._outside: dict[str, dict[str, Listing]] = {}
+        self._relist_at: dict[str, float] = {}
 
     async def disconnect(self) -> None:
         """The next read opens the store afresh."""
@@ -62,11 +67,15 @@ class Browser:
 
     async def sessions(self, target: str, session_ids: Sequence[str]) -> dict[str, SessionRow]:
         def read(tx: Tx) -> list[SessionRow]:
-            return session_rows(tx, target, tx.views.listings(target, session_ids))
+            if (listed := self._outside.get(target)) is None:
+                return session_rows(tx, target, tx.views.listings(target, session_ids))
+            return session_rows(tx, target, [listed[id_] for id_ in session_ids if id_ in listed])
 
         return {row.id: row for row in await (await self._quick.store()).read(read)}
 
     async def first_session_ids(self, target: str, limit: int) -> list[str]:
+        if self._slow.framework(target):
+            return (await self.session_ids(target, ""))[:limit]
         return await (await self._quick.store()).read(lambda tx: tx.views.session_ids(target, "", limit))
 
     # A cost that grows with the fleet
@@ -88,4 +97,14 @@ class Browser:
         return await (await self._slow.store()).read(lambda tx: tx.views.event_numbers(run_id, text))
 
     async def session_ids(self, target: str, text: str) -> list[str]:
+        if self._slow.framework(target):
+            return [id_ for id_ in await self._listed(target) if text.lower() in id_.lower()]
         return await (await self._slow.store()).read(lambda tx: tx.views.session_ids(target, text, _ALL))
+
+    async def _listed(self, target: str) -> dict[str, Listing]:
+        """An outside source is production's own database, so an open console asks it seldom."""
+        if (began := time.monotonic()) >= self._relist_at.get(target, 0):
+            source = (await self._slow.kit(target)).source
+            self._outside[target] = {one.id: one async for page in source.pages() for one in page}
+            self._relist_at[target] = began + max(_RELIST_SECONDS, 20 * (time.monotonic() - began))
+        return self._outside[target]

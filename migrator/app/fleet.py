@@ -1,24 +1,34 @@
 """The sessions of one target, and their snapshots."""
 
+import time
 from collections.abc import AsyncIterator, Sequence
-from itertools import count
 from pathlib import Path
 
 from migrator.app import importing
+from migrator.app.restoring import restore
 from migrator.app.wiring import Wiring
-from migrator.core.errors import InputError
+from migrator.core.errors import InputError, StoreMissingError, UnreadableError
 from migrator.core.instructions import Instructions, Overlay, read_only_tools
 from migrator.core.runbook import SnapshotPolicy
-from migrator.core.runs import Actor
-from migrator.core.sessions import Activity, Listing, Pin, check_session_id
+from migrator.core.sessions import (
+    Activity,
+    Framework,
+    Listing,
+    Pin,
+    Source,
+    Standing,
+    Transcript,
+    check_session_id,
+)
 from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose, Snapshot, Validation
-from migrator.core.views import Imported, SessionRow, SessionView, SnapshotView
+from migrator.core.views import Imported, Restored, SessionRow, SessionView, SnapshotView
 from migrator.runbook.overlays import load_overlay
 from migrator.snapshot.capture import Occasion, capture
 from migrator.snapshot.preflight import history_concerns
 from migrator.snapshot.validation import validate
 from migrator.store import Tx
 
+_UNKNOWN = Standing(None, 0, False, None)
 _ADOPT_HINT = "Run `migrator adopt --instructions FILE` first."
 
 
@@ -34,6 +44,9 @@ class Fleet:
         instructions: Path | None = None,
         reading: importing.Reading | None = None,
     ) -> Imported:
+        if self._settings.source != "builtin":
+            cause = f"Target `{self.target}` reads its sessions from {self._settings.source}, so none can be imported."
+            raise InputError(cause, hint="Import into another --target, or use `migrator adopt` here.")
         overlay, reading = (
             _with_prompt(instructions) if instructions else None,
             reading or importing.Reading(),
@@ -43,13 +56,25 @@ class Fleet:
             return await store.write(importing.load, self.target, traces, seen, reading, self._wiring.actor())
 
     async def adopt(self, instructions: Path) -> tuple[Pin, int]:
-        """Sets the first default, and returns it with how many sessions had no pin until now."""
-        first = _with_prompt(instructions)
-        await self._wiring.store(create=True)
-        unpinned = [row.id async for page in self.pages() for row in page if row.pinned is None]
-        return await (await self._wiring.store()).write(self._adopt, first, unpinned), len(unpinned)
+        """Sets the first default, and returns it with how many sessions had no pin until now.
 
-    def _adopt(self, tx: Tx, first: Overlay, unpinned: list[str]) -> Pin:
+        Turns that the hook has not seen so far no longer count as unhooked.
+        """
+        first, began, framework = _with_prompt(instructions), time.time(), self._wiring.framework(self.target)
+        # An outside source is read first, so that one which cannot be leaves no store behind.
+        asks = {one.id: one.asks async for page in framework.pages() for one in page} if framework else {}
+        store = await self._wiring.store(create=True)
+        listed = list(asks) if framework else [row.id async for page in self.pages() for row in page]
+
+        def adopt(tx: Tx) -> tuple[Pin, int]:
+            default, before = self._first_default(tx, first), sum(tx.views.pinned(self.target).values())
+            tx.pins.add(tx.now, self.target, listed, default)
+            tx.sightings.set_baselines(self.target, asks.items(), began)
+            return default, sum(tx.views.pinned(self.target).values()) - before
+
+        return await store.write(adopt)
+
+    def _first_default(self, tx: Tx, first: Overlay) -> Pin:
         if (default := tx.pins.default(self.target)) is None:
             default = Pin(tx.instructions.add(first.over(Instructions(""))))
             tx.pins.set_default(self.target, default.digest, None)
@@ -61,29 +86,46 @@ class Fleet:
             raise InputError(
                 f"Target `{self.target}` already has another default, {default.digest[:6]}.", hint=hint
             )
-        tx.pins.add(tx.now, self.target, unpinned, default)
         return default
 
+    async def _outside_only(self) -> Framework | None:
+        """An outside source can be looked at before there is a store."""
+        try:
+            await self._wiring.store()
+        except StoreMissingError:
+            if framework := self._wiring.framework(self.target):
+                return framework
+            raise
+        return None
+
     async def pages(self) -> AsyncIterator[list[SessionRow]]:
+        if framework := await self._outside_only():
+            async for page in framework.pages():
+                yield [_row(listing, _UNKNOWN) for listing in page]
+            return
         kit = await self._wiring.kit(self.target)
         async for page in kit.source.pages():
             yield await kit.store.read(session_rows, self.target, page)
 
     async def show(self, session_id: str) -> SessionView:
+        if framework := await self._outside_only():
+            return SessionView(await self._read(framework, _typed(session_id)), _UNKNOWN, None)
         kit = await self._wiring.kit(self.target)
         # Before the transcript, as for any snapshot.
         standing = await kit.store.read(lambda tx: tx.turns.standing(tx.now, self.target, _typed(session_id)))
-        if (transcript := await kit.source.read(session_id)) is None:
-            raise InputError(
-                f"Target `{self.target}` has no session {session_id!r}.",
-                hint="List them with `migrator sessions`.",
-            )
-        pin = standing.pin
-        return SessionView(
-            transcript,
-            standing,
-            await kit.store.read(lambda tx: tx.instructions.get(pin.digest)) if pin else None,
-        )
+        transcript, pin = await self._read(kit.source, session_id), standing.pin
+        instructions = await kit.store.read(lambda tx: tx.instructions.get(pin.digest)) if pin else None
+        return SessionView(transcript, standing, instructions)
+
+    async def _read(self, source: Source, session_id: str) -> Transcript:
+        try:
+            transcript = await source.read(session_id)
+        except UnreadableError as error:
+            raise UnreadableError(f"Session {session_id!r} cannot be read: {error}.") from None
+        if transcript is None:
+            hint = "List them with `migrator sessions`."
+            raise InputError(f"Target `{self.target}` has no session {session_id!r}.", hint=hint)
+        return transcript
 
     async def take_snapshot(self, session_id: str, reason: str = "") -> SnapshotView:
         session, actor = await self.show(session_id), self._wiring.actor(reason)
@@ -97,7 +139,7 @@ class Fleet:
             target_version=exact.pin.digest[:12],
             operator_id=actor.name,
         )
-        warnings = [concern.detail for concern in history_concerns(session_id, session.transcript.history)]
+        warnings = [concern.detail for concern in history_concerns(session.transcript)]
         occasion = Occasion(self.target, Purpose.MANUAL, context, self._read_only(exact), warnings=warnings)
         analyst = self._wiring.model("analyst") if self._wiring.config.config.models.analyst else None
         snapshot, content = await capture(exact, occasion, analyst)
@@ -140,29 +182,10 @@ class Fleet:
         fresh = validate(view.summary, view.exact.transcript.history, policy, self._read_only(view.exact))
         return fresh.model_copy(update={"warnings": stored.warnings})
 
-    async def restore(self, view: SnapshotView, new_id: str | None = None, reason: str = "") -> str:
-        """Builds a new session from the exact copy, and leaves the old one as it is."""
-        store = await self._wiring.store()
-        return await store.write(self._restore, view, new_id and _typed(new_id), self._wiring.actor(reason))
-
-    def _restore(self, tx: Tx, view: SnapshotView, new_id: str | None, actor: Actor) -> str:
-        exact, old_id = view.exact, view.snapshot.session_id
-
-        def taken(session_id: str) -> bool:
-            return tx.transcripts.revision(self.target, session_id) is not None
-
-        if new_id and taken(new_id):
-            raise InputError(
-                f"There is already a session {new_id!r}.", hint="`restore` never overwrites one."
-            )
-        names = (f"{old_id[:490]}-restored{f'-{n}' if n > 1 else ''}" for n in count(1))
-        new_id = new_id or next(name for name in names if not taken(name))
-        record = {**exact.transcript.record, "restored_from": view.snapshot.id}
-        tx.transcripts.append(tx.now, self.target, new_id, exact.transcript.history.messages, record=record)
-        pin = Pin(tx.instructions.add(exact.instructions), handover=exact.pin.handover)
-        tx.pins.add(tx.now, self.target, [new_id], pin)
-        tx.events.add(tx.now, "restored", actor, f"from {view.snapshot.id}", view.snapshot.run_id, new_id)
-        return new_id
+    async def restore(
+        self, view: SnapshotView, new_id: str | None = None, out: Path | None = None, reason: str = ""
+    ) -> Restored:
+        return await restore(self._wiring, view, new_id and _typed(new_id), out, self._wiring.actor(reason))
 
     def _read_only(self, exact: ExactCopy) -> frozenset[str]:
         return read_only_tools(exact.instructions, listed=self._settings.read_only_tools)
@@ -170,17 +193,21 @@ class Fleet:
 
 def session_rows(tx: Tx, target: str, page: list[Listing]) -> list[SessionRow]:
     standings = tx.turns.standings(tx.now, target, [listing.id for listing in page])
-    rows = []
-    for listing in page:
-        standing = standings[listing.id]
-        activity = (
-            Activity.BUSY if standing.turn_open else Activity.WAITING if listing.waiting else Activity.IDLE
-        )
-        pinned = standing.pin.digest if standing.pin else None
-        rows.append(
-            SessionRow(listing.id, activity, listing.turns, pinned, standing.served, listing.active_at)
-        )
-    return rows
+    return [_row(listing, standings[listing.id]) for listing in page]
+
+
+def _row(listing: Listing, standing: Standing) -> SessionRow:
+    busy = standing.turn_open or listing.busy
+    return SessionRow(
+        listing.id,
+        Activity.BUSY if busy else Activity.WAITING if listing.waiting else Activity.IDLE,
+        listing.turns,
+        standing.pin.digest if standing.pin else None,
+        standing.served,
+        listing.active_at,
+        listing.unhooked,
+        listing.problem,
+    )
 
 
 def _typed(session_id: str) -> str:

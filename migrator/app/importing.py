@@ -64,7 +64,7 @@ def staged(traces: Iterable[Trace]) -> Iterator[tuple[Iterator[Trace], Imported]
                 session_id, history = trace.transcript.session_id, trace.transcript.history
                 sessions, turns, calls = sessions + 1, turns + len(history.turns), calls + len(history.uses)
                 if len(warnings) < _MOST_WARNINGS:
-                    concerns = history_concerns(session_id, history)
+                    concerns = history_concerns(trace.transcript)
                     warnings += (
                         f"{trace.file}:{trace.line}: session {session_id}: {c.detail}" for c in concerns
                     )

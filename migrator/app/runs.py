@@ -77,7 +77,9 @@ class Runs:
         config, target = self._wiring.config, migration.runbook.target
         kit = await self._wiring.kit(target)
         plan = await preview(
-            kit, migration, config.config.models, production=config.target(target).production
+            kit,
+            migration,
+            config.config.models,
         )
         try:
             self._check_models(migration)
@@ -103,7 +105,7 @@ class Runs:
     async def drive(self, run_id: str, *, stay: bool = False) -> RunView:
         """Carries the run on in this process: to its end or, unless it is to `stay`, to its next hold."""
         run = await self.find(run_id)
-        kit = await self._wiring.kit(run.target)
+        kit = await self._wiring.kit_of(run)
         executor = LocalExecutor(partial(advance, kit), run.runbook.limits.concurrency)
         await Driver(kit, executor, run_id, stay=stay).drive()
         return await self.view(run_id)
@@ -135,6 +137,7 @@ class Runs:
         """Records the wish. `drive` or `ensure_driver` acts on it."""
         if (run := await self.find(run_id)).status.open:
             self._check_models(run.migration)
+            await self._wiring.kit_of(run)
         await self._write(commands.resume, run_id, self._wiring.actor(reason))
 
     async def stop(self, run_id: str, reason: str = "") -> None:
@@ -178,7 +181,7 @@ class Runs:
         """Copies and lists the rolled-back sessions that had turns under the run's instructions."""
         if self._wiring.read_only:
             return await self._read(lambda tx: tx.reversals.aftermaths(run_id))
-        return await account_for(await self._wiring.kit((await self.find(run_id)).target), run_id)
+        return await account_for(await self._wiring.kit_of(await self.find(run_id)), run_id)
 
     async def schedule_rollback(self, run_id: str) -> float:
         """The rollback key. Returns when it is due; a detached process sees to it, whatever becomes of this one."""

@@ -10,6 +10,8 @@ from migrator.core.config import Config
 from migrator.core.reports import Report
 from migrator.core.runbook import Runbook
 from migrator.core.snapshots import Summary
+from migrator.hooks.http import create_app
+from migrator.hooks.runner import Runner
 from migrator.runbook.overlays import InstructionsFile
 
 _MODELS: dict[str, type[BaseModel]] = {
@@ -23,10 +25,11 @@ _MODELS: dict[str, type[BaseModel]] = {
 
 def schemas() -> dict[str, str]:
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return {
-        f"{name}.schema.json": json.dumps(dialect | model.model_json_schema(), indent=2) + "\n"
-        for name, model in _MODELS.items()
+    documents = {
+        f"{name}.schema.json": dialect | model.model_json_schema() for name, model in _MODELS.items()
     }
+    documents["serve.openapi.json"] = create_app(Runner(None, "default", None, 0, None), "", 0).openapi()
+    return {name: json.dumps(document, indent=2) + "\n" for name, document in documents.items()}
 
 
 if __name__ == "__main__":

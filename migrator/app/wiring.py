@@ -11,14 +11,17 @@ from migrator.app.secrets import secret
 from migrator.core.config import ModelConfig, Playback
 from migrator.core.errors import InputError, StoreError
 from migrator.core.models import Model
-from migrator.core.runs import Actor
-from migrator.core.text import well_formed
+from migrator.core.runs import Actor, Run
+from migrator.core.sessions import Framework
+from migrator.core.text import public_url, well_formed
 from migrator.formats.promptkit import read_recording
 from migrator.providers.playback import PlaybackModel
 from migrator.rollout.kit import Kit
 from migrator.rollout.rollback import complete_overdue
 from migrator.runbook.config import ConfigFile
 from migrator.sources.builtin import BuiltinSource
+from migrator.sources.observed import ObservedSource
+from migrator.sources.opening import open_framework
 from migrator.store import Store, absolute_url, open_store
 
 Role = Literal["agent", "analyst"]
@@ -37,7 +40,13 @@ class Wiring:
         self._store: Store | None = None
         self._opening = asyncio.Lock()
         self._models: dict[Role, Model] = {}
+        self._frameworks: dict[str, Framework] = {}
         self._closers = AsyncExitStack()
+
+    @property
+    def store_name(self) -> str:
+        """Its address, without any password."""
+        return public_url(self.store_url)
 
     def actor(self, reason: str = "") -> Actor:
         try:
@@ -65,7 +74,34 @@ class Wiring:
 
     async def kit(self, target: str) -> Kit:
         store = await self.store()
-        return Kit(store, BuiltinSource(store, target), self.model)
+        framework = self.framework(target)
+        source = ObservedSource(framework, store, target) if framework else BuiltinSource(store, target)
+        return Kit(store, source, self.model)
+
+    async def kit_of(self, run: Run) -> Kit:
+        """With another config, a run would find other transcripts under the same ids, and take them for its own."""
+        if (source := self.config.target(run.target).source) != run.migration.source:
+            cause = (
+                f"Run {run.id} reads its sessions from {run.migration.source}, and this config from {source}."
+            )
+            raise InputError(cause, hint="Give --config the file that it was started with.")
+        return await self.kit(run.target)
+
+    def framework(self, target: str) -> Framework | None:
+        """None for the built-in source. It connects only when it is first asked something."""
+        settings = self.config.target(target)
+        if settings.source == "builtin":
+            return None
+        if target not in self._frameworks:
+            url = settings.url or secret(f"targets.{target}.url_env", settings.url_env) or ""
+            try:
+                settings.check_url(url)
+            except ValueError as error:
+                raise InputError(f"{settings.url_env} does not hold the source's address: {error}.") from None
+            key = secret(f"targets.{target}.api_key_env", settings.api_key_env)
+            self._frameworks[target] = opened = open_framework(settings, url, key, self.config.folder)
+            self._closers.push_async_callback(opened.close)
+        return self._frameworks[target]
 
     def settings(self, role: Role) -> ModelConfig | Playback:
         models = self.config.config.models

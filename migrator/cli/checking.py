@@ -10,8 +10,8 @@ from pydantic import ValidationError
 
 from migrator.app.checks import Checked, Checks
 from migrator.app.importing import Reading
+from migrator.app.outfile import Write, out_file
 from migrator.cli.frame import FILE, Call, command, format_option, tell
-from migrator.cli.outfile import Write, out_file
 from migrator.cli.progress import bars
 from migrator.cli.render import calibrations, reports
 from migrator.core.config import TargetConfig

@@ -19,7 +19,9 @@ def session_row(row: SessionRow) -> JsonObject:
         "turns": row.turns,
         "instructions": row.pinned,
         "served": row.served,
-        "active_at": iso_time(row.active_at),
+        "active_at": iso_time(row.active_at) if row.active_at else None,
+        "unhooked_turns": row.unhooked,
+        "problem": row.problem or None,
     }
 
 
@@ -75,6 +77,7 @@ def plan(planned: Plan) -> JsonObject:
         "preflight": [
             {"session": c.session_id, "kind": c.kind, "detail": c.detail} for c in planned.concerns
         ],
+        "unhooked": cohort.unhooked,
         "estimate": asdict(planned.estimate),
         "warnings": planned.notes,
         "obstacles": planned.obstacles,

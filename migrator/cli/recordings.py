@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from migrator.app import recordings
+from migrator.app.outfile import out_file
 from migrator.cli.frame import FILE, Call, command
-from migrator.cli.outfile import out_file
 from migrator.cli.render import scenarios
 from migrator.core.errors import Exit
 from migrator.core.reports import Verdict

@@ -15,6 +15,8 @@ _SECTIONS = {
         "init": ("setup", "Write starter files."),
         "import": ("setup", "Load conversations from trace files."),
         "adopt": ("setup", "Set a target's first default, and pin its sessions."),
+        "doctor": ("setup", "Check the store, the source, the hook and the models."),
+        "serve": ("services", "Serve the hook over HTTP, for apps in any language."),
     },
     "Migrate": {
         "validate": ("starting", "Check a runbook and the files it names."),

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import click
 
+from migrator.app.doctor import diagnose
 from migrator.app.importing import Reading
 from migrator.app.scaffold import write_starter
 from migrator.cli.frame import FILE, Call, command, format_option, tell
+from migrator.core.errors import Exit
 from migrator.core.text import plural
 
 
@@ -71,3 +73,17 @@ async def adopt(call: Call, instructions: Path) -> None:
         {"target": fleet.target, "instructions": default.digest, "pinned": pinned},
         [f"The default of `{fleet.target}` is {default.digest[:12]}. Pinned {plural(pinned, 'session')}."],
     )
+
+
+@command("doctor")
+async def doctor(call: Call) -> Exit:
+    """Check the store, each source, whether the hook serves pins, and the models. It sends each model one request."""
+    found = []
+    async for one in diagnose(call.migrator.wiring, call.target):
+        found.append(one)
+        if not call.as_json:
+            call.emit(None, [f"{one.status:<9}{one.subject:<20} {one.detail}"])
+    checks = [{"check": one.subject, "status": one.status, "detail": one.detail} for one in found]
+    code = max(one.exit_code for one in found)
+    call.emit({"ok": not code, "checks": checks}, ())
+    return code

@@ -1,9 +1,11 @@
 """snapshot and restore."""
 
+from pathlib import Path
+
 import click
 
 from migrator.cli import documents
-from migrator.cli.frame import Call, command, reason_option
+from migrator.cli.frame import FILE, Call, command, reason_option
 from migrator.cli.render import sessions
 from migrator.core.errors import Exit
 from migrator.core.snapshots import Outcome
@@ -66,12 +68,30 @@ async def validate(call: Call, session: str, snapshot_id: str | None) -> Exit:
 @_SESSION
 @_WHICH
 @click.option("--as", "new_id", metavar="ID", help="The new session's id.")
+@click.option("--out", type=FILE, metavar="FILE", help="Write the exact copy here instead.")
 @reason_option
-async def restore(call: Call, session: str, snapshot_id: str | None, new_id: str | None, reason: str) -> None:
-    """Build a new session from a snapshot's exact copy. The old session keeps all of its turns."""
+async def restore(
+    call: Call, session: str, snapshot_id: str | None, new_id: str | None, out: Path | None, reason: str
+) -> None:
+    """Build a new session from a snapshot's exact copy. The old session keeps all of its turns.
+
+    Where the source cannot safely take a new session, the copy goes to a file.
+    """
     view = await call.fleet.snapshot(session, snapshot_id)
-    restored = await call.fleet.restore(view, new_id, reason)
+    done, name = await call.fleet.restore(view, new_id, out, reason), view.snapshot.id
+    told = (
+        f"Wrote the exact copy of {name} to {done.file}."
+        if done.file
+        else f"Restored {name} as the new session {done.session_id}."
+    )
+    why = [f"No session was created, since {done.why}."] if done.why else []
     call.emit(
-        {"id": restored, "from_session": session, "snapshot": view.snapshot.id},
-        [f"Restored {view.snapshot.id} as the new session {restored}. {session} is unchanged."],
+        {
+            "id": done.session_id,
+            "file": done.file and str(done.file),
+            "why": done.why,
+            "from_session": session,
+            "snapshot": name,
+        },
+        [*why, f"{told} {session} is unchanged."],
     )

@@ -1,8 +1,9 @@
 """The settings of migrator.toml."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Discriminator, Field, PositiveInt, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, PositiveInt, Tag, model_validator
 
 from migrator.core.models import Usage
 from migrator.core.values import Frozen
@@ -10,12 +11,6 @@ from migrator.core.values import Frozen
 DEFAULT_STORE = "sqlite:///.migrator/store.db"
 
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-
-
-class TargetConfig(Frozen):
-    source: Literal["builtin"] = "builtin"
-    production: bool = False
-    read_only_tools: list[str] = []
 
 
 def _a_name(name: str) -> str:
@@ -35,8 +30,57 @@ HttpUrl = Annotated[str, AfterValidator(_http)]
 _ADDRESSES = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 
 
+Table = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)?$")]
+_ANY_CASE = BeforeValidator(lambda name: name.strip().lower() if isinstance(name, str) else name)
+_DATABASE = re.compile(r"sqlite(\+\w+)?:///.|postgres(ql)?(\+\w+)?://")
+_KEYS_OF_SOURCE = {
+    "builtin": (),
+    "openai-agents": ("url", "url_env", "sessions_table", "messages_table"),
+    "adk": ("url", "url_env", "app"),
+    "langgraph": ("url", "url_env", "api_key_env", "graph", "messages_key"),
+    "sql": ("url", "url_env", "sessions_query", "messages_query"),
+}
+
+
+class TargetConfig(Frozen):
+    source: Annotated[Literal["builtin", "openai-agents", "adk", "langgraph", "sql"], _ANY_CASE] = "builtin"
+    production: bool = False
+    read_only_tools: list[str] = []
+    url: str | None = Field(default=None, description="Of the source's database or server.")
+    url_env: Variable | None = Field(default=None, description="The variable that holds it, instead.")
+    api_key_env: Variable | None = None
+    sessions_table: Table = "agent_sessions"
+    messages_table: Table = "agent_messages"
+    app: str | None = Field(default=None, description="Only the sessions of this ADK app.")
+    graph: str | None = Field(default=None, description="Only the threads of this LangGraph graph.")
+    messages_key: str = "messages"
+    sessions_query: str = Field(
+        default="", description="Gives each session's id, and optionally `active_at`."
+    )
+    messages_query: str = Field(default="", description="Gives the messages of `:session_id`, in order.")
+
+    @model_validator(mode="after")
+    def _fits_its_source(self) -> Self:
+        allowed = {"source", "production", "read_only_tools", *_KEYS_OF_SOURCE[self.source]}
+        if stray := sorted(self.model_fields_set - allowed):
+            raise ValueError(f"`{stray[0]}` is not a setting of the {self.source} source")
+        if self.source != "builtin" and bool(self.url) == bool(self.url_env):
+            raise ValueError(f"the {self.source} source needs one of `url` and `url_env`")
+        if self.source == "sql" and not (self.sessions_query and ":session_id" in self.messages_query):
+            raise ValueError("the sql source needs `sessions_query`, and a `messages_query` with :session_id")
+        if self.url:
+            self.check_url(self.url)
+        return self
+
+    def check_url(self, url: str) -> None:
+        if self.source == "langgraph":
+            _http(url)
+        elif not _DATABASE.match(url):
+            raise ValueError("`url` must start with sqlite:/// or postgresql://")
+
+
 class ModelConfig(Frozen):
-    api: Literal["openai", "azure", "anthropic"] = "openai"
+    api: Annotated[Literal["openai", "azure", "anthropic"], _ANY_CASE] = "openai"
     base_url: HttpUrl | None = Field(default=None, description="By default, the vendor's own.")
     model: str = Field(default="", description="For the agent, a model named in the instructions wins.")
     api_key_env: Variable | None = Field(default=None, description="The variable that holds the key.")

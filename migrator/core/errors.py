@@ -66,6 +66,18 @@ class OutageError(MigratorError):
     exit_code = Exit.UNREACHABLE
 
 
+class SchemaError(OutageError):
+    """A source answers, but is not laid out as the config says."""
+
+    exit_code = Exit.BAD_INPUT
+
+
+class UnreadableError(MigratorError):
+    """One session of a source cannot be read. The others can."""
+
+    exit_code = Exit.NEEDS_PERSON
+
+
 class RejectedError(MigratorError):
     """A model API turned down this one request, and would do so again."""
 

@@ -86,6 +86,10 @@ class History:
         return [use for use in self.unanswered_calls if use.position >= since]
 
     @property
+    def asks(self) -> int:
+        return sum(turn.number == 1 or self.messages[turn.position - 1].role != "user" for turn in self.turns)
+
+    @property
     def answered_turns(self) -> list[Turn]:
         return [turn for turn in self.turns if turn.answered]
 

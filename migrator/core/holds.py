@@ -35,6 +35,7 @@ class HoldKind(StrEnum):
     BUDGET = "budget"
     OUTAGE = "outage"
     WINDOW = "window"
+    UNHOOKED = "unhooked"
 
     @property
     def reach(self) -> Reach:
@@ -63,6 +64,7 @@ _RULES: dict[HoldKind, tuple[Reach, tuple[Decision, ...]]] = {
     HoldKind.BUDGET: (Reach.EVERYTHING, (_ACCEPT,)),
     HoldKind.OUTAGE: (Reach.EVERYTHING, (_RETRY,)),
     HoldKind.WINDOW: (Reach.MOVES, ()),
+    HoldKind.UNHOOKED: (Reach.MOVES, (_ACCEPT,)),
 }
 
 

@@ -17,6 +17,10 @@ class Concern:
         "signed_thinking",
         "broken_history",
         "paired_by_order",
+        "stored_prompt",
+        "partial_copy",
+        "unreadable",
+        "unhooked",
     ]
     detail: str
 
@@ -40,6 +44,8 @@ class Cohort:
     on_other: int
     already_there: int
     dormant: int
+    unhooked: dict[str, int]
+    """Turns that the hook never saw, by session, in the whole target."""
 
 
 @dataclass(frozen=True, slots=True)

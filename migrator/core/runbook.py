@@ -204,6 +204,8 @@ class Migration(Frozen):
     old: Overlay
     new: Overlay
     read_only_tools: list[str] = []
+    production: bool = False
+    source: str = "builtin"
     analyst: bool = Field(default=False, description="Whether an analyst writes the summaries.")
 
     @property

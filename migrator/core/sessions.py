@@ -1,13 +1,14 @@
 """Sessions, their pins, and the seam through which their transcripts are read."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import count
 from typing import Protocol
 
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
-from migrator.core.values import JsonObject
+from migrator.core.values import JsonObject, sha256
 
 MAX_ID_LENGTH = 512
 
@@ -59,6 +60,14 @@ class Listing:
     turns: int
     waiting: bool
     active_at: float
+    busy: bool = False
+    """By the source's own account, whatever the hook has seen."""
+    asks: int = 0
+    """Runs of user messages, each of which took at least one turn of the app."""
+    unhooked: int = 0
+    """How many of those the hook did not see."""
+    problem: str = ""
+    """Why it cannot be read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +91,18 @@ class Transcript:
     servings: tuple[Serving, ...] = ()
     record: JsonObject = field(default_factory=dict)
     """Whatever else the source keeps about the session."""
+    busy: bool = False
+    interrupted: bool = False
+    """Whether it waits on an approval or other input that its messages do not show."""
+    unhooked: int = 0
+
+    @property
+    def waiting(self) -> bool:
+        return self.interrupted or bool(self.history.awaited_calls)
+
+    def listing(self, active_at: float) -> Listing:
+        history = self.history
+        return Listing(self.session_id, len(history.turns), self.waiting, active_at, self.busy, history.asks)
 
     def serving_at(self, position: int) -> Serving | None:
         return next((s for s in reversed(self.servings) if s.position <= position), None)
@@ -115,6 +136,29 @@ class Source(Protocol):
     def pages(self) -> AsyncIterator[list[Listing]]:
         """Every session once, in pages, even while sessions are written to."""
 
-    async def read(self, session_id: str) -> Transcript | None: ...
+    async def read(self, session_id: str) -> Transcript | None:
+        """Raises UnreadableError if the fault is this session's alone."""
 
     async def revision(self, session_id: str) -> str | None: ...
+
+
+class Framework(Source, Protocol):
+    """A source outside the store. Restoring is the only write to it."""
+
+    def restored_ids(self, session_id: str) -> Iterator[str]:
+        """Ids that a copy of the session could have, the best first."""
+
+    def why_not_restore(self, transcript: Transcript) -> str | None: ...
+
+    async def restore(self, transcript: Transcript, new_id: str) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+def restored_ids(session_id: str) -> Iterator[str]:
+    return (f"{session_id[: MAX_ID_LENGTH - 22]}-restored{f'-{n}' if n > 1 else ''}" for n in count(1))
+
+
+def opening_of(text: str) -> str:
+    """What tells which of a source's turns the hook served, without keeping the user's words twice."""
+    return sha256(" ".join(text.split()))[:16]

@@ -121,6 +121,7 @@ class ExactCopy:
                 "revision": transcript.revision,
                 "servings": [asdict(serving) for serving in transcript.servings],
                 "record": transcript.record,
+                "interrupted": transcript.interrupted,
             }
         )
 
@@ -133,6 +134,7 @@ class ExactCopy:
             data["revision"],
             tuple(Serving(**serving) for serving in data["servings"]),
             data["record"],
+            interrupted=data["interrupted"],
         )
         return cls(
             Instructions.from_data(data["instructions"]), Pin(**data["pin"]), data["turns_begun"], transcript

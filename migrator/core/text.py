@@ -39,3 +39,9 @@ def span(seconds: float) -> str:
             rest = left % size // smaller_size
             return f"{left // size}{unit} {rest}{smaller}" if rest else f"{left // size}{unit}"
     return f"{left}s"
+
+
+def public_url(url: str) -> str:
+    """Without the user, the password and the query, which may hold one."""
+    scheme, _, rest = url.partition("://")
+    return url if scheme.startswith("sqlite") else f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"

@@ -10,6 +10,9 @@ from pydantic import BaseModel, ConfigDict
 
 JsonObject = dict[str, Any]
 
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
+_SORTED = json.JSONEncoder(separators=(",", ":"), sort_keys=True)
+
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
@@ -17,7 +20,7 @@ class Frozen(BaseModel):
 
 def to_json(value: object) -> str:
     """Compact and pure ASCII, so that even half a surrogate pair survives any database or socket."""
-    return json.dumps(value, separators=(",", ":"))
+    return _COMPACT.encode(value)
 
 
 def sha256(text: str) -> str:
@@ -25,7 +28,7 @@ def sha256(text: str) -> str:
 
 
 def digest_of(value: object) -> str:
-    return sha256(json.dumps(value, separators=(",", ":"), sort_keys=True))
+    return sha256(_SORTED.encode(value))
 
 
 def new_id(prefix: str) -> str:

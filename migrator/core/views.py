@@ -2,6 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
 from migrator.core.errors import Exit
 from migrator.core.holds import Hold, HoldKind
@@ -26,6 +28,8 @@ class SessionRow:
     pinned: str | None
     served: str | None
     active_at: float
+    unhooked: int = 0
+    problem: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -224,3 +228,19 @@ class RunView:
         if any(hold.kind is HoldKind.OUTAGE for hold in self.holds):
             return Exit.UNREACHABLE
         return Exit.NEEDS_PERSON
+
+
+@dataclass(frozen=True, slots=True)
+class Restored:
+    session_id: str | None
+    file: Path | None = None
+    why: str = ""
+    """Why it went to a file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    subject: str
+    status: Literal["ok", "warning", "failed", "skipped"]
+    detail: str
+    exit_code: Exit = Exit.OK

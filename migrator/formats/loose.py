@@ -3,6 +3,8 @@
 import json
 import math
 from collections.abc import Container
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from migrator.core.values import JsonObject
@@ -85,3 +87,16 @@ def without(raw: JsonObject, keys: Container[str]) -> JsonObject:
 
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def seconds_of(time: object) -> float:
+    """From ISO 8601, or a count since 1970 in any unit down to nanoseconds. 0 if it is neither."""
+    with suppress(ValueError, TypeError, OverflowError):
+        seconds = float(time[0] + time[1] / 1e9 if isinstance(time, list) and len(time) == 2 else str(time))
+        while 1e11 < seconds < 1e20:
+            seconds /= 1000
+        return seconds if 0 <= seconds < 1e20 else 0
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(str(time))
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return 0

@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import logging
+import time
 from collections import OrderedDict
 from contextlib import suppress
 from functools import partial
@@ -55,7 +56,7 @@ class Client:
         renew_in = 0.0
         try:
             pinned = await self._link.write(partial(ledger.begin, turn=turn))
-            renew_in = ledger.LEASE_SECONDS / 3 if pinned else 0
+            renew_in = turn.lease / 3 if pinned else 0
         except StoreError:
             pinned = await self._without_writing(turn.session_id)
         if pinned:
@@ -82,6 +83,12 @@ class Client:
             await self._link.write(partial(ledger.end, ended=ended))
         except StoreError:
             await asyncio.to_thread(self._spool.add, ended)
+
+    async def store_answers(self) -> bool:
+        with suppress(StoreError):
+            await self._note_default()
+            return True
+        return False
 
     async def _without_writing(self, session_id: str) -> Pinned | None:
         """A locked or full store can still be read, and what it says outranks anything remembered."""
@@ -128,18 +135,18 @@ class Client:
 
     async def _renew_leases(self) -> None:
         now = asyncio.get_running_loop().time()
+        for turn in [turn for turn in self._open.values() if turn.lease_until(time.time()) < time.time()]:
+            del self._open[turn.id], self._renew_at[turn.id]
         if due := [self._open[turn_id] for turn_id, at in self._renew_at.items() if at <= now]:
             await self._link.write(lambda tx: [ledger.keep_open(tx, turn) for turn in due])
-            self._renew_at |= {
-                turn.id: now + ledger.LEASE_SECONDS / 3 for turn in due if turn.id in self._open
-            }
+            self._renew_at |= {turn.id: now + turn.lease / 3 for turn in due if turn.id in self._open}
 
     async def _deliver_spool(self) -> None:
+        """Files are read off the loop, which is answering turns."""
         spooled = iter(self._spool)
-        while batch := list(islice(spooled, _DELIVERY_BATCH)):
+        while batch := await asyncio.to_thread(list, islice(spooled, _DELIVERY_BATCH)):
             await self._link.write(partial(_deliver, batch=batch))
-            for ended in batch:
-                self._spool.remove(ended)
+            await asyncio.to_thread(self._spool.remove, batch)
 
 
 def _deliver(tx: Tx, batch: list[EndedTurn]) -> None:

@@ -8,8 +8,6 @@ from migrator.core.sessions import Pin
 from migrator.store import Tx
 from migrator.store.turns import TurnRecord
 
-LEASE_SECONDS = 15.0
-
 
 @dataclass(frozen=True, slots=True)
 class Pinned:
@@ -35,8 +33,12 @@ def served(turn: TurnRecord, pinned: Pinned | None) -> TurnRecord:
 
 def begin(tx: Tx, turn: TurnRecord) -> Pinned | None:
     """Reads the pin and opens the turn in one step, so that no apply can come between the two."""
-    if pinned := look_up(tx, turn.target, turn.session_id):
-        keep_open(tx, served(turn, pinned))
+    if (pin := tx.pins.get(turn.target, turn.session_id)) is None and (pin := tx.pins.default(turn.target)):
+        tx.pins.add(tx.now, turn.target, [turn.session_id], pin)
+    if pin is None:
+        return None
+    pinned = Pinned(pin, tx.instructions.get(pin.digest))
+    _open(tx, served(turn, pinned))
     return pinned
 
 
@@ -44,8 +46,12 @@ def keep_open(tx: Tx, turn: TurnRecord) -> bool:
     """False if the turn has already ended."""
     if tx.pins.get(turn.target, turn.session_id) is None and (pin := _first_pin(tx, turn)):
         tx.pins.add(tx.now, turn.target, [turn.session_id], pin)
+    return _open(tx, turn)
+
+
+def _open(tx: Tx, turn: TurnRecord) -> bool:
     tx.transcripts.touch(turn.started_at, turn.target, turn.session_id)
-    return tx.turns.keep_open(turn, until=tx.now + LEASE_SECONDS)
+    return tx.turns.keep_open(turn, tx.now)
 
 
 def _first_pin(tx: Tx, turn: TurnRecord) -> Pin | None:
@@ -60,9 +66,11 @@ def _first_pin(tx: Tx, turn: TurnRecord) -> Pin | None:
 
 def end(tx: Tx, ended: EndedTurn, *, late: bool = False) -> None:
     turn = ended.turn
-    if not keep_open(tx, turn):
+    # If its beginning never reached the store, that is made up for first.
+    if not (
+        tx.turns.end(turn, ended.ended_at) or (keep_open(tx, turn) and tx.turns.end(turn, ended.ended_at))
+    ):
         return
-    tx.turns.end(turn.id, ended.ended_at)
     if ended.messages:
         tx.transcripts.append(
             ended.ended_at, turn.target, turn.session_id, ended.messages, turn_id=turn.id, late=late

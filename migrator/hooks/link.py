@@ -27,6 +27,8 @@ class Link:
         self._failing = False
 
     async def connect(self) -> Store:
+        if self._store:
+            return self._store
         async with self._opening:
             if self._store is None:
                 self._store = await open_store(self._url, timeout=self._timeout * _WRITE_SHARE)

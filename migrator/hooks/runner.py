@@ -12,6 +12,7 @@ from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any, TypeVar
 
+from migrator.core.config import DEFAULT_STORE
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
@@ -19,6 +20,7 @@ from migrator.hooks.client import Client
 from migrator.hooks.ledger import EndedTurn
 from migrator.hooks.link import Link
 from migrator.hooks.spool import Spool
+from migrator.store import absolute_url
 from migrator.store.turns import TurnRecord
 
 T = TypeVar("T")
@@ -26,19 +28,26 @@ T = TypeVar("T")
 
 class Runner:
     def __init__(
-        self, url: str, target: str, fallback: Instructions | None, timeout: float, spool: Path | None
+        self,
+        store: str | None,
+        target: str,
+        fallback: Instructions | str | None,
+        timeout: float,
+        spool: str | Path | None,
     ) -> None:
+        url = absolute_url(store or os.environ.get("MIGRATOR_STORE") or DEFAULT_STORE, Path.cwd())
+        fallback = Instructions(fallback) if isinstance(fallback, str) else fallback
         self.target = target
-        self._spool = Spool(url, spool)
+        self._spool = Spool(url, Path(spool) if spool else None)
         self._client = Client(Link(url, timeout), self._spool, target, fallback)
         self._pid = os.getpid()
         self._lock = threading.Lock()
         self._closed = False
         self._under_way: set[Future[Any]] = set()
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="migrator-hook", daemon=True)
 
     def open(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="migrator-hook", daemon=True)
         self._thread.start()
         try:
             self._submit(self._client.open()).result()
@@ -48,6 +57,8 @@ class Runner:
 
     def close(self) -> None:
         with self._lock:
+            if self._closed:
+                return
             self._closed = True
         wait(self._under_way.copy())
         try:
@@ -55,8 +66,15 @@ class Runner:
         finally:
             self._stop()
 
+    @property
+    def forked(self) -> bool:
+        return os.getpid() != self._pid
+
+    def store_answers(self) -> Future[bool]:
+        return self._submit(self._client.store_answers())
+
     def begin(self, turn: TurnRecord) -> Future[tuple[TurnRecord, Instructions]]:
-        if os.getpid() != self._pid:
+        if self.forked:
             raise InputError(
                 "The hook was connected before this process forked.", hint="Connect in each worker."
             )

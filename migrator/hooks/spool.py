@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -60,11 +60,12 @@ class Spool:
                 files += folder.glob("*.json")
         return sorted(files, key=lambda path: path.name)
 
-    def remove(self, ended: EndedTurn) -> None:
-        self._unwritten.pop(ended.turn.id, None)
-        for folder in self._folders:
-            with suppress(OSError):
-                (folder / _name(ended)).unlink()
+    def remove(self, delivered: Iterable[EndedTurn]) -> None:
+        for ended in delivered:
+            self._unwritten.pop(ended.turn.id, None)
+            for folder in self._folders:
+                with suppress(OSError):
+                    (folder / _name(ended)).unlink()
 
 
 def _name(ended: EndedTurn) -> str:

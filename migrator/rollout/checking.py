@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from migrator.core.errors import DamagedSnapshotError
+from migrator.core.errors import DamagedSnapshotError, UnreadableError
 from migrator.core.history import History
 from migrator.core.holds import HoldKind
 from migrator.core.instructions import Instructions, read_only_tools
@@ -99,7 +99,10 @@ async def _report(kit: Kit, look: _Look) -> Report:
 async def _transcript(kit: Kit, look: _Look) -> Transcript | None:
     """A move is verified on its snapshot, which holds no turn from after the apply."""
     if look.check.kind in (CheckKind.REHEARSE, CheckKind.WATCH):
-        return await kit.source.read(look.move.session_id)
+        try:
+            return await kit.source.read(look.move.session_id)
+        except UnreadableError:
+            return None
 
     def exact(tx: Tx) -> str | None:
         snapshot = tx.snapshots.get(look.move.snapshot_id)

@@ -44,12 +44,14 @@ async def survey(kit: Kit, migration: Migration, *, besides: Container[str] = ()
         return pins, default
 
     _, default = await kit.store.read(pins_of, [])
-    members, unpinned = [], []
+    members, unpinned, unhooked = [], [], {}
     on_other = already_there = dormant = 0
     within = runbook.sessions.active_within
     async for page in kit.source.pages():
         pins, _ = await kit.store.read(pins_of, page)
         for listing in page:
+            if listing.unhooked:
+                unhooked[listing.id] = listing.unhooked
             if listing.id not in pins:
                 unpinned.append(listing.id)
             if listing.id in besides or not (pin := pins.get(listing.id, default)):
@@ -64,7 +66,15 @@ async def survey(kit: Kit, migration: Migration, *, besides: Container[str] = ()
     members.sort(key=partial(_rank, runbook.name))
     default_moves = default is not None and default.digest in destinations.changes
     return Cohort(
-        now, members, destinations.changes, default_moves, unpinned, on_other, already_there, dormant
+        now,
+        members,
+        destinations.changes,
+        default_moves,
+        unpinned,
+        on_other,
+        already_there,
+        dormant,
+        unhooked,
     )
 
 

@@ -8,6 +8,7 @@ from migrator.core.runs import Actor, Run, RunStatus
 from migrator.core.text import plural
 from migrator.rollout import transitions
 from migrator.rollout.cohort import enrol, pin_the_unpinned, waves
+from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.store import Tx
 
 COUNTDOWN_SECONDS = 3.0
@@ -30,6 +31,7 @@ def start(tx: Tx, migration: Migration, cohort: Cohort, actor: Actor) -> Run:
     enrol(tx, run.id, cohort, waves(runbook, len(cohort.members)))
     detail = f"{runbook.name}: {migration.old.label} to {migration.new.label}, {plural(len(cohort.members), 'session')}"
     tx.events.add(tx.now, "started", Actor(actor.name, actor.reason or runbook.reason), detail, run.id)
+    hold_if_unhooked(tx, run, cohort.unhooked)
     return run
 
 

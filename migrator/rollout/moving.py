@@ -1,9 +1,10 @@
 """Takes one session from pending to applied: snapshot, validate, store, and only then apply."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from migrator.core.errors import DamagedSnapshotError
+from migrator.core.errors import DamagedSnapshotError, UnreadableError
 from migrator.core.holds import HoldKind, Reach
 from migrator.core.instructions import Instructions, read_only_tools
 from migrator.core.moves import Move, MoveState
@@ -12,6 +13,7 @@ from migrator.core.sessions import Standing
 from migrator.core.snapshots import ExactCopy, MigrationContext, Outcome, Purpose, Snapshot, SnapshotContent
 from migrator.rollout.kit import Kit
 from migrator.rollout.metering import MeteredModel
+from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.snapshot.capture import Occasion, capture
 from migrator.snapshot.preflight import preflight, reason_to_stay
 from migrator.store import Tx
@@ -48,7 +50,10 @@ async def move_session(kit: Kit, run_id: str, session_id: str) -> None:
                 move = await _snapshot(kit, look, exact)
     if move and move.state is MoveState.READY:
         # Not every write passes the hook, so the source is asked again just before the apply.
-        await kit.store.write(_apply, move, await kit.source.revision(session_id))
+        revision = None
+        with suppress(UnreadableError):
+            revision = await kit.source.revision(session_id)
+        await kit.store.write(_apply, move, revision)
     return None
 
 
@@ -79,10 +84,20 @@ async def _copy(kit: Kit, look: _Look) -> ExactCopy | _Obstacle:
         return _Obstacle("it is no longer on the runbook's `from` instructions", lasting=True)
     if look.standing.turn_open:
         return _Obstacle("busy: a turn is open")
-    if (transcript := await kit.source.read(look.move.session_id)) is None:
+    try:
+        transcript = await kit.source.read(look.move.session_id)
+    except UnreadableError as error:
+        return _Obstacle(f"it cannot be read: {error}", lasting=True)
+    if transcript is None:
         return _Obstacle("it is gone from the source", lasting=True)
+    if transcript.unhooked:
+        await kit.store.write(hold_if_unhooked, look.run, {transcript.session_id: transcript.unhooked})
+    if transcript.busy:
+        return _Obstacle("busy: the source is running a turn")
     if awaited := transcript.history.awaited_calls:
         return _Obstacle(f"waiting on a call to {awaited[0].call.name}")
+    if transcript.interrupted:
+        return _Obstacle("waiting on an approval")
     if reason := reason_to_stay(transcript, look.old, look.new):
         return _Obstacle(reason, lasting=True)
     return ExactCopy(look.old, pin, look.standing.turns_begun, transcript)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from migrator.core.config import ModelsConfig
+from migrator.core.errors import UnreadableError
 from migrator.core.plans import Cohort, Concern, Estimate, Plan
 from migrator.core.runbook import Migrate, Migration, Rehearse, Runbook, SwitchDefault
 from migrator.core.text import plural
@@ -10,10 +11,11 @@ from migrator.core.values import iso_time
 from migrator.rollout.cohort import size_of, survey, waves
 from migrator.rollout.estimate import Estimator
 from migrator.rollout.kit import Kit
+from migrator.rollout.unhooked import describe
 from migrator.snapshot.preflight import preflight
 
 
-async def preview(kit: Kit, migration: Migration, models: ModelsConfig, *, production: bool) -> Plan:
+async def preview(kit: Kit, migration: Migration, models: ModelsConfig) -> Plan:
     runbook = migration.runbook
     cohort = await survey(kit, migration)
     spans = waves(runbook, len(cohort.members))
@@ -21,24 +23,40 @@ async def preview(kit: Kit, migration: Migration, models: ModelsConfig, *, produ
     in_waves = sum(map(len, spans.values()))
 
     concerns: list[Concern] = []
-    estimator = Estimator(migration)
+    estimator, toolless = Estimator(migration), False
     for position, member in enumerate(cohort.members):
-        if transcript := await kit.source.read(member.id):
-            old, new = cohort.changes[member.digest]
-            concerns += preflight(transcript, old, new)
-            times = sum(position in span for span in rehearsals.values())
-            estimator.add(transcript.history, new, rehearsals=times, moves=position < in_waves)
+        try:
+            if (transcript := await kit.source.read(member.id)) is None:
+                continue
+        except UnreadableError as error:
+            concerns.append(
+                Concern(member.id, "unreadable", f"it cannot be read, and will be skipped: {error}")
+            )
+            continue
+        old, new = cohort.changes[member.digest]
+        concerns += preflight(transcript, old, new)
+        toolless |= bool(transcript.history.uses) and not new.tools
+        times = sum(position in span for span in rehearsals.values())
+        estimator.add(transcript.history, new, rehearsals=times, moves=position < in_waves)
     estimate = estimator.total(models)
 
     has_default = await kit.store.read(lambda tx: tx.pins.default(runbook.target)) is not None
+    notes = list(_notes(migration, cohort, estimate, len(cohort.members) - in_waves))
+    if toolless:
+        notes.append(
+            "Sessions have tool calls, and the new instructions define no tools: a replay can make none."
+        )
+    if migration.source != "builtin":
+        seen = await kit.store.read(lambda tx: tx.sightings.latest(runbook.target)) is not None
+        notes += _hook_notes(migration, cohort, seen=seen)
     return Plan(
         migration=migration,
-        production=production,
+        production=migration.production,
         cohort=cohort,
         sizes={step: len(span) for step, span in sorted((spans | rehearsals).items())},
         concerns=concerns,
         estimate=estimate,
-        notes=list(_notes(migration, cohort, estimate, len(cohort.members) - in_waves)),
+        notes=notes,
         obstacles=list(_obstacles(migration, cohort, has_default)),
     )
 
@@ -68,6 +86,15 @@ def _notes(migration: Migration, cohort: Cohort, estimate: Estimate, outside: in
         yield "limits.cost cannot be enforced until each model has `input_price` and `output_price`."
     elif limits.cost and (estimate.cost or 0) > limits.cost:
         yield f"The estimate is above limits.cost ({limits.cost:,.2f}); the run will hold there."
+
+
+def _hook_notes(migration: Migration, cohort: Cohort, *, seen: bool) -> Iterator[str]:
+    if cohort.unhooked:
+        yield describe(cohort.unhooked) + (" The run will hold on it." if migration.production else "")
+    elif not seen:
+        yield "The hook has not served a turn of this target yet. Without it, a pin changes nothing."
+    if any(old.tools and not new.tools for old, new in cohort.changes.values()):
+        yield "The new instructions list no tools, which a framework's hook takes to mean all of the app's."
 
 
 def _obstacles(migration: Migration, cohort: Cohort, has_default: bool) -> Iterator[str]:

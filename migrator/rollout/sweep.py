@@ -5,6 +5,7 @@ from migrator.core.runs import DRIVER, Run, RunStatus
 from migrator.core.text import plural
 from migrator.rollout.cohort import enrol, pin_the_unpinned, survey
 from migrator.rollout.kit import Kit
+from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.store import Tx
 
 
@@ -24,6 +25,8 @@ def _switch(tx: Tx, run_id: str, cohort: Cohort) -> None:
     run = tx.runs.get(run_id)
     default = tx.pins.default(run.target)
     if not _going(tx, run) or run.prior_default_digest or default is None:
+        return
+    if hold_if_unhooked(tx, run, cohort.unhooked):
         return
     pin_the_unpinned(tx, run.target, cohort)
     if destination := run.migration.destination(tx.instructions.get(default.digest)):

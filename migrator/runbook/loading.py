@@ -28,11 +28,13 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
         old=load_overlay(named_file(document, ["from"], runbook.old)),
         new=load_overlay(named_file(document, ["to"], runbook.new)),
         read_only_tools=settings.read_only_tools,
+        production=settings.production,
+        source=settings.source,
         analyst=config.config.models.analyst is not None,
     )
     _check_change(document, migration)
     _check_steps(document, runbook)
-    _check_judge(document, migration, settings.production)
+    _check_judge(document, migration)
     return migration
 
 
@@ -65,9 +67,9 @@ def _check_steps(document: Document, runbook: Runbook) -> None:
             raise document.error(["steps", index], cause)
 
 
-def _check_judge(document: Document, migration: Migration, production: bool) -> None:
+def _check_judge(document: Document, migration: Migration) -> None:
     asked = migration.runbook.replay.judge
-    if migration.analyst or asked == "rules" or not (asked or production):
+    if migration.analyst or asked == "rules" or not (asked or migration.production):
         return
     cause = (
         "`judge: analyst` needs an analyst"

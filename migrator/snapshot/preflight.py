@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.plans import Concern
 from migrator.core.sessions import Transcript
+from migrator.core.text import plural
 
 
 def preflight(transcript: Transcript, old: Instructions, new: Instructions) -> list[Concern]:
     return [
         *_of_the_change(transcript, old, new),
-        *history_concerns(transcript.session_id, transcript.history),
+        *history_concerns(transcript),
     ]
 
 
@@ -36,14 +36,29 @@ def _of_the_change(transcript: Transcript, old: Instructions, new: Instructions)
             yield Concern(
                 session_id, "pending_call", f"it waits on a call to {name}, and moves once that settles"
             )
+    if transcript.interrupted and not history.awaited_calls:
+        yield Concern(session_id, "pending_call", "it waits on an approval, and moves once that settles")
     if (old.prompt, old.tools) != (new.prompt, new.tools) and any(
         message.signed for message in history.messages
     ):
-        detail = "it holds signed thinking blocks, which the API may reject under other instructions"
+        detail = (
+            "it holds signed thinking blocks, which the API may reject under other instructions,"
+            " after a rollback too; the app should send `turn.anthropic_options()`"
+        )
         yield Concern(session_id, "signed_thinking", detail)
 
 
-def history_concerns(session_id: str, history: History) -> Iterator[Concern]:
+def history_concerns(transcript: Transcript) -> Iterator[Concern]:
+    session_id, history, record = transcript.session_id, transcript.history, transcript.record
+    if "stored_prompt" in record:
+        detail = "its history begins with a copy of a prompt; the app must swap that, as `turn.messages` does"
+        yield Concern(session_id, "stored_prompt", detail)
+    if lack := record.get("lacks"):
+        yield Concern(session_id, "partial_copy", str(lack))
+    if transcript.unhooked:
+        yield Concern(
+            session_id, "unhooked", f"it has {plural(transcript.unhooked, 'turn')} that the hook never saw"
+        )
     for position in history.orphans:
         call_id = history.messages[position].call_id or "(no id)"
         detail = f"its history is incomplete: message {position + 1} is the result of {call_id}, a call that is gone"

@@ -59,6 +59,9 @@ class Holds(Tables):
             WHERE run_id = ? AND step = ? AND decision = 'accept' GROUP BY kind"""
         return {HoldKind(kind): name for kind, name in self.sql.rows(query, run_id, step)}
 
+    def ever_opened(self, run_id: str, kind: HoldKind) -> bool:
+        return bool(self._row("SELECT 1 FROM holds WHERE run_id = ? AND kind = ? LIMIT 1", run_id, kind))
+
     def decide(self, now: float, hold: Hold, decision: Decision, actor: Actor) -> None:
         query = "UPDATE holds SET closed_at = ?, decision = ?, decided_by = ? WHERE id = ?"
         self.sql.run(query, now, decision, actor.name, hold.id)

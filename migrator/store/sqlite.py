@@ -44,7 +44,7 @@ class SqliteStore:
     async def open(cls, path: Path, *, create: bool, read_only: bool, timeout: float) -> Self:
         if create:
             _create(path)
-        store = cls(path, read_only=read_only, timeout=timeout)
+        store = await asyncio.to_thread(cls, path, read_only=read_only, timeout=timeout)
         try:
             with explained(path):
                 await store._reader

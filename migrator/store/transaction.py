@@ -14,6 +14,7 @@ from migrator.store.moves import Moves
 from migrator.store.pins import Pins, StoredInstructions
 from migrator.store.reversals import Reversals
 from migrator.store.runs import Leases, Runs, Steps
+from migrator.store.sightings import Sightings
 from migrator.store.snapshots import Snapshots
 from migrator.store.spending import Spending
 from migrator.store.sql import Sql
@@ -32,6 +33,7 @@ class Tx:
         self.instructions = StoredInstructions(sql)
         self.pins = Pins(sql)
         self.turns = Turns(sql)
+        self.sightings = Sightings(sql)
         self.transcripts = Transcripts(sql)
         self.runs = Runs(sql)
         self.leases = Leases(sql)

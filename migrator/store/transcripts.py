@@ -33,21 +33,24 @@ class Transcripts(Tables):
         late: bool = False,
     ) -> None:
         """A `late` chunk waited in a spool, and takes the place that its time gives it. Any other goes last."""
-        self.touch(at, target, session_id)
-        revision, latest = self.sql.rows(
-            f"SELECT revision + 1, active_at FROM transcripts WHERE {_SESSION}", target, session_id
-        )[0]
+        turns = sum(message.role == "user" for message in messages)
+        waiting = int(bool(History.of(messages).awaited_calls))
+        [(revision, latest)] = self.sql.rows(
+            """INSERT INTO transcripts VALUES (?, ?, 1, ?, ?, ?) ON CONFLICT (target, session_id) DO UPDATE
+            SET revision = transcripts.revision + 1, turns = transcripts.turns + excluded.turns, waiting = excluded.waiting,
+                active_at = CASE WHEN transcripts.active_at < excluded.active_at THEN excluded.active_at
+                            ELSE transcripts.active_at END
+            RETURNING revision, active_at""",
+            *(target, session_id, turns, waiting, at),
+        )
         body = to_json([message.raw for message in messages])
         self.sql.run(
             "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?)",
             *(target, session_id, revision, at if late else latest, turn_id, to_json(record or {}), body),
         )
-        turns = sum(message.role == "user" for message in messages)
-        tail = History.of(messages) if turns and not late else self._history(target, session_id)
-        self.sql.run(
-            f"UPDATE transcripts SET revision = ?, turns = turns + ?, waiting = ? WHERE {_SESSION}",
-            *(revision, turns, int(bool(tail.awaited_calls)), target, session_id),
-        )
+        if late or not turns:  # then the last turn is not all in `messages`
+            waiting = int(bool(self._history(target, session_id).awaited_calls))
+            self.sql.run(f"UPDATE transcripts SET waiting = ? WHERE {_SESSION}", waiting, target, session_id)
 
     def page(self, target: str, after: str, limit: int) -> list[Listing]:
         """In order of id, which no write changes, so paging misses and repeats nothing."""

@@ -1,5 +1,6 @@
 """The turns that passed the hook: what each was served, and whether it is still open."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,27 +19,37 @@ class TurnRecord:
     digest: str | None = None
     """None if the turn was served the app's fallback."""
     run_id: str | None = None
+    opening: str = ""
+    """`opening_of` the user's message, where the hook is told it."""
+    resumed: bool = False
+    """Whether it carries an earlier turn on, as after an approval, and so has no user message."""
+    lease: float = 15.0
+    longest: float | None = None
+    """Seconds after which it stops holding its session busy, for callers that may never say that it ended."""
+
+    def lease_until(self, now: float) -> float:
+        return min(now + self.lease, self.started_at + (self.longest or math.inf))
 
 
 class Turns(Tables):
-    def keep_open(self, turn: TurnRecord, until: float) -> bool:
+    def keep_open(self, turn: TurnRecord, now: float) -> bool:
         """Begins the turn or renews its lease. False if it has already ended."""
         changed = self.sql.run(
-            "INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, NULL) ON CONFLICT (id) DO UPDATE"
+            "INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?) ON CONFLICT (id) DO UPDATE"
             " SET digest = excluded.digest, run_id = excluded.run_id, lease_until = excluded.lease_until"
             " WHERE turns.ended_at IS NULL",
-            *(turn.id, turn.target, turn.session_id, turn.digest, turn.run_id, turn.started_at, until),
+            *(turn.id, turn.target, turn.session_id, turn.digest, turn.run_id, turn.started_at),
+            *(turn.lease_until(now), int(turn.resumed)),
         )
-        if turn.context:
-            self.sql.run(
-                "INSERT INTO turn_contexts VALUES (?, ?) ON CONFLICT DO NOTHING",
-                turn.id,
-                to_json(turn.context),
-            )
+        if turn.context or turn.opening:
+            statement = "INSERT INTO turn_contexts VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+            self.sql.run(statement, turn.id, to_json(turn.context), turn.opening)
         return changed > 0
 
-    def end(self, turn_id: str, at: float) -> None:
-        self.sql.run("UPDATE turns SET ended_at = ? WHERE id = ?", at, turn_id)
+    def end(self, turn: TurnRecord, at: float) -> bool:
+        """False if it is not open."""
+        statement = "UPDATE turns SET ended_at = ?, digest = ?, run_id = ? WHERE id = ? AND ended_at IS NULL"
+        return self.sql.run(statement, at, turn.digest, turn.run_id, turn.id) > 0
 
     def standings(self, now: float, target: str, session_ids: Sequence[str]) -> dict[str, Standing]:
         among = f"target = ? AND session_id IN ({marks(len(session_ids))})"

@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("console", "imports")
+NAMES = ("console", "imports", "hook")
 
 
 def main(names):

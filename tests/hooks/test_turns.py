@@ -9,7 +9,6 @@ import pytest
 from pydantic import BaseModel
 
 import migrator
-from migrator.hooks import ledger
 from tests.support import desk
 from tests.support.desk import V1, agent, calls, result, user
 from tests.support.project import eventually
@@ -147,7 +146,7 @@ def test_record_copies_its_messages_and_takes_an_sdks_objects(adopted):
 
 def test_an_apps_mistakes_are_named(adopted):
     with adopted.hook() as pins:
-        with pins.turn("s") as turn, pytest.raises(migrator.InputError, match=r"Message 2 .* `role`"):
+        with pins.turn("s") as turn, pytest.raises(migrator.InputError, match="message 2: `role`"):
             turn.record([user("Hello."), {"content": "No role."}])
         with pytest.raises(migrator.InputError, match="has ended"):
             turn.record([user("Too late.")])
@@ -161,8 +160,7 @@ def test_an_apps_mistakes_are_named(adopted):
         pass
 
 
-def test_a_long_turn_renews_its_lease(adopted, monkeypatch):
-    monkeypatch.setattr(ledger, "LEASE_SECONDS", 0.3)
+def test_a_long_turn_renews_its_lease(adopted):
     with adopted.hook() as pins, pins.turn("s"):
         [(first,)] = adopted.sql("SELECT lease_until FROM turns")
         assert eventually(lambda: adopted.sql("SELECT 1 FROM turns WHERE lease_until > ?", first))
@@ -189,3 +187,20 @@ def test_the_hook_imports_neither_the_console_nor_the_engine():
     ).stdout.split()
     assert "migrator.hooks.api" in loaded
     assert not {"textual", "rich", "httpx", "migrator.rollout", "migrator.app"} & set(loaded)
+
+
+def test_a_turn_takes_anthropics_shapes_and_offers_its_settings(project):
+    project.ok("adopt", "--instructions", "v1.md")
+    use = {"type": "tool_use", "id": "t", "name": "find_bike", "input": {}}
+    with project.hook() as pins, pins.turn("s") as turn:
+        options = turn.anthropic_options({"type": "enabled", "budget_tokens": 1024})
+        turn.record(
+            [desk.user("Look."), desk.agent([use]), desk.user([{"type": "tool_result", "tool_use_id": "t"}])]
+        )
+
+    assert [(row["turns"], row["activity"]) for row in project.ok("sessions")] == [(1, "idle")]
+    assert options["thinking"]["block_binding"] == {"prefix_mismatch_behavior": "drop_block"}
+    assert (options["thinking"]["budget_tokens"], list(options["extra_headers"])) == (
+        1024,
+        ["anthropic-beta"],
+    )

@@ -3,22 +3,20 @@
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import pytest
+from tests.support.services import program
 
 SMALL, LARGE = (80, 24), (160, 50)
 
 
 class Terminal:
     def __init__(self, folder, *arguments, size=LARGE, **environment):
-        if not shutil.which("tmux"):
-            (pytest.fail if os.environ.get("CI") else pytest.skip)("tmux is not installed")
+        program("tmux")
         self._sockets = tempfile.TemporaryDirectory(dir="/tmp")  # a socket's path has to be short
         settings = [f"{name}={value}" for name, value in {"COLORTERM": "truecolor", **environment}.items()]
         command = shlex.join(["env", *settings, sys.executable, "-m", "migrator", *arguments])

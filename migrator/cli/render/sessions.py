@@ -20,11 +20,16 @@ def listing(rows: Sequence[SessionRow]) -> Iterator[str]:
             row.turns,
             (row.pinned or "-")[:12],
             (row.served or "-")[:12],
-            f"{span(now - row.active_at)} ago",
+            f"{span(now - row.active_at)} ago" if row.active_at else "-",
+            f"unreadable: {row.problem}"
+            if row.problem
+            else f"{row.unhooked:,} unhooked"
+            if row.unhooked
+            else "",
         )
         for row in rows
     )
-    return table([("SESSION", "ACTIVITY", "TURNS", "PINNED", "SERVED", "ACTIVE"), *cells])
+    return table([("SESSION", "ACTIVITY", "TURNS", "PINNED", "SERVED", "ACTIVE", ""), *cells])
 
 
 def session(view: SessionView) -> Iterator[str]:

@@ -10,13 +10,12 @@ from migrator.core.errors import InputError
 from migrator.core.sessions import Trace, check_session_id
 from migrator.core.values import JsonObject
 from migrator.formats.files import Record, Refuse, blaming, files_in, read_records, refuse_all
-from migrator.formats.loose import as_text, fields, first
+from migrator.formats.loose import as_text, fields, first, seconds_of
 from migrator.formats.traces import conversations, langfuse, langsmith, otel
 from migrator.formats.traces.conversations import Conversation
 from migrator.formats.traces.detection import FORMATS, gathered, reader_of
 from migrator.formats.traces.pile import Pile
 from migrator.formats.traces.sessions import Extent, Piece, Sessions
-from migrator.formats.traces.spans import seconds_of
 from migrator.formats.traces.threads import conversation_in
 
 _HINT = 'A record should be a conversation such as {"id": "s-1", "messages": [...]}, or an export that `--format` lists.'

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from migrator.core.values import JsonObject
-from migrator.formats.loose import as_text, fields, first, items, without
+from migrator.formats.loose import as_text, fields, first, items, seconds_of, without
 from migrator.formats.traces import otel
 from migrator.formats.traces.conversations import session_named_in
-from migrator.formats.traces.spans import Kind, Span, seconds_of
+from migrator.formats.traces.spans import Kind, Span
 
 _KINDS: dict[str, Kind] = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agent"}
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
-from migrator.formats.loose import as_text, fields, first, items, without
+from migrator.formats.loose import as_text, fields, first, items, seconds_of, without
 from migrator.formats.traces.conversations import prompt_text, session_named_in
-from migrator.formats.traces.spans import Kind, Span, seconds_of
+from migrator.formats.traces.spans import Kind, Span
 
 _KINDS: dict[str, Kind] = {"llm": "model", "chat_model": "model", "tool": "tool"}
 

@@ -1,8 +1,6 @@
 """What every tracing format is read into, and the messages in whatever a span logged."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any, Literal
 
 from migrator.core.instructions import Instructions
@@ -99,16 +97,3 @@ def _replies(logged: Any) -> list[Any]:
         case dict() if inner := first(logged, "output", "text", "completion", "answer"):
             return _replies(inner)
     return [{"role": "assistant", "content": as_text(logged)}]
-
-
-def seconds_of(time: object) -> float:
-    """From ISO 8601, or a count since 1970 in any unit down to nanoseconds. 0 if it is neither."""
-    with suppress(ValueError, TypeError, OverflowError):
-        seconds = float(time[0] + time[1] / 1e9 if isinstance(time, list) and len(time) == 2 else str(time))
-        while 1e11 < seconds < 1e20:
-            seconds /= 1000
-        return seconds if 0 <= seconds < 1e20 else 0
-    with suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat(str(time))
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return 0

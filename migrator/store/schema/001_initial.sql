@@ -35,7 +35,8 @@ CREATE TABLE turns (
     run_id      TEXT,
     started_at  DOUBLE PRECISION NOT NULL,
     lease_until DOUBLE PRECISION NOT NULL,
-    ended_at    DOUBLE PRECISION
+    ended_at    DOUBLE PRECISION,
+    resumed     INTEGER NOT NULL
 );
 CREATE INDEX turns_of_session ON turns (target, session_id, started_at);
 CREATE INDEX turns_of_run ON turns (run_id, session_id) WHERE run_id IS NOT NULL;
@@ -47,6 +48,14 @@ CREATE TABLE transcripts (
     turns      BIGINT NOT NULL,
     waiting    INTEGER NOT NULL,
     active_at  DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (target, session_id)
+);
+
+-- How many turns a session had without the hook when its target was last adopted.
+CREATE TABLE baselines (
+    target     TEXT NOT NULL,
+    session_id TEXT NOT NULL,
+    unhooked   BIGINT NOT NULL,
     PRIMARY KEY (target, session_id)
 );
 
@@ -196,7 +205,8 @@ CREATE INDEX events_of_run ON events (run_id, seq);
 
 CREATE TABLE turn_contexts (
     turn_id TEXT PRIMARY KEY REFERENCES turns,
-    body    TEXT NOT NULL
+    body    TEXT NOT NULL,
+    opening TEXT NOT NULL
 );
 
 -- A transcript is its chunks in order of `at`, then `revision`. Chunks are never changed.

@@ -23,10 +23,11 @@ RUNBOOK_COLUMNS = (Column("RUNBOOK"), Column("CHANGE", needs=50))
 RUN_COLUMNS = (Column("RUN"), Column("STATUS"), Column("AGE", right=True, needs=48), Column("RUNBOOK"))
 SESSION_COLUMNS = (
     Column("SESSION", least=ID_WIDTH - 1),
-    Column("INSTRUCTIONS"),
+    Column("PINNED"),
+    Column("SERVED", needs=74),
     Column("ACTIVITY"),
     Column("TURNS", right=True),
-    Column("LAST ACTIVE", right=True),
+    Column("ACTIVE", right=True),
 )
 _ACTIVITY = {Activity.IDLE: MUTED, Activity.BUSY: f"bold {ACTIVE}", Activity.WAITING: WARN}
 
@@ -54,10 +55,19 @@ def session_cells(session: SessionRow, names: Mapping[str, str]) -> tuple[Conten
     return (
         line(session.id),
         named(session.pinned, names),
-        line(session.activity, _ACTIVITY[session.activity]),
+        _served(session),
+        line("unreadable", BAD) if session.problem else line(session.activity, _ACTIVITY[session.activity]),
         line(session.turns),
-        line(f"{_age(session.active_at)} ago", MUTED),
+        line(_age(session.active_at) if session.active_at else "-", MUTED),
     )
+
+
+def _served(session: SessionRow) -> Content:
+    if session.unhooked:
+        return line("unhooked", BAD)
+    if session.served is None:
+        return line("-", MUTED)
+    return line(session.served[:6], MUTED if session.served == session.pinned else WARN)
 
 
 def _age(since: float) -> str:

@@ -23,6 +23,7 @@ TITLES = {
     HoldKind.INCONCLUSIVE: "inconclusive checks",
     HoldKind.BUDGET: "limit reached",
     HoldKind.OUTAGE: "outage",
+    HoldKind.UNHOOKED: "turns without the hook",
     HoldKind.WINDOW: "window not open",
 }
 ABOUT_A_SNAPSHOT = (HoldKind.SIGN_OFF, HoldKind.SNAPSHOT, HoldKind.INVALID, HoldKind.HALT)
@@ -55,6 +56,8 @@ def consequence(kind: HoldKind, decision: Decision, run: Run) -> str:
             return "Allow the run to spend its limits once more."
         case _, HoldKind.INCONCLUSIVE:
             return "Go on without that evidence."
+        case _, HoldKind.UNHOOKED:
+            return "Go on. A replica without the hook ignores the run and its rollback."
         case _, HoldKind.BLOCK:
             return "Overrule the gate."
     following = run.runbook.steps[run.step + 1 :]

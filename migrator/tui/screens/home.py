@@ -170,7 +170,7 @@ class HomeScreen(ConsoleScreen):
         self.set_class(self._unused, "-unused")
         if self._unused:
             configured = migrator.config.path is not None
-            self._welcome.show(fleet.getting_started(configured=configured, store=migrator.wiring.store_url))
+            self._welcome.show(fleet.getting_started(configured=configured, store=migrator.wiring.store_name))
         if self._target:
             self._targets.show(fleet.targets(migrator.config.targets, self._target, self._names))
         self.sessions.entitle(joined("Live sessions", f"{len(self.sessions.keys):,}"))

@@ -1,0 +1,109 @@
+"""Tries everything that a migration will need."""
+
+import time
+from collections.abc import AsyncIterator, Awaitable, Iterator
+
+from migrator.app.fleet import Fleet
+from migrator.app.wiring import Role, Wiring
+from migrator.core.config import Playback
+from migrator.core.errors import Exit, MigratorError, RejectedError, StoreMissingError
+from migrator.core.instructions import Instructions
+from migrator.core.messages import Message
+from migrator.core.models import Request
+from migrator.core.text import plural, span
+from migrator.core.views import Diagnosis, SessionRow
+from migrator.hooks.spool import Spool
+from migrator.rollout.unhooked import describe
+from migrator.store import Tx
+
+_NO_MODEL = {
+    "agent": "None is set up, so nothing can be replayed. Add [models.agent].",
+    "analyst": "None is set up: summaries are extracted by code, and turns are compared by rules.",
+}
+_ROLES: tuple[Role, ...] = ("agent", "analyst")
+_QUIET = 3600
+
+
+async def diagnose(wiring: Wiring, target: str | None) -> AsyncIterator[Diagnosis]:
+    """Of one target, or else of all. A check that could not run is `skipped`, and never `ok`."""
+    fleets = [Fleet(wiring, name) for name in ([target] if target else wiring.config.targets)]
+    store = await _tried("store", _store(wiring))
+    yield store
+    for fleet in fleets:
+        rows: list[SessionRow] = []
+        source = await _tried(f"source of {fleet.target}", _source(wiring, fleet, rows))
+        yield source
+        subject = f"hook of {fleet.target}"
+        if "failed" in (store.status, source.status):
+            yield Diagnosis(subject, "skipped", "It needs the store and the source.")
+            continue
+        seen = await (await wiring.store()).read(_seen, fleet.target)
+        for status, detail, code in _hook(rows, *seen):
+            yield Diagnosis(subject, "ok" if status else "failed" if code else "warning", detail, code)
+    if spooled := sum(1 for _ in Spool(wiring.store_url, None)):
+        yield Diagnosis(
+            "spool", "warning", f"{plural(spooled, 'turn')} on this machine wait for a hook to deliver them."
+        )
+    for role in _ROLES:
+        yield await _tried(f"{role} model", _model(wiring, role))
+
+
+async def _tried(subject: str, check: Awaitable[tuple[bool, str]]) -> Diagnosis:
+    try:
+        fine, detail = await check
+    except RejectedError as error:
+        return Diagnosis(subject, "failed", f"It turned a test request down: {error}", Exit.BAD_INPUT)
+    except MigratorError as error:
+        return Diagnosis(subject, "failed", f"{error} {error.hint}".strip(), error.exit_code)
+    return Diagnosis(subject, "ok" if fine else "warning", detail)
+
+
+async def _store(wiring: Wiring) -> tuple[bool, str]:
+    store = await wiring.store()
+    await store.write(lambda tx: tx.dry_run(lambda: tx.instructions.add(Instructions("doctor"))))
+    return True, f"{wiring.store_name} can be read and written."
+
+
+async def _source(wiring: Wiring, fleet: Fleet, rows: list[SessionRow]) -> tuple[bool, str]:
+    try:
+        rows += [row async for page in fleet.pages() for row in page]
+    except StoreMissingError:
+        return False, "The built-in source is in the store, and there is none yet."
+    listed = f"{wiring.config.target(fleet.target).source} lists {plural(len(rows), 'session')}"
+    if bad := [row for row in rows if row.problem]:
+        return False, f"{listed}; {len(bad):,} cannot be read, such as {bad[0].id}: {bad[0].problem}."
+    if rows:
+        await fleet.show(rows[0].id)
+    return True, f"{listed}."
+
+
+def _seen(tx: Tx, target: str) -> tuple[bool, float | None]:
+    return tx.pins.default(target) is not None, tx.sightings.latest(target)
+
+
+def _hook(rows: list[SessionRow], adopted: bool, latest: float | None) -> Iterator[tuple[bool, str, Exit]]:
+    if not adopted:
+        yield False, "The target has no default. Run `migrator adopt --instructions FILE`.", Exit.NEEDS_PERSON
+        return
+    if unhooked := {row.id: row.unhooked for row in rows if row.unhooked}:
+        yield False, describe(unhooked), Exit.NEEDS_PERSON
+    pinned = [row for row in rows if row.pinned]
+    served = sum(row.served == row.pinned for row in pinned)
+    counts = f"{plural(len(pinned), 'session')} pinned, {served:,} of them served that pin."
+    if latest is None:
+        yield False, f"It has not served a turn yet. {counts}", Exit.OK
+    else:
+        ago = time.time() - latest
+        yield ago < _QUIET, f"It last served a turn {span(ago)} ago. {counts}", Exit.OK
+
+
+async def _model(wiring: Wiring, role: Role) -> tuple[bool, str]:
+    if (settings := getattr(wiring.config.config.models, role)) is None:
+        return False, _NO_MODEL[role]
+    if isinstance(settings, Playback):
+        wiring.open_model(role, settings)
+        return False, "It plays a recording back, so it cannot check a migration."
+    reply = await wiring.model(role).complete(
+        Request(Instructions(""), (Message.of("user", "Reply with OK."),))
+    )
+    return True, f"{reply.model or settings.model} answered in {reply.seconds:.1f}s."

@@ -1,0 +1,88 @@
+"""One turn, as an app sees it."""
+
+import json
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from migrator.core.errors import InputError
+from migrator.core.instructions import Instructions, normalize_prompt
+from migrator.core.messages import Message
+from migrator.core.sessions import check_session_id
+from migrator.core.values import JsonObject, new_id
+from migrator.formats.codecs import decode_messages
+from migrator.store.turns import TurnRecord
+
+_BINDING_BETA = "thinking-binding-controls-2026-08-01"
+
+
+class Turn:
+    """One turn of one session. Its instructions do not change while it runs."""
+
+    def __init__(self, session_id: str, instructions: Instructions) -> None:
+        self.session_id = session_id
+        self.instructions = instructions
+        self._messages: list[Message] = []
+        self._ended = False
+
+    def record(self, messages: Iterable[Mapping[str, Any] | BaseModel]) -> None:
+        """Adds this turn's messages, in any vendor's shape, to the transcript. They are stored when the block ends."""
+        if self._ended:
+            raise InputError("This turn has ended.", hint="Call `record` inside the `with` block.")
+        self._messages += recordable(messages, self.instructions.prompt)
+
+    def messages(self, history: Iterable[Any]) -> list[Any]:
+        """Chat messages to send: the pinned prompt, in place of any that `history` begins with, and then the rest."""
+        rest = list(history)
+        role = rest.pop(0)["role"] if rest and is_prompt(rest[0]) else "system"
+        return [{"role": role, "content": self.instructions.prompt}, *rest]
+
+    def anthropic_options(self, thinking: Mapping[str, Any] | None = None) -> JsonObject:
+        """Arguments for Anthropic's `messages.create`, so that it drops thinking signed under other instructions.
+
+        Send them on every request: after a rollback it is the newer blocks that no longer fit.
+        """
+        asked = thinking or self.instructions.model.get("thinking") or {"type": "adaptive"}
+        return {
+            "thinking": {**asked, "block_binding": {"prefix_mismatch_behavior": "drop_block"}},
+            "extra_headers": {"anthropic-beta": _BINDING_BETA},
+        }
+
+    def _end(self) -> tuple[Message, ...]:
+        self._ended = True
+        return tuple(self._messages)
+
+
+def is_prompt(message: object) -> bool:
+    return isinstance(message, Mapping) and str(message.get("role")).lower() in ("system", "developer")
+
+
+def recordable(messages: Iterable[object], prompt: str) -> list[Message]:
+    """A copy of the prompt in the transcript would follow the session into every replay."""
+    try:
+        parsed = decode_messages(plain(list(messages)))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The messages cannot be recorded: {error}.") from None
+    return [m for m in parsed if m.role != "system" or normalize_prompt(m.text) != normalize_prompt(prompt)]
+
+
+def new_turn(target: str, session_id: str, context: Mapping[str, Any] | None) -> TurnRecord:
+    try:
+        return TurnRecord(
+            new_id("t"), target, check_session_id(session_id), plain(context or {}), time.time()
+        )
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The turn cannot begin: {error}.") from None
+
+
+def plain(value: object) -> Any:
+    """A JSON copy, so that what the app later does to its own objects changes nothing here."""
+
+    def convert(other: object) -> object:
+        if isinstance(other, BaseModel):
+            return other.model_dump(mode="json", exclude_unset=True)
+        return dict(other) if isinstance(other, Mapping) else str(other)
+
+    return json.loads(json.dumps(value, default=convert))

@@ -1,0 +1,25 @@
+"""Turns that a source shows and the hook never saw: some replica of the app ignores pins."""
+
+from collections.abc import Mapping
+
+from migrator.core.holds import HoldKind
+from migrator.core.runs import Run
+from migrator.core.text import plural
+from migrator.store import Tx
+
+
+def describe(unhooked: Mapping[str, int]) -> str:
+    turns, sessions = plural(sum(unhooked.values()), "turn"), plural(len(unhooked), "session")
+    return (
+        f"The hook never saw {turns} of {sessions}, such as {next(iter(unhooked))}: a replica is unhooked."
+        " Once every replica has the hook, `migrator adopt` starts the count afresh."
+    )
+
+
+def hold_if_unhooked(tx: Tx, run: Run, unhooked: Mapping[str, int]) -> bool:
+    """In production, and once in a run. True if it now holds."""
+    due = unhooked and run.migration.production and run.status.open
+    if not due or tx.holds.ever_opened(run.id, HoldKind.UNHOOKED):
+        return False
+    tx.holds.add(tx.now, run, HoldKind.UNHOOKED, describe(unhooked))
+    return True

@@ -1,0 +1,177 @@
+"""An app's own database, opened for reading. Statements name their values as `:name`."""
+
+import asyncio
+import re
+import sqlite3
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+import aiosqlite
+
+from migrator.core.errors import OutageError, SchemaError, UnreadableError
+from migrator.core.extras import needs_extra
+from migrator.core.text import public_url
+from migrator.core.values import JsonObject
+
+if TYPE_CHECKING:
+    from psycopg import AsyncConnection
+
+Statement = tuple[str, Mapping[str, object]]
+_TIMEOUT = 30
+# Quoted text and `::` casts are matched first, so that they are left alone.
+_NAMED = re.compile(r"""('[^']*'|"[^"]*"|::)|:([A-Za-z_]\w*)""")
+
+
+class Database(Protocol):
+    where: str
+    """For a message. It holds no password."""
+
+    async def rows(self, query: str, **values: object) -> list[JsonObject]: ...
+
+    async def columns(self, table: str) -> list[str]:
+        """None, if there is no such table."""
+
+    async def write(self, statements: Sequence[Statement]) -> None:
+        """In one transaction, on a connection of its own."""
+
+    async def close(self) -> None: ...
+
+
+def open_database(url: str, folder: Path) -> Database:
+    """It takes SQLAlchemy's addresses too, so that an app's own setting can be used as it is."""
+    scheme, _, rest = url.partition("://")
+    return _Sqlite(folder / rest[1:]) if scheme.startswith("sqlite") else _Postgres(f"postgresql://{rest}")
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "surrogateescape")
+    return value if value is None or isinstance(value, str | int | float | dict | list) else str(value)
+
+
+class _Sqlite:
+    def __init__(self, path: Path) -> None:
+        self.where = str(path)
+        self._uri = path.absolute().as_uri()
+        self._connection: aiosqlite.Connection | None = None
+        self._lock = asyncio.Lock()
+
+    @asynccontextmanager
+    async def _explained(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            if isinstance(error, sqlite3.ProgrammingError) or error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
+                raise SchemaError(f"The source at {self.where} refused a query: {error}.") from None
+            raise OutageError(
+                f"The source at {self.where} cannot be used: {error}.", hint="Check `url`."
+            ) from None
+
+    async def rows(self, query: str, **values: object) -> list[JsonObject]:
+        async with self._lock, self._explained():
+            if self._connection is None:
+                self._connection = await aiosqlite.connect(f"{self._uri}?mode=ro", uri=True, timeout=_TIMEOUT)
+                self._connection.text_factory = _plain
+                self._connection.row_factory = sqlite3.Row
+            found = await self._connection.execute_fetchall(query, values)
+        return [dict(zip(row.keys(), map(_plain, row), strict=True)) for row in found]
+
+    async def columns(self, table: str) -> list[str]:
+        return [
+            row["name"] for row in await self.rows("SELECT name FROM pragma_table_info(:name)", name=table)
+        ]
+
+    async def write(self, statements: Sequence[Statement]) -> None:
+        async with (
+            self._explained(),
+            aiosqlite.connect(f"{self._uri}?mode=rw", uri=True, timeout=_TIMEOUT) as db,
+        ):
+            for statement, values in statements:
+                await db.execute(statement, values)
+            await db.commit()
+
+    async def close(self) -> None:
+        async with self._lock:
+            connection, self._connection = self._connection, None
+            if connection:
+                await connection.close()
+
+
+class _Postgres:
+    def __init__(self, url: str) -> None:
+        with needs_extra("postgres", "A PostgreSQL source"):
+            import psycopg
+        self._psycopg = psycopg
+        self._url = url
+        self.where = public_url(url)
+        self._connection: AsyncConnection[Any] | None = None
+        self._lock = asyncio.Lock()
+
+    async def _connect(self) -> "AsyncConnection[Any]":
+        """Nothing is prepared or set on the session, which a pooler may share with the app."""
+        from psycopg import AsyncConnection, ProgrammingError, rows
+
+        try:
+            return await AsyncConnection.connect(
+                self._url, connect_timeout=10, prepare_threshold=None, row_factory=rows.dict_row
+            )
+        except ProgrammingError:  # its message would quote the address, password and all
+            raise SchemaError("The source's `url` is not a valid PostgreSQL address.") from None
+
+    @asynccontextmanager
+    async def _explained(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(10 * _TIMEOUT):
+                yield
+        except TimeoutError:
+            raise OutageError(f"The source at {self.where} did not answer in time.") from None
+        except self._psycopg.Error as error:
+            cause = error.diag.message_primary or str(error).partition("\n")[0]
+            if isinstance(error, self._psycopg.DataError):
+                raise UnreadableError(
+                    f"the database could not take or give a value ({error.sqlstate})"
+                ) from None
+            if isinstance(error, self._psycopg.ProgrammingError):
+                raise SchemaError(f"The source at {self.where} refused a query: {cause}.") from None
+            raise OutageError(
+                f"The source at {self.where} cannot be used: {cause}.", hint="Check `url`."
+            ) from None
+
+    async def rows(self, query: str, **values: object) -> list[JsonObject]:
+        async with self._lock, self._explained():
+            if self._connection is None or self._connection.closed:
+                self._connection = await self._connect()
+                await self._connection.set_read_only(True)
+            async with self._connection.transaction():
+                found = await (await self._connection.execute(_for_psycopg(query), values)).fetchall()
+        return [{name: _plain(value) for name, value in row.items()} for row in found]
+
+    async def columns(self, table: str) -> list[str]:
+        query = "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(:name) AND attnum > 0"
+        return [row["attname"] for row in await self.rows(query, name=quoted(table))]
+
+    async def write(self, statements: Sequence[Statement]) -> None:
+        async with self._explained(), await self._connect() as connection:
+            for statement, values in statements:
+                await connection.execute(_for_psycopg(statement), values)
+
+    async def close(self) -> None:
+        async with self._lock:
+            if self._connection:
+                await self._connection.close()
+
+
+def _for_psycopg(query: str) -> bytes:
+    return _NAMED.sub(lambda found: found[1] or f"%({found[2]})s", query.replace("%", "%%")).encode()
+
+
+def quoted(name: str) -> str:
+    return ".".join('"' + part.replace('"', '""') + '"' for part in name.split("."))
+
+
+def among(ids: Sequence[str]) -> tuple[str, dict[str, str]]:
+    """The marks and values for `IN`."""
+    values = {f"id{number}": id_ for number, id_ in enumerate(ids)}
+    return f"({', '.join(f':{name}' for name in values)})", values

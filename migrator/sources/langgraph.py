@@ -1,0 +1,166 @@
+"""The threads of a LangGraph Agent Server, over its REST API."""
+
+import uuid
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from typing import Any
+
+import httpx
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from migrator.core.config import TargetConfig
+from migrator.core.errors import InputError, OutageError, SchemaError, UnreadableError
+from migrator.core.sessions import Listing, Transcript
+from migrator.core.values import JsonObject, to_json
+from migrator.formats.loose import fields, first, seconds_of
+from migrator.sources.reading import listing_of, transcript_of
+
+_PAGE = 200
+_OVERLAP = 20
+
+
+class _TransientError(OutageError):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message, hint="Check the target's `url`.")
+        self.status = status
+
+
+class LangGraphSource:
+    """No error quotes a response: the server's own messages can quote a user."""
+
+    def __init__(self, url: str, key: str | None, settings: TargetConfig) -> None:
+        try:
+            headers = {"content-type": "application/json", **({"x-api-key": key} if key else {})}
+            self._client = httpx.AsyncClient(
+                base_url=url, headers=headers, timeout=httpx.Timeout(60, connect=10)
+            )
+        except httpx.InvalidURL:
+            raise InputError("The target's `url` is not a valid address.") from None
+        self._where = f"The LangGraph server at {self._client.base_url.netloc.decode()}"
+        self._settings = settings
+
+    @retry(
+        retry=retry_if_exception_type(_TransientError),
+        stop=stop_after_attempt(3),
+        wait=wait_exponential(0.25),
+        reraise=True,
+    )
+    async def _ask(self, path: str, body: JsonObject | None = None) -> Any:
+        """None for a 404."""
+        try:
+            response = await self._client.request(
+                "POST" if body else "GET", path, content=to_json(body) if body else None
+            )
+        except httpx.HTTPError as error:
+            raise _TransientError(f"{self._where} is unreachable ({type(error).__name__}).") from None
+        answered = f"{self._where} answered {(status := response.status_code)}."
+        if status in (401, 403):
+            raise OutageError(answered, hint="Check the key in the variable that `api_key_env` names.")
+        if status in (408, 429) or status >= 500:
+            raise _TransientError(answered, status)
+        if status == 404:
+            return None
+        if not response.is_success:
+            raise SchemaError(answered)
+        try:
+            return response.json()
+        except (ValueError, RecursionError):
+            raise SchemaError(
+                f"{self._where} did not answer with JSON.", hint="Check the target's `url`."
+            ) from None
+
+    async def pages(self) -> AsyncIterator[list[Listing]]:
+        """The API pages by offset, which a deletion shifts. So each page must reach back into the one before."""
+        offset, last = 0, ""
+        while True:
+            threads = await self._search(offset)
+            if offset and not (threads and threads[0]["thread_id"] <= last):
+                offset = max(0, offset - _PAGE + _OVERLAP)
+                continue
+            if fresh := [thread for thread in threads if thread["thread_id"] > last]:
+                last = fresh[-1]["thread_id"]
+                yield list(map(self._listing, fresh))
+            if len(threads) < _PAGE:
+                return
+            offset += _PAGE - _OVERLAP
+
+    async def _search(self, offset: int) -> list[JsonObject]:
+        only = {"metadata": {"graph_id": self._settings.graph}} if self._settings.graph else {}
+        order = {"sort_by": "thread_id", "sort_order": "asc"}  # in any other, a turn moves its thread
+        threads = await self._ask("/threads/search", {"limit": _PAGE, "offset": offset, **order, **only})
+        if not isinstance(threads, list) or not all(
+            isinstance(fields(t).get("thread_id"), str) for t in threads
+        ):
+            raise SchemaError(f"{self._where} has no list of threads.", hint="Check the target's `url`.")
+        return threads
+
+    def _listing(self, thread: JsonObject) -> Listing:
+        active_at = seconds_of(first(thread, "state_updated_at", "updated_at"))
+        return listing_of(thread["thread_id"], active_at, partial(self._decode, thread, thread))
+
+    def _decode(self, thread: JsonObject, state: JsonObject) -> Transcript:
+        values, key, status = fields(state.get("values")), self._settings.messages_key, thread.get("status")
+        if not isinstance(messages := values.get(key, None if values else []), list):
+            raise UnreadableError(f"its state has no list `{key}`; set the target's `messages_key`")
+        record = {"metadata": thread.get("metadata"), "status": status}
+        record |= {name: state.get(name) for name in ("values", "next", "interrupts", "checkpoint")}
+        revision = f"{fields(state.get('checkpoint')).get('checkpoint_id')} {status}"
+        # A run that was cancelled leaves the status `interrupted` too, with nothing to answer.
+        waits = bool(state.get("interrupts")) and status != "busy"
+        return replace(
+            transcript_of(thread["thread_id"], messages, revision, record),
+            busy=status == "busy",
+            interrupted=waits,
+        )
+
+    async def read(self, session_id: str) -> Transcript | None:
+        if not _is_uuid(session_id) or (thread := await self._ask(f"/threads/{session_id}")) is None:
+            return None
+        try:
+            state = await self._ask(f"/threads/{session_id}/state")
+        except (SchemaError, _TransientError) as error:
+            if isinstance(error, _TransientError) and error.status != 500:
+                raise
+            raise UnreadableError("the server has the thread, and cannot give its state") from None
+        return (
+            None
+            if state is None
+            else self._decode({**fields(thread), "thread_id": session_id}, fields(state))
+        )
+
+    async def revision(self, session_id: str) -> str | None:
+        transcript = await self.read(session_id)
+        return transcript.revision if transcript else None
+
+    def restored_ids(self, session_id: str) -> Iterator[str]:
+        return (str(uuid.uuid4()) for _ in count())
+
+    def why_not_restore(self, transcript: Transcript) -> str | None:
+        if transcript.record.get("next"):
+            return "its graph had stopped part-way, and a new thread cannot be put back at that point"
+        return None
+
+    async def restore(self, transcript: Transcript, new_id: str) -> None:
+        """The state is given as the thread is created, so no update ever goes to one that exists."""
+        if not _is_uuid(new_id):
+            raise InputError("A LangGraph thread's id is a UUID.", hint="Leave `--as` out to get one.")
+        values = transcript.record["values"]
+        steps = [
+            {"updates": [{"values": given, "as_node": node}]}
+            for given, node in ((values, "__start__"), (None, "__end__"))
+        ]
+        metadata = {**fields(transcript.record["metadata"]), "restored_from": transcript.session_id}
+        thread = {"thread_id": new_id, "metadata": metadata, "if_exists": "raise"}
+        await self._ask("/threads", thread | ({"supersteps": steps} if values else {}))
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+
+def _is_uuid(text: str) -> bool:
+    try:
+        return str(uuid.UUID(text)) == text
+    except ValueError:
+        return False

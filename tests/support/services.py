@@ -1,0 +1,102 @@
+"""Real servers, started on loopback for the tests and thrown away after."""
+
+import glob
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from tests.support.project import eventually
+
+
+def missing(what):
+    """In CI a check that did not run must not look like a pass."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+def program(name):
+    return shutil.which(name) or missing(name)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as reserved:
+        return reserved.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def server(command, port, folder, **environment):
+    log = Path(folder, f"server-{port}.log")
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            cwd=folder,
+            env={**os.environ, **environment},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    try:
+        eventually(lambda: listening(port) or process.poll() is not None, 180)
+        assert process.poll() is None, log.read_text()
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+class Postgres:
+    """It refuses to run as root, so root runs it as `postgres`, in a folder that that user can reach."""
+
+    def __init__(self):
+        on_path = shutil.which("initdb")
+        found = on_path or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)  # noqa: PTH207
+        self._bin = Path(found or missing("PostgreSQL")).parent
+        self._user = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}
+        self._folder = tempfile.mkdtemp(prefix="migrator-pg-", dir="/tmp")
+        self._numbers = count()
+        self.port = free_port()
+        if self._user:
+            shutil.chown(self._folder, **self._user)
+        self._run("initdb", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-sync")
+        self.start()
+
+    def _run(self, name, *arguments):
+        command = [self._bin / name, "-D", f"{self._folder}/data", *arguments]
+        subprocess.run(command, check=True, cwd=self._folder, stdout=subprocess.DEVNULL, **self._user)
+
+    def start(self):
+        settings = (
+            f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c max_connections=300"
+        )
+        self._run("pg_ctl", "start", "--wait", "--log", f"{self._folder}/log", "-o", settings)
+
+    def crash(self):
+        self._run("pg_ctl", "stop", "--wait", "--mode", "immediate")
+
+    def url(self, database, user="postgres"):
+        return f"postgresql://{user}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        name = f"test{next(self._numbers)}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def close(self):
+        self.crash()
+        shutil.rmtree(self._folder)
