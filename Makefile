@@ -12,7 +12,8 @@ test: $(READY)
 	$(BIN)/pytest -n auto -m "not integration"
 
 integration: $(FRAMEWORKS)
-	$(BIN)/pytest -m integration
+	$(BIN)/pytest -n auto -m integration
+	$(BIN)/pytest -n auto -m "not integration" --store postgres
 
 lint: $(FRAMEWORKS)
 	$(BIN)/ruff check .

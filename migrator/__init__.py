@@ -7,13 +7,14 @@ They load on first use, so that the command starts quickly.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from migrator.core.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from migrator.core.errors import InputError, MigratorError, StoreError
     from migrator.core.instructions import Instructions
     from migrator.hooks.api import Pins, SyncPins, connect, connect_sync
     from migrator.hooks.turn import Turn
 
-__version__ = "0.1.0"
 __all__ = [
     "InputError",
     "Instructions",

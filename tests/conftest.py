@@ -38,11 +38,27 @@ def serve():
         yield lambda *arguments: servers.enter_context(ModelServer(*arguments))
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--store", choices=("sqlite", "postgres"), default="sqlite", help="Where projects keep theirs."
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("store") == "postgres":
+        items[:] = [
+            item for item in items if "project" in item.fixturenames and not item.get_closest_marker("sqlite")
+        ]
+
+
 @pytest.fixture
-def project(tmp_path, serve):
-    made = Project(tmp_path, serve(desk))
-    yield made
-    made.close()
+def project(tmp_path, serve, request):
+    on_postgres = request.config.getoption("store") == "postgres" or request.node.get_closest_marker(
+        "postgres"
+    )
+    url = request.getfixturevalue("postgres").new_database() if on_postgres else None
+    with closing(Project(tmp_path, serve(desk), url)) as made:
+        yield made
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""What the console reads. Nothing here writes."""
+"""What the console reads. It writes nothing but that it has read content."""
 
 import os
 import re
@@ -55,7 +55,10 @@ class Browser:
         return await (await self._quick.store()).read(lambda tx: tx.runs.owner_of(target))
 
     async def evidence(self, run_id: str, session_id: str, step: int | None = None) -> Evidence | None:
-        return await (await self._quick.store()).read(view_evidence, run_id, session_id, step)
+        evidence = await (await self._quick.store()).read(view_evidence, run_id, session_id, step)
+        if evidence and (evidence.report or evidence.summary):
+            await self._quick.note_reading(f"its report in {run_id}", session_id)
+        return evidence
 
     async def moves(self, run_id: str, positions: Sequence[int]) -> dict[int, MoveRow]:
         rows = await (await self._quick.store()).read(lambda tx: tx.views.move_rows(run_id, positions))

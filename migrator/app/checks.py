@@ -61,7 +61,7 @@ class Checks:
         level: Level = "evaluation" if self.policy.trials > 1 else "system"
         work = []
         for one in traces:
-            subject = self._subject(one, change.over(one.instructions))
+            subject = replace(self._subject(one, change.over(one.instructions)), new_facts=settings.facts)
             checker = self._checker(
                 one, change.label, "protocol" if isinstance(settings, Playback) else level
             )
@@ -103,7 +103,8 @@ class Checks:
             else None
         )
         old_version = trace.instructions.digest[:12] if trace.instructions.prompt else "unknown"
-        return Checker(self.policy, Heading(old_version, new_version, by, level), judge)
+        goal = {"expect": self.expect, "replay": self.policy.model_dump(mode="json")}
+        return Checker(self.policy, Heading(old_version, new_version, by, level, goal), judge)
 
     async def _side_by_side(self, work: Sequence[_Work]) -> Checked:
         reports: dict[int, Report] = {}

@@ -4,7 +4,8 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Iterator
 
 from migrator.app.fleet import Fleet
-from migrator.app.wiring import Role, Wiring
+from migrator.app.notifying import Notifier
+from migrator.app.wiring import Wiring
 from migrator.core.config import Playback
 from migrator.core.errors import Exit, MigratorError, RejectedError, StoreMissingError
 from migrator.core.instructions import Instructions
@@ -12,7 +13,9 @@ from migrator.core.messages import Message
 from migrator.core.models import Request
 from migrator.core.text import plural, span
 from migrator.core.views import Diagnosis, SessionRow
+from migrator.evidence.outlets import Outlet
 from migrator.hooks.spool import Spool
+from migrator.rollout.kit import Role
 from migrator.rollout.unhooked import describe
 from migrator.store import Tx
 
@@ -44,6 +47,9 @@ async def diagnose(wiring: Wiring, target: str | None) -> AsyncIterator[Diagnosi
         yield Diagnosis(
             "spool", "warning", f"{plural(spooled, 'turn')} on this machine wait for a hook to deliver them."
         )
+    notifier = Notifier(wiring)
+    for outlet in notifier.outlets:
+        yield await _tried(outlet.name, _outlet(notifier, outlet))
     for role in _ROLES:
         yield await _tried(f"{role} model", _model(wiring, role))
 
@@ -72,8 +78,8 @@ async def _source(wiring: Wiring, fleet: Fleet, rows: list[SessionRow]) -> tuple
     listed = f"{wiring.config.target(fleet.target).source} lists {plural(len(rows), 'session')}"
     if bad := [row for row in rows if row.problem]:
         return False, f"{listed}; {len(bad):,} cannot be read, such as {bad[0].id}: {bad[0].problem}."
-    if rows:
-        await fleet.show(rows[0].id)
+    if rows and (framework := wiring.framework(fleet.target)):
+        await framework.read(rows[0].id)
     return True, f"{listed}."
 
 
@@ -95,6 +101,11 @@ def _hook(rows: list[SessionRow], adopted: bool, latest: float | None) -> Iterat
     else:
         ago = time.time() - latest
         yield ago < _QUIET, f"It last served a turn {span(ago)} ago. {counts}", Exit.OK
+
+
+async def _outlet(notifier: Notifier, outlet: Outlet) -> tuple[bool, str]:
+    notifier.sender(outlet)
+    return True, "Its settings are complete. Nothing was sent to it."
 
 
 async def _model(wiring: Wiring, role: Role) -> tuple[bool, str]:

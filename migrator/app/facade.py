@@ -1,7 +1,8 @@
 """The Migrator facade."""
 
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from migrator.app.fleet import Fleet
 from migrator.app.runs import Runs
@@ -9,6 +10,9 @@ from migrator.app.wiring import Wiring
 from migrator.core.runbook import Migration
 from migrator.runbook.config import load_config
 from migrator.runbook.loading import load_migration
+
+if TYPE_CHECKING:
+    from migrator.app.evidence import Evidence
 
 
 class Migrator:
@@ -21,6 +25,12 @@ class Migrator:
         self.read_only = read_only
         self.wiring = Wiring(self.config, store_url=store, read_only=read_only)
         self.runs = Runs(self.wiring)
+
+    @cached_property
+    def evidence(self) -> "Evidence":
+        from migrator.app.evidence import Evidence  # a rollback needs none of it
+
+        return Evidence(self.wiring)
 
     async def __aenter__(self) -> Self:
         return self

@@ -115,6 +115,7 @@ class Fleet:
         standing = await kit.store.read(lambda tx: tx.turns.standing(tx.now, self.target, _typed(session_id)))
         transcript, pin = await self._read(kit.source, session_id), standing.pin
         instructions = await kit.store.read(lambda tx: tx.instructions.get(pin.digest)) if pin else None
+        await self._wiring.note_reading(f"its transcript on {self.target}", session_id)
         return SessionView(transcript, standing, instructions)
 
     async def _read(self, source: Source, session_id: str) -> Transcript:
@@ -169,6 +170,7 @@ class Fleet:
                 hint=hint,
             )
         content = await (await self._wiring.store()).read(lambda tx: tx.snapshots.content(snapshot))
+        await self._wiring.note_reading(f"snapshot {snapshot.id}", session_id)
         return SnapshotView(snapshot, ExactCopy.decode(content.exact), content.summary, content.raw_output)
 
     async def validate_snapshot(self, view: SnapshotView) -> Validation:

@@ -97,6 +97,7 @@ def load(
         digests[digest] += 1
         tx.pins.add(tx.now, target, [trace.transcript.session_id], Pin(digest))
 
+    tx.sql.analyse()
     warnings = [*reading.warnings, *seen.warnings]
     if digests and tx.pins.default(target) is None:
         [(commonest, _)] = digests.most_common(1)

@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 
 from migrator.app.background import detach, log_path
+from migrator.app.executing import check_executor, executor_for
+from migrator.app.notifying import Notifier
 from migrator.app.wiring import Wiring
 from migrator.core.errors import ConflictError, InputError, StoreError
 from migrator.core.holds import Decision, Hold, HoldKind
@@ -19,9 +20,7 @@ from migrator.core.rollbacks import Aftermath, Rollback
 from migrator.core.runbook import Migration
 from migrator.core.runs import Event, Run
 from migrator.core.views import RunView
-from migrator.executors.local import LocalExecutor
 from migrator.rollout import commands, decisions, leases
-from migrator.rollout.advance import advance
 from migrator.rollout.aftermath import account_for
 from migrator.rollout.driver import Driver
 from migrator.rollout.preview import preview
@@ -38,12 +37,19 @@ _DRIVER_START_SECONDS = 30
 class Runs:
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
+        self.notifier = Notifier(wiring)
 
     async def _read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await (await self._wiring.store()).read(work, *args, **kwargs)
 
     async def _write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await (await self._wiring.store()).write(work, *args, **kwargs)
+        def registered(tx: Tx) -> T:
+            self.notifier.register(tx)
+            return work(tx, *args, **kwargs)
+
+        result = await (await self._wiring.store()).write(registered)
+        await self.notifier.nudge()
+        return result
 
     # Reading
 
@@ -62,14 +68,16 @@ class Runs:
     async def view(self, run_id: str) -> RunView:
         return await self._read(view_run, run_id)
 
-    async def events(self, run_id: str, after: int = 0, limit: int = 1000) -> list[Event]:
+    async def events(self, run_id: str | None, after: int = 0, limit: int = 1000) -> list[Event]:
         return await self._read(lambda tx: tx.events.after(run_id, after, limit))
 
     async def move(self, run_id: str, session_id: str) -> Move | None:
         return await self._read(lambda tx: tx.moves.get(run_id, session_id))
 
     async def report(self, run_id: str, session_id: str, step: int | None = None) -> Report | None:
-        return await self._read(lambda tx: tx.checks.report(run_id, session_id, step))
+        if report := await self._read(lambda tx: tx.checks.report(run_id, session_id, step)):
+            await self._wiring.note_reading(f"its report in {run_id}", session_id)
+        return report
 
     # Starting and driving
 
@@ -82,12 +90,13 @@ class Runs:
             config.config.models,
         )
         try:
-            self._check_models(migration)
+            self._check_means(migration)
         except InputError as error:
             return replace(plan, obstacles=[*plan.obstacles, f"{error} {error.hint}"])
         return plan
 
-    def _check_models(self, migration: Migration) -> None:
+    def _check_means(self, migration: Migration) -> None:
+        check_executor(self._wiring)
         if migration.runbook.calls_the_agent:
             self._wiring.model("agent")
         if migration.analyst:
@@ -106,8 +115,13 @@ class Runs:
         """Carries the run on in this process: to its end or, unless it is to `stay`, to its next hold."""
         run = await self.find(run_id)
         kit = await self._wiring.kit_of(run)
-        executor = LocalExecutor(partial(advance, kit), run.runbook.limits.concurrency)
-        await Driver(kit, executor, run_id, stay=stay).drive()
+        executor = executor_for(self._wiring, kit, run)
+        nudging = asyncio.create_task(self.notifier.keep_nudging())
+        try:
+            await Driver(kit, executor, run_id, stay=stay).drive()
+        finally:
+            nudging.cancel()
+        await self.notifier.nudge()
         return await self.view(run_id)
 
     async def ensure_driver(self, run_id: str) -> None:
@@ -136,7 +150,7 @@ class Runs:
     async def resume(self, run_id: str, reason: str = "") -> None:
         """Records the wish. `drive` or `ensure_driver` acts on it."""
         if (run := await self.find(run_id)).status.open:
-            self._check_models(run.migration)
+            self._check_means(run.migration)
             await self._wiring.kit_of(run)
         await self._write(commands.resume, run_id, self._wiring.actor(reason))
 
@@ -202,4 +216,5 @@ class Runs:
 
     async def finish_rollback(self, run_id: str) -> None:
         await self.wait_out_rollback(run_id)
+        await self.notifier.nudge()
         await self.aftermath(run_id)

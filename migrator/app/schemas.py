@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from migrator.core.config import Config
+from migrator.core.manifests import Manifest
 from migrator.core.reports import Report
 from migrator.core.runbook import Runbook
 from migrator.core.snapshots import Summary
@@ -17,6 +18,7 @@ from migrator.runbook.overlays import InstructionsFile
 _MODELS: dict[str, type[BaseModel]] = {
     "config": Config,
     "instructions": InstructionsFile,
+    "manifest": Manifest,
     "replay-report": Report,
     "runbook": Runbook,
     "snapshot-summary": Summary,

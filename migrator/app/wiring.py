@@ -2,10 +2,11 @@
 
 import asyncio
 import getpass
+import logging
 import os
+from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
-from typing import Literal
 
 from migrator.app.secrets import secret
 from migrator.core.config import ModelConfig, Playback
@@ -16,15 +17,16 @@ from migrator.core.sessions import Framework
 from migrator.core.text import public_url, well_formed
 from migrator.formats.promptkit import read_recording
 from migrator.providers.playback import PlaybackModel
-from migrator.rollout.kit import Kit
+from migrator.rollout.kit import Kit, Role
 from migrator.rollout.rollback import complete_overdue
 from migrator.runbook.config import ConfigFile
 from migrator.sources.builtin import BuiltinSource
 from migrator.sources.observed import ObservedSource
 from migrator.sources.opening import open_framework
 from migrator.store import Store, absolute_url, open_store
+from migrator.store.paces import StoredPace
 
-Role = Literal["agent", "analyst"]
+log = logging.getLogger("migrator.audit")
 
 
 class Wiring:
@@ -37,10 +39,14 @@ class Wiring:
             if override
             else absolute_url(config.config.store, config.folder)
         )
+        self.shares_quota = False
+        """Whether other processes call the same models, and so must be paced with."""
         self._store: Store | None = None
         self._opening = asyncio.Lock()
         self._models: dict[Role, Model] = {}
         self._frameworks: dict[str, Framework] = {}
+        self._read: set[tuple[str, str]] = set()
+        self._noting: Future[None] | None = None
         self._closers = AsyncExitStack()
 
     @property
@@ -62,6 +68,15 @@ class Wiring:
                 with suppress(StoreError):  # whatever was asked for will report it, or does not need to write
                     await self.complete_overdue_rollbacks(self._store)
             return self._store
+
+    async def note_reading(self, what: str, session_id: str) -> None:
+        """For the audit log, once a process. The reader does not wait for it: the store may be locked in a rollback."""
+        if not self.read_only and (what, session_id) not in self._read:
+            self._read.add((what, session_id))
+            actor, store = self.actor(), await self.store()
+            self._noting = store.submit(
+                lambda tx: tx.events.add(tx.now, "read", actor, what, None, session_id)
+            )
 
     async def complete_overdue_rollbacks(self, store: Store) -> None:
         if not self.read_only and await store.read(lambda tx: bool(tx.runs.overdue_rollbacks(tx.now))):
@@ -126,10 +141,16 @@ class Wiring:
         # Late, since httpx is slow to import and a rollback needs none of it.
         from migrator.providers.client import ModelClient
 
-        model = ModelClient(name, settings, secret(f"models.{name}.api_key_env", settings.api_key_env))
+        pace = StoredPace(self.store, name) if self.shares_quota else None
+        model = ModelClient(name, settings, secret(f"models.{name}.api_key_env", settings.api_key_env), pace)
         self._closers.push_async_callback(model.close)
         return model
 
     async def close(self) -> None:
         await self._closers.aclose()
+        try:
+            if self._noting:
+                await asyncio.wrap_future(self._noting)
+        except StoreError as error:
+            log.warning("This reading is not in the audit log. %s", error)
         await self.disconnect()

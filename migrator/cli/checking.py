@@ -9,16 +9,22 @@ import click
 from pydantic import ValidationError
 
 from migrator.app.checks import Checked, Checks
+from migrator.app.evidence import report_files
 from migrator.app.importing import Reading
-from migrator.app.outfile import Write, out_file
-from migrator.cli.frame import FILE, Call, command, format_option, tell
+from migrator.app.outfile import out_file
+from migrator.cli.frame import FILE, Call, command, format_option, tell, unredacted_option
 from migrator.cli.progress import bars
 from migrator.cli.render import calibrations, reports
 from migrator.core.config import TargetConfig
 from migrator.core.errors import Exit, InputError
 from migrator.core.quantities import Share, parse_share
-from migrator.core.reports import Verdict
+from migrator.core.reports import Report, Verdict
 from migrator.core.runbook import ReplayPolicy
+from migrator.core.text import plural
+from migrator.core.values import to_json
+from migrator.evidence import dossiers
+from migrator.evidence.bundles import Bundle, is_bundle
+from migrator.evidence.reproducing import Reproduction, reproduce
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -50,9 +56,16 @@ def _check_options(body: F) -> F:
     return body
 
 
+def _report_options(body: F) -> F:
+    help_ = "A redacted report, ending in .md, .xml (JUnit) or .html. Repeatable."
+    return click.option("--report", "files", type=FILE, metavar="FILE", multiple=True, help=help_)(
+        unredacted_option(body)
+    )
+
+
 @command("replay")
 @click.argument("trace", type=FILE)
-@click.option("--to", type=FILE, metavar="FILE", required=True, help="The new instructions.")
+@click.option("--to", type=FILE, metavar="FILE", help="The new instructions. A bundle has its own.")
 @click.option(
     "--from", "old", type=FILE, metavar="FILE", help="The old ones, for traces that hold no prompt."
 )
@@ -63,17 +76,43 @@ def _check_options(body: F) -> F:
     help="Carry the new replies forward (the default), or isolate each turn.",
 )
 @_check_options
+@_report_options
 @_ALL
 async def replay(
-    call: Call, trace: Path, to: Path, old: Path | None, out: Path | None, whole: bool, **options: Any
+    call: Call,
+    trace: Path,
+    to: Path | None,
+    old: Path | None,
+    out: Path | None,
+    files: tuple[Path, ...],
+    unredacted: bool,
+    whole: bool,
+    **options: Any,
 ) -> Exit:
     """Replay recorded sessions under new instructions, and compare. No real tool is run.
 
     Exits 3 if a session is blocked, and 4 if one needs review or is inconclusive.
+
+    TRACE may be a bundle. Its checks then run again with no model, and it exits 3 if a verdict differs.
     """
-    with out_file(out, trace, to, old or to) as write, _checks(call, **options) as checks:
+    if is_bundle(trace):
+        if to or old or any(value is not None for name, value in options.items() if name != "concurrency"):
+            raise InputError(
+                "A bundle is replayed as it was recorded, so it takes no instructions or thresholds."
+            )
+        with _saving(call, f"Replay of {trace.name}", out, files, unredacted) as save:
+            done = await reproduce(Bundle(trace))
+            save(done.reports)
+        return _show_reproduction(call, done, whole)
+    if to is None:
+        raise InputError("Name the new instructions with --to FILE.")
+    title = f"Replay of {trace.name} under {to.stem}"
+    with (
+        _saving(call, title, out, files, unredacted, trace, to, old or to) as save,
+        _checks(call, **options) as checks,
+    ):
         checked = await checks.replay(trace, to, old)
-        _save(write, checked)
+        save(checked.reports)
     return _show(call, checked, whole)
 
 
@@ -81,17 +120,29 @@ async def replay(
 @click.argument("original", type=FILE)
 @click.argument("candidate", type=FILE)
 @_check_options
+@_report_options
 @_ALL
 async def compare(
-    call: Call, original: Path, candidate: Path, out: Path | None, whole: bool, **options: Any
+    call: Call,
+    original: Path,
+    candidate: Path,
+    out: Path | None,
+    files: tuple[Path, ...],
+    unredacted: bool,
+    whole: bool,
+    **options: Any,
 ) -> Exit:
     """Compare two recordings of the same sessions, turn by turn.
 
     Exits 3 if a session is blocked, and 4 if one needs review or is inconclusive.
     """
-    with out_file(out, original, candidate) as write, _checks(call, **options) as checks:
+    title = f"{candidate.name} against {original.name}"
+    with (
+        _saving(call, title, out, files, unredacted, original, candidate) as save,
+        _checks(call, **options) as checks,
+    ):
         checked = await checks.compare(original, candidate)
-        _save(write, checked)
+        save(checked.reports)
     return _show(call, checked, whole)
 
 
@@ -119,9 +170,9 @@ async def calibrate(
     DIR holds original.jsonl, candidate.jsonl, and labels.jsonl with an `id` and `regressed` for each pair.
     """
     inputs = (folder / f"{name}.jsonl" for name in ("original", "candidate", "labels"))
-    with out_file(out, *inputs) as write, _checks(call, **options) as checks:
+    with _saving(call, "", out, (), False, *inputs) as save, _checks(call, **options) as checks:
         measured, checked = await checks.calibrate(folder, spot_check, seed)
-        _save(write, checked)
+        save(checked.reports)
     call.emit(measured.model_dump(mode="json"), calibrations.calibration(measured, checked.reports))
     if checked.outage:
         raise checked.outage
@@ -162,8 +213,31 @@ def _checks(
         )
 
 
-def _save(write: Write, checked: Checked) -> None:
-    write(report.model_dump_json() for report in checked.reports)
+@contextmanager
+def _saving(
+    call: Call, title: str, out: Path | None, files: tuple[Path, ...], unredacted: bool, *inputs: Path
+) -> Iterator[Callable[[list[Report]], None]]:
+    with out_file(out, *inputs) as write, report_files(files, *inputs) as write_reports:
+
+        def save(made: list[Report]) -> None:
+            write(to_json(report.model_dump(mode="json")) for report in made)
+            if files:
+                write_reports(
+                    dossiers.of_reports(title, made, call.migrator.evidence.redaction(unredacted=unredacted))
+                )
+
+        yield save
+
+
+def _show_reproduction(call: Call, done: Reproduction, whole: bool) -> Exit:
+    _show(call, Checked(done.reports, None), whole)
+    tell(
+        "\n".join(done.differences)
+        or f"Every verdict is as the run recorded it: {plural(len(done.reports), 'check')}."
+    )
+    for error in done.refused:
+        tell(f"Not replayed. {error}")
+    return Exit.BLOCKED if done.differences else Exit.NEEDS_PERSON if done.refused else Exit.OK
 
 
 def _show(call: Call, checked: Checked, whole: bool) -> Exit:

@@ -18,6 +18,7 @@ from migrator.app.fleet import Fleet
 from migrator.core.errors import Exit, MigratorError
 from migrator.core.runs import Run
 from migrator.core.text import printable, well_formed
+from migrator.evidence.logs import JsonFormatter
 from migrator.formats.traces.detection import FORMATS
 
 Body = Callable[..., Awaitable[Exit | None]]
@@ -30,6 +31,7 @@ format_option = click.option(
     type=click.Choice(list(FORMATS), case_sensitive=False),
     help="Instead of telling it from the content.",
 )
+unredacted_option = click.option("--unredacted", is_flag=True, help="Leave keys, emails and numbers in.")
 run_argument = click.argument("name", metavar="RUN")
 
 _INTERRUPTED = 130
@@ -52,6 +54,8 @@ class Call:
     def migrator(self) -> Migrator:
         migrator = Migrator(self.config)
         self._closers.push_async_exit(migrator)
+        for handler in logging.getLogger("migrator").handlers:
+            handler.setFormatter(JsonFormatter(migrator.config.config.redact))
         return migrator
 
     @property
@@ -126,6 +130,6 @@ def log_to_stderr() -> None:
     logger = logging.getLogger("migrator")
     if not logger.handlers:
         handler = logging.StreamHandler()
-        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s %(message)s"))
+        handler.setFormatter(JsonFormatter())
         logger.addHandler(handler)
         logger.setLevel(logging.INFO)

@@ -55,15 +55,16 @@ async def status(call: Call, name: str) -> None:
 
 
 @command("log")
-@run_argument
+@click.argument("name", metavar="[RUN]", required=False)
 @click.option(
     "--follow", "-f", is_flag=True, help="Go on printing until the run ends. With --json, one event a line."
 )
-async def log(call: Call, name: str, follow: bool) -> None:
-    """Print a run's events: who did what, when and why."""
-    run_id, after, listed = (await call.run(name)).id, 0, []
+async def log(call: Call, name: str | None, follow: bool) -> None:
+    """Print who did what, when and why: in a run or, with none, in the whole store."""
+    run_id, after, listed = (await call.run(name)).id if name else None, 0, []
     while True:
-        ended = not (await call.run(run_id)).status.open  # read first, so that its last events are not missed
+        # Read first, so that its last events are not missed.
+        ended = run_id and not (await call.run(run_id)).status.open
         events = await call.migrator.runs.events(run_id, after)
         for event in events:
             document, after = {**asdict(event), "at": iso_time(event.at)}, event.seq

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from migrator import __version__
+from migrator.core.version import __version__
 
 # Section, then each command's module and summary.
 _SECTIONS = {
@@ -16,7 +16,6 @@ _SECTIONS = {
         "import": ("setup", "Load conversations from trace files."),
         "adopt": ("setup", "Set a target's first default, and pin its sessions."),
         "doctor": ("setup", "Check the store, the source, the hook and the models."),
-        "serve": ("services", "Serve the hook over HTTP, for apps in any language."),
     },
     "Migrate": {
         "validate": ("starting", "Check a runbook and the files it names."),
@@ -48,6 +47,19 @@ _SECTIONS = {
         "attach": ("console", "Open the console on a run."),
         "log": ("looking", "Print a run's events."),
         "diff": ("looking", "Show a session's replay in a run, turn by turn."),
+    },
+    "Show and keep evidence": {
+        "report": ("evidence", "Report on a run as Markdown, JUnit or HTML."),
+        "export": ("evidence", "Write a run or a session as a bundle."),
+        "verify": ("evidence", "Check a bundle, or the store's audit chain."),
+        "prune": ("evidence", "Remove content that has expired."),
+        "erase": ("evidence", "Remove one session's content."),
+        "notify": ("evidence", "Send waiting notifications now."),
+    },
+    "Run in production": {
+        "serve": ("services", "Serve the hook over HTTP, for apps in any language."),
+        "worker": ("services", "Carry out jobs from Temporal."),
+        "store": ("stores", "Grant an app's role, or copy a store to PostgreSQL."),
     },
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, (module, _) in section.items()}

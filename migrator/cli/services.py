@@ -2,7 +2,7 @@
 
 import click
 
-from migrator.app import serving
+from migrator.app import executing, serving
 from migrator.cli.frame import Call, command, log_to_stderr, tell
 
 
@@ -22,3 +22,17 @@ async def serve(call: Call, host: str, port: int, token_env: str, max_body: int)
         tell(f"Serving the pins of `{target}` at http://{host}:{bound}")
 
     await serving.serve(call.migrator.wiring, target, (host, port), token_env, max_body, listening)
+
+
+@command("worker", data=False)
+@click.option(
+    "--slots", type=click.IntRange(1, 1000), default=64, show_default=True, help="Sessions at once, at most."
+)
+async def worker(call: Call, slots: int) -> None:
+    """Carry out the jobs of runs, with `executor = "temporal"`. Start any number, on any machines."""
+    call.changed, queue = (
+        "Whatever it had begun is handed out again.",
+        call.migrator.config.config.temporal.task_queue,
+    )
+    log_to_stderr()
+    await executing.work(call.migrator.wiring, slots, lambda: tell(f"Working on the task queue `{queue}`."))

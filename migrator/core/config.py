@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, PositiveInt, Tag, model_validator
 
 from migrator.core.models import Usage
-from migrator.core.values import Frozen
+from migrator.core.values import Frozen, JsonObject
 
 DEFAULT_STORE = "sqlite:///.migrator/store.db"
 
@@ -27,6 +27,7 @@ def _http(url: str) -> str:
 
 Variable = Annotated[str, AfterValidator(_a_name)]
 HttpUrl = Annotated[str, AfterValidator(_http)]
+_VERSIONS = {"azure": "2024-10-21", "anthropic": "2023-06-01"}
 _ADDRESSES = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 
 
@@ -113,6 +114,15 @@ class ModelConfig(Frozen):
         return self.base_url or _ADDRESSES[self.api]
 
     @property
+    def version(self) -> str | None:
+        return self.api_version or _VERSIONS.get(self.api)
+
+    @property
+    def facts(self) -> JsonObject:
+        """For a manifest."""
+        return {"provider": self.api, "api_version": self.version or "v1", "model": self.model or None}
+
+    @property
     def priced(self) -> bool:
         return self.input_price is not None and self.output_price is not None
 
@@ -132,6 +142,10 @@ class Playback(Frozen):
     timing: Literal["instant", "realtime", "accelerated"] = "instant"
     speed: float = Field(default=2, gt=0, allow_inf_nan=False, description="For `accelerated`.")
     match: Literal["turn", "content"] = "turn"
+
+    @property
+    def facts(self) -> JsonObject:
+        return {"provider": self.api}
 
     @model_validator(mode="after")
     def _speed_counts(self) -> Self:
@@ -165,8 +179,52 @@ class ConsoleConfig(Frozen):
     )
 
 
+class TemporalConfig(Frozen):
+    address: str = "127.0.0.1:7233"
+    namespace: str = "default"
+    task_queue: str = Field(default="migrator", description="One for each store.")
+    api_key_env: Variable | None = None
+    tls: bool = Field(default=False, description="It is always on with a key.")
+
+
+class WebhookConfig(Frozen):
+    url: HttpUrl | None = None
+    url_env: Variable | None = Field(
+        default=None, description="For an address that is itself a secret, as Slack's is."
+    )
+    format: Literal["json", "slack"] = "json"
+    secret_env: Variable | None = Field(
+        default=None, description="Holds the key that requests are signed with."
+    )
+
+    @model_validator(mode="after")
+    def _has_an_address(self) -> Self:
+        if bool(self.url) == bool(self.url_env):
+            raise ValueError("give one of `url` and `url_env`")
+        return self
+
+
+class OtelConfig(Frozen):
+    endpoint: HttpUrl = Field(description="Of an OTLP/HTTP collector, such as http://127.0.0.1:4318.")
+
+
+def _a_pattern(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+    return pattern
+
+
 class Config(Frozen):
     store: str = DEFAULT_STORE
+    executor: Literal["local", "temporal"] = "local"
+    temporal: TemporalConfig = TemporalConfig()
     targets: dict[str, TargetConfig] = {}
     models: ModelsConfig = ModelsConfig()
     console: ConsoleConfig = ConsoleConfig()
+    webhooks: dict[str, WebhookConfig] = {}
+    otel: OtelConfig | None = None
+    redact: list[Annotated[str, AfterValidator(_a_pattern)]] = Field(
+        default=[], description="Patterns of your own."
+    )

@@ -50,7 +50,11 @@ class StoreMissingError(StoreError):
     """There is no store at this address."""
 
 
-class StoreLockedError(StoreError):
+class StoreAwayError(StoreError):
+    """It is likely to be back by itself, as after a restart."""
+
+
+class StoreLockedError(StoreAwayError):
     """Another writer kept the store for longer than the timeout. It can still be read."""
 
 
@@ -58,6 +62,19 @@ class DamagedSnapshotError(MigratorError):
     """A stored exact copy no longer matches its hash."""
 
     exit_code = Exit.BLOCKED
+
+
+class RemovedError(InputError):
+    """Content that expired or was erased. Its hash and its verdict remain."""
+
+    @classmethod
+    def of(cls, what: str, how: str) -> "RemovedError":
+        why = (
+            "has expired, and was pruned after the runbook's `keep`"
+            if how == "expired"
+            else "was erased on request"
+        )
+        return cls(f"The content of {what} {why}.")
 
 
 class OutageError(MigratorError):

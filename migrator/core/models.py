@@ -1,11 +1,12 @@
 """The seam through which a language model is called."""
 
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from dataclasses import asdict, dataclass
+from typing import Literal, Protocol, Self
 
+from migrator.core.errors import RejectedError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
-from migrator.core.values import JsonObject
+from migrator.core.values import JsonObject, digest_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +17,10 @@ class Request:
     """The JSON Schema that the reply should follow. The caller still validates it."""
     draw: str = ""
     """Tells apart equal requests that must each get an answer of their own. It is not sent."""
+
+    def key(self, attempt: str) -> str:
+        """Names the reply that it got in one piece of work."""
+        return digest_of([attempt, self.draw, self.instructions.to_data(), [m.raw for m in self.messages]])
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +43,21 @@ class Reply:
     """How the request had to differ from the history, for the report."""
     seconds: float = 0.0
     attempts: int = 1
+
+    def to_data(self) -> JsonObject:
+        return {**asdict(self), "message": self.message.raw}
+
+    @classmethod
+    def from_data(cls, data: JsonObject) -> Self:
+        """Raises RejectedError for what was stored of a request that the API turned down."""
+        if "rejected" in data:
+            raise RejectedError(data["rejected"])
+        typed: JsonObject = {
+            "message": Message.parse(data["message"]),
+            "usage": Usage(**data["usage"]),
+            "notes": tuple(data["notes"]),
+        }
+        return cls(**data | typed)
 
 
 class Model(Protocol):

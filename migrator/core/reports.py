@@ -5,7 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from migrator.core.values import Frozen
+from migrator.core.manifests import Manifest
+from migrator.core.values import Frozen, JsonObject
 
 Level = Literal["protocol", "system", "evaluation"]
 LEVELS: dict[Level, str] = {
@@ -118,6 +119,18 @@ class ProbeResult(Frozen):
     detail: str
 
 
+class Outcomes(Frozen):
+    """What one side did, over the turns that were compared."""
+
+    state_changing_calls: int
+    refusals: int
+    seconds: float | None = Field(
+        description="Null where it was not recorded. A real turn's includes its tools."
+    )
+    tokens: int | None
+    cost: float | None
+
+
 class Report(Frozen):
     format: Literal[1] = 1
     session_id: str
@@ -136,6 +149,12 @@ class Report(Frozen):
     warnings: list[str]
     trials: Trials | None = None
     probes: list[ProbeResult] = []
+    original_outcomes: Outcomes
+    new_outcomes: Outcomes
+    model_calls: list[JsonObject] = Field(
+        description="Of the replay shown, under OpenTelemetry's GenAI names."
+    )
+    manifest: Manifest
 
     @property
     def method(self) -> str:

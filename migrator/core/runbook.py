@@ -3,6 +3,7 @@
 from typing import Annotated, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     AwareDatetime,
     BeforeValidator,
     Discriminator,
@@ -14,9 +15,11 @@ from pydantic import (
 )
 
 from migrator.core.instructions import Instructions, Overlay
+from migrator.core.manifests import OF_THE_APP
 from migrator.core.quantities import Amount, Duration, Percent, Share
 from migrator.core.text import span
-from migrator.core.values import Frozen
+from migrator.core.values import Frozen, JsonObject
+from migrator.core.version import __version__
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Score = Annotated[float, Field(ge=0, le=1, strict=True)]
@@ -161,6 +164,19 @@ class Probe(Frozen):
         return self
 
 
+def _known_facts(given: JsonObject) -> JsonObject:
+    for name in given.keys() - OF_THE_APP:
+        raise ValueError(f"`{name}` is not one of {', '.join(OF_THE_APP)}")
+    return given
+
+
+class Provenance(Frozen):
+    """What only the operator knows of each side, such as the app's commit, for the manifest."""
+
+    old: Annotated[JsonObject, AfterValidator(_known_facts)] = Field(default={}, alias="from")
+    new: Annotated[JsonObject, AfterValidator(_known_facts)] = Field(default={}, alias="to")
+
+
 class Runbook(Frozen):
     version: Annotated[Literal[1], BeforeValidator(lambda given: 1 if given == "1" else given)]
     name: Words
@@ -181,6 +197,12 @@ class Runbook(Frozen):
     expect: Words | None = None
     handover: Words | None = None
     probes: list[Probe] = []
+    provenance: Provenance = Provenance()
+
+    @property
+    def goal(self) -> JsonObject:
+        criteria = {"snapshot", "replay", "probes", "on_block", "risk", "limits"}
+        return self.model_dump(mode="json", include={"name", "reason", "expect", *criteria})
 
     @property
     def calls_the_agent(self) -> bool:
@@ -206,6 +228,8 @@ class Migration(Frozen):
     read_only_tools: list[str] = []
     production: bool = False
     source: str = "builtin"
+    agent: JsonObject = Field(default={}, description="The provider, API version and model of its replays.")
+    version: str = Field(default=__version__, description="Of the migrator that started it.")
     analyst: bool = Field(default=False, description="Whether an analyst writes the summaries.")
 
     @property

@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from migrator.core.reports import Verdict
 from migrator.core.runbook import Migration, Runbook, Step
+from migrator.core.values import digest_of
 
 
 class RunStatus(StrEnum):
@@ -129,6 +130,12 @@ class Check:
     critical: bool = False
     turns: int = 0
     note: str = ""
+    removed: str = ""
+    """`expired` or `erased`, once its report is gone."""
+
+    @property
+    def work(self) -> str:
+        return f"step {self.step}, attempt {self.attempt}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,6 +179,10 @@ class Event:
     detail: str
     reason: str
     hash: str
+
+    def hash_after(self, previous: str) -> str:
+        words = (self.run_id, self.session_id, self.kind, self.actor, self.detail, self.reason)
+        return digest_of([previous, self.seq, self.at, *words])
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,13 +1,14 @@
 """Sessions, their pins, and the seam through which their transcripts are read."""
 
 from collections.abc import AsyncIterator, Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from itertools import count
-from typing import Protocol
+from typing import Protocol, Self
 
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
+from migrator.core.messages import Message
 from migrator.core.values import JsonObject, sha256
 
 MAX_ID_LENGTH = 512
@@ -99,6 +100,26 @@ class Transcript:
     @property
     def waiting(self) -> bool:
         return self.interrupted or bool(self.history.awaited_calls)
+
+    def to_data(self) -> JsonObject:
+        return {
+            "id": self.session_id,
+            "messages": [message.raw for message in self.history.messages],
+            "revision": self.revision,
+            "servings": [asdict(serving) for serving in self.servings],
+            "record": self.record,
+            "interrupted": self.interrupted,
+        }
+
+    @classmethod
+    def from_data(cls, data: JsonObject) -> Self:
+        history, servings = (
+            History.of(map(Message.parse, data["messages"])),
+            tuple(Serving(**s) for s in data["servings"]),
+        )
+        return cls(
+            data["id"], history, data["revision"], servings, data["record"], interrupted=data["interrupted"]
+        )
 
     def listing(self, active_at: float) -> Listing:
         history = self.history

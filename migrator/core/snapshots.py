@@ -7,10 +7,8 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from migrator.core.history import History
 from migrator.core.instructions import Instructions
-from migrator.core.messages import Message
-from migrator.core.sessions import Pin, Serving, Transcript
+from migrator.core.sessions import Pin, Transcript
 from migrator.core.values import Frozen, JsonObject, to_json
 
 Priority = Literal["high", "medium", "low"]
@@ -109,36 +107,18 @@ class ExactCopy:
     transcript: Transcript
 
     def encode(self) -> str:
-        transcript = self.transcript
-        return to_json(
-            {
-                "format": 1,
-                "id": transcript.session_id,
-                "instructions": self.instructions.to_data(),
-                "messages": [message.raw for message in transcript.history.messages],
-                "pin": asdict(self.pin),
-                "turns_begun": self.turns_begun,
-                "revision": transcript.revision,
-                "servings": [asdict(serving) for serving in transcript.servings],
-                "record": transcript.record,
-                "interrupted": transcript.interrupted,
-            }
-        )
+        pinned = {
+            "instructions": self.instructions.to_data(),
+            "pin": asdict(self.pin),
+            "turns_begun": self.turns_begun,
+        }
+        return to_json({"format": 1, **self.transcript.to_data(), **pinned})
 
     @classmethod
     def decode(cls, text: str) -> Self:
         data: JsonObject = json.loads(text)
-        transcript = Transcript(
-            data["id"],
-            History.of(map(Message.parse, data["messages"])),
-            data["revision"],
-            tuple(Serving(**serving) for serving in data["servings"]),
-            data["record"],
-            interrupted=data["interrupted"],
-        )
-        return cls(
-            Instructions.from_data(data["instructions"]), Pin(**data["pin"]), data["turns_begun"], transcript
-        )
+        instructions = Instructions.from_data(data["instructions"])
+        return cls(instructions, Pin(**data["pin"]), data["turns_begun"], Transcript.from_data(data))
 
 
 class Purpose(StrEnum):

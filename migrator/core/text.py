@@ -1,7 +1,10 @@
 """Conversation text is data: these helpers keep it so when it is shown."""
 
 import re
+from difflib import SequenceMatcher
 
+_TOKEN = re.compile(r"\w+\s*|\W\s*")
+_LEAST_ALIKE = 0.35
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Terminal controls, and the marks that reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -10,6 +13,11 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 def well_formed(text: str) -> str:
     """`text` without halves of surrogate pairs, which JSON allows and UTF-8 does not."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def storable(text: str) -> str:
+    """As any database takes it. JSON needs none of this, since it escapes both."""
+    return well_formed(text).replace("\0", "\ufffd")
 
 
 def printable(text: str) -> str:
@@ -45,3 +53,16 @@ def public_url(url: str) -> str:
     """Without the user, the password and the query, which may hold one."""
     scheme, _, rest = url.partition("://")
     return url if scheme.startswith("sqlite") else f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+
+
+def word_changes(old: str, new: str) -> tuple[list[tuple[str, bool]], list[tuple[str, bool]]]:
+    """Each text in runs, with whether the run differs. Texts with only stray words in common are left unmarked."""
+    before, after = _TOKEN.findall(old), _TOKEN.findall(new)
+    matcher = SequenceMatcher(None, [token.strip() for token in before], [token.strip() for token in after])
+    if matcher.ratio() < _LEAST_ALIKE:
+        return [(old, False)], [(new, False)]
+    runs = matcher.get_opcodes()
+    return (
+        [("".join(before[start:end]), kind != "equal") for kind, start, end, _, _ in runs],
+        [("".join(after[start:end]), kind != "equal") for kind, _, _, start, end in runs],
+    )

@@ -22,7 +22,7 @@ class Pins:
         """Holds the session busy for the block. `context` fills the prompt's `{{name}}` slots."""
         begun = self._runner.begin(new_turn(self._runner.target, session_id, context))
         try:
-            record, instructions = await asyncio.shield(asyncio.wrap_future(begun))
+            record, instructions = await asyncio.wrap_future(begun)
         except BaseException:
             self._runner.abandon(begun)
             raise
@@ -30,7 +30,7 @@ class Pins:
         try:
             yield turn
         finally:
-            await asyncio.shield(asyncio.wrap_future(self._runner.end(record, turn._end())))
+            await asyncio.wrap_future(self._runner.end(record, turn._end()))
 
 
 class SyncPins:

@@ -3,15 +3,20 @@
 import asyncio
 import copy
 import logging
+import threading
 import time
 from collections import OrderedDict
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from itertools import islice
+from typing import Any, TypeVar
 
 from migrator.core.errors import InputError, StoreError
 from migrator.core.instructions import Instructions
 from migrator.core.sessions import Pin
+from migrator.core.threads import Workers, promise, settle
 from migrator.hooks import ledger
 from migrator.hooks.ledger import EndedTurn, Pinned
 from migrator.hooks.link import Link
@@ -19,21 +24,26 @@ from migrator.hooks.spool import Spool
 from migrator.store import Tx
 from migrator.store.turns import TurnRecord
 
+A = TypeVar("A")
+T = TypeVar("T")
+Begun = tuple[TurnRecord, Instructions]
 log = logging.getLogger("migrator.hook")
-
 _UPKEEP_SECONDS = 0.5
 _REMEMBERED_PINS = 100_000
 _DELIVERY_BATCH = 100
 
 
 class Client:
+    """`begin` and `end` may be called from any thread. All else runs on the hook's own loop."""
+
     def __init__(self, link: Link, spool: Spool, target: str, fallback: Instructions | None) -> None:
         self._link = link
         self._spool = spool
         self._target = target
         self._fallback = fallback
-        self._open: dict[str, TurnRecord] = {}
-        self._renew_at: dict[str, float] = {}
+        self._lock = threading.Lock()
+        self._open: dict[str, tuple[TurnRecord, float]] = {}
+        """With when each lease is next to be written."""
         self._last_pins: OrderedDict[str, Pin] = OrderedDict()
         self._last_default: Pin | None = None
         self._instructions: dict[str, Instructions] = {}
@@ -41,6 +51,7 @@ class Client:
 
     async def open(self) -> None:
         await self._link.connect()
+        self._loop, self._files = asyncio.get_running_loop(), Workers("migrator-spool", 2)
         with suppress(StoreError):
             await self._tend()
         self._upkeep = asyncio.create_task(self._keep_up())
@@ -51,16 +62,37 @@ class Client:
         with suppress(StoreError):
             await self._deliver_spool()
         await self._link.close()
+        self._files.stop()
 
-    async def begin(self, turn: TurnRecord) -> tuple[TurnRecord, Instructions]:
-        renew_in = 0.0
-        try:
-            pinned = await self._link.write(partial(ledger.begin, turn=turn))
-            renew_in = turn.lease / 3 if pinned else 0
-        except StoreError:
-            pinned = await self._without_writing(turn.session_id)
+    def begin(self, turn: TurnRecord) -> Future[Begun]:
+        async def unwritten() -> Begun:
+            return self._opened(turn, await self._without_writing(turn.session_id), written=False)
+
+        return self._write(partial(ledger.begin, turn=turn), partial(self._opened, turn), unwritten)
+
+    def end(self, ended: EndedTurn) -> Future[None]:
+        with self._lock:
+            self._open.pop(ended.turn.id, None)
+        spool = partial(self._off_the_loop, partial(self._spool.add, ended))
+        return self._write(partial(ledger.end, ended=ended), lambda _: None, spool)
+
+    def _write(
+        self, work: Callable[[Tx], A], then: Callable[[A], T], otherwise: Callable[[], Coroutine[Any, Any, T]]
+    ) -> Future[T]:
+        outcome: Future[T] = promise()
+
+        def written(attempt: Future[A]) -> None:
+            if isinstance(attempt.exception(), StoreError):
+                instead = asyncio.run_coroutine_threadsafe(otherwise(), self._loop)
+                instead.add_done_callback(lambda done: settle(outcome, done.result))
+            else:
+                settle(outcome, lambda: then(attempt.result()))
+
+        self._link.write(work).add_done_callback(written)
+        return outcome
+
+    def _opened(self, turn: TurnRecord, pinned: Pinned | None, *, written: bool = True) -> Begun:
         if pinned:
-            self._remember(turn.session_id, pinned)
             instructions, handover = pinned.instructions, pinned.pin.handover
         elif self._fallback:
             instructions, handover = copy.deepcopy(self._fallback), ""
@@ -72,23 +104,20 @@ class Client:
         for slot in instructions.slots - turn.context.keys() - self._warned:
             self._warned.add(slot)
             log.warning("The prompt has a slot {{%s}} that the turn's context does not fill.", slot)
-        self._open[turn.id] = turn = ledger.served(turn, pinned)
-        self._renew_at[turn.id] = asyncio.get_running_loop().time() + renew_in
+        turn = ledger.served(turn, pinned)
+        with self._lock:
+            self._open[turn.id] = turn, time.time() + turn.lease / 3 if pinned and written else 0
+            if pinned:
+                self._remember(turn.session_id, pinned)
         return turn, instructions.served(turn.context, handover)
 
-    async def end(self, ended: EndedTurn) -> None:
-        self._open.pop(ended.turn.id, None)
-        self._renew_at.pop(ended.turn.id, None)
-        try:
-            await self._link.write(partial(ledger.end, ended=ended))
-        except StoreError:
-            await asyncio.to_thread(self._spool.add, ended)
-
-    async def store_answers(self) -> bool:
-        with suppress(StoreError):
-            await self._note_default()
-            return True
-        return False
+    def _remember(self, session_id: str, pinned: Pinned) -> None:
+        if pinned.pin.digest not in self._instructions:
+            self._instructions[pinned.pin.digest] = copy.deepcopy(pinned.instructions)
+        self._last_pins[session_id] = pinned.pin
+        self._last_pins.move_to_end(session_id)
+        if len(self._last_pins) > _REMEMBERED_PINS:
+            self._last_pins.popitem(last=False)
 
     async def _without_writing(self, session_id: str) -> Pinned | None:
         """A locked or full store can still be read, and what it says outranks anything remembered."""
@@ -103,13 +132,11 @@ class Client:
             )
             return Pinned(pin, copy.deepcopy(self._instructions[pin.digest])) if pin else None
 
-    def _remember(self, session_id: str, pinned: Pinned) -> None:
-        if pinned.pin.digest not in self._instructions:
-            self._instructions[pinned.pin.digest] = copy.deepcopy(pinned.instructions)
-        self._last_pins[session_id] = pinned.pin
-        self._last_pins.move_to_end(session_id)
-        if len(self._last_pins) > _REMEMBERED_PINS:
-            self._last_pins.popitem(last=False)
+    async def store_answers(self) -> bool:
+        with suppress(StoreError):
+            await self._note_default()
+            return True
+        return False
 
     async def _keep_up(self) -> None:
         while True:
@@ -134,19 +161,25 @@ class Client:
         self._last_default = pin
 
     async def _renew_leases(self) -> None:
-        now = asyncio.get_running_loop().time()
-        for turn in [turn for turn in self._open.values() if turn.lease_until(time.time()) < time.time()]:
-            del self._open[turn.id], self._renew_at[turn.id]
-        if due := [self._open[turn_id] for turn_id, at in self._renew_at.items() if at <= now]:
-            await self._link.write(lambda tx: [ledger.keep_open(tx, turn) for turn in due])
-            self._renew_at |= {turn.id: now + turn.lease / 3 for turn in due if turn.id in self._open}
+        now = time.time()
+        with self._lock:
+            self._open = {id_: held for id_, held in self._open.items() if held[0].lease_until(now) > now}
+            due = [turn for turn, at in self._open.values() if at <= now]
+        if due:
+            await asyncio.wrap_future(
+                self._link.write(lambda tx: [ledger.keep_open(tx, turn) for turn in due])
+            )
+            with self._lock:
+                self._open |= {turn.id: (turn, now + turn.lease / 3) for turn in due if turn.id in self._open}
 
     async def _deliver_spool(self) -> None:
-        """Files are read off the loop, which is answering turns."""
         spooled = iter(self._spool)
-        while batch := await asyncio.to_thread(list, islice(spooled, _DELIVERY_BATCH)):
-            await self._link.write(partial(_deliver, batch=batch))
-            await asyncio.to_thread(self._spool.remove, batch)
+        while batch := await self._off_the_loop(lambda: list(islice(spooled, _DELIVERY_BATCH))):
+            await asyncio.wrap_future(self._link.write(partial(_deliver, batch=batch)))
+            await self._off_the_loop(partial(self._spool.remove, batch))
+
+    async def _off_the_loop(self, work: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(self._files.submit(work))
 
 
 def _deliver(tx: Tx, batch: list[EndedTurn]) -> None:

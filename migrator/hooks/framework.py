@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from migrator.core.errors import InputError, MigratorError
 from migrator.core.instructions import Instructions
 from migrator.core.sessions import opening_of
+from migrator.core.threads import promise
 from migrator.hooks.runner import Runner
 from migrator.hooks.turn import new_turn, recordable
 from migrator.store.turns import TurnRecord
@@ -31,7 +32,7 @@ class OpenTurn:
     """It may be called again, and from any thread."""
 
     async def ended(self) -> None:
-        await asyncio.shield(asyncio.wrap_future(self.end()))
+        await asyncio.wrap_future(self.end())
 
 
 class Hook:
@@ -59,8 +60,7 @@ class Hook:
         self, session_id: str, context: Mapping[str, Any] | None, said: Iterable[object]
     ) -> Future[OpenTurn | None]:
         """None if no pin can be had. The app's own instructions then serve the turn."""
-        opened: Future[OpenTurn | None] = Future()
-        opened.set_running_or_notify_cancel()
+        opened: Future[OpenTurn | None] = promise()
 
         def settle(begin: Callable[[], tuple[TurnRecord, Instructions]]) -> None:
             try:
@@ -87,7 +87,7 @@ class Hook:
     ) -> OpenTurn | None:
         opening = self.begin(session_id, context, said)
         try:
-            return await asyncio.shield(asyncio.wrap_future(opening))
+            return await asyncio.wrap_future(opening)
         except asyncio.CancelledError:
             opening.add_done_callback(lambda done: (turn := done.result()) and turn.end())
             raise

@@ -14,10 +14,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from migrator import __version__
 from migrator.core.errors import InputError, MigratorError
 from migrator.core.sessions import opening_of
 from migrator.core.values import JsonObject, to_json
+from migrator.core.version import __version__
 from migrator.hooks.runner import Runner
 from migrator.hooks.turn import new_turn, recordable
 from migrator.store.turns import TurnRecord
@@ -137,14 +137,14 @@ def create_app(runner: Runner, token: str, max_body: int) -> FastAPI:
         turn = new_turn(runner.target, asked.session_id, asked.context)
         opening = "" if asked.user_text is None else opening_of(asked.user_text)
         turn = replace(turn, opening=opening, lease=asked.lease, longest=asked.lease)
-        turn, instructions = await asyncio.shield(asyncio.wrap_future(runner.begin(turn)))
+        turn, instructions = await asyncio.wrap_future(runner.begin(turn))
         return _json(200, {"turn": handles.of(turn), "instructions": instructions.to_data()})
 
     @app.post("/v1/turns/end", status_code=204, operation_id="end", **guarded)
     async def end(asked: End) -> None:
         """Stores the turn's messages and frees the session. It may be repeated, and works after the lease too."""
         ending = runner.end(handles.read(asked.turn), tuple(recordable(asked.messages, "")))
-        await asyncio.shield(asyncio.wrap_future(ending))
+        await asyncio.wrap_future(ending)
 
     @app.get("/health", operation_id="health")
     async def health() -> Health:

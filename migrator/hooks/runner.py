@@ -41,7 +41,7 @@ class Runner:
         self._spool = Spool(url, Path(spool) if spool else None)
         self._client = Client(Link(url, timeout), self._spool, target, fallback)
         self._pid = os.getpid()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._closed = False
         self._under_way: set[Future[Any]] = set()
 
@@ -81,13 +81,13 @@ class Runner:
         with self._lock:
             if self._closed:
                 raise InputError("The hook's connection is closed.")
-            return self._submit(self._client.begin(turn))
+            return self._tracked(self._client.begin(turn))
 
     def end(self, turn: TurnRecord, messages: tuple[Message, ...]) -> Future[None]:
         ended = EndedTurn(turn, time.time(), messages)
         with self._lock:
             if not self._closed:
-                return self._submit(self._client.end(ended))
+                return self._tracked(self._client.end(ended))
         self._spool.add(ended)  # the turn outlived the connection; the next one delivers it
         done: Future[None] = Future()
         done.set_result(None)
@@ -98,7 +98,9 @@ class Runner:
         begun.add_done_callback(lambda done: done.exception() or self.end(done.result()[0], ()))
 
     def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        return self._tracked(asyncio.run_coroutine_threadsafe(work, self._loop))
+
+    def _tracked(self, future: Future[T]) -> Future[T]:
         self._under_way.add(future)
         future.add_done_callback(self._under_way.discard)
         return future

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from migrator.core.messages import Message
+from migrator.core.text import public_url
 from migrator.core.values import sha256, to_json
 from migrator.hooks.ledger import EndedTurn
 from migrator.store import sqlite_path
@@ -25,7 +26,7 @@ class Spool:
             self._folders = [folder.absolute()]
             return
         state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))  # noqa: PTH111 - never raises
-        self._folders = [state / "migrator" / "spool" / sha256(url)[:16]]
+        self._folders = [state / "migrator" / "spool" / sha256(public_url(url))[:16]]
         if path := sqlite_path(url):
             # The store's own volume is the likeliest to outlive a container.
             self._beside_store = path.with_name(f"{path.name}.spool")

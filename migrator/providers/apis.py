@@ -11,8 +11,6 @@ from migrator.core.values import JsonObject
 from migrator.formats.codecs import anthropic, openai_chat
 from migrator.formats.codecs.outgoing import Dialect
 
-_ANTHROPIC_VERSION = "2023-06-01"
-_AZURE_VERSION = "2024-10-21"
 _KEY_HEADERS = {"azure": "api-key", "anthropic": "x-api-key"}
 _ABOUT_SCHEMAS = re.compile(
     r"response_format|json_schema|structured output|output_config|output format|guided"
@@ -36,7 +34,7 @@ class Api:
             name = None if config.bearer else _KEY_HEADERS.get(config.api)
             headers |= {name: key} if name else {"authorization": f"Bearer {key}"}
         if config.api == "anthropic":
-            headers.setdefault("anthropic-version", config.api_version or _ANTHROPIC_VERSION)
+            headers.setdefault("anthropic-version", config.version or "")
             return cls(config, headers, anthropic.encode_request, anthropic.decode_reply)
         return cls(config, headers, openai_chat.encode_request, openai_chat.decode_reply)
 
@@ -48,7 +46,7 @@ class Api:
             return f"{base}/chat/completions"
         if "/deployments/" not in base:
             base = f"{base.removesuffix('/openai')}/openai/deployments/{quote(model, safe='')}"
-        return f"{base}/chat/completions?api-version={quote(config.api_version or _AZURE_VERSION)}"
+        return f"{base}/chat/completions?api-version={quote(config.version or '')}"
 
     def first_dialect(self) -> Dialect:
         config, host = self.config, urlsplit(self.config.address).hostname or ""

@@ -2,16 +2,18 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
+from migrator.core.manifests import Manifest, facts_of, facts_of_history, provenance_of
 from migrator.core.models import Model
 from migrator.core.reports import Report, Trials, Verdict
 from migrator.core.runbook import Probe, ReplayPolicy
 from migrator.core.sessions import Transcript
+from migrator.core.values import JsonObject
 from migrator.replay.assessment import Assessment, assess
 from migrator.replay.control import discount, trials_of
 from migrator.replay.judge import Judge
@@ -40,6 +42,10 @@ class Subject:
     read_only: frozenset[str]
     old_handover: str = ""
     new_handover: str = ""
+    old_facts: JsonObject = field(default_factory=dict)
+    """For the manifest, where the transcript does not say."""
+    new_facts: JsonObject = field(default_factory=dict)
+    """What is known to differ on the new side."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +57,7 @@ class Checker:
     async def compare(self, subject: Subject, candidate: Transcript) -> Report:
         """Two recordings."""
         assessment = await self._assess(subject, Take(candidate.history))
-        return self._report(subject, assessment, rule(assessment, self.policy))
+        return self._report(subject, assessment, rule(assessment, self.policy), candidate)
 
     async def replay(self, subject: Subject, agent: Model, probes: Sequence[Probe] = ()) -> Report:
         once = self.policy.trials == 1
@@ -148,14 +154,40 @@ class Checker:
         assessment = assess(_pair(subject, take), take, only)
         return await self.judge.review(assessment, draw) if self.judge else assessment
 
-    def _report(self, subject: Subject, assessment: Assessment, ruling: Ruling, **more: Any) -> Report:
-        report = write_report(subject.transcript, self.heading, assessment, ruling, **more)
-        log.info(
-            "session=%r from=%s to=%s score=%.2f verdict=%s judged=%d/%d",
-            *(report.session_id, report.old_prompt_version, report.new_prompt_version),
-            *(ruling.score, ruling.verdict, report.coverage.judged, report.coverage.turns),
-        )
+    def _report(
+        self,
+        subject: Subject,
+        assessment: Assessment,
+        ruling: Ruling,
+        candidate: Transcript | None = None,
+        **more: Any,
+    ) -> Report:
+        manifest = _manifest(subject, candidate, assessment, self.heading.goal)
+        report = write_report(subject.transcript, self.heading, assessment, ruling, manifest, **more)
+        facts = {
+            "session": report.session_id,
+            "from": report.old_prompt_version,
+            "to": report.new_prompt_version,
+        }
+        facts_of_check = {"score": ruling.score, "verdict": ruling.verdict, **dict(report.coverage)}
+        log.info("checked", extra={"facts": facts | facts_of_check})
         return report
+
+
+def _manifest(
+    subject: Subject, candidate: Transcript | None, assessment: Assessment, goal: JsonObject
+) -> Manifest:
+    """A replay is given what the recording was, so it differs only where it is told to."""
+    recorded = {name: fact for name, fact in provenance_of(subject.transcript).items() if fact is not None}
+    was, history = subject.old_facts | recorded, facts_of_history(subject.transcript)
+    returned = ", ".join(sorted({reply.model for reply in assessment.replies})) or None
+    now = provenance_of(candidate) if candidate else was | {"returned_model": returned} | subject.new_facts
+    return Manifest.of(
+        facts_of(subject.old, subject.old_handover, was) | history,
+        facts_of(subject.new, subject.new_handover, now)
+        | (facts_of_history(candidate) if candidate else history),
+        goal,
+    )
 
 
 def _pair(subject: Subject, take: Take) -> Pair:

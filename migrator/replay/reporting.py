@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from migrator.core.history import Turn
+from migrator.core.manifests import Manifest
+from migrator.core.models import Reply
+from migrator.core.operations import attributes_of
 from migrator.core.reports import (
     CallRecord,
     Component,
     Coverage,
     Finding,
     Level,
+    Outcomes,
     ProbeResult,
     Report,
     Severity,
@@ -21,6 +25,7 @@ from migrator.core.reports import (
 )
 from migrator.core.sessions import Transcript
 from migrator.core.text import plural
+from migrator.core.values import JsonObject
 from migrator.replay import rules
 from migrator.replay.assessment import Assessment, TurnAssessment
 from migrator.replay.verdicts import Ruling
@@ -39,6 +44,7 @@ class Heading:
     new_version: str
     judge: Literal["rules", "analyst"]
     level: Level
+    goal: JsonObject
 
 
 def write_report(
@@ -46,6 +52,7 @@ def write_report(
     heading: Heading,
     assessment: Assessment,
     ruling: Ruling,
+    manifest: Manifest,
     *,
     trials: Trials | None = None,
     probes: Sequence[ProbeResult] = (),
@@ -71,6 +78,36 @@ def write_report(
         warnings=[*notes, *(_warnings(transcript, assessment) if turns else ())],
         trials=trials,
         probes=list(probes),
+        original_outcomes=_outcomes([turn.was for turn in turns], assessment.pair.read_only, transcript),
+        new_outcomes=_outcomes(
+            [turn.now for turn in turns if turn.now], assessment.pair.read_only, assessment.replies
+        ),
+        model_calls=list(map(attributes_of, assessment.replies)),
+        manifest=manifest,
+    )
+
+
+def _outcomes(turns: list[Turn], read_only: frozenset[str], spent: Transcript | Sequence[Reply]) -> Outcomes:
+    seconds = tokens = cost = None
+    if isinstance(spent, Transcript):
+        servings = {serving.position: serving.ended_at - serving.started_at for serving in spent.servings}
+        if turns and all(turn.position in servings for turn in turns):
+            seconds = round(sum(servings[turn.position] for turn in turns), 3)
+    elif spent:
+        seconds, cost = (
+            round(sum(reply.seconds for reply in spent), 3),
+            sum(reply.usage.cost for reply in spent) or None,
+        )
+        tokens = sum(reply.usage.input_tokens + reply.usage.output_tokens for reply in spent)
+    return Outcomes(
+        state_changing_calls=sum(call.name not in read_only for turn in turns for call in turn.calls),
+        refusals=sum(
+            any(reply.refusal for reply in turn.replies) or rules.is_refusal(turn.reply_text)
+            for turn in turns
+        ),
+        seconds=seconds,
+        tokens=tokens,
+        cost=cost,
     )
 
 

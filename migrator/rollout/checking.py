@@ -3,19 +3,17 @@
 from dataclasses import dataclass, replace
 
 from migrator.core.errors import DamagedSnapshotError, UnreadableError
-from migrator.core.history import History
 from migrator.core.holds import HoldKind
-from migrator.core.instructions import Instructions, read_only_tools
+from migrator.core.instructions import Instructions
 from migrator.core.models import Model
 from migrator.core.moves import Move, MoveState
 from migrator.core.reports import Report, Severity, Verdict
 from migrator.core.runs import DRIVER, Check, CheckKind, Run, RunStatus
 from migrator.core.sessions import Transcript
 from migrator.core.snapshots import ExactCopy
-from migrator.replay.checker import Checker, Subject
-from migrator.replay.judge import Judge
-from migrator.replay.reporting import Heading
-from migrator.rollout.kit import Kit
+from migrator.core.values import to_json
+from migrator.replay.cases import Case
+from migrator.rollout.kit import Kit, Role
 from migrator.rollout.metering import MeteredModel
 from migrator.rollout.rollback import roll_back
 from migrator.rollout.situation import watch_start
@@ -36,7 +34,15 @@ class _Look:
 
 async def check_session(kit: Kit, run_id: str, step: int, session_id: str) -> None:
     if look := await kit.store.read(_look, run_id, step, session_id):
-        await kit.store.write(_conclude, look.check, await _report(kit, look))
+        case, run = await _case(kit, look), look.run
+
+        def metered(role: Role) -> Model:
+            return MeteredModel(kit, role, run, session_id, look.check.work)
+
+        report = await case.checked(
+            metered("agent"), metered("analyst") if run.migration.judge == "analyst" else None
+        )
+        await kit.store.write(_conclude, look.check, report, to_json(case.inputs))
 
 
 def _look(tx: Tx, run_id: str, step: int, session_id: str) -> _Look | None:
@@ -55,45 +61,18 @@ def _look(tx: Tx, run_id: str, step: int, session_id: str) -> _Look | None:
     )
 
 
-async def _report(kit: Kit, look: _Look) -> Report:
-    run, check, runbook = look.run, look.check, look.run.runbook
-
-    def metered(model: Model) -> Model:
-        return MeteredModel(
-            model, kit.store, run.id, check.session_id, f"step {check.step}, attempt {check.attempt}"
-        )
-
-    judged = run.migration.judge == "analyst"
-    checker = Checker(
-        runbook.replay,
-        Heading(
-            run.migration.old.label,
-            run.migration.new.label,
-            run.migration.judge,
-            "evaluation" if runbook.replay.trials > 1 else "system",
-        ),
-        Judge(metered(kit.model("analyst")), runbook.expect, runbook.replay.block_above) if judged else None,
-    )
-    transcript = await _transcript(kit, look)
-    subject = Subject(
-        transcript or Transcript(check.session_id, History.of(())),
-        look.old,
-        look.new,
-        read_only_tools(look.new, look.old, listed=run.migration.read_only_tools),
-        look.old_handover,
-        runbook.handover or "",
-    )
+async def _case(kit: Kit, look: _Look) -> Case:
+    transcript, kind = await _transcript(kit, look), look.check.kind
+    case = Case(look.run.migration, look.check, look.old, look.new, transcript, look.old_handover)
     if transcript is None:
-        return checker.unchecked(subject, "its transcript could not be read")
-    agent = metered(kit.model("agent"))
-    match check.kind:
-        case CheckKind.PROBE:
-            return await checker.probe(subject, agent, runbook.probes)
-        case CheckKind.WATCH:
-            return await checker.watch(subject, agent, _turns_served(transcript, run.id, look.watch_start))
-    if reason := reason_to_stay(transcript, look.old, look.new):
-        return checker.unchecked(subject, reason)
-    return await checker.replay(subject, agent, runbook.probes)
+        return replace(case, obstacle="its transcript could not be read")
+    if kind is CheckKind.WATCH:
+        return replace(case, watched=_turns_served(transcript, look.run.id, look.watch_start))
+    return (
+        case
+        if kind is CheckKind.PROBE
+        else replace(case, obstacle=reason_to_stay(transcript, look.old, look.new) or "")
+    )
 
 
 async def _transcript(kit: Kit, look: _Look) -> Transcript | None:
@@ -122,7 +101,7 @@ def _turns_served(transcript: Transcript, run_id: str, since: float) -> frozense
     return frozenset(n for n, s in servings.items() if s and s.run_id == run_id and s.ended_at > since)
 
 
-def _conclude(tx: Tx, check: Check, report: Report) -> None:
+def _conclude(tx: Tx, check: Check, report: Report, inputs: str) -> None:
     if tx.checks.get(check.run_id, check.step, check.session_id) != check:
         return  # a rollback or a second delivery of the job got there first
     critical = any(finding.severity is Severity.CRITICAL for finding in report.serious)
@@ -135,7 +114,7 @@ def _conclude(tx: Tx, check: Check, report: Report) -> None:
         turns=report.coverage.judged,
         note=reason,
     )
-    tx.checks.finish(done, report)
+    tx.checks.finish(done, report, inputs)
     versions = f"{report.old_prompt_version} to {report.new_prompt_version}"
     detail = f"{check.kind}, {versions}, score {score:.2f}: {report.verdict}"
     tx.events.add(tx.now, "checked", DRIVER, detail, check.run_id, check.session_id)

@@ -111,6 +111,7 @@ def enrol(tx: Tx, run_id: str, cohort: Cohort, spans: dict[int, range]) -> None:
             yield Move(run_id, member.id, first + index, step, member.digest, to_digest, member.turns)
 
     tx.moves.add(moves())
+    tx.sql.analyse()
 
 
 def pin_the_unpinned(tx: Tx, target: str, cohort: Cohort) -> None:

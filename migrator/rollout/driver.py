@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
-from migrator.core.errors import OutageError, StoreError, StoreLockedError
+from migrator.core.errors import OutageError, StoreAwayError, StoreError
 from migrator.core.runs import Executor, Run, RunStatus
 from migrator.core.values import new_id
 from migrator.rollout import actions, leases
@@ -28,7 +28,7 @@ _RENEW_SECONDS = 2.0
 
 class Driver:
     def __init__(self, kit: Kit, executor: Executor, run_id: str, *, stay: bool) -> None:
-        """With `stay` it waits out holds and a locked store. Without, it leaves them to its caller."""
+        """With `stay` it waits out holds and a store that is locked or restarting."""
         self._kit = kit
         self._store = kit.store
         self._executor = executor
@@ -49,13 +49,15 @@ class Driver:
     async def _tick(self) -> bool:
         """True when it is time to leave."""
         try:
-            return await self._act()
-        except OutageError as error:
-            await self._store.write(hold_for, self._run_id, error)
-        except StoreLockedError as error:
+            try:
+                return await self._act()
+            except OutageError as error:
+                await self._store.write(hold_for, self._run_id, error)
+        except StoreAwayError as error:
             if not self._stay:
                 raise
             log.warning("%s Still waiting.", error)
+            await asyncio.sleep(_POLL_SECONDS)
         return False
 
     async def _act(self) -> bool:

@@ -8,10 +8,12 @@ from migrator.core.models import Model
 from migrator.core.sessions import Source
 from migrator.store import Store
 
+Role = Literal["agent", "analyst"]
+
 
 @dataclass(frozen=True, slots=True)
 class Kit:
     store: Store
     source: Source
-    model: Callable[[Literal["agent", "analyst"]], Model]
+    model: Callable[[Role], Model]
     """Called only when a model is needed, so that nothing else depends on one being set up."""

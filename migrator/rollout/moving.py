@@ -118,11 +118,13 @@ async def _snapshot(kit: Kit, look: _Look, exact: ExactCopy) -> Move | None:
     )
     analyst = None
     if run.migration.analyst:
-        analyst = MeteredModel(
-            kit.model("analyst"), kit.store, run.id, move.session_id, f"after {move.snapshot_id}"
-        )
+        analyst = MeteredModel(kit, "analyst", run, move.session_id, f"after {move.snapshot_id}")
     snapshot, content = await capture(exact, occasion, analyst)
-    log.info("session=%r %s", move.session_id, snapshot.log_line)
+    facts = snapshot.validation.model_dump(include={"score", "valid", "invalid_fields"})
+    log.info(
+        "snapshot",
+        extra={"facts": {"run": run.id, "session": move.session_id, "snapshot": snapshot.id, **facts}},
+    )
     turns = len(exact.transcript.history.turns)
     seen = replace(move, turns=turns, prior_run_id=exact.pin.run_id, prior_handover=exact.pin.handover)
     return await kit.store.write(_file, seen, snapshot, content)

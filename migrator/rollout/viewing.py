@@ -65,7 +65,11 @@ def view_evidence(tx: Tx, run_id: str, session_id: str, step: int | None) -> Evi
         return None
     [row] = tx.views.move_rows(run_id, [move.position])
     check = row.check if step is None else tx.checks.get(run_id, step, session_id)
-    report = tx.checks.report(run_id, session_id, check.step) if check and check.verdict else None
+    report = (
+        tx.checks.report(run_id, session_id, check.step)
+        if check and check.verdict and not check.removed
+        else None
+    )
     return Evidence(
         row, tx.snapshots.get(move.snapshot_id), tx.views.summary(move.snapshot_id), check, report
     )

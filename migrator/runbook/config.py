@@ -41,8 +41,11 @@ def load_config(path: Path | None = None) -> ConfigFile:
         return ConfigFile(Config(), None)
     document = read_toml(path)
     config = document.validate(Config)
-    if not config.store.startswith("sqlite:///"):
-        raise document.error(["store"], "store: should be an address such as sqlite:///.migrator/store.db")
+    if not config.store.startswith(("sqlite:///", "postgresql://", "postgres://")):
+        raise document.error(
+            ["store"],
+            "store: should be an address such as sqlite:///.migrator/store.db or postgresql://host/db",
+        )
     if config.models.analyst and not config.models.analyst.model:
         raise document.error(["models", "analyst"], "`models.analyst.model` is missing")
     return ConfigFile(config, path.absolute())

@@ -30,6 +30,7 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
         read_only_tools=settings.read_only_tools,
         production=settings.production,
         source=settings.source,
+        agent=agent.facts if (agent := config.config.models.agent) else {},
         analyst=config.config.models.analyst is not None,
     )
     _check_change(document, migration)

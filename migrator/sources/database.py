@@ -14,6 +14,7 @@ from migrator.core.errors import OutageError, SchemaError, UnreadableError
 from migrator.core.extras import needs_extra
 from migrator.core.text import public_url
 from migrator.core.values import JsonObject
+from migrator.store.connection import connected
 
 if TYPE_CHECKING:
     from psycopg import AsyncConnection
@@ -72,7 +73,7 @@ class _Sqlite:
     async def rows(self, query: str, **values: object) -> list[JsonObject]:
         async with self._lock, self._explained():
             if self._connection is None:
-                self._connection = await aiosqlite.connect(f"{self._uri}?mode=ro", uri=True, timeout=_TIMEOUT)
+                self._connection = await self._connect("ro")
                 self._connection.text_factory = _plain
                 self._connection.row_factory = sqlite3.Row
             found = await self._connection.execute_fetchall(query, values)
@@ -84,13 +85,17 @@ class _Sqlite:
         ]
 
     async def write(self, statements: Sequence[Statement]) -> None:
-        async with (
-            self._explained(),
-            aiosqlite.connect(f"{self._uri}?mode=rw", uri=True, timeout=_TIMEOUT) as db,
-        ):
-            for statement, values in statements:
-                await db.execute(statement, values)
-            await db.commit()
+        async with self._explained():
+            db = await self._connect("rw")
+            try:
+                for statement, values in statements:
+                    await db.execute(statement, values)
+                await db.commit()
+            finally:
+                await db.close()
+
+    async def _connect(self, mode: str) -> aiosqlite.Connection:
+        return await connected(aiosqlite.connect(f"{self._uri}?mode={mode}", uri=True, timeout=_TIMEOUT))
 
     async def close(self) -> None:
         async with self._lock:

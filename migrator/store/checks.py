@@ -1,10 +1,13 @@
 """Checks, queued and finished, and their reports."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import replace
 
+from migrator.core.errors import RemovedError
 from migrator.core.reports import Report, Verdict
 from migrator.core.runs import Check, CheckKind, Tally
+from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import Row, Tables, columns, marks, values_of
 
 _COLUMNS = columns(Check)
@@ -21,7 +24,7 @@ def to_check(row: Row) -> Check:
 
 class Checks(Tables):
     def queue(self, checks: Iterable[Check]) -> None:
-        statement = f"INSERT INTO checks ({_COLUMNS}) VALUES ({marks(10)}) ON CONFLICT DO NOTHING"
+        statement = f"INSERT INTO checks ({_COLUMNS}) VALUES ({marks(11)}) ON CONFLICT DO NOTHING"
         self.sql.run_many(statement, map(values_of, checks))
 
     def requeue(self, run_id: str, step: int, session_id: str) -> None:
@@ -49,16 +52,16 @@ class Checks(Tables):
         row = self._row(f"SELECT {_COLUMNS} FROM checks WHERE {_ONE}", run_id, step, session_id)
         return to_check(row) if row else None
 
-    def finish(self, check: Check, report: Report) -> None:
+    def finish(self, check: Check, report: Report, inputs: str) -> None:
         key = (check.run_id, check.step, check.session_id)
         self.sql.run(
             f"UPDATE checks SET verdict = ?, score = ?, critical = ?, turns = ?, note = ? WHERE {_ONE}",
             *(check.verdict, check.score, check.critical, check.turns, check.note, *key),
         )
         self.sql.run(
-            "INSERT INTO reports VALUES (?, ?, ?, ?)"
-            " ON CONFLICT (run_id, session_id, step) DO UPDATE SET body = excluded.body",
-            *(*key, report.model_dump_json()),
+            "INSERT INTO reports VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT (run_id, session_id, step) DO UPDATE SET body = excluded.body, inputs = excluded.inputs",
+            *(*key, to_json(report.model_dump(mode="json")), inputs),
         )
 
     def report(self, run_id: str, session_id: str, step: int | None = None) -> Report | None:
@@ -66,7 +69,29 @@ class Checks(Tables):
         query = """SELECT body FROM reports WHERE run_id = ? AND session_id = ? AND step = coalesce(?, step)
             ORDER BY step DESC LIMIT 1"""
         body = self._value(query, run_id, session_id, step)
-        return Report.model_validate_json(body) if body else None
+        if body:
+            return Report.model_validate(json.loads(body))
+        query = (
+            "SELECT max(removed) FROM checks WHERE run_id = ? AND session_id = ? AND step = coalesce(?, step)"
+        )
+        if how := self._value(query, run_id, session_id, step):
+            raise RemovedError.of(f"this check of {session_id}", how)
+        return None
+
+    def inputs(self, check: Check) -> JsonObject:
+        inputs: JsonObject = json.loads(
+            self._value(
+                f"SELECT inputs FROM reports WHERE {_ONE}", check.run_id, check.step, check.session_id
+            )
+        )
+        return inputs
+
+    def finished(self, run_id: str, session_id: str | None = None) -> list[Check]:
+        """The worst first."""
+        only, values = ("AND session_id = ?", [session_id]) if session_id else ("", [])
+        query = f"""SELECT {_COLUMNS} FROM checks WHERE run_id = ? AND verdict IS NOT NULL {only}
+            ORDER BY verdict = 'pass', score DESC, step, session_id"""
+        return list(map(to_check, self.sql.rows(query, run_id, *values)))
 
     def tallies(self, run_id: str) -> dict[int, Tally]:
         verdicts = ", ".join(f"count(*) FILTER (WHERE verdict = '{verdict}')" for verdict in Verdict)

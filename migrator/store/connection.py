@@ -15,6 +15,7 @@ from migrator.store.sql import Row
 from migrator.store.transaction import Tx
 
 T = TypeVar("T")
+C = TypeVar("C", bound=aiosqlite.Connection)
 
 _DAMAGED = ("is corrupt, or is not a database", "Stop its writers and restore it from a backup.")
 _DENIED = ("cannot be opened", "Check the path, and that this user may write to the file and its folder.")
@@ -50,11 +51,21 @@ def explained(path: Path) -> Iterator[None]:
         raise
 
 
+async def connected(connection: C) -> C:
+    try:
+        await connection
+    except sqlite3.Error:
+        connection._thread.join()  # aiosqlite does not wait for it, and it would call into a loop that has closed
+        raise
+    return connection
+
+
 class Connection(aiosqlite.Connection):
     """Runs a whole function on aiosqlite's thread, where its own methods run one statement."""
 
     def __init__(self, path: Path, timeout: float) -> None:
         super().__init__(self._open, iter_chunk_size=64)
+        self._thread.daemon = True  # an app that never closes its hook must still be able to exit
         self._path = path
         self._timeout = timeout
         self.tx = Tx(self)
@@ -68,6 +79,10 @@ class Connection(aiosqlite.Connection):
             result: T = await self._execute(work)  # type: ignore[no-untyped-call]
         return result
 
+    def soon(self, work: Callable[[], None]) -> None:
+        """From any thread."""
+        self._tx.put_nowait((None, work))
+
     def run(self, statement: str, *values: object) -> int:
         return self._conn.execute(statement, values).rowcount
 
@@ -76,6 +91,9 @@ class Connection(aiosqlite.Connection):
 
     def rows(self, statement: str, *values: object) -> list[Row]:
         return self._conn.execute(statement, values).fetchall()
+
+    def analyse(self) -> None:
+        """SQLite plans these queries well without statistics."""
 
     def patiently(self, statement: str) -> None:
         """SQLite's own wait backs off to 100 ms, and so starves behind a steady stream of short writes."""

@@ -1,9 +1,11 @@
 """The audit log: append-only, hash-chained, and free of conversation text."""
 
+from collections.abc import Iterable
+
 from migrator.core.runs import Actor, Event
-from migrator.core.text import well_formed
+from migrator.core.text import storable
 from migrator.core.values import digest_of
-from migrator.store.sql import Tables, columns, marks
+from migrator.store.sql import Tables, columns, literals, marks
 
 _COLUMNS = columns(Event)
 
@@ -18,16 +20,26 @@ class Events(Tables):
         run_id: str | None,
         session_id: str | None = None,
     ) -> None:
-        seq, previous = self._row("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1") or (0, "")
-        words = map(well_formed, (kind, actor.name, detail, actor.reason))
+        seq, previous = self.head()
+        words = map(storable, (kind, actor.name, detail, actor.reason))
         record = [seq + 1, now, run_id, session_id, *words]
-        self.sql.run(
-            f"INSERT INTO events ({_COLUMNS}) VALUES ({marks(9)})", *record, digest_of([previous, *record])
-        )
+        hashed = digest_of([previous, *record])
+        self.sql.run(f"INSERT INTO events ({_COLUMNS}) VALUES ({marks(9)})", *record, hashed)
+        self.sql.run("UPDATE audit_head SET seq = ?, hash = ?", seq + 1, hashed)
 
-    def after(self, run_id: str, seq: int, limit: int) -> list[Event]:
-        query = f"SELECT {_COLUMNS} FROM events WHERE run_id = ? AND seq > ? ORDER BY seq LIMIT ?"
-        return [Event(*row) for row in self.sql.rows(query, run_id, seq, limit)]
+    def head(self) -> tuple[int, str]:
+        """The later of the two, since a log that was tampered with must not stop a rollback."""
+        query = """SELECT seq, hash FROM audit_head
+            UNION ALL SELECT seq, hash FROM events WHERE seq = (SELECT max(seq) FROM events)"""
+        seq, hashed = max(self.sql.rows(query), key=lambda row: row[0], default=(0, ""))
+        return seq, hashed
+
+    def after(self, run_id: str | None, seq: int, limit: int, kinds: Iterable[str] = ()) -> list[Event]:
+        """Of one run, or else of the whole store."""
+        only, values = ("AND run_id = ?", [run_id]) if run_id else ("", [])
+        only += f" AND kind IN ({literals(kinds)})" if kinds else ""
+        query = f"SELECT {_COLUMNS} FROM events WHERE seq > ? {only} ORDER BY seq LIMIT ?"
+        return [Event(*row) for row in self.sql.rows(query, seq, *values, limit)]
 
     def latest(self, run_id: str, limit: int) -> list[Event]:
         query = f"SELECT {_COLUMNS} FROM events WHERE run_id = ? ORDER BY seq DESC LIMIT ?"

@@ -74,6 +74,6 @@ class Holds(Tables):
         """Closes holds that no longer need an answer: all the run's, or those of a session or kind."""
         self.sql.run(
             """UPDATE holds SET closed_at = ? WHERE run_id = ? AND closed_at IS NULL
-            AND kind = coalesce(?, kind) AND (? IS NULL OR session_id = ?)""",
+            AND kind = coalesce(?, kind) AND (CAST(? AS TEXT) IS NULL OR session_id = ?)""",
             *(now, run_id, kind, session_id, session_id),
         )

@@ -104,7 +104,7 @@ class Moves(Tables):
         return int(self._value("SELECT coalesce(max(position) + 1, 0) FROM moves WHERE run_id = ?", run_id))
 
     def session_ids(self, run_id: str) -> list[str]:
-        return self._column("SELECT session_id FROM moves WHERE run_id = ?", run_id)
+        return self._column("SELECT session_id FROM moves WHERE run_id = ? ORDER BY position", run_id)
 
     def first_with_turns(self, run_id: str, limit: int) -> list[str]:
         """The sessions that would move next."""

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from migrator.core.errors import DamagedSnapshotError
+from migrator.core.errors import DamagedSnapshotError, RemovedError
 from migrator.core.snapshots import Purpose, Snapshot, SnapshotContent, Summary, Validation
 from migrator.core.values import sha256
 from migrator.store.sql import Row, Tables, columns, marks, values_of
@@ -42,9 +42,15 @@ class Snapshots(Tables):
         query = f"SELECT {_COLUMNS} FROM snapshots WHERE target = ? AND session_id = ? ORDER BY taken_at DESC"
         return list(map(_snapshot, self.sql.rows(query, target, session_id)))
 
+    def after(self, snapshot_id: str, limit: int) -> list[Snapshot]:
+        query = f"SELECT {_COLUMNS} FROM snapshots WHERE id > ? AND removed = '' ORDER BY id LIMIT ?"
+        return list(map(_snapshot, self.sql.rows(query, snapshot_id, limit)))
+
     def exact(self, snapshot: Snapshot) -> str:
         """The exact copy, checked against its hash on every read."""
         exact = self._value("SELECT exact FROM snapshot_contents WHERE snapshot_id = ?", snapshot.id)
+        if exact is None and (how := self._value("SELECT removed FROM snapshots WHERE id = ?", snapshot.id)):
+            raise RemovedError.of(f"snapshot {snapshot.id}", how)
         if not isinstance(exact, str) or sha256(exact) != snapshot.hash:
             raise DamagedSnapshotError(f"The exact copy in snapshot {snapshot.id} does not match its hash.")
         return exact

@@ -3,9 +3,9 @@
 import json
 from dataclasses import asdict
 
-from migrator.core.messages import Message
-from migrator.core.models import Reply, Usage
-from migrator.core.values import to_json
+from migrator.core.models import Usage
+from migrator.core.operations import Operation
+from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import Tables
 
 
@@ -13,27 +13,32 @@ class Spending(Tables):
     def count_calls(self, run_id: str, calls: int) -> None:
         self.sql.run("UPDATE runs SET model_calls = model_calls + ? WHERE id = ?", calls, run_id)
 
-    def add_reply(self, now: float, run_id: str, session_id: str, key: str, reply: Reply) -> None:
-        usage = reply.usage
+    def count_usage(self, run_id: str, usage: Usage) -> None:
         self.sql.run(
             "UPDATE runs SET input_tokens = input_tokens + ?, output_tokens = output_tokens + ?, cost = cost + ?"
             " WHERE id = ?",
             *(usage.input_tokens, usage.output_tokens, usage.cost, run_id),
         )
-        body = {**asdict(reply), "message": reply.message.raw}
-        self.sql.run(
-            "INSERT INTO model_replies VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-            *(run_id, session_id, key, now, to_json(body)),
-        )
 
-    def reply(self, run_id: str, session_id: str, key: str) -> Reply | None:
+    def add_reply(self, now: float, run_id: str, session_id: str, key: str, reply: JsonObject) -> None:
+        statement = "INSERT INTO model_replies VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        self.sql.run(statement, run_id, session_id, key, now, to_json(reply))
+
+    def reply(self, run_id: str, session_id: str, key: str) -> JsonObject | None:
         query = "SELECT body FROM model_replies WHERE run_id = ? AND session_id = ? AND call_key = ?"
-        if not (body := self._value(query, run_id, session_id, key)):
-            return None
-        data = json.loads(body)
-        typed = {
-            "message": Message.parse(data["message"]),
-            "usage": Usage(**data["usage"]),
-            "notes": tuple(data["notes"]),
-        }
-        return Reply(**data | typed)
+        return json.loads(body) if (body := self._value(query, run_id, session_id, key)) else None
+
+    def replies(self, run_id: str, session_id: str) -> JsonObject:
+        query = "SELECT call_key, body FROM model_replies WHERE run_id = ? AND session_id = ? ORDER BY at"
+        return {key: json.loads(body) for key, body in self.sql.rows(query, run_id, session_id)}
+
+    def add_operation(self, run_id: str, session_id: str, operation: Operation) -> None:
+        statement = "INSERT INTO operations SELECT coalesce(max(seq), 0) + 1, ?, ?, ? FROM operations"
+        self.sql.run(statement, run_id, session_id, to_json(asdict(operation)))
+
+    def operations(self, run_id: str | None, after: int, limit: int) -> list[tuple[int, Operation]]:
+        only, values = ("AND run_id = ?", [run_id]) if run_id else ("", [])
+        query = f"SELECT seq, body FROM operations WHERE seq > ? {only} ORDER BY seq LIMIT ?"
+        return [
+            (seq, Operation(**json.loads(body))) for seq, body in self.sql.rows(query, after, *values, limit)
+        ]

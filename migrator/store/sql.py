@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import fields
+from functools import cache
 from typing import Any, Protocol
 
 Row = tuple[Any, ...]
@@ -16,6 +17,9 @@ class Sql(Protocol):
     def run_many(self, statement: str, rows: Iterable[Row]) -> None: ...
 
     def rows(self, statement: str, *values: object) -> list[Row]: ...
+
+    def analyse(self) -> None:
+        """Tells the query planner that many rows have been added."""
 
 
 class Tables:
@@ -35,17 +39,22 @@ class Tables:
         return [row[0] for row in self.sql.rows(statement, *values)]
 
 
-def columns(record: Any, prefix: str = "") -> str:
+@cache
+def _names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind))
+
+
+def columns(kind: Any, prefix: str = "") -> str:
     """The fields of a dataclass whose table has columns of the same names."""
-    return ", ".join(prefix + field.name for field in fields(record))
+    return ", ".join(prefix + name for name in _names(kind))
 
 
 def values_of(record: Any) -> Row:
-    return tuple(getattr(record, field.name) for field in fields(record))
+    return tuple([getattr(record, name) for name in _names(record.__class__)])
 
 
 def marks(count: int) -> str:
-    return ", ".join("?" * count)
+    return ", ".join("?" * count) or "NULL"
 
 
 def literals(words: Iterable[str]) -> str:

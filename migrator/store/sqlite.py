@@ -1,20 +1,23 @@
 """The store in a SQLite file: WAL, synchronous=FULL, one reader and one writer with group commit."""
 
-import asyncio
 import sqlite3
-from collections.abc import Callable
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from migrator.core.errors import InputError, StoreError, StoreMissingError
+from migrator.core.errors import StoreError, StoreMissingError
 from migrator.store import upgrade
-from migrator.store.connection import Connection, explained
-from migrator.store.transaction import Tx
+from migrator.store.connection import Connection, connected, explained
+from migrator.store.transaction import Store, Tx
+from migrator.store.writing import WriteQueue
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_CHECKPOINT_TRIES = 200
 _SCHEME = "sqlite:///"
 
 
@@ -22,42 +25,35 @@ def sqlite_path(url: str) -> Path | None:
     return Path(url.removeprefix(_SCHEME)) if url.startswith(_SCHEME) and url != _SCHEME else None
 
 
-@dataclass(slots=True)
-class _Write:
-    work: Callable[[Tx], Any]
-    done: asyncio.Future[Any]
-    result: Any = None
-    error: Exception | None = None
-
-
-class SqliteStore:
+class SqliteStore(Store):
     def __init__(self, path: Path, *, read_only: bool, timeout: float) -> None:
+        super().__init__(read_only=read_only)
         self._path = path
-        self._read_only = read_only
-        self._inode = _inode(path)
+        self._inode = 0
         self._reader = Connection(path, timeout)
         self._writer = Connection(path, timeout)
-        self._queue: list[_Write] = []
-        self._committer: asyncio.Task[None] | None = None
+        self._writes = WriteQueue(self._writing, sqlite3.Error)
 
     @classmethod
     async def open(cls, path: Path, *, create: bool, read_only: bool, timeout: float) -> Self:
         if create:
             _create(path)
-        store = await asyncio.to_thread(cls, path, read_only=read_only, timeout=timeout)
+        store = cls(path, read_only=read_only, timeout=timeout)
         try:
             with explained(path):
-                await store._reader
-                await store._writer
+                await connected(store._reader)
+                await connected(store._writer)
             await store._writer.call(lambda: store._prepare(create))
             await store._reader.call(lambda: store._reader.patiently("PRAGMA query_only = ON"))
-        except BaseException:
+        except BaseException as error:
             await store.close()
+            if isinstance(error, StoreError):
+                _inode(path)  # that there is no file is the clearer thing to say
             raise
         return store
 
     def _prepare(self, create: bool) -> None:
-        writer = self._writer
+        writer, self._inode = self._writer, _inode(self._path)
         with writer.transaction(write=False):
             tables = {name for (name,) in writer.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
             version = upgrade.version(writer) if "migrator_schema" in tables else 0
@@ -80,49 +76,29 @@ class SqliteStore:
 
         return await self._reader.call(transact)
 
-    async def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        if self._read_only:
-            raise InputError("This is a read-only view, so it changes nothing.")
-        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._queue.append(_Write(lambda tx: work(tx, *args, **kwargs), done))
-        if self._committer is None or self._committer.done():
-            self._committer = asyncio.create_task(self._commit_queue())
-        return await done
+    def submit(self, work: Callable[[Tx], T]) -> Future[T]:
+        done = self._writes.add(work)
+        self._writer.soon(self._writes.commit)
+        return done
 
-    async def _commit_queue(self) -> None:
-        """Writes that arrive during one commit share the next, and its fsync."""
-        while group := [write for write in self._queue if not write.done.cancelled()]:
-            self._queue = []
-            failure = None
-            try:
-                await self._writer.call(lambda: self._commit(group))
-            except Exception as error:  # noqa: BLE001 - raised again in every caller
-                failure = error
-            for write in group:
-                if write.done.cancelled():
-                    continue
-                if raised := failure or write.error:
-                    write.done.set_exception(raised)
-                else:
-                    write.done.set_result(write.result)
-
-    def _commit(self, group: list[_Write]) -> None:
-        writer = self._writer
+    @contextmanager
+    def _writing(self) -> Iterator[Tx]:
         self._still_there()
-        with writer.transaction(write=True):
-            if len(group) == 1:
-                group[0].result = group[0].work(writer.tx)
-                return
-            for write in group:
-                writer.run("SAVEPOINT one_write")
-                try:
-                    write.result = write.work(writer.tx)
-                except Exception as error:
-                    if isinstance(error, sqlite3.Error) and not isinstance(error, sqlite3.IntegrityError):
-                        raise  # SQLite may already have undone the whole group
-                    write.error = error
-                    writer.run("ROLLBACK TO one_write")
-                writer.run("RELEASE one_write")
+        with explained(self._path), self._writer.transaction(write=True):
+            yield self._writer.tx
+
+    async def scrub(self) -> bool:
+        """Rebuilds the file, and empties the write-ahead log of its old pages."""
+
+        def rebuild() -> bool:
+            self._writer.patiently("VACUUM")
+            for _ in range(_CHECKPOINT_TRIES):
+                if not self._writer.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                    return True
+                time.sleep(0.05)
+            return False
+
+        return await self._writer.call(rebuild)
 
     def _still_there(self) -> None:
         """SQLite would go on writing to a deleted file, and those writes would be lost."""
@@ -130,8 +106,6 @@ class SqliteStore:
             raise StoreMissingError(f"The store at {self._path} was replaced by another file.")
 
     async def close(self) -> None:
-        if self._committer:
-            await asyncio.wait([self._committer])
         await self._reader.close()
         await self._writer.close()
 

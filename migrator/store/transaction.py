@@ -3,15 +3,21 @@
 It cannot await, so neither a busy event loop nor a cancelled task can leave the write lock held.
 """
 
+import asyncio
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Concatenate, ParamSpec, Protocol, TypeVar
+from concurrent.futures import Future
+from typing import Concatenate, ParamSpec, TypeVar
 
+from migrator.core.errors import InputError
 from migrator.store.checks import Checks
 from migrator.store.events import Events
 from migrator.store.holds import Holds
 from migrator.store.moves import Moves
+from migrator.store.outlets import Outlets
 from migrator.store.pins import Pins, StoredInstructions
+from migrator.store.removals import Removals
 from migrator.store.reversals import Reversals
 from migrator.store.runs import Leases, Runs, Steps
 from migrator.store.sightings import Sightings
@@ -44,6 +50,8 @@ class Tx:
         self.snapshots = Snapshots(sql)
         self.spending = Spending(sql)
         self.reversals = Reversals(sql)
+        self.removals = Removals(sql)
+        self.outlets = Outlets(sql)
         self.views = Views(sql)
 
     @property
@@ -58,11 +66,27 @@ class Tx:
         return result
 
 
-class Store(Protocol):
+class Store(ABC):
+    def __init__(self, *, read_only: bool) -> None:
+        self._read_only = read_only
+
+    @abstractmethod
     async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Sees one committed state throughout, and never waits for a writer."""
 
-    async def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Returns once the work is durable. If it raises, none of it happened."""
+    @abstractmethod
+    def submit(self, work: Callable[[Tx], T]) -> Future[T]:
+        """`write`, from any thread."""
 
+    async def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Returns once the work is durable. If it raises, all of it happened or none."""
+        if self._read_only:
+            raise InputError("This is a read-only view, so it changes nothing.")
+        return await asyncio.wrap_future(self.submit(lambda tx: work(tx, *args, **kwargs)))
+
+    @abstractmethod
+    async def scrub(self) -> bool:
+        """Rewrites the files that held deleted content. False if a reader kept some of it alive."""
+
+    @abstractmethod
     async def close(self) -> None: ...

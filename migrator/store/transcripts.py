@@ -33,24 +33,24 @@ class Transcripts(Tables):
         late: bool = False,
     ) -> None:
         """A `late` chunk waited in a spool, and takes the place that its time gives it. Any other goes last."""
-        turns = sum(message.role == "user" for message in messages)
-        waiting = int(bool(History.of(messages).awaited_calls))
+        # The hook's database role cannot read earlier chunks, so what the session waits on is kept as a count.
+        added = History.of(messages)
         [(revision, latest)] = self.sql.rows(
-            """INSERT INTO transcripts VALUES (?, ?, 1, ?, ?, ?) ON CONFLICT (target, session_id) DO UPDATE
-            SET revision = transcripts.revision + 1, turns = transcripts.turns + excluded.turns, waiting = excluded.waiting,
-                active_at = CASE WHEN transcripts.active_at < excluded.active_at THEN excluded.active_at
-                            ELSE transcripts.active_at END
+            """INSERT INTO transcripts AS t VALUES (?, ?, 1, ?, ?, ?) ON CONFLICT (target, session_id) DO UPDATE
+            SET revision = t.revision + 1, turns = t.turns + excluded.turns,
+                active_at = CASE WHEN t.active_at < excluded.active_at THEN excluded.active_at ELSE t.active_at END,
+                waiting = CASE WHEN ? = 1 AND excluded.turns > 0 AND t.active_at > excluded.active_at THEN t.waiting
+                               WHEN excluded.turns > 0 OR t.waiting < ? THEN excluded.waiting
+                               ELSE t.waiting - ? + excluded.waiting END
             RETURNING revision, active_at""",
-            *(target, session_id, turns, waiting, at),
+            *(target, session_id, len(added.turns), len(added.awaited_calls), at),
+            *(late, len(added.orphans), len(added.orphans)),
         )
         body = to_json([message.raw for message in messages])
         self.sql.run(
             "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?)",
             *(target, session_id, revision, at if late else latest, turn_id, to_json(record or {}), body),
         )
-        if late or not turns:  # then the last turn is not all in `messages`
-            waiting = int(bool(self._history(target, session_id).awaited_calls))
-            self.sql.run(f"UPDATE transcripts SET waiting = ? WHERE {_SESSION}", waiting, target, session_id)
 
     def page(self, target: str, after: str, limit: int) -> list[Listing]:
         """In order of id, which no write changes, so paging misses and repeats nothing."""
@@ -84,8 +84,3 @@ class Transcripts(Tables):
             messages += map(Message.parse, json.loads(body))
             record |= json.loads(extra)
         return Transcript(session_id, History.of(messages), revision, tuple(servings), record)
-
-    def _history(self, target: str, session_id: str) -> History:
-        query = f"SELECT messages FROM chunks WHERE {_SESSION} ORDER BY at, revision"
-        bodies = self._column(query, target, session_id)
-        return History.of(Message.parse(raw) for body in bodies for raw in json.loads(body))

@@ -3,6 +3,7 @@
 A long list is read in two parts: the keys of all that match, then the rows of the few keys on screen.
 """
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import fields
@@ -79,6 +80,18 @@ class Views(Tables):
     def changes(self, run_id: str) -> list[tuple[str, str]]:
         """Each pair of digests that the run moves a session from and to."""
         return self.sql.rows("SELECT DISTINCT from_digest, to_digest FROM moves WHERE run_id = ?", run_id)
+
+    def returned_models(self, run_id: str) -> list[str]:
+        """Those that answered the run's first and last replays."""
+        ends = (
+            f"SELECT body FROM operations WHERE run_id = ? ORDER BY seq {order} LIMIT 100"
+            for order in ("ASC", "DESC")
+        )
+        calls = [json.loads(body)["attributes"] for query in ends for body in self._column(query, run_id)]
+        return sorted(
+            {call.get("gen_ai.response.model") or "" for call in calls if call["migrator.role"] == "agent"}
+            - {""}
+        )
 
     def births(self, run: Run) -> tuple[int, int, int]:
         """Sessions with no move: born in the run on an earlier default, on the run's own, and taken back."""

@@ -41,7 +41,7 @@ class Console(App[None]):
         super().__init__(ansi_color=True)
         self.migrator = migrator
         self.browser = Browser(migrator.wiring)
-        self.steering = Steering(migrator.runs, self.report)
+        self.steering = Steering(migrator, self.report)
         self.routes = Routes(self)
         self.target = migrator.fleet(target or next(iter(migrator.config.targets))).target
         self.run_id = run_id

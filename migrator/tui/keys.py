@@ -27,6 +27,7 @@ GROUPS: dict[str, dict[str, Action]] = {
         "stop": Action("S", "stop", "End the run, leaving moved sessions moved", writes=True),
         "decide": Action("a", "decide", "Decide the current hold", writes=True),
         "decide_all": Action("A", "decide all", "Decide every hold of the selected kind", writes=True),
+        "export": Action("x", "export", "Write the run as a redacted bundle", writes=True),
         "confirm": Action("y", "confirm", "Confirm a decision", writes=True),
     },
     "Look": {

@@ -2,9 +2,10 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
+from pathlib import Path
 from typing import Any
 
-from migrator.app.runs import Runs
+from migrator.app import Migrator
 from migrator.core.errors import MigratorError
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.plans import Plan
@@ -26,9 +27,9 @@ _DONE = {
 class Steering:
     """Commands run apart from the keys, so a locked store freezes nothing, and they outlive their screen."""
 
-    def __init__(self, runs: Runs, report: Callable[[str | MigratorError], None]) -> None:
+    def __init__(self, migrator: Migrator, report: Callable[[str | MigratorError], None]) -> None:
         self.starting_driver = False
-        self._runs = runs
+        self._migrator, self._runs = migrator, migrator.runs
         self._report = report
         self._under_way: set[asyncio.Task[bool]] = set()
 
@@ -88,6 +89,10 @@ class Steering:
                 f"{session_id} was not rolled back: {', '.join(done.blocked_by)} has moved it since."
             )
         return f"{session_id} will not be moved." if done.skipped else f"Rolled back: {session_id}."
+
+    async def export(self, run_id: str, out: Path, reason: str) -> str:
+        await self._migrator.evidence.export(run_id, None, out, unredacted=False, reason=reason)
+        return f"Exported to {out}."
 
     async def schedule_rollback(self, run_id: str) -> str:
         await self._runs.schedule_rollback(run_id)

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.project import eventually
 
+pytestmark = pytest.mark.sqlite
+
 
 @pytest.fixture
 def scratch(tmp_path, monkeypatch):

@@ -1,7 +1,6 @@
 """Importing OpenAI chat JSON Lines."""
 
 import json
-import shutil
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -128,7 +127,7 @@ def test_a_file_saved_on_windows_reads_the_same(project, encoding):
     )
 )
 def test_any_message_is_kept_exactly_or_refused_clearly(project, message):
-    shutil.rmtree(project.store.parent, ignore_errors=True)
+    project.empty_the_store()
     done = project.cli("import", project.traces([conversation("s", user("Hello."), message)]))
     if done.code:
         assert (done.code, done.err.startswith("error: traces.jsonl:1: message 3")) == (2, True)

@@ -11,6 +11,8 @@ from tests.support import desk
 from tests.support.desk import V1, V2, user
 from tests.support.project import eventually
 
+pytestmark = pytest.mark.sqlite
+
 QUICK = 1.0
 
 

@@ -77,6 +77,7 @@ def test_a_turn_that_is_never_ended_frees_its_session_and_can_still_be_stored(pr
     assert project.ok("show", "s")["messages"] == SAID
 
 
+@pytest.mark.sqlite
 def test_turns_are_served_while_the_store_is_away(project, start):
     _, client = start()
     project.store.parent.rename(project.folder / "away")

@@ -1,7 +1,5 @@
 """Whatever operators and users do, in whatever order, the promises hold and every run can be undone."""
 
-import shutil
-
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -42,7 +40,7 @@ FIRST = ("run", ("v1.md", "v2.md"), [{"migrate": "100%"}, "switch_default"], "no
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(first=st.just(FIRST) | START, actions=st.lists(ACTIONS, min_size=5, max_size=14))
 def test_any_order_of_commands_can_be_undone(project, first, actions):
-    shutil.rmtree(project.store.parent, ignore_errors=True)
+    project.empty_the_store()
     project.load(desk.fleet(2))
     turns, epochs = {"s-000": 2, "s-001": 2}, {}
     for action in (first, *actions):

@@ -3,6 +3,9 @@
 import itertools
 import shutil
 import threading
+import time
+
+import pytest
 
 from tests.support import desk
 from tests.support.crash import killed_at
@@ -35,6 +38,7 @@ def each_crash(project, *arguments):
         yield commit
 
 
+@pytest.mark.sqlite
 def test_a_kill_at_every_commit_then_resume_ends_the_same(project):
     project.load(desk.fleet(2))
     runbook = project.runbook(STEPS, limits={"concurrency": 1})
@@ -51,6 +55,7 @@ def test_a_kill_at_every_commit_then_resume_ends_the_same(project):
     assert max(calls) <= len(project.agent.requests) + 1, "only the call in flight is paid for twice"
 
 
+@pytest.mark.sqlite
 def test_a_kill_at_every_commit_of_a_bad_change_still_ends_rolled_back(project):
     project.load(desk.fleet(3))
     runbook = project.runbook(
@@ -63,6 +68,7 @@ def test_a_kill_at_every_commit_of_a_bad_change_still_ends_rolled_back(project):
             assert project.prompts() == {desk.V1}
 
 
+@pytest.mark.sqlite
 def test_a_killed_rollback_is_all_or_nothing(project):
     project.load(desk.fleet(3))
     project.run()
@@ -89,7 +95,7 @@ def test_resume_takes_over_from_a_killed_driver_that_was_never_reaped(project):
 
     driver.kill()
     eventually(lambda: not project.status()["driver"]["alive"])
-    assert project.sql("SELECT expires_at > unixepoch() FROM leases") == [(1,)], (
+    assert project.sql("SELECT expires_at > ? FROM leases", time.time()) == [(1,)], (
         "it did not wait for the lease"
     )
     release.set()
@@ -101,7 +107,9 @@ def test_resume_waits_out_the_lease_of_a_driver_on_another_host(project):
     project.load(desk.fleet(2))
     project.run(["approve", {"migrate": "100%"}], code=4)
     project.ok("approve", "last")
-    project.sql("INSERT INTO leases VALUES ('r-0001', 'd-1', 'elsewhere', 1, unixepoch(), unixepoch() + 2)")
+    project.sql(
+        "INSERT INTO leases VALUES ('r-0001', 'd-1', 'elsewhere', 1, ?, ?)", time.time(), time.time() + 2
+    )
     [(expires_at,)] = project.sql("SELECT expires_at FROM leases")
 
     assert project.resume()["status"] == "completed"

@@ -96,7 +96,7 @@ def test_no_turn_is_lost_or_mixed_and_every_birth_is_accounted_for(project):
         )
     assert not project.sql(
         """SELECT t.id FROM turns t JOIN moves m USING (session_id)
-        WHERE t.started_at < m.applied_at AND t.ended_at > m.applied_at AND t.run_id IS NOT m.run_id"""
+        WHERE t.started_at < m.applied_at AND t.ended_at > m.applied_at AND coalesce(t.run_id, '') <> m.run_id"""
     ), "a session moved in the middle of a turn"
 
     second, first = project.ok("runs")

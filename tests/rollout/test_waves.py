@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from migrator.store.layout import TABLES
 from tests.support import desk
 from tests.support.desk import V1, V2, calls, conversation, result, user
 from tests.support.project import eventually
@@ -29,16 +30,20 @@ def test_a_count_adds_sessions_and_a_share_is_cumulative(project, amounts, sizes
     assert_promises_kept(project)
 
 
+def everything(project):
+    return [project.sql(f"SELECT * FROM {table}") for table in TABLES]
+
+
 def test_plan_writes_nothing_and_calls_no_model(project):
     project.load([*desk.fleet(4), desk.hire(8, "Another prompt."), desk.hire(9, V2)])
-    before = project.store.read_bytes()
+    before = everything(project)
 
     plan = project.ok("plan", project.runbook([{"rehearse": 2}, {"migrate": "100%"}]))
 
     assert plan["sessions"] == 4
     assert plan["left_alone"] == {"on_other": 1, "already_there": 1, "dormant": 0}
     assert [step["sessions"] for step in plan["steps"]] == [2, 4]
-    assert project.store.read_bytes() == before
+    assert everything(project) == before
     assert not project.agent.requests
 
 

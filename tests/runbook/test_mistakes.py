@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from tests.support import desk
 
+pytestmark = pytest.mark.sqlite
+
 HEAD = "version: 1\nname: change\nreason: A test.\nfrom: v1.md\nto: v2.md\n"
 GOOD = HEAD + "steps:\n  - migrate: 100%\n"
 FULL = (

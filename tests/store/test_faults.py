@@ -14,6 +14,8 @@ from migrator.store import open_store
 from tests.support import desk
 from tests.support.promises import assert_promises_kept
 
+pytestmark = pytest.mark.sqlite
+
 
 def fails_with(process, words):
     _, err = process.communicate()

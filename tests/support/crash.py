@@ -10,7 +10,7 @@ from migrator.cli.root import root
 from migrator.store.connection import Connection
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["migrator.cli.starting", "migrator.cli.steering", "migrator.providers.openai"])
+_FORKS.set_forkserver_preload(["migrator.cli.starting", "migrator.cli.steering", "migrator.providers.client"])
 
 
 def killed_at(project, commit, *arguments):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -10,6 +11,7 @@ import time
 from contextlib import chdir, closing, suppress
 from dataclasses import dataclass
 
+import psycopg
 from click.testing import CliRunner
 
 import migrator
@@ -41,11 +43,12 @@ def eventually(condition, seconds=90):
 
 
 class Project:
-    def __init__(self, folder, agent):
+    def __init__(self, folder, agent, postgres_url=None):
         self.folder = folder
         self.agent = agent
         self.store = folder / ".migrator" / "store.db"
-        self.url = f"sqlite:///{self.store}"
+        self.url = postgres_url or f"sqlite:///{self.store}"
+        self.on_postgres = bool(postgres_url)
         self._processes = []
         self.configure()
         for name, prompt in PROMPTS.items():
@@ -57,8 +60,8 @@ class Project:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return name
 
-    def configure(self, *, analyst=None, agent_url=None, agent="", target=""):
-        text = f"[targets.default]\n{target}\n"
+    def configure(self, *, analyst=None, agent_url=None, agent="", target="", top=""):
+        text = f'store = "{self.url}"\n' * self.on_postgres + f"{top}\n[targets.default]\n{target}\n"
         text += f'[models.agent]\nbase_url = "{agent_url or self.agent.url}"\nmodel = "m"\n{agent}\n'
         if analyst:
             text += f'[models.analyst]\nbase_url = "{analyst.url}"\nmodel = "a"\n'
@@ -140,7 +143,17 @@ class Project:
     def prompts(self):
         return set(self.pinned().values())
 
+    def empty_the_store(self):
+        if self.on_postgres:
+            self.sql("DROP SCHEMA public CASCADE")
+            self.sql("CREATE SCHEMA public")
+        shutil.rmtree(self.store.parent, ignore_errors=True)
+
     def sql(self, statement, *values):
+        if self.on_postgres:
+            with psycopg.connect(self.url, autocommit=True) as connection:
+                cursor = connection.execute(statement.replace("%", "%%").replace("?", "%s"), values)
+                return cursor.fetchall() if cursor.description else []
         with closing(sqlite3.connect(self.store, timeout=30, isolation_level=None)) as connection:
             return connection.execute(statement, values).fetchall()
 
@@ -148,8 +161,8 @@ class Project:
         for process in self._processes:
             process.kill()
             process.communicate()
-        if self.store.is_file():
-            with suppress(sqlite3.Error):
+        if self.on_postgres or self.store.is_file():
+            with suppress(sqlite3.Error, psycopg.Error):
                 for (pid,) in self.sql("SELECT pid FROM leases WHERE expires_at > ?", time.time()):
                     if pid != os.getpid() and pid not in [process.pid for process in self._processes]:
                         with suppress(ProcessLookupError):

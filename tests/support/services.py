@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -100,3 +100,36 @@ class Postgres:
     def close(self):
         self.crash()
         shutil.rmtree(self._folder)
+
+
+class Temporal:
+    """The development server, on a file so that it can be restarted."""
+
+    def __init__(self, folder):
+        self._folder, self._running, self.port = folder, ExitStack(), free_port()
+        self.start()
+
+    def start(self):
+        command = [program("temporal"), "server", "start-dev", "--headless", "--port", self.port]
+        self._running.enter_context(
+            server([*command, "--db-filename", "temporal.db"], self.port, self._folder)
+        )
+        ready = [
+            command[0],
+            "operator",
+            "namespace",
+            "describe",
+            "-n",
+            "default",
+            "--address",
+            f"127.0.0.1:{self.port}",
+        ]
+        eventually(lambda: subprocess.run(ready, capture_output=True).returncode == 0)
+
+    def settings(self, queue):
+        return (
+            f'executor = "temporal"\ntemporal = {{address = "127.0.0.1:{self.port}", task_queue = "{queue}"}}'
+        )
+
+    def close(self):
+        self._running.close()

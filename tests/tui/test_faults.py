@@ -10,6 +10,7 @@ from tests.support import desk
 from tests.support.terminal import LARGE, SMALL
 
 
+@pytest.mark.sqlite
 async def test_with_nothing_set_up_it_says_how_to_begin(project, console):
     (project.folder / "migrator.toml").unlink()
     async with console(None, size=SMALL) as seat:
@@ -19,6 +20,7 @@ async def test_with_nothing_set_up_it_says_how_to_begin(project, console):
         await seat.shows("Live sessions · 2")
 
 
+@pytest.mark.sqlite
 async def test_a_lost_store_shows_its_age_and_comes_back(halfway, console):
     folder, away = halfway.store.parent, halfway.folder / "away"
     async with console() as seat:

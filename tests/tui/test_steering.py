@@ -108,6 +108,13 @@ async def test_one_session_is_undone_alone(halfway, console):
         await seat.shows(f"› {session} +reverted")
 
 
+async def test_a_run_is_exported(halfway, console):
+    async with console() as seat:
+        await seat.press("x", "y")
+        await seat.until(lambda: list(halfway.folder.glob("r-0001-*/bundle.json")))
+    assert halfway.sql("SELECT actor FROM events WHERE kind = 'exported'") == [("ops1",)]
+
+
 async def test_two_consoles_agree_and_an_approval_given_twice_counts_once(project, console):
     await asyncio.to_thread(project.load, desk.fleet(2))
     await asyncio.to_thread(project.run, ["approve", "approve", {"migrate": "100%"}], code=4)

@@ -14,6 +14,7 @@ def status(project):
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x50"])
+@pytest.mark.sqlite
 def test_both_stories_of_the_demo_play_from_the_keyboard(terminal, size):
     screen = terminal("demo", size=size)
     stories.good_story(screen)
@@ -43,9 +44,9 @@ def test_pasted_text_rolls_nothing_back(halfway, terminal, marked, filtering):
     screen.shows("3 of 6 moved")
     if filtering:
         screen.press("/", then="filter by")
-    screen.paste("xRxx", marked=marked)
+    screen.paste("zRzz", marked=marked)
     if filtering:
-        screen.shows("xRxx")
+        screen.shows("zRzz")
         screen.press("Escape")
     elif not marked:
         screen.shows(r"looked like pasted text")

@@ -28,11 +28,18 @@ def many(made: Sequence[Report], *, whole: bool = False) -> Iterator[str]:
         if len(failing) > len(shown):
             yield f"The worst {len(shown)} are shown above. See every one with --all."
         yield ""
+    yield from _what_changed(made) if len(made) > 1 else ()
     yield from _totals(made)
     for warning, count in Counter(text for one in ranked[len(shown) :] for text in one.warnings).most_common(
         5
     ):
         yield from labelled("Warning", f"{warning} ({plural(count, 'session')})")
+
+
+def _what_changed(made: Sequence[Report], indent: str = "") -> Iterator[str]:
+    for summary in {str(one.manifest.summary): one.manifest.summary for one in made}.values():
+        for label, names in summary.items():
+            yield from labelled(indent + label, names)
 
 
 def _totals(made: Sequence[Report]) -> Iterator[str]:
@@ -83,6 +90,7 @@ def report(made: Report, *, whole: bool = False) -> Iterator[str]:
         yield from labelled("  Trials", f"new {scores[0]}; control {scores[1]}{interval}")
     for warning in made.warnings:
         yield from labelled("  Warning", warning)
+    yield from _what_changed([made], "  ")
     yield from labelled("  Method", made.method)
 
 

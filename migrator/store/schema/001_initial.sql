@@ -98,6 +98,14 @@ CREATE TABLE leases (
     expires_at DOUBLE PRECISION NOT NULL
 );
 
+CREATE TABLE paces (
+    model       TEXT PRIMARY KEY,
+    next_call   DOUBLE PRECISION NOT NULL,
+    tokens_paid DOUBLE PRECISION NOT NULL,
+    gap         DOUBLE PRECISION NOT NULL,
+    slowed_at   DOUBLE PRECISION NOT NULL
+);
+
 CREATE TABLE steps (
     run_id     TEXT NOT NULL REFERENCES runs,
     step       INTEGER NOT NULL,
@@ -122,7 +130,8 @@ CREATE TABLE snapshots (
     revision       TEXT NOT NULL,
     answered_turns BIGINT NOT NULL,
     validation     TEXT NOT NULL,
-    score          DOUBLE PRECISION
+    score          DOUBLE PRECISION,
+    removed        TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX snapshots_of_session ON snapshots (target, session_id, taken_at);
 
@@ -161,6 +170,7 @@ CREATE TABLE checks (
     critical   INTEGER NOT NULL,
     turns      INTEGER NOT NULL,
     note       TEXT NOT NULL,
+    removed    TEXT NOT NULL,
     PRIMARY KEY (run_id, session_id, step)
 );
 CREATE INDEX checks_to_do ON checks (run_id, step) WHERE verdict IS NULL;
@@ -201,6 +211,29 @@ CREATE TABLE events (
 );
 CREATE INDEX events_of_run ON events (run_id, seq);
 
+-- One row. Without it, records cut from the end of the log would leave no trace.
+CREATE TABLE audit_head (
+    seq  BIGINT NOT NULL,
+    hash TEXT NOT NULL
+);
+INSERT INTO audit_head VALUES (0, '');
+
+-- Each model call of a run, without its words.
+CREATE TABLE operations (
+    seq        BIGINT PRIMARY KEY,
+    run_id     TEXT NOT NULL REFERENCES runs,
+    session_id TEXT NOT NULL,
+    body       TEXT NOT NULL
+);
+CREATE INDEX operations_of_run ON operations (run_id, seq);
+
+-- How far each webhook or collector has got through the events or operations.
+CREATE TABLE outlets (
+    name       TEXT PRIMARY KEY,
+    seq        BIGINT NOT NULL,
+    busy_until DOUBLE PRECISION NOT NULL
+);
+
 -- Content, apart from the metadata so that it can be withheld or removed.
 
 CREATE TABLE turn_contexts (
@@ -233,6 +266,7 @@ CREATE TABLE reports (
     step       INTEGER NOT NULL,
     session_id TEXT NOT NULL,
     body       TEXT NOT NULL,
+    inputs     TEXT NOT NULL,
     PRIMARY KEY (run_id, session_id, step)
 );
 

@@ -57,7 +57,14 @@ class DiffScreen(InRun[Feed]):
         check, report, session = self._check, self._report, line(self.selected_id, "bold")
         if check is None or report is None:
             self._verdict.show([row(session)])
-            self._turn.show([note("Its check is under way." if check else "This run has not replayed it.")])
+            gone = (
+                check
+                and check.removed
+                and f"Its verdict was {check.verdict}, and its report is {check.removed}."
+            )
+            self._turn.show(
+                [note(gone or ("Its check is under way." if check else "This run has not replayed it."))]
+            )
             return
         scored = report.verdict is not Verdict.INCONCLUSIVE and report.coverage.judged
         score = f"regression {report.overall_regression_score:.2f}" if scored else None

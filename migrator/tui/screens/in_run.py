@@ -19,7 +19,18 @@ from migrator.tui.screens.countdown import Countdown
 
 F = TypeVar("F", Feed, Feed | None)
 
-_ON_THE_RUN = ("rollback", "continue", "pause", "stop", "decide", "review", "instructions", "result", "log")
+_ON_THE_RUN = (
+    "rollback",
+    "continue",
+    "pause",
+    "stop",
+    "decide",
+    "review",
+    "instructions",
+    "result",
+    "log",
+    "export",
+)
 _ON_A_SESSION = ("undo", "diff", "snapshot")
 
 
@@ -126,6 +137,9 @@ class InRun(ConsoleScreen, Generic[F]):
 
     async def action_stop(self) -> None:
         await self.app.push_screen(questions.stop(self.app.steering, self._feed.run))
+
+    async def action_export(self) -> None:
+        await self.app.push_screen(questions.export(self.app.steering, self._feed.run))
 
     async def action_undo(self) -> None:
         await self.app.push_screen(questions.undo(self.app.steering, self._feed.run, self.selected_id or ""))

@@ -1,6 +1,8 @@
 """Each question that the console asks, with the command that a yes sends."""
 
+import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.plans import Plan
@@ -65,4 +67,14 @@ def stop(steering: Steering, run: Run) -> Question:
         [note("A run that has stopped cannot continue. It can still be rolled back.", "bold")],
         {"stop": "Sessions that have moved stay moved. The others are skipped."},
         lambda _, reason: steering.send(steering.stop(run.id, reason)),
+    )
+
+
+def export(steering: Steering, run: Run) -> Question:
+    out = Path(f"{run.id}-{time.strftime('%Y%m%d-%H%M%S')}")
+    return Question(
+        f"Export {run.id}?",
+        [fact("Folder", str(out.absolute()))],
+        {"export": "A redacted bundle. For one that can be replayed, use `migrator export --unredacted`."},
+        lambda _, reason: steering.send(steering.export(run.id, out, reason)),
     )

@@ -16,7 +16,7 @@ from migrator.tui.widgets.sheet import Sheet
 
 class ResultScreen(InRun[Feed]):
     AUTO_FOCUS = "#outcome"
-    OFFERS = ("decide", "continue", "diff", "log", "instructions")
+    OFFERS = ("decide", "continue", "diff", "export", "log", "instructions")
     OWN_KEY = "result"
 
     def __init__(self, feed: Feed) -> None:

@@ -1,0 +1,106 @@
+"""Bundles, reports, verification and retention."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from migrator.app.fleet import Fleet
+from migrator.app.outfile import out_file
+from migrator.app.wiring import Wiring
+from migrator.core.errors import InputError
+from migrator.core.redaction import Redactor
+from migrator.evidence import audit, dossiers, exporting, html, junit, markdown, retention
+from migrator.evidence.bundles import Bundle, NewerBundleError, is_bundle
+from migrator.evidence.dossiers import Dossier, Redact
+from migrator.evidence.retention import Removed
+from migrator.rollout.viewing import view_run
+from migrator.store import Tx
+
+_RENDERERS = {".md": markdown.render, ".xml": junit.render, ".html": html.render}
+
+
+@contextmanager
+def report_files(paths: Sequence[Path], *inputs: Path) -> Iterator[Callable[[Dossier], None]]:
+    """Each in the format that its suffix names."""
+    for path in paths:
+        if path.suffix.lower() not in _RENDERERS:
+            raise InputError.at(path, None, "a report's name ends in .md, .xml (JUnit) or .html")
+    with ExitStack() as stack:
+        writers = [
+            (stack.enter_context(out_file(path, *inputs)), _RENDERERS[path.suffix.lower()]) for path in paths
+        ]
+
+        def write(dossier: Dossier) -> None:
+            for to_file, render in writers:
+                to_file([render(dossier)])
+
+        yield write
+
+
+class Evidence:
+    def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
+
+    def redaction(self, *, unredacted: bool) -> Redact:
+        return dossiers.unchanged if unredacted else Redactor(self._wiring.config.config.redact)
+
+    async def _log(self, detail: str, run_id: str | None, session_id: str | None, reason: str) -> None:
+        actor = self._wiring.actor(reason)
+        await (await self._wiring.store()).write(
+            lambda tx: tx.events.add(tx.now, "exported", actor, detail, run_id, session_id)
+        )
+
+    async def dossier(self, run_id: str, *, unredacted: bool, reason: str = "") -> Dossier:
+        redact = self.redaction(unredacted=unredacted)
+        dossier = await (await self._wiring.store()).read(
+            lambda tx: dossiers.of_run(tx, view_run(tx, run_id), redact)
+        )
+        await self._log(f"a report, {_how(unredacted)}", run_id, None, reason)
+        return dossier
+
+    async def export(
+        self, subject: str | Fleet, session_id: str | None, out: Path, *, unredacted: bool, reason: str = ""
+    ) -> str:
+        """A run, or a fleet's session. Returns the digest. The bundle appears only once the audit log has it."""
+        store, run_id = await self._wiring.store(), subject if isinstance(subject, str) else None
+        with exporting.drafting(out, self.redaction(unredacted=unredacted)) as draft:
+            if isinstance(subject, str):
+                digest = await store.read(
+                    lambda tx: exporting.write_run(tx, draft, view_run(tx, subject), session_id)
+                )
+            else:
+                digest = await store.read(
+                    exporting.write_session, draft, subject.target, await subject.show(session_id or "")
+                )
+            await self._log(f"bundle {digest}, {_how(unredacted)}", run_id, session_id, reason)
+        return digest
+
+    async def verify(self, folder: Path | None, expected: str | None) -> audit.Verification:
+        if folder is None:
+            return await (await self._wiring.store()).read(audit.verify_store, expected)
+        try:
+            return Bundle(folder).verify(expected)
+        except InputError as error:
+            if not is_bundle(folder) or isinstance(error, NewerBundleError):
+                raise
+            return audit.Verification("nothing", "", [str(error)])
+
+    async def prune(self, idle_for: float | None, *, dry_run: bool, reason: str = "") -> tuple[Removed, bool]:
+        """With whether the database's files are now clear of it."""
+
+        def work(tx: Tx) -> Removed:
+            return retention.prune(tx, idle_for, self._wiring.actor(reason))
+
+        store = await self._wiring.store()
+        removed = await store.write((lambda tx: tx.dry_run(lambda: work(tx))) if dry_run else work)
+        return removed, dry_run or removed == Removed(0, 0) or await store.scrub()
+
+    async def erase(self, target: str, session_id: str, reason: str = "") -> tuple[Removed, bool]:
+        store = await self._wiring.store()
+        return await store.write(
+            retention.erase, target, session_id, self._wiring.actor(reason)
+        ), await store.scrub()
+
+
+def _how(unredacted: bool) -> str:
+    return "unredacted" if unredacted else "redacted"

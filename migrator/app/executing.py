@@ -1,0 +1,56 @@
+"""Where a run's jobs are carried out: in its driver, or on workers."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+
+from migrator.app.secrets import secret
+from migrator.app.wiring import Wiring
+from migrator.core.errors import InputError
+from migrator.core.extras import needs_extra
+from migrator.core.runs import Executor, Job, Run
+from migrator.executors.local import LocalExecutor
+from migrator.rollout.advance import advance
+from migrator.rollout.kit import Kit
+
+
+def executor_for(wiring: Wiring, kit: Kit, run: Run) -> Executor:
+    config = wiring.config.config
+    if config.executor == "local":
+        return LocalExecutor(partial(advance, kit), run.runbook.limits.concurrency)
+    check_executor(wiring)
+    from migrator.executors.temporal import TemporalExecutor
+
+    return TemporalExecutor(config.temporal, _key(wiring), run)
+
+
+def check_executor(wiring: Wiring) -> None:
+    if wiring.config.config.executor == "temporal":
+        _key(wiring)
+        with needs_extra("temporal", "The Temporal executor"):
+            import_module("temporalio")
+
+
+def _key(wiring: Wiring) -> str | None:
+    return secret("temporal.api_key_env", wiring.config.config.temporal.api_key_env)
+
+
+async def work(wiring: Wiring, slots: int, ready: Callable[[], None]) -> None:
+    if wiring.config.config.executor != "temporal":
+        raise InputError(
+            "Runs are carried out by their own driver.", hint='Set executor = "temporal" in migrator.toml.'
+        )
+    check_executor(wiring)
+    from migrator.executors import temporal
+
+    store, wiring.shares_quota = await wiring.store(), True
+
+    async def advance_job(job: Job, run_started_at: float) -> None:
+        run = await store.read(lambda tx: tx.runs.get(job.run_id))
+        if run.started_at != run_started_at:
+            raise InputError(
+                "it has another store than the run's.", hint="Give each store its own `task_queue`."
+            )
+        await advance(await wiring.kit_of(run), job)
+
+    await temporal.work(wiring.config.config.temporal, _key(wiring), advance_job, slots, ready)

@@ -1,0 +1,39 @@
+"""Looking after the store itself: an app's database role, and the move from SQLite to PostgreSQL."""
+
+from migrator.app.wiring import Wiring
+from migrator.core.errors import InputError
+from migrator.store import Tx, is_postgres, open_store, sqlite_path
+from migrator.store.carrying import carry
+from migrator.store.layout import HOOK_GRANTS
+
+
+async def grant(wiring: Wiring, role: str) -> None:
+    if not is_postgres(wiring.store_url):
+        raise InputError("A SQLite store has no roles.", hint="Use PostgreSQL, or `migrator serve`.")
+
+    def give(tx: Tx) -> None:
+        query = "SELECT quote_ident(rolname), quote_ident(current_schema()) FROM pg_roles WHERE rolname = ?"
+        if "?" in role or not (found := tx.sql.rows(query, role)):
+            raise InputError(
+                f"There is no role {role!r}.", hint="Create it first: CREATE ROLE ... LOGIN PASSWORD ..."
+            )
+        [(name, schema)] = found
+        for privileges in (f"USAGE ON SCHEMA {schema}", *HOOK_GRANTS):
+            tx.sql.run(f"GRANT {privileges} TO {name}")
+        tx.events.add(tx.now, "granted", wiring.actor(), f"the hook's privileges to {role}", None)
+
+    await (await wiring.store(create=True)).write(give)
+
+
+async def copy(wiring: Wiring, url: str) -> dict[str, int]:
+    """Returns the rows of each table. The SQLite store is left as it is."""
+    if (path := sqlite_path(wiring.store_url)) is None or not is_postgres(url):
+        raise InputError(
+            "A store is copied from SQLite to PostgreSQL.", hint="Give --to postgresql://HOST/DATABASE."
+        )
+    await wiring.store()
+    destination = await open_store(url, create=True)
+    try:
+        return await destination.write(carry, path, wiring.actor())
+    finally:
+        await destination.close()

@@ -1,0 +1,137 @@
+"""Replaces what looks like a secret or a person's contact or payment details. Patterns find forms, not meaning."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from typing import Any
+
+# A line break or tab inside JSON that is itself in a string is two characters, the second a letter.
+_START = r"(?:(?<![\w-])|(?<=\\[nrt]))"
+_NUMBER = rf"{_START}(?<!sha256:)(?<!\d\.)"
+_LONG_START = r"(?:(?<![\w+/=\\-])|(?<=\\[nrt]))"
+_NAMED = r"(?:api[ _-]?key|(?:access|secret|private)[ _-]?key|secret|token|pass(?:word|code|phrase)|pwd|\bpin|\bcv[vc])"
+_IS = r"""\\?["']?(?:\s{0,3}[:=]|\s{1,3}is:?)\s{0,3}\\?["']?"""
+# Where a pattern has a group, only that is replaced.
+_PATTERNS = (
+    ("KEY", r"-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*PRIVATE KEY-----)?"),
+    ("MEDIA", r"data:[\w.+-]{1,40}/[\w.+-]{1,60};base64,[A-Za-z0-9+/=]+"),
+    ("KEY", r"://[^\s/:@]{0,100}:([^\s/@]{1,200})@"),
+    ("KEY", r"hooks\.slack\.com/services/([\w/]+)"),
+    (
+        "EMAIL",
+        r"(?:(?<![\w.%+\\-])|(?<=\\[nrt]))[\w.%+-]{1,64}(?:@|\\u0040|%40)[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}",
+    ),
+    (
+        "KEY",
+        rf"{_START}(?:(?:sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|hf|whsec|npm)[-_]|AKIA|ASIA|AIza)[\w-]{{8,}}",
+    ),
+    ("KEY", rf"{_START}eyJ[\w-]{{6,}}\.[\w-]{{6,}}(?:\.[\w-]*)?"),
+    ("KEY", r"(?i:\b(?:bearer|basic) )((?=[\w.~+/=-]{0,200}[\d=_])[\w.~+/=-]{8,})"),
+    ("KEY", rf"""(?i:{_NAMED}{_IS})((?=[^\s"',;]{{0,100}}[\d_!@#$%^&*-])[^\s"',;\\]{{3,}}(?<![.)}}]))"""),
+    ("KEY", r"""(?i:pass(?:word|code|phrase)\\?["']?\s{0,3}[:=]\s{0,3}\\?["']?)([^\s"',;\\]{3,})"""),
+    ("BANK", rf"{_START}[A-Z]{{2}}\d\d(?: ?[A-Z0-9]{{4}}){{2,7}}(?: ?[A-Z0-9]{{1,3}})?\b"),
+    ("BANK", r"(?i:\b(?:account|acct|routing|sort[ _]code|iban)[a-z_ ]{0,12}\W{0,6})(\d[\d -]{4,24}\d)"),
+    (
+        "KEY",
+        _LONG_START
+        + r"(?=[\w+/-]{0,80}\d)(?=[\w+/-]{0,80}[a-z])(?=[\w+/-]{0,80}[A-Z])[A-Za-z0-9+/_-]{32,}={0,2}",
+    ),
+    (
+        "CARD",
+        rf"{_NUMBER}(?:\d{{13,19}}|\d{{4}}(?:[ .\u00a0-]\d{{4,6}}){{2}}(?:[ .\u00a0-]\d{{1,4}}){{0,2}})(?![\w-])",
+    ),
+    ("ID", rf"{_START}\d{{3}}-\d\d-\d{{4}}(?![\w-])"),
+    ("PHONE", rf"{_START}\+\d(?:[ .\u00a0()-]{{0,2}}\d){{6,14}}(?!\d)"),
+    (
+        "PHONE",
+        rf"{_NUMBER}(?:1[ .-])?(?:\(\d{{2,4}}\) ?|\d{{3}}[ .-]?)\d{{3,4}}[ .-]?\d{{4}}(?![\w-])",
+    ),
+    ("PHONE", rf"{_START}(?<![.:])0\d(?:[ ./-]?\d){{7,10}}(?![\w:-])"),
+)
+_NUMBERS = ("BANK", "CARD", "PHONE", "ID")
+_SECRET_FIELD = re.compile(rf"{_NAMED}$|authorization", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"\[[A-Z]+-\d+\]")
+_FRAGMENT = re.compile(r"(?<=“)[^“”]{3,80}(?=”)|\b\d{2,6}(?:[ -]\d{1,6}){1,5}\b|\w[\w@.+-]{4,}\w")
+
+
+@cache
+def _built_in() -> list[tuple[str, re.Pattern[str]]]:
+    return [(kind, re.compile(pattern)) for kind, pattern in _PATTERNS]
+
+
+class Redactor:
+    """The same value always gets the same placeholder, such as [EMAIL-1]."""
+
+    def __init__(self, own: Iterable[str] = ()) -> None:
+        self._patterns = [*(("PRIVATE", re.compile(pattern)) for pattern in own), *_built_in()]
+        self._placeholders: dict[tuple[str, str], str] = {}
+        self._counts: Counter[str] = Counter()
+
+    def __call__(self, value: Any) -> Any:
+        """Text, or any JSON value.
+
+        A summary cuts a secret short, and a finding quotes part of one, where no pattern can see what it was. So all of
+        `value` is searched first, and pieces of what was found are replaced too.
+        """
+        found: dict[str, str] = {}
+        return _mapped(self._searched(value, found), lambda text: _without_pieces(text, found))
+
+    def _searched(self, value: Any, found: dict[str, str], name: str = "") -> Any:
+        if isinstance(value, dict):
+            return {
+                key if key.isidentifier() else self._searched(key, found): self._searched(inner, found, key)
+                for key, inner in value.items()
+            }
+        if isinstance(value, list | tuple):
+            return [self._searched(inner, found, name) for inner in value]
+        if type(value) is int and (text := self._searched(str(value), found, name)) != str(value):
+            return text
+        if not isinstance(value, str) or not value:
+            return value
+        if _SECRET_FIELD.search(name):
+            return found.setdefault(value, self._placeholder("KEY", value))
+        for kind, pattern in self._patterns:
+            value = pattern.sub(partial(self._replaced, kind, found), value)
+        return value
+
+    def _replaced(self, kind: str, found: dict[str, str], match: re.Match[str]) -> str:
+        group = 1 if match.lastindex and kind != "PRIVATE" else 0
+        if not (secret := match[group]) or _PLACEHOLDER.fullmatch(secret):
+            return match[0]
+        cut = match.string.startswith("…", match.end())
+        whole = next((whole for whole in found if whole.startswith(secret)), secret) if cut else secret
+        placeholder = found[whole] = found.get(whole) or self._placeholder(kind, secret)
+        start, end = (at - match.start() for at in match.span(group))
+        return match[0][:start] + placeholder + match[0][end:]
+
+    def _placeholder(self, kind: str, secret: str) -> str:
+        plain = (
+            re.sub(r"\W", "", secret) if kind in _NUMBERS else secret.lower() if kind == "EMAIL" else secret
+        )
+        if (kind, plain) not in self._placeholders:
+            self._counts[kind] += 1
+            self._placeholders[kind, plain] = f"[{kind}-{self._counts[kind]}]"
+        return self._placeholders[kind, plain]
+
+
+def _mapped(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _mapped(inner, change) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_mapped(inner, change) for inner in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _without_pieces(text: str, found: dict[str, str]) -> str:
+    """A piece with no digit or @ counts only where it was cut off, or any word of an address would go."""
+
+    def replaced(match: re.Match[str]) -> str:
+        piece, cut = match[0].lower(), text.startswith("…", match.end())
+        telling = cut or "@" in piece or any(map(str.isdigit, piece))
+        wholes = (
+            whole for whole in found if piece == whole.lower() or (telling and piece in whole[:300].lower())
+        )
+        return found[whole] if (whole := next(wholes, None)) else match[0]
+
+    return _FRAGMENT.sub(replaced, text) if found else text

@@ -1,0 +1,83 @@
+"""Runs carried out by workers."""
+
+import threading
+import time
+from contextlib import closing
+
+import pytest
+
+from tests.support import desk
+from tests.support.project import eventually
+from tests.support.promises import assert_promises_kept
+from tests.support.services import Temporal
+
+pytestmark = pytest.mark.postgres
+
+
+@pytest.fixture
+def temporal(project):
+    with closing(Temporal(project.folder)) as server:
+        project.configure(top=server.settings("q"))
+        yield server
+
+
+def worker(project, *options):
+    process = project.spawn("worker", *options)
+    assert "Working on" in process.stderr.readline()
+    threading.Thread(target=process.stderr.read, daemon=True).start()
+    return process
+
+
+def test_with_two_workers_killing_one_for_good_still_finishes_the_run(project, temporal):
+    project.load(desk.fleet(40))
+    release = threading.Event()
+    project.agent.behaviour = lambda asked: release.wait(120) and desk.desk(asked)
+    doomed, _ = worker(project, "--slots", 4), worker(project, "--slots", 4)
+    driver = project.spawn("run", project.runbook(), "--yes", "--foreground")
+    eventually(lambda: len(project.agent.requests) == 8)  # so each has calls under way
+
+    doomed.kill()
+    release.set()
+
+    assert driver.wait() == 0
+    assert project.status()["counts"] == {"verified": 40}
+    assert_promises_kept(project)
+
+
+def test_limits_on_model_calls_hold_across_workers(project, temporal):
+    project.configure(top=temporal.settings("q"), agent="requests_per_minute = 300")
+    project.load(desk.fleet(12))
+    arrivals, at_once, most = [], set(), []
+
+    def slow(asked):
+        arrivals.append(time.time())
+        at_once.add(id(asked))
+        most.append(len(at_once))
+        time.sleep(0.7)
+        at_once.remove(id(asked))
+        return desk.desk(asked)
+
+    project.agent.behaviour = slow
+    worker(project, "--slots", 2), worker(project, "--slots", 2)
+    run = project.run(limits={"concurrency": 3, "model_calls": 15}, code=4)
+
+    assert ([hold["kind"] for hold in run["holds"]], len(arrivals)) == (["budget"], 15)
+    assert max(most) <= 3
+    calls = project.sql("SELECT count(*) FROM paces WHERE next_call > ?", arrivals[0] + 13 * 0.2)
+    assert calls == [(1,)], "one pace is kept, and it spaced all of their calls"
+
+
+def test_with_no_worker_or_no_temporal_the_run_holds_and_rollback_works(project, temporal):
+    project.load(desk.fleet(2))
+    assert (
+        "No worker"
+        in project.run([{"migrate": 1}, "approve", {"migrate": "100%"}], code=5)["holds"][0]["detail"]
+    )
+    last = worker(project)
+    assert project.resume(code=4)["counts"] == {"pending": 1, "verified": 1}
+
+    last.kill()
+    temporal.close()
+    project.ok("approve", "last")
+    assert "unreachable" in project.resume(code=5)["holds"][0]["detail"]
+    assert project.ok("rollback", "last")["counts"] == {"reverted": 1, "skipped": 1}
