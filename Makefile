@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 FRAMEWORKS := .venv/.frameworks
 
-.PHONY: demo test integration lint format schemas screenshot bench
+.PHONY: demo test integration lint format schemas screenshot bench faults
 
 demo: $(READY)
 	@$(BIN)/migrator demo
@@ -33,6 +33,9 @@ screenshot: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+faults: $(FRAMEWORKS)
+	$(BIN)/python -m tests.faults.campaign --runs 200
 
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "migrator needs Python 3.11 or later: make PYTHON=python3.11")'

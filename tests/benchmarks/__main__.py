@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("console", "imports", "hook")
+NAMES = ("start", "replay", "migration", "rollback", "hook", "imports", "console")
 
 
 def main(names):

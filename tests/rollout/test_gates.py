@@ -226,6 +226,8 @@ def test_the_log_holds_no_conversation_text(project, caplog):
 
     logged = caplog.text + project.cli("log", "last").out + project.cli("status", "last").out
 
-    assert "completeness 1.00, valid" in caplog.text
-    assert "from=v1 to=v2 score=0.53 verdict=review" in caplog.text
+    facts = [getattr(record, "facts", {}).items() for record in caplog.records]
+    logged += str(facts)
+    assert any(one >= {"score": 1.0, "valid": True}.items() for one in facts)
+    assert any(one >= {"from": "v1", "to": "v2", "verdict": "review"}.items() for one in facts)
     assert not any(word in logged for word in ("bike", "Bike", "$95", "$12"))

@@ -20,7 +20,8 @@ def assert_promises_kept(project):
         (SELECT 1 FROM checks c WHERE c.run_id = m.run_id AND c.session_id = m.session_id AND verdict = 'pass')"""
     ), "verified with no check that passed"
     for table in ("pins", "defaults"):
-        assert not project.sql(f"SELECT * FROM {table} JOIN runs ON id = run_id WHERE status = 'rolled_back'")
+        left = project.sql(f"SELECT * FROM {table} JOIN runs ON id = run_id WHERE status = 'rolled_back'")
+        assert not left, "a pin is left on a run that was rolled back"
 
     previous = ""
     for number, (*record, stored_hash) in enumerate(project.sql("SELECT * FROM events ORDER BY seq"), 1):

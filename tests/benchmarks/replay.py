@@ -1,0 +1,43 @@
+"""`migrator replay` as a whole process, against the least time that its calls can take."""
+
+import json
+import math
+import sys
+from pathlib import Path
+
+from tests.benchmarks.figures import Figure
+from tests.benchmarks.fleets import PROMPT, five_turns
+from tests.benchmarks.processes import MIGRATOR, cost_of
+from tests.support.services import free_port, server
+
+
+def measure(folder):
+    port = free_port()
+    (folder / "migrator.toml").write_text(
+        f'[models.agent]\nbase_url = "http://127.0.0.1:{port}/v1"\nmodel = "m"'
+    )
+    (folder / "v2.md").write_text(PROMPT + "Version 2.")
+    with server([sys.executable, Path(__file__).with_name("slow_model.py"), port], port, folder):
+        for sessions, concurrency, most in ((200, 64, 1.3), (2000, 256, 1.75)):
+            (folder / "traces.jsonl").write_text(
+                "\n".join(json.dumps(five_turns(n)) for n in range(sessions))
+            )
+            command = (
+                "replay",
+                "traces.jsonl",
+                "--to",
+                "v2.md",
+                "--concurrency",
+                concurrency,
+                "--out",
+                "reports.jsonl",
+            )
+            cost = sorted(
+                (cost_of(folder, *MIGRATOR, *command) for _ in range(3)), key=lambda cost: cost.seconds
+            )[1]
+            name, limit = (
+                f"{sessions:,} sessions at concurrency {concurrency}",
+                math.ceil(sessions / concurrency) * 5 * 0.2,
+            )
+            yield Figure(f"{name}: time", cost.seconds, limit, "s", most)
+            yield Figure(f"{name}: memory", cost.megabytes, 100, "MB", 1 if sessions == 200 else None)

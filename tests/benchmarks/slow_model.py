@@ -1,0 +1,29 @@
+"""A model that takes 200 ms and little CPU, and answers as `five_turns` recorded."""
+
+import asyncio
+import json
+import re
+import sys
+from contextlib import suppress
+
+
+async def answer(reader, writer):
+    with suppress(asyncio.IncompleteReadError, ConnectionError):
+        while True:
+            length = re.search(rb"(?i)content-length: *(\d+)", await reader.readuntil(b"\r\n\r\n"))[1]
+            asked = json.loads(await reader.readexactly(int(length)))["messages"][-1]["content"]
+            await asyncio.sleep(0.2)
+            body = json.dumps(
+                {"choices": [{"message": {"content": f"You asked: {asked} It is free."}}]}
+            ).encode()
+            writer.write(
+                b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
+                % (len(body), body)
+            )
+
+
+async def main():
+    await (await asyncio.start_server(answer, "127.0.0.1", int(sys.argv[1]), backlog=1024)).serve_forever()
+
+
+asyncio.run(main())

@@ -1,0 +1,171 @@
+"""Runs under live traffic while everything round them fails: `python -m tests.faults.campaign --runs 200`.
+
+The seed fixes each story's choices. How they interleave is up to the machine.
+"""
+
+import argparse
+import asyncio
+import itertools
+import json
+import logging
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from contextlib import ExitStack, closing, nullcontext
+from pathlib import Path
+from random import Random
+from unittest.mock import patch
+
+import migrator
+from migrator.app import Migrator
+from tests.faults.processes import spawn
+from tests.faults.story import Story
+from tests.support import desk
+from tests.support.model_server import Http, ModelServer
+from tests.support.project import Project
+from tests.support.promises import assert_promises_kept
+from tests.support.services import Postgres, Temporal
+
+AT_ONCE = 12
+SAFEGUARDS = {
+    "spool": lambda: patch("migrator.hooks.spool.Spool.add"),
+    "births": lambda: patch("migrator.store.reversals.Reversals.revert_births", return_value=0),
+}
+
+
+class Campaign:
+    def __init__(self, project, postgres, temporal, seed):
+        self.project, self._postgres, self._temporal, self._seed = project, postgres, temporal, seed
+        self.faults, self.rolled_back, self.speaking = Counter(), {}, defaultdict(asyncio.Lock)
+        self._outages, self._stories, self._chance = [], [], Random(seed)
+        project.agent.behaviour = self._model
+
+    def _model(self, asked):
+        mood = self._chance.choices(["well", "slow", "rate-limited", "wrong"], [85, 8, 3, 4])[0]
+        self.faults[f"model calls that went {mood}"] += 1
+        time.sleep(0.5 * (mood == "slow"))
+        return {"rate-limited": Http(429, "", {"retry-after": "0.1"}), "wrong": desk.REFUSAL}.get(
+            mood
+        ) or desk.desk(asked)
+
+    async def play(self, runs):
+        targets = "\n".join(f"[targets.t{number}]" for number in range(runs))
+        self.project.configure(target=targets, top=self._temporal.settings("q"))
+        (self.project.folder / "migrator.toml").rename(self.project.folder / "temporal.toml")
+        self.project.configure(target=targets)
+        async with Migrator(self.project.folder / "migrator.toml") as self.migrator:
+            await self.migrator.wiring.store(create=True)
+            over, numbers = asyncio.Event(), itertools.count()
+            chaos = asyncio.create_task(self._chaos(over))
+
+            async def lane():
+                while (number := next(numbers)) < runs:
+                    self._stories.append(story := Story(self, f"t{number}", Random(f"{self._seed}-{number}")))
+                    first = ("v1.md", "refusing.md" if story.chance.random() < 0.15 else "v2.md")
+                    await story.play([first, *[("v2.md", "v3.md")] * (story.chance.random() < 0.2)])
+
+            try:
+                await asyncio.gather(*(lane() for _ in range(AT_ONCE)))
+            finally:
+                over.set()
+                await chaos
+        async with migrator.connect(self.project.url, spool=self.project.folder / "spool", timeout=60):
+            pass  # it delivers what is still spooled
+
+    async def _chaos(self, over):
+        chance, folder = Random(self._seed), self.project.folder
+        workers = [spawn(folder, "worker", "--config", "temporal.toml") for _ in range(2)]
+        for fault in itertools.cycle(
+            ["PostgreSQL crashes", "workers killed", "Temporal restarts", "workers killed"]
+        ):
+            if (await asyncio.wait([asyncio.create_task(over.wait())], timeout=chance.uniform(2, 9)))[0]:
+                break
+            self.faults[fault] += 1
+            if fault == "PostgreSQL crashes":
+                began = time.time()
+                await asyncio.to_thread(self._postgres.crash)
+                await asyncio.sleep(chance.uniform(0.5, 4))
+                await asyncio.to_thread(self._postgres.start)
+                self._outages.append((began, time.time()))
+            elif fault == "Temporal restarts":
+                await asyncio.to_thread(lambda: (self._temporal.close(), self._temporal.start()))
+            else:
+                chance.choice(workers).kill()
+            await asyncio.sleep(0.1)
+            workers = [
+                one if one.is_alive() else spawn(folder, "worker", "--config", "temporal.toml")
+                for one in workers
+            ]
+        for worker in workers:
+            worker.kill()
+
+    def _with_the_store_up(self, began, ended):
+        """While it is down a hook serves the last pin that it saw, and the store cannot know of the turn."""
+        return not any(began < up + 1 and down - 1 < ended for down, up in self._outages)
+
+    def check(self):
+        sql, stored = self.project.sql, defaultdict(list)
+        for target, session_id, messages in sql(
+            "SELECT target, session_id, messages FROM chunks ORDER BY at, revision"
+        ):
+            stored[target, session_id] += json.loads(messages)
+        said = {
+            (story.target, name): messages for story in self._stories for name, messages in story.said.items()
+        }
+        assert {key: messages for key, messages in said.items() if stored[key] != messages} == {}, (
+            "a turn was lost"
+        )
+        assert_promises_kept(self.project)
+        assert self.project.ok("verify")["intact"]
+        assert "Traceback" not in (self.project.folder / "processes.log").read_text()
+
+        turns = [
+            turn
+            for turn in sql("SELECT started_at, ended_at, run_id FROM turns")
+            if self._with_the_store_up(*turn[:2])
+        ]
+        assert not [t for t in turns if t[0] > self.rolled_back.get(t[2], t[0])], (
+            "a turn got a prompt that was rolled back"
+        )
+        split = sql(
+            """SELECT t.started_at, t.ended_at FROM turns t JOIN runs r USING (target)
+            JOIN moves m ON m.run_id = r.id AND m.session_id = t.session_id
+            WHERE t.started_at < m.applied_at AND m.applied_at < t.ended_at AND t.digest <> m.to_digest"""
+        )
+        assert not [turn for turn in split if self._with_the_store_up(*turn)], (
+            "a session moved in the middle of a turn"
+        )
+        counts = {
+            f"runs {status}": count for status, count in sql("SELECT status, count(*) FROM runs GROUP BY 1")
+        }
+        return {**counts, "turns": sum(map(len, said.values())) // 2, **self.faults}
+
+
+def run_campaign(folder, runs, seed, without=None):
+    """Returns what happened. Raises AssertionError if a promise was broken."""
+    with ExitStack() as stack:
+        stack.enter_context(SAFEGUARDS[without]() if without else nullcontext())
+        postgres, temporal = (
+            stack.enter_context(closing(Postgres())),
+            stack.enter_context(closing(Temporal(folder))),
+        )
+        project = stack.enter_context(
+            closing(Project(folder, stack.enter_context(ModelServer(None)), postgres.new_database()))
+        )
+        campaign = Campaign(project, postgres, temporal, seed)
+        asyncio.run(campaign.play(runs))
+        return campaign.check()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=200, help="At least so many.")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--without", choices=SAFEGUARDS, help="Remove a safeguard, to see the campaign fail.")
+    asked = parser.parse_args()
+    logging.disable(logging.WARNING)
+    folder = Path(tempfile.mkdtemp(prefix="migrator-faults-"))
+    print(f"Logs are in {folder}.", file=sys.stderr)
+    for name, count in sorted(run_campaign(folder, asked.runs, asked.seed, asked.without).items()):
+        print(f"{count:7,}  {name}")

@@ -1,0 +1,51 @@
+"""Drivers and workers that start in milliseconds, since the campaign kills hundreds."""
+
+import asyncio
+import multiprocessing
+import os
+import sys
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(
+    [
+        "migrator.cli.detached",
+        "migrator.cli.services",
+        "migrator.providers.client",
+        "migrator.executors.temporal",
+    ]
+)
+
+
+def spawn(folder, *arguments, twice=False):
+    process = _FORKS.Process(target=_command, args=(folder, arguments, twice), daemon=True)
+    process.start()
+    return process
+
+
+def _command(folder, arguments, twice):
+    from migrator.app import runs
+    from migrator.cli.root import root
+
+    os.chdir(folder)
+    sys.stdout = sys.stderr = (folder / "processes.log").open("a", buffering=1)
+    if twice:
+        runs.executor_for = _delivering_twice(runs.executor_for)
+    root(arguments)
+
+
+def _delivering_twice(executor_for):
+    from migrator.executors.local import LocalExecutor
+    from migrator.rollout.advance import advance
+
+    class Twice:
+        def __init__(self, wiring, kit, run):
+            self._both = executor_for(wiring, kit, run), LocalExecutor(lambda job: advance(kit, job), 4)
+
+        async def execute(self, job):
+            for outcome in await asyncio.gather(
+                *(one.execute(job) for one in self._both), return_exceptions=True
+            ):
+                if isinstance(outcome, BaseException):
+                    raise outcome
+
+    return Twice

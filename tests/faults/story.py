@@ -1,0 +1,114 @@
+"""One target's life in the campaign: users who keep talking, and an operator whose drivers keep dying."""
+
+import asyncio
+import itertools
+import json
+import time
+from collections import defaultdict
+from contextlib import AsyncExitStack, suppress
+
+import migrator
+from migrator.core.errors import ConflictError, InputError, StoreError
+from migrator.core.holds import Decision, HoldKind
+from tests.faults.processes import spawn
+from tests.support import desk
+
+STEPS = [{"migrate": 1}, {"migrate": "100%"}, "switch_default"]
+MOST_SESSIONS, MOST_TURNS = 8, 6
+
+
+async def patiently(action):
+    """As an operator does when the store is down."""
+    while True:
+        with suppress(StoreError):
+            return await action()
+        await asyncio.sleep(0.2)
+
+
+class Story:
+    def __init__(self, campaign, target, chance):
+        self.campaign, self.target, self.chance = campaign, target, chance
+        self.project, self.runs = campaign.project, campaign.migrator.runs
+        self.said = defaultdict(list)
+        self._names = (f"s-{number}" for number in itertools.count())
+
+    async def play(self, changes):
+        await patiently(
+            lambda: self.campaign.migrator.fleet(self.target).adopt(self.project.folder / "v1.md")
+        )
+        async with AsyncExitStack() as stack:
+            options = {"target": self.target, "timeout": 20, "spool": self.project.folder / "spool"}
+            self._pins = await patiently(
+                lambda: stack.enter_async_context(migrator.connect(self.project.url, **options))
+            )
+            for _ in range(3):
+                await self._say(next(self._names))
+            quiet = asyncio.Event()
+            talk = asyncio.create_task(self._talk(quiet))
+            run_ids = [run_id for old, new in changes if (run_id := await self._run(old, new))]
+            if self.chance.random() < 0.6:
+                await self._say(next(self._names))
+                await asyncio.gather(self._roll_back(run_ids[0]), self._say(next(self._names)))
+                await self._say("s-0")
+            quiet.set()
+            await talk
+
+    async def _say(self, session_id):
+        messages = [desk.user(f"Remark {self.chance.random()}."), desk.agent("Noted.")]
+        with suppress(
+            StoreError
+        ):  # a hook that has never seen a pin has none to serve, and the app is told so
+            async with self.campaign.speaking[self.target, session_id], self._pins.turn(session_id) as turn:
+                await asyncio.sleep(self.chance.uniform(0, 0.15))
+                turn.record(messages)
+                self.said[session_id] += messages
+
+    async def _talk(self, quiet):
+        while not quiet.is_set():
+            known = [name for name, said in self.said.items() if len(said) < 2 * MOST_TURNS]
+            if len(self.said) < MOST_SESSIONS and self.chance.random() < 0.15:
+                await self._say(next(self._names))
+            elif known:
+                await self._say(self.chance.choice(known))
+            await asyncio.sleep(self.chance.uniform(0.05, 0.3))
+
+    async def _roll_back(self, run_id):
+        await patiently(lambda: self.runs.rollback(run_id, cascade=True))
+        self.campaign.rolled_back.setdefault(run_id, time.time())
+
+    async def _start(self, old, new):
+        keys = {"version": 1, "name": "change", "reason": "Faults.", "from": old, "to": new, "steps": STEPS}
+        path = self.project.folder / self.project.write(
+            f"{self.target}.yaml", json.dumps({**keys, "target": self.target})
+        )
+        with suppress(
+            InputError, ConflictError
+        ):  # nothing is on `from`, or a start whose answer was lost did commit
+            await self.runs.start(await self.runs.plan(self.campaign.migrator.load(path)))
+        return next((run.id for run in await self.runs.all(self.target) if run.status.open), None)
+
+    async def _run(self, old, new):
+        if (run_id := await patiently(lambda: self._start(old, new))) is None:
+            return None
+        chance, faults, driver = self.chance, self.campaign.faults, None
+        undo_at = chance.choice([None, None, chance.randrange(4)])  # after so many moves
+        while (view := await patiently(lambda: self.runs.view(run_id))).run.status.open:
+            if undo_at is not None and view.moved >= undo_at:
+                faults["rollbacks that raced a driver"] += 1
+                await asyncio.gather(self._roll_back(run_id), self._say(next(self._names)))
+            elif driver is None or not driver.is_alive():
+                twice = chance.random() < 0.3
+                faults["drivers that delivered each job twice"] += twice
+                config = chance.choice(["migrator.toml", "temporal.toml"])
+                driver = spawn(self.project.folder, "drive", run_id, "--config", config, twice=twice)
+            elif chance.random() < 0.08:
+                faults["drivers killed"] += 1
+                driver.kill()
+            for hold in view.holds:
+                with suppress(ConflictError, StoreError):
+                    decision = Decision.RETRY if hold.kind is HoldKind.OUTAGE else hold.kind.decisions[0]
+                    await self.runs.decide(run_id, [hold.id], decision)
+            await asyncio.sleep(chance.uniform(0.1, 0.4))
+        if driver:
+            driver.kill()
+        return run_id
