@@ -22,7 +22,6 @@ from migrator.rollout.rollback import complete_overdue
 from migrator.runbook.config import ConfigFile
 from migrator.sources.builtin import BuiltinSource
 from migrator.sources.observed import ObservedSource
-from migrator.sources.opening import open_framework
 from migrator.store import Store, absolute_url, open_store
 from migrator.store.paces import StoredPace
 
@@ -108,6 +107,8 @@ class Wiring:
         if settings.source == "builtin":
             return None
         if target not in self._frameworks:
+            from migrator.sources.opening import open_framework
+
             url = settings.url or secret(f"targets.{target}.url_env", settings.url_env) or ""
             try:
                 settings.check_url(url)

@@ -9,9 +9,9 @@ import click
 from pydantic import ValidationError
 
 from migrator.app.checks import Checked, Checks
-from migrator.app.evidence import report_files
 from migrator.app.importing import Reading
 from migrator.app.outfile import out_file
+from migrator.app.report_files import report_files
 from migrator.cli.frame import FILE, Call, command, format_option, tell, unredacted_option
 from migrator.cli.progress import bars
 from migrator.cli.render import calibrations, reports

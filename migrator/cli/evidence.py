@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from migrator.app.evidence import report_files
+from migrator.app.report_files import report_files
 from migrator.cli.frame import (
     FILE,
     Call,

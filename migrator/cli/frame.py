@@ -9,17 +9,19 @@ import sys
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from migrator.app import Migrator
-from migrator.app.fleet import Fleet
 from migrator.core.errors import Exit, MigratorError
 from migrator.core.runs import Run
 from migrator.core.text import printable, well_formed
 from migrator.evidence.logs import JsonFormatter
 from migrator.formats.traces.detection import FORMATS
+
+if TYPE_CHECKING:
+    from migrator.app.fleet import Fleet
 
 Body = Callable[..., Awaitable[Exit | None]]
 
@@ -59,7 +61,7 @@ class Call:
         return migrator
 
     @property
-    def fleet(self) -> Fleet:
+    def fleet(self) -> "Fleet":
         return self.migrator.fleet(self.target)
 
     @property

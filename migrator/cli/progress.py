@@ -4,14 +4,17 @@ import asyncio
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-from migrator.app.runs import Runs
 from migrator.cli.frame import tell
 from migrator.core.errors import StoreError
 from migrator.core.views import RunView
+
+if TYPE_CHECKING:
+    from migrator.app.runs import Runs
 
 
 def bars() -> Progress:
@@ -27,7 +30,7 @@ def bars() -> Progress:
     )
 
 
-async def drive_with_progress(runs: Runs, run_id: str) -> RunView:
+async def drive_with_progress(runs: "Runs", run_id: str) -> RunView:
     driving = asyncio.create_task(runs.drive(run_id))
     try:
         with _display() as show:

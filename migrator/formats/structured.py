@@ -3,14 +3,16 @@
 import json
 import re
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from jsonschema import Draft202012Validator
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from migrator.core.messages import Message
 from migrator.core.text import well_formed
 from migrator.core.values import JsonObject
+
+if TYPE_CHECKING:
+    from jsonschema import Draft202012Validator
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -36,7 +38,9 @@ class Shape(Generic[M]):
         self._model = model
 
     @cached_property
-    def _validator(self) -> Draft202012Validator:
+    def _validator(self) -> "Draft202012Validator":
+        from jsonschema import Draft202012Validator  # slow to import, and only an analyst's answers need it
+
         return Draft202012Validator(self._model.model_json_schema())
 
     @cached_property

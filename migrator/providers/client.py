@@ -1,7 +1,9 @@
 """A client for a model's HTTP API: paced, retried, and adapted to what its server turns down."""
 
+import asyncio
 import time
 from dataclasses import replace
+from random import uniform
 
 import httpx
 from tenacity import (
@@ -26,7 +28,8 @@ from migrator.providers.lanes import Lanes
 from migrator.providers.throttle import LocalPace, Throttle
 
 _ATTEMPTS = 3
-_BACKOFF = wait_exponential(multiplier=0.5, max=8) + wait_random(0, 0.25)
+_FIRST_WAIT = 0.5
+_BACKOFF = wait_exponential(multiplier=2 * _FIRST_WAIT, max=8) + wait_random(0, 0.25)
 _BYTES_PER_TOKEN = 4
 _MERGED = "This server takes no system message after the prompt, so each was merged into a user message."
 _UNSIGNED = "Signed thinking of earlier turns was left out, since it is bound to the instructions above it."
@@ -44,7 +47,7 @@ class ModelClient:
         self._where = f"The {role} model at {url.scheme}://{url.netloc.decode()}"
         self._api = Api.of(config, key)
         self._dialect = self._api.first_dialect()
-        self._lanes = Lanes(self._api.headers, config.timeout)
+        self._lanes = Lanes(url, self._api.headers, config.timeout)
         self._throttle = Throttle(
             Quota(config.requests_per_minute, config.tokens_per_minute), pace or LocalPace()
         )
@@ -65,7 +68,7 @@ class ModelClient:
                     raise
             else:
                 self._dialect = dialect if rejected else self._dialect
-                return replace(reply, notes=_notes(request, dialect))
+                return replace(reply, notes=notes) if (notes := _notes(request, dialect)) else reply
 
     def _encode(self, request: Request, dialect: Dialect) -> JsonObject:
         return self._api.encode(request, self._config.model, dialect)
@@ -74,22 +77,26 @@ class ModelClient:
         url, content = self._api.url(str(body["model"])), to_json(body)
         if (most := self._config.context_tokens) and len(content) > most * _BYTES_PER_TOKEN:
             raise RejectedError(f"the request is longer than the context window of {most:,} tokens")
+        try:
+            return await self._post(
+                url, content
+            )  # most succeed, and tenacity would add a sixth to each one's CPU
+        except TransientError as error:
+            await asyncio.sleep(max(_FIRST_WAIT * uniform(1, 1.5), error.retry_after))
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(TransientError),
-            stop=stop_after_attempt(_ATTEMPTS),
+            stop=stop_after_attempt(_ATTEMPTS - 1),
             wait=_wait,
             reraise=True,
         )
         reply: Reply = await retrying(self._post, url, content)
-        usage = replace(reply.usage, cost=self._config.cost(reply.usage))
-        return replace(reply, usage=usage, attempts=retrying.statistics["attempt_number"])
+        return replace(reply, attempts=1 + retrying.statistics["attempt_number"])
 
     async def _post(self, url: str, content: str) -> Reply:
         guess = len(content) // _BYTES_PER_TOKEN
         sent_at, began = await self._throttle.start(guess), time.monotonic()
         try:
-            async with self._lanes.borrow() as client:
-                response = await client.post(url, content=content)
+            response = await self._lanes.post(url, content)
         except httpx.HTTPError as error:
             raise TransientError(f"{self._where} is unreachable ({type(error).__name__}).") from None
         if not response.is_success:
@@ -103,7 +110,8 @@ class ModelClient:
             raise TransientError(f"{self._where} did not answer with a model's reply.") from None
         if used := reply.usage.input_tokens + reply.usage.output_tokens:
             await self._throttle.settle(used - guess)
-        return replace(reply, seconds=round(time.monotonic() - began, 3))
+        usage = replace(reply.usage, cost=self._config.cost(reply.usage))
+        return replace(reply, usage=usage, seconds=round(time.monotonic() - began, 3))
 
     async def close(self) -> None:
         await self._lanes.close()

@@ -1,38 +1,120 @@
-"""HTTP clients that stay quick at high concurrency."""
+"""HTTP that stays quick at high concurrency.
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+httpx's pool rescans every connection on each request, and its layers cost more CPU than all the rest of a replay. So a
+request borrows a lane of one connection: h11 on a plain socket, or a whole httpx client where a proxy is set.
+"""
 
+import asyncio
+import ssl
+from typing import Protocol
+from urllib.request import getproxies, proxy_bypass
+
+import h11
 import httpx
+
+_CONNECT_SECONDS = 10
+_IDLE_SECONDS = 4
+"""Servers commonly close an idle connection after five."""
+
+
+class _Lane(Protocol):
+    async def send(self, request: httpx.Request) -> httpx.Response: ...
+
+    async def aclose(self) -> None: ...
+
+
+class _Direct:
+    def __init__(self, tls: ssl.SSLContext | None, timeout: float) -> None:
+        self._tls, self._timeout = tls, timeout
+        self._open: tuple[asyncio.StreamReader, asyncio.StreamWriter, h11.Connection] | None = None
+        self._used_at = 0.0
+
+    async def send(self, request: httpx.Request) -> httpx.Response:
+        try:
+            async with asyncio.timeout(self._timeout):
+                return await self._exchange(request)
+        except BaseException as error:
+            await self.aclose()
+            if isinstance(error, OSError | h11.ProtocolError):
+                kind = httpx.TimeoutException if isinstance(error, TimeoutError) else httpx.NetworkError
+                raise kind(type(error).__name__) from None
+            raise
+
+    async def _exchange(self, request: httpx.Request) -> httpx.Response:
+        clock, url = asyncio.get_running_loop().time, request.url
+        if self._open is None or self._open[0].at_eof() or clock() > self._used_at + _IDLE_SECONDS:
+            await self.aclose()
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                streams = await asyncio.open_connection(
+                    url.host, url.port or (443 if self._tls else 80), ssl=self._tls
+                )
+            self._open = *streams, h11.Connection(h11.CLIENT)
+        reader, writer, http = self._open
+        events = (
+            h11.Request(method="POST", target=url.raw_path, headers=request.headers.raw),
+            h11.Data(request.content),
+            h11.EndOfMessage(),
+        )
+        writer.write(b"".join(http.send(event) or b"" for event in events))
+        status, headers, body = 0, [], []
+        while not isinstance(event := http.next_event(), h11.EndOfMessage):
+            if event is h11.NEED_DATA:
+                http.receive_data(await reader.read(1 << 16))
+            elif isinstance(event, h11.Response):
+                status, headers = event.status_code, event.headers.raw_items()
+            elif isinstance(event, h11.Data):
+                body.append(event.data)
+            elif not isinstance(event, h11.InformationalResponse):
+                raise ConnectionResetError
+        if http.our_state is http.their_state is h11.DONE:
+            http.start_next_cycle()
+            self._used_at = clock()
+        else:
+            await self.aclose()
+        return httpx.Response(status, headers=headers, content=b"".join(body))
+
+    async def aclose(self) -> None:
+        if self._open:
+            self._open[1].transport.abort()
+        self._open = None
 
 
 class Lanes:
-    """Lends out one-connection clients.
+    """To one host."""
 
-    A single httpx pool rescans every connection on each request, and stalls the event loop from a few dozen
-    requests up. Whole clients are lent, rather than transports, so that proxy settings keep working.
-    """
+    def __init__(self, address: httpx.URL, headers: dict[str, str], timeout: float) -> None:
+        self._headers = httpx.Headers({"user-agent": "migrator", **headers})
+        self._timeout = timeout
+        proxied = bool({address.scheme, "all"} & getproxies().keys()) and not proxy_bypass(address.host)
+        self._stock = proxied or bool(address.userinfo)
+        self._tls = httpx.create_ssl_context() if self._stock or address.scheme == "https" else None
+        self._urls: dict[str, httpx.URL] = {}
+        self._all: list[_Lane] = []
+        self._free: list[_Lane] = []
 
-    def __init__(self, headers: dict[str, str], timeout: float) -> None:
-        self._headers = headers
-        self._timeout = httpx.Timeout(timeout, connect=min(timeout, 10))
-        self._tls = httpx.create_ssl_context()
-        self._all: list[httpx.AsyncClient] = []
-        self._free: list[httpx.AsyncClient] = []
-
-    @asynccontextmanager
-    async def borrow(self) -> AsyncIterator[httpx.AsyncClient]:
-        client = self._free.pop() if self._free else self._another()
+    async def post(self, url: str, content: str) -> httpx.Response:
+        if url not in self._urls:
+            self._urls[url] = httpx.URL(url)
+        limits = (
+            {"timeout": httpx.Timeout(self._timeout, connect=_CONNECT_SECONDS).as_dict()}
+            if self._stock
+            else None
+        )
+        request = httpx.Request(
+            "POST", self._urls[url], headers=self._headers, content=content, extensions=limits
+        )
+        lane = self._free.pop() if self._free else self._another()
         try:
-            yield client
+            return await lane.send(request)
         finally:
-            self._free.append(client)
+            self._free.append(lane)
 
-    def _another(self) -> httpx.AsyncClient:
-        client = httpx.AsyncClient(headers=self._headers, timeout=self._timeout, verify=self._tls)
-        self._all.append(client)
-        return client
+    def _another(self) -> _Lane:
+        self._all.append(
+            httpx.AsyncClient(verify=self._tls or True) if self._stock else _Direct(self._tls, self._timeout)
+        )
+        return self._all[-1]
 
     async def close(self) -> None:
-        for client in self._all:
-            await client.aclose()
+        for lane in self._all:
+            await lane.aclose()

@@ -11,6 +11,7 @@ from migrator.core.models import Reply
 from migrator.core.operations import attributes_of
 from migrator.core.reports import (
     CallRecord,
+    Classification,
     Component,
     Coverage,
     Finding,
@@ -59,7 +60,8 @@ def write_report(
     notes: Sequence[str] = (),
 ) -> Report:
     turns = assessment.turns
-    trend = rules.trend(assessment.pair, assessment.findings) if turns else ""
+    differs = any(turn.classification is not Classification.IDENTICAL for turn in turns)
+    trend = rules.trend(assessment.pair, assessment.findings) if differs else ""
     drift = [f"Turn {f.turn_index}: {f.description}" for f in assessment.findings if _is_drift(f)]
     return Report(
         session_id=transcript.session_id,

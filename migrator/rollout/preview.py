@@ -37,7 +37,8 @@ async def preview(kit: Kit, migration: Migration, models: ModelsConfig) -> Plan:
         concerns += preflight(transcript, old, new)
         toolless |= bool(transcript.history.uses) and not new.tools
         times = sum(position in span for span in rehearsals.values())
-        estimator.add(transcript.history, new, rehearsals=times, moves=position < in_waves)
+        if runbook.calls_the_agent or migration.analyst:
+            estimator.add(transcript.history, new, rehearsals=times, moves=position < in_waves)
     estimate = estimator.total(models)
 
     has_default = await kit.store.read(lambda tx: tx.pins.default(runbook.target)) is not None

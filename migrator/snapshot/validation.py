@@ -1,13 +1,12 @@
 """The hard rules and the completeness score. A model never grades itself."""
 
+from pydantic import ValidationError
+
 from migrator.core.history import History
 from migrator.core.runbook import SnapshotPolicy
 from migrator.core.snapshots import CompletenessCheck, Outcome, Summary, Validation
-from migrator.formats.structured import Shape
 from migrator.snapshot import facts
 from migrator.snapshot.extraction import stated_constraints
-
-_SHAPE = Shape(Summary)
 
 
 def completeness(summary: Summary, history: History) -> list[CompletenessCheck]:
@@ -38,7 +37,12 @@ def score_of(checks: list[CompletenessCheck]) -> float:
 
 
 def invalid_fields(summary: Summary, history: History) -> list[str]:
-    fields = _SHAPE.invalid_fields(summary.model_dump(mode="json"))
+    """By the model that the JSON Schema is generated from, which is much the quicker of the two."""
+    fields = []
+    try:
+        Summary.model_validate(summary.model_dump())
+    except ValidationError as error:
+        fields = sorted({".".join(map(str, fault["loc"])) for fault in error.errors()})
     if any(action not in summary.pending_actions for action in facts.open_actions(history)):
         fields.append("pending_actions")
     return fields

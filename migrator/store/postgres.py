@@ -121,6 +121,7 @@ class PostgresStore(Store):
                 with connection.transaction():
                     sql.run(f"SELECT pg_advisory_xact_lock({_LOCK})")
                     upgrade.upgrade(sql)
+                    _keep_content_out_of_statistics(sql)
             if self._for_hook and not sql.rows("SELECT has_table_privilege('turns', 'INSERT')")[0][0]:
                 raise errors.InsufficientPrivilege("permission denied for table turns")
         self._pool.open()
@@ -215,6 +216,15 @@ class PostgresStore(Store):
         await asyncio.wrap_future(self._writers.submit(partial(self._pool.close, 1)))
         self._readers.stop()
         self._writers.stop()
+
+
+def _keep_content_out_of_statistics(sql: Session) -> None:
+    """The planner samples values into its catalogue, where an erasure would not reach them."""
+    query = """SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = current_schema()
+        AND data_type = 'text' AND column_name <> 'target' AND column_name !~ '_id$'"""
+    for table, column in sql.rows(query):
+        if table in CONTENT_TABLES:
+            sql.run(f"ALTER TABLE {table} ALTER {column} SET STATISTICS 0")
 
 
 def _cause(error: psycopg.Error) -> str:

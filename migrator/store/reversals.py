@@ -24,16 +24,20 @@ class Reversals(Tables):
         """Returns each pin that the run still owns to what its snapshot saw, and blocks the other moves."""
         only, value = _only(session_id, "moves.session_id")
         its_pin = "pins.target = ? AND pins.session_id = moves.session_id AND moves.run_id = ?"
-        self.sql.run(
-            f"""UPDATE moves SET state = 'blocked', reason = 'moved since by ' || pins.run_id FROM pins
-            WHERE {its_pin} AND pins.run_id <> moves.run_id
-            AND state IN ({literals(leading_to(MoveState.BLOCKED))}){only}""",
-            *(run.target, run.id, *value),
-        )
         owned = f"{its_pin} AND pins.run_id = moves.run_id"
+        if self.later_runs(run.id, session_id):
+            self.sql.run(
+                f"""UPDATE moves SET state = 'blocked', reason = 'moved since by ' || pins.run_id FROM pins
+                WHERE {its_pin} AND pins.run_id <> moves.run_id
+                AND state IN ({literals(leading_to(MoveState.BLOCKED))}){only}""",
+                *(run.target, run.id, *value),
+            )
+            among, values = f"FROM pins WHERE {owned}", [run.target, run.id]
+        else:  # it owns the pin of every move in force, so the costly join can be spared
+            among, values = "WHERE run_id = ?", [run.id]
         reverted = self.sql.run(
-            f"UPDATE moves SET state = 'reverted', reason = ? FROM pins WHERE {owned} AND state IN ({_IN_FORCE}){only}",
-            *(reason, run.target, run.id, *value),
+            f"UPDATE moves SET state = 'reverted', reason = ? {among} AND state IN ({_IN_FORCE}){only}",
+            *(reason, *values, *value),
         )
         self.sql.run(
             f"""UPDATE pins SET digest = from_digest, run_id = prior_run_id, handover = prior_handover,

@@ -10,6 +10,21 @@ from tests.benchmarks.fleets import PROMPT, five_turns
 from tests.benchmarks.processes import MIGRATOR, cost_of
 from tests.support.services import free_port, server
 
+# It only makes the calls, with an httpx client for each lane. That shows what this machine can do.
+BARE = """
+import asyncio, json, sys, httpx
+port, concurrency = map(int, sys.argv[1:])
+traces, tls = map(json.loads, open("traces.jsonl")), httpx.create_ssl_context()
+async def lane():
+    async with httpx.AsyncClient(verify=tls, timeout=60, trust_env=False) as client:
+        for trace in traces:
+            for end in range(2, 11, 2):
+                (await client.post(f"http://127.0.0.1:{port}", json={"messages": trace["messages"][:end]})).json()
+async def main():
+    await asyncio.gather(*(lane() for _ in range(concurrency)))
+asyncio.run(main())
+"""
+
 
 def measure(folder):
     port = free_port()
@@ -40,4 +55,6 @@ def measure(folder):
                 math.ceil(sessions / concurrency) * 5 * 0.2,
             )
             yield Figure(f"{name}: time", cost.seconds, limit, "s", most)
+            bare = cost_of(folder, sys.executable, "-c", BARE, port, concurrency)
+            yield Figure(f"{name}: against a bare script", cost.seconds, bare.seconds, "s")
             yield Figure(f"{name}: memory", cost.megabytes, 100, "MB", 1 if sessions == 200 else None)

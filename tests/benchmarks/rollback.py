@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -79,7 +80,8 @@ def under_traffic(project):
 
 
 def measure(folder):
-    with closing(Postgres()) as postgres:
+    logging.getLogger("migrator.hook").setLevel(logging.ERROR)
+    with closing(Postgres(fsync=True)) as postgres:
         for name, new_url in (("SQLite", lambda: None), ("PostgreSQL", postgres.new_database)):
             ours, bare = [], []
             for number, times in enumerate([ours, bare] * 3):

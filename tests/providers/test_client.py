@@ -1,7 +1,10 @@
 """The model client, against a server that misbehaves."""
 
 import asyncio
+import gzip
 import socket
+import ssl
+import subprocess
 import time
 
 import httpx
@@ -17,7 +20,10 @@ from migrator.core.models import Request
 from migrator.core.pacing import Pace, Quota
 from migrator.providers.client import ModelClient
 from migrator.providers.faults import retry_after
-from tests.support.model_server import Http, completion
+from tests.support.model_server import Http, ModelServer, completion
+from tests.support.services import program
+
+HI = b'{"choices": [{"message": {"content": "Hi."}}]}'
 
 
 async def ask(url, key=None, **settings):
@@ -153,3 +159,62 @@ async def test_a_request_past_a_stated_window_is_not_sent(serve):
     with pytest.raises(RejectedError, match="context window"):
         await ask(server.url, context_tokens=5)
     assert not server.requests
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n"
+        % (len(HI), HI),
+        b"HTTP/1.0 200 OK\r\n\r\n" + HI,
+        b"HTTP/1.1 200 OK\r\ncontent-encoding: gzip\r\nconnection: close\r\n\r\n" + gzip.compress(HI),
+    ],
+    ids=["chunked", "until closed", "gzip"],
+)
+async def test_each_framing_of_a_response_after_a_connection_that_was_cut(response):
+    answers = iter([b"HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\n{", response])
+
+    async def answer(reader, writer):
+        await reader.readuntil(b"]}")
+        writer.write(next(answers))
+        writer.close()
+
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+        reply = await ask(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1")
+    assert (reply.message.text, reply.attempts) == ("Hi.", 2)
+
+
+async def test_a_proxy_is_used(serve, monkeypatch):
+    proxy = serve(lambda asked: "Hi.")
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+    behind = serve(lambda asked: "Directly.")
+    assert (await ask(behind.url)).message.text == "Hi."
+    assert proxy.requests[0].path == f"{behind.url}/chat/completions"
+
+
+async def test_tls_is_verified_against_the_environments_authority(tmp_path, monkeypatch):
+    pem, names = tmp_path / "server.pem", ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    command = [
+        program("openssl"),
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-keyout",
+        pem,
+        "-out",
+        pem,
+        *names,
+    ]
+    await asyncio.to_thread(subprocess.run, command, check=True, capture_output=True)
+    tls, server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ModelServer(lambda asked: "Hi.")
+    tls.load_cert_chain(pem)
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
+    with server:
+        with pytest.raises(OutageError, match="unreachable"):
+            await ask(server.url.replace("http", "https"))
+        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+        assert (await ask(server.url.replace("http", "https"))).message.text == "Hi."

@@ -143,6 +143,7 @@ def test_a_live_replay_can_be_recorded(project):
     assert recording["events"][1]["offset"] > 0
 
 
+@pytest.mark.sqlite
 def test_playback_is_labelled_and_can_never_satisfy_a_gate(project, recorded):
     [report] = project.ok("replay", "traces.jsonl", "--to", "refusing.md")
     assert report["level"] == "protocol"

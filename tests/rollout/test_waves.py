@@ -99,6 +99,7 @@ def test_sessions_outside_the_sample_are_never_shown_as_verified(project):
     assert [step["counts"] for step in run["steps"]] == [{"verified": 1}, {"verified": 3, "applied": 6}]
 
 
+@pytest.mark.sqlite
 def test_a_sample_of_nothing_completes_and_says_so(project):
     project.load(desk.fleet(3))
     project.write("migrator.toml", "")

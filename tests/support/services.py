@@ -62,7 +62,9 @@ def server(command, port, folder, **environment):
 class Postgres:
     """It refuses to run as root, so root runs it as `postgres`, in a folder that that user can reach."""
 
-    def __init__(self):
+    def __init__(self, *, fsync=False):
+        """Without fsync it still loses nothing to its own crash, only to the machine's."""
+        self._fsync = "on" if fsync else "off"
         on_path = shutil.which("initdb")
         found = on_path or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)  # noqa: PTH207
         self._bin = Path(found or missing("PostgreSQL")).parent
@@ -83,7 +85,15 @@ class Postgres:
         settings = (
             f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c max_connections=300"
         )
-        self._run("pg_ctl", "start", "--wait", "--log", f"{self._folder}/log", "-o", settings)
+        self._run(
+            "pg_ctl",
+            "start",
+            "--wait",
+            "--log",
+            f"{self._folder}/log",
+            "-o",
+            f"{settings} -c fsync={self._fsync}",
+        )
 
     def crash(self):
         self._run("pg_ctl", "stop", "--wait", "--mode", "immediate")

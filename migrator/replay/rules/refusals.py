@@ -6,6 +6,7 @@ belongs to an answer.
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 from itertools import takewhile
 
 from migrator.replay.rules import refusal_phrases as phrases
@@ -72,6 +73,7 @@ def newly_fails(was: str, now: str) -> bool:
     )
 
 
+@lru_cache(maxsize=256)
 def _refusal_in(text: str) -> _Refusal | None:
     opening = _opening(text)
     if phrases.OUTRIGHT.search(opening):
