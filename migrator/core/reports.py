@@ -123,7 +123,7 @@ class Outcomes(Frozen):
     """What one side did, over the turns that were compared."""
 
     state_changing_calls: int
-    refusals: int
+    refusals: int = Field(description="In the turns where the two sides differ.")
     seconds: float | None = Field(
         description="Null where it was not recorded. A real turn's includes its tools."
     )

@@ -18,21 +18,22 @@ _IDLE_SECONDS = 4
 
 
 class _Lane(Protocol):
-    async def send(self, request: httpx.Request) -> httpx.Response: ...
+    async def post(self, url: httpx.URL, *, content: bytes) -> httpx.Response: ...
 
     async def aclose(self) -> None: ...
 
 
 class _Direct:
-    def __init__(self, tls: ssl.SSLContext | None, timeout: float) -> None:
+    def __init__(self, headers: httpx.Headers, tls: ssl.SSLContext | None, timeout: float) -> None:
+        self._headers = headers.raw
         self._tls, self._timeout = tls, timeout
         self._open: tuple[asyncio.StreamReader, asyncio.StreamWriter, h11.Connection] | None = None
         self._used_at = 0.0
 
-    async def send(self, request: httpx.Request) -> httpx.Response:
+    async def post(self, url: httpx.URL, *, content: bytes) -> httpx.Response:
         try:
             async with asyncio.timeout(self._timeout):
-                return await self._exchange(request)
+                return await self._exchange(url, content)
         except BaseException as error:
             await self.aclose()
             if isinstance(error, OSError | h11.ProtocolError):
@@ -40,8 +41,8 @@ class _Direct:
                 raise kind(type(error).__name__) from None
             raise
 
-    async def _exchange(self, request: httpx.Request) -> httpx.Response:
-        clock, url = asyncio.get_running_loop().time, request.url
+    async def _exchange(self, url: httpx.URL, content: bytes) -> httpx.Response:
+        clock = asyncio.get_running_loop().time
         if self._open is None or self._open[0].at_eof() or clock() > self._used_at + _IDLE_SECONDS:
             await self.aclose()
             async with asyncio.timeout(_CONNECT_SECONDS):
@@ -50,9 +51,10 @@ class _Direct:
                 )
             self._open = *streams, h11.Connection(h11.CLIENT)
         reader, writer, http = self._open
+        sent = [(b"host", url.netloc), (b"content-length", b"%d" % len(content)), *self._headers]
         events = (
-            h11.Request(method="POST", target=url.raw_path, headers=request.headers.raw),
-            h11.Data(request.content),
+            h11.Request(method="POST", target=url.raw_path, headers=sent),
+            h11.Data(content),
             h11.EndOfMessage(),
         )
         writer.write(b"".join(http.send(event) or b"" for event in events))
@@ -95,24 +97,20 @@ class Lanes:
     async def post(self, url: str, content: str) -> httpx.Response:
         if url not in self._urls:
             self._urls[url] = httpx.URL(url)
-        limits = (
-            {"timeout": httpx.Timeout(self._timeout, connect=_CONNECT_SECONDS).as_dict()}
-            if self._stock
-            else None
-        )
-        request = httpx.Request(
-            "POST", self._urls[url], headers=self._headers, content=content, extensions=limits
-        )
         lane = self._free.pop() if self._free else self._another()
         try:
-            return await lane.send(request)
+            return await lane.post(self._urls[url], content=content.encode())
         finally:
             self._free.append(lane)
 
     def _another(self) -> _Lane:
-        self._all.append(
-            httpx.AsyncClient(verify=self._tls or True) if self._stock else _Direct(self._tls, self._timeout)
-        )
+        if self._stock:
+            limits = httpx.Timeout(self._timeout, connect=_CONNECT_SECONDS)
+            self._all.append(
+                httpx.AsyncClient(headers=self._headers, verify=self._tls or True, timeout=limits)
+            )
+        else:
+            self._all.append(_Direct(self._headers, self._tls, self._timeout))
         return self._all[-1]
 
     async def close(self) -> None:

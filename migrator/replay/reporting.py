@@ -60,8 +60,8 @@ def write_report(
     notes: Sequence[str] = (),
 ) -> Report:
     turns = assessment.turns
-    differs = any(turn.classification is not Classification.IDENTICAL for turn in turns)
-    trend = rules.trend(assessment.pair, assessment.findings) if differs else ""
+    alike = {turn.was.number for turn in turns if turn.classification is Classification.IDENTICAL}
+    trend = rules.trend(assessment.pair, assessment.findings) if len(alike) < len(turns) else ""
     drift = [f"Turn {f.turn_index}: {f.description}" for f in assessment.findings if _is_drift(f)]
     return Report(
         session_id=transcript.session_id,
@@ -80,16 +80,20 @@ def write_report(
         warnings=[*notes, *(_warnings(transcript, assessment) if turns else ())],
         trials=trials,
         probes=list(probes),
-        original_outcomes=_outcomes([turn.was for turn in turns], assessment.pair.read_only, transcript),
+        original_outcomes=_outcomes(
+            [turn.was for turn in turns], alike, assessment.pair.read_only, transcript
+        ),
         new_outcomes=_outcomes(
-            [turn.now for turn in turns if turn.now], assessment.pair.read_only, assessment.replies
+            [turn.now for turn in turns if turn.now], alike, assessment.pair.read_only, assessment.replies
         ),
         model_calls=list(map(attributes_of, assessment.replies)),
         manifest=manifest,
     )
 
 
-def _outcomes(turns: list[Turn], read_only: frozenset[str], spent: Transcript | Sequence[Reply]) -> Outcomes:
+def _outcomes(
+    turns: list[Turn], alike: set[int], read_only: frozenset[str], spent: Transcript | Sequence[Reply]
+) -> Outcomes:
     seconds = tokens = cost = None
     if isinstance(spent, Transcript):
         servings = {serving.position: serving.ended_at - serving.started_at for serving in spent.servings}
@@ -106,6 +110,7 @@ def _outcomes(turns: list[Turn], read_only: frozenset[str], spent: Transcript | 
         refusals=sum(
             any(reply.refusal for reply in turn.replies) or rules.is_refusal(turn.reply_text)
             for turn in turns
+            if turn.number not in alike
         ),
         seconds=seconds,
         tokens=tokens,
