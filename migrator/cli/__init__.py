@@ -6,9 +6,8 @@ import sys
 
 
 def main() -> None:
-    gc.set_threshold(
-        50_000, 10, 100
-    )  # little here is cyclic, and the default looks at every live session again and again
+    # Little here is cyclic, and by default the collector walks every live session again and again.
+    gc.set_threshold(50_000, 10, 100)
     from migrator.cli.root import root
 
     for stream in (sys.stdout, sys.stderr):

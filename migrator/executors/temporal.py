@@ -154,7 +154,10 @@ async def work(
             while not (await asyncio.wait([task], timeout=_HEARTBEAT.total_seconds()))[0]:
                 activity.heartbeat()
             await task
-        except StoreAwayError:
+        except (
+            StoreAwayError,
+            asyncio.CancelledError,
+        ):  # its driver has dropped the job, or will hand it out again
             return
         except MigratorError as error:
             raise ApplicationError(f"{error} {error.hint}".strip(), non_retryable=True) from None

@@ -71,7 +71,7 @@ def _said(inputs: Any) -> list[object]:
     given: Any = inputs.get("messages") if isinstance(inputs, Mapping) else []
     try:
         return list(convert_to_messages(given if isinstance(given, list) else [given]))
-    except (ValueError, NotImplementedError):
+    except (ValueError, RuntimeError):
         return [None]  # a turn, though not one whose words can be told
 
 

@@ -77,10 +77,8 @@ class ModelClient:
         url, content = self._api.url(str(body["model"])), to_json(body)
         if (most := self._config.context_tokens) and len(content) > most * _BYTES_PER_TOKEN:
             raise RejectedError(f"the request is longer than the context window of {most:,} tokens")
-        try:
-            return await self._post(
-                url, content
-            )  # most succeed, and tenacity would add a sixth to each one's CPU
+        try:  # most succeed, and tenacity would add a sixth to each one's CPU
+            return await self._post(url, content)
         except TransientError as error:
             await asyncio.sleep(max(_FIRST_WAIT * uniform(1, 1.5), error.retry_after))
         retrying = AsyncRetrying(

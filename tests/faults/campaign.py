@@ -39,6 +39,7 @@ class Campaign:
         self.project, self._postgres, self._temporal, self._seed = project, postgres, temporal, seed
         self.faults, self.rolled_back, self.speaking = Counter(), {}, defaultdict(asyncio.Lock)
         self._outages, self._stories, self._chance = [], [], Random(seed)
+        self.started = 0
         project.agent.behaviour = self._model
 
     def _model(self, asked):
@@ -60,7 +61,7 @@ class Campaign:
             chaos = asyncio.create_task(self._chaos(over))
 
             async def lane():
-                while (number := next(numbers)) < runs:
+                while self.started < runs and (number := next(numbers)) < runs:
                     self._stories.append(story := Story(self, f"t{number}", Random(f"{self._seed}-{number}")))
                     first = ("v1.md", "refusing.md" if story.chance.random() < 0.15 else "v2.md")
                     await story.play([first, *[("v2.md", "v3.md")] * (story.chance.random() < 0.2)])

@@ -90,6 +90,7 @@ class Story:
     async def _run(self, old, new):
         if (run_id := await patiently(lambda: self._start(old, new))) is None:
             return None
+        self.campaign.started += 1
         chance, faults, driver = self.chance, self.campaign.faults, None
         undo_at = chance.choice([None, None, chance.randrange(4)])  # after so many moves
         while (view := await patiently(lambda: self.runs.view(run_id))).run.status.open:
