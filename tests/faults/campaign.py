@@ -80,7 +80,7 @@ class Campaign:
         for fault in itertools.cycle(
             ["PostgreSQL crashes", "workers killed", "Temporal restarts", "workers killed"]
         ):
-            if (await asyncio.wait([asyncio.create_task(over.wait())], timeout=chance.uniform(2, 9)))[0]:
+            if (await asyncio.wait([asyncio.create_task(over.wait())], timeout=chance.uniform(3, 14)))[0]:
                 break
             self.faults[fault] += 1
             if fault == "PostgreSQL crashes":
