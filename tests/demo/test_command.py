@@ -55,7 +55,8 @@ def test_both_stories_end_as_told_whatever_the_user_has_set(project, scratch, mo
     [(signal.SIGINT, 130), (signal.SIGTERM, -signal.SIGTERM), (signal.SIGHUP, -signal.SIGHUP)],
 )
 def test_a_signal_leaves_nothing_behind(project, scratch, number, code):
-    process = project.spawn("demo", "--headless")
+    # A suite that was started in the background has inherited an ignored signal.
+    process = project.spawn("demo", "--headless", preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
     assert any("As the operator" in line for line in process.stdout)
     [store] = scratch.glob("*/.migrator/store.db")
     with closing(sqlite3.connect(store)) as connection:
