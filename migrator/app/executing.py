@@ -17,7 +17,7 @@ from migrator.rollout.kit import Kit
 def executor_for(wiring: Wiring, kit: Kit, run: Run) -> Executor:
     config = wiring.config.config
     if config.executor == "local":
-        return LocalExecutor(partial(advance, kit), run.runbook.limits.concurrency)
+        return LocalExecutor(partial(advance, kit))
     check_executor(wiring)
     from migrator.executors.temporal import TemporalExecutor
 

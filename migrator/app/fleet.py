@@ -15,7 +15,7 @@ from migrator.core.sessions import (
     Framework,
     Listing,
     Pin,
-    Source,
+    Readable,
     Standing,
     Transcript,
     check_session_id,
@@ -118,7 +118,7 @@ class Fleet:
         await self._wiring.note_reading(f"its transcript on {self.target}", session_id)
         return SessionView(transcript, standing, instructions)
 
-    async def _read(self, source: Source, session_id: str) -> Transcript:
+    async def _read(self, source: Readable, session_id: str) -> Transcript:
         try:
             transcript = await source.read(session_id)
         except UnreadableError as error:

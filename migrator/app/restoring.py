@@ -52,9 +52,7 @@ async def _free_id(framework: Framework, old_id: str, wanted: str | None) -> str
 def _into_the_store(tx: Tx, view: SnapshotView, wanted: str | None, actor: Actor) -> str:
     target, transcript = view.snapshot.target, view.exact.transcript
     names = [wanted] if wanted else restored_ids(transcript.session_id)
-    if (
-        new_id := next((name for name in names if tx.transcripts.revision(target, name) is None), None)
-    ) is None:
+    if (new_id := next((name for name in names if not tx.transcripts.has(target, name)), None)) is None:
         raise _taken(wanted or "")
     record = {**transcript.record, "restored_from": view.snapshot.id}
     tx.transcripts.append(tx.now, target, new_id, transcript.history.messages, record=record)

@@ -1,5 +1,6 @@
 """A run, its steps, checks and events, and the seam through which its work is handed out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal, Protocol
@@ -193,6 +194,18 @@ class Job:
     step: int
     task: Literal["move", "check"]
     session_ids: tuple[str, ...]
+    concurrency: int = 1
+    """The most sessions to work on at once."""
+    together: int = 1
+    """The most sessions for one call of `advance`."""
+
+    @property
+    def lanes(self) -> int:
+        return min(self.concurrency // self.together, len(self.session_ids))
+
+    def parts(self) -> Iterator["Job"]:
+        for start in range(0, len(self.session_ids), self.together):
+            yield replace(self, session_ids=self.session_ids[start : start + self.together])
 
 
 class Advance(Protocol):

@@ -1,11 +1,12 @@
 """Sessions, their pins, and the seam through which their transcripts are read."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from itertools import count
 from typing import Protocol, Self
 
+from migrator.core.errors import UnreadableError
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
@@ -151,7 +152,11 @@ class Trace:
     """False if the file gave no id, and one was made from the content."""
 
 
-class Source(Protocol):
+Reading = Transcript | UnreadableError | None
+"""A session's transcript, or why it cannot be read, or None if it is gone."""
+
+
+class Readable(Protocol):
     """Raises OutageError or StoreError when it cannot answer: a failed listing is never an empty one."""
 
     def pages(self) -> AsyncIterator[list[Listing]]:
@@ -160,11 +165,20 @@ class Source(Protocol):
     async def read(self, session_id: str) -> Transcript | None:
         """Raises UnreadableError if the fault is this session's alone."""
 
+
+class Source(Readable, Protocol):
+    """A target's sessions, as the engine reads them."""
+
+    async def read_many(self, session_ids: Sequence[str]) -> dict[str, Reading]: ...
+
+    async def revisions(self, session_ids: Sequence[str]) -> dict[str, str]:
+        """Of those that are there and can be read."""
+
+
+class Framework(Readable, Protocol):
+    """Where sessions are kept outside the store. Restoring is the only write to it."""
+
     async def revision(self, session_id: str) -> str | None: ...
-
-
-class Framework(Source, Protocol):
-    """A source outside the store. Restoring is the only write to it."""
 
     def restored_ids(self, session_id: str) -> Iterator[str]:
         """Ids that a copy of the session could have, the best first."""

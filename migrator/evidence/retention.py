@@ -46,7 +46,7 @@ def prune(tx: Tx, idle_for: float | None, actor: Actor) -> Removed:
 
 def erase(tx: Tx, target: str, session_id: str, actor: Actor) -> Removed:
     standing, run = tx.turns.standing(tx.now, target, session_id), tx.runs.owner_of(target)
-    stored = tx.transcripts.revision(target, session_id) is not None
+    stored = tx.transcripts.has(target, session_id)
     if not (stored or standing.pin):
         raise InputError(f"The store has no session {session_id!r} of target `{target}`.")
     if standing.turn_open:

@@ -1,7 +1,7 @@
 """Carries jobs out in the driver's own process."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from migrator.core.runs import Advance, Job
 
@@ -9,18 +9,17 @@ from migrator.core.runs import Advance, Job
 @dataclass(frozen=True, slots=True)
 class LocalExecutor:
     advance: Advance
-    concurrency: int
 
     async def execute(self, job: Job) -> None:
-        remaining = iter(job.session_ids)
+        remaining = job.parts()
 
         async def work() -> None:
-            for session_id in remaining:
-                await self.advance(replace(job, session_ids=(session_id,)))
+            for part in remaining:
+                await self.advance(part)
 
         try:
             async with asyncio.TaskGroup() as workers:
-                for _ in range(min(self.concurrency, len(job.session_ids))):
+                for _ in range(job.lanes):
                     workers.create_task(work())
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None

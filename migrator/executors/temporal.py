@@ -43,7 +43,6 @@ class Parcel:
     job: Job
     run_started_at: float
     """Tells this store's run from another's of the same id."""
-    concurrency: int
 
 
 @workflow.defn(name="migrator-job")
@@ -51,14 +50,14 @@ class JobWorkflow:
     @workflow.run
     async def run(self, parcel: Parcel) -> str:
         """Returns a worker's complaint, if one had any."""
-        remaining, complaints = iter(parcel.job.session_ids), list[str]()
+        remaining, complaints = parcel.job.parts(), list[str]()
 
         async def lane() -> None:
-            for session_id in remaining:
+            for part in remaining:
                 try:
                     await workflow.execute_activity(
                         "migrator-advance",
-                        replace(parcel, job=replace(parcel.job, session_ids=(session_id,))),
+                        replace(parcel, job=part),
                         start_to_close_timeout=timedelta(hours=6),
                         heartbeat_timeout=_PRESUMED_DEAD,
                         retry_policy=RetryPolicy(maximum_attempts=1),
@@ -68,7 +67,7 @@ class JobWorkflow:
                         complaints.append(error.cause.message)
                         return
 
-        await asyncio.gather(*(lane() for _ in range(min(parcel.concurrency, _MOST_LANES))))
+        await asyncio.gather(*(lane() for _ in range(min(parcel.job.lanes, _MOST_LANES))))
         return next(iter(complaints), "")
 
 
@@ -98,7 +97,7 @@ class TemporalExecutor:
         try:
             handle = await client.start_workflow(
                 JobWorkflow.run,
-                Parcel(job, run.started_at, run.runbook.limits.concurrency),
+                Parcel(job, run.started_at),
                 id=f"{settings.task_queue}-{run.id}",
                 task_queue=settings.task_queue,
                 task_timeout=_PRESUMED_DEAD,

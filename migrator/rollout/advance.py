@@ -5,7 +5,7 @@ from migrator.core.holds import HoldKind
 from migrator.core.runs import Job
 from migrator.rollout.checking import check_session
 from migrator.rollout.kit import Kit
-from migrator.rollout.moving import move_session
+from migrator.rollout.moving import move_sessions
 from migrator.store import Tx
 
 _OUTAGE_RETRY_SECONDS = 30
@@ -14,10 +14,10 @@ _OUTAGE_RETRY_SECONDS = 30
 async def advance(kit: Kit, job: Job) -> None:
     """Takes each session of the job one step. It is idempotent: every write first checks what it read."""
     try:
-        for session_id in job.session_ids:
-            if job.task == "move":
-                await move_session(kit, job.run_id, session_id)
-            else:
+        if job.task == "move":
+            await move_sessions(kit, job.run_id, job.session_ids)
+        else:
+            for session_id in job.session_ids:
                 await check_session(kit, job.run_id, job.step, session_id)
     except (OutageError, BudgetError) as error:
         await kit.store.write(hold_for, job.run_id, error)

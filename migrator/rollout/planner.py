@@ -26,6 +26,8 @@ from migrator.rollout.situation import Situation
 
 _ENOUGH_TO_TELL = 32
 """So many checks in, a wave that is mostly inconclusive is held without waiting for its end."""
+_MOST_TOGETHER = 32
+"""Moves in one transaction. Users' turns wait for the write lock too."""
 
 
 def plan(s: Situation) -> Action:
@@ -102,10 +104,13 @@ def _gate(s: Situation) -> Action | None:
 def _work(s: Situation) -> Action | None:
     if s.reach >= Reach.EVERYTHING:
         return Wait()
+    concurrency = s.run.runbook.limits.concurrency
     if s.due and s.may_move:
-        return Work(Job(s.run.id, s.run.step, "move", tuple(s.due)))
+        # A snapshot that waited for the analyst to summarize others would be out of date by its apply.
+        together = 1 if s.run.migration.analyst else min(concurrency, _MOST_TOGETHER)
+        return Work(Job(s.run.id, s.run.step, "move", tuple(s.due), concurrency, together))
     if s.queued:
-        return Work(Job(s.run.id, s.run.step, "check", tuple(s.queued)))
+        return Work(Job(s.run.id, s.run.step, "check", tuple(s.queued), concurrency))
     if s.wave_unfinished and s.may_move:
         return Idle()
     return Wait() if s.holds else None

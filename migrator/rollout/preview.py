@@ -1,11 +1,12 @@
 """The plan of a migration: who would move, in which wave, at what risk and cost. It writes nothing."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 
 from migrator.core.config import ModelsConfig
 from migrator.core.errors import UnreadableError
-from migrator.core.plans import Cohort, Concern, Estimate, Plan
+from migrator.core.plans import Cohort, Concern, Estimate, Member, Plan
 from migrator.core.runbook import Migrate, Migration, Rehearse, Runbook, SwitchDefault
+from migrator.core.sessions import Reading, Transcript
 from migrator.core.text import plural
 from migrator.core.values import iso_time
 from migrator.rollout.cohort import size_of, survey, waves
@@ -13,6 +14,8 @@ from migrator.rollout.estimate import Estimator
 from migrator.rollout.kit import Kit
 from migrator.rollout.unhooked import describe
 from migrator.snapshot.preflight import preflight
+
+_MOST_AT_ONCE = 64
 
 
 async def preview(kit: Kit, migration: Migration, models: ModelsConfig) -> Plan:
@@ -24,14 +27,14 @@ async def preview(kit: Kit, migration: Migration, models: ModelsConfig) -> Plan:
 
     concerns: list[Concern] = []
     estimator, toolless = Estimator(migration), False
-    for position, member in enumerate(cohort.members):
-        try:
-            if (transcript := await kit.source.read(member.id)) is None:
-                continue
-        except UnreadableError as error:
+    async for position, member, transcript in _transcripts(
+        kit, cohort, min(runbook.limits.concurrency, _MOST_AT_ONCE)
+    ):
+        if isinstance(transcript, UnreadableError):
             concerns.append(
-                Concern(member.id, "unreadable", f"it cannot be read, and will be skipped: {error}")
+                Concern(member.id, "unreadable", f"it cannot be read, and will be skipped: {transcript}")
             )
+        if not isinstance(transcript, Transcript):
             continue
         old, new = cohort.changes[member.digest]
         concerns += preflight(transcript, old, new)
@@ -60,6 +63,14 @@ async def preview(kit: Kit, migration: Migration, models: ModelsConfig) -> Plan:
         notes=notes,
         obstacles=list(_obstacles(migration, cohort, has_default)),
     )
+
+
+async def _transcripts(kit: Kit, cohort: Cohort, at_once: int) -> AsyncIterator[tuple[int, Member, Reading]]:
+    for start in range(0, len(cohort.members), at_once):
+        members = cohort.members[start : start + at_once]
+        readings = await kit.source.read_many([member.id for member in members])
+        for position, member in enumerate(members, start):
+            yield position, member, readings.get(member.id)
 
 
 def _rehearsals(runbook: Runbook, spans: dict[int, range], cohort: Cohort) -> Iterator[tuple[int, range]]:

@@ -24,7 +24,7 @@ from migrator.snapshot import facts
 from migrator.snapshot.analyst import Failure, summarize
 from migrator.snapshot.extraction import extract
 from migrator.snapshot.meaning import Meaning
-from migrator.snapshot.validation import completeness, score_of, validate
+from migrator.snapshot.validation import validate
 
 _FAILURES = {
     "refused": (Outcome.REVIEW, "the analyst refused to summarize it"),
@@ -74,6 +74,7 @@ async def capture(
                 snapshot_id, taken_at, exact, occasion, meaning, by_analyst=analyst is not None
             )
         validation = validate(summary, history, occasion.policy, occasion.read_only)
+        summary = summary and summary.model_copy(update={"completeness_score": validation.score})
 
     content = SnapshotContent(
         exact.encode(), summary, "" if validation.outcome is Outcome.PROCEED else raw_output
@@ -106,7 +107,7 @@ def _summary(
 ) -> Summary:
     history = exact.transcript.history
     notes = [meaning.recovery_notes, *facts.recovery_notes(history, occasion.read_only)]
-    summary = Summary(
+    return Summary(
         snapshot_id=snapshot_id,
         session_id=exact.transcript.session_id,
         snapshot_timestamp=iso_time(taken_at),
@@ -128,4 +129,3 @@ def _summary(
         recovery_notes=" ".join(filter(None, notes)) or "Nothing is half-finished.",
         recovery_instructions=RecoveryInstructions(last_safe_state=facts.last_safe_state(exact)),
     )
-    return summary.model_copy(update={"completeness_score": score_of(completeness(summary, history))})

@@ -47,7 +47,7 @@ def extract(history: History) -> Meaning:
             sentiment=_sentiment(feedback),
             last_explicit_feedback=clip(feedback[-1]) if feedback else None,
         ),
-        active_constraints=stated_constraints(history),
+        active_constraints=_quotes(filter(_CONSTRAINT.search, said)),
         recovery_notes=(
             f"The agent has asked, and the user has yet to decide or supply: {clip(open_questions[-1], 200)}"
             if open_questions and last.reply_text
@@ -56,8 +56,8 @@ def extract(history: History) -> Meaning:
     )
 
 
-def stated_constraints(history: History) -> list[str]:
-    return _quotes(filter(_CONSTRAINT.search, _user_sentences(history)))
+def states_a_constraint(history: History) -> bool:
+    return any(_CONSTRAINT.search(turn.user_text) for turn in history.turns)
 
 
 def _sentences(text: str) -> list[str]:

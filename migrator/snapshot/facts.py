@@ -13,9 +13,10 @@ _SAYS_FAILED = re.compile(r"\W*(\w*error|\w*exception|failed|failure|traceback)\
 _SAYS_TIMED_OUT = re.compile(r"timed[ _-]?out|time[ _-]?out|deadline[ _]?exceeded", re.IGNORECASE)
 _STATUS_LINE = 200
 """Longer plain text is taken for a document, which may mention timeouts without being one."""
+# Each begins with a plain character where it can, which lets a search skip ahead.
 _SENSITIVE = {
-    "an email address": re.compile(r"\w@[\w-]+\.\w"),
-    "a card or account number": re.compile(r"(?<![\d-])(?:\d[ -]?){12,18}\d(?!\d)"),
+    "an email address": re.compile(r"@(?<=\w@)[\w-]+\.\w"),
+    "a card or account number": re.compile(r"\d(?<![\d-]\d)(?:[ -]?\d){12,18}(?!\d)"),
     "a phone number": re.compile(r"\+\d[\d ().-]{7,16}\d|\b\d{3}\)?[ .-]\d{3}[ .-]\d{4}\b"),
     "a secret": re.compile(r"\bsk-[\w-]{16}|\b(?i:password|passcode|api key)\b(?: is|:)"),
 }
@@ -113,10 +114,9 @@ def recovery_notes(history: History, read_only: frozenset[str]) -> list[str]:
         + ("timed out, and may have succeeded." if use.result else "has no result, and may have run.")
         for use in uncertain_writes(history, read_only)
     ]
+    said = {turn.number: "\n".join([message.text for message in turn.messages]) for turn in history.turns}
     for kind, pattern in _SENSITIVE.items():
-        turns = [
-            str(turn.number) for turn in history.turns if any(pattern.search(m.text) for m in turn.messages)
-        ]
+        turns = [str(number) for number, text in said.items() if pattern.search(text)]
         if turns:
             notes.append(f"Sensitive, and kept: {kind} in turn {', '.join(turns)}.")
     return notes

@@ -6,12 +6,12 @@ from migrator.core.history import History
 from migrator.core.runbook import SnapshotPolicy
 from migrator.core.snapshots import CompletenessCheck, Outcome, Summary, Validation
 from migrator.snapshot import facts
-from migrator.snapshot.extraction import stated_constraints
+from migrator.snapshot.extraction import states_a_constraint
 
 
 def completeness(summary: Summary, history: History) -> list[CompletenessCheck]:
     actions = facts.open_actions(history)
-    constraints = min(1, len(stated_constraints(history)))
+    constraints = int(states_a_constraint(history))
     listed = sum(
         r.tool_name == u.call.name for r, u in zip(summary.tool_call_history, history.uses, strict=False)
     )

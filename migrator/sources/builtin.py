@@ -1,9 +1,9 @@
 """Transcripts that the hook recorded or `import` loaded."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
-from migrator.core.sessions import Listing, Transcript
+from migrator.core.sessions import Listing, Reading, Transcript
 from migrator.store import Store, Tx
 
 _PAGE = 500
@@ -26,5 +26,8 @@ class BuiltinSource:
     async def read(self, session_id: str) -> Transcript | None:
         return await self.store.read(lambda tx: tx.transcripts.get(self.target, session_id))
 
-    async def revision(self, session_id: str) -> str | None:
-        return await self.store.read(lambda tx: tx.transcripts.revision(self.target, session_id))
+    async def read_many(self, session_ids: Sequence[str]) -> dict[str, Reading]:
+        return dict(await self.store.read(lambda tx: tx.transcripts.many(self.target, session_ids)))
+
+    async def revisions(self, session_ids: Sequence[str]) -> dict[str, str]:
+        return await self.store.read(lambda tx: tx.transcripts.revisions(self.target, session_ids))

@@ -1,19 +1,24 @@
 """An outside source, with what the hook saw of its sessions."""
 
-from collections.abc import AsyncIterator, Iterator
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
+from migrator.core.errors import UnreadableError
 from migrator.core.history import History, Turn
-from migrator.core.sessions import Listing, Serving, Source, Transcript, opening_of
+from migrator.core.sessions import Framework, Listing, Reading, Serving, Transcript, opening_of
 from migrator.store import Store, Tx
 from migrator.store.sightings import Sighting
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
 class ObservedSource:
     """The store is always read second. The hook sees a turn before the app stores it, so none seems unhooked by a race."""
 
-    source: Source
+    source: Framework
     store: Store
     target: str
 
@@ -52,8 +57,25 @@ class ObservedSource:
         servings = tuple(_servings(history, tx.sightings.of_session(tx.now, self.target, session_id)))
         return replace(transcript, servings=servings, unhooked=max(0, history.asks - accounted))
 
-    async def revision(self, session_id: str) -> str | None:
-        return await self.source.revision(session_id)
+    async def read_many(self, session_ids: Sequence[str]) -> dict[str, Reading]:
+        return await _each(self.read, session_ids)
+
+    async def revisions(self, session_ids: Sequence[str]) -> dict[str, str]:
+        found = await _each(self.source.revision, session_ids)
+        return {id_: revision for id_, revision in found.items() if isinstance(revision, str)}
+
+
+async def _each(
+    read: Callable[[str], Awaitable[T]], session_ids: Sequence[str]
+) -> dict[str, T | UnreadableError]:
+    """Side by side. One session's own fault does not stop the rest."""
+    found: dict[str, T | UnreadableError] = {}
+    outcomes = await asyncio.gather(*map(read, session_ids), return_exceptions=True)
+    for session_id, outcome in zip(session_ids, outcomes, strict=True):
+        if isinstance(outcome, BaseException) and not isinstance(outcome, UnreadableError):
+            raise outcome
+        found[session_id] = outcome
+    return found
 
 
 def _servings(history: History, sightings: list[Sighting]) -> Iterator[Serving]:

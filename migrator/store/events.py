@@ -1,16 +1,19 @@
 """The audit log: append-only, hash-chained, and free of conversation text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from migrator.core.runs import Actor, Event
 from migrator.core.text import storable
 from migrator.core.values import digest_of
-from migrator.store.sql import Tables, columns, literals, marks
+from migrator.store.sql import Row, Tables, columns, literals, marks
 
 _COLUMNS = columns(Event)
 
 
 class Events(Tables):
+    _unwritten: list[Row] | None = None
+
     def add(
         self,
         now: float,
@@ -20,12 +23,32 @@ class Events(Tables):
         run_id: str | None,
         session_id: str | None = None,
     ) -> None:
-        seq, previous = self.head()
-        words = map(storable, (kind, actor.name, detail, actor.reason))
-        record = [seq + 1, now, run_id, session_id, *words]
-        hashed = digest_of([previous, *record])
-        self.sql.run(f"INSERT INTO events ({_COLUMNS}) VALUES ({marks(9)})", *record, hashed)
-        self.sql.run("UPDATE audit_head SET seq = ?, hash = ?", seq + 1, hashed)
+        record = (now, run_id, session_id, *map(storable, (kind, actor.name, detail, actor.reason)))
+        if self._unwritten is None:
+            self._append([record])
+        else:
+            self._unwritten.append(record)
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Events added inside are written at its end, in the same transaction and with fewer statements."""
+        records: list[Row] = []
+        self._unwritten = records
+        try:
+            yield
+        finally:
+            self._unwritten = None
+        if records:
+            self._append(records)
+
+    def _append(self, records: list[Row]) -> None:
+        (seq, hashed), rows = self.head(), []
+        for record in records:
+            seq += 1
+            hashed = digest_of([hashed, seq, *record])
+            rows.append((seq, *record, hashed))
+        self.sql.run_many(f"INSERT INTO events ({_COLUMNS}) VALUES ({marks(9)})", rows)
+        self.sql.run("UPDATE audit_head SET seq = ?, hash = ?", seq, hashed)
 
     def head(self) -> tuple[int, str]:
         """The later of the two, since a log that was tampered with must not stop a rollback."""

@@ -1,6 +1,6 @@
 """Moves. Every change of state is checked against the table, and commits with its event."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from migrator.core.moves import IN_FORCE, TRANSITIONS, Move, MoveState
@@ -9,6 +9,7 @@ from migrator.store.events import Events
 from migrator.store.sql import Row, Sql, Tables, columns, literals, marks, values_of
 
 _COLUMNS = columns(Move)
+_STATE = _COLUMNS.split(", ").index("state")
 _MUTABLE = (
     "turns",
     "state",
@@ -26,8 +27,9 @@ _UNAPPLIED = "applied_at IS NULL AND state <> 'skipped'"
 
 
 def to_move(row: Row) -> Move:
-    move = Move(*row)
-    return replace(move, state=MoveState(move.state))
+    values = list(row)
+    values[_STATE] = MoveState(values[_STATE])
+    return Move(*values)
 
 
 class Moves(Tables):
@@ -43,6 +45,13 @@ class Moves(Tables):
             f"SELECT {_COLUMNS} FROM moves WHERE run_id = ? AND session_id = ?", run_id, session_id
         )
         return to_move(row) if row else None
+
+    def many(self, run_id: str, session_ids: Sequence[str]) -> list[Move]:
+        """In the order of their positions."""
+        query = f"SELECT {_COLUMNS} FROM moves WHERE run_id = ? AND session_id IN ({marks(len(session_ids))})"
+        return sorted(
+            map(to_move, self.sql.rows(query, run_id, *session_ids)), key=lambda move: move.position
+        )
 
     def transition(self, now: float, move: Move, state: MoveState, actor: Actor, reason: str = "") -> Move:
         """Stores `move`, with whatever else the caller has changed in it, in its new state."""

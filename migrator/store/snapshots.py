@@ -1,6 +1,8 @@
 """Snapshots. Once stored, one is never changed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeGuard
 
 from migrator.core.errors import DamagedSnapshotError, RemovedError
 from migrator.core.snapshots import Purpose, Snapshot, SnapshotContent, Summary, Validation
@@ -15,6 +17,10 @@ def _snapshot(row: Row) -> Snapshot:
     return replace(
         snapshot, purpose=Purpose(snapshot.purpose), validation=Validation.model_validate_json(row[-1])
     )
+
+
+def _matches(exact: object, snapshot: Snapshot) -> TypeGuard[str]:
+    return isinstance(exact, str) and sha256(exact) == snapshot.hash
 
 
 class Snapshots(Tables):
@@ -37,6 +43,13 @@ class Snapshots(Tables):
         row = self._row(f"SELECT {_COLUMNS} FROM snapshots WHERE id = ?", snapshot_id)
         return _snapshot(row) if row else None
 
+    def intact(self, snapshot_ids: Sequence[str | None]) -> dict[str | None, Snapshot]:
+        """Those whose exact copy is there and matches its hash."""
+        query = f"""SELECT exact, {_COLUMNS} FROM snapshots JOIN snapshot_contents ON snapshot_id = id
+            WHERE id IN ({marks(len(snapshot_ids))})"""
+        found = ((row[0], _snapshot(row[1:])) for row in self.sql.rows(query, *snapshot_ids))
+        return {snapshot.id: snapshot for exact, snapshot in found if _matches(exact, snapshot)}
+
     def of_session(self, target: str, session_id: str) -> list[Snapshot]:
         """Newest first."""
         query = f"SELECT {_COLUMNS} FROM snapshots WHERE target = ? AND session_id = ? ORDER BY taken_at DESC"
@@ -51,7 +64,7 @@ class Snapshots(Tables):
         exact = self._value("SELECT exact FROM snapshot_contents WHERE snapshot_id = ?", snapshot.id)
         if exact is None and (how := self._value("SELECT removed FROM snapshots WHERE id = ?", snapshot.id)):
             raise RemovedError.of(f"snapshot {snapshot.id}", how)
-        if not isinstance(exact, str) or sha256(exact) != snapshot.hash:
+        if not _matches(exact, snapshot):
             raise DamagedSnapshotError(f"The exact copy in snapshot {snapshot.id} does not match its hash.")
         return exact
 

@@ -1,15 +1,14 @@
 """The transcripts of the built-in source. They only ever grow."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 
 from migrator.core.history import History
 from migrator.core.messages import Message
 from migrator.core.sessions import Listing, Serving, Transcript
 from migrator.core.values import JsonObject, to_json
-from migrator.store.sql import Tables
-
-_SESSION = "target = ? AND session_id = ?"
+from migrator.store.sql import Row, Tables, marks
 
 
 class Transcripts(Tables):
@@ -61,26 +60,38 @@ class Transcripts(Tables):
             for id_, turns, w, at in self.sql.rows(query, target, after, limit)
         ]
 
-    def revision(self, target: str, session_id: str) -> str | None:
-        revision = self._value(f"SELECT revision FROM transcripts WHERE {_SESSION}", target, session_id)
-        return None if revision is None else str(revision)
+    def revisions(self, target: str, session_ids: Sequence[str]) -> dict[str, str]:
+        query = f"""SELECT session_id, revision FROM transcripts
+            WHERE target = ? AND session_id IN ({marks(len(session_ids))})"""
+        return {id_: str(revision) for id_, revision in self.sql.rows(query, target, *session_ids)}
+
+    def has(self, target: str, session_id: str) -> bool:
+        return bool(self.revisions(target, [session_id]))
 
     def get(self, target: str, session_id: str) -> Transcript | None:
-        if (revision := self.revision(target, session_id)) is None:
-            return None
-        messages: list[Message] = []
-        servings = []
-        record: JsonObject = {}
-        for body, extra, digest, run_id, context, started_at, ended_at in self.sql.rows(
-            """SELECT c.messages, c.record, t.digest, t.run_id, x.body, t.started_at, t.ended_at FROM chunks c
-            LEFT JOIN turns t ON t.id = c.turn_id LEFT JOIN turn_contexts x ON x.turn_id = c.turn_id
-            WHERE c.target = ? AND c.session_id = ? ORDER BY c.at, c.revision""",
-            *(target, session_id),
+        return self.many(target, [session_id]).get(session_id)
+
+    def many(self, target: str, session_ids: Sequence[str]) -> dict[str, Transcript]:
+        revisions, chunks = self.revisions(target, session_ids), defaultdict(list)
+        for row in self.sql.rows(
+            f"""SELECT c.session_id, c.messages, c.record, t.digest, t.run_id, x.body, t.started_at, t.ended_at
+            FROM chunks c LEFT JOIN turns t ON t.id = c.turn_id LEFT JOIN turn_contexts x ON x.turn_id = c.turn_id
+            WHERE c.target = ? AND c.session_id IN ({marks(len(session_ids))}) ORDER BY c.at, c.revision""",
+            *(target, *session_ids),
         ):
-            if started_at is not None:
-                servings.append(
-                    Serving(len(messages), digest, run_id, json.loads(context or "{}"), started_at, ended_at)
-                )
-            messages += map(Message.parse, json.loads(body))
-            record |= json.loads(extra)
-        return Transcript(session_id, History.of(messages), revision, tuple(servings), record)
+            chunks[row[0]].append(row[1:])
+        return {id_: _transcript(id_, revision, chunks[id_]) for id_, revision in revisions.items()}
+
+
+def _transcript(session_id: str, revision: str, chunks: list[Row]) -> Transcript:
+    messages: list[Message] = []
+    servings = []
+    record: JsonObject = {}
+    for body, extra, digest, run_id, context, started_at, ended_at in chunks:
+        if started_at is not None:
+            servings.append(
+                Serving(len(messages), digest, run_id, json.loads(context or "{}"), started_at, ended_at)
+            )
+        messages += map(Message.parse, json.loads(body))
+        record |= json.loads(extra)
+    return Transcript(session_id, History.of(messages), revision, tuple(servings), record)

@@ -39,7 +39,7 @@ def _delivering_twice(executor_for):
 
     class Twice:
         def __init__(self, wiring, kit, run):
-            self._both = executor_for(wiring, kit, run), LocalExecutor(lambda job: advance(kit, job), 4)
+            self._both = executor_for(wiring, kit, run), LocalExecutor(lambda job: advance(kit, job))
 
         async def execute(self, job):
             for outcome in await asyncio.gather(

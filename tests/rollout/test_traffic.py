@@ -88,8 +88,7 @@ def test_no_turn_is_lost_or_mixed_and_every_birth_is_accounted_for(project):
         assert traffic.prompts_of_the_next(30) == {desk.V2}
 
     assert project.pinned() == dict.fromkeys(traffic.said, desk.V2)
-    for session_id, messages in traffic.said.items():
-        assert project.ok("show", session_id)["messages"] == messages
+    assert project.transcripts() == traffic.said
     for served in traffic.served.values():
         assert len(list(itertools.groupby(prompt for _, prompt in served))) <= 4, (
             "a session went back and forth"

@@ -129,9 +129,9 @@ async def test_a_revision_follows_writes_and_a_bad_session_stops_no_other(home, 
     async with Migrator(project.folder / "migrator.toml") as migrator:
         source, sound = (await migrator.wiring.kit("default")).source, home.id_of("sound")
         before = (await source.read(sound)).revision
-        assert await source.revision(sound) == before
+        assert await source.revisions([sound, home.id_of("absent")]) == {sound: before}
         await home.add("sound", HELLO)
-        assert await source.revision(sound) != before
+        assert (await source.revisions([sound]))[sound] != before
     if not home.spoil:
         return
 

@@ -1,5 +1,6 @@
 """An operator's folder, worked through the command line."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ import psycopg
 from click.testing import CliRunner
 
 import migrator
+from migrator.app import Migrator
 from migrator.cli.root import root
 from tests.support import desk
 
@@ -139,6 +141,19 @@ class Project:
             for digest, id_ in one_of_each.items()
         }
         return {session["id"]: prompts[session["instructions"]] for session in sessions}
+
+    def transcripts(self):
+        """Each session's messages, as `show` gives them, without a command for each."""
+
+        async def read():
+            async with Migrator(self.folder / "migrator.toml") as opened:
+                fleet = opened.fleet("default")
+                shown = [await fleet.show(row.id) async for page in fleet.pages() for row in page]
+            return [view.transcript for view in shown]
+
+        return {
+            one.session_id: [message.raw for message in one.history.messages] for one in asyncio.run(read())
+        }
 
     def prompts(self):
         return set(self.pinned().values())

@@ -1,0 +1,136 @@
+"""The two transactions of a move: one stores its snapshot, and the next changes its pin."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from migrator.core.holds import HoldKind, Reach
+from migrator.core.moves import Move, MoveState
+from migrator.core.runs import DRIVER, Check, CheckKind, Run, RunStatus
+from migrator.core.sessions import Standing
+from migrator.core.snapshots import Outcome, Snapshot, SnapshotContent
+from migrator.store import Tx
+
+_SOONEST_RETRY, _LATEST_RETRY = 0.1, 5.0
+
+
+@dataclass(frozen=True, slots=True)
+class Captured:
+    move: Move
+    snapshot: Snapshot
+    content: SnapshotContent
+
+
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    move: Move
+    reason: str
+    lasting: bool = False
+
+
+def may_move(tx: Tx, run: Run) -> bool:
+    held = any(kind.reach >= Reach.MOVES for kind in tx.holds.open_kinds(run.id))
+    return run.status is RunStatus.RUNNING and not held and not run.window_closed(tx.now)
+
+
+def file(tx: Tx, run_id: str, outcomes: Sequence[Captured | Obstacle]) -> list[Move]:
+    """Returns the moves that are now ready."""
+    run, filed = tx.runs.get(run_id), []
+    unchanged = _unchanged(tx, run_id, [outcome.move for outcome in outcomes])
+    with tx.events.together():
+        for outcome in outcomes:
+            match outcome:
+                case _ if outcome.move.session_id not in unchanged:
+                    pass
+                case Obstacle(move, reason, lasting=True):
+                    tx.moves.transition(tx.now, move, MoveState.SKIPPED, DRIVER, reason)
+                case Obstacle(move, reason):
+                    _defer(tx, run, move, reason)
+                case Captured():
+                    filed.append(_file(tx, run, outcome))
+    return [move for move in filed if move.state is MoveState.READY]
+
+
+def apply(tx: Tx, run_id: str, moves: Sequence[Move], revisions: Mapping[str, str]) -> None:
+    """The only place where a run changes a session's pin. Every condition is read under the write lock."""
+    run = tx.runs.get(run_id)
+    if not may_move(tx, run):
+        return
+    unchanged = _unchanged(tx, run_id, [move for move in moves if move.step == run.step])
+    intact = tx.snapshots.intact([move.snapshot_id for move in unchanged.values()])
+    standings = tx.turns.standings(tx.now, run.target, list(unchanged))
+    with tx.events.together():
+        for session_id, move in unchanged.items():
+            snapshot = intact.get(move.snapshot_id)
+            if snapshot is None or not snapshot.validation.valid:
+                _defer(tx, run, move, "its stored snapshot is not valid")
+            elif _moved_on(snapshot, standings[session_id], revisions.get(session_id)):
+                _defer(tx, run, move, "busy: it moved on after its snapshot")
+            else:
+                _change_pin(tx, run, move, snapshot)
+
+
+def _unchanged(tx: Tx, run_id: str, moves: Sequence[Move]) -> dict[str, Move]:
+    """Leaves out those that a rollback, an operator or a second delivery of the job got to first."""
+    stored = tx.moves.many(run_id, [move.session_id for move in moves])
+    current = {(move.session_id, move.state, move.snapshot_id) for move in stored}
+    return {
+        move.session_id: move for move in moves if (move.session_id, move.state, move.snapshot_id) in current
+    }
+
+
+def _defer(tx: Tx, run: Run, move: Move, reason: str) -> None:
+    now = tx.now
+    waited = now - (since := move.deferred_at or now)
+    retry_at = now + min(max(waited / 4, _SOONEST_RETRY), _LATEST_RETRY)
+    deferred = replace(move, reason=reason, retry_at=retry_at, deferred_at=since)
+    if waited >= run.runbook.patience:
+        tx.moves.transition(now, move, MoveState.SKIPPED, DRIVER, f"the wave's patience ran out; {reason}")
+    elif move.state is MoveState.READY:
+        tx.moves.transition(now, deferred, MoveState.PENDING, DRIVER, reason)
+    else:
+        tx.moves.update(deferred)
+        if reason != move.reason:
+            tx.events.add(now, "deferred", DRIVER, reason, run.id, move.session_id)
+
+
+def _file(tx: Tx, run: Run, captured: Captured) -> Move:
+    snapshot, validation = captured.snapshot, captured.snapshot.validation
+    tx.snapshots.add(snapshot, captured.content)
+    move = replace(captured.move, snapshot_id=snapshot.id)
+    tx.events.add(tx.now, "snapshot", DRIVER, snapshot.log_line, run.id, move.session_id)
+    if validation.outcome is Outcome.HALT:
+        kind, reason = HoldKind.HALT, validation.reason
+    elif validation.outcome is Outcome.REVIEW:
+        kind, reason = HoldKind.SNAPSHOT if validation.valid else HoldKind.INVALID, validation.reason
+    elif run.runbook.risk == "high":
+        kind, reason = HoldKind.SIGN_OFF, "the runbook's risk is high, so a person signs off each snapshot"
+    else:
+        return tx.moves.transition(tx.now, move, MoveState.READY, DRIVER)
+    fields = f" (invalid: {', '.join(validation.invalid_fields)})" if validation.invalid_fields else ""
+    tx.holds.add(tx.now, run, kind, reason + fields, session_id=move.session_id)
+    return tx.moves.transition(tx.now, move, MoveState.REVIEW, DRIVER, reason)
+
+
+def _moved_on(snapshot: Snapshot, standing: Standing, revision: str | None) -> bool:
+    now = standing.pin and standing.pin.epoch, standing.turns_begun, revision
+    return standing.turn_open or now != (snapshot.epoch, snapshot.turns_begun, snapshot.revision)
+
+
+def _change_pin(tx: Tx, run: Run, move: Move, snapshot: Snapshot) -> None:
+    tx.pins.change(run.target, move.session_id, move.to_digest, run.id, run.runbook.handover or "")
+    kind, note = _check_for(tx, run, snapshot)
+    if kind:
+        tx.checks.queue([Check(run.id, run.step, move.session_id, kind)])
+    applied = replace(move, applied_at=tx.now, deferred_at=None)
+    tx.moves.transition(tx.now, applied, MoveState.APPLIED, DRIVER, note)
+
+
+def _check_for(tx: Tx, run: Run, snapshot: Snapshot) -> tuple[CheckKind | None, str]:
+    """The sample is drawn from the sessions that do move, starting with the first, so no wave goes without."""
+    probe = CheckKind.PROBE if run.runbook.probes else None
+    if not snapshot.answered_turns:
+        return probe, "not replayed: it has no reply to compare"
+    sample, count = run.runbook.replay.sample, tx.steps.count_checkable(run.id, run.step)
+    if sample.of(count) > sample.of(count - 1):
+        return CheckKind.VERIFY, ""
+    return probe, "not replayed: outside the sample"
