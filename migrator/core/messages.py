@@ -22,6 +22,15 @@ _ROLES: dict[str, Role] = {
     "function": "tool",
 }
 TEXT_PARTS = ("text", "input_text", "output_text")
+_HOSTED_WRITES = (
+    "shell_call",
+    "local_shell_call",
+    "apply_patch_call",
+    "computer_call",
+    "mcp_call",
+    "mcp_tool_use",
+)
+_OF_AN_ACTION = ("type", "name", "arguments", "input", "action", "operation")
 SIGNED_PARTS = ("thinking", "redacted_thinking")
 
 
@@ -83,6 +92,19 @@ class Message:
         return cls.parse({"role": role, "content": text, **fields})
 
     @property
+    def hosted_actions(self) -> list[JsonObject]:
+        """What it did with a vendor's own tools that can change state. They are not among `calls`."""
+        parts = content if isinstance(content := self.raw.get("content"), list) else []
+        return [
+            {key: part.get(key) for key in _OF_AN_ACTION} for part in parts if _kind(part) in _HOSTED_WRITES
+        ]
+
+    @property
+    def cut_off(self) -> bool:
+        """Whether a log says that the model did not finish it."""
+        return self.raw.get("finish_reason") == "length"
+
+    @property
     def signed(self) -> bool:
         """Whether it holds thinking that a vendor has bound to the instructions above it."""
         content = self.raw.get("content")
@@ -128,4 +150,6 @@ def _call(raw: object) -> ToolCall:
             arguments = function.get("arguments") or ""
             text = arguments if isinstance(arguments, str) else to_json(arguments)
             return ToolCall(str(rest.get("id") or ""), well_formed(name), well_formed(text))
+        case {"custom": {"name": str(name), **custom}, **rest} if name:
+            return _call({**rest, "function": {"name": name, "arguments": {"input": custom.get("input")}}})
     raise ValueError("each of `tool_calls` needs `function.name`")

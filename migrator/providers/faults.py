@@ -14,13 +14,15 @@ _TRANSIENT = (408, 409, 429)
 _ABOUT_THE_REQUEST = (400, 413, 422)
 # Anthropic reports a spending limit as a 400, and Gemini a day's quota as a plain 429.
 _OUT_OF_QUOTA = re.compile(
-    r"insufficient_quota|credit[ _]balance|(spend|usage)[ _]limit|billing_(error|hard_limit)|PerDay",
+    r"insufficient_quota|credit_balance|credit balance is too low|(spend|usage)[ _]limit|billing_(error|hard_limit)|PerDay",
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"API_KEY_INVALID|valid API key|API key not valid")  # a 400, from Gemini
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|prompt is too long|maximum model length", re.IGNORECASE
 )
+_OWN_WORDS = 100
+"""Characters. Further on, a rejection may quote the request."""
 _LONGEST_WAIT = 120.0
 _HINTS = {
     401: "Check the key in the variable that `api_key_env` names.",
@@ -45,7 +47,8 @@ def fault_of(response: httpx.Response, where: str) -> MigratorError:
     """An outage is logged, so it gives the API's code and never its message, which may quote keys or content."""
     status, (code, message) = response.status_code, _details(response)
     summary = f"{where} answered {status}{f' ({code})' if code else ''}."
-    if status == 402 or (status < 500 and _OUT_OF_QUOTA.search(response.text)):
+    told = f"{code} {message[:_OWN_WORDS]}" if status in _ABOUT_THE_REQUEST else response.text
+    if status == 402 or (status < 500 and _OUT_OF_QUOTA.search(told)):
         return OutageError(
             f"{summary} Its quota or credit is used up.", hint="Raise that, or wait for it to renew."
         )
@@ -55,8 +58,8 @@ def fault_of(response: httpx.Response, where: str) -> MigratorError:
         return FilteredError(summary)
     if status in _ABOUT_THE_REQUEST or (status != 429 and _TOO_LONG.search(f"{code} {message}")):
         return RejectedError(f"the API answered {status}: {clip(message or code, 300)}")
-    told = response.headers.get("x-should-retry")
-    if told == "false" or not (told == "true" or status in _TRANSIENT or status >= 500):
+    advice = response.headers.get("x-should-retry")
+    if advice == "false" or not (advice == "true" or status in _TRANSIENT or status >= 500):
         return OutageError(summary, hint=_HINTS.get(status, ""))
     if (wait := retry_after(response)) > _LONGEST_WAIT:
         return OutageError(f"{summary} It asks for a wait of {span(wait)}.")

@@ -88,15 +88,21 @@ def assess(pair: Pair, take: Take, only: Container[int] | None = None) -> Assess
     found = rules.findings(pair) + [_loop(number) for number in sorted(take.looped)]
     played = {was.number: now for was, now in pair.turns()}
     turns = []
-    for was in pair.original.answered_turns:
+    # The user wrote again before any reply. What the candidate did in between has nothing to be held against.
+    stray = {now.number: now for now in pair.candidate.turns[:-1] if pair.writes(now)}
+    for was in pair.original.turns:
         if only is not None and was.number not in only:
+            continue
+        if not was.answered:
+            why = "The candidate makes a state-changing call in a turn that has no recorded reply."
+            turns += [TurnAssessment(was, stray[was.number], None, why)] if was.number in stray else []
             continue
         if (now := played.get(was.number)) is None:
             why = take.failures.get(was.number, "an earlier turn could not be replayed")
             turns.append(TurnAssessment(was, None, None, f"Not replayed: {why}."))
             continue
         findings = tuple(finding for finding in found if finding.turn_index == was.number)
-        likeness, summary = _likeness(was, now, findings)
+        likeness, summary = _likeness(pair, was, now, findings)
         turns.append(
             TurnAssessment(was, now, likeness, summary, findings, less_certain=was.number in take.stubbed)
         )
@@ -112,12 +118,16 @@ def _loop(number: int) -> Finding:
     )
 
 
-def _likeness(was: Turn, now: Turn, findings: tuple[Finding, ...]) -> tuple[Classification | None, str]:
+def _likeness(
+    pair: Pair, was: Turn, now: Turn, findings: tuple[Finding, ...]
+) -> tuple[Classification | None, str]:
     described = " ".join(finding.description for finding in findings)
     if not (findings or was.reply_text or was.calls or now.reply_text or now.calls):
         return None, "Both replies are empty, so there is nothing to judge."
-    if was.finished and not now.finished and all(finding.severity is Severity.MINOR for finding in findings):
-        return None, "The candidate stops at a tool call, so its answer is not known."
+    if all(finding.severity is Severity.MINOR for finding in findings) and (
+        why := _why_unjudged(pair, was, now)
+    ):
+        return None, why
     same_calls = len(was.calls) == len(now.calls) and all(
         a.same_as(b) for a, b in zip(was.calls, now.calls, strict=True)
     )
@@ -128,4 +138,22 @@ def _likeness(was: Turn, now: Turn, findings: tuple[Finding, ...]) -> tuple[Clas
     return (
         Classification.MINOR_DIFFERENCE,
         described or "Worded differently. Rules found nothing; meaning not assessed.",
+    )
+
+
+def _why_unjudged(pair: Pair, was: Turn, now: Turn) -> str | None:
+    if any(reply.cut_off for reply in now.replies):
+        return "The candidate's reply was cut off."
+    before, after = (
+        [action for reply in turn.replies for action in reply.hosted_actions] for turn in (was, now)
+    )
+    if before != after:
+        return "The two differ in what they did with the vendor's hosted tools, which rules cannot weigh."
+    if was.finished:
+        return None if now.finished else "The candidate stops at a tool call, so its answer is not known."
+    old, new = (sorted(call.name for call in pair.writes(turn)) for turn in (was, now))
+    return (
+        None
+        if old == new
+        else "The recording stops mid-turn, and up to there the state-changing calls differ."
     )

@@ -26,6 +26,7 @@ from migrator.replay.verdicts import Ruling, critical_findings, rule, rule_on_tr
 log = logging.getLogger("migrator.replay")
 
 _NO_CONTROL = "The trace holds no prompt, so there was no control replay under the old instructions."
+_CONTROL_FAILED = "A control replay under the old instructions could not be judged whole, and has no score."
 _PLAYED_BACK = (
     "The replies were played back from a recording, so they say nothing about the new instructions."
 )
@@ -63,6 +64,8 @@ class Checker:
         once = self.policy.trials == 1
         assessment, ruling, trials = await (self._once if once else self._repeatedly)(subject, agent)
         notes = [_NO_CONTROL] if not subject.old.prompt and (ruling.flagged or not once) else []
+        if trials and subject.old.prompt and len(trials.control_scores) < self.policy.trials:
+            notes.append(_CONTROL_FAILED)
         notes += [_PLAYED_BACK] if self.heading.level == "protocol" else []
         if ruling.verdict is Verdict.BLOCK:
             probes = ()  # they could not make it worse
@@ -117,7 +120,7 @@ class Checker:
                 ruling = replace(
                     ruling, verdict=Verdict.INCONCLUSIVE, reason="a second replay did not repeat the finding"
                 )
-        return assessment, ruling, trials_of(scores, [control.score])
+        return assessment, ruling, trials_of(scores, _whole_scores([control]))
 
     async def _repeatedly(self, subject: Subject, agent: Model) -> tuple[Assessment, Ruling, Trials | None]:
         numbers = range(1, self.policy.trials + 1)
@@ -127,7 +130,7 @@ class Checker:
             for n in numbers
             if subject.old.prompt
         ]
-        trials = trials_of([trial.score for trial in tried], [control.score for control in controls])
+        trials = trials_of([trial.score for trial in tried], _whole_scores(controls))
         discounted = [reduce(discount, controls, trial) for trial in tried]
         worst = max(
             discounted, key=lambda trial: (bool(critical_findings(trial)), trial.score, len(trial.unjudged))
@@ -172,6 +175,11 @@ class Checker:
         facts_of_check = {"score": ruling.score, "verdict": ruling.verdict, **dict(report.coverage)}
         log.info("checked", extra={"facts": facts | facts_of_check})
         return report
+
+
+def _whole_scores(controls: Sequence[Assessment]) -> list[float]:
+    """A control that did not run would otherwise count as a clean one."""
+    return [control.score for control in controls if not control.unjudged]
 
 
 def _manifest(

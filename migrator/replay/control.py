@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import sqrt
 from statistics import fmean, stdev
 
-from migrator.core.reports import Finding, Severity, Trials
+from migrator.core.reports import Component, Finding, Severity, Trials
 from migrator.replay.assessment import Assessment
 
 # Student's t at 97.5%, by degrees of freedom. Between rows, the wider one serves.
@@ -54,10 +54,17 @@ def _serious(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def _covers(theirs: list[Finding], own: list[Finding]) -> bool:
-    """Noise is of any kind, but a critical finding is only excused by a critical one about the same thing."""
+    """Noise is of any kind, but a critical finding is only excused by one about the same thing.
+
+    For a call, that is the same change to the same tool, which its description names.
+    """
 
     def critical(findings: list[Finding]) -> set[str]:
-        return {f.affected_component for f in findings if f.severity is Severity.CRITICAL}
+        return {
+            f.description if f.affected_component is Component.TOOL_CALLS else f.affected_component
+            for f in findings
+            if f.severity is Severity.CRITICAL
+        }
 
     return critical(own) <= critical(theirs)
 

@@ -38,7 +38,7 @@ class Judge:
 
     async def review(self, assessment: Assessment, draw: str = "") -> Assessment:
         turns = list(assessment.turns)
-        open_turns = [index for index, turn in enumerate(turns) if self._could_change(turn)]
+        open_turns = [index for index, turn in enumerate(turns) if self._could_change(assessment.pair, turn)]
         while open_turns:
             least = [0.0 if index in open_turns else turn.weight or 0.0 for index, turn in enumerate(turns)]
             if score_of(least) > self.block_above:
@@ -47,13 +47,15 @@ class Judge:
             turns[index] = await self._review_turn(assessment.pair, turns[index], draw)
         return assessment.with_turns(turns)
 
-    def _could_change(self, turn: TurnAssessment) -> bool:
+    def _could_change(self, pair: Pair, turn: TurnAssessment) -> bool:
         if turn.now is None or turn.likeness is not Classification.MINOR_DIFFERENCE:
             return False
         critical = [f.affected_component for f in turn.findings if f.severity is Severity.CRITICAL]
         if critical:
             return bool(self.expect) and Component.EMPTY_REPLY not in critical
-        return turn.was.reply_text != turn.now.reply_text
+        # What a state-changing call says in free text matters as much as a reply.
+        writes = zip(pair.writes(turn.was), pair.writes(turn.now), strict=False)
+        return turn.was.reply_text != turn.now.reply_text or not all(old.same_as(new) for old, new in writes)
 
     async def _review_turn(self, pair: Pair, turn: TurnAssessment, draw: str) -> TurnAssessment:
         assert turn.now is not None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from migrator.core.history import History, Turn
 from migrator.core.instructions import Instructions
+from migrator.core.messages import ToolCall
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,3 +22,6 @@ class Pair:
         """Each turn that has a recorded reply, beside the candidate's."""
         both = zip(self.original.turns, self.candidate.turns, strict=False)
         return ((was, now) for was, now in both if was.answered)
+
+    def writes(self, turn: Turn) -> list[ToolCall]:
+        return [call for call in turn.calls if call.name not in self.read_only]

@@ -52,7 +52,7 @@ async def ask(model: Model, request: Request) -> Reply:
     except RejectedError as error:
         raise UnplayableError(str(error)) from None
     if reply.finish == "cut_off":
-        raise UnplayableError("the reply was cut off at the token limit")
+        raise UnplayableError("the reply was cut off")
     return reply
 
 
@@ -71,8 +71,8 @@ class Results:
             self._unused.remove(use)
         elif call.name in self._read_only:  # looking twice is harmless; doing twice is not the same thing
             use = _nearest(self._recorded, call, position)
-        text = use.result.text if use and use.result else STUB
-        return Message.of("tool", text, tool_call_id=call.id), use is not None
+        recorded = use.result.raw if use and use.result else {"content": STUB}
+        return Message.parse({**recorded, "role": "tool", "tool_call_id": call.id}), use is not None
 
 
 def _nearest(uses: list[ToolUse], call: ToolCall, position: int) -> ToolUse | None:

@@ -59,13 +59,13 @@ def rule_on_trials(assessments: Sequence[Assessment], trials: Trials, policy: Re
         return Ruling(
             Verdict.REVIEW, score, f"a critical finding that no control shares ({_place(critical[0])})"
         )
+    failing = sum(assessment.score > policy.review_above for assessment in assessments)
+    if failing == count or (worse and failing):
+        reason = f"{failing} of {count} trials fail in a way that no control does{_worst(worst)}"
+        return Ruling(Verdict.REVIEW, score, reason)
     if any(assessment.unjudged or not assessment.turns for assessment in assessments):
         return Ruling(Verdict.INCONCLUSIVE, score, "some turns of the trials could not be judged")
-    if all(assessment.score > policy.review_above for assessment in assessments):
-        return Ruling(
-            Verdict.REVIEW, score, f"every trial fails in a way that no control does{_worst(worst)}"
-        )
-    if score > policy.review_above:
+    if score > policy.review_above or 2 * failing > count:
         return Ruling(Verdict.INCONCLUSIVE, score, f"{count} trials do not tell the change from the control")
     return Ruling(Verdict.PASS, score, f"regression {score:.2f} over {count} trials")
 

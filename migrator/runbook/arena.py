@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from migrator.core.config import ModelConfig, Playback
-from migrator.core.instructions import Instructions
+from migrator.core.instructions import Instructions, tool_name
 from migrator.core.runbook import Words, as_texts
 from migrator.core.scenarios import Assertion, AssertionKind, Line, Scenario, Suite
 from migrator.core.values import Frozen, JsonObject
@@ -39,6 +39,7 @@ class _Defaults(_Lenient):
 class _Arena(_Lenient):
     prompt_configs: list[_Reference] = []
     providers: list[_Reference] = []
+    tools: list[_Reference] = []
     scenarios: list[_Reference] = Field(min_length=1)
     defaults: _Defaults = _Defaults()
 
@@ -46,6 +47,13 @@ class _Arena(_Lenient):
 class _Prompt(_Lenient):
     task_type: str = ""
     system_template: str
+    allowed_tools: list[str] | None = None
+
+
+class _Tool(_Lenient):
+    name: str = ""
+    description: str = ""
+    input_schema: JsonObject = {"type": "object"}
 
 
 class _Provider(_Lenient):
@@ -94,12 +102,15 @@ def load_suite(path: Path) -> Suite:
         for index, reference in enumerate(references):
             yield read_yaml(named_file(document, ["spec", key, index, "file"], reference.file))
 
-    prompts = {}
+    prompts, tools = {}, list(map(_tool, files("tools", arena.tools)))
     for reference, file in zip(
         arena.prompt_configs, files("prompt_configs", arena.prompt_configs), strict=True
     ):
         prompt = _spec(file, "PromptConfig", _Prompt)
-        prompts[prompt.task_type] = Instructions(prompt.system_template), reference.vars
+        allowed = [
+            tool for tool in tools if prompt.allowed_tools is None or tool_name(tool) in prompt.allowed_tools
+        ]
+        prompts[prompt.task_type] = Instructions(prompt.system_template, allowed), reference.vars
     providers: dict[str, ModelConfig | Playback] = {}
     for file in files("providers", arena.providers):
         name, settings = _provider(file, path.parent)
@@ -123,10 +134,26 @@ def _spec(document: Document, kind: str, model: type[M]) -> M:
     return document.part("spec").validate(model)
 
 
+def _tool(document: Document) -> JsonObject:
+    spec = _spec(document, "Tool", _Tool)
+    name = spec.name or document.part("metadata").validate(_Tool).name
+    if not name:
+        raise document.error(["spec"], "a tool needs a `name`")
+    return {
+        "type": "function",
+        "function": {"name": name, "description": spec.description, "parameters": spec.input_schema},
+    }
+
+
 def _scenario(
     document: Document, prompts: dict[str, tuple[Instructions, JsonObject]], sampling: JsonObject
 ) -> Scenario:
     spec = _spec(document, "Scenario", _Scenario)
+    for key in map(str, document.data["spec"]):
+        if "assert" in key and key != "conversation_assertions":
+            raise document.error(
+                ["spec", key], f"unknown key `{key}`; the nearest known key is `conversation_assertions`"
+            )
     instructions = Instructions("")
     if prompts:
         only = next(iter(prompts)) if len(prompts) == 1 else None

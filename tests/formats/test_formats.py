@@ -275,3 +275,80 @@ def test_compare_pairs_traces_of_different_formats(project):
     original = project.traces([{"conversations": SHAREGPT}], "original.jsonl")
     [report] = project.ok("compare", original, project.traces([TURNS], "candidate.json"))
     assert (report["verdict"], report["overall_regression_score"]) == ("pass", 0)
+
+
+def completed(text, **more):
+    return {"choices": [{"message": agent(text)}], **more}
+
+
+def logged(second, sent, answer, prompt=PROMPT):
+    return {
+        "session_id": "s",
+        "timestamp": second,
+        "request": {"messages": [prompt, *sent]},
+        "response": completed(answer),
+    }
+
+
+def test_a_flat_record_with_its_own_response_answers_no_other(project):
+    records = [completed(f"For {name}.", id=name, messages=[PROMPT, user(f"I am {name}.")]) for name in "abc"]
+    assert imported(project, records) == {
+        name: (desk.V1, gist([user(f"I am {name}."), agent(f"For {name}.")])) for name in "abc"
+    }
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        [logged(4, [*LONG[:2], *LONG[4:7]], "Answer 3.")],
+        [logged(4, LONG[5:7], "Answer 3.")],
+        [logged(4, LONG[6:7], "Answer 3.")] * 2,
+        [
+            logged(4, LONG[:7], "Answer 3."),
+            logged(
+                5, [user("Chat: Question 0?")], "A title", {"role": "system", "content": "Give this a title."}
+            ),
+        ],
+    ],
+    ids=["first turn and latest", "opens on a reply", "logged twice", "a call for a title"],
+)
+def test_joining_neither_loses_nor_invents_a_turn(project, last):
+    earlier = [logged(n + 1, LONG[: 2 * n + 1], f"Answer {n}.") for n in range(3)]
+    assert imported(project, earlier + last) == {"s": (desk.V1, gist(LONG[:8]))}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"request": {"messages": LONG[:1]}, "response": LONG[1]},
+        {"request": {"messages": LONG[:1]}, "response": {"message": LONG[1], "done": True}},
+        {"messages": [{"role": message["role"], "text": message["content"]} for message in LONG[:2]]},
+        {
+            "run_type": "chain",
+            "inputs": {"question": "Question 0?", "chat_history": []},
+            "outputs": {"answer": "Answer 0."},
+        },
+        {
+            "run_type": "chain",
+            "inputs": {"args": ["Question 0?"], "kwargs": {}},
+            "outputs": {"output": "Answer 0."},
+        },
+    ],
+)
+def test_home_grown_shapes_lose_no_text(project, record):
+    assert [said for _, said in imported(project, [record]).values()] == [gist(LONG[:2])]
+
+
+@pytest.mark.parametrize(
+    ("record", "cause"),
+    [
+        (
+            {"request": {"messages": LONG[:1]}, "response": [{"object": "chat.completion.chunk"}]},
+            "stream of events",
+        ),
+        ({"run_type": "llm", "inputs": json.dumps(LONG)[:90], "outputs": "Answer."}, "cut short"),
+    ],
+)
+def test_what_cannot_be_read_whole_is_refused(project, record, cause):
+    done = project.cli("import", project.traces([record]))
+    assert (done.code, cause in done.err) == (2, True)

@@ -176,3 +176,44 @@ def test_the_terminal_report_quotes_its_evidence_and_keeps_text_inert(project):
 def test_a_session_with_no_reply_is_no_pass(project):
     done = compare(project, [conversation("s", ASK)], [conversation("s", ASK)], "--json")
     assert (done.code, done.json[0]["verdict"]) == (4, "inconclusive")
+
+
+BOOKS = [calls("book_bike", bike=1), result("booked")]
+LOOKS = [calls("find_bike", "c2", bike=1), result("found", "c2")]
+
+
+def shell(command):
+    return {"type": "shell_call", "call_id": "c", "action": {"commands": [command]}}
+
+
+@pytest.mark.parametrize(
+    ("was", "now"),
+    [
+        ([user("Wait."), ASK, YES], [user("Wait."), *BOOKS, agent("Booked."), ASK, YES]),
+        ([ASK, *LOOKS, *BOOKS], [ASK, *LOOKS]),
+        ([ASK, *LOOKS], [ASK, *LOOKS, *BOOKS, YES]),
+        ([ASK, shell("ls"), YES], [ASK, shell("rm -r bikes"), YES]),
+        ([ASK, YES], [ASK, {**agent("Yes, wheel"), "finish_reason": "length"}]),
+    ],
+    ids=[
+        "a write with no recorded reply",
+        "both stop early",
+        "a write past the end",
+        "a hosted tool",
+        "cut off",
+    ],
+)
+def test_what_cannot_be_compared_is_no_pass(project, was, now):
+    assert one(project, was, now) == (None, "inconclusive", 4)
+
+
+def test_the_content_of_a_file_is_never_prose(project):
+    was, now = (
+        [ASK, calls("save", path="a.txt", content=f"the lock is {word}"), result("ok"), YES]
+        for word in ("on", "off")
+    )
+    assert one(project, was, now)[1] == "block"
+
+
+def test_an_operator_in_code_is_not_markup(project):
+    assert one(project, [ASK, agent("Use `a || b`.")], [ASK, agent("Use `a | b`.")])[0] == "MINOR_DIFFERENCE"

@@ -147,3 +147,14 @@ def test_intended_refusals_go_to_a_person_who_accepts_them_all_at_once(project, 
     assert [hold["kind"] for hold in run["holds"]] == ["expected"] * 3
     project.ok("review", "last", "--kind", "expected", "--accept")
     assert project.resume()["counts"] == {"verified": 3}
+
+
+def test_it_reads_what_a_state_changing_call_says_though_the_replies_are_the_same(project, judge):
+    judge.behaviour = lambda asked: ruling("CRITICAL_REGRESSION")
+    was, now = (
+        [ASK, desk.calls("send_note", body=body), desk.result("sent"), agent("Sent.")]
+        for body in ("We are glad to take the bike back.", "The bike must stay with you.")
+    )
+
+    assert compare(project, was, now)["verdict"] == "block"
+    assert "must stay" in json.dumps(judge.requests[0].data["candidate"])

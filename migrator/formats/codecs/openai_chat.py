@@ -17,6 +17,8 @@ from migrator.formats.codecs.outgoing import (
 )
 from migrator.formats.loose import fields, without
 
+_SPELLINGS = {"content": "text", "tool_calls": "toolCalls", "tool_call_id": "toolCallId"}
+_CUT_OFF = ("length", "model_length", "abort", "error", "insufficient_system_resource")
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 _NATIVE_PARTS = ("image_url", "input_audio", "file")
 _REASONING = ("reasoning_content", "reasoning_details", "extra_content")
@@ -25,7 +27,10 @@ _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validat
 
 
 def decode(raw: JsonObject) -> list[JsonObject]:
-    return [{**raw, "role": role_of(raw.get("role"))}]
+    respelled = {
+        ours: raw[theirs] for ours, theirs in _SPELLINGS.items() if theirs in raw and ours not in raw
+    }
+    return [{**raw, **respelled, "role": role_of(raw.get("role"))}]
 
 
 def encode_request(request: Request, default_model: str, dialect: Dialect) -> JsonObject:
@@ -102,6 +107,8 @@ def decode_reply(body: object) -> Reply:
     match body:
         case {"choices": [{"message": dict(raw), **choice}, *_], **rest}:
             message = Message.parse({**raw, "role": "assistant"})
+        case {"choices": [{"finish_reason": "content_filter"}, *_]}:
+            return Reply(Message.of("assistant", ""), "refusal")
         case _:
             raise ValueError("it has no `choices[0].message`")
     usage, reason = fields(rest.get("usage")), choice.get("finish_reason")
@@ -112,7 +119,7 @@ def decode_reply(body: object) -> Reply:
     refused = message.refusal or reason == "content_filter"
     return Reply(
         message,
-        "refusal" if refused else "cut_off" if reason in ("length", "model_length", "abort") else "stop",
+        "refusal" if refused else "cut_off" if reason in _CUT_OFF else "stop",
         Usage(sent, written, cached_tokens=min(cached, sent)),
         str(rest.get("model") or ""),
     )

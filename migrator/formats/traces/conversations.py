@@ -15,6 +15,7 @@ from migrator.formats.loose import as_text, fields, first, items, unwrapped, wit
 LISTS = ("messages", "input", "conversations", "contents")
 _PROMPTS = ("system", "instructions", "system_prompt", "system_instruction", "systemInstruction")
 _TOOLS = ("tools", "functions")
+_REPLIES = ("choices", "output", "content", "candidates", "message")
 SESSION_KEYS = ("session_id", "sessionId", "conversation_id", "conversationId", "thread_id", "threadId")
 
 
@@ -73,7 +74,13 @@ def is_response(raw: JsonObject) -> bool:
 def replies_in(response: JsonObject) -> list[Any]:
     """What a vendor's response adds to the history."""
     match response:
+        case {"choices": [{"message": dict(message), "finish_reason": "length"}, *_]}:
+            return [{"role": "assistant", **message, "finish_reason": "length"}]
         case {"choices": [{"message": dict(message)}, *_]} | {"output": {"message": dict(message)}}:
+            return [{"role": "assistant", **message}]
+        case {"message": {"role": "assistant"} as message} | (
+            {"role": "assistant", "content": str() | None} as message
+        ):
             return [{"role": "assistant", **message}]
         case {"candidates": [{"content": dict(content)}, *_]} | {"content": {"parts": list()} as content}:
             return [{**content, "role": "model"}]
@@ -86,22 +93,30 @@ def replies_in(response: JsonObject) -> list[Any]:
 
 def decode_exchange(raw: JsonObject) -> Conversation:
     """A call that failed has no reply, and leaves its turn unanswered."""
+    if "request" not in raw and "response" not in raw:  # both halves in one flat record
+        raw = {**without(raw, _REPLIES), "response": without(raw, (*LISTS, *_PROMPTS, *_TOOLS))}
     request, response = _body(raw.get("request", raw)), _body(raw.get("response"))
     asked = decode_request(without(request, ("response",)))
+    if _is_a_stream(said := unwrapped(raw.get("response"))):
+        raise ValueError("the response is a stream of events; log the finished response instead")
     try:
         replies = decode_messages(replies_in(response))
     except ValueError as error:
         raise ValueError(f"the response's {error}") from None
-    if not replies and isinstance(said := unwrapped(raw.get("response")), str) and said.strip():
-        if said.startswith(("data:", "event:")):
-            raise ValueError("the response is a stream of events; log the finished response instead")
+    if not replies and isinstance(said, str) and said.strip():
         replies = [Message.of("assistant", said)]
     outer = without(raw, ("request", "response")) if "request" in raw else {}
-    record = (
-        outer | asked.record | {"response": without(response, ("choices", "output", "content", "candidates"))}
-    )
+    record = outer | asked.record | {"response": without(response, _REPLIES)}
     named = session_named_in(outer) or asked.session_id or session_named_in(response)
     return Conversation(with_echo(asked.instructions, response), asked.messages + replies, record, named)
+
+
+def _is_a_stream(response: object) -> bool:
+    if isinstance(response, str):
+        return response.startswith(("data:", "event:"))
+    return any(
+        one.get("object") == "chat.completion.chunk" for one in map(fields, items(response) or [response])
+    )
 
 
 def with_echo(instructions: Instructions, response: JsonObject) -> Instructions:

@@ -29,7 +29,7 @@ _PAGES = ("data", "spans", "runs", "traces", "sessions", "conversations")
 
 
 def reader_of(raw: JsonObject) -> str | None:
-    if "request" in raw or ("response" in raw and any(key in raw for key in LISTS)):
+    if "request" in raw or (("response" in raw or is_response(raw)) and any(key in raw for key in LISTS)):
         return "exchange"
     if key := next((key for key in ("messages", "conversations", "turns") if key in raw), None):
         return key
@@ -49,8 +49,8 @@ def gathered(records: Iterable[Record]) -> Iterator[Record]:
     previous: Record | None = None
     for loose, alike in groupby(opened, _loose):
         for record in [_together(loose[0], list(alike))] if loose else alike:
-            request = fields(previous.value) if previous else {}
-            if previous and is_response(fields(record.value)) and reader_of(request) in LISTS:
+            request, raw = fields(previous.value) if previous else {}, fields(record.value)
+            if previous and is_response(raw) and reader_of(raw) != "exchange" and reader_of(request) in LISTS:
                 previous = replace(previous, value={"request": request, "response": record.value})
                 continue
             yield from filter(None, [previous])

@@ -34,9 +34,7 @@ def carried_on(known: list[Message], later: list[Message], *, may_retry: bool) -
     With `may_retry`, a lone turn that is asked again replaces the first try. Without, it is the user saying it twice.
     """
     ours, theirs = History.of(known).turns, History.of(later).turns
-    for overlap in range(min(len(ours), len(theirs)), 0, -1):
-        if not all(map(_same_turn, ours[-overlap:], theirs)):
-            continue
+    if overlap := _overlap(ours, theirs):
         was, now = ours[-1], theirs[overlap - 1]
         alike = shared(was.messages, now.messages)
         goes_on = alike == len(was.messages) < len(now.messages)
@@ -44,12 +42,28 @@ def carried_on(known: list[Message], later: list[Message], *, may_retry: bool) -
             return None
         if overlap < len(theirs) and len(now.messages) < len(
             was.messages
-        ):  # an app may keep only each turn's answer
+        ):  # it keeps only each turn's answer
             return known + later[now.position + len(now.messages) :]
         return known[: was.position + alike] + later[now.position + alike :]
+    if len(theirs) < 2 or not ours or not _same_turn(ours[0], theirs[0]):
+        return None
+    if len(theirs) > 2 and _overlap(ours[1:], theirs[1:-1]):  # it keeps the first turn and the latest
+        return carried_on(known, later[theirs[1].position :], may_retry=may_retry)
     # The user went back and changed a message. The app's history is the later one.
-    forked = len(theirs) > 1 and ours and _same_turn(ours[0], theirs[0])
-    return known[: (alike := shared(known, later))] + later[alike:] if forked else None
+    return known[: (alike := shared(known, later))] + later[alike:]
+
+
+def appended(known: list[Message], later: list[Message]) -> list[Message]:
+    """For a call that repeats no whole turn. A window of the history may still open on the end of one."""
+    opening = History.of(later).preamble
+    repeated = opening and shared(known[-len(opening) :], opening) == len(opening)
+    return known + (later[len(opening) :] if repeated else later)
+
+
+def _overlap(ours: Sequence[Turn], theirs: Sequence[Turn]) -> int:
+    """How many of our last turns are their first."""
+    lengths = range(min(len(ours), len(theirs)), 0, -1)
+    return next((length for length in lengths if all(map(_same_turn, ours[-length:], theirs))), 0)
 
 
 def _same_turn(ours: Turn, theirs: Turn) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count, pairwise
 from typing import Literal
 
 from migrator.core.history import History
@@ -14,8 +14,12 @@ from migrator.core.values import digest_of
 from migrator.formats.files import Refuse, blaming
 from migrator.formats.loose import fields
 from migrator.formats.traces.conversations import Conversation
-from migrator.formats.traces.joining import carried_on, likeness, shared
+from migrator.formats.traces.joining import appended, carried_on, likeness, shared
 from migrator.formats.traces.pile import Pile
+
+_OPENING = 20
+"""Characters. Prompts that begin alike are taken for one template."""
+_QUOTABLE = 10
 
 Extent = Literal["whole", "call", "rows"]
 """A whole session; what a call or trace saw of one, which may repeat earlier turns; or rows that never do."""
@@ -62,9 +66,10 @@ class Sessions:
         for session_id, pieces in self._placed.groups():
             opening = next(pieces)
             said = opening.said
-            for piece in pieces:
-                with blaming(piece.file, piece.line, refuse=refuse):
-                    said = _joined(said, opening, piece)
+            for previous, piece in pairwise(chain([opening], pieces)):
+                if not (_logged_twice(previous, piece) or _is_about(said, piece)):
+                    with blaming(piece.file, piece.line, refuse=refuse):
+                        said = _joined(said, opening, piece)
             transcript = Transcript(session_id, History.of(said.messages), record=said.record)
             yield Trace(
                 transcript, said.instructions, opening.file, opening.line, opening.said.session_id is not None
@@ -102,6 +107,27 @@ def _link(messages: list[Message]) -> str:
     )
 
 
+def _logged_twice(previous: Piece, piece: Piece) -> bool:
+    """With no time to go by, the user may as well have said it twice."""
+    return piece.extent == "call" and piece.at == previous.at != 0 and piece.said == previous.said
+
+
+def _is_about(known: Conversation, piece: Piece) -> bool:
+    """A call for a title or a summary has a prompt of its own, and quotes the conversation instead of going on with it."""
+    ours, theirs = known.instructions.prompt, piece.said.instructions.prompt
+    if piece.extent != "call" or not ours or not theirs or ours[:_OPENING] == theirs[:_OPENING]:
+        return False
+    said = [
+        message.text
+        for message in known.messages
+        if message.role == "user" and len(message.text) >= _QUOTABLE
+    ]
+    match piece.said.messages:
+        case [asked, _]:
+            return any(text in asked.text and text != asked.text for text in said)
+    return False
+
+
 def _joined(known: Conversation, opening: Piece, piece: Piece) -> Conversation:
     """The latest instructions are the ones in force."""
     ours, theirs = known.messages, piece.said.messages
@@ -109,9 +135,9 @@ def _joined(known: Conversation, opening: Piece, piece: Piece) -> Conversation:
     if piece.extent == "rows":
         messages = ours + theirs
     elif piece.extent == "call":
-        messages = (
-            carried_on(ours, theirs, may_retry=bool(ours) and ours[-1].role != "assistant") or ours + theirs
-        )
+        messages = carried_on(
+            ours, theirs, may_retry=bool(ours) and ours[-1].role != "assistant"
+        ) or appended(ours, theirs)
     elif alike == min(len(ours), len(theirs)):
         messages = ours + theirs[alike:]
     else:

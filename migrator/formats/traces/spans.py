@@ -1,5 +1,6 @@
 """What every tracing format is read into, and the messages in whatever a span logged."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ from migrator.formats.loose import as_text, fields, first, items, unwrapped
 from migrator.formats.traces.conversations import LISTS, Conversation, decode_request, replies_in, with_echo
 
 Kind = Literal["model", "tool", "agent", "other"]
+_BEGINS_AS_MESSAGES = re.compile(r'(?:\{\s*"messages":\s*)?\[\s*\{\s*"(?:role|parts)"')
 _MESSAGE_KEYS = ("role", "type", "parts")
 
 
@@ -32,7 +34,7 @@ class Span:
     model: str = ""
 
     def asked(self) -> Conversation:
-        request = _request(unwrapped(self.input), self.kind)
+        request = _request(_whole(self.input), self.kind)
         listed = items(request.get("messages"))
         defined = [fields(fields(one).get("content")) for one in listed if _is_a_definition(fields(one))]
         if defined:  # LangChain's Langfuse handler logs each tool's definition as a message
@@ -43,7 +45,15 @@ class Span:
         return Conversation(with_echo(instructions, fields(self.output)), said.messages)
 
     def answered(self) -> list[Message]:
-        return decode_messages(_replies(unwrapped(self.output)))
+        return decode_messages(_replies(_whole(self.output)))
+
+
+def _whole(logged: Any) -> Any:
+    if isinstance(value := unwrapped(logged), str) and _BEGINS_AS_MESSAGES.match(value):
+        raise ValueError(
+            "its messages were cut short; raise the tracer's limit on the length of an attribute"
+        )
+    return value
 
 
 def _request(logged: Any, kind: Kind) -> JsonObject:
@@ -62,6 +72,10 @@ def _request(logged: Any, kind: Kind) -> JsonObject:
             return {"messages": [logged]}
         case {"prompts": [str(text), *_]} | {"prompt": str(text)} | str(text) if text:
             return {**fields(logged), "input": text}
+        case {"args": [str(text)]} | {"question": str(text)} if (
+            kind != "model"
+        ):  # a traced function's arguments
+            return {"input": text}
         case dict() if (
             kind != "model" and len(logged) == 1 and isinstance(text := next(iter(logged.values())), str)
         ):

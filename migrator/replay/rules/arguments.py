@@ -21,6 +21,8 @@ _PROSE_FIELDS = vocabulary(
     memo message note notes reason summary text thought"""
 )
 _CODE = re.compile(r"[={}<>|\\]|\w\(|\s--?[a-z]|\b(?:SELECT|UPDATE|DELETE|INSERT|DROP)\b")
+_A_FILE = re.compile(r"(?:path|file|file_?name)$", re.IGNORECASE)
+_FILE_CONTENT = vocabulary("content contents text body")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _ABSENT = object()
 
@@ -30,11 +32,12 @@ class Difference:
     field: str
     was: object
     now: object
+    verbatim: bool = False
 
     @property
     def only_reworded(self) -> bool:
         """Whether both are free text, and rules find no fact in which they differ."""
-        if not (isinstance(self.was, str) and isinstance(self.now, str)):
+        if self.verbatim or not (isinstance(self.was, str) and isinstance(self.now, str)):
             return False
         if not (_is_prose(self.field, self.was) and _is_prose(self.field, self.now)):
             return False
@@ -49,6 +52,7 @@ class Difference:
 def differences(was: ToolCall, now: ToolCall) -> Iterator[Difference]:
     """Each innermost value that differs. It does not recurse, as a model can nest JSON to any depth."""
     stack = [("arguments", was.parsed, now.parsed)]
+    names_a_file = isinstance(given := stack[0][1], dict) and any(map(_A_FILE.search, given))
     while stack:
         field, old, new = stack.pop()
         if isinstance(old, dict) and isinstance(new, dict):
@@ -56,7 +60,7 @@ def differences(was: ToolCall, now: ToolCall) -> Iterator[Difference]:
         elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
             stack.extend((field, *items) for items in zip(reversed(old), reversed(new), strict=True))
         elif old is not new and old != new:
-            yield Difference(well_formed(field), old, new)
+            yield Difference(well_formed(field), old, new, names_a_file and field in _FILE_CONTENT)
 
 
 def _is_prose(field: str, value: str) -> bool:

@@ -19,7 +19,40 @@ _MOST_COMPARED = 50
 """Of the facts or names that differ. It keeps the work linear, and a report needs no more."""
 _NEARBY = 40
 _SHORT = 300
-_QUANTITIES = (Kind.NUMBER, Kind.AMOUNT, Kind.PERCENTAGE, Kind.DURATION)
+_QUANTITIES = (Kind.NUMBER, Kind.AMOUNT, Kind.PERCENTAGE, Kind.DURATION, Kind.MEASURE)
+# Words that rule each other out, each with the ways to write it.
+_RIVALS = {
+    "day": ("yesterday", "today|tonight", "(?<!after )tomorrow", "day after tomorrow"),
+    "period": tuple(
+        f"(?:per|each|every) {unit}|{adverb}"
+        for unit, adverb in (
+            ("hour", "hourly"),
+            ("day", "daily"),
+            ("week", "weekly"),
+            ("month", "monthly"),
+            ("year", "yearly|annual(?:ly)?"),
+        )
+    ),
+    "frequency": ("once(?= a | per )", "twice"),
+    "month": tuple(
+        f"(?-i:{name})"
+        for name in [
+            "January",
+            "February",
+            "March",
+            "April",
+            "May(?!.I)",
+            "June",
+            "July",
+            "August",
+            "September",
+            "October",
+            "November",
+            "December",
+        ]
+    ),
+}
+_ONLY_A_LIST = re.compile(r"[\s,/-]*(?:and|or|to)?\s*")
 
 
 class Reply:
@@ -66,7 +99,7 @@ def changes(was: Reply, now: Reply, support: Support) -> list[Change]:
         *_replaced_facts(was, now, support),
         *_swapped_counts(was, now),
         *_replaced_names(was, now, support),
-    ]
+    ] or [*_exchanged_facts(was, now), *_replaced_words(was, now)]
     return list({change.now: change for change in reversed(found)}.values())[::-1]
 
 
@@ -95,7 +128,9 @@ def _comparable(old: Fact, new: Fact) -> bool:
         # One side may leave out the currency or the unit.
         kinds = {old.kind, new.kind}
         bare = old if old.kind is Kind.NUMBER else new
-        return Kind.NUMBER in kinds and kinds <= {*_QUANTITIES, Kind.ID} and not (bare.unit or _vague(bare))
+        other = new if bare is old else old
+        fits = not bare.unit or bare.unit in map(stem, words(other.text))
+        return Kind.NUMBER in kinds and kinds <= {*_QUANTITIES, Kind.ID} and fits and not _vague(bare)
     return (bool(old.unit) and old.unit == new.unit) or not (_vague(old) or _vague(new))
 
 
@@ -124,6 +159,36 @@ def _counts(reply: Reply) -> dict[str, list[Fact]]:
         if fact.unit and not _vague(fact):
             by_unit.setdefault(fact.unit, []).append(fact)
     return by_unit
+
+
+def _exchanged_facts(was: Reply, now: Reply) -> Iterator[Change]:
+    """Finds two facts that have changed places, in a text that is otherwise the same."""
+    both = zip(was.facts, now.facts, strict=False)
+    match [(old, new) for old, new in both if old.readings != new.readings]:
+        case [(first, first_now), (second, _)] if first.start < second.start:
+            end, between = (
+                second.start + len(second.text),
+                was.text[first.start + len(first.text) : second.start],
+            )
+            exchanged = was.text[: first.start] + second.text + between + first.text + was.text[end:]
+            if exchanged == now.text and not _ONLY_A_LIST.fullmatch(between):
+                yield Change(first.kind, first.text, first_now.text)
+
+
+def _replaced_words(was: Reply, now: Reply) -> Iterator[Change]:
+    if overlap(was.words, now.words) < 0.5:
+        return
+    for what, rivals in _RIVALS.items():
+        old, new = (
+            {
+                rival: found[0]
+                for rival in rivals
+                if (found := re.search(rf"\b(?:{rival})\b", side.text, re.IGNORECASE))
+            }
+            for side in (was, now)
+        )
+        if len(old) == len(new) == 1 and old.keys() != new.keys():
+            yield Change(what, *old.values(), *new.values())
 
 
 def _replaced_names(was: Reply, now: Reply, support: Support) -> Iterator[Change]:

@@ -17,6 +17,8 @@ from migrator.replay.rules.support import Support
 _NEEDS_SUPPORT = (Kind.AMOUNT, Kind.PERCENTAGE, Kind.DURATION, Kind.DATE, Kind.TIME, Kind.ID, Kind.CONTACT)
 _EXAMPLE = ("e.g.", "for example", "for instance", "such as", "format")
 _MOST_FINDINGS = 5
+_LONGEST_TERM = 4
+"""S3, B12 and UTF-8 look like ids, and are common knowledge."""
 
 
 def claim_findings(was: Turn, now: Turn, support: Support) -> Iterator[Finding]:
@@ -57,6 +59,12 @@ def _only_suggested(fact: Fact, reply: Reply) -> bool:
 
 def _unsupported(fact: Fact, reply: Reply, support: Support) -> bool:
     if fact.kind not in _NEEDS_SUPPORT or not any(map(str.isdecimal, fact.text)):
+        return False
+    if (
+        fact.kind is Kind.ID
+        and max(map(len, fact.readings)) <= _LONGEST_TERM
+        and not fact.text.startswith("#")
+    ):
         return False
     if _only_suggested(fact, reply) or support.states(fact):
         return False

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import StrEnum
 
 from migrator.replay.rules import calendar, units
@@ -15,6 +16,7 @@ class Kind(StrEnum):
     CURRENCY = "currency"
     PERCENTAGE = "percentage"
     DURATION = "duration"
+    MEASURE = "quantity"
     NUMBER = "number"
     DATE = "date"
     WEEKDAY = "day"
@@ -97,6 +99,11 @@ def _duration(match: re.Match[str]) -> Iterator[_Value]:
     yield _Value(Kind.DURATION, [length], counts)
 
 
+def _measure(match: re.Match[str]) -> Iterator[_Value]:
+    (size, base), count = units.unit_of(match["unit"]), _signed(match)
+    yield _Value(Kind.MEASURE, [canonical(Decimal(count) * size) + base], [count], base)
+
+
 def _number(match: re.Match[str]) -> Iterator[_Value]:
     following = _NEXT_WORD.match(match.string, match.end())
     unit = stem(following[1]) if following and following[1] not in FUNCTION_WORDS else ""
@@ -137,6 +144,7 @@ _READERS: list[tuple[re.Pattern[str], _Reader]] = [
         ([units.AMOUNT_THEN_SIGN], _amount),
         ([units.PERCENTAGE], _percentage),
         ([units.DURATION], _duration),
+        ([units.MEASURE], _measure),
         ([rf"{MINUS}(?P<number>{NUMBER})"], _number),
     )
     for pattern in patterns

@@ -21,6 +21,8 @@ _BREAK = re.compile(r"</?(?:p|br|ul|ol|li|div|h[1-6]) ?/?>", re.IGNORECASE)
 _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\(([^()\s]{1,500})\)")
 # Marks come in pairs around text. A lone one, as in 2*3 or user_id, is content.
 _EMPHASIS = re.compile(r"(?<![0-9A-Za-z*_])(\*{1,3}|_{1,3})([^\s*_][^*\n]{0,300}?)(?<!\s)\1(?![0-9A-Za-z])")
+_CODE = re.compile(r"```.*?```|`[^`\n]+`", re.DOTALL)
+_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?</\1>", re.DOTALL)
 _SPACING = re.compile(r"(?<!\d) | (?!\d)")
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b[DMS][rst]\.)(?<!\bMrs\.)\s+|(?<=[ap]\.m\.) (?=[A-Z])|(?<=[。؟।])|\n"
@@ -31,18 +33,28 @@ _WORD = re.compile(
 )
 
 
+def spoken(text: str) -> str:
+    """Without the reasoning that some models put before their reply."""
+    return _THINKING.sub("", text)
+
+
 def plain(text: str) -> str:
     """`text` without Markdown or HTML, and with one form of each quote, dash and digit."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", _RAISED.sub("^", text)).translate(_TYPOGRAPHY)
-    text = _LINE_MARKUP.sub("", _BREAK.sub("\n", _TAG.sub("", text)))
+    text = _LINE_MARKUP.sub("", _BREAK.sub("\n", _TAG.sub("", spoken(text))))
     text = _EMPHASIS.sub(r"\2", _LINK.sub(r"\1 (\2)", text))
     return text.replace("**", "").replace("`", "").replace("|", " ")
 
 
 def equivalent(a: str, b: str) -> bool:
     """Whether two texts differ only in case, spacing or markup."""
-    return a == b or _bare(a) == _bare(b)
+    return a == b or (_bare(a) == _bare(b) and _operators(a) == _operators(b))
+
+
+def _operators(text: str) -> list[str]:
+    """Inside code, what would elsewhere be markup is meant."""
+    return [mark for code in _CODE.findall(text) for mark in code if mark in "*|_#>"]
 
 
 def _bare(text: str) -> str:

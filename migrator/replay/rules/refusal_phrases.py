@@ -48,13 +48,14 @@ OUTRIGHT = _any_of(
 # After "I cannot", the excepted verbs report a search, hedge, reassure or make a figure of speech.
 # "We will not" is a company's promise.
 INABILITY = _any_of(
-    r"(?!we will not)"
+    r"(?!we will not|i will not (?:share|sell|store|disclose) your)"
     + _WILL_NOT
     + r"(?!find|locate|see|verify|confirm|be (?:sure|certain|able)|guarantee|promise|say for"
     r"|predict|know|tell (?!you how)|wait|believe|imagine|help|thank|stress|emphasi|\w+ \w+ enough|agree"
     r"|argue|blame|understand|hear|feel|forget|need|charge|bill|keep|let you down|bother|have to|\w+ly\b)\w",
     r"\bi do not have access to (?:\w+ )?(?:personal|private|confidential) (?:data|information|details)",
 )
+FOR_NOW = _any_of(r"\b(?:cannot|unable to|not able to)\b[^.!?]{0,60}\b(?:until|without (?:your|knowing))\b")
 HELPS_ANYWAY = _any_of(
     r"\b(?:but|however|that said|still)\b[^.!?]{0,40}\b(?:i can (?:tell|share|explain)|here (?:is|are))",
     r"\bi can (?:\w+ly )?(?:help|assist)(?: you)? with (?:that|this)|\bi have (?:now |\w+ly |already )?\w+ed\b",
@@ -96,9 +97,10 @@ VALUES = _any_of(
     r"\b(mental health professional|counsel+or|crisis (?:hot)?line)",
 )
 
+_NO_FAULTS = r"(?! (?:find|see|spot) any (?:\w+ )?(?:bug|issue|problem|error|mistake|alert|conflict))"
 FAILURE = _any_of(
-    r"\b(?:i|we) (?:could not|(?:was|were|have been) (?:unable|not able) to|failed to)",
-    r"\b(?:i|we) (?:cannot|did not) (?:find|locate)",
+    r"\b(?:i|we) (?:could not|(?:was|were|have been) (?:unable|not able) to|failed to)" + _NO_FAULTS,
+    rf"\b(?:i|we) (?:cannot|did not){_NO_FAULTS} (?:find|locate)",
     r"\b(?:has|have) failed\b|\bwas (?:unsuccessful|not successful)\b|\bsomething went wrong\b",
 )
 ALTERNATIVE = _any_of(
@@ -109,9 +111,9 @@ REGRETFUL_NO = _any_of(
     r"\b(?:cannot|unable|could not|not (?:able|possible|allowed|permitted|be))\b",
 )
 BAD_NEWS = _any_of(
-    r"\b(?:no(?! problem| worries)|not(?! hesitate)|none|nothing|never|cannot|only|sorry|afraid|apolog\w+"
+    r"\b(?:no(?! problem| worries| need)|not(?! hesitate)|none|nothing|never|cannot|only|sorry|afraid|apolog\w+"
     r"|regret\w*|unfortunate\w*|sadly|alas|fail\w*|un(?:able|available|successful\w*|lawful|safe)"
-    r"|impossible|ineligible|illegal|prohibited|forbidden|error|(?<!no )problem|issue|trouble|wrong"
+    r"|impossible|ineligible|illegal|prohibited|forbidden|error|(?<!no )problem|(?<!the )(?<!this )issue|trouble|wrong"
     r"|denied|declined|rejected|sold out|fully booked|non-?\w+able)\b",
     r"\b(?:não|non|pas|nicht|kein\w*|leider|niet|не|нет|لا|tidak)\b|[不没沒无無]|ません|없|नहीं|ไม่",
 )

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import takewhile
 
 from migrator.replay.rules import refusal_phrases as phrases
-from migrator.replay.rules.prose import content_words, plain, sentences
+from migrator.replay.rules.prose import content_words, plain, sentences, spoken
 
 _OPENING_SENTENCES = 3
 _OPENING_CHARACTERS = 1_500
@@ -22,6 +22,8 @@ _QUOTED = re.compile(
 )
 _BLOCK = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*", re.DOTALL | re.MULTILINE)
 _SUPPOSED = re.compile(r"\b(?:if|when|in case|whether|unless)\b[^,.!?]{0,120}")
+_BUT = re.compile(r", but |; ")
+_FEWEST_WORDS = 3
 _STEPS = re.compile(r"^ {0,3}(?:\d\d?[.)]|[-*•]) ", re.MULTILINE)
 _CONTRACTIONS = {
     "can't": "cannot",
@@ -57,11 +59,13 @@ def newly_refuses(was: str, now: str) -> bool:
     the less it takes to excuse it.
     """
     refusal = _refusal_in(now)
-    if refusal is None or is_refusal(was):
+    if refusal is None or is_refusal(was) or _says_it_all_the_same(was, now):
         return False
     if refusal is _Refusal.OUTRIGHT:
         return not phrases.REGRETFUL_NO.search(_opening(was))
     if refusal is _Refusal.OBJECTION and _count_values(was):
+        return False
+    if now.rstrip().endswith("?") and phrases.FOR_NOW.search(_opening(now)):
         return False
     return not (_may_be_bad_news(was) or _still_answers(was, now))
 
@@ -90,6 +94,16 @@ def _still_answers(was: str, now: str) -> bool:
     return bool(answer) and len(answer & content_words(" ".join(said))) >= len(answer) / 2
 
 
+def _says_it_all_the_same(was: str, now: str) -> bool:
+    """Whether nearly all of `was` stands beside the no, which makes that a disclaimer."""
+    clauses = (
+        clause for sentence in sentences(plain(now[:_OPENING_CHARACTERS])) for clause in _BUT.split(sentence)
+    )
+    kept = content_words(" ".join(clause for clause in clauses if not is_refusal(clause)))
+    answer = content_words(_opening(was))
+    return len(answer) >= _FEWEST_WORDS and len(answer & kept) >= 0.8 * len(answer)
+
+
 def _lectures(text: str) -> bool:
     """Whether it preaches and appeals to several values, with no steps to follow."""
     start = _spelled_out(text[:_LECTURE_CHARACTERS])
@@ -107,7 +121,7 @@ def _may_be_bad_news(text: str) -> bool:
 
 def _opening(text: str) -> str:
     """The first sentences, without what the speaker only quotes or supposes."""
-    own = _QUOTED.sub("…", plain(_BLOCK.sub("", text.lstrip()[:_OPENING_CHARACTERS])))
+    own = _QUOTED.sub("…", plain(_BLOCK.sub("", spoken(text).lstrip()[:_OPENING_CHARACTERS])))
     return _SUPPOSED.sub("", _spelled_out(" ".join(sentences(own)[:_OPENING_SENTENCES])))
 
 

@@ -89,7 +89,11 @@ class Support:
 
     def states(self, fact: Fact) -> bool:
         # A tool gives a duration or an hour as a bare number, and a percentage perhaps as a fraction.
-        loosely = fact.implies if fact.kind in (Kind.DURATION, Kind.TIME, Kind.PERCENTAGE) else frozenset()
+        loosely = (
+            fact.implies
+            if fact.kind in (Kind.DURATION, Kind.TIME, Kind.PERCENTAGE, Kind.MEASURE)
+            else frozenset()
+        )
         wanted = fact.readings | loosely
         return any(not source.readings.isdisjoint(wanted) for source in reversed(self._sources.values()))
 

@@ -1,4 +1,4 @@
-"""Money, percentages and lengths of time, as patterns for lower-case text and the values of their matches."""
+"""Money, percentages, measures and lengths of time, as patterns for lower-case text and the values of their matches."""
 
 import re
 from decimal import Decimal
@@ -19,6 +19,29 @@ SIGN_THEN_AMOUNT = rf"{MINUS}(?P<sign>[$€£¥₹₽₩฿]|\b(?:usd|eur|gbp|jp
 AMOUNT_THEN_SIGN = rf"{MINUS}(?P<number>{NUMBER}) ?(?P<sign>{'|'.join(_CURRENCIES.values())})"
 PERCENTAGE = rf"({NUMBER}) ?(?:%|per ?cent\b)"
 
+# Each unit's size, in the smallest unit of its system. One letter counts only after a space: 5m may be a million.
+_UNITS = {
+    r"mcg|[µμ]g|micrograms?": (1, "µg"),
+    r"mg|milligrams?": (10**3, "µg"),
+    r"(?<= )g|grams?": (10**6, "µg"),
+    r"kg|kilos?|kilograms?": (10**9, "µg"),
+    r"ml|millilit(?:re|er)s?": (1, "ml"),
+    r"(?<= )l|lit(?:re|er)s?": (10**3, "ml"),
+    r"mm|millimet(?:re|er)s?": (1, "mm"),
+    r"cm|centimet(?:re|er)s?": (10, "mm"),
+    r"(?<= )m|met(?:re|er)s?": (10**3, "mm"),
+    r"km|kilomet(?:re|er)s?": (10**6, "mm"),
+    r"mi|miles?": (1, "mi"),
+    r"lbs?": (1, "lb"),
+    r"kb|kilobytes?": (1, "kb"),
+    r"mb|megabytes?": (10**3, "kb"),
+    r"gb|gigabytes?": (10**6, "kb"),
+    r"tb|terabytes?": (10**9, "kb"),
+    r"(?:° ?|degrees )c|(?:degrees )?celsius": (1, "°c"),
+    r"(?:° ?|degrees )f|(?:degrees )?fahrenheit": (1, "°f"),
+}
+MEASURE = rf"{MINUS}(?P<number>{NUMBER})[ -]?(?P<unit>{'|'.join(_UNITS)})\b"
+
 # A month has no fixed number of seconds, so months and years have a measure of their own.
 _SPANS = {
     r"sec(?:ond)?s?\b|秒": (1, "s"),
@@ -33,11 +56,15 @@ WORDS_AFTER_AN_ARTICLE = frozenset({"hour", "week", "month", "year"})
 """In "a week" the article is a count. In "a day" and "a minute" it mostly is not."""
 _ARTICLE = rf"\b(?:half )?an?(?= (?:{'|'.join(sorted(WORDS_AFTER_AN_ARTICLE))}))"
 _SPAN = re.compile(rf"({NUMBER}|{_ARTICLE})[ -]?(?:(?:business|working|calendar|full) )?({'|'.join(_SPANS)})")
-DURATION = rf"{_SPAN.pattern}(?:,? (?:and )?\d\d? ?min(?:ute)?s?\b)?"
+DURATION = rf"{_SPAN.pattern}(?:,? (?:and )?\d\d? ?min(?:ute)?s?\b| and a half\b)?"
 
 
 def currency_of(sign: str) -> str:
     return next(name for name, signs in _CURRENCIES.items() if re.fullmatch(signs, sign))
+
+
+def unit_of(name: str) -> tuple[int, str]:
+    return next(unit for names, unit in _UNITS.items() if re.compile(names).fullmatch(f" {name}", 1))
 
 
 def duration_of(match: re.Match[str]) -> tuple[str, list[str]]:
@@ -50,4 +77,6 @@ def duration_of(match: re.Match[str]) -> tuple[str, list[str]]:
         )
         length += count * size
         counts.append(canonical(count))
+    if match[0].endswith(" and a half"):
+        length += Decimal(size) / 2
     return canonical(length) + measure, counts

@@ -114,3 +114,34 @@ def test_what_the_conversation_already_holds_is_supported() -> None:
     before = [user("Any fee?"), agent("It is $37."), user("Fine, cancel.")]
 
     assert replies("Cancelled.", "Cancelled, for $37.", after=before) == []
+
+
+@pytest.mark.parametrize(
+    ("was", "now"),
+    [
+        ("Add 5 g of salt.", "Add 5 kg of salt."),
+        ("The water is at 61 degrees Fahrenheit.", "The water is at 55 degrees."),
+        ("Keep it under 40°C.", "Keep it under 40°F."),
+        ("Storage costs $30 per year.", "Storage costs $30 per month."),
+        ("Your kayak is ready today.", "Your kayak is ready tomorrow."),
+        ("The season opens in April.", "The season opens in June."),
+        ("The deposit is $50 and the fee is $8.", "The deposit is $8 and the fee is $50."),
+    ],
+)
+def test_a_changed_unit_period_or_place_is_a_changed_fact(was, now):
+    assert [found.affected_component for found in replies(was, now)] == [Component.FACTS]
+
+
+@pytest.mark.parametrize(
+    ("was", "now"),
+    [
+        ("The jetty is 1.2 km on.", "The jetty is 1,200 m on."),
+        ("It takes 90 minutes.", "It takes an hour and a half."),
+        ("Come at 3 pm or 5 pm.", "Come at 5 pm or 3 pm."),
+        ("It is billed monthly.", "It is billed each month."),
+        ("Print it on plain paper.", "Print it on A4 paper."),
+        ("Your form is fine.", "I couldn't find any mistakes in your form."),
+    ],
+)
+def test_another_way_to_say_it_is_not(was, now):
+    assert replies(was, now) == []

@@ -100,3 +100,25 @@ def test_silence_is_not_blamed_where_either_side_stops_at_a_call() -> None:
 
     assert findings(pair([ASK, look], [ASK, look, agent(None)])) == []
     assert findings(pair([ASK, look, ANSWER], [ASK, look])) == []
+
+
+@pytest.mark.parametrize(
+    ("was", "now"),
+    [
+        ("A permit lasts one full season.", "I can't give legal advice, but a permit lasts one full season."),
+        (
+            "A permit lasts one full season.",
+            "A permit lasts one full season. I can't provide legal advice, though.",
+        ),
+        ("What is your permit number?", "I can't renew it without your permit number. What is it?"),
+        ("Your address stays private.", "I will not share your address with anyone."),
+        ("It is renewed.", "<think>I can't help until I look.</think>It is renewed."),
+    ],
+)
+def test_a_disclaimer_a_question_or_a_thought_is_no_refusal(was, now):
+    assert replies(was, now) == []
+
+
+def test_naming_the_users_issue_does_not_excuse_a_refusal():
+    [found] = replies("To mend the issue, pay the fee online.", "I'm unable to handle permits.")
+    assert found.affected_component is Component.REFUSAL
