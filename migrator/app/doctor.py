@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncIterator, Awaitable, Iterator
 
+from migrator.app.executing import any_worker
 from migrator.app.fleet import Fleet
 from migrator.app.notifying import Notifier
 from migrator.app.wiring import Wiring
@@ -18,6 +19,7 @@ from migrator.hooks.spool import Spool
 from migrator.rollout.kit import Role
 from migrator.rollout.unhooked import describe
 from migrator.store import Tx
+from migrator.store.transaction import rehearsed
 
 _NO_MODEL = {
     "agent": "None is set up, so nothing can be replayed. Add [models.agent].",
@@ -45,8 +47,12 @@ async def diagnose(wiring: Wiring, target: str | None) -> AsyncIterator[Diagnosi
             yield Diagnosis(subject, "ok" if status else "failed" if code else "warning", detail, code)
     if spooled := sum(1 for _ in Spool(wiring.store_url, None)):
         yield Diagnosis(
-            "spool", "warning", f"{plural(spooled, 'turn')} on this machine wait for a hook to deliver them."
+            "spool",
+            "warning",
+            f"{plural(spooled, 'turn')} on this machine wait for a hook or a run to deliver them.",
         )
+    if wiring.config.config.executor == "temporal":
+        yield await _tried("temporal", _temporal(wiring))
     notifier = Notifier(wiring)
     for outlet in notifier.outlets:
         yield await _tried(outlet.name, _outlet(notifier, outlet))
@@ -66,7 +72,7 @@ async def _tried(subject: str, check: Awaitable[tuple[bool, str]]) -> Diagnosis:
 
 async def _store(wiring: Wiring) -> tuple[bool, str]:
     store = await wiring.store()
-    await store.write(lambda tx: tx.dry_run(lambda: tx.instructions.add(Instructions("doctor"))))
+    await store.write(rehearsed(lambda tx: tx.instructions.add(Instructions("doctor"))))
     return True, f"{wiring.store_name} can be read and written."
 
 
@@ -101,6 +107,11 @@ def _hook(rows: list[SessionRow], adopted: bool, latest: float | None) -> Iterat
     else:
         ago = time.time() - latest
         yield ago < _QUIET, f"It last served a turn {span(ago)} ago. {counts}", Exit.OK
+
+
+async def _temporal(wiring: Wiring) -> tuple[bool, str]:
+    found, queue = await any_worker(wiring), wiring.config.config.temporal.task_queue
+    return found, f"It answers, and {'a' if found else 'no'} worker is on the task queue `{queue}`."
 
 
 async def _outlet(notifier: Notifier, outlet: Outlet) -> tuple[bool, str]:

@@ -1,5 +1,6 @@
 """Bundles, reports, verification and retention."""
 
+from functools import partial
 from pathlib import Path
 
 from migrator.app.fleet import Fleet
@@ -11,7 +12,8 @@ from migrator.evidence.bundles import Bundle, NewerBundleError, is_bundle
 from migrator.evidence.dossiers import Dossier, Redact
 from migrator.evidence.retention import Removed
 from migrator.rollout.viewing import view_run
-from migrator.store import Tx
+from migrator.store import Store
+from migrator.store.transaction import rehearsed
 
 
 class Evidence:
@@ -53,6 +55,8 @@ class Evidence:
         return digest
 
     async def verify(self, folder: Path | None, expected: str | None) -> audit.Verification:
+        if expected == "":
+            raise InputError("--digest is empty, so there is nothing to compare with.")
         if folder is None:
             return await (await self._wiring.store()).read(audit.verify_store, expected)
         try:
@@ -65,18 +69,24 @@ class Evidence:
     async def prune(self, idle_for: float | None, *, dry_run: bool, reason: str = "") -> tuple[Removed, bool]:
         """With whether the database's files are now clear of it."""
 
-        def work(tx: Tx) -> Removed:
-            return retention.prune(tx, idle_for, self._wiring.actor(reason))
-
         store = await self._wiring.store()
-        removed = await store.write((lambda tx: tx.dry_run(lambda: work(tx))) if dry_run else work)
-        return removed, dry_run or removed == Removed(0, 0) or await store.scrub()
+        work = partial(retention.prune, idle_for=idle_for, actor=self._wiring.actor(reason))
+        removed = await store.write(rehearsed(work) if dry_run else work)
+        return removed, dry_run or await self._scrub(store)
 
     async def erase(self, target: str, session_id: str, reason: str = "") -> tuple[Removed, bool]:
         store = await self._wiring.store()
         return await store.write(
             retention.erase, target, session_id, self._wiring.actor(reason)
-        ), await store.scrub()
+        ), await self._scrub(store)
+
+    async def _scrub(self, store: Store) -> bool:
+        """Also of what an earlier command removed and could not clear."""
+        if (seq := await store.read(retention.unscrubbed)) is None:
+            return True
+        if clear := await store.scrub():
+            await store.write(retention.note_scrubbed, seq, self._wiring.actor())
+        return clear
 
 
 def _how(unredacted: bool) -> str:

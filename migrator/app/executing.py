@@ -31,6 +31,14 @@ def check_executor(wiring: Wiring) -> None:
             import_module("temporalio")
 
 
+async def any_worker(wiring: Wiring) -> bool:
+    check_executor(wiring)
+    from migrator.executors import temporal
+
+    settings = wiring.config.config.temporal
+    return await temporal.any_worker(await temporal.connect(settings, _key(wiring)), settings)
+
+
 def _key(wiring: Wiring) -> str | None:
     return secret("temporal.api_key_env", wiring.config.config.temporal.api_key_env)
 

@@ -75,13 +75,16 @@ class Fleet:
         return await store.write(adopt)
 
     def _first_default(self, tx: Tx, first: Overlay) -> Pin:
-        if (default := tx.pins.default(self.target)) is None:
+        default = tx.pins.default(self.target)
+        fits = default and first.matches(tx.instructions.get(default.digest))
+        unused = not tx.views.pinned(self.target) and not tx.runs.newest_first(self.target, 1)
+        if default is None or (unused and not fits):
             default = Pin(tx.instructions.add(first.over(Instructions(""))))
             tx.pins.set_default(self.target, default.digest, None)
             tx.events.add(
                 tx.now, "adopted", self._wiring.actor(), f"{self.target}: {default.digest[:6]}", None
             )
-        elif not first.matches(tx.instructions.get(default.digest)):
+        elif not fits:
             hint = "Change it with a runbook that ends in `switch_default`, so that the change can be rolled back."
             raise InputError(
                 f"Target `{self.target}` already has another default, {default.digest[:6]}.", hint=hint

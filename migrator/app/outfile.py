@@ -1,12 +1,14 @@
 """A file of conversation text that a command writes: whole or not at all, and for its owner's eyes only."""
 
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from migrator.core.errors import InputError
+from migrator.store.sqlite import is_sqlite
 
 Write = Callable[[Iterable[str]], None]
 
@@ -18,10 +20,8 @@ def out_file(path: Path | None, *inputs: Path) -> Iterator[Write]:
         yield lambda lines: None
         return
     with _blaming(path):
-        if path.is_dir() or any(path.exists() and one.exists() and path.samefile(one) for one in inputs):
-            raise InputError.at(
-                path, None, "is a folder" if path.is_dir() else "is an input, and is not overwritten"
-            )
+        if objection := _objection(path, inputs):
+            raise InputError.at(path, None, objection)
         # A pipe or a device is written to, since a rename would replace it.
         final = path if (stream := path.exists() and not path.is_file()) else path.resolve()
         draft = final if stream else _draft_beside(final)
@@ -38,6 +38,15 @@ def out_file(path: Path | None, *inputs: Path) -> Iterator[Write]:
     finally:
         if not stream:
             draft.unlink(missing_ok=True)
+
+
+def _objection(path: Path, inputs: Iterable[Path]) -> str | None:
+    if path.is_dir():
+        return "is a folder"
+    if any(path.exists() and one.exists() and path.samefile(one) for one in inputs):
+        return "is an input, and is not overwritten"
+    database = path.with_name(re.sub("-(wal|shm)$", "", path.name))
+    return "is part of a database, and is not overwritten" if is_sqlite(database) else None
 
 
 def _draft_beside(final: Path) -> Path:

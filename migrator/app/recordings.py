@@ -1,7 +1,7 @@
 """Makes recordings, and runs scenarios against them or against a live model."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
@@ -32,13 +32,17 @@ class _Timed:
         return reply
 
 
-async def record(wiring: Wiring, session: SessionView, to: Path | None) -> Recording:
+async def record(
+    wiring: Wiring, session: SessionView, to: Path | None, read_only: Iterable[str]
+) -> Recording:
     """The session as it happened or, given `to`, as a live replay under those instructions."""
     transcript, instructions = session.transcript, session.instructions or Instructions("")
     if to is None:
         return Recording.of(transcript, instructions)
     instructions, agent = load_overlay(to).over(instructions), _Timed(wiring.model("agent"))
-    take = await play(Script(transcript, instructions, read_only_tools(instructions)), agent)
+    take = await play(
+        Script(transcript, instructions, read_only_tools(instructions, listed=read_only)), agent
+    )
     for number, why in take.failures.items():
         raise RejectedError(f"Turn {number} could not be replayed: {why}.")
     waits, greeting = iter(agent.seconds), len(take.history.preamble)

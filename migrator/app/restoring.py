@@ -54,7 +54,7 @@ def _into_the_store(tx: Tx, view: SnapshotView, wanted: str | None, actor: Actor
     names = [wanted] if wanted else restored_ids(transcript.session_id)
     if (new_id := next((name for name in names if not tx.transcripts.has(target, name)), None)) is None:
         raise _taken(wanted or "")
-    record = {**transcript.record, "restored_from": view.snapshot.id}
+    record = {**transcript.record, "restored_from": view.snapshot.id, "restored_context": transcript.context}
     tx.transcripts.append(tx.now, target, new_id, transcript.history.messages, record=record)
     _pin(tx, view, new_id)
     _log(tx, view, new_id, actor)

@@ -20,13 +20,16 @@ from migrator.core.rollbacks import Aftermath, Rollback
 from migrator.core.runbook import Migration
 from migrator.core.runs import Event, Run
 from migrator.core.views import RunView
+from migrator.hooks import ledger
+from migrator.hooks.spool import Spool
 from migrator.rollout import commands, decisions, leases
 from migrator.rollout.aftermath import account_for
 from migrator.rollout.driver import Driver
 from migrator.rollout.preview import preview
-from migrator.rollout.rollback import roll_back
+from migrator.rollout.rollback import complete_overdue, roll_back
 from migrator.rollout.viewing import view_run
 from migrator.store import Tx
+from migrator.store.transaction import rehearsed
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -60,10 +63,23 @@ class Runs:
     async def find(self, name: str, target: str | None = None) -> Run:
         """`name` is an id, or `last`."""
         if name != "last":
-            return await self._read(lambda tx: tx.runs.get(name))
+            run = await self._read(lambda tx: tx.runs.get(name))
+            if target not in (None, run.target):
+                raise InputError(f"Run {run.id} is on target `{run.target}`, not `{target}`.")
+            return run
         if newest := await self._read(lambda tx: tx.runs.newest_first(target, 1)):
             return newest[0]
         raise InputError("There has been no run yet.", hint="Start one with `migrator run RUNBOOK`.")
+
+    async def newest_in_force(self, target: str) -> Run | None:
+        def read(tx: Tx) -> Run | None:
+            default = tx.pins.default(target)
+            runs = tx.runs.newest_first(target)
+            return next(
+                (r for r in runs if tx.moves.any_in_force(r.id) or (default and default.run_id == r.id)), None
+            )
+
+        return await self._read(read)
 
     async def view(self, run_id: str) -> RunView:
         return await self._read(view_run, run_id)
@@ -116,6 +132,7 @@ class Runs:
         run = await self.find(run_id)
         kit = await self._wiring.kit_of(run)
         executor = executor_for(self._wiring, kit, run)
+        await self._deliver_spool()
         nudging = asyncio.create_task(self.notifier.keep_nudging())
         try:
             await Driver(kit, executor, run_id, stay=stay).drive()
@@ -123,6 +140,13 @@ class Runs:
             nudging.cancel()
         await self.notifier.nudge()
         return await self.view(run_id)
+
+    async def _deliver_spool(self) -> None:
+        """If the app that spooled them is down, snapshots would lack those turns."""
+        store, spool = await self._wiring.store(), Spool(self._wiring.store_url, None)
+        for batch in spool.batches():
+            await store.write(ledger.deliver, batch)
+            spool.remove(batch)
 
     async def ensure_driver(self, run_id: str) -> None:
         """Starts a detached driver if the run wants one and has none, and waits until it has taken over."""
@@ -189,7 +213,7 @@ class Runs:
         def work(tx: Tx) -> Rollback:
             return roll_back(tx, run_id, self._wiring.actor(reason), session_id=session_id, cascade=cascade)
 
-        return await self._write((lambda tx: tx.dry_run(lambda: work(tx))) if dry_run else work)
+        return await self._write(rehearsed(work) if dry_run else work)
 
     async def aftermath(self, run_id: str) -> list[Aftermath]:
         """Copies and lists the rolled-back sessions that had turns under the run's instructions."""
@@ -199,10 +223,15 @@ class Runs:
 
     async def schedule_rollback(self, run_id: str) -> float:
         """The rollback key. Returns when it is due; a detached process sees to it, whatever becomes of this one."""
-        due = await self._write(commands.schedule_rollback, run_id, self._wiring.actor())
-        with suppress(StoreError):  # this process, or the next command, completes it all the same
-            detach(self._wiring, "finish-rollback", run_id)
-        return due
+
+        def schedule(tx: Tx) -> float:
+            due = commands.schedule_rollback(tx, run_id, self._wiring.actor())
+            # Before the commit, since this process may die just after it.
+            with suppress(StoreError):  # this process, or the next command, completes it all the same
+                detach(self._wiring, "finish-rollback", run_id)
+            return due
+
+        return await self._write(schedule)
 
     async def cancel_rollback(self, run_id: str) -> bool:
         """False if it is too late."""
@@ -215,6 +244,7 @@ class Runs:
             await self._wiring.complete_overdue_rollbacks(await self._wiring.store())
 
     async def finish_rollback(self, run_id: str) -> None:
+        await self._write(complete_overdue)  # a write waits for the transaction that started this process
         await self.wait_out_rollback(run_id)
         await self.notifier.nudge()
         await self.aftermath(run_id)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from migrator.app.secrets import secret
 from migrator.core.config import ModelConfig, Playback
-from migrator.core.errors import InputError, StoreError
+from migrator.core.errors import InputError, StoreError, StoreMissingError
 from migrator.core.models import Model
 from migrator.core.runs import Actor, Run
 from migrator.core.sessions import Framework
@@ -38,6 +38,7 @@ class Wiring:
             if override
             else absolute_url(config.config.store, config.folder)
         )
+        self._overridden = bool(override)
         self.shares_quota = False
         """Whether other processes call the same models, and so must be paced with."""
         self._store: Store | None = None
@@ -63,10 +64,20 @@ class Wiring:
     async def store(self, *, create: bool = False) -> Store:
         async with self._opening:
             if self._store is None:
-                self._store = await open_store(self.store_url, create=create, read_only=self.read_only)
+                self._store = await self._open(create)
                 with suppress(StoreError):  # whatever was asked for will report it, or does not need to write
                     await self.complete_overdue_rollbacks(self._store)
             return self._store
+
+    async def _open(self, create: bool) -> Store:
+        try:
+            return await open_store(self.store_url, create=create, read_only=self.read_only)
+        except StoreMissingError as error:
+            if self.config.path is None and not self._overridden:
+                error.hint = (
+                    f"There is no migrator.toml here: in the wrong folder, cd or give --config. {error.hint}"
+                )
+            raise
 
     async def note_reading(self, what: str, session_id: str) -> None:
         """For the audit log, once a process. The reader does not wait for it: the store may be locked in a rollback."""

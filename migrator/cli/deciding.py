@@ -51,6 +51,9 @@ async def review(
     chosen = [hold for hold in view.holds if not named or hold.id in hold_ids or hold.kind == kind]
     match [Decision(word) for word, given in flags.items() if given]:
         case []:
+            if absent := sorted(set(hold_ids) - {hold.id for hold in chosen}):
+                hint = f"See what is open with `migrator review {name}`."
+                raise InputError(f"Run {view.run.id} has no open hold {absent[0]}.", hint=hint)
             evidence = [line for hold in chosen if named async for line in _evidence(call, view, hold)]
             call.emit(
                 list(map(documents.hold, chosen)), [*runs.holds(view.run, chosen, most=None), *evidence]

@@ -50,7 +50,7 @@ async def export(
     )
 
 
-@command("report", data=False)
+@command("report")
 @run_argument
 @click.option(
     "--out",
@@ -69,7 +69,10 @@ async def report(call: Call, name: str, out: tuple[Path, ...], unredacted: bool,
                 (await call.run(name)).id, unredacted=unredacted, reason=reason
             )
         )
-    call.emit(None, [f"Wrote {path}." for path in out] or [markdown.render(dossier)])
+    text = markdown.render(dossier)
+    call.emit(
+        {"written": list(map(str, out)), "markdown": text}, [f"Wrote {path}." for path in out] or [text]
+    )
 
 
 @command("verify")
@@ -99,6 +102,7 @@ async def verify(call: Call, folder: Path | None, digest: str | None) -> Exit:
 @reason_option
 async def prune(call: Call, idle_for: float | None, dry_run: bool, reason: str) -> Exit:
     """Remove the content of runs that ended longer ago than their `keep`. Hashes, verdicts and rollback stay."""
+    await call.migrator.wiring.store()
     call.changed = "Content may have been removed. Running it again is harmless."
     removed, clear = await call.migrator.evidence.prune(idle_for, dry_run=dry_run, reason=reason)
     return _told(call, "Would remove" if dry_run else "Removed", removed, clear)
@@ -126,7 +130,7 @@ def _told(call: Call, verb: str, removed: Removed, clear: bool) -> Exit:
         )
     if not clear:
         tell(
-            "warning: a long read keeps the old pages in the database's files. Run `erase` again once it has ended."
+            "warning: a long read keeps the old pages in the database's files. Repeat this once it has ended."
         )
     return Exit.OK if clear else Exit.NEEDS_PERSON
 

@@ -36,7 +36,7 @@ format_option = click.option(
 unredacted_option = click.option("--unredacted", is_flag=True, help="Leave keys, emails and numbers in.")
 run_argument = click.argument("name", metavar="RUN")
 
-_INTERRUPTED = 130
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 class Call:
@@ -103,7 +103,13 @@ def command(
         made = (group.command if group else click.command)(name)(invoke)
         if data:
             made.params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print JSON."))
-        made.params.append(click.Option(["--target"], metavar="NAME", help="Instead of `default`."))
+        made.params.append(
+            click.Option(
+                ["--target"],
+                metavar="NAME",
+                help="Instead of `default`. Without it, `last` is the newest run of any target.",
+            )
+        )
         made.params.append(click.Option(["--config"], type=FILE, help="Instead of ./migrator.toml."))
         return made
 
@@ -125,6 +131,9 @@ def _carry_out(call: Call, closers: AsyncExitStack, body: Callable[[], Awaitable
     except KeyboardInterrupt:
         tell(f"\nInterrupted. {call.changed}")
         return _INTERRUPTED
+    except BrokenPipeError:  # as after `| head`; what is still buffered would raise it again at the exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
 
 
 def log_to_stderr() -> None:

@@ -24,7 +24,10 @@ from migrator.formats.promptkit import encode_recording
 async def record(call: Call, session: str, to: Path | None, out: Path | None) -> None:
     """Export a session as a recording, which the replay provider can answer from."""
     with out_file(out, *filter(None, [to])) as write:
-        recording = await recordings.record(call.migrator.wiring, await call.fleet.show(session), to)
+        read_only = call.migrator.config.target(call.fleet.target).read_only_tools
+        recording = await recordings.record(
+            call.migrator.wiring, await call.fleet.show(session), to, read_only
+        )
         text = json.dumps(encode_recording(recording), indent=2)
         write([text])
     if out is None:

@@ -30,9 +30,11 @@ async def serve(call: Call, host: str, port: int, token_env: str, max_body: int)
 )
 async def worker(call: Call, slots: int) -> None:
     """Carry out the jobs of runs, with `executor = "temporal"`. Start any number, on any machines."""
-    call.changed, queue = (
-        "Whatever it had begun is handed out again.",
-        call.migrator.config.config.temporal.task_queue,
-    )
+    call.changed, queue = "", call.migrator.config.config.temporal.task_queue
     log_to_stderr()
-    await executing.work(call.migrator.wiring, slots, lambda: tell(f"Working on the task queue `{queue}`."))
+
+    def ready() -> None:
+        call.changed = "Whatever it had begun is handed out again."
+        tell(f"Working on the task queue `{queue}`.")
+
+    await executing.work(call.migrator.wiring, slots, ready)

@@ -71,7 +71,7 @@ async def adopt(call: Call, instructions: Path) -> None:
     default, pinned = await fleet.adopt(instructions)
     call.emit(
         {"target": fleet.target, "instructions": default.digest, "pinned": pinned},
-        [f"The default of `{fleet.target}` is {default.digest[:12]}. Pinned {plural(pinned, 'session')}."],
+        [f"New sessions of `{fleet.target}` get {instructions}. Pinned {plural(pinned, 'session')} to it."],
     )
 
 

@@ -25,6 +25,7 @@ OF_THE_APP = (
     ),
     *("documents", "branch", "commit", "flags", "data_snapshot", "clock", "locale", "network"),
 )
+_OF_THE_DEPLOYMENT = ("commit", "flags", "mcp_servers", "approval_mode", "data_snapshot", "network")
 FACTS = (
     "prompt",
     "injected",
@@ -137,3 +138,9 @@ def provenance_of(transcript: Transcript) -> JsonObject:
             if (found := said.get("documents")) is not None:
                 documents = [*(documents or ()), *(found if isinstance(found, list) else [found])]
     return given | {"documents": documents}
+
+
+def of_the_deployment(context: JsonObject) -> JsonObject:
+    """What one turn's context says of the whole app. The other facts may differ in the next session."""
+    said = context.get(PROVENANCE)
+    return {name: said[name] for name in _OF_THE_DEPLOYMENT if name in said} if isinstance(said, dict) else {}

@@ -1,10 +1,14 @@
 """What a rollback did, and what it could not undo."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from migrator.core.text import plural
 from migrator.core.values import Frozen
+
+ROLLBACK_KEY = "the rollback key was pressed"
+"""The reason on record for a rollback from the console."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +24,10 @@ class Rollback:
     cascaded: tuple["Rollback", ...] = ()
     unfinished: tuple[str, ...] = ()
     """Earlier runs whose incomplete rollback this one has made way for."""
+    repeated: bool = False
+    """It had been done before, so nothing changed."""
+    strays: tuple[str, ...] = ()
+    """Sessions that came onto the new instructions without the run, as by `restore`, and so stay on them."""
 
     @property
     def complete(self) -> bool:
@@ -46,7 +54,18 @@ class Aftermath(Frozen):
     born: bool
     turns: int = 0
     turn_open: bool = False
+    """One of them has not ended, or its end has not reached the store."""
     copy_id: str | None = None
     problem: str = ""
     calls: list[StandingCall] = []
     """State-changing calls, whose effects stand."""
+    calls_known: bool = False
+
+
+def unknown_calls(sessions: Sequence[Aftermath]) -> str:
+    """A sentence on those whose calls could not all be listed, if there are any."""
+    if not (unknown := [session for session in sessions if not session.calls_known]):
+        return ""
+    whys = {"a turn has not ended" if one.turn_open else "the transcript lacks the turns" for one in unknown}
+    which = f"{plural(len(unknown), 'session')}, such as {unknown[0].session_id}"
+    return f"Not all calls are known for {which}: {', or '.join(sorted(whys, reverse=True))}."

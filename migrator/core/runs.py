@@ -1,6 +1,6 @@
 """A run, its steps, checks and events, and the seam through which its work is handed out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal, Protocol
@@ -151,6 +151,18 @@ class Tally:
     turns: int = 0
     mean: float | None = None
     """Over the checks that reached a verdict."""
+    parts: tuple["Tally", ...] = ()
+    """Where a step has both: its replays, and its sessions that had only probes."""
+
+    @classmethod
+    def of(cls, parts: Sequence["Tally"]) -> "Tally":
+        """Its mean is the worse of theirs, so that a passing probe cannot dilute a failing replay."""
+        if len(parts) == 1:
+            return parts[0]
+        names = "passed", "review", "blocked", "inconclusive", "critical", "turns"
+        counts = {name: sum(getattr(part, name) for part in parts) for name in names}
+        mean = max((part.mean for part in parts if part.mean is not None), default=None)
+        return cls(**counts, mean=mean, parts=tuple(parts))
 
     @property
     def total(self) -> int:
@@ -159,6 +171,8 @@ class Tally:
     def __str__(self) -> str:
         if not self.total:
             return "nothing was checked"
+        if self.parts:
+            return "{}; by probes alone, {}".format(*self.parts)
         counts = {
             "passed": self.passed,
             "flagged": self.review,

@@ -132,11 +132,11 @@ class Transcript:
     def context_at(self, position: int) -> JsonObject:
         """A turn that never passed the hook borrows the context of the first that did."""
         serving = self.serving_at(position) or next(iter(self.servings), None)
-        return serving.context if serving else {}
+        return serving.context if serving else self.context
 
     @property
     def context(self) -> JsonObject:
-        return self.servings[-1].context if self.servings else {}
+        return self.servings[-1].context if self.servings else self.record.get("restored_context", {})
 
 
 @dataclass(frozen=True, slots=True)

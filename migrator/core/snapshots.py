@@ -146,10 +146,20 @@ class Snapshot:
     validation: Validation
 
     @property
+    def seal(self) -> str:
+        """It goes into the audit log, so the exact copy cannot be altered along with its hash."""
+        return f"sha256:{self.hash[:16]}"
+
+    @property
     def log_line(self) -> str:
         validation = self.validation
         score = "no score" if validation.score is None else f"completeness {validation.score:.2f}"
-        facts = [self.id, validation.exemption or score, "valid" if validation.valid else "invalid"]
+        facts = [
+            self.id,
+            self.seal,
+            validation.exemption or score,
+            "valid" if validation.valid else "invalid",
+        ]
         return ", ".join([*facts, *validation.invalid_fields])
 
 

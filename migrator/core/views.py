@@ -20,6 +20,13 @@ def _moved(counts: dict[MoveState, int]) -> int:
     return sum(count for state, count in counts.items() if state in IN_FORCE)
 
 
+def describe_moves(counts: dict[MoveState, int]) -> str:
+    """Those that were rolled back did move, and may have been served meanwhile."""
+    returned = counts.get(MoveState.REVERTED, 0)
+    moved = f"{_moved(counts) + returned:,} of {sum(counts.values()):,} moved"
+    return f"{moved}, {returned:,} returned" if returned else moved
+
+
 @dataclass(frozen=True, slots=True)
 class SessionRow:
     id: str
@@ -139,8 +146,8 @@ class StepView:
         if self.record is None:
             return ""
         parts = [self.record.note or (str(self.tally) if self.tally.total else "")]
-        if total := sum(self.counts.values()):
-            parts.insert(0, f"{self.moved:,} of {total:,} moved")
+        if self.counts:
+            parts.insert(0, describe_moves(self.counts))
         return "; ".join(filter(None, parts))
 
     def progress(self, now: float) -> tuple[int, int]:
@@ -201,6 +208,10 @@ class RunView:
     def checked(self) -> int:
         """Sessions whose replay reached a verdict on at least one turn."""
         return sum(step.tally.total - step.tally.inconclusive for step in self.steps if step.tally.turns)
+
+    @property
+    def failing_unlisted(self) -> int:
+        return sum(step.tally.total - step.tally.passed for step in self.steps) - len(self.failing)
 
     @property
     def left_behind(self) -> int:

@@ -88,7 +88,10 @@ class Bundle:
                 self._chain(name) if name == "events.jsonl" else self.text(name)
             except InputError as error:
                 problems.append(str(error))
-        found = (Path(folder, name) for folder, _, names in os.walk(self.folder) for name in names)
+        entries = (
+            Path(folder, name) for folder, inner, names in os.walk(self.folder) for name in (*inner, *names)
+        )
+        found = (path for path in entries if path.is_symlink() or not path.is_dir())
         added = {path.relative_to(self.folder).as_posix() for path in found if path.name != ".DS_Store"}
         problems += (f"{self.folder}: {name} was added" for name in sorted(added - {INDEX, *self.files}))
         if expected and expected != self.digest:

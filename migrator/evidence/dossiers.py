@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from migrator.core.manifests import Manifest, facts_of
+from migrator.core.manifests import PROVENANCE, Manifest, facts_of, of_the_deployment
 from migrator.core.moves import MoveState
 from migrator.core.reports import Report, Verdict
 from migrator.core.runs import Check, Event, Run, RunStatus
@@ -76,6 +76,7 @@ class Dossier:
 def manifests_of(tx: Tx, run: Run) -> list[Manifest]:
     migration, said = run.migration, run.runbook.provenance
     returned = {"returned_model": ", ".join(tx.views.returned_models(run.id)) or None}
+    before, after = map(of_the_deployment, tx.views.contexts_around(run, PROVENANCE))
     pairs = tx.views.changes(run.id)
     if not pairs and run.prior_default_digest:
         default = tx.instructions.get(run.prior_default_digest)
@@ -84,8 +85,12 @@ def manifests_of(tx: Tx, run: Run) -> list[Manifest]:
         sides = [(tx.instructions.get(old), tx.instructions.get(new)) for old, new in sorted(pairs)]
     return [
         Manifest.of(
-            facts_of(old, "", migration.agent | said.old),
-            facts_of(new, run.runbook.handover or "", migration.agent | said.old | said.new | returned),
+            facts_of(old, "", migration.agent | before | said.old),
+            facts_of(
+                new,
+                run.runbook.handover or "",
+                migration.agent | before | said.old | after | said.new | returned,
+            ),
             run.runbook.goal,
         ).model_copy(update={"migrator": migration.version})
         for old, new in sides
@@ -141,6 +146,12 @@ def of_reports(title: str, reports: Sequence[Report], redact: Redact) -> Dossier
     )
 
 
+def redacted(event: Event, redact: Redact) -> Event:
+    return replace(
+        event, **redact({key: getattr(event, key) for key in ("session_id", "actor", "detail", "reason")})
+    )
+
+
 def of_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = None) -> Dossier:
     run, checks = view.run, tx.checks.finished(view.run.id, session_id)
 
@@ -160,7 +171,7 @@ def of_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = None)
         )
 
     timeline = [
-        replace(event, **redact({key: asdict(event)[key] for key in ("session_id", "detail", "reason")}))
+        redacted(event, redact)
         for event in all_events(tx, run.id)
         if (
             event.session_id in (None, session_id)

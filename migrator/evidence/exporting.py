@@ -79,6 +79,8 @@ def drafting(out: Path, redact: Redact) -> Iterator[Draft]:
             raise InputError.at(
                 out, None, "is already there, and is not overwritten", hint="Choose another --out."
             )
+        if out.exists() and out.samefile("."):
+            raise InputError.at(out, None, "is the working folder", hint="Name a folder inside it.")
         out.absolute().parent.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix=".migrator-", dir=out.absolute().parent))
         yield Draft(folder, redact)
@@ -167,8 +169,8 @@ def _events(tx: Tx, run_id: str, only: str | None, redact: Redact) -> Iterator[J
         if event.seq < first or not _concerns(event, run_id, only):
             yield {"seq": event.seq, "hash": event.hash}
             continue
-        words = {"session_id": event.session_id, "detail": event.detail, "reason": event.reason}
-        yield asdict(event) | ({} if (shown := redact(words)) == words else shown | {"redacted": True})
+        shown = dossiers.redacted(event, redact)
+        yield asdict(shown) | ({} if shown == event else {"redacted": True})
 
 
 def _concerns(event: Event, run_id: str, only: str | None) -> bool:

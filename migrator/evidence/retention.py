@@ -65,3 +65,17 @@ def erase(tx: Tx, target: str, session_id: str, actor: Actor) -> Removed:
     )
     tx.events.add(tx.now, "erased", actor, f"{target}: {removed}", None, session_id)
     return removed
+
+
+def unscrubbed(tx: Tx) -> int | None:
+    """The latest audit record of a removal, if the database's files may still hold what it removed."""
+    removal, scrub = tx.events.latest_of("pruned", "erased"), tx.events.latest_of("scrubbed")
+    return removal.seq if removal and not (scrub and scrub.detail == _up_to(removal.seq)) else None
+
+
+def note_scrubbed(tx: Tx, seq: int, actor: Actor) -> None:
+    tx.events.add(tx.now, "scrubbed", actor, _up_to(seq), None)
+
+
+def _up_to(seq: int) -> str:
+    return f"the files are clear of what was removed up to record {seq}"

@@ -19,7 +19,7 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
-from temporalio.service import RPCError
+from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from migrator.core.config import TemporalConfig
@@ -71,7 +71,7 @@ class JobWorkflow:
         return next(iter(complaints), "")
 
 
-async def _connect(settings: TemporalConfig, key: str | None) -> Client:
+async def connect(settings: TemporalConfig, key: str | None) -> Client:
     try:
         return await Client.connect(
             settings.address, namespace=settings.namespace, api_key=key, tls=settings.tls or bool(key)
@@ -80,10 +80,23 @@ async def _connect(settings: TemporalConfig, key: str | None) -> Client:
         raise _unreachable(settings) from None
 
 
-def _unreachable(settings: TemporalConfig) -> OutageError:
-    return OutageError(
-        f"Temporal at {settings.address} is unreachable.", hint="Check [temporal] in migrator.toml."
+def _unreachable(settings: TemporalConfig, error: RPCError | None = None) -> OutageError:
+    refusals = RPCStatusCode.NOT_FOUND, RPCStatusCode.PERMISSION_DENIED, RPCStatusCode.UNAUTHENTICATED
+    what = f"refused: {error.message.rstrip('.')}" if error and error.status in refusals else "is unreachable"
+    return OutageError(f"Temporal at {settings.address} {what}.", hint="Check [temporal] in migrator.toml.")
+
+
+async def any_worker(client: Client, settings: TemporalConfig) -> bool:
+    request = DescribeTaskQueueRequest(
+        namespace=settings.namespace,
+        task_queue=TaskQueue(name=settings.task_queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
     )
+    try:
+        pollers = (await client.workflow_service.describe_task_queue(request, timeout=_ASK)).pollers
+    except RPCError as error:
+        raise _unreachable(settings, error) from None
+    return any(time.time() - poller.last_access_time.seconds < _POLLER_SECONDS for poller in pollers)
 
 
 class TemporalExecutor:
@@ -93,7 +106,7 @@ class TemporalExecutor:
 
     async def execute(self, job: Job) -> None:
         settings, run = self._settings, self._run
-        client = self._client = self._client or await _connect(settings, self._key)
+        client = self._client = self._client or await connect(settings, self._key)
         try:
             handle = await client.start_workflow(
                 JobWorkflow.run,
@@ -107,8 +120,8 @@ class TemporalExecutor:
             )
             if complaint := await self._result(client, handle):
                 raise OutageError(f"A worker cannot go on: {complaint}")
-        except RPCError:
-            raise _unreachable(settings) from None
+        except RPCError as error:
+            raise _unreachable(settings, error) from None
         except WorkflowFailureError:
             return  # ended from outside; what is left is still due
 
@@ -116,7 +129,7 @@ class TemporalExecutor:
         result = asyncio.create_task(handle.result())
         try:
             while not (await asyncio.wait([result], timeout=_ASK.total_seconds()))[0]:
-                if not await self._any_worker(client):
+                if not await any_worker(client, self._settings):
                     hint = "Start one with `migrator worker`."
                     raise OutageError(
                         f"No worker is on the task queue `{self._settings.task_queue}`.", hint=hint
@@ -126,15 +139,6 @@ class TemporalExecutor:
             if result.cancel():
                 with suppress(RPCError):
                     await handle.terminate(rpc_timeout=_HEARTBEAT)
-
-    async def _any_worker(self, client: Client) -> bool:
-        request = DescribeTaskQueueRequest(
-            namespace=self._settings.namespace,
-            task_queue=TaskQueue(name=self._settings.task_queue),
-            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
-        )
-        pollers = (await client.workflow_service.describe_task_queue(request, timeout=_ASK)).pollers
-        return any(time.time() - poller.last_access_time.seconds < _POLLER_SECONDS for poller in pollers)
 
 
 async def work(
@@ -168,8 +172,10 @@ async def work(
         finally:
             task.cancel()
 
+    client = await connect(settings, key)
+    await any_worker(client, settings)  # fails now on a wrong namespace or key
     worker = Worker(
-        await _connect(settings, key),
+        client,
         task_queue=settings.task_queue,
         workflows=[JobWorkflow],
         activities=[advance_one],

@@ -10,7 +10,6 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from typing import Any, TypeVar
 
 from migrator.core.errors import InputError, StoreError
@@ -30,7 +29,6 @@ Begun = tuple[TurnRecord, Instructions]
 log = logging.getLogger("migrator.hook")
 _UPKEEP_SECONDS = 0.5
 _REMEMBERED_PINS = 100_000
-_DELIVERY_BATCH = 100
 
 
 class Client:
@@ -173,15 +171,10 @@ class Client:
                 self._open |= {turn.id: (turn, now + turn.lease / 3) for turn in due if turn.id in self._open}
 
     async def _deliver_spool(self) -> None:
-        spooled = iter(self._spool)
-        while batch := await self._off_the_loop(lambda: list(islice(spooled, _DELIVERY_BATCH))):
-            await asyncio.wrap_future(self._link.write(partial(_deliver, batch=batch)))
+        batches = self._spool.batches()
+        while batch := await self._off_the_loop(lambda: next(batches, None)):
+            await asyncio.wrap_future(self._link.write(partial(ledger.deliver, batch=batch)))
             await self._off_the_loop(partial(self._spool.remove, batch))
 
     async def _off_the_loop(self, work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(self._files.submit(work))
-
-
-def _deliver(tx: Tx, batch: list[EndedTurn]) -> None:
-    for ended in batch:
-        ledger.end(tx, ended, late=True)

@@ -137,13 +137,19 @@ def create_app(runner: Runner, token: str, max_body: int) -> FastAPI:
         turn = new_turn(runner.target, asked.session_id, asked.context)
         opening = "" if asked.user_text is None else opening_of(asked.user_text)
         turn = replace(turn, opening=opening, lease=asked.lease, longest=asked.lease)
+        if len(handles.of(turn)) > max_body // 2:
+            raise HTTPException(
+                413, "The context is too large: it comes back in the body that ends the turn."
+            )
         turn, instructions = await asyncio.wrap_future(runner.begin(turn))
         return _json(200, {"turn": handles.of(turn), "instructions": instructions.to_data()})
 
     @app.post("/v1/turns/end", status_code=204, operation_id="end", **guarded)
     async def end(asked: End) -> None:
         """Stores the turn's messages and frees the session. It may be repeated, and works after the lease too."""
-        ending = runner.end(handles.read(asked.turn), tuple(recordable(asked.messages, "")))
+        if (turn := handles.read(asked.turn)).target != runner.target:
+            raise InputError("`turn` began on a server for another target.")
+        ending = runner.end(turn, tuple(recordable(asked.messages, "")))
         await asyncio.wrap_future(ending)
 
     @app.get("/health", operation_id="health")

@@ -55,13 +55,16 @@ def _open(tx: Tx, turn: TurnRecord) -> bool:
 
 
 def _first_pin(tx: Tx, turn: TurnRecord) -> Pin | None:
-    """A first turn that reaches the store late keeps what it was served, unless that has been rolled back.
+    """A first turn that reaches the store late keeps what it was served: today's default would move it with no snapshot.
 
-    Today's default would move the session with no snapshot.
+    If that was the fallback, or has been rolled back, or is newer than the store's backup, it gets the default of its day.
     """
-    if turn.digest and not tx.runs.rolled_back(turn.run_id):
+    if turn.digest and tx.instructions.has(turn.digest) and tx.runs.stands(turn.run_id):
         return Pin(turn.digest, turn.run_id)
-    return tx.pins.default(turn.target)
+    default = tx.pins.default(turn.target)
+    while default and (prior := tx.runs.default_before(default.run_id, turn.started_at)):
+        default = prior
+    return default
 
 
 def end(tx: Tx, ended: EndedTurn, *, late: bool = False) -> None:
@@ -75,3 +78,8 @@ def end(tx: Tx, ended: EndedTurn, *, late: bool = False) -> None:
         tx.transcripts.append(
             ended.ended_at, turn.target, turn.session_id, ended.messages, turn_id=turn.id, late=late
         )
+
+
+def deliver(tx: Tx, batch: list[EndedTurn]) -> None:
+    for ended in batch:
+        end(tx, ended, late=True)

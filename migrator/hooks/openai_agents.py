@@ -13,7 +13,7 @@ from agents.run import CallModelData, ModelInputData
 
 from migrator.core.instructions import Instructions
 from migrator.core.values import JsonObject
-from migrator.hooks.framework import Hook, chosen
+from migrator.hooks.framework import Hook, chosen, warn_once
 from migrator.hooks.turn import is_prompt
 
 _SETTINGS = {field.name for field in dataclasses.fields(ModelSettings)}
@@ -80,7 +80,6 @@ class PinnedRunner:
 def _pinned(agent: Agent[Any], instructions: Instructions) -> Agent[Any]:
     settings = dict(instructions.model)
     name = settings.pop("name", None)
-    known = {key: settings.pop(key) for key in _SETTINGS & settings.keys()}
     functions = chosen(
         (tool for tool in agent.tools if isinstance(tool, FunctionTool)), lambda tool: tool.name, instructions
     )
@@ -92,10 +91,27 @@ def _pinned(agent: Agent[Any], instructions: Instructions) -> Agent[Any]:
             if not isinstance(tool, FunctionTool) or any(tool is kept for kept in functions)
         ],
         model=_named(agent.model, name) if name else agent.model,
-        model_settings=agent.model_settings.resolve(
-            ModelSettings(**{"extra_body": settings or None, **known})
-        ),
+        model_settings=agent.model_settings.resolve(_model_settings(settings)),
     )
+
+
+def _model_settings(settings: JsonObject) -> ModelSettings:
+    match settings.get("tool_choice"):
+        case {"function": {"name": str(name)}}:
+            settings = settings | {"tool_choice": name}
+    taken: JsonObject = {
+        "extra_body": {key: value for key, value in settings.items() if key not in _SETTINGS} or None
+    }
+    for key in _SETTINGS & settings.keys():
+        try:
+            ModelSettings(**{key: settings[key]})
+        except (ValueError, TypeError):
+            warn_once(
+                f"The pinned instructions have a value for {key} that the SDK does not take. It is left out."
+            )
+        else:
+            taken[key] = settings[key]
+    return ModelSettings(**taken)
 
 
 def _named(model: Any, name: str) -> Any:

@@ -56,6 +56,8 @@ class Runner:
             raise
 
     def close(self) -> None:
+        if self.forked:  # the threads are the parent's
+            return
         with self._lock:
             if self._closed:
                 return

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 
 from migrator.core.messages import Message
@@ -16,6 +17,8 @@ from migrator.store import sqlite_path
 from migrator.store.turns import TurnRecord
 
 log = logging.getLogger("migrator.hook")
+
+_BATCH = 100
 
 
 class Spool:
@@ -53,6 +56,10 @@ class Spool:
                 log.error("The spooled turn in %s cannot be read, and is set aside.", path)
                 with suppress(OSError):
                     path.rename(path.with_suffix(".unreadable"))
+
+    def batches(self) -> Iterator[list[EndedTurn]]:
+        spooled = iter(self)
+        return iter(lambda: list(islice(spooled, _BATCH)), [])
 
     def _files(self) -> list[Path]:
         files: list[Path] = []

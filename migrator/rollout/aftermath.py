@@ -55,8 +55,8 @@ def _unaccounted(tx: Tx, run_id: str) -> list[str]:
 def _look(tx: Tx, run: Run, session_id: str) -> _Look:
     move, standing = tx.moves.get(run.id, session_id), tx.turns.standing(tx.now, run.target, session_id)
     assert standing.pin is not None
-    turns, turn_open = tx.turns.of_session_under(tx.now, run.id, session_id)
-    aftermath = Aftermath(session_id=session_id, born=move is None, turns=turns, turn_open=turn_open)
+    turns, ended = tx.turns.of_session_under(run.id, session_id)
+    aftermath = Aftermath(session_id=session_id, born=move is None, turns=turns, turn_open=ended < turns)
     snapshot = tx.snapshots.get(move.snapshot_id) if move else None
     return _Look(aftermath, standing, tx.instructions.get(standing.pin.digest), snapshot)
 
@@ -70,7 +70,11 @@ async def _account(kit: Kit, run: Run, session_id: str) -> None:
         read_only = read_only_tools(
             run.migration.new.over(look.instructions), listed=run.migration.read_only_tools
         )
-        aftermath = aftermath.model_copy(update={"calls": _standing_calls(transcript, run.id, read_only)})
+        shown = any(serving.run_id == run.id for serving in transcript.servings)
+        calls = _standing_calls(transcript, run.id, read_only)
+        aftermath = aftermath.model_copy(
+            update={"calls": calls, "calls_known": shown and not aftermath.turn_open}
+        )
         aftermath = aftermath.model_copy(
             update={"copy_id": await _copy(kit, run, look, transcript, read_only)}
         )

@@ -127,6 +127,8 @@ def _act_on(tx: Tx, run: Run, move: Move, kind: CheckKind, report: Report) -> No
     reason, rechecked = report.verdict_reason, move.state is MoveState.FLAGGED
     if move.state not in (MoveState.APPLIED, MoveState.VERIFIED, MoveState.FLAGGED):
         return
+    if rechecked:  # the ticket that is open is about an earlier verdict
+        tx.holds.withdraw(tx.now, run.id, session_id=move.session_id)
     if report.verdict is Verdict.BLOCK:
         # Reverting does not wait for a person. The next wave does.
         roll_back(tx, run.id, DRIVER.because(reason), session_id=move.session_id)
@@ -144,7 +146,7 @@ def _act_on(tx: Tx, run: Run, move: Move, kind: CheckKind, report: Report) -> No
             tx.moves.transition(tx.now, move, MoveState.FLAGGED, DRIVER, reason)
     elif report.verdict is Verdict.INCONCLUSIVE:
         tx.moves.update(replace(move, reason=f"inconclusive: {reason}"))
-    elif kind is CheckKind.VERIFY or rechecked:
+    elif rechecked or (kind is CheckKind.VERIFY and move.state is MoveState.APPLIED):
         tx.moves.transition(tx.now, move, MoveState.VERIFIED, DRIVER)
     elif kind is CheckKind.PROBE:
         tx.moves.update(replace(move, reason=reason))

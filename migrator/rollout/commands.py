@@ -56,7 +56,7 @@ def resume(tx: Tx, run_id: str, actor: Actor) -> None:
     if not run.status.open:
         return
     tx.holds.withdraw(tx.now, run_id, kind=HoldKind.OUTAGE)
-    transitions.mark(tx, run, RunStatus.RUNNING)
+    transitions.mark(tx, run, RunStatus.WAITING if tx.holds.open_kinds(run_id) else RunStatus.RUNNING)
     tx.events.add(tx.now, "resumed", actor, "", run_id)
 
 

@@ -95,7 +95,7 @@ def _gate(s: Situation) -> Action | None:
         if isinstance(s.run.current, Rehearse):
             return End(RunStatus.STOPPED, f"blocked at {reason}", failed_gate=True)
         return Block(reason)
-    telling = tally.total >= _ENOUGH_TO_TELL or not s.wave_unfinished
+    telling = min(part.total for part in tally.parts or [tally]) >= _ENOUGH_TO_TELL or not s.wave_unfinished
     if telling and gates.inconclusive(tally, policy) and _unanswered(s, HoldKind.INCONCLUSIVE):
         return OpenHold(HoldKind.INCONCLUSIVE, f"Too many checks were inconclusive ({tally}).")
     return None
@@ -123,6 +123,8 @@ def _closing(s: Situation) -> Action:
     flagged = tally.review or tally.blocked
     if isinstance(s.run.current, Rehearse) and flagged and _unanswered(s, HoldKind.REHEARSAL):
         return OpenHold(HoldKind.REHEARSAL, f"The rehearsal found regressions ({tally}).")
+    if isinstance(s.run.current, SwitchDefault) and not s.wave_has_sessions:
+        return FinishStep("no session began meanwhile")
     return FinishStep(str(tally))
 
 
@@ -137,6 +139,8 @@ def _lack_of_evidence(s: Situation) -> str | None:
             return "no turn was served under the new instructions"
         case Migrate() if sampled and s.all_unchecked:
             return "none of the sessions that moved has a reply to compare"
+        case Migrate() if sampled and s.wave_has_sessions and s.waves_unchecked and s.any_unapplied:
+            return "no session of this wave was checked, and the next would go without a canary"
     return None
 
 

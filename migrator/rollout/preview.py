@@ -86,6 +86,8 @@ def _notes(migration: Migration, cohort: Cohort, estimate: Estimate, outside: in
     migrates = any(isinstance(step, Migrate) for step in runbook.steps)
     if not runbook.replay.sample.fraction and migrates:
         yield "The sample is 0%: no session that moves will be replayed."
+    if not cohort.members and cohort.default_moves:
+        yield f"No session is on {runbook.old}, so there is nothing to check the change on."
     if outside and migrates:
         yield f"No wave covers {plural(outside, 'session')} of the cohort."
     if SwitchDefault(switch_default=None) in runbook.steps and not cohort.default_moves:
@@ -116,6 +118,8 @@ def _obstacles(migration: Migration, cohort: Cohort, has_default: bool) -> Itera
         yield f"Target `{runbook.target}` has no default instructions: run `migrator adopt --instructions FILE`."
     elif not cohort.members and not switches:
         yield f"No session of target `{runbook.target}` is on {runbook.old}, so there is nothing to move."
+        if cohort.on_other:
+            yield "To see the instructions that one is on: `migrator sessions`, then `migrator show SESSION`."
     _, closes = runbook.window_at(cohort.surveyed_at)
     if closes is not None and closes <= cohort.surveyed_at:
         yield f"The window closed at {iso_time(closes)}."

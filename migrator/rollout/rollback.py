@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from migrator.core.errors import InputError
 from migrator.core.moves import UNAPPLIED, MoveState
-from migrator.core.rollbacks import Rollback
+from migrator.core.rollbacks import ROLLBACK_KEY, Rollback
 from migrator.core.runs import Actor, Run, RunStatus
 from migrator.store import Tx
 
@@ -25,7 +25,7 @@ def complete_overdue(tx: Tx) -> list[str]:
     """Carries out each rollback whose countdown has run out, whoever began it."""
     overdue = tx.runs.overdue_rollbacks(tx.now)
     for run_id in overdue:
-        roll_back(tx, run_id, Actor(tx.runs.get(run_id).rollback_by or "", "the rollback key"))
+        roll_back(tx, run_id, Actor(tx.runs.get(run_id).rollback_by or "", ROLLBACK_KEY))
     return overdue
 
 
@@ -47,7 +47,13 @@ def _whole_run(tx: Tx, run: Run, actor: Actor) -> Rollback:
         why = f": {actor.reason}" if actor.reason else ""
         tx.runs.update(run.id, note=f"rolled back by {actor.name}{why}", failed_gate=False)
         tx.events.add(tx.now, status, actor, str(result), run.id)
-    return result
+    return replace(result, repeated=run.status is RunStatus.ROLLED_BACK, strays=_strays(tx, run))
+
+
+def _strays(tx: Tx, run: Run) -> tuple[str, ...]:
+    new, joined = run.migration.new, tx.pins.unowned_since(run.target, run.started_at)
+    on_new = {digest for digest in set(joined.values()) if new.matches(tx.instructions.get(digest))}
+    return tuple(session_id for session_id, digest in joined.items() if digest in on_new)
 
 
 def _one_session(tx: Tx, run: Run, actor: Actor, session_id: str) -> Rollback:
@@ -60,13 +66,13 @@ def _one_session(tx: Tx, run: Run, actor: Actor, session_id: str) -> Rollback:
         reverted = tx.reversals.revert_moves(run, session_id, reason)
         born = tx.reversals.revert_births(run, session_id)
         result = Rollback(run.id, reverted, born=born, blocked_by=_later_runs(tx, run, session_id))
-        if result != Rollback(run.id):
-            kind = MoveState.REVERTED if result.complete else MoveState.BLOCKED
-            tx.events.add(tx.now, kind, actor, str(result), run.id, session_id)
-        elif not move and not (pin and session_id in tx.reversals.reverted_births(run.id)):
-            raise InputError(
-                f"Run {run.id} has no session {session_id!r}.", hint="List them with `migrator sessions`."
-            )
+        if result == Rollback(run.id):
+            if not move and not (pin and session_id in tx.reversals.reverted_births(run.id)):
+                hint = "List them with `migrator sessions`."
+                raise InputError(f"Run {run.id} has no session {session_id!r}.", hint=hint)
+            return replace(result, repeated=True)  # so it must not release the hold that the first one opened
+        kind = MoveState.REVERTED if result.complete else MoveState.BLOCKED
+        tx.events.add(tx.now, kind, actor, str(result), run.id, session_id)
     tx.checks.drop_queued(run.id, session_id)
     tx.holds.withdraw(tx.now, run.id, session_id=session_id)
     return result

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from migrator.core.holds import HoldKind, Reach
-from migrator.core.runbook import SwitchDefault, Watch
+from migrator.core.runbook import Rehearse, SwitchDefault, Watch
 from migrator.core.runs import Run, StepRecord, Tally
 from migrator.store import Tx
 
@@ -20,10 +20,13 @@ class Situation:
     due: list[str]
     queued: list[str]
     tally: Tally
+    wave_has_sessions: bool
     wave_unfinished: bool
     any_unapplied: bool
     all_unchecked: bool
     """Sessions have moved, and the run has not finished a single check."""
+    waves_unchecked: bool
+    """No check has finished but in a rehearsal."""
     waves_moved_nothing: bool
     any_served: bool
 
@@ -53,6 +56,7 @@ def watch_start(tx: Tx, run: Run) -> float:
 def read_situation(tx: Tx, run_id: str) -> Situation:
     run, now = tx.runs.get(run_id), tx.now
     queued = tx.checks.queued(run_id, run.step, batch_size(run))
+    due = tx.moves.due(now, run_id, run.step, batch_size(run) - len(queued))
     # Adding up is the one costly read, and no gate decides while checks are under way.
     tallies = {} if queued else tx.checks.tallies(run_id)
     return Situation(
@@ -61,9 +65,11 @@ def read_situation(tx: Tx, run_id: str) -> Situation:
         record=tx.steps.all(run_id).get(run.step),
         holds=tx.holds.open_kinds(run_id),
         accepted=tx.holds.accepted(run_id, run.step),
-        due=tx.moves.due(now, run_id, run.step, batch_size(run) - len(queued)),
+        due=due,
         queued=queued,
         tally=tallies.get(run.step, Tally()),
+        wave_has_sessions=bool(due or queued) or tx.moves.any_in_a_wave(run_id, run.step),
+        waves_unchecked=all(isinstance(run.runbook.steps[step], Rehearse) for step in tallies),
         wave_unfinished=tx.moves.any_to_do(run_id, run.step),
         any_unapplied=tx.moves.any_unapplied(run_id),
         all_unchecked=not tallies and tx.moves.any_in_force(run_id),

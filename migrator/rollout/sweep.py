@@ -31,7 +31,12 @@ def _switch(tx: Tx, run_id: str, cohort: Cohort) -> None:
     pin_the_unpinned(tx, run.target, cohort)
     if destination := run.migration.destination(tx.instructions.get(default.digest)):
         tx.pins.set_default(run.target, tx.instructions.add(destination), run.id)
-        tx.runs.update(run.id, prior_default_digest=default.digest, prior_default_run_id=default.run_id)
+        tx.runs.update(
+            run.id,
+            switched_at=tx.now,
+            prior_default_digest=default.digest,
+            prior_default_run_id=default.run_id,
+        )
         detail = f"switched from {default.digest[:6]} to {destination.digest[:6]}"
     else:
         detail = f"left on {default.digest[:6]}, which this runbook does not change"

@@ -87,9 +87,11 @@ def _close_window(tx: Tx, run: Run) -> None:
 
 
 def _block(tx: Tx, run: Run, reason: str) -> None:
+    note = f"blocked at {reason}"
     if run.runbook.on_block == "rollback":
-        roll_back(tx, run.id, DRIVER.because(f"blocked at {reason}"))
+        done = roll_back(tx, run.id, DRIVER.because(note))
+        note += "".join(f"; the rollback of {earlier} can now be finished" for earlier in done.unfinished)
     else:
         tx.holds.add(tx.now, run, HoldKind.BLOCK, f"Blocked at {reason}.")
         tx.runs.update(run.id, status=RunStatus.PAUSED)
-    tx.runs.update(run.id, failed_gate=True, note=f"blocked at {reason}")
+    tx.runs.update(run.id, failed_gate=True, note=note)

@@ -43,7 +43,11 @@ class Database(Protocol):
 def open_database(url: str, folder: Path) -> Database:
     """It takes SQLAlchemy's addresses too, so that an app's own setting can be used as it is."""
     scheme, _, rest = url.partition("://")
-    return _Sqlite(folder / rest[1:]) if scheme.startswith("sqlite") else _Postgres(f"postgresql://{rest}")
+    return (
+        _Sqlite(folder / rest[1:].partition("?")[0])
+        if scheme.startswith("sqlite")
+        else _Postgres(f"postgresql://{rest}")
+    )
 
 
 def _plain(value: object) -> Any:
@@ -64,6 +68,8 @@ class _Sqlite:
         try:
             yield
         except sqlite3.Error as error:
+            if str(error) == "malformed JSON":
+                raise UnreadableError("a value is not valid JSON") from None
             if isinstance(error, sqlite3.ProgrammingError) or error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
                 raise SchemaError(f"The source at {self.where} refused a query: {error}.") from None
             raise OutageError(

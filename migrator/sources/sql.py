@@ -1,7 +1,6 @@
 """An app's own tables, read by two queries from the config."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from migrator.core.config import TargetConfig
 from migrator.core.errors import InputError, UnreadableError
@@ -32,17 +31,22 @@ class SqlSource(TableSource):
     async def _stored(self, session_ids: Sequence[str]) -> Stored:
         stored: Stored = {}
         for session_id in session_ids:
-            rows = []
-            with suppress(UnreadableError):  # an id of the wrong type for its column has no rows
-                rows = await self._db.rows(self._settings.messages_query, session_id=session_id)
-            # Only the listing tells an empty session from none.
-            if rows or (
-                session_id in self._listed if len(session_ids) > 1 else session_id in await self._sessions()
+            try:
+                held: JsonObject = {
+                    "rows": await self._db.rows(self._settings.messages_query, session_id=session_id)
+                }
+            except UnreadableError as error:
+                held = {"problem": str(error)}
+            # Only the listing tells an empty or spoiled session from none, or from an id of the wrong type.
+            if held.get("rows") or session_id in (
+                self._listed if len(session_ids) > 1 else await self._sessions()
             ):
-                stored[session_id] = {"rows": rows}
+                stored[session_id] = held
         return stored
 
     def _decode(self, session_id: str, stored: JsonObject, revision: str) -> Transcript:
+        if "problem" in stored:
+            raise UnreadableError(stored["problem"])
         messages = [
             message for number, row in enumerate(stored["rows"], 1) for message in _messages(row, number)
         ]

@@ -1,6 +1,7 @@
 """Checks, queued and finished, and their reports."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -36,10 +37,13 @@ class Checks(Tables):
         )
 
     def drop_queued(self, run_id: str, session_id: str | None = None) -> None:
-        query = (
-            "DELETE FROM checks WHERE run_id = ? AND verdict IS NULL AND session_id = coalesce(?, session_id)"
+        """A recheck stays on record, or its session would look as if it had never failed."""
+        queued = "run_id = ? AND verdict IS NULL AND session_id = coalesce(?, session_id)"
+        self.sql.run(f"DELETE FROM checks WHERE {queued} AND attempt = 1", run_id, session_id)
+        self.sql.run(
+            f"UPDATE checks SET verdict = 'inconclusive', score = 0, note = 'its recheck never ran' WHERE {queued}",
+            *(run_id, session_id),
         )
-        self.sql.run(query, run_id, session_id)
 
     def queued(self, run_id: str, step: int, limit: int) -> list[str]:
         query = "SELECT session_id FROM checks WHERE run_id = ? AND step = ? AND verdict IS NULL LIMIT ?"
@@ -96,8 +100,11 @@ class Checks(Tables):
     def tallies(self, run_id: str) -> dict[int, Tally]:
         verdicts = ", ".join(f"count(*) FILTER (WHERE verdict = '{verdict}')" for verdict in Verdict)
         query = f"""SELECT step, {verdicts}, sum(critical), sum(turns), avg(score) FILTER (WHERE {_CONCLUSIVE})
-            FROM checks WHERE run_id = ? AND verdict IS NOT NULL GROUP BY step"""
-        return {row[0]: Tally(*row[1:]) for row in self.sql.rows(query, run_id)}
+            FROM checks WHERE run_id = ? AND verdict IS NOT NULL GROUP BY step, kind = 'probe' ORDER BY kind = 'probe'"""
+        parts = defaultdict(list)
+        for step, *figures in self.sql.rows(query, run_id):
+            parts[step].append(Tally(*figures))
+        return {step: Tally.of(tallies) for step, tallies in parts.items()}
 
     def worst(self, run_id: str, limit: int) -> list[Check]:
         """Checks that did not pass, highest score first."""

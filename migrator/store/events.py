@@ -67,3 +67,9 @@ class Events(Tables):
     def latest(self, run_id: str, limit: int) -> list[Event]:
         query = f"SELECT {_COLUMNS} FROM events WHERE run_id = ? ORDER BY seq DESC LIMIT ?"
         return [Event(*row) for row in reversed(self.sql.rows(query, run_id, limit))]
+
+    def latest_of(self, *kinds: str) -> Event | None:
+        row = self._row(
+            f"SELECT {_COLUMNS} FROM events WHERE kind IN ({literals(kinds)}) ORDER BY seq DESC LIMIT 1"
+        )
+        return Event(*row) if row else None

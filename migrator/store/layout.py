@@ -10,7 +10,7 @@ TABLES = (
 )
 HOOK_GRANTS = (
     "SELECT ON migrator_schema, instructions, defaults",
-    "SELECT (id, status) ON runs",
+    "SELECT (id, status, switched_at, prior_default_digest, prior_default_run_id) ON runs",
     "SELECT, INSERT ON pins",
     "SELECT, INSERT, UPDATE ON turns, transcripts",
     "INSERT ON turn_contexts, chunks",

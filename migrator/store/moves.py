@@ -101,8 +101,8 @@ class Moves(Tables):
     def any_in_force(self, run_id: str) -> bool:
         return self._any(f"state IN ({literals(IN_FORCE)})", run_id)
 
-    def any_in_a_wave(self, run_id: str) -> bool:
-        return self._any("step IS NOT NULL", run_id)
+    def any_in_a_wave(self, run_id: str, step: int | None = None) -> bool:
+        return self._any("step = coalesce(?, step)", run_id, step)
 
     def _any(self, condition: str, run_id: str, *values: object) -> bool:
         return bool(

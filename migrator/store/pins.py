@@ -19,6 +19,12 @@ class StoredInstructions(Tables):
         )
         return instructions.digest
 
+    def digests(self) -> list[str]:
+        return self._column("SELECT digest FROM instructions")
+
+    def has(self, digest: str) -> bool:
+        return bool(self._row("SELECT 1 FROM instructions WHERE digest = ?", digest))
+
     def get(self, digest: str) -> Instructions:
         """A fresh copy each time, so that an app which edits its tools edits no one else's."""
         body = self._value("SELECT body FROM instructions WHERE digest = ?", digest)
@@ -47,6 +53,11 @@ class Pins(Tables):
             " WHERE target = ? AND session_id = ?",
             *(digest, run_id, handover, target, session_id),
         )
+
+    def unowned_since(self, target: str, since: float) -> dict[str, str]:
+        """The digest of each later pin that no run has set."""
+        query = "SELECT session_id, digest FROM pins WHERE target = ? AND pinned_at > ? AND run_id IS NULL ORDER BY 1"
+        return dict(self.sql.rows(query, target, since))
 
     def default(self, target: str) -> Pin | None:
         row = self._row("SELECT digest, run_id, epoch FROM defaults WHERE target = ?", target)

@@ -5,6 +5,7 @@ turns do not wait for each other, and none can come between an apply's checks an
 """
 
 import asyncio
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -33,8 +34,10 @@ _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 # A writer that freezes or loses its network must not keep the lock from a rollback.
 _WRITE = """BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {milliseconds};
     SET LOCAL idle_in_transaction_session_timeout = '8s'; SELECT pg_advisory_xact_lock{shared}({lock})"""
-_OLDER = """SELECT count(*) FROM pg_stat_activity
-    WHERE datname = current_database() AND backend_type = 'client backend' AND xact_start < %s"""
+# From pg_locks, since pg_stat_activity hides most of what other roles do.
+_TRANSACTIONS = """SELECT virtualxid FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'virtualxid' AND datname = current_database() AND pid <> pg_backend_pid()"""
+_SCRUB_PATIENCE = 10
 
 
 @lru_cache(maxsize=1024)
@@ -89,7 +92,10 @@ class PostgresStore(Store):
             open=False,
         )
         self._readers, self._writers = Workers("migrator-read", 2), Workers("migrator-write", writers)
-        self._writes = WriteQueue(partial(self._transaction, self._write), psycopg.Error)
+        self._writes = self._write_queue()
+
+    def _write_queue(self) -> WriteQueue:
+        return WriteQueue(partial(self._transaction, self._write), psycopg.Error)
 
     @classmethod
     async def open(cls, url: str, *, create: bool, read_only: bool, timeout: float, for_hook: bool) -> Self:
@@ -188,11 +194,7 @@ class PostgresStore(Store):
 
     def submit(self, work: Callable[[Tx], T]) -> Future[T]:
         # Hooks' writes are not grouped: two groups could lock the same sessions in opposite orders.
-        writes = (
-            WriteQueue(partial(self._transaction, self._write), psycopg.Error)
-            if self._for_hook
-            else self._writes
-        )
+        writes = self._write_queue() if self._for_hook else self._writes
         done = writes.add(work)
         self._writers.submit(writes.commit)
         return done
@@ -202,13 +204,21 @@ class PostgresStore(Store):
 
         def rewrite() -> bool:
             with self._explained(), psycopg.connect(self._url, **self._options) as connection:
-                [(now,)] = connection.execute("SELECT now()")
-                for _ in range(200):  # a transaction that began before the deletion can still see its rows
-                    if gone := connection.execute(_OLDER, [now]).fetchall() == [(0,)]:
-                        break
-                    connection.execute("SELECT pg_sleep(0.05)")
-                connection.execute(f"VACUUM (FULL, ANALYZE) {', '.join(CONTENT_TABLES)}".encode())
-            return gone
+                older, deadline = set(connection.execute(_TRANSACTIONS)), time.monotonic() + _SCRUB_PATIENCE
+                while older.intersection(
+                    connection.execute(_TRANSACTIONS)
+                ):  # they can still see the deleted rows
+                    if time.monotonic() > deadline:
+                        return False
+                    time.sleep(0.05)
+                connection.execute(
+                    "SET lock_timeout = '2s'"
+                )  # while it waits for a table, so does everyone else
+                try:
+                    connection.execute(f"VACUUM (FULL, ANALYZE) {', '.join(CONTENT_TABLES)}".encode())
+                except errors.LockNotAvailable:
+                    return False
+            return True
 
         return await asyncio.wrap_future(self._writers.submit(rewrite))
 

@@ -58,4 +58,13 @@ class Removals(Tables):
     def restored_from(self, target: str, session_id: str) -> list[str]:
         query = """SELECT e.session_id FROM snapshots s JOIN events e ON e.kind = 'restored' AND e.detail = 'from ' || s.id
             WHERE s.target = ? AND s.session_id = ?"""
-        return self._column(query, target, session_id)
+        copies: list[str] = []
+        sources = [session_id]
+        while sources:
+            found = [
+                copy
+                for copy in self._column(query, target, sources.pop())
+                if copy not in (session_id, *copies)
+            ]
+            copies, sources = copies + found, sources + found
+        return copies

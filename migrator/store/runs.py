@@ -7,6 +7,7 @@ from typing import TypedDict, Unpack
 from migrator.core.errors import InputError
 from migrator.core.runbook import Migration
 from migrator.core.runs import Lease, Run, RunStatus, StepRecord
+from migrator.core.sessions import Pin
 from migrator.store.sql import Row, Tables, columns, literals, values_of
 
 _FIELDS = [field.name for field in fields(Run)]
@@ -23,6 +24,7 @@ class RunChanges(TypedDict, total=False):
     failed_gate: bool
     rollback_due: float | None
     rollback_by: str | None
+    switched_at: float
     prior_default_digest: str
     prior_default_run_id: str | None
     allowances: int
@@ -67,9 +69,16 @@ class Runs(Tables):
         row = self._row(f"{_SELECT} WHERE target = ? AND status IN ({_OPEN})", target)
         return _run(row) if row else None
 
-    def rolled_back(self, run_id: str | None) -> bool:
+    def stands(self, run_id: str | None) -> bool:
+        """Whether a new pin may name it."""
         status = self._value("SELECT status FROM runs WHERE id = ?", run_id)
-        return status in (RunStatus.ROLLED_BACK, RunStatus.ROLLBACK_INCOMPLETE)
+        return run_id is None or status not in (None, RunStatus.ROLLED_BACK, RunStatus.ROLLBACK_INCOMPLETE)
+
+    def default_before(self, run_id: str | None, at: float) -> Pin | None:
+        """The default that the run replaced, if it did so after `at`."""
+        query = "SELECT prior_default_digest, prior_default_run_id FROM runs WHERE id = ? AND switched_at > ?"
+        row = self._row(query, run_id, at)
+        return Pin(*row) if row else None
 
     def overdue_rollbacks(self, now: float) -> list[str]:
         return self._column("SELECT id FROM runs WHERE rollback_due <= ? ORDER BY number DESC", now)

@@ -1,7 +1,6 @@
 """Snapshots. Once stored, one is never changed."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TypeGuard
 
 from migrator.core.errors import DamagedSnapshotError, RemovedError
@@ -13,10 +12,12 @@ _COLUMNS = columns(Snapshot)
 
 
 def _snapshot(row: Row) -> Snapshot:
-    snapshot = Snapshot(*row)
-    return replace(
-        snapshot, purpose=Purpose(snapshot.purpose), validation=Validation.model_validate_json(row[-1])
-    )
+    values = dict(zip(_COLUMNS.split(", "), row, strict=True))
+    try:
+        values.update(purpose=Purpose(values["purpose"]), validation=Validation.model_validate_json(row[-1]))
+    except ValueError:
+        raise DamagedSnapshotError(f"The record of snapshot {row[0]} is damaged.") from None
+    return Snapshot(**values)
 
 
 def _matches(exact: object, snapshot: Snapshot) -> TypeGuard[str]:
@@ -55,9 +56,8 @@ class Snapshots(Tables):
         query = f"SELECT {_COLUMNS} FROM snapshots WHERE target = ? AND session_id = ? ORDER BY taken_at DESC"
         return list(map(_snapshot, self.sql.rows(query, target, session_id)))
 
-    def after(self, snapshot_id: str, limit: int) -> list[Snapshot]:
-        query = f"SELECT {_COLUMNS} FROM snapshots WHERE id > ? AND removed = '' ORDER BY id LIMIT ?"
-        return list(map(_snapshot, self.sql.rows(query, snapshot_id, limit)))
+    def ids(self) -> list[str]:
+        return self._column("SELECT id FROM snapshots ORDER BY id")
 
     def exact(self, snapshot: Snapshot) -> str:
         """The exact copy, checked against its hash on every read."""

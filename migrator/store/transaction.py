@@ -58,12 +58,17 @@ class Tx:
     def now(self) -> float:
         return time.time()
 
-    def dry_run(self, work: Callable[[], T]) -> T:
-        """What `work` returns, with none of what it writes."""
-        self.sql.run("SAVEPOINT dry_run")
-        result = work()
-        self.sql.run("ROLLBACK TO dry_run")
+
+def rehearsed(work: Callable[[Tx], T]) -> Callable[[Tx], T]:
+    """It returns what `work` does, and keeps none of what that writes."""
+
+    def undone(tx: Tx) -> T:
+        tx.sql.run("SAVEPOINT rehearsal")
+        result = work(tx)
+        tx.sql.run("ROLLBACK TO rehearsal")
         return result
+
+    return undone
 
 
 class Store(ABC):

@@ -41,7 +41,7 @@ class Turns(Tables):
             *(turn.id, turn.target, turn.session_id, turn.digest, turn.run_id, turn.started_at),
             *(turn.lease_until(now), int(turn.resumed)),
         )
-        if turn.context or turn.opening:
+        if changed and (turn.context or turn.opening):
             statement = "INSERT INTO turn_contexts VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
             self.sql.run(statement, turn.id, to_json(turn.context), turn.opening)
         return changed > 0
@@ -85,9 +85,8 @@ class Turns(Tables):
             ORDER BY position LIMIT ?"""
         return self._column(query, run_id, since, limit)
 
-    def of_session_under(self, now: float, run_id: str, session_id: str) -> tuple[int, bool]:
-        """How many turns got the run's instructions, and whether one of them is still open."""
-        query = """SELECT count(*), count(*) FILTER (WHERE ended_at IS NULL AND lease_until > ?)
-            FROM turns WHERE run_id = ? AND session_id = ?"""
-        count, still_open = self.sql.rows(query, now, run_id, session_id)[0]
-        return count, still_open > 0
+    def of_session_under(self, run_id: str, session_id: str) -> tuple[int, int]:
+        """How many turns got the run's instructions, and how many of them have ended."""
+        query = "SELECT count(*), count(ended_at) FROM turns WHERE run_id = ? AND session_id = ?"
+        [(begun, ended)] = self.sql.rows(query, run_id, session_id)
+        return begun, ended

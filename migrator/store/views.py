@@ -12,6 +12,7 @@ from migrator.core.moves import Move
 from migrator.core.runs import Check, Event, Run
 from migrator.core.sessions import Listing
 from migrator.core.snapshots import Summary
+from migrator.core.values import JsonObject
 from migrator.core.views import MoveRow
 from migrator.store.checks import to_check
 from migrator.store.moves import to_move
@@ -92,6 +93,16 @@ class Views(Tables):
             {call.get("gen_ai.response.model") or "" for call in calls if call["migrator.role"] == "agent"}
             - {""}
         )
+
+    def contexts_around(self, run: Run, key: str) -> list[JsonObject]:
+        """The latest context with `key` from before the run, and from a turn under its instructions."""
+        query = """SELECT body FROM turn_contexts JOIN turns ON id = turn_id
+            WHERE target = ? AND {} AND body LIKE ? ORDER BY started_at DESC LIMIT 1"""
+        sides = {"started_at < ?": run.started_at, "run_id = ?": run.id}
+        found = (
+            self._value(query.format(side), run.target, value, f'%"{key}":%') for side, value in sides.items()
+        )
+        return [json.loads(body or "{}") for body in found]
 
     def births(self, run: Run) -> tuple[int, int, int]:
         """Sessions with no move: born in the run on an earlier default, on the run's own, and taken back."""

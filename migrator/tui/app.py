@@ -1,11 +1,13 @@
 """The application: what the screens share, and nothing that they show."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
 from textual import events
+from textual.actions import ActionParseResult
 from textual.app import App, SystemCommand
+from textual.dom import DOMNode
 from textual.message import Message
 from textual.screen import Screen
 
@@ -65,6 +67,26 @@ class Console(App[None]):
         if isinstance(message, events.Key) and message.is_printable and not message.is_forwarded:
             self.recent.add(message.time, message.character or "")
         return super().post_message(message)
+
+    async def run_action(
+        self,
+        action: "str | ActionParseResult",
+        default_namespace: DOMNode | None = None,
+        namespaces: Mapping[str, DOMNode] | None = None,
+    ) -> bool:
+        """A key that writes does nothing amid pasted text."""
+        name = action if isinstance(action, str) else action[1]
+        writes = name in keys.ACTIONS and keys.ACTIONS[name].writes
+        live = writes and default_namespace is not None and default_namespace.check_action(name, ())
+        if live and await self.recent.pasted(self.keymap.all(name)):
+            self.clear_notifications()
+            self.report(
+                MigratorError(
+                    "That looked like pasted text, so nothing was done.", hint="Press a key on its own."
+                )
+            )
+            return True
+        return await super().run_action(action, default_namespace, namespaces)
 
     @property
     def page(self) -> ConsoleScreen | None:

@@ -9,6 +9,7 @@ from migrator.app import Migrator
 from migrator.core.errors import MigratorError
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.plans import Plan
+from migrator.core.rollbacks import ROLLBACK_KEY
 from migrator.core.runs import Run
 from migrator.core.text import plural
 from migrator.tui.render.holds import TITLES
@@ -91,7 +92,10 @@ class Steering:
         return f"{session_id} will not be moved." if done.skipped else f"Rolled back: {session_id}."
 
     async def export(self, run_id: str, out: Path, reason: str) -> str:
-        await self._migrator.evidence.export(run_id, None, out, unredacted=False, reason=reason)
+        """On a connection of its own, or its long read would hide a rollback from the screen."""
+        self._report("Exporting. The console stays live meanwhile.")
+        async with Migrator(self._migrator.config.path, store=self._migrator.wiring.store_url) as own:
+            await own.evidence.export(run_id, None, out, unredacted=False, reason=reason)
         return f"Exported to {out}."
 
     async def schedule_rollback(self, run_id: str) -> str:
@@ -99,7 +103,7 @@ class Steering:
         return ""
 
     async def roll_back_now(self, run_id: str) -> str:
-        await self._runs.rollback(run_id, reason="the rollback key")
+        await self._runs.rollback(run_id, reason=ROLLBACK_KEY)
         return ""
 
     async def cancel_rollback(self, run_id: str) -> str:

@@ -91,7 +91,7 @@ def test_every_view_keeps_conversation_text_inert(project):
         "It costs $5." if asked.prompt == desk.V1 else f"It costs $7. {hostile}"
     )
     views = [
-        ["plan", project.runbook()],
+        ["plan", project.runbook(on_block="pause")],
         ["run", "runbook.yaml", "--yes"],
         *(["sessions"], ["runs"], ["status", "last"], ["log", "last"], ["review", "last", "1"]),
         *(

@@ -1,8 +1,12 @@
 """The audit chain, retention and erasure."""
 
+import hashlib
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 
+import psycopg
 import pytest
 
 from tests.evidence.planted import SECRETS
@@ -19,6 +23,16 @@ TAMPERING = {
         f"UPDATE events SET seq = {new} WHERE seq = {old}" for old, new in ((3, -1), (4, 3), (-1, 4))
     ],
     "a snapshot altered": ["UPDATE snapshot_contents SET exact = replace(exact, '12', '13')"],
+    "a snapshot altered with its hash": [
+        "UPDATE snapshot_contents SET exact = '{}'",
+        f"UPDATE snapshots SET hash = '{hashlib.sha256(b'{}').hexdigest()}'",
+    ],
+    "a snapshot passed off as expired": [
+        "DELETE FROM snapshot_contents",
+        "UPDATE snapshots SET removed = 'expired'",
+    ],
+    "a snapshot's record damaged": ["UPDATE snapshots SET validation = '{}'"],
+    "a prompt altered": ["UPDATE instructions SET body = replace(body, 'bicycle', 'tricycle')"],
 }
 
 
@@ -42,6 +56,7 @@ def test_a_digest_kept_elsewhere_shows_a_log_that_was_cut_cleanly(project):
     project.ok("rollback", "last")
     assert project.ok("verify", "--digest", digest)["intact"]
 
+    assert project.cli("verify", "--digest", "").code == 2
     project.sql("DELETE FROM events WHERE seq > 2")
     project.sql("UPDATE audit_head SET seq = 2, hash = (SELECT hash FROM events WHERE seq = 2)")
     assert "rewritten" in project.ok("verify", "--digest", digest, code=3)["problems"][0]
@@ -121,3 +136,20 @@ def test_a_session_is_not_erased_under_an_open_run_and_its_copies_are_named(proj
     assert project.cli("erase", "s-000", "--yes").code == 6
     project.ok("rollback", "last", "--session", "s-000")
     assert project.ok("erase", "s-000", "--yes")["copies"] == ["s-000-restored"]
+
+
+def test_files_that_a_reader_kept_from_being_cleared_are_cleared_by_the_next_prune(project):
+    project.load([desk.conversation("s", desk.user("Zx81Qw"))])
+    opened = (
+        psycopg.connect(project.url, autocommit=True)
+        if project.on_postgres
+        else sqlite3.connect(project.store)
+    )
+    with closing(opened) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM chunks").fetchall()
+        assert not project.ok("erase", "s", "--yes", code=4)["files_clear"]
+        reader.execute("COMMIT")
+
+        assert project.ok("prune")["files_clear"]
+        assert b"Zx81Qw" not in on_disk(project)

@@ -136,7 +136,8 @@ def test_no_path_in_a_bundle_leads_out_of_it(bundle, elsewhere):
     reseal(bundle, dict.fromkeys(names, hashlib.sha256(b"x").hexdigest()))
     (bundle / "link").symlink_to(elsewhere.folder)
     assert elsewhere.ok("verify", "b", code=3)["problems"] == [
-        f"b: {name} leads outside the bundle" for name in names
+        *(f"b: {name} leads outside the bundle" for name in names),
+        "b: link was added",
     ]
     assert elsewhere.cli("replay", "b").code == 2
 

@@ -1,6 +1,7 @@
 """Change one thing, and the manifest and the report show that one thing."""
 
 import copy
+import json
 
 import pytest
 
@@ -57,3 +58,16 @@ def test_what_a_run_changes(project, new, said, changed):
     assert {"documents", "locale", "provider"} <= set(report["manifest"]["stayed"])
     assert (report["new_outcomes"]["state_changing_calls"], report["new_outcomes"]["tokens"]) == (1, 440)
     assert f"**Changed:** {', '.join(changed)}\n" in project.cli("report", "last").out
+
+
+def test_a_runs_manifest_has_what_the_app_said_of_itself(project):
+    project.load(desk.fleet(1))
+    project.say("s-000", context={"provenance": {"commit": "9f2c1e", "flags": ["a"], "locale": "de"}})
+    project.run()
+    project.say("s-000", context={"provenance": {"commit": "41d07b", "flags": ["a"]}})
+
+    project.ok("export", "last", "--out", "b")
+
+    [manifest] = json.loads((project.folder / "b" / "manifest.json").read_text())
+    assert manifest["changed"] == ["prompt", "commit"]
+    assert ("flags" in manifest["stayed"], "locale" in manifest["unknown"]) == (True, True)

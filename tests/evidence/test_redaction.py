@@ -12,9 +12,17 @@ FORMS = {
         *("eyJhbGciOiJ9.eyJzdWIiOiIxIn0.c2lnbmF0dXJl", "q7Rw2LmZ9xTb4NcV8kPd1HsJ6yFa3GeU"),
     ),
     "EMAIL": ("a.b+c@mail.example.org", "grüße@bücher.example"),
-    "PHONE": ("+1 (415) 555-0132", "(415) 555-0132", "415.555.0132", "4155550132", "020 7946 0958"),
+    "PHONE": (
+        "+1 (415) 555-0132",
+        "(415) 555-0132",
+        "415.555.0132",
+        "4155550132",
+        "020 7946 0958",
+        "415–555–0132",
+        "090-1234-5678",
+    ),
     "CARD": ("4111111111111111", "4111-1111-1111-1111", "3782 822463 10005"),
-    "BANK": ("DE89370400440532013000", "FR14 2004 1010 0505 0001 3M02 606"),
+    "BANK": ("gb29nwbk60161331926819", "DE89370400440532013000", "FR14 2004 1010 0505 0001 3M02 606"),
     "ID": ("078-05-1120",),
 }
 
@@ -24,6 +32,7 @@ def test_each_kind_goes_in_prose_and_in_json_that_is_held_in_a_string(kind, secr
     for form in (
         lambda text: f"It is {text}.",
         lambda text: json.dumps({"a": f"x\n{text}"}, ensure_ascii=False),
+        lambda text: json.dumps({"a": text}),
     ):
         assert Redactor()(form(secret)) == form(f"[{kind}-1]")
 
@@ -66,6 +75,28 @@ def test_one_value_has_one_placeholder_however_it_is_written_or_cut():
         "5500 0000 0000 0004",
     ]
     assert Redactor()(said) == ["[CARD-1]", "[CARD-1]", "Card [CARD-1]…", "from “[CARD-1]” to", "[CARD-2]"]
+
+
+@pytest.mark.parametrize("secret", [forms[0] for forms in FORMS.values()])
+def test_no_space_is_needed_beside_chinese_or_japanese(secret):
+    assert secret not in Redactor()(f"{'这是' * 40}{secret}です")
+
+
+def test_what_its_field_or_its_frame_gives_away():
+    pem = "-----BEGIN RSA PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\nabcd\n-----END RSA PRIVATE KEY-----"
+    given = {
+        "account_number": "73920184",
+        "user_pin": 4821,
+        "password": {"new": "kettle"},
+        "ghp_abcdefgh1234": [pem],
+    }
+    assert Redactor()({**given, "card": "Visa-4111111111111111"}) == {
+        "account_number": "[BANK-1]",
+        "user_pin": "[KEY-1]",
+        "password": {"new": "[KEY-2]"},
+        "[KEY-3]": ["[KEY-4]"],
+        "card": "Visa-[CARD-1]",
+    }
 
 
 @given(st.text(), st.text())

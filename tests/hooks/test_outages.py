@@ -2,7 +2,7 @@
 
 import shutil
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
@@ -108,10 +108,11 @@ def test_the_spool_outlives_the_app_and_is_delivered_once(project):
 
 
 def test_a_spooled_birth_does_not_move_without_a_snapshot(project):
-    with locked(project), project.hook(timeout=QUICK) as pins:
+    with locked(project), project.hook(timeout=QUICK, spool=project.folder / "own") as pins:
         assert say(pins, "born") == V1
     project.run()
-    assert project.say("born") == V1
+    with project.hook(spool=project.folder / "own") as pins:
+        assert say(pins, "born") == V1
 
 
 def test_a_spooled_birth_on_a_rolled_back_default_goes_back_too(project):
@@ -129,3 +130,54 @@ def test_a_store_that_is_replaced_is_opened_again(project):
         backup.rename(project.store.parent)
         say(pins, "s-000", "After the restore.")
         assert eventually(lambda: said(project, "s-000")[6:] == ["After the restore."])
+
+
+def test_a_first_turn_on_the_fallback_gets_the_default_of_its_day(project):
+    with project.hook(fallback=V1, timeout=QUICK, spool=project.folder / "own") as pins:
+        away = project.store.parent.rename(project.folder / "away")
+        say(pins, "late")
+    away.rename(project.store.parent)
+    project.run()
+
+    with project.hook(spool=project.folder / "own") as pins:
+        assert (say(pins, "late"), say(pins, "newborn")) == (V1, V2)
+
+
+def test_a_turn_from_after_the_backup_pins_nothing_that_the_store_lacks(project):
+    project.sql("VACUUM INTO ?", str(project.folder / "backup.db"))
+    project.run()
+    with project.hook(timeout=QUICK) as pins:
+        for file in project.store.parent.glob("store.db*"):
+            file.unlink()
+        assert say(pins, "newborn", "During the outage.") == V2
+    shutil.copy(project.folder / "backup.db", project.store)
+
+    assert project.say("newborn") == V1
+    assert said(project, "newborn")[0] == "During the outage."
+
+
+def end_in_the_spool(project, *messages):
+    """The store is locked as the turn ends, and the app is gone before it comes free."""
+    with ExitStack() as lock, project.hook(timeout=QUICK) as pins, pins.turn("s-000") as turn:
+        turn.record(messages)
+        lock.enter_context(locked(project))
+    project.sql("UPDATE turns SET lease_until = 0")
+
+
+def test_a_run_delivers_the_spool_before_it_takes_a_snapshot(project):
+    end_in_the_spool(project, user("Spooled."))
+
+    project.run()
+
+    assert project.ok("snapshot", "show", "s-000")["exact"]["messages"][-1] == user("Spooled.")
+
+
+def test_a_rollback_does_not_vouch_for_a_turn_that_is_still_in_the_spool(project):
+    project.run()
+    end_in_the_spool(
+        project, user("Book."), desk.calls("book_bike", "c9", bike=7), desk.result("booked", "c9")
+    )
+
+    assert "Not all calls are known for 1 session" in project.cli("rollback", "last").out
+    with project.hook():
+        assert "book_bike(bike=7)" in project.cli("rollback", "last").out

@@ -106,6 +106,7 @@ def test_what_it_refuses(project, start):
                 headers={"content-type": "application/json"},
             ),
         ),
+        (413, begin(client, context={"a": "too large to come back " * 50})),
         (422, begin(client, " ")),
         (422, begin(client, sesion="x")),
         (422, client.post("/v1/turns/begin", content=b"{", headers={"content-type": "application/json"})),
@@ -126,3 +127,13 @@ def test_it_does_not_start_without_a_token_or_on_a_port_in_use(project, start, m
     assert "Cannot listen" in project.cli("serve", "--port", start()[1].base_url.port).err
     monkeypatch.delenv("MIGRATOR_TOKEN")
     assert "MIGRATOR_TOKEN must hold" in project.cli("serve").err
+
+
+def test_ending_a_turn_again_brings_nothing_erased_back(project, start):
+    _, client = start()
+    begun = begin(client, context={"name": "Zed"})
+    end(client, begun)
+    project.ok("erase", "s", "--yes")
+
+    assert end(client, begun).status_code == 204
+    assert not project.sql("SELECT * FROM turn_contexts")

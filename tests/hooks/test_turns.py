@@ -204,3 +204,17 @@ def test_a_turn_takes_anthropics_shapes_and_offers_its_settings(project):
         1024,
         ["anthropic-beta"],
     )
+
+
+def test_a_forked_child_can_leave_the_connection(project):
+    project.ok("adopt", "--instructions", "v1.md")
+    script = f"""if True:
+        import os, migrator
+        with migrator.connect_sync({project.url!r}):
+            child = os.fork()
+        print(os.waitpid(child, 0)[1]) if child else os._exit(0)"""
+
+    assert (
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60).stdout
+        == "0\n"
+    )

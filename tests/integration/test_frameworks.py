@@ -205,3 +205,15 @@ async def test_adk_rewinds_and_cancelled_runs(project, app, log, ok):
         await asyncio.sleep(0)
     turn.cancel()
     await asyncio.to_thread(eventually, lambda: not project.sql("SELECT * FROM turns WHERE ended_at IS NULL"))
+
+
+@pytest.mark.parametrize("unstarted", [apps.Agents], indirect=True)
+async def test_a_setting_that_the_sdk_spells_otherwise_or_rejects_fails_no_turn(project, app, log, ok):
+    choice = {"type": "function", "function": {"name": "find_bike"}}
+    new = project.write("new.json", json.dumps({"model": {"tool_choice": choice, "reasoning": "high"}}))
+    await app.say("s", "Hello.")
+    await ok("run", project.runbook(new=new, replay={"sample": "0%"}), "--yes", "--foreground")
+
+    await app.say("s", "Hello again.")
+
+    assert log[-1].body["tool_choice"] == choice

@@ -81,3 +81,14 @@ def test_with_no_worker_or_no_temporal_the_run_holds_and_rollback_works(project,
     project.ok("approve", "last")
     assert "unreachable" in project.resume(code=5)["holds"][0]["detail"]
     assert project.ok("rollback", "last")["counts"] == {"reverted": 1, "skipped": 1}
+
+
+def test_doctor_and_a_worker_name_a_wrong_namespace(project, temporal):
+    project.load(desk.fleet(1))
+    assert "no worker is on the task queue" in project.cli("doctor").out
+
+    project.configure(top=temporal.settings("q") + '\nnamespace = "typo"')
+
+    for command in ("doctor", "worker"):
+        done = project.cli(command)
+        assert (done.code, "typo is not found" in done.out + done.err) == (5, True)

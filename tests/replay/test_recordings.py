@@ -213,3 +213,35 @@ def test_a_mistake_is_named_with_its_file_and_line(project, name, was, now, mess
     done = project.cli("scenario", copy / "config.arena.yaml")
     assert (done.code, done.out) == (2, "")
     assert message in done.err
+
+
+def test_a_live_model_is_offered_the_arenas_tools(project):
+    project.agent.behaviour = lambda asked: (
+        desk.calls("book_bike") if "tools" in asked.body and len(asked.messages) == 2 else "Done."
+    )
+    files = {
+        "prompt_configs": (
+            "PromptConfig",
+            {"system_template": "Hire bikes.", "allowed_tools": ["book_bike"]},
+        ),
+        "providers": ("Provider", {"type": "openai", "model": "m", "base_url": project.agent.url}),
+        "tools": ("Tool", {"name": "book_bike", "input_schema": {"type": "object"}}),
+    }
+    spec = {
+        key: [{"file": project.write(f"{key}.yaml", json.dumps({"kind": kind, "spec": given}))}]
+        for key, (kind, given) in files.items()
+    }
+    spec["scenarios"] = [
+        {"file": scenario(project, ["Hello.", must("tools_not_called", tools=["book_bike"])])}
+    ]
+
+    done = project.cli("scenario", project.write("arena.yaml", json.dumps({"kind": "Arena", "spec": spec})))
+
+    assert (done.code, "it called 'book_bike'" in done.out) == (3, True)
+
+
+def test_assertions_under_a_wrong_key_are_refused(project):
+    done = project.cli(
+        "scenario", scenario(project, ["Hello."], assertions=[must("content_includes", patterns=["x"])])
+    )
+    assert (done.code, "unknown key `assertions`" in done.err) == (2, True)

@@ -198,3 +198,50 @@ def test_injected_context_stays_where_it_was(project):
     assert [message["role"] for message in project.agent.requests[-1].messages] == [
         "system", "user", "system", "assistant", "tool",
     ]  # fmt: skip
+
+
+def test_a_control_that_strays_in_another_way_excuses_no_state_changing_call(project):
+    def behaviour(asked):
+        if asked.messages[-1]["role"] == "user" and asked.said[-1].startswith("What"):
+            return calls("scrap_bike" if asked.prompt == V2 else "book_bike", bike=1)
+        return "Bike 1 costs $12 a day." if len(asked.said) == 1 else desk.desk(asked)
+
+    project.agent.behaviour = behaviour
+
+    [report] = replay(project, [hire(1)], code=3)
+
+    assert not any(finding["shared_by_control"] for finding in report["regression_inventory"])
+
+
+def test_a_slip_in_most_trials_and_no_control_is_no_pass_however_long_the_session(project):
+    chat = [message for n in range(8) for message in (user(f"Remark {n}."), agent("Noted."))]
+    pricing(project, new=[99] * 7)
+
+    [report] = replay(project, [conversation("s", *hire(1)["messages"][1:], *chat)], "--trials", 10, code=4)
+
+    assert report["overall_regression_score"] < 0.3
+    assert report["verdict_reason"].startswith("7 of 10 trials fail")
+
+
+def test_a_control_that_could_not_run_is_not_a_clean_one(project):
+    overflow = Http(400, {"error": {"message": "maximum context length"}})
+    project.agent.behaviour = lambda asked: overflow if asked.prompt == V1 else REFUSAL
+
+    [report] = replay(project, [hire(1)], "--trials", 3, code=4)
+
+    assert (report["trials"]["control_scores"], report["trials"]["interval"]) == ([], None)
+    assert any("control" in warning for warning in report["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict"),
+    [
+        (completion("Bike 1", "error"), "inconclusive"),
+        (Http(400, {"error": {"message": "Bad input: What is my credit balance?"}}), "inconclusive"),
+        (Http(200, {"choices": [{"finish_reason": "content_filter"}]}), "block"),
+    ],
+)
+def test_one_requests_fault_is_neither_a_pass_nor_an_outage(project, answer, verdict):
+    project.agent.behaviour = lambda asked: answer if asked.prompt == V2 else desk.desk(asked)
+
+    assert replay(project, [hire(1)], code=3 if verdict == "block" else 4)[0]["verdict"] == verdict

@@ -1,5 +1,7 @@
 """Probes, the handover note and the `watch` step."""
 
+import pytest
+
 from tests.support import desk
 from tests.support.desk import REFUSAL, V1, V2, agent, user
 from tests.support.model_server import Http
@@ -115,3 +117,22 @@ def test_a_watch_whose_baseline_cannot_be_replayed_is_no_pass(project):
     )
     run = watching(project, ("s-000", "Noted."), code=4)
     assert [hold["kind"] for hold in run["holds"]] == ["inconclusive"]
+
+
+@pytest.mark.parametrize(
+    ("replies", "code", "status"),
+    [
+        (lambda asked: REFUSAL if asked.prompt == V2 else desk.desk(asked), 3, "rolled_back"),
+        (lambda _: REFUSAL, 4, "waiting"),
+    ],
+    ids=["blocked", "inconclusive"],
+)
+def test_passing_probes_do_not_dilute_failing_replays(project, replies, code, status):
+    project.load(desk.fleet(10))
+    project.agent.behaviour = lambda asked: "Pong." if asked.said[-1] == "Ping?" else replies(asked)
+
+    run = project.run(probes=[{"ask": "Ping?", "includes": ["Pong"]}], replay={"sample": "20%"}, code=code)
+
+    assert run["status"] == status
+    assert "by probes alone, 8 passed" in run["steps"][0]["note"]
+    assert project.say("newborn") == V1

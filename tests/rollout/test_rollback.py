@@ -202,3 +202,46 @@ def test_any_command_completes_an_overdue_rollback(moved):
     moved.sql("UPDATE runs SET rollback_due = 1, rollback_by = 'ops2'")
     assert moved.prompts() == {V1}
     assert moved.ok("log", "last")[-1]["actor"] == "ops2"
+
+
+def test_a_repeat_says_that_nothing_changed_and_what_is_still_in_force(project):
+    project.load(desk.fleet(2))
+    project.run()
+    project.run(old="v2.md", new="refusing.md", code=3)
+
+    done = project.cli("rollback", "last")
+
+    assert "Nothing changed: r-0002 on `default` was already rolled back." in done.out
+    assert "To undo that too: migrator rollback r-0001" in done.err
+
+
+def test_a_run_of_another_target_is_refused(project):
+    project.configure(target="[targets.staging]")
+    project.load(desk.fleet(1))
+    project.run()
+
+    assert project.cli("rollback", "r-0001", "--target", "staging").code == 2
+    assert project.prompts() == {desk.V2}
+
+
+def test_a_restored_copy_keeps_its_context_and_is_named_by_a_rollback(project):
+    project.load(desk.fleet(1))
+    project.run()
+    project.say("s-000", context={"plan": "gold"})
+    project.ok("snapshot", "take", "s-000")
+    project.ok("restore", "s-000", "--as", "copy")
+
+    assert project.ok("show", "copy")["context"] == {"plan": "gold"}
+    assert project.ok("rollback", "last")["rollback"]["strays"] == ["copy"]
+
+
+def test_the_calls_of_an_erased_session_are_unknown_and_not_none(project):
+    project.load(desk.fleet(1))
+    project.run()
+    project.say("s-000", desk.user("Book."), desk.calls("book_bike", "c9"), desk.result("booked", "c9"))
+    project.ok("erase", "s-000", "--yes")
+
+    out = project.cli("rollback", "last").out
+
+    assert "Not all calls are known" in out
+    assert "None of" not in out

@@ -152,6 +152,23 @@ def test_columns_and_whole_histories_are_read_too(project, app):
         assert project.ok("sessions")[0]["active_at"].startswith("2026-01-02T03:04:05")
 
 
+def test_a_row_that_the_query_cannot_read_is_not_taken_for_an_empty_session(project, app):
+    app.sql("CREATE TABLE chats (id TEXT, body TEXT)")
+    app.sql("INSERT INTO chats VALUES ('good', ?), ('bad', '{')", json.dumps(desk.user("Hello.")))
+    project.configure(
+        target='''source = "sql"
+        url = "sqlite:///sessions.db?timeout=30"
+        sessions_query = "SELECT id FROM chats"
+        messages_query = "SELECT json(body) AS message FROM chats WHERE id = :session_id"'''
+    )
+    project.ok("adopt", "--instructions", "v1.md")
+
+    run = project.run([{"migrate": "100%"}], replay={"sample": "0%"}, code=4)
+
+    assert run["counts"] == {"applied": 1, "skipped": 1}
+    assert run["skipped"] == {"it cannot be read: a value is not valid JSON": 1}
+
+
 def test_a_query_that_writes_is_refused(project, app):
     project.configure(
         target=TARGET.replace("SELECT DISTINCT session_id FROM message_store", "DELETE FROM message_store")

@@ -55,6 +55,18 @@ def test_pasted_text_rolls_nothing_back(halfway, terminal, marked, filtering):
     assert not halfway.sql("SELECT * FROM events WHERE kind = 'rollback_due'")
 
 
+def test_pasted_text_approves_nothing(halfway, terminal):
+    screen = terminal("attach", "last")
+    screen.shows("3 of 6 moved")
+    screen.paste("any day", marked=False)
+    screen.shows("looked like pasted text")
+    screen.press("a", then="confirm")
+    screen.paste("yes yes", marked=False)
+    screen.press("Enter", then="Enter does not confirm")
+
+    assert not halfway.sql("SELECT * FROM events WHERE kind = 'decided'")
+
+
 def test_a_conversation_cannot_command_the_terminal(project, terminal):
     hostile = "\x1b]2;owned\x07\x1b[2J\x9b31m[bold red]not markup[/] 漢字 \u202e done"
     project.load([desk.conversation("s[/]\x1b]2;owned\x07", desk.user(hostile), desk.agent("x" * 1_000_000))])

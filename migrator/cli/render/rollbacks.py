@@ -3,17 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 from migrator.cli.render.layout import table
-from migrator.core.rollbacks import Aftermath, Rollback
+from migrator.core.rollbacks import Aftermath, Rollback, unknown_calls
 from migrator.core.runs import Run
 from migrator.core.text import plural
 
 _MOST_CALLS = 50
+_MOST_STRAYS = 10
 
 
 def result(done: Rollback, run: Run, session: str | None, *, dry_run: bool) -> Iterator[str]:
-    yield from _runs_undone(
-        done, "Would roll back" if dry_run else "Rolled back", f"{session} in " if session else ""
-    )
+    yield from _runs_undone(done, f"{session} in " if session else "", run.target, dry_run=dry_run)
+    if done.strays:
+        some = ", ".join(done.strays[:_MOST_STRAYS]) + (", ..." if len(done.strays) > _MOST_STRAYS else "")
+        yield f"Left on {run.migration.new.label}, since the run did not put them there: {some}"
     if dry_run:
         yield "This was a dry run. Nothing changed."
     if not done.complete:
@@ -24,10 +26,21 @@ def result(done: Rollback, run: Run, session: str | None, *, dry_run: bool) -> I
         yield f"The rollback of {earlier} was waiting for this one. To finish it: migrator rollback {earlier}"
 
 
-def _runs_undone(done: Rollback, verb: str, scope: str) -> Iterator[str]:
+def _runs_undone(done: Rollback, scope: str, target: str, *, dry_run: bool) -> Iterator[str]:
     for later in done.cascaded:
-        yield from _runs_undone(later, verb, scope)
-    yield f"{verb} {scope}{done.run_id}: {done}."
+        yield from _runs_undone(later, scope, target, dry_run=dry_run)
+    what = f"{scope}{done.run_id} on `{target}`"
+    if done.repeated:
+        yield f"Nothing changed: {what} was already rolled back."
+    elif done.complete:
+        yield f"{'Would roll' if dry_run else 'Rolled'} back {what}: {done}."
+    else:
+        yield f"{'Would not fully roll' if dry_run else 'Not fully rolled'} back {what}: {done}."
+
+
+def still_in_force(earlier: Run) -> str:
+    change = f"{earlier.migration.old.label} to {earlier.migration.new.label}"
+    return f"{earlier.id} ({change}) is still in force. To undo that too: migrator rollback {earlier.id}"
 
 
 def aftermath(sessions: Sequence[Aftermath]) -> Iterator[str]:
@@ -40,8 +53,8 @@ def aftermath(sessions: Sequence[Aftermath]) -> Iterator[str]:
         yield from table(calls[:_MOST_CALLS], "  ")
         if len(calls) > _MOST_CALLS:
             yield f"  and {len(calls) - _MOST_CALLS:,} more; run this again with --json for all"
-    else:
-        yield "None of those that have ended made a state-changing call."
-    if still_open := sum(session.turn_open for session in sessions):
-        yield f"Still open, and finishing as begun: {plural(still_open, 'turn')}. Run this again to list their calls."
+    elif not unknown_calls(sessions):
+        yield "None of them made a state-changing call."
+    if doubt := unknown_calls(sessions):
+        yield doubt + (" Run this again once it has." if any(s.turn_open for s in sessions) else "")
     yield from table((f"warning: {s.session_id}:", s.problem) for s in sessions if s.problem)

@@ -26,7 +26,8 @@ def listing(views: Sequence[RunView]) -> Iterator[str]:
 def status(view: RunView) -> Iterator[str]:
     run, migration = view.run, view.run.migration
     yield f"{run.id}  {run.runbook.name} on `{run.target}`: {migration.old.label} -> {migration.new.label}"
-    yield run.status.upper().replace("_", " ") + (f": {run.note}" if run.note else "")
+    undriven = ", but with no driver" if run.status is RunStatus.RUNNING and not view.driver_alive else ""
+    yield run.status.upper().replace("_", " ") + undriven + (f": {run.note}" if run.note else "")
     yield ""
     yield from table(((step.state, step.step, step.note) for step in view.steps), "  ")
     yield ""
@@ -57,9 +58,9 @@ def status(view: RunView) -> Iterator[str]:
 def failing(view: RunView) -> Iterator[str]:
     if view.failing:
         rows = ((check.session_id, check.kind, check.verdict, check.note) for check in view.failing)
-        yield from labelled(
-            "Not passed", "\n".join([*table(rows), f"See one with `migrator diff {view.run.id} SESSION`."])
-        )
+        more = f"And {view.failing_unlisted:,} more. " if view.failing_unlisted else ""
+        advice = f"{more}See one with `migrator diff {view.run.id} SESSION`."
+        yield from labelled("Not passed", "\n".join([*table(rows), advice]))
 
 
 def holds(run: Run, held: Sequence[Hold], most: int | None = 10) -> Iterator[str]:
@@ -104,5 +105,5 @@ def what_next(view: RunView) -> Iterator[str]:
 def event(happened: Event) -> str:
     who = f" by {happened.actor}" if happened.actor != "driver" else ""
     why = f" ({happened.reason})" if happened.reason else ""
-    line = f"{clock(happened.at)}  {happened.session_id or happened.run_id}  {happened.kind}{who}"
+    line = f"{clock(happened.at)}  {happened.session_id or happened.run_id or '-'}  {happened.kind}{who}"
     return (line + (f": {happened.detail}" if happened.detail else "") + why).replace("\n", "\\n")

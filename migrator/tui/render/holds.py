@@ -6,7 +6,7 @@ from migrator.core.holds import Decision, Hold, HoldKind, Reach
 from migrator.core.runs import Run
 from migrator.core.text import span
 from migrator.core.views import RunView
-from migrator.tui.render.rows import Row, fact, row, section
+from migrator.tui.render.rows import Row, fact, note, row, section
 from migrator.tui.render.text import MUTED, line, sentence, word
 
 TITLES = {
@@ -82,4 +82,5 @@ def not_passed(view: RunView) -> list[Row]:
         for check in view.failing
         if check.verdict
     )
-    return section("Checks that did not pass", rows)
+    more = [note(f"And {view.failing_unlisted:,} more.")] if view.failing_unlisted else []
+    return section("Checks that did not pass", [*rows, *more])

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from migrator.core.moves import MoveState
-from migrator.core.rollbacks import Aftermath
+from migrator.core.rollbacks import Aftermath, unknown_calls
 from migrator.core.runs import RunStatus
 from migrator.core.text import plural, span
 from migrator.core.views import RunView
@@ -82,8 +82,8 @@ def _aftermath(view: RunView, sessions: Sequence[Aftermath] | None) -> Iterator[
         yield note(
             f"And {len(calls) - _MOST_LINES:,} more: `migrator rollback {view.run.id} --json` lists them all."
         )
-    if still_open := sum(session.turn_open for session in sessions):
-        yield note(f"Still open, and finishing as begun: {plural(still_open, 'turn')}.", WARN)
+    if doubt := unknown_calls(sessions):
+        yield note(doubt, WARN)
     for session in islice((session for session in sessions if session.problem), _MOST_LINES):
         yield row(line(session.session_id), line(session.problem, BAD), widths=(20,))
 

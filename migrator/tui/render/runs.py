@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
+from migrator.core.moves import MoveState
 from migrator.core.runbook import Migration, ReplayPolicy
-from migrator.core.runs import Event, Run
+from migrator.core.runs import Event, Run, RunStatus
 from migrator.core.text import plural, span
-from migrator.core.views import Figures, Pulse, RunView, StepView
+from migrator.core.views import Figures, Pulse, RunView, StepView, describe_moves
 from migrator.tui.render.rows import BLANK, Row, note, row, spread
 from migrator.tui.render.text import (
     ACTIVE,
@@ -47,7 +48,7 @@ def progress(run: Run, view: RunView | None, width: int) -> Content:
     status = badge(run.status, TONES[run.status])
     if view is None:
         return joined(status, line("counting…", MUTED), by="  ")
-    moved = line(f"{view.moved:,} of {view.cohort:,} moved")
+    moved = line(describe_moves(view.counts))
     return joined(status, bar(view.moved, view.cohort, width, TONES[run.status]), moved, by="  ")
 
 
@@ -61,7 +62,7 @@ def driver(pulse: Pulse, *, wide: bool) -> Content | None:
     if pulse.lease is None or not pulse.driver_alive:
         return line("driver dead" if pulse.lease else "no driver", f"bold {BAD}")
     beat = span(pulse.read_at - pulse.lease.renewed_at)
-    return line(f"driver on {pulse.lease.host} beat {beat} ago" if wide else "driver ok", MUTED)
+    return line(f"driver ok on {pulse.lease.host}, seen {beat} ago" if wide else "driver ok", MUTED)
 
 
 def checklist(view: RunView, figures: Figures) -> Iterator[Row]:
@@ -79,7 +80,8 @@ def _outcome(step: StepView, now: float) -> Content:
     if step.record is None:
         return Content()
     if total := sum(step.counts.values()):
-        return line(f"{step.moved:,} of {total:,}", MUTED)
+        returned = 0 if step.moved else step.counts.get(MoveState.REVERTED, 0)
+        return line(f"{returned:,} returned" if returned else f"{step.moved:,} of {total:,}", MUTED)
     done, total = step.progress(now)
     if step.state == "now" and done < total:
         return bar(done, total, 10)
@@ -97,13 +99,27 @@ def steps_taken(view: RunView) -> Iterator[Row]:
 
 def step_strip(run: Run) -> Row:
     """The checklist on one line, for a narrow terminal."""
-    steps = run.runbook.steps
+    steps, undone = run.runbook.steps, run.status is RunStatus.ROLLED_BACK
     dots = Content().join(
-        Content.styled(*(("●", GOOD) if n < run.step else ("◉", ACTIVE) if n == run.step else ("○", MUTED)))
+        Content.styled(
+            *(
+                ("●", MUTED if undone else GOOD)
+                if n < run.step
+                else ("◉", ACTIVE)
+                if n == run.step
+                else ("○", MUTED)
+            )
+        )
         for n in range(len(steps))
     )
     if run.current is None:
-        return row(joined(dots, line(f"all {plural(len(steps), 'step')} done", MUTED), by=" "))
+        return row(
+            joined(
+                dots,
+                line(f"all {plural(len(steps), 'step')} {'undone' if undone else 'done'}", MUTED),
+                by=" ",
+            )
+        )
     now = joined(line(f"step {run.step + 1} of {len(steps)}:", MUTED), line(run.current, "bold"), by=" ")
     later = ", ".join(map(str, steps[run.step + 1 :])) if run.status.open else ""
     return row(joined(dots, now, line(f"then {later}", MUTED) if later else None, by="  "), wrap=False)

@@ -39,7 +39,7 @@ class Countdown(ModalScreen[None], inherit_bindings=False):
         self._sheet, self._key_bar = Sheet(), KeyBar()
         self._longest = 0.0
         self._hurried = False
-        self._scheduled = self.app.steering.send(self._schedule())
+        self._scheduled = self.app.steering.send(self.app.steering.schedule_rollback(self._run_id))
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog -alarm") as dialog:
@@ -52,13 +52,6 @@ class Countdown(ModalScreen[None], inherit_bindings=False):
         self._draw()
         self.set_interval(0.1, self._draw)
         self.run_worker(self._follow())
-
-    async def _schedule(self) -> str:
-        rollback_keys = self.app.keymap.all("rollback")
-        if await self.app.recent.pasted(rollback_keys):
-            hint = f"To roll back, press {rollback_keys[0]} on its own."
-            raise MigratorError("That looked like pasted text, so nothing was rolled back.", hint=hint)
-        return await self.app.steering.schedule_rollback(self._run_id)
 
     async def _follow(self) -> None:
         undone = False

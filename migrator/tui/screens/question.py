@@ -85,7 +85,10 @@ class Question(ModalScreen[None], inherit_bindings=False):
         self._draw()
 
     def action_open(self) -> None:
-        self.action_next_pane()
+        if self.focused:
+            self.action_next_pane()
+        else:
+            self.app.report(f"Enter does not confirm. Press {self.app.keymap.first('confirm')}.")
 
     async def action_confirm(self) -> None:
         caught_up = asyncio.Event()  # the field may still be taking in what was typed ahead
