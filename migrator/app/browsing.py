@@ -25,7 +25,7 @@ class Browser:
 
     def __init__(self, wiring: Wiring) -> None:
         self._quick = wiring
-        self._slow = Wiring(wiring.config, store_url=wiring.store_url, read_only=True)
+        self._slow = Wiring(wiring.config, wiring.models, store_url=wiring.store_url, read_only=True)
         self._outside: dict[str, dict[str, Listing]] = {}
         self._relist_at: dict[str, float] = {}
 

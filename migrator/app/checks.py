@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from migrator.app.importing import Reading
-from migrator.app.wiring import Wiring
+from migrator.app.models import Models
+from migrator.app.reading import TraceReader
 from migrator.core.calibration import Calibration
 from migrator.core.config import Playback, TargetConfig
 from migrator.core.errors import OutageError
@@ -45,19 +45,19 @@ class _Work:
 
 @dataclass(frozen=True, slots=True)
 class Checks:
-    wiring: Wiring
+    models: Models
     target: TargetConfig
     policy: ReplayPolicy
     expect: str | None
     concurrency: int
     progress: Progress
-    reading: Reading
+    reader: TraceReader
 
     async def replay(self, trace: Path, to: Path, old: Path | None = None) -> Checked:
         """`old` serves the traces that hold no prompt, which then get a control replay."""
-        change, settings = load_overlay(to), self.wiring.settings("agent")
-        traces = list(self.reading.traces([trace], load_overlay(old) if old else None))
-        agent = self.wiring.open_model("agent", settings)
+        change, settings = load_overlay(to), self.models.settings("agent")
+        traces = list(self.reader.traces([trace], load_overlay(old) if old else None))
+        agent = self.models.open("agent", settings)
         level: Level = "evaluation" if self.policy.trials > 1 else "system"
         work = []
         for one in traces:
@@ -78,7 +78,7 @@ class Checks:
         return calibrate(checked.reports, labels, spot_check, seed), checked
 
     def _pairs(self, original: Path, candidate: Path) -> list[tuple[Trace, Trace]]:
-        return match_traces(list(self.reading.traces([original])), list(self.reading.traces([candidate])))
+        return match_traces(list(self.reader.traces([original])), list(self.reader.traces([candidate])))
 
     async def _compare(self, pairs: Sequence[tuple[Trace, Trace]], label: str) -> Checked:
         work = []
@@ -96,9 +96,9 @@ class Checks:
         return Subject(trace.transcript, trace.instructions, new, read_only)
 
     def _checker(self, trace: Trace, new_version: str, level: Level) -> Checker:
-        by = self.policy.judge or ("analyst" if self.wiring.config.config.models.analyst else "rules")
+        by = self.policy.judge or ("analyst" if self.models.has_analyst else "rules")
         judge = (
-            Judge(self.wiring.model("analyst"), self.expect, self.policy.block_above)
+            Judge(self.models.live("analyst"), self.expect, self.policy.block_above)
             if by == "analyst"
             else None
         )

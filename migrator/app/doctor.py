@@ -11,12 +11,11 @@ from migrator.core.config import Playback
 from migrator.core.errors import Exit, MigratorError, RejectedError, StoreMissingError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
-from migrator.core.models import Request
+from migrator.core.models import Request, Role
 from migrator.core.text import plural, span
 from migrator.core.views import Diagnosis, SessionRow
 from migrator.evidence.outlets import Outlet
 from migrator.hooks.spool import Spool
-from migrator.rollout.kit import Role
 from migrator.rollout.unhooked import describe
 from migrator.store import Tx
 from migrator.store.transaction import rehearsed
@@ -123,9 +122,9 @@ async def _model(wiring: Wiring, role: Role) -> tuple[bool, str]:
     if (settings := getattr(wiring.config.config.models, role)) is None:
         return False, _NO_MODEL[role]
     if isinstance(settings, Playback):
-        wiring.open_model(role, settings)
+        wiring.models.open(role, settings)
         return False, "It plays a recording back, so it cannot check a migration."
-    reply = await wiring.model(role).complete(
+    reply = await wiring.models.live(role).complete(
         Request(Instructions(""), (Message.of("user", "Reply with OK."),))
     )
     return True, f"{reply.model or settings.model} answered in {reply.seconds:.1f}s."

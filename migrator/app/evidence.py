@@ -7,6 +7,7 @@ from migrator.app.fleet import Fleet
 from migrator.app.wiring import Wiring
 from migrator.core.errors import InputError
 from migrator.core.redaction import Redactor
+from migrator.core.runs import Verification
 from migrator.evidence import audit, dossiers, exporting, retention
 from migrator.evidence.bundles import Bundle, NewerBundleError, is_bundle
 from migrator.evidence.dossiers import Dossier, Redact
@@ -54,7 +55,7 @@ class Evidence:
             await self._log(f"bundle {digest}, {_how(unredacted)}", run_id, session_id, reason)
         return digest
 
-    async def verify(self, folder: Path | None, expected: str | None) -> audit.Verification:
+    async def verify(self, folder: Path | None, expected: str | None) -> Verification:
         if expected == "":
             raise InputError("--digest is empty, so there is nothing to compare with.")
         if folder is None:
@@ -64,7 +65,7 @@ class Evidence:
         except InputError as error:
             if not is_bundle(folder) or isinstance(error, NewerBundleError):
                 raise
-            return audit.Verification("nothing", "", [str(error)])
+            return Verification("nothing", "", [str(error)])
 
     async def prune(self, idle_for: float | None, *, dry_run: bool, reason: str = "") -> tuple[Removed, bool]:
         """With whether the database's files are now clear of it."""

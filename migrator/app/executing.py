@@ -12,6 +12,7 @@ from migrator.core.runs import Executor, Job, Run
 from migrator.executors.local import LocalExecutor
 from migrator.rollout.advance import advance
 from migrator.rollout.kit import Kit
+from migrator.store.paces import StoredPace
 
 
 def executor_for(wiring: Wiring, kit: Kit, run: Run) -> Executor:
@@ -51,7 +52,8 @@ async def work(wiring: Wiring, slots: int, ready: Callable[[], None]) -> None:
     check_executor(wiring)
     from migrator.executors import temporal
 
-    store, wiring.shares_quota = await wiring.store(), True
+    store = await wiring.store()
+    wiring.models.shared_pace = partial(StoredPace, wiring.store)
 
     async def advance_job(job: Job, run_started_at: float) -> None:
         run = await store.read(lambda tx: tx.runs.get(job.run_id))

@@ -1,29 +1,41 @@
 """The Migrator facade."""
 
+from contextlib import AsyncExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from migrator.app.wiring import Wiring
+from migrator.app.models import Models
 from migrator.core.runbook import Migration
-from migrator.runbook.config import load_config
+from migrator.runbook.config import ConfigFile, load_config
 from migrator.runbook.loading import load_migration
 
 if TYPE_CHECKING:
     from migrator.app.evidence import Evidence
     from migrator.app.fleet import Fleet
     from migrator.app.runs import Runs
+    from migrator.app.wiring import Wiring
 
 
 class Migrator:
     """Use it as `async with Migrator() as migrator`. Nothing is imported or opened until it is needed."""
 
     def __init__(
-        self, config: Path | None = None, *, store: str | None = None, read_only: bool = False
+        self, config: Path | ConfigFile | None = None, *, store: str | None = None, read_only: bool = False
     ) -> None:
-        self.config = load_config(config)
+        self.config = config if isinstance(config, ConfigFile) else load_config(config)
         self.read_only = read_only
-        self.wiring = Wiring(self.config, store_url=store, read_only=read_only)
+        self.models = Models(self.config)
+        self._store_url = store
+        self._closers = AsyncExitStack()
+
+    @cached_property
+    def wiring(self) -> "Wiring":
+        from migrator.app.wiring import Wiring
+
+        wiring = Wiring(self.config, self.models, store_url=self._store_url, read_only=self.read_only)
+        self._closers.push_async_callback(wiring.close)
+        return wiring
 
     @cached_property
     def runs(self) -> "Runs":
@@ -41,7 +53,8 @@ class Migrator:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.wiring.close()
+        await self.models.close()
+        await self._closers.aclose()
 
     def fleet(self, target: str | None = None) -> "Fleet":
         from migrator.app.fleet import Fleet

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from migrator.app import importing
+from migrator.app.reading import TraceReader
 from migrator.app.restoring import restore
 from migrator.app.wiring import Wiring
 from migrator.core.errors import InputError, StoreMissingError, UnreadableError
@@ -42,18 +43,18 @@ class Fleet:
         self,
         paths: Sequence[Path],
         instructions: Path | None = None,
-        reading: importing.Reading | None = None,
+        reader: TraceReader | None = None,
     ) -> Imported:
         if self._settings.source != "builtin":
             cause = f"Target `{self.target}` reads its sessions from {self._settings.source}, so none can be imported."
             raise InputError(cause, hint="Import into another --target, or use `migrator adopt` here.")
-        overlay, reading = (
+        overlay, reader = (
             _with_prompt(instructions) if instructions else None,
-            reading or importing.Reading(),
+            reader or TraceReader(),
         )
-        with importing.staged(reading.traces(paths, overlay)) as (traces, seen):
+        with importing.staged(reader.traces(paths, overlay)) as (traces, seen):
             store = await self._wiring.store(create=True)
-            return await store.write(importing.load, self.target, traces, seen, reading, self._wiring.actor())
+            return await store.write(importing.load, self.target, traces, seen, reader, self._wiring.actor())
 
     async def adopt(self, instructions: Path) -> tuple[Pin, int]:
         """Sets the first default, and returns it with how many sessions had no pin until now.
@@ -145,7 +146,7 @@ class Fleet:
         )
         warnings = [concern.detail for concern in history_concerns(session.transcript)]
         occasion = Occasion(self.target, Purpose.MANUAL, context, self._read_only(exact), warnings=warnings)
-        analyst = self._wiring.model("analyst") if self._wiring.config.config.models.analyst else None
+        analyst = self._wiring.models.live("analyst") if self._wiring.models.has_analyst else None
         snapshot, content = await capture(exact, occasion, analyst)
 
         def file(tx: Tx) -> None:

@@ -2,54 +2,20 @@
 
 import pickle
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 from tempfile import TemporaryFile
 
+from migrator.app.reading import MOST_WARNINGS, TraceReader
 from migrator.core.errors import InputError
-from migrator.core.instructions import Overlay
 from migrator.core.runs import Actor
 from migrator.core.sessions import Pin, Trace
 from migrator.core.text import plural
 from migrator.core.views import Imported
-from migrator.formats.traces import read_traces
 from migrator.formats.traces.joining import likeness
 from migrator.snapshot.preflight import history_concerns
 from migrator.store import Tx
-
-_MOST_WARNINGS = 100
-
-
-@dataclass(frozen=True, slots=True)
-class Reading:
-    """How trace files are to be read."""
-
-    format: str | None = None
-    skip_invalid: bool = False
-    skipped: list[InputError] = field(default_factory=list)
-
-    def refuse(self, error: InputError) -> None:
-        if not self.skip_invalid:
-            raise error from None
-        self.skipped.append(error.with_traceback(None))
-
-    @property
-    def warnings(self) -> list[str]:
-        more = len(self.skipped) - _MOST_WARNINGS
-        told = [f"skipped {error}" for error in self.skipped[:_MOST_WARNINGS]]
-        return told + ([f"skipped {more:,} more"] if more > 0 else [])
-
-    def traces(self, paths: Sequence[Path], overlay: Overlay | None = None) -> Iterator[Trace]:
-        """`overlay` serves the traces that hold no prompt."""
-        for trace in read_traces(paths, self.format, self.refuse):
-            lacking = overlay and not trace.instructions.prompt.strip()
-            yield (
-                replace(trace, instructions=overlay.over(trace.instructions))
-                if overlay and lacking
-                else trace
-            )
 
 
 @contextmanager
@@ -63,7 +29,7 @@ def staged(traces: Iterable[Trace]) -> Iterator[tuple[Iterator[Trace], Imported]
             for trace in traces:
                 session_id, history = trace.transcript.session_id, trace.transcript.history
                 sessions, turns, calls = sessions + 1, turns + len(history.turns), calls + len(history.uses)
-                if len(warnings) < _MOST_WARNINGS:
+                if len(warnings) < MOST_WARNINGS:
                     concerns = history_concerns(trace.transcript)
                     warnings += (
                         f"{trace.file}:{trace.line}: session {session_id}: {c.detail}" for c in concerns
@@ -77,7 +43,7 @@ def staged(traces: Iterable[Trace]) -> Iterator[tuple[Iterator[Trace], Imported]
 
 
 def load(
-    tx: Tx, target: str, traces: Iterator[Trace], seen: Imported, reading: Reading, actor: Actor
+    tx: Tx, target: str, traces: Iterator[Trace], seen: Imported, reader: TraceReader, actor: Actor
 ) -> Imported:
     outcomes: Counter[str] = Counter()
     digests: Counter[str] = Counter()
@@ -86,7 +52,7 @@ def load(
         try:
             outcomes[_store(tx, target, trace)] += 1
         except InputError as error:
-            reading.refuse(error)
+            reader.refuse(error)
             continue
         if not trace.instructions.prompt.strip():
             promptless.append(trace.transcript.session_id)
@@ -98,7 +64,7 @@ def load(
         tx.pins.add(tx.now, target, [trace.transcript.session_id], Pin(digest))
 
     tx.sql.analyse()
-    warnings = [*reading.warnings, *seen.warnings]
+    warnings = [*reader.warnings, *seen.warnings]
     if digests and tx.pins.default(target) is None:
         [(commonest, _)] = digests.most_common(1)
         tx.pins.set_default(target, commonest, None)
@@ -125,7 +91,7 @@ def load(
         seen,
         added=outcomes["added"],
         extended=outcomes["extended"],
-        skipped=len(reading.skipped),
+        skipped=len(reader.skipped),
         warnings=warnings,
     )
 

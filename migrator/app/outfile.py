@@ -2,13 +2,13 @@
 
 import os
 import re
+import sqlite3
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from migrator.core.errors import InputError
-from migrator.store.sqlite import is_sqlite
 
 Write = Callable[[Iterable[str]], None]
 
@@ -46,7 +46,21 @@ def _objection(path: Path, inputs: Iterable[Path]) -> str | None:
     if any(path.exists() and one.exists() and path.samefile(one) for one in inputs):
         return "is an input, and is not overwritten"
     database = path.with_name(re.sub("-(wal|shm)$", "", path.name))
-    return "is part of a database, and is not overwritten" if is_sqlite(database) else None
+    return "is part of a database, and is not overwritten" if _is_sqlite(database) else None
+
+
+def _is_sqlite(path: Path) -> bool:
+    """SQLite is asked, since closing a file that we had opened ourselves would drop this process's locks on it."""
+    if not path.is_file() or not path.stat().st_size:
+        return False
+    try:
+        with closing(
+            sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=0)
+        ) as connection:
+            connection.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        return error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN)
+    return True
 
 
 def _draft_beside(final: Path) -> Path:

@@ -39,7 +39,7 @@ async def record(
     transcript, instructions = session.transcript, session.instructions or Instructions("")
     if to is None:
         return Recording.of(transcript, instructions)
-    instructions, agent = load_overlay(to).over(instructions), _Timed(wiring.model("agent"))
+    instructions, agent = load_overlay(to).over(instructions), _Timed(wiring.models.live("agent"))
     take = await play(
         Script(transcript, instructions, read_only_tools(instructions, listed=read_only)), agent
     )
@@ -58,8 +58,8 @@ async def run_scenarios(
 ) -> AsyncIterator[ScenarioResult]:
     """Each scenario against each provider. Every file is read before the first call is made."""
     suite, overlay = load_suite(path), load_overlay(instructions) if instructions else None
-    providers = suite.providers or {"agent": wiring.settings("agent")}
-    models = {name: wiring.open_model(name, settings) for name, settings in providers.items()}
+    providers = suite.providers or {"agent": wiring.models.settings("agent")}
+    models = {name: wiring.models.open(name, settings) for name, settings in providers.items()}
     for scenario in suite.scenarios:
         told = replace(scenario, instructions=overlay.over(scenario.instructions)) if overlay else scenario
         for name, model in models.items():

@@ -114,9 +114,9 @@ class Runs:
     def _check_means(self, migration: Migration) -> None:
         check_executor(self._wiring)
         if migration.runbook.calls_the_agent:
-            self._wiring.model("agent")
+            self._wiring.models.live("agent")
         if migration.analyst:
-            self._wiring.model("analyst")
+            self._wiring.models.live("analyst")
 
     async def check_free(self, target: str) -> None:
         await self._read(commands.check_free, target)

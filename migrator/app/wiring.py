@@ -1,4 +1,4 @@
-"""Opens the store, sources and models that the config names, each when it is first needed."""
+"""Opens the store and the sources that the config names, each when it is first needed."""
 
 import asyncio
 import getpass
@@ -8,29 +8,26 @@ from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
+from migrator.app.models import Models
 from migrator.app.secrets import secret
-from migrator.core.config import ModelConfig, Playback
 from migrator.core.errors import InputError, StoreError, StoreMissingError
-from migrator.core.models import Model
 from migrator.core.runs import Actor, Run
 from migrator.core.sessions import Framework
 from migrator.core.text import public_url, well_formed
-from migrator.formats.promptkit import read_recording
-from migrator.providers.playback import PlaybackModel
-from migrator.rollout.kit import Kit, Role
+from migrator.rollout.kit import Kit
 from migrator.rollout.rollback import complete_overdue
 from migrator.runbook.config import ConfigFile
 from migrator.sources.builtin import BuiltinSource
 from migrator.sources.observed import ObservedSource
 from migrator.store import Store, absolute_url, open_store
-from migrator.store.paces import StoredPace
 
 log = logging.getLogger("migrator.audit")
 
 
 class Wiring:
-    def __init__(self, config: ConfigFile, *, store_url: str | None, read_only: bool) -> None:
+    def __init__(self, config: ConfigFile, models: Models, *, store_url: str | None, read_only: bool) -> None:
         self.config = config
+        self.models = models
         self.read_only = read_only
         override = store_url or os.environ.get("MIGRATOR_STORE")
         self.store_url = (
@@ -39,11 +36,8 @@ class Wiring:
             else absolute_url(config.config.store, config.folder)
         )
         self._overridden = bool(override)
-        self.shares_quota = False
-        """Whether other processes call the same models, and so must be paced with."""
         self._store: Store | None = None
         self._opening = asyncio.Lock()
-        self._models: dict[Role, Model] = {}
         self._frameworks: dict[str, Framework] = {}
         self._read: set[tuple[str, str]] = set()
         self._noting: Future[None] | None = None
@@ -101,7 +95,7 @@ class Wiring:
         store = await self.store()
         framework = self.framework(target)
         source = ObservedSource(framework, store, target) if framework else BuiltinSource(store, target)
-        return Kit(store, source, self.model)
+        return Kit(store, source, self.models.live)
 
     async def kit_of(self, run: Run) -> Kit:
         """With another config, a run would find other transcripts under the same ids, and take them for its own."""
@@ -129,34 +123,6 @@ class Wiring:
             self._frameworks[target] = opened = open_framework(settings, url, key, self.config.folder)
             self._closers.push_async_callback(opened.close)
         return self._frameworks[target]
-
-    def settings(self, role: Role) -> ModelConfig | Playback:
-        models = self.config.config.models
-        if settings := models.agent if role == "agent" else models.analyst:
-            return settings
-        raise InputError(f"No {role} model is set up.", hint=f"Add [models.{role}] to migrator.toml.")
-
-    def model(self, role: Role) -> Model:
-        """A live model. That it is never playback is what keeps a recording from satisfying a gate."""
-        if role not in self._models:
-            if isinstance(settings := self.settings(role), Playback):
-                raise InputError(
-                    "The agent plays a recording back. That ignores the prompt, so it cannot check a change.",
-                    hint="Name a real model in [models.agent].",
-                )
-            self._models[role] = self.open_model(role, settings)
-        return self._models[role]
-
-    def open_model(self, name: str, settings: ModelConfig | Playback) -> Model:
-        if isinstance(settings, Playback):
-            return PlaybackModel(read_recording(self.config.folder / settings.recording), settings)
-        # Late, since httpx is slow to import and a rollback needs none of it.
-        from migrator.providers.client import ModelClient
-
-        pace = StoredPace(self.store, name) if self.shares_quota else None
-        model = ModelClient(name, settings, secret(f"models.{name}.api_key_env", settings.api_key_env), pace)
-        self._closers.push_async_callback(model.close)
-        return model
 
     async def close(self) -> None:
         await self._closers.aclose()

@@ -1,5 +1,6 @@
 """The command line: arguments, output and exit codes."""
 
+import atexit
 import gc
 import io
 import sys
@@ -8,6 +9,7 @@ import sys
 def main() -> None:
     # Little here is cyclic, and by default the collector walks every live session again and again.
     gc.set_threshold(50_000, 10, 100)
+    atexit.register(gc.freeze)  # or it would walk everything once more on the way out
     from migrator.cli.root import root
 
     for stream in (sys.stdout, sys.stderr):

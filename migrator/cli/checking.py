@@ -1,7 +1,7 @@
 """replay, compare and calibrate."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,9 +9,8 @@ import click
 from pydantic import ValidationError
 
 from migrator.app.checks import Checked, Checks
-from migrator.app.importing import Reading
 from migrator.app.outfile import out_file
-from migrator.app.report_files import report_files
+from migrator.app.reading import TraceReader
 from migrator.cli.frame import FILE, Call, command, format_option, tell, unredacted_option
 from migrator.cli.progress import bars
 from migrator.cli.render import calibrations, reports
@@ -22,7 +21,6 @@ from migrator.core.reports import Report, Verdict
 from migrator.core.runbook import ReplayPolicy
 from migrator.core.text import plural
 from migrator.core.values import to_json
-from migrator.evidence import dossiers
 from migrator.evidence.bundles import Bundle, is_bundle
 from migrator.evidence.reproducing import Reproduction, reproduce
 
@@ -196,20 +194,20 @@ def _checks(
         raise InputError("--review-above must be a score that is not above --block-above.") from None
     config = call.migrator.config
     target = config.target(call.target) if call.target else config.targets.get("default", TargetConfig())
-    if expect and (rules.judge == "rules" or not config.config.models.analyst):
+    if expect and (rules.judge == "rules" or not call.migrator.models.has_analyst):
         tell(
             "warning: rules cannot read --expect, so a fact that changes on purpose is flagged like any other."
         )
     with bars() as progress:
         bar = progress.add_task("sessions", total=None)
         yield Checks(
-            call.migrator.wiring,
+            call.migrator.models,
             target,
             rules,
             expect,
             concurrency,
             lambda done, total: progress.update(bar, completed=done, total=total),
-            Reading(named),
+            TraceReader(named),
         )
 
 
@@ -217,14 +215,19 @@ def _checks(
 def _saving(
     call: Call, title: str, out: Path | None, files: tuple[Path, ...], unredacted: bool, *inputs: Path
 ) -> Iterator[Callable[[list[Report]], None]]:
-    with out_file(out, *inputs) as write, report_files(files, *inputs) as write_reports:
+    with ExitStack() as stack:
+        write = stack.enter_context(out_file(out, *inputs))
+        if files:  # late, since they bring in the store, and a replay in CI should start quickly
+            from migrator.app.report_files import report_files
+            from migrator.evidence import dossiers
+
+            write_reports = stack.enter_context(report_files(files, *inputs))
 
         def save(made: list[Report]) -> None:
             write(to_json(report.model_dump(mode="json")) for report in made)
             if files:
-                write_reports(
-                    dossiers.of_reports(title, made, call.migrator.evidence.redaction(unredacted=unredacted))
-                )
+                redact = call.migrator.evidence.redaction(unredacted=unredacted)
+                write_reports(dossiers.of_reports(title, made, redact))
 
         yield save
 

@@ -15,13 +15,14 @@ import click
 
 from migrator.app import Migrator
 from migrator.core.errors import Exit, MigratorError
-from migrator.core.runs import Run
 from migrator.core.text import printable, well_formed
 from migrator.evidence.logs import JsonFormatter
 from migrator.formats.traces.detection import FORMATS
+from migrator.runbook.config import load_config
 
 if TYPE_CHECKING:
     from migrator.app.fleet import Fleet
+    from migrator.core.runs import Run
 
 Body = Callable[..., Awaitable[Exit | None]]
 
@@ -43,18 +44,22 @@ class Call:
     """One use of a command."""
 
     def __init__(
-        self, config: Path | None, target: str | None, as_json: bool, closers: AsyncExitStack
+        self, config: Path | None, target: str | None, as_json: bool, urgent: bool, closers: AsyncExitStack
     ) -> None:
         self.config = config
         self.target = target
         self.as_json = as_json
         self.changed = "No session changed."
         """What an error from here on says about the sessions."""
+        self._urgent = urgent
         self._closers = closers
 
     @functools.cached_property
     def migrator(self) -> Migrator:
-        migrator = Migrator(self.config)
+        config = load_config(self.config, urgent=self._urgent)
+        if config.mistake:
+            tell(f"warning: {config.mistake}\nGoing on, since this needs only the store.")
+        migrator = Migrator(config)
         self._closers.push_async_exit(migrator)
         for handler in logging.getLogger("migrator").handlers:
             handler.setFormatter(JsonFormatter(migrator.config.config.redact))
@@ -68,7 +73,7 @@ class Call:
     def interactive(self) -> bool:
         return sys.stdin.isatty() and sys.stdout.isatty() and not self.as_json
 
-    async def run(self, name: str) -> Run:
+    async def run(self, name: str) -> "Run":
         return await self.migrator.runs.find(well_formed(name), self.target)
 
     def emit(self, document: object, lines: Iterable[str]) -> None:
@@ -86,7 +91,7 @@ def tell(text: str) -> None:
 
 
 def command(
-    name: str, *, data: bool = True, group: click.Group | None = None
+    name: str, *, data: bool = True, urgent: bool = False, group: click.Group | None = None
 ) -> Callable[[Body], click.Command]:
     """Makes a command of `async def body(call, ...)`, which returns its exit code or None for success."""
 
@@ -97,7 +102,7 @@ def command(
         ) -> None:
             before = click.get_current_context().find_root().params
             closers = AsyncExitStack()
-            call = Call(config or before["config"], target or before["target"], as_json, closers)
+            call = Call(config or before["config"], target or before["target"], as_json, urgent, closers)
             sys.exit(_carry_out(call, closers, functools.partial(body, call, **given)))
 
         made = (group.command if group else click.command)(name)(invoke)

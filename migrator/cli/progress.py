@@ -11,10 +11,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextC
 
 from migrator.cli.frame import tell
 from migrator.core.errors import StoreError
-from migrator.core.views import RunView
 
 if TYPE_CHECKING:
     from migrator.app.runs import Runs
+    from migrator.core.views import RunView
 
 
 def bars() -> Progress:
@@ -30,7 +30,7 @@ def bars() -> Progress:
     )
 
 
-async def drive_with_progress(runs: "Runs", run_id: str) -> RunView:
+async def drive_with_progress(runs: "Runs", run_id: str) -> "RunView":
     driving = asyncio.create_task(runs.drive(run_id))
     try:
         with _display() as show:
@@ -44,11 +44,11 @@ async def drive_with_progress(runs: "Runs", run_id: str) -> RunView:
 
 
 @contextmanager
-def _display() -> Iterator[Callable[[RunView], None]]:
+def _display() -> Iterator[Callable[["RunView"], None]]:
     tasks: dict[int, TaskID] = {}
     with bars() as progress:
 
-        def show(view: RunView) -> None:
+        def show(view: "RunView") -> None:
             for index, step in enumerate(view.steps):
                 if step.record is None:
                     break

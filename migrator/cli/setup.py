@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from migrator.app.doctor import diagnose
-from migrator.app.importing import Reading
+from migrator.app.reading import TraceReader
 from migrator.app.scaffold import write_starter
 from migrator.cli.frame import FILE, Call, command, format_option, tell
 from migrator.core.errors import Exit
@@ -45,7 +45,7 @@ async def import_(
 
     One bad record stops the import, and nothing is changed.
     """
-    done = await call.fleet.import_traces(files, instructions, Reading(named, skip_invalid))
+    done = await call.fleet.import_traces(files, instructions, TraceReader(named, skip_invalid))
     held = ", ".join(
         (
             plural(done.sessions, "session"),

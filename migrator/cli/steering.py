@@ -10,7 +10,7 @@ from migrator.core.rollbacks import Aftermath, Rollback
 from migrator.core.text import well_formed
 
 
-@command("pause")
+@command("pause", urgent=True)
 @run_argument
 @reason_option
 async def pause(call: Call, name: str, reason: str) -> None:
@@ -21,7 +21,7 @@ async def pause(call: Call, name: str, reason: str) -> None:
     call.emit(documents.run(view), runs.status(view))
 
 
-@command("stop")
+@command("stop", urgent=True)
 @run_argument
 @reason_option
 async def stop(call: Call, name: str, reason: str) -> None:
@@ -32,7 +32,7 @@ async def stop(call: Call, name: str, reason: str) -> None:
     call.emit(documents.run(view), runs.status(view))
 
 
-@command("rollback")
+@command("rollback", urgent=True)
 @run_argument
 @click.option("--session", metavar="ID", help="Only this session.")
 @click.option("--cascade", is_flag=True, help="First undo the later runs that stand on this one.")

@@ -8,6 +8,8 @@ from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.values import JsonObject, digest_of
 
+Role = Literal["agent", "analyst"]
+
 
 @dataclass(frozen=True, slots=True)
 class Request:

@@ -24,7 +24,7 @@ from migrator.core.version import __version__
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Score = Annotated[float, Field(ge=0, le=1, strict=True)]
 Count = Annotated[int, Field(ge=1, strict=True)]
-Judge = Literal["analyst", "rules"]
+Judge = Literal["rules", "analyst"]
 
 
 class Rehearse(Frozen):

@@ -201,6 +201,14 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
+class Verification:
+    checked: str
+    digest: str
+    """Kept elsewhere, it also shows a rewrite of the whole."""
+    problems: list[str]
+
+
+@dataclass(frozen=True, slots=True)
 class Job:
     """Carries ids only, and may be delivered twice."""
 

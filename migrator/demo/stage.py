@@ -85,7 +85,7 @@ async def staging(*, traffic: bool = True) -> AsyncIterator[Stage]:
         await migrator.fleet().import_traces([folder / "conversations.jsonl"])
 
         pins = await stack.enter_async_context(connect(store, timeout=_HOOK_TIMEOUT, spool=folder / "spool"))
-        agent = Agent(migrator.wiring.model("agent"), shop)
+        agent = Agent(migrator.models.live("agent"), shop)
         stage = Stage(folder, migrator, Traffic(pins, agent, seeded.regulars, random))
         stack.push_async_callback(stage.traffic.stop)
         if traffic:

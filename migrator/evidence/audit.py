@@ -2,23 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from migrator.core.errors import DamagedSnapshotError, RemovedError
-from migrator.core.runs import Event
+from migrator.core.runs import Event, Verification
 from migrator.core.text import plural
 from migrator.store import Tx
 
 _PAGE = 2000
 _SEALED = re.compile(r"(\S+), (sha256:\w+)")
-
-
-@dataclass(frozen=True, slots=True)
-class Verification:
-    checked: str
-    digest: str
-    """Kept elsewhere, it also shows a rewrite of the whole."""
-    problems: list[str]
 
 
 def all_events(tx: Tx, run_id: str | None = None, after: int = 0) -> Iterator[Event]:

@@ -9,10 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from migrator.core.errors import InputError
-from migrator.core.runs import Event
+from migrator.core.runs import Event, Verification
 from migrator.core.text import plural
 from migrator.core.values import JsonObject
-from migrator.evidence.audit import Verification
 
 FORMAT = 1
 INDEX = "bundle.json"

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import cache
 
 from temporalio import activity, workflow
 from temporalio.api.enums.v1 import TaskQueueType
@@ -19,6 +20,7 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 from temporalio.common import RetryPolicy, WorkflowIDConflictPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
@@ -74,10 +76,22 @@ class JobWorkflow:
 async def connect(settings: TemporalConfig, key: str | None) -> Client:
     try:
         return await Client.connect(
-            settings.address, namespace=settings.namespace, api_key=key, tls=settings.tls or bool(key)
+            settings.address,
+            namespace=settings.namespace,
+            api_key=key,
+            tls=settings.tls or bool(key),
+            runtime=_runtime(),
         )
     except (RuntimeError, ValueError):
         raise _unreachable(settings) from None
+
+
+@cache
+def _runtime() -> Runtime:
+    """Left alone, its core prints to stderr, and warns of every job that a driver dropped."""
+    only_errors = TelemetryFilter(core_level="ERROR", other_level="ERROR")
+    forwarding = LogForwardingConfig(log, append_log_fields_to_message=False, append_target_to_name=False)
+    return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(only_errors, forwarding)))
 
 
 def _unreachable(settings: TemporalConfig, error: RPCError | None = None) -> OutageError:

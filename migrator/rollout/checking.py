@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from migrator.core.errors import DamagedSnapshotError, UnreadableError
 from migrator.core.holds import HoldKind
 from migrator.core.instructions import Instructions
-from migrator.core.models import Model
+from migrator.core.models import Model, Role
 from migrator.core.moves import Move, MoveState
 from migrator.core.reports import Report, Severity, Verdict
 from migrator.core.runs import DRIVER, Check, CheckKind, Run, RunStatus
@@ -13,7 +13,7 @@ from migrator.core.sessions import Transcript
 from migrator.core.snapshots import ExactCopy
 from migrator.core.values import to_json
 from migrator.replay.cases import Case
-from migrator.rollout.kit import Kit, Role
+from migrator.rollout.kit import Kit
 from migrator.rollout.metering import MeteredModel
 from migrator.rollout.rollback import roll_back
 from migrator.rollout.situation import watch_start

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
-from migrator.core.models import Model
+from migrator.core.models import Model, Role
 from migrator.core.sessions import Source
 from migrator.store import Store
-
-Role = Literal["agent", "analyst"]
 
 
 @dataclass(frozen=True, slots=True)

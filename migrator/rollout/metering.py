@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from migrator.core.errors import BudgetError, MigratorError, OutageError, RejectedError
-from migrator.core.models import Reply, Request
+from migrator.core.models import Reply, Request, Role
 from migrator.core.operations import attributes_of, of_call
 from migrator.core.runs import Run
 from migrator.core.values import JsonObject
-from migrator.rollout.kit import Kit, Role
+from migrator.rollout.kit import Kit
 from migrator.store import Tx
 
 

@@ -1,13 +1,14 @@
 """Finds and reads migrator.toml."""
 
 import os
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
 from migrator.core.config import Config, TargetConfig
 from migrator.core.errors import InputError
-from migrator.runbook.document import read_toml
+from migrator.runbook.document import Document, read_toml
 
 FILE_NAME = "migrator.toml"
 
@@ -16,6 +17,8 @@ FILE_NAME = "migrator.toml"
 class ConfigFile:
     config: Config
     path: Path | None
+    mistake: InputError | None = None
+    """Set where only the store and the targets were taken from the file."""
 
     @property
     def folder(self) -> Path:
@@ -33,13 +36,31 @@ class ConfigFile:
         return self.targets[name]
 
 
-def load_config(path: Path | None = None) -> ConfigFile:
-    """From `path`, MIGRATOR_CONFIG or the working directory. Only the last may be absent."""
+def load_config(path: Path | None = None, *, urgent: bool = False) -> ConfigFile:
+    """From `path`, MIGRATOR_CONFIG or the working directory. Only the last may be absent.
+
+    What is `urgent`, as a rollback is, goes ahead despite a mistake that leaves no doubt about the store.
+    """
     named = path or os.environ.get("MIGRATOR_CONFIG")
     path = Path(named or FILE_NAME)
     if not named and not path.exists():
         return ConfigFile(Config(), None)
     document = read_toml(path)
+    try:
+        return ConfigFile(_config_in(document), path.absolute())
+    except InputError as mistake:
+        # Without its key, the mistake may be the store's line, and the default another store.
+        if urgent and "store" in document.data:
+            for keys in (("store", "targets"), ("store",)):
+                part = replace(
+                    document, data={key: document.data[key] for key in keys if key in document.data}
+                )
+                with suppress(InputError):
+                    return ConfigFile(_config_in(part), path.absolute(), mistake)
+        raise
+
+
+def _config_in(document: Document) -> Config:
     config = document.validate(Config)
     if not config.store.startswith(("sqlite:///", "postgresql://", "postgres://")):
         raise document.error(
@@ -48,4 +69,4 @@ def load_config(path: Path | None = None) -> ConfigFile:
         )
     if config.models.analyst and not config.models.analyst.model:
         raise document.error(["models", "analyst"], "`models.analyst.model` is missing")
-    return ConfigFile(config, path.absolute())
+    return config

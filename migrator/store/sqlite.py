@@ -4,7 +4,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
@@ -23,20 +23,6 @@ _SCHEME = "sqlite:///"
 
 def sqlite_path(url: str) -> Path | None:
     return Path(url.removeprefix(_SCHEME)) if url.startswith(_SCHEME) and url != _SCHEME else None
-
-
-def is_sqlite(path: Path) -> bool:
-    """SQLite is asked, since closing a file that we had opened ourselves would drop this process's locks on it."""
-    if not path.is_file() or not path.stat().st_size:
-        return False
-    try:
-        with closing(
-            sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=0)
-        ) as connection:
-            connection.execute("PRAGMA schema_version")
-    except sqlite3.Error as error:
-        return error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN)
-    return True
 
 
 class SqliteStore(Store):

@@ -1,5 +1,6 @@
 """`python -m tests.benchmarks [NAME...]`. Each baseline is measured in the same run as its figure."""
 
+import compileall
 import os
 import sys
 import tempfile
@@ -14,6 +15,7 @@ def main(names):
         sys.exit(f"No benchmark is named {', '.join(unknown)}. There are: {', '.join(NAMES)}.")
     for name in ("MIGRATOR_STORE", "MIGRATOR_CONFIG"):
         os.environ.pop(name, None)
+    compileall.compile_dir(Path(__file__).parents[2] / "migrator", quiet=1)  # as an install does
     missed = 0
     for name in names or NAMES:
         print(f"\n{name}", flush=True)

@@ -1,6 +1,7 @@
 """What an operator does by mistake."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -46,3 +47,31 @@ def test_the_wrong_folder_is_named_as_a_cause(project):
     (project.folder / "migrator.toml").unlink()
 
     assert "There is no migrator.toml here" in project.cli("rollback", "last").err
+
+
+@pytest.mark.parametrize("mistake", ['[console]\nthem = "dark"', '[targets.other]\nsourse = "adk"'])
+def test_a_mistake_elsewhere_in_the_config_does_not_stop_a_rollback(project, mistake):
+    project.load(desk.fleet(2))
+    project.run()
+    config = project.folder / "migrator.toml"
+    good = config.read_text()
+    config.write_text(f'store = "{project.url}"\n{_without_store(good)}\n{mistake}')
+
+    assert project.cli("sessions").code == 2
+    done = project.cli("rollback", "last")
+
+    assert (done.code, "warning: " in done.err, "migrator.toml:" in done.err) == (0, True, True)
+    config.write_text(good)
+    assert project.prompts() == {desk.V1}
+
+
+def test_a_rollback_does_not_guess_at_the_store(project):
+    project.load(desk.fleet(2))
+    project.run()
+    config = project.folder / "migrator.toml"
+    config.write_text(f'stor = "postgresql://127.0.0.1/another"\n{_without_store(config.read_text())}')
+    assert project.cli("rollback", "last").code == 2
+
+
+def _without_store(config):
+    return re.sub(r"(?m)^store = .*", "", config)

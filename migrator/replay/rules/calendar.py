@@ -58,7 +58,7 @@ TIMES = (
     rf"(?<![\w:.])(?P<hour>[01]?\d|{_SPELLED_HOUR})(?:[:.](?P<minute>[0-5]\d)(?::\d\d)?| o'clock)? ?(?P<half>{_HALF})",
     rf"(?P<half>[上下中]午|[早晚]上|午[前後])?(?P<hour>(?:{_HAN}{{1,3}})(?<!(?<![十午上])一))[点點時](?!間)"
     rf"(?P<minute>半|{_HAN}{{1,3}}(?=分))?",
-    rf"{_HOUR}[:h](?P<minute>[0-5]\d)(?::\d\d(?:\.\d{1, 9})?)?(?:z\b|(?!\d))",
+    rf"{_HOUR}[:h](?P<minute>[0-5]\d)(?::\d\d(?:\.\d{{1,9}})?)?(?:z\b|(?!\d))",
     rf"{_HOUR} (?:o'clock|uhr)\b",
     r"\b(?P<named>noon|midday|midnight)\b",
 )

@@ -1,10 +1,11 @@
 """The checkable things that a text states, each in a form that does not depend on its wording."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
+from functools import cache
 
 from migrator.replay.rules import calendar, units
 from migrator.replay.rules.numerals import MINUS, NUMBER, NUMBER_WORDS, canonical, value_of
@@ -129,25 +130,21 @@ _CODE = (
 
 _Reader = Callable[[re.Match[str]], Iterator[_Value]]
 # The most specific come first, and what one reader takes the later ones do not see.
-_READERS: list[tuple[re.Pattern[str], _Reader]] = [
-    (re.compile(pattern), reader)
-    for patterns, reader in (
-        ([_EMAIL, _URL], _contact),
-        ([_UUID], _id),
-        (calendar.DATES, _date),
-        ([_PHONE], _phone),
-        (calendar.TIMES, _time),
-        ([calendar.DAY_OF_MONTH], _day_of_month),
-        ([calendar.WEEKDAY], _weekday),
-        ([units.SIGN_THEN_AMOUNT], _amount),
-        ([_CODE, _VERSION, r"#\d{3,64}+|(?<![\d.,])\d{19,}+"], _id),
-        ([units.AMOUNT_THEN_SIGN], _amount),
-        ([units.PERCENTAGE], _percentage),
-        ([units.DURATION], _duration),
-        ([units.MEASURE], _measure),
-        ([rf"{MINUS}(?P<number>{NUMBER})"], _number),
-    )
-    for pattern in patterns
+_READERS: list[tuple[Sequence[str], _Reader]] = [
+    ([_EMAIL, _URL], _contact),
+    ([_UUID], _id),
+    (calendar.DATES, _date),
+    ([_PHONE], _phone),
+    (calendar.TIMES, _time),
+    ([calendar.DAY_OF_MONTH], _day_of_month),
+    ([calendar.WEEKDAY], _weekday),
+    ([units.SIGN_THEN_AMOUNT], _amount),
+    ([_CODE, _VERSION, r"#\d{3,64}+|(?<![\d.,])\d{19,}+"], _id),
+    ([units.AMOUNT_THEN_SIGN], _amount),
+    ([units.PERCENTAGE], _percentage),
+    ([units.DURATION], _duration),
+    ([units.MEASURE], _measure),
+    ([rf"{MINUS}(?P<number>{NUMBER})"], _number),
 ]
 
 _TOKEN = re.compile(r"\S+")
@@ -163,7 +160,7 @@ def facts_in(text: str) -> list[Fact]:
     found = []
     for offset, end in _passages(lowered):
         passage = lowered[offset:end]
-        for pattern, read in _READERS:
+        for pattern, read in _readers():
             if not (matches := list(pattern.finditer(passage))):
                 continue
             for match in matches:
@@ -182,6 +179,12 @@ def facts_in(text: str) -> list[Fact]:
                 ]
             passage = pattern.sub(lambda match: "\0" * len(match[0]), passage)
     return sorted(found, key=lambda fact: fact.start)
+
+
+@cache
+def _readers() -> list[tuple[re.Pattern[str], _Reader]]:
+    """Compiled on first use, since that takes a tenth of a second."""
+    return [(re.compile(pattern), reader) for patterns, reader in _READERS for pattern in patterns]
 
 
 def _passages(text: str) -> list[tuple[int, int]]:

@@ -55,8 +55,8 @@ _SPANS = {
 WORDS_AFTER_AN_ARTICLE = frozenset({"hour", "week", "month", "year"})
 """In "a week" the article is a count. In "a day" and "a minute" it mostly is not."""
 _ARTICLE = rf"\b(?:half )?an?(?= (?:{'|'.join(sorted(WORDS_AFTER_AN_ARTICLE))}))"
-_SPAN = re.compile(rf"({NUMBER}|{_ARTICLE})[ -]?(?:(?:business|working|calendar|full) )?({'|'.join(_SPANS)})")
-DURATION = rf"{_SPAN.pattern}(?:,? (?:and )?\d\d? ?min(?:ute)?s?\b| and a half\b)?"
+_SPAN = rf"({NUMBER}|{_ARTICLE})[ -]?(?:(?:business|working|calendar|full) )?({'|'.join(_SPANS)})"
+DURATION = rf"{_SPAN}(?:,? (?:and )?\d\d? ?min(?:ute)?s?\b| and a half\b)?"
 
 
 def currency_of(sign: str) -> str:
@@ -70,7 +70,7 @@ def unit_of(name: str) -> tuple[int, str]:
 def duration_of(match: re.Match[str]) -> tuple[str, list[str]]:
     """The length of a match of `DURATION`, in which two weeks equal 14 days, and the counts as written."""
     length, measure, counts = Decimal(0), "", []
-    for number, unit in _SPAN.findall(match[0]):
+    for number, unit in re.findall(_SPAN, match[0]):
         size, measure = next(span for names, span in _SPANS.items() if re.fullmatch(names, unit))
         count = (
             Decimal("0.5") if "half" in number else Decimal(1) if number in ("a", "an") else value_of(number)

@@ -12,6 +12,7 @@ from tests.replay.rules.pairs import Step, agent, call, replies, user
         ("It costs two hundred and forty-five dollars.", "The price is $245."),
         ("There are three kayaks left.", "We still have 3 kayaks."),
         ("The class starts at 3 pm.", "It begins at 15:00."),
+        ("It was logged at 14:30:00.250Z.", "It was logged at 14:30."),
         ("Come at 7:30.", "Be here at 7:30 in the evening."),
         ("We close at noon.", "Closing time is 12 p.m."),
         ("It is due on 2031-04-09.", "Return it by the 9th of April, 2031."),
