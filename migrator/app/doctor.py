@@ -11,7 +11,7 @@ from migrator.core.config import Playback
 from migrator.core.errors import Exit, MigratorError, RejectedError, StoreMissingError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
-from migrator.core.models import Request, Role
+from migrator.core.models import ModelRole, Request
 from migrator.core.text import plural, span
 from migrator.core.views import Diagnosis, SessionRow
 from migrator.evidence.outlets import Outlet
@@ -24,7 +24,7 @@ _NO_MODEL = {
     "agent": "None is set up, so nothing can be replayed. Add [models.agent].",
     "analyst": "None is set up: summaries are extracted by code, and turns are compared by rules.",
 }
-_ROLES: tuple[Role, ...] = ("agent", "analyst")
+_ROLES: tuple[ModelRole, ...] = ("agent", "analyst")
 _QUIET = 3600
 
 
@@ -118,7 +118,7 @@ async def _outlet(notifier: Notifier, outlet: Outlet) -> tuple[bool, str]:
     return True, "Its settings are complete. Nothing was sent to it."
 
 
-async def _model(wiring: Wiring, role: Role) -> tuple[bool, str]:
+async def _model(wiring: Wiring, role: ModelRole) -> tuple[bool, str]:
     if (settings := getattr(wiring.config.config.models, role)) is None:
         return False, _NO_MODEL[role]
     if isinstance(settings, Playback):

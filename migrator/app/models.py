@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 from migrator.app.secrets import secret
 from migrator.core.config import ModelConfig, Playback
 from migrator.core.errors import InputError
-from migrator.core.models import Model, Role
+from migrator.core.models import Model, ModelRole
 from migrator.core.pacing import PaceKeeper
 from migrator.formats.promptkit import read_recording
 from migrator.providers.playback import PlaybackModel
@@ -18,20 +18,20 @@ class Models:
         self._config = config
         self.shared_pace: Callable[[str], PaceKeeper] | None = None
         """Set where other processes call the same models, and so must be paced with."""
-        self._live: dict[Role, Model] = {}
+        self._live: dict[ModelRole, Model] = {}
         self._closers = AsyncExitStack()
 
     @property
     def has_analyst(self) -> bool:
         return self._config.config.models.analyst is not None
 
-    def settings(self, role: Role) -> ModelConfig | Playback:
+    def settings(self, role: ModelRole) -> ModelConfig | Playback:
         models = self._config.config.models
         if settings := models.agent if role == "agent" else models.analyst:
             return settings
         raise InputError(f"No {role} model is set up.", hint=f"Add [models.{role}] to migrator.toml.")
 
-    def live(self, role: Role) -> Model:
+    def live(self, role: ModelRole) -> Model:
         """That it is never playback is what keeps a recording from satisfying a gate."""
         if role not in self._live:
             if isinstance(settings := self.settings(role), Playback):

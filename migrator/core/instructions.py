@@ -42,9 +42,9 @@ class Instructions:
     def digest(self) -> str:
         return digest_of({**self.to_data(), "prompt": normalize("NFC", normalize_prompt(self.prompt))})
 
-    @property
-    def slots(self) -> set[str]:
-        return set(_SLOT.findall(self.prompt))
+    @cached_property
+    def slots(self) -> frozenset[str]:
+        return frozenset(_SLOT.findall(self.prompt))
 
     @property
     def tool_names(self) -> set[str]:

@@ -8,7 +8,7 @@ from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.values import JsonObject, digest_of
 
-Role = Literal["agent", "analyst"]
+ModelRole = Literal["agent", "analyst"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from pydantic import Field
 from migrator.core.manifests import Manifest
 from migrator.core.values import Frozen, JsonObject
 
+Decider = Literal["rules", "analyst"]
 Level = Literal["protocol", "system", "evaluation"]
 LEVELS: dict[Level, str] = {
     "protocol": "recorded model, recorded tools",
@@ -63,7 +64,7 @@ class Finding(Frozen):
     description: str
     affected_component: Component
     evidence: list[str] = Field(default=[], description="Quotes from the two conversations.")
-    found_by: Literal["rules", "analyst"] = "rules"
+    found_by: Decider = "rules"
     expected: bool = Field(default=False, description="Part of the intended change, so not scored.")
     shared_by_control: bool = Field(default=False, description="The old instructions fail alike.")
 
@@ -87,7 +88,7 @@ class TurnComparison(Frozen):
     original_output: str
     new_output: str
     comparison_classification: Classification | None = Field(description="Null if it could not be judged.")
-    decided_by: Literal["rules", "analyst"] | None
+    decided_by: Decider | None
     difference_summary: str
     tool_call_comparison: ToolComparison
     state_drift_detected: bool
@@ -143,7 +144,7 @@ class Report(Frozen):
     state_drift_summary: str
     turn_comparisons: list[TurnComparison]
     regression_inventory: list[Finding]
-    judge: Literal["rules", "analyst"]
+    judge: Decider
     level: Level
     coverage: Coverage
     warnings: list[str]

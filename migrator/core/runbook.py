@@ -17,6 +17,7 @@ from pydantic import (
 from migrator.core.instructions import Instructions, Overlay
 from migrator.core.manifests import OF_THE_APP
 from migrator.core.quantities import Amount, Duration, Percent, Share
+from migrator.core.reports import Decider
 from migrator.core.text import span
 from migrator.core.values import Frozen, JsonObject
 from migrator.core.version import __version__
@@ -24,7 +25,6 @@ from migrator.core.version import __version__
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Score = Annotated[float, Field(ge=0, le=1, strict=True)]
 Count = Annotated[int, Field(ge=1, strict=True)]
-Judge = Literal["rules", "analyst"]
 
 
 class Rehearse(Frozen):
@@ -107,7 +107,7 @@ class ReplayPolicy(Frozen):
     review_above: Score = 0.3
     block_above: Score = 0.6
     inconclusive_above: Percent = Field(default=Share("20"), description="More of a wave holds the run.")
-    judge: Judge | None = Field(default=None, description="By default the analyst, if there is one.")
+    judge: Decider | None = Field(default=None, description="By default the analyst, if there is one.")
     history: Literal["replayed", "recorded"] = "replayed"
 
     @model_validator(mode="after")
@@ -233,7 +233,7 @@ class Migration(Frozen):
     analyst: bool = Field(default=False, description="Whether an analyst writes the summaries.")
 
     @property
-    def judge(self) -> Judge:
+    def judge(self) -> Decider:
         return self.runbook.replay.judge or ("analyst" if self.analyst else "rules")
 
     @property

@@ -3,11 +3,10 @@
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Literal
 
 from migrator.core.history import Turn
 from migrator.core.models import Reply
-from migrator.core.reports import Classification, Component, Finding, Severity
+from migrator.core.reports import Classification, Component, Decider, Finding, Severity
 from migrator.replay import rules
 from migrator.replay.pair import Pair
 from migrator.replay.player import Take
@@ -34,7 +33,7 @@ class TurnAssessment:
     """The class that it has apart from its findings; None if it could not be judged."""
     summary: str
     findings: tuple[Finding, ...] = ()
-    decided_by: Literal["rules", "analyst"] = "rules"
+    decided_by: Decider = "rules"
     less_certain: bool = False
 
     def _class_given(self, findings: Iterable[Finding]) -> Classification | None:

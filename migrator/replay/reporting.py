@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from migrator.core.history import Turn
 from migrator.core.manifests import Manifest
@@ -14,6 +13,7 @@ from migrator.core.reports import (
     Classification,
     Component,
     Coverage,
+    Decider,
     Finding,
     Level,
     Outcomes,
@@ -43,7 +43,7 @@ class Heading:
 
     old_version: str
     new_version: str
-    judge: Literal["rules", "analyst"]
+    judge: Decider
     level: Level
     goal: JsonObject
 

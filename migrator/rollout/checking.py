@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from migrator.core.errors import DamagedSnapshotError, UnreadableError
 from migrator.core.holds import HoldKind
 from migrator.core.instructions import Instructions
-from migrator.core.models import Model, Role
+from migrator.core.models import Model, ModelRole
 from migrator.core.moves import Move, MoveState
 from migrator.core.reports import Report, Severity, Verdict
 from migrator.core.runs import DRIVER, Check, CheckKind, Run, RunStatus
@@ -36,7 +36,7 @@ async def check_session(kit: Kit, run_id: str, step: int, session_id: str) -> No
     if look := await kit.store.read(_look, run_id, step, session_id):
         case, run = await _case(kit, look), look.run
 
-        def metered(role: Role) -> Model:
+        def metered(role: ModelRole) -> Model:
             return MeteredModel(kit, role, run, session_id, look.check.work)
 
         report = await case.checked(

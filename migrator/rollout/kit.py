@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from migrator.core.models import Model, Role
+from migrator.core.models import Model, ModelRole
 from migrator.core.sessions import Source
 from migrator.store import Store
 
@@ -12,5 +12,5 @@ from migrator.store import Store
 class Kit:
     store: Store
     source: Source
-    model: Callable[[Role], Model]
+    model: Callable[[ModelRole], Model]
     """Called only when a model is needed, so that nothing else depends on one being set up."""

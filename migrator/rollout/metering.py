@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from migrator.core.errors import BudgetError, MigratorError, OutageError, RejectedError
-from migrator.core.models import Reply, Request, Role
+from migrator.core.models import ModelRole, Reply, Request
 from migrator.core.operations import attributes_of, of_call
 from migrator.core.runs import Run
 from migrator.core.values import JsonObject
@@ -16,7 +16,7 @@ from migrator.store import Tx
 @dataclass(frozen=True, slots=True)
 class MeteredModel:
     kit: Kit
-    role: Role
+    role: ModelRole
     run: Run
     session_id: str
     attempt: str

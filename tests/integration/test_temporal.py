@@ -87,7 +87,7 @@ def test_doctor_and_a_worker_name_a_wrong_namespace(project, temporal):
     project.load(desk.fleet(1))
     assert "no worker is on the task queue" in project.cli("doctor").out
 
-    project.configure(top=temporal.settings("q") + '\nnamespace = "typo"')
+    project.configure(top=temporal.settings("q").replace("{", '{namespace = "typo", '))
 
     for command in ("doctor", "worker"):
         done = project.cli(command)
