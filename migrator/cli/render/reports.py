@@ -18,7 +18,8 @@ def many(made: Sequence[Report], *, whole: bool = False) -> Iterator[str]:
     """The worst in full, then every session that did not pass beside the totals."""
     ranked = sorted(made, key=lambda one: (_WORST_FIRST.index(one.verdict), -one.overall_regression_score))
     failing = [one for one in ranked if one.verdict is not Verdict.PASS]
-    shown = ranked if whole or len(made) == 1 else failing[:_MOST_IN_FULL]
+    telling = [one for one in failing if one.coverage.judged or one.probes]
+    shown = ranked if whole or len(made) == 1 else telling[:_MOST_IN_FULL]
     for one in shown:
         yield from report(one, whole=whole)
         yield ""
@@ -26,13 +27,13 @@ def many(made: Sequence[Report], *, whole: bool = False) -> Iterator[str]:
         rows = ((one.session_id, one.verdict, one.verdict_reason) for one in failing)
         yield from table([("SESSION", "VERDICT", "WHY"), *rows])
         if len(failing) > len(shown):
-            yield f"The worst {len(shown)} are shown above. See every one with --all."
+            yield "See each in full with --all."
         yield ""
     yield from _what_changed(made) if len(made) > 1 else ()
     yield from _totals(made)
-    for warning, count in Counter(text for one in ranked[len(shown) :] for text in one.warnings).most_common(
-        5
-    ):
+    told = {one.session_id for one in shown}
+    warnings = Counter(text for one in ranked if one.session_id not in told for text in one.warnings)
+    for warning, count in warnings.most_common(5):
         yield from labelled("Warning", f"{warning} ({plural(count, 'session')})")
 
 
