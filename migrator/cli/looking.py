@@ -35,7 +35,7 @@ async def show(call: Call, session: str) -> None:
     )
 
 
-@command("runs")
+@command("runs", urgent=True)
 async def list_runs(call: Call) -> None:
     """List runs, newest first."""
     try:
@@ -46,7 +46,7 @@ async def list_runs(call: Call) -> None:
     call.emit(list(map(documents.run, views)), runs.listing(views))
 
 
-@command("status")
+@command("status", urgent=True)
 @run_argument
 async def status(call: Call, name: str) -> None:
     """Show where a run stands, what it needs and what to type next."""

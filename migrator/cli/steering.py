@@ -51,8 +51,8 @@ async def rollback(
     )
     if not call.as_json:  # at once: what follows can take a while, and the operator is waiting for this
         call.emit(None, rollbacks.result(result, run, session, dry_run=dry_run))
-    if result.repeated and not session and (earlier := await call.migrator.runs.newest_in_force(run.target)):
-        tell(rollbacks.still_in_force(earlier))
+    if result.idle and not session and (other := await call.migrator.runs.newest_in_force(run.target)):
+        tell(rollbacks.still_in_force(other))
     aftermaths = []
     if not dry_run:
         call.changed = "The rollback is committed."

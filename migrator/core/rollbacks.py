@@ -33,6 +33,13 @@ class Rollback:
     def complete(self) -> bool:
         return not self.blocked_by
 
+    @property
+    def idle(self) -> bool:
+        """Whether it returned nothing, so that the operator may have meant another run."""
+        return self.repeated or not (
+            self.reverted or self.born or self.blocked_by or self.default != "untouched"
+        )
+
     def __str__(self) -> str:
         parts = [f"{plural(self.reverted, 'session')} reverted"]
         parts += [f"{self.born:,} born on its default reverted too"] if self.born else []

@@ -45,19 +45,25 @@ def load_config(path: Path | None = None, *, urgent: bool = False) -> ConfigFile
     path = Path(named or FILE_NAME)
     if not named and not path.exists():
         return ConfigFile(Config(), None)
-    document = read_toml(path)
+    document = None
     try:
-        return ConfigFile(_config_in(document), path.absolute())
+        return ConfigFile(_config_in(document := read_toml(path)), path.absolute())
     except InputError as mistake:
-        # Without its key, the mistake may be the store's line, and the default another store.
-        if urgent and "store" in document.data:
-            for keys in (("store", "targets"), ("store",)):
-                part = replace(
-                    document, data={key: document.data[key] for key in keys if key in document.data}
-                )
-                with suppress(InputError):
-                    return ConfigFile(_config_in(part), path.absolute(), mistake)
+        if urgent and (essentials := _essentials(document)):
+            return ConfigFile(essentials, path.absolute(), mistake)
         raise
+
+
+def _essentials(document: Document | None) -> Config | None:
+    """The store, and the targets if they are sound. A store left unnamed may be the mistake, so none is assumed."""
+    named_outside = bool(os.environ.get("MIGRATOR_STORE"))
+    if document and ("store" in document.data or named_outside):
+        for keys in (("store", "targets"), ("store",)):
+            with suppress(InputError):
+                return _config_in(
+                    replace(document, data={k: v for k, v in document.data.items() if k in keys})
+                )
+    return Config() if named_outside else None
 
 
 def _config_in(document: Document) -> Config:

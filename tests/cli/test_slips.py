@@ -73,5 +73,20 @@ def test_a_rollback_does_not_guess_at_the_store(project):
     assert project.cli("rollback", "last").code == 2
 
 
+def test_with_the_store_named_outside_even_broken_toml_does_not_stop_a_rollback(project, monkeypatch):
+    project.load(desk.fleet(2))
+    project.run()
+    project.write("migrator.toml", "[targets")
+    monkeypatch.setenv("MIGRATOR_STORE", project.url)
+    assert project.ok("rollback", "last")["counts"] == {"reverted": 2}
+
+
+def test_rolling_back_a_rehearsal_names_the_run_that_is_in_force(project):
+    project.load(desk.fleet(2))
+    project.run()
+    project.ok("run", project.runbook([{"rehearse": 2}], old="v2.md", new="v3.md"), "--yes")
+    assert "migrator rollback r-0001" in project.cli("rollback", "last").err
+
+
 def _without_store(config):
     return re.sub(r"(?m)^store = .*", "", config)
