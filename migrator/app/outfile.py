@@ -11,6 +11,7 @@ from pathlib import Path
 from migrator.core.errors import InputError
 
 Write = Callable[[Iterable[str]], None]
+_SMALLEST_DATABASE = 512
 
 
 @contextmanager
@@ -51,7 +52,7 @@ def _objection(path: Path, inputs: Iterable[Path]) -> str | None:
 
 def _is_sqlite(path: Path) -> bool:
     """SQLite is asked, since closing a file that we had opened ourselves would drop this process's locks on it."""
-    if not path.is_file() or not path.stat().st_size:
+    if not path.is_file() or path.stat().st_size < _SMALLEST_DATABASE:
         return False
     try:
         with closing(

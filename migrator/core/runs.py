@@ -109,6 +109,10 @@ class StepRecord:
     note: str
 
 
+NEVER_RAN = "its recheck never ran"
+"""The note on a recheck that was still queued when its session was rolled back or its run ended."""
+
+
 class CheckKind(StrEnum):
     REHEARSE = "rehearse"
     VERIFY = "verify"

@@ -8,7 +8,7 @@ from migrator.core.instructions import Instructions
 from migrator.core.models import Reply, Request
 from migrator.core.reports import Report
 from migrator.core.runbook import Migration
-from migrator.core.runs import Check, CheckKind
+from migrator.core.runs import NEVER_RAN, Check, CheckKind
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject
 from migrator.evidence.bundles import Bundle
@@ -84,6 +84,8 @@ async def reproduce(bundle: Bundle) -> Reproduction:
 def _cases(bundle: Bundle, migration: Migration, folder: str, refused: list[RemovedError]) -> Iterator[Case]:
     move = bundle.document(f"{folder}/move.json")
     for check in (replace(Check(**given), kind=CheckKind(given["kind"])) for given in move["checks"]):
+        if check.note == NEVER_RAN:
+            continue
         if check.removed:
             refused.append(RemovedError.of(f"this check of {check.session_id}", check.removed))
             continue

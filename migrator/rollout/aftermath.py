@@ -27,6 +27,8 @@ class _Look:
     standing: Standing
     instructions: Instructions
     snapshot: Snapshot | None
+    copies: dict[str, str]
+    """Those that this rollback has already taken, by their revision."""
 
 
 async def account_for(kit: Kit, run_id: str) -> list[Aftermath]:
@@ -40,7 +42,9 @@ async def account_for(kit: Kit, run_id: str) -> list[Aftermath]:
 
 def _unaccounted(tx: Tx, run_id: str) -> list[str]:
     settled = {
-        a.session_id: a.turns for a in tx.reversals.aftermaths(run_id) if a.copy_id and not a.turn_open
+        a.session_id: a.turns
+        for a in tx.reversals.aftermaths(run_id)
+        if a.copy_id and not a.turn_open and "calls_known" in a.model_fields_set  # older records lack it
     }
     born = set(tx.reversals.reverted_births(run_id))
 
@@ -58,7 +62,12 @@ def _look(tx: Tx, run: Run, session_id: str) -> _Look:
     turns, ended = tx.turns.of_session_under(run.id, session_id)
     aftermath = Aftermath(session_id=session_id, born=move is None, turns=turns, turn_open=ended < turns)
     snapshot = tx.snapshots.get(move.snapshot_id) if move else None
-    return _Look(aftermath, standing, tx.instructions.get(standing.pin.digest), snapshot)
+    copies = {
+        one.revision: one.id
+        for one in tx.snapshots.of_session(run.target, session_id)
+        if (one.run_id, one.purpose) == (run.id, Purpose.ROLLBACK)
+    }
+    return _Look(aftermath, standing, tx.instructions.get(standing.pin.digest), snapshot, copies)
 
 
 async def _account(kit: Kit, run: Run, session_id: str) -> None:
@@ -75,9 +84,8 @@ async def _account(kit: Kit, run: Run, session_id: str) -> None:
         aftermath = aftermath.model_copy(
             update={"calls": calls, "calls_known": shown and not aftermath.turn_open}
         )
-        aftermath = aftermath.model_copy(
-            update={"copy_id": await _copy(kit, run, look, transcript, read_only)}
-        )
+        copy_id = look.copies.get(transcript.revision) or await _copy(kit, run, look, transcript, read_only)
+        aftermath = aftermath.model_copy(update={"copy_id": copy_id})
         if look.snapshot:
             await _compare(kit, look.snapshot, transcript)
     except MigratorError as error:

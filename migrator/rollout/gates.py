@@ -12,6 +12,9 @@ def blocks(tally: Tally, policy: ReplayPolicy) -> bool:
     )
 
 
-def inconclusive(tally: Tally, policy: ReplayPolicy) -> bool:
+def inconclusive(tally: Tally, policy: ReplayPolicy, fewest: int) -> bool:
+    """A part of fewer than `fewest` checks tells nothing yet."""
     share = policy.inconclusive_above.fraction
-    return any(part.inconclusive > share * part.total for part in tally.parts or [tally])
+    return any(
+        part.total >= fewest and part.inconclusive > share * part.total for part in tally.parts or [tally]
+    )

@@ -95,8 +95,8 @@ def _gate(s: Situation) -> Action | None:
         if isinstance(s.run.current, Rehearse):
             return End(RunStatus.STOPPED, f"blocked at {reason}", failed_gate=True)
         return Block(reason)
-    telling = min(part.total for part in tally.parts or [tally]) >= _ENOUGH_TO_TELL or not s.wave_unfinished
-    if telling and gates.inconclusive(tally, policy) and _unanswered(s, HoldKind.INCONCLUSIVE):
+    fewest = _ENOUGH_TO_TELL if s.wave_unfinished else 0
+    if gates.inconclusive(tally, policy, fewest) and _unanswered(s, HoldKind.INCONCLUSIVE):
         return OpenHold(HoldKind.INCONCLUSIVE, f"Too many checks were inconclusive ({tally}).")
     return None
 

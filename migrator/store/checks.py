@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from migrator.core.errors import RemovedError
 from migrator.core.reports import Report, Verdict
-from migrator.core.runs import Check, CheckKind, Tally
+from migrator.core.runs import NEVER_RAN, Check, CheckKind, Tally
 from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import Row, Tables, columns, marks, values_of
 
@@ -41,8 +41,8 @@ class Checks(Tables):
         queued = "run_id = ? AND verdict IS NULL AND session_id = coalesce(?, session_id)"
         self.sql.run(f"DELETE FROM checks WHERE {queued} AND attempt = 1", run_id, session_id)
         self.sql.run(
-            f"UPDATE checks SET verdict = 'inconclusive', score = 0, note = 'its recheck never ran' WHERE {queued}",
-            *(run_id, session_id),
+            f"UPDATE checks SET verdict = 'inconclusive', score = 0, note = ? WHERE {queued}",
+            *(NEVER_RAN, run_id, session_id),
         )
 
     def queued(self, run_id: str, step: int, limit: int) -> list[str]:

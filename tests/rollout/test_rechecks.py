@@ -2,6 +2,7 @@
 
 from tests.support import desk
 from tests.support.desk import REFUSAL, V2
+from tests.support.model_server import Http
 from tests.support.promises import assert_promises_kept
 
 
@@ -71,3 +72,27 @@ def test_a_first_wave_that_checked_nothing_is_no_canary(project):
 
     assert run["counts"] == {"pending": 3, "skipped": 1}
     assert "without a canary" in run["holds"][0]["detail"]
+
+
+def test_a_recheck_that_never_ran_leaves_the_other_checks_of_a_bundle_replayable(project):
+    project.load(desk.fleet(2))
+    project.agent.behaviour = lambda asked: (
+        dearer(asked) if (asked.prompt, desk.bike(asked)) == (V2, 0) else desk.desk(asked)
+    )
+    project.run(code=4)
+    project.ok("review", "last", "--kind", "flagged", "--retry")
+    project.ok("rollback", "last")
+    project.ok("export", "last", "--out", "b", "--unredacted", "--reason", "A test.")
+
+    assert [report["session_id"] for report in project.ok("replay", "b")] == ["s-001"]
+
+
+def test_a_few_sessions_with_only_probes_do_not_delay_the_hold_on_inconclusive_replays(project):
+    project.load([*(desk.conversation(f"a-{n}", desk.user("Hello?")) for n in range(10)), *desk.fleet(90)])
+    project.agent.behaviour = lambda asked: "It is $15." if "Remind" in asked.said[-1] else Http(400, "No.")
+
+    run = project.run(
+        [{"migrate": "100%"}], probes=[{"ask": "Remind me of the price?", "includes": [15]}], code=4
+    )
+
+    assert run["counts"]["pending"] == 100 - 64

@@ -39,6 +39,14 @@ def test_a_second_rollback_changes_nothing(moved):
     assert (moved.sql("SELECT * FROM pins"), moved.ok("log", "last")) == before
 
 
+def test_a_turn_that_never_ends_costs_one_copy_however_often_the_rollback_is_repeated(moved):
+    moved.say("s-000")
+    moved.sql("UPDATE turns SET ended_at = NULL, lease_until = 1")
+    for _ in range(2):
+        assert "Not all calls are known" in moved.cli("rollback", "last").out
+    assert moved.sql("SELECT count(*) FROM snapshots WHERE purpose = 'rollback'") == [(1,)]
+
+
 def test_a_dry_run_says_what_the_real_one_does(moved):
     moved.say("born")
     dry = moved.ok("rollback", "last", "--dry-run")

@@ -15,3 +15,13 @@ def test_a_run_stored_at_version_1_verifies_and_rolls_back(project):
     assert project.ok("rollback", "last")["status"] == "rolled_back"
     assert project.prompts() == {desk.V1}
     assert_promises_kept(project)
+
+
+def test_an_aftermath_stored_without_calls_known_is_worked_out_again(project):
+    project.load(desk.fleet(1))
+    project.run()
+    project.say("s-000")
+    project.ok("rollback", "last")
+    project.sql("""UPDATE aftermaths SET body = replace(body, ',"calls_known":true', '')""")
+
+    assert "None of them made a state-changing call." in project.cli("rollback", "last").out

@@ -56,5 +56,7 @@ def aftermath(sessions: Sequence[Aftermath]) -> Iterator[str]:
     elif not unknown_calls(sessions):
         yield "None of them made a state-changing call."
     if doubt := unknown_calls(sessions):
-        yield doubt + (" Run this again once it has." if any(s.turn_open for s in sessions) else "")
+        yield doubt + (
+            " If it is still running, repeat this afterwards." if any(s.turn_open for s in sessions) else ""
+        )
     yield from table((f"warning: {s.session_id}:", s.problem) for s in sessions if s.problem)
