@@ -1,9 +1,10 @@
 """Checks one session: replay, compare, control, trials and probes, in that order and only as needed."""
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 from migrator.core.history import History
@@ -13,6 +14,7 @@ from migrator.core.models import Model
 from migrator.core.reports import Report, Trials, Verdict
 from migrator.core.runbook import Probe, ReplayPolicy
 from migrator.core.sessions import Transcript
+from migrator.core.threads import Workers
 from migrator.core.values import JsonObject
 from migrator.replay.assessment import Assessment, assess
 from migrator.replay.control import discount, trials_of
@@ -154,7 +156,8 @@ class Checker:
     async def _assess(
         self, subject: Subject, take: Take, draw: str = "", only: frozenset[int] | None = None
     ) -> Assessment:
-        assessment = assess(_pair(subject, take), take, only)
+        by_rules = _rules_thread().submit(partial(assess, _pair(subject, take), take, only))
+        assessment = await asyncio.wrap_future(by_rules)
         return await self.judge.review(assessment, draw) if self.judge else assessment
 
     def _report(
@@ -175,6 +178,12 @@ class Checker:
         facts_of_check = {"score": ruling.score, "verdict": ruling.verdict, **dict(report.coverage)}
         log.info("checked", extra={"facts": facts | facts_of_check})
         return report
+
+
+@cache
+def _rules_thread() -> Workers:
+    """On a megabyte of figures the rules take seconds, in which leases and heartbeats must go on."""
+    return Workers("migrator-rules", 1)
 
 
 def _whole_scores(controls: Sequence[Assessment]) -> list[float]:

@@ -1,4 +1,4 @@
-"""A model that takes 200 ms and little CPU, and answers as `five_turns` recorded."""
+"""A model that takes 200 ms and little CPU, and answers as `five_turns` recorded unless its name is `rewording`."""
 
 import asyncio
 import json
@@ -11,11 +11,11 @@ async def answer(reader, writer):
     with suppress(asyncio.IncompleteReadError, ConnectionError):
         while True:
             length = re.search(rb"(?i)content-length: *(\d+)", await reader.readuntil(b"\r\n\r\n"))[1]
-            asked = json.loads(await reader.readexactly(int(length)))["messages"][-1]["content"]
+            request = json.loads(await reader.readexactly(int(length)))
+            asked = request["messages"][-1]["content"]
+            reply = "Yes, it is free." if request.get("model") == "rewording" else "It is free."
             await asyncio.sleep(0.2)
-            body = json.dumps(
-                {"choices": [{"message": {"content": f"You asked: {asked} It is free."}}]}
-            ).encode()
+            body = json.dumps({"choices": [{"message": {"content": f"You asked: {asked} {reply}"}}]}).encode()
             writer.write(
                 b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b"
                 % (len(body), body)
