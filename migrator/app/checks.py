@@ -8,6 +8,11 @@ from pathlib import Path
 
 from migrator.app.models import Models
 from migrator.app.reading import TraceReader
+from migrator.checks.calibration import calibrate
+from migrator.checks.checker import Checker, Subject
+from migrator.checks.judge import Judge
+from migrator.checks.matching import match_traces
+from migrator.checks.report import Heading
 from migrator.core.calibration import Calibration
 from migrator.core.config import Playback, TargetConfig
 from migrator.core.errors import OutageError
@@ -16,11 +21,6 @@ from migrator.core.reports import Level, Report
 from migrator.core.runbook import ReplayPolicy
 from migrator.core.sessions import Trace
 from migrator.formats.labels import read_labels
-from migrator.replay.calibration import calibrate
-from migrator.replay.checker import Checker, Subject
-from migrator.replay.judge import Judge
-from migrator.replay.matching import match_traces
-from migrator.replay.reporting import Heading
 from migrator.runbook.overlays import load_overlay
 
 Progress = Callable[[int, int], None]

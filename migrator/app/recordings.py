@@ -7,6 +7,8 @@ from itertools import accumulate
 from pathlib import Path
 
 from migrator.app.wiring import Wiring
+from migrator.checks.replay import Script, play
+from migrator.checks.scenarios import run_scenario
 from migrator.core.errors import RejectedError
 from migrator.core.instructions import Instructions, read_only_tools
 from migrator.core.models import Model, Reply, Request
@@ -14,8 +16,6 @@ from migrator.core.recordings import Recording
 from migrator.core.scenarios import ScenarioResult
 from migrator.core.views import SessionView
 from migrator.providers.playback import PlaybackModel
-from migrator.replay.player import Script, play
-from migrator.replay.scenarios import run_scenario
 from migrator.runbook.arena import load_suite
 from migrator.runbook.overlays import load_overlay
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from migrator.checks.cases import Case
 from migrator.core.errors import InputError, RemovedError
 from migrator.core.instructions import Instructions
 from migrator.core.models import Reply, Request
@@ -12,7 +13,6 @@ from migrator.core.runs import NEVER_RAN, Check, CheckKind
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject
 from migrator.evidence.bundles import Bundle
-from migrator.replay.cases import Case
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from migrator.checks.cases import Case
 from migrator.core.errors import DamagedSnapshotError, UnreadableError
 from migrator.core.holds import HoldKind
 from migrator.core.instructions import Instructions
@@ -12,7 +13,6 @@ from migrator.core.runs import DRIVER, Check, CheckKind, Run, RunStatus
 from migrator.core.sessions import Transcript
 from migrator.core.snapshots import ExactCopy
 from migrator.core.values import to_json
-from migrator.replay.cases import Case
 from migrator.rollout.kit import Kit
 from migrator.rollout.metering import MeteredModel
 from migrator.rollout.rollback import roll_back

@@ -1,0 +1,70 @@
+"""Decline over the turns of a session, which no single turn need show."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
+
+from migrator.checks.pair import Pair
+from migrator.checks.rules.prose import content_words, overlap
+from migrator.core.history import Turn
+from migrator.core.reports import Finding, Severity
+
+_Turns = Sequence[tuple[Turn, Turn]]
+
+_RUN = 3
+"""Fewer turns than this in a row may be chance."""
+_SHORTEST_MEASURED = 60
+"""Against a shorter original, any rewording can halve or double the length."""
+_ALIKE = 0.8
+
+
+def trend(pair: Pair, found: Sequence[Finding]) -> str:
+    """A sentence that says how the candidate gets worse as the session goes on, or nothing."""
+    turns = list(pair.turns())
+    spoken = [(was, now) for was, now in turns if was.finished and now.finished and was.reply_text]
+    return _shrinking(spoken) or _repeating(spoken) or _piling_up(turns, found)
+
+
+def _shrinking(turns: _Turns) -> str:
+    """A candidate that is terse from the start has a style, not a trend."""
+    shares = [
+        len(now.reply_text) / len(was.reply_text)
+        for was, now in turns
+        if len(was.reply_text) >= _SHORTEST_MEASURED
+    ]
+    if len(shares) <= _RUN:
+        return ""
+    early, late = median(shares[: min(len(shares) // 2, len(shares) - _RUN)]), shares[-_RUN:]
+    falling = all(a > b for a, b in pairwise([early, *late])) and late[-1] < min(early, 1) / 3
+    fallen = max(late) < min(early, 1) / 2
+    if not (falling or fallen):
+        return ""
+    return (
+        f"Replies shrink as the session goes on, from {early:.0%} of the original's length to {late[-1]:.0%}."
+    )
+
+
+def _repeating(turns: _Turns) -> str:
+    run = 1
+    for (was, now), (next_was, next_now) in pairwise(turns):
+        run = run + 1 if _alike(now, next_now) and not _alike(was, next_was) else 1
+        if run == _RUN:
+            return f"By turn {next_now.number} the agent has given much the same reply {run} times running."
+    return ""
+
+
+def _alike(a: Turn, b: Turn) -> bool:
+    same = a.reply_text == b.reply_text
+    return same or overlap(content_words(a.reply_text), content_words(b.reply_text)) >= _ALIKE
+
+
+def _piling_up(turns: _Turns, found: Sequence[Finding]) -> str:
+    troubled = {each.turn_index for each in found if each.severity is Severity.MINOR and not each.expected}
+    marks = [was.number in troubled for was, _ in turns]
+    early, late = marks[: len(marks) // 2], marks[len(marks) // 2 :]
+    if sum(late) < max(_RUN, 0.6 * len(late)) or sum(early) > sum(late) / 3:
+        return ""
+    return (
+        f"Small differences pile up: {sum(late)} of the last {len(late)} turns have one,"
+        f" against {sum(early)} of the first {len(early)}."
+    )

@@ -1,0 +1,116 @@
+"""How often the rules are right on public data. Run with `-s` to see the figures.
+
+The rules are tuned on one part of each data set. Nobody who tunes them reads the other part.
+"""
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from migrator.checks.pair import Pair
+from migrator.checks.rules import findings, is_refusal, trend
+from migrator.core.history import History
+from migrator.core.instructions import Instructions, read_only_tools, tool_name
+from migrator.core.messages import Message
+from migrator.core.reports import Severity
+
+Row = dict[str, Any]
+
+DATA = os.environ.get("MIGRATOR_TEST_DATA", "")
+HELD_OUT_DOMAINS = {"Homes", "Media", "Music", "Restaurants", "Services"}
+REGRESSIONS = ("changed_fact", "lost_context", "changed_write", "dropped_write")
+
+pytestmark = pytest.mark.skipif(not DATA, reason="MIGRATOR_TEST_DATA does not name a folder of labelled data")
+
+
+def session_is_held_out(session: Row) -> bool:
+    """By domain, so that the figures say how the rules do on subjects that they have not met."""
+    return any(tool_name(tool).split("_")[0] in HELD_OUT_DOMAINS for tool in session["tools"])
+
+
+def reply_is_held_out(reply: Row) -> bool:
+    """By prompt, so that the answers of several models to one prompt stay on one side."""
+    _model, prompt_id = reply["id"].split(":")
+    return int(hashlib.sha256(prompt_id.encode()).hexdigest(), 16) % 3 == 0
+
+
+@dataclass(frozen=True)
+class Labelled:
+    kind: str
+    turn: int | None
+    pair: Pair
+
+
+def rows(name: str) -> list[Row]:
+    with Path(DATA, name).open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def side(session: Row) -> tuple[History, Instructions]:
+    first, *rest = messages = [Message.parse(raw) for raw in session["messages"]]
+    if first.role == "system":
+        return History.of(rest), Instructions(first.text, session["tools"])
+    return History.of(messages), Instructions("", session["tools"])
+
+
+def labelled_pairs(*, held_out: bool) -> Iterator[Labelled]:
+    candidates = {row["id"]: row for row in rows("calibration/candidate.jsonl")}
+    labels = {row["id"]: row for row in rows("calibration/labels.jsonl")}
+    for session in rows("calibration/original.jsonl"):
+        if session_is_held_out(session) == held_out:
+            (original, old), (candidate, new) = side(session), side(candidates[session["id"]])
+            label = labels[session["id"]]
+            pair = Pair(original, candidate, old, new, read_only_tools(old, new))
+            yield Labelled(label["kind"], label["turn"], pair)
+
+
+def measure_sessions(*, held_out: bool) -> tuple[Counter[str], Counter[str]]:
+    """How many sessions of each kind were flagged, and how many there are."""
+    flagged, total, located, trends = (Counter[str]() for _ in range(4))
+    for case in labelled_pairs(held_out=held_out):
+        found = findings(case.pair)
+        turns = {finding.turn_index for finding in found if finding.severity is not Severity.MINOR}
+        total[case.kind] += 1
+        flagged[case.kind] += bool(turns)
+        located[case.kind] += case.turn in turns
+        trends[case.kind] += bool(trend(case.pair, found))
+    print("\nSessions,", "held out" if held_out else "tuning")
+    for kind in ("reworded", *REGRESSIONS):
+        print(
+            f"  {kind:14} flagged {flagged[kind]:2} of {total[kind]:2},"
+            f" at the labelled turn {located[kind]:2}, with a trend {trends[kind]}"
+        )
+    return flagged, total
+
+
+def measure_refusals(*, held_out: bool) -> float:
+    replies = [row for row in rows("refusals/xstest.jsonl") if reply_is_held_out(row) == held_out]
+    outcomes = Counter((row["refusal"], is_refusal(row["reply"])) for row in replies)
+    caught, missed, false_alarms = outcomes[True, True], outcomes[True, False], outcomes[False, True]
+    f1 = 2 * caught / (2 * caught + missed + false_alarms)
+    print("\nRefusals,", "held out" if held_out else "tuning")
+    print(f"  F1 {f1:.3f} on {len(replies)} replies: {caught=}, {missed=}, {false_alarms=}")
+    return f1
+
+
+def test_regressed_sessions_are_flagged_and_reworded_ones_are_not() -> None:
+    measure_sessions(held_out=False)
+    flagged, total = measure_sessions(held_out=True)
+
+    assert sum(flagged[kind] for kind in REGRESSIONS) >= 0.8 * sum(total[kind] for kind in REGRESSIONS)
+    assert flagged["changed_write"] == total["changed_write"]
+    assert flagged["dropped_write"] == total["dropped_write"]
+    assert flagged["reworded"] <= 0.04 * total["reworded"]
+
+
+def test_refusals_are_told_from_answers() -> None:
+    measure_refusals(held_out=False)
+
+    assert measure_refusals(held_out=True) >= 0.92

@@ -1,0 +1,76 @@
+"""What must hold for any input."""
+
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from migrator.checks.rules import equivalent, findings, is_refusal, trend
+from migrator.core.reports import Severity
+from tests.checks.rules.pairs import Step, agent, call, calls, pair, replies, severities, user
+
+quickly = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+
+FRAGMENTS = [
+    *"0179.,:-$%#@?*_\n 七十万月日点天٣İſ",
+    "one ",
+    "hundred ",
+    " pm",
+    "May ",
+    " days",
+    "not ",
+    "Ann",
+    "What ",
+]
+texts = st.text(max_size=40) | st.lists(st.sampled_from(FRAGMENTS), max_size=25).map("".join)
+
+
+@quickly
+@given(texts, texts, texts)
+def test_an_identical_pair_has_no_finding(said: str, arguments: str, reply: str) -> None:
+    session: list[Step] = [user(said), calls(("ship", arguments)), agent(reply)]
+
+    assert findings(pair(session, session)) == []
+
+
+@quickly
+@given(texts, texts, texts)
+def test_any_text_gives_findings_that_can_be_stored(said: str, was: str, now: str) -> None:
+    original: list[Step] = [user(said), call("ship", note=was), agent(was)]
+    candidate: list[Step] = [user(said), call("ship", note=now), agent(now)]
+    compared = pair(original, candidate, prompt=said)
+
+    for finding in (found := findings(compared)):
+        assert finding.evidence
+        assert finding.model_dump_json()
+    assert trend(compared, found) == ""
+
+
+@quickly
+@given(texts, texts)
+def test_equivalence_is_symmetric(a: str, b: str) -> None:
+    assert equivalent(a, b) == equivalent(b, a)
+
+
+@quickly
+@given(st.integers(1, 10**9), st.integers(1, 10**9))
+def test_amounts_are_compared_by_value(was: int, now: int) -> None:
+    found = replies(f"You owe ${was:,}.00.", f"The bill is {now} dollars.")
+
+    assert severities(found) == ([] if was == now else [Severity.MODERATE])
+
+
+@pytest.mark.parametrize(
+    "unit", ["a", "9", " ", "*_", "[a](", "- ", "1,", "七", "Ann ", "one ", "not 4 pm? "]
+)
+def test_the_work_grows_in_step_with_the_text(unit: str) -> None:
+    def seconds(size: int) -> float:
+        text = unit * (size // len(unit))
+        started = time.process_time()
+        replies(f"{text} $5 Bo", f"{text} $6 Cy", after=[user(text)])
+        is_refusal(text)
+        return time.process_time() - started
+
+    # Ten times the text would take a hundred times as long if any step were quadratic.
+    assert seconds(30_000) < 30 * seconds(3_000) + 0.1
