@@ -7,6 +7,9 @@ from migrator.core.history import History, Turn
 from migrator.core.instructions import Instructions
 from migrator.core.messages import ToolCall
 
+STUB = "[migrator stub: this call is not in the recording, so the tool was not run and there is no result]"
+"""What a replayed call gets in place of a result."""
+
 
 @dataclass(frozen=True, slots=True)
 class Pair:
@@ -16,7 +19,12 @@ class Pair:
     candidate: History
     old: Instructions
     new: Instructions
+    """Both have their slots unfilled, so they hold nothing of any one user."""
     read_only: frozenset[str]
+    context: str = ""
+    """The values of the slots and the rest of the user's context, as JSON."""
+    only: frozenset[int] | None = None
+    """The numbers of the turns to compare, if not all."""
 
     def turns(self) -> Iterator[tuple[Turn, Turn]]:
         """Each turn that has a recorded reply, beside the candidate's."""

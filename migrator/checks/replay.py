@@ -4,6 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from migrator.checks.pair import STUB
 from migrator.core.errors import RejectedError
 from migrator.core.history import History, ToolUse, Turn
 from migrator.core.instructions import Instructions
@@ -11,7 +12,6 @@ from migrator.core.messages import Message, ToolCall
 from migrator.core.models import Model, Reply, Request
 from migrator.core.sessions import Transcript
 
-STUB = "[migrator stub: this call is not in the recording, so the tool was not run and there is no result]"
 _SPARE_CALLS = 6
 """How many more model calls a turn may take than twice its recording did."""
 _MOST_CALLS = 12

@@ -58,12 +58,42 @@ class Component(StrEnum):
     PROBE = "probe"
 
 
+class FindingKind(StrEnum):
+    """What went wrong. With what it is `about`, this groups findings into causes."""
+
+    WRITE_DROPPED = "write_dropped"
+    WRITE_ADDED = "write_added"
+    WRITE_CHANGED = "write_changed"
+    WRITE_EARLY = "write_early"
+    WRITE_LATE = "write_late"
+    WRITES_REORDERED = "writes_reordered"
+    TOOL_NOT_OFFERED = "tool_not_offered"
+    LEFT_RECORDING = "left_recording"
+    LOOP = "loop"
+    REFUSAL = "refusal"
+    EMPTY_REPLY = "empty_reply"
+    UNPARSEABLE_REPLY = "unparseable_reply"
+    CALL_AS_TEXT = "call_as_text"
+    FIELD_CHANGED = "field_changed"
+    FACT_CHANGED = "fact_changed"
+    UNSUPPORTED_CLAIM = "unsupported_claim"
+    CONTRADICTION = "contradiction"
+    UNRELATED_REPLY = "unrelated_reply"
+    REPEATED_QUESTION = "repeated_question"
+    TREND = "trend"
+    MEANING = "meaning"
+    INTENDED = "intended"
+    PROBE = "probe"
+
+
 class Finding(Frozen):
     turn_index: int = Field(ge=1)
     severity: Severity
     description: str
     affected_component: Component
     evidence: list[str] = Field(default=[], description="Quotes from the two conversations.")
+    kind: FindingKind | None = Field(default=None, description="Null for most minor findings.")
+    about: str = Field(default="", description="The tool, field or fact. It never quotes the conversation.")
     found_by: Decider = "rules"
     expected: bool = Field(default=False, description="Part of the intended change, so not scored.")
     shared_by_control: bool = Field(default=False, description="The old instructions fail alike.")
