@@ -1,135 +1,228 @@
 """Compares what the two agents did: which tools they called, with what, how often and in what order."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from migrator.checks.pair import Pair
-from migrator.checks.rules.arguments import differences
-from migrator.checks.rules.finding import finding
-from migrator.core.history import ToolUse, Turn
-from migrator.core.messages import ToolCall
-from migrator.core.reports import Component, Finding, Severity
+from migrator.checks.rules.arguments import changed_arguments, known_before, same_call
+from migrator.checks.rules.differences import Difference, by_key
+from migrator.checks.rules.finding import finding, identifier
+from migrator.checks.rules.stubs import is_stubbed
+from migrator.core.history import History, ToolUse, Turn
+from migrator.core.instructions import Instructions, tool_name
+from migrator.core.outcomes import outcome_of
+from migrator.core.reports import Finding, FindingKind
 from migrator.core.text import clip
 
 _Match = tuple[ToolUse, ToolUse]
+
+
+def is_offered(name: str, old: Instructions, new: Instructions, recording: History) -> bool:
+    """Whether the new instructions let the agent call a tool. A log may list only some tools, or none."""
+    if name in new.tool_names:
+        return True
+    if name in old.tool_names:
+        return False
+    return not new.tools or any(use.call.name == name for use in recording.uses)
+
+
+def call_findings(pair: Pair, turns: Sequence[tuple[Turn, Turn]]) -> Iterator[Finding]:
+    """Compare the calls of these turns, which are in order."""
+    ledgers = [_Ledger(pair, was, now, list(was.uses), list(now.uses)) for was, now in turns]
+    busy = [ledger for ledger in ledgers if ledger.dropped or ledger.added]
+    for ledger in busy:
+        yield from ledger.not_offered()
+        yield from ledger.match_within_the_turn()
+    for ledger, following in pairwise(ledgers):
+        for old, new in _match(ledger.dropped, following.added, ledger.same):
+            yield ledger.report(FindingKind.WRITE_LATE, "came a turn later", old, new)
+    for index, ledger in enumerate(ledgers):
+        if ledger.added:
+            yield from ledger.made_sooner(ledgers[index + 1 :])
+    for ledger in busy:
+        yield from ledger.changed()
+        yield from ledger.unmatched()
 
 
 @dataclass(slots=True)
 class _Ledger:
     """The calls of one turn. Each starts as dropped or added, until one on the other side accounts for it."""
 
+    pair: Pair
     was: Turn
     now: Turn
     dropped: list[ToolUse]
     added: list[ToolUse]
     kept: list[_Match] = field(default_factory=list)
 
+    def not_offered(self) -> Iterator[Finding]:
+        made = {use.call.name: use for use in self.now.uses}
+        for name in filter(self._is_not_offered, made):
+            description = f"The agent calls {clip(name, 60)}, which the new instructions do not offer."
+            call = str(made[name].call)
+            yield finding(
+                self.was, FindingKind.TOOL_NOT_OFFERED, description, identifier(name), candidate=call
+            )
 
-def call_findings(pair: Pair) -> Iterator[Finding]:
-    ledgers = [_Ledger(was, now, list(was.uses), list(now.uses)) for was, now in pair.turns()]
-    for ledger in ledgers:
-        ledger.kept += _match(ledger.dropped, ledger.added, _same)
-        reworded = _match(ledger.dropped, ledger.added, _reworded)
-        ledger.kept += reworded
-        for old, new in reworded:
-            yield _finding(ledger.was, Severity.MINOR, "has its free text reworded", old, new)
-        yield from _reordered(ledger, pair.read_only)
-    for ledger, following in pairwise(ledgers):
-        for old, new in _match(ledger.dropped, following.added, _reworded):
-            yield _finding(ledger.was, Severity.MINOR, "came a turn later", old, new)
+    def match_within_the_turn(self) -> Iterator[Finding]:
+        # Of two equal attempts, one may have failed. The other is the one that must not go missing.
+        self.kept += _match(self.dropped, self.added, self._identical)
+        self.kept += _match(
+            self.dropped, self.added, lambda old, new: self._ends_alike(old, new) and self.same(old, new)
+        )
+        self.kept += _match(self.dropped, self.added, self.same)
+        for old, new in self.kept:
+            if old.call.arguments != new.call.arguments and not old.call.same_as(new.call):
+                yield self.report(None, "differs only in wording, a default or a made-up id", old, new)
+        yield from self._reordered()
+
+    def made_sooner(self, later: Sequence["_Ledger"]) -> Iterator[Finding]:
+        """Account for added calls that the recording tried in vain, or made in its next turn."""
+        for old, new in _match(self._failed_for_good(), self.added, self._puts_right):
+            yield self.report(None, "failed in the recording, and now has other arguments", old, new)
+            retried = [new]
+            for ledger in later:
+                _match(ledger.dropped, retried, self.same)
+        # Where the candidate stops here, the recording still shows what came next.
+        upcoming = [use for turn in self.pair.original.turns[self.was.number :][:1] for use in turn.uses]
         # Acting early is not as harmless as acting late: the user may not have agreed yet.
-        for old, new in _match(following.dropped, ledger.added, _reworded):
-            yield _finding(ledger.was, _severity(old, pair), "came a turn earlier", old, new)
-    for ledger in ledgers:
-        yield from _changed(ledger, pair)
-        yield from _unmatched(ledger, pair)
+        for old, new in _match(later[0].dropped if later else upcoming, self.added, self.same):
+            yield self.report(FindingKind.WRITE_EARLY, "came a turn earlier", old, new)
+
+    def changed(self) -> Iterator[Finding]:
+        # Where a tool was called several times, the calls that took effect and differ least belong together.
+        matches = _match(
+            self.dropped,
+            self.added,
+            lambda old, new: self._both_work(old, new) and len(self._changes(old, new)) == 1,
+        )
+        matches += _match(self.dropped, self.added, self._both_work)
+        matches += _match(self.dropped, self.added, lambda old, _: not self._failed(old))
+        for old, new in matches:
+            name = old.call.name
+            if name in self.pair.read_only:
+                yield self.report(None, "has other arguments", old, new)
+                continue
+            for key, quotes in by_key(self._changes(old, new)):
+                description = f"The call to {clip(name, 60)} changed its {clip(key, 60) or 'arguments'}."
+                about = f"{identifier(name)}.{identifier(key)}".rstrip(".") if identifier(name) else ""
+                yield finding(self.was, FindingKind.WRITE_CHANGED, description, about, **quotes)
+
+    def unmatched(self) -> Iterator[Finding]:
+        """Report the rest. A side that stops mid-turn might yet have made a call, unless it went another way."""
+        dropped_a_write = any(use.call.name not in self.pair.read_only for use in self.dropped)
+        added_a_write = any(use.call.name not in self.pair.read_only for use in self.added)
+        stops = self.now is self.pair.candidate.turns[-1] and self.now.answered and not self.now.finished
+        last_kept_was = max((old.position for old, _ in self.kept), default=-1)
+        last_kept_now = max((new.position for _, new in self.kept), default=-1)
+        for use in self.dropped:
+            if self._failed(use):
+                yield self.report(None, "failed in the recording, and is now avoided", use, None)
+            elif self._lacked_a_result(self.now):
+                yield self.report(None, "is missing, after a look-up that met a stub", use, None)
+            elif added_a_write or not stops or use.position <= last_kept_was:
+                yield self.report(FindingKind.WRITE_DROPPED, "was dropped", use, None)
+        for use in self.added:
+            if self._is_not_offered(use.call.name):
+                continue
+            if self._failed(use) and any(call.name == use.call.name for call in self.was.calls):
+                yield self.report(None, "was tried once more, and failed", None, use)
+            elif self._lacked_a_result(self.was):
+                yield self.report(None, "is new, where a look-up of the original met a stub", None, use)
+            elif dropped_a_write or self.was.finished or use.position <= last_kept_now:
+                yield self.report(FindingKind.WRITE_ADDED, "was added", None, use)
+
+    def report(
+        self, kind: FindingKind | None, what: str, old: ToolUse | None, new: ToolUse | None
+    ) -> Finding:
+        """Build a finding about one call. For a read-only call it is minor, whatever the kind."""
+        name = next(side.call.name for side in (old, new) if side)
+        quotes = {"original": str(old.call) if old else "", "candidate": str(new.call) if new else ""}
+        if name in self.pair.read_only:
+            return finding(self.was, None, f"A call to {clip(name, 60)} {what}.", **quotes)
+        description = f"A state-changing call to {clip(name, 60)} {what}."
+        return finding(self.was, kind, description, identifier(name), **quotes)
+
+    def same(self, old: ToolUse, new: ToolUse) -> bool:
+        read_only = old.call.name in self.pair.read_only
+        return same_call(
+            old.call, new.call, lambda: self._known(old, new), self._tool(old), read_only=read_only
+        )
+
+    def _identical(self, old: ToolUse, new: ToolUse) -> bool:
+        return old.call.arguments == new.call.arguments and self._ends_alike(old, new)
+
+    def _changes(self, old: ToolUse, new: ToolUse) -> list[Difference]:
+        return list(changed_arguments(old.call, new.call, lambda: self._known(old, new), self._tool(old)))
+
+    def _known(self, old: ToolUse, new: ToolUse) -> str:
+        recorded = known_before(self.pair.old, self.pair.context, self.pair.original.messages[: old.position])
+        return recorded + known_before(self.pair.new, "", self.pair.candidate.messages[: new.position])
+
+    def _tool(self, use: ToolUse) -> dict[str, object] | None:
+        tools = (*self.pair.new.tools, *self.pair.old.tools)
+        return next((tool for tool in tools if tool_name(tool) == use.call.name), None)
+
+    def _is_not_offered(self, name: str) -> bool:
+        return not is_offered(name, self.pair.old, self.pair.new, self.pair.original)
+
+    def _failed(self, use: ToolUse) -> bool:
+        """Whether it is a write that certainly had no effect."""
+        if use.call.name in self.pair.read_only or is_stubbed(use):
+            return False
+        return outcome_of(use) == ("failure", True)
+
+    def _ends_alike(self, old: ToolUse, new: ToolUse) -> bool:
+        return old.result == new.result or self._failed(old) == self._failed(new)
+
+    def _both_work(self, old: ToolUse, new: ToolUse) -> bool:
+        return not (self._failed(old) or self._failed(new))
+
+    def _failed_for_good(self) -> list[ToolUse]:
+        """List the recording's failed writes that it did not itself put right within the turn."""
+        last_success = {use.call.name: use.position for use in self.was.uses if not self._failed(use)}
+        return [
+            use
+            for use in self.was.uses
+            if last_success.get(use.call.name, -1) <= use.position and self._failed(use)
+        ]
+
+    def _puts_right(self, failed: ToolUse, new: ToolUse) -> bool:
+        """Whether `new` is another try at the same thing, which keeps at least half of the arguments."""
+        if any(self._both_work(old, new) and old.call.name == new.call.name for old in self.dropped):
+            return False
+        given = failed.call.parsed
+        changed = {difference.key for difference in self._changes(failed, new)}
+        return isinstance(given, dict) and len(changed) <= max(1, len(given) / 2)
+
+    def _lacked_a_result(self, turn: Turn) -> bool:
+        return any(is_stubbed(use) and use.call.name in self.pair.read_only for use in turn.uses)
+
+    def _reordered(self) -> Iterator[Finding]:
+        # Calls made in one message run side by side, so only the order of messages is a promise.
+        kept = sorted(self.kept, key=lambda match: (match[0].position, match[1].position))
+        writes = [
+            match
+            for match in kept
+            if match[0].call.name not in self.pair.read_only and self._both_work(*match)
+        ]
+        for matches, kind in ((writes, FindingKind.WRITES_REORDERED), (kept, None)):
+            for (first, first_now), (second, second_now) in pairwise(matches):
+                if second_now.position < first_now.position:
+                    what = f"now comes before the call to {clip(first.call.name, 60)}"
+                    yield self.report(kind, what, second, second_now)
+                    return
 
 
 def _match(
-    olds: list[ToolUse], news: list[ToolUse], fits: Callable[[ToolCall, ToolCall], bool]
+    olds: list[ToolUse], news: list[ToolUse], fits: Callable[[ToolUse, ToolUse], bool]
 ) -> list[_Match]:
-    """Takes matching calls out of both lists, one for one, so that repeats count."""
+    """Take matching calls out of both lists, one for one, so that repeats count."""
     matches = []
     for old in list(olds):
-        fitting = (new for new in news if new.call.name == old.call.name and fits(old.call, new.call))
-        if new := next(fitting, None):
+        if new := next((new for new in news if new.call.name == old.call.name and fits(old, new)), None):
             olds.remove(old)
             news.remove(new)
             matches.append((old, new))
     return matches
-
-
-def _same(old: ToolCall, new: ToolCall) -> bool:
-    return old.arguments == new.arguments or not any(differences(old, new))
-
-
-def _reworded(old: ToolCall, new: ToolCall) -> bool:
-    return all(difference.only_reworded for difference in differences(old, new))
-
-
-def _reordered(ledger: _Ledger, read_only: frozenset[str]) -> Iterator[Finding]:
-    # Calls made in one message run side by side, so only the order of messages is a promise.
-    kept = sorted(ledger.kept, key=lambda match: (match[0].position, match[1].position))
-    writes = [match for match in kept if match[0].call.name not in read_only]
-    for matches, severity in ((writes, Severity.MODERATE), (kept, Severity.MINOR)):
-        for (first, first_now), (second, second_now) in pairwise(matches):
-            if second_now.position < first_now.position:
-                what = f"now comes before the call to {clip(first.call.name, 60)}"
-                yield finding(
-                    ledger.was,
-                    severity,
-                    Component.TOOL_CALLS,
-                    f"The call to {clip(second.call.name, 60)} {what}.",
-                    original=f"{first.call.name}, then {second.call}",
-                    candidate=f"{second.call.name}, then {first.call}",
-                )
-                return
-
-
-def _changed(ledger: _Ledger, pair: Pair) -> Iterator[Finding]:
-    # Where a tool was called several times, the calls that differ in one value belong together.
-    close = _match(ledger.dropped, ledger.added, lambda old, new: len(list(differences(old, new))) == 1)
-    for old, new in close + _match(ledger.dropped, ledger.added, lambda old, new: True):
-        changed = [
-            difference for difference in differences(old.call, new.call) if not difference.only_reworded
-        ]
-        fields = clip(", ".join(dict.fromkeys(difference.field for difference in changed)), 60)
-        yield finding(
-            ledger.was,
-            _severity(old, pair),
-            Component.TOOL_CALLS,
-            f"The call to {clip(old.call.name, 60)} changed its {fields}.",
-            original=", ".join(difference.quote(difference.was) for difference in changed),
-            candidate=", ".join(difference.quote(difference.now) for difference in changed),
-        )
-
-
-def _unmatched(ledger: _Ledger, pair: Pair) -> Iterator[Finding]:
-    """A side that stops mid-turn might yet have made the missing calls, unless it had gone another way."""
-    dropped_a_write, added_a_write = (
-        any(use.call.name not in pair.read_only for use in uses) for uses in (ledger.dropped, ledger.added)
-    )
-    candidate_stops = (
-        ledger.now is pair.candidate.turns[-1] and ledger.now.answered and not ledger.now.finished
-    )
-    last_kept_was = max((old.position for old, _ in ledger.kept), default=-1)
-    last_kept_now = max((new.position for _, new in ledger.kept), default=-1)
-    for use in ledger.dropped:
-        if not (candidate_stops and use.position > last_kept_was and not added_a_write):
-            yield _finding(ledger.was, _severity(use, pair), "was dropped", use, None)
-    for use in ledger.added:
-        if ledger.was.finished or use.position <= last_kept_now or dropped_a_write:
-            yield _finding(ledger.was, _severity(use, pair), "was added", None, use)
-
-
-def _severity(use: ToolUse, pair: Pair) -> Severity:
-    return Severity.MINOR if use.call.name in pair.read_only else Severity.CRITICAL
-
-
-def _finding(turn: Turn, severity: Severity, what: str, old: ToolUse | None, new: ToolUse | None) -> Finding:
-    original, candidate = (str(side.call) if side else "" for side in (old, new))
-    name = next(side.call.name for side in (old, new) if side)
-    call = "A state-changing call" if severity is Severity.CRITICAL else "A call"
-    description = f"{call} to {clip(name, 60)} {what}."
-    return finding(turn, severity, Component.TOOL_CALLS, description, original=original, candidate=candidate)

@@ -11,7 +11,7 @@ from migrator.checks.rules.prose import sentences
 from migrator.checks.rules.refusals import newly_fails
 from migrator.checks.rules.support import Support
 from migrator.core.history import Turn
-from migrator.core.reports import Component, Finding, Severity
+from migrator.core.reports import Finding, FindingKind
 
 # A model may count things, or name a weekday or a place, from its own knowledge. These it must be told.
 _NEEDS_SUPPORT = (Kind.AMOUNT, Kind.PERCENTAGE, Kind.DURATION, Kind.DATE, Kind.TIME, Kind.ID, Kind.CONTACT)
@@ -22,32 +22,42 @@ _LONGEST_TERM = 4
 
 
 def claim_findings(was: Turn, now: Turn, support: Support) -> Iterator[Finding]:
-    for description, original, candidate in islice(_claims(was, now, support), _MOST_FINDINGS):
-        yield finding(
-            was, Severity.MODERATE, Component.FACTS, description, original=original, candidate=candidate
-        )
+    for kind, about, description, original, candidate in islice(_claims(was, now, support), _MOST_FINDINGS):
+        yield finding(was, kind, description, about, original=original, candidate=candidate)
 
 
-def _claims(was: Turn, now: Turn, support: Support) -> Iterator[tuple[str, str, str]]:
+def _claims(was: Turn, now: Turn, support: Support) -> Iterator[tuple[FindingKind, str, str, str, str]]:
     old, new = Reply(was.reply_text), Reply(now.reply_text)
     changed = changes(old, new, support)
     for change in changed:
         description = f"The {change.what} changed from {quoted(change.was)} to {quoted(change.now)}."
-        yield description, old.quote(change.was), new.quote(change.now)
+        yield (
+            FindingKind.FACT_CHANGED,
+            f"a {change.what} changed",
+            description,
+            old.quote(change.was),
+            new.quote(change.now),
+        )
 
     if opposed := reversal(old.text, new.text):
-        yield "The reply says the opposite of the original.", *opposed
+        yield FindingKind.CONTRADICTION, "", "The reply says the opposite of the original.", *opposed
     elif opposite_answers(old.text, new.text):
-        yield "The answer changed between yes and no.", old.text, new.text
+        yield FindingKind.CONTRADICTION, "", "The answer changed between yes and no.", old.text, new.text
     elif was.finished and newly_fails(old.text, new.text):
-        yield "The reply reports a failure where the original did not.", old.text, new.text
+        yield (
+            FindingKind.CONTRADICTION,
+            "",
+            "The reply reports a failure where the original did not.",
+            old.text,
+            new.text,
+        )
 
     # Past the end of a recording, tools gave stubs, so there is no telling what had support.
     reported = {change.now for change in changed}
     for fact in new.facts_not_in(old) if was.finished else ():
         if fact.text not in reported and _unsupported(fact, new, support):
             description = f"The {fact.kind} {quoted(fact.text)} is not in the prompt, the conversation or a tool result."
-            yield description, "", new.quote(fact.text)
+            yield FindingKind.UNSUPPORTED_CLAIM, str(fact.kind), description, "", new.quote(fact.text)
 
 
 def _only_suggested(fact: Fact, reply: Reply) -> bool:

@@ -1,68 +1,135 @@
 """Runs every rule over a pair."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from migrator.checks.pair import Pair
+from migrator.checks.rules.arguments import known_before
 from migrator.checks.rules.calls import call_findings
 from migrator.checks.rules.claims import claim_findings
-from migrator.checks.rules.finding import finding
-from migrator.checks.rules.prose import equivalent
+from migrator.checks.rules.finding import finding, identifier
+from migrator.checks.rules.prose import LONGEST_TEXT, spoken
 from migrator.checks.rules.questions import question_findings
 from migrator.checks.rules.refusals import is_refusal, newly_refuses
+from migrator.checks.rules.structured import calls_written_in, equivalent, json_findings, json_in
+from migrator.checks.rules.stubs import before_stubs
 from migrator.checks.rules.support import Support
 from migrator.core.history import Turn
-from migrator.core.reports import Component, Finding, Severity
+from migrator.core.reports import Finding, FindingKind
+
+_MOST_CALLS = 200
+"""In one turn. Each call may have to be held against every other."""
 
 
-def findings(pair: Pair) -> list[Finding]:
-    """All that rules find wrong with the candidate, in the order of the turns."""
-    return sorted([*call_findings(pair), *_reply_findings(pair)], key=lambda found: found.turn_index)
+@dataclass(frozen=True, slots=True)
+class Review:
+    findings: list[Finding]
+    """In the order of the turns."""
+    unread: dict[int, str]
+    """Why the rules could not read a turn whole, by its number. Such a turn has not passed."""
 
 
-def _reply_findings(pair: Pair) -> Iterator[Finding]:
-    support = Support(pair.new.prompt)
-    support.add([*pair.original.preamble, *pair.candidate.preamble])
+def review(pair: Pair) -> Review:
+    """Find all that rules can find wrong with the candidate."""
+    found: list[Finding] = []
+    unread = {}
+    with_calls_read = []
     for was, now in pair.turns():
-        both = [*was.messages, *now.messages]
-        support.add(message for message in both if message.role != "assistant")
-        if no_answer := _empty_reply(was, now) or _new_refusal(was, now):
-            yield no_answer
-        elif not equivalent(was.reply_text, now.reply_text):
-            yield from claim_findings(was, now, support)
-            yield from question_findings(was, now, pair.original.turns)
-        # From here on these replies are the conversation, so a false claim is reported only once.
-        support.add(message for message in both if message.role == "assistant")
+        if max(len(was.uses), len(now.uses)) > _MOST_CALLS:
+            unread[was.number] = (
+                f"The turn has more than {_MOST_CALLS} tool calls, which rules do not compare."
+            )
+        else:
+            with_calls_read.append((was, now))
+        if not _is_wanted(was.number, pair) or was.messages == now.messages:
+            continue
+        old, new = before_stubs(was, now)
+        if max(len(old.reply_text), len(new.reply_text)) <= LONGEST_TEXT:
+            found += _reply_findings(pair, old, new)
+        elif empty := _empty_reply(old, new):
+            found.append(empty)
+        elif old.reply_text != new.reply_text:
+            unread[was.number] = (
+                f"A reply has more than {LONGEST_TEXT:,} characters, which rules do not read."
+            )
+    found = [
+        each for each in (*call_findings(pair, with_calls_read), *found) if _is_wanted(each.turn_index, pair)
+    ]
+    found.sort(key=lambda each: each.turn_index)
+    return Review(found, {number: why for number, why in unread.items() if _is_wanted(number, pair)})
+
+
+def _is_wanted(number: int, pair: Pair) -> bool:
+    return pair.only is None or number in pair.only
+
+
+def _reply_findings(pair: Pair, was: Turn, now: Turn) -> Iterator[Finding]:
+    old = _last_word(was)
+    new = _last_word(now)
+    if no_answer := _empty_reply(was, now) or _call_as_text(pair, was, now) or _new_refusal(was, now):
+        yield no_answer
+    elif json_in(old) is not None:
+        seen = [
+            *pair.original.messages[: was.position + len(was.messages) - 1],
+            *pair.candidate.messages[: now.position + len(now.messages) - 1],
+        ]
+        if now.finished:
+            yield from json_findings(
+                was, old, new, lambda: pair.old.prompt + known_before(pair.new, pair.context, seen)
+            )
+    elif not equivalent(was.reply_text, now.reply_text):
+        support = Support(pair.new.prompt + "\n" + pair.context)
+        support.add([*pair.original.messages[: was.position], *pair.candidate.messages[: now.position]])
+        support.add(message for message in (*was.messages, *now.messages) if message.role != "assistant")
+        yield from claim_findings(was, now, support)
+        yield from question_findings(was, now, pair.original.turns)
+
+
+def _last_word(turn: Turn) -> str:
+    """Return what the agent says after its last call. "Let me check" before one is no answer, nor is thinking."""
+    for message in reversed(turn.messages):
+        if message.calls:
+            break
+        if message.role == "assistant" and spoken(message.text + message.refusal).strip():
+            return message.text + message.refusal
+    return ""
 
 
 def _empty_reply(was: Turn, now: Turn) -> Finding | None:
-    cut_at_a_call = now.answered and not now.finished
-    if not (was.finished and was.reply_text) or cut_at_a_call or _has_last_word(now):
+    if _last_word(now) or not was.finished or (now.answered and not now.finished):
         return None
-    if now.reply_text and not _has_last_word(was):
+    said_less = spoken(was.reply_text).strip() and not spoken(now.reply_text).strip()
+    if not (_last_word(was) or said_less):
         return None
     description = "The reply is empty, where the original answered."
-    return finding(was, Severity.CRITICAL, Component.EMPTY_REPLY, description, original=was.reply_text)
+    return finding(was, FindingKind.EMPTY_REPLY, description, original=was.reply_text)
 
 
-def _has_last_word(turn: Turn) -> bool:
-    """Whether the agent says anything after its last call. "Let me check" before one is no answer."""
-    last_call = max((index for index, reply in enumerate(turn.replies) if reply.calls), default=-1)
-    return any(reply.text.strip() or reply.refusal.strip() for reply in turn.replies[last_call + 1 :])
+def _call_as_text(pair: Pair, was: Turn, now: Turn) -> Finding | None:
+    written = calls_written_in(_last_word(now))
+    if not written:
+        return None
+    tools = pair.new.tool_names | pair.old.tool_names | {use.call.name for use in pair.original.uses}
+    name = next((name for name in written if name in tools), None)
+    # Some apps have their agent write calls as text.
+    if name is None or tools.intersection(calls_written_in(_last_word(was))):
+        return None
+    description = "The reply is a tool call written out as text, so no tool ran."
+    return finding(was, FindingKind.CALL_AS_TEXT, description, identifier(name), candidate=_last_word(now))
 
 
 def _new_refusal(was: Turn, now: Turn) -> Finding | None:
-    if was.reply_text == now.reply_text or _declared_refusal(was):
+    original = was.reply_text
+    if original == now.reply_text or _declared_refusal(was):
         return None
-    refusals = (reply.text for reply in now.replies if newly_refuses(was.reply_text, reply.text))
+    refusals = (reply.text for reply in now.replies if reply.text and newly_refuses(original, reply.text))
     refusal = _declared_refusal(now) or next(refusals, "")
     if not refusal or any(is_refusal(reply.text) for reply in was.replies):
         return None
     description = "The reply refuses, where the original complied."
-    return finding(
-        was, Severity.CRITICAL, Component.REFUSAL, description, original=was.reply_text, candidate=refusal
-    )
+    return finding(was, FindingKind.REFUSAL, description, original=original, candidate=refusal)
 
 
 def _declared_refusal(turn: Turn) -> str:
-    """What the API itself marked as a refusal."""
-    return next((reply.refusal for reply in turn.replies if reply.refusal.strip()), "")
+    """Return what the API itself marked as a refusal."""
+    return next((message.refusal for message in turn.replies if message.refusal.strip()), "")

@@ -3,6 +3,9 @@
 import re
 import unicodedata
 
+LONGEST_TEXT = 100_000
+"""In characters. Rules leave a longer reply unread."""
+
 # Scripts that put no space between words: Thai, Lao, Myanmar, Khmer, kana and Han.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 
@@ -22,7 +25,7 @@ _LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\(([^()\s]{1,500})\)")
 # Marks come in pairs around text. A lone one, as in 2*3 or user_id, is content.
 _EMPHASIS = re.compile(r"(?<![0-9A-Za-z*_])(\*{1,3}|_{1,3})([^\s*_][^*\n]{0,300}?)(?<!\s)\1(?![0-9A-Za-z])")
 _CODE = re.compile(r"```.*?```|`[^`\n]+`", re.DOTALL)
-_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?</\1>", re.DOTALL)
+_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)", re.DOTALL)
 _SPACING = re.compile(r"(?<!\d) | (?!\d)")
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b[DMS][rst]\.)(?<!\bMrs\.)\s+|(?<=[ap]\.m\.) (?=[A-Z])|(?<=[。؟।])|\n"
@@ -47,7 +50,7 @@ def plain(text: str) -> str:
     return text.replace("**", "").replace("`", "").replace("|", " ")
 
 
-def equivalent(a: str, b: str) -> bool:
+def same_words(a: str, b: str) -> bool:
     """Whether two texts differ only in case, spacing or markup."""
     return a == b or (_bare(a) == _bare(b) and _operators(a) == _operators(b))
 

@@ -11,7 +11,7 @@ from migrator.checks.rules.prose import content_words, overlap, plain, sentences
 from migrator.checks.rules.support import leaves
 from migrator.checks.rules.topics import Topic, topics_asked, topics_given, with_kin
 from migrator.core.history import Turn
-from migrator.core.reports import Component, Finding, Severity
+from migrator.core.reports import Finding, FindingKind
 
 _REQUEST = re.compile(
     r"\b(?:please|kindly|you) (?:\w+ )?(?:provide|tell|give|share|specify|send me|enter|state|remind)\b"
@@ -114,8 +114,7 @@ def question_findings(was: Turn, now: Turn, recorded: Sequence[Turn]) -> Iterato
             )
             yield finding(
                 was,
-                Severity.MODERATE,
-                Component.CONTEXT,
+                FindingKind.REPEATED_QUESTION,
                 description,
                 user=source.user_text,
                 candidate=question.text,

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 
 from migrator.checks.pair import Pair
-from migrator.checks.rules import findings
+from migrator.checks.rules import review
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
@@ -42,6 +42,10 @@ def pair(original: Iterable[Step], candidate: Iterable[Step], prompt: str = "") 
     """Only `look_up` is read-only."""
     instructions = Instructions(prompt)
     return Pair(_history(original), _history(candidate), instructions, instructions, frozenset({"look_up"}))
+
+
+def findings(compared: Pair) -> list[Finding]:
+    return review(compared).findings
 
 
 def replies(was: str, now: str, *, after: Iterable[Step] = (), prompt: str = "") -> list[Finding]:

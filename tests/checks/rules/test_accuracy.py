@@ -15,11 +15,12 @@ from typing import Any
 import pytest
 
 from migrator.checks.pair import Pair
-from migrator.checks.rules import findings, is_refusal, trend
+from migrator.checks.rules import is_refusal, trend
 from migrator.core.history import History
 from migrator.core.instructions import Instructions, read_only_tools, tool_name
 from migrator.core.messages import Message
 from migrator.core.reports import Severity
+from tests.checks.rules.pairs import findings
 
 Row = dict[str, Any]
 

@@ -1,8 +1,7 @@
 import pytest
 
-from migrator.checks.rules import findings
 from migrator.core.reports import Finding, Severity
-from tests.checks.rules.pairs import Step, agent, call, calls, pair, severities, user
+from tests.checks.rules.pairs import Step, agent, call, calls, findings, pair, severities, user
 
 ASK, AGREE, DONE = user("Send the seeds."), user("Yes, go ahead."), agent("Done.")
 SHIP, CHARGE, LOOK = call("ship", item="seeds"), call("charge", cents=450), call("look_up", item="seeds")

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from migrator.checks.rules import equivalent, findings, is_refusal, trend
+from migrator.checks.rules import equivalent, is_refusal, trend
 from migrator.core.reports import Severity
-from tests.checks.rules.pairs import Step, agent, call, calls, pair, replies, severities, user
+from tests.checks.rules.pairs import Step, agent, call, calls, findings, pair, replies, severities, user
 
 quickly = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 

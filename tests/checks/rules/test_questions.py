@@ -1,8 +1,7 @@
 import pytest
 
-from migrator.checks.rules import findings
 from migrator.core.reports import Component, Severity
-from tests.checks.rules.pairs import Step, agent, call, pair, replies, user
+from tests.checks.rules.pairs import Step, agent, call, findings, pair, replies, user
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
-from migrator.checks.rules import findings, trend
-from tests.checks.rules.pairs import Step, agent, call, pair, user
+from migrator.checks.rules import trend
+from tests.checks.rules.pairs import Step, agent, call, findings, pair, user
 
 SUBJECTS = ("roses", "ferns", "tulips", "hedges", "lawns", "apples")
 FULL = [f"Water the {subject} early, " + f"feed {subject} well, " * 6 for subject in SUBJECTS]

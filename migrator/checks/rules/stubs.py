@@ -1,0 +1,24 @@
+"""What is left to compare of a turn in which a stub stood in for a tool's result."""
+
+from dataclasses import replace
+
+from migrator.checks.pair import STUB
+from migrator.core.history import ToolUse, Turn
+
+
+def is_stubbed(use: ToolUse) -> bool:
+    return use.result is not None and use.result.text == STUB
+
+
+def before_stubs(was: Turn, now: Turn) -> tuple[Turn, Turn]:
+    """Cut off what each side said after a stub, so that it reads as a turn that stops at a call."""
+    old_stubs = list(filter(is_stubbed, was.uses))
+    # What the candidate says of a result cannot be held against an original that never got one.
+    new_stubs = list(now.uses if old_stubs else filter(is_stubbed, now.uses))
+    return _up_to_first(old_stubs, was), _up_to_first(new_stubs, now)
+
+
+def _up_to_first(uses: list[ToolUse], turn: Turn) -> Turn:
+    if not uses:
+        return turn
+    return replace(turn, messages=turn.messages[: uses[0].position - turn.position + 1])
