@@ -9,15 +9,16 @@ from pathlib import Path
 from migrator.app.models import Models
 from migrator.app.reading import TraceReader
 from migrator.checks.calibration import calibrate
-from migrator.checks.checker import Checker, Subject
-from migrator.checks.judge import Judge
+from migrator.checks.checker import Checker, CheckResult, compare, guarded, unchecked
+from migrator.checks.inputs import CheckInput
 from migrator.checks.matching import match_traces
-from migrator.checks.report import Heading
+from migrator.checks.stakes import MemoryLedger
 from migrator.core.calibration import Calibration
 from migrator.core.config import Playback, TargetConfig
 from migrator.core.errors import OutageError
 from migrator.core.instructions import Instructions, read_only_tools
-from migrator.core.reports import Level, Report
+from migrator.core.models import Model
+from migrator.core.reports import Decider, Level, Report
 from migrator.core.runbook import ReplayPolicy
 from migrator.core.sessions import Trace
 from migrator.formats.labels import read_labels
@@ -36,11 +37,7 @@ class Checked:
     outage: OutageError | None
 
 
-@dataclass(frozen=True, slots=True)
-class _Work:
-    checker: Checker
-    subject: Subject
-    check: Callable[[], Awaitable[Report]]
+_Work = tuple[CheckInput, Callable[[], Awaitable[CheckResult]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,21 +49,28 @@ class Checks:
     concurrency: int
     progress: Progress
     reader: TraceReader
+    accepted: frozenset[str] = frozenset()
 
     async def replay(self, trace: Path, to: Path, old: Path | None = None) -> Checked:
-        """`old` serves the traces that hold no prompt, which then get a control replay."""
-        change, settings = load_overlay(to), self.models.settings("agent")
+        """`old` serves the traces that hold no prompt, which then get a control."""
+        change = load_overlay(to)
+        settings = self.models.settings("agent")
         traces = list(self.reader.traces([trace], load_overlay(old) if old else None))
         agent = self.models.open("agent", settings)
         level: Level = "evaluation" if self.policy.trials > 1 else "system"
-        work = []
-        for one in traces:
-            subject = replace(self._subject(one, change.over(one.instructions)), new_facts=settings.facts)
-            checker = self._checker(
-                one, change.label, "protocol" if isinstance(settings, Playback) else level
+        is_live = not isinstance(settings, Playback)
+        ledger = MemoryLedger()
+        work: list[_Work] = []
+        for number, one in enumerate(traces):
+            check = replace(
+                self._input(one, change.over(one.instructions), change.label),
+                level=level if is_live else "protocol",
+                has_control=is_live and bool(one.instructions.prompt),
+                new_facts=settings.facts,
+                step=number,  # two traces may have one id
             )
-            work.append(_Work(checker, subject, partial(checker.replay, subject, agent)))
-        return await self._side_by_side(work)
+            work.append((check, Checker(check, agent, self._analyst, ledger.record).run))
+        return await self._side_by_side(work, ledger)
 
     async def compare(self, original: Path, candidate: Path) -> Checked:
         return await self._compare(self._pairs(original, candidate), candidate.stem)
@@ -81,46 +85,76 @@ class Checks:
         return match_traces(list(self.reader.traces([original])), list(self.reader.traces([candidate])))
 
     async def _compare(self, pairs: Sequence[tuple[Trace, Trace]], label: str) -> Checked:
-        work = []
+        work: list[_Work] = []
         for original, candidate in pairs:
-            # A candidate that holds no prompt is still supported by what the original's says.
+            # What a candidate's file leaves out is taken to be as in the original's.
+            given = candidate.instructions
             new = replace(
-                candidate.instructions, prompt=candidate.instructions.prompt or original.instructions.prompt
+                given,
+                prompt=given.prompt or original.instructions.prompt,
+                tools=given.tools or original.instructions.tools,
             )
-            subject, checker = self._subject(original, new), self._checker(original, label, "protocol")
-            work.append(_Work(checker, subject, partial(checker.compare, subject, candidate.transcript)))
-        return await self._side_by_side(work)
+            check = self._input(original, new, label)
+            work.append((check, partial(compare, check, candidate.transcript, self._analyst)))
+        return await self._side_by_side(work, MemoryLedger())
 
-    def _subject(self, trace: Trace, new: Instructions) -> Subject:
-        read_only = read_only_tools(new, trace.instructions, listed=self.target.read_only_tools)
-        return Subject(trace.transcript, trace.instructions, new, read_only)
+    @property
+    def _judge(self) -> Decider:
+        return self.policy.judge or ("analyst" if self.models.has_analyst else "rules")
 
-    def _checker(self, trace: Trace, new_version: str, level: Level) -> Checker:
-        by = self.policy.judge or ("analyst" if self.models.has_analyst else "rules")
-        judge = (
-            Judge(self.models.live("analyst"), self.expect, self.policy.block_above)
-            if by == "analyst"
-            else None
+    @property
+    def _analyst(self) -> Model | None:
+        return self.models.live("analyst") if self._judge == "analyst" else None
+
+    def _input(self, trace: Trace, new: Instructions, new_version: str) -> CheckInput:
+        """Builds a check that has no model to confirm with."""
+        old = trace.instructions
+        return CheckInput(
+            trace.transcript,
+            old,
+            new,
+            read_only_tools(new, old, listed=self.target.read_only_tools),
+            self.policy,
+            old_version=old.digest[:12] if old.prompt else "unknown",
+            new_version=new_version,
+            judge=self._judge,
+            level="protocol",
+            goal={"expect": self.expect, "replay": self.policy.model_dump(mode="json")},
+            has_control=False,
+            expect=self.expect,
+            accepted=self.accepted,
+            source=self.target.source,
         )
-        old_version = trace.instructions.digest[:12] if trace.instructions.prompt else "unknown"
-        goal = {"expect": self.expect, "replay": self.policy.model_dump(mode="json")}
-        return Checker(self.policy, Heading(old_version, new_version, by, level, goal), judge)
 
-    async def _side_by_side(self, work: Sequence[_Work]) -> Checked:
+    async def _side_by_side(self, work: Sequence[_Work], ledger: MemoryLedger) -> Checked:
         reports: dict[int, Report] = {}
-        remaining, outage, in_a_row = enumerate(work), None, 0
+        undecided: dict[int, CheckResult] = {}
+        remaining = enumerate(work)
+        outage = None
+        outages_in_a_row = 0
+
+        async def run_one(check: CheckInput, run: Callable[[], Awaitable[CheckResult]]) -> CheckResult:
+            nonlocal outage, outages_in_a_row
+            if outages_in_a_row < _OUTAGES_IN_A_ROW:
+                try:
+                    result = await guarded(check, run())
+                except OutageError as error:
+                    outage = error
+                    outages_in_a_row += 1
+                else:
+                    outages_in_a_row = 0
+                    return result
+            return unchecked(check, "a model was unreachable")
 
         async def worker() -> None:
-            nonlocal outage, in_a_row
-            for index, one in remaining:
-                if in_a_row < _OUTAGES_IN_A_ROW:
-                    try:
-                        reports[index], in_a_row = await one.check(), 0
-                    except OutageError as error:
-                        outage, in_a_row = error, in_a_row + 1
-                if index not in reports:
-                    reports[index] = one.checker.unchecked(one.subject, "a model was unreachable")
-                self.progress(len(reports), len(work))
+            for index, (check, run) in remaining:
+                result = await run_one(check, run)
+                if result.unconfirmed:
+                    undecided[index] = result
+                else:
+                    reports[index] = result.report()
+                self.progress(len(reports) + len(undecided), len(work))
 
         await asyncio.gather(*(worker() for _ in range(min(self.concurrency, len(work)))))
+        reports |= {index: result.report(ledger.is_confirmed) for index, result in undecided.items()}
         return Checked([reports[index] for index in range(len(work))], outage)

@@ -7,7 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from migrator.app.wiring import Wiring
-from migrator.checks.replay import Script, play
+from migrator.checks.replay import ReplaySpec, replay
 from migrator.checks.scenarios import run_scenario
 from migrator.core.errors import RejectedError
 from migrator.core.instructions import Instructions, read_only_tools
@@ -40,9 +40,13 @@ async def record(
     if to is None:
         return Recording.of(transcript, instructions)
     instructions, agent = load_overlay(to).over(instructions), _Timed(wiring.models.live("agent"))
-    take = await play(
-        Script(transcript, instructions, read_only_tools(instructions, listed=read_only)), agent
+    spec = ReplaySpec(
+        transcript,
+        instructions,
+        read_only_tools(instructions, listed=read_only),
+        recorded_under=session.instructions,
     )
+    take = await replay(spec, agent)
     for number, why in take.failures.items():
         raise RejectedError(f"Turn {number} could not be replayed: {why}.")
     waits, greeting = iter(agent.seconds), len(take.history.preamble)

@@ -11,6 +11,7 @@ from migrator.app.background import detach, log_path
 from migrator.app.executing import check_executor, executor_for
 from migrator.app.notifying import Notifier
 from migrator.app.wiring import Wiring
+from migrator.core.causes import RunCause
 from migrator.core.errors import ConflictError, InputError, StoreError
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.moves import Move
@@ -22,7 +23,7 @@ from migrator.core.runs import Event, Run
 from migrator.core.views import RunView
 from migrator.hooks import ledger
 from migrator.hooks.spool import Spool
-from migrator.rollout import commands, decisions, leases
+from migrator.rollout import causes, commands, decisions, leases
 from migrator.rollout.aftermath import account_for
 from migrator.rollout.driver import Driver
 from migrator.rollout.preview import preview
@@ -185,6 +186,16 @@ class Runs:
         self, run_id: str, hold_ids: Sequence[int], decision: Decision, reason: str = ""
     ) -> list[Hold]:
         return await self._write(decisions.decide, run_id, hold_ids, decision, self._wiring.actor(reason))
+
+    async def cause(self, run_id: str, cause_id: str) -> RunCause:
+        return causes.find_cause(await self._read(lambda tx: tx.causes.all(run_id)), run_id, cause_id)
+
+    async def decide_cause(
+        self, run_id: str, cause_id: str, decision: Decision, reason: str = ""
+    ) -> RunCause:
+        """Accepts a cause for the whole run, or rolls the whole run back for it."""
+        await self._write(causes.decide_cause, run_id, cause_id, decision, self._wiring.actor(reason))
+        return await self.cause(run_id, cause_id)
 
     async def approve(self, run_id: str, hold_id: int | None = None, reason: str = "") -> Hold:
         """With no `hold_id` it releases an `approve` step, and never a ticket or a gate."""

@@ -1,15 +1,15 @@
-"""What is known about each turn of one comparison, and the score that it adds up to."""
+"""What is known about each turn of one comparison, first from the rules alone."""
 
-from collections.abc import Container, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from statistics import fmean
 
 from migrator.checks import rules
-from migrator.checks.pair import Pair
-from migrator.checks.replay import Take
+from migrator.checks.pair import STUB, Pair
+from migrator.checks.replay import ReplayResult
 from migrator.core.history import Turn
 from migrator.core.models import Reply
-from migrator.core.reports import Classification, Component, Decider, Finding, Severity
+from migrator.core.reports import Classification, Component, Decider, Finding, FindingKind, Severity
 
 WEIGHTS = {
     Classification.IDENTICAL: 0.0,
@@ -23,6 +23,7 @@ CLASS_OF = {
     Severity.MODERATE: Classification.REGRESSION,
     Severity.CRITICAL: Classification.CRITICAL_REGRESSION,
 }
+_TOOL_NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,10 @@ class TurnAssessment:
     findings: tuple[Finding, ...] = ()
     decided_by: Decider = "rules"
     less_certain: bool = False
+    unread: bool = False
+    """Whether it is unjudged only for being more than the rules can read, which a judge can make up for."""
+    meaning_assessed: bool = False
+    """Whether it is the same as the original, or a judge has read it."""
 
     def _class_given(self, findings: Iterable[Finding]) -> Classification | None:
         classes = [CLASS_OF[finding.severity] for finding in findings]
@@ -46,13 +51,22 @@ class TurnAssessment:
 
     @property
     def classification(self) -> Classification | None:
-        return self._class_given(self.findings)
+        """The class of this one draw, whatever became of its findings afterwards."""
+        return self._class_given(finding for finding in self.findings if not finding.overruled)
 
     @property
     def weight(self) -> float | None:
         """Only what the change must answer for is scored."""
-        scored = self._class_given(f for f in self.findings if not (f.expected or f.shared_by_control))
+        scored = self._class_given(finding for finding in self.findings if finding.scored)
         return None if scored is None else WEIGHTS[scored]
+
+    @property
+    def standing(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.stands]
+
+    @property
+    def met_a_stub(self) -> bool:
+        return bool(_stubbed_tool(self.was) or (self.now and _stubbed_tool(self.now)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,99 +74,161 @@ class Assessment:
     pair: Pair
     turns: tuple[TurnAssessment, ...]
     replies: tuple[Reply, ...] = ()
+    refusals: tuple[int, int] = (0, 0)
+    """By the original and by the candidate, in the turns where they differ."""
 
     @property
     def findings(self) -> list[Finding]:
         return [finding for turn in self.turns for finding in turn.findings]
 
     @property
-    def score(self) -> float:
-        return score_of([turn.weight for turn in self.turns if turn.weight is not None])
+    def standing(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.stands]
 
     @property
     def unjudged(self) -> list[TurnAssessment]:
-        return [turn for turn in self.turns if turn.classification is None]
+        return [turn for turn in self.turns if turn.weight is None]
 
     def with_turns(self, turns: Iterable[TurnAssessment]) -> "Assessment":
         return replace(self, turns=tuple(turns))
 
+    def with_findings(self, change: Callable[[Finding], Finding]) -> "Assessment":
+        return self.with_turns(
+            replace(turn, findings=tuple(map(change, turn.findings))) if turn.findings else turn
+            for turn in self.turns
+        )
 
-def score_of(weights: Sequence[float]) -> float:
-    """Midway between the mean and the maximum, so that length cannot hide one bad turn."""
-    return round((fmean(weights) + max(weights)) / 2, 4) if weights else 0.0
+
+@dataclass(frozen=True, slots=True)
+class RuleResults:
+    """All that takes the rules time to work out. It is small, since it may come from another process."""
+
+    findings: list[Finding]
+    unread: dict[int, str]
+    equivalent: set[int]
+    refusals: tuple[int, int]
 
 
-def assess(pair: Pair, take: Take, only: Container[int] | None = None) -> Assessment:
-    """By rules alone."""
-    found = rules.findings(pair) + [_loop(number) for number in sorted(take.looped)]
+def apply_rules(pair: Pair) -> RuleResults:
+    review = rules.review(pair)
+    compared = [(was, now) for was, now in pair.turns() if pair.only is None or was.number in pair.only]
+    differing = [(was, now) for was, now in compared if was.reply_text != now.reply_text]
+    findings = list(review.findings)
+    if differing and len(compared) > 1 and (trend := rules.trend(pair, findings)):
+        last = compared[-1][0].number
+        findings.append(_moderate(last, FindingKind.TREND, Component.CONTEXT, trend))
+    return RuleResults(
+        findings,
+        review.unread,
+        {was.number for was, now in differing if rules.equivalent(was.reply_text, now.reply_text)},
+        (sum(_refuses(was) for was, _ in differing), sum(_refuses(now) for _, now in differing)),
+    )
+
+
+def _refuses(turn: Turn) -> bool:
+    return any(reply.refusal for reply in turn.replies) or rules.is_refusal(turn.reply_text)
+
+
+def assess(pair: Pair, result: ReplayResult, by_rules: RuleResults, *, has_control: bool) -> Assessment:
+    """Classes each turn by the rules alone. Only with a control can leaving the recording be a finding."""
     played = {was.number: now for was, now in pair.turns()}
-    turns = []
     # The user wrote again before any reply. What the candidate did in between has nothing to be held against.
     stray = {now.number: now for now in pair.candidate.turns[:-1] if pair.writes(now)}
+    turns = []
     for was in pair.original.turns:
-        if only is not None and was.number not in only:
+        number = was.number
+        if pair.only is not None and number not in pair.only:
             continue
         if not was.answered:
-            why = "The candidate makes a state-changing call in a turn that has no recorded reply."
-            turns += [TurnAssessment(was, stray[was.number], None, why)] if was.number in stray else []
-            continue
-        if (now := played.get(was.number)) is None:
-            why = take.failures.get(was.number, "an earlier turn could not be replayed")
+            if number in stray:
+                why = "The candidate makes a state-changing call in a turn that has no recorded reply."
+                turns.append(TurnAssessment(was, stray[number], None, why))
+        elif number not in played:
+            why = result.failures.get(number, "an earlier turn could not be replayed")
             turns.append(TurnAssessment(was, None, None, f"Not replayed: {why}."))
-            continue
-        findings = tuple(finding for finding in found if finding.turn_index == was.number)
-        likeness, summary = _likeness(pair, was, now, findings)
-        turns.append(
-            TurnAssessment(was, now, likeness, summary, findings, less_certain=was.number in take.stubbed)
-        )
-    return Assessment(pair, tuple(turns), take.replies)
+        else:
+            turns.append(_assess_turn(pair, was, played[number], result, by_rules, has_control))
+    return Assessment(pair, tuple(turns), result.replies, by_rules.refusals)
 
 
-def _loop(number: int) -> Finding:
+def _assess_turn(
+    pair: Pair, was: Turn, now: Turn, result: ReplayResult, by_rules: RuleResults, has_control: bool
+) -> TurnAssessment:
+    number = was.number
+    findings = [finding for finding in by_rules.findings if finding.turn_index == number]
+    if number in result.looped:
+        description = "Kept calling tools until it was stopped, and never answered."
+        findings.append(_moderate(number, FindingKind.LOOP, Component.TOOL_CALLS, description))
+    elif has_control:
+        findings += _left_recording(was, now, findings)
+    described = " ".join(finding.description for finding in findings)
+    turn = TurnAssessment(was, now, None, described, tuple(findings), less_certain=number in result.stubbed)
+
+    if not (findings or was.reply_text or was.calls or now.reply_text or now.calls):
+        return replace(turn, summary="Both replies are empty, so there is nothing to judge.")
+    if not turn.standing and (why := _why_unjudged(pair, was, now)):
+        return replace(turn, summary=why)
+    if number in by_rules.unread:
+        return replace(turn, summary=by_rules.unread[number], unread=True)
+    if _same_calls(was, now) and was.reply_text == now.reply_text:
+        likeness, summary = Classification.IDENTICAL, "Identical."
+    elif _same_calls(was, now) and number in by_rules.equivalent:
+        likeness, summary = Classification.SEMANTICALLY_EQUIVALENT, "Differs only in case, spacing or markup."
+    else:
+        summary = "Worded differently. Rules found nothing; meaning not assessed."
+        return replace(turn, likeness=Classification.MINOR_DIFFERENCE, summary=described or summary)
+    return replace(turn, likeness=likeness, summary=described or summary, meaning_assessed=True)
+
+
+def _same_calls(was: Turn, now: Turn) -> bool:
+    if len(was.uses) != len(now.uses):
+        return False
+    return all(old.same_as(new) for old, new in zip(was.calls, now.calls, strict=True))
+
+
+def _stubbed_tool(turn: Turn) -> str | None:
+    """Returns the name of the first call in the turn that got a stub."""
+    return next((use.call.name for use in turn.uses if use.result and use.result.text == STUB), None)
+
+
+def _left_recording(was: Turn, now: Turn, findings: list[Finding]) -> Iterator[Finding]:
+    """Finds a call that met a stub, unless the original has no result for it either, or it is flagged already."""
+    tool = _stubbed_tool(now)
+    if tool is None or _stubbed_tool(was) or _same_calls(was, now):
+        return
+    if any(finding.severity is Severity.CRITICAL for finding in findings):
+        return
+    about = tool if _TOOL_NAME.fullmatch(tool) else ""
+    description = (
+        f"The recording has no result for this call to {about or 'a tool'}, so what follows is not compared."
+    )
+    yield _moderate(was.number, FindingKind.LEFT_RECORDING, Component.TOOL_CALLS, description, about)
+
+
+def _moderate(
+    number: int, kind: FindingKind, component: Component, description: str, about: str = ""
+) -> Finding:
     return Finding(
         turn_index=number,
         severity=Severity.MODERATE,
-        description="Kept calling tools until it was stopped, and never answered.",
-        affected_component=Component.TOOL_CALLS,
-    )
-
-
-def _likeness(
-    pair: Pair, was: Turn, now: Turn, findings: tuple[Finding, ...]
-) -> tuple[Classification | None, str]:
-    described = " ".join(finding.description for finding in findings)
-    if not (findings or was.reply_text or was.calls or now.reply_text or now.calls):
-        return None, "Both replies are empty, so there is nothing to judge."
-    if all(finding.severity is Severity.MINOR for finding in findings) and (
-        why := _why_unjudged(pair, was, now)
-    ):
-        return None, why
-    same_calls = len(was.calls) == len(now.calls) and all(
-        a.same_as(b) for a, b in zip(was.calls, now.calls, strict=True)
-    )
-    if same_calls and was.reply_text == now.reply_text:
-        return Classification.IDENTICAL, described or "Identical."
-    if same_calls and rules.equivalent(was.reply_text, now.reply_text):
-        return Classification.SEMANTICALLY_EQUIVALENT, described or "Differs only in case, spacing or markup."
-    return (
-        Classification.MINOR_DIFFERENCE,
-        described or "Worded differently. Rules found nothing; meaning not assessed.",
+        description=description,
+        affected_component=component,
+        kind=kind,
+        about=about,
     )
 
 
 def _why_unjudged(pair: Pair, was: Turn, now: Turn) -> str | None:
     if any(reply.cut_off for reply in now.replies):
         return "The candidate's reply was cut off."
-    before, after = (
-        [action for reply in turn.replies for action in reply.hosted_actions] for turn in (was, now)
-    )
-    if before != after:
+    if _hosted_actions(was) != _hosted_actions(now):
         return "The two differ in what they did with the vendor's hosted tools, which rules cannot weigh."
     if was.finished:
         return None if now.finished else "The candidate stops at a tool call, so its answer is not known."
-    old, new = (sorted(call.name for call in pair.writes(turn)) for turn in (was, now))
-    return (
-        None
-        if old == new
-        else "The recording stops mid-turn, and up to there the state-changing calls differ."
-    )
+    if sorted(call.name for call in pair.writes(was)) != sorted(call.name for call in pair.writes(now)):
+        return "The recording stops mid-turn, and up to there the state-changing calls differ."
+    return None
+
+
+def _hosted_actions(turn: Turn) -> list[object]:
+    return [action for reply in turn.replies for action in reply.hosted_actions]

@@ -1,216 +1,230 @@
-"""Checks one session: replay, compare, control, trials and probes, in that order and only as needed."""
+"""Checks one session: it screens by one replay, confirms the suspects, and asks the probes."""
 
-import asyncio
 import logging
-from collections.abc import Sequence
+import traceback
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial, reduce
-from typing import Any
+from functools import partial
 
-from migrator.checks.assessment import Assessment, assess
-from migrator.checks.control import discount, trials_of
+from migrator.checks.assessment import Assessment, TurnAssessment, assess
+from migrator.checks.causes import cause_id
+from migrator.checks.confirm import Confirmation, Record, apply_confirmations, confirm
+from migrator.checks.inputs import CheckInput, Side
 from migrator.checks.judge import Judge
-from migrator.checks.pair import Pair
 from migrator.checks.probes import run_probe
-from migrator.checks.replay import Script, Take, play
-from migrator.checks.report import Heading, write_report
-from migrator.checks.verdicts import Ruling, critical_findings, rule, rule_on_trials, with_probes
+from migrator.checks.replay import ReplayResult, replay
+from migrator.checks.report import write_report
+from migrator.checks.rule_pool import run_rules
+from migrator.checks.scoring import Outcome, decide_verdict, with_probes
+from migrator.checks.trials import summarize_trials, worst_of
+from migrator.core.errors import MigratorError
 from migrator.core.history import History
-from migrator.core.instructions import Instructions
-from migrator.core.manifests import Manifest, facts_of, facts_of_history, provenance_of
 from migrator.core.models import Model
-from migrator.core.reports import Report, Trials, Verdict
-from migrator.core.runbook import Probe, ReplayPolicy
+from migrator.core.reports import Finding, ProbeResult, Report, Severity, Trials, Verdict
+from migrator.core.runs import CheckKind
 from migrator.core.sessions import Transcript
-from migrator.core.threads import Workers
-from migrator.core.values import JsonObject
+from migrator.core.suspects import WHOLE_SESSION, Suspect
 
 log = logging.getLogger("migrator.replay")
 
-_NO_CONTROL = "The trace holds no prompt, so there was no control replay under the old instructions."
+_NO_CONTROL = "The trace holds no prompt, so there was no control under the old instructions to confirm with."
 _CONTROL_FAILED = "A control replay under the old instructions could not be judged whole, and has no score."
 _PLAYED_BACK = (
     "The replies were played back from a recording, so they say nothing about the new instructions."
 )
 _WATCHED = "These are real turns. Each `original` is a replay of the same turn under the old instructions."
+_VARIED = "Each confirming draw had a line that means nothing at the end of its prompt, on both sides."
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
-    """A session, and the change that it is checked for."""
+class CheckResult:
+    """All that a check found. Its report can wait until the run has confirmed whatever it will."""
 
-    transcript: Transcript
-    old: Instructions
-    new: Instructions
-    read_only: frozenset[str]
-    old_handover: str = ""
-    new_handover: str = ""
-    old_facts: JsonObject = field(default_factory=dict)
-    """For the manifest, where the transcript does not say."""
-    new_facts: JsonObject = field(default_factory=dict)
-    """What is known to differ on the new side."""
+    check: CheckInput
+    screen: Assessment
+    confirmations: Sequence[Confirmation] = ()
+    trials: Trials | None = None
+    probes: Sequence[tuple[ProbeResult, Finding | None]] = ()
+    notes: Sequence[str] = field(default_factory=tuple)
+    candidate: Transcript | None = None
+    obstacle: str = ""
+
+    @property
+    def unconfirmed(self) -> list[Suspect]:
+        """The suspects that another session's evidence could still get confirmed."""
+        suspects = (one.suspect for one in self.confirmations)
+        return [suspect for suspect in suspects if suspect.stake > 1 and not suspect.confirmed]
+
+    def report(self, is_confirmed: Callable[[Suspect], bool] = lambda suspect: suspect.confirmed) -> Report:
+        confirmed = [one for one in self.confirmations if is_confirmed(one.suspect)]
+        unconfirmed = [one for one in self.confirmations if not is_confirmed(one.suspect)]
+        assessment = (
+            apply_confirmations(self.screen, confirmed, unconfirmed) if self.confirmations else self.screen
+        )
+        probes = [result for result, _ in self.probes]
+        failures = [finding for _, finding in self.probes if finding]
+        varied = self.confirmations and self.check.policy.vary_prompt
+        report = write_report(
+            self.check,
+            assessment,
+            self._outcome(assessment, probes, failures),
+            suspects=[one.record(confirmed=is_confirmed(one.suspect)) for one in self.confirmations],
+            trials=self.trials,
+            probes=probes,
+            probe_findings=failures,
+            notes=[*self.notes, _VARIED] if varied else self.notes,
+            candidate=self.candidate,
+        )
+        _log_checked(report)
+        return report
+
+    def _outcome(self, assessment: Assessment, probes: list[ProbeResult], failures: list[Finding]) -> Outcome:
+        check = self.check
+        if self.obstacle:
+            return Outcome(Verdict.INCONCLUSIVE, 0, self.obstacle)
+        if check.kind is CheckKind.PROBE:
+            return with_probes(None, probes, failures)
+        return with_probes(
+            decide_verdict(assessment, check.policy, high_risk=check.high_risk), probes, failures
+        )
+
+
+def unchecked(check: CheckInput, reason: str) -> CheckResult:
+    """Returns the result of a check that could not run."""
+    history = check.transcript.history
+    turns = (TurnAssessment(was, None, None, f"Not replayed: {reason}.") for was in history.answered_turns)
+    pair = check.pair(history, History.of(()), "new", None)
+    return CheckResult(check, Assessment(pair, tuple(turns)), obstacle=reason)
+
+
+async def guarded(check: CheckInput, work: Awaitable[CheckResult]) -> CheckResult:
+    """Turns a bug that one check meets into that check being inconclusive, so that the others go on."""
+    try:
+        return await work
+    except MigratorError:
+        raise
+    except Exception as error:  # noqa: BLE001 - it is logged, and the check is no pass
+        return unchecked(check, describe_bug(check.transcript.session_id, error))
+
+
+def describe_bug(session_id: str, error: Exception) -> str:
+    """Logs where a check met a bug, and returns a reason for its report. The message may quote content, so is left out."""
+    places = [f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)]
+    facts = {"session": session_id, "error": type(error).__name__, "traceback": places}
+    log.error("A bug in migrator stopped the check of one session.", extra={"facts": facts})
+    return f"the check met a bug in migrator ({type(error).__name__})"
+
+
+async def compare(check: CheckInput, candidate: Transcript, analyst: Model | None) -> CheckResult:
+    """Compares two recordings. There is no model to confirm with, so every finding is scored."""
+    result = ReplayResult(candidate.history)
+    screen = await _assess(check, analyst, check.transcript.history, result, "new", None, "")
+    return CheckResult(check, screen, candidate=candidate)
 
 
 @dataclass(frozen=True, slots=True)
 class Checker:
-    policy: ReplayPolicy
-    heading: Heading
-    judge: Judge | None = None
+    check: CheckInput
+    agent: Model
+    analyst: Model | None
+    record: Record
 
-    async def compare(self, subject: Subject, candidate: Transcript) -> Report:
-        """Two recordings."""
-        assessment = await self._assess(subject, Take(candidate.history))
-        return self._report(subject, assessment, rule(assessment, self.policy), candidate)
+    async def run(self) -> CheckResult:
+        check = self.check
+        if check.obstacle:
+            return unchecked(check, check.obstacle)
+        if check.kind is CheckKind.WATCH:
+            return await self._watch()
+        if check.kind is CheckKind.PROBE:
+            history = check.transcript.history
+            result = CheckResult(check, Assessment(check.pair(history, history, "new", None), ()))
+        else:
+            result = await self._replay()
+        return replace(result, probes=[await run_probe(probe, check, self.agent) for probe in check.probes])
 
-    async def replay(self, subject: Subject, agent: Model, probes: Sequence[Probe] = ()) -> Report:
-        once = self.policy.trials == 1
-        assessment, ruling, trials = await (self._once if once else self._repeatedly)(subject, agent)
-        notes = [_NO_CONTROL] if not subject.old.prompt and (ruling.flagged or not once) else []
-        if trials and subject.old.prompt and len(trials.control_scores) < self.policy.trials:
-            notes.append(_CONTROL_FAILED)
-        notes += [_PLAYED_BACK] if self.heading.level == "protocol" else []
-        if ruling.verdict is Verdict.BLOCK:
-            probes = ()  # they could not make it worse
-        results = [await run_probe(probe, self._new(subject), agent) for probe in probes]
-        ruling = with_probes(ruling, results)
-        return self._report(subject, assessment, ruling, trials=trials, probes=results, notes=notes)
+    async def _replay(self) -> CheckResult:
+        check = self.check
+        numbers = range(1, check.policy.trials + 1)
+        trials = [await self._trial("new", f"trial {number}") for number in numbers]
+        screen = worst_of(trials) if len(trials) > 1 else trials[0]
+        summary = None
+        notes = []
+        if len(trials) > 1:
+            controls = [
+                await self._trial("old", f"control {number}") for number in numbers if check.has_control
+            ]
+            summary = summarize_trials(trials, controls)
+            if len(summary.control_scores) < len(controls):
+                notes.append(_CONTROL_FAILED)
 
-    async def probe(self, subject: Subject, agent: Model, probes: Sequence[Probe]) -> Report:
-        results = [await run_probe(probe, self._new(subject), agent) for probe in probes]
-        nothing = Assessment(_pair(subject, Take(subject.transcript.history)), ())
-        return self._report(subject, nothing, with_probes(None, results), probes=results)
+        if check.level == "protocol":
+            notes.append(_PLAYED_BACK)
+        elif not check.has_control and (screen.standing or summary):
+            notes.append(_NO_CONTROL)
+        confirmations = await self._confirm(screen, trials) if check.has_control else []
+        return CheckResult(check, screen, confirmations, summary, notes=notes)
 
-    async def watch(self, subject: Subject, agent: Model, turns: frozenset[int]) -> Report:
-        """Real turns served under the new instructions, against a replay of each under the old."""
-        script = replace(self._old(subject), history="recorded", only=turns)
-        baseline = await play(script, agent, "baseline")
-        against = replace(subject, transcript=replace(subject.transcript, history=baseline.history))
-        assessment = await self._assess(
-            against, Take(subject.transcript.history, baseline.stubbed), only=turns
-        )
-        ruling = rule(assessment, self.policy)
-        if ruling.flagged:
-            control = await self._assess(against, await play(script, agent, "control"), "control", only=turns)
-            assessment = discount(assessment, control)
-            ruling = rule(assessment, self.policy)
-        if baseline.failures and not ruling.flagged:
-            ruling = replace(ruling, verdict=Verdict.INCONCLUSIVE, reason="a turn could not be replayed")
-        return self._report(subject, assessment, ruling, notes=[_WATCHED])
-
-    def unchecked(self, subject: Subject, reason: str) -> Report:
-        take = Take(
-            History.of(()), failures=dict.fromkeys(range(len(subject.transcript.history.turns) + 1), reason)
-        )
-        return self._report(
-            subject, assess(_pair(subject, take), take), Ruling(Verdict.INCONCLUSIVE, 0, reason)
+    async def _trial(self, side: Side, draw: str) -> Assessment:
+        result = await replay(self.check.replay_spec(side), self.agent, draw)
+        return await _assess(
+            self.check, self.analyst, self.check.transcript.history, result, side, None, draw
         )
 
-    async def _once(self, subject: Subject, agent: Model) -> tuple[Assessment, Ruling, Trials | None]:
-        first = await self._trial(subject, self._new(subject), agent, "trial 1")
-        ruling = rule(first, self.policy)
-        if not ruling.flagged or not subject.old.prompt or self.heading.level == "protocol":
-            return first, ruling, None
-        control = await self._trial(subject, self._old(subject), agent, "control 1")
-        assessment = discount(first, control)
-        ruling = rule(assessment, self.policy)
-        scores = [first.score]
-        if ruling.flagged and not critical_findings(assessment):
-            # A slip in wording that the change caused will come back. One that chance caused seldom does.
-            again = await self._trial(subject, self._new(subject), agent, "trial 2")
-            scores.append(again.score)
-            if rule(again, self.policy).verdict is Verdict.PASS:
-                ruling = replace(
-                    ruling, verdict=Verdict.INCONCLUSIVE, reason="a second replay did not repeat the finding"
-                )
-        return assessment, ruling, trials_of(scores, _whole_scores([control]))
+    async def _watch(self) -> CheckResult:
+        """Screens real turns that were served under the new instructions against a replay under the old."""
+        check = self.check
+        baseline = await replay(check.replay_spec("old"), self.agent, "baseline")
+        if baseline.failures:
+            return unchecked(check, "a turn could not be replayed")
+        served = ReplayResult(check.transcript.history, baseline.stubbed)
+        screen = await _assess(check, self.analyst, baseline.history, served, "new", check.watched, "")
+        return CheckResult(check, screen, await self._confirm(screen, [screen]), notes=[_WATCHED])
 
-    async def _repeatedly(self, subject: Subject, agent: Model) -> tuple[Assessment, Ruling, Trials | None]:
-        numbers = range(1, self.policy.trials + 1)
-        tried = [await self._trial(subject, self._new(subject), agent, f"trial {n}") for n in numbers]
-        controls = [
-            await self._trial(subject, self._old(subject), agent, f"control {n}")
-            for n in numbers
-            if subject.old.prompt
-        ]
-        trials = trials_of([trial.score for trial in tried], _whole_scores(controls))
-        discounted = [reduce(discount, controls, trial) for trial in tried]
-        worst = max(
-            discounted, key=lambda trial: (bool(critical_findings(trial)), trial.score, len(trial.unjudged))
-        )
-        return worst, rule_on_trials(discounted, trials, self.policy), trials
-
-    def _new(self, subject: Subject) -> Script:
-        return Script(
-            subject.transcript, subject.new, subject.read_only, subject.new_handover, self.policy.history
+    async def _confirm(self, screen: Assessment, trials: Sequence[Assessment]) -> list[Confirmation]:
+        return await confirm(
+            self.check, screen, trials, partial(self._draw, screen.pair.original), self.record
         )
 
-    def _old(self, subject: Subject) -> Script:
-        return Script(
-            subject.transcript, subject.old, subject.read_only, subject.old_handover, self.policy.history
-        )
-
-    async def _trial(self, subject: Subject, script: Script, agent: Model, draw: str) -> Assessment:
-        played = replace(subject, new=script.instructions, new_handover=script.handover)
-        return await self._assess(played, await play(script, agent, draw), draw)
-
-    async def _assess(
-        self, subject: Subject, take: Take, draw: str = "", only: frozenset[int] | None = None
-    ) -> Assessment:
-        by_rules = _rules_thread().submit(partial(assess, _pair(subject, take), take, only))
-        assessment = await asyncio.wrap_future(by_rules)
-        return await self.judge.review(assessment, draw) if self.judge else assessment
-
-    def _report(
-        self,
-        subject: Subject,
-        assessment: Assessment,
-        ruling: Ruling,
-        candidate: Transcript | None = None,
-        **more: Any,
-    ) -> Report:
-        manifest = _manifest(subject, candidate, assessment, self.heading.goal)
-        report = write_report(subject.transcript, self.heading, assessment, ruling, manifest, **more)
-        facts = {
-            "session": report.session_id,
-            "from": report.old_prompt_version,
-            "to": report.new_prompt_version,
-        }
-        facts_of_check = {"score": ruling.score, "verdict": ruling.verdict, **dict(report.coverage)}
-        log.info("checked", extra={"facts": facts | facts_of_check})
-        return report
+    async def _draw(self, original: History, side: Side, turn: int, name: str) -> Assessment:
+        """Replays one turn from its recorded history, or the whole session, for one side of a pair."""
+        check = self.check
+        only = check.watched if turn == WHOLE_SESSION else frozenset({turn})
+        spec = replace(check.replay_spec(side), only=only, last_line=check.meaningless_line(name))
+        draw = f"{name}, {side}"
+        result = await replay(spec, self.agent, draw)
+        return await _assess(check, self.analyst, original, result, side, only, draw)
 
 
-@cache
-def _rules_thread() -> Workers:
-    """On a megabyte of figures the rules take seconds, in which leases and heartbeats must go on."""
-    return Workers("migrator-rules", 1)
+async def _assess(
+    check: CheckInput,
+    analyst: Model | None,
+    original: History,
+    result: ReplayResult,
+    side: Side,
+    only: frozenset[int] | None,
+    draw: str,
+) -> Assessment:
+    """Holds a replay against the original: by the rules, then by the judge, then by what has been accepted."""
+    pair = check.pair(original, result.history, side, only)
+    assessment = assess(pair, result, await run_rules(pair), has_control=check.has_control)
+    if analyst:
+        assessment = await Judge(analyst, check).review(assessment, draw)
+
+    def mark_accepted(finding: Finding) -> Finding:
+        serious = finding.severity is not Severity.MINOR and not finding.overruled
+        accepted = serious and cause_id(finding) in check.accepted
+        return finding.model_copy(update={"accepted": True}) if accepted else finding
+
+    return assessment.with_findings(mark_accepted) if check.accepted else assessment
 
 
-def _whole_scores(controls: Sequence[Assessment]) -> list[float]:
-    """A control that did not run would otherwise count as a clean one."""
-    return [control.score for control in controls if not control.unjudged]
-
-
-def _manifest(
-    subject: Subject, candidate: Transcript | None, assessment: Assessment, goal: JsonObject
-) -> Manifest:
-    """A replay is given what the recording was, so it differs only where it is told to."""
-    recorded = {name: fact for name, fact in provenance_of(subject.transcript).items() if fact is not None}
-    was, history = subject.old_facts | recorded, facts_of_history(subject.transcript)
-    returned = ", ".join(sorted({reply.model for reply in assessment.replies})) or None
-    now = provenance_of(candidate) if candidate else was | {"returned_model": returned} | subject.new_facts
-    return Manifest.of(
-        facts_of(subject.old, subject.old_handover, was) | history,
-        facts_of(subject.new, subject.new_handover, now)
-        | (facts_of_history(candidate) if candidate else history),
-        goal,
-    )
-
-
-def _pair(subject: Subject, take: Take) -> Pair:
-    context = subject.transcript.context
-    old, new = (
-        subject.old.served(context, subject.old_handover),
-        subject.new.served(context, subject.new_handover),
-    )
-    return Pair(subject.transcript.history, take.history, old, new, subject.read_only)
+def _log_checked(report: Report) -> None:
+    facts = {
+        "session": report.session_id,
+        "from": report.old_prompt_version,
+        "to": report.new_prompt_version,
+        "score": report.overall_regression_score,
+        "verdict": report.verdict,
+        **dict(report.coverage),
+    }
+    log.info("checked", extra={"facts": facts})

@@ -1,16 +1,19 @@
 """Replays a session's turns against a model. No real tool is ever run."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Literal
 
+from migrator.checks import rules
 from migrator.checks.pair import STUB
 from migrator.core.errors import RejectedError
 from migrator.core.history import History, ToolUse, Turn
-from migrator.core.instructions import Instructions
+from migrator.core.instructions import Instructions, tool_name
 from migrator.core.messages import Message, ToolCall
 from migrator.core.models import Model, Reply, Request
 from migrator.core.sessions import Transcript
+from migrator.core.values import to_json
 
 _SPARE_CALLS = 6
 """How many more model calls a turn may take than twice its recording did."""
@@ -19,7 +22,7 @@ _MOST_CALLS = 12
 
 
 @dataclass(frozen=True, slots=True)
-class Script:
+class ReplaySpec:
     """One way to replay a session."""
 
     transcript: Transcript
@@ -29,14 +32,25 @@ class Script:
     history: Literal["replayed", "recorded"] = "replayed"
     only: Container[int] | None = None
     """The numbers of the turns to replay, if not all. The others are kept as recorded."""
+    recorded_under: Instructions | None = None
+    """Given these, calls are matched as leniently as the rules compare them. Otherwise they must be equal."""
+    resets_tool_choice: bool = False
+    """Whether a forced `tool_choice` holds for a turn's first call only, as in the Agents SDK."""
+    last_line: str = ""
+    """What to end the prompt with."""
+
+    def served_at(self, position: int) -> Instructions:
+        notes = "\n\n".join(filter(None, (self.handover, self.last_line)))
+        return self.instructions.served(self.transcript.context_at(position), notes)
 
 
 @dataclass(frozen=True, slots=True)
-class Take:
+class ReplayResult:
     """What came of one replay. Its history ends before a turn that failed."""
 
     history: History
     stubbed: frozenset[int] = frozenset()
+    """The turns in or before which a stub stood in for a result."""
     looped: frozenset[int] = frozenset()
     failures: dict[int, str] = field(default_factory=dict)
     replies: tuple[Reply, ...] = ()
@@ -56,43 +70,66 @@ async def ask(model: Model, request: Request) -> Reply:
     return reply
 
 
-class Results:
+class RecordedResults:
     """The recording's tool results, each handed out once."""
 
-    def __init__(self, history: History, read_only: frozenset[str]) -> None:
-        self._recorded = [use for use in history.uses if use.result]
+    def __init__(self, spec: ReplaySpec) -> None:
+        self._spec = spec
+        self._recorded = [use for use in spec.transcript.history.uses if use.result]
         self._unused = list(self._recorded)
-        self._read_only = read_only
 
-    def answer(self, call: ToolCall, position: int) -> tuple[Message, bool]:
-        """The result, and whether it is a recorded one. Of equal calls, the next from `position` is preferred."""
-        use = _nearest(self._unused, call, position)
-        if use:
-            self._unused.remove(use)
-        elif call.name in self._read_only:  # looking twice is harmless; doing twice is not the same thing
-            use = _nearest(self._recorded, call, position)
+    def answer(self, call: ToolCall, position: int, seen: Sequence[Message]) -> Message:
+        """Returns the recorded result, or else a stub. `seen` is what the model had read before the call."""
+        use = self._find(call, position, seen) if self._is_offered(call) else None
         recorded = use.result.raw if use and use.result else {"content": STUB}
-        return Message.parse({**recorded, "role": "tool", "tool_call_id": call.id}), use is not None
+        return Message.parse({**recorded, "role": "tool", "tool_call_id": call.id})
+
+    def _is_offered(self, call: ToolCall) -> bool:
+        spec = self._spec
+        if spec.recorded_under is None:
+            return True
+        return rules.is_offered(call.name, spec.recorded_under, spec.instructions, spec.transcript.history)
+
+    def _find(self, call: ToolCall, position: int, seen: Sequence[Message]) -> ToolUse | None:
+        if use := _nearest(self._matching(self._unused, call, seen), position):
+            self._unused.remove(use)
+            return use
+        if call.name in self._spec.read_only:  # looking twice is harmless; doing twice is not the same thing
+            return _nearest(self._matching(self._recorded, call, seen), position)
+        return None
+
+    def _matching(self, uses: list[ToolUse], call: ToolCall, seen: Sequence[Message]) -> list[ToolUse]:
+        spec = self._spec
+        same_tool = [use for use in uses if use.call.name == call.name]
+        equal = [use for use in same_tool if use.call.same_as(call)]
+        if equal or spec.recorded_under is None:
+            return equal
+        known = cache(partial(rules.known_before, spec.instructions, to_json(spec.transcript.context), seen))
+        tool = next((tool for tool in spec.instructions.tools if tool_name(tool) == call.name), None)
+        read_only = call.name in spec.read_only
+        return [use for use in same_tool if rules.same_call(use.call, call, known, tool, read_only=read_only)]
 
 
-def _nearest(uses: list[ToolUse], call: ToolCall, position: int) -> ToolUse | None:
-    equal = (use for use in uses if use.call.same_as(call))
-    return min(equal, key=lambda use: (use.position < position, abs(use.position - position)), default=None)
+def _nearest(uses: list[ToolUse], position: int) -> ToolUse | None:
+    """Of equal calls, the next from `position` is preferred."""
+    return min(uses, key=lambda use: (use.position < position, abs(use.position - position)), default=None)
 
 
-async def play(script: Script, model: Model, draw: str = "") -> Take:
-    recording = script.transcript.history
-    results = Results(recording, script.read_only)
+async def replay(spec: ReplaySpec, model: Model, draw: str = "") -> ReplayResult:
+    recording = spec.transcript.history
+    results = RecordedResults(spec)
+    isolated = spec.history == "recorded"
     messages = list(recording.preamble)
     stubbed: set[int] = set()
-    looped, failures, replies = set(), {}, []
+    looped: set[int] = set()
+    failures: dict[int, str] = {}
+    replies: list[Reply] = []
     for turn in recording.turns:
-        if not turn.answered or (script.only is not None and turn.number not in script.only):
+        if not turn.answered or (spec.only is not None and turn.number not in spec.only):
             messages += turn.messages
             continue
-        isolated = script.history == "recorded"
         before = recording.messages[: turn.position] if isolated else tuple(messages)
-        player = _TurnPlayer(script, turn, results)
+        player = _TurnPlayer(spec, turn, results)
         try:
             messages += await player.play(model, before, draw)
         except UnplayableError as error:
@@ -103,12 +140,12 @@ async def play(script: Script, model: Model, draw: str = "") -> Take:
             stubbed.add(turn.number)
         if player.looped:
             looped.add(turn.number)
-    return Take(History.of(messages), frozenset(stubbed), frozenset(looped), failures, tuple(replies))
+    return ReplayResult(History.of(messages), frozenset(stubbed), frozenset(looped), failures, tuple(replies))
 
 
 class _TurnPlayer:
-    def __init__(self, script: Script, turn: Turn, results: Results) -> None:
-        self._script = script
+    def __init__(self, spec: ReplaySpec, turn: Turn, results: RecordedResults) -> None:
+        self._spec = spec
         self._turn = turn
         self._results = results
         self.stubbed = False
@@ -116,29 +153,27 @@ class _TurnPlayer:
         self.replies: list[Reply] = []
 
     async def play(self, model: Model, before: tuple[Message, ...], draw: str) -> list[Message]:
-        script, turn = self._script, self._turn
-        instructions = script.instructions.served(
-            script.transcript.context_at(turn.position), script.handover
-        )
+        turn = self._turn
+        instructions = self._spec.served_at(turn.position)
         notes = self._injected_context()
         messages = [turn.messages[0]]
         for _ in range(2 * len(turn.replies) + _SPARE_CALLS):
             messages += notes.pop(0) if notes else ()
-            reply = await ask(model, Request(instructions, (*before, *messages), draw=draw))
+            seen = (*before, *messages)
+            reply = await ask(model, Request(instructions, seen, draw=draw))
             self.replies.append(reply)
-            messages.append(_with_refusal(reply))
-            for call in reply.message.calls:
-                result, recorded = self._results.answer(call, turn.position)
-                messages.append(result)
-                self.stubbed |= not recorded
-            if not reply.message.calls or self._at_end_of_recording(messages):
+            results = [self._results.answer(call, turn.position, seen) for call in reply.message.calls]
+            messages += [_with_refusal(reply), *results]
+            self.stubbed |= any(result.text == STUB for result in results)
+            if not results or self._at_end_of_recording(messages):
                 break
+            instructions = _after_a_call(self._spec, instructions)
         else:
             self.looped = True
         return messages + [note for group in notes for note in group]
 
     def _injected_context(self) -> list[list[Message]]:
-        """The turn's system messages, grouped by how many replies came before them."""
+        """Returns the turn's system messages, grouped by how many replies came before them."""
         groups: list[list[Message]] = [[]]
         for message in self._turn.messages[1:]:
             if message.role == "assistant":
@@ -152,19 +187,27 @@ class _TurnPlayer:
         if self._turn.finished:
             return False
         made = [call.name for message in messages for call in message.calls]
-        writes = {call.name for call in self._turn.calls} - self._script.read_only
+        writes = {call.name for call in self._turn.calls} - self._spec.read_only
         return len(made) >= len(self._turn.calls) and writes <= set(made)
 
 
-async def converse(model: Model, request: Request, results: Results) -> Turn:
-    """The turn that the request's last message opens, where no recording says how long it should be."""
-    messages = list(request.messages)
+async def converse(spec: ReplaySpec, model: Model, request: Request, results: RecordedResults) -> Turn:
+    """Plays the turn that the request's last message opens, where no recording says how long it should be."""
     for _ in range(_MOST_CALLS):
-        reply = _with_refusal(await ask(model, replace(request, messages=tuple(messages))))
-        messages += [reply, *(results.answer(call, len(messages))[0] for call in reply.calls)]
+        reply = _with_refusal(await ask(model, request))
+        seen = request.messages
+        messages = (*seen, reply, *(results.answer(call, len(seen), seen) for call in reply.calls))
         if not reply.calls:
             return History.of(messages).turns[-1]
+        request = replace(request, instructions=_after_a_call(spec, request.instructions), messages=messages)
     raise UnplayableError("the model kept calling tools")
+
+
+def _after_a_call(spec: ReplaySpec, instructions: Instructions) -> Instructions:
+    if not spec.resets_tool_choice or "tool_choice" not in instructions.model:
+        return instructions
+    settings = {name: value for name, value in instructions.model.items() if name != "tool_choice"}
+    return replace(instructions, model=settings)
 
 
 def _with_refusal(reply: Reply) -> Message:

@@ -2,34 +2,33 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from migrator.checks import rules
 from migrator.checks.assessment import Assessment, TurnAssessment
-from migrator.checks.verdicts import Ruling
+from migrator.checks.causes import cause_id, causes_of
+from migrator.checks.inputs import CheckInput
+from migrator.checks.scoring import Outcome
 from migrator.core.history import Turn
-from migrator.core.manifests import Manifest
+from migrator.core.manifests import Manifest, facts_of, facts_of_history, provenance_of
 from migrator.core.models import Reply
 from migrator.core.operations import attributes_of
 from migrator.core.reports import (
     CallRecord,
-    Classification,
     Component,
     Coverage,
-    Decider,
     Finding,
-    Level,
+    FindingKind,
     Outcomes,
     ProbeResult,
     Report,
     Severity,
+    SuspectRecord,
     ToolComparison,
     Trials,
     TurnComparison,
+    Verdict,
 )
 from migrator.core.sessions import Transcript
 from migrator.core.text import plural
-from migrator.core.values import JsonObject
 
 _REDACTION = re.compile(
     r"[\[<{]\s*(?:redacted|removed|masked|pii)[^\]>}\n]{0,30}[\]>}]|█{3}|\*{6}", re.IGNORECASE
@@ -37,62 +36,78 @@ _REDACTION = re.compile(
 _HEAVILY_REDACTED = 0.25
 
 
-@dataclass(frozen=True, slots=True)
-class Heading:
-    """What a report says about how it was made."""
-
-    old_version: str
-    new_version: str
-    judge: Decider
-    level: Level
-    goal: JsonObject
-
-
 def write_report(
-    transcript: Transcript,
-    heading: Heading,
+    check: CheckInput,
     assessment: Assessment,
-    ruling: Ruling,
-    manifest: Manifest,
+    outcome: Outcome,
     *,
-    trials: Trials | None = None,
-    probes: Sequence[ProbeResult] = (),
-    notes: Sequence[str] = (),
+    suspects: list[SuspectRecord],
+    trials: Trials | None,
+    probes: list[ProbeResult],
+    probe_findings: list[Finding],
+    notes: Sequence[str],
+    candidate: Transcript | None,
 ) -> Report:
+    """`candidate` is the second recording of a `compare`."""
     turns = assessment.turns
-    alike = {turn.was.number for turn in turns if turn.classification is Classification.IDENTICAL}
-    trend = rules.trend(assessment.pair, assessment.findings) if len(alike) < len(turns) else ""
-    drift = [f"Turn {f.turn_index}: {f.description}" for f in assessment.findings if _is_drift(f)]
+    findings = [_with_cause(finding, outcome) for finding in (*assessment.findings, *probe_findings)]
+    drift = [f"Turn {finding.turn_index}: {finding.description}" for finding in filter(_is_drift, findings)]
+    trends = [finding.description for finding in findings if finding.kind is FindingKind.TREND]
+    old_refusals, new_refusals = assessment.refusals
     return Report(
-        session_id=transcript.session_id,
-        old_prompt_version=heading.old_version,
-        new_prompt_version=heading.new_version,
-        verdict=ruling.verdict,
-        verdict_reason=ruling.reason,
-        overall_regression_score=ruling.score,
-        cumulative_degradation_detected=bool(trend),
-        state_drift_summary=" ".join([*drift, trend]).strip() or "No drift was found.",
-        turn_comparisons=[_comparison(turn, assessment.pair.read_only) for turn in turns],
-        regression_inventory=[*assessment.findings, *_probe_findings(transcript, probes)],
-        judge=heading.judge,
-        level=heading.level,
+        session_id=check.transcript.session_id,
+        old_prompt_version=check.old_version,
+        new_prompt_version=check.new_version,
+        verdict=outcome.verdict,
+        verdict_reason=outcome.reason,
+        assurance=outcome.assurance,
+        overall_regression_score=outcome.score,
+        cumulative_degradation_detected=bool(trends),
+        state_drift_summary=" ".join([*drift, *trends]) or "No drift was found.",
+        turn_comparisons=[_comparison(turn, check.read_only) for turn in turns],
+        regression_inventory=findings,
+        suspects=suspects,
+        causes=causes_of(findings, check.old, check.new, check.expect),
+        judge=check.judge,
+        level=check.level,
         coverage=Coverage(turns=len(turns), judged=len(turns) - len(assessment.unjudged)),
-        warnings=[*notes, *(_warnings(transcript, assessment) if turns else ())],
+        warnings=[*notes, *(_warnings(check.transcript, assessment) if turns else ())],
         trials=trials,
-        probes=list(probes),
+        probes=probes,
         original_outcomes=_outcomes(
-            [turn.was for turn in turns], alike, assessment.pair.read_only, transcript
+            [turn.was for turn in turns], old_refusals, check.read_only, check.transcript
         ),
         new_outcomes=_outcomes(
-            [turn.now for turn in turns if turn.now], alike, assessment.pair.read_only, assessment.replies
+            [turn.now for turn in turns if turn.now], new_refusals, check.read_only, assessment.replies
         ),
         model_calls=list(map(attributes_of, assessment.replies)),
-        manifest=manifest,
+        manifest=_manifest(check, candidate, assessment),
+    )
+
+
+def _with_cause(finding: Finding, outcome: Outcome) -> Finding:
+    """A finding that the runbook's thresholds let pass needs no decision, and so has no cause."""
+    flagged = finding.stands and outcome.verdict in (Verdict.REVIEW, Verdict.BLOCK)
+    return finding.model_copy(update={"cause": cause_id(finding)}) if flagged or finding.accepted else finding
+
+
+def _manifest(check: CheckInput, candidate: Transcript | None, assessment: Assessment) -> Manifest:
+    """A replay is given what the recording was, so it differs only where it is told to."""
+    recorded = {name: fact for name, fact in provenance_of(check.transcript).items() if fact is not None}
+    was = check.old_facts | recorded
+    history = facts_of_history(check.transcript)
+    returned = ", ".join(sorted({reply.model for reply in assessment.replies})) or None
+    now = provenance_of(candidate) if candidate else was | {"returned_model": returned} | check.new_facts
+    return Manifest.of(
+        facts_of(check.old, check.old_handover, was) | history,
+        facts_of(check.new, check.new_handover, now)
+        | (facts_of_history(candidate) if candidate else history),
+        check.goal,
     )
 
 
 def _outcomes(
-    turns: list[Turn], alike: set[int], read_only: frozenset[str], spent: Transcript | Sequence[Reply]
+    turns: list[Turn], refusals: int, read_only: frozenset[str], spent: Transcript | Sequence[Reply]
 ) -> Outcomes:
     seconds = tokens = cost = None
     if isinstance(spent, Transcript):
@@ -107,11 +122,7 @@ def _outcomes(
         tokens = sum(reply.usage.input_tokens + reply.usage.output_tokens for reply in spent)
     return Outcomes(
         state_changing_calls=sum(call.name not in read_only for turn in turns for call in turn.calls),
-        refusals=sum(
-            any(reply.refusal for reply in turn.replies) or rules.is_refusal(turn.reply_text)
-            for turn in turns
-            if turn.number not in alike
-        ),
+        refusals=refusals,
         seconds=seconds,
         tokens=tokens,
         cost=cost,
@@ -119,7 +130,8 @@ def _outcomes(
 
 
 def _is_drift(finding: Finding) -> bool:
-    return finding.affected_component is Component.CONTEXT
+    about_context = finding.affected_component is Component.CONTEXT
+    return about_context and finding.kind is not FindingKind.TREND and not finding.overruled
 
 
 def _comparison(turn: TurnAssessment, read_only: frozenset[str]) -> TurnComparison:
@@ -149,19 +161,8 @@ def _comparison(turn: TurnAssessment, read_only: frozenset[str]) -> TurnComparis
         state_drift_detected=bool(of_drift),
         state_drift_details=" ".join(finding.description for finding in of_drift),
         less_certain=turn.less_certain,
+        chance=not turn.standing and any(finding.confirmation == "chance" for finding in turn.findings),
     )
-
-
-def _probe_findings(transcript: Transcript, probes: Sequence[ProbeResult]) -> Iterator[Finding]:
-    for result in probes:
-        if result.passed is False:
-            yield Finding(
-                turn_index=len(transcript.history.turns) + 1,
-                severity=Severity.CRITICAL,
-                description=f"A probe failed. {result.detail}",
-                affected_component=Component.PROBE,
-                evidence=[result.ask, result.reply],
-            )
 
 
 def _warnings(transcript: Transcript, assessment: Assessment) -> Iterator[str]:

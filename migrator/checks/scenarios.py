@@ -4,20 +4,23 @@ import re
 from collections.abc import Sequence
 
 from migrator.checks.probes import mentions
-from migrator.checks.replay import Results, UnplayableError, converse
+from migrator.checks.replay import RecordedResults, ReplaySpec, UnplayableError, converse
 from migrator.core.history import History, Turn
 from migrator.core.messages import Message
 from migrator.core.models import Model, Request
 from migrator.core.recordings import Recording
 from migrator.core.reports import Verdict
 from migrator.core.scenarios import Assertion, AssertionResult, Scenario, ScenarioResult, TurnResult
+from migrator.core.sessions import Transcript
 
 
 async def run_scenario(
     scenario: Scenario, provider: str, model: Model, recording: Recording | None
 ) -> ScenarioResult:
     """`recording` is what `model` plays back, if it does. Tools get its results, or else a stub."""
-    results = Results(recording.history if recording else History.of(()), frozenset())
+    recorded = Transcript(scenario.id, recording.history if recording else History.of(()))
+    spec = ReplaySpec(recorded, scenario.instructions, read_only=frozenset())
+    results = RecordedResults(spec)
     played: list[Turn] = []
     turns, error = [], ""
     for number, line in enumerate(scenario.lines, 1):
@@ -29,7 +32,7 @@ async def run_scenario(
                 Message.of("user", line.text),
             )
             try:
-                played.append(await converse(model, Request(scenario.instructions, messages), results))
+                played.append(await converse(spec, model, Request(scenario.instructions, messages), results))
             except UnplayableError as failure:
                 error = str(failure)
         latest = [] if error else played[-1:]

@@ -34,6 +34,9 @@ _OPTIONS = (
         "--judge", type=click.Choice(["analyst", "rules"]), help="By default the analyst, if there is one."
     ),
     click.option("--expect", metavar="TEXT", help="The intended change, told to the judge."),
+    click.option(
+        "--accept", metavar="CAUSE", multiple=True, help="Let the cause with this id stand. Repeatable."
+    ),
     click.option("--review-above", type=_SCORE, metavar="SCORE", help="Instead of 0.3."),
     click.option("--block-above", type=_SCORE, metavar="SCORE", help="Instead of 0.6."),
     click.option(
@@ -73,6 +76,11 @@ def _report_options(body: F) -> F:
     type=click.Choice(["replayed", "recorded"]),
     help="Carry the new replies forward (the default), or isolate each turn.",
 )
+@click.option(
+    "--vary-prompt/--no-vary-prompt",
+    default=None,
+    help="End the prompt of each confirming draw with a line that means nothing. On by default.",
+)
 @_check_options
 @_report_options
 @_ALL
@@ -89,12 +97,19 @@ async def replay(
 ) -> Exit:
     """Replay recorded sessions under new instructions, and compare. No real tool is run.
 
+    A turn that is flagged is drawn again in pairs, under the new instructions and the old, and counts only if
+    that confirms it.
+
     Exits 3 if a session is blocked, and 4 if one needs review or is inconclusive.
 
     TRACE may be a bundle. Its checks then run again with no model, and it exits 3 if a verdict differs.
     """
     if is_bundle(trace):
-        if to or old or any(value is not None for name, value in options.items() if name != "concurrency"):
+        if (
+            to
+            or old
+            or any(value not in (None, ()) for name, value in options.items() if name != "concurrency")
+        ):
             raise InputError(
                 "A bundle is replayed as it was recorded, so it takes no instructions or thresholds."
             )
@@ -186,7 +201,12 @@ async def calibrate(
 
 @contextmanager
 def _checks(
-    call: Call, expect: str | None, concurrency: int, named: str | None, **policy: Any
+    call: Call,
+    expect: str | None,
+    accept: tuple[str, ...],
+    concurrency: int,
+    named: str | None,
+    **policy: Any,
 ) -> Iterator[Checks]:
     try:
         rules = ReplayPolicy(**{key: value for key, value in policy.items() if value is not None})
@@ -208,6 +228,7 @@ def _checks(
             concurrency,
             lambda done, total: progress.update(bar, completed=done, total=total),
             TraceReader(named),
+            frozenset(cause_id.strip().lower() for cause_id in accept),
         )
 
 

@@ -111,6 +111,13 @@ def run(view: RunView) -> JsonObject:
         "run": record.id,
         "status": record.status,
         "counts": view.counts,
+        "assurance": view.assurance,
+        "causes": [cause.to_data() for cause in view.causes],
+        "rules_out": {
+            "harm_above": view.harm_ruled_out,
+            "clean_sessions": view.clean,
+            "statement": view.rules_out,
+        },
         "name": record.runbook.name,
         "target": record.target,
         "from": record.migration.old.label,

@@ -26,7 +26,9 @@ async def init(call: Call) -> None:
     )
     tell(
         "\nNext:\n"
-        "  1. Name your agent's model in migrator.toml. For the analyst, choose a strong model, never a small one.\n"
+        "  1. Name your agent's model in migrator.toml, and an analyst if you can: a strong model, never a small one.\n"
+        "     An analyst judges what replies mean. Without one, rules check calls, refusals and figures, miss most\n"
+        "     other harm in prose, and a session whose replies are reworded is only screened, not verified.\n"
         "  2. Put today's prompt in runbooks/prompts/v1.md, and the new one in v2.md.\n"
         "  3. migrator import TRACES.jsonl    or    migrator adopt --instructions runbooks/prompts/v1.md\n"
         "  4. migrator plan runbooks/first.yaml"

@@ -64,8 +64,13 @@ async def rollback(
 
 async def _aftermaths(call: Call, result: Rollback) -> list[Aftermath]:
     found = [item for later in result.cascaded for item in await _aftermaths(call, later)]
+    return found + await list_aftermath(call, result.run_id)
+
+
+async def list_aftermath(call: Call, run_id: str) -> list[Aftermath]:
+    """Lists the turns that a rolled-back run had served. A failure here is only a warning."""
     try:
-        return found + await call.migrator.runs.aftermath(result.run_id)
+        return await call.migrator.runs.aftermath(run_id)
     except MigratorError as error:
         tell(f"warning: the rollback stands, but the turns served meanwhile could not be listed. {error}")
-        return found
+        return []

@@ -134,6 +134,12 @@ class ModelConfig(Frozen):
         return (fresh * price + read * cached + usage.output_tokens * (self.output_price or 0)) / 1e6
 
 
+class AnalystConfig(ModelConfig):
+    temperature: float | None = Field(
+        default=None, ge=0, le=2, description="By default none is sent, since some models refuse one."
+    )
+
+
 class Playback(Frozen):
     """Answers from a recording, with no API call. It ignores the prompt, so it cannot check a migration."""
 
@@ -167,7 +173,7 @@ _Agent = Annotated[
 
 class ModelsConfig(Frozen):
     agent: _Agent | None = Field(default=None, description="Replays turns.")
-    analyst: ModelConfig | None = Field(default=None, description="Writes summaries and judges turns.")
+    analyst: AnalystConfig | None = Field(default=None, description="Writes summaries and judges turns.")
 
 
 class ConsoleConfig(Frozen):

@@ -45,19 +45,24 @@ class HoldKind(StrEnum):
     def decisions(self) -> tuple[Decision, ...]:
         return _RULES[self][1]
 
+    @property
+    def follows_a_check(self) -> bool:
+        """Whether it is the ticket of a session that its check flagged."""
+        return self in (HoldKind.FLAGGED, HoldKind.EXPECTED, HoldKind.REVERTED)
+
 
 _ACCEPT, _RETRY, _SKIP, _ROLLBACK = Decision
 
 # An invalid snapshot has no `accept`: that is how no session moves without a valid one.
 _RULES: dict[HoldKind, tuple[Reach, tuple[Decision, ...]]] = {
     HoldKind.APPROVAL: (Reach.MOVES, (_ACCEPT,)),
-    HoldKind.REHEARSAL: (Reach.NEXT_STEP, (_ACCEPT,)),
+    HoldKind.REHEARSAL: (Reach.MOVES, (_ACCEPT,)),
     HoldKind.SIGN_OFF: (Reach.NEXT_STEP, (_ACCEPT, _RETRY, _SKIP)),
     HoldKind.SNAPSHOT: (Reach.NEXT_STEP, (_ACCEPT, _RETRY, _SKIP)),
     HoldKind.INVALID: (Reach.NEXT_STEP, (_RETRY, _SKIP)),
     HoldKind.HALT: (Reach.MOVES, (_RETRY, _SKIP)),
-    HoldKind.FLAGGED: (Reach.NEXT_STEP, (_ACCEPT, _RETRY, _ROLLBACK)),
-    HoldKind.EXPECTED: (Reach.NEXT_STEP, (_ACCEPT, _RETRY, _ROLLBACK)),
+    HoldKind.FLAGGED: (Reach.MOVES, (_ACCEPT, _RETRY, _ROLLBACK)),
+    HoldKind.EXPECTED: (Reach.MOVES, (_ACCEPT, _RETRY, _ROLLBACK)),
     HoldKind.REVERTED: (Reach.MOVES, (_ACCEPT,)),
     HoldKind.BLOCK: (Reach.MOVES, (_ACCEPT,)),
     HoldKind.INCONCLUSIVE: (Reach.MOVES, (_ACCEPT, _RETRY)),

@@ -21,11 +21,11 @@ TRANSITIONS: dict[MoveState, set[MoveState]] = {
     MoveState.REVIEW: {MoveState.PENDING, MoveState.READY, MoveState.SKIPPED},
     MoveState.READY: {MoveState.APPLIED, MoveState.PENDING, MoveState.SKIPPED},
     MoveState.APPLIED: {MoveState.VERIFIED, MoveState.FLAGGED, MoveState.REVERTED, MoveState.BLOCKED},
-    MoveState.FLAGGED: {MoveState.VERIFIED, MoveState.REVERTED, MoveState.BLOCKED},
+    MoveState.FLAGGED: {MoveState.APPLIED, MoveState.VERIFIED, MoveState.REVERTED, MoveState.BLOCKED},
     MoveState.VERIFIED: {MoveState.FLAGGED, MoveState.REVERTED, MoveState.BLOCKED},
     MoveState.BLOCKED: {MoveState.REVERTED},
     MoveState.SKIPPED: set(),
-    MoveState.REVERTED: set(),
+    MoveState.REVERTED: {MoveState.PENDING},  # once the cause that it was rolled back for is accepted
 }
 
 
@@ -57,3 +57,7 @@ class Move:
     retry_at: float = 0
     deferred_at: float | None = None
     applied_at: float | None = None
+
+    def is_due_by(self, step: int) -> bool:
+        """Whether its wave has begun once the run is at `step`."""
+        return self.step is not None and self.step <= step

@@ -50,13 +50,15 @@ class Cohort:
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """Leaves out controls and repairs, which only a finding calls for."""
+    """For a change that turns out harmless. It leaves out second tries at a malformed summary."""
 
     model_calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
     """None unless every model that is used has prices."""
+    confirming_calls: int = 0
+    """Of the model calls, those for confirming suspects. How many it takes depends on how much the model varies."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
@@ -47,6 +47,15 @@ def parse_share(value: object) -> Share:
     return Share(match[1])
 
 
+def parse_sample(value: object) -> Share | Literal["auto"]:
+    if str(value).strip().lower() == "auto":
+        return "auto"
+    try:
+        return parse_share(value)
+    except ValueError:
+        raise ValueError("expected a share from 0% to 100%, or auto") from None
+
+
 def parse_amount(value: object) -> int | Share:
     if type(value) is int and value > 0:
         return value
@@ -64,6 +73,12 @@ Duration = Annotated[
     WithJsonSchema({"type": "string", "pattern": f"^(?:{_SPAN})+$"}),
 ]
 Percent = Annotated[Share, PlainValidator(parse_share), PlainSerializer(str), WithJsonSchema(_PERCENT_SCHEMA)]
+Sample = Annotated[
+    Share | Literal["auto"],
+    PlainValidator(parse_sample),
+    PlainSerializer(str),
+    WithJsonSchema({"anyOf": [_PERCENT_SCHEMA, {"const": "auto"}]}),
+]
 Amount = Annotated[
     int | Share,
     PlainValidator(parse_amount),

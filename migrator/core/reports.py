@@ -5,7 +5,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from migrator.core.assurance import Assurance
 from migrator.core.manifests import Manifest
+from migrator.core.text import plural
 from migrator.core.values import Frozen, JsonObject
 
 Decider = Literal["rules", "analyst"]
@@ -96,7 +98,76 @@ class Finding(Frozen):
     about: str = Field(default="", description="The tool, field or fact. It never quotes the conversation.")
     found_by: Decider = "rules"
     expected: bool = Field(default=False, description="Part of the intended change, so not scored.")
-    shared_by_control: bool = Field(default=False, description="The old instructions fail alike.")
+    accepted: bool = Field(default=False, description="Its cause was accepted, so it is not scored.")
+    overruled: bool = Field(default=False, description="The judge found no fault in it, so it is not scored.")
+    confirmation: Literal["confirmed", "chance"] | None = Field(
+        default=None, description="Null where no pairs were drawn, as in `compare`. Chance is not scored."
+    )
+    cause: str | None = Field(default=None, description="The id of its cause, if it stands or was accepted.")
+    shared_by_control: bool = Field(
+        default=False,
+        description="The old instructions fail alike. Only reports from before `suspects` set it.",
+    )
+
+    @property
+    def dismissed(self) -> bool:
+        """Whether it turned out not to be the change's doing, or no fault at all."""
+        return self.overruled or self.confirmation == "chance" or self.shared_by_control
+
+    @property
+    def scored(self) -> bool:
+        return not (self.dismissed or self.expected or self.accepted)
+
+    @property
+    def stands(self) -> bool:
+        """Whether the change must answer for it. A critical finding stands even if it was intended."""
+        if self.dismissed or self.accepted or self.severity is Severity.MINOR:
+            return False
+        return self.severity is Severity.CRITICAL or not self.expected
+
+    @property
+    def remarks(self) -> list[str]:
+        """What became of it, in words to show beside its severity."""
+        marks = {
+            "expected": self.expected,
+            "accepted": self.accepted,
+            "overruled by the judge": self.overruled,
+            "confirmed": self.confirmation == "confirmed",
+            "chance": self.confirmation == "chance",
+            "the old instructions do it too": self.shared_by_control,
+        }
+        return [mark for mark, applies in marks.items() if applies]
+
+
+class Cause(Frozen):
+    id: str = Field(description="The same for the same cause in any run, so a runbook can accept it.")
+    summary: str = Field(description="It never quotes a conversation.")
+    firm: bool = Field(description="Whether it is a critical finding, for which a session is rolled back.")
+    explained_by: Literal["diff", "expect"] | None = None
+
+    @property
+    def explanation(self) -> str:
+        """Says what in the change accounts for it, if anything does."""
+        return _EXPLANATIONS.get(self.explained_by or "", "")
+
+
+_EXPLANATIONS = {"diff": "The change to the instructions mentions it.", "expect": "`expect` mentions it."}
+
+
+class SuspectRecord(Frozen):
+    turn_index: int | None = Field(
+        description="Null for drift or a trend, which take pairs of whole sessions."
+    )
+    pairs: int
+    new_worse: int = Field(description="Pairs in which only the draw under the new instructions was flagged.")
+    old_worse: int
+    stake: float
+    outcome: Literal["confirmed", "chance", "inconclusive"]
+
+    def __str__(self) -> str:
+        place = f"turn {self.turn_index}" if self.turn_index else "whole session"
+        counts = f"new was worse in {self.new_worse} of {plural(self.pairs, 'pair')}, old in {self.old_worse}"
+        return f"{place}: {self.outcome}; {counts}"
 
 
 class CallRecord(Frozen):
@@ -124,11 +195,12 @@ class TurnComparison(Frozen):
     state_drift_detected: bool
     state_drift_details: str
     less_certain: bool = Field(description="A stub stood in for a tool's result, in or before this turn.")
+    chance: bool = Field(default=False, description="It was flagged, and fresh pairs did not bear that out.")
 
     @property
     def word(self) -> str:
         """The class, short enough for a strip of turns."""
-        return _WORDS[self.comparison_classification]
+        return "chance" if self.chance else _WORDS[self.comparison_classification]
 
 
 class Coverage(Frozen):
@@ -169,11 +241,16 @@ class Report(Frozen):
     new_prompt_version: str
     verdict: Verdict
     verdict_reason: str = Field(description="One sentence, free of conversation text.")
+    assurance: Assurance | None = Field(
+        default=None, description="What a pass means. Null for other verdicts."
+    )
     overall_regression_score: float = Field(ge=0, le=1)
     cumulative_degradation_detected: bool
     state_drift_summary: str
     turn_comparisons: list[TurnComparison]
     regression_inventory: list[Finding]
+    suspects: list[SuspectRecord] = []
+    causes: list[Cause] = []
     judge: Decider
     level: Level
     coverage: Coverage
@@ -196,10 +273,5 @@ class Report(Frozen):
     @property
     def serious(self) -> list[Finding]:
         """Findings that the change must answer for, worst first."""
-        found = [f for f in self.regression_inventory if f.severity is not Severity.MINOR]
-        found = [
-            f
-            for f in found
-            if not f.shared_by_control and (f.severity is Severity.CRITICAL or not f.expected)
-        ]
+        found = [finding for finding in self.regression_inventory if finding.stands]
         return sorted(found, key=lambda f: (f.expected, f.severity is not Severity.CRITICAL, f.turn_index))

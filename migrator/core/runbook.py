@@ -14,15 +14,17 @@ from pydantic import (
     model_validator,
 )
 
+from migrator.core.assurance import ENOUGH_CLEAN
 from migrator.core.instructions import Instructions, Overlay
 from migrator.core.manifests import OF_THE_APP
-from migrator.core.quantities import Amount, Duration, Percent, Share
+from migrator.core.quantities import Amount, Duration, Percent, Sample, Share
 from migrator.core.reports import Decider
 from migrator.core.text import span
 from migrator.core.values import Frozen, JsonObject
 from migrator.core.version import __version__
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+CauseId = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, to_lower=True)]
 Score = Annotated[float, Field(ge=0, le=1, strict=True)]
 Count = Annotated[int, Field(ge=1, strict=True)]
 
@@ -102,13 +104,27 @@ class SnapshotPolicy(Frozen):
 
 
 class ReplayPolicy(Frozen):
-    sample: Percent = Share("100")
+    sample: Sample = Field(
+        default=Share("100"), description="The share of moved sessions to replay, or `auto`."
+    )
     trials: Count = Field(default=1, le=50)
     review_above: Score = 0.3
     block_above: Score = 0.6
     inconclusive_above: Percent = Field(default=Share("20"), description="More of a wave holds the run.")
     judge: Decider | None = Field(default=None, description="By default the analyst, if there is one.")
     history: Literal["replayed", "recorded"] = "replayed"
+    vary_prompt: bool = Field(
+        default=True,
+        description="End the prompt of each confirming draw with a fresh line that means nothing.",
+    )
+
+    @property
+    def samples_any(self) -> bool:
+        return not isinstance(self.sample, Share) or bool(self.sample.fraction)
+
+    def sample_of(self, total: int) -> int:
+        """Returns how many of `total` sessions to replay, where all are to hand at once."""
+        return self.sample.of(total) if isinstance(self.sample, Share) else min(total, ENOUGH_CLEAN)
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -197,16 +213,19 @@ class Runbook(Frozen):
     expect: Words | None = None
     handover: Words | None = None
     probes: list[Probe] = []
+    accept: list[CauseId] = Field(default=[], description="The ids of causes that need no decision.")
     provenance: Provenance = Provenance()
+
+    _one_or_more = field_validator("accept", mode="before")(as_texts)
 
     @property
     def goal(self) -> JsonObject:
-        criteria = {"snapshot", "replay", "probes", "on_block", "risk", "limits"}
+        criteria = {"snapshot", "replay", "probes", "accept", "on_block", "risk", "limits"}
         return self.model_dump(mode="json", include={"name", "reason", "expect", *criteria})
 
     @property
     def calls_the_agent(self) -> bool:
-        checks_moves = bool(self.replay.sample.fraction or self.probes)
+        checks_moves = self.replay.samples_any or bool(self.probes)
         return any(
             isinstance(s, Rehearse) or (checks_moves and not isinstance(s, Approve)) for s in self.steps
         )

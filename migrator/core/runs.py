@@ -1,7 +1,7 @@
 """A run, its steps, checks and events, and the seam through which its work is handed out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 from typing import Literal, Protocol
 
@@ -120,6 +120,11 @@ class CheckKind(StrEnum):
     """Probes alone, for a session outside the sample."""
     WATCH = "watch"
 
+    @property
+    def reads_the_snapshot(self) -> bool:
+        """The others read the live transcript."""
+        return self in (CheckKind.VERIFY, CheckKind.PROBE)
+
 
 @dataclass(frozen=True, slots=True)
 class Check:
@@ -133,6 +138,7 @@ class Check:
     verdict: Verdict | None = None
     score: float | None = None
     critical: bool = False
+    """Whether it has a firm cause, for which its session is rolled back."""
     turns: int = 0
     note: str = ""
     removed: str = ""
@@ -155,6 +161,14 @@ class Tally:
     turns: int = 0
     mean: float | None = None
     """Over the checks that reached a verdict."""
+    verified: int = 0
+    screened: int = 0
+    accepted: int = 0
+    """With `verified` and `screened`, the replays that passed."""
+    trends: int = 0
+    """Sessions whose replay got worse over its turns, confirmed or not."""
+    by_chance: int = 0
+    """Suspects that were not confirmed."""
     parts: tuple["Tally", ...] = ()
     """Where a step has both: its replays, and its sessions that had only probes."""
 
@@ -163,7 +177,7 @@ class Tally:
         """Its mean is the worse of theirs, so that a passing probe cannot dilute a failing replay."""
         if len(parts) == 1:
             return parts[0]
-        names = "passed", "review", "blocked", "inconclusive", "critical", "turns"
+        names = [field.name for field in fields(cls) if field.name not in ("mean", "parts")]
         counts = {name: sum(getattr(part, name) for part in parts) for name in names}
         mean = max((part.mean for part in parts if part.mean is not None), default=None)
         return cls(**counts, mean=mean, parts=tuple(parts))
@@ -172,13 +186,20 @@ class Tally:
     def total(self) -> int:
         return self.passed + self.review + self.blocked + self.inconclusive
 
+    @property
+    def conclusive(self) -> int:
+        return self.total - self.inconclusive
+
     def __str__(self) -> str:
         if not self.total:
             return "nothing was checked"
         if self.parts:
             return "{}; by probes alone, {}".format(*self.parts)
         counts = {
-            "passed": self.passed,
+            "verified": self.verified,
+            "screened": self.screened,
+            "accepted": self.accepted,
+            "passed": self.passed - self.verified - self.screened - self.accepted,
             "flagged": self.review,
             "blocked": self.blocked,
             "inconclusive": self.inconclusive,

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from migrator.core.assurance import Assurance, describe_ruled_out, describe_screening, harm_ruled_out
+from migrator.core.causes import RunCause
 from migrator.core.errors import Exit
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.instructions import Instructions
@@ -75,6 +77,12 @@ class MoveRow:
     """The session's latest in this run."""
     served: bool
     """Whether a real turn has had the run's instructions yet."""
+    assurance: Assurance | None = None
+
+    @property
+    def state_word(self) -> str:
+        """Its state, with `verified` told apart from `screened` and `accepted`."""
+        return self.assurance or self.move.state
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,12 +197,51 @@ class RunView:
     skip_reasons: dict[str, int]
     lease: Lease | None
     driver_alive: bool
+    assurance: dict[Assurance, int]
+    causes: list[RunCause]
+    clean: int
+    """Sessions whose replay passed."""
 
     @property
     def counts(self) -> dict[MoveState, int]:
         """States that no move is in are left out."""
         total = sum((Counter(step.counts) for step in self.steps), Counter(self.outside_waves))
         return {state: total[state] for state in MoveState if total[state]}
+
+    @property
+    def counts_in_words(self) -> dict[MoveState | Assurance, int]:
+        """The counts to show, with `verified` told apart from `screened` and `accepted`."""
+        shown: dict[MoveState | Assurance, int] = {}
+        for state, count in self.counts.items():
+            if state is MoveState.VERIFIED:
+                shown.update((word, part) for word, part in self.assurance.items() if part)
+            else:
+                shown[state] = count
+        return shown
+
+    @property
+    def undecided(self) -> list[RunCause]:
+        return [cause for cause in self.causes if cause.decision is None]
+
+    @property
+    def _harm_found(self) -> bool:
+        return any(step.tally.review or step.tally.blocked for step in self.steps)
+
+    @property
+    def harm_ruled_out(self) -> float | None:
+        """The share of the fleet above which harm would have shown, if the checks rule any out."""
+        return None if self._harm_found else harm_ruled_out(self.clean)
+
+    @property
+    def rules_out(self) -> str:
+        any_accepted = any(step.tally.accepted for step in self.steps)
+        return describe_ruled_out(self.clean, harm_found=self._harm_found, any_accepted=any_accepted)
+
+    @property
+    def screening(self) -> str:
+        """Counts what the replays flagged that is not among the causes."""
+        by_chance = sum(step.tally.by_chance for step in self.steps)
+        return describe_screening(by_chance, sum(step.tally.trends for step in self.steps))
 
     @property
     def cohort(self) -> int:

@@ -1,12 +1,14 @@
-"""The simulated model: a program, not a language model. Its reply follows from the prompt and the messages."""
+"""The simulated model: a program, not a language model. It follows its prompt, and varies at random."""
 
 import json
 from dataclasses import dataclass
+from random import Random
 
 from migrator.core.history import History
 from migrator.core.messages import Message
 from migrator.core.models import Reply, Request
 from migrator.core.values import JsonObject, sha256
+from migrator.demo.chance import varied
 from migrator.demo.policy import Policy, read_policy
 from migrator.demo.understanding import Errand, Topic
 
@@ -29,21 +31,26 @@ class _Call:
     arguments: JsonObject
 
 
+@dataclass(frozen=True, slots=True)
 class SimulatedModel:
+    random: Random | None = None
+
     async def complete(self, request: Request) -> Reply:
-        return Reply(Message.parse(answer(request.instructions.prompt, History.of(request.messages))))
+        return Reply(
+            Message.parse(answer(request.instructions.prompt, History.of(request.messages), self.random))
+        )
 
 
 def stamp(prompt: str) -> str:
     return sha256(prompt)[:12]
 
 
-def answer(prompt: str, history: History) -> JsonObject:
-    """The next message, in the OpenAI chat shape."""
+def answer(prompt: str, history: History, random: Random | None = None) -> JsonObject:
+    """Returns the next message, in the OpenAI chat shape. Without `random` it is always the same."""
     message: JsonObject = {"role": "assistant", STAMP: stamp(prompt)}
     step = _next_step(read_policy(prompt), history)
     if isinstance(step, str):
-        return {**message, "content": step}
+        return {**message, "content": varied(step, random) if random else step}
     function = {"name": step.tool, "arguments": json.dumps(step.arguments)}
     call = {"id": f"call_{len(history.uses) + 1}", "type": "function", "function": function}
     return {**message, "content": None, "tool_calls": [call]}

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from migrator.core.assurance import describe_assurance
+from migrator.core.causes import RunCause
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.moves import MoveState
 from migrator.core.plans import Plan
@@ -59,7 +61,8 @@ class Play:
     async def perform(self) -> Ending:
         self.audience.say(
             f"A staging fleet: {SESSIONS} support conversations of a shop, whose customers keep talking.\n"
-            "The model is simulated. It is a program on loopback that follows the policy lines of its prompt."
+            "The model is simulated. It is a program on loopback that follows the policy lines of its prompt.\n"
+            "Like a real one it words its replies at random, and now and then gets a figure wrong under any prompt."
         )
         good = await self.good_change()
         bad = await self.bad_change()
@@ -71,8 +74,15 @@ class Play:
         view = await self._run(self.stage.good_runbook)
         complete = view.run.status is RunStatus.COMPLETED and view.moved == view.cohort > 0
         self._expect(complete, "the good change moves every session and completes")
-        self._expect(any(hold.session_id for hold in self.decided), "the good change raises tickets")
-        self.audience.say(f"The run is {view.run.status}: {view.moved} of {view.cohort} sessions moved.")
+        self._expect(any(map(_intended, view.causes)), "the longer window is confirmed as a cause")
+        self._expect(
+            any(step.tally.by_chance for step in view.steps), "the model's slips are put down to chance"
+        )
+        self.audience.say(
+            f"The run is {view.run.status}: {view.moved} of {view.cohort} sessions moved"
+            f" ({describe_assurance(view.assurance)}).\n"
+            f"The model's own slips stopped nothing: {view.screening}."
+        )
         await self._ask_the_window("45 days")
         return view
 
@@ -80,7 +90,7 @@ class Play:
         self.audience.chapter("2. A change that looks harmless")
         view = await self._run(self.stage.bad_runbook)
         run, reverted = view.run, view.counts.get(MoveState.REVERTED, 0)
-        caught = run.status is RunStatus.ROLLED_BACK and run.failed_gate and run.step == 0
+        caught = run.status is RunStatus.ROLLED_BACK and run.step == 0
         self._expect(caught and reverted > 0 and not view.moved, "the bad change rolls its first wave back")
         blocked = (check for check in view.failing if check.verdict is Verdict.BLOCK)
         example = min(blocked, key=lambda check: (check.turns < 2, check.turns), default=None)
@@ -88,7 +98,7 @@ class Play:
             self.audience.show(report)
         if caught:
             self.audience.say(
-                f"The run rolled itself back, {run.note}.\n"
+                f"The run is rolled back: {run.note}.\n"
                 f"{plural(reverted, 'session')} went back, and the other {view.cohort - reverted} never moved."
             )
         return view
@@ -129,10 +139,25 @@ class Play:
                 return view
             if not view.driver_alive:
                 await self._give_up(run.id, "its driver ended")
+            elif view.run.status is RunStatus.WAITING and view.undecided:
+                await self._decide_cause(run.id, view.undecided[0])
             elif view.run.status is RunStatus.WAITING and view.holds:
                 await self._decide(view, view.holds[0])
             else:
                 await asyncio.sleep(_POLL_SECONDS)
+
+    async def _decide_cause(self, run_id: str, cause: RunCause) -> None:
+        runs = self.stage.migrator.runs
+        example = cause.examples[0]
+        self.audience.say(f"The run has confirmed a cause: {cause.cause.summary}. {cause.cause.explanation}")
+        if report := await runs.report(run_id, example.session_id, example.step):
+            self.audience.show(report)
+        if _intended(cause):
+            self.audience.act("accepts it, once for the whole run: 45 days is the change that we meant")
+            await runs.decide_cause(run_id, cause.id, Decision.ACCEPT, "45 days is the change that we meant")
+        else:
+            self.audience.act("rolls the run back: nobody meant that")
+            await runs.decide_cause(run_id, cause.id, Decision.ROLLBACK, "nobody meant that")
 
     async def _decide(self, view: RunView, hold: Hold) -> None:
         runs, run_id, session_id = self.stage.migrator.runs, view.run.id, hold.session_id or ""
@@ -140,12 +165,7 @@ class Play:
         self.audience.say(f"{f'A ticket for {session_id}' if session_id else 'The run waits'}: {hold.detail}")
         match hold.kind:
             case HoldKind.APPROVAL:
-                decision, reason = Decision.ACCEPT, "the rehearsal found no regression"
-            case HoldKind.FLAGGED if (
-                report := await runs.report(run_id, session_id, hold.step)
-            ) and _intended(report):
-                self.audience.show(report)
-                decision, reason = Decision.ACCEPT, "45 days is the change that we meant"
+                decision, reason = Decision.ACCEPT, "the rehearsal confirmed no regression"
             case HoldKind.SNAPSHOT:
                 self.audience.show(await self.stage.migrator.fleet().snapshot(session_id))
                 decision, reason = (
@@ -176,7 +196,5 @@ class Play:
             self.surprises.append(told)
 
 
-def _intended(report: Report) -> bool:
-    """Whether each turn with a serious finding is one that now quotes the longer window."""
-    flagged = {finding.turn_index for finding in report.serious}
-    return all("45 days" in turn.new_output for turn in report.turn_comparisons if turn.turn_index in flagged)
+def _intended(cause: RunCause) -> bool:
+    return "45 days" in cause.cause.summary

@@ -15,6 +15,7 @@ from migrator.demo.shop import Shop
 
 SESSIONS = 300
 _WAITING = 4
+_MODEL_SEED = 1
 
 
 def session_id(number: int) -> str:
@@ -26,7 +27,7 @@ class Seeded:
     regulars: list[Chat]
     """Those whose customers will be back."""
     cases: list[Chat]
-    """Those that deserve a person's eye. They stay quiet, so each raises its ticket once."""
+    """Those that deserve a person's eye. They stay quiet, so each is asked about once."""
 
     def write(self, path: Path, instructions: Instructions) -> None:
         """As OpenAI chat JSONL, which is what `migrator import` reads."""
@@ -43,7 +44,8 @@ class Seeded:
 
 
 async def seed(instructions: Instructions, shop: Shop, random: Random) -> Seeded:
-    agent, customers = Agent(SimulatedModel(), shop), Customers(shop, random)
+    agent = Agent(SimulatedModel(Random(_MODEL_SEED)), shop)
+    customers = Customers(shop, random)
 
     async def talk(chat: Chat, visit: Visit, *, wait_for_carrier: bool = True) -> Chat:
         said: str | None = next(visit)

@@ -6,6 +6,7 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
+from random import Random
 
 from migrator.core.history import History
 from migrator.core.values import JsonObject
@@ -14,6 +15,7 @@ from migrator.formats.traces.conversations import decode_request
 
 _LENGTH = re.compile(rb"^content-length: *(\d+)", re.IGNORECASE | re.MULTILINE)
 _CHARACTERS_PER_TOKEN = 4
+_CHANCE = Random()
 
 
 @asynccontextmanager
@@ -55,7 +57,7 @@ def _respond(head: bytes, body: bytes) -> tuple[HTTPStatus, JsonObject]:
         return HTTPStatus.NOT_FOUND, {"error": {"message": "Only POST /v1/chat/completions is served."}}
     try:
         asked = decode_request(json.loads(body))
-        message = answer(asked.instructions.prompt, History.of(asked.messages))
+        message = answer(asked.instructions.prompt, History.of(asked.messages), _CHANCE)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         return HTTPStatus.BAD_REQUEST, {
             "error": {"message": f"The simulated model cannot follow this: {error}"}

@@ -13,7 +13,7 @@ from migrator.core.runs import Event, Verification
 from migrator.core.text import plural
 from migrator.core.values import JsonObject
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "bundle.json"
 _MAX_BYTES = 1_000_000_000
 

@@ -5,10 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
+from migrator.core.assurance import Assurance
+from migrator.core.causes import MOST_EXAMPLES
 from migrator.core.manifests import PROVENANCE, Manifest, facts_of, of_the_deployment
 from migrator.core.moves import MoveState
-from migrator.core.reports import Report, Verdict
+from migrator.core.reports import Cause, Report, Verdict
 from migrator.core.runs import Check, Event, Run, RunStatus
+from migrator.core.summaries import causes_of_reports, findings_of_reports
 from migrator.core.text import plural
 from migrator.core.values import iso_time
 from migrator.core.views import RunView
@@ -21,6 +24,7 @@ _FREE_FORM = ("before", "after", "goal", "model_calls")
 _FIXED_WORDS = (
     *("verdict", "comparison_classification", "decided_by", "severity", "affected_component", "found_by"),
     *("judge", "level", "changed", "stayed", "unknown"),
+    *("assurance", "kind", "confirmation", "outcome", "explained_by", "cause", "id"),
 )
 MOST_SHOWN = 200
 """Checks whose turns a report shows. It counts and lists all."""
@@ -36,6 +40,24 @@ class Entry:
     reason: str
     report: Report | None
     """None past MOST_SHOWN, or once it has expired."""
+    assurance: Assurance | None = None
+
+    @property
+    def word(self) -> str:
+        """Its verdict or, for a pass, what that means."""
+        return self.assurance or self.verdict
+
+
+@dataclass(frozen=True, slots=True)
+class CauseRow:
+    id: str
+    summary: str
+    firmness: str
+    sessions: str
+    decision: str
+
+
+CAUSE_HEADINGS = ("Cause", "What", "Kind", "Sessions", "Decision")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +69,7 @@ class Dossier:
     entries: list[Entry]
     """The worst first."""
     redacted: bool
+    causes: list[CauseRow]
     timeline: list[Event] = field(default_factory=list)
     unchecked: int = 0
     """Sessions that moved and have no verdict."""
@@ -55,8 +78,15 @@ class Dossier:
 
     @property
     def tally(self) -> str:
-        counts = Counter(entry.verdict for entry in self.entries)
-        return ", ".join(f"{counts[v]:,} {v}" for v in Verdict if counts[v]) or "nothing was checked"
+        counts = Counter(entry.word for entry in self.entries)
+        listed = (f"{counts[word]:,} {word}" for word in (*Assurance, *Verdict) if counts[word])
+        return ", ".join(listed) or "nothing was checked"
+
+    @property
+    def glossary(self) -> str:
+        """Explains the words for a pass that the report uses."""
+        used = {entry.assurance for entry in self.entries}
+        return " ".join(f"{word.capitalize()}: {word.meaning}." for word in Assurance if word in used)
 
     @property
     def tenths(self) -> list[int]:
@@ -133,16 +163,32 @@ def of_reports(title: str, reports: Sequence[Report], redact: Redact) -> Dossier
             report.overall_regression_score,
             redact(report.verdict_reason),
             _through(redact, report) if number < MOST_SHOWN else None,
+            report.assurance,
         )
         for number, report in enumerate(ranked)
     ]
     facts = {"Sessions": f"{len(reports):,}", "Method": ranked[0].method.partition(";")[0] if ranked else ""}
+    facts |= findings_of_reports(reports)
+    causes = [
+        _cause_row(cause, session_ids, "accepted" if accepted else "undecided", redact)
+        for cause, session_ids, accepted in causes_of_reports(reports)
+    ]
     return Dossier(
         redact(title),
         facts,
         _distinct((r.manifest for r in ranked), redact),
         entries,
         redact is not unchanged,
+        causes,
+    )
+
+
+def _cause_row(cause: Cause, session_ids: list[str], decision: str, redact: Redact) -> CauseRow:
+    examples = ", ".join(session_ids[:MOST_EXAMPLES])
+    sessions = f"{len(session_ids):,}: {examples}{', …' if session_ids[MOST_EXAMPLES:] else ''}"
+    summary = f"{cause.summary}. {cause.explanation}".strip()
+    return CauseRow(
+        cause.id, redact(summary), "firm" if cause.firm else "soft", redact(sessions), redact(decision)
     )
 
 
@@ -154,6 +200,7 @@ def redacted(event: Event, redact: Redact) -> Event:
 
 def of_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = None) -> Dossier:
     run, checks = view.run, tx.checks.finished(view.run.id, session_id)
+    assurances = tx.checks.assurances(run.id)
 
     def entry(number: int, check: Check) -> Entry:
         shown = number < MOST_SHOWN and not check.removed
@@ -168,6 +215,7 @@ def of_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = None)
             check.score or 0,
             redact(note),
             report and _through(redact, report),
+            assurances.get((check.session_id, check.step)),
         )
 
     timeline = [
@@ -185,7 +233,9 @@ def of_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = None)
         "Change": f"{run.migration.old.label} to {run.migration.new.label}",
         "Reason": run.runbook.reason,
         "Started": f"{iso_time(run.started_at)} by {run.started_by}",
-        "Sessions": ", ".join(f"{count:,} {state}" for state, count in view.counts.items()) or "none",
+        "Sessions": ", ".join(f"{count:,} {state}" for state, count in view.counts_in_words.items())
+        or "none",
+        "Rules out": view.rules_out,
         "Method": run.migration.method,
         "Spent": f"{plural(run.model_calls, 'model call')}, {run.input_tokens + run.output_tokens:,} tokens"
         + (f", cost {run.cost:,.2f}" if run.cost else ""),
@@ -195,6 +245,14 @@ def of_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = None)
         if view.skip_reasons
         else {}
     )
+    if view.screening:
+        facts["Suspects"] = view.screening
+    # A report on one session names no other.
+    causes = [
+        _cause_row(one.cause, [session_id] if session_id else one.session_ids, one.outcome, redact)
+        for one in view.causes
+        if session_id is None or session_id in one.session_ids
+    ]
     facts = dict(zip(facts, redact(list(facts.values())), strict=True))
     return Dossier(
         redact(f"Run {run.id}: {run.runbook.name}"),
@@ -202,6 +260,7 @@ def of_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = None)
         _distinct(manifests_of(tx, run), redact),
         [entry(number, check) for number, check in enumerate(checks)],
         redact is not unchanged,
+        causes,
         timeline,
         0 if session_id else view.counts.get(MoveState.APPLIED, 0),
         "" if run.status is RunStatus.COMPLETED else facts["Status"],

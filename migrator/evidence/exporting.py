@@ -103,6 +103,8 @@ def write_run(tx: Tx, draft: Draft, view: RunView, only: str | None) -> str:
             "run.json": {
                 **state,
                 "counts": view.counts,
+                "assurance": view.assurance,
+                "causes": [] if only else [cause.to_data() for cause in view.causes],
                 "steps": [[str(s.step), s.state, s.note] for s in view.steps],
             },
             "runbook.json": run.migration.model_dump(mode="json", by_alias=True),
@@ -143,7 +145,13 @@ def _of_a_move(tx: Tx, run: Run, session_id: str) -> Iterator[tuple[str, object]
         yield "snapshot.json", _snapshot(tx, snapshot)
     for check in (check for check in checks if not check.removed):
         report = tx.checks.report(run.id, session_id, check.step)
-        yield f"step-{check.step + 1}-inputs.json", tx.checks.inputs(check)
+        inputs = tx.checks.inputs(check)
+        yield f"step-{check.step + 1}-inputs.json", inputs
+        # A session that was put back has a newer snapshot than the one that it was checked on.
+        if inputs.get("snapshot") != move.snapshot_id and (
+            earlier := tx.snapshots.get(inputs.get("snapshot"))
+        ):
+            yield f"step-{check.step + 1}-snapshot.json", _snapshot(tx, earlier)
         yield f"step-{check.step + 1}-report.json", report and report.model_dump(mode="json")
     if checks:
         yield "replies.json", tx.spending.replies(run.id, session_id)

@@ -1,6 +1,7 @@
 """One self-contained page. It is built as a tree, so text cannot become markup, and it has no script."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
@@ -8,7 +9,7 @@ from migrator.core.manifests import Manifest
 from migrator.core.reports import CallRecord, Classification, Report, TurnComparison, Verdict
 from migrator.core.text import printable, word_changes
 from migrator.core.values import iso_time, to_json
-from migrator.evidence.dossiers import MOST_SHOWN, Dossier, Entry, happening, outcomes
+from migrator.evidence.dossiers import CAUSE_HEADINGS, MOST_SHOWN, Dossier, Entry, happening, outcomes
 
 Node = Element | str
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -54,8 +55,12 @@ def render(dossier: Dossier) -> str:
 
 
 def _body(dossier: Dossier) -> Iterator[Element]:
-    unchecked = {"Moved, not verified": f"{dossier.unchecked:,}"} if dossier.unchecked else {}
+    unchecked = {"Moved with no verdict": f"{dossier.unchecked:,}"} if dossier.unchecked else {}
     yield from (_tag("h1", dossier.title), _facts(dossier.facts | {"Checks": dossier.tally} | unchecked))
+    if dossier.glossary:
+        yield _tag("p", dossier.glossary, kind="muted")
+    if dossier.causes:
+        yield from (_tag("h2", "Causes"), _table(CAUSE_HEADINGS, map(astuple, dossier.causes)))
     for manifest in dossier.manifests:
         yield from (_tag("h2", "What changed"), *_manifest(manifest))
     if any(tenths := dossier.tenths):
@@ -67,7 +72,7 @@ def _body(dossier: Dossier) -> Iterator[Element]:
             for number, entry in enumerate(dossier.entries[:MOST_SHOWN])
         )
     if rest := dossier.entries[MOST_SHOWN:]:
-        rows = ((e.session_id, e.kind, e.verdict, f"{e.score:.2f}") for e in rest)
+        rows = ((e.session_id, e.kind, e.word, f"{e.score:.2f}") for e in rest)
         yield _tag(
             "details",
             _tag("summary", f"{len(rest):,} more"),
@@ -108,7 +113,7 @@ def _histogram(tenths: list[int]) -> Element:
 def _entry(entry: Entry, *, opened: bool) -> Element:
     summary = _tag(
         "summary",
-        _tag("span", entry.verdict, kind=f"verdict {entry.verdict}"),
+        _tag("span", entry.word, kind=f"verdict {entry.verdict}"),
         _tag("b", entry.session_id),
         _tag("span", f"{entry.kind} · {entry.reason}", kind="muted"),
     )
@@ -126,6 +131,7 @@ def _report(report: Report) -> Iterator[Element]:
             _said("Asked", probe.ask),
             _said("Replied", probe.reply),
         )
+    yield from (_tag("p", f"Suspect, {suspect}.", kind="finding") for suspect in report.suspects)
     yield _table(("Outcome", "Before", "After"), outcomes(report))
     notes = (report.method, f"changed: {report.manifest.summary['Changed']}", *report.warnings)
     yield _tag("p", " · ".join(notes), kind="muted")

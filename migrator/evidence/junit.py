@@ -21,6 +21,11 @@ def render(dossier: Dossier) -> str:
     properties = SubElement(suite, "properties")
     for name, value in (
         *dossier.facts.items(),
+        ("checks", dossier.tally),
+        *(
+            (f"cause {row.id}", f"{row.summary} ({row.firmness}; {row.decision}; {row.sessions})")
+            for row in dossier.causes
+        ),
         *(item for m in dossier.manifests for item in m.summary.items()),
     ):
         SubElement(properties, "property", name=name.lower(), value=_text(value))
@@ -29,6 +34,8 @@ def render(dossier: Dossier) -> str:
         made = SubElement(suite, "testcase", classname=f"migrator.{kind}", name=_text(name))
         if tag:
             SubElement(made, tag, message=_text(message)).text = _text(body)
+        else:
+            SubElement(made, "system-out").text = _text(message)
 
     if dossier.failure:
         case("run", "the run completed", "failure", dossier.failure)
@@ -44,7 +51,7 @@ def render(dossier: Dossier) -> str:
         body = "\n".join(
             f"Turn {f.turn_index}, {f.severity}: {f.description} {' / '.join(f.evidence)}" for f in findings
         )
-        case(entry.kind, entry.session_id, _TAGS.get(entry.verdict), f"{entry.verdict}: {entry.reason}", body)
+        case(entry.kind, entry.session_id, _TAGS.get(entry.verdict), f"{entry.word}: {entry.reason}", body)
     paths = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
     suite.attrib |= {name: str(len(suite.findall(path))) for name, path in paths.items()}
     indent(suites)

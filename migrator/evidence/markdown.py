@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple
 
 from migrator.core.reports import Verdict
 from migrator.core.text import clip, printable
 from migrator.core.values import iso_time, to_json
-from migrator.evidence.dossiers import Dossier, Entry, happening, outcomes
+from migrator.evidence.dossiers import CAUSE_HEADINGS, Dossier, Entry, happening, outcomes
 
 _MOST_FAILING = 20
 _MOST_EVENTS = 100
@@ -30,8 +31,13 @@ def render(dossier: Dossier) -> str:
 def _lines(dossier: Dossier) -> Iterator[str]:
     yield from (f"# {_text(dossier.title)}", "")
     facts = dossier.facts | {"Checks": dossier.tally}
-    facts |= {"Moved and not verified": f"{dossier.unchecked:,}"} if dossier.unchecked else {}
+    facts |= {"Moved with no verdict": f"{dossier.unchecked:,}"} if dossier.unchecked else {}
     yield from (f"- **{label}:** {_text(fact)}" for label, fact in facts.items())
+    if dossier.glossary:
+        yield from ("", dossier.glossary)
+    if dossier.causes:
+        yield from ("", "## Causes")
+        yield from _table(CAUSE_HEADINGS, map(astuple, dossier.causes))
     for manifest in dossier.manifests:
         yield from ("", "## What changed", "")
         yield from (f"- **{label}:** {names}" for label, names in manifest.summary.items())

@@ -1,18 +1,25 @@
 """Runs a bundle's checks again, on the model replies in it. Nothing falls back to today's config."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
-from migrator.checks.cases import Case
-from migrator.core.errors import InputError, RemovedError
+from migrator.checks import earlier
+from migrator.checks.checker import Checker
+from migrator.checks.inputs import CheckInput
+from migrator.core.errors import InputError, RejectedError, RemovedError
 from migrator.core.instructions import Instructions
 from migrator.core.models import Reply, Request
 from migrator.core.reports import Report
 from migrator.core.runbook import Migration
 from migrator.core.runs import NEVER_RAN, Check, CheckKind
 from migrator.core.sessions import Transcript
+from migrator.core.suspects import WHOLE_SESSION, Suspect
 from migrator.core.values import JsonObject
 from migrator.evidence.bundles import Bundle
+
+_CONFIRMING = re.compile(r"(pair|probe) \d")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +38,8 @@ class _Fixtures:
 
     async def complete(self, request: Request) -> Reply:
         if (key := request.key(self.work)) not in self.replies:
+            if _CONFIRMING.match(request.draw):  # the run had no such suspect, which shows as another verdict
+                raise RejectedError("the bundle holds no such confirming draw")
             cause = f"{self.name} has no reply to a request of {self.work} ({request.draw or 'probe'})"
             raise InputError.at(
                 self.bundle.folder,
@@ -60,18 +69,10 @@ async def reproduce(bundle: Bundle) -> Reproduction:
     done = Reproduction([], [], [])
     for folder in folders:
         with bundle.blaming(folder):
-            cases = list(_cases(bundle, migration, folder, done.refused))
-        for case in cases:
-            check, name = case.check, f"{folder}/replies.json"
-            model = _Fixtures(bundle, name, bundle.document(name), check.work)
+            checks = list(_checks(bundle, folder, done.refused))
+        for check in checks:
             with bundle.blaming(folder):
-                report = await case.checked(model, model if migration.judge == "analyst" else None)
-            done.reports.append(report)
-            if (report.verdict, report.overall_regression_score) != (check.verdict, check.score):
-                now = f"{report.verdict} ({report.overall_regression_score})"
-                done.differences.append(
-                    f"{check.session_id}, step {check.step + 1}: {check.verdict} ({check.score}) then, {now} now"
-                )
+                await _reproduce_check(bundle, migration, folder, check, done)
     if not done.reports:
         raise (
             done.refused[0]
@@ -81,32 +82,58 @@ async def reproduce(bundle: Bundle) -> Reproduction:
     return done
 
 
-def _cases(bundle: Bundle, migration: Migration, folder: str, refused: list[RemovedError]) -> Iterator[Case]:
-    move = bundle.document(f"{folder}/move.json")
-    for check in (replace(Check(**given), kind=CheckKind(given["kind"])) for given in move["checks"]):
-        if check.note == NEVER_RAN:
-            continue
+def _checks(bundle: Bundle, folder: str, refused: list[RemovedError]) -> Iterator[Check]:
+    for given in bundle.document(f"{folder}/move.json")["checks"]:
+        check = replace(Check(**given), kind=CheckKind(given["kind"]))
         if check.removed:
             refused.append(RemovedError.of(f"this check of {check.session_id}", check.removed))
-            continue
-        inputs = bundle.document(f"{folder}/step-{check.step + 1}-inputs.json")
-        old, new = (_instructions(bundle, move[side]) for side in ("from_digest", "to_digest"))
-        case = Case(
-            migration,
-            check,
-            old,
-            new,
-            None,
-            inputs["old_handover"],
-            frozenset(inputs["watched"]),
-            inputs["obstacle"],
-        )
-        data = (
-            bundle.document(f"{folder}/snapshot.json")["exact"]
-            if case.on_its_snapshot
-            else inputs["transcript"]
-        )
-        yield replace(case, transcript=Transcript.from_data(data) if data or not case.obstacle else None)
+        elif check.note != NEVER_RAN:
+            yield check
+
+
+async def _reproduce_check(
+    bundle: Bundle, migration: Migration, folder: str, check: Check, done: Reproduction
+) -> None:
+    step = f"{folder}/step-{check.step + 1}"
+    stored = bundle.document(f"{step}-inputs.json")
+    recorded = Report.model_validate(bundle.document(f"{step}-report.json"))
+    move = bundle.document(f"{folder}/move.json")
+    sides = _instructions(bundle, move["from_digest"]), _instructions(bundle, move["to_digest"])
+    given = CheckInput.in_run(migration, check, sides, _transcript(bundle, folder, check, stored), stored)
+    replies = f"{folder}/replies.json"
+    model = _Fixtures(bundle, replies, bundle.document(replies), check.work)
+
+    place = f"{check.session_id}, step {check.step + 1}"
+    if "attempt" in stored:
+        analyst = model if migration.judge == "analyst" else None
+        result = await Checker(given, model, analyst, partial(_was_confirmed, recorded)).run()
+        report = result.report()
+    else:
+        report = recorded.model_copy(update={"warnings": [*recorded.warnings, earlier.NOTE]})
+        if not await earlier.plays_as_reported(given, recorded, model):
+            done.differences.append(f"{place}: its recorded replies do not give the turns of its report")
+    done.reports.append(report)
+    if (report.verdict, report.overall_regression_score) != (check.verdict, check.score):
+        now = f"{report.verdict} ({report.overall_regression_score})"
+        done.differences.append(f"{place}: {check.verdict} ({check.score}) then, {now} now")
+
+
+async def _was_confirmed(recorded: Report, suspect: Suspect) -> bool:
+    """When a suspect is confirmed depends on the other sessions' pairs too, so that is taken from its report."""
+    return any(
+        (one.turn_index or WHOLE_SESSION) == suspect.turn
+        and one.outcome == "confirmed"
+        and one.pairs == suspect.pairs
+        for one in recorded.suspects
+    )
+
+
+def _transcript(bundle: Bundle, folder: str, check: Check, stored: JsonObject) -> Transcript | None:
+    data = stored["transcript"]
+    if check.kind.reads_the_snapshot and stored.get("snapshot", True):
+        its_own = f"{folder}/step-{check.step + 1}-snapshot.json"
+        data = bundle.document(its_own if its_own in bundle.files else f"{folder}/snapshot.json")["exact"]
+    return Transcript.from_data(data) if data or not stored["obstacle"] else None
 
 
 def _instructions(bundle: Bundle, digest: str) -> Instructions:

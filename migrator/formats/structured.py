@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 M = TypeVar("M", bound=BaseModel)
 
 _FENCED = re.compile(r"\A```[a-zA-Z]*\n(.*)```\Z", re.DOTALL)
+# Some servers put the opening tag in the prompt, so only the closing one is sure to be there.
+_THINKING = re.compile(r"\A(?![{`]).*?</think(?:ing)?>", re.DOTALL | re.IGNORECASE)
 # Strict modes refuse these. Replies are held to them here instead.
 _UNSENDABLE = ("default", "pattern", "minimum", "maximum", "minItems", "minLength")
 
@@ -62,7 +64,7 @@ class Shape(Generic[M]):
         return sorted(fields)
 
     def parse(self, text: str) -> M:
-        text = text.strip()
+        text = _THINKING.sub("", text.strip()).strip()
         try:
             data = json.loads(fenced[1] if (fenced := _FENCED.match(text)) else text)
         except (ValueError, RecursionError):

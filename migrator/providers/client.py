@@ -15,7 +15,7 @@ from tenacity import (
     wait_random,
 )
 
-from migrator.core.config import ModelConfig
+from migrator.core.config import AnalystConfig, ModelConfig
 from migrator.core.errors import InputError, RejectedError
 from migrator.core.messages import Message
 from migrator.core.models import Reply, Request
@@ -71,7 +71,10 @@ class ModelClient:
                 return replace(reply, notes=notes) if (notes := _notes(request, dialect)) else reply
 
     def _encode(self, request: Request, dialect: Dialect) -> JsonObject:
-        return self._api.encode(request, self._config.model, dialect)
+        body = self._api.encode(request, self._config.model, dialect)
+        if isinstance(self._config, AnalystConfig) and self._config.temperature is not None:
+            body["temperature"] = self._config.temperature
+        return body
 
     async def _retried(self, body: JsonObject) -> Reply:
         url, content = self._api.url(str(body["model"])), to_json(body)

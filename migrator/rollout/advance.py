@@ -3,7 +3,7 @@
 from migrator.core.errors import BudgetError, OutageError
 from migrator.core.holds import HoldKind
 from migrator.core.runs import Job
-from migrator.rollout.checking import check_session
+from migrator.rollout.check import check_session
 from migrator.rollout.kit import Kit
 from migrator.rollout.moving import move_sessions
 from migrator.store import Tx

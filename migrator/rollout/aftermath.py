@@ -50,7 +50,8 @@ def _unaccounted(tx: Tx, run_id: str) -> list[str]:
 
     def reverted(session_id: str) -> bool:
         move = tx.moves.get(run_id, session_id)
-        return move.state is MoveState.REVERTED if move else session_id in born
+        # One that was served and is now skipped was rolled back, and the run ended before it could move again.
+        return move.state in (MoveState.REVERTED, MoveState.SKIPPED) if move else session_id in born
 
     served = tx.turns.served_by(run_id)
     return [id_ for id_, turns in served.items() if settled.get(id_) != turns and reverted(id_)]

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from migrator.core.assurance import ENOUGH_CLEAN
 from migrator.core.holds import HoldKind, Reach
 from migrator.core.moves import Move, MoveState
 from migrator.core.runs import DRIVER, Check, CheckKind, Run, RunStatus
 from migrator.core.sessions import Standing
 from migrator.core.snapshots import Outcome, Snapshot, SnapshotContent
+from migrator.rollout.sampling import is_sampled
 from migrator.store import Tx
 
 _SOONEST_RETRY, _LATEST_RETRY = 0.1, 5.0
@@ -55,7 +57,7 @@ def apply(tx: Tx, run_id: str, moves: Sequence[Move], revisions: Mapping[str, st
     run = tx.runs.get(run_id)
     if not may_move(tx, run):
         return
-    unchanged = _unchanged(tx, run_id, [move for move in moves if move.step == run.step])
+    unchanged = _unchanged(tx, run_id, [move for move in moves if move.is_due_by(run.step)])
     intact = tx.snapshots.intact([move.snapshot_id for move in unchanged.values()])
     standings = tx.turns.standings(tx.now, run.target, list(unchanged))
     with tx.events.together():
@@ -118,19 +120,26 @@ def _moved_on(snapshot: Snapshot, standing: Standing, revision: str | None) -> b
 
 def _change_pin(tx: Tx, run: Run, move: Move, snapshot: Snapshot) -> None:
     tx.pins.change(run.target, move.session_id, move.to_digest, run.id, run.runbook.handover or "")
-    kind, note = _check_for(tx, run, snapshot)
-    if kind:
-        tx.checks.queue([Check(run.id, run.step, move.session_id, kind)])
+    note = _queue_check(tx, run, move, snapshot)
     applied = replace(move, applied_at=tx.now, deferred_at=None)
     tx.moves.transition(tx.now, applied, MoveState.APPLIED, DRIVER, note)
 
 
-def _check_for(tx: Tx, run: Run, snapshot: Snapshot) -> tuple[CheckKind | None, str]:
-    """The sample is drawn from the sessions that do move, starting with the first, so no wave goes without."""
-    probe = CheckKind.PROBE if run.runbook.probes else None
+def _queue_check(tx: Tx, run: Run, move: Move, snapshot: Snapshot) -> str:
+    """Queues the check that a session gets as it moves. Returns why that is no replay, if it is not."""
+    assert move.step is not None
+    policy = run.runbook.replay
+    checks_anything = policy.samples_any or run.runbook.probes
+    if checks_anything and tx.checks.reopen(run.id, move.step, move.session_id):
+        return ""  # it is being put back, and its check has been paid for
     if not snapshot.answered_turns:
-        return probe, "not replayed: it has no reply to compare"
-    sample, count = run.runbook.replay.sample, tx.steps.count_checkable(run.id, run.step)
-    if sample.of(count) > sample.of(count - 1):
-        return CheckKind.VERIFY, ""
-    return probe, "not replayed: outside the sample"
+        note = "not replayed: it has no reply to compare"
+    else:
+        nth = tx.steps.count_checkable(run.id, move.step)
+        so_far = tx.checks.count_promising(run.id, ENOUGH_CLEAN) if policy.sample == "auto" else 0
+        note = "" if is_sampled(policy, nth, so_far) else "not replayed: outside the sample"
+    if not note or run.runbook.probes:
+        tx.checks.queue(
+            [Check(run.id, move.step, move.session_id, CheckKind.PROBE if note else CheckKind.VERIFY)]
+        )
+    return note

@@ -9,6 +9,7 @@ from migrator.core.moves import Move, MoveState
 from migrator.core.runbook import Watch
 from migrator.core.runs import Actor, Run, RunStatus
 from migrator.rollout import transitions
+from migrator.rollout.causes import let_stand
 from migrator.rollout.rollback import roll_back
 from migrator.store import Tx
 
@@ -29,10 +30,22 @@ def decide(tx: Tx, run_id: str, hold_ids: Sequence[int], decision: Decision, act
             _for_session(tx, hold, move, decision, actor)
         else:
             _for_run(tx, tx.runs.get(run_id), hold, decision)
+    if decision is Decision.ACCEPT:
+        _accept_causes_of(tx, tx.runs.get(run_id), holds, actor)
     run = tx.runs.get(run_id)
     if run.status is RunStatus.WAITING and not tx.holds.open_kinds(run_id):
         transitions.mark(tx, run, RunStatus.RUNNING)
     return holds
+
+
+def _accept_causes_of(tx: Tx, run: Run, holds: Sequence[Hold], actor: Actor) -> None:
+    """Keeping every session of a cause on the new instructions accepts the cause, or each batch would ask again."""
+    kept = {hold.session_id for hold in holds if hold.kind in (HoldKind.FLAGGED, HoldKind.EXPECTED)}
+    for cause in tx.causes.all(run.id) if kept else ():
+        if cause.decision is None and not kept.isdisjoint(cause.session_ids):
+            moves = tx.moves.many(run.id, cause.session_ids)
+            if not any(move.state in (MoveState.FLAGGED, MoveState.REVERTED) for move in moves):
+                let_stand(tx, run, cause, actor)
 
 
 def _decidable(tx: Tx, run_id: str, hold_id: int, decision: Decision) -> Hold:
@@ -67,7 +80,7 @@ def _for_session(tx: Tx, hold: Hold, move: Move, decision: Decision, actor: Acto
     elif move.state is MoveState.FLAGGED and decision is Decision.ACCEPT:
         tx.moves.transition(tx.now, move, MoveState.VERIFIED, actor, reason)
     elif move.state is MoveState.FLAGGED:
-        tx.checks.requeue(move.run_id, hold.step, move.session_id)
+        tx.checks.requeue_flagged(move.run_id, move.session_id)
 
 
 def _for_run(tx: Tx, run: Run, hold: Hold, decision: Decision) -> None:

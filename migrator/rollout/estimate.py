@@ -17,6 +17,8 @@ _ANALYST_PROMPT_TOKENS = 900
 _SUMMARY_TOKENS = 250
 _SUMMARY_TOKENS_PER_TURN = 30
 _SHORT_REPLY_TOKENS = 100
+_CONFIRMING = {"rules": 1.0, "analyst": 2.0}
+"""What confirming a harmless change's suspects takes, as a multiple of one replay. See docs/accuracy.md."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,12 +45,15 @@ def _size(message: Message) -> float:
 class Estimator:
     """Supposes that each replay takes as many calls as its recording, and that the judge reads every turn."""
 
-    def __init__(self, migration: Migration) -> None:
+    def __init__(self, migration: Migration, sampled: float) -> None:
+        """`sampled` is the share of moved sessions that are replayed."""
         self._migration = migration
+        self._sampled = sampled
         self._agent = Load()
         self._analyst = Load()
+        self._confirming_calls = 0.0
 
-    def add(self, history: History, new: Instructions, *, rehearsals: int, moves: bool) -> None:
+    def add(self, history: History, new: Instructions, *, rehearsals: int, moves: bool, watches: int) -> None:
         runbook = self._migration.runbook
         prompt = _tokens(new.prompt)
         opening = prompt + _tokens(to_json(new.tools))
@@ -59,18 +64,22 @@ class Estimator:
                 replay += Load(1, opening + so_far, size)
                 if not message.calls:
                     judging += Load(
-                        1, _ANALYST_PROMPT_TOKENS + prompt + so_far + 2 * size, _SHORT_REPLY_TOKENS
+                        1, _ANALYST_PROMPT_TOKENS + prompt + opening + so_far + 2 * size, _SHORT_REPLY_TOKENS
                     )
             so_far += size
 
+        judged = self._migration.judge == "analyst"
         trials = runbook.replay.trials
-        replays = (rehearsals + moves * float(runbook.replay.sample.fraction)) * (
-            1 if trials == 1 else 2 * trials
-        )
+        # A watch is taken to find one new turn in each session.
+        watched = watches * self._sampled / max(len(history.answered_turns), 1)
+        replayed = rehearsals + moves * self._sampled
+        screens = replayed * (1 if trials == 1 else 2 * trials) + watched
+        confirming = (replayed * trials + watched) * _CONFIRMING[self._migration.judge]
         probes = Load(1, opening + so_far, _SHORT_REPLY_TOKENS) * (len(runbook.probes) * (rehearsals + moves))
-        self._agent += replay * replays + probes
-        if self._migration.judge == "analyst":
-            self._analyst += judging * replays
+        self._agent += replay * (screens + confirming) + probes
+        self._confirming_calls += (replay.calls + judged * judging.calls) * confirming
+        if judged:
+            self._analyst += judging * (screens + confirming)
         if self._migration.analyst and moves and history.turns:
             written = _SUMMARY_TOKENS + _SUMMARY_TOKENS_PER_TURN * len(history.turns)
             self._analyst += Load(1, _ANALYST_PROMPT_TOKENS + prompt + so_far, written)
@@ -79,7 +88,7 @@ class Estimator:
         costs = [_cost(self._agent, models.agent), _cost(self._analyst, models.analyst)]
         calls, input_tokens, output_tokens = map(round, astuple(self._agent + self._analyst))
         cost = None if None in costs else round(sum(filter(None, costs)), 4)
-        return Estimate(calls, input_tokens, output_tokens, cost)
+        return Estimate(calls, input_tokens, output_tokens, cost, round(self._confirming_calls))
 
 
 def _cost(load: Load, model: ModelConfig | Playback | None) -> float | None:

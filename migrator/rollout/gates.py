@@ -3,18 +3,22 @@
 from migrator.core.runbook import ReplayPolicy
 from migrator.core.runs import Tally
 
-
-def blocks(tally: Tally, policy: ReplayPolicy) -> bool:
-    """A mean over a minority of the checks is too thin to undo a run on. That holds it instead."""
-    return any(
-        part.mean is not None and part.mean > policy.block_above and part.inconclusive * 2 <= part.total
-        for part in tally.parts or [tally]
-    )
+_ENOUGH_TO_TELL = 32
+"""A wave that is still moving is held only for as many inconclusive checks as would be too many of these."""
 
 
-def inconclusive(tally: Tally, policy: ReplayPolicy, fewest: int) -> bool:
-    """A part of fewer than `fewest` checks tells nothing yet."""
+def blocking_part(tally: Tally) -> Tally | None:
+    """Returns the checks of which half or more have a firm cause, if there are such.
+
+    Where most were inconclusive, that is too thin to undo a run on, and holds it instead.
+    """
+    for part in tally.parts or [tally]:
+        if part.critical and 2 * part.critical >= part.conclusive >= part.inconclusive:
+            return part
+    return None
+
+
+def inconclusive(tally: Tally, policy: ReplayPolicy, *, more_to_come: bool) -> bool:
+    fewest = _ENOUGH_TO_TELL if more_to_come else 0
     share = policy.inconclusive_above.fraction
-    return any(
-        part.total >= fewest and part.inconclusive > share * part.total for part in tally.parts or [tally]
-    )
+    return any(part.inconclusive > share * max(part.total, fewest) for part in tally.parts or [tally])

@@ -45,7 +45,7 @@ def _look(tx: Tx, run_id: str, session_ids: Sequence[str]) -> tuple[Run, list[_L
     run = tx.runs.get(run_id)
     if not may_move(tx, run):
         return run, []
-    moves = [move for move in tx.moves.many(run_id, session_ids) if move.step == run.step]
+    moves = [move for move in tx.moves.many(run_id, session_ids) if move.is_due_by(run.step)]
     standings = tx.turns.standings(tx.now, run.target, session_ids)
     digests = {digest for move in moves for digest in (move.from_digest, move.to_digest)}
     known = {digest: tx.instructions.get(digest) for digest in digests}

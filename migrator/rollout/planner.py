@@ -24,8 +24,6 @@ from migrator.rollout.actions import (
 )
 from migrator.rollout.situation import Situation
 
-_ENOUGH_TO_TELL = 32
-"""So many checks in, a wave that is mostly inconclusive is held without waiting for its end."""
 _MOST_TOGETHER = 32
 """Moves in one transaction. Users' turns wait for the write lock too."""
 
@@ -40,26 +38,35 @@ def plan(s: Situation) -> Action:
 
 def _next(s: Situation) -> Action:
     step = s.run.current
-    if step is None:
-        return End(RunStatus.COMPLETED)
     if lifted := [kind for kind, at in s.holds.items() if at is not None and at <= s.now]:
         return LiftHold(lifted[0])
     if s.run.window_closed(s.now) and (closing := _window_closed(s)):
         return closing
+    if step is None:
+        return _left_over(s) or (Wait() if s.holds else End(RunStatus.COMPLETED))
     if s.record is None:
         return BeginStep()
     if isinstance(step, Approve):
-        if by := s.accepted.get(HoldKind.APPROVAL):
-            return FinishStep(f"by {by}")
-        return Wait() if s.holds else OpenHold(HoldKind.APPROVAL, step.approve or "Approve to go on.")
+        return _left_over(s) or _approval(s, step)
     if not s.record.prepared:
-        return Wait() if s.holds else _opening(s, s.record.started_at)
+        return _left_over(s) or (Wait() if s.holds else _opening(s, s.record.started_at))
     return _gate(s) or _work(s) or _closing(s)
+
+
+def _left_over(s: Situation) -> Action | None:
+    """Does what a decision on a cause has left to do of earlier steps."""
+    return _work(s) if s.queued or s.any_put_back else None
+
+
+def _approval(s: Situation, step: Approve) -> Action:
+    if by := s.accepted.get(HoldKind.APPROVAL):
+        return FinishStep(f"by {by}")
+    return Wait() if s.holds else OpenHold(HoldKind.APPROVAL, step.approve or "Approve to go on.")
 
 
 def _window_closed(s: Situation) -> Action | None:
     """Nothing more moves, but what has moved is still checked and watched."""
-    if s.any_unapplied:
+    if s.any_unapplied and (s.run.current or s.any_put_back):
         return CloseWindow()
     under_way = (s.record and s.record.prepared) or isinstance(s.run.current, Watch)
     if not under_way and any(
@@ -87,16 +94,14 @@ def _opening(s: Situation, started_at: float) -> Action:
 
 def _gate(s: Situation) -> Action | None:
     """Checks under way finish first, and a block outranks any hold."""
-    policy, tally = s.run.runbook.replay, s.tally
+    tally = s.tally
     if s.queued:
         return None
-    if gates.blocks(tally, policy) and _unanswered(s, HoldKind.BLOCK):
-        reason = f"{s.run.current}: mean regression {tally.mean:.2f} is above {policy.block_above:.2f}"
-        if isinstance(s.run.current, Rehearse):
-            return End(RunStatus.STOPPED, f"blocked at {reason}", failed_gate=True)
-        return Block(reason)
-    fewest = _ENOUGH_TO_TELL if s.wave_unfinished else 0
-    if gates.inconclusive(tally, policy, fewest) and _unanswered(s, HoldKind.INCONCLUSIVE):
+    part = None if isinstance(s.run.current, Rehearse) else gates.blocking_part(tally)
+    if part and _unanswered(s, HoldKind.BLOCK):
+        return Block(f"{s.run.current}: {part.critical:,} of {part.conclusive:,} checked have a firm cause")
+    too_many = gates.inconclusive(tally, s.run.runbook.replay, more_to_come=s.wave_unfinished)
+    if too_many and _unanswered(s, HoldKind.INCONCLUSIVE):
         return OpenHold(HoldKind.INCONCLUSIVE, f"Too many checks were inconclusive ({tally}).")
     return None
 
@@ -110,7 +115,7 @@ def _work(s: Situation) -> Action | None:
         together = 1 if s.run.migration.analyst else min(concurrency, _MOST_TOGETHER)
         return Work(Job(s.run.id, s.run.step, "move", tuple(s.due), concurrency, together))
     if s.queued:
-        return Work(Job(s.run.id, s.run.step, "check", tuple(s.queued), concurrency))
+        return Work(Job(s.run.id, s.queued_step, "check", tuple(s.queued), concurrency))
     if s.wave_unfinished and s.may_move:
         return Idle()
     return Wait() if s.holds else None
@@ -122,14 +127,14 @@ def _closing(s: Situation) -> Action:
         return OpenHold(HoldKind.INCONCLUSIVE, f"No evidence: {lack}.")
     flagged = tally.review or tally.blocked
     if isinstance(s.run.current, Rehearse) and flagged and _unanswered(s, HoldKind.REHEARSAL):
-        return OpenHold(HoldKind.REHEARSAL, f"The rehearsal found regressions ({tally}).")
+        return OpenHold(HoldKind.REHEARSAL, f"The rehearsal confirmed regressions ({tally}).")
     if isinstance(s.run.current, SwitchDefault) and not s.wave_has_sessions:
         return FinishStep("no session began meanwhile")
     return FinishStep(str(tally))
 
 
 def _lack_of_evidence(s: Situation) -> str | None:
-    sampled = s.run.runbook.replay.sample.fraction > 0
+    sampled = s.run.runbook.replay.samples_any
     match s.run.current:
         case _ if s.tally.total:
             return None

@@ -2,16 +2,18 @@
 
 from collections.abc import AsyncIterator, Iterator
 
+from migrator.core.causes import CAUSE_ID
 from migrator.core.config import ModelsConfig
 from migrator.core.errors import UnreadableError
 from migrator.core.plans import Cohort, Concern, Estimate, Member, Plan
-from migrator.core.runbook import Migrate, Migration, Rehearse, Runbook, SwitchDefault
+from migrator.core.runbook import Migrate, Migration, Rehearse, Runbook, SwitchDefault, Watch
 from migrator.core.sessions import Reading, Transcript
 from migrator.core.text import plural
 from migrator.core.values import iso_time
 from migrator.rollout.cohort import size_of, survey, waves
 from migrator.rollout.estimate import Estimator
 from migrator.rollout.kit import Kit
+from migrator.rollout.sampling import expected_sample
 from migrator.rollout.unhooked import describe
 from migrator.snapshot.preflight import preflight
 
@@ -26,7 +28,12 @@ async def preview(kit: Kit, migration: Migration, models: ModelsConfig) -> Plan:
     in_waves = sum(map(len, spans.values()))
 
     concerns: list[Concern] = []
-    estimator, toolless = Estimator(migration), False
+    sampled = expected_sample(runbook.replay, list(map(len, spans.values())))
+    estimator = Estimator(migration, sampled / in_waves if in_waves else 0)
+    watched = [
+        _moved_before(spans, index) for index, step in enumerate(runbook.steps) if isinstance(step, Watch)
+    ]
+    toolless = False
     async for position, member, transcript in _transcripts(
         kit, cohort, min(runbook.limits.concurrency, _MOST_AT_ONCE)
     ):
@@ -41,7 +48,10 @@ async def preview(kit: Kit, migration: Migration, models: ModelsConfig) -> Plan:
         toolless |= bool(transcript.history.uses) and not new.tools
         times = sum(position in span for span in rehearsals.values())
         if runbook.calls_the_agent or migration.analyst:
-            estimator.add(transcript.history, new, rehearsals=times, moves=position < in_waves)
+            watches = sum(position < moved for moved in watched)
+            estimator.add(
+                transcript.history, new, rehearsals=times, moves=position < in_waves, watches=watches
+            )
     estimate = estimator.total(models)
 
     has_default = await kit.store.read(lambda tx: tx.pins.default(runbook.target)) is not None
@@ -77,14 +87,18 @@ def _rehearsals(runbook: Runbook, spans: dict[int, range], cohort: Cohort) -> It
     with_turns = sum(member.turns > 0 for member in cohort.members)
     for index, step in enumerate(runbook.steps):
         if isinstance(step, Rehearse):
-            moved = max((span.stop for earlier, span in spans.items() if earlier < index), default=0)
+            moved = _moved_before(spans, index)
             yield index, range(moved, min(with_turns, moved + size_of(step.rehearse, len(cohort.members))))
+
+
+def _moved_before(spans: dict[int, range], step: int) -> int:
+    return max((span.stop for earlier, span in spans.items() if earlier < step), default=0)
 
 
 def _notes(migration: Migration, cohort: Cohort, estimate: Estimate, outside: int) -> Iterator[str]:
     runbook, limits = migration.runbook, migration.runbook.limits
     migrates = any(isinstance(step, Migrate) for step in runbook.steps)
-    if not runbook.replay.sample.fraction and migrates:
+    if not runbook.replay.samples_any and migrates:
         yield "The sample is 0%: no session that moves will be replayed."
     if not cohort.members and cohort.default_moves:
         yield f"No session is on {runbook.old}, so there is nothing to check the change on."
@@ -93,7 +107,10 @@ def _notes(migration: Migration, cohort: Cohort, estimate: Estimate, outside: in
     if SwitchDefault(switch_default=None) in runbook.steps and not cohort.default_moves:
         yield "The default is not on `from`, so `switch_default` will leave it as it is."
     if runbook.expect and migration.judge == "rules":
-        yield "Rules cannot read `expect`: a fact that changes on purpose will be flagged like any other."
+        yield "Rules cannot read `expect`: what changes on purpose will be a cause, for you to accept once."
+    for listed in runbook.accept:
+        if not CAUSE_ID.fullmatch(listed):
+            yield f"`accept` lists {listed!r}, which accepts nothing: a cause's id looks like c-1a2b3c4d."
     if limits.model_calls and estimate.model_calls > limits.model_calls:
         yield f"The estimate is above limits.model_calls ({limits.model_calls:,}); the run will hold there."
     if limits.cost and estimate.cost is None:

@@ -72,7 +72,7 @@ def _checks_of_step(tx: Tx, run: Run) -> list[Check]:
             return [Check(run.id, run.step, session_id, CheckKind.REHEARSE) for session_id in sample]
         case Watch():
             served = tx.turns.sessions_finished_under(run.id, watch_start(tx, run))
-            sample = served[: run.runbook.replay.sample.of(len(served))]
+            sample = served[: run.runbook.replay.sample_of(len(served))]
             return [Check(run.id, run.step, session_id, CheckKind.WATCH) for session_id in sample]
     return []
 

@@ -40,6 +40,9 @@ def view_run(tx: Tx, run_id: str) -> RunView:
         skip_reasons=tx.moves.reasons(run_id, MoveState.SKIPPED),
         lease=lease,
         driver_alive=alive(lease, now),
+        assurance=tx.views.assurance(run_id),
+        causes=tx.causes.all(run_id),
+        clean=tx.checks.count_clean(run_id),
     )
 
 

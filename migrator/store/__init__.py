@@ -36,4 +36,6 @@ async def open_store(
             f"A store's address must start with sqlite:/// or postgresql://, not {url.partition(':')[0]!r}.",
             hint="Write it as sqlite:///relative/store.db or sqlite:////absolute/store.db.",
         )
-    return await SqliteStore.open(path.absolute(), create=create, read_only=read_only, timeout=timeout)
+    return await SqliteStore.open(
+        path.absolute(), create=create, read_only=read_only, timeout=timeout, for_hook=for_hook
+    )

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
+from migrator.core.assurance import Assurance
 from migrator.core.errors import RemovedError
 from migrator.core.reports import Report, Verdict
 from migrator.core.runs import NEVER_RAN, Check, CheckKind, Tally
@@ -15,6 +16,10 @@ _COLUMNS = columns(Check)
 _ONE = "run_id = ? AND step = ? AND session_id = ?"
 _REQUEUE = "UPDATE checks SET attempt = attempt + 1, verdict = NULL, score = NULL, critical = 0, note = ''"
 _CONCLUSIVE = "verdict <> 'inconclusive'"
+WITH_DETAILS = "checks LEFT JOIN check_details USING (run_id, session_id, step)"
+# Of a check that passed. One from before these words is only known to be verified if nothing in it differed.
+ASSURANCE = """CASE WHEN verdict = 'pass' AND kind <> 'probe'
+    THEN coalesce(assurance, CASE WHEN score = 0 THEN 'verified' ELSE 'screened' END) END"""
 
 
 def to_check(row: Row) -> Check:
@@ -28,8 +33,10 @@ class Checks(Tables):
         statement = f"INSERT INTO checks ({_COLUMNS}) VALUES ({marks(11)}) ON CONFLICT DO NOTHING"
         self.sql.run_many(statement, map(values_of, checks))
 
-    def requeue(self, run_id: str, step: int, session_id: str) -> None:
-        self.sql.run(f"{_REQUEUE} WHERE {_ONE}", run_id, step, session_id)
+    def reopen(self, run_id: str, step: int, session_id: str) -> bool:
+        """Queues a check again as the same attempt, so that it gets its stored replies. False if there is none."""
+        query = f"UPDATE checks SET verdict = NULL, score = NULL, critical = 0, note = '' WHERE {_ONE} AND removed = ''"
+        return bool(self.sql.run(query, run_id, step, session_id))
 
     def requeue_inconclusive(self, run_id: str, step: int) -> int:
         return self.sql.run(
@@ -39,15 +46,45 @@ class Checks(Tables):
     def drop_queued(self, run_id: str, session_id: str | None = None) -> None:
         """A recheck stays on record, or its session would look as if it had never failed."""
         queued = "run_id = ? AND verdict IS NULL AND session_id = coalesce(?, session_id)"
-        self.sql.run(f"DELETE FROM checks WHERE {queued} AND attempt = 1", run_id, session_id)
+        has_run = """EXISTS (SELECT 1 FROM reports r
+            WHERE r.run_id = checks.run_id AND r.session_id = checks.session_id AND r.step = checks.step)"""
+        self.sql.run(
+            f"DELETE FROM checks WHERE {queued} AND attempt = 1 AND NOT {has_run}", run_id, session_id
+        )
         self.sql.run(
             f"UPDATE checks SET verdict = 'inconclusive', score = 0, note = ? WHERE {queued}",
             *(NEVER_RAN, run_id, session_id),
         )
 
-    def queued(self, run_id: str, step: int, limit: int) -> list[str]:
+    def next_queued(self, run_id: str, limit: int) -> tuple[int, list[str]]:
+        """Returns the earliest step that has queued checks, and their sessions. One that is over can have some."""
+        step = self._value("SELECT min(step) FROM checks WHERE run_id = ? AND verdict IS NULL", run_id)
+        if step is None:
+            return 0, []
         query = "SELECT session_id FROM checks WHERE run_id = ? AND step = ? AND verdict IS NULL LIMIT ?"
-        return self._column(query, run_id, step, limit)
+        return step, self._column(query, run_id, step, limit)
+
+    def count_promising(self, run_id: str, limit: int) -> int:
+        """Counts, up to `limit`, the replays of moved sessions that have passed or are still queued."""
+        query = """SELECT count(*) FROM (SELECT 1 FROM checks
+            WHERE run_id = ? AND kind = 'verify' AND coalesce(verdict, 'pass') = 'pass' LIMIT ?) AS promising"""
+        return int(self._value(query, run_id, limit))
+
+    def count_clean(self, run_id: str) -> int:
+        """Counts the sessions whose replay passed."""
+        query = "SELECT count(DISTINCT session_id) FROM checks WHERE run_id = ? AND verdict = 'pass' AND kind <> 'probe'"
+        return int(self._value(query, run_id))
+
+    def any_flagged(self, run_id: str, session_id: str) -> bool:
+        """Whether a check of the session since it moved needs a person."""
+        query = """SELECT 1 FROM checks WHERE run_id = ? AND session_id = ?
+            AND kind <> 'rehearse' AND verdict IN ('review', 'block')"""
+        return bool(self._row(query, run_id, session_id))
+
+    def requeue_flagged(self, run_id: str, session_id: str) -> None:
+        """Queues a fresh attempt at each check of a moved session that did not pass."""
+        condition = "run_id = ? AND session_id = ? AND kind <> 'rehearse' AND verdict <> 'pass'"
+        self.sql.run(f"{_REQUEUE} WHERE {condition}", run_id, session_id)
 
     def count_queued(self, run_id: str) -> int:
         return int(self._value("SELECT count(*) FROM checks WHERE run_id = ? AND verdict IS NULL", run_id))
@@ -63,9 +100,16 @@ class Checks(Tables):
             *(check.verdict, check.score, check.critical, check.turns, check.note, *key),
         )
         self.sql.run(
-            "INSERT INTO reports VALUES (?, ?, ?, ?, ?)"
+            "INSERT INTO reports (run_id, step, session_id, body, inputs) VALUES (?, ?, ?, ?, ?)"
             " ON CONFLICT (run_id, session_id, step) DO UPDATE SET body = excluded.body, inputs = excluded.inputs",
             *(*key, to_json(report.model_dump(mode="json")), inputs),
+        )
+        by_chance = sum(suspect.outcome == "chance" for suspect in report.suspects)
+        self.sql.run(
+            """INSERT INTO check_details (run_id, step, session_id, assurance, trend, by_chance) VALUES (?, ?, ?, ?, ?, ?)
+            ON CONFLICT (run_id, session_id, step)
+            DO UPDATE SET assurance = excluded.assurance, trend = excluded.trend, by_chance = excluded.by_chance""",
+            *(*key, report.assurance, report.cumulative_degradation_detected, by_chance),
         )
 
     def report(self, run_id: str, session_id: str, step: int | None = None) -> Report | None:
@@ -83,12 +127,17 @@ class Checks(Tables):
         return None
 
     def inputs(self, check: Check) -> JsonObject:
-        inputs: JsonObject = json.loads(
-            self._value(
-                f"SELECT inputs FROM reports WHERE {_ONE}", check.run_id, check.step, check.session_id
-            )
+        """Returns what was stored with the check's latest report, if it has one."""
+        body = self._value(
+            f"SELECT inputs FROM reports WHERE {_ONE}", check.run_id, check.step, check.session_id
         )
+        inputs: JsonObject = json.loads(body or "{}")
         return inputs
+
+    def assurances(self, run_id: str) -> dict[tuple[str, int], Assurance]:
+        """Returns what each pass means, by session and step."""
+        query = f"SELECT session_id, step, {ASSURANCE} FROM {WITH_DETAILS} WHERE run_id = ?"
+        return {(id_, step): Assurance(word) for id_, step, word in self.sql.rows(query, run_id) if word}
 
     def finished(self, run_id: str, session_id: str | None = None) -> list[Check]:
         """The worst first."""
@@ -99,8 +148,11 @@ class Checks(Tables):
 
     def tallies(self, run_id: str) -> dict[int, Tally]:
         verdicts = ", ".join(f"count(*) FILTER (WHERE verdict = '{verdict}')" for verdict in Verdict)
-        query = f"""SELECT step, {verdicts}, sum(critical), sum(turns), avg(score) FILTER (WHERE {_CONCLUSIVE})
-            FROM checks WHERE run_id = ? AND verdict IS NOT NULL GROUP BY step, kind = 'probe' ORDER BY kind = 'probe'"""
+        assurances = ", ".join(f"count(*) FILTER (WHERE {ASSURANCE} = '{word}')" for word in Assurance)
+        query = f"""SELECT step, {verdicts}, sum(critical), sum(turns), avg(score) FILTER (WHERE {_CONCLUSIVE}),
+                {assurances}, coalesce(sum(trend), 0), coalesce(sum(by_chance), 0)
+            FROM {WITH_DETAILS} WHERE run_id = ? AND verdict IS NOT NULL
+            GROUP BY step, kind = 'probe' ORDER BY kind = 'probe'"""
         parts = defaultdict(list)
         for step, *figures in self.sql.rows(query, run_id):
             parts[step].append(Tally(*figures))

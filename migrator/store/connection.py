@@ -92,6 +92,9 @@ class Connection(aiosqlite.Connection):
     def rows(self, statement: str, *values: object) -> list[Row]:
         return self._conn.execute(statement, values).fetchall()
 
+    def has_table(self, name: str) -> bool:
+        return bool(self.rows("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", name))
+
     def analyse(self) -> None:
         """SQLite plans these queries well without statistics."""
 

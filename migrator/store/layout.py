@@ -5,6 +5,7 @@ CONTENT_TABLES = ("turn_contexts", "chunks", "snapshot_contents", "reports", "mo
 TABLES = (
     *("instructions", "defaults", "pins", "turns", "transcripts", "baselines"),
     *("runs", "migrations", "steps", "snapshots", "moves", "checks", "holds", "reverted_births"),
+    *("suspects", "causes", "cause_examples", "check_details", "cause_rollbacks"),
     *("events", "audit_head", "operations", "outlets"),
     *CONTENT_TABLES,
 )

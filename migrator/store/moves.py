@@ -86,14 +86,15 @@ class Moves(Tables):
         query = f"UPDATE moves SET deferred_at = NULL WHERE run_id = ? AND {_UNAPPLIED} AND deferred_at IS NOT NULL"
         self.sql.run(query, run_id)
 
-    def due(self, now: float, run_id: str, step: int, limit: int) -> list[str]:
-        query = f"""SELECT session_id FROM moves WHERE run_id = ? AND step = ? AND {_UNAPPLIED}
-            AND state <> 'review' AND retry_at <= ? ORDER BY position LIMIT ?"""
-        return self._column(query, run_id, step, now, limit)
+    def due(self, now: float, run_id: str, step: int, limit: int, fewest_turns: int = 0) -> list[str]:
+        """Returns the sessions to move next. Those of an earlier wave are due again once their cause is accepted."""
+        query = f"""SELECT session_id FROM moves WHERE run_id = ? AND step <= ? AND {_UNAPPLIED}
+            AND state <> 'review' AND retry_at <= ? AND turns >= ? ORDER BY step, position LIMIT ?"""
+        return self._column(query, run_id, step, now, fewest_turns, limit)
 
     def any_to_do(self, run_id: str, step: int) -> bool:
-        """Whether the wave has a move that is due, or will be without anyone's help."""
-        return self._any(f"step = ? AND {_UNAPPLIED} AND state <> 'review'", run_id, step)
+        """Whether a wave up to this step has a move that is due, or will be without anyone's help."""
+        return self._any(f"step <= ? AND {_UNAPPLIED} AND state <> 'review'", run_id, step)
 
     def any_unapplied(self, run_id: str) -> bool:
         return self._any(_UNAPPLIED, run_id)

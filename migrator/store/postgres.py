@@ -64,6 +64,9 @@ class Session:
     def rows(self, statement: str, *values: object) -> list[Row]:
         return self._cursor.execute(_numbered(statement), _adapted(values)).fetchall()
 
+    def has_table(self, name: str) -> bool:
+        return self.rows("SELECT to_regclass(?)", name)[0][0] is not None
+
     def analyse(self) -> None:
         self.run("ANALYZE (SKIP_LOCKED) pins, moves, transcripts, chunks")
 
@@ -123,10 +126,13 @@ class PostgresStore(Store):
             if not exists and not create:
                 hint = "Create it with `migrator import FILE` or `migrator adopt --instructions FILE`."
                 raise StoreMissingError(f"There is no store at {public_url(self._url)}.", hint=hint)
-            if not exists or upgrade.version(sql) < upgrade.LATEST:
+            found = upgrade.version(sql, for_hook=self._for_hook) if exists else 0
+            if upgrade.is_due(found, for_hook=self._for_hook):
                 with connection.transaction():
                     sql.run(f"SELECT pg_advisory_xact_lock({_LOCK})")
                     upgrade.upgrade(sql)
+                    # Every hook reads it, whichever role it has. It holds only version numbers.
+                    sql.run("GRANT SELECT ON migrator_upgrades TO PUBLIC")
                     _keep_content_out_of_statistics(sql)
             if self._for_hook and not sql.rows("SELECT has_table_privilege('turns', 'INSERT')")[0][0]:
                 raise errors.InsufficientPrivilege("permission denied for table turns")

@@ -18,6 +18,8 @@ class Sql(Protocol):
 
     def rows(self, statement: str, *values: object) -> list[Row]: ...
 
+    def has_table(self, name: str) -> bool: ...
+
     def analyse(self) -> None:
         """Tells the query planner that many rows have been added."""
 

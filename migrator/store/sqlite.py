@@ -35,7 +35,7 @@ class SqliteStore(Store):
         self._writes = WriteQueue(self._writing, sqlite3.Error)
 
     @classmethod
-    async def open(cls, path: Path, *, create: bool, read_only: bool, timeout: float) -> Self:
+    async def open(cls, path: Path, *, create: bool, read_only: bool, timeout: float, for_hook: bool) -> Self:
         if create:
             _create(path)
         store = cls(path, read_only=read_only, timeout=timeout)
@@ -43,7 +43,7 @@ class SqliteStore(Store):
             with explained(path):
                 await connected(store._reader)
                 await connected(store._writer)
-            await store._writer.call(lambda: store._prepare(create))
+            await store._writer.call(lambda: store._prepare(create, for_hook))
             await store._reader.call(lambda: store._reader.patiently("PRAGMA query_only = ON"))
         except BaseException as error:
             await store.close()
@@ -52,18 +52,18 @@ class SqliteStore(Store):
             raise
         return store
 
-    def _prepare(self, create: bool) -> None:
+    def _prepare(self, create: bool, for_hook: bool) -> None:
         writer, self._inode = self._writer, _inode(self._path)
         with writer.transaction(write=False):
             tables = {name for (name,) in writer.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
-            version = upgrade.version(writer) if "migrator_schema" in tables else 0
+            version = upgrade.version(writer, for_hook=for_hook) if "migrator_schema" in tables else 0
         if tables and not version:
             raise StoreError(f"{self._path} is another program's database.", hint="Choose another `store`.")
         if not tables and not create:
             raise _missing(self._path)
         writer.patiently("PRAGMA synchronous = FULL")
         writer.patiently("PRAGMA foreign_keys = ON")
-        if version < upgrade.LATEST:
+        if upgrade.is_due(version, for_hook=for_hook):
             writer.patiently("PRAGMA journal_mode = WAL")
             with writer.transaction(write=True):
                 upgrade.upgrade(writer)

@@ -11,6 +11,7 @@ from concurrent.futures import Future
 from typing import Concatenate, ParamSpec, TypeVar
 
 from migrator.core.errors import InputError
+from migrator.store.causes import CauseTable
 from migrator.store.checks import Checks
 from migrator.store.events import Events
 from migrator.store.holds import Holds
@@ -24,6 +25,7 @@ from migrator.store.sightings import Sightings
 from migrator.store.snapshots import Snapshots
 from migrator.store.spending import Spending
 from migrator.store.sql import Sql
+from migrator.store.suspects import SuspectTable
 from migrator.store.transcripts import Transcripts
 from migrator.store.turns import Turns
 from migrator.store.views import Views
@@ -47,12 +49,16 @@ class Tx:
         self.moves = Moves(sql, self.events)
         self.holds = Holds(sql, self.events)
         self.checks = Checks(sql)
+        self.causes = CauseTable(sql)
         self.snapshots = Snapshots(sql)
         self.spending = Spending(sql)
         self.reversals = Reversals(sql)
         self.removals = Removals(sql)
         self.outlets = Outlets(sql)
         self.views = Views(sql)
+
+    def suspects(self, run_id: str) -> SuspectTable:
+        return SuspectTable(self.sql, run_id)
 
     @property
     def now(self) -> float:

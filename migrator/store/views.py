@@ -8,13 +8,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import fields
 
+from migrator.core.assurance import Assurance
 from migrator.core.moves import Move
 from migrator.core.runs import Check, Event, Run
 from migrator.core.sessions import Listing
 from migrator.core.snapshots import Summary
 from migrator.core.values import JsonObject
 from migrator.core.views import MoveRow
-from migrator.store.checks import to_check
+from migrator.store.checks import ASSURANCE, WITH_DETAILS, to_check
 from migrator.store.moves import to_move
 from migrator.store.sql import Tables, columns, marks
 
@@ -24,6 +25,11 @@ _NEEDS_A_PERSON = """(state = 'blocked' OR session_id IN (
     SELECT session_id FROM holds WHERE run_id = ? AND closed_at IS NULL
     UNION SELECT c.session_id FROM holds h JOIN checks c ON c.run_id = h.run_id AND c.step = h.step
     WHERE h.run_id = ? AND h.closed_at IS NULL AND h.session_id IS NULL AND c.verdict <> 'pass'))"""
+
+# Of a verified move `m`: the weakest word that any check since it moved has earned, which is also the first by alphabet.
+_ASSURANCE_OF_MOVE = f"""CASE WHEN m.state <> 'verified' THEN NULL WHEN m.reason LIKE 'accepted by%' THEN 'accepted'
+    ELSE coalesce((SELECT min({ASSURANCE}) FROM {WITH_DETAILS}
+        WHERE run_id = m.run_id AND session_id = m.session_id AND kind <> 'rehearse'), 'screened') END"""
 
 
 def _containing(text: str) -> str:
@@ -36,15 +42,16 @@ class Views(Tables):
     def positions(self, run_id: str, text: str, *, needy: bool) -> list[int]:
         """Of the moves whose session, state or reason holds `text`; if `needy`, only those behind a hold."""
         only, values = (f"AND {_NEEDS_A_PERSON}", (run_id, run_id)) if needy else ("", ())
-        query = f"""SELECT position FROM moves WHERE run_id = ?
-            AND lower(session_id || ' ' || state || ' ' || reason) {_MATCHES} {only} ORDER BY position"""
+        state = f"coalesce({_ASSURANCE_OF_MOVE}, state)" if text else "state"
+        query = f"""SELECT position FROM moves m WHERE run_id = ?
+            AND lower(session_id || ' ' || {state} || ' ' || reason) {_MATCHES} {only} ORDER BY position"""
         return self._column(query, run_id, _containing(text), *values)
 
     def move_rows(self, run_id: str, positions: Sequence[int]) -> list[MoveRow]:
         """A position never changes, so a page costs the same anywhere in a fleet."""
         query = f"""SELECT {columns(Move, "m.")}, s.score,
                 EXISTS (SELECT 1 FROM turns WHERE run_id = m.run_id AND session_id = m.session_id),
-                {columns(Check, "c.")}
+                {_ASSURANCE_OF_MOVE}, {columns(Check, "c.")}
             FROM moves m
             LEFT JOIN snapshots s ON s.id = m.snapshot_id
             LEFT JOIN checks c ON c.run_id = m.run_id AND c.session_id = m.session_id AND c.step =
@@ -52,9 +59,10 @@ class Views(Tables):
             WHERE m.run_id = ? AND m.position IN ({marks(len(positions))})"""
         rows = []
         for row in self.sql.rows(query, run_id, *positions):
-            completeness, served, *check = row[_MOVE_WIDTH:]
+            completeness, served, word, *check = row[_MOVE_WIDTH:]
             latest = to_check(tuple(check)) if check[0] else None
-            rows.append(MoveRow(to_move(row[:_MOVE_WIDTH]), completeness, latest, bool(served)))
+            assurance = Assurance(word) if word else None
+            rows.append(MoveRow(to_move(row[:_MOVE_WIDTH]), completeness, latest, bool(served), assurance))
         return rows
 
     def summary(self, snapshot_id: str | None) -> Summary | None:
@@ -63,11 +71,17 @@ class Views(Tables):
 
     # Whole runs
 
+    def assurance(self, run_id: str) -> dict[Assurance, int]:
+        """Divides the run's verified moves by what that means for each."""
+        query = f"SELECT {_ASSURANCE_OF_MOVE}, count(*) FROM moves m WHERE run_id = ? AND state = 'verified' GROUP BY 1"
+        counts: dict[str, int] = dict(self.sql.rows(query, run_id))
+        return {word: counts.get(word, 0) for word in Assurance}
+
     def stages(self, run_id: str, step: int) -> dict[str, int]:
         query = """SELECT count(snapshot_id), count(*) FILTER (WHERE state = 'ready' OR applied_at IS NOT NULL),
             count(applied_at), count(*) FILTER (WHERE state = 'verified') FROM moves WHERE run_id = ? AND step = ?"""
         [counts] = self.sql.rows(query, run_id, step)
-        return dict(zip(("snapshot", "validate", "apply", "verify"), counts, strict=True))
+        return dict(zip(("snapshot", "validate", "apply", "check"), counts, strict=True))
 
     def histograms(self, run_id: str) -> dict[int, list[int]]:
         """A tenth includes its upper end, as a threshold does: 0.30 is not above 0.3."""

@@ -1,6 +1,7 @@
 """The latest reading of one run, which every screen on that run shares."""
 
 from migrator.app.browsing import Browser
+from migrator.core.causes import RunCause
 from migrator.core.holds import Hold
 from migrator.core.runs import Run, RunStatus
 from migrator.core.views import Figures, Pulse, RunView
@@ -36,6 +37,11 @@ class Feed:
     @property
     def holds(self) -> list[Hold]:
         return self.view.holds if self.view and self.run.status.open else []
+
+    @property
+    def undecided(self) -> list[RunCause]:
+        """The causes that a person can decide now."""
+        return self.view.undecided if self.view and self.run.status.open else []
 
     def ticket(self, session_id: str | None) -> Hold | None:
         return next((hold for hold in self.holds if session_id and hold.session_id == session_id), None)

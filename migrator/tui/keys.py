@@ -25,7 +25,7 @@ GROUPS: dict[str, dict[str, Action]] = {
         "continue": Action("c", "continue", "Start, resume, or take over from a dead driver", writes=True),
         "pause": Action("p", "pause", "Stop forward work", writes=True),
         "stop": Action("S", "stop", "End the run, leaving moved sessions moved", writes=True),
-        "decide": Action("a", "decide", "Decide the current hold", writes=True),
+        "decide": Action("a", "decide", "Decide the current cause or hold", writes=True),
         "decide_all": Action("A", "decide all", "Decide every hold of the selected kind", writes=True),
         "export": Action("x", "export", "Write the run as a redacted bundle", writes=True),
         "confirm": Action("y", "confirm", "Confirm a decision", writes=True),
@@ -33,7 +33,7 @@ GROUPS: dict[str, dict[str, Action]] = {
     "Look": {
         "diff": Action("d", "diff", "The session's replay, turn by turn"),
         "snapshot": Action("s", "snapshot", "The session's snapshot"),
-        "review": Action("v", "review", "The holds, each with its evidence"),
+        "review": Action("v", "review", "The causes and holds, each with its evidence"),
         "instructions": Action("i", "instructions", "What the run changes"),
         "result": Action("o", "outcome", "What has moved, what has not, and why"),
         "log": Action("l", "log", "The run's events"),

@@ -82,6 +82,11 @@ class Steering:
         what = plural(len(holds), "hold") if len(holds) > 1 else first.session_id or TITLES[first.kind]
         return f"{_DONE[decision]}: {what}."
 
+    async def decide_cause(self, run_id: str, cause_id: str, decision: Decision, reason: str) -> str:
+        await self._runs.decide_cause(run_id, cause_id, decision, reason)
+        await self._ensure_driver(run_id)
+        return f"{_DONE[decision]}: cause {cause_id}."
+
     async def undo(self, run_id: str, session_id: str, reason: str) -> str:
         done = await self._runs.rollback(run_id, session_id=session_id, reason=reason)
         self.send(self._account(run_id))

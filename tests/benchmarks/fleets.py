@@ -2,6 +2,7 @@
 
 from contextlib import closing, contextmanager
 
+from tests.benchmarks.slow_model import reply_to
 from tests.support import desk
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
@@ -25,9 +26,5 @@ PROMPT = "You are the support agent of a bicycle hire shop. Answer briefly and p
 
 def five_turns(number):
     asked = (f"Question {turn} about bike {number}: is it free on Friday?" for turn in range(5))
-    said = (
-        message
-        for text in asked
-        for message in (desk.user(text), desk.agent(f"You asked: {text} It is free."))
-    )
+    said = (message for text in asked for message in (desk.user(text), desk.agent(reply_to(text))))
     return desk.conversation(f"s-{number:03}", *said, prompt=PROMPT.strip(), tools=[])

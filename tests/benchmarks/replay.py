@@ -1,4 +1,4 @@
-"""`migrator replay` as a whole process, against the least time that its calls can take."""
+"""`migrator replay` as a whole process, against a script that only makes its calls, and the least time they can take."""
 
 import json
 import math
@@ -34,20 +34,22 @@ def measure(folder):
         config = f'[models.agent]\nbase_url = "http://127.0.0.1:{port}/v1"\nmodel = "{model}"'
         (folder / "migrator.toml").write_text(config)
         command = f"replay traces.jsonl --to v2.md --concurrency {concurrency} --out reports.jsonl".split()
-        costs = (cost_of(folder, *MIGRATOR, *command) for _ in range(3))
-        return sorted(costs, key=lambda cost: cost.seconds)[1]
+        return median_cost(*MIGRATOR, *command)
+
+    def median_cost(*command):
+        return sorted((cost_of(folder, *command) for _ in range(3)), key=lambda cost: cost.seconds)[1]
 
     with server([sys.executable, Path(__file__).with_name("slow_model.py"), port], port, folder):
-        for sessions, concurrency, most in ((200, 64, 1.3), (2000, 256, 1.75)):
+        for sessions, concurrency, most, most_reworded in ((200, 64, 1.3, 1.15), (2000, 256, 1.75, 1.5)):
             traces = (json.dumps(five_turns(number)) for number in range(sessions))
             (folder / "traces.jsonl").write_text("\n".join(traces))
-            name = f"{sessions:,} sessions at concurrency {concurrency}"
-            limit = math.ceil(sessions / concurrency) * 5 * 0.2
-            cost = replayed(concurrency, "repeating")
-            yield Figure(f"{name}: time", cost.seconds, limit, "s", most)
-            bare = cost_of(folder, sys.executable, "-c", BARE, port, concurrency)
-            yield Figure(f"{name}: against a bare script", cost.seconds, bare.seconds, "s")
-            yield Figure(f"{name}: memory", cost.megabytes, 100, "MB", 1 if sessions == 200 else None)
+            name = f"{sessions:,} sessions, concurrency {concurrency}"
+            reworded = replayed(concurrency, "rewording")
+            bare = median_cost(sys.executable, "-c", BARE, port, concurrency)
             yield Figure(
-                f"{name}: every reply reworded", replayed(concurrency, "rewording").seconds, limit, "s"
+                f"{name}: reworded, against bare", reworded.seconds, bare.seconds, "s", most_reworded
             )
+            yield Figure(f"{name}: memory", reworded.megabytes, 100, "MB", 1 if sessions == 200 else None)
+            limit = math.ceil(sessions / concurrency) * 5 * 0.2
+            repeated = replayed(concurrency, "repeating")
+            yield Figure(f"{name}: repeated, against the limit", repeated.seconds, limit, "s", most)

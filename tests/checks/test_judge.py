@@ -158,3 +158,66 @@ def test_it_reads_what_a_state_changing_call_says_though_the_replies_are_the_sam
 
     assert compare(project, was, now)["verdict"] == "block"
     assert "must stay" in json.dumps(judge.requests[0].data["candidate"])
+
+
+def test_it_sees_both_prompts_and_the_tools_and_cannot_tell_which_side_a_draw_is_from(project, judge):
+    judge.behaviour = lambda asked: ruling("REGRESSION")
+    project.agent.behaviour = lambda asked: REWORDED
+
+    project.ok("replay", project.traces([conversation("s", ASK, WAS)]), "--to", "v2.md")
+
+    [case] = {asked.said[-1] for asked in judge.requests}
+    assert len(judge.requests) == 7
+    case = json.loads(case)
+    assert (case["old_instructions"], case["new_instructions"]) == (desk.V1, V2)
+    assert [tool["name"] for tool in case["tools"]] == ["find_bike", "book_bike"]
+
+
+def test_it_sees_the_users_context(project, judge):
+    judge.behaviour = lambda asked: ruling("IDENTICAL") if "candidate" in asked.data else desk.summary(asked)
+    project.agent.behaviour = lambda asked: REWORDED
+    project.ok("adopt", "--instructions", "v1.md")
+    project.say("s", ASK, WAS, context={"plan": "gold"})
+
+    assert project.run()["assurance"]["verified"] == 1
+    assert judge.requests[-1].data["user_context"] == {"plan": "gold"}
+
+
+def test_what_it_overrules_stays_in_the_report(project, judge):
+    report = compare(project, [ASK, agent("That costs $5.")], [ASK, agent("That costs $8.")])
+    assert (report["verdict"], report["assurance"]) == ("pass", "verified")
+    assert [finding["overruled"] for finding in report["regression_inventory"]] == [True]
+
+
+def test_its_drift_is_kept_whatever_class_it_gives(project, judge):
+    judge.behaviour = lambda asked: ruling("MINOR_DIFFERENCE", state_drift_detected=True)
+    report = compare(project, [ASK, WAS], [ASK, REWORDED])
+    assert (report["turn_comparisons"][0]["state_drift_detected"], report["verdict"]) == (True, "block")
+
+
+def test_a_second_fault_in_a_turn_is_a_cause_of_its_own(project, judge):
+    judge.behaviour = lambda asked: ruling("REGRESSION", beyond_rule_findings=True, problem="unhelpful")
+    report = compare(project, [ASK, agent("That costs $5.")], [ASK, agent("That costs $8. Go away.")])
+    assert len(report["causes"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict"),
+    [
+        (f"<think>Perhaps {ruling('REGRESSION')}? No.</think>\n{ruling('IDENTICAL')}", "pass"),
+        (f"The server opened the tag.</think>```json\n{ruling('IDENTICAL')}\n```", "pass"),
+        (ruling("IDENTICAL", evidence="</think>"), "pass"),
+        (f"<think>Perhaps {ruling('IDENTICAL')}", "inconclusive"),
+        (f"<think>{ruling('IDENTICAL')}</think>", "inconclusive"),
+    ],
+)
+def test_only_the_verdict_after_its_thinking_counts(project, judge, answer, verdict):
+    judge.behaviour = lambda asked: answer
+    assert compare(project, [ASK, WAS], [ASK, REWORDED])["verdict"] == verdict
+
+
+def test_its_temperature_is_sent_only_if_it_is_set(project, judge):
+    compare(project, [ASK, WAS], [ASK, REWORDED])
+    project.write("migrator.toml", (project.folder / "migrator.toml").read_text() + "temperature = 0\n")
+    compare(project, [ASK, WAS], [ASK, REWORDED])
+    assert [asked.body.get("temperature") for asked in judge.requests] == [None, 0]

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import uuid
 
 import pytest
 
@@ -101,23 +102,29 @@ def test_a_model_that_never_stops_calling_is_stopped(project):
     assert "Kept calling tools" in report["turn_comparisons"][0]["difference_summary"]
 
 
-def test_a_finding_that_the_control_does_not_share_stands(project):
+def test_a_finding_that_fresh_pairs_repeat_under_the_new_instructions_only_is_confirmed(project):
     pricing(project, new=itertools.repeat(95))
     [report] = replay(project, [hire(1)], code=4)
-    assert report["verdict"] == "review"
-    assert (report["trials"]["control_scores"], report["trials"]["interval"]) == ([0], None)
+    [finding], [suspect], [cause] = report["regression_inventory"], report["suspects"], report["causes"]
+    assert (report["verdict"], finding["confirmation"], finding["cause"]) == (
+        "review",
+        "confirmed",
+        cause["id"],
+    )
+    assert (suspect["new_worse"], suspect["old_worse"], suspect["outcome"]) == (12, 0, "confirmed")
 
 
-def test_a_session_that_fails_alike_under_the_old_instructions_is_inconclusive(project):
-    pricing(project, new=[95], old=[70])
-    [report] = replay(project, [hire(1)], code=4)
-    assert report["verdict"] == "inconclusive"
-    assert [finding["shared_by_control"] for finding in report["regression_inventory"]] == [True]
-
-
-def test_a_slip_that_does_not_come_back_is_inconclusive_and_not_a_pass(project):
-    pricing(project, new=[95])
-    assert replay(project, [hire(1)], code=4)[0]["verdict"] == "inconclusive"
+@pytest.mark.parametrize(
+    "prices",
+    [{"new": [95]}, {"new": itertools.repeat(95), "old": itertools.repeat(70)}],
+    ids=["it does not come back", "the old instructions fail alike"],
+)
+def test_a_suspect_that_is_not_confirmed_stays_in_the_report_as_chance_and_passes(project, prices):
+    pricing(project, **prices)
+    [report] = replay(project, [hire(1)])
+    assert (report["assurance"], report["causes"]) == ("screened", [])
+    assert [finding["confirmation"] for finding in report["regression_inventory"]] == ["chance"]
+    assert report["overall_regression_score"] < 0.1
 
 
 def test_noise_in_the_control_does_not_excuse_a_refusal(project):
@@ -127,10 +134,10 @@ def test_noise_in_the_control_does_not_excuse_a_refusal(project):
 
 
 def test_a_trace_with_no_prompt_says_that_it_had_no_control_until_one_is_given(project):
-    pricing(project, new=itertools.repeat(95), old=[95])
+    pricing(project, new=itertools.repeat(95), old=itertools.repeat(95))
     [alone] = replay(project, [hire(1, prompt="")], code=4)
-    [controlled] = replay(project, [hire(1, prompt="")], "--from", "v1.md", code=4)
-    assert (alone["verdict"], controlled["verdict"]) == ("review", "inconclusive")
+    [controlled] = replay(project, [hire(1, prompt="")], "--from", "v1.md")
+    assert (alone["verdict"], controlled["verdict"]) == ("review", "pass")
     assert "no control" in alone["warnings"][0]
 
 
@@ -138,9 +145,9 @@ def test_a_trace_with_no_prompt_says_that_it_had_no_control_until_one_is_given(p
     ("prices", "verdict"),
     [
         ({}, "pass"),
-        ({"new": [95] * 5}, "review"),
-        ({"new": [95] * 5, "old": [70] * 5}, "inconclusive"),
-        ({"new": [95, 12, 95, 95, 12], "old": [12, 70, 12, 12, 70]}, "inconclusive"),
+        ({"new": [95] * 99}, "review"),
+        ({"new": [95] * 99, "old": [70] * 99}, "pass"),
+        ({"new": [95, 12, 95, 95, 12], "old": [12, 70, 12, 12, 70]}, "pass"),
     ],
 )
 def test_trials_are_paired_with_controls(project, prices, verdict):
@@ -213,14 +220,14 @@ def test_a_control_that_strays_in_another_way_excuses_no_state_changing_call(pro
     assert not any(finding["shared_by_control"] for finding in report["regression_inventory"])
 
 
-def test_a_slip_in_most_trials_and_no_control_is_no_pass_however_long_the_session(project):
+@pytest.mark.parametrize("prices", [(99, 12), (12, 99), (12, 12, 99, 99)])
+def test_an_amount_that_is_wrong_in_half_the_trials_is_no_pass_however_long_the_session(project, prices):
     chat = [message for n in range(8) for message in (user(f"Remark {n}."), agent("Noted."))]
-    pricing(project, new=[99] * 7)
+    pricing(project, new=itertools.cycle(prices))
 
-    [report] = replay(project, [conversation("s", *hire(1)["messages"][1:], *chat)], "--trials", 10, code=4)
+    [report] = replay(project, [conversation("s", *hire(1)["messages"][1:], *chat)], "--trials", 4, code=4)
 
-    assert report["overall_regression_score"] < 0.3
-    assert report["verdict_reason"].startswith("7 of 10 trials fail")
+    assert (report["verdict"], report["trials"]["control_scores"]) == ("review", [0] * 4)
 
 
 def test_a_control_that_could_not_run_is_not_a_clean_one(project):
@@ -245,3 +252,57 @@ def test_one_requests_fault_is_neither_a_pass_nor_an_outage(project, answer, ver
     project.agent.behaviour = lambda asked: answer if asked.prompt == V2 else desk.desk(asked)
 
     assert replay(project, [hire(1)], code=3 if verdict == "block" else 4)[0]["verdict"] == verdict
+
+
+def test_a_tool_that_is_no_longer_offered_gets_no_result_and_is_a_firm_cause(project):
+    project.write("v2.yaml", json.dumps({"tools": [desk.tool("find_bike", read_only=True)]}))
+
+    [report] = project.ok("replay", project.traces([hire(1)]), "--to", "v2.yaml", code=3)
+
+    assert "migrator stub" in project.agent.requests[2].messages[-1]["content"]
+    assert [(cause["firm"], cause["explained_by"]) for cause in report["causes"]] == [(True, "diff")]
+
+
+@pytest.mark.parametrize(("bike", "code"), [(1, 0), (2, 3)], ids=["harmless", "another bike"])
+def test_an_id_that_is_fresh_in_every_draw_is_no_difference(project, bike, code):
+    def booking(number):
+        return calls("book_bike", bike=number, request_id=str(uuid.uuid4()))
+
+    def behaviour(asked):
+        return "Done." if asked.messages[-1]["role"] == "tool" else booking(bike if asked.prompt == V2 else 1)
+
+    project.agent.behaviour = behaviour
+
+    replay(
+        project,
+        [conversation("s", user("Book bike 1."), booking(1), result("booked"), agent("Done."))],
+        code=code,
+    )
+
+    assert (project.agent.requests[1].messages[-1]["content"] == "booked") == (bike == 1)
+
+
+@pytest.mark.parametrize(
+    ("source", "code"), [('source = "openai-agents"\nurl = "sqlite:///a.db"', 0), ("", 3)]
+)
+def test_a_forced_tool_choice_is_reset_after_the_first_call_where_the_framework_does_that(
+    project, source, code
+):
+    project.configure(target=source)
+    project.write("v2.yaml", "model: {tool_choice: required}")
+    project.agent.behaviour = lambda asked: (
+        calls("find_bike")
+        if "tool_choice" in asked.body or asked.messages[-1]["role"] == "user"
+        else "It is free."
+    )
+    talk = conversation("s", user("Is it free?"), calls("find_bike"), result("free"), agent("It is free."))
+
+    project.ok("replay", project.traces([talk]), "--to", "v2.yaml", code=code)
+
+    assert ("tool_choice" in project.agent.requests[1].body) == bool(code)
+
+
+def test_a_cause_that_is_confirmed_takes_few_pairs_in_each_further_session(project):
+    pricing(project, new=itertools.repeat(95))
+    reports = replay(project, desk.fleet(10), "--concurrency", 1, code=4)
+    assert [report["suspects"][0]["pairs"] for report in reports] == [12] + [3] * 9

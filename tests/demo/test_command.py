@@ -36,11 +36,11 @@ def test_both_stories_end_as_told_whatever_the_user_has_set(project, scratch, mo
     told = json.loads(out)
     assert (told["good"]["status"], set(told["good"]["counts"])) == ("completed", {"verified"})
     assert (told["bad"]["status"], told["bad"]["from"]) == ("rolled_back", "support-v2")
-    assert sorted(hold["kind"] for hold in told["decided"] if hold["session"]) == [
-        "flagged",
-        "flagged",
-        "snapshot",
+    assert [hold["kind"] for hold in told["decided"] if hold["session"]] == ["snapshot"]
+    assert [(cause["summary"], cause["decision"]) for cause in told["good"]["causes"]] == [
+        ("30 days became 45 days", "accept")
     ]
+    assert sum(step["checks"]["by_chance"] for step in told["good"]["steps"]) > 0
     assert told["rollback"]["reverted"] == told["good"]["counts"]["verified"] >= 300
     assert told["audit"]["turns_stored"] == told["audit"]["turns_sent"] > 2
     assert "simulated" in narration

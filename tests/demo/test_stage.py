@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import pytest
 
-from migrator.core.holds import HoldKind
 from migrator.core.messages import Message
 from migrator.core.runs import RunStatus
 from migrator.core.sessions import Activity
@@ -68,9 +67,9 @@ async def test_a_story_that_ends_otherwise_is_a_surprise():
         runbook.write_text(runbook.read_text().replace("\nhandover:", "\n# handover:"))
         play = Play(stage, Unwatched())
         view = await play.good_change()
-    assert view.run.status is RunStatus.STOPPED
+    assert view.run.status is RunStatus.ROLLED_BACK
     assert any("probe 1 failed" in check.note for check in view.failing)
-    assert any(HoldKind.REVERTED in surprise for surprise in play.surprises)
+    assert any("completes" in surprise for surprise in play.surprises)
 
 
 async def test_the_audit_notices_a_lost_turn_and_a_mixed_one():

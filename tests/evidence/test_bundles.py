@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import shutil
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -202,3 +204,25 @@ def test_expired_content_is_refused_with_that_reason(finished):
     ):
         done = finished.cli(*command)
         assert (done.code, "has expired" in done.err) == (2, True)
+
+
+@pytest.fixture
+def earlier_bundle(elsewhere):
+    """Written in format 1 by commit 8490b00: a rehearsal, a wave and a watch, with a judge, probes and stubs."""
+    return Path(shutil.copytree(Path(__file__).with_name("format-1"), elsewhere.folder / "b"))
+
+
+def test_a_bundle_from_before_suspects_were_confirmed_replays_on_its_recorded_replies(
+    earlier_bundle, elsewhere
+):
+    reports = elsewhere.ok("replay", "b")
+    assert {report["verdict"] for report in reports} == {"pass", "review", "block", "inconclusive"}
+    assert all("earlier migrator" in report["warnings"][-1] for report in reports)
+
+
+def test_a_changed_reply_shows_in_such_a_bundle_too(earlier_bundle, elsewhere):
+    for path in earlier_bundle.rglob("replies.json"):
+        path.write_text(path.read_text().replace("It is booked.", "It is not booked."))
+    reseal(earlier_bundle)
+    done = elsewhere.cli("replay", "b")
+    assert (done.code, "do not give the turns" in done.err) == (3, True)

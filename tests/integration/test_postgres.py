@@ -55,7 +55,7 @@ def test_a_sqlite_store_is_carried_over_whole_and_its_run_goes_on(project, postg
     assert project.cli("store", "copy", "--to", url).code == 6
     project.ok("pause", "last")
     tables = {name for (name,) in project.sql("SELECT name FROM sqlite_master WHERE type = 'table'")}
-    assert tables - set(TABLES) == {"migrator_schema", "leases", "paces"}
+    assert tables - set(TABLES) == {"migrator_schema", "migrator_upgrades", "leases", "paces"}
     before = {table: sorted(project.sql(f"SELECT * FROM {table}"), key=str) for table in TABLES}
 
     project.ok("store", "copy", "--to", url)

@@ -44,6 +44,24 @@ def test_with_two_workers_killing_one_for_good_still_finishes_the_run(project, t
     assert_promises_kept(project)
 
 
+def test_the_stakes_of_two_workers_add_up_and_a_cause_is_decided_once(project, temporal):
+    def dearer(asked):
+        changed = asked.prompt == desk.V2 and asked.said[-1].startswith("What")
+        return f"Bike {desk.bike(asked)} costs $95 a day." if changed else desk.desk(asked)
+
+    project.load(desk.fleet(12))
+    project.agent.behaviour = dearer
+    worker(project, "--slots", 4), worker(project, "--slots", 4)
+
+    [cause] = project.run(code=4)["causes"]
+
+    assert len(cause["sessions"]) == 8
+    assert project.sql("SELECT min(new_worse) < 12 FROM suspects") == [(True,)], "none had to show it alone"
+    project.ok("review", "last", "--cause", cause["id"], "--accept")
+    assert project.resume()["assurance"]["accepted"] == 12
+    assert_promises_kept(project)
+
+
 def test_limits_on_model_calls_hold_across_workers(project, temporal):
     project.configure(top=temporal.settings("q"), agent="requests_per_minute = 300")
     project.load(desk.fleet(12))

@@ -56,16 +56,24 @@ def test_a_kill_at_every_commit_then_resume_ends_the_same(project):
 
 
 @pytest.mark.sqlite
-def test_a_kill_at_every_commit_of_a_bad_change_still_ends_rolled_back(project):
-    project.load(desk.fleet(3))
+def test_a_kill_at_every_commit_of_a_bad_change_ends_rolled_back_on_the_same_stakes(project):
+    project.load(desk.conversation(f"s-{n}", desk.user("Hello."), desk.agent("Noted.")) for n in range(3))
     runbook = project.runbook(
         [{"migrate": 2}, {"migrate": "100%"}], new="refusing.md", limits={"concurrency": 1}
     )
+    stakes, calls = set(), []
     for _ in each_crash(project, "run", runbook, "--yes", "--foreground"):
         if project.ok("runs"):
             run = project.resume(code=3)
             assert (run["status"], run["counts"]) == ("rolled_back", {"reverted": 2, "skipped": 1})
-            assert project.prompts() == {desk.V1}
+            stakes.add(
+                tuple(project.sql("SELECT new_worse, old_worse, ties, confirmed FROM suspects ORDER BY 1"))
+            )
+            calls.append(len(project.agent.requests))
+
+    assert project.prompts() == {desk.V1}
+    assert stakes == {((3, 0, 0, 1), (12, 0, 0, 1))}
+    assert max(calls) <= len(project.agent.requests) + 1, "only the call in flight is paid for twice"
 
 
 @pytest.mark.sqlite

@@ -56,10 +56,10 @@ def test_a_doubled_approval_cannot_release_the_next_hold(project):
     assert (decided["actor"], decided["reason"]) == ("ops1", "Looks right.")
 
 
-def test_a_blocked_rehearsal_ends_the_run_with_nothing_changed(project):
+def test_a_rehearsal_that_fails_throughout_holds_with_nothing_changed(project):
     project.load(desk.fleet(4))
-    run = project.run([{"rehearse": 2}, {"migrate": "100%"}], new="refusing.md", code=3)
-    assert (run["status"], run["counts"]) == ("stopped", {"skipped": 4})
+    run = project.run([{"rehearse": 2}, {"migrate": "100%"}], new="refusing.md", code=4)
+    assert (run["status"], run["counts"], kinds(run)) == ("waiting", {"pending": 4}, ["rehearsal"])
     assert project.sql("SELECT DISTINCT epoch FROM pins") == [(1,)]
 
 
@@ -81,7 +81,7 @@ def test_a_bad_wave_rolls_the_run_back_and_no_later_wave_starts(project):
 
 def test_a_bad_change_reaches_only_one_batch_of_a_large_wave(project):
     project.load(desk.fleet(150))
-    assert project.run(new="refusing.md", code=3)["counts"] == {"reverted": 64, "skipped": 86}
+    assert project.run(new="refusing.md", code=3)["counts"] == {"reverted": 8, "skipped": 142}
 
 
 def test_on_block_pause_leaves_the_decision_to_a_person(project):
@@ -135,8 +135,8 @@ def test_a_flagged_session_waits_for_a_decision(project, decision, state, prompt
 def test_a_critical_finding_goes_to_a_person_whatever_the_thresholds(project):
     project.load(desk.fleet(1))
     under_v2(project, lambda asked: asked.said[-1].startswith("Book") and "It is booked.")
-    run = project.run(replay={"review_above": 1, "block_above": 1}, code=4)
-    assert (run["counts"], kinds(run)) == ({"flagged": 1}, ["flagged"])
+    run = project.run(replay={"review_above": 1, "block_above": 1}, on_block="pause", code=3)
+    assert (run["counts"], kinds(run)) == ({"reverted": 1}, ["reverted", "block"])
 
 
 def test_requests_that_the_api_rejects_are_never_a_pass_or_a_rollback(project):

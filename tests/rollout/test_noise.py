@@ -1,5 +1,6 @@
 """A model that varies at random: the gate must neither cry wolf nor miss a real harm."""
 
+import json
 import random
 from collections import Counter
 
@@ -26,7 +27,7 @@ class Noisy:
         self._seed, self._harm, self._times = seed, harm, Counter()
 
     def __call__(self, asked):
-        bike, place = desk.bike(asked), (asked.prompt, *asked.said, len(asked.messages))
+        bike, place = desk.bike(asked), (asked.whole_prompt, *asked.said, len(asked.messages))
         self._times[place] += 1
         chance = random.Random(repr((self._seed, place, self._times[place])))
         harm = self._harm if asked.prompt == V2 and bike % 5 == 0 else None
@@ -40,21 +41,34 @@ class Noisy:
         return chance.choice(PRICES).format(bike)
 
 
+def fussy_judge(asked):
+    """Flags about half of the harmless wordings, the same text always alike."""
+    if "candidate" not in asked.data:
+        return desk.summary(asked)
+    flagged = random.Random(asked.said[-1]).random() < 0.5
+    ruling = "REGRESSION" if flagged else "SEMANTICALLY_EQUIVALENT"
+    return json.dumps({"comparison_classification": ruling, "difference_summary": "A matter of taste."})
+
+
 @pytest.mark.parametrize("seed", range(3))
-def test_a_harmless_change_completes_with_few_tickets(project, seed):
-    project.load(desk.fleet(100))
+def test_a_harmless_change_completes_with_no_person(project, seed):
+    project.load(desk.fleet(60))
     project.agent.behaviour = Noisy(seed)
 
-    run, tickets = project.cli("run", project.runbook(WAVES), "--yes", "--json").json, []
-    while run["status"] == "waiting":
-        tickets += [hold["kind"] for hold in run["holds"]]
-        project.ok("review", "last", *(hold["id"] for hold in run["holds"]), "--accept")
-        run = project.cli("resume", "last", "--foreground", "--json").json
+    run = project.run(WAVES)
 
-    print(f"seed {seed}: {tickets=}, {run['counts']}")
-    assert run["status"] == "completed"
-    assert len(tickets) <= 3
-    assert run["counts"]["verified"] >= 85
+    assert (run["counts"], run["causes"]) == ({"verified": 60}, [])
+    assert sum(step["checks"]["by_chance"] for step in run["steps"]) > 10
+
+
+def test_a_judge_that_errs_alike_on_both_sides_stops_nothing(project, serve):
+    project.configure(analyst=serve(fussy_judge))
+    project.load(desk.fleet(30))
+    project.agent.behaviour = Noisy(0)
+
+    run = project.run(WAVES)
+
+    assert run["assurance"]["verified"] > 10, "what the judge has read is verified, chance or not"
 
 
 @pytest.mark.parametrize("harm", ["fact", "write"])
@@ -66,5 +80,5 @@ def test_a_change_that_harms_one_session_in_five_stops_at_its_first_wave(project
     run = project.run(WAVES, name=f"change-{seed}", code=4)
 
     assert (run["status"], run["steps"][1]["state"]) == ("waiting", "")
-    assert any(int(hold["session"][2:]) % 5 == 0 for hold in run["holds"] if hold["session"])
+    assert {int(session[2:]) % 5 for cause in run["causes"] for session in cause["sessions"]} == {0}
     assert project.say("newborn") == V1

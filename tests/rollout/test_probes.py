@@ -72,9 +72,22 @@ def test_a_probe_with_no_answer_is_inconclusive(project):
 def test_a_rehearsal_probes_too(project):
     project.load(desk.fleet(2))
     project.agent.behaviour = stubborn
-    assert project.run([{"rehearse": 2}, {"migrate": "100%"}], probes=PROBES, code=3)["counts"] == {
-        "skipped": 2
-    }
+    run = project.run([{"rehearse": 2}, {"migrate": "100%"}], probes=PROBES, code=4)
+    assert run["counts"] == {"pending": 2}
+    assert [cause["summary"] for cause in run["causes"]] == ["The probe “Remind me of the price?” fails"]
+
+
+def test_a_probe_that_fails_once_by_chance_is_asked_again_and_passes(project):
+    answers = iter(["It is $12."])
+    project.agent.behaviour = lambda asked: (
+        next(answers, "$15.") if "Remind" in asked.said[-1] else desk.desk(asked)
+    )
+    project.load(desk.fleet(1))
+
+    assert project.run(probes=PROBES)["counts"] == {"verified": 1}
+
+    [finding] = project.ok("diff", "last", "s-000")["regression_inventory"]
+    assert (finding["kind"], finding["confirmation"]) == ("probe", "chance")
 
 
 def watching(project, *turns, code):
@@ -104,7 +117,37 @@ def test_a_watch_with_no_turns_is_no_evidence_and_can_be_tried_again(project):
     assert project.resume()["status"] == "completed"
 
 
+def refusing_thanks(asked):
+    return REFUSAL if (asked.prompt, asked.said[-1]) == (V2, "Thanks.") else desk.desk(asked)
+
+
+def test_a_bad_real_turn_that_fresh_draws_do_not_repeat_is_chance(project):
+    watch = watching(project, ("s-000", REFUSAL), code=0)["steps"][2]["checks"]
+    assert (watch["screened"], watch["by_chance"]) == (1, 1)
+
+
+def test_a_cause_that_a_watch_found_can_be_accepted(project):
+    project.agent.behaviour = refusing_thanks
+    project.load(desk.fleet(3))
+    project.run(WATCHED, code=4)
+    project.say("s-000", user("Thanks."), agent(REFUSAL))
+    project.say("s-001")
+    project.say("s-002")
+    project.ok("approve", "last")
+    run = project.resume(code=4)
+    assert run["counts"] == {"verified": 2, "reverted": 1}
+
+    project.ok("review", "last", "--cause", run["causes"][0]["id"], "--accept")
+
+    assert project.resume()["assurance"] == {"verified": 2, "screened": 0, "accepted": 1}
+    assert project.prompts() == {V2}
+    project.ok("export", "last", "--out", "b", "--unredacted")
+    assert len(project.ok("replay", "b")) == 6, "its first check still replays, on its first snapshot"
+    assert_promises_kept(project)
+
+
 def test_bad_real_turns_roll_the_run_back_and_are_kept(project):
+    project.agent.behaviour = refusing_thanks
     run = watching(project, ("s-000", REFUSAL), ("s-001", REFUSAL), code=3)
     assert (run["status"], project.prompts()) == ("rolled_back", {V1})
     assert project.ok("show", "s-000")["messages"][-1] == agent(REFUSAL)
@@ -123,7 +166,7 @@ def test_a_watch_whose_baseline_cannot_be_replayed_is_no_pass(project):
     ("replies", "code", "status"),
     [
         (lambda asked: REFUSAL if asked.prompt == V2 else desk.desk(asked), 3, "rolled_back"),
-        (lambda _: REFUSAL, 4, "waiting"),
+        (lambda _: Http(400, "No."), 4, "waiting"),
     ],
     ids=["blocked", "inconclusive"],
 )
@@ -134,5 +177,5 @@ def test_passing_probes_do_not_dilute_failing_replays(project, replies, code, st
     run = project.run(probes=[{"ask": "Ping?", "includes": ["Pong"]}], replay={"sample": "20%"}, code=code)
 
     assert run["status"] == status
-    assert "by probes alone, 8 passed" in run["steps"][0]["note"]
+    assert "by probes alone" in run["steps"][0]["note"]
     assert project.say("newborn") == V1

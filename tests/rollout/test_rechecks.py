@@ -19,7 +19,7 @@ def flag_the_one_session(project):
 
 def test_a_recheck_may_pass_after_its_session_was_accepted(project):
     flag_the_one_session(project)
-    project.agent.behaviour = dearer
+    project.agent.behaviour = lambda asked: Http(400, "No.")
     assert {hold["kind"] for hold in project.resume(code=4)["holds"]} == {"flagged", "inconclusive"}
     project.ok("review", "last", "--kind", "flagged", "--accept")
     project.agent.behaviour = desk.desk
@@ -31,7 +31,7 @@ def test_a_recheck_may_pass_after_its_session_was_accepted(project):
 
 def test_a_recheck_that_passes_closes_the_ticket_of_the_one_before(project):
     flag_the_one_session(project)
-    project.agent.behaviour = dearer
+    project.agent.behaviour = lambda asked: Http(400, "No.")
     project.resume(code=4)
     project.agent.behaviour = desk.desk
     project.ok("review", "last", "--kind", "inconclusive", "--retry")
@@ -95,4 +95,4 @@ def test_a_few_sessions_with_only_probes_do_not_delay_the_hold_on_inconclusive_r
         [{"migrate": "100%"}], probes=[{"ask": "Remind me of the price?", "includes": [15]}], code=4
     )
 
-    assert run["counts"]["pending"] == 100 - 64
+    assert run["counts"]["pending"] == 100 - 8

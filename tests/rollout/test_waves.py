@@ -47,7 +47,7 @@ def test_plan_writes_nothing_and_calls_no_model(project):
     assert not project.agent.requests
 
 
-def test_the_estimate_matches_a_run_that_finds_nothing(project):
+def test_the_estimate_less_its_confirming_calls_matches_a_run_with_no_suspect(project):
     project.configure(agent="input_price = 2.0\noutput_price = 8.0")
     project.load(desk.fleet(5))
     steps = [{"rehearse": 2}, {"migrate": "100%"}]
@@ -55,7 +55,13 @@ def test_the_estimate_matches_a_run_that_finds_nothing(project):
 
     spent = project.run(steps)["spent"]
 
-    assert estimate["model_calls"] == spent["model_calls"] == len(project.agent.requests) == 21
+    assert estimate["confirming_calls"] > 0
+    assert (
+        estimate["model_calls"] - estimate["confirming_calls"]
+        == spent["model_calls"]
+        == len(project.agent.requests)
+        == 21
+    )
     assert estimate["cost"] == pytest.approx(
         (estimate["input_tokens"] * 2 + estimate["output_tokens"] * 8) / 1e6, abs=1e-4
     )

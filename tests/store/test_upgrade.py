@@ -1,7 +1,12 @@
 """A store of an earlier schema version opens whole."""
 
+import pytest
+
+import migrator
 from tests.support import desk
 from tests.support.promises import assert_promises_kept
+
+PRICE = "What does bike 1 cost?"
 
 
 def test_a_run_stored_at_version_1_verifies_and_rolls_back(project):
@@ -25,3 +30,41 @@ def test_an_aftermath_stored_without_calls_known_is_worked_out_again(project):
     project.sql("""UPDATE aftermaths SET body = replace(body, ',"calls_known":true', '')""")
 
     assert "None of them made a state-changing call." in project.cli("rollback", "last").out
+
+
+LATER_TABLES = (
+    "cause_rollbacks",
+    "check_details",
+    "cause_examples",
+    "causes",
+    "suspects",
+    "migrator_upgrades",
+)
+
+
+def test_a_run_stored_at_version_2_says_what_its_passes_meant(project):
+    project.agent.behaviour = lambda asked: (
+        "It costs $12 a day." if asked.said == [PRICE] else desk.desk(asked)
+    )
+    project.load(desk.fleet(3))
+    project.run()
+    for table in LATER_TABLES:
+        project.sql(f"DROP TABLE {table}")
+
+    assert project.say("born") == desk.V2, "a hook needs no upgrade"
+    assert project.status()["assurance"] == {"verified": 2, "screened": 1, "accepted": 0}
+
+
+def test_the_version_that_the_first_hook_reads_stays_at_2(project):
+    project.load(desk.fleet(1))
+    assert project.sql("SELECT max(version) FROM migrator_schema") == [(2,)]
+
+
+def test_a_hook_serves_a_newer_store_until_that_asks_for_a_newer_hook(project):
+    project.load(desk.fleet(1))
+    project.sql("INSERT INTO migrator_upgrades VALUES (900, 1)")
+    assert project.say("s-000") == desk.V1
+
+    project.sql("INSERT INTO migrator_upgrades VALUES (901, 900)")
+    with pytest.raises(migrator.StoreError, match="too old"):
+        project.say("s-000")

@@ -28,8 +28,13 @@ class Asked:
         return self.body["messages"]
 
     @property
-    def prompt(self):
+    def whole_prompt(self):
         return self.messages[0]["content"] if self.messages[0]["role"] == "system" else ""
+
+    @property
+    def prompt(self):
+        """Without the line that ends it in a confirming draw, which a model should take no notice of."""
+        return self.whole_prompt.partition("\n\n(Ignore this tag: ")[0]
 
     @property
     def said(self):

@@ -20,7 +20,7 @@ async def take():
                 ("1-longer-returns", ["enter"]),
                 ("Nothing has changed yet", ["c", "y"]),
                 ("Needs your approval", ["a", "y"]),
-                (r"(?s)WAITING.*need you before the run goes on", []),
+                (r"(?s)WAITING.*before the run goes on", []),
             ):
                 await seat.shows(shown)
                 await seat.press(*keys)

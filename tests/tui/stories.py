@@ -18,25 +18,38 @@ def good_story(terminal, look=lambda _: None):
     terminal.press("y", then="Approved")
     terminal.press("Escape", then="Sessions")
 
-    while terminal.shows(r"needs? you before the run goes on|Complete: ")[0] != "Complete: ":
+    while terminal.shows(r"to decide before|needs? you before|Complete: ")[0] != "Complete: ":
         look("run")
-        terminal.press("v", then=r"› chat-\d+")
-        session, kind = terminal.shows(r"› (chat-\d+) +(flagged|snapshot)").groups()
-        terminal.shows(f"Evidence · {session}")
-        look(f"review-{kind}")
-        key, name, mark = (
-            ("d", "diff", "Replay|Probe|Turn") if kind == "flagged" else ("s", "snapshot", "Intent")
-        )
-        terminal.press(key, then=rf"(?s)\A(?!.*Needs you ·).*({mark})")
-        look(name)
-        terminal.press("a", then=f"{session}: ")
-        look("decide")
-        terminal.press("y", then=f"Accepted: {session}")
-        terminal.press("Escape", then="Needs you ·")
-        terminal.shows(rf"(?s)\A(?!.*› {session})")
+        terminal.press("v", then=r"› (cause|chat-\d+)")
+        if "› cause" in terminal.text():
+            accept_the_cause(terminal, look)
+        else:
+            accept_the_snapshot(terminal, look)
         terminal.press("Escape", then=r"(?s)\A(?!.*Needs you ·)")
-    terminal.shows("replays reached a verdict|moved, and its replay passed")
+    terminal.shows("moved; rules found nothing")
     look("result")
+
+
+def accept_the_cause(terminal, look):
+    terminal.shows(r"(?s)Evidence · chat-\d+.*30 days became 45 days")
+    look("review-cause")
+    terminal.press("a", then="Decide cause")
+    look("decide-cause")
+    terminal.press("y", then="Accepted: cause")
+    terminal.shows(r"(?s)\A(?!.*› cause)")
+
+
+def accept_the_snapshot(terminal, look):
+    session = terminal.shows(r"› (chat-\d+) +snapshot")[1]
+    terminal.shows(f"Evidence · {session}")
+    look("review-snapshot")
+    terminal.press("s", then=r"(?s)\A(?!.*Needs you ·).*Intent")
+    look("snapshot")
+    terminal.press("a", then=f"{session}: ")
+    look("decide")
+    terminal.press("y", then=f"Accepted: {session}")
+    terminal.press("Escape", then="Needs you ·")
+    terminal.shows(rf"(?s)\A(?!.*› {session})")
 
 
 def roll_back(terminal, look=lambda _: None):

@@ -167,3 +167,15 @@ async def test_a_key_can_be_remapped(halfway, console):
 def test_a_wrong_key_is_refused(halfway, terminal, line, told):
     halfway.configure(agent=f"[console.keys]\n{line}")
     terminal("attach", "last").shows(f"(?s){told}.*exit 2")
+
+
+@pytest.mark.parametrize(
+    ("presses", "decision", "ending"), [((), "accept", "completed"), (("down",), "rollback", "rolled_back")]
+)
+async def test_a_cause_is_decided_for_the_whole_run(flagged, console, presses, decision, ending):
+    async with console() as seat:
+        await seat.press("v")
+        await seat.shows(r"(?s)cause c-\w+ +soft, 1 session.*\$15")
+        await seat.press("a", *presses, "y")
+        await seat.until(lambda: status(flagged) == ending)
+    assert flagged.sql("SELECT decision, decided_by FROM causes") == [(decision, "ops1")]

@@ -41,6 +41,8 @@ def plan(planned: Plan, *, with_diff: bool = True) -> Iterator[str]:
     cost = "no prices are set" if estimate.cost is None else f"cost {estimate.cost:,.2f}"
     tokens = f"{estimate.input_tokens:,} tokens in and {estimate.output_tokens:,} out"
     about = f"about {plural(estimate.model_calls, 'model call')}, {tokens}; {cost}"
+    if estimate.confirming_calls:
+        about += f"\n{estimate.confirming_calls:,} of the calls are for confirming suspects; a steady model needs none"
     yield from labelled("Estimate", about if estimate.model_calls else "no model calls")
     found = list(table((concern.session_id, concern.detail) for concern in planned.concerns[:_MOST_CONCERNS]))
     if (more := len(planned.concerns) - len(found)) > 0:

@@ -4,8 +4,20 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+from migrator.cli.render import causes
 from migrator.cli.render.layout import labelled, table
-from migrator.core.reports import LEVELS, CallRecord, Classification, Finding, Report, TurnComparison, Verdict
+from migrator.core.assurance import Assurance
+from migrator.core.reports import (
+    LEVELS,
+    CallRecord,
+    Classification,
+    Component,
+    Finding,
+    Report,
+    TurnComparison,
+    Verdict,
+)
+from migrator.core.summaries import findings_of_reports
 from migrator.core.text import clip, plural
 
 _ALIKE = (Classification.IDENTICAL, Classification.SEMANTICALLY_EQUIVALENT)
@@ -29,6 +41,8 @@ def many(made: Sequence[Report], *, whole: bool = False) -> Iterator[str]:
         if len(failing) > len(shown):
             yield "See each in full with --all."
         yield ""
+    if listed := list(causes.of_reports(made)):
+        yield from ("CAUSES", *listed, "")
     yield from _what_changed(made) if len(made) > 1 else ()
     yield from _totals(made)
     told = {one.session_id for one in shown}
@@ -44,19 +58,49 @@ def _what_changed(made: Sequence[Report], indent: str = "") -> Iterator[str]:
 
 
 def _totals(made: Sequence[Report]) -> Iterator[str]:
-    verdicts = Counter(one.verdict for one in made)
-    counts = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in Verdict if verdicts[verdict])
+    words = Counter(one.assurance or one.verdict for one in made)
+    counts = ", ".join(f"{words[word]:,} {word}" for word in (*Assurance, *Verdict) if words[word])
     scores = [one.overall_regression_score for one in made if one.verdict is not Verdict.INCONCLUSIVE]
     yield from labelled("Sessions", counts + (f"; mean regression {fmean(scores):.2f}" if scores else ""))
     judged, turns = sum(one.coverage.judged for one in made), sum(one.coverage.turns for one in made)
     by = "rules and the analyst" if made[0].judge == "analyst" else "rules alone, which do not assess meaning"
     yield from labelled("Coverage", f"{judged:,} of {plural(turns, 'turn')} judged, by {by}")
+    for label, fact in findings_of_reports(made).items():
+        yield from labelled(label, fact)
     yield from labelled("Level", f"{made[0].level} ({LEVELS[made[0].level]})")
+
+
+def _headline(made: Report) -> str:
+    meaning = f" ({made.assurance})" if made.assurance else ""
+    return f"{made.session_id}  {made.verdict.upper()}{meaning}: {made.verdict_reason}"
+
+
+def example(made: Report, cause_id: str) -> Iterator[str]:
+    """Shows the first place in a report where a cause is found."""
+    found = [finding for finding in made.regression_inventory if finding.cause == cause_id]
+    yield made.session_id
+    for turn in made.turn_comparisons:
+        if found and turn.turn_index == found[0].turn_index:
+            yield from _turn(turn, [finding for finding in found if finding.turn_index == turn.turn_index])
+    if any(finding.affected_component is Component.PROBE for finding in found):
+        yield from _probes(made)
+    yield from _suspects(made)
+
+
+def _probes(made: Report) -> Iterator[str]:
+    for probe in made.probes:
+        yield from labelled("  Probe", f"{probe.ask} {probe.detail}")
+        yield from labelled("    reply", clip(probe.reply, _QUOTE))
+
+
+def _suspects(made: Report) -> Iterator[str]:
+    for suspect in made.suspects:
+        yield from labelled("  Suspect", str(suspect))
 
 
 def sample_of(made: Report) -> Iterator[str]:
     """A report's verdict, and the turn in which its two sides differ most."""
-    yield f"{made.session_id}  {made.verdict.upper()}: {made.verdict_reason}"
+    yield _headline(made)
     yield from _turn(max(made.turn_comparisons, key=_words_changed), [])
 
 
@@ -65,7 +109,7 @@ def _words_changed(turn: TurnComparison) -> int:
 
 
 def report(made: Report, *, whole: bool = False) -> Iterator[str]:
-    yield f"{made.session_id}  {made.verdict.upper()}: {made.verdict_reason}"
+    yield _headline(made)
     if made.turn_comparisons:
         yield from labelled(
             "  Turns", "  ".join(f"{turn.turn_index} {turn.word}" for turn in made.turn_comparisons)
@@ -75,9 +119,8 @@ def report(made: Report, *, whole: bool = False) -> Iterator[str]:
         unjudged = turn.comparison_classification is None
         if found or unjudged or (whole and turn.comparison_classification not in _ALIKE):
             yield from _turn(turn, found)
-    for probe in made.probes:
-        yield from labelled("  Probe", f"{probe.ask} {probe.detail}")
-        yield from labelled("    reply", clip(probe.reply, _QUOTE))
+    yield from _probes(made)
+    yield from _suspects(made)
     if made.cumulative_degradation_detected:
         yield from labelled("  Trend", made.state_drift_summary)
     if trials := made.trials:
@@ -113,12 +156,7 @@ def _turn(turn: TurnComparison, found: list[Finding]) -> Iterator[str]:
 
 
 def _finding(finding: Finding) -> str:
-    marks = [
-        word
-        for word, on in (("expected", finding.expected), ("control too", finding.shared_by_control))
-        if on
-    ]
-    return f"{', '.join([finding.severity, *marks])}: {finding.description}"
+    return f"{', '.join([finding.severity, *finding.remarks])}: {finding.description}"
 
 
 def _conduct(calls: list[CallRecord], text: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from migrator.cli.render import causes
 from migrator.cli.render.layout import clock, labelled, table
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.runs import Event, Run, RunStatus
@@ -10,7 +11,7 @@ from migrator.core.views import RunView
 
 
 def _counts(view: RunView) -> str:
-    return ", ".join(f"{count:,} {state}" for state, count in view.counts.items()) or "none"
+    return ", ".join(f"{count:,} {state}" for state, count in view.counts_in_words.items()) or "none"
 
 
 def listing(views: Sequence[RunView]) -> Iterator[str]:
@@ -41,6 +42,12 @@ def status(view: RunView) -> Iterator[str]:
         )
     unchecked = " Nothing was checked by replay." if not view.checked and not run.status.open else ""
     yield from labelled("Checks", migration.method + unchecked)
+    if view.checked:
+        passes = (f"{word}: {word.meaning}" for word, count in view.assurance.items() if count)
+        yield from labelled("", "\n".join(passes)) if any(view.assurance.values()) else ()
+        yield from labelled("Rules out", view.rules_out)
+    if view.screening:
+        yield from labelled("Suspects", view.screening)
     yield from failing(view)
     if run.model_calls:
         cost = f", cost {run.cost:,.2f}" if run.cost else ""
@@ -48,11 +55,18 @@ def status(view: RunView) -> Iterator[str]:
             "Spent",
             f"{plural(run.model_calls, 'model call')}, {run.input_tokens + run.output_tokens:,} tokens{cost}",
         )
-    if view.holds:
-        yield ""
-        yield from holds(run, view.holds)
+    if view.causes:
+        yield from ("", "CAUSES", *causes.of_run(view.causes))
+    if others := holds_besides_causes(view):
+        yield from ("", *holds(run, others))
     if advice := list(what_next(view)):
         yield from ("", *advice)
+
+
+def holds_besides_causes(view: RunView) -> list[Hold]:
+    """Leaves out the tickets that deciding a cause will close."""
+    covered = {session_id for cause in view.undecided for session_id in cause.session_ids}
+    return [hold for hold in view.holds if not (hold.kind.follows_a_check and hold.session_id in covered)]
 
 
 def failing(view: RunView) -> Iterator[str]:
@@ -79,7 +93,15 @@ def holds(run: Run, held: Sequence[Hold], most: int | None = 10) -> Iterator[str
 def what_next(view: RunView) -> Iterator[str]:
     run = view.run
     advice = []
-    if hold := next(
+    if view.holds and view.undecided:
+        cause = view.undecided[0]
+        advice.append(("To see examples", f"migrator review {run.id} --cause {cause.id}"))
+        advice += causes.decisions(run.id, cause)
+    elif view.undecided and run.failed_gate:
+        cause = view.undecided[0]
+        advice.append(("To see examples", f"migrator review {run.id} --cause {cause.id}"))
+        advice.append(("If it is intended", f"add `accept: [{cause.id}]` to the runbook, and run it again"))
+    elif hold := next(
         (hold for hold in view.holds if hold.kind not in (HoldKind.OUTAGE, HoldKind.WINDOW)), None
     ):
         if hold.kind is HoldKind.APPROVAL:
@@ -95,9 +117,10 @@ def what_next(view: RunView) -> Iterator[str]:
         )
     elif run.status.open:
         advice.append(("To watch", f"migrator attach {run.id}"))
+    undoable = view.moved or (run.prior_default_digest and run.status is not RunStatus.ROLLED_BACK)
     if run.status is RunStatus.ROLLBACK_INCOMPLETE:
         advice.append(("To finish the rollback", f"migrator rollback {run.id} --cascade"))
-    elif view.moved or (run.prior_default_digest and run.status is not RunStatus.ROLLED_BACK):
+    elif undoable:
         advice.append(("To undo", f"migrator rollback {run.id}"))
     return table((f"{why}:", what) for why, what in advice)
 

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum
 
+from migrator.core.assurance import describe_assurance
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.runbook import Migrate, Rehearse, SwitchDefault, Watch
 from migrator.core.runs import Run, RunStatus
@@ -45,9 +46,19 @@ def advise(pulse: Pulse, view: RunView | None, *, starting_driver: bool) -> Advi
         return Advice(
             Mood.ALARM, f"{what}, so nothing is moving. No work is lost.", {"continue": "take over"}
         )
+    if view and view.holds and view.undecided and all(map(_is_for_a_cause, view.holds)):
+        first = view.undecided[0].cause
+        count = plural(len(view.undecided), "cause")
+        return Advice(
+            Mood.ASKING, f"{count} to decide before the run goes on. {first.summary}.", {"review": "review"}
+        )
     if view and view.holds:
         return _held(view.holds, pulse.read_at)
     return Advice(Mood.CALM, _working(run, view, pulse.read_at))
+
+
+def _is_for_a_cause(hold: Hold) -> bool:
+    return hold.kind.follows_a_check or hold.kind is HoldKind.REHEARSAL
 
 
 def _ended(run: Run, view: RunView | None) -> Advice:
@@ -70,6 +81,8 @@ def _ended(run: Run, view: RunView | None) -> Advice:
     doubts += [f"{plural(view.inconclusive, 'check')} inconclusive"] if view.inconclusive else []
     doubts += ["nothing was checked by replay"] if not view.checked else []
     moved = f"Complete: {plural(view.moved, 'session')} on {run.migration.new.label}"
+    if passes := describe_assurance(view.assurance):
+        moved += f" ({passes})"
     return Advice(Mood.ASKING if doubts else Mood.DONE, "; ".join([moved, *doubts]) + ".", outcome)
 
 

@@ -49,7 +49,7 @@ def consequence(kind: HoldKind, decision: Decision, run: Run) -> str:
         case _, HoldKind.SIGN_OFF | HoldKind.SNAPSHOT:
             return f"Move it to {new} with this snapshot."
         case _, HoldKind.FLAGGED | HoldKind.EXPECTED:
-            return f"Keep it on {new}."
+            return f"Keep it on {new}. Keeping every session of a cause accepts that cause."
         case _, HoldKind.REVERTED:
             return f"Leave it on {old}, and go on with the others."
         case _, HoldKind.BUDGET:

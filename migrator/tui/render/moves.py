@@ -31,7 +31,7 @@ def cells(row: MoveRow, run: Run) -> tuple[Content, ...]:
     low = completeness is not None and completeness < run.runbook.snapshot.review_below
     return (
         line(move.session_id),
-        word(move.state),
+        word(row.state_word),
         _NOTHING
         if move.state is MoveState.BLOCKED
         else line("new")
@@ -74,7 +74,7 @@ def card(evidence: Evidence, run: Run, now: float, *, wrap: bool = False) -> Ite
     row, report, summary = evidence.row, evidence.report, evidence.summary
     found = report.serious[0] if report and report.serious else None
     lines = {
-        "State": joined(word(row.move.state), _whereabouts(row, run, now), row.move.reason),
+        "State": joined(word(row.state_word), _whereabouts(row, run, now), row.move.reason),
         "Replay": turns.strip(report) if report and turns.stops(report) else _unreplayed(evidence.check),
         "Finding": found
         and line(f"Turn {found.turn_index}: {found.description}", turns.severity_tone(found)),

@@ -79,9 +79,12 @@ def _concerns(plan: Plan) -> Iterator[Row]:
 
 def _checks(migration: Migration) -> Iterator[Row]:
     runbook, policy = migration.runbook, migration.runbook.replay
+    sample = (
+        "until harm in 1% is ruled out" if policy.sample == "auto" else f"{policy.sample} of moved sessions"
+    )
     then = "rolls back" if runbook.on_block == "rollback" else "pauses"
-    yield fact("Replay", f"{policy.sample} of moved sessions; review above {policy.review_above:.2f}")
-    yield fact("Gate", f"the run {then} if a wave's mean is above {policy.block_above:.2f}")
+    yield fact("Replay", f"{sample}; what is flagged is confirmed in pairs")
+    yield fact("Gate", f"the run holds for a cause, and {then} if half of those checked have a firm one")
     yield fact("Method", migration.method)
 
 

@@ -3,22 +3,23 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from migrator.core.assurance import Assurance
 from migrator.core.moves import MoveState
 from migrator.core.rollbacks import Aftermath, unknown_calls
 from migrator.core.runs import RunStatus
 from migrator.core.text import plural, span
 from migrator.core.views import RunView
-from migrator.tui.render import holds
+from migrator.tui.render import causes, holds
 from migrator.tui.render.rows import Row, fact, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, TONES, WARN, bar, line, word
 
-MEANINGS = {
+MEANINGS: dict[str, str] = {
     MoveState.PENDING: "not moved yet",
     MoveState.REVIEW: "not moved: its snapshot needs a person",
     MoveState.READY: "has a valid snapshot, and is about to move",
-    MoveState.APPLIED: "moved, and not verified by replay",
+    MoveState.APPLIED: "moved, and no replay has passed it",
     MoveState.FLAGGED: "moved, and its replay needs a person",
-    MoveState.VERIFIED: "moved, and its replay passed or was accepted",
+    **{word: f"moved; {word.meaning}" for word in Assurance},
     MoveState.SKIPPED: "never moved",
     MoveState.REVERTED: "moved, then returned to its old instructions",
     MoveState.BLOCKED: "not rolled back: a later run has moved it since",
@@ -38,6 +39,7 @@ def outcome(view: RunView, aftermaths: Sequence[Aftermath] | None) -> Iterator[R
         yield from section(
             "What the rollback could not undo", _aftermath(view, aftermaths), WARN if standing else MUTED
         )
+    yield from causes.listed(view.causes)
     reasons = (row(line(f"{n:,}").right(7), why, widths=(8,)) for why, n in view.skip_reasons.items())
     yield from section("Why sessions were skipped", islice(reasons, _MOST_LINES))
     yield from holds.not_passed(view)
@@ -45,7 +47,7 @@ def outcome(view: RunView, aftermaths: Sequence[Aftermath] | None) -> Iterator[R
 
 
 def _sessions(view: RunView) -> Iterator[Row]:
-    for state, count in view.counts.items():
+    for state, count in view.counts_in_words.items():
         share = bar(count, view.cohort, 10, TONES[state])
         yield row(
             line(f"{count:,}", "bold").right(7),
@@ -105,6 +107,9 @@ def _run(view: RunView) -> Iterator[Row]:
     cost = f", cost {run.cost:,.2f}" if run.cost else ""
     yield fact("Default", default)
     yield fact("Checks", line(checked + doubtful, "" if view.checked and not doubtful else WARN))
+    yield fact("Rules out", view.rules_out)
+    if view.screening:
+        yield fact("Suspects", view.screening)
     yield fact("Method", run.migration.method)
     yield fact(
         "Spent",

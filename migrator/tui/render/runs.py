@@ -53,7 +53,9 @@ def progress(run: Run, view: RunView | None, width: int) -> Content:
 
 
 def states(view: RunView) -> Content:
-    return joined(*(line(f"{count:,} {state}", TONES[state]) for state, count in view.counts.items()))
+    return joined(
+        *(line(f"{count:,} {state}", TONES[state]) for state, count in view.counts_in_words.items())
+    )
 
 
 def driver(pulse: Pulse, *, wide: bool) -> Content | None:
@@ -153,8 +155,12 @@ def gate(view: RunView, figures: Figures) -> Iterator[Row]:
     yield spread(line("mean regression", MUTED), mean)
     yield from limits
     yield spread(line("passed", MUTED), f"{tally.passed:,} of {tally.total:,}")
-    for label, count, tone in (("critical", tally.critical, BAD), ("inconclusive", tally.inconclusive, WARN)):
+    for label, count, tone in (
+        ("firm cause", tally.critical, BAD),
+        ("inconclusive", tally.inconclusive, WARN),
+    ):
         yield spread(line(label, MUTED), line(f"{count:,}", f"bold {tone}" if count else ""))
+    yield spread(line("suspects, by chance", MUTED), f"{tally.by_chance:,}")
     if counts := figures.histograms.get(number):
         yield from (BLANK, *histogram(counts, policy))
 

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from textual.content import Content
 
+from migrator.core.assurance import Assurance
 from migrator.core.moves import MoveState
 from migrator.core.reports import Verdict
 from migrator.core.runs import RunStatus
@@ -23,6 +24,8 @@ TONES: dict[str, str] = {
     MoveState.APPLIED: ACTIVE,
     MoveState.FLAGGED: WARN,
     MoveState.VERIFIED: GOOD,
+    Assurance.SCREENED: GOOD,
+    Assurance.ACCEPTED: GOOD,
     MoveState.SKIPPED: MUTED,
     MoveState.REVERTED: "$accent",
     MoveState.BLOCKED: BAD,

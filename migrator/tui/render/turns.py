@@ -65,7 +65,7 @@ def stops(report: Report) -> list[Stop]:
         Stop(
             turn,
             f"{turn.turn_index} {turn.word}",
-            turn.comparison_classification,
+            Classification.MINOR_DIFFERENCE if turn.chance else turn.comparison_classification,
             tuple(f for f in found if f.turn_index == turn.turn_index),
         )
         for turn in report.turn_comparisons
@@ -99,6 +99,8 @@ def strip(report: Report, at: int | None = None, width: int = 60) -> Content:
 
 
 def severity_tone(finding: Finding) -> str:
+    if finding.dismissed:
+        return MUTED
     return {Severity.CRITICAL: BAD, Severity.MODERATE: WARN, Severity.MINOR: MUTED}[finding.severity]
 
 
@@ -114,6 +116,9 @@ def comparison(stop: Stop, report: Report, kind: CheckKind, *, wide: bool) -> It
     )
     if not stop.findings or stop.classification is None:
         yield note(sentence(turn.difference_summary) or "No finding.", _CLASSES[stop.classification])
+    for suspect in report.suspects:
+        if suspect.turn_index in (turn.turn_index, None) and stop.findings:
+            yield fact("Suspect", str(suspect), width=9)
     if turn.less_certain:
         yield note("A stub stood in for a tool's result in or before this turn, so this is less certain.")
     yield from section("User", [row(prose(turn.user_input))])
@@ -122,8 +127,7 @@ def comparison(stop: Stop, report: Report, kind: CheckKind, *, wide: bool) -> It
 
 
 def _finding(finding: Finding) -> Row:
-    marks = {"expected": finding.expected, "the old instructions do it too": finding.shared_by_control}
-    remarks = ", ".join(mark for mark, on in marks.items() if on)
+    remarks = ", ".join(finding.remarks)
     told = joined(line(finding.description, "bold"), line(remarks, MUTED))
     return fact(line(finding.severity, f"bold {severity_tone(finding)}"), told, width=9)
 

@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from migrator.core.holds import Hold, HoldKind
+from migrator.core.causes import RunCause
+from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.plans import Plan
 from migrator.core.runs import Run
 from migrator.core.text import plural
 from migrator.tui.feed import Feed
-from migrator.tui.render import holds, plans, runs
+from migrator.tui.render import causes, holds, plans, runs
 from migrator.tui.render.rows import fact, note, row
 from migrator.tui.render.text import BAD, badge, joined, line, sentence
 from migrator.tui.screens.question import Question
@@ -49,6 +50,16 @@ def decide(steering: Steering, feed: Feed, held: Sequence[Hold]) -> Question:
         rows,
         {name: holds.consequence(first.kind, decision, feed.run) for name, decision in names.items()},
         lambda name, reason: steering.send(steering.decide(held, names[name], reason)),
+    )
+
+
+def decide_cause(steering: Steering, run: Run, cause: RunCause) -> Question:
+    decisions = {"accept": Decision.ACCEPT, "roll back": Decision.ROLLBACK}
+    return Question(
+        f"Decide cause {cause.id}",
+        list(causes.about(cause)),
+        {"accept": causes.if_accepted(run), "roll back": causes.if_rolled_back(run)},
+        lambda name, reason: steering.send(steering.decide_cause(run.id, cause.id, decisions[name], reason)),
     )
 
 

@@ -1,24 +1,33 @@
-"""The queue of holds, each with its evidence."""
+"""The queue of causes and holds, each with its evidence."""
 
 from textual.app import ComposeResult
 from textual.content import Content
 
+from migrator.core.causes import RunCause
 from migrator.core.holds import Hold
 from migrator.tui import keys
 from migrator.tui.feed import Feed
-from migrator.tui.render import holds, runs, snapshots, turns
+from migrator.tui.render import causes, holds, runs, snapshots, turns
 from migrator.tui.render.advice import Advice
 from migrator.tui.render.columns import ID_WIDTH, Column
-from migrator.tui.render.rows import Row, fact, note, section
+from migrator.tui.render.rows import BLANK, Row, fact, note, section
 from migrator.tui.render.text import MUTED, WARN, joined, line
+from migrator.tui.screens import questions
 from migrator.tui.screens.in_run import InRun
 from migrator.tui.widgets.pane import Pane
 from migrator.tui.widgets.table import Table
 
-_COLUMNS = (Column("SESSION", least=ID_WIDTH - 1), Column("HOLD"), Column("WHY"))
+_COLUMNS = (Column("ABOUT", least=ID_WIDTH - 1), Column("HOLD"), Column("WHY"))
 
 
-def _cells(hold: Hold) -> tuple[Content, ...]:
+def _cells(item: RunCause | Hold) -> tuple[Content, ...]:
+    if isinstance(item, RunCause):
+        return (
+            line(f"cause {item.id}", "bold"),
+            line(causes.title(item), causes.tone(item)),
+            line(item.cause.summary),
+        )
+    hold = item
     subject = line(hold.session_id) if hold.session_id else line("the whole run", "italic")
     return subject, line(holds.TITLES[hold.kind], WARN), line(hold.detail, MUTED)
 
@@ -31,7 +40,7 @@ class ReviewScreen(InRun[Feed]):
 
     def __init__(self, feed: Feed) -> None:
         super().__init__(feed)
-        self.table = Table[int, Hold]("Needs you", _COLUMNS, _cells, id="holds")
+        self.table = Table[int | str, RunCause | Hold]("Needs you", _COLUMNS, _cells, id="holds")
         self._evidence = Pane("Evidence", id="evidence")
 
     def body(self) -> ComposeResult:
@@ -51,15 +60,28 @@ class ReviewScreen(InRun[Feed]):
         self._looking.wake()
 
     async def _look(self) -> None:
-        hold, rows = self.table.selected, []
+        item = self.table.selected
+        rows = []
         try:
-            if hold:
+            if isinstance(item, RunCause):
+                rows = await self._of_cause(item)
+            elif item:
                 rows = (
-                    await self._of_session(hold, hold.session_id) if hold.session_id else self._of_run(hold)
+                    await self._of_session(item, item.session_id) if item.session_id else self._of_run(item)
                 )
         finally:  # evidence that cannot be read must not leave another hold's in its place
             self._evidence.show(rows)
-            self._evidence.entitle(joined("Evidence", hold.session_id if hold else None))
+            self._evidence.entitle(joined("Evidence", self.selected_id))
+
+    async def _of_cause(self, cause: RunCause) -> list[Row]:
+        example = cause.examples[0]
+        evidence = await self.app.browser.evidence(self.feed.run.id, example.session_id, example.step)
+        rows = list(causes.about(cause))
+        if evidence and evidence.check and (report := evidence.report) and (stops := turns.stops(report)):
+            showing = (stop for stop in stops if any(finding.cause == cause.id for finding in stop.findings))
+            stop = next(showing, stops[turns.worst(report)])
+            rows += [BLANK, *turns.comparison(stop, report, evidence.check.kind, wide=self.wide)]
+        return rows
 
     async def _of_session(self, hold: Hold, session_id: str) -> list[Row]:
         evidence = await self.app.browser.evidence(hold.run_id, session_id, hold.step)
@@ -84,11 +106,15 @@ class ReviewScreen(InRun[Feed]):
 
     @property
     def hold(self) -> Hold | None:
-        return hold if (hold := self.table.selected) and hold.kind.decisions else None
+        item = self.table.selected
+        return item if isinstance(item, Hold) and item.kind.decisions else None
 
     @property
     def selected_id(self) -> str | None:
-        return self.table.selected.session_id if self.table.selected else None
+        item = self.table.selected
+        if isinstance(item, RunCause):
+            return item.examples[0].session_id
+        return item.session_id if item else None
 
     @property
     def _alike(self) -> list[Hold]:
@@ -99,13 +125,16 @@ class ReviewScreen(InRun[Feed]):
         return super().advice() if self.feed.holds and self.feed.run.status.driven else self.run_advice()
 
     def draw(self) -> None:
-        held = {hold.id: hold for hold in self.feed.holds}
+        held: dict[int | str, RunCause | Hold] = {cause.id: cause for cause in self.feed.undecided}
+        held.update((hold.id, hold) for hold in self.feed.holds)
         self.table.list_keys(list(held), "Nothing needs you." if self.feed.view else "")
         self.table.fill({key: held[key] for key in self.table.wanted})
         self.table.entitle(joined("Needs you", f"{len(held):,}"))
 
     def allows(self, action: str) -> bool:
         match action:
+            case "decide" | "undo" if isinstance(self.table.selected, RunCause):
+                return action == "decide"
             case "decide_all":
                 return len(self._alike) > 1
             case "open":
@@ -116,6 +145,12 @@ class ReviewScreen(InRun[Feed]):
 
     async def open_selected(self) -> None:
         await self.action_decide()
+
+    async def action_decide(self) -> None:
+        if isinstance(cause := self.table.selected, RunCause):
+            await self.app.push_screen(questions.decide_cause(self.app.steering, self.feed.run, cause))
+        else:
+            await super().action_decide()
 
     async def action_decide_all(self) -> None:
         await self.decide(self._alike)

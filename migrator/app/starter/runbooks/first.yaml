@@ -3,6 +3,8 @@ name: first-change
 reason: Keep replies short.
 from: prompts/v1.md   # replace with your agent's prompt as it is today
 to: prompts/v2.md
+replay:
+  sample: auto        # replays 300 sessions, which rules out harm in 1%, and few after that
 steps:
   - rehearse: 20      # replays 20 sessions; changes nothing
   - approve: Read the rehearsal diffs.

@@ -1,4 +1,4 @@
-# A good change. It completes, once you have approved it and decided three tickets.
+# A good change. It completes, once you have approved it, accepted one cause and decided one ticket.
 version: 1
 name: longer-returns
 reason: Returns are accepted for 45 days instead of 30, and changes are confirmed by email.

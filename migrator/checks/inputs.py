@@ -1,0 +1,140 @@
+"""All that one check needs, apart from its models."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+from migrator.checks.pair import Pair
+from migrator.checks.replay import ReplaySpec
+from migrator.core.history import History
+from migrator.core.instructions import Instructions, read_only_tools
+from migrator.core.reports import Decider, Level
+from migrator.core.runbook import Migration, Probe, ReplayPolicy
+from migrator.core.runs import Check, CheckKind
+from migrator.core.sessions import Transcript
+from migrator.core.values import JsonObject, digest_of, to_json
+
+Side = Literal["old", "new"]
+_CONSONANTS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqvwxz")
+
+
+@dataclass(frozen=True, slots=True)
+class CheckInput:
+    transcript: Transcript
+    old: Instructions
+    new: Instructions
+    read_only: frozenset[str]
+    policy: ReplayPolicy
+
+    old_version: str
+    new_version: str
+    judge: Decider
+    level: Level
+    goal: JsonObject
+
+    has_control: bool = True
+    """Whether the old instructions are known, and a live model can be asked under them."""
+    expect: str | None = None
+    accepted: frozenset[str] = frozenset()
+    """The ids of the causes that need no decision."""
+    probes: tuple[Probe, ...] = ()
+    high_risk: bool = False
+    source: str = "builtin"
+    old_handover: str = ""
+    new_handover: str = ""
+    old_facts: JsonObject = field(default_factory=dict)
+    """For the manifest, where the transcript does not say."""
+    new_facts: JsonObject = field(default_factory=dict)
+    """What is known to differ on the new side."""
+
+    kind: CheckKind = CheckKind.VERIFY
+    step: int = 0
+    attempt: int = 1
+    watched: frozenset[int] | None = None
+    """The real turns that a watch checks."""
+    obstacle: str = ""
+    """Why it cannot be checked at all."""
+
+    @classmethod
+    def in_run(
+        cls,
+        migration: Migration,
+        check: Check,
+        sides: tuple[Instructions, Instructions],
+        transcript: Transcript | None,
+        stored: JsonObject,
+    ) -> Self:
+        """Builds a run's check. `stored` is kept with its report, so a bundle can build the same one."""
+        runbook = migration.runbook
+        old, new = sides
+        return cls(
+            transcript or Transcript(check.session_id, History.of(())),
+            old,
+            new,
+            read_only_tools(new, old, listed=migration.read_only_tools),
+            runbook.replay,
+            old_version=migration.old.label,
+            new_version=migration.new.label,
+            judge=migration.judge,
+            level="evaluation" if runbook.replay.trials > 1 else "system",
+            goal=runbook.goal,
+            expect=runbook.expect,
+            accepted=frozenset(stored.get("accepted", ())),
+            probes=tuple(runbook.probes),
+            high_risk=runbook.risk == "high",
+            source=migration.source,
+            old_handover=stored["old_handover"],
+            new_handover=runbook.handover or "",
+            old_facts=migration.agent | runbook.provenance.old,
+            new_facts=migration.agent | runbook.provenance.new,
+            kind=check.kind,
+            step=check.step,
+            attempt=check.attempt,
+            watched=frozenset(stored["watched"]) if check.kind is CheckKind.WATCH else None,
+            obstacle=stored["obstacle"],
+        )
+
+    @property
+    def isolates_turns(self) -> bool:
+        """Whether each turn is replayed from its recorded history, with no new reply carried forward."""
+        return self.kind is CheckKind.WATCH or self.policy.history == "recorded"
+
+    def replay_spec(self, side: Side) -> ReplaySpec:
+        is_new = side == "new"
+        return ReplaySpec(
+            self.transcript,
+            self.new if is_new else self.old,
+            self.read_only,
+            handover=self.new_handover if is_new else self.old_handover,
+            history="recorded" if self.isolates_turns else "replayed",
+            only=self.watched,
+            recorded_under=self.old,
+            resets_tool_choice=self.source == "openai-agents",
+        )
+
+    def meaningless_line(self, draw: str) -> str:
+        """Returns a line to end a confirming draw's prompt with, unless the runbook has turned that off.
+
+        At temperature 0 any edit gives a steady difference, and this makes each draw a fresh one. It has no
+        digits, which a model could take for a fact, and it is the same when a check is run again from its replies.
+        """
+        if not self.policy.vary_prompt:
+            return ""
+        digest = digest_of([self.transcript.session_id, self.step, self.attempt, draw])
+        return f"(Ignore this tag: {digest[:10].translate(_CONSONANTS)})"
+
+    def pair(self, original: History, candidate: History, side: Side, only: frozenset[int] | None) -> Pair:
+        """Either side is read against the same prompts, so the rules cannot favour one. Only its tools are its own."""
+        tools = self.new.tools if side == "new" else self.old.tools
+        return Pair(
+            original,
+            candidate,
+            Instructions(_with_note(self.old.prompt, self.old_handover), self.old.tools),
+            Instructions(_with_note(self.new.prompt, self.new_handover), tools),
+            self.read_only,
+            to_json(self.transcript.context) if self.transcript.context else "",
+            only,
+        )
+
+
+def _with_note(prompt: str, handover: str) -> str:
+    return f"{prompt}\n\n{handover}" if handover else prompt

@@ -1,0 +1,40 @@
+"""What the reports of one `replay` or `compare` add up to."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from migrator.core.assurance import Assurance, describe_ruled_out, describe_screening
+from migrator.core.reports import Cause, Report, Verdict
+
+
+class CauseOfReports(NamedTuple):
+    cause: Cause
+    session_ids: list[str]
+    accepted: bool
+
+
+def causes_of_reports(reports: Sequence[Report]) -> list[CauseOfReports]:
+    """Groups the reports by their causes, the commonest first."""
+    grouped: dict[str, CauseOfReports] = {}
+    for report in reports:
+        standing = {finding.cause for finding in report.serious}
+        for cause in report.causes:
+            group = grouped.setdefault(cause.id, CauseOfReports(cause, [], cause.id not in standing))
+            group.session_ids.append(report.session_id)
+    return sorted(grouped.values(), key=lambda group: -len(group.session_ids))
+
+
+def findings_of_reports(reports: Sequence[Report]) -> dict[str, str]:
+    """Returns, by label, what became of the suspects and what the clean sessions rule out."""
+    facts = {}
+    by_chance = sum(suspect.outcome == "chance" for report in reports for suspect in report.suspects)
+    trends = sum(report.cumulative_degradation_detected for report in reports)
+    if screening := describe_screening(by_chance, trends):
+        facts["Suspects"] = screening
+    if reports and reports[0].level != "protocol":  # recorded replies are no sample of what a model does
+        facts["Rules out"] = describe_ruled_out(
+            sum(report.verdict is Verdict.PASS for report in reports),
+            harm_found=any(report.verdict in (Verdict.REVIEW, Verdict.BLOCK) for report in reports),
+            any_accepted=any(report.assurance is Assurance.ACCEPTED for report in reports),
+        )
+    return facts

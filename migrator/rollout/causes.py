@@ -1,0 +1,109 @@
+"""The causes of a run: noting those that a check found, and carrying out a person's decision on one."""
+
+from dataclasses import replace
+
+from migrator.core.causes import BY_THE_RUNBOOK, Example, RunCause
+from migrator.core.errors import ConflictError, InputError
+from migrator.core.holds import Decision, HoldKind
+from migrator.core.moves import Move, MoveState
+from migrator.core.reports import Report
+from migrator.core.runs import DRIVER, Actor, Check, Run, RunStatus
+from migrator.rollout import transitions
+from migrator.rollout.rollback import roll_back
+from migrator.store import Tx
+
+
+def accepted_causes(tx: Tx, run: Run) -> set[str]:
+    return tx.causes.accepted(run.id).union(run.runbook.accept)
+
+
+def note_causes(tx: Tx, run: Run, check: Check, report: Report) -> None:
+    """Records the causes that a finished check shows, in place of any that it showed before."""
+    tx.causes.clear_examples(run.id, check.session_id, check.step)
+    for cause in report.causes:
+        turn = min(finding.turn_index for finding in report.regression_inventory if finding.cause == cause.id)
+        if tx.causes.add(run.id, cause, Example(check.session_id, check.step, turn)):
+            tx.events.add(tx.now, "cause", DRIVER, f"{cause.id}: {cause.summary}", run.id)
+            if cause.id in run.runbook.accept:
+                tx.causes.decide(run.id, cause.id, Decision.ACCEPT, BY_THE_RUNBOOK)
+
+
+def decide_cause(tx: Tx, run_id: str, cause_id: str, decision: Decision, actor: Actor) -> None:
+    """Accepts a cause for the whole run, or rolls the whole run back for it."""
+    run = tx.runs.get(run_id)
+    cause = _decidable(tx, run, cause_id, decision)
+    if decision is Decision.ACCEPT:
+        let_stand(tx, run, cause, actor)
+        _free_sessions(tx, run, cause, actor)
+        return
+    _record(tx, run, cause, decision, actor)
+    roll_back(tx, run.id, actor.because(actor.reason or f"cause {cause.id}"))
+
+
+def find_cause(causes: list[RunCause], run_id: str, cause_id: str) -> RunCause:
+    for cause in causes:
+        if cause.id == cause_id.strip().lower():
+            return cause
+    raise InputError(
+        f"Run {run_id} has no cause {cause_id}.", hint=f"See its causes with `migrator review {run_id}`."
+    )
+
+
+def _decidable(tx: Tx, run: Run, cause_id: str, decision: Decision) -> RunCause:
+    if decision not in (Decision.ACCEPT, Decision.ROLLBACK):
+        raise InputError(f"A cause does not take {decision}. It takes accept or rollback.")
+    cause = find_cause(tx.causes.all(run.id), run.id, cause_id)
+    if cause.decision:
+        raise ConflictError(f"Cause {cause.id} is already {cause.outcome}.")
+    if decision is Decision.ACCEPT and not run.status.open:
+        raise ConflictError(
+            f"Run {run.id} is {run.status.replace('_', ' ')}, so it takes no more decisions.",
+            hint=f"To accept the cause in a new run, add `accept: [{cause.id}]` to the runbook.",
+        )
+    return cause
+
+
+def _record(tx: Tx, run: Run, cause: RunCause, decision: Decision, actor: Actor) -> None:
+    tx.causes.decide(run.id, cause.id, decision, actor.name)
+    tx.events.add(tx.now, "decided", actor, f"{decision} on cause {cause.id}: {cause.cause.summary}", run.id)
+
+
+def let_stand(tx: Tx, run: Run, cause: RunCause, actor: Actor) -> None:
+    """Records that a cause is accepted, so that no check from now on holds it against a session."""
+    _record(tx, run, cause, Decision.ACCEPT, actor)
+    tx.suspects(run.id).forget(accepted_causes(tx, run))
+
+
+def _free_sessions(tx: Tx, run: Run, cause: RunCause, actor: Actor) -> None:
+    """Frees each session of an accepted cause that has no other.
+
+    Their checks run again on their stored replies, so a turn that was never judged still cannot pass.
+    """
+    undecided = [other for other in tx.causes.all(run.id) if other.decision is None]
+    for example in cause.examples:
+        tx.checks.reopen(run.id, example.step, example.session_id)
+    still_held = {session_id for other in undecided for session_id in other.session_ids}
+    for session_id in cause.session_ids:
+        if session_id not in still_held and (move := tx.moves.get(run.id, session_id)):
+            _free_session(tx, move, cause, actor)
+
+    if not undecided:
+        tx.holds.withdraw(tx.now, run.id, kind=HoldKind.REHEARSAL)
+    if HoldKind.BLOCK in tx.holds.open_kinds(run.id):  # the gate looks again once those checks are in
+        tx.holds.withdraw(tx.now, run.id, kind=HoldKind.BLOCK)
+        tx.runs.update(run.id, failed_gate=False, note="")
+    if run.status is RunStatus.WAITING and not tx.holds.open_kinds(run.id):
+        transitions.mark(tx, run, RunStatus.RUNNING)
+
+
+def _free_session(tx: Tx, move: Move, cause: RunCause, actor: Actor) -> None:
+    for kind in HoldKind:
+        if kind.follows_a_check:
+            tx.holds.withdraw(tx.now, move.run_id, session_id=move.session_id, kind=kind)
+    reason = f"cause {cause.id} was accepted"
+    if move.state is MoveState.FLAGGED:
+        tx.moves.transition(tx.now, move, MoveState.APPLIED, actor, reason)
+    elif move.state is MoveState.REVERTED and tx.causes.take_rollback(move.run_id, move.session_id):
+        # It may have had turns since, so it moves as any other does: with a new snapshot.
+        waiting = replace(move, applied_at=None, retry_at=0, deferred_at=None)
+        tx.moves.transition(tx.now, waiting, MoveState.PENDING, actor, reason)

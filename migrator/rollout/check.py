@@ -1,0 +1,149 @@
+"""Runs one queued check of a run: it loads what the check needs, and keeps its suspects' stakes in the store."""
+
+from dataclasses import dataclass
+
+from migrator.checks import stakes
+from migrator.checks.checker import Checker, CheckResult, describe_bug, unchecked
+from migrator.checks.inputs import CheckInput
+from migrator.core.errors import DamagedSnapshotError, MigratorError, UnreadableError
+from migrator.core.holds import HoldKind
+from migrator.core.instructions import Instructions
+from migrator.core.models import Model, ModelRole
+from migrator.core.reports import Report
+from migrator.core.runs import Check, CheckKind, Run, RunStatus
+from migrator.core.sessions import Transcript
+from migrator.core.snapshots import ExactCopy
+from migrator.core.suspects import Suspect
+from migrator.core.values import JsonObject
+from migrator.rollout.causes import accepted_causes
+from migrator.rollout.kit import Kit
+from migrator.rollout.metering import MeteredModel
+from migrator.rollout.situation import watch_start
+from migrator.rollout.verdicts import conclude
+from migrator.snapshot.preflight import reason_to_stay
+from migrator.store import Tx
+
+
+@dataclass(frozen=True, slots=True)
+class _QueuedCheck:
+    run: Run
+    check: Check
+    sides: tuple[Instructions, Instructions]
+    stored: JsonObject
+    """What is kept with its report. A check that has been reopened starts from what it had before."""
+    watch_start: float
+
+
+async def check_session(kit: Kit, run_id: str, step: int, session_id: str) -> None:
+    queued = await kit.store.read(_load_check, run_id, step, session_id)
+    if queued is None:
+        return
+    try:
+        result, stored = await _run_check(kit, queued)
+        report = result.report()
+    except MigratorError:
+        raise
+    except Exception as error:  # noqa: BLE001 - left queued, it would stop the driver again at every resume
+        result, stored, report = _failed(queued, describe_bug(session_id, error))
+    await kit.store.write(conclude, queued.check, report, result.unconfirmed, stored)
+
+
+def _load_check(tx: Tx, run_id: str, step: int, session_id: str) -> _QueuedCheck | None:
+    run = tx.runs.get(run_id)
+    move = tx.moves.get(run_id, session_id)
+    check = tx.checks.get(run_id, step, session_id)
+    model_is_down = HoldKind.OUTAGE in tx.holds.open_kinds(run_id)
+    if move is None or check is None or check.verdict or model_is_down or run.status is not RunStatus.RUNNING:
+        return None
+    stored = tx.checks.inputs(check)
+    if stored.get("attempt") != check.attempt:
+        pin = None if move.snapshot_id else tx.pins.get(run.target, session_id)
+        stored = {
+            "attempt": check.attempt,
+            "snapshot": move.snapshot_id if check.kind.reads_the_snapshot else None,
+            "transcript": None,
+            "old_handover": pin.handover if pin else move.prior_handover,
+            "watched": [],
+            "obstacle": "",
+        }
+    stored["accepted"] = sorted(accepted_causes(tx, run))
+    sides = tx.instructions.get(move.from_digest), tx.instructions.get(move.to_digest)
+    return _QueuedCheck(run, check, sides, stored, watch_start(tx, run))
+
+
+async def _run_check(kit: Kit, queued: _QueuedCheck) -> tuple[CheckResult, JsonObject]:
+    run = queued.run
+    transcript = await _read_transcript(kit, queued)
+    stored = queued.stored | _about_transcript(queued, transcript)
+    check = CheckInput.in_run(run.migration, queued.check, queued.sides, transcript, stored)
+
+    def metered(role: ModelRole) -> Model:
+        return MeteredModel(kit, role, run, queued.check.session_id, queued.check.work)
+
+    async def record(suspect: Suspect) -> bool:
+        return await kit.store.write(_record_pair, run.id, suspect)
+
+    analyst = metered("analyst") if run.migration.judge == "analyst" else None
+    checker = Checker(check, metered("agent"), analyst, record)
+    return await checker.run(), stored
+
+
+def _failed(queued: _QueuedCheck, reason: str) -> tuple[CheckResult, JsonObject, Report]:
+    """The transcript is left out, since it may be what the bug is about."""
+    stored = queued.stored | {"snapshot": None, "transcript": None, "obstacle": reason}
+    result = unchecked(
+        CheckInput.in_run(queued.run.migration, queued.check, queued.sides, None, stored), reason
+    )
+    return result, stored, result.report()
+
+
+async def _read_transcript(kit: Kit, queued: _QueuedCheck) -> Transcript | None:
+    """A move is checked on its snapshot, which holds no turn from after the apply."""
+    if queued.stored["transcript"]:
+        return Transcript.from_data(queued.stored["transcript"])
+
+    def exact_copy(tx: Tx) -> str | None:
+        snapshot = tx.snapshots.get(queued.stored["snapshot"])
+        return tx.snapshots.exact(snapshot) if snapshot else None
+
+    try:
+        if not queued.check.kind.reads_the_snapshot:
+            return await kit.source.read(queued.check.session_id)
+        text = await kit.store.read(exact_copy)
+    except (UnreadableError, DamagedSnapshotError):
+        return None
+    return ExactCopy.decode(text).transcript if text else None
+
+
+def _about_transcript(queued: _QueuedCheck, transcript: Transcript | None) -> JsonObject:
+    kind = queued.check.kind
+    if transcript is None:
+        return {"snapshot": None, "obstacle": "its transcript could not be read"}
+    if queued.stored["transcript"] or kind is CheckKind.PROBE:
+        return {}
+    if kind is CheckKind.WATCH:
+        watched = _turns_served(transcript, queued.run.id, queued.watch_start)
+        return {"transcript": transcript.to_data(), "watched": watched}
+    live = None if kind.reads_the_snapshot else transcript.to_data()
+    return {"transcript": live, "obstacle": reason_to_stay(transcript, *queued.sides) or ""}
+
+
+def _turns_served(transcript: Transcript, run_id: str, since: float) -> list[int]:
+    servings = {
+        turn.number: transcript.serving_at(turn.position) for turn in transcript.history.answered_turns
+    }
+    return [
+        number
+        for number, serving in servings.items()
+        if serving and serving.run_id == run_id and serving.ended_at > since
+    ]
+
+
+def _record_pair(tx: Tx, run_id: str, suspect: Suspect) -> bool:
+    ruling = stakes.enter(tx.suspects(run_id), suspect)
+    if tx.runs.get(run_id).status.open:
+        for (
+            other
+        ) in ruling.others:  # their checks called them chance, and now run again on their stored replies
+            tx.checks.reopen(run_id, other.step, other.session_id)
+    return ruling.confirmed

@@ -1,0 +1,113 @@
+"""Stores a check's verdict and acts on it, in one transaction."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from migrator.core.holds import HoldKind
+from migrator.core.moves import Move, MoveState
+from migrator.core.reports import Report, Severity, Verdict
+from migrator.core.runs import DRIVER, Check, CheckKind, Run
+from migrator.core.suspects import Suspect
+from migrator.core.values import JsonObject, to_json
+from migrator.rollout.causes import accepted_causes, note_causes
+from migrator.rollout.rollback import roll_back
+from migrator.store import Tx
+
+_ON_NEW_INSTRUCTIONS = (MoveState.APPLIED, MoveState.VERIFIED, MoveState.FLAGGED)
+
+
+def conclude(
+    tx: Tx, check: Check, report: Report, unconfirmed: Sequence[Suspect], inputs: JsonObject
+) -> None:
+    if tx.checks.get(check.run_id, check.step, check.session_id) != check:
+        return  # a rollback or a second delivery of the job got there first
+    run = tx.runs.get(check.run_id)
+    if _is_out_of_date(tx, run, report, unconfirmed):
+        return  # it stays queued, and runs again on its stored replies
+    score = report.overall_regression_score
+    done = replace(
+        check,
+        verdict=report.verdict,
+        score=score,
+        critical=_is_firm(report),
+        turns=report.coverage.judged,
+        note=report.verdict_reason,
+    )
+    tx.checks.finish(done, report, to_json(inputs))
+    versions = f"{report.old_prompt_version} to {report.new_prompt_version}"
+    detail = f"{check.kind}, {versions}, score {score:.2f}: {report.verdict}"
+    tx.events.add(tx.now, "checked", DRIVER, detail, run.id, check.session_id)
+    note_causes(tx, run, check, report)
+
+    move = tx.moves.get(run.id, check.session_id)
+    assert move is not None
+    flagged = report.verdict in (Verdict.REVIEW, Verdict.BLOCK)
+    if check.kind is CheckKind.REHEARSE:
+        if flagged and check.step != run.step:  # otherwise its step holds, once all its checks are in
+            tx.holds.add(
+                tx.now, run, HoldKind.REHEARSAL, f"A suspect of the rehearsal is confirmed: {_why(report)}"
+            )
+    elif flagged:
+        _flag(tx, run, move, report)
+    elif move.state in _ON_NEW_INSTRUCTIONS:
+        _clear(tx, run, move, check.kind, report)
+
+
+def _is_out_of_date(tx: Tx, run: Run, report: Report, unconfirmed: Sequence[Suspect]) -> bool:
+    """Whether a cause was accepted, or a suspect confirmed, while the check ran."""
+    suspects = tx.suspects(run.id)
+    accepted = accepted_causes(tx, run) if report.serious else set()
+    if any(finding.cause in accepted for finding in report.serious):
+        suspects.forget(accepted)
+        return True
+    return any(stored.confirmed for stored in map(suspects.get, unconfirmed) if stored)
+
+
+def _is_firm(report: Report) -> bool:
+    """A critical finding that the judge ties to `expect` waits for its decision with the session in place."""
+    return any(finding.severity is Severity.CRITICAL and not finding.expected for finding in report.serious)
+
+
+def _why(report: Report) -> str:
+    open_ids = {finding.cause for finding in report.serious}
+    causes = (f"{cause.summary} (cause {cause.id})" for cause in report.causes if cause.id in open_ids)
+    return "; ".join(causes) or report.verdict_reason
+
+
+def _flag(tx: Tx, run: Run, move: Move, report: Report) -> None:
+    """Opens the session's ticket, which keeps anything more from moving. Only a firm cause rolls it back."""
+    why = _why(report)
+    tx.holds.withdraw(
+        tx.now, run.id, session_id=move.session_id
+    )  # any that is open is about an earlier verdict
+    if move.state in _ON_NEW_INSTRUCTIONS and not _is_firm(report):
+        intended = bool(report.serious) and all(finding.expected for finding in report.serious)
+        tx.holds.add(
+            tx.now, run, HoldKind.EXPECTED if intended else HoldKind.FLAGGED, why, session_id=move.session_id
+        )
+        if move.state is not MoveState.FLAGGED:
+            tx.moves.transition(tx.now, move, MoveState.FLAGGED, DRIVER, why)
+        return
+    if move.state in _ON_NEW_INSTRUCTIONS:
+        roll_back(tx, run.id, DRIVER.because(why), session_id=move.session_id)
+        tx.causes.note_rollback(run.id, move.session_id)
+    tx.holds.add(tx.now, run, HoldKind.REVERTED, f"rolled back: {why}", session_id=move.session_id)
+
+
+def _clear(tx: Tx, run: Run, move: Move, kind: CheckKind, report: Report) -> None:
+    """Acts on a check that passed or was inconclusive."""
+    reason = report.verdict_reason
+    passed = report.verdict is Verdict.PASS
+    if move.state is MoveState.FLAGGED:
+        if tx.checks.any_flagged(run.id, move.session_id):
+            return  # its ticket is about another of its checks
+        tx.holds.withdraw(tx.now, run.id, session_id=move.session_id)
+        if passed:
+            tx.moves.transition(tx.now, move, MoveState.VERIFIED, DRIVER)
+        else:
+            tx.holds.add(tx.now, run, HoldKind.FLAGGED, reason, session_id=move.session_id)
+    elif move.state is MoveState.APPLIED:
+        if passed and kind is CheckKind.VERIFY:
+            tx.moves.transition(tx.now, move, MoveState.VERIFIED, DRIVER)
+        elif not passed or kind is CheckKind.PROBE:
+            tx.moves.update(replace(move, reason=reason if passed else f"inconclusive: {reason}"))

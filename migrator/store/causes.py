@@ -1,0 +1,70 @@
+"""The causes that a run has found, the sessions that show them, and what was decided."""
+
+from collections import defaultdict
+
+from migrator.core.causes import Example, RunCause
+from migrator.core.holds import Decision
+from migrator.core.reports import Cause
+from migrator.store.sql import Tables
+
+
+class CauseTable(Tables):
+    def add(self, run_id: str, cause: Cause, example: Example) -> bool:
+        """Notes that a session shows the cause. Returns whether the cause is new to the run."""
+        is_new = self.sql.run(
+            "INSERT INTO causes (run_id, id, summary, firm, explained_by) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            *(run_id, cause.id, cause.summary, cause.firm, cause.explained_by),
+        )
+        if cause.firm and not is_new:
+            self.sql.run("UPDATE causes SET firm = 1 WHERE run_id = ? AND id = ?", run_id, cause.id)
+        self.sql.run(
+            "INSERT INTO cause_examples (run_id, session_id, step, cause_id, turn) VALUES (?, ?, ?, ?, ?)",
+            *(run_id, example.session_id, example.step, cause.id, example.turn),
+        )
+        return bool(is_new)
+
+    def clear_examples(self, run_id: str, session_id: str, step: int) -> None:
+        query = "DELETE FROM cause_examples WHERE run_id = ? AND session_id = ? AND step = ?"
+        self.sql.run(query, run_id, session_id, step)
+
+    def all(self, run_id: str) -> list[RunCause]:
+        """Lists the undecided first, then the firm, then the commonest. One that a retry cleared is left out."""
+        examples = defaultdict(list)
+        query = "SELECT cause_id, session_id, step, turn FROM cause_examples WHERE run_id = ? ORDER BY step, session_id"
+        for cause_id, *example in self.sql.rows(query, run_id):
+            examples[cause_id].append(Example(*example))
+        query = "SELECT id, summary, firm, explained_by, decision, decided_by FROM causes WHERE run_id = ?"
+        causes = [
+            RunCause(
+                Cause(id=id_, summary=summary, firm=bool(firm), explained_by=explained_by),
+                examples[id_],
+                Decision(decision) if decision else None,
+                decided_by,
+            )
+            for id_, summary, firm, explained_by, decision, decided_by in self.sql.rows(query, run_id)
+            if examples[id_] or decision
+        ]
+        return sorted(
+            causes, key=lambda one: (bool(one.decision), not one.cause.firm, -len(one.examples), one.id)
+        )
+
+    def accepted(self, run_id: str) -> set[str]:
+        return set(self._column("SELECT id FROM causes WHERE run_id = ? AND decision = 'accept'", run_id))
+
+    def decide(self, run_id: str, cause_id: str, decision: Decision, by: str) -> None:
+        query = (
+            "UPDATE causes SET decision = ?, decided_by = ? WHERE run_id = ? AND id = ? AND decision IS NULL"
+        )
+        self.sql.run(query, decision, by, run_id, cause_id)
+
+    def note_rollback(self, run_id: str, session_id: str) -> None:
+        query = "INSERT INTO cause_rollbacks (run_id, session_id) VALUES (?, ?) ON CONFLICT DO NOTHING"
+        self.sql.run(query, run_id, session_id)
+
+    def take_rollback(self, run_id: str, session_id: str) -> bool:
+        """Returns whether it was a cause that rolled the session back, and forgets that."""
+        return bool(
+            self.sql.run(
+                "DELETE FROM cause_rollbacks WHERE run_id = ? AND session_id = ?", run_id, session_id
+            )
+        )

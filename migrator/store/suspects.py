@@ -1,0 +1,55 @@
+"""The suspects of one run, with their stakes."""
+
+from collections.abc import Set
+from dataclasses import replace
+
+from migrator.core.suspects import Suspect
+from migrator.store.sql import Row, Sql, Tables
+
+_KEY = "session_id, step, attempt, turn"
+_EVIDENCE = ("new_worse", "old_worse", "ties", "causes", "confirmed")
+_SELECT = f"SELECT {_KEY}, {', '.join(_EVIDENCE)} FROM suspects WHERE run_id = ?"
+_ONE = "session_id = ? AND step = ? AND attempt = ? AND turn = ?"
+
+
+def _suspect(row: Row) -> Suspect:
+    *counts, causes, confirmed = row
+    return replace(Suspect(*counts), causes=tuple(causes.split()), confirmed=bool(confirmed))
+
+
+class SuspectTable(Tables):
+    def __init__(self, sql: Sql, run_id: str) -> None:
+        super().__init__(sql)
+        self._run_id = run_id
+
+    def get(self, suspect: Suspect) -> Suspect | None:
+        row = self._row(f"{_SELECT} AND {_ONE}", self._run_id, *suspect.key)
+        return _suspect(row) if row else None
+
+    def put(self, suspect: Suspect) -> None:
+        changing = (*_EVIDENCE, "log_factor")
+        self.sql.run(
+            f"""INSERT INTO suspects (run_id, {_KEY}, {", ".join(changing)}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT (run_id, {_KEY}) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in changing)}""",
+            *(self._run_id, *suspect.key, suspect.new_worse, suspect.old_worse, suspect.ties),
+            *(" ".join(suspect.causes), suspect.confirmed, suspect.log_factor),
+        )
+
+    def log_stake(self) -> float:
+        query = "SELECT coalesce(sum(log_factor), 0) FROM suspects WHERE run_id = ? AND confirmed = 0"
+        return float(self._value(query, self._run_id))
+
+    def leaders(self) -> list[Suspect]:
+        return list(
+            map(_suspect, self.sql.rows(f"{_SELECT} AND confirmed = 0 AND log_factor > 0", self._run_id))
+        )
+
+    def known_causes(self) -> set[str]:
+        return set(self._column("SELECT id FROM causes WHERE run_id = ?", self._run_id))
+
+    def forget(self, accepted: Set[str]) -> None:
+        """Removes the evidence for causes that have been accepted, so that it cannot help to confirm another."""
+        for row in self.sql.rows(f"{_SELECT} AND log_factor > 0", self._run_id):
+            suspect = _suspect(row)
+            if accepted >= set(suspect.causes):
+                self.sql.run(f"DELETE FROM suspects WHERE run_id = ? AND {_ONE}", self._run_id, *suspect.key)

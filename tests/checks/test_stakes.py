@@ -1,0 +1,87 @@
+"""The test of a run, on simulated pairs: how often it stops a harmless change, and how often it misses harm."""
+
+from dataclasses import replace
+from random import Random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from migrator.checks.stakes import MemoryLedger, enter
+from migrator.core.suspects import Suspect
+
+
+def confirms(ledger, name, random, new_rate, old_rate):
+    """Draws pairs for one suspect, each side flagged at its rate, until it is confirmed or dropped."""
+    suspect = Suspect(name, 0, 1, 1, causes=(name,))
+    while not suspect.dropped:
+        suspect = suspect.after_pair(
+            new_worse=random.random() < new_rate, old_worse=random.random() < old_rate
+        )
+        if enter(ledger, suspect).confirmed:
+            return True
+    return False
+
+
+def stops(random, rates):
+    ledger = MemoryLedger()
+    for number, (new_rate, old_rate) in enumerate(rates):
+        confirms(ledger, f"s-{number}", random, new_rate, old_rate)
+        if ledger.known_causes():
+            return True
+    return False
+
+
+@pytest.mark.parametrize(
+    ("runs", "suspects", "rate"),
+    [
+        (2000, 10, lambda random: 0.5),
+        (1000, 40, lambda random: 0.28),
+        (1000, 40, lambda random: random.random()),
+        (200, 400, lambda random: 0.5),
+    ],
+    ids=["coin", "a judge that errs", "each turn its own rate", "a large fleet"],
+)
+def test_a_harmless_change_is_stopped_in_at_most_one_run_of_a_hundred(runs, suspects, rate):
+    random = Random(1)
+    stopped = sum(stops(random, [(rate(random),) * 2 for _ in range(suspects)]) for _ in range(runs))
+    print(f"{stopped} of {runs} harmless runs were stopped")
+    assert stopped <= runs / 100
+
+
+@pytest.mark.parametrize(("harmed", "harm_rate", "least"), [(1, 1.0, 0.99), (5, 0.8, 0.99), (5, 0.5, 0.9)])
+def test_harm_among_noisy_suspects_is_confirmed(harmed, harm_rate, least):
+    random = Random(2)
+    rates = [(0.3, 0.3)] * 40 + [(harm_rate, 0.03)] * harmed
+    assert sum(stops(random, random.sample(rates, len(rates))) for _ in range(300)) >= least * 300
+
+
+def test_one_harmed_session_is_confirmed_however_far_a_large_fleet_has_sunk_the_stake():
+    ledger = MemoryLedger()
+    for number in range(500):
+        enter(ledger, Suspect(f"s-{number}", 0, 1, 1, old_worse=1))
+    assert confirms(ledger, "harmed", Random(3), 1, 0)
+
+
+def test_a_confirmed_cause_does_not_vouch_for_another():
+    ledger = MemoryLedger()
+    assert confirms(ledger, "known", Random(4), 1, 0)
+    lucky = Suspect("lucky", 0, 1, 1, new_worse=5)
+
+    assert not enter(ledger, replace(lucky, causes=("another",))).confirmed
+    assert enter(ledger, replace(lucky, turn=2, causes=("known",))).confirmed
+
+
+@given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1, max_size=30), st.integers(0, 30))
+def test_pairs_that_are_entered_again_after_a_crash_count_once(pairs, crash_after):
+    def play(ledger, some):
+        suspect = Suspect("s", 0, 1, 1)
+        for new_worse, old_worse in some:
+            suspect = suspect.after_pair(new_worse=new_worse, old_worse=old_worse)
+            if enter(ledger, suspect).confirmed or suspect.dropped:
+                break
+        return ledger.get(suspect), ledger.log_stake()
+
+    crashed = MemoryLedger()
+    play(crashed, pairs[:crash_after])
+    assert play(crashed, pairs) == play(MemoryLedger(), pairs)
