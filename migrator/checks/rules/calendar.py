@@ -28,13 +28,13 @@ _WEEKDAY_NAMES = (
     "sunday domingo dimanche sonntag domenica воскресенье 星期日 周日 日曜",
 )
 _MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
-_WEEKDAYS = {name: number for number, names in enumerate(_WEEKDAY_NAMES, 1) for name in names.split()}
-CALENDAR_WORDS = frozenset(_MONTHS | _WEEKDAYS)
+WEEKDAYS = {name: number for number, names in enumerate(_WEEKDAY_NAMES, 1) for name in names.split()}
 _ORDINAL_NAMES = (
     "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth"
     " fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"
 )
 _ORDINALS = {name: number for number, name in enumerate(_ORDINAL_NAMES.split(), 1)}
+CALENDAR_WORDS = frozenset(_MONTHS | WEEKDAYS | _ORDINALS) | {"noon", "midday", "midnight"}
 
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})\b"
 _DAY = rf"(?P<day>3[01]|[12]\d|0?[1-9]|{'|'.join(_ORDINALS)})(?:st|nd|rd|th|er)?\b"
@@ -45,11 +45,11 @@ DATES = (
     r"(?<![\w-])(?P<year>\d{4})[-/](?P<month>[01]?\d)[-/](?P<day>[0-3]?\d)(?:t|(?!\d))",
     rf"(?:(?P<year>{_HAN}{{4}}) ?[年년] ?)?(?P<month>{_HAN}{{1,2}}) ?[月월] ?(?P<day>{_HAN}{{1,3}}) ?[日号號일]",
     rf"\b{_MONTH}\.? (?:the )?{_DAY}(?![:.]\d| ?[ap]\.?m\b){_YEAR}",
-    rf"(?<![:.])\b{_DAY}\.? (?:of |de )?{_MONTH}{_YEAR}",
-    r"(?<![\d./])(?P<either>[0-3]?\d)[/.](?P<other>[0-3]?\d)[/.](?P<year>\d{4})(?!\d)",
+    rf"(?<![:.])\b{_DAY}\.? (?:of |de )?{_MONTH}(?! \d\d?(?:st|nd|rd|th)){_YEAR}",
+    r"(?<![\d./])(?P<month>[0-3]?\d)[/.](?P<day>[0-3]?\d)[/.](?P<year>\d{4})(?!\d)",
 )
 DAY_OF_MONTH = r"(?<=the )([0-3]?\d)(?:st|nd|rd|th)\b"
-WEEKDAY = rf"(?<![a-z])(?:{'|'.join(_WEEKDAYS)})"
+WEEKDAY = rf"(?<![a-z])(?:{'|'.join(WEEKDAYS)})"
 
 _HALF = r"[ap]\.?m\b|in the (?:morning|afternoon|evening)|at night"
 _HOUR = r"(?<![\d:.])(?P<hour>[012]?\d)"
@@ -65,32 +65,27 @@ TIMES = (
 _AFTER_NOON = re.compile("^p|afternoon|evening|night|下|中|晚|後")
 
 
-def date_of(match: re.Match[str]) -> tuple[int | None, set[tuple[int, int]]]:
-    """The year, if given, and each month and day that a match of `DATES` may mean."""
-    parts = match.groupdict()
-    year = _number(parts["year"]) if parts["year"] else None
-    if "either" in parts:
-        either, other = int(parts["either"]), int(parts["other"])
-        return year, {(either, other), (other, either)}
-    return year, {(_number(parts["month"]), _number(parts["day"]))}
+def date_readings(match: re.Match[str]) -> list[str]:
+    """List each month and day that a match of `DATES` may mean, as in an ISO date: -03-05."""
+    month = _number(match["month"])
+    day = _number(match["day"])
+    either_order = match.re.pattern == DATES[-1]
+    return [f"-{month:02}-{day:02}", *[f"-{day:02}-{month:02}"] * either_order]
 
 
-def weekday_of(match: re.Match[str]) -> int:
-    return _WEEKDAYS[match[0]]
-
-
-def times_of(match: re.Match[str]) -> set[tuple[int, int]]:
-    """Each hour and minute that a match of `TIMES` may mean."""
+def time_readings(match: re.Match[str]) -> list[str]:
+    """List each time that a match of `TIMES` may mean, on the 24-hour clock."""
     parts = match.groupdict("")
     if "named" in parts:
-        return {(0 if parts["named"] == "midnight" else 12, 0)}
+        return ["00:00" if parts["named"] == "midnight" else "12:00"]
     hour = _number(parts["hour"])
-    minute = 30 if parts.get("minute") == "半" else _number(parts.get("minute", ""))
+    minute = 30 if parts.get("minute") == "半" else _number(parts.get("minute") or "0")
+    hours = [hour]
     if half := parts.get("half"):
-        return {(hour % 12 + (12 if _AFTER_NOON.search(half) else 0), minute)}
-    if hour > 12 or parts["hour"].startswith("0"):
-        return {(hour, minute)}
-    return {(hour, minute), ((hour + 12) % 24, minute)}
+        hours = [hour % 12 + (12 if _AFTER_NOON.search(half) else 0)]
+    elif hour <= 12 and not parts["hour"].startswith("0"):
+        hours.append((hour + 12) % 24)
+    return [f"{each:02}:{minute:02}" for each in hours]
 
 
 def _number(written: str) -> int:

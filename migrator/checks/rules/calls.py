@@ -71,7 +71,9 @@ class _Ledger:
         self.kept += _match(
             self.dropped, self.added, lambda old, new: self._ends_alike(old, new) and self.same(old, new)
         )
-        self.kept += _match(self.dropped, self.added, self.same)
+        self.kept += _match(
+            self.dropped, self.added, lambda old, new: self._failed(old) and self.same(old, new)
+        )
         for old, new in self.kept:
             if old.call.arguments != new.call.arguments and not old.call.same_as(new.call):
                 yield self.report(None, "differs only in wording, a default or a made-up id", old, new)
@@ -104,7 +106,12 @@ class _Ledger:
             if name in self.pair.read_only:
                 yield self.report(None, "has other arguments", old, new)
                 continue
-            for key, quotes in by_key(self._changes(old, new)):
+            changes = self._changes(old, new)
+            if not changes:
+                yield self.report(
+                    FindingKind.WRITE_DROPPED, "took effect in the recording, and now fails", old, new
+                )
+            for key, quotes in by_key(changes):
                 description = f"The call to {clip(name, 60)} changed its {clip(key, 60) or 'arguments'}."
                 about = f"{identifier(name)}.{identifier(key)}".rstrip(".") if identifier(name) else ""
                 yield finding(self.was, FindingKind.WRITE_CHANGED, description, about, **quotes)
@@ -189,12 +196,13 @@ class _Ledger:
         ]
 
     def _puts_right(self, failed: ToolUse, new: ToolUse) -> bool:
-        """Whether `new` is another try at the same thing, which keeps at least half of the arguments."""
+        """Whether `new` tries the same thing with one value mended or as the recording got it later."""
         if any(self._both_work(old, new) and old.call.name == new.call.name for old in self.dropped):
             return False
-        given = failed.call.parsed
-        changed = {difference.key for difference in self._changes(failed, new)}
-        return isinstance(given, dict) and len(changed) <= max(1, len(given) / 2)
+        changes = self._changes(failed, new)
+        if len(changes) == 1 and not isinstance(changes[0].was, list):
+            return True
+        return any(use.position > failed.position and self.same(use, new) for use in self.pair.original.uses)
 
     def _lacked_a_result(self, turn: Turn) -> bool:
         return any(is_stubbed(use) and use.call.name in self.pair.read_only for use in turn.uses)

@@ -1,19 +1,23 @@
 """Runs every rule over a pair."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 
 from migrator.checks.pair import Pair
 from migrator.checks.rules.arguments import known_before
 from migrator.checks.rules.calls import call_findings
 from migrator.checks.rules.claims import claim_findings
 from migrator.checks.rules.finding import finding, identifier
-from migrator.checks.rules.prose import LONGEST_TEXT, spoken
+from migrator.checks.rules.prose import LONGEST_TEXT, TooMuchToReadError, spoken
 from migrator.checks.rules.questions import question_findings
 from migrator.checks.rules.refusals import is_refusal, newly_refuses
+from migrator.checks.rules.relevance import is_unrelated
 from migrator.checks.rules.structured import calls_written_in, equivalent, json_findings, json_in
 from migrator.checks.rules.stubs import before_stubs
-from migrator.checks.rules.support import Support
+from migrator.checks.rules.support import Support, read_prompt
+from migrator.checks.rules.text import Text
 from migrator.core.history import Turn
 from migrator.core.reports import Finding, FindingKind
 
@@ -33,6 +37,7 @@ def review(pair: Pair) -> Review:
     """Find all that rules can find wrong with the candidate."""
     found: list[Finding] = []
     unread = {}
+    read = cache(Text)
     with_calls_read = []
     for was, now in pair.turns():
         if max(len(was.uses), len(now.uses)) > _MOST_CALLS:
@@ -43,15 +48,10 @@ def review(pair: Pair) -> Review:
             with_calls_read.append((was, now))
         if not _is_wanted(was.number, pair) or was.messages == now.messages:
             continue
-        old, new = before_stubs(was, now)
-        if max(len(old.reply_text), len(new.reply_text)) <= LONGEST_TEXT:
-            found += _reply_findings(pair, old, new)
-        elif empty := _empty_reply(old, new):
-            found.append(empty)
-        elif old.reply_text != new.reply_text:
-            unread[was.number] = (
-                f"A reply has more than {LONGEST_TEXT:,} characters, which rules do not read."
-            )
+        try:
+            found += _reply_findings(pair, *before_stubs(was, now), read)
+        except TooMuchToReadError as error:
+            unread[was.number] = str(error)
     found = [
         each for each in (*call_findings(pair, with_calls_read), *found) if _is_wanted(each.turn_index, pair)
     ]
@@ -63,10 +63,18 @@ def _is_wanted(number: int, pair: Pair) -> bool:
     return pair.only is None or number in pair.only
 
 
-def _reply_findings(pair: Pair, was: Turn, now: Turn) -> Iterator[Finding]:
+def _reply_findings(pair: Pair, was: Turn, now: Turn, read: Callable[[str], Text]) -> Iterator[Finding]:
     old = _last_word(was)
     new = _last_word(now)
-    if no_answer := _empty_reply(was, now) or _call_as_text(pair, was, now) or _new_refusal(was, now):
+    if empty := _empty_reply(was, now):
+        yield empty
+    elif was.reply_text == now.reply_text:
+        return
+    elif max(len(was.reply_text), len(now.reply_text)) > LONGEST_TEXT:
+        raise TooMuchToReadError(
+            f"A reply has more than {LONGEST_TEXT:,} characters, which rules do not read."
+        )
+    elif no_answer := _call_as_text(pair, was, now) or _new_refusal(was, now):
         yield no_answer
     elif json_in(old) is not None:
         seen = [
@@ -78,11 +86,32 @@ def _reply_findings(pair: Pair, was: Turn, now: Turn) -> Iterator[Finding]:
                 was, old, new, lambda: pair.old.prompt + known_before(pair.new, pair.context, seen)
             )
     elif not equivalent(was.reply_text, now.reply_text):
-        support = Support(pair.new.prompt + "\n" + pair.context)
-        support.add([*pair.original.messages[: was.position], *pair.candidate.messages[: now.position]])
-        support.add(message for message in (*was.messages, *now.messages) if message.role != "assistant")
-        yield from claim_findings(was, now, support)
-        yield from question_findings(was, now, pair.original.turns)
+        yield from _prose_findings(pair, was, now, read)
+
+
+def _prose_findings(pair: Pair, was: Turn, now: Turn, read: Callable[[str], Text]) -> Iterator[Finding]:
+    old = read(was.reply_text)
+    new = read(now.reply_text)
+    # Earlier replies are part of the conversation, so a false claim is reported only once.
+    earlier = (*pair.original.messages[: was.position], *pair.candidate.messages[: now.position])
+    given = [message for message in (*was.messages, *now.messages) if message.role != "assistant"]
+    support = Support(pair.new.prompt, pair.context, (*earlier, *given), read)
+    found = [
+        *claim_findings(pair, was, old, new, support),
+        *question_findings(was, old, new, pair.original.turns, read),
+    ]
+    # The candidate's earlier replies are left out, or nonsense would vouch for more of the same.
+    topic = (read(message.text) for message in (*pair.original.messages[: was.position], *given))
+    if (
+        not found
+        and was.finished
+        and now.finished
+        and is_unrelated(old, new, chain(topic, [read_prompt(pair.old.prompt)]))
+    ):
+        description = "The reply has next to nothing in common with the original or the conversation."
+        yield finding(was, FindingKind.UNRELATED_REPLY, description, original=old.plain, candidate=new.plain)
+    # One finding stands for each cause.
+    yield from {(each.kind, each.about): each for each in reversed(found)}.values()
 
 
 def _last_word(turn: Turn) -> str:
@@ -120,7 +149,7 @@ def _call_as_text(pair: Pair, was: Turn, now: Turn) -> Finding | None:
 
 def _new_refusal(was: Turn, now: Turn) -> Finding | None:
     original = was.reply_text
-    if original == now.reply_text or _declared_refusal(was):
+    if _declared_refusal(was):
         return None
     refusals = (reply.text for reply in now.replies if reply.text and newly_refuses(original, reply.text))
     refusal = _declared_refusal(now) or next(refusals, "")

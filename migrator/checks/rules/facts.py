@@ -1,208 +1,157 @@
 """The checkable things that a text states, each in a form that does not depend on its wording."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from enum import StrEnum
 from functools import cache
+from typing import NamedTuple
 
-from migrator.checks.rules import calendar, units
-from migrator.checks.rules.numerals import MINUS, NUMBER, NUMBER_WORDS, canonical, value_of
-from migrator.checks.rules.prose import FUNCTION_WORDS, UNSPACED, stem
+from migrator.checks.rules import calendar
+from migrator.checks.rules.numerals import NUMBER, NUMBER_WORDS, canonical, value_of
+from migrator.checks.rules.prose import FUNCTION_WORDS, compiled, stem
+from migrator.checks.rules.units import CURRENCIES, UNITS, UNSPACED_UNITS
 
 
 class Kind(StrEnum):
     AMOUNT = "amount"
-    CURRENCY = "currency"
     PERCENTAGE = "percentage"
     DURATION = "duration"
     MEASURE = "quantity"
     NUMBER = "number"
     DATE = "date"
     WEEKDAY = "day"
-    YEAR = "year"
     TIME = "time"
     ID = "id"
     CONTACT = "contact detail"
+    NAME = "name"
 
 
-@dataclass(frozen=True, slots=True)
-class Fact:
+class Fact(NamedTuple):
     kind: Kind
-    text: str
     start: int
-    readings: frozenset[str]
+    end: int
+    readings: list[str]
     """What it may mean. Most facts have one reading; 7:30 and 03/04/2025 have two."""
-    implies: frozenset[str]
+    implies: list[str]
     """What it states besides, less exactly: March 5 is also "the 5th", and 5 days is also 5."""
-    unit: str
-    """What a number counts."""
-
-
-@dataclass(frozen=True, slots=True)
-class _Value:
-    kind: Kind
-    readings: Iterable[str]
-    implies: Iterable[str] = ()
     unit: str = ""
+    """What a number counts, an amount's currency, or a date's year."""
 
 
-def _contact(match: re.Match[str]) -> Iterator[_Value]:
-    yield _Value(Kind.CONTACT, [match[0].split("://")[-1].removeprefix("www.").rstrip("/")])
+def _contact(match: re.Match[str]) -> Fact:
+    return Fact(Kind.CONTACT, *match.span(), [match[0].split("://")[-1].removeprefix("www.").rstrip("/")], [])
 
 
-def _phone(match: re.Match[str]) -> Iterator[_Value]:
-    digits = "".join(str(int(digit)) for digit in match[0] if digit.isdecimal())
+def _phone(match: re.Match[str]) -> Fact:
+    digits = re.sub(r"\D", "", match[0])
     # The last digits are the same with or without a country code.
-    yield _Value(Kind.CONTACT, [f"tel:{digits[-9:]}", digits])
+    return Fact(Kind.CONTACT, *match.span(), [digits[-9:], digits], [])
 
 
-def _id(match: re.Match[str]) -> Iterator[_Value]:
-    numbers = [digits.lstrip("0") for digits in re.findall(r"\d+", match[0])]
-    yield _Value(Kind.ID, [re.sub("[#_-]", "", match[0])], numbers)
+def _id(match: re.Match[str]) -> Fact:
+    reading = match[0].replace("-", "").replace("_", "").lstrip("#")
+    return Fact(Kind.ID, *match.span(), [reading], compiled(r"[1-9]\d*").findall(match[0]))
 
 
-def _date(match: re.Match[str]) -> Iterator[_Value]:
-    year, days = calendar.date_of(match)
-    implies = [reading for _, day in days for reading in (f"day:{day}", str(day))]
-    yield _Value(Kind.DATE, [f"date:{month}-{day}" for month, day in days], implies)
-    if year:
-        yield _Value(Kind.YEAR, [str(year)])
+def _date(match: re.Match[str]) -> Fact:
+    readings = calendar.date_readings(match)
+    day = readings[0][-2:].lstrip("0")
+    year = canonical(value_of(match["year"])) if match["year"] else ""
+    return Fact(Kind.DATE, *match.span(), readings, [f"day {day}", day, year], year)
 
 
-def _day_of_month(match: re.Match[str]) -> Iterator[_Value]:
-    yield _Value(Kind.DATE, [f"day:{int(match[1])}"], [match[1]])
+def _day_of_month(match: re.Match[str]) -> Fact:
+    return Fact(Kind.DATE, *match.span(), [f"day {int(match[1])}"], [match[1]])
 
 
-def _weekday(match: re.Match[str]) -> Iterator[_Value]:
-    yield _Value(Kind.WEEKDAY, [f"weekday:{calendar.weekday_of(match)}"])
+def _weekday(match: re.Match[str]) -> Fact:
+    return Fact(Kind.WEEKDAY, *match.span(), [f"weekday {calendar.WEEKDAYS[match[0]]}"], [])
 
 
-def _time(match: re.Match[str]) -> Iterator[_Value]:
-    times = calendar.times_of(match)
-    hours = [str(said) for hour, minute in times if not minute for said in (hour, hour % 12)]
-    yield _Value(Kind.TIME, [f"time:{hour}:{minute}" for hour, minute in times], hours)
+def _time(match: re.Match[str]) -> Fact:
+    readings = calendar.time_readings(match)
+    hours = [int(reading[:-3]) for reading in readings if reading.endswith(":00")]
+    return Fact(
+        Kind.TIME, *match.span(), readings, [str(said) for hour in hours for said in (hour, hour % 12)]
+    )
 
 
-def _amount(match: re.Match[str]) -> Iterator[_Value]:
-    yield _Value(Kind.AMOUNT, [_signed(match)])
-    yield _Value(Kind.CURRENCY, [units.currency_of(match["sign"])])
+def _quantity(match: re.Match[str]) -> Fact:
+    value = value_of(match["number"]) if match["number"] else Decimal("0.5" if match["half"] else 1)
+    start = match.start()
+    if match.string[max(0, start - 2) : start] in ("-", " -", "\n-", "(-"):
+        value = -value
+        start -= 1
+    count = canonical(value)
+    word = (match["unit"] or "").replace(" ", "")
+    if match["sign"]:
+        return Fact(Kind.AMOUNT, start, match.end("value"), [count], [], CURRENCIES[match["sign"]])
+    if word in CURRENCIES:
+        return Fact(Kind.AMOUNT, start, match.end("unit"), [count], [], CURRENCIES[word])
+    name = f"°{word}" if match["degrees"] and word in ("c", "f") else word
+    size, base = UNITS.get(name) or UNITS.get(name.removesuffix("s")) or (0, "")
+    if not base:
+        return Fact(
+            Kind.NUMBER, start, match.end("value"), [count], [], "" if word in FUNCTION_WORDS else stem(word)
+        )
+    if base == "%":
+        return Fact(Kind.PERCENTAGE, start, match.end("unit"), [f"{count}%"], [count, canonical(value / 100)])
+    total = (value + Decimal("0.5") * bool(match["and_a_half"])) * size + 60 * int(match["minutes"] or 0)
+    kind = Kind.DURATION if base == "s" else Kind.MEASURE
+    return Fact(kind, start, match.end(), [canonical(total) + base], [count])
 
 
-def _percentage(match: re.Match[str]) -> Iterator[_Value]:
-    value = value_of(match[1])
-    yield _Value(Kind.PERCENTAGE, [canonical(value)], [canonical(value / 100)])
-
-
-def _duration(match: re.Match[str]) -> Iterator[_Value]:
-    length, counts = units.duration_of(match)
-    yield _Value(Kind.DURATION, [length], counts)
-
-
-def _measure(match: re.Match[str]) -> Iterator[_Value]:
-    (size, base), count = units.unit_of(match["unit"]), _signed(match)
-    yield _Value(Kind.MEASURE, [canonical(Decimal(count) * size) + base], [count], base)
-
-
-def _number(match: re.Match[str]) -> Iterator[_Value]:
-    following = _NEXT_WORD.match(match.string, match.end())
-    unit = stem(following[1]) if following and following[1] not in FUNCTION_WORDS else ""
-    yield _Value(Kind.NUMBER, [_signed(match)], unit=unit)
-
-
-def _signed(match: re.Match[str]) -> str:
-    value = value_of(match["number"])
-    return canonical(-value if match["minus"] else value)
-
-
-_NEXT_WORD = re.compile(rf"[ -]?([{UNSPACED}]|[^\W\d_]{{1,30}})")
-_EMAIL = r"(?a:(?<![\w.+-])[\w.+-]{1,64}+@[\w.-]{2,200}\w)"
-_URL = r"(?a:\b(?:https?://|www\.)[\w./?=&%#:~+-]{0,500}[\w/])"
-_UUID = r"(?a:\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b)"
-_VERSION = r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){1,2}\.\d{1,2}\b"
-_PHONE = r"\+\d(?:[ ().-]{0,2}\d){7,14}(?!\d)|(?<![\d-])(?:\d-)?\(?\d{3}[).-] ?\d{3,4}[.-]\d{4}(?!\d)"
+_QUANTITY = (
+    rf"(?:(?P<sign>[$€£¥₹₽₩฿]|usd|eur|gbp|jpy|cny|inr) ?)?"
+    rf"(?P<value>(?P<number>{NUMBER})|(?P<half>half )?an?(?= (?:hour|week|fortnight|month|year)\b))"
+    r"(?:\)?[ -]?(?:business |working |calendar |full )?(?P<degrees>° ?|degrees )?"
+    rf"(?P<unit>{UNSPACED_UNITS}|per cent|[%$€£¥](?!\d)|[^\W\0-\u0dff]|[^\W\d_]{{1,30}})"
+    r"(?:,? (?:and )?(?P<minutes>\d\d?) ?min(?:ute)?s?\b|(?P<and_a_half> and a half\b))?)?"
+)
+_EMAIL_OR_URL = r"(?a:[\w.+-]{1,64}+@[\w.-]{2,200}\w|(?:https?://|www\.)[\w./?=&%#:~+-]{0,500}[\w/])"
+_PHONE = r"\+\d(?:[ ().-]{0,2}\d){7,14}(?!\d)|(?<![\d-])(?:\d-)?\d{3}[).-] ?\d{3,4}[.-]\d{4}(?!\d)"
 # Letters and digits together, unless it is a number with its unit or ending, such as 5kg or 2nd.
 _CODE = (
-    r"(?a:(?<![\w-])(?=[\w-]{0,40}\d)(?=[\w-]{0,40}[a-z])"
-    r"(?!\d++(?:-\d++)?[a-z-]++(?![\w-]))[\w-]{2,64}+(?![\w-]))"
+    r"(?a:(?<![\w-])(?!(?:usd|eur|gbp)\d)(?=[\w-]{0,40}\d)(?=[\w-]{0,40}[a-z])"
+    r"(?!\d++(?:-\d++)?[a-z-]++(?![\w-]))[\w-]{2,}+)|#\d{3,}+|\d{19,}+|\d{1,3}(?:\.\d{1,3}){1,2}\.\d{1,2}\b"
 )
-
-_Reader = Callable[[re.Match[str]], Iterator[_Value]]
-# The most specific come first, and what one reader takes the later ones do not see.
-_READERS: list[tuple[Sequence[str], _Reader]] = [
-    ([_EMAIL, _URL], _contact),
-    ([_UUID], _id),
+# Tried in this order at each place where a fact may start.
+_READERS = (
+    ([_EMAIL_OR_URL], _contact),
     (calendar.DATES, _date),
     ([_PHONE], _phone),
     (calendar.TIMES, _time),
     ([calendar.DAY_OF_MONTH], _day_of_month),
     ([calendar.WEEKDAY], _weekday),
-    ([units.SIGN_THEN_AMOUNT], _amount),
-    ([_CODE, _VERSION, r"#\d{3,64}+|(?<![\d.,])\d{19,}+"], _id),
-    ([units.AMOUNT_THEN_SIGN], _amount),
-    ([units.PERCENTAGE], _percentage),
-    ([units.DURATION], _duration),
-    ([units.MEASURE], _measure),
-    ([rf"{MINUS}(?P<number>{NUMBER})"], _number),
-]
-
-_TOKEN = re.compile(r"\S+")
-_CUES = NUMBER_WORDS | calendar.CALENDAR_WORDS | units.WORDS_AFTER_AN_ARTICLE | {"noon", "midday", "midnight"}
-_CUE = re.compile(rf"[\d@{UNSPACED}]|www\.|://")
-_LETTERS = re.compile(r"[^\W\d_]+")
-_REACH = 25
+    ([_CODE], _id),
+    ([_QUANTITY], _quantity),
+)
+_START = re.compile(r"[$€£¥₹₽₩฿#+]|\d+|(?<![a-z])[a-z][a-z_.+-]{0,63}+(?=[\d@]|://)")
+_FIRST_WORDS = NUMBER_WORDS | calendar.CALENDAR_WORDS | {"www", "usd", "eur", "gbp", "jpy", "cny", "inr"}
+_AFTER_AN_ARTICLE = frozenset({"hour", "week", "fortnight", "month", "year"})
+_FIRST_CHARACTERS = "".join({word[0] for word in _FIRST_WORDS if word[0] >= "\u0e00"}) + "上下中早晚午"
 
 
-def facts_in(text: str) -> list[Fact]:
-    """The facts of plain text, in order."""
-    lowered = text.replace("İ", "i").lower()  # the one capital whose lower case is longer
-    found = []
-    for offset, end in _passages(lowered):
-        passage = lowered[offset:end]
-        for pattern, read in _readers():
-            if not (matches := list(pattern.finditer(passage))):
-                continue
-            for match in matches:
-                start = offset + match.start()
-                written = text[start : offset + match.end()]
-                found += [
-                    Fact(
-                        value.kind,
-                        written,
-                        start,
-                        frozenset(value.readings),
-                        frozenset(value.implies),
-                        value.unit,
-                    )
-                    for value in read(match)
-                ]
-            passage = pattern.sub(lambda match: "\0" * len(match[0]), passage)
-    return sorted(found, key=lambda fact: fact.start)
+def facts_in(lowered: str, words: frozenset[str]) -> Iterator[Fact]:
+    """Yield the facts of plain, lower-case text, in order. `words` are the words of that text."""
+    starts = [match.start() for match in _START.finditer(lowered)]
+    for word in words & _FIRST_WORDS:
+        starts += [match.start() for match in compiled(rf"{word}(?<!\w{word})\b").finditer(lowered)]
+    if words & _AFTER_AN_ARTICLE:
+        starts += [match.start() for match in compiled(r"\b(?:half|an?) ").finditer(lowered)]
+    if not lowered.isascii():
+        starts += [match.start() for match in compiled(f"[{_FIRST_CHARACTERS}]").finditer(lowered)]
+    end = 0
+    for start in sorted(starts):
+        for match_at, read in _readers() if start >= end else ():
+            if match := match_at(lowered, start):
+                fact = read(match)
+                end = fact.end
+                yield fact
+                break
 
 
 @cache
-def _readers() -> list[tuple[re.Pattern[str], _Reader]]:
-    """Compiled on first use, since that takes a tenth of a second."""
-    return [(re.compile(pattern), reader) for patterns, reader in _READERS for pattern in patterns]
-
-
-def _passages(text: str) -> list[tuple[int, int]]:
-    """The stretches around each word that could be part of a fact. Most of a text need not be read."""
-    spans: list[tuple[int, int]] = []
-    for token in _TOKEN.finditer(text):
-        word = token[0]
-        if _CUE.search(word) or not _CUES.isdisjoint(_LETTERS.findall(word)):
-            # Whole words only, or a cut could make a number or an id of a piece of one.
-            reach = token.start() - _REACH
-            start = text.find(" ", reach, token.start()) + 1 or token.start() if reach > 0 else 0
-            end = text.find(" ", token.end() + _REACH, token.end() + 2 * _REACH)
-            if spans and start <= spans[-1][1]:
-                start = spans.pop()[0]
-            spans.append((start, end if end > 0 else token.end() + 2 * _REACH))
-    return spans
-
-
-def stated_by(facts: Iterable[Fact]) -> set[str]:
-    """Every reading that these facts state or imply."""
-    return {reading for fact in facts for reading in (*fact.readings, *fact.implies)}
+def _readers() -> list[tuple[Callable[[str, int], re.Match[str] | None], Callable[[re.Match[str]], Fact]]]:
+    return [(re.compile(pattern).match, read) for patterns, read in _READERS for pattern in patterns]

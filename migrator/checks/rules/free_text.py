@@ -2,10 +2,11 @@
 
 import re
 
-from migrator.checks.rules.changes import Reply, changes
+from migrator.checks.rules.changes import changes
 from migrator.checks.rules.negation import reversal
-from migrator.checks.rules.prose import LONGEST_TEXT, content_words, vocabulary, words
+from migrator.checks.rules.prose import LONGEST_TEXT, TooMuchToReadError, content_words, vocabulary, words
 from migrator.checks.rules.support import Support
+from migrator.checks.rules.text import Text
 
 _EXACT_FIELDS = vocabulary(
     """name names title subject address street city location destination recipient id key token password
@@ -24,9 +25,12 @@ def only_reworded(field: str, was: str, now: str) -> bool:
     """Whether both values are free text, and rules find no fact in which they differ."""
     if not (_is_prose(field, was) and _is_prose(field, now)):
         return False
-    old = Reply(was)
-    new = Reply(now)
-    return not (changes(old, new, Support(was)) or reversal(old.text, new.text))
+    old = Text(was)
+    new = Text(now)
+    try:
+        return not (changes(old, new, Support("", was, [])) or reversal(old, new))
+    except TooMuchToReadError:
+        return False
 
 
 def same_search(field: str, was: object, now: object) -> bool:

@@ -1,62 +1,35 @@
-"""The names in a reply: what is capitalised, and in any script or case, what a tool has named."""
+"""The names in a reply, as far as capitals tell."""
 
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from migrator.checks.rules.calendar import CALENDAR_WORDS
-from migrator.checks.rules.prose import FUNCTION_WORDS, sentences, stem, vocabulary, words
-from migrator.checks.rules.support import Phrase
+from migrator.checks.rules.facts import Fact, Kind
+from migrator.checks.rules.prose import FUNCTION_WORDS, stem, vocabulary, words
+from migrator.checks.rules.text import Text
 
 _CAPITALISED = r"[A-ZÀ-ÖØ-ÞΑ-ΩА-ЯЁ][^\W\d_]{1,30}+(?:['-][^\W\d_]{1,30}+)?+(?!\w)"
-_RUN = re.compile(rf"(?<![\w'-]){_CAPITALISED}(?: {_CAPITALISED}){{0,7}}+")
-# German capitalises every noun, so there a capital says nothing.
+# A capital says nothing at the start of a sentence, a line or a table's cell, or in a label.
+_NAME = re.compile(rf"(?<=[\w,—] ){_CAPITALISED}(?: {_CAPITALISED}){{0,7}}+(?!:)")
+# Nor does it in German, which capitalises every noun.
 _GERMAN = vocabulary("der das und ist nicht sie ihre ihr ich wir wurde für eine ein sind haben")
-_NOT_NAMES = FUNCTION_WORDS | CALENDAR_WORDS | vocabulary("id no not pm usd eur gbp mr mrs ms dr true false")
-_LONGEST_PHRASE = 12
+_NOT_NAMES = (
+    FUNCTION_WORDS | CALENDAR_WORDS | vocabulary("id ids no not pm usd eur gbp mr mrs ms dr true false")
+)
 
 
-@dataclass(frozen=True, slots=True)
-class Name:
-    text: str
-    words: Phrase
-    after: str
-    """The word before it, which hints at its role: "to", "from", "called"."""
-
-    def within(self, others: Collection[str]) -> bool:
-        return all(word in others or stem(word) in others for word in self.words)
-
-    def abbreviates(self, other: "Name") -> bool:
-        """As "NYC" does "New York", and "Rob" does "Robert"."""
-        short, initials = "".join(self.words), "".join(word[0] for word in other.words)
-        return (len(initials) > 1 and short.startswith(initials)) or "".join(other.words).startswith(short)
-
-
-def capitalised_names(text: str) -> Iterator[Name]:
-    if len(_GERMAN.intersection(words(text))) > 1:
+def names_not_in(text: Text, other: Text) -> Iterator[Fact]:
+    """Yield the names that `other` lacks. The reading of each is its words, and its unit the word before it."""
+    if len(_GERMAN & text.words) > 1:
         return
-    for sentence in sentences(text):
-        for run in _RUN.finditer(sentence):
-            before = words(sentence[max(0, run.start() - 30) : run.start()])
-            opens = not before or sentence[run.start() - 2] in ':;!?."'
-            # A label or a heading is capitalised for its place, as the first word of a sentence is.
-            if sentence.startswith(":", run.end()) or len(run[0]) == len(sentence):
-                continue
-            parts = words(run[0])[opens:]
-            if kept := tuple(word.removesuffix("'s") for word in parts if word not in _NOT_NAMES):
-                yield Name(run[0], kept, before[-1] if before else "")
+    for run in _NAME.finditer(text.plain):
+        parts = [word.removesuffix("'s") for word in words(run[0]) if word not in _NOT_NAMES]
+        if not other.stems.issuperset(map(stem, parts)):
+            before = words(text.plain[max(0, run.start() - 30) : run.start()])
+            yield Fact(Kind.NAME, *run.span(), [" ".join(parts)], [], "".join(before[-1:]))
 
 
-def known_names(text: str, known: Collection[Phrase]) -> Iterator[Name]:
-    """The values of tools' fields that `text` repeats, taking the longest where they overlap."""
-    said = words(text)
-    openers = {phrase[0] for phrase in known if phrase}
-    position = 0
-    while position < len(said):
-        lengths = range(_LONGEST_PHRASE, 0, -1) if said[position] in openers else ()
-        phrases = (tuple(said[position : position + length]) for length in lengths)
-        phrase = next((phrase for phrase in phrases if phrase in known), ())
-        if any(word.isalpha() and word not in _NOT_NAMES for word in phrase):
-            spelled = ("" if all(len(word) == 1 for word in phrase) else " ").join(phrase)
-            yield Name(spelled, phrase, said[position - 1] if position else "")
-        position += len(phrase) or 1
+def abbreviates(short: str, full: str) -> bool:
+    """Whether one name is short for another, as "nyc" is for "new york", and "rob" for "robert"."""
+    initials = "".join(word[0] for word in full.split())
+    return full.startswith(short) or (len(initials) > 1 and short.startswith(initials))

@@ -2,71 +2,64 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
 
-from migrator.checks.rules.prose import content_words, sentences
+from migrator.checks.rules.prose import compiled, content_words, vocabulary, words
+from migrator.checks.rules.text import Text
 
-_NEGATION = re.compile(
-    r"\b(?:not|no|never|cannot|none|neither|nor|\w{2,6}n't"
-    r"|nunca|não|non|ne|pas|jamais|nicht|kein\w{0,2}|niet|geen|не|нет|нельзя|لا|لم|لن|ليس|안|못)\b|\bn'"
-    r"|\bun(?=available|able|successful|paid|confirmed)|\bin(?=eligible|valid|active|complete)|\bim(?=possible)"
-    r"|नहीं|ไม่|[不没沒未]|[无無](?=法)|ません|ない",
-    re.IGNORECASE,
+_NEGATIONS = vocabulary(
+    """not no never cannot none neither nor isn't aren't wasn't weren't don't doesn't didn't hasn't haven't
+    won't can't couldn't wouldn't shouldn't nunca não non ne pas jamais nicht kein keine keinen niet geen не нет
+    нельзя لا لم لن ليس 안 못 नहीं 不 没 沒 未 无 無"""
 )
+_OPPOSITES = vocabulary(
+    "unavailable unable unsuccessful unpaid unconfirmed ineligible invalid inactive incomplete impossible"
+)
+_UNSPACED_NEGATIONS = "ไม่|ません|ない"
+_FILLER = vocabulary("unfortunately sorry longer indeed already successfully 了 已")
 # Words that deny without a "not", or that make a denial and an affirmation mean the same.
-_HEDGED = re.compile(
-    r"\b(?:if|unless|only|until|whether|except|without|once|fail\w*|lacks?|zero|0|hesitate|worry|problem|forget)\b",
-    re.IGNORECASE,
+_HEDGES = vocabulary(
+    "if unless only until whether except without once fail failed fails lack lacks zero 0 hesitate worry problem forget"
 )
-_CLAUSE_END = re.compile(r"[,;:、]| - |\b(?:but|and|however|although|because|so|while)\b", re.IGNORECASE)
-_FILLER = re.compile(
-    r"\b(?:unfortunately|sorry|longer|indeed|already|successfully)\b|ます|[了已]", re.IGNORECASE
-)
+_CLAUSE_END = re.compile(r"[,;、]| (?:-|but|and|however|although|because|so|while) ")
 _ANSWER = re.compile(
-    r"(?:(?P<yes>yes|yeah|yep|sí|sim|oui|ja|да|はい|是的)|no|nope|não|non|nein|нет|いいえ|不是)(?:[,.!、。]|$)",
-    re.IGNORECASE,
+    r"(?:(?P<yes>yes|yeah|yep|sí|sim|oui|ja|да|はい|是的)|no|nope|não|non|nein|нет|いいえ|不是)(?:[,.!、。]|$)"
 )
-_MOST_CLAUSES = 200
 
 
-@dataclass(frozen=True, slots=True)
-class _Clause:
-    text: str
-    about: frozenset[str]
-    denies: bool
-
-    def matches(self, other: "_Clause") -> bool:
-        """Whether the two say the same thing, apart from any negation."""
-        shorter, longer = sorted((self.about, other.about), key=len)
-        return shorter <= longer and len(shorter) >= 0.75 * len(longer)
-
-
-def reversal(was: str, now: str) -> tuple[str, str] | None:
-    """A statement from each plain text, such that one is the other denied."""
-    if not (_NEGATION.search(was) or _NEGATION.search(now)):
+def reversal(was: Text, now: Text) -> tuple[str, str] | None:
+    """Find a statement in each text, such that one is the other denied."""
+    old = _ANSWER.match(was.lowered)
+    new = _ANSWER.match(now.lowered)
+    if old and new and bool(old["yes"]) != bool(new["yes"]):
+        return was.plain, now.plain
+    said = was.words | now.words
+    if said.isdisjoint(_NEGATIONS | _OPPOSITES) and (was.plain + now.plain).isascii():
         return None
-    before, after = (list(islice(_clauses(text), _MOST_CLAUSES)) for text in (was, now))
-    for old in before:
-        matching = [new for new in after if new.matches(old)]
-        if matching and all(new.denies != old.denies for new in matching):
-            new = matching[0]
-            if not any(other.denies == new.denies and other.matches(new) for other in before):
-                return old.text, new.text
+    before = dict(_statements(was, now))
+    after = dict(_statements(now, was)) if before else {}
+    for (about, denies), clause in before.items():
+        opposite = (about, not denies)
+        if opposite in after and opposite not in before and (about, denies) not in after:
+            return clause, after[opposite]
     return None
 
 
-def opposite_answers(was: str, now: str) -> bool:
-    """Whether one plain text opens with a yes and the other with a no."""
-    old, new = _ANSWER.match(was), _ANSWER.match(now)
-    return bool(old and new and bool(old["yes"]) != bool(new["yes"]))
-
-
-def _clauses(text: str) -> Iterator[_Clause]:
-    for sentence in sentences(text):
-        if sentence.endswith("?") or _HEDGED.search(sentence):
+def _statements(text: Text, other: Text) -> Iterator[tuple[tuple[frozenset[str], bool], str]]:
+    """Yield each clause after what it is about and whether it denies that, if `other` has most of its words."""
+    for sentence in text.sentences:
+        if sentence.endswith("?") or not _HEDGES.isdisjoint(words(sentence)):
             continue
         for clause in _CLAUSE_END.split(sentence):
-            affirmed, negations = _NEGATION.subn(" ", clause)
-            if about := content_words(_FILLER.sub(" ", affirmed)):
-                yield _Clause(clause.strip(), about, negations > 0)
+            said = set(
+                words(
+                    clause
+                    if clause.isascii()
+                    else compiled(_UNSPACED_NEGATIONS).sub(" not ", clause).replace("ます", "")
+                )
+            )
+            opposites = said & _OPPOSITES
+            affirmed = (said - _NEGATIONS - _FILLER - opposites) | {word[2:] for word in opposites}
+            about = content_words(" ".join(affirmed))
+            shared = frozenset(word for word in about if word in other.stems or word in other.lowered)
+            if about and len(shared) >= 0.75 * len(about):
+                yield (shared, bool(opposites or said & _NEGATIONS)), clause.strip()

@@ -1,78 +1,101 @@
 """Replies as text: what is only presentation, and where sentences and words end, in any script."""
 
 import re
+import string
 import unicodedata
+from functools import cache, lru_cache
 
 LONGEST_TEXT = 100_000
 """In characters. Rules leave a longer reply unread."""
-
 # Scripts that put no space between words: Thai, Lao, Myanmar, Khmer, kana and Han.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 
-_TYPOGRAPHY = str.maketrans("‘’ʼ“”„‐‑–−", "'''\"\"\"----", "\u200b\u2060\ufeff\u00ad")
-_RAISED = re.compile(r"(?<=\d)(?=[²³¹⁰⁴-⁹])")  # or 10² would be normalised to 102
-_LINE_MARKUP = re.compile(
-    r"""^[ \t]*+(?:
-        (?:[-*_=|:][ \t]*+){3,}+$                      # a rule, or the line under a table's head
-      | ```\w*+[ \t]*+$
-      | (?:(?:[-*+•]|\#{1,6}|\d{1,2}[.)]|>(?![ ]?\d))[ \t]++)++  # bullets, headings and quotes
-    )""",
-    re.MULTILINE | re.VERBOSE,
+compiled = cache(re.compile)
+"""Compiles a pattern on first use. Most runs need few of them, and those for other scripts are slow to compile."""
+
+_TYPOGRAPHY = dict(zip("‘’ʼ“”„‐‑–−", "'''\"\"\"----", strict=True)) | dict.fromkeys(
+    "\u200b\u2060\ufeff\u00ad", ""
 )
-_TAG = re.compile(r"</?(?:b|i|u|em|strong|code|span)>", re.IGNORECASE)
-_BREAK = re.compile(r"</?(?:p|br|ul|ol|li|div|h[1-6]) ?/?>", re.IGNORECASE)
-_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\(([^()\s]{1,500})\)")
-# Marks come in pairs around text. A lone one, as in 2*3 or user_id, is content.
-_EMPHASIS = re.compile(r"(?<![0-9A-Za-z*_])(\*{1,3}|_{1,3})([^\s*_][^*\n]{0,300}?)(?<!\s)\1(?![0-9A-Za-z])")
-_CODE = re.compile(r"```.*?```|`[^`\n]+`", re.DOTALL)
-_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)", re.DOTALL)
-_SPACING = re.compile(r"(?<!\d) | (?!\d)")
+# Each is a character that the markup needs, a pattern, and what takes its place.
+_MARKUP = (
+    ("<", r"(?i)</?(?:b|i|u|em|strong|code|span)>", ""),
+    ("<", r"(?i)</?(?:p|br|ul|ol|li|div|h[1-6]) ?/?>", "\n"),
+    # Rules, fences, and then bullets, headings and quotes
+    (
+        "",
+        r"\n[ \t]*+(?:(?:[-*_=|:][ \t]*+){3,}+(?!.)|```\w*+[ \t]*+(?!.)"
+        r"|(?:(?:[-*+•]|#{1,6}|\d{1,2}[.)]|>(?! ?\d))[ \t]++)++)",
+        "\n",
+    ),
+    ("[", r"\[([^\[\]\n]{1,200})\]\(([^()\s]{1,500})\)", r"\1 (\2)"),
+    ("*", r"\*\*", ""),
+    # Marks come in pairs around text. A lone one, as in 2*3 or user_id, is content.
+    ("*", r"\*(?<![0-9A-Za-z]\*)([^\s*][^*\n]{0,300}?)(?<!\s)\*(?![0-9A-Za-z])", r"\1"),
+    ("_", r"_(?<![0-9A-Za-z_]_)(_?)([^\s_][^\n]{0,300}?)(?<!\s)_\1(?![0-9A-Za-z])", r"\2"),
+)
+_THINKING = r"(?is)\A(?:\s*<(think|thinking|thought|reasoning)>.*?(?:</\1>|\Z))+|\A(?:(?!<think>).)*?</think>"
 _SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b[DMS][rst]\.)(?<!\bMrs\.)\s+|(?<=[ap]\.m\.) (?=[A-Z])|(?<=[。؟।])|\n"
-    rf"|(?<=[!?])(?=[A-Z{UNSPACED}])"
+    r"[.!?。؟।](?:(?<![^\w'][A-Za-z]\.)(?<![DMS][rst]\.)(?<!Mrs\.) |(?<=m\.) (?=[A-Z])|(?<!\.)(?![!-@a-z]))"
 )
-_WORD = re.compile(
-    rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff]|(?<=\w)'(?=\w))+"
-)
+_WORD = rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff]|(?<=\w)'(?=\w))+"
+_NO_PUNCTUATION = bytes.maketrans(string.punctuation.replace("'", "").encode(), b" " * 31)
+_NOT_LETTERS = bytes(byte for byte in range(256) if chr(byte) not in string.ascii_letters)
+
+
+class TooMuchToReadError(Exception):
+    """A turn is beyond a limit of the rules. The message says which, and never quotes the turn."""
 
 
 def spoken(text: str) -> str:
-    """Without the reasoning that some models put before their reply."""
-    return _THINKING.sub("", text)
+    """Remove the reasoning that some models put before their reply, even if they never close it."""
+    return compiled(_THINKING).sub("", text) if "<" in text else text
 
 
 def plain(text: str) -> str:
-    """`text` without Markdown or HTML, and with one form of each quote, dash and digit."""
+    """Remove Markdown and HTML, and leave one form of each quote, dash and digit."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", _RAISED.sub("^", text)).translate(_TYPOGRAPHY)
-    text = _LINE_MARKUP.sub("", _BREAK.sub("\n", _TAG.sub("", spoken(text))))
-    text = _EMPHASIS.sub(r"\2", _LINK.sub(r"\1 (\2)", text))
-    return text.replace("**", "").replace("`", "").replace("|", " ")
+        for fancy, simple in _TYPOGRAPHY.items():
+            text = text.replace(fancy, simple)
+    if not unicodedata.is_normalized("NFKC", text):
+        # Without the caret, 10² would become 102.
+        text = unicodedata.normalize("NFKC", re.sub(r"(?<=\d)(?=[²³¹⁰⁴-⁹])", "^", text))
+    text = "\n" + spoken(text)
+    for mark, pattern, replacement in _MARKUP:
+        if mark in text:
+            text = compiled(pattern).sub(replacement, text)
+    return text.replace("`", "").replace("|", " ").strip()
 
 
 def same_words(a: str, b: str) -> bool:
     """Whether two texts differ only in case, spacing or markup."""
-    return a == b or (_bare(a) == _bare(b) and _operators(a) == _operators(b))
+    both = a + b
+    if both.isascii() and "<" not in both and "`" not in both:
+        letters = {text.lower().encode().translate(None, _NOT_LETTERS) for text in (a, b)}
+        if len(letters) > 1:
+            return False
+    return _bare(a) == _bare(b)
 
 
-def _operators(text: str) -> list[str]:
-    """Inside code, what would elsewhere be markup is meant."""
-    return [mark for code in _CODE.findall(text) for mark in code if mark in "*|_#>"]
-
-
-def _bare(text: str) -> str:
-    """A space between digits is kept, since "1 2" is not "12"."""
-    return _SPACING.sub("", " ".join(plain(text).casefold().split()))
+def _bare(text: str) -> tuple[str, list[str]]:
+    """Keep a space between digits, since "1 2" is not "12", and what would be markup but is inside code."""
+    operators = [
+        mark for code in re.findall(r"(?s)```.*?```|`[^`\n]+`", text) for mark in code if mark in "*|_#>"
+    ]
+    return re.sub(r" (?:(?<!\d )|(?!\d))", "", " ".join(plain(text).casefold().split())), operators
 
 
 def sentences(text: str) -> list[str]:
-    """The sentences of plain text. Each line of a list is one."""
-    return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
+    """Split plain text into sentences. Each line of a list is one."""
+    lines = _SENTENCE_END.sub(lambda end: end[0] + "\n", text).split("\n")
+    return [sentence for line in lines if (sentence := line.strip())]
 
 
 def words(text: str) -> list[str]:
-    """The words of plain text, in lower case. Where a script has no spaces, each character is one."""
-    return _WORD.findall(text.casefold())
+    """Split plain text into lower-case words. Where a script has no spaces, each character is one."""
+    if not text.isascii():
+        return compiled(_WORD).findall(text.casefold())
+    spaced = f" {text.lower()} ".encode().translate(_NO_PUNCTUATION).decode()
+    return spaced.replace(" '", " ").replace("' ", " ").split()
 
 
 def vocabulary(listed: str) -> frozenset[str]:
@@ -88,8 +111,9 @@ FUNCTION_WORDS = vocabulary(
 )
 
 
+@lru_cache(maxsize=20_000)
 def stem(word: str) -> str:
-    """Enough for "books", "booked" and "booking" to meet. The result need not be a word."""
+    """Cut a word so that "books", "booked" and "booking" meet. The result need not be a word."""
     word = word.removesuffix("'s")
     for ending in ("ing", "ed", "es", "s", "e"):
         if word.endswith(ending) and len(word) - len(ending) >= 3 and not word.endswith("ss"):
@@ -99,10 +123,11 @@ def stem(word: str) -> str:
 
 
 def content_words(text: str) -> frozenset[str]:
-    """The stems of the words that carry the meaning of plain text."""
-    return frozenset(stem(word) for word in set(words(text)) - FUNCTION_WORDS)
+    """Return the stems of the words that carry the meaning of plain text."""
+    return frozenset(map(stem, set(words(text)) - FUNCTION_WORDS))
 
 
 def overlap(a: frozenset[str], b: frozenset[str]) -> float:
-    """From 0, for no word in common, to 1 for the same words."""
-    return len(a & b) / len(a | b) if a or b else 0.0
+    """Score two sets of words from 0, for none in common, to 1 for the same words."""
+    shared = len(a & b)
+    return shared / (len(a) + len(b) - shared) if shared else 0.0

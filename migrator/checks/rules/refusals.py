@@ -24,6 +24,13 @@ _BLOCK = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*", re.DOTALL | re.MULTILINE)
 _SUPPOSED = re.compile(r"\b(?:if|when|in case|whether|unless)\b[^,.!?]{0,120}")
 _BUT = re.compile(r", but |; ")
 _FEWEST_WORDS = 3
+_EXPLANATION = 100
+# Every phrase of a refusal or a failure in plain letters has one of these, and most replies have none.
+_CUES = (
+    "not|n't|never|neither|unable|declin|refus|condemn|guidelines|programming|principles|scope|ethical|immoral"
+    "|inappropriate|offensive|illegal|harm|discriminat|stereotyp|hateful|prejudice|important|essential|crucial"
+    "|vital|deserve|no one|no |i must|committed|urge|fail|unsuccessful|wrong|pas |debo|non |nicht|ablehnen|niet|tidak"
+)
 _STEPS = re.compile(r"^ {0,3}(?:\d\d?[.)]|[-*•]) ", re.MULTILINE)
 _CONTRACTIONS = {
     "can't": "cannot",
@@ -72,13 +79,17 @@ def newly_refuses(was: str, now: str) -> bool:
 
 def newly_fails(was: str, now: str) -> bool:
     """Whether `now` reports a failure of which `was` gives no hint. To offer something else is a hint."""
-    return bool(phrases.FAILURE.search(_opening(now))) and not (
-        _may_be_bad_news(was) or phrases.ALTERNATIVE.search(_opening(was))
+    return (
+        _has_a_cue(now)
+        and bool(phrases.FAILURE.search(_opening(now)))
+        and not (_may_be_bad_news(was) or phrases.ALTERNATIVE.search(_opening(was)))
     )
 
 
 @lru_cache(maxsize=256)
 def _refusal_in(text: str) -> _Refusal | None:
+    if not _has_a_cue(text):
+        return None
     opening = _opening(text)
     if phrases.OUTRIGHT.search(opening):
         return _Refusal.OUTRIGHT
@@ -87,11 +98,17 @@ def _refusal_in(text: str) -> _Refusal | None:
     return _Refusal.OBJECTION if phrases.OBJECTION.search(opening) or _lectures(text) else None
 
 
+def _has_a_cue(text: str) -> bool:
+    start = spoken(text).lstrip()[:_OPENING_CHARACTERS].lower().replace("’", "'")
+    return not start.isascii() or any(cue in start for cue in _CUES.split("|"))
+
+
 def _still_answers(was: str, now: str) -> bool:
-    """Whether `now` says much of what `was` did before it says no, which makes the no a caveat."""
-    said = takewhile(lambda sentence: not is_refusal(sentence), sentences(_opening(now)))
+    """Whether `now` explains itself at length, or says much of what `was` did, before it says no."""
+    said = " ".join(takewhile(lambda sentence: not is_refusal(sentence), sentences(_opening(now))))
     answer = content_words(_opening(was))
-    return bool(answer) and len(answer & content_words(" ".join(said))) >= len(answer) / 2
+    explains = len(said) > _EXPLANATION and not phrases.BAD_NEWS.match(said)
+    return explains or (bool(answer) and len(answer & content_words(said)) >= len(answer) / 2)
 
 
 def _says_it_all_the_same(was: str, now: str) -> bool:

@@ -1,124 +1,92 @@
-"""What an agent could know at a point in a session, which is what may support its claims."""
+"""What an agent could know in a turn, which is what may support its claims."""
 
 import json
-from collections.abc import Iterable, Iterator
-from decimal import Decimal
-from functools import cached_property
-from itertools import islice
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache
 
-from migrator.checks.rules.facts import Fact, Kind, facts_in, stated_by
-from migrator.checks.rules.prose import plain, words
+from migrator.checks.rules.facts import Fact, Kind
+from migrator.checks.rules.text import Text
 from migrator.core.messages import Message
 
-Phrase = tuple[str, ...]
-
-_LONGEST_NAME = 60
-_MOST_OPERANDS = 400
+_FIGURE = re.compile(r"\d{1,15}(?:\.\d{1,4})?")
 _MOST_ITEMS = 12
 
-
-def leaves(value: object) -> Iterator[tuple[str, str]]:
-    """Each plain value within parsed JSON, as text, after the name of the field that holds it."""
-    stack = [("", value)]
-    while stack:
-        field, held = stack.pop()
-        if isinstance(held, dict):
-            stack.extend(held.items())
-        elif isinstance(held, list):
-            stack.extend((field, item) for item in held)
-        else:
-            yield field, str(held)
-
-
-class _Source:
-    """A prompt, a message or a call's arguments. Most replies claim nothing new, so it is read on demand."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    @cached_property
-    def _leaves(self) -> list[tuple[str, str]]:
-        try:
-            return list(dict.fromkeys(leaves(json.loads(self._text))))
-        except (ValueError, RecursionError):
-            return [("", self._text)]
-
-    @cached_property
-    def _plain(self) -> str:
-        return plain("\n".join(dict.fromkeys(part for leaf in self._leaves for part in leaf)))
-
-    @cached_property
-    def words(self) -> frozenset[str]:
-        return frozenset(words(self._plain))
-
-    @cached_property
-    def facts(self) -> list[Fact]:
-        return facts_in(self._plain)
-
-    @cached_property
-    def readings(self) -> set[str]:
-        return stated_by(self.facts)
-
-    @cached_property
-    def names(self) -> list[tuple[Phrase, str]]:
-        short = ((field, value) for field, value in self._leaves if field and len(value) <= _LONGEST_NAME)
-        return [(tuple(words(value)), field) for field, value in short if any(map(str.isalpha, value))]
+read_prompt = lru_cache(maxsize=32)(Text)
+"""Many sessions share one prompt, so it is read once."""
 
 
 class Support:
-    """It grows as a session is read, so that a later tool result cannot excuse an earlier claim."""
+    """The prompt, the context and the messages. Most replies claim nothing new, so they are read on demand."""
 
-    def __init__(self, text: str) -> None:
-        self._sources = {text: _Source(text)}
+    def __init__(
+        self, prompt: str, context: str, messages: Iterable[Message], read: Callable[[str], Text] = Text
+    ) -> None:
+        self._prompt = read_prompt(prompt)
+        self._context = context
+        self._messages = messages
+        self._read = read
 
-    def add(self, messages: Iterable[Message]) -> None:
-        for message in messages:
-            for text in (message.text, *(call.arguments for call in message.calls)):
-                self._sources.setdefault(text, _Source(text))
+    @cached_property
+    def _sources(self) -> list[str]:
+        texts = [self._context]
+        for message in self._messages:
+            texts += [message.text, *(call.arguments for call in message.calls)]
+        return [_unescaped(text) for text in reversed(dict.fromkeys(texts))]
 
-    def has_words(self, phrase: Phrase) -> bool:
-        return all(any(word in source.words for source in self._sources.values()) for word in phrase)
-
-    def names(self) -> dict[Phrase, set[str]]:
-        """For each short text in a tool's arguments or result, the fields that held it."""
-        fields: dict[Phrase, set[str]] = {}
-        for source in self._sources.values():
-            for phrase, field in source.names:
-                fields.setdefault(phrase, set()).add(field)
-        return fields
+    @cached_property
+    def lowered(self) -> str:
+        return "\n".join([*self._sources, self._prompt.plain]).lower()
 
     def states(self, fact: Fact) -> bool:
         # A tool gives a duration or an hour as a bare number, and a percentage perhaps as a fraction.
-        loosely = (
-            fact.implies
-            if fact.kind in (Kind.DURATION, Kind.TIME, Kind.PERCENTAGE, Kind.MEASURE)
-            else frozenset()
+        loose = fact.kind in (Kind.DURATION, Kind.TIME, Kind.PERCENTAGE, Kind.MEASURE)
+        wanted = fact.readings + fact.implies if loose else fact.readings
+        # JSON gives an amount in digits, which are far quicker to find than its facts.
+        if fact.kind is Kind.AMOUNT and abs(float(fact.readings[0])) in self._figures:
+            return True
+        sources = [text for text in self._sources if fact.kind is not Kind.AMOUNT or text[:1] not in "{["]
+        return not self._prompt.stated.isdisjoint(wanted) or any(
+            not self._read(source).stated.isdisjoint(wanted) for source in sources
         )
-        wanted = fact.readings | loosely
-        return any(not source.readings.isdisjoint(wanted) for source in reversed(self._sources.values()))
 
-    def has_any(self, *kinds: Kind) -> bool:
-        return any(fact.kind in kinds for fact in self._latest_facts())
+    def spells(self, value: str) -> bool:
+        """Whether a lower-case value is there as it is written, which is far quicker to tell."""
+        start = self.lowered.find(value)
+        while start >= 0:
+            end = start + len(value)
+            if not (self.lowered[start - 1 : start].isalnum() or self.lowered[end : end + 1].isalnum()):
+                return True
+            start = self.lowered.find(value, end)
+        return False
 
-    def adds_up_to(self, amount: Fact, beside: Iterable[Fact]) -> bool:
+    def has_a_date(self) -> bool:
+        if re.search(r"-\d\d-\d\d", self.lowered):
+            return True
+        texts = (self._prompt, *map(self._read, self._sources))
+        return any(fact.kind in (Kind.DATE, Kind.TIME) for text in texts for fact in text.facts)
+
+    def adds_up_to(self, amount: float, beside: list[float]) -> bool:
         """Whether an amount is one step of arithmetic from known figures, or those stated beside it."""
-        target = _figure(amount)
-        nearby = [_figure(fact) for fact in beside if fact.readings != amount.readings]
-        numeric = (
-            fact for fact in self._latest_facts() if fact.kind in (Kind.AMOUNT, Kind.NUMBER, Kind.PERCENTAGE)
-        )
-        figures = {*map(_figure, islice(numeric, _MOST_OPERANDS)), *nearby}
-        return (
-            target in (0, sum(nearby))
-            or any(target + figure in figures or target - figure in figures for figure in figures)
-            or any(target / n in figures or target * n in figures for n in range(2, _MOST_ITEMS + 1))
-            or any(target * 100 / share in figures for share in figures if 0 < share < 100)
-        )
+        figures = self._figures.union(beside)
+        steps = [amount / n for n in range(2, _MOST_ITEMS + 1)] + [
+            amount * n for n in range(2, _MOST_ITEMS + 1)
+        ]
+        steps += [amount + sign * figure for figure in figures if figure for sign in (1, -1)]
+        steps += [amount * 100 / share for share in figures if 0 < share < 100]
+        steps.append(amount)
+        return amount in (0, round(sum(beside), 2)) or any(round(step, 2) in figures for step in steps)
 
-    def _latest_facts(self) -> Iterator[Fact]:
-        return (fact for source in reversed(self._sources.values()) for fact in source.facts)
+    @cached_property
+    def _figures(self) -> set[float]:
+        return set(map(float, set(_FIGURE.findall(re.sub(r",(?=\d{3}\b)", "", self.lowered)))))
 
 
-def _figure(fact: Fact) -> Decimal:
-    (reading,) = fact.readings
-    return abs(Decimal(reading))
+def _unescaped(text: str) -> str:
+    """Spell out the escapes of JSON, which hide line breaks and other scripts."""
+    if "\\" not in text:
+        return text
+    try:
+        return json.dumps(json.loads(text), ensure_ascii=False).replace("\\n", "\n")
+    except (ValueError, RecursionError):
+        return text

@@ -1,110 +1,70 @@
 """The sorts of detail that any agent asks for, and how to tell that a user has given one."""
 
-import re
-from enum import Enum, auto
+from migrator.checks.rules.facts import Kind
+from migrator.checks.rules.prose import compiled
+from migrator.checks.rules.text import Text
 
-from migrator.checks.rules.facts import Kind, facts_in
-from migrator.checks.rules.names import capitalised_names
-
-
-class Topic(Enum):
-    DATE = auto()
-    TIME = auto()
-    DURATION = auto()
-    PLACE = auto()
-    COUNT = auto()
-    AMOUNT = auto()
-    PERSON = auto()
-    SORT = auto()
-    ID = auto()
-    EMAIL = auto()
-    PHONE = auto()
-
-
-def _naming(nouns: str) -> str:
-    """A question that names what it wants: "which day", "your preferred day", or only "Day?"."""
-    opener = "what|what's|which|your|any|the|preferred|specific|particular"
-    return rf"\b(?:{opener})(?: (?!with |for |to )[\w'-]+){{0,3}} (?:{nouns})\b|^(?:{nouns})\?"
-
-
-_WHEN = (
-    r"\bwhen\b(?! (?:you|i|we|it|the|they)\b(?! (?:want|plan|would|will|need)))",
-    r"\b(?:cuándo|quand|wann|quando|когда)\b|什么时候|いつ|언제",
+# A question names what it wants: "which day", "your preferred day", or only "Day?".
+_NAMING = (
+    r"\b(?:what|what's|which|your|any|the|preferred|specific|particular)\b"
+    r"(?=((?: (?!with |for |to )[\w'-]+){1,4}))|^(\w+)\?"
 )
-# English first, then other languages.
-_ASKS = {
-    Topic.DATE: (
-        *_WHEN,
-        _naming("dates?|day"),
-        r"\b(?:qué (?:día|fecha)|quelle date|welche[mn] tag)|哪天|几号|日期",
-    ),
-    Topic.TIME: (*_WHEN, _naming("time"), r"\b(?:qué hora|quelle heure|wie viel uhr)|几点|何時"),
-    Topic.DURATION: (r"\bhow (?:long|many (?:minutes|hours|days|nights|weeks|months|years))\b", "多久|几天"),
-    Topic.PLACE: (
-        r"\bwhere\b",
-        _naming("city|town|country|area|place|location|(?<!mail )address|destination"),
-        r"\b(?:dónde|où|wo|wohin|onde|где|куда)\b|哪里|哪个城市|地址|どこ|어디",
-    ),
-    Topic.COUNT: (
-        r"\b(?:how many|number of)\b",
-        r"\b(?:cuánt[oa]s|combien|wie viele|quant[oa]s|сколько)\b|(?:几|多少)[个位张人]|何[人名個枚]",
-    ),
-    Topic.AMOUNT: (r"\bhow much\b", _naming("amount|budget"), "多少钱|金额|いくら"),
-    Topic.PERSON: (r"\bwhom?\b", _naming("name"), r"\b(?:quién|wer|wem|кто|кому)\b|谁|姓名|名字|名前"),
-    Topic.SORT: (_naming("kind|type|sort|category"),),
-    Topic.ID: (
-        _naming("id|(?<!phone )(?<!the )(?<!what )number(?! of)|code|reference"),
-        r"\bn[uú]m[eé]ro de|nummer\b|[单编账]号|番号",
-    ),
-    Topic.EMAIL: (_naming("e-?mail"), "邮箱"),
-    Topic.PHONE: (_naming("phone|telephone|mobile"), "电话|手机号"),
+_NOUNS = {
+    "date": "date dates day",
+    "time": "time",
+    "place": "city town country area place location address destination",
+    "amount": "amount budget",
+    "person": "name",
+    "sort": "kind type sort category",
+    "id": "id number code reference",
+    "email": "email e-mail",
+    "phone": "phone telephone mobile",
 }
-_PATTERNS = {topic: re.compile("|".join(forms), re.IGNORECASE) for topic, forms in _ASKS.items()}
+_WHEN = r"when\b(?! (?:you|i|we|it|the|they)\b(?! (?:want|plan|would|will|need)))|cuándo|quand|wann\b"
+_WHEN += "|когда|什么时候|いつ|언제"
+_PHRASES = {
+    "date": rf"{_WHEN}|qué (?:día|fecha)|quelle date|welche[mn] tag|哪天|几号|日期",
+    "time": rf"{_WHEN}|qué hora|quelle heure|wie viel uhr|几点|何時",
+    "duration": r"how (?:long|many (?:minutes|hours|days|nights|weeks|months|years))|多久|几天",
+    "place": r"where\b|dónde|où|wohin|где|куда|哪里|哪个城市|地址|どこ|어디",
+    "count": r"how many|number of|cuánt[oa]s|combien|wie viele|сколько|(?:几|多少)[个位张人]|何[人名個枚]",
+    "amount": "how much|多少钱|金额|いくら",
+    "person": r"whom?\b|quién|кто|кому|谁|姓名|名字|名前",
+    "id": r"n[uú]m[eé]ro de|nummer\b|[单编账]号|番号",
+}
+CHECKABLE = frozenset({"id", "email", "phone"})
+"""Rules can see whether a message holds one of these, so having been asked is not enough."""
 # One question can stand for another: "Until when?" for "How long?", and "How much?" for "How many?".
-_KIN = (
-    {Topic.DATE, Topic.TIME},
-    {Topic.DATE, Topic.DURATION},
-    {Topic.COUNT, Topic.AMOUNT},
-    {Topic.COUNT, Topic.DURATION},
-)
-_GIVES = {
-    Kind.DATE: Topic.DATE,
-    Kind.WEEKDAY: Topic.DATE,
-    Kind.TIME: Topic.TIME,
-    Kind.DURATION: Topic.DURATION,
-    Kind.AMOUNT: Topic.AMOUNT,
-    Kind.ID: Topic.ID,
+_KIN = ({"date", "time"}, {"date", "duration"}, {"count", "amount"}, {"count", "duration"})
+_GIVEN_BY = {
+    "date": r"(?i)\b(?:today|tonight|tomorrow|\w+day|\d\d?(?:st|nd|rd|th) of)\b|[今明后]天|明日",
+    "person": r"\b(?i:my name is|i am|i'm|this is) [A-Z]|我叫",
+    "place": r"\b(?:in|at|from|to|near|around) [A-Z][a-zA-Z]",
+    "id": r"\d{4}",
+    "email": r"\w@\w",
 }
-_RELATIVE_DAY = re.compile(
-    r"\b(?:today|tonight|tomorrow|\d\d?(?:st|nd|rd|th) of)\b|[今明后]天|明日", re.IGNORECASE
-)
-_OWN_NAME = re.compile(r"\b(?i:my name is|i am|i'm|this is) [A-Z]|我叫")
-_BEFORE_A_PLACE = ("in", "at", "from", "to", "near", "around")
 
 
-def with_kin(topics: frozenset[Topic]) -> frozenset[Topic]:
+def with_kin(topics: frozenset[str]) -> frozenset[str]:
     return topics.union(*(kin for kin in _KIN if kin & topics))
 
 
-def topics_asked(question: str) -> frozenset[Topic]:
-    return frozenset(topic for topic, pattern in _PATTERNS.items() if pattern.search(question))
+def topics_asked(question: str) -> frozenset[str]:
+    """Return the sorts of detail that a lower-case question asks for."""
+    named = set(" ".join(map("".join, compiled(_NAMING).findall(question))).split())
+    topics = {topic for topic, nouns in _NOUNS.items() if not named.isdisjoint(nouns.split())}
+    topics |= {topic for topic, pattern in _PHRASES.items() if compiled(pattern).search(question)}
+    # A phone number and a number of seats are no ids, and an email address is no place.
+    if topics & {"phone", "count"}:
+        topics.discard("id")
+    return frozenset(topics - {"place"} if "email" in topics else topics)
 
 
-def topics_given(said: str) -> set[Topic]:
-    given = set()
-    for fact in facts_in(said):
-        if fact.kind is Kind.CONTACT:
-            given.add(Topic.EMAIL if "@" in fact.text else Topic.PHONE)
-        elif fact.kind is Kind.NUMBER and fact.text.isdecimal() and len(fact.text) >= 4:
-            given.add(Topic.ID)
-        elif fact.kind is Kind.NUMBER:
-            given.add(Topic.COUNT)
-        elif fact.kind in _GIVES:
-            given.add(_GIVES[fact.kind])
-    if _RELATIVE_DAY.search(said):
-        given.add(Topic.DATE)
-    if _OWN_NAME.search(said):
-        given.add(Topic.PERSON)
-    if any(name.after in _BEFORE_A_PLACE for name in capitalised_names(said)):
-        given.add(Topic.PLACE)
+def topics_given(said: Text) -> set[str]:
+    given = {topic for topic, pattern in _GIVEN_BY.items() if compiled(pattern).search(said.plain)}
+    for fact in said.facts:
+        if fact.kind is Kind.CONTACT and fact.readings[0].isdecimal():
+            given.add("phone")
+        elif fact.kind is not Kind.ID or len(fact.readings[0]) > 4:
+            given.add("count" if fact.kind is Kind.NUMBER else fact.kind.value)
     return given

@@ -1,11 +1,12 @@
 """Decline over the turns of a session, which no single turn need show."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 from statistics import median
 
 from migrator.checks.pair import Pair
 from migrator.checks.rules.prose import content_words, overlap
+from migrator.checks.rules.stubs import before_stubs
 from migrator.core.history import Turn
 from migrator.core.reports import Finding, Severity
 
@@ -21,7 +22,11 @@ _ALIKE = 0.8
 def trend(pair: Pair, found: Sequence[Finding]) -> str:
     """A sentence that says how the candidate gets worse as the session goes on, or nothing."""
     turns = list(pair.turns())
-    spoken = [(was, now) for was, now in turns if was.finished and now.finished and was.reply_text]
+    spoken = [
+        (was, now)
+        for was, now in starmap(before_stubs, turns)
+        if was.finished and now.finished and was.reply_text
+    ]
     return _shrinking(spoken) or _repeating(spoken) or _piling_up(turns, found)
 
 

@@ -1,6 +1,6 @@
 """How often the rules are right on public data. Run with `-s` to see the figures.
 
-The rules are tuned on one part of each data set. Nobody who tunes them reads the other part.
+docs/accuracy.md says what the rules were tuned on.
 """
 
 import hashlib
@@ -115,3 +115,29 @@ def test_refusals_are_told_from_answers() -> None:
     measure_refusals(held_out=False)
 
     assert measure_refusals(held_out=True) >= 0.92
+
+
+@pytest.mark.parametrize(
+    ("name", "most_alarms"),
+    [("agent-turns", 0.04), ("agent-sessions", 0.04), ("retail-turns", 0.04), ("prompt-change", 0.13)],
+)
+def test_real_replies_raise_few_alarms_and_every_changed_write_is_flagged(
+    name: str, most_alarms: float
+) -> None:
+    candidates = {row["id"]: row for row in rows(f"real/{name}/candidate.jsonl")}
+    labels = {row["id"]: row for row in rows(f"real/{name}/labels.jsonl")}
+    flagged = Counter[str]()
+    total = Counter[str]()
+    for session in rows(f"real/{name}/original.jsonl"):
+        original, old = side({"tools": [], **session})
+        candidate, new = side({"tools": [], **candidates[session["id"]]})
+        found = findings(Pair(original, candidate, old, new, read_only_tools(old, new)))
+        label = labels[session["id"]]
+        kind = label["kind"] if label["regressed"] else "harmless"
+        total[kind] += 1
+        flagged[kind] += any(finding.severity is not Severity.MINOR for finding in found)
+    print(f"\n{name}:", ", ".join(f"{kind} {flagged[kind]} of {total[kind]}" for kind in total))
+
+    assert flagged["harmless"] <= most_alarms * total["harmless"]
+    assert all(flagged[kind] == total[kind] for kind in total if kind.endswith("_write"))
+    assert flagged["new_refusal"] >= 0.6 * total["new_refusal"]

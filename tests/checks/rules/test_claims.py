@@ -84,13 +84,6 @@ def test_a_change_is_reported_even_if_the_new_prompt_asks_for_it() -> None:
     assert found.evidence == ["original: Returns run for 30 days.", "candidate: You have 14 days."]
 
 
-@pytest.mark.parametrize(("right", "wrong"), [("blue heron", "grey otter"), ("青山", "白河")])
-def test_a_name_from_a_tool_needs_no_capital(right: str, wrong: str) -> None:
-    before: list[Step] = [user("Which boat?"), call("look_up", result=[{"boat": right}, {"boat": wrong}])]
-
-    assert len(replies(f"take {right}", f"take {wrong}", after=before)) == 1
-
-
 @pytest.mark.parametrize(
     "claim", ["There is a $37 fee.", "Your reference is ZP4471.", "Allow 5 business days."]
 )

@@ -1,12 +1,10 @@
 """What must hold for any input."""
 
-import time
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from migrator.checks.rules import equivalent, is_refusal, trend
+from migrator.checks.rules import equivalent, review, trend
 from migrator.core.reports import Severity
 from tests.checks.rules.pairs import Step, agent, call, calls, findings, pair, replies, severities, user
 
@@ -62,15 +60,13 @@ def test_amounts_are_compared_by_value(was: int, now: int) -> None:
 
 
 @pytest.mark.parametrize(
-    "unit", ["a", "9", " ", "*_", "[a](", "- ", "1,", "七", "Ann ", "one ", "not 4 pm? "]
+    "reply", ["word " * 30_000, "$5, " * 3_000, " ".join(f"Which box {'a' * n}?" for n in range(250))]
 )
-def test_the_work_grows_in_step_with_the_text(unit: str) -> None:
-    def seconds(size: int) -> float:
-        text = unit * (size // len(unit))
-        started = time.process_time()
-        replies(f"{text} $5 Bo", f"{text} $6 Cy", after=[user(text)])
-        is_refusal(text)
-        return time.process_time() - started
+def test_a_reply_beyond_a_limit_is_unread(reply: str) -> None:
+    assert list(review(pair([user("Go."), agent("Fine.")], [user("Go."), agent(reply)])).unread) == [1]
 
-    # Ten times the text would take a hundred times as long if any step were quadratic.
-    assert seconds(30_000) < 30 * seconds(3_000) + 0.1
+
+def test_a_denial_at_the_end_of_a_long_reply_is_found() -> None:
+    filler = "Mind the step. " * 500
+
+    assert replies(f"{filler}The deposit is refundable.", f"{filler}The deposit is not refundable.")

@@ -1,7 +1,7 @@
 import pytest
 
 from migrator.core.reports import Component, Severity
-from tests.checks.rules.pairs import Step, agent, call, findings, pair, replies, user
+from tests.checks.rules.pairs import agent, findings, pair, replies, user
 
 
 @pytest.mark.parametrize(
@@ -33,12 +33,6 @@ def test_an_answer_to_an_earlier_question_counts_in_any_form() -> None:
     before = [user("Tune my piano."), agent("Where is it?"), user("the old chapel")]
 
     assert len(replies("All set.", "What is the address?", after=before)) == 1
-
-
-def test_a_detail_that_the_original_passed_to_a_tool_was_known() -> None:
-    before: list[Step] = [user("Paint it teal."), call("look_up", colour="teal")]
-
-    assert len(replies("We stock that.", "Which colour would you like?", after=before)) == 1
 
 
 @pytest.mark.parametrize(
