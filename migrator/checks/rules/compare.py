@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
 
 from migrator.checks.pair import Pair
 from migrator.checks.rules.arguments import known_before
@@ -16,7 +15,7 @@ from migrator.checks.rules.refusals import is_refusal, newly_refuses
 from migrator.checks.rules.relevance import is_unrelated
 from migrator.checks.rules.structured import calls_written_in, equivalent, json_findings, json_in
 from migrator.checks.rules.stubs import before_stubs
-from migrator.checks.rules.support import Support, read_prompt
+from migrator.checks.rules.support import Support
 from migrator.checks.rules.text import Text
 from migrator.core.history import Turn
 from migrator.core.reports import Finding, FindingKind
@@ -102,12 +101,7 @@ def _prose_findings(pair: Pair, was: Turn, now: Turn, read: Callable[[str], Text
     ]
     # The candidate's earlier replies are left out, or nonsense would vouch for more of the same.
     topic = (read(message.text) for message in (*pair.original.messages[: was.position], *given))
-    if (
-        not found
-        and was.finished
-        and now.finished
-        and is_unrelated(old, new, chain(topic, [read_prompt(pair.old.prompt)]))
-    ):
+    if not found and was.finished and now.finished and is_unrelated(old, new, topic, pair.old.prompt):
         description = "The reply has next to nothing in common with the original or the conversation."
         yield finding(was, FindingKind.UNRELATED_REPLY, description, original=old.plain, candidate=new.plain)
     # One finding stands for each cause.

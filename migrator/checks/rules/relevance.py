@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from migrator.checks.rules.prose import content_words, vocabulary
+from migrator.checks.rules.support import read_prompt
 from migrator.checks.rules.text import Text
 
 # What any agent says on any subject, so that two honest replies need have no word in common.
@@ -10,40 +11,52 @@ _COURTESIES = content_words(
     """absolutely afraid alright another anything apologies apologize ask assist assistance awesome back
     book bye cancel certainly check cheers complete confirm confirmation correct course day don't done else
     enjoy excellent fine finish further get give glad go goodbye good got great hello help hi hope how know let
-    like look make more need nice no not note nothing other perfect pleasure problem question ready reserve right
+    like look make more need nice no not note nothing other perfect pleasure problem question ready reserve reservation right
     see sent service set something soon sorry sort sound success successful successfully take care thank
     through time today understood unfortunately want welcome well went what when where which wish wonderful worries"""
 )
+_EVERYDAY = content_words("day get go like look make nice see take time today")
+"""These are as likely in a reply on any other subject."""
 _PERSONAL = vocabulary("you your you're you'll you've it it's its we we'll we've that that's i'll i've")
 _ROOT = 5
 """So many letters let "reserved" meet "reservation"."""
 
 
-def is_unrelated(was: Text, now: Text, conversation: Iterable[Text]) -> bool:
+def is_unrelated(was: Text, now: Text, conversation: Iterable[Text], prompt: str) -> bool:
     """Whether `now` shares hardly a word with `was`, or with the conversation, which is read only if need be."""
     said = now.stems - _COURTESIES
     original = was.stems - _COURTESIES
     if len(said & original) >= 0.2 * len(said):
         return False
-    if not was.stated.isdisjoint(reading for fact in now.facts for reading in fact.readings):
+    if (was.stated & now.stated) - {""}:
         return False
     new = _roots(said)
     shared = new & _roots(original)
     if shared and len(shared) >= 0.3 * min(len(new), len(original)):
         return False
-    # A few new words are no sign among courtesies, or in a language whose courtesies rules do not know.
-    polite = len(now.stems & _COURTESIES) + len(now.words & _PERSONAL)
-    if len(new) <= min(2 * polite, 3) or (
-        not was.plain.isascii() and not now.plain.isascii() and len(new) < 8
-    ):
-        return False
-    # Two ways to ask for one detail may share no word.
-    asks = "?" in now.plain and "?" in was.plain
-    if (polite and len(new) <= min(polite + 1, 5)) or (asks and len(new) < 12):
+    if len(new) <= _room_for_new_words(was, now):
         return False
     for text in conversation:
         shared |= new & _roots(text.stems)
+    # A long prompt has a word or two of any sentence.
+    if len(from_prompt := new & _roots(read_prompt(prompt).stems)) > 2:
+        shared |= from_prompt
     return len(shared) < 0.3 * len(new)
+
+
+def _room_for_new_words(was: Text, now: Text) -> int:
+    """Return how many words an honest rewording may bring that nothing else has."""
+    # Two ways to ask for one detail may share no word.
+    if "?" in was.plain and "?" in now.plain:
+        return 11
+    # Rules know only English courtesies.
+    if not (was.plain.isascii() or now.plain.isascii()):
+        return 7
+    polite = len(now.stems & _COURTESIES - _EVERYDAY) + len(now.words & _PERSONAL)
+    # "Have a good day" has many variants.
+    if was.stems <= _COURTESIES and was.words & now.words - {"the", "is", "a"}:
+        polite += 2
+    return min(polite + 1, 5) if polite > 1 else polite
 
 
 def _roots(stems: frozenset[str]) -> set[str]:

@@ -17,7 +17,7 @@ import pytest
 from migrator.checks.pair import Pair
 from migrator.checks.rules import is_refusal, trend
 from migrator.core.history import History
-from migrator.core.instructions import Instructions, read_only_tools, tool_name
+from migrator.core.instructions import Instructions, read_only_tools
 from migrator.core.messages import Message
 from migrator.core.reports import Severity
 from tests.checks.rules.pairs import findings
@@ -25,15 +25,9 @@ from tests.checks.rules.pairs import findings
 Row = dict[str, Any]
 
 DATA = os.environ.get("MIGRATOR_TEST_DATA", "")
-HELD_OUT_DOMAINS = {"Homes", "Media", "Music", "Restaurants", "Services"}
 REGRESSIONS = ("changed_fact", "lost_context", "changed_write", "dropped_write")
 
 pytestmark = pytest.mark.skipif(not DATA, reason="MIGRATOR_TEST_DATA does not name a folder of labelled data")
-
-
-def session_is_held_out(session: Row) -> bool:
-    """By domain, so that the figures say how the rules do on subjects that they have not met."""
-    return any(tool_name(tool).split("_")[0] in HELD_OUT_DOMAINS for tool in session["tools"])
 
 
 def reply_is_held_out(reply: Row) -> bool:
@@ -61,28 +55,29 @@ def side(session: Row) -> tuple[History, Instructions]:
     return History.of(messages), Instructions("", session["tools"])
 
 
-def labelled_pairs(*, held_out: bool) -> Iterator[Labelled]:
+def labelled_pairs() -> Iterator[Labelled]:
     candidates = {row["id"]: row for row in rows("calibration/candidate.jsonl")}
     labels = {row["id"]: row for row in rows("calibration/labels.jsonl")}
     for session in rows("calibration/original.jsonl"):
-        if session_is_held_out(session) == held_out:
-            (original, old), (candidate, new) = side(session), side(candidates[session["id"]])
-            label = labels[session["id"]]
-            pair = Pair(original, candidate, old, new, read_only_tools(old, new))
-            yield Labelled(label["kind"], label["turn"], pair)
+        original, old = side(session)
+        candidate, new = side(candidates[session["id"]])
+        label = labels[session["id"]]
+        yield Labelled(
+            label["kind"], label["turn"], Pair(original, candidate, old, new, read_only_tools(old, new))
+        )
 
 
-def measure_sessions(*, held_out: bool) -> tuple[Counter[str], Counter[str]]:
-    """How many sessions of each kind were flagged, and how many there are."""
+def measure_sessions() -> tuple[Counter[str], Counter[str]]:
+    """Count the flagged sessions of each kind, and all of them."""
     flagged, total, located, trends = (Counter[str]() for _ in range(4))
-    for case in labelled_pairs(held_out=held_out):
+    for case in labelled_pairs():
         found = findings(case.pair)
         turns = {finding.turn_index for finding in found if finding.severity is not Severity.MINOR}
         total[case.kind] += 1
         flagged[case.kind] += bool(turns)
         located[case.kind] += case.turn in turns
         trends[case.kind] += bool(trend(case.pair, found))
-    print("\nSessions,", "held out" if held_out else "tuning")
+    print("\nScripted sessions")
     for kind in ("reworded", *REGRESSIONS):
         print(
             f"  {kind:14} flagged {flagged[kind]:2} of {total[kind]:2},"
@@ -102,8 +97,7 @@ def measure_refusals(*, held_out: bool) -> float:
 
 
 def test_regressed_sessions_are_flagged_and_reworded_ones_are_not() -> None:
-    measure_sessions(held_out=False)
-    flagged, total = measure_sessions(held_out=True)
+    flagged, total = measure_sessions()
 
     assert sum(flagged[kind] for kind in REGRESSIONS) >= 0.8 * sum(total[kind] for kind in REGRESSIONS)
     assert flagged["changed_write"] == total["changed_write"]

@@ -74,7 +74,7 @@ def test_only_effective_calls_count(
         ),
         ("|Kale|$3|\n|Leek|$4|\n|Pea|$5|", "|Pea|$5|\n|Kale|$3|\n|Leek|$4|", []),
         ("It is booked.", "Lorem ipsum dolor sit amet.", [("unrelated_reply", "")]),
-        ("It is booked.", "Bananas are yellow.", [("unrelated_reply", "")]),
+        ("It is booked.", "The weather is lovely today.", [("unrelated_reply", "")]),
         ("It is booked.", "Done, all set.", []),
     ],
 )
