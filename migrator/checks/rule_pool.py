@@ -38,7 +38,8 @@ class _RulePool:
         self._seconds = 0.0
         self._processes: ProcessPoolExecutor | None = None
         self._started: Future[int] | None = None
-        self._size = min(_usable_cores(), _MOST_PROCESSES)
+        may_have_children = not multiprocessing.current_process().daemon
+        self._size = min(_usable_cores(), _MOST_PROCESSES) if may_have_children else 0
 
     async def run(self, pair: Pair) -> RuleResults:
         if processes := self._ready_processes():
