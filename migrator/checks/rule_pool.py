@@ -7,6 +7,7 @@ import asyncio
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -21,6 +22,8 @@ _WORTH_PROCESSES = 1.0
 """Seconds of CPU that the rules have taken. A process costs about a third of that to start."""
 _MOST_PROCESSES = 8
 """One event loop cannot feed more."""
+_SWITCH_SECONDS = 0.0003
+"""The loop waits this long for the rules' thread after each read of a socket. Python's default is 5 ms."""
 
 
 async def run_rules(pair: Pair) -> RuleResults:
@@ -34,6 +37,7 @@ def _pool() -> "_RulePool":
 
 class _RulePool:
     def __init__(self) -> None:
+        sys.setswitchinterval(_SWITCH_SECONDS)
         self._thread = Workers("migrator-rules", 1)
         self._seconds = 0.0
         self._processes: ProcessPoolExecutor | None = None
