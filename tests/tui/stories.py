@@ -20,8 +20,7 @@ def good_story(terminal, look=lambda _: None):
 
     while terminal.shows(r"to decide before|needs? you before|Complete: ")[0] != "Complete: ":
         look("run")
-        terminal.press("v", then=r"› (cause|chat-\d+)")
-        if "› cause" in terminal.text():
+        if terminal.press("v", then=r"(?s)Needs you ·.*› (cause|chat)")[1] == "cause":
             accept_the_cause(terminal, look)
         else:
             accept_the_snapshot(terminal, look)
@@ -64,7 +63,7 @@ def bad_story(terminal, look=lambda _: None):
     terminal.press("Down")
     terminal.press("Enter", then="Nothing has changed yet")
     terminal.press("c", then="Start privacy-wording")
-    terminal.press("y", then=r"(?s)The run rolled itself back.*Checks that did not pass")
+    terminal.press("y", then=r"(?s)The run rolled itself back.*The agent refuses")
     look("caught")
     terminal.press("d", then="BLOCK")
     look("caught-diff")
