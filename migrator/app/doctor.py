@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncIterator, Awaitable, Iterator
 
+from migrator.app import spools
 from migrator.app.executing import any_worker
 from migrator.app.fleet import Fleet
 from migrator.app.notifying import Notifier
@@ -15,7 +16,6 @@ from migrator.core.models import ModelRole, Request
 from migrator.core.text import plural, span
 from migrator.core.views import Diagnosis, SessionRow
 from migrator.evidence.outlets import Outlet
-from migrator.hooks.spool import Spool
 from migrator.rollout.unhooked import describe
 from migrator.store import Tx
 from migrator.store.transaction import rehearsed
@@ -44,11 +44,11 @@ async def diagnose(wiring: Wiring, target: str | None) -> AsyncIterator[Diagnosi
         seen = await (await wiring.store()).read(_seen, fleet.target)
         for status, detail, code in _hook(rows, *seen):
             yield Diagnosis(subject, "ok" if status else "failed" if code else "warning", detail, code)
-    if spooled := sum(1 for _ in Spool(wiring.store_url, None)):
+    if spooled := spools.count_waiting(wiring):
         yield Diagnosis(
             "spool",
             "warning",
-            f"{plural(spooled, 'turn')} on this machine wait for a hook or a run to deliver them.",
+            f"{plural(spooled, 'turn')} on this machine wait for a hook, or for `migrator store deliver`.",
         )
     if wiring.config.config.executor == "temporal":
         yield await _tried("temporal", _temporal(wiring))

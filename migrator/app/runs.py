@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Concatenate, ParamSpec, TypeVar
 
+from migrator.app import spools
 from migrator.app.background import detach, log_path
 from migrator.app.executing import check_executor, executor_for
 from migrator.app.notifying import Notifier
@@ -21,8 +22,6 @@ from migrator.core.rollbacks import Aftermath, Rollback
 from migrator.core.runbook import Migration
 from migrator.core.runs import Event, Run
 from migrator.core.views import RunView
-from migrator.hooks import ledger
-from migrator.hooks.spool import Spool
 from migrator.rollout import causes, commands, decisions, leases
 from migrator.rollout.aftermath import account_for
 from migrator.rollout.driver import Driver
@@ -133,7 +132,7 @@ class Runs:
         run = await self.find(run_id)
         kit = await self._wiring.kit_of(run)
         executor = executor_for(self._wiring, kit, run)
-        await self._deliver_spool()
+        await spools.deliver(self._wiring)  # if their app is down, snapshots would lack those turns
         nudging = asyncio.create_task(self.notifier.keep_nudging())
         try:
             await Driver(kit, executor, run_id, stay=stay).drive()
@@ -141,13 +140,6 @@ class Runs:
             nudging.cancel()
         await self.notifier.nudge()
         return await self.view(run_id)
-
-    async def _deliver_spool(self) -> None:
-        """If the app that spooled them is down, snapshots would lack those turns."""
-        store, spool = await self._wiring.store(), Spool(self._wiring.store_url, None)
-        for batch in spool.batches():
-            await store.write(ledger.deliver, batch)
-            spool.remove(batch)
 
     async def ensure_driver(self, run_id: str) -> None:
         """Starts a detached driver if the run wants one and has none, and waits until it has taken over."""

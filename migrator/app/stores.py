@@ -4,22 +4,16 @@ from migrator.app.wiring import Wiring
 from migrator.core.errors import InputError
 from migrator.store import Tx, is_postgres, open_store, sqlite_path
 from migrator.store.carrying import carry
-from migrator.store.layout import HOOK_GRANTS
 
 
 async def grant(wiring: Wiring, role: str) -> None:
     if not is_postgres(wiring.store_url):
         raise InputError("A SQLite store has no roles.", hint="Use PostgreSQL, or `migrator serve`.")
 
+    from migrator.store.postgres import roles
+
     def give(tx: Tx) -> None:
-        query = "SELECT quote_ident(rolname), quote_ident(current_schema()) FROM pg_roles WHERE rolname = ?"
-        if "?" in role or not (found := tx.sql.rows(query, role)):
-            raise InputError(
-                f"There is no role {role!r}.", hint="Create it first: CREATE ROLE ... LOGIN PASSWORD ..."
-            )
-        [(name, schema)] = found
-        for privileges in (f"USAGE ON SCHEMA {schema}", *HOOK_GRANTS):
-            tx.sql.run(f"GRANT {privileges} TO {name}")
+        roles.grant(tx.sql, role)
         tx.events.add(tx.now, "granted", wiring.actor(), f"the hook's privileges to {role}", None)
 
     await (await wiring.store(create=True)).write(give)

@@ -59,7 +59,7 @@ _SECTIONS = {
     "Run in production": {
         "serve": ("services", "Serve the hook over HTTP, for apps in any language."),
         "worker": ("services", "Carry out jobs from Temporal."),
-        "store": ("stores", "Grant an app's role, or copy a store to PostgreSQL."),
+        "store": ("stores", "Grant an app's role, copy a store, or deliver a spool."),
     },
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, (module, _) in section.items()}

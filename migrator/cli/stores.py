@@ -1,15 +1,18 @@
-"""store grant and store copy."""
+"""store grant, store copy and store deliver."""
+
+from pathlib import Path
 
 import click
 
-from migrator.app import stores
+from migrator.app import spools, stores
 from migrator.cli.frame import Call, command
+from migrator.core.errors import Exit
 from migrator.core.text import plural, public_url
 
 
 @click.group("store")
 def store() -> None:
-    """Set a PostgreSQL store up."""
+    """Look after the store: roles, copies and spooled turns."""
 
 
 @command("grant", group=store)
@@ -29,3 +32,21 @@ async def copy(call: Call, url: str) -> None:
     call.emit(
         {"rows": rows}, [f"Copied {held}. Set `store` to {public_url(url)}, in migrator.toml and in the app."]
     )
+
+
+@command("deliver", group=store)
+@click.argument("folder", required=False, type=click.Path(path_type=Path))
+@click.option("--any-store", is_flag=True, help="Also take the turns that were spooled for another store.")
+async def deliver(call: Call, folder: Path | None, any_store: bool) -> Exit:
+    """Store the turns that wait in a spool: in FOLDER, or in this machine's default one.
+
+    A running hook does this by itself. Use it for the spool of an app that is gone. Use --any-store only if this
+    store has taken the place of the one that the turns were spooled for.
+    """
+    delivered = await spools.deliver(call.migrator.wiring, folder, any_store=any_store)
+    left = spools.count_waiting(call.migrator.wiring, folder)
+    lines = [f"Delivered {plural(delivered, 'turn')}."]
+    if left:
+        lines.append(f"Left {plural(left, 'turn')}: for another store, or turned down by this one.")
+    call.emit({"delivered": delivered, "left": left}, lines)
+    return Exit.NEEDS_PERSON if left else Exit.OK

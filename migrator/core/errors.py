@@ -54,7 +54,11 @@ class StoreAwayError(StoreError):
     """It is likely to be back by itself, as after a restart."""
 
 
-class StoreLockedError(StoreAwayError):
+class StoreBusyError(StoreAwayError):
+    """It is up, but others hold its lock or all its connections."""
+
+
+class StoreLockedError(StoreBusyError):
     """Another writer kept the store for longer than the timeout. It can still be read."""
 
 

@@ -66,11 +66,12 @@ async def connect(
 ) -> AsyncIterator[Pins]:
     """Connects to `store`, or to MIGRATOR_STORE, and raises StoreError if there is none at that address.
 
-    `fallback` is served when the store is down and no pin is known. `timeout` bounds, in seconds, the wait
-    at each end of a turn. `spool` is the folder for turns that the store could not take.
+    `fallback` is served when the store is down and no pin is known, and lets the app start while it is down.
+    `timeout` bounds, in seconds, the wait at each end of a turn.
+    `spool` is the folder for turns that the store could not take.
     """
     runner = Runner(store, target, fallback, timeout, spool)
-    await asyncio.to_thread(runner.open)
+    await asyncio.to_thread(runner.open, even_in_an_outage=fallback is not None)
     try:
         yield Pins(runner)
     finally:
@@ -88,7 +89,7 @@ def connect_sync(
 ) -> Iterator[SyncPins]:
     """`connect`, without `async`."""
     runner = Runner(store, target, fallback, timeout, spool)
-    runner.open()
+    runner.open(even_in_an_outage=fallback is not None)
     try:
         yield SyncPins(runner)
     finally:

@@ -3,32 +3,36 @@
 import asyncio
 import copy
 import logging
-import threading
-import time
-from collections import OrderedDict
-from collections.abc import Callable, Coroutine
+import socket
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
 
-from migrator.core.errors import InputError, StoreError
+from migrator.core.errors import InputError, StoreAwayError, StoreError
 from migrator.core.instructions import Instructions
-from migrator.core.sessions import Pin
+from migrator.core.messages import Message
 from migrator.core.threads import Workers, promise, settle
-from migrator.hooks import ledger
-from migrator.hooks.ledger import EndedTurn, Pinned
+from migrator.hooks import transactions
+from migrator.hooks.batching import Batcher
+from migrator.hooks.delivery import deliver_spool
+from migrator.hooks.leases import OpenTurns
 from migrator.hooks.link import Link
+from migrator.hooks.memory import RememberedPins
 from migrator.hooks.spool import Spool
+from migrator.hooks.transactions import BegunTurn, EndedTurn, Pinned
 from migrator.store import Tx
-from migrator.store.turns import TurnRecord
+from migrator.store.turns import HookVersion, TurnRecord
+from migrator.store.upgrade import HOOK_VERSION
 
-A = TypeVar("A")
-T = TypeVar("T")
 Begun = tuple[TurnRecord, Instructions]
 log = logging.getLogger("migrator.hook")
 _UPKEEP_SECONDS = 0.5
-_REMEMBERED_PINS = 100_000
+_PROBE_SECONDS = 0.1
+_SPOOL_WRITERS = 4
+_SLOW_STORE_TICKS = 10
+"""While turns avoid the store, the spool is still tried once in so many ticks: the store may only be slow."""
 
 
 class Client:
@@ -39,142 +43,212 @@ class Client:
         self._spool = spool
         self._target = target
         self._fallback = fallback
-        self._lock = threading.Lock()
-        self._open: dict[str, tuple[TurnRecord, float]] = {}
-        """With when each lease is next to be written."""
-        self._last_pins: OrderedDict[str, Pin] = OrderedDict()
-        self._last_default: Pin | None = None
-        self._instructions: dict[str, Instructions] = {}
-        self._warned: set[str] = set()
+        self._beginnings = Batcher(link.write, transactions.begin)
+        self._look_ups = Batcher(link.read, transactions.look_up)
+        self._endings = Batcher(link.write, transactions.end)
+        self._open_turns = OpenTurns(link)
+        self._remembered = RememberedPins()
+        self._version: HookVersion | None = None
+        """None while the store has no table for it."""
+        self._begun_by_app_clock: set[str] = set()
+        self._said: set[str] = set()
+        self._ticks = 0
 
-    async def open(self) -> None:
-        await self._link.connect()
-        self._loop, self._files = asyncio.get_running_loop(), Workers("migrator-spool", 2)
-        with suppress(StoreError):
-            await self._tend()
-        self._upkeep = asyncio.create_task(self._keep_up())
+    # Opening and closing
 
-    async def close(self) -> None:
-        self._upkeep.cancel()
-        await asyncio.wait([self._upkeep])
-        with suppress(StoreError):
-            await self._deliver_spool()
+    async def open(self, timeout: float, *, even_in_an_outage: bool) -> None:
+        try:
+            await self._link.connect()
+        except StoreAwayError as error:
+            if not even_in_an_outage:
+                raise
+            log.error("%s Starting without it. If it is not down, its address is wrong.", error)
+            self._link.note_failure(error, unreachable=True)
+        self._files = Workers("migrator-spool", _SPOOL_WRITERS)
+        if self._link.takes_writes:
+            # An app that starts with a long spool does not wait for all of it.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(timeout):
+                    await self._guarded(self._look_at_store)
+                    await self._guarded(self._deliver_spool)
+        self._background = [
+            asyncio.create_task(self._repeat(job, pause))
+            for job, pause in (
+                (self._recover, _PROBE_SECONDS),
+                (self._look_at_store, _UPKEEP_SECONDS),
+                (self._renew_leases, _UPKEEP_SECONDS),
+                (self._deliver_spool_if_worth_trying, _UPKEEP_SECONDS),
+            )
+        ]
+
+    async def close(self, timeout: float) -> None:
+        """Delivers the spool if the store answers, since this process may be the last to have it."""
+        for task in self._background:
+            task.cancel()
+        await asyncio.wait(self._background)
+        with suppress(StoreError, TimeoutError):
+            async with asyncio.timeout(timeout):
+                await self._link.read_in_background(lambda tx: None)
+            await self._guarded(self._deliver_spool)
         await self._link.close()
         self._files.stop()
 
+    # A turn's beginning: by a write; failing that, by a read; failing that, from memory
+
     def begin(self, turn: TurnRecord) -> Future[Begun]:
-        async def unwritten() -> Begun:
-            return self._opened(turn, await self._without_writing(turn.session_id), written=False)
-
-        return self._write(partial(ledger.begin, turn=turn), partial(self._opened, turn), unwritten)
-
-    def end(self, ended: EndedTurn) -> Future[None]:
-        with self._lock:
-            self._open.pop(ended.turn.id, None)
-        spool = partial(self._off_the_loop, partial(self._spool.add, ended))
-        return self._write(partial(ledger.end, ended=ended), lambda _: None, spool)
-
-    def _write(
-        self, work: Callable[[Tx], A], then: Callable[[A], T], otherwise: Callable[[], Coroutine[Any, Any, T]]
-    ) -> Future[T]:
-        outcome: Future[T] = promise()
-
-        def written(attempt: Future[A]) -> None:
-            if isinstance(attempt.exception(), StoreError):
-                instead = asyncio.run_coroutine_threadsafe(otherwise(), self._loop)
-                instead.add_done_callback(lambda done: settle(outcome, done.result))
-            else:
-                settle(outcome, lambda: then(attempt.result()))
-
-        self._link.write(work).add_done_callback(written)
+        if not self._link.clock.is_set:
+            self._begun_by_app_clock.add(turn.id)
+        turn = replace(turn, started_at=self._link.clock.now(), hook=self._version)
+        outcome: Future[Begun] = promise()
+        self._beginnings.add(turn).add_done_callback(partial(self._after_writing, turn, outcome))
         return outcome
 
-    def _opened(self, turn: TurnRecord, pinned: Pinned | None, *, written: bool = True) -> Begun:
-        if pinned:
-            instructions, handover = pinned.instructions, pinned.pin.handover
-        elif self._fallback:
-            instructions, handover = copy.deepcopy(self._fallback), ""
+    def _after_writing(self, turn: TurnRecord, outcome: Future[Begun], written: Future[BegunTurn]) -> None:
+        if error := written.exception():
+            self._report(error)
+            # A locked or full store can still be read, and what it says outranks anything remembered.
+            self._look_ups.add(turn).add_done_callback(partial(self._after_reading, turn, outcome))
         else:
+            settle(outcome, lambda: self._serve(written.result(), is_stored=True))
+
+    def _after_reading(self, turn: TurnRecord, outcome: Future[Begun], read: Future[BegunTurn]) -> None:
+        def serve() -> Begun:
+            error = read.exception()
+            return self._serve(self._from_memory(turn, error) if error else read.result(), is_stored=False)
+
+        settle(outcome, serve)
+
+    def _from_memory(self, turn: TurnRecord, error: BaseException) -> BegunTurn:
+        self._report(error)
+        pinned = self._remembered.of(turn.session_id)
+        if pinned is None and self._fallback is None:
+            pinned = self._remembered.default
+            if pinned is None:
+                hint = "Give `connect` a fallback, to serve until it is back."
+                raise StoreError("The store cannot be read, and no pin is known.", hint=hint)
+        what = "the last pin seen" if pinned else "the fallback"
+        self._say_once(logging.WARNING, f"The store is unreachable: serving {what}.")
+        return transactions.served(turn, pinned)
+
+    def _serve(self, begun: BegunTurn, *, is_stored: bool) -> Begun:
+        turn = begun.turn
+        if pinned := begun.pinned:
+            self._remembered.remember(turn.session_id, pinned)
+        instructions = pinned.instructions if pinned else self._fallback
+        if instructions is None:
             raise InputError(
                 f"Target {self._target!r} has no default instructions for a new session.",
                 hint="Set them with `migrator adopt --instructions FILE`, or give `connect` a fallback.",
             )
-        for slot in instructions.slots - turn.context.keys() - self._warned:
-            self._warned.add(slot)
-            log.warning("The prompt has a slot {{%s}} that the turn's context does not fill.", slot)
-        turn = ledger.served(turn, pinned)
-        with self._lock:
-            self._open[turn.id] = turn, time.time() + turn.lease / 3 if pinned and written else 0
-            if pinned:
-                self._remember(turn.session_id, pinned)
-        return turn, instructions.served(turn.context, handover)
+        for slot in instructions.slots - turn.context.keys():
+            unfilled = f"The prompt has a slot {{{{{slot}}}}} that the turn's context does not fill."
+            self._say_once(logging.WARNING, unfilled)
+        self._open_turns.add(turn, is_stored=is_stored and pinned is not None)
+        # A copy, so that an app which edits its tools edits no other turn's.
+        return turn, copy.deepcopy(instructions).served(turn.context, pinned.pin.handover if pinned else "")
 
-    def _remember(self, session_id: str, pinned: Pinned) -> None:
-        if pinned.pin.digest not in self._instructions:
-            self._instructions[pinned.pin.digest] = copy.deepcopy(pinned.instructions)
-        self._last_pins[session_id] = pinned.pin
-        self._last_pins.move_to_end(session_id)
-        if len(self._last_pins) > _REMEMBERED_PINS:
-            self._last_pins.popitem(last=False)
+    # A turn's end: into the store or, whatever goes wrong, into the spool
 
-    async def _without_writing(self, session_id: str) -> Pinned | None:
-        """A locked or full store can still be read, and what it says outranks anything remembered."""
-        try:
-            return await self._link.read(lambda tx: ledger.look_up(tx, self._target, session_id))
-        except StoreError:
-            pin = self._last_pins.get(session_id) or (None if self._fallback else self._last_default)
-            if pin is None and self._fallback is None:
-                raise
-            log.warning(
-                "The store is unreachable: serving %s.", "the last pin seen" if pin else "the fallback"
-            )
-            return Pinned(pin, copy.deepcopy(self._instructions[pin.digest])) if pin else None
+    def end(self, turn: TurnRecord, messages: tuple[Message, ...]) -> Future[None]:
+        ended = self._ended(turn, messages)
+        outcome: Future[None] = promise()
+
+        def after_writing(written: Future[None]) -> None:
+            if error := written.exception():
+                self._report(error)
+                self._files.submit(lambda: settle(outcome, partial(self._add_to_spool, ended)))
+            else:
+                outcome.set_result(None)
+
+        self._endings.add(ended).add_done_callback(after_writing)
+        return outcome
+
+    def spool(self, turn: TurnRecord, messages: tuple[Message, ...]) -> None:
+        """Ends a turn without the hook's threads, for another connection to deliver."""
+        self._add_to_spool(self._ended(turn, messages))
+
+    def _ended(self, turn: TurnRecord, messages: tuple[Message, ...]) -> EndedTurn:
+        clock = self._link.clock
+        self._open_turns.remove(turn.id)
+        if turn.id in self._begun_by_app_clock:
+            self._begun_by_app_clock.discard(turn.id)
+            turn = replace(turn, started_at=clock.from_app_time(turn.started_at))
+        return EndedTurn(turn, clock.now(), messages, by_app_clock=not clock.is_set)
+
+    def _add_to_spool(self, ended: EndedTurn) -> None:
+        self._spool.add(ended, self._link.identity)
+
+    # In the background
 
     async def store_answers(self) -> bool:
         with suppress(StoreError):
-            await self._note_default()
+            await asyncio.wrap_future(self._link.read(lambda tx: None))
             return True
         return False
 
-    async def _keep_up(self) -> None:
+    async def _repeat(self, job: Callable[[], Awaitable[None]], pause: float) -> None:
         while True:
+            await asyncio.sleep(pause)
+            await self._guarded(job)
+
+    async def _guarded(self, job: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await job()
+        except Exception as error:  # noqa: BLE001 - the job is tried again
+            self._report(error)
+
+    async def _recover(self) -> None:
+        if self._link.takes_writes:
+            return
+        try:
+            await self._link.probe()
+        except StoreAwayError:
+            await asyncio.sleep(_PROBE_SECONDS)
+        except StoreError as error:  # waiting will not mend this one
+            self._say_once(logging.ERROR, f"{error} {error.hint}".strip())
             await asyncio.sleep(_UPKEEP_SECONDS)
+        else:
+            self._said.clear()
+            await self._open_turns.renew()
+
+    async def _look_at_store(self) -> None:
+        """Keeps the clock, the default and the store's features current, and may meet an outage before a turn does."""
+        if self._link.takes_writes:
             try:
-                await self._link.drop_if_replaced()
-                await self._tend()
-            except StoreError:
-                continue
-            except Exception:
-                log.exception("The hook's upkeep failed, and will be tried again.")
+                await self._link.read_in_background(self._look)
+            except StoreError as error:
+                self._link.note_failure(error)
 
-    async def _tend(self) -> None:
-        await self._note_default()
-        await self._renew_leases()
-        await self._deliver_spool()
-
-    async def _note_default(self) -> None:
-        pin = await self._link.read(lambda tx: tx.pins.default(self._target))
-        if pin and pin.digest not in self._instructions:
-            self._instructions[pin.digest] = await self._link.read(lambda tx: tx.instructions.get(pin.digest))
-        self._last_default = pin
+    def _look(self, tx: Tx) -> None:
+        pin = tx.pins.default(self._target)
+        known = self._remembered.default
+        if pin and not (known and known.pin == pin):
+            self._remembered.default = Pinned(pin, tx.instructions.get(pin.digest))
+        has_table = tx.sql.may("INSERT", "turn_hooks")
+        self._version = HookVersion(HOOK_VERSION, socket.gethostname()) if has_table else None
 
     async def _renew_leases(self) -> None:
-        now = time.time()
-        with self._lock:
-            self._open = {id_: held for id_, held in self._open.items() if held[0].lease_until(now) > now}
-            due = [turn for turn, at in self._open.values() if at <= now]
-        if due:
-            await asyncio.wrap_future(
-                self._link.write(lambda tx: [ledger.keep_open(tx, turn) for turn in due])
-            )
-            with self._lock:
-                self._open |= {turn.id: (turn, now + turn.lease / 3) for turn in due if turn.id in self._open}
+        if self._link.is_connected:
+            await self._open_turns.renew()
+
+    async def _deliver_spool_if_worth_trying(self) -> None:
+        self._ticks += 1
+        if self._link.takes_writes or (self._link.is_connected and self._ticks % _SLOW_STORE_TICKS == 0):
+            await self._deliver_spool()
 
     async def _deliver_spool(self) -> None:
-        batches = self._spool.batches()
-        while batch := await self._off_the_loop(lambda: next(batches, None)):
-            await asyncio.wrap_future(self._link.write(partial(ledger.deliver, batch=batch)))
-            await self._off_the_loop(partial(self._spool.remove, batch))
+        link = self._link
+        await deliver_spool(self._spool, link.identity, link.write_in_background, self._files)
 
-    async def _off_the_loop(self, work: Callable[[], T]) -> T:
-        return await asyncio.wrap_future(self._files.submit(work))
+    def _report(self, error: BaseException) -> None:
+        """Logs a fault that is not the store's. Its message may quote a conversation, so only its type is given."""
+        if not isinstance(error, StoreError):
+            kind = f"{type(error).__module__}.{type(error).__name__}"
+            self._say_once(
+                logging.ERROR, f"The hook met an unexpected {kind}. Turns go on, and none is lost."
+            )
+
+    def _say_once(self, level: int, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            log.log(level, "%s", text)

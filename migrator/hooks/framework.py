@@ -43,7 +43,7 @@ class Hook:
 
     def _connect(self) -> Runner:
         runner = self._new_runner()
-        runner.open()
+        runner.open(even_in_an_outage=True)  # the app's own instructions are its fallback
         return runner
 
     def _connected(self) -> Runner:

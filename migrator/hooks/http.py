@@ -4,7 +4,7 @@ import asyncio
 import base64
 import hmac
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 from fastapi import Depends, FastAPI, Request, Response
@@ -113,13 +113,13 @@ class _Handles:
         )
 
     def of(self, turn: TurnRecord) -> str:
-        return self._signed(base64.urlsafe_b64encode(to_json(asdict(turn)).encode()).decode()).decode()
+        return self._signed(base64.urlsafe_b64encode(to_json(turn.to_data()).encode()).decode()).decode()
 
     def read(self, handle: str) -> TurnRecord:
         body = handle.partition(".")[0]
         if not hmac.compare_digest(self._signed(body), handle.encode(errors="replace")):
             raise InputError("`turn` is not what beginning a turn gave.")
-        return TurnRecord(**json.loads(base64.urlsafe_b64decode(body)))
+        return TurnRecord.from_data(json.loads(base64.urlsafe_b64decode(body)))
 
 
 def create_app(runner: Runner, token: str, max_body: int) -> FastAPI:

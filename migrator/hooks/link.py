@@ -1,16 +1,20 @@
-"""The hook's connection to the store: short of patience, and quick to reconnect."""
+"""The hook's connection to the store. After a failure, turns stop waiting for it until a probe finds it back."""
 
 import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
+from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, TypeVar
 
-from migrator.core.errors import StoreError, StoreMissingError
+from migrator.core.errors import StoreAwayError, StoreError, StoreMissingError
 from migrator.core.threads import promise, settle
+from migrator.hooks.clock import StoreClock
 from migrator.store import Store, Tx, open_store
+from migrator.store.identity import StoreIdentity, address_of
 
 T = TypeVar("T")
 log = logging.getLogger("migrator.hook")
@@ -18,50 +22,80 @@ log = logging.getLogger("migrator.hook")
 _WRITE_SHARE = 0.7
 _READ_SHARE = 0.3
 _TICK_SHARE = 0.025
+_BACKGROUND_SECONDS = 30.0
+"""The time limit of work that no turn waits for."""
 
 
 class Link:
     def __init__(self, url: str, timeout: float) -> None:
+        self.clock = StoreClock()
+        self.identity = StoreIdentity(address_of(url))
+        self.takes_writes = True
+        self._takes_reads = True
         self._url = url
         self._timeout = timeout
         self._store: Store | None = None
         self._opening = asyncio.Lock()
-        self._failing = False
         self._lock = threading.Lock()
         self._under_way: dict[Future[Any], tuple[float, Future[Any]]] = {}
-        """Each attempt, with its deadline and the future that its caller holds."""
+        """Each of the turns' writes, with its deadline and the future that its caller holds."""
         self._watching = False
+
+    @property
+    def is_connected(self) -> bool:
+        return self._store is not None
 
     async def connect(self) -> Store:
         async with self._opening:
             self._loop = asyncio.get_running_loop()
             if self._store is None:
                 self._store = await open_store(self._url, timeout=self._timeout * _WRITE_SHARE, for_hook=True)
+                self.identity = self._store.identity
             return self._store
 
-    async def read(self, work: Callable[[Tx], T]) -> T:
-        try:
-            async with asyncio.timeout(self._timeout * _READ_SHARE):
-                return await (await self.connect()).read(work)
-        except TimeoutError:
-            raise StoreError("The store did not answer in time.") from None
+    async def close(self) -> None:
+        store = self._store
+        self._store = None
+        if store:
+            await store.close()
+
+    # For turns, from any thread
+
+    def read(self, work: Callable[[Tx], T]) -> Future[T]:
+        if not self._takes_reads:
+            return _failed()
+        return asyncio.run_coroutine_threadsafe(self._read_in_time(work), self._loop)
 
     def write(self, work: Callable[[Tx], T]) -> Future[T]:
-        """From any thread, and straight to the store's: a hop through the hook's loop would cost more than the commit."""
-        outcome: Future[T] = promise()
+        return self._write_in_time(work) if self.takes_writes else _failed()
+
+    async def _read_in_time(self, work: Callable[[Tx], T]) -> T:
+        try:
+            return await self.read_in_background(work, self._timeout * _READ_SHARE)
+        except StoreError:
+            self._takes_reads = False
+            raise
+
+    def _write_in_time(self, work: Callable[[Tx], T]) -> Future[T]:
+        """It goes straight to the store's thread: a hop through the hook's loop would cost more than the commit."""
         if (store := self._store) is None:
-            self._fail(outcome, StoreError("The store is not there."))
-            return outcome
-        # While the store is failing, users do not each wait the whole timeout to learn so again.
-        deadline = time.monotonic() + self._timeout * (_READ_SHARE if self._failing else _WRITE_SHARE)
-        attempt = store.submit(work)
+            self.note_failure(StoreError("The store is not there."))
+            return _failed()
+        outcome: Future[T] = promise()
+        attempt = store.submit(partial(self._setting_clock, work))
         with self._lock:
-            self._under_way[attempt] = deadline, outcome
-            watching, self._watching = self._watching, True
-        if not watching:
+            self._under_way[attempt] = time.monotonic() + self._timeout * _WRITE_SHARE, outcome
+            was_watching = self._watching
+            self._watching = True
+        if not was_watching:
             self._loop.call_soon_threadsafe(self._watch)
         attempt.add_done_callback(self._finish)
         return outcome
+
+    def _setting_clock(self, work: Callable[[Tx], T], tx: Tx) -> T:
+        result = work(tx)
+        self.clock.set(tx.now)
+        return result
 
     def _finish(self, attempt: Future[Any]) -> None:
         with self._lock:
@@ -69,47 +103,68 @@ class Link:
         if outcome is None:
             return
         if isinstance(error := attempt.exception(), StoreError):
-            self._fail(outcome, error)
-            return
-        if self._failing:
-            self._failing = False
-            log.warning("The store takes writes again.")
+            self.note_failure(error)
         settle(outcome, attempt.result)
 
     def _watch(self) -> None:
+        """Gives up on the writes that would miss their deadline before the next look."""
         tick = self._timeout * _TICK_SHARE
+        next_look = time.monotonic() + tick
         with self._lock:
-            late = [
-                attempt
-                for attempt, (deadline, _) in self._under_way.items()
-                if deadline < time.monotonic() + tick
-            ]
+            late = [attempt for attempt, (deadline, _) in self._under_way.items() if deadline < next_look]
             given_up = [(attempt, self._under_way.pop(attempt)[1]) for attempt in late]
+            self._watching = bool(self._under_way)
+            if self._watching:
+                self._loop.call_later(tick, self._watch)
         for attempt, outcome in given_up:
             attempt.cancel()  # the lock may come free after the caller has acted on the failure
-            self._fail(outcome, StoreError("The store did not take a write in time."))
-        self._loop.call_later(tick, self._watch_again)
+            error = StoreAwayError("The store did not take a write in time.")
+            self.note_failure(error)
+            outcome.set_exception(error)
 
-    def _watch_again(self) -> None:
-        with self._lock:
-            watching = self._watching = bool(self._under_way)
-        if watching:
-            self._watch()
-
-    def _fail(self, outcome: Future[Any], error: StoreError) -> None:
-        if not self._failing:
+    def note_failure(self, error: StoreError, *, unreachable: bool = False) -> None:
+        if self.takes_writes:
             log.warning("%s Turns go on, and are spooled until it is back.", error)
-        self._failing = True
-        outcome.set_exception(error)
+        self.takes_writes = False
+        if unreachable:
+            self._takes_reads = False
 
-    async def drop_if_replaced(self) -> None:
-        """Lets go of a file that is no longer at the store's address, so that the next call opens the one that is."""
-        try:
-            await self.read(lambda tx: None)
-        except StoreMissingError:
-            await self.close()
+    # In the background, on the hook's loop
 
-    async def close(self) -> None:
-        store, self._store = self._store, None
-        if store:
-            await store.close()
+    async def probe(self) -> None:
+        """Lets turns use the store again if it is quick enough for them. Raises StoreError if it is not."""
+        async with _limit(_BACKGROUND_SECONDS):
+            await self.connect()
+        await self._read_in_time(lambda tx: None)
+        self._takes_reads = True
+        await asyncio.wrap_future(self._write_in_time(lambda tx: None))
+        self.takes_writes = True
+        log.warning("The store takes writes again.")
+
+    async def read_in_background(self, work: Callable[[Tx], T], seconds: float = _BACKGROUND_SECONDS) -> T:
+        async with _limit(seconds):
+            store = await self.connect()
+            try:
+                return await store.read(partial(self._setting_clock, work))
+            except StoreMissingError:  # the next call opens whichever file is now at the address
+                await self.close()
+                raise
+
+    async def write_in_background(self, work: Callable[[Tx], T]) -> T:
+        async with _limit(_BACKGROUND_SECONDS):
+            return await asyncio.wrap_future((await self.connect()).submit(work))
+
+
+@asynccontextmanager
+async def _limit(seconds: float) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise StoreAwayError("The store did not answer in time.") from None
+
+
+def _failed() -> Future[Any]:
+    outcome = promise()
+    outcome.set_exception(StoreAwayError("The store is unreachable."))
+    return outcome

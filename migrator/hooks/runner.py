@@ -6,7 +6,6 @@ One client then serves async and plain apps alike, and leases are renewed even w
 import asyncio
 import os
 import threading
-import time
 from collections.abc import Coroutine
 from concurrent.futures import Future, wait
 from pathlib import Path
@@ -17,7 +16,6 @@ from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.hooks.client import Client
-from migrator.hooks.ledger import EndedTurn
 from migrator.hooks.link import Link
 from migrator.hooks.spool import Spool
 from migrator.store import absolute_url
@@ -38,19 +36,22 @@ class Runner:
         url = absolute_url(store or os.environ.get("MIGRATOR_STORE") or DEFAULT_STORE, Path.cwd())
         fallback = Instructions(fallback) if isinstance(fallback, str) else fallback
         self.target = target
-        self._spool = Spool(url, Path(spool) if spool else None)
-        self._client = Client(Link(url, timeout), self._spool, target, fallback)
+        self._timeout = timeout
+        self._client = Client(
+            Link(url, timeout), Spool(url, Path(spool) if spool else None), target, fallback
+        )
         self._pid = os.getpid()
         self._lock = threading.RLock()
         self._closed = False
         self._under_way: set[Future[Any]] = set()
 
-    def open(self) -> None:
+    def open(self, *, even_in_an_outage: bool = False) -> None:
+        """Connects. A wrong password, database or host name raises StoreError in any case."""
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="migrator-hook", daemon=True)
         self._thread.start()
         try:
-            self._submit(self._client.open()).result()
+            self._submit(self._client.open(self._timeout, even_in_an_outage=even_in_an_outage)).result()
         except BaseException:
             self._stop()
             raise
@@ -64,7 +65,7 @@ class Runner:
             self._closed = True
         wait(self._under_way.copy())
         try:
-            self._submit(self._client.close()).result()
+            self._submit(self._client.close(self._timeout)).result()
         finally:
             self._stop()
 
@@ -86,11 +87,13 @@ class Runner:
             return self._tracked(self._client.begin(turn))
 
     def end(self, turn: TurnRecord, messages: tuple[Message, ...]) -> Future[None]:
-        ended = EndedTurn(turn, time.time(), messages)
-        with self._lock:
-            if not self._closed:
-                return self._tracked(self._client.end(ended))
-        self._spool.add(ended)  # the turn outlived the connection; the next one delivers it
+        if not self.forked:
+            with self._lock:
+                if not self._closed:
+                    return self._tracked(self._client.end(turn, messages))
+        # It has outlived its connection. A child that only inherited it leaves it to the parent.
+        if messages or not self.forked:
+            self._client.spool(turn, messages)
         done: Future[None] = Future()
         done.set_result(None)
         return done

@@ -3,28 +3,47 @@
 import json
 import logging
 import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict
-from itertools import islice
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from migrator.core.messages import Message
 from migrator.core.text import public_url
 from migrator.core.values import sha256, to_json
-from migrator.hooks.ledger import EndedTurn
+from migrator.hooks.transactions import EndedTurn
 from migrator.store import sqlite_path
-from migrator.store.turns import TurnRecord
+from migrator.store.identity import StoreIdentity
+from migrator.store.turns import HookVersion, TurnRecord
 
 log = logging.getLogger("migrator.hook")
 
-_BATCH = 100
+_FORMAT = 1
+"""A new key needs no new format, since readers ignore the keys that they do not know."""
+_POSTPONE_SECONDS = 60.0
+
+
+@dataclass(frozen=True, slots=True)
+class SpooledTurn:
+    ended: EndedTurn
+    store: StoreIdentity | None = None
+    """None for a turn of the first released hook, which does not say."""
+    path: Path | None = None
+    """None if no disk could take it."""
+    size: int = 0
+
+    @property
+    def key(self) -> Path | str:
+        return self.path or self.ended.turn.id
 
 
 class Spool:
     def __init__(self, url: str, folder: Path | None) -> None:
         self._beside_store: Path | None = None
-        self._unwritten: dict[str, EndedTurn] = {}
+        self._unwritten: dict[str, SpooledTurn] = {}
+        self._not_before: dict[Path | str, float] = {}
+        self._other_stores: set[str] = set()
         if folder:
             self._folders = [folder.absolute()]
             return
@@ -35,31 +54,68 @@ class Spool:
             self._beside_store = path.with_name(f"{path.name}.spool")
             self._folders.insert(0, self._beside_store)
 
-    def add(self, ended: EndedTurn) -> None:
+    def add(self, ended: EndedTurn, store: StoreIdentity) -> None:
         for folder in self._folders:
             with suppress(OSError):
                 # A store's folder that has gone must not be made again in its place.
                 folder.mkdir(mode=0o700, exist_ok=True, parents=folder != self._beside_store)
-                _write_durably(folder / _name(ended), _encode(ended))
+                _write_durably(
+                    folder / f"{ended.ended_at:018.6f}-{ended.turn.id}.json", _encode(ended, store)
+                )
                 return
         log.error("Turn %s could not be spooled to disk. It is kept in memory only.", ended.turn.id)
-        self._unwritten[ended.turn.id] = ended
+        self._unwritten[ended.turn.id] = SpooledTurn(ended)
 
-    def __iter__(self) -> Iterator[EndedTurn]:
-        yield from list(self._unwritten.values())
-        for path in self._files():
+    def __iter__(self) -> Iterator[SpooledTurn]:
+        """Yields the turns that are waiting, for whichever store, oldest first."""
+        yield from [spooled for spooled in list(self._unwritten.values()) if self._is_due(spooled.key)]
+        for path in filter(self._is_due, self._files()):
             try:
-                yield _decode(path.read_text("ascii"))
+                spooled = _decode(path)
             except OSError:
                 continue  # another process has just delivered it
-            except (ValueError, LookupError, TypeError):
+            except (ValueError, LookupError, TypeError, AttributeError):
                 log.error("The spooled turn in %s cannot be read, and is set aside.", path)
                 with suppress(OSError):
                     path.rename(path.with_suffix(".unreadable"))
+                continue
+            if spooled:
+                yield spooled
+            else:
+                self._pass_over(path)
 
-    def batches(self) -> Iterator[list[EndedTurn]]:
-        spooled = iter(self)
-        return iter(lambda: list(islice(spooled, _BATCH)), [])
+    def turns_for(self, store: StoreIdentity | None) -> Iterator[SpooledTurn]:
+        for spooled in self:
+            if store is None or spooled.store is None or spooled.store.is_same_store(store):
+                yield spooled
+                continue
+            self._pass_over(spooled.key)
+            if spooled.store.address not in self._other_stores:
+                self._other_stores.add(spooled.store.address)
+                log.warning(
+                    "Turns such as %s are for another store, at %s, and are left there. If this store has taken"
+                    " its place, see `migrator store deliver --help`.",
+                    *(spooled.path, spooled.store.address),
+                )
+
+    def postpone(self, spooled: SpooledTurn, error: Exception) -> None:
+        """Keeps a turn that the store turned down, to try again later. The error may quote it, so is not logged."""
+        log.error("The store did not take the spooled turn %s (%s).", spooled.key, type(error).__name__)
+        self._pass_over(spooled.key)
+
+    def remove(self, delivered: Iterable[SpooledTurn]) -> None:
+        for spooled in delivered:
+            self._unwritten.pop(spooled.ended.turn.id, None)
+            self._not_before.pop(spooled.key, None)
+            if spooled.path:
+                with suppress(OSError):
+                    spooled.path.unlink()
+
+    def _pass_over(self, key: Path | str) -> None:
+        self._not_before[key] = time.monotonic() + _POSTPONE_SECONDS
+
+    def _is_due(self, key: Path | str) -> bool:
+        return self._not_before.get(key, 0) <= time.monotonic()
 
     def _files(self) -> list[Path]:
         files: list[Path] = []
@@ -68,30 +124,36 @@ class Spool:
                 files += folder.glob("*.json")
         return sorted(files, key=lambda path: path.name)
 
-    def remove(self, delivered: Iterable[EndedTurn]) -> None:
-        for ended in delivered:
-            self._unwritten.pop(ended.turn.id, None)
-            for folder in self._folders:
-                with suppress(OSError):
-                    (folder / _name(ended)).unlink()
 
-
-def _name(ended: EndedTurn) -> str:
-    return f"{ended.ended_at:018.6f}-{ended.turn.id}.json"
-
-
-def _encode(ended: EndedTurn) -> str:
-    messages = [message.raw for message in ended.messages]
+def _encode(ended: EndedTurn, store: StoreIdentity) -> str:
+    hook = ended.turn.hook
     return to_json(
-        {"format": 1, "turn": asdict(ended.turn), "ended_at": ended.ended_at, "messages": messages}
+        {
+            "format": _FORMAT,
+            "store": asdict(store),
+            "hook": hook and asdict(hook),
+            "turn": ended.turn.to_data(),
+            "ended_at": ended.ended_at,
+            "by_app_clock": ended.by_app_clock,
+            "messages": [message.raw for message in ended.messages],
+        }
     )
 
 
-def _decode(text: str) -> EndedTurn:
+def _decode(path: Path) -> SpooledTurn | None:
+    """Returns None for a later format, which is left for the hook that wrote it."""
+    text = path.read_text("ascii")
     data = json.loads(text)
-    return EndedTurn(
-        TurnRecord(**data["turn"]), data["ended_at"], tuple(map(Message.parse, data["messages"]))
-    )
+    if data["format"] > _FORMAT:
+        return None
+    turn = TurnRecord.from_data(data["turn"])
+    if hook := data.get("hook"):
+        turn = replace(turn, hook=HookVersion(hook["version"], hook["host"]))
+    messages = tuple(map(Message.parse, data["messages"]))
+    ended = EndedTurn(turn, data["ended_at"], messages, data.get("by_app_clock", False))
+    store = data.get("store")
+    identity = StoreIdentity(store["address"], store["id"], store["place"]) if store else None
+    return SpooledTurn(ended, identity, path, len(text))
 
 
 def _write_durably(path: Path, text: str) -> None:

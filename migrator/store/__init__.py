@@ -5,9 +5,9 @@ from pathlib import Path
 from migrator.core.errors import InputError
 from migrator.core.extras import needs_extra
 from migrator.store.sqlite import SqliteStore, sqlite_path
-from migrator.store.transaction import Store, Tx
+from migrator.store.transaction import Hooks, Store, Tx
 
-__all__ = ["Store", "Tx", "absolute_url", "is_postgres", "open_store", "sqlite_path"]
+__all__ = ["Hooks", "Store", "Tx", "absolute_url", "is_postgres", "open_store", "sqlite_path"]
 
 
 def absolute_url(url: str, folder: Path) -> str:
@@ -26,7 +26,7 @@ async def open_store(
     """`timeout` is how many seconds a write waits for another writer."""
     if is_postgres(url):
         with needs_extra("postgres", "A PostgreSQL store"):
-            from migrator.store.postgres import PostgresStore
+            from migrator.store.postgres.store import PostgresStore
         return await PostgresStore.open(
             url, create=create, read_only=read_only, timeout=timeout, for_hook=for_hook
         )

@@ -20,7 +20,7 @@ _BUSY = """SELECT 'A turn is open' FROM turns WHERE ended_at IS NULL AND lease_u
 def carry(tx: Tx, path: Path, actor: Actor) -> dict[str, int]:
     if tx.sql.rows("SELECT 1 FROM instructions UNION ALL SELECT 1 FROM transcripts LIMIT 1"):
         raise InputError("The PostgreSQL store is not empty.", hint="Copy into a new database.")
-    for table in ("events", "audit_head", "outlets"):  # an empty store may have logged a grant
+    for table in ("events", "audit_head", "outlets", "store_id"):  # even an empty store has rows in these
         tx.sql.run(f"DELETE FROM {table}")
     with explained(path), closing(sqlite3.connect(path, timeout=5, isolation_level=None)) as source:
         source.execute("BEGIN IMMEDIATE")
@@ -29,7 +29,8 @@ def carry(tx: Tx, path: Path, actor: Actor) -> dict[str, int]:
             raise ConflictError(f"{busy[0]}, so the store is still in use.", hint=hint)
         for table in TABLES:
             rows = source.execute(f"SELECT * FROM {table}")
-            tx.sql.run_many(f"INSERT INTO {table} VALUES ({marks(len(rows.description))})", rows)
+            names = [column[0] for column in rows.description]
+            tx.sql.run_many(f"INSERT INTO {table} ({', '.join(names)}) VALUES ({marks(len(names))})", rows)
     tx.sql.analyse()
     counts = {table: tx.sql.rows(f"SELECT count(*) FROM {table}")[0][0] for table in TABLES}
     tx.events.add(tx.now, "copied", actor, "from SQLite", None)

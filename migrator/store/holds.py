@@ -34,7 +34,8 @@ class Holds(Tables):
     ) -> None:
         number = self._value("SELECT coalesce(max(id), 0) + 1 FROM holds")
         self.sql.run(
-            "INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL)",
+            """INSERT INTO holds (id, run_id, step, kind, detail, session_id, opened_at, lifts_at)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
             *(number, run.id, run.step, kind, detail, session_id, now, lifts_at),
         )
         self._events.add(now, "held", DRIVER, f"hold {number} ({kind}): {detail}", run.id, session_id)

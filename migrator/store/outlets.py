@@ -13,7 +13,8 @@ class Outlets(Tables):
 
     def register(self, name: str, stream: Stream) -> None:
         """A new one starts at the end, and is not sent the past."""
-        self.sql.run("INSERT INTO outlets VALUES (?, ?, 0) ON CONFLICT DO NOTHING", name, self.end_of(stream))
+        statement = "INSERT INTO outlets (name, seq, busy_until) VALUES (?, ?, 0) ON CONFLICT DO NOTHING"
+        self.sql.run(statement, name, self.end_of(stream))
 
     def position(self, now: float, name: str) -> int | None:
         """None if another process is sending to it, or it has just failed."""

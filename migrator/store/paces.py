@@ -19,7 +19,8 @@ class StoredPace:
             before, now = Pace(*rows[0]) if rows else Pace(), tx.now
             if (after := how(before, now)) != before:
                 tx.sql.run("DELETE FROM paces WHERE model = ?", self.model)
-                tx.sql.run("INSERT INTO paces VALUES (?, ?, ?, ?, ?)", self.model, *values_of(after))
+                statement = f"INSERT INTO paces (model, {columns(Pace)}) VALUES (?, ?, ?, ?, ?)"
+                tx.sql.run(statement, self.model, *values_of(after))
             return before, now
 
         return await (await self.store()).write(changed)

@@ -14,9 +14,8 @@ _PIN = "digest, run_id, epoch, handover"
 class StoredInstructions(Tables):
     def add(self, instructions: Instructions) -> str:
         body = to_json(instructions.to_data())
-        self.sql.run(
-            "INSERT INTO instructions VALUES (?, ?) ON CONFLICT DO NOTHING", instructions.digest, body
-        )
+        statement = "INSERT INTO instructions (digest, body) VALUES (?, ?) ON CONFLICT DO NOTHING"
+        self.sql.run(statement, instructions.digest, body)
         return instructions.digest
 
     def digests(self) -> list[str]:
@@ -41,10 +40,14 @@ class Pins(Tables):
         return {row[0]: Pin(*row[1:]) for row in self.sql.rows(query, target, *session_ids)}
 
     def add(self, now: float, target: str, session_ids: Iterable[str], pin: Pin) -> None:
-        """Sessions that have a pin keep it."""
+        """Pins each of the sessions that has no pin yet."""
+        self.add_each(now, target, ((session_id, pin) for session_id in session_ids))
+
+    def add_each(self, now: float, target: str, pins: Iterable[tuple[str, Pin]]) -> None:
         self.sql.run_many(
-            "INSERT INTO pins VALUES (?, ?, ?, ?, 1, ?, ?) ON CONFLICT DO NOTHING",
-            ((target, session_id, pin.digest, pin.run_id, pin.handover, now) for session_id in session_ids),
+            """INSERT INTO pins (target, session_id, digest, run_id, epoch, handover, pinned_at)
+            VALUES (?, ?, ?, ?, 1, ?, ?) ON CONFLICT DO NOTHING""",
+            ((target, session_id, pin.digest, pin.run_id, pin.handover, now) for session_id, pin in pins),
         )
 
     def change(self, target: str, session_id: str, digest: str, run_id: str | None, handover: str) -> None:
@@ -65,7 +68,7 @@ class Pins(Tables):
 
     def set_default(self, target: str, digest: str, run_id: str | None) -> None:
         self.sql.run(
-            "INSERT INTO defaults VALUES (?, ?, ?, 1) ON CONFLICT (target)"
+            "INSERT INTO defaults (target, digest, run_id, epoch) VALUES (?, ?, ?, 1) ON CONFLICT (target)"
             " DO UPDATE SET digest = excluded.digest, run_id = excluded.run_id, epoch = defaults.epoch + 1",
             *(target, digest, run_id),
         )

@@ -53,7 +53,8 @@ class Reversals(Tables):
         only, value = _only(session_id)
         born = f"target = ? AND run_id = ?{only}"
         self.sql.run(
-            f"INSERT INTO reverted_births SELECT run_id, session_id FROM pins WHERE {born} ON CONFLICT DO NOTHING",
+            f"""INSERT INTO reverted_births (run_id, session_id)
+            SELECT run_id, session_id FROM pins WHERE {born} ON CONFLICT DO NOTHING""",
             *(run.target, run.id, *value),
         )
         return self.sql.run(
@@ -66,7 +67,8 @@ class Reversals(Tables):
 
     def save_aftermath(self, run_id: str, aftermath: Aftermath) -> None:
         self.sql.run(
-            "INSERT INTO aftermaths VALUES (?, ?, ?) ON CONFLICT (run_id, session_id) DO UPDATE SET body = excluded.body",
+            """INSERT INTO aftermaths (run_id, session_id, body) VALUES (?, ?, ?)
+            ON CONFLICT (run_id, session_id) DO UPDATE SET body = excluded.body""",
             *(run_id, aftermath.session_id, aftermath.model_dump_json()),
         )
 

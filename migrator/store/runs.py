@@ -53,7 +53,11 @@ class Runs(Tables):
             "INSERT INTO runs (id, number, target, status, started_by, started_at) VALUES (?, ?, ?, ?, ?, ?)",
             *(run_id, number, migration.runbook.target, RunStatus.RUNNING, started_by, now),
         )
-        self.sql.run("INSERT INTO migrations VALUES (?, ?)", run_id, migration.model_dump_json(by_alias=True))
+        self.sql.run(
+            "INSERT INTO migrations (run_id, body) VALUES (?, ?)",
+            run_id,
+            migration.model_dump_json(by_alias=True),
+        )
         return self.get(run_id)
 
     def get(self, run_id: str) -> Run:
@@ -74,11 +78,12 @@ class Runs(Tables):
         status = self._value("SELECT status FROM runs WHERE id = ?", run_id)
         return run_id is None or status not in (None, RunStatus.ROLLED_BACK, RunStatus.ROLLBACK_INCOMPLETE)
 
-    def default_before(self, run_id: str | None, at: float) -> Pin | None:
-        """The default that the run replaced, if it did so after `at`."""
-        query = "SELECT prior_default_digest, prior_default_run_id FROM runs WHERE id = ? AND switched_at > ?"
-        row = self._row(query, run_id, at)
-        return Pin(*row) if row else None
+    def replaced_default(self, run_id: str | None) -> tuple[Pin | None, float]:
+        """Returns the default that the run replaced, and when it did. With no such run, that is None and 0."""
+        query = """SELECT prior_default_digest, prior_default_run_id, switched_at FROM runs
+            WHERE id = ? AND switched_at IS NOT NULL"""
+        row = self._row(query, run_id) if run_id else None
+        return (Pin(row[0], row[1]), row[2]) if row else (None, 0)
 
     def overdue_rollbacks(self, now: float) -> list[str]:
         return self._column("SELECT id FROM runs WHERE rollback_due <= ? ORDER BY number DESC", now)
@@ -130,7 +135,8 @@ class Leases(Tables):
 
     def put(self, run_id: str, lease: Lease) -> None:
         self.sql.run("DELETE FROM leases WHERE run_id = ?", run_id)
-        self.sql.run("INSERT INTO leases VALUES (?, ?, ?, ?, ?, ?)", run_id, *values_of(lease))
+        statement = f"INSERT INTO leases (run_id, {columns(Lease)}) VALUES (?, ?, ?, ?, ?, ?)"
+        self.sql.run(statement, run_id, *values_of(lease))
 
     def release(self, run_id: str, driver: str) -> None:
         self.sql.run("DELETE FROM leases WHERE run_id = ? AND driver = ?", run_id, driver)

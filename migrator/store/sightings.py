@@ -43,7 +43,7 @@ class Sightings(Tables):
     def set_baselines(self, target: str, asks: Iterable[tuple[str, int]], read_at: float) -> None:
         """A turn that had not ended by `read_at` may be missing from `asks`, so it is not set against them."""
         self.sql.run_many(
-            """INSERT INTO baselines SELECT ?, ?, ? - count(*) FROM turns
+            """INSERT INTO baselines (target, session_id, unhooked) SELECT ?, ?, ? - count(*) FROM turns
             WHERE target = ? AND session_id = ? AND resumed = 0 AND coalesce(ended_at, lease_until) < ?
             ON CONFLICT (target, session_id) DO UPDATE SET unhooked = excluded.unhooked""",
             ((target, id_, count, target, id_, read_at) for id_, count in asks),

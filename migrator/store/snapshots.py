@@ -33,7 +33,7 @@ class Snapshots(Tables):
         )
         summary = content.summary.model_dump_json() if content.summary else None
         self.sql.run(
-            "INSERT INTO snapshot_contents VALUES (?, ?, ?, ?)",
+            "INSERT INTO snapshot_contents (snapshot_id, summary, raw_output, exact) VALUES (?, ?, ?, ?)",
             snapshot.id,
             summary,
             content.raw_output,

@@ -21,7 +21,8 @@ class Spending(Tables):
         )
 
     def add_reply(self, now: float, run_id: str, session_id: str, key: str, reply: JsonObject) -> None:
-        statement = "INSERT INTO model_replies VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        statement = """INSERT INTO model_replies (run_id, session_id, call_key, at, body)
+            VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"""
         self.sql.run(statement, run_id, session_id, key, now, to_json(reply))
 
     def reply(self, run_id: str, session_id: str, key: str) -> JsonObject | None:
@@ -33,7 +34,8 @@ class Spending(Tables):
         return {key: json.loads(body) for key, body in self.sql.rows(query, run_id, session_id)}
 
     def add_operation(self, run_id: str, session_id: str, operation: Operation) -> None:
-        statement = "INSERT INTO operations SELECT coalesce(max(seq), 0) + 1, ?, ?, ? FROM operations"
+        statement = """INSERT INTO operations (seq, run_id, session_id, body)
+            SELECT coalesce(max(seq), 0) + 1, ?, ?, ? FROM operations"""
         self.sql.run(statement, run_id, session_id, to_json(asdict(operation)))
 
     def operations(self, run_id: str | None, after: int, limit: int) -> list[tuple[int, Operation]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import fields
 from functools import cache
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 Row = tuple[Any, ...]
 
@@ -14,11 +14,18 @@ class Sql(Protocol):
     def run(self, statement: str, *values: object) -> int:
         """Returns the number of rows changed."""
 
-    def run_many(self, statement: str, rows: Iterable[Row]) -> None: ...
+    def run_many(self, statement: str, rows: Iterable[Row]) -> int:
+        """Runs the statement for each row, in one round trip. Returns the number of rows changed."""
 
     def rows(self, statement: str, *values: object) -> list[Row]: ...
 
     def has_table(self, name: str) -> bool: ...
+
+    def may(self, privilege: Literal["SELECT", "INSERT"], table: str) -> bool:
+        """Whether the table exists and this role has the privilege. A hook may be newer than its store."""
+
+    def now(self) -> float:
+        """Returns the time by the store's clock."""
 
     def analyse(self) -> None:
         """Tells the query planner that many rows have been added."""

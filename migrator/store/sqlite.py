@@ -11,12 +11,14 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 from migrator.core.errors import StoreError, StoreMissingError
 from migrator.store import upgrade
 from migrator.store.connection import Connection, connected, explained
-from migrator.store.transaction import Store, Tx
+from migrator.store.identity import StoreIdentity, stored_id
+from migrator.store.transaction import Hooks, Store, Tx
 from migrator.store.writing import WriteQueue
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_OLDEST_SQLITE = (3, 34)
 _CHECKPOINT_TRIES = 200
 _SCHEME = "sqlite:///"
 
@@ -30,12 +32,17 @@ class SqliteStore(Store):
         super().__init__(read_only=read_only)
         self._path = path
         self._inode = 0
-        self._reader = Connection(path, timeout)
-        self._writer = Connection(path, timeout)
+        self._reader = Connection(path, timeout, "query_only = ON")
+        self._writer = Connection(path, timeout, "synchronous = FULL", "foreign_keys = ON")
         self._writes = WriteQueue(self._writing, sqlite3.Error)
 
     @classmethod
     async def open(cls, path: Path, *, create: bool, read_only: bool, timeout: float, for_hook: bool) -> Self:
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise StoreError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and the store needs 3.34 or later.",
+                hint="Use a newer Python build, or PostgreSQL.",
+            )
         if create:
             _create(path)
         store = cls(path, read_only=read_only, timeout=timeout)
@@ -44,7 +51,6 @@ class SqliteStore(Store):
                 await connected(store._reader)
                 await connected(store._writer)
             await store._writer.call(lambda: store._prepare(create, for_hook))
-            await store._reader.call(lambda: store._reader.patiently("PRAGMA query_only = ON"))
         except BaseException as error:
             await store.close()
             if isinstance(error, StoreError):
@@ -61,12 +67,12 @@ class SqliteStore(Store):
             raise StoreError(f"{self._path} is another program's database.", hint="Choose another `store`.")
         if not tables and not create:
             raise _missing(self._path)
-        writer.patiently("PRAGMA synchronous = FULL")
-        writer.patiently("PRAGMA foreign_keys = ON")
         if upgrade.is_due(version, for_hook=for_hook):
             writer.patiently("PRAGMA journal_mode = WAL")
             with writer.transaction(write=True):
                 upgrade.upgrade(writer)
+        with writer.transaction(write=False):
+            self.identity = StoreIdentity(f"{_SCHEME}{self._path}", stored_id(writer), f"inode {self._inode}")
 
     async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         def transact() -> T:
@@ -76,7 +82,7 @@ class SqliteStore(Store):
 
         return await self._reader.call(transact)
 
-    def submit(self, work: Callable[[Tx], T]) -> Future[T]:
+    def submit(self, work: Callable[[Tx], T], hooks: Hooks = Hooks.SHUT_OUT) -> Future[T]:
         done = self._writes.add(work)
         self._writer.soon(self._writes.commit)
         return done

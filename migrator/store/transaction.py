@@ -4,10 +4,10 @@ It cannot await, so neither a busy event loop nor a cancelled task can leave the
 """
 
 import asyncio
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
+from enum import Enum, auto
 from typing import Concatenate, ParamSpec, TypeVar
 
 from migrator.core.errors import InputError
@@ -15,6 +15,7 @@ from migrator.store.causes import CauseTable
 from migrator.store.checks import Checks
 from migrator.store.events import Events
 from migrator.store.holds import Holds
+from migrator.store.identity import StoreIdentity
 from migrator.store.moves import Moves
 from migrator.store.outlets import Outlets
 from migrator.store.pins import Pins, StoredInstructions
@@ -62,7 +63,8 @@ class Tx:
 
     @property
     def now(self) -> float:
-        return time.time()
+        """The time by the store's clock, which all machines share."""
+        return self.sql.now()
 
 
 def rehearsed(work: Callable[[Tx], T]) -> Callable[[Tx], T]:
@@ -77,7 +79,19 @@ def rehearsed(work: Callable[[Tx], T]) -> Callable[[Tx], T]:
     return undone
 
 
+class Hooks(Enum):
+    """Whether a write keeps the hooks' writes out. On SQLite every write does."""
+
+    SHUT_OUT = auto()
+    SHUT_OUT_OR_FAIL_SOON = auto()
+    """It raises StoreLockedError after a second, where others wait for the store's timeout."""
+    LET_IN = auto()
+    """It takes only a lock that an app's role cannot, so no app can block it."""
+
+
 class Store(ABC):
+    identity: StoreIdentity
+
     def __init__(self, *, read_only: bool) -> None:
         self._read_only = read_only
 
@@ -86,14 +100,17 @@ class Store(ABC):
         """Sees one committed state throughout, and never waits for a writer."""
 
     @abstractmethod
-    def submit(self, work: Callable[[Tx], T]) -> Future[T]:
+    def submit(self, work: Callable[[Tx], T], hooks: Hooks = Hooks.SHUT_OUT) -> Future[T]:
         """`write`, from any thread."""
 
     async def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Returns once the work is durable. If it raises, all of it happened or none."""
+        return await self.write_with(Hooks.SHUT_OUT, lambda tx: work(tx, *args, **kwargs))
+
+    async def write_with(self, hooks: Hooks, work: Callable[[Tx], T]) -> T:
         if self._read_only:
             raise InputError("This is a read-only view, so it changes nothing.")
-        return await asyncio.wrap_future(self.submit(lambda tx: work(tx, *args, **kwargs)))
+        return await asyncio.wrap_future(self.submit(work, hooks))
 
     @abstractmethod
     async def scrub(self) -> bool:

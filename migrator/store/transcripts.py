@@ -1,8 +1,9 @@
 """The transcripts of the built-in source. They only ever grow."""
 
 import json
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from migrator.core.history import History
 from migrator.core.messages import Message
@@ -10,14 +11,43 @@ from migrator.core.sessions import Listing, Serving, Transcript
 from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import Row, Tables, marks
 
+# The hook's database role cannot read earlier chunks, so what the session waits on is kept as a count.
+_COUNT_CHUNK = """INSERT INTO transcripts AS t (target, session_id, revision, turns, waiting, active_at)
+    VALUES (?, ?, 1, ?, ?, ?) ON CONFLICT (target, session_id) DO UPDATE
+    SET revision = t.revision + 1, turns = t.turns + excluded.turns,
+        active_at = CASE WHEN t.active_at < excluded.active_at THEN excluded.active_at ELSE t.active_at END,
+        waiting = CASE WHEN ? = 1 AND excluded.turns > 0 AND t.active_at > excluded.active_at THEN t.waiting
+                       WHEN excluded.turns > 0 OR t.waiting < ? THEN excluded.waiting
+                       ELSE t.waiting - ? + excluded.waiting END"""
+_ADD_CHUNK = """INSERT INTO chunks (target, session_id, revision, at, turn_id, record, messages)
+    SELECT target, session_id, revision - ?, coalesce(?, active_at), ?, ?, ?
+    FROM transcripts WHERE target = ? AND session_id = ?"""
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """Messages that are added to a transcript together."""
+
+    at: float
+    target: str
+    session_id: str
+    messages: Sequence[Message]
+    turn_id: str | None = None
+    record: JsonObject | None = None
+
+    @property
+    def session(self) -> tuple[str, str]:
+        return self.target, self.session_id
+
 
 class Transcripts(Tables):
-    def touch(self, at: float, target: str, session_id: str) -> None:
-        """Makes the session known, and notes that it was active."""
-        self.sql.run(
-            "INSERT INTO transcripts VALUES (?, ?, 0, 0, 0, ?) ON CONFLICT (target, session_id)"
-            " DO UPDATE SET active_at = excluded.active_at WHERE transcripts.active_at < excluded.active_at",
-            *(target, session_id, at),
+    def touch(self, activity: Iterable[tuple[str, str, float]]) -> None:
+        """Makes sessions known, and notes when they were active. Each is given as its target, its id and a time."""
+        self.sql.run_many(
+            """INSERT INTO transcripts (target, session_id, revision, turns, waiting, active_at)
+            VALUES (?, ?, 0, 0, 0, ?) ON CONFLICT (target, session_id)
+            DO UPDATE SET active_at = excluded.active_at WHERE transcripts.active_at < excluded.active_at""",
+            sorted(activity),
         )
 
     def append(
@@ -27,29 +57,25 @@ class Transcripts(Tables):
         session_id: str,
         messages: Sequence[Message],
         *,
-        turn_id: str | None = None,
         record: JsonObject | None = None,
-        late: bool = False,
     ) -> None:
-        """A `late` chunk waited in a spool, and takes the place that its time gives it. Any other goes last."""
-        # The hook's database role cannot read earlier chunks, so what the session waits on is kept as a count.
-        added = History.of(messages)
-        [(revision, latest)] = self.sql.rows(
-            """INSERT INTO transcripts AS t VALUES (?, ?, 1, ?, ?, ?) ON CONFLICT (target, session_id) DO UPDATE
-            SET revision = t.revision + 1, turns = t.turns + excluded.turns,
-                active_at = CASE WHEN t.active_at < excluded.active_at THEN excluded.active_at ELSE t.active_at END,
-                waiting = CASE WHEN ? = 1 AND excluded.turns > 0 AND t.active_at > excluded.active_at THEN t.waiting
-                               WHEN excluded.turns > 0 OR t.waiting < ? THEN excluded.waiting
-                               ELSE t.waiting - ? + excluded.waiting END
-            RETURNING revision, active_at""",
-            *(target, session_id, len(added.turns), len(added.awaited_calls), at),
-            *(late, len(added.orphans), len(added.orphans)),
-        )
-        body = to_json([message.raw for message in messages])
-        self.sql.run(
-            "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?)",
-            *(target, session_id, revision, at if late else latest, turn_id, to_json(record or {}), body),
-        )
+        self.append_each([Chunk(at, target, session_id, messages, record=record)])
+
+    def append_each(self, chunks: Iterable[Chunk], *, late: bool = False) -> None:
+        """Adds chunks to the ends of their transcripts. `late` ones waited in a spool, and go where their times say."""
+        chunks = sorted(chunks, key=lambda chunk: (chunk.session, chunk.at))
+        self.sql.run_many(_COUNT_CHUNK, (_counts(chunk, late=late) for chunk in chunks))
+
+        # Each session's revision is now that of its last chunk, so the others count back from it.
+        still_to_come = Counter(chunk.session for chunk in chunks)
+        rows = []
+        for chunk in chunks:
+            still_to_come[chunk.session] -= 1
+            at = chunk.at if late else None
+            record = to_json(chunk.record or {})
+            body = to_json([message.raw for message in chunk.messages])
+            rows.append((still_to_come[chunk.session], at, chunk.turn_id, record, body, *chunk.session))
+        self.sql.run_many(_ADD_CHUNK, rows)
 
     def page(self, target: str, after: str, limit: int) -> list[Listing]:
         """In order of id, which no write changes, so paging misses and repeats nothing."""
@@ -81,6 +107,12 @@ class Transcripts(Tables):
         ):
             chunks[row[0]].append(row[1:])
         return {id_: _transcript(id_, revision, chunks[id_]) for id_, revision in revisions.items()}
+
+
+def _counts(chunk: Chunk, *, late: bool) -> Row:
+    added = History.of(chunk.messages)
+    answered = len(added.orphans)
+    return (*chunk.session, len(added.turns), len(added.awaited_calls), chunk.at, late, answered, answered)
 
 
 def _transcript(session_id: str, revision: str, chunks: list[Row]) -> Transcript:

@@ -2,11 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Self
 
 from migrator.core.sessions import Pin, Standing
 from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import Tables, marks
+
+
+@dataclass(frozen=True, slots=True)
+class HookVersion:
+    version: int
+    host: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,30 +33,75 @@ class TurnRecord:
     lease: float = 15.0
     longest: float | None = None
     """Seconds after which it stops holding its session busy, for callers that may never say that it ended."""
+    hook: HookVersion | None = None
 
     def lease_until(self, now: float) -> float:
         return min(now + self.lease, self.started_at + (self.longest or math.inf))
 
+    def to_data(self) -> JsonObject:
+        """Returns the fields that the first released hook has, since it refuses a record with any other."""
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "hook"}
+
+    @classmethod
+    def from_data(cls, data: JsonObject) -> Self:
+        known = {field.name for field in fields(cls)} - {"hook"}
+        return cls(**{name: value for name, value in data.items() if name in known})
+
 
 class Turns(Tables):
-    def keep_open(self, turn: TurnRecord, now: float) -> bool:
-        """Begins the turn or renews its lease. False if it has already ended."""
-        changed = self.sql.run(
-            "INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?) ON CONFLICT (id) DO UPDATE"
-            " SET digest = excluded.digest, run_id = excluded.run_id, lease_until = excluded.lease_until"
-            " WHERE turns.ended_at IS NULL",
-            *(turn.id, turn.target, turn.session_id, turn.digest, turn.run_id, turn.started_at),
-            *(turn.lease_until(now), int(turn.resumed)),
+    def keep_open(self, turns: Sequence[TurnRecord], now: float) -> None:
+        """Begins the turns, or renews their leases. One that has ended stays so."""
+        # In order of id, so that two hooks cannot each wait for a row that the other has locked.
+        turns = sorted(turns, key=lambda turn: turn.id)
+        self.sql.run_many(
+            """INSERT INTO turns (id, target, session_id, digest, run_id, started_at, lease_until, resumed)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE
+            SET digest = excluded.digest, run_id = excluded.run_id, lease_until = excluded.lease_until
+            WHERE turns.ended_at IS NULL""",
+            (
+                (
+                    *(turn.id, turn.target, turn.session_id, turn.digest, turn.run_id),
+                    *(turn.started_at, turn.lease_until(now), int(turn.resumed)),
+                )
+                for turn in turns
+            ),
         )
-        if changed and (turn.context or turn.opening):
-            statement = "INSERT INTO turn_contexts VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-            self.sql.run(statement, turn.id, to_json(turn.context), turn.opening)
-        return changed > 0
+        self.sql.run_many(
+            """INSERT INTO turn_contexts (turn_id, body, opening)
+            SELECT id, ?, ? FROM turns WHERE id = ? AND ended_at IS NULL ON CONFLICT DO NOTHING""",
+            (
+                (to_json(turn.context), turn.opening, turn.id)
+                for turn in turns
+                if turn.context or turn.opening
+            ),
+        )
 
-    def end(self, turn: TurnRecord, at: float) -> bool:
-        """False if it is not open."""
-        statement = "UPDATE turns SET ended_at = ?, digest = ?, run_id = ? WHERE id = ? AND ended_at IS NULL"
-        return self.sql.run(statement, at, turn.digest, turn.run_id, turn.id) > 0
+    def note_hooks(self, turns: Sequence[TurnRecord]) -> None:
+        self.sql.run_many(
+            "INSERT INTO turn_hooks (turn_id, version, host) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            sorted((turn.id, turn.hook.version, turn.hook.host) for turn in turns if turn.hook),
+        )
+
+    def end(self, endings: Sequence[tuple[TurnRecord, float]]) -> int:
+        """Ends each turn at the time given with it. Returns how many were open."""
+        return self.sql.run_many(
+            "UPDATE turns SET ended_at = ?, digest = ?, run_id = ? WHERE id = ? AND ended_at IS NULL",
+            (
+                (at, turn.digest, turn.run_id, turn.id)
+                for turn, at in sorted(endings, key=lambda one: one[0].id)
+            ),
+        )
+
+    def ends_of(self, turn_ids: Sequence[str]) -> dict[str, float | None]:
+        """Returns when each stored turn ended, or None if it is open."""
+        query = f"SELECT id, ended_at FROM turns WHERE id IN ({marks(len(turn_ids))})"
+        return dict(self.sql.rows(query, *turn_ids))
+
+    def hooks_since(self, target: str, since: float) -> list[HookVersion]:
+        """Lists the hooks that have begun a turn lately. The first released one states no host."""
+        query = """SELECT DISTINCT coalesce(version, 1), coalesce(host, '') FROM turns
+            LEFT JOIN turn_hooks ON turn_id = id WHERE target = ? AND started_at > ? ORDER BY 1, 2"""
+        return [HookVersion(*row) for row in self.sql.rows(query, target, since)]
 
     def standings(self, now: float, target: str, session_ids: Sequence[str]) -> dict[str, Standing]:
         among = f"target = ? AND session_id IN ({marks(len(session_ids))})"

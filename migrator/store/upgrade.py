@@ -7,6 +7,7 @@ at 2. Later migrations are recorded in `migrator_upgrades`, each with the oldest
 from importlib.resources import files
 
 from migrator.core.errors import StoreError
+from migrator.core.values import new_id
 from migrator.store.sql import Sql
 
 _SCRIPTS = sorted(
@@ -20,7 +21,7 @@ _SCRIPTS = sorted(
 LATEST = len(_SCRIPTS)
 BASE = 2
 """The last migration that `migrator_schema` records."""
-HOOK_VERSION = 1
+HOOK_VERSION = 2
 """Raised when the hook learns something that a later schema may come to depend on."""
 _OLDEST_HOOK = 1
 """The oldest hook that can use the latest schema."""
@@ -66,6 +67,7 @@ def upgrade(sql: Sql) -> None:
             sql.run(
                 "INSERT INTO migrator_upgrades (version, oldest_hook) VALUES (?, ?)", number, _OLDEST_HOOK
             )
+    sql.run("INSERT INTO store_id (id) SELECT ? WHERE NOT EXISTS (SELECT 1 FROM store_id)", new_id("store"))
 
 
 def _highest(sql: Sql, column: str, table: str) -> int:

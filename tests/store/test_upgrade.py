@@ -1,5 +1,8 @@
 """A store of an earlier schema version opens whole."""
 
+import re
+from importlib.resources import files
+
 import pytest
 
 import migrator
@@ -32,14 +35,11 @@ def test_an_aftermath_stored_without_calls_known_is_worked_out_again(project):
     assert "None of them made a state-changing call." in project.cli("rollback", "last").out
 
 
-LATER_TABLES = (
-    "cause_rollbacks",
-    "check_details",
-    "cause_examples",
-    "causes",
-    "suspects",
-    "migrator_upgrades",
-)
+def later_tables():
+    """Those that came after schema 2, each before any that it refers to."""
+    scripts = sorted(files("migrator.store").joinpath("schema").iterdir(), key=lambda script: script.name)[2:]
+    created = re.findall(r"CREATE TABLE (\w+)", "".join(script.read_text() for script in scripts))
+    return [*reversed(created), "migrator_upgrades"]
 
 
 def test_a_run_stored_at_version_2_says_what_its_passes_meant(project):
@@ -48,7 +48,7 @@ def test_a_run_stored_at_version_2_says_what_its_passes_meant(project):
     )
     project.load(desk.fleet(3))
     project.run()
-    for table in LATER_TABLES:
+    for table in later_tables():
         project.sql(f"DROP TABLE {table}")
 
     assert project.say("born") == desk.V2, "a hook needs no upgrade"

@@ -1,0 +1,89 @@
+-- Triggers on the hook's tables. This whole file is run again after each upgrade.
+-- Where a hook could write a row in good faith, they correct it: a refusal would strand its turn.
+-- An app's role is one that may not delete turns. Each function fixes its search path, which that role could change.
+
+-- A new session gets a default that its target has had, and no text of the app's own.
+CREATE OR REPLACE FUNCTION migrator_guard_pin() RETURNS trigger LANGUAGE plpgsql SET search_path = @schema@, pg_temp AS $$
+BEGIN
+    IF NOT EXISTS (
+        WITH RECURSIVE in_force (digest, run_id) AS (
+            SELECT digest, run_id FROM defaults WHERE target = NEW.target
+            UNION
+            SELECT prior_default_digest, prior_default_run_id FROM runs JOIN in_force ON runs.id = in_force.run_id
+        )
+        SELECT 1 FROM in_force WHERE digest = NEW.digest AND run_id IS NOT DISTINCT FROM NEW.run_id
+    ) THEN
+        SELECT digest, run_id INTO NEW.digest, NEW.run_id FROM defaults WHERE target = NEW.target;
+        IF NOT FOUND THEN
+            RETURN NULL;
+        END IF;
+    END IF;
+    NEW.handover := '';
+    NEW.epoch := 1;
+    NEW.pinned_at := extract(epoch FROM clock_timestamp());
+    RETURN NEW;
+END $$;
+DROP TRIGGER IF EXISTS guard_pin ON pins;
+CREATE TRIGGER guard_pin BEFORE INSERT ON pins FOR EACH ROW
+    WHEN (NOT has_table_privilege('turns'::regclass, 'DELETE')) EXECUTE FUNCTION migrator_guard_pin();
+
+-- Messages belong to a turn of their own session, and never go before its imported history.
+CREATE OR REPLACE FUNCTION migrator_guard_chunk() RETURNS trigger LANGUAGE plpgsql SET search_path = @schema@, pg_temp AS $$
+BEGIN
+    IF NEW.record <> '{}' OR NOT EXISTS (
+        SELECT 1 FROM turns WHERE id = NEW.turn_id AND target = NEW.target AND session_id = NEW.session_id
+    ) OR NOT EXISTS (
+        SELECT 1 FROM transcripts WHERE target = NEW.target AND session_id = NEW.session_id
+        AND NEW.revision BETWEEN 1 AND revision
+    ) THEN
+        RAISE insufficient_privilege USING MESSAGE = 'an app adds messages only as a turn of their session';
+    END IF;
+    NEW.at := greatest(NEW.at, (
+        SELECT max(at) FROM chunks WHERE target = NEW.target AND session_id = NEW.session_id AND turn_id IS NULL
+    ));
+    RETURN NEW;
+END $$;
+DROP TRIGGER IF EXISTS guard_chunk ON chunks;
+CREATE TRIGGER guard_chunk BEFORE INSERT ON chunks FOR EACH ROW
+    WHEN (NOT has_table_privilege('turns'::regclass, 'DELETE')) EXECUTE FUNCTION migrator_guard_chunk();
+
+-- What has happened stays so.
+CREATE OR REPLACE FUNCTION migrator_refuse() RETURNS trigger LANGUAGE plpgsql SET search_path = @schema@, pg_temp AS $$
+BEGIN
+    RAISE insufficient_privilege USING MESSAGE = TG_ARGV[0];
+END $$;
+DROP TRIGGER IF EXISTS guard_turn ON turns;
+CREATE TRIGGER guard_turn BEFORE UPDATE ON turns FOR EACH ROW
+    WHEN (OLD.ended_at IS NOT NULL AND NOT has_table_privilege('turns'::regclass, 'DELETE'))
+    EXECUTE FUNCTION migrator_refuse('an app cannot change a turn that has ended');
+DROP TRIGGER IF EXISTS guard_transcript ON transcripts;
+CREATE TRIGGER guard_transcript BEFORE UPDATE ON transcripts FOR EACH ROW
+    WHEN ((NEW.revision < OLD.revision OR NEW.turns < OLD.turns OR NEW.active_at < OLD.active_at)
+          AND NOT has_table_privilege('turns'::regclass, 'DELETE'))
+    EXECUTE FUNCTION migrator_refuse('an app cannot turn a transcript back');
+
+-- The first released hook writes times by its app's clock, whatever its role. Behind, its lease would be over before
+-- it began, and its session would move in mid-turn. Ahead, its messages would sort after those of later turns.
+CREATE OR REPLACE FUNCTION migrator_correct_clock() RETURNS trigger LANGUAGE plpgsql SET search_path = @schema@, pg_temp AS $$
+DECLARE
+    store_time DOUBLE PRECISION := extract(epoch FROM clock_timestamp());
+BEGIN
+    IF TG_TABLE_NAME = 'turns' THEN
+        NEW.started_at := least(NEW.started_at, store_time);
+        NEW.lease_until := greatest(NEW.lease_until, store_time + 15);
+    ELSIF TG_TABLE_NAME = 'transcripts' THEN
+        NEW.active_at := least(NEW.active_at, store_time);
+    ELSE
+        NEW.at := least(NEW.at, store_time);
+    END IF;
+    RETURN NEW;
+END $$;
+DROP TRIGGER IF EXISTS correct_clock ON turns;
+CREATE TRIGGER correct_clock BEFORE INSERT ON turns FOR EACH ROW
+    WHEN (current_setting('migrator.clock', true) IS DISTINCT FROM 'store') EXECUTE FUNCTION migrator_correct_clock();
+DROP TRIGGER IF EXISTS correct_clock ON transcripts;
+CREATE TRIGGER correct_clock BEFORE INSERT ON transcripts FOR EACH ROW
+    WHEN (current_setting('migrator.clock', true) IS DISTINCT FROM 'store') EXECUTE FUNCTION migrator_correct_clock();
+DROP TRIGGER IF EXISTS correct_clock ON chunks;
+CREATE TRIGGER correct_clock BEFORE INSERT ON chunks FOR EACH ROW
+    WHEN (current_setting('migrator.clock', true) IS DISTINCT FROM 'store') EXECUTE FUNCTION migrator_correct_clock();

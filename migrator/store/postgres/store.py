@@ -1,0 +1,189 @@
+"""Opens a PostgreSQL store, and runs transactions on a small pool of connections."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import psycopg
+from psycopg import errors
+from psycopg_pool import ConnectionPool
+
+from migrator.core.errors import InputError, StoreError, StoreMissingError
+from migrator.core.text import public_url
+from migrator.core.threads import Workers
+from migrator.store import upgrade
+from migrator.store.identity import StoreIdentity, address_of, stored_id
+from migrator.store.postgres import locks, roles, scrub
+from migrator.store.postgres.faults import explained, locked
+from migrator.store.postgres.session import Session
+from migrator.store.transaction import Hooks, Store, Tx
+from migrator.store.writing import WriteQueue
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_HOOK_WRITERS = 4
+_READERS = 2
+_PLACE = """SELECT system_identifier || '/' || (SELECT oid FROM pg_database WHERE datname = current_database())
+    || '/' || current_schema() FROM pg_control_system()"""
+
+
+class PostgresStore(Store):
+    def __init__(self, url: str, *, read_only: bool, timeout: float, for_hook: bool) -> None:
+        super().__init__(read_only=read_only)
+        self._url = url
+        self._where = f"The store at {public_url(url)}"
+        self._timeout = timeout
+        self._for_hook = for_hook
+        self._options: dict[str, Any] = {
+            "autocommit": True,
+            # Behind a pooler, the next transaction gets a server connection that lacks the prepared statement.
+            "prepare_threshold": None,
+            "fallback_application_name": "migrator hook" if for_hook else "migrator",
+            "connect_timeout": max(2, int(timeout)),
+            "tcp_user_timeout": 30_000,
+            "keepalives_idle": 10,
+            "keepalives_interval": 5,
+        }
+        writers = _HOOK_WRITERS if for_hook else 1
+        # Left to itself the pool backs off for minutes, and would be slow to notice that a restart is over.
+        self._pool = ConnectionPool(
+            url,
+            kwargs=self._options,
+            min_size=1,
+            max_size=writers + _READERS,
+            timeout=max(min(timeout, 3), 1),
+            reconnect_timeout=0.5,
+            open=False,
+        )
+        self._readers = Workers("migrator-read", _READERS)
+        self._writers = Workers("migrator-write", writers)
+        self._writes = {hooks: self._write_queue(locks.begin_as_engine(timeout, hooks)) for hooks in Hooks}
+
+    def _write_queue(self, begin: str) -> WriteQueue:
+        return WriteQueue(partial(self._transaction, begin), psycopg.Error)
+
+    @classmethod
+    async def open(cls, url: str, *, create: bool, read_only: bool, timeout: float, for_hook: bool) -> Self:
+        try:
+            psycopg.conninfo.conninfo_to_dict(url)
+        except psycopg.ProgrammingError:  # its message would quote the password
+            raise InputError("The store's address is not a valid PostgreSQL one.") from None
+        store = cls(url, read_only=read_only, timeout=timeout, for_hook=for_hook)
+        try:
+            await asyncio.wrap_future(store._writers.submit(partial(store._prepare, create)))
+        except BaseException:
+            await store.close()
+            raise
+        return store
+
+    @contextmanager
+    def _own_connection(self) -> Iterator[Session]:
+        with explained(self._where), psycopg.connect(self._url, **self._options) as connection:
+            sql = Session(connection)
+            with self._naming_lock_holders(sql):
+                yield sql
+
+    def _prepare(self, create: bool) -> None:
+        """On a connection of its own, since the pool would hide why there is none."""
+        with self._own_connection() as sql:
+            [(exists, foreign)] = sql.rows("SELECT to_regclass('migrator_schema'), to_regclass('events')")
+            if not exists and foreign:
+                hint = "Give migrator one of its own."
+                raise StoreError(f"{self._where} is another program's database.", hint=hint)
+            if not exists and not create:
+                hint = "Create it with `migrator import FILE` or `migrator adopt --instructions FILE`."
+                raise StoreMissingError(f"There is no store at {public_url(self._url)}.", hint=hint)
+            found = upgrade.version(sql, for_hook=self._for_hook) if exists else 0
+            if upgrade.is_due(found, for_hook=self._for_hook):
+                sql.begin(locks.begin_upgrade(self._timeout))
+                upgrade.upgrade(sql)
+                roles.renew(sql)
+                scrub.keep_content_out_of_statistics(sql)
+                sql.connection.commit()
+            if self._for_hook and not sql.may("INSERT", "turns"):
+                raise errors.InsufficientPrivilege("permission denied for table turns")
+            self.identity = StoreIdentity(address_of(self._url), stored_id(sql), _place(sql))
+        self._pool.open()
+
+    @contextmanager
+    def _naming_lock_holders(self, sql: Session) -> Iterator[None]:
+        try:
+            yield
+        except errors.LockNotAvailable:
+            if self._for_hook:  # a turn is waiting
+                raise
+            sql.connection.rollback()
+            raise locked(self._where, locks.name_holders(sql)) from None
+
+    def _begun(self, begin: str) -> Session:
+        """After a restart the pool's connections are dead. That shows at BEGIN, when nothing has been done yet."""
+        spare = self._pool.max_size
+        while True:
+            sql = Session(self._pool.getconn())
+            try:
+                with self._naming_lock_holders(sql):
+                    sql.begin(begin)
+            except (psycopg.Error, StoreError):
+                dead = sql.connection.broken
+                self._give_back(sql)
+                if not (dead and spare):
+                    raise
+                spare -= 1
+            else:
+                return sql
+
+    def _give_back(self, sql: Session) -> None:
+        with suppress(psycopg.Error):
+            sql.connection.rollback()
+        self._pool.putconn(sql.connection)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Tx]:
+        with explained(self._where):
+            sql = self._begun(begin)
+            try:
+                with self._naming_lock_holders(sql):
+                    yield Tx(sql)
+                sql.connection.commit()
+            finally:
+                self._give_back(sql)
+
+    async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        def transact() -> T:
+            with self._transaction(locks.READ) as tx:
+                return work(tx, *args, **kwargs)
+
+        return await asyncio.wrap_future(self._readers.submit(transact))
+
+    def submit(self, work: Callable[[Tx], T], hooks: Hooks = Hooks.SHUT_OUT) -> Future[T]:
+        # Hooks' writes are not grouped here: two groups could lock the same sessions in opposite orders.
+        writes = (
+            self._write_queue(locks.begin_as_hook(self._timeout)) if self._for_hook else self._writes[hooks]
+        )
+        done = writes.add(work)
+        self._writers.submit(writes.commit)
+        return done
+
+    async def scrub(self) -> bool:
+        def rewrite() -> bool:
+            with self._own_connection() as sql:
+                return scrub.rewrite_content_tables(sql)
+
+        return await asyncio.wrap_future(self._writers.submit(rewrite))
+
+    async def close(self) -> None:
+        # A hook's writers may all be waiting for a server that has gone silent. The engine's finish their queue.
+        closer = Workers("migrator-close", 1) if self._for_hook else self._writers
+        await asyncio.wrap_future(closer.submit(partial(self._pool.close, 1)))
+        for workers in {closer, self._readers, self._writers}:
+            workers.stop()
+
+
+def _place(sql: Session) -> str:
+    """Returns what names the database by any address, or nothing on a host that keeps that from this role."""
+    with suppress(errors.InsufficientPrivilege, errors.UndefinedFunction):
+        return str(sql.rows(_PLACE)[0][0])
+    return ""
