@@ -160,7 +160,7 @@ def _assess_turn(
         description = "Kept calling tools until it was stopped, and never answered."
         findings.append(_moderate(number, FindingKind.LOOP, Component.TOOL_CALLS, description))
     elif has_control:
-        findings += _left_recording(was, now, findings)
+        findings += _left_recording(pair, was, now, findings)
     described = " ".join(finding.description for finding in findings)
     turn = TurnAssessment(was, now, None, described, tuple(findings), less_certain=number in result.stubbed)
 
@@ -191,7 +191,7 @@ def _stubbed_tool(turn: Turn) -> str | None:
     return next((use.call.name for use in turn.uses if use.result and use.result.text == STUB), None)
 
 
-def _left_recording(was: Turn, now: Turn, findings: list[Finding]) -> Iterator[Finding]:
+def _left_recording(pair: Pair, was: Turn, now: Turn, findings: list[Finding]) -> Iterator[Finding]:
     """Finds a call that met a stub, unless the original has no result for it either, or it is flagged already."""
     tool = _stubbed_tool(now)
     if tool is None or _stubbed_tool(was) or _same_calls(was, now):
@@ -202,6 +202,9 @@ def _left_recording(was: Turn, now: Turn, findings: list[Finding]) -> Iterator[F
     description = (
         f"The recording has no result for this call to {about or 'a tool'}, so what follows is not compared."
     )
+    # Whoever accepts a new look-up must not thereby accept that a write no longer follows it.
+    missing = {call.name for call in pair.writes(was)} - {call.name for call in now.calls}
+    about = " ".join([about, *sorted(filter(_TOOL_NAME.fullmatch, missing))])
     yield _moderate(was.number, FindingKind.LEFT_RECORDING, Component.TOOL_CALLS, description, about)
 
 

@@ -18,7 +18,7 @@ _SUMMARIES = {
     FindingKind.WRITES_REORDERED: "{tool} is called in another order",
     FindingKind.TOOL_NOT_OFFERED: "{tool} is called, though it is not offered",
     FindingKind.LEFT_RECORDING: (
-        "{tool} is called in a way that the recording has no result for;"
+        "{tool} is called in a way that the recording has no result for{and_no_write};"
         " checking what follows takes a mapping, a fixture or a live tool"
     ),
     FindingKind.LOOP: "The agent keeps calling tools, and never answers",
@@ -77,8 +77,11 @@ def _summary(finding: Finding) -> str:
         about=about,
         tool=f"`{tool}`" if tool else "a tool",
         of_argument=f" of `{argument}`" if argument else "",
+        and_no_write=f", and `{argument}` no longer follows" if argument else "",
         of_field=f" of `{about}`" if about else "",
     )
+    if finding.kind is FindingKind.FACT_CHANGED and about.endswith(" changed"):
+        summary += " (one cause for all that the instructions do not state)"
     return summary[:1].upper() + summary[1:]
 
 
@@ -86,6 +89,9 @@ def _tool_and_argument(finding: Finding) -> tuple[str, str]:
     if finding.kind is FindingKind.WRITE_CHANGED and "." in finding.about:
         tool, _, argument = finding.about.rpartition(".")
         return tool, argument
+    if finding.kind is FindingKind.LEFT_RECORDING:
+        tool, _, missing_writes = finding.about.partition(" ")
+        return tool, missing_writes
     return finding.about, ""
 
 

@@ -9,13 +9,14 @@ from typing import Literal
 from migrator.checks.assessment import Assessment, TurnAssessment
 from migrator.checks.causes import cause_id, id_of
 from migrator.checks.inputs import CheckInput, Side
+from migrator.checks.stakes import Ruling
 from migrator.core.reports import Component, Finding, FindingKind, Severity, SuspectRecord
 from migrator.core.suspects import WHOLE_SESSION, Suspect
 
 Draw = Callable[[Side, int, str], Awaitable[Assessment]]
 """Replays one turn, or the `WHOLE_SESSION`, on one side, under a name that both sides of a pair share."""
-Record = Callable[[Suspect], Awaitable[bool]]
-"""Enters a suspect's latest pair in the run's test, and says whether it is now confirmed."""
+Record = Callable[[Suspect], Awaitable[Ruling]]
+"""Enters a suspect's latest pair in the run's test."""
 
 _MOST_UNJUDGED_PAIRS = 3
 
@@ -90,17 +91,48 @@ class Confirmation:
 async def confirm(
     check: CheckInput, screen: Assessment, trials: Sequence[Assessment], draw: Draw, record: Record
 ) -> list[Confirmation]:
-    """Draws pairs for each suspect of the screen, until it is confirmed or dropped."""
-    confirmations = []
-    confirmed_causes: set[str] = set()
-    for confirmation in _suspects(check, screen, trials):
-        if confirmation.suspected <= confirmed_causes:
-            continue
-        await _draw_pairs(confirmation, draw, record)
-        confirmations.append(confirmation)
-        if confirmation.suspect.confirmed:
-            confirmed_causes |= confirmation.causes
+    """Draws pairs for each suspect of the screen, until it is confirmed or dropped. The critical ones go first."""
+    by_turn: dict[int, list[Finding]] = {}
+    for finding in sorted(screen.standing, key=lambda finding: finding.severity is not Severity.CRITICAL):
+        by_turn.setdefault(_turn_to_draw(check, finding), []).append(finding)
+    drift = by_turn.pop(WHOLE_SESSION, [])
+    confirmations: list[Confirmation] = []
+
+    async def try_to_confirm(turn: int, flagged: list[Finding]) -> None:
+        confirmed = {cause for one in confirmations if one.suspect.confirmed for cause in one.causes}
+        if set(map(cause_id, flagged)) - confirmed:
+            suspect = _suspect(check, turn, flagged, trials)
+            confirmations.append(Confirmation(suspect, flagged, frozenset(_seen_late(screen, turn))))
+            await _draw_pairs(confirmations[-1], draw, record)
+
+    for turn, flagged in by_turn.items():
+        await try_to_confirm(turn, flagged)
+    # Whole sessions are costly, and one with a firm cause goes back anyway.
+    if not any(one.suspect.confirmed and one.suspect.firm_cause in one.causes for one in confirmations):
+        await try_to_confirm(WHOLE_SESSION, await _carried_faults(check, confirmations, draw) + drift)
     return confirmations
+
+
+async def _carried_faults(
+    check: CheckInput, confirmations: Sequence[Confirmation], draw: Draw
+) -> list[Finding]:
+    """Returns the critical findings that no draw of their own turn showed, and that the whole session shows again.
+
+    Such a fault follows from an earlier new reply, as when the agent believes that it has already made a call.
+    """
+    vanished = [
+        finding
+        for one in confirmations
+        for finding in one.flagged
+        if finding.severity is Severity.CRITICAL
+        and finding.turn_index > 1
+        and cause_id(finding) not in one.margins
+        and not (one.inconclusive or one.suspect.confirmed)
+    ]
+    if not vanished or check.isolates_turns:
+        return []
+    again = set(map(cause_id, (await draw("new", WHOLE_SESSION, "pair 0, to see if it recurs")).standing))
+    return [finding for finding in vanished if cause_id(finding) in again]
 
 
 async def _draw_pairs(confirmation: Confirmation, draw: Draw, record: Record) -> None:
@@ -115,10 +147,9 @@ async def _draw_pairs(confirmation: Confirmation, draw: Draw, record: Record) ->
                 return
             continue
         confirmation.add_pair(new, old)
-        if await record(confirmation.suspect):
-            confirmation.suspect = replace(confirmation.suspect, confirmed=True)
-            return
-        if confirmation.suspect.dropped:
+        ruling = await record(confirmation.suspect)
+        confirmation.suspect = replace(confirmation.suspect, confirmed=ruling.confirmed)
+        if ruling.confirmed or ruling.dropped:
             return
 
 
@@ -126,19 +157,17 @@ def _unjudged(draw: Assessment) -> bool:
     return not draw.turns or bool(draw.unjudged)
 
 
-def _suspects(check: CheckInput, screen: Assessment, trials: Sequence[Assessment]) -> Iterator[Confirmation]:
-    """Yields a suspect for each flagged turn, the critical ones first, and then one for drift and trends."""
-    by_turn: dict[int, list[Finding]] = {}
-    for finding in sorted(screen.standing, key=lambda finding: finding.severity is not Severity.CRITICAL):
-        by_turn.setdefault(_turn_to_draw(check, finding), []).append(finding)
-    for turn in sorted(by_turn, key=lambda turn: turn == WHOLE_SESSION):
-        times = sum(
-            any(_turn_to_draw(check, finding) == turn for finding in trial.standing) for trial in trials
-        )
-        suspect = Suspect(
-            check.transcript.session_id, check.step, check.attempt, turn, times_flagged=times or 1
-        )
-        yield Confirmation(suspect, by_turn[turn], frozenset(_seen_late(screen, turn)))
+def _suspect(check: CheckInput, turn: int, flagged: list[Finding], trials: Sequence[Assessment]) -> Suspect:
+    times = sum(any(_turn_to_draw(check, finding) == turn for finding in trial.standing) for trial in trials)
+    firm = [cause_id(finding) for finding in flagged if finding.severity is Severity.CRITICAL]
+    return Suspect(
+        check.transcript.session_id,
+        check.step,
+        check.attempt,
+        turn,
+        times_flagged=times or 1,
+        firm_cause=min(firm, default=""),
+    )
 
 
 def _turn_to_draw(check: CheckInput, finding: Finding) -> int:

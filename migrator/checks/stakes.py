@@ -2,6 +2,9 @@
 
 The run's stake starts at 1. If the change is harmless it reaches 100 in at most one run in a hundred (Ville's
 inequality), whatever the error rate of the rules or the judge, and however many suspects there are.
+
+A fault that any session shows now and then gives no one suspect much. So each firm cause also has a stake of its own,
+over the pairs of all its suspects, which chance takes to 10,000 in at most one run in as many.
 """
 
 from collections.abc import Iterable
@@ -9,9 +12,12 @@ from dataclasses import dataclass, replace
 from math import log
 from typing import Protocol
 
-from migrator.core.suspects import TELLING, Suspect
+from migrator.core.suspects import TELLING, Suspect, log_stake_of
 
 HARM = 100
+_HARM_BY_ONE_CAUSE = 10_000
+_PROMISING = 3
+"""Above this stake from other sessions, a firm cause's suspects are drawn for longer."""
 _TELLING_OF_A_KNOWN_CAUSE = 6
 """Three pairs in a row. That the change does this is settled, and the question is only whether it does so here."""
 
@@ -26,6 +32,9 @@ class Ledger(Protocol):
     def log_stake(self) -> float:
         """Returns the logarithm of the run's stake. Confirmed suspects have left it, so each cause is tested afresh."""
 
+    def pairs_of_cause(self, firm_cause: str) -> tuple[int, int]:
+        """Returns in how many pairs of the cause's unconfirmed suspects the new side was worse, and the old."""
+
     def leaders(self) -> list[Suspect]:
         """Returns the unconfirmed suspects whose stake is above 1."""
 
@@ -35,8 +44,9 @@ class Ledger(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Ruling:
-    confirmed: bool
+    confirmed: bool = False
     """Whether the suspect that was entered is."""
+    dropped: bool = False
     others: tuple[Suspect, ...] = ()
     """Other suspects that were confirmed along with it. Their checks may have ended already."""
 
@@ -45,17 +55,24 @@ def enter(ledger: Ledger, suspect: Suspect) -> Ruling:
     """Records a suspect's latest pair, and confirms whatever that lets the run confirm."""
     stored = ledger.get(suspect)
     # A check that runs again, as after a crash, goes through its stored pairs first. They count once.
-    catching_up = stored is not None and suspect.pairs < stored.pairs and not suspect.dropped
-    if catching_up:
-        return Ruling(confirmed=False)
-    if stored and stored.confirmed:
+    if stored and suspect.pairs < stored.pairs and not suspect.dropped_though_promising:
+        return Ruling()
+    if stored and stored.confirmed and suspect.stake > 1:
         return Ruling(confirmed=True)
     ledger.put(suspect)
-    confirmed = _confirmable(ledger, suspect)
+
+    of_cause = log_stake_of(*ledger.pairs_of_cause(suspect.firm_cause)) if suspect.firm_cause else 0
+    if of_cause >= log(_HARM_BY_ONE_CAUSE):
+        confirmed = [one for one in ledger.leaders() if one.firm_cause == suspect.firm_cause]
+    else:
+        confirmed = _confirmable(ledger, suspect)
     for one in confirmed:
         ledger.put(replace(one, confirmed=True))
     others = tuple(one for one in confirmed if one.key != suspect.key)
-    return Ruling(confirmed=len(others) < len(confirmed), others=others)
+
+    promising = suspect.firm_cause and of_cause - log(suspect.stake) > log(_PROMISING)
+    dropped = suspect.dropped_though_promising if promising else suspect.dropped
+    return Ruling(confirmed=len(others) < len(confirmed), dropped=dropped, others=others)
 
 
 def _confirmable(ledger: Ledger, latest: Suspect) -> list[Suspect]:
@@ -98,6 +115,10 @@ class MemoryLedger:
     def log_stake(self) -> float:
         return sum(one.log_factor for one in self._suspects.values() if not one.confirmed)
 
+    def pairs_of_cause(self, firm_cause: str) -> tuple[int, int]:
+        its = [one for one in self._suspects.values() if one.firm_cause == firm_cause and not one.confirmed]
+        return sum(one.new_worse for one in its), sum(one.old_worse for one in its)
+
     def leaders(self) -> list[Suspect]:
         return [one for one in self._suspects.values() if one.stake > 1 and not one.confirmed]
 
@@ -108,5 +129,5 @@ class MemoryLedger:
         stored = self.get(suspect)
         return stored is not None and stored.confirmed
 
-    async def record(self, suspect: Suspect) -> bool:
-        return enter(self, suspect).confirmed
+    async def record(self, suspect: Suspect) -> Ruling:
+        return enter(self, suspect)

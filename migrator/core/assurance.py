@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
+from math import sqrt
 
 from migrator.core.text import plural
 
 _UNSEEN = 3
 """If harm were commoner than 3 in n, then n clean sessions in a row would come up less than 5% of the time."""
+_Z_95 = 1.645
 ENOUGH_CLEAN = 100 * _UNSEEN
 """So many clean sessions rule out harm in 1% of a fleet."""
 
@@ -33,22 +35,30 @@ def describe_assurance(counts: Mapping[Assurance, int]) -> str:
     return ", ".join(f"{counts[word]:,} {word}" for word in Assurance if counts.get(word))
 
 
-def harm_ruled_out(clean: int) -> float | None:
-    """Returns the share of a fleet above which harm would have shown, or None if too few sessions say."""
-    return round(_UNSEEN / clean, 6) if clean > _UNSEEN else None
+def harm_ruled_out(clean: int, unsettled: int) -> float | None:
+    """Returns the share of a fleet above which harm would have shown, or None if too few sessions say.
+
+    A session whose check did not come to a verdict may be harmed, so it counts as if it were.
+    """
+    most_harmed = unsettled + _Z_95 * sqrt(unsettled) + _UNSEEN
+    checked = clean + unsettled
+    return round(most_harmed / checked, 6) if checked > most_harmed else None
 
 
-def describe_ruled_out(clean: int, *, harm_found: bool, any_accepted: bool) -> str:
+def describe_ruled_out(clean: int, unsettled: int, *, harm_found: bool, any_accepted: bool) -> str:
     """Says in one sentence what so many clean sessions rule out."""
     if harm_found:
         return "Nothing: not every session that was checked is clean."
-    share = harm_ruled_out(clean)
+    sample = plural(clean, "clean session")
+    if unsettled:
+        sample += f" and {unsettled:,} with no verdict"
+    share = harm_ruled_out(clean, unsettled)
     if share is None:
-        return f"Nothing: {plural(clean, 'clean session')} cannot speak for a fleet."
-    exception = " other than what was accepted" if any_accepted else ""
+        return f"Nothing: {sample} cannot speak for a fleet."
+    exception = " That leaves out what was accepted." if any_accepted else ""
     return (
-        f"Harm that these checks can see{exception} in more than about {100 * share:.2g}% of the fleet,"
-        f" at 95% confidence, from {plural(clean, 'clean session')}."
+        f"Harm that these checks can see in more than about {100 * share:.2g}% of the fleet,"
+        f" at 95% confidence, from {sample}.{exception}"
     )
 
 

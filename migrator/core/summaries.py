@@ -34,6 +34,7 @@ def findings_of_reports(reports: Sequence[Report]) -> dict[str, str]:
     if reports and reports[0].level != "protocol":  # recorded replies are no sample of what a model does
         facts["Rules out"] = describe_ruled_out(
             sum(report.verdict is Verdict.PASS for report in reports),
+            sum(report.verdict is Verdict.INCONCLUSIVE for report in reports),
             harm_found=any(report.verdict in (Verdict.REVIEW, Verdict.BLOCK) for report in reports),
             any_accepted=any(report.assurance is Assurance.ACCEPTED for report in reports),
         )

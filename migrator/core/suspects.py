@@ -20,9 +20,10 @@ _TIES_ALLOWED = ((TELLING, 64), (3, 12), (1, 5), (0, 3))
 """Above each stake, how many ties it takes to drop a suspect."""
 _MOST_PAIRS = 24
 _MOST_PAIRS_IF_TELLING = 64
+_MOST_PAIRS_IF_PROMISING = 48
 
 WHOLE_SESSION = 0
-"""The `turn` of a suspect that is about drift or a trend."""
+"""The `turn` of a suspect that only shows with replies carried forward."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,8 @@ class Suspect:
     confirmed: bool = False
     times_flagged: int = 1
     """In how many trials of the screen. Each buys it as many ties again."""
+    firm_cause: str = ""
+    """The id of the firm cause that the screen suspected, if any. Its pairs count towards that cause's own stake."""
 
     @property
     def key(self) -> tuple[str, int, int, int]:
@@ -65,7 +68,17 @@ class Suspect:
         most_pairs = _MOST_PAIRS_IF_TELLING if stake > TELLING else _MOST_PAIRS
         return stake < HOPELESS or self.ties >= ties_allowed * self.times_flagged or self.pairs >= most_pairs
 
+    @property
+    def dropped_though_promising(self) -> bool:
+        """`dropped`, where other sessions' pairs point to its firm cause. A fault that is rare gives many ties."""
+        return self.dropped and (self.stake < HOPELESS or self.pairs >= _MOST_PAIRS_IF_PROMISING)
+
     def after_pair(self, *, new_worse: bool, old_worse: bool) -> "Suspect":
         if new_worse == old_worse:
             return replace(self, ties=self.ties + 1)
         return replace(self, new_worse=self.new_worse + new_worse, old_worse=self.old_worse + old_worse)
+
+
+def log_stake_of(new_worse: int, old_worse: int) -> float:
+    """Returns the logarithm of the stake after so many pairs of each kind."""
+    return new_worse * log(1 + _BET) + old_worse * log(1 - _BET)

@@ -201,6 +201,8 @@ class RunView:
     causes: list[RunCause]
     clean: int
     """Sessions whose replay passed."""
+    unsettled: int
+    """Sessions whose replay is inconclusive, or has not finished."""
 
     @property
     def counts(self) -> dict[MoveState, int]:
@@ -230,12 +232,14 @@ class RunView:
     @property
     def harm_ruled_out(self) -> float | None:
         """The share of the fleet above which harm would have shown, if the checks rule any out."""
-        return None if self._harm_found else harm_ruled_out(self.clean)
+        return None if self._harm_found else harm_ruled_out(self.clean, self.unsettled)
 
     @property
     def rules_out(self) -> str:
         any_accepted = any(step.tally.accepted for step in self.steps)
-        return describe_ruled_out(self.clean, harm_found=self._harm_found, any_accepted=any_accepted)
+        return describe_ruled_out(
+            self.clean, self.unsettled, harm_found=self._harm_found, any_accepted=any_accepted
+        )
 
     @property
     def screening(self) -> str:

@@ -94,8 +94,9 @@ def drafting(out: Path, redact: Redact) -> Iterator[Draft]:
 
 def write_run(tx: Tx, draft: Draft, view: RunView, only: str | None) -> str:
     run = view.run
-    session_ids = [only] if only else tx.moves.session_ids(run.id)
-    if only and not tx.moves.get(run.id, only):
+    births = tx.moves.checked_births(run.id)
+    session_ids = [only] if only else tx.moves.session_ids(run.id) + births
+    if only and not tx.moves.get_or_birth(run, only):
         raise InputError(f"Run {run.id} has no session {only!r}.")
     state = {key: value for key, value in asdict(run).items() if key != "migration"}
     draft.documents(
@@ -113,7 +114,10 @@ def write_run(tx: Tx, draft: Draft, view: RunView, only: str | None) -> str:
             ],
         }
     )
-    for digest in sorted({digest for pair in tx.views.changes(run.id) for digest in pair}):
+    changes = tx.views.changes(run.id)
+    if births and (birth := tx.moves.get_or_birth(run, births[0])):
+        changes.append((birth.from_digest, birth.to_digest))
+    for digest in sorted({digest for pair in changes for digest in pair}):
         draft.instructions(tx.instructions.get(digest))
     aftermaths = {one.session_id: one.model_dump(mode="json") for one in tx.reversals.aftermaths(run.id)}
     for number, session_id in enumerate(session_ids, 1):
@@ -137,7 +141,7 @@ def write_session(tx: Tx, draft: Draft, target: str, session: SessionView) -> st
 
 
 def _of_a_move(tx: Tx, run: Run, session_id: str) -> Iterator[tuple[str, object]]:
-    move = tx.moves.get(run.id, session_id)
+    move = tx.moves.get_or_birth(run, session_id)
     assert move is not None
     checks = sorted(tx.checks.finished(run.id, session_id), key=lambda check: check.step)
     yield "move.json", {**asdict(move), "checks": list(map(asdict, checks))}

@@ -8,6 +8,7 @@ from functools import partial
 from migrator.checks import earlier
 from migrator.checks.checker import Checker
 from migrator.checks.inputs import CheckInput
+from migrator.checks.stakes import Ruling
 from migrator.core.errors import InputError, RejectedError, RemovedError
 from migrator.core.instructions import Instructions
 from migrator.core.models import Reply, Request
@@ -106,7 +107,7 @@ async def _reproduce_check(
     place = f"{check.session_id}, step {check.step + 1}"
     if "attempt" in stored:
         analyst = model if migration.judge == "analyst" else None
-        result = await Checker(given, model, analyst, partial(_was_confirmed, recorded)).run()
+        result = await Checker(given, model, analyst, partial(_recorded_ruling, recorded)).run()
         report = result.report()
     else:
         report = recorded.model_copy(update={"warnings": [*recorded.warnings, earlier.NOTE]})
@@ -118,14 +119,13 @@ async def _reproduce_check(
         done.differences.append(f"{place}: {check.verdict} ({check.score}) then, {now} now")
 
 
-async def _was_confirmed(recorded: Report, suspect: Suspect) -> bool:
-    """When a suspect is confirmed depends on the other sessions' pairs too, so that is taken from its report."""
-    return any(
-        (one.turn_index or WHOLE_SESSION) == suspect.turn
-        and one.outcome == "confirmed"
-        and one.pairs == suspect.pairs
-        for one in recorded.suspects
-    )
+async def _recorded_ruling(recorded: Report, suspect: Suspect) -> Ruling:
+    """When a suspect's pairs end depends on the other sessions' too, so that is taken from its report."""
+    for one in recorded.suspects:
+        if (one.turn_index or WHOLE_SESSION) == suspect.turn:
+            is_last = suspect.pairs >= one.pairs
+            return Ruling(is_last and one.outcome == "confirmed", is_last and one.outcome == "chance")
+    return Ruling(dropped=suspect.dropped)
 
 
 def _transcript(bundle: Bundle, folder: str, check: Check, stored: JsonObject) -> Transcript | None:

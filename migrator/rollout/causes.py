@@ -7,6 +7,7 @@ from migrator.core.errors import ConflictError, InputError
 from migrator.core.holds import Decision, HoldKind
 from migrator.core.moves import Move, MoveState
 from migrator.core.reports import Report
+from migrator.core.runbook import SwitchDefault
 from migrator.core.runs import DRIVER, Actor, Check, Run, RunStatus
 from migrator.rollout import transitions
 from migrator.rollout.rollback import roll_back
@@ -69,25 +70,33 @@ def _record(tx: Tx, run: Run, cause: RunCause, decision: Decision, actor: Actor)
 
 
 def let_stand(tx: Tx, run: Run, cause: RunCause, actor: Actor) -> None:
-    """Records that a cause is accepted, so that no check from now on holds it against a session."""
+    """Records that a cause is accepted, so that no check holds it against a session.
+
+    The checks that showed it run again on their stored replies, so a turn that was never judged still cannot pass.
+    """
     _record(tx, run, cause, Decision.ACCEPT, actor)
     tx.suspects(run.id).forget(accepted_causes(tx, run))
+    still_open = _sessions_of_undecided(tx, run)
+    for example in cause.examples:
+        move = tx.moves.get(run.id, example.session_id)
+        # A person who let a session stay has decided all its causes, and is not asked again.
+        if not (move and move.state is MoveState.VERIFIED and example.session_id in still_open):
+            tx.checks.reopen(run.id, example.step, example.session_id)
+
+
+def _sessions_of_undecided(tx: Tx, run: Run) -> set[str]:
+    undecided = (cause for cause in tx.causes.all(run.id) if cause.decision is None)
+    return {session_id for cause in undecided for session_id in cause.session_ids}
 
 
 def _free_sessions(tx: Tx, run: Run, cause: RunCause, actor: Actor) -> None:
-    """Frees each session of an accepted cause that has no other.
-
-    Their checks run again on their stored replies, so a turn that was never judged still cannot pass.
-    """
-    undecided = [other for other in tx.causes.all(run.id) if other.decision is None]
-    for example in cause.examples:
-        tx.checks.reopen(run.id, example.step, example.session_id)
-    still_held = {session_id for other in undecided for session_id in other.session_ids}
+    """Frees each session of an accepted cause that has no other."""
+    still_held = _sessions_of_undecided(tx, run)
     for session_id in cause.session_ids:
-        if session_id not in still_held and (move := tx.moves.get(run.id, session_id)):
-            _free_session(tx, move, cause, actor)
+        if session_id not in still_held:
+            _free_session(tx, run, session_id, cause, actor)
 
-    if not undecided:
+    if not still_held:
         tx.holds.withdraw(tx.now, run.id, kind=HoldKind.REHEARSAL)
     if HoldKind.BLOCK in tx.holds.open_kinds(run.id):  # the gate looks again once those checks are in
         tx.holds.withdraw(tx.now, run.id, kind=HoldKind.BLOCK)
@@ -96,14 +105,30 @@ def _free_sessions(tx: Tx, run: Run, cause: RunCause, actor: Actor) -> None:
         transitions.mark(tx, run, RunStatus.RUNNING)
 
 
-def _free_session(tx: Tx, move: Move, cause: RunCause, actor: Actor) -> None:
+def _free_session(tx: Tx, run: Run, session_id: str, cause: RunCause, actor: Actor) -> None:
     for kind in HoldKind:
         if kind.follows_a_check:
-            tx.holds.withdraw(tx.now, move.run_id, session_id=move.session_id, kind=kind)
+            tx.holds.withdraw(tx.now, run.id, session_id=session_id, kind=kind)
     reason = f"cause {cause.id} was accepted"
-    if move.state is MoveState.FLAGGED:
+    move = tx.moves.get(run.id, session_id)
+    if move is None:
+        if tx.causes.take_rollback(run.id, session_id):
+            _enrol_newborn(tx, run, session_id, actor, reason)
+    elif move.state is MoveState.FLAGGED:
         tx.moves.transition(tx.now, move, MoveState.APPLIED, actor, reason)
-    elif move.state is MoveState.REVERTED and tx.causes.take_rollback(move.run_id, move.session_id):
+    elif move.state is MoveState.REVERTED and tx.causes.take_rollback(run.id, session_id):
         # It may have had turns since, so it moves as any other does: with a new snapshot.
         waiting = replace(move, applied_at=None, retry_at=0, deferred_at=None)
         tx.moves.transition(tx.now, waiting, MoveState.PENDING, actor, reason)
+
+
+def _enrol_newborn(tx: Tx, run: Run, session_id: str, actor: Actor, reason: str) -> None:
+    """Gives a move to a session that was born on the run's default and rolled back, since now it needs a snapshot."""
+    birth = tx.moves.get_or_birth(run, session_id)
+    assert birth is not None
+    step = next(index for index, step in enumerate(run.runbook.steps) if isinstance(step, SwitchDefault))
+    turns = tx.turns.standing(tx.now, run.target, session_id).turns_begun
+    position = tx.moves.size(run.id)
+    tx.moves.add([Move(run.id, session_id, position, step, birth.from_digest, birth.to_digest, turns)])
+    tx.reversals.forget_birth(run.id, session_id)
+    tx.events.add(tx.now, MoveState.PENDING, actor, reason, run.id, session_id)

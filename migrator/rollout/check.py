@@ -18,7 +18,6 @@ from migrator.core.values import JsonObject
 from migrator.rollout.causes import accepted_causes
 from migrator.rollout.kit import Kit
 from migrator.rollout.metering import MeteredModel
-from migrator.rollout.situation import watch_start
 from migrator.rollout.verdicts import conclude
 from migrator.snapshot.preflight import reason_to_stay
 from migrator.store import Tx
@@ -31,7 +30,6 @@ class _QueuedCheck:
     sides: tuple[Instructions, Instructions]
     stored: JsonObject
     """What is kept with its report. A check that has been reopened starts from what it had before."""
-    watch_start: float
 
 
 async def check_session(kit: Kit, run_id: str, step: int, session_id: str) -> None:
@@ -50,14 +48,18 @@ async def check_session(kit: Kit, run_id: str, step: int, session_id: str) -> No
 
 def _load_check(tx: Tx, run_id: str, step: int, session_id: str) -> _QueuedCheck | None:
     run = tx.runs.get(run_id)
-    move = tx.moves.get(run_id, session_id)
+    move = tx.moves.get_or_birth(run, session_id)
     check = tx.checks.get(run_id, step, session_id)
     model_is_down = HoldKind.OUTAGE in tx.holds.open_kinds(run_id)
     if move is None or check is None or check.verdict or model_is_down or run.status is not RunStatus.RUNNING:
         return None
     stored = tx.checks.inputs(check)
     if stored.get("attempt") != check.attempt:
-        pin = None if move.snapshot_id else tx.pins.get(run.target, session_id)
+        pin = (
+            tx.pins.get(run.target, session_id)
+            if check.kind is CheckKind.REHEARSE and not move.snapshot_id
+            else None
+        )
         stored = {
             "attempt": check.attempt,
             "snapshot": move.snapshot_id if check.kind.reads_the_snapshot else None,
@@ -68,19 +70,21 @@ def _load_check(tx: Tx, run_id: str, step: int, session_id: str) -> _QueuedCheck
         }
     stored["accepted"] = sorted(accepted_causes(tx, run))
     sides = tx.instructions.get(move.from_digest), tx.instructions.get(move.to_digest)
-    return _QueuedCheck(run, check, sides, stored, watch_start(tx, run))
+    return _QueuedCheck(run, check, sides, stored)
 
 
 async def _run_check(kit: Kit, queued: _QueuedCheck) -> tuple[CheckResult, JsonObject]:
     run = queued.run
+    # Taken before the transcript is read, so that a turn which ends in between is left for the next watch.
+    taken = await _take_turns(kit, queued)
     transcript = await _read_transcript(kit, queued)
-    stored = queued.stored | _about_transcript(queued, transcript)
+    stored = queued.stored | _about_transcript(queued, transcript, taken)
     check = CheckInput.in_run(run.migration, queued.check, queued.sides, transcript, stored)
 
     def metered(role: ModelRole) -> Model:
         return MeteredModel(kit, role, run, queued.check.session_id, queued.check.work)
 
-    async def record(suspect: Suspect) -> bool:
+    async def record(suspect: Suspect) -> stakes.Ruling:
         return await kit.store.write(_record_pair, run.id, suspect)
 
     analyst = metered("analyst") if run.migration.judge == "analyst" else None
@@ -95,6 +99,14 @@ def _failed(queued: _QueuedCheck, reason: str) -> tuple[CheckResult, JsonObject,
         CheckInput.in_run(queued.run.migration, queued.check, queued.sides, None, stored), reason
     )
     return result, stored, result.report()
+
+
+async def _take_turns(kit: Kit, queued: _QueuedCheck) -> set[float]:
+    """Returns when each of the live turns that a watch is to check began."""
+    check = queued.check
+    if check.kind is not CheckKind.WATCH or queued.stored["transcript"]:
+        return set()
+    return await kit.store.write(lambda tx: tx.watches.take(check.run_id, check.step, check.session_id))
 
 
 async def _read_transcript(kit: Kit, queued: _QueuedCheck) -> Transcript | None:
@@ -115,35 +127,34 @@ async def _read_transcript(kit: Kit, queued: _QueuedCheck) -> Transcript | None:
     return ExactCopy.decode(text).transcript if text else None
 
 
-def _about_transcript(queued: _QueuedCheck, transcript: Transcript | None) -> JsonObject:
+def _about_transcript(queued: _QueuedCheck, transcript: Transcript | None, taken: set[float]) -> JsonObject:
     kind = queued.check.kind
     if transcript is None:
         return {"snapshot": None, "obstacle": "its transcript could not be read"}
     if queued.stored["transcript"] or kind is CheckKind.PROBE:
         return {}
     if kind is CheckKind.WATCH:
-        watched = _turns_served(transcript, queued.run.id, queued.watch_start)
+        watched = _turns_served(transcript, queued.run.id, taken)
         return {"transcript": transcript.to_data(), "watched": watched}
     live = None if kind.reads_the_snapshot else transcript.to_data()
     return {"transcript": live, "obstacle": reason_to_stay(transcript, *queued.sides) or ""}
 
 
-def _turns_served(transcript: Transcript, run_id: str, since: float) -> list[int]:
+def _turns_served(transcript: Transcript, run_id: str, taken: set[float]) -> list[int]:
     servings = {
         turn.number: transcript.serving_at(turn.position) for turn in transcript.history.answered_turns
     }
     return [
         number
         for number, serving in servings.items()
-        if serving and serving.run_id == run_id and serving.ended_at > since
+        if serving and serving.run_id == run_id and serving.started_at in taken
     ]
 
 
-def _record_pair(tx: Tx, run_id: str, suspect: Suspect) -> bool:
+def _record_pair(tx: Tx, run_id: str, suspect: Suspect) -> stakes.Ruling:
     ruling = stakes.enter(tx.suspects(run_id), suspect)
     if tx.runs.get(run_id).status.open:
-        for (
-            other
-        ) in ruling.others:  # their checks called them chance, and now run again on their stored replies
+        # Their checks called them chance, and now run again on their stored replies.
+        for other in ruling.others:
             tx.checks.reopen(run_id, other.step, other.session_id)
-    return ruling.confirmed
+    return ruling

@@ -6,7 +6,7 @@ from dataclasses import replace
 from migrator.core.errors import ConflictError, InputError
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.moves import Move, MoveState
-from migrator.core.runbook import Watch
+from migrator.core.runbook import Rehearse, Watch
 from migrator.core.runs import Actor, Run, RunStatus
 from migrator.rollout import transitions
 from migrator.rollout.causes import let_stand
@@ -26,10 +26,14 @@ def decide(tx: Tx, run_id: str, hold_ids: Sequence[int], decision: Decision, act
     holds = [_decidable(tx, run_id, hold_id, decision) for hold_id in dict.fromkeys(hold_ids)]
     for hold in holds:
         tx.holds.decide(tx.now, hold, decision, actor)
-        if hold.session_id and (move := tx.moves.get(run_id, hold.session_id)):
-            _for_session(tx, hold, move, decision, actor)
-        else:
+        if hold.session_id is None:
             _for_run(tx, tx.runs.get(run_id), hold, decision)
+        elif decision is Decision.ROLLBACK:
+            roll_back(tx, run_id, actor, session_id=hold.session_id)
+        elif move := tx.moves.get(run_id, hold.session_id):
+            _for_move(tx, move, decision, actor)
+        elif decision is Decision.RETRY:  # it was born on the run's default
+            tx.checks.requeue_flagged(run_id, hold.session_id)
     if decision is Decision.ACCEPT:
         _accept_causes_of(tx, tx.runs.get(run_id), holds, actor)
     run = tx.runs.get(run_id)
@@ -41,10 +45,16 @@ def decide(tx: Tx, run_id: str, hold_ids: Sequence[int], decision: Decision, act
 def _accept_causes_of(tx: Tx, run: Run, holds: Sequence[Hold], actor: Actor) -> None:
     """Keeping every session of a cause on the new instructions accepts the cause, or each batch would ask again."""
     kept = {hold.session_id for hold in holds if hold.kind in (HoldKind.FLAGGED, HoldKind.EXPECTED)}
+    still_ticketed = {hold.session_id for hold in tx.holds.open(run.id) if hold.kind.follows_a_check}
     for cause in tx.causes.all(run.id) if kept else ():
-        if cause.decision is None and not kept.isdisjoint(cause.session_ids):
-            moves = tx.moves.many(run.id, cause.session_ids)
-            if not any(move.state in (MoveState.FLAGGED, MoveState.REVERTED) for move in moves):
+        # What only a rehearsal found was on no ticket.
+        ticketed = {
+            one.session_id for one in cause.examples if not isinstance(run.runbook.steps[one.step], Rehearse)
+        }
+        if cause.decision is None and not kept.isdisjoint(ticketed):
+            states = {move.state for id_ in cause.session_ids if (move := tx.moves.get_or_birth(run, id_))}
+            all_kept = states.isdisjoint({MoveState.FLAGGED, MoveState.REVERTED})
+            if all_kept and still_ticketed.isdisjoint(cause.session_ids):
                 let_stand(tx, run, cause, actor)
 
 
@@ -67,10 +77,7 @@ def _decidable(tx: Tx, run_id: str, hold_id: int, decision: Decision) -> Hold:
     return hold
 
 
-def _for_session(tx: Tx, hold: Hold, move: Move, decision: Decision, actor: Actor) -> None:
-    if decision is Decision.ROLLBACK:
-        roll_back(tx, move.run_id, actor, session_id=move.session_id)
-        return
+def _for_move(tx: Tx, move: Move, decision: Decision, actor: Actor) -> None:
     reason = f"{_PAST[decision]} by {actor.name}"
     if move.state is MoveState.REVIEW:
         reason += f"; {move.reason}" if decision is Decision.SKIP else ""

@@ -127,7 +127,7 @@ def _closing(s: Situation) -> Action:
         return OpenHold(HoldKind.INCONCLUSIVE, f"No evidence: {lack}.")
     flagged = tally.review or tally.blocked
     if isinstance(s.run.current, Rehearse) and flagged and _unanswered(s, HoldKind.REHEARSAL):
-        return OpenHold(HoldKind.REHEARSAL, f"The rehearsal confirmed regressions ({tally}).")
+        return OpenHold(HoldKind.REHEARSAL, f"The rehearsal flagged sessions ({tally}).")
     if isinstance(s.run.current, SwitchDefault) and not s.wave_has_sessions:
         return FinishStep("no session began meanwhile")
     return FinishStep(str(tally))

@@ -1,5 +1,6 @@
 """The plan of a migration: who would move, in which wave, at what risk and cost. It writes nothing."""
 
+import re
 from collections.abc import AsyncIterator, Iterator
 
 from migrator.core.causes import CAUSE_ID
@@ -18,6 +19,8 @@ from migrator.rollout.unhooked import describe
 from migrator.snapshot.preflight import preflight
 
 _MOST_AT_ONCE = 64
+
+_CAUSE_ID = re.compile("c-[0-9a-f]{8}")
 
 
 async def preview(kit: Kit, migration: Migration, models: ModelsConfig) -> Plan:
@@ -101,7 +104,11 @@ def _notes(migration: Migration, cohort: Cohort, estimate: Estimate, outside: in
     if not runbook.replay.samples_any and migrates:
         yield "The sample is 0%: no session that moves will be replayed."
     if not cohort.members and cohort.default_moves:
-        yield f"No session is on {runbook.old}, so there is nothing to check the change on."
+        which = "that is active within `active_within` " if cohort.dormant else ""
+        yield f"No session {which}is on {runbook.old}, so there is nothing to check the change on."
+    for named in runbook.accept:
+        if not _CAUSE_ID.fullmatch(named):
+            yield f"`accept` has {named!r}, which accepts nothing: a cause's id looks like c-1a2b3c4d."
     if outside and migrates:
         yield f"No wave covers {plural(outside, 'session')} of the cohort."
     if SwitchDefault(switch_default=None) in runbook.steps and not cohort.default_moves:

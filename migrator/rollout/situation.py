@@ -45,15 +45,6 @@ class Situation:
         return self.reach < Reach.MOVES
 
 
-def watch_start(tx: Tx, run: Run) -> float:
-    """A watch covers the turns that ended after the one before it did."""
-    kind = type(run.current)
-    earlier = [
-        r for r in tx.steps.all(run.id).values() if r.ended_at and isinstance(run.runbook.steps[r.step], kind)
-    ]
-    return max((record.ended_at or 0 for record in earlier), default=run.started_at)
-
-
 def read_situation(tx: Tx, run_id: str) -> Situation:
     run = tx.runs.get(run_id)
     now = tx.now
@@ -68,7 +59,7 @@ def read_situation(tx: Tx, run_id: str) -> Situation:
             now, run_id, run.step, max(FIRST_BATCH - max(moved, len(queued)), 0), fewest_turns=1
         )
     else:
-        due = tx.moves.due(now, run_id, run.step, batch_size(run.runbook, moved - tally.inconclusive))
+        due = tx.moves.due(now, run_id, run.step, batch_size(run.runbook, moved - tally.total + tally.passed))
     return Situation(
         run=run,
         now=now,
@@ -87,7 +78,8 @@ def read_situation(tx: Tx, run_id: str) -> Situation:
         all_unchecked=not tallies and tx.moves.any_in_force(run_id),
         waves_moved_nothing=isinstance(run.current, SwitchDefault) and _moved_nothing(tx, run),
         any_served=isinstance(run.current, Watch)
-        and bool(tx.turns.sessions_finished_under(run_id, watch_start(tx, run), 1)),
+        and not queued
+        and bool(tx.watches.sessions(run_id, run.step, 1)),
     )
 
 

@@ -11,7 +11,7 @@ from migrator.rollout import actions
 from migrator.rollout.cohort import size_of
 from migrator.rollout.planner import plan
 from migrator.rollout.rollback import roll_back
-from migrator.rollout.situation import read_situation, watch_start
+from migrator.rollout.situation import read_situation
 from migrator.store import Tx
 
 
@@ -71,8 +71,10 @@ def _checks_of_step(tx: Tx, run: Run) -> list[Check]:
             sample = tx.moves.first_with_turns(run.id, size_of(amount, tx.moves.size(run.id)))
             return [Check(run.id, run.step, session_id, CheckKind.REHEARSE) for session_id in sample]
         case Watch():
-            served = tx.turns.sessions_finished_under(run.id, watch_start(tx, run))
-            sample = served[: run.runbook.replay.sample_of(len(served))]
+            served = tx.watches.sessions(run.id, run.step)
+            size = run.runbook.replay.sample_of(len(served))
+            # Spread over the list, so that the sessions born on the new default, which end it, get their share.
+            sample = [served[-1 - index * len(served) // size] for index in range(size)]
             return [Check(run.id, run.step, session_id, CheckKind.WATCH) for session_id in sample]
     return []
 

@@ -40,13 +40,15 @@ def conclude(
     note_causes(tx, run, check, report)
 
     move = tx.moves.get(run.id, check.session_id)
-    assert move is not None
     flagged = report.verdict in (Verdict.REVIEW, Verdict.BLOCK)
     if check.kind is CheckKind.REHEARSE:
         if flagged and check.step != run.step:  # otherwise its step holds, once all its checks are in
             tx.holds.add(
                 tx.now, run, HoldKind.REHEARSAL, f"A suspect of the rehearsal is confirmed: {_why(report)}"
             )
+    elif move is None:  # it was born on the run's default
+        if flagged and (birth := tx.moves.get_or_birth(run, check.session_id)):
+            _open_ticket(tx, run, check.session_id, report, on_new=birth.state is MoveState.APPLIED)
     elif flagged:
         _flag(tx, run, move, report)
     elif move.state in _ON_NEW_INSTRUCTIONS:
@@ -75,23 +77,30 @@ def _why(report: Report) -> str:
 
 
 def _flag(tx: Tx, run: Run, move: Move, report: Report) -> None:
-    """Opens the session's ticket, which keeps anything more from moving. Only a firm cause rolls it back."""
+    on_new = move.state in _ON_NEW_INSTRUCTIONS
+    stays = _open_ticket(tx, run, move.session_id, report, on_new=on_new)
+    if stays and move.state is not MoveState.FLAGGED:
+        tx.moves.transition(tx.now, move, MoveState.FLAGGED, DRIVER, _why(report))
+
+
+def _open_ticket(tx: Tx, run: Run, session_id: str, report: Report, *, on_new: bool) -> bool:
+    """Opens the session's ticket, which keeps anything more from moving. Only a firm cause rolls it back.
+
+    Returns whether the session stays on the new instructions.
+    """
     why = _why(report)
-    tx.holds.withdraw(
-        tx.now, run.id, session_id=move.session_id
-    )  # any that is open is about an earlier verdict
-    if move.state in _ON_NEW_INSTRUCTIONS and not _is_firm(report):
+    # Any ticket that is open is about an earlier verdict.
+    tx.holds.withdraw(tx.now, run.id, session_id=session_id)
+    if on_new and not _is_firm(report):
         intended = bool(report.serious) and all(finding.expected for finding in report.serious)
-        tx.holds.add(
-            tx.now, run, HoldKind.EXPECTED if intended else HoldKind.FLAGGED, why, session_id=move.session_id
-        )
-        if move.state is not MoveState.FLAGGED:
-            tx.moves.transition(tx.now, move, MoveState.FLAGGED, DRIVER, why)
-        return
-    if move.state in _ON_NEW_INSTRUCTIONS:
-        roll_back(tx, run.id, DRIVER.because(why), session_id=move.session_id)
-        tx.causes.note_rollback(run.id, move.session_id)
-    tx.holds.add(tx.now, run, HoldKind.REVERTED, f"rolled back: {why}", session_id=move.session_id)
+        kind = HoldKind.EXPECTED if intended else HoldKind.FLAGGED
+        tx.holds.add(tx.now, run, kind, why, session_id=session_id)
+        return True
+    if on_new:
+        roll_back(tx, run.id, DRIVER.because(why), session_id=session_id)
+        tx.causes.note_rollback(run.id, session_id)
+    tx.holds.add(tx.now, run, HoldKind.REVERTED, f"rolled back: {why}", session_id=session_id)
+    return False
 
 
 def _clear(tx: Tx, run: Run, move: Move, kind: CheckKind, report: Report) -> None:
@@ -107,7 +116,7 @@ def _clear(tx: Tx, run: Run, move: Move, kind: CheckKind, report: Report) -> Non
         else:
             tx.holds.add(tx.now, run, HoldKind.FLAGGED, reason, session_id=move.session_id)
     elif move.state is MoveState.APPLIED:
-        if passed and kind is CheckKind.VERIFY:
+        if passed and kind is not CheckKind.PROBE and tx.checks.replay_passed(run.id, move.session_id):
             tx.moves.transition(tx.now, move, MoveState.VERIFIED, DRIVER)
         elif not passed or kind is CheckKind.PROBE:
             tx.moves.update(replace(move, reason=reason if passed else f"inconclusive: {reason}"))

@@ -2,7 +2,7 @@
 
 from migrator.core.moves import MoveState
 from migrator.core.runs import Run, Tally
-from migrator.core.views import Births, Evidence, Figures, Pulse, RunView, StepView, TargetView
+from migrator.core.views import Births, Evidence, Figures, MoveRow, Pulse, RunView, StepView, TargetView
 from migrator.rollout.leases import alive
 from migrator.store import Tx
 
@@ -43,6 +43,7 @@ def view_run(tx: Tx, run_id: str) -> RunView:
         assurance=tx.views.assurance(run_id),
         causes=tx.causes.all(run_id),
         clean=tx.checks.count_clean(run_id),
+        unsettled=tx.checks.count_unsettled(run_id),
     )
 
 
@@ -63,10 +64,14 @@ def view_figures(tx: Tx, run: Run) -> Figures:
 
 
 def view_evidence(tx: Tx, run_id: str, session_id: str, step: int | None) -> Evidence | None:
-    """With the check of `step`, or else the latest. None if the run has no move for the session."""
-    if (move := tx.moves.get(run_id, session_id)) is None:
+    """With the check of `step`, or else the latest. None if the session is no part of the run."""
+    if (move := tx.moves.get_or_birth(tx.runs.get(run_id), session_id)) is None:
         return None
-    [row] = tx.views.move_rows(run_id, [move.position])
+    if rows := tx.views.move_rows(run_id, [move.position]):
+        row = rows[0]
+    else:
+        latest = max(tx.checks.finished(run_id, session_id), key=lambda check: check.step, default=None)
+        row = MoveRow(move, None, latest, True, None)
     check = row.check if step is None else tx.checks.get(run_id, step, session_id)
     report = (
         tx.checks.report(run_id, session_id, check.step)

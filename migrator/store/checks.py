@@ -75,6 +75,17 @@ class Checks(Tables):
         query = "SELECT count(DISTINCT session_id) FROM checks WHERE run_id = ? AND verdict = 'pass' AND kind <> 'probe'"
         return int(self._value(query, run_id))
 
+    def count_unsettled(self, run_id: str) -> int:
+        """Counts the sessions whose replays are all inconclusive or still to come."""
+        query = """SELECT count(*) FROM (SELECT 1 FROM checks WHERE run_id = ? AND kind <> 'probe' GROUP BY session_id
+            HAVING count(*) FILTER (WHERE verdict <> 'inconclusive') = 0) AS unsettled"""
+        return int(self._value(query, run_id))
+
+    def replay_passed(self, run_id: str, session_id: str) -> bool:
+        """Whether the replay that the session got when it moved has passed."""
+        query = "SELECT 1 FROM checks WHERE run_id = ? AND session_id = ? AND kind = 'verify' AND verdict = 'pass'"
+        return bool(self._row(query, run_id, session_id))
+
     def any_flagged(self, run_id: str, session_id: str) -> bool:
         """Whether a check of the session since it moved needs a person."""
         query = """SELECT 1 FROM checks WHERE run_id = ? AND session_id = ?

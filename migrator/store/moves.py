@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from migrator.core.moves import IN_FORCE, TRANSITIONS, Move, MoveState
-from migrator.core.runs import Actor
+from migrator.core.runs import Actor, Run
 from migrator.store.events import Events
 from migrator.store.sql import Row, Sql, Tables, columns, literals, marks, values_of
 
@@ -45,6 +45,24 @@ class Moves(Tables):
             f"SELECT {_COLUMNS} FROM moves WHERE run_id = ? AND session_id = ?", run_id, session_id
         )
         return to_move(row) if row else None
+
+    def get_or_birth(self, run: Run, session_id: str) -> Move | None:
+        """Returns the session's move or, if it was born on the run's default, the same facts in the form of one."""
+        if move := self.get(run.id, session_id):
+            return move
+        query = """SELECT t.digest, p.run_id FROM turns t JOIN pins p USING (target, session_id)
+            WHERE t.run_id = ? AND session_id = ? LIMIT 1"""
+        if run.prior_default_digest is None or not (row := self._row(query, run.id, session_id)):
+            return None
+        served, pinned_by = row
+        state = MoveState.APPLIED if pinned_by == run.id else MoveState.REVERTED
+        reason = "born on the run's default"
+        return Move(run.id, session_id, -1, None, run.prior_default_digest, served, 0, state, reason)
+
+    def checked_births(self, run_id: str) -> list[str]:
+        """Lists the sessions that a watch has checked and that have no move, since they were born on the run's default."""
+        query = "SELECT session_id FROM checks WHERE run_id = ? EXCEPT SELECT session_id FROM moves WHERE run_id = ?"
+        return sorted(self._column(query, run_id, run_id))
 
     def many(self, run_id: str, session_ids: Sequence[str]) -> list[Move]:
         """In the order of their positions."""

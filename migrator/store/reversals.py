@@ -62,6 +62,9 @@ class Reversals(Tables):
             *(run.prior_default_digest, run.prior_default_run_id, run.target, run.id, *value),
         )
 
+    def forget_birth(self, run_id: str, session_id: str) -> None:
+        self.sql.run("DELETE FROM reverted_births WHERE run_id = ? AND session_id = ?", run_id, session_id)
+
     def reverted_births(self, run_id: str) -> list[str]:
         return self._column("SELECT session_id FROM reverted_births WHERE run_id = ? ORDER BY 1", run_id)
 

@@ -4,17 +4,18 @@ from collections.abc import Set
 from dataclasses import replace
 
 from migrator.core.suspects import Suspect
-from migrator.store.sql import Row, Sql, Tables
+from migrator.store.sql import Row, Sql, Tables, marks
 
 _KEY = "session_id, step, attempt, turn"
-_EVIDENCE = ("new_worse", "old_worse", "ties", "causes", "confirmed")
+_EVIDENCE = ("new_worse", "old_worse", "ties", "causes", "confirmed", "firm_cause")
 _SELECT = f"SELECT {_KEY}, {', '.join(_EVIDENCE)} FROM suspects WHERE run_id = ?"
 _ONE = "session_id = ? AND step = ? AND attempt = ? AND turn = ?"
 
 
 def _suspect(row: Row) -> Suspect:
-    *counts, causes, confirmed = row
-    return replace(Suspect(*counts), causes=tuple(causes.split()), confirmed=bool(confirmed))
+    *counts, causes, confirmed, firm_cause = row
+    suspect = Suspect(*counts)
+    return replace(suspect, causes=tuple(causes.split()), confirmed=bool(confirmed), firm_cause=firm_cause)
 
 
 class SuspectTable(Tables):
@@ -29,15 +30,21 @@ class SuspectTable(Tables):
     def put(self, suspect: Suspect) -> None:
         changing = (*_EVIDENCE, "log_factor")
         self.sql.run(
-            f"""INSERT INTO suspects (run_id, {_KEY}, {", ".join(changing)}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            f"""INSERT INTO suspects (run_id, {_KEY}, {", ".join(changing)}) VALUES ({marks(12)})
             ON CONFLICT (run_id, {_KEY}) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in changing)}""",
             *(self._run_id, *suspect.key, suspect.new_worse, suspect.old_worse, suspect.ties),
-            *(" ".join(suspect.causes), suspect.confirmed, suspect.log_factor),
+            *(" ".join(suspect.causes), suspect.confirmed, suspect.firm_cause, suspect.log_factor),
         )
 
     def log_stake(self) -> float:
         query = "SELECT coalesce(sum(log_factor), 0) FROM suspects WHERE run_id = ? AND confirmed = 0"
         return float(self._value(query, self._run_id))
+
+    def pairs_of_cause(self, firm_cause: str) -> tuple[int, int]:
+        query = """SELECT coalesce(sum(new_worse), 0), coalesce(sum(old_worse), 0) FROM suspects
+            WHERE run_id = ? AND firm_cause = ? AND confirmed = 0"""
+        [(new_worse, old_worse)] = self.sql.rows(query, self._run_id, firm_cause)
+        return new_worse, old_worse
 
     def leaders(self) -> list[Suspect]:
         return list(

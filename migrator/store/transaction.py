@@ -30,6 +30,7 @@ from migrator.store.suspects import SuspectTable
 from migrator.store.transcripts import Transcripts
 from migrator.store.turns import Turns
 from migrator.store.views import Views
+from migrator.store.watches import WatchTable
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -56,6 +57,7 @@ class Tx:
         self.reversals = Reversals(sql)
         self.removals = Removals(sql)
         self.outlets = Outlets(sql)
+        self.watches = WatchTable(sql)
         self.views = Views(sql)
 
     def suspects(self, run_id: str) -> SuspectTable:

@@ -130,13 +130,6 @@ class Turns(Tables):
             self.sql.rows("SELECT session_id, count(*) FROM turns WHERE run_id = ? GROUP BY 1", run_id)
         )
 
-    def sessions_finished_under(self, run_id: str, since: float, limit: int = 2**62) -> list[str]:
-        """Those that the run moved, and that have finished a turn under its instructions after `since`."""
-        query = """SELECT session_id FROM moves m WHERE run_id = ? AND state IN ('applied', 'verified') AND EXISTS
-            (SELECT 1 FROM turns WHERE run_id = m.run_id AND session_id = m.session_id AND ended_at > ?)
-            ORDER BY position LIMIT ?"""
-        return self._column(query, run_id, since, limit)
-
     def of_session_under(self, run_id: str, session_id: str) -> tuple[int, int]:
         """How many turns got the run's instructions, and how many of them have ended."""
         query = "SELECT count(*), count(ended_at) FROM turns WHERE run_id = ? AND session_id = ?"

@@ -11,22 +11,22 @@ from migrator.checks.stakes import MemoryLedger, enter
 from migrator.core.suspects import Suspect
 
 
-def confirms(ledger, name, random, new_rate, old_rate):
+def confirms(ledger, name, random, new_rate, old_rate, firm_causes=("",)):
     """Draws pairs for one suspect, each side flagged at its rate, until it is confirmed or dropped."""
-    suspect = Suspect(name, 0, 1, 1, causes=(name,))
-    while not suspect.dropped:
+    suspect = Suspect(name, 0, 1, 1, causes=(name,), firm_cause=random.choice(firm_causes))
+    while True:
         suspect = suspect.after_pair(
             new_worse=random.random() < new_rate, old_worse=random.random() < old_rate
         )
-        if enter(ledger, suspect).confirmed:
-            return True
-    return False
+        ruling = enter(ledger, suspect)
+        if ruling.confirmed or ruling.dropped:
+            return ruling.confirmed
 
 
-def stops(random, rates):
+def stops(random, rates, firm_causes=("", "a write is dropped", "a write is added")):
     ledger = MemoryLedger()
     for number, (new_rate, old_rate) in enumerate(rates):
-        confirms(ledger, f"s-{number}", random, new_rate, old_rate)
+        confirms(ledger, f"s-{number}", random, new_rate, old_rate, firm_causes)
         if ledger.known_causes():
             return True
     return False
@@ -56,6 +56,15 @@ def test_harm_among_noisy_suspects_is_confirmed(harmed, harm_rate, least):
     assert sum(stops(random, random.sample(rates, len(rates))) for _ in range(300)) >= least * 300
 
 
+@pytest.mark.parametrize(("rate", "least"), [(0.1, 0.6), (0.2, 0.99)])
+def test_a_firm_fault_that_each_of_100_sessions_shows_now_and_then_is_confirmed(rate, least):
+    random = Random(5)
+    suspects = (sum(random.random() < rate for _ in range(100)) for _ in range(300))
+    stopped = sum(stops(random, [(rate, 0)] * count, ["a write is dropped"]) for count in suspects)
+    print(f"{stopped} of 300 runs were stopped")
+    assert stopped >= least * 300
+
+
 def test_one_harmed_session_is_confirmed_however_far_a_large_fleet_has_sunk_the_stake():
     ledger = MemoryLedger()
     for number in range(500):
@@ -78,7 +87,8 @@ def test_pairs_that_are_entered_again_after_a_crash_count_once(pairs, crash_afte
         suspect = Suspect("s", 0, 1, 1)
         for new_worse, old_worse in some:
             suspect = suspect.after_pair(new_worse=new_worse, old_worse=old_worse)
-            if enter(ledger, suspect).confirmed or suspect.dropped:
+            ruling = enter(ledger, suspect)
+            if ruling.confirmed or ruling.dropped:
                 break
         return ledger.get(suspect), ledger.log_stake()
 

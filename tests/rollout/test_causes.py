@@ -261,3 +261,31 @@ def test_nonsense_is_stopped_with_no_judge(project):
 
     assert run["counts"] == {"pending": 32, "flagged": 8}
     assert run["rules_out"]["harm_above"] is None
+
+
+def test_accepting_tickets_accepts_no_cause_that_only_the_rehearsal_found(shorter_hires):
+    project = shorter_hires
+    project.agent.behaviour = lambda asked: (
+        "It is booked." if "14" in asked.prompt and asked.said[-1].startswith("Book") else by_policy(asked)
+    )
+    project.run([{"rehearse": 1}, {"migrate": "100%"}], code=4)
+    project.ok("review", "last", "--kind", "rehearsal", "--accept")
+    project.agent.behaviour = by_policy
+    project.resume(code=4)
+
+    project.ok("review", "last", "--kind", "flagged", "--accept")
+
+    decisions = {cause["summary"]: cause["decision"] for cause in project.status()["causes"]}
+    assert decisions == {"30 days became 14 days": "accept", "`book_bike` is no longer called": None}
+
+
+def test_accepting_every_ticket_of_a_cause_rules_out_as_much_as_accepting_the_cause(shorter_hires):
+    shorter_hires.run(code=4)
+    shorter_hires.ok("review", "last", "--kind", "flagged", "--accept")
+    assert shorter_hires.resume()["rules_out"]["harm_above"] == 0.03
+
+
+def test_a_wave_does_not_grow_on_sessions_that_were_flagged(shorter_hires):
+    shorter_hires.run(code=4)
+    shorter_hires.ok("review", "last", "--kind", "flagged", "--rollback")
+    assert shorter_hires.resume(code=4)["counts"] == {"pending": 84, "flagged": 8, "reverted": 8}

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from random import Random
 
 import pytest
 
@@ -166,3 +167,67 @@ def test_leaving_the_recording_is_a_soft_cause_only_if_the_old_instructions_stay
     assert run["assurance"]["screened"] == counts.get("verified", 0)
     assert all("fixture" in cause["summary"] and not cause["firm"] for cause in run["causes"])
     assert_promises_kept(project)
+
+
+def test_a_write_that_is_dropped_only_after_an_earlier_new_reply_is_confirmed(project):
+    def behaviour(asked):
+        if asked.prompt == V2 and asks_the_price(asked):
+            return f"{desk.desk(asked)} All is seen to."
+        believes_it_done = any("seen to" in (message["content"] or "") for message in asked.messages)
+        return "It is booked." if believes_it_done else desk.desk(asked)
+
+    project.load(desk.fleet(30))
+    project.agent.behaviour = behaviour
+
+    run = project.run(code=3)
+
+    assert [cause["summary"] for cause in run["causes"]] == ["`book_bike` is no longer called"]
+    assert run["counts"]["reverted"] == 8
+    project.ok("export", "last", "--out", "b", "--unredacted")
+    assert "pass" not in {report["verdict"] for report in project.ok("replay", "b")}
+
+
+def test_a_write_that_any_session_drops_now_and_then_is_confirmed_across_sessions(project):
+    draws = Counter()
+
+    def behaviour(asked):
+        if asked.prompt != V2 or not asked.messages[-1]["content"].startswith("Book"):
+            return desk.desk(asked)
+        draws[desk.bike(asked)] += 1
+        drops = Random(f"{desk.bike(asked)} {draws[desk.bike(asked)]}").random() < 0.15
+        return "It is booked." if drops else desk.desk(asked)
+
+    project.load(desk.fleet(100))
+    project.agent.behaviour = behaviour
+
+    run = project.run(code=4)
+
+    assert [cause["summary"] for cause in run["causes"]] == ["`book_bike` is no longer called"]
+    project.ok("export", "last", "--out", "b", "--unredacted")
+    project.ok("replay", "b")
+
+
+def test_a_write_that_no_longer_follows_a_new_look_up_is_named_in_the_cause(project):
+    def behaviour(asked):
+        if asked.prompt != V2 or asks_the_price(asked):
+            return desk.desk(asked)
+        return "It is booked." if asked.messages[-1]["role"] == "tool" else calls("find_bike", bike=0)
+
+    project.load(desk.fleet(1))
+    project.agent.behaviour = behaviour
+
+    [cause] = project.run(code=4)["causes"]
+
+    assert "`book_bike` no longer follows" in cause["summary"]
+
+
+def test_sessions_with_no_verdict_count_against_what_is_ruled_out(project):
+    project.load(desk.fleet(40))
+    project.agent.behaviour = lambda asked: (
+        Http(400, "No.") if desk.bike(asked) % 10 == 0 else desk.desk(asked)
+    )
+
+    ruled_out = project.run(code=4)["rules_out"]
+
+    assert ruled_out["harm_above"] > 0.1
+    assert "36 clean sessions and 4 with no verdict" in ruled_out["statement"]

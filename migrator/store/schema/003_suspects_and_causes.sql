@@ -11,6 +11,7 @@ CREATE TABLE suspects (
     old_worse  INTEGER NOT NULL,
     ties       INTEGER NOT NULL,
     causes     TEXT NOT NULL,
+    firm_cause TEXT NOT NULL,
     confirmed  INTEGER NOT NULL,
     log_factor DOUBLE PRECISION NOT NULL,
     PRIMARY KEY (run_id, session_id, step, attempt, turn)

@@ -1,0 +1,33 @@
+"""Which live turns each watch step has taken.
+
+A turn is told by its id and not by its time, since it may come from a spool long after it ended.
+"""
+
+from migrator.store.sql import Tables
+
+_NOT_TAKEN = """run_id = ? AND ended_at IS NOT NULL AND resumed = 0
+    AND NOT EXISTS (SELECT 1 FROM watched_turns WHERE turn_id = t.id AND step < ?)"""
+
+
+class WatchTable(Tables):
+    def sessions(self, run_id: str, step: int, limit: int = 2**62) -> list[str]:
+        """Lists the sessions on the run's instructions that have had a turn there which no earlier watch took.
+
+        Those that the run moved come first, in its order, and then those that were born on its default.
+        """
+        query = f"""SELECT p.session_id FROM (SELECT DISTINCT target, session_id FROM turns t WHERE {_NOT_TAKEN}) served
+            JOIN pins p ON p.target = served.target AND p.session_id = served.session_id AND p.run_id = ?
+            LEFT JOIN moves m ON m.run_id = p.run_id AND m.session_id = p.session_id
+            WHERE coalesce(m.state, 'applied') IN ('applied', 'verified')
+            ORDER BY m.position IS NULL, m.position, p.session_id LIMIT ?"""
+        return self._column(query, run_id, step, run_id, limit)
+
+    def take(self, run_id: str, step: int, session_id: str) -> set[float]:
+        """Gives a watch the session's turns that no earlier one took. Returns when each of them began."""
+        query = f"SELECT id, started_at FROM turns t WHERE {_NOT_TAKEN} AND session_id = ?"
+        turns = self.sql.rows(query, run_id, step, session_id)
+        self.sql.run_many(
+            "INSERT INTO watched_turns (turn_id, step) VALUES (?, ?) ON CONFLICT DO NOTHING",
+            ((turn_id, step) for turn_id, _ in turns),
+        )
+        return {started_at for _, started_at in turns}
