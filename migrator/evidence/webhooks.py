@@ -1,5 +1,6 @@
 """Webhooks, as plain JSON or in Slack's form, signed as the Standard Webhooks specification has it."""
 
+import asyncio
 import base64
 import binascii
 import hmac
@@ -18,6 +19,7 @@ from migrator.core.values import JsonObject, iso_time, to_json
 
 log = logging.getLogger("migrator.notify")
 _SLACK_LINES = 20
+_SECONDS = 10
 _TYPES = {"held": "hold", "reverted": "session_rolled_back"}
 
 
@@ -40,7 +42,7 @@ class Webhook:
     async def send(self, operations: Sequence[Operation]) -> None:
         notices = self._redact(list(map(_notice, operations)))
         body = {"text": "\n".join(map(_line, notices)), "mrkdwn": False} if self._slack else notices[0]
-        async with httpx.AsyncClient(timeout=10) as client:
+        async with httpx.AsyncClient(timeout=_SECONDS) as client:
             await self._post(client, operations[-1].id, to_json(body))
 
     @retry(
@@ -56,8 +58,13 @@ class Webhook:
             signature = hmac.digest(self._key, f"{notice_id}.{now}.{body}".encode(), "sha256")
             headers["webhook-signature"] = f"v1,{base64.b64encode(signature).decode()}"
         try:
-            status = (await client.post(self._url, content=body, headers=headers)).status_code
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            # Only the status matters. The body is never read, so it can be neither endless nor slow.
+            async with (
+                asyncio.timeout(_SECONDS),
+                client.stream("POST", self._url, content=body, headers=headers) as response,
+            ):
+                status = response.status_code
+        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
             raise OutageError(f"Webhook `{self._name}` is unreachable ({type(error).__name__}).") from None
         if status in (400, 413, 422):  # sent again it would fail again, and hold up all that follow
             log.warning("Webhook `%s` refused a notice with %d, and it is dropped.", self._name, status)

@@ -16,12 +16,13 @@ from tenacity import (
 )
 
 from migrator.core.config import AnalystConfig, ModelConfig
-from migrator.core.errors import InputError, RejectedError
+from migrator.core.errors import InputError, OutageError, RejectedError
 from migrator.core.messages import Message
 from migrator.core.models import Reply, Request
 from migrator.core.pacing import PaceKeeper, Quota
 from migrator.core.values import JsonObject, to_json
 from migrator.formats.codecs.outgoing import Dialect
+from migrator.formats.http_replies import TooLargeError
 from migrator.providers.apis import Api
 from migrator.providers.faults import FilteredError, TransientError, fault_of
 from migrator.providers.lanes import Lanes
@@ -98,6 +99,11 @@ class ModelClient:
         sent_at, began = await self._throttle.start(guess), time.monotonic()
         try:
             response = await self._lanes.post(url, content)
+        except TooLargeError as error:
+            raise OutageError(f"{self._where} cannot be used: {error}.", hint="Check `base_url`.") from None
+        except httpx.ReadTimeout:
+            limit = f"its `timeout` of {self._config.timeout:g} s"
+            raise TransientError(f"{self._where} did not finish a reply within {limit}.") from None
         except httpx.HTTPError as error:
             raise TransientError(f"{self._where} is unreachable ({type(error).__name__}).") from None
         if not response.is_success:

@@ -12,6 +12,10 @@ from urllib.request import getproxies, proxy_bypass
 import h11
 import httpx
 
+from migrator.formats.http_replies import BoundedReply, fetch
+
+_MAX_REPLY_BYTES = 8_000_000
+"""The longest replies that models write are about one megabyte."""
 _CONNECT_SECONDS = 10
 _IDLE_SECONDS = 4
 """Servers commonly close an idle connection after five."""
@@ -37,7 +41,7 @@ class _Direct:
         except BaseException as error:
             await self.aclose()
             if isinstance(error, OSError | h11.ProtocolError):
-                kind = httpx.TimeoutException if isinstance(error, TimeoutError) else httpx.NetworkError
+                kind = httpx.ReadTimeout if isinstance(error, TimeoutError) else httpx.NetworkError
                 raise kind(type(error).__name__) from None
             raise
 
@@ -45,11 +49,7 @@ class _Direct:
         clock = asyncio.get_running_loop().time
         if self._open is None or self._open[0].at_eof() or clock() > self._used_at + _IDLE_SECONDS:
             await self.aclose()
-            async with asyncio.timeout(_CONNECT_SECONDS):
-                streams = await asyncio.open_connection(
-                    url.host, url.port or (443 if self._tls else 80), ssl=self._tls
-                )
-            self._open = *streams, h11.Connection(h11.CLIENT)
+            self._open = *await self._connect(url), h11.Connection(h11.CLIENT)
         reader, writer, http = self._open
         sent = [(b"host", url.netloc), (b"content-length", b"%d" % len(content)), *self._headers]
         events = (
@@ -58,14 +58,14 @@ class _Direct:
             h11.EndOfMessage(),
         )
         writer.write(b"".join(http.send(event) or b"" for event in events))
-        status, headers, body = 0, [], []
+        reply = None
         while not isinstance(event := http.next_event(), h11.EndOfMessage):
             if event is h11.NEED_DATA:
                 http.receive_data(await reader.read(1 << 16))
             elif isinstance(event, h11.Response):
-                status, headers = event.status_code, event.headers.raw_items()
-            elif isinstance(event, h11.Data):
-                body.append(event.data)
+                reply = BoundedReply(event.status_code, event.headers.raw_items(), _MAX_REPLY_BYTES)
+            elif reply and isinstance(event, h11.Data):
+                reply.add(event.data)
             elif not isinstance(event, h11.InformationalResponse):
                 raise ConnectionResetError
         if http.our_state is http.their_state is h11.DONE:
@@ -73,12 +73,35 @@ class _Direct:
             self._used_at = clock()
         else:
             await self.aclose()
-        return httpx.Response(status, headers=headers, content=b"".join(body))
+        assert reply is not None
+        return reply.response()
+
+    async def _connect(self, url: httpx.URL) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        port = url.port or (443 if self._tls else 80)
+        try:
+            async with asyncio.timeout(_CONNECT_SECONDS):
+                return await asyncio.open_connection(url.host, port, ssl=self._tls)
+        except TimeoutError:
+            raise httpx.ConnectTimeout("no connection was made in time") from None
 
     async def aclose(self) -> None:
         if self._open:
             self._open[1].transport.abort()
         self._open = None
+
+
+class _Proxied:
+    def __init__(self, headers: httpx.Headers, tls: ssl.SSLContext | None, timeout: float) -> None:
+        limits = httpx.Timeout(timeout, connect=_CONNECT_SECONDS)
+        self._client = httpx.AsyncClient(headers=headers, verify=tls or True, timeout=limits)
+        self._timeout = timeout
+
+    async def post(self, url: httpx.URL, *, content: bytes) -> httpx.Response:
+        request = self._client.build_request("POST", url, content=content)
+        return await fetch(self._client, request, max_bytes=_MAX_REPLY_BYTES, seconds=self._timeout)
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
 
 
 class Lanes:
@@ -104,13 +127,8 @@ class Lanes:
             self._free.append(lane)
 
     def _another(self) -> _Lane:
-        if self._stock:
-            limits = httpx.Timeout(self._timeout, connect=_CONNECT_SECONDS)
-            self._all.append(
-                httpx.AsyncClient(headers=self._headers, verify=self._tls or True, timeout=limits)
-            )
-        else:
-            self._all.append(_Direct(self._headers, self._tls, self._timeout))
+        kind = _Proxied if self._stock else _Direct
+        self._all.append(kind(self._headers, self._tls, self._timeout))
         return self._all[-1]
 
     async def close(self) -> None:

@@ -12,18 +12,16 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from migrator.core.encoding import NOT_TEXT, encoding_of
 from migrator.core.errors import InputError
+from migrator.runbook.bounded_yaml import ExpansionError, load_yaml
 
 M = TypeVar("M", bound=BaseModel)
 Place = Sequence[str | int]
 
 MAX_BYTES = 10_000_000
-MAX_VALUES = 500_000
-"""After YAML aliases are expanded, where a few lines can stand for billions."""
 
 
 def read_text(path: Path) -> str:
@@ -124,8 +122,10 @@ def _unseen(text: str) -> str:
 def read_yaml(path: Path) -> Document:
     text = read_text(path)
     try:
-        tree = YAML().load(text)
-        return Document(path, _plain(tree, iter(range(MAX_VALUES))), partial(_yaml_line, tree))
+        tree = load_yaml(text)
+        return Document(path, _plain(tree), partial(_yaml_line, tree))
+    except ExpansionError as error:
+        raise InputError.at(path, error.line, str(error)) from None
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise InputError.at(
@@ -137,14 +137,12 @@ def read_yaml(path: Path) -> Document:
         raise InputError.at(path, None, f"not valid YAML: {str(error).partition(chr(10))[0]}") from None
 
 
-def _plain(node: object, allowance: Iterator[int]) -> Any:
+def _plain(node: object) -> Any:
     """The parser's own types, which remember their lines, as plain JSON values."""
-    if next(allowance, None) is None:
-        raise ValueError(f"it expands to more than {MAX_VALUES:,} values")
     if isinstance(node, dict):
-        return {str(key): _plain(value, allowance) for key, value in node.items()}
+        return {str(key): _plain(value) for key, value in node.items()}
     if isinstance(node, list):
-        return [_plain(item, allowance) for item in node]
+        return [_plain(item) for item in node]
     if isinstance(node, date):
         return node.isoformat()
     for kind in (bool, int, float, str):

@@ -14,11 +14,15 @@ from migrator.core.config import TargetConfig
 from migrator.core.errors import InputError, OutageError, SchemaError, UnreadableError
 from migrator.core.sessions import Listing, Transcript
 from migrator.core.values import JsonObject, to_json
+from migrator.formats.http_replies import TooLargeError, fetch
 from migrator.formats.loose import fields, first, seconds_of
 from migrator.sources.reading import listing_of, transcript_of
 
 _PAGE = 200
 _OVERLAP = 20
+_MAX_REPLY_BYTES = 256_000_000
+"""A page holds the whole state of each of its threads."""
+_MAX_REPLY_SECONDS = 120
 
 
 class _TransientError(OutageError):
@@ -49,10 +53,16 @@ class LangGraphSource:
     )
     async def _ask(self, path: str, body: JsonObject | None = None) -> Any:
         """None for a 404."""
+        if body:
+            request = self._client.build_request("POST", path, content=to_json(body))
+        else:
+            request = self._client.build_request("GET", path)
         try:
-            response = await self._client.request(
-                "POST" if body else "GET", path, content=to_json(body) if body else None
+            response = await fetch(
+                self._client, request, max_bytes=_MAX_REPLY_BYTES, seconds=_MAX_REPLY_SECONDS
             )
+        except TooLargeError as error:
+            raise SchemaError(f"{self._where} cannot be read: {error}.") from None
         except httpx.HTTPError as error:
             raise _TransientError(f"{self._where} is unreachable ({type(error).__name__}).") from None
         answered = f"{self._where} answered {(status := response.status_code)}."

@@ -168,6 +168,35 @@ def test_a_yaml_bomb_is_refused(project):
     assert "expands to more than" in project.cli("validate", project.write("bomb.yaml", bomb)).err
 
 
+LONG = f"long: &long {'x' * 100_000}\n"
+ALIASES = "*long, " * 200
+MERGES = "m0: &m0 {a: 1}\n" + "".join(f"m{n}: &m{n} {{<<: [*m{n - 1}, *m{n - 1}]}}\n" for n in range(1, 40))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"{LONG}tools: [{ALIASES}]", ":2: it expands to more than 10,000,000 characters"),
+        (f"{LONG}? [{ALIASES}]\n: 1", ":2: it expands to more than 10,000,000 characters"),
+        (MERGES, "it expands to more than 500,000 values"),
+        ("tools: &self [*self]", ":1: an alias is inside the value that it names"),
+    ],
+    ids=["a long string", "in a key", "merges", "itself"],
+)
+@pytest.mark.parametrize("command", [["validate"], ["adopt", "--instructions"], ["scenario"]], ids=" ".join)
+def test_yaml_that_expands_too_far_is_refused(project, command, text, message):
+    done = project.cli(*command, project.write("bomb.yaml", text))
+    assert done.code == 2
+    assert message in done.err
+
+
+def test_yaml_aliases_and_merges_within_the_limits_are_read(project):
+    text = "prompt: &words Be brief.\nmodel: {<<: {name: m}, stop: [*words]}"
+    project.ok("adopt", "--instructions", project.write("aliased.yaml", text))
+    project.say("s")
+    assert project.ok("show", "s")["instructions"]["model"] == {"name": "m", "stop": ["Be brief."]}
+
+
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     at=st.integers(0, len(FULL)),
