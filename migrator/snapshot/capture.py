@@ -106,7 +106,8 @@ def _summary(
     by_analyst: bool,
 ) -> Summary:
     history = exact.transcript.history
-    notes = [meaning.recovery_notes, *facts.recovery_notes(history, occasion.read_only)]
+    calls = facts.tool_history(exact.transcript, occasion.read_only)
+    notes = [meaning.recovery_notes, *facts.recovery_notes(history, calls, occasion.read_only)]
     return Summary(
         snapshot_id=snapshot_id,
         session_id=exact.transcript.session_id,
@@ -124,7 +125,7 @@ def _summary(
             *(PendingAction(**dict(p)) for p in meaning.pending_actions),
         ],
         user_state=UserState(**dict(meaning.user_state)),
-        tool_call_history=facts.tool_history(exact.transcript),
+        tool_call_history=calls,
         active_constraints=meaning.active_constraints,
         recovery_notes=" ".join(filter(None, notes)) or "Nothing is half-finished.",
         recovery_instructions=RecoveryInstructions(last_safe_state=facts.last_safe_state(exact)),

@@ -18,25 +18,25 @@ _SENSITIVE = {
 }
 
 
-def tool_history(transcript: Transcript) -> list[ToolCallRecord]:
+def tool_history(transcript: Transcript, read_only: frozenset[str]) -> list[ToolCallRecord]:
     records = []
     for use in transcript.history.uses:
-        status, certain = outcome_of(use)
+        outcome = outcome_of(use, read_only)
         serving = transcript.serving_at(use.position)
         records.append(
             ToolCallRecord(
                 tool_name=use.call.name,
                 call_timestamp=iso_time(serving.started_at) if serving else None,
                 result_summary=clip(use.result.text, 160) if use.result else "No result yet.",
-                result_status=status,
-                outcome_certain=certain,
+                result_status=outcome.status,
+                outcome_certain=outcome.certain,
             )
         )
     return records
 
 
-def uncertain_writes(history: History, read_only: frozenset[str]) -> list[ToolUse]:
-    return [use for use in history.uses if use.call.name not in read_only and not outcome_of(use)[1]]
+def is_uncertain_write(record: ToolCallRecord, read_only: frozenset[str]) -> bool:
+    return not record.outcome_certain and record.tool_name not in read_only
 
 
 def open_actions(history: History) -> list[PendingAction]:
@@ -71,11 +71,19 @@ def last_safe_state(exact: ExactCopy) -> str:
     )
 
 
-def recovery_notes(history: History, read_only: frozenset[str]) -> list[str]:
+def _doubt(use: ToolUse, record: ToolCallRecord) -> str:
+    if use.result is None:
+        return "has no result, and may have run"
+    if record.result_status == "pending":
+        return "was still pending, and may have succeeded since"
+    return "ended in a timeout or an unclear error, and may have succeeded"
+
+
+def recovery_notes(history: History, records: list[ToolCallRecord], read_only: frozenset[str]) -> list[str]:
     notes = [
-        f"Half-finished: {clip(str(use.call), 200)} "
-        + ("timed out, and may have succeeded." if use.result else "has no result, and may have run.")
-        for use in uncertain_writes(history, read_only)
+        f"Half-finished: {clip(str(use.call), 200)} {_doubt(use, record)}."
+        for use, record in zip(history.uses, records, strict=True)
+        if is_uncertain_write(record, read_only)
     ]
     said = {turn.number: "\n".join([message.text for message in turn.messages]) for turn in history.turns}
     for kind, pattern in _SENSITIVE.items():

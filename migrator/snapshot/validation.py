@@ -64,10 +64,10 @@ def validate(
         outcome, reason = Outcome.HALT, _too_low(score, policy.halt_below, checks)
     elif score < policy.review_below:
         outcome, reason = Outcome.REVIEW, _too_low(score, policy.review_below, checks)
-    elif uncertain := facts.uncertain_writes(history, read_only):
+    elif uncertain := [r for r in summary.tool_call_history if facts.is_uncertain_write(r, read_only)]:
         outcome, reason = (
             Outcome.REVIEW,
-            f"a call to {uncertain[-1].call.name} may or may not have taken effect",
+            f"a call to {uncertain[-1].tool_name} may or may not have taken effect",
         )
     return Validation(
         valid=outcome is not Outcome.HALT,

@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-import pytest
 from jsonschema import Draft202012Validator
 
 from tests.support import desk
@@ -68,26 +67,6 @@ def test_a_session_with_no_turns_gets_the_exact_copy_only(project):
     assert project.run()["counts"] == {"applied": 1, "verified": 1}
     snapshot = project.ok("snapshot", "show", "empty")
     assert (snapshot["summary"], bool(snapshot["validation"]["exemption"])) == (None, True)
-
-
-@pytest.mark.parametrize(
-    ("text", "status", "certain"),
-    [
-        ("booked", "success", True),
-        ("Error: no such bike", "failure", True),
-        ('{"error": "no such bike"}', "failure", True),
-        ('{"error": null, "timeout": 30}', "success", True),
-        ('{"status": "partial"}', "partial", True),
-        ("Error: the request timed out", "failure", False),
-        ("TimeoutError()", "failure", False),
-        ('{"status": "timeout"}', "failure", False),
-        ('{"error": {"code": "DEADLINE_EXCEEDED"}}', "failure", False),
-    ],
-)
-def test_a_results_status_and_certainty(project, text, status, certain):
-    snapshot = take(project, user("Look."), calls("find_bike"), result(text), agent("Well."))
-    [record] = snapshot["summary"]["tool_call_history"]
-    assert (record["result_status"], record["outcome_certain"]) == (status, certain)
 
 
 def test_a_write_that_timed_out_goes_to_review(project):

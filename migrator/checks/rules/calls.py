@@ -178,7 +178,7 @@ class _Ledger:
         """Whether it is a write that certainly had no effect."""
         if use.call.name in self.pair.read_only or is_stubbed(use):
             return False
-        return outcome_of(use) == ("failure", True)
+        return outcome_of(use).had_no_effect
 
     def _ends_alike(self, old: ToolUse, new: ToolUse) -> bool:
         return old.result == new.result or self._failed(old) == self._failed(new)
