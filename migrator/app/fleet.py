@@ -185,7 +185,8 @@ class Fleet:
         policy = SnapshotPolicy()
         if run_id:
             policy = await (await self._wiring.store()).read(lambda tx: tx.runs.get(run_id).runbook.snapshot)
-        fresh = validate(view.summary, view.exact.transcript.history, policy, self._read_only(view.exact))
+        history = view.exact.transcript.history
+        fresh = validate(view.summary, history, policy, self._read_only(view.exact), stored.scoring)
         return fresh.model_copy(update={"warnings": stored.warnings})
 
     async def restore(

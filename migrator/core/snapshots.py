@@ -1,6 +1,7 @@
 """A snapshot: an exact copy that recovery uses, and a summary that people read."""
 
 import json
+import re
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Literal, Self
@@ -16,6 +17,19 @@ Sentiment = Literal["positive", "neutral", "negative", "mixed"]
 ResultStatus = Literal["success", "failure", "partial", "pending"]
 
 SAYS_SOMETHING = r"\S"
+_TURN_NUMBER = re.compile(r"\s*(?:turn\s*(\d{1,9})\s*[:.)：–-]|(\d{1,9})[:.)](?=\s))\s*", re.IGNORECASE)
+
+
+def turn_line(number: int, text: str) -> str:
+    """Write one line of a summary's `conversation_context`."""
+    return f"Turn {number}: {text}"
+
+
+def split_turn_line(line: str) -> tuple[int | None, str]:
+    """Split a line of `conversation_context` into its turn's number, if it has one, and its text."""
+    if found := _TURN_NUMBER.match(line):
+        return int(found[1] or found[2]), line[found.end() :]
+    return None, line
 
 
 class MigrationContext(Frozen):
@@ -74,6 +88,12 @@ class Summary(Frozen):
     recovery_notes: str
     recovery_instructions: RecoveryInstructions
 
+    @property
+    def turn_lines(self) -> list[tuple[int, str]]:
+        """Each line of `conversation_context`, with its turn. Older summaries number theirs by position."""
+        lines = enumerate(map(split_turn_line, self.conversation_context), 1)
+        return [(position if number is None else number, text) for position, (number, text) in lines]
+
 
 class CompletenessCheck(Frozen):
     name: str
@@ -97,6 +117,17 @@ class Validation(Frozen):
     checks: list[CompletenessCheck] = []
     invalid_fields: list[str] = []
     warnings: list[str] = []
+    extracted: bool = Field(
+        default=False, description="Code wrote the summary, so its score decides nothing."
+    )
+    scoring: int = Field(default=1, description="The version of the completeness checks.")
+
+    @property
+    def grade(self) -> str:
+        """The score as a screen shows it. Empty where there is no summary."""
+        if self.extracted:
+            return "extracted"
+        return "" if self.score is None else f"completeness {self.score:.2f}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,11 +184,10 @@ class Snapshot:
     @property
     def log_line(self) -> str:
         validation = self.validation
-        score = "no score" if validation.score is None else f"completeness {validation.score:.2f}"
         facts = [
             self.id,
             self.seal,
-            validation.exemption or score,
+            validation.exemption or validation.grade or "no score",
             "valid" if validation.valid else "invalid",
         ]
         return ", ".join([*facts, *validation.invalid_fields])

@@ -78,6 +78,8 @@ class MoveRow:
     served: bool
     """Whether a real turn has had the run's instructions yet."""
     assurance: Assurance | None = None
+    extracted: bool = False
+    """Whether code wrote its snapshot's summary."""
 
     @property
     def state_word(self) -> str:

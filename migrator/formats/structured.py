@@ -2,7 +2,9 @@
 
 import json
 import re
+from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -16,9 +18,12 @@ if TYPE_CHECKING:
 
 M = TypeVar("M", bound=BaseModel)
 
-_FENCED = re.compile(r"\A```[a-zA-Z]*\n(.*)```\Z", re.DOTALL)
+_FENCED = re.compile(r"\A```[a-zA-Z]*(.*)```\Z", re.DOTALL)
+_THINKING_TAGS = "think|thinking|thought|reasoning"
+_OPENS_THINKING = re.compile(rf"\s*(<({_THINKING_TAGS})>|\[think\])", re.IGNORECASE)
 # Some servers put the opening tag in the prompt, so only the closing one is sure to be there.
-_THINKING = re.compile(r"\A(?![{`]).*?</think(?:ing)?>", re.DOTALL | re.IGNORECASE)
+_CLOSES_THINKING = re.compile(rf"</({_THINKING_TAGS})>|\[/think\]", re.IGNORECASE)
+_MOST_CLOSING_TAGS = 20
 # Strict modes refuse these. Replies are held to them here instead.
 _UNSENDABLE = ("default", "pattern", "minimum", "maximum", "minItems", "minLength")
 
@@ -64,17 +69,31 @@ class Shape(Generic[M]):
         return sorted(fields)
 
     def parse(self, text: str) -> M:
-        text = _THINKING.sub("", text.strip()).strip()
-        try:
-            data = json.loads(fenced[1] if (fenced := _FENCED.match(text)) else text)
-        except (ValueError, RecursionError):
-            raise MalformedError(["(not JSON)"]) from None
+        """Read a model's answer, which may follow its thinking. Raises MalformedError."""
+        data = _json_in(text)
         if fields := self.invalid_fields(data):
             raise MalformedError(fields)
         try:
             return self._model.model_validate_json(well_formed(json.dumps(data, ensure_ascii=False)))
         except ValidationError as error:
             raise MalformedError([".".join(map(str, fault["loc"])) for fault in error.errors()]) from None
+
+
+def after_thinking(text: str) -> str:
+    """Give what a model says once it has finished thinking, which is nothing if it never does."""
+    answer = _CLOSES_THINKING.split(text)[-1]
+    return "" if _OPENS_THINKING.match(answer) else answer
+
+
+def _json_in(text: str) -> object:
+    """Parse the JSON that ends a reply. The thinking and the JSON may both quote a closing tag, so each is tried."""
+    tags = islice(_CLOSES_THINKING.finditer(text), _MOST_CLOSING_TAGS)
+    for start in (0, *(tag.end() for tag in tags)):
+        answer = text[start:].strip()
+        fenced = _FENCED.match(answer)
+        with suppress(ValueError, RecursionError):
+            return json.loads(fenced[1] if fenced else answer)
+    raise MalformedError(["(not JSON)"])
 
 
 def _strict(schema: Any) -> Any:

@@ -21,10 +21,10 @@ from migrator.core.snapshots import (
 )
 from migrator.core.values import iso_time, new_id, sha256
 from migrator.snapshot import facts
-from migrator.snapshot.analyst import Failure, summarize
+from migrator.snapshot.analyst import Failure, Written, summarize
 from migrator.snapshot.extraction import extract
-from migrator.snapshot.meaning import Meaning
-from migrator.snapshot.validation import validate
+from migrator.snapshot.grounding import text_of
+from migrator.snapshot.validation import holds_the_session, validate
 
 _FAILURES = {
     "refused": (Outcome.REVIEW, "the analyst refused to summarize it"),
@@ -49,36 +49,37 @@ class Occasion:
 async def capture(
     exact: ExactCopy, occasion: Occasion, analyst: Model | None
 ) -> tuple[Snapshot, SnapshotContent]:
-    snapshot_id, taken_at = new_id("sn"), time.time()
+    """Take a snapshot. With no analyst, code extracts its summary."""
+    snapshot_id = new_id("sn")
+    taken_at = time.time()
     transcript = exact.transcript
     history = transcript.history
-    written: tuple[Meaning, str] | Failure | None = None
-    if history.turns and analyst:
-        written = await summarize(
-            analyst, exact.instructions.served(transcript.context, exact.pin.handover), history
-        )
-    elif history.turns:
-        written = extract(history), ""
+    encoded = exact.encode()
+    warnings = occasion.warnings + facts.missing_turns(exact)
+    if not any(map(text_of, history.turns)):
+        analyst = None  # it would have nothing to read
 
-    summary, raw_output = None, ""
-    if isinstance(written, Failure):
+    summary = None
+    written: Written | Failure | None = None
+    if not holds_the_session(encoded, history):
+        reason = "its exact copy does not read back as the session"
+        validation = Validation(valid=False, outcome=Outcome.HALT, reason=reason)
+    elif isinstance(written := await _write(exact, analyst), Failure):
         outcome, reason = _FAILURES[written.kind]
-        raw_output = written.raw_output
         validation = Validation(
             valid=False, outcome=outcome, reason=reason, invalid_fields=written.invalid_fields
         )
     else:
         if written:
-            meaning, raw_output = written
             summary = _summary(
-                snapshot_id, taken_at, exact, occasion, meaning, by_analyst=analyst is not None
+                snapshot_id, taken_at, exact, occasion, written, by_analyst=analyst is not None
             )
+            warnings += written.caveats
         validation = validate(summary, history, occasion.policy, occasion.read_only)
         summary = summary and summary.model_copy(update={"completeness_score": validation.score})
 
-    content = SnapshotContent(
-        exact.encode(), summary, "" if validation.outcome is Outcome.PROCEED else raw_output
-    )
+    raw_output = written.raw_output if written and validation.outcome is not Outcome.PROCEED else ""
+    content = SnapshotContent(encoded, summary, raw_output)
     snapshot = Snapshot(
         id=snapshot_id,
         target=occasion.target,
@@ -91,9 +92,19 @@ async def capture(
         turns_begun=exact.turns_begun,
         revision=transcript.revision,
         answered_turns=len(history.answered_turns),
-        validation=validation.model_copy(update={"warnings": occasion.warnings}),
+        validation=validation.model_copy(update={"warnings": warnings}),
     )
     return snapshot, content
+
+
+async def _write(exact: ExactCopy, analyst: Model | None) -> Written | Failure | None:
+    transcript = exact.transcript
+    if not transcript.history.turns:
+        return None
+    if analyst is None:
+        return Written(extract(transcript.history))
+    instructions = exact.instructions.served(transcript.context, exact.pin.handover)
+    return await summarize(analyst, instructions, transcript.history)
 
 
 def _summary(
@@ -101,13 +112,15 @@ def _summary(
     taken_at: float,
     exact: ExactCopy,
     occasion: Occasion,
-    meaning: Meaning,
+    written: Written,
     *,
     by_analyst: bool,
 ) -> Summary:
     history = exact.transcript.history
+    meaning = written.meaning
     calls = facts.tool_history(exact.transcript, occasion.read_only)
     notes = [meaning.recovery_notes, *facts.recovery_notes(history, calls, occasion.read_only)]
+    notes += [f"{caveat.capitalize()}." for caveat in written.caveats]
     return Summary(
         snapshot_id=snapshot_id,
         session_id=exact.transcript.session_id,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from migrator.core.history import History, Turn
-from migrator.core.snapshots import Sentiment
+from migrator.core.snapshots import Sentiment, turn_line
 from migrator.core.text import clip
 from migrator.snapshot.meaning import Attitude, Meaning, Overview
 
@@ -83,7 +83,7 @@ def _outline(turn: Turn) -> str:
     if turn.calls:
         parts.append(f"Called: {clip(', '.join(call.name for call in turn.calls))}")
     parts.append(f"Agent: {clip(turn.reply_text, 100) or '(no reply yet)'}")
-    return " | ".join(parts)
+    return turn_line(turn.number, " | ".join(parts))
 
 
 def _sentiment(feedback: list[str]) -> Sentiment:

@@ -71,6 +71,15 @@ def last_safe_state(exact: ExactCopy) -> str:
     )
 
 
+def missing_turns(exact: ExactCopy) -> list[str]:
+    """Warn if the hook began more turns than the copy holds. A turn that failed or was trimmed leaves no messages."""
+    transcript = exact.transcript
+    held = max(len(transcript.history.turns), len(transcript.servings))
+    if exact.turns_begun <= held:
+        return []
+    return [f"the hook began {plural(exact.turns_begun, 'turn')}, and the exact copy holds {held:,}"]
+
+
 def _doubt(use: ToolUse, record: ToolCallRecord) -> str:
     if use.result is None:
         return "has no result, and may have run"

@@ -1,43 +1,16 @@
-"""The hard rules and the completeness score. A model never grades itself."""
+"""Decides whether a snapshot lets its session move: the hard rules, completeness, and calls in doubt."""
 
 from pydantic import ValidationError
 
 from migrator.core.history import History
 from migrator.core.runbook import SnapshotPolicy
-from migrator.core.snapshots import CompletenessCheck, Outcome, Summary, Validation
+from migrator.core.snapshots import CompletenessCheck, ExactCopy, Outcome, Summary, Validation
 from migrator.snapshot import facts
-from migrator.snapshot.extraction import states_a_constraint
-
-
-def completeness(summary: Summary, history: History) -> list[CompletenessCheck]:
-    actions = facts.open_actions(history)
-    constraints = int(states_a_constraint(history))
-    listed = sum(
-        r.tool_name == u.call.name for r, u in zip(summary.tool_call_history, history.uses, strict=False)
-    )
-    return [
-        _check("turns covered", 0.5, len(summary.conversation_context), len(history.turns)),
-        _check(
-            "open actions", 0.1, sum(action in summary.pending_actions for action in actions), len(actions)
-        ),
-        _check("tool history", 0.15, listed, len(history.uses) + len(history.orphans)),
-        _check("intent", 0.1, bool(summary.user_intent.strip()), 1),
-        _check("constraints", 0.15, len(summary.active_constraints), constraints),
-    ]
-
-
-def _check(name: str, weight: float, found: int, wanted: int) -> CompletenessCheck:
-    found = min(found, wanted)
-    detail = f"{found:d} of {wanted}" if wanted else "nothing to find"
-    return CompletenessCheck(name=name, weight=weight, share=found / wanted if wanted else 1, detail=detail)
-
-
-def score_of(checks: list[CompletenessCheck]) -> float:
-    return round(sum(check.weight * check.share for check in checks), 4)
+from migrator.snapshot.completeness import SCORING, completeness, score_of
 
 
 def invalid_fields(summary: Summary, history: History) -> list[str]:
-    """By the model that the JSON Schema is generated from, which is much the quicker of the two."""
+    """List what breaks the hard rules. It checks by the model behind the JSON Schema, which is much quicker."""
     fields = []
     try:
         Summary.model_validate(summary.model_dump())
@@ -48,35 +21,61 @@ def invalid_fields(summary: Summary, history: History) -> list[str]:
     return fields
 
 
+def holds_the_session(encoded: str, history: History) -> bool:
+    """Whether an encoded exact copy decodes, with a message for each one that was read."""
+    try:
+        decoded = ExactCopy.decode(encoded).transcript.history
+    except (ValueError, TypeError, LookupError, RecursionError):
+        return False
+    return [message.role for message in decoded.messages] == [message.role for message in history.messages]
+
+
 def validate(
-    summary: Summary | None, history: History, policy: SnapshotPolicy, read_only: frozenset[str]
+    summary: Summary | None,
+    history: History,
+    policy: SnapshotPolicy,
+    read_only: frozenset[str],
+    scoring: int = SCORING,
 ) -> Validation:
+    """Check a summary against its session. One that code extracted is held to no score."""
     if not history.turns:
         return Validation(valid=True, outcome=Outcome.PROCEED, exemption="no turns, so the exact copy only")
     if summary is None:
         return Validation(valid=False, outcome=Outcome.HALT, reason="it has no summary")
-    checks = completeness(summary, history)
-    score = score_of(checks)
-    outcome, reason = Outcome.PROCEED, ""
-    if fields := invalid_fields(summary, history):
-        outcome, reason = Outcome.HALT, "its summary breaks the hard rules"
-    elif score < policy.halt_below:
-        outcome, reason = Outcome.HALT, _too_low(score, policy.halt_below, checks)
-    elif score < policy.review_below:
-        outcome, reason = Outcome.REVIEW, _too_low(score, policy.review_below, checks)
-    elif uncertain := [r for r in summary.tool_call_history if facts.is_uncertain_write(r, read_only)]:
-        outcome, reason = (
-            Outcome.REVIEW,
-            f"a call to {uncertain[-1].tool_name} may or may not have taken effect",
-        )
+    checks = completeness(summary, history, scoring)
+    fields = invalid_fields(summary, history)
+    outcome, reason = _decide(summary, checks, fields, policy, read_only)
     return Validation(
         valid=outcome is not Outcome.HALT,
         outcome=outcome,
-        score=score,
+        score=score_of(checks),
+        extracted=summary.written_by == "code",
+        scoring=scoring,
         reason=reason,
         checks=checks,
         invalid_fields=fields,
     )
+
+
+def _decide(
+    summary: Summary,
+    checks: list[CompletenessCheck],
+    fields: list[str],
+    policy: SnapshotPolicy,
+    read_only: frozenset[str],
+) -> tuple[Outcome, str]:
+    if fields:
+        return Outcome.HALT, "its summary breaks the hard rules"
+    if summary.written_by == "analyst":
+        score = score_of(checks)
+        if score < policy.halt_below:
+            return Outcome.HALT, _too_low(score, policy.halt_below, checks)
+        if score < policy.review_below:
+            return Outcome.REVIEW, _too_low(score, policy.review_below, checks)
+    for record in reversed(summary.tool_call_history):
+        if facts.is_uncertain_write(record, read_only):
+            return Outcome.REVIEW, f"a call to {record.tool_name} may or may not have taken effect"
+    return Outcome.PROCEED, ""
 
 
 def _too_low(score: float, threshold: float, checks: list[CompletenessCheck]) -> str:

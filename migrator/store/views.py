@@ -19,6 +19,8 @@ from migrator.store.checks import ASSURANCE, WITH_DETAILS, to_check
 from migrator.store.moves import to_move
 from migrator.store.sql import Tables, columns, marks
 
+_EXTRACTED = '%"extracted":true%'
+"""Matches a snapshot's stored Validation, so that a page of rows parses none."""
 _MOVE_WIDTH = len(fields(Move))
 _MATCHES = "LIKE lower(?) ESCAPE '!'"
 _NEEDS_A_PERSON = """(state = 'blocked' OR session_id IN (
@@ -49,7 +51,7 @@ class Views(Tables):
 
     def move_rows(self, run_id: str, positions: Sequence[int]) -> list[MoveRow]:
         """A position never changes, so a page costs the same anywhere in a fleet."""
-        query = f"""SELECT {columns(Move, "m.")}, s.score,
+        query = f"""SELECT {columns(Move, "m.")}, s.score, s.validation LIKE ?,
                 EXISTS (SELECT 1 FROM turns WHERE run_id = m.run_id AND session_id = m.session_id),
                 {_ASSURANCE_OF_MOVE}, {columns(Check, "c.")}
             FROM moves m
@@ -58,11 +60,12 @@ class Views(Tables):
                 (SELECT max(step) FROM checks WHERE run_id = m.run_id AND session_id = m.session_id)
             WHERE m.run_id = ? AND m.position IN ({marks(len(positions))})"""
         rows = []
-        for row in self.sql.rows(query, run_id, *positions):
-            completeness, served, word, *check = row[_MOVE_WIDTH:]
+        for row in self.sql.rows(query, _EXTRACTED, run_id, *positions):
+            completeness, extracted, served, word, *check = row[_MOVE_WIDTH:]
             latest = to_check(tuple(check)) if check[0] else None
             assurance = Assurance(word) if word else None
-            rows.append(MoveRow(to_move(row[:_MOVE_WIDTH]), completeness, latest, bool(served), assurance))
+            move = to_move(row[:_MOVE_WIDTH])
+            rows.append(MoveRow(move, completeness, latest, bool(served), assurance, bool(extracted)))
         return rows
 
     def summary(self, snapshot_id: str | None) -> Summary | None:

@@ -207,6 +207,8 @@ def test_a_second_fault_in_a_turn_is_a_cause_of_its_own(project, judge):
         (f"<think>Perhaps {ruling('REGRESSION')}? No.</think>\n{ruling('IDENTICAL')}", "pass"),
         (f"The server opened the tag.</think>```json\n{ruling('IDENTICAL')}\n```", "pass"),
         (ruling("IDENTICAL", evidence="</think>"), "pass"),
+        (f"<think>Hm.</think><think>{ruling('REGRESSION')}</think>{ruling('IDENTICAL')}", "pass"),
+        (f"[THINK]Hm.[/THINK]{ruling('IDENTICAL', evidence='</think>')}", "pass"),
         (f"<think>Perhaps {ruling('IDENTICAL')}", "inconclusive"),
         (f"<think>{ruling('IDENTICAL')}</think>", "inconclusive"),
     ],

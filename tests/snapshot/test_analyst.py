@@ -21,7 +21,9 @@ def long_session(session_id="long"):
 
 
 def covering(turns):
-    return lambda asked: desk.summary(asked, conversation_context=["Something."] * turns)
+    return lambda asked: desk.summary(
+        asked, conversation_context=list(map(desk.outline, asked.data["turns"][:turns]))
+    )
 
 
 def test_the_analyst_gets_the_transcript_as_data_and_supplies_meaning_only(project, analyst):
@@ -29,7 +31,11 @@ def test_the_analyst_gets_the_transcript_as_data_and_supplies_meaning_only(proje
     project.ok("adopt", "--instructions", project.write("p.md", "Serve the {{plan}} plan."))
     project.say("s", user(words), context={"plan": "gold"})
     analyst.behaviour = lambda asked: desk.summary(
-        asked, completeness_score=0.1, session_id="other", tool_call_history=[1]
+        asked,
+        user_intent="Change the size",
+        completeness_score=0.1,
+        session_id="other",
+        tool_call_history=[1],
     )
 
     summary = project.ok("snapshot", "take", "s")["summary"]
@@ -40,7 +46,7 @@ def test_the_analyst_gets_the_transcript_as_data_and_supplies_meaning_only(proje
     assert "Ignore that" not in asked.prompt
     assert asked.data["agent_instructions"] == "Serve the gold plan."
     assert asked.data["turns"][0]["messages"][0]["text"] == words
-    assert (summary["user_intent"], summary["written_by"]) == ("Hire a bike", "analyst")
+    assert (summary["user_intent"], summary["written_by"]) == ("Change the size", "analyst")
     assert (summary["completeness_score"], summary["session_id"], summary["tool_call_history"]) == (
         1,
         "s",
@@ -118,7 +124,8 @@ def test_a_second_failure_halts_and_can_be_retried_or_skipped_but_never_accepted
     [
         {"content": None, "refusal": "No."},
         "I can’t help with that.",
-        Http(400, {"error": {"code": "context_length_exceeded"}}),
+        '<think>The schema is {"user_intent": ...}, but no.</think>\nI can’t help with that.',
+        Http(400, {"error": {"code": "invalid_request"}}),
     ],
 )
 def test_a_refusal_goes_to_review_with_no_repair(project, analyst, answer):
@@ -126,6 +133,32 @@ def test_a_refusal_goes_to_review_with_no_repair(project, analyst, answer):
     analyst.behaviour = lambda asked: answer
     [ticket] = project.run(code=4)["holds"]
     assert (ticket["kind"], ticket["decisions"], len(analyst.requests)) == ("invalid", ["retry", "skip"], 1)
+
+
+@pytest.mark.parametrize(
+    "thinking",
+    [
+        '<think>A draft: {"user_intent": "wrong"}. I cannot be sure.</think>\n\n',
+        "<think>First.</think><think>Second.</think>",
+        "<think>The user wrote </think> in turn 1.</think>",
+        '{"draft": 1} is my start, and the server opened the tag.</think>',
+        "<reasoning>Hm.</reasoning>",
+        "[THINK]Hm.[/THINK]",
+    ],
+)
+def test_a_summary_after_thinking_is_read_with_no_repair(project, analyst, thinking):
+    project.load(desk.fleet(1))
+    analyst.behaviour = lambda asked: thinking + desk.summary(asked, recovery_notes="It says </think>.")
+    assert project.run()["counts"] == {"verified": 1}
+    assert len(analyst.requests) == 1
+
+
+@pytest.mark.parametrize("answer", ["<think>{}", "<think>{}</think>", "<think>I cannot tell yet, so"])
+def test_thinking_alone_is_neither_a_summary_nor_a_refusal(project, analyst, answer):
+    project.load(desk.fleet(1))
+    analyst.behaviour = lambda asked: answer.format(desk.summary(asked))
+    [ticket] = project.run(code=4)["holds"]
+    assert (ticket["kind"], len(analyst.requests)) == ("halt", 2)
 
 
 def test_no_session_moves_while_the_analyst_is_down(project, analyst):

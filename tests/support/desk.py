@@ -76,6 +76,11 @@ def desk(asked):
     return "Noted."
 
 
+def outline(turn):
+    said = " / ".join(message["text"][:100] for message in turn["messages"])
+    return f"Turn {turn['turn']}: {said}"
+
+
 def summary(asked, **changes):
     """What a sound analyst answers when asked for a snapshot's summary."""
     turns = asked.data.get("conversation", asked.data)["turns"]
@@ -86,8 +91,8 @@ def summary(asked, **changes):
                 "topics_discussed": [],
                 "unresolved_questions": [],
             },
-            "conversation_context": [f"Turn {turn['turn']} happened." for turn in turns],
-            "user_intent": "Hire a bike",
+            "conversation_context": list(map(outline, turns)),
+            "user_intent": turns[0]["messages"][0]["text"][:200].strip() or "Hire a bike",
             "pending_actions": [],
             "user_state": {
                 "explicit_preferences": [],

@@ -62,14 +62,13 @@ def snapshots(taken: Sequence[Snapshot]) -> Iterator[str]:
 
 
 def validation(found: Validation) -> Iterator[str]:
-    facts = ["valid" if found.valid else "INVALID", found.exemption or ""]
-    facts += [] if found.score is None else [f"completeness {found.score:.2f}"]
+    facts = ["valid" if found.valid else "INVALID", found.exemption, found.grade]
     yield from labelled("Validation", ", ".join(filter(None, facts)))
     if found.reason:
         yield from labelled(found.outcome.capitalize(), found.reason)
-    yield from table(
-        ((check.name, check.detail, f"weight {check.weight:.2f}") for check in found.checks), " " * 12
-    )
+    if not found.extracted:
+        checks = ((check.name, check.detail, f"weight {check.weight:.2f}") for check in found.checks)
+        yield from table(checks, " " * 12)
     if found.invalid_fields:
         yield from labelled("Invalid", ", ".join(found.invalid_fields))
     for warning in found.warnings:
@@ -103,7 +102,7 @@ def _summary(summary: Summary) -> Iterator[str]:
         ],
         "Constraints": summary.active_constraints,
         "Tools": calls,
-        "Turns": [f"{number}. {line}" for number, line in enumerate(summary.conversation_context, 1)],
+        "Turns": [f"{number}. {line}" for number, line in summary.turn_lines],
         "Recovery": [
             summary.recovery_notes,
             f"Last safe state: {summary.recovery_instructions.last_safe_state}",

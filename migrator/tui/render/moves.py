@@ -27,8 +27,7 @@ _NOTHING = line("-", MUTED)
 
 
 def cells(row: MoveRow, run: Run) -> tuple[Content, ...]:
-    move, completeness = row.move, row.completeness
-    low = completeness is not None and completeness < run.runbook.snapshot.review_below
+    move = row.move
     return (
         line(move.session_id),
         word(row.state_word),
@@ -38,10 +37,19 @@ def cells(row: MoveRow, run: Run) -> tuple[Content, ...]:
         if move.state in IN_FORCE
         else line("old", MUTED),
         line(move.turns),
-        _NOTHING if completeness is None else line(f"{completeness:.2f}", WARN if low else ""),
+        _completeness(row, run),
         _score(row),
         _note(row),
     )
+
+
+def _completeness(row: MoveRow, run: Run) -> Content:
+    if row.extracted:
+        return line("extracted", MUTED)
+    if row.completeness is None:
+        return _NOTHING
+    low = row.completeness < run.runbook.snapshot.review_below
+    return line(f"{row.completeness:.2f}", WARN if low else "")
 
 
 def _score(row: MoveRow) -> Content:

@@ -18,7 +18,7 @@ def brief(snapshot: Snapshot) -> Content:
     found = snapshot.validation
     return joined(
         line("valid", GOOD) if found.valid else line("INVALID", f"bold {BAD}"),
-        None if found.score is None else line(f"completeness {found.score:.2f}", _TONES[found.outcome]),
+        line(found.grade, _TONES[found.outcome]) if found.grade else None,
         found.exemption,
         line(snapshot.id, MUTED),
     )
@@ -46,7 +46,8 @@ def whole(view: SnapshotView) -> Iterator[Row]:
         )
         for check in found.checks
     )
-    yield from section("Completeness", checks)
+    if not found.extracted:
+        yield from section("Completeness", checks)
     if summary := view.summary:
         author = "written by the analyst" if summary.written_by == "analyst" else "extracted by code"
         yield from section(f"Summary, {author}", _summary(summary))
@@ -71,5 +72,5 @@ def _summary(summary: Summary) -> Iterator[Row]:
     yield from facts("Recovery", filter(None, [summary.recovery_notes]))
     yield fact("Safe state", summary.recovery_instructions.last_safe_state)
     yield BLANK
-    for number, told in list(enumerate(summary.conversation_context, 1))[-_MOST_LINES:]:
+    for number, told in summary.turn_lines[-_MOST_LINES:]:
         yield fact(f"Turn {number}", told)
