@@ -80,6 +80,12 @@ def test_a_webhooks_reply_is_read_no_further_than_its_status(project, reply):
 
 
 @pytest.mark.integration
+def test_a_webhook_whose_status_never_ends_is_given_up_on(project):
+    with flooding(floods.dripping_headers) as server:
+        assert notify(project, f'[webhooks.w]\nurl = "{server.url}"') == 5
+
+
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("reply", "code"), [(floods.endless, 0), (floods.dripping_body, 0), (floods.dripping_headers, 5)]
 )

@@ -192,5 +192,5 @@ def test_an_anthropic_analyst_is_asked_for_structured_output_first(project, serv
     project.configure(agent=f'[models.analyst]\napi = "anthropic"\nbase_url = "{server.url}"\nmodel = "a"')
     project.load(desk.fleet(1))
 
-    assert project.ok("snapshot", "take", "s-000")["summary"]["user_intent"] == "Hire a bike"
+    assert project.ok("snapshot", "take", "s-000")["summary"]["user_intent"] == "What does bike 0 cost?"
     assert ["output_config" in asked.body for asked in server.requests] == [True, False][: 2 - takes_schemas]

@@ -145,6 +145,18 @@ def test_a_flag_on_the_message_is_read_first(project, flag):
     assert outcomes(project, *messages) == [FAILURE, UNKNOWN, UNKNOWN]
 
 
+def test_results_that_are_hard_to_parse_are_read_without_an_error(project):
+    texts = [
+        "[" * 50_000,
+        "{'a': " * 5_000,
+        "{'status': 0x" + "f" * 9_000 + "}",
+        "a=" + "\\'" * 40_000,
+        "{'a': '\0'}",
+    ]
+    messages = [message for text in texts for message in (calls("pay"), result(text))]
+    assert len(outcomes(project, *messages)) == len(texts)
+
+
 def booking(text):
     return conversation("s", user("Book bike 1."), calls("book_bike", bike=1), result(text), agent("Noted."))
 

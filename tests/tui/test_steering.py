@@ -39,6 +39,11 @@ def flagged(project):
     return project
 
 
+async def test_the_table_says_extracted_where_code_wrote_the_summary(flagged, console):
+    async with console("r-0001") as seat:
+        await seat.shows(r"s-000 .* extracted")
+
+
 async def test_a_run_starts_on_y_and_never_on_enter(ready, console):
     async with console(None) as seat:
         await seat.shows("v1 → v2")

@@ -27,6 +27,8 @@ def parse_printed(text: str) -> object:
 
 def _value(node: ast.expr | None) -> object:
     match node:
+        case ast.Constant(value=int(number)) if number.bit_length() > 64:
+            return "(a number)"  # `str()` refuses a very long one
         case ast.Constant(value=value):
             return value
         case ast.List(elts=items):
