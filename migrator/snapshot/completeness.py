@@ -4,14 +4,19 @@ from migrator.core.history import History
 from migrator.core.snapshots import CompletenessCheck, Summary
 from migrator.snapshot import facts
 from migrator.snapshot.extraction import states_a_constraint
-from migrator.snapshot.grounding import describes, stems_of, text_of
+from migrator.snapshot.grounding import describes, has_words, stems_of, text_of
 
 SCORING = 2
 """The version of these checks. Version 1 counted a summary's lines without reading them."""
+_IN_OTHER_WORDS = 0.75
+"""What a line earns that shares too few words with its subject. It may be a translation, which must not halt a run."""
 
 
 def completeness(summary: Summary, history: History, scoring: int) -> list[CompletenessCheck]:
     """Run the published checks, in the version that the snapshot was taken under."""
+    covered: float
+    has_intent: float
+    has_constraint: float
     if scoring == 1:
         covered = len(summary.conversation_context)
         turns = len(history.turns)
@@ -38,36 +43,44 @@ def score_of(checks: list[CompletenessCheck]) -> float:
     return round(sum(check.weight * check.share for check in checks), 4)
 
 
-def _read(summary: Summary, history: History, texts: dict[int, str]) -> tuple[int, bool, bool]:
-    """Count the turns that a summary describes, and say whether it has a real intent and a real constraint."""
+def _read(summary: Summary, history: History, texts: dict[int, str]) -> tuple[float, float, float]:
+    """Return what a summary earns for its turns, its intent and its constraints."""
     if summary.written_by == "code":  # it only quotes, so it says as much as the session does
         has_intent = any(turn.user_text.strip() for turn in history.turns)
         return len(texts), has_intent, bool(summary.active_constraints)
     stems = {number: stems_of(text) for number, text in texts.items()}
     whole = frozenset[str]().union(*stems.values())
     said = stems_of("\n".join(turn.user_text for turn in history.turns))
-    has_intent = describes(stems_of(summary.user_intent), whole)
-    has_constraint = any(stems_of(constraint) & said for constraint in summary.active_constraints)
-    return _turns_described(summary, stems), has_intent, has_constraint
+    intent = _credit(summary.user_intent, tied=describes(stems_of(summary.user_intent), whole))
+    constraints = (_credit(line, tied=bool(stems_of(line) & said)) for line in summary.active_constraints)
+    return _turns_described(summary, stems), intent, max(constraints, default=0)
 
 
-def _turns_described(summary: Summary, stems: dict[int, frozenset[str]]) -> int:
-    described = set()
+def _credit(line: str, *, tied: bool) -> float:
+    if tied:
+        return 1
+    return _IN_OTHER_WORDS if has_words(line) else 0
+
+
+def _turns_described(summary: Summary, stems: dict[int, frozenset[str]]) -> float:
+    credits: dict[int, float] = {}
+    first_turn: dict[str, frozenset[str]] = {}
     first_described: dict[frozenset[str], frozenset[str]] = {}
     for number, line in summary.turn_lines:
         turn = stems.get(number)
-        told = stems_of(line)
-        if turn is None or not describes(told, turn):
+        # A line that is used again counts only where the turn repeats too.
+        if turn is None or first_turn.setdefault(line, turn) != turn:
             continue
-        # A line that is used again counts only where the turn repeats too. A counter does not make it new.
+        told = stems_of(line)
+        # One that only a counter makes new is not tied to its turn.
         wording = frozenset(stem for stem in told if stem in turn or not stem.isdecimal())
-        if first_described.setdefault(wording, turn) == turn:
-            described.add(number)
-    return len(described)
+        tied = describes(told, turn) and first_described.setdefault(wording, turn) == turn
+        credits[number] = max(credits.get(number, 0), _credit(line, tied=tied))
+    return sum(credits.values())
 
 
-def _check(name: str, weight: float, found: int, wanted: int) -> CompletenessCheck:
+def _check(name: str, weight: float, found: float, wanted: int) -> CompletenessCheck:
     if not wanted:
         return CompletenessCheck(name=name, weight=weight, share=1, detail="nothing to find")
     found = min(found, wanted)
-    return CompletenessCheck(name=name, weight=weight, share=found / wanted, detail=f"{found:d} of {wanted}")
+    return CompletenessCheck(name=name, weight=weight, share=found / wanted, detail=f"{found:g} of {wanted}")

@@ -38,6 +38,12 @@ def text_of(turn: Turn) -> str:
     return "\n".join(said + called).strip()
 
 
+def has_words(line: str) -> bool:
+    """Whether a line has any word, where filler such as "x", "xxx" or "..." has none."""
+    letters = "".join(word for word in _WORD.findall(line.casefold()) if not word.isdecimal())
+    return len(set(letters)) > 2
+
+
 def describes(line: frozenset[str], text: frozenset[str]) -> bool:
     """Whether a line's stems are drawn from a text's."""
     words = {stem for stem in line if not stem.isdecimal()}

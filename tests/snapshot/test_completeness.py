@@ -41,10 +41,11 @@ def detail(snapshot, name):
         ([NUMBERED[0], NUMBERED[2]], 2),
         ([NUMBERED[0]] * 4, 1),
         ([f"Turn 9: {line}" for line in LINES], 0),
-        ([LINES[1], LINES[2], LINES[0]], 0),
+        ([LINES[1], LINES[2], LINES[0]], 2.25),
         (["x"] * 50, 0),
-        ([f"Turn {number} happened." for number in range(1, 5)], 0),
-        (["Lorem ipsum dolor sit amet."] * 3, 0),
+        (["xxx xx", "...", "1234", "-"], 0),
+        ([f"Turn {number} happened." for number in range(1, 5)], 3),
+        (["Lorem ipsum dolor sit amet."] * 3, 0.75),
     ],
 )
 def test_a_line_counts_for_the_turn_that_it_describes(project, serve, lines, covered):
@@ -60,7 +61,7 @@ def test_a_line_keeps_its_turns_number_where_others_are_missing(project, serve):
 
 def test_one_vague_line_does_not_cover_many_turns(project, serve):
     talk = [(f"Is bike {number} free?", "It is out on hire until noon.") for number in range(100, 150)]
-    lines = [f"Remark {number} on bike hire." for number in range(50)]
+    lines = ["A remark on bike hire."] * 50
     assert detail(take(project, serve, talk, conversation_context=lines), "turns covered") == "1 of 50"
 
 
@@ -69,6 +70,13 @@ def test_filler_earns_nothing_as_an_intent_or_a_constraint_and_halts(project, se
     filler = {"conversation_context": ["x"] * 50, "user_intent": "x", "active_constraints": ["x"]}
     validation = take(project, serve, talk, **filler)["validation"]
     assert (validation["score"], validation["outcome"]) == (0.25, "halt")
+
+
+def test_a_summary_in_another_language_scores_lower_and_still_moves(project, serve):
+    talk = [("Haben Sie am Samstag ein Fahrrad frei?", "Ja, ein blaues steht ab neun Uhr bereit.")]
+    line = "The user wants to hire a bike at the weekend."
+    validation = take(project, serve, talk, conversation_context=[line], user_intent=line)["validation"]
+    assert (validation["score"], validation["outcome"]) == (0.85, "proceed")
 
 
 def test_a_summary_in_a_script_with_no_spaces_is_read(project, serve):
