@@ -14,6 +14,7 @@ test: $(READY)
 integration: $(FRAMEWORKS)
 	$(BIN)/pytest -n auto -m integration
 	$(BIN)/pytest -n auto -m "not integration" --store postgres
+	$(BIN)/pytest -n auto -m "not integration" --store pgbouncer tests/store tests/hooks tests/rollout tests/evidence
 
 lint: $(FRAMEWORKS)
 	$(BIN)/ruff check .

@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.apps import App
 from tests.support.desk import desk
 from tests.support.model_server import ModelServer
 from tests.support.project import Project
-from tests.support.services import Postgres
+from tests.support.services import PgBouncer, Postgres
 
 # The frameworks would otherwise call home.
 os.environ |= {
@@ -40,12 +41,15 @@ def serve():
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--store", choices=("sqlite", "postgres"), default="sqlite", help="Where projects keep theirs."
+        "--store",
+        choices=("sqlite", "postgres", "pgbouncer"),
+        default="sqlite",
+        help="Where projects keep theirs.",
     )
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("store") == "postgres":
+    if config.getoption("store") != "sqlite":
         items[:] = [
             item for item in items if "project" in item.fixturenames and not item.get_closest_marker("sqlite")
         ]
@@ -53,10 +57,13 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture
 def project(tmp_path, serve, request):
-    on_postgres = request.config.getoption("store") == "postgres" or request.node.get_closest_marker(
-        "postgres"
-    )
-    url = request.getfixturevalue("postgres").new_database() if on_postgres else None
+    store = request.config.getoption("store")
+    url = None
+    if request.node.get_closest_marker("postgres"):
+        url = request.getfixturevalue("postgres").new_database()
+    elif store != "sqlite":
+        url = request.getfixturevalue("postgres").new_database()
+        url = request.getfixturevalue("pgbouncer").through(url) if store == "pgbouncer" else url
     with closing(Project(tmp_path, serve(desk), url)) as made:
         yield made
 
@@ -65,6 +72,19 @@ def project(tmp_path, serve, request):
 def postgres():
     with closing(Postgres()) as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def pgbouncer(postgres):
+    with closing(PgBouncer(postgres)) as pooler:
+        yield pooler
+
+
+@pytest.fixture
+def app():
+    """Starts apps in processes of their own, and kills them after the test."""
+    with ExitStack() as apps:
+        yield lambda *arguments, **options: apps.enter_context(closing(App(*arguments, **options)))
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """Tries everything that a migration will need."""
 
-import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Iterator
 
 from migrator.app import spools
@@ -19,6 +19,7 @@ from migrator.evidence.outlets import Outlet
 from migrator.rollout.unhooked import describe
 from migrator.store import Tx
 from migrator.store.transaction import rehearsed
+from migrator.store.turns import HookVersion
 
 _NO_MODEL = {
     "agent": "None is set up, so nothing can be replayed. Add [models.agent].",
@@ -88,11 +89,16 @@ async def _source(wiring: Wiring, fleet: Fleet, rows: list[SessionRow]) -> tuple
     return True, f"{listed}."
 
 
-def _seen(tx: Tx, target: str) -> tuple[bool, float | None]:
-    return tx.pins.default(target) is not None, tx.sightings.latest(target)
+def _seen(tx: Tx, target: str) -> tuple[bool, float | None, list[HookVersion]]:
+    """Returns whether the target has a default, how long ago it served a turn, and its hooks of late."""
+    latest = tx.sightings.latest(target)
+    ago = None if latest is None else tx.now - latest
+    return tx.pins.default(target) is not None, ago, tx.turns.hooks_since(target, tx.now - _QUIET)
 
 
-def _hook(rows: list[SessionRow], adopted: bool, latest: float | None) -> Iterator[tuple[bool, str, Exit]]:
+def _hook(
+    rows: list[SessionRow], adopted: bool, ago: float | None, hooks: list[HookVersion]
+) -> Iterator[tuple[bool, str, Exit]]:
     if not adopted:
         yield False, "The target has no default. Run `migrator adopt --instructions FILE`.", Exit.NEEDS_PERSON
         return
@@ -101,11 +107,25 @@ def _hook(rows: list[SessionRow], adopted: bool, latest: float | None) -> Iterat
     pinned = [row for row in rows if row.pinned]
     served = sum(row.served == row.pinned for row in pinned)
     counts = f"{plural(len(pinned), 'session')} pinned, {served:,} of them served that pin."
-    if latest is None:
+    if ago is None:
         yield False, f"It has not served a turn yet. {counts}", Exit.OK
     else:
-        ago = time.time() - latest
-        yield ago < _QUIET, f"It last served a turn {span(ago)} ago. {counts}", Exit.OK
+        yield ago < _QUIET, f"It last served a turn {span(ago)} ago. {counts}{_versions(hooks)}", Exit.OK
+
+
+def _versions(hooks: list[HookVersion]) -> str:
+    hosts = defaultdict(list)
+    for hook in hooks:
+        hosts[hook.version].append(hook.host)
+    described = [f"version {version}{_on(names)}" for version, names in hosts.items()]
+    return f" Hooks in the last hour: {'; '.join(described)}." if described else ""
+
+
+def _on(hosts: list[str]) -> str:
+    first, *others = hosts
+    if not first:
+        return ""
+    return f" on {first} and {len(others):,} more" if others else f" on {first}"
 
 
 async def _temporal(wiring: Wiring) -> tuple[bool, str]:

@@ -63,7 +63,7 @@ def _credit(line: str, *, tied: bool) -> float:
 
 
 def _turns_described(summary: Summary, stems: dict[int, frozenset[str]]) -> float:
-    credits: dict[int, float] = {}
+    earned: dict[int, float] = {}
     first_turn: dict[str, frozenset[str]] = {}
     first_described: dict[frozenset[str], frozenset[str]] = {}
     for number, line in summary.turn_lines:
@@ -75,8 +75,8 @@ def _turns_described(summary: Summary, stems: dict[int, frozenset[str]]) -> floa
         # One that only a counter makes new is not tied to its turn.
         wording = frozenset(stem for stem in told if stem in turn or not stem.isdecimal())
         tied = describes(told, turn) and first_described.setdefault(wording, turn) == turn
-        credits[number] = max(credits.get(number, 0), _credit(line, tied=tied))
-    return sum(credits.values())
+        earned[number] = max(earned.get(number, 0), _credit(line, tied=tied))
+    return sum(earned.values())
 
 
 def _check(name: str, weight: float, found: float, wanted: int) -> CompletenessCheck:

@@ -116,6 +116,10 @@ class Connection(aiosqlite.Connection):
                 raise
         return self._file
 
+    @property
+    def is_open(self) -> bool:
+        return self._file is not None
+
     def close_file(self) -> None:
         """Closes the file until it is next needed."""
         with self.in_use:

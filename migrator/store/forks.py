@@ -7,6 +7,7 @@ still writing to. So every connection closes its file before a fork, and opens i
 
 import os
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Protocol
 from weakref import WeakSet
@@ -19,11 +20,15 @@ class FileUser(Protocol):
     pid: int
     in_use: threading.RLock
 
+    @property
+    def is_open(self) -> bool: ...
+
     def close_file(self) -> None: ...
 
 
 _users: WeakSet[FileUser] = WeakSet()
-_paused: list[FileUser] = []
+_held = ExitStack()
+"""The locks that are held across a fork."""
 _lock = threading.Lock()
 
 
@@ -45,20 +50,21 @@ def forget(user: FileUser) -> None:
 
 def _close_all() -> None:
     _lock.acquire()
+    _held.callback(_lock.release)
     for user in list(_users):
-        user.in_use.acquire()
-        _paused.append(user)
+        _held.enter_context(user.in_use)
         user.close_file()
 
 
 def _go_on() -> None:
-    while _paused:
-        _paused.pop().in_use.release()
-    _lock.release()
+    _held.pop_all().close()
 
 
 def _start_afresh() -> None:
-    _users.clear()
+    """Forgets the parent's connections, but for any that a fork in C has left open."""
+    for user in list(_users):
+        if not user.is_open:
+            _users.discard(user)
     _go_on()
 
 

@@ -18,24 +18,27 @@ from random import Random
 from unittest.mock import patch
 
 import migrator
-from migrator.app import Migrator
+from migrator.app import Migrator, stores
+from tests.faults.fleet import start_apps
 from tests.faults.processes import spawn
 from tests.faults.story import Story
 from tests.support import desk
 from tests.support.model_server import Http, ModelServer
 from tests.support.project import Project
 from tests.support.promises import assert_promises_kept
-from tests.support.services import Postgres, Temporal
+from tests.support.services import PgBouncer, Postgres, Temporal
 
 AT_ONCE = 12
+RECOVERY = 8
+"""Seconds after a crash in which the pooler and the hooks may not yet have found the server again."""
 SAFEGUARDS = {
-    "spool": lambda: patch("migrator.hooks.spool.Spool.add"),
     "births": lambda: patch("migrator.store.reversals.Reversals.revert_births", return_value=0),
 }
 
 
 class Campaign:
-    def __init__(self, project, postgres, temporal, seed):
+    def __init__(self, project, apps, postgres, temporal, seed):
+        self.apps = apps
         self.project, self._postgres, self._temporal, self._seed = project, postgres, temporal, seed
         self.faults, self.rolled_back, self.speaking = Counter(), {}, defaultdict(asyncio.Lock)
         self._outages, self._stories, self._chance = [], [], Random(seed)
@@ -57,6 +60,8 @@ class Campaign:
         self.project.configure(target=targets)
         async with Migrator(self.project.folder / "migrator.toml") as self.migrator:
             await self.migrator.wiring.store(create=True)
+            if self._postgres:
+                await stores.grant(self.migrator.wiring, "app")
             over, numbers = asyncio.Event(), itertools.count()
             chaos = asyncio.create_task(self._chaos(over))
 
@@ -77,9 +82,12 @@ class Campaign:
     async def _chaos(self, over):
         chance, folder = Random(self._seed), self.project.folder
         workers = [spawn(folder, "worker", "--config", "temporal.toml") for _ in range(2)]
-        for fault in itertools.cycle(
-            ["PostgreSQL crashes", "workers killed", "Temporal restarts", "workers killed"]
-        ):
+        faults = ["PostgreSQL crashes"] * bool(self._postgres) + [
+            "workers killed",
+            "Temporal restarts",
+            "workers killed",
+        ]
+        for fault in itertools.cycle(faults):
             if (await asyncio.wait([asyncio.create_task(over.wait())], timeout=chance.uniform(3, 14)))[0]:
                 break
             self.faults[fault] += 1
@@ -103,7 +111,7 @@ class Campaign:
 
     def _with_the_store_up(self, began, ended):
         """While it is down a hook serves the last pin that it saw, and the store cannot know of the turn."""
-        return not any(began < up + 1 and down - 1 < ended for down, up in self._outages)
+        return not any(began < up + RECOVERY and down - 1 < ended for down, up in self._outages)
 
     def check(self):
         sql, stored = self.project.sql, defaultdict(list)
@@ -119,42 +127,57 @@ class Campaign:
         )
         assert_promises_kept(self.project)
         assert self.project.ok("verify")["intact"]
-        assert "Traceback" not in (self.project.folder / "processes.log").read_text()
+        for log in ("processes.log", "apps.log"):
+            assert "Traceback" not in (self.project.folder / log).read_text()
 
-        turns = [
-            turn
-            for turn in sql("SELECT started_at, ended_at, run_id FROM turns")
-            if self._with_the_store_up(*turn[:2])
-        ]
-        assert not [t for t in turns if t[0] > self.rolled_back.get(t[2], t[0])], (
-            "a turn got a prompt that was rolled back"
-        )
-        split = sql(
-            """SELECT t.started_at, t.ended_at FROM turns t JOIN runs r USING (target)
-            JOIN moves m ON m.run_id = r.id AND m.session_id = t.session_id
-            WHERE t.started_at < m.applied_at AND m.applied_at < t.ended_at AND t.digest <> m.to_digest"""
-        )
-        assert not [turn for turn in split if self._with_the_store_up(*turn)], (
-            "a session moved in the middle of a turn"
-        )
+        self._check_timing()
         counts = {
             f"runs {status}": count for status, count in sql("SELECT status, count(*) FROM runs GROUP BY 1")
         }
         return {**counts, "turns": sum(map(len, said.values())) // 2, **self.faults}
 
+    def _check_timing(self):
+        """By what users saw, since a hook with a wrong clock may have stored wrong times."""
+        sql = self.project.sql
+        undone = defaultdict(list)
+        for run_id, target, body in sql("SELECT id, target, body FROM runs JOIN migrations ON run_id = id"):
+            if run_id in self.rolled_back:
+                undone[target].append((json.loads(body)["new"]["prompt"], self.rolled_back[run_id]))
+        moved = defaultdict(list)
+        for target, session_id, at in sql(
+            "SELECT target, session_id, applied_at FROM moves JOIN runs ON id = run_id WHERE applied_at IS NOT NULL"
+        ):
+            moved[target, session_id].append(at)
+        for story in self._stories:
+            for turn in story.turns:
+                if not self._with_the_store_up(turn.asked_at, turn.answered_at):
+                    continue
+                self.faults["turns checked for timing"] += 1
+                stale = any(
+                    turn.prompt == prompt.strip() and turn.asked_at > at
+                    for prompt, at in undone[story.target]
+                )
+                assert not stale, f"a turn got a prompt that was rolled back: {story.target} {turn}"
+                split = any(
+                    turn.begun_at < at < turn.answered_at for at in moved[story.target, turn.session_id]
+                )
+                assert not split, f"a session moved in the middle of a turn: {story.target} {turn}"
 
-def run_campaign(folder, runs, seed, without=None):
+
+def run_campaign(folder, runs, seed, without=None, store="postgres"):
     """Returns what happened. Raises AssertionError if a promise was broken."""
     with ExitStack() as stack:
+
+        def started(service):
+            return stack.enter_context(closing(service))
+
         stack.enter_context(SAFEGUARDS[without]() if without else nullcontext())
-        postgres, temporal = (
-            stack.enter_context(closing(Postgres())),
-            stack.enter_context(closing(Temporal(folder))),
-        )
-        project = stack.enter_context(
-            closing(Project(folder, stack.enter_context(ModelServer(None)), postgres.new_database()))
-        )
-        campaign = Campaign(project, postgres, temporal, seed)
+        postgres = started(Postgres()) if store == "postgres" else None
+        direct = postgres and postgres.new_database()
+        pooled = postgres and started(PgBouncer(postgres, pool_size=40)).through(direct)
+        project = started(Project(folder, stack.enter_context(ModelServer(None)), pooled))
+        apps = start_apps(stack, project, direct or project.url)
+        campaign = Campaign(project, apps, postgres, started(Temporal(folder)), seed)
         asyncio.run(campaign.play(runs))
         return campaign.check()
 
@@ -164,9 +187,12 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=200, help="At least so many.")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--without", choices=SAFEGUARDS, help="Remove a safeguard, to see the campaign fail.")
+    parser.add_argument("--store", choices=("postgres", "sqlite"), default="postgres")
     asked = parser.parse_args()
     logging.disable(logging.WARNING)
     folder = Path(tempfile.mkdtemp(prefix="migrator-faults-"))
     print(f"Logs are in {folder}.", file=sys.stderr)
-    for name, count in sorted(run_campaign(folder, asked.runs, asked.seed, asked.without).items()):
+    for name, count in sorted(
+        run_campaign(folder, asked.runs, asked.seed, asked.without, asked.store).items()
+    ):
         print(f"{count:7,}  {name}")

@@ -5,9 +5,10 @@ import itertools
 import json
 import time
 from collections import defaultdict
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
-import migrator
 from migrator.core.errors import ConflictError, InputError, StoreError
 from migrator.core.holds import Decision, HoldKind
 from tests.faults.processes import spawn
@@ -15,6 +16,17 @@ from tests.support import desk
 
 STEPS = [{"migrate": 1}, {"migrate": "100%"}, "switch_default"]
 MOST_SESSIONS, MOST_TURNS = 8, 6
+
+
+@dataclass
+class Turn:
+    """As its user saw it, by the campaign's own clock."""
+
+    session_id: str
+    prompt: str
+    asked_at: float
+    begun_at: float
+    answered_at: float
 
 
 async def patiently(action):
@@ -30,38 +42,58 @@ class Story:
         self.campaign, self.target, self.chance = campaign, target, chance
         self.project, self.runs = campaign.project, campaign.migrator.runs
         self.said = defaultdict(list)
+        self.turns = []
+        self._apps = chance.sample(campaign.apps, 2)
+        self._options = {"timeout": 20, "spool": str(self.project.folder / "spool")}
         self._names = (f"s-{number}" for number in itertools.count())
 
     async def play(self, changes):
         await patiently(
             lambda: self.campaign.migrator.fleet(self.target).adopt(self.project.folder / "v1.md")
         )
-        async with AsyncExitStack() as stack:
-            options = {"target": self.target, "timeout": 20, "spool": self.project.folder / "spool"}
-            self._pins = await patiently(
-                lambda: stack.enter_async_context(migrator.connect(self.project.url, **options))
-            )
-            for _ in range(3):
-                await self._say(next(self._names))
-            quiet = asyncio.Event()
-            talk = asyncio.create_task(self._talk(quiet))
-            run_ids = [run_id for old, new in changes if (run_id := await self._run(old, new))]
-            if self.chance.random() < 0.6:
-                await self._say(next(self._names))
-                await asyncio.gather(self._roll_back(run_ids[0]), self._say(next(self._names)))
-                await self._say("s-0")
-            quiet.set()
-            await talk
+        for app in self._apps:
+            await patiently(partial(self._tell, app, "connect", store=app.url, **self._options))
+        for _ in range(3):
+            await self._say(next(self._names))
+        quiet = asyncio.Event()
+        talk = asyncio.create_task(self._talk(quiet))
+        run_ids = [run_id for old, new in changes if (run_id := await self._run(old, new))]
+        if self.chance.random() < 0.6:
+            await self._say(next(self._names))
+            await asyncio.gather(self._roll_back(run_ids[0]), self._say(next(self._names)))
+            await self._say("s-0")
+        quiet.set()
+        await talk
+        for app in self._apps:
+            await self._tell(app, "disconnect")
+
+    async def _tell(self, app, order, **arguments):
+        return await asyncio.wrap_future(app.process.send(order, target=self.target, **arguments))
 
     async def _say(self, session_id):
+        """One turn, on either of the target's apps, as behind a load balancer."""
         messages = [desk.user(f"Remark {self.chance.random()}."), desk.agent("Noted.")]
-        with suppress(
-            StoreError
-        ):  # a hook that has never seen a pin has none to serve, and the app is told so
-            async with self.campaign.speaking[self.target, session_id], self._pins.turn(session_id) as turn:
+        app = self.chance.choice(self._apps)
+        # A hook that has never seen a pin has none to serve, and the app is told so.
+        with suppress(StoreError):
+            async with self.campaign.speaking[self.target, session_id]:
+                if app.forks and self.chance.random() < 0.2:
+                    await self._say_in_a_child(app, session_id, messages)
+                    return
+                asked_at = time.time()
+                prompt = await self._tell(app, "begin", session=session_id)
+                begun_at = time.time()
                 await asyncio.sleep(self.chance.uniform(0, 0.15))
-                turn.record(messages)
+                self.turns.append(Turn(session_id, prompt, asked_at, begun_at, time.time()))
                 self.said[session_id] += messages
+                await self._tell(app, "end", session=session_id, messages=messages)
+                self.campaign.faults[f"turns on {app.name}"] += 1
+
+    async def _say_in_a_child(self, app, session_id, messages):
+        turn = {"store": app.url, "session": session_id, "messages": messages}
+        if await self._tell(app, "turn_in_a_child", **turn, **self._options):
+            self.said[session_id] += messages
+            self.campaign.faults["turns in a forked child"] += 1
 
     async def _talk(self, quiet):
         while not quiet.is_set():

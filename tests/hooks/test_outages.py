@@ -1,8 +1,7 @@
 """The hook, with the store locked, gone or replaced. Users get answers, and no turn is lost."""
 
 import shutil
-import sqlite3
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -19,13 +18,6 @@ QUICK = 1.0
 @pytest.fixture(autouse=True)
 def _loaded(project):
     project.load(desk.fleet(2))
-
-
-@contextmanager
-def locked(project):
-    with closing(sqlite3.connect(project.store, isolation_level=None, timeout=30)) as other:
-        other.execute("BEGIN IMMEDIATE")
-        yield
 
 
 @contextmanager
@@ -64,7 +56,7 @@ def test_a_locked_store_serves_the_committed_pin_and_never_the_cache(project):
     with project.hook(timeout=QUICK) as pins:
         assert say(pins, "s-000", "One.") == V2
         project.ok("rollback", "last")
-        with locked(project):
+        with project.locked():
             assert say(pins, "s-000", "Two.") == V1
         say(pins, "s-000", "Three.")
         eventually(lambda: said(project, "s-000")[6:] == ["One.", "Two.", "Three."])
@@ -91,7 +83,7 @@ def test_with_no_fallback_a_stranger_gets_the_last_default_seen(project):
 
 def test_the_spool_outlives_the_app_and_is_delivered_once(project):
     spool = project.folder / "spool"
-    with locked(project), project.hook(timeout=QUICK, spool=spool) as pins:
+    with project.locked(), project.hook(timeout=QUICK, spool=spool) as pins:
         say(pins, "s-000", "Spooled.")
     [file] = spool.iterdir()
     assert file.stat().st_mode & 0o777 == 0o600
@@ -108,7 +100,7 @@ def test_the_spool_outlives_the_app_and_is_delivered_once(project):
 
 
 def test_a_spooled_birth_does_not_move_without_a_snapshot(project):
-    with locked(project), project.hook(timeout=QUICK, spool=project.folder / "own") as pins:
+    with project.locked(), project.hook(timeout=QUICK, spool=project.folder / "own") as pins:
         assert say(pins, "born") == V1
     project.run()
     with project.hook(spool=project.folder / "own") as pins:
@@ -117,7 +109,7 @@ def test_a_spooled_birth_does_not_move_without_a_snapshot(project):
 
 def test_a_spooled_birth_on_a_rolled_back_default_goes_back_too(project):
     project.run()
-    with locked(project), project.hook(timeout=QUICK) as pins:
+    with project.locked(), project.hook(timeout=QUICK) as pins:
         assert say(pins, "born") == V2
     project.ok("rollback", "last")
     assert project.say("born") == V1
@@ -160,7 +152,7 @@ def end_in_the_spool(project, *messages):
     """The store is locked as the turn ends, and the app is gone before it comes free."""
     with ExitStack() as lock, project.hook(timeout=QUICK) as pins, pins.turn("s-000") as turn:
         turn.record(messages)
-        lock.enter_context(locked(project))
+        lock.enter_context(project.locked())
     project.sql("UPDATE turns SET lease_until = 0")
 
 

@@ -21,7 +21,6 @@ def talk(pins, session_id, **options):
 @pytest.mark.postgres
 def test_the_apps_role_serves_turns_and_can_do_nothing_else(project):
     project.load(desk.fleet(2))
-    project.sql("CREATE ROLE app LOGIN")
     url = project.url.replace("postgres@", "app@")
     with pytest.raises(migrator.StoreError, match="permission denied"), migrator.connect_sync(url):
         pass

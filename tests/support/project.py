@@ -9,7 +9,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import chdir, closing, suppress
+from contextlib import chdir, closing, contextmanager, suppress
 from dataclasses import dataclass
 
 import psycopg
@@ -155,6 +155,12 @@ class Project:
             one.session_id: [message.raw for message in one.history.messages] for one in asyncio.run(read())
         }
 
+    def said(self, session_id):
+        """What the user has said in a session, in order."""
+        shown = self.cli("show", session_id, "--json")
+        messages = shown.json["messages"] if shown.code == 0 else []
+        return [message["content"] for message in messages if message["role"] == "user"]
+
     def prompts(self):
         return set(self.pinned().values())
 
@@ -171,6 +177,18 @@ class Project:
                 return cursor.fetchall() if cursor.description else []
         with closing(sqlite3.connect(self.store, timeout=30, isolation_level=None)) as connection:
             return connection.execute(statement, values).fetchall()
+
+    @contextmanager
+    def locked(self):
+        """Holds the lock that every writer needs."""
+        if self.on_postgres:
+            with psycopg.connect(self.url) as other:
+                other.execute("SELECT pg_advisory_xact_lock(%s)", [int.from_bytes(b"migrator")])
+                yield
+        else:
+            with closing(sqlite3.connect(self.store, isolation_level=None, timeout=30)) as other:
+                other.execute("BEGIN IMMEDIATE")
+                yield
 
     def close(self):
         for process in self._processes:

@@ -76,6 +76,8 @@ class Postgres:
             shutil.chown(self._folder, **self._user)
         self._run("initdb", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-sync")
         self.start()
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute("CREATE ROLE app LOGIN")  # with no grants yet
 
     def _run(self, name, *arguments):
         command = [self._bin / name, "-D", f"{self._folder}/data", *arguments]
@@ -110,6 +112,46 @@ class Postgres:
     def close(self):
         self.crash()
         shutil.rmtree(self._folder)
+
+
+class PgBouncer:
+    """A pooler in transaction mode, with few server connections that it hands out in turn."""
+
+    def __init__(self, postgres, pool_size=3):
+        found = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin") or missing("pgbouncer")
+        self._postgres = postgres
+        self._running = ExitStack()
+        self.port = free_port()
+        folder = Path(self._running.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
+        folder.chmod(0o755)
+        (folder / "users").write_text('"postgres" ""\n"app" ""\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"""[databases]
+* = host=127.0.0.1 port={postgres.port}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {self.port}
+unix_socket_dir =
+auth_type = trust
+auth_file = users
+pool_mode = transaction
+default_pool_size = {pool_size}
+max_client_conn = 500
+server_round_robin = 1
+server_idle_timeout = 5
+server_login_retry = 1
+log_connections = 0
+log_disconnections = 0
+"""
+        )
+        as_user = ["-u", "postgres"] if os.geteuid() == 0 else []
+        self._running.enter_context(server([found, *as_user, "pgbouncer.ini"], self.port, folder))
+
+    def through(self, url):
+        return url.replace(f":{self._postgres.port}/", f":{self.port}/")
+
+    def close(self):
+        self._running.close()
 
 
 class Temporal:

@@ -77,6 +77,7 @@ class PostgresStore(Store):
         except BaseException:
             await store.close()
             raise
+        store._pool.open()
         return store
 
     @contextmanager
@@ -106,7 +107,6 @@ class PostgresStore(Store):
             if self._for_hook and not sql.may("INSERT", "turns"):
                 raise errors.InsufficientPrivilege("permission denied for table turns")
             self.identity = StoreIdentity(address_of(self._url), stored_id(sql), _place(sql))
-        self._pool.open()
 
     @contextmanager
     def _naming_lock_holders(self, sql: Session) -> Iterator[None]:

@@ -1,0 +1,36 @@
+"""The campaign's apps. Each is a process that reaches the store in its own way."""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+from tests.support.apps import App, install_first_release
+from tests.support.relay import Relay
+
+
+@dataclass
+class Replica:
+    name: str
+    url: str
+    process: App
+    forks: bool = False
+
+
+def start_apps(stack, project, direct_url):
+    """On PostgreSQL they have the app's role, and `project.url` is the pooler's."""
+    log = stack.enter_context((project.folder / "apps.log").open("a"))
+
+    def app(**options):
+        return stack.enter_context(closing(App(log=log, **options)))
+
+    direct = direct_url.replace("postgres@", "app@")
+    pooled = project.url.replace("postgres@", "app@")
+    release = install_first_release(project.folder / "release")
+    apps = [
+        Replica("the first release's hook", direct, app(release=release)),
+        Replica("an app 120 s ahead", pooled, app(skew=120)),
+        Replica("an app 20 s behind, which forks", pooled, app(skew=-20), forks=True),
+    ]
+    if project.on_postgres:
+        far = stack.enter_context(closing(Relay(direct, delay=0.01))).url
+        apps.append(Replica("an app 120 s behind and 10 ms away", far, app(skew=-120)))
+    return apps
