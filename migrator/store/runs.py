@@ -114,8 +114,8 @@ class Steps(Tables):
 
     def count_checkable(self, run_id: str, step: int) -> int:
         """Counts one more, and returns the total."""
-        query = "UPDATE steps SET checkable = checkable + 1 WHERE run_id = ? AND step = ? RETURNING checkable"
-        return int(self._value(query, run_id, step))
+        self.sql.run("UPDATE steps SET checkable = checkable + 1 WHERE run_id = ? AND step = ?", run_id, step)
+        return int(self._value("SELECT checkable FROM steps WHERE run_id = ? AND step = ?", run_id, step))
 
     def end(self, now: float, run_id: str, step: int, note: str) -> None:
         self.sql.run(

@@ -41,8 +41,13 @@ class Pile(Generic[T]):
 
     def claim(self, link: str) -> str | None:
         """The key that was offered under `link`. Each offer is claimed once, the earliest first."""
-        query = "DELETE FROM links WHERE rowid = (SELECT min(rowid) FROM links WHERE link = ?) RETURNING key"
-        return next((key for (key,) in self._db.execute(query, (link,)).fetchall()), None)
+        query = "SELECT rowid, key FROM links WHERE link = ? ORDER BY rowid LIMIT 1"
+        offer = self._db.execute(query, (link,)).fetchone()
+        if offer is None:
+            return None
+        rowid, key = offer
+        self._db.execute("DELETE FROM links WHERE rowid = ?", (rowid,))
+        return str(key)
 
     def close(self) -> None:
         self._db.close()
