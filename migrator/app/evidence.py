@@ -8,12 +8,13 @@ from migrator.app.wiring import Wiring
 from migrator.core.errors import InputError
 from migrator.core.redaction import Redactor
 from migrator.core.runs import Verification
+from migrator.core.views import RunView
 from migrator.evidence import audit, dossiers, exporting, retention
 from migrator.evidence.bundles import Bundle, NewerBundleError, is_bundle
 from migrator.evidence.dossiers import Dossier, Redact
 from migrator.evidence.retention import Removed
 from migrator.rollout.viewing import view_run
-from migrator.store import Store
+from migrator.store import Store, Tx
 from migrator.store.transaction import rehearsed
 
 
@@ -33,7 +34,7 @@ class Evidence:
     async def dossier(self, run_id: str, *, unredacted: bool, reason: str = "") -> Dossier:
         redact = self.redaction(unredacted=unredacted)
         dossier = await (await self._wiring.store()).read(
-            lambda tx: dossiers.of_run(tx, view_run(tx, run_id), redact)
+            lambda tx: dossiers.of_run(tx, _view_to_export(tx, run_id), redact)
         )
         await self._log(f"a report, {_how(unredacted)}", run_id, None, reason)
         return dossier
@@ -46,7 +47,7 @@ class Evidence:
         with exporting.drafting(out, self.redaction(unredacted=unredacted)) as draft:
             if isinstance(subject, str):
                 digest = await store.read(
-                    lambda tx: exporting.write_run(tx, draft, view_run(tx, subject), session_id)
+                    lambda tx: exporting.write_run(tx, draft, _view_to_export(tx, subject), session_id)
                 )
             else:
                 digest = await store.read(
@@ -88,6 +89,11 @@ class Evidence:
         if clear := await store.scrub():
             await store.write(retention.note_scrubbed, seq, self._wiring.actor())
         return clear
+
+
+def _view_to_export(tx: Tx, run_id: str) -> RunView:
+    """Refuses a run whose runbook cannot be read: a stand-in is no evidence."""
+    return view_run(tx, tx.runs.get(run_id).id)
 
 
 def _how(unredacted: bool) -> str:

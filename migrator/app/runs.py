@@ -64,13 +64,18 @@ class Runs:
     async def find(self, name: str, target: str | None = None) -> Run:
         """`name` is an id, or `last`."""
         if name != "last":
-            run = await self._read(lambda tx: tx.runs.get(name))
+            run = await self._read(lambda tx: tx.runs.for_display(name))
             if target not in (None, run.target):
                 raise InputError(f"Run {run.id} is on target `{run.target}`, not `{target}`.")
             return run
         if newest := await self._read(lambda tx: tx.runs.newest_first(target, 1)):
             return newest[0]
         raise InputError("There has been no run yet.", hint="Start one with `migrator run RUNBOOK`.")
+
+    async def _with_runbook(self, name: str) -> Run:
+        """Finds a run whose runbook is to be acted on. Raises InputError if that cannot be read."""
+        run = await self.find(name)
+        return await self._read(lambda tx: tx.runs.get(run.id))
 
     async def newest_in_force(self, target: str) -> Run | None:
         def read(tx: Tx) -> Run | None:
@@ -130,7 +135,7 @@ class Runs:
 
     async def drive(self, run_id: str, *, stay: bool = False) -> RunView:
         """Carries the run on in this process: to its end or, unless it is to `stay`, to its next hold."""
-        run = await self.find(run_id)
+        run = await self._with_runbook(run_id)
         kit = await self._wiring.kit_of(run)
         executor = executor_for(self._wiring, kit, run)
         await self._deliver_spool()
@@ -153,7 +158,7 @@ class Runs:
         """Starts a detached driver if the run wants one and has none, and waits until it has taken over."""
 
         def undriven(tx: Tx) -> bool:
-            return tx.runs.get(run_id).status.driven and not leases.alive(tx.leases.get(run_id), tx.now)
+            return tx.runs.record(run_id).status.driven and not leases.alive(tx.leases.get(run_id), tx.now)
 
         if self._wiring.read_only or not await self._read(undriven):
             return
@@ -174,7 +179,7 @@ class Runs:
 
     async def resume(self, run_id: str, reason: str = "") -> None:
         """Records the wish. `drive` or `ensure_driver` acts on it."""
-        if (run := await self.find(run_id)).status.open:
+        if (run := await self._with_runbook(run_id)).status.open:
             self._check_means(run.migration)
             await self._wiring.kit_of(run)
         await self._write(commands.resume, run_id, self._wiring.actor(reason))

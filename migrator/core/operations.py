@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from migrator.core.models import Reply
-from migrator.core.runs import Event, Run
+from migrator.core.runs import Event, RunRecord
 from migrator.core.values import JsonObject, digest_of
 
 
@@ -18,16 +18,16 @@ class Operation:
     attributes: JsonObject
 
 
-def _trace_id(run: Run, session_id: str | None) -> str:
+def _trace_id(run: RunRecord, session_id: str | None) -> str:
     return digest_of([run.id, run.started_at, session_id])[:32]
 
 
-def _about(run: Run, session_id: str | None) -> JsonObject:
+def _about(run: RunRecord, session_id: str | None) -> JsonObject:
     session = {"gen_ai.conversation.id": session_id} if session_id else {}
     return {"migrator.run": run.id, "migrator.target": run.target, **session}
 
 
-def of_event(run: Run, event: Event) -> Operation:
+def of_event(run: RunRecord, event: Event) -> Operation:
     attributes = {
         "migrator.actor": event.actor,
         "migrator.detail": event.detail,
@@ -44,7 +44,7 @@ def of_event(run: Run, event: Event) -> Operation:
 
 
 def of_call(
-    run: Run, session_id: str, key: str, began: float, ended: float, attributes: JsonObject
+    run: RunRecord, session_id: str, key: str, began: float, ended: float, attributes: JsonObject
 ) -> Operation:
     """A call that failed and was made again has the same key, so only one that was answered is named by it."""
     name = f"chat {attributes.get('gen_ai.request.model') or ''}".strip()

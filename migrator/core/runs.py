@@ -55,10 +55,11 @@ class Lease:
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class RunRecord:
+    """A run without its runbook. It is all that a rollback, a pause or a stop needs."""
+
     id: str
     target: str
-    migration: Migration
     status: RunStatus
     started_by: str
     started_at: float
@@ -79,6 +80,18 @@ class Run:
     cost: float
     allowances: int
     """How many times over the run may spend its limits. Accepting a budget hold adds one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Run(RunRecord):
+    """A run with the migration that it froze."""
+
+    migration: Migration
+
+    @property
+    def readable(self) -> bool:
+        """False if its stored runbook cannot be read, and `migration` holds a stand-in with no steps."""
+        return bool(self.runbook.steps)
 
     @property
     def runbook(self) -> Runbook:

@@ -10,6 +10,7 @@ from migrator.core.errors import UnreadableError
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
+from migrator.core.stored import stored_dataclass
 from migrator.core.values import JsonObject, sha256
 
 MAX_ID_LENGTH = 512
@@ -116,7 +117,7 @@ class Transcript:
     def from_data(cls, data: JsonObject) -> Self:
         history, servings = (
             History.of(map(Message.parse, data["messages"])),
-            tuple(Serving(**s) for s in data["servings"]),
+            tuple(stored_dataclass(Serving, s) for s in data["servings"]),
         )
         return cls(
             data["id"], history, data["revision"], servings, data["record"], interrupted=data["interrupted"]

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from migrator.core.instructions import Instructions
 from migrator.core.sessions import Pin, Transcript
+from migrator.core.stored import stored_dataclass
 from migrator.core.values import Frozen, JsonObject, to_json
 
 Priority = Literal["high", "medium", "low"]
@@ -118,7 +119,8 @@ class ExactCopy:
     def decode(cls, text: str) -> Self:
         data: JsonObject = json.loads(text)
         instructions = Instructions.from_data(data["instructions"])
-        return cls(instructions, Pin(**data["pin"]), data["turns_begun"], Transcript.from_data(data))
+        pin = stored_dataclass(Pin, data["pin"])
+        return cls(instructions, pin, data["turns_begun"], Transcript.from_data(data))
 
 
 class Purpose(StrEnum):

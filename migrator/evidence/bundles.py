@@ -10,6 +10,7 @@ from typing import Any
 
 from migrator.core.errors import InputError
 from migrator.core.runs import Event, Verification
+from migrator.core.stored import stored_dataclass
 from migrator.core.text import plural
 from migrator.core.values import JsonObject
 
@@ -105,7 +106,8 @@ class Bundle:
                 whole = "kind" in record and not (record.get("redacted") and self.index["redacted"])
                 if not linked or (
                     whole
-                    and Event(**record).hash_after(previous["hash"] if previous else "") != record["hash"]
+                    and stored_dataclass(Event, record).hash_after(previous["hash"] if previous else "")
+                    != record["hash"]
                 ):
                     raise InputError.at(
                         self.folder, None, f"{name}: the chain breaks at audit record {record['seq']}"

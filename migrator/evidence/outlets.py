@@ -35,7 +35,7 @@ class Outlet:
             found = tx.spending.operations(None, seq, limit)
             return [operation for _, operation in found], found[-1][0] if found else seq
         events = tx.events.after(None, seq, limit, self.kinds)
-        operations = [of_event(tx.runs.get(event.run_id), event) for event in events if event.run_id]
+        operations = [of_event(tx.runs.record(event.run_id), event) for event in events if event.run_id]
         return operations, events[-1].seq if len(events) == limit else max(seq, tx.outlets.end_of("events"))
 
     def due(self, tx: Tx) -> bool:

@@ -15,6 +15,7 @@ from migrator.core.reports import Report
 from migrator.core.runbook import Migration
 from migrator.core.runs import NEVER_RAN, Check, CheckKind
 from migrator.core.sessions import Transcript
+from migrator.core.stored import stored_dataclass, stored_model
 from migrator.core.suspects import WHOLE_SESSION, Suspect
 from migrator.core.values import JsonObject
 from migrator.evidence.bundles import Bundle
@@ -62,7 +63,7 @@ async def reproduce(bundle: Bundle) -> Reproduction:
     if not bundle.index.get("run"):
         raise InputError.at(bundle.folder, None, "this is a session's bundle, and holds no checks to replay")
     with bundle.blaming("runbook.json"):
-        migration = Migration.model_validate(bundle.document("runbook.json"))
+        migration = stored_model(Migration, bundle.document("runbook.json"))
         folders = [
             f"sessions/{number + 1:06}" for number in range(min(bundle.index["sessions"], len(bundle.files)))
         ]
@@ -84,7 +85,7 @@ async def reproduce(bundle: Bundle) -> Reproduction:
 
 def _checks(bundle: Bundle, folder: str, refused: list[RemovedError]) -> Iterator[Check]:
     for given in bundle.document(f"{folder}/move.json")["checks"]:
-        check = replace(Check(**given), kind=CheckKind(given["kind"]))
+        check = replace(stored_dataclass(Check, given), kind=CheckKind(given["kind"]))
         if check.removed:
             refused.append(RemovedError.of(f"this check of {check.session_id}", check.removed))
         elif check.note != NEVER_RAN:
@@ -96,7 +97,7 @@ async def _reproduce_check(
 ) -> None:
     step = f"{folder}/step-{check.step + 1}"
     stored = bundle.document(f"{step}-inputs.json")
-    recorded = Report.model_validate(bundle.document(f"{step}-report.json"))
+    recorded = stored_model(Report, bundle.document(f"{step}-report.json"))
     move = bundle.document(f"{folder}/move.json")
     sides = _instructions(bundle, move["from_digest"]), _instructions(bundle, move["to_digest"])
     given = CheckInput.in_run(migration, check, sides, _transcript(bundle, folder, check, stored), stored)

@@ -33,7 +33,7 @@ class _Look:
 
 async def account_for(kit: Kit, run_id: str) -> list[Aftermath]:
     """Running it again finishes what was left: a turn that was still open, or a source that was down."""
-    run = await kit.store.read(lambda tx: tx.runs.get(run_id))
+    run = await kit.store.read(lambda tx: tx.runs.for_display(run_id))
     session_ids = await kit.store.read(_unaccounted, run_id)
     for start in range(0, len(session_ids), _AT_ONCE):
         await asyncio.gather(*(_account(kit, run, id_) for id_ in session_ids[start : start + _AT_ONCE]))

@@ -4,7 +4,7 @@ from migrator.core.errors import ConflictError, InputError
 from migrator.core.holds import HoldKind
 from migrator.core.plans import Cohort
 from migrator.core.runbook import Migration
-from migrator.core.runs import Actor, Run, RunStatus
+from migrator.core.runs import Actor, Run, RunRecord, RunStatus
 from migrator.core.text import plural
 from migrator.rollout import transitions
 from migrator.rollout.cohort import enrol, pin_the_unpinned, waves
@@ -35,8 +35,8 @@ def start(tx: Tx, migration: Migration, cohort: Cohort, actor: Actor) -> Run:
     return run
 
 
-def open_run(tx: Tx, run_id: str, verb: str) -> Run:
-    run = tx.runs.get(run_id)
+def open_run(tx: Tx, run_id: str, verb: str) -> RunRecord:
+    run = tx.runs.record(run_id)
     if not run.status.open:
         raise InputError(f"Run {run_id} is {run.status}, so there is nothing to {verb}.")
     return run
@@ -62,7 +62,7 @@ def resume(tx: Tx, run_id: str, actor: Actor) -> None:
 
 def stop(tx: Tx, run_id: str, actor: Actor) -> None:
     """Ends the run where it is. Sessions that have moved stay moved."""
-    if tx.runs.get(run_id).status is not RunStatus.STOPPED:
+    if tx.runs.record(run_id).status is not RunStatus.STOPPED:
         transitions.end(
             tx, open_run(tx, run_id, "stop"), RunStatus.STOPPED, actor, f"stopped by {actor.name}"
         )
@@ -70,7 +70,7 @@ def stop(tx: Tx, run_id: str, actor: Actor) -> None:
 
 def schedule_rollback(tx: Tx, run_id: str, actor: Actor) -> float:
     """Stops forward work at once, and returns when the rollback is due. Asking again does not put it off."""
-    run = tx.runs.get(run_id)
+    run = tx.runs.record(run_id)
     if run.rollback_due is not None:
         return run.rollback_due
     due = tx.now + COUNTDOWN_SECONDS
@@ -82,7 +82,7 @@ def schedule_rollback(tx: Tx, run_id: str, actor: Actor) -> float:
 
 def cancel_rollback(tx: Tx, run_id: str, actor: Actor) -> bool:
     """False if it is too late. An open run stays paused."""
-    if tx.runs.get(run_id).rollback_due is None:
+    if tx.runs.record(run_id).rollback_due is None:
         return False
     tx.runs.update(run_id, rollback_due=None, rollback_by=None)
     tx.events.add(tx.now, "rollback_cancelled", actor, "", run_id)

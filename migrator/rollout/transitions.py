@@ -5,7 +5,7 @@ from typing import assert_never
 from migrator.core.holds import HoldKind
 from migrator.core.moves import MoveState
 from migrator.core.runbook import Rehearse, Watch
-from migrator.core.runs import DRIVER, Actor, Check, CheckKind, Run, RunStatus
+from migrator.core.runs import DRIVER, Actor, Check, CheckKind, Run, RunRecord, RunStatus
 from migrator.core.text import plural
 from migrator.rollout import actions
 from migrator.rollout.cohort import size_of
@@ -56,7 +56,9 @@ def mark(tx: Tx, run: Run, status: RunStatus) -> None:
         tx.moves.renew_patience(run.id)
 
 
-def end(tx: Tx, run: Run, status: RunStatus, actor: Actor, note: str, *, failed_gate: bool = False) -> None:
+def end(
+    tx: Tx, run: RunRecord, status: RunStatus, actor: Actor, note: str, *, failed_gate: bool = False
+) -> None:
     completed = status is RunStatus.COMPLETED
     tx.moves.skip_unapplied(run.id, "no wave of the runbook covers it" if completed else "the run stopped")
     tx.checks.drop_queued(run.id)

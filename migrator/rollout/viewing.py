@@ -11,7 +11,7 @@ _EVENTS_SHOWN = 12
 
 
 def view_run(tx: Tx, run_id: str) -> RunView:
-    run, lease, now = tx.runs.get(run_id), tx.leases.get(run_id), tx.now
+    run, lease, now = tx.runs.for_display(run_id), tx.leases.get(run_id), tx.now
     records, counts, tallies = (
         tx.steps.all(run_id),
         tx.moves.counts_by_step(run_id),
@@ -47,7 +47,7 @@ def view_run(tx: Tx, run_id: str) -> RunView:
 
 
 def take_pulse(tx: Tx, run_id: str) -> Pulse:
-    run, lease, now = tx.runs.get(run_id), tx.leases.get(run_id), tx.now
+    run, lease, now = tx.runs.for_display(run_id), tx.leases.get(run_id), tx.now
     return Pulse(
         run, now, tx.moves.size(run_id), lease, alive(lease, now), tx.events.latest(run_id, _EVENTS_SHOWN)
     )

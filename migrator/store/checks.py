@@ -9,6 +9,7 @@ from migrator.core.assurance import Assurance
 from migrator.core.errors import RemovedError
 from migrator.core.reports import Report, Verdict
 from migrator.core.runs import NEVER_RAN, Check, CheckKind, Tally
+from migrator.core.stored import stored_json
 from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import Row, Tables, columns, marks, values_of
 
@@ -118,7 +119,7 @@ class Checks(Tables):
             ORDER BY step DESC LIMIT 1"""
         body = self._value(query, run_id, session_id, step)
         if body:
-            return Report.model_validate(json.loads(body))
+            return stored_json(Report, body)
         query = (
             "SELECT max(removed) FROM checks WHERE run_id = ? AND session_id = ? AND step = coalesce(?, step)"
         )

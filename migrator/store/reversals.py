@@ -3,6 +3,7 @@
 from migrator.core.moves import IN_FORCE, MoveState, leading_to
 from migrator.core.rollbacks import Aftermath
 from migrator.core.runs import Run
+from migrator.core.stored import stored_json
 from migrator.store.sql import Tables, literals
 
 _IN_FORCE = literals(IN_FORCE)
@@ -72,4 +73,4 @@ class Reversals(Tables):
 
     def aftermaths(self, run_id: str) -> list[Aftermath]:
         bodies = self._column("SELECT body FROM aftermaths WHERE run_id = ? ORDER BY session_id", run_id)
-        return list(map(Aftermath.model_validate_json, bodies))
+        return [stored_json(Aftermath, body) for body in bodies]

@@ -1,18 +1,19 @@
 """Runs, their steps, and the lease of the driver that carries each out."""
 
 from dataclasses import fields
-from functools import lru_cache
 from typing import TypedDict, Unpack
 
 from migrator.core.errors import InputError
 from migrator.core.runbook import Migration
-from migrator.core.runs import Lease, Run, RunStatus, StepRecord
+from migrator.core.runs import Lease, Run, RunRecord, RunStatus, StepRecord
 from migrator.core.sessions import Pin
+from migrator.core.values import JsonObject
+from migrator.store.frozen import read_migration
 from migrator.store.sql import Row, Tables, columns, literals, values_of
 
-_FIELDS = [field.name for field in fields(Run)]
-_COLUMNS = ", ".join("body" if name == "migration" else name for name in _FIELDS)
-_SELECT = f"SELECT {_COLUMNS} FROM runs JOIN migrations ON run_id = id"
+_FIELDS = [field.name for field in fields(RunRecord)]
+_SELECT_RECORD = f"SELECT {columns(RunRecord)} FROM runs"
+_SELECT = f"SELECT {columns(RunRecord)}, body FROM runs LEFT JOIN migrations ON run_id = id"
 _OPEN = literals(status for status in RunStatus if status.open)
 
 
@@ -30,19 +31,17 @@ class RunChanges(TypedDict, total=False):
     allowances: int
 
 
-@lru_cache(maxsize=64)
-def _migration(body: str) -> Migration:
-    return Migration.model_validate_json(body)
+def _typed(row: Row) -> JsonObject:
+    data = dict(zip(_FIELDS, row, strict=True))
+    return data | {"status": RunStatus(data["status"]), "failed_gate": bool(data["failed_gate"])}
 
 
 def _run(row: Row) -> Run:
-    data = dict(zip(_FIELDS, row, strict=True))
-    data.update(
-        migration=_migration(data["migration"]),
-        status=RunStatus(data["status"]),
-        failed_gate=bool(data["failed_gate"]),
-    )
-    return Run(**data)
+    return Run(**_typed(row[:-1]), migration=read_migration(row[-1]))
+
+
+def _no_such_run(run_id: str) -> InputError:
+    return InputError(f"There is no run {run_id}.", hint="List them with `migrator runs`.")
 
 
 class Runs(Tables):
@@ -57,9 +56,31 @@ class Runs(Tables):
         return self.get(run_id)
 
     def get(self, run_id: str) -> Run:
+        """Returns a run whose runbook is to be acted on. Raises InputError if that cannot be read."""
+        run = self.for_display(run_id)
+        if not run.readable:
+            raise InputError(
+                f"The stored runbook of run {run_id} cannot be read: it is damaged, or a newer migrator wrote it.",
+                hint="Upgrade migrator. `status`, `pause`, `stop` and `rollback` work without the runbook.",
+            )
+        return run
+
+    def for_display(self, run_id: str) -> Run:
+        """Returns a run even if it is not `readable`, as `newest_first` and `owner_of` do."""
         if row := self._row(f"{_SELECT} WHERE id = ?", run_id):
             return _run(row)
-        raise InputError(f"There is no run {run_id}.", hint="List them with `migrator runs`.")
+        raise _no_such_run(run_id)
+
+    def record(self, run_id: str) -> RunRecord:
+        """Returns a run without reading its runbook."""
+        if row := self._row(f"{_SELECT_RECORD} WHERE id = ?", run_id):
+            return RunRecord(**_typed(row))
+        raise _no_such_run(run_id)
+
+    def records(self, target: str) -> list[RunRecord]:
+        """Returns a target's runs, newest first, without reading their runbooks."""
+        rows = self.sql.rows(f"{_SELECT_RECORD} WHERE target = ? ORDER BY number DESC", target)
+        return [RunRecord(**_typed(row)) for row in rows]
 
     def newest_first(self, target: str | None = None, limit: int = 10_000) -> list[Run]:
         query = f"{_SELECT} WHERE target = coalesce(?, target) ORDER BY number DESC LIMIT ?"

@@ -5,6 +5,7 @@ from typing import TypeGuard
 
 from migrator.core.errors import DamagedSnapshotError, RemovedError
 from migrator.core.snapshots import Purpose, Snapshot, SnapshotContent, Summary, Validation
+from migrator.core.stored import stored_json
 from migrator.core.values import sha256
 from migrator.store.sql import Row, Tables, columns, marks, values_of
 
@@ -14,7 +15,7 @@ _COLUMNS = columns(Snapshot)
 def _snapshot(row: Row) -> Snapshot:
     values = dict(zip(_COLUMNS.split(", "), row, strict=True))
     try:
-        values.update(purpose=Purpose(values["purpose"]), validation=Validation.model_validate_json(row[-1]))
+        values.update(purpose=Purpose(values["purpose"]), validation=stored_json(Validation, row[-1]))
     except ValueError:
         raise DamagedSnapshotError(f"The record of snapshot {row[0]} is damaged.") from None
     return Snapshot(**values)
@@ -72,4 +73,4 @@ class Snapshots(Tables):
         exact = self.exact(snapshot)
         query = "SELECT summary, raw_output FROM snapshot_contents WHERE snapshot_id = ?"
         summary, raw_output = self.sql.rows(query, snapshot.id)[0]
-        return SnapshotContent(exact, Summary.model_validate_json(summary) if summary else None, raw_output)
+        return SnapshotContent(exact, stored_json(Summary, summary) if summary else None, raw_output)

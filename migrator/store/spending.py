@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from migrator.core.models import Usage
 from migrator.core.operations import Operation
+from migrator.core.stored import stored_dataclass
 from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import Tables
 
@@ -40,5 +41,6 @@ class Spending(Tables):
         only, values = ("AND run_id = ?", [run_id]) if run_id else ("", [])
         query = f"SELECT seq, body FROM operations WHERE seq > ? {only} ORDER BY seq LIMIT ?"
         return [
-            (seq, Operation(**json.loads(body))) for seq, body in self.sql.rows(query, after, *values, limit)
+            (seq, stored_dataclass(Operation, json.loads(body)))
+            for seq, body in self.sql.rows(query, after, *values, limit)
         ]

@@ -13,6 +13,7 @@ from migrator.core.moves import Move
 from migrator.core.runs import Check, Event, Run
 from migrator.core.sessions import Listing
 from migrator.core.snapshots import Summary
+from migrator.core.stored import stored_json
 from migrator.core.values import JsonObject
 from migrator.core.views import MoveRow
 from migrator.store.checks import ASSURANCE, WITH_DETAILS, to_check
@@ -67,7 +68,7 @@ class Views(Tables):
 
     def summary(self, snapshot_id: str | None) -> Summary | None:
         body = self._value("SELECT summary FROM snapshot_contents WHERE snapshot_id = ?", snapshot_id)
-        return Summary.model_validate_json(body) if body else None
+        return stored_json(Summary, body) if body else None
 
     # Whole runs
 

@@ -1,0 +1,33 @@
+"""Reads what migrator itself has stored. A later release may have added fields, so unknown ones are ignored.
+
+What a person writes is not read this way: there, an unknown key is a mistake.
+"""
+
+import json
+from dataclasses import fields
+from typing import TYPE_CHECKING, TypeVar
+
+from pydantic import BaseModel
+
+from migrator.core.values import JsonObject
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+M = TypeVar("M", bound=BaseModel)
+D = TypeVar("D", bound="DataclassInstance")
+
+
+def stored_model(kind: type[M], data: object) -> M:
+    """Validates a stored record, ignoring unknown fields at any depth."""
+    return kind.model_validate(data, extra="ignore")
+
+
+def stored_json(kind: type[M], text: str) -> M:
+    """Parses and validates a stored record. Python's parser is used, since it accepts half a surrogate pair."""
+    return stored_model(kind, json.loads(text))
+
+
+def stored_dataclass(kind: type[D], data: JsonObject) -> D:
+    """Builds a dataclass from those of the stored fields that it has."""
+    return kind(**{field.name: data[field.name] for field in fields(kind) if field.name in data})

@@ -1,0 +1,31 @@
+"""Reads the migration that a run froze, or as much of it as can be read."""
+
+import json
+from contextlib import suppress
+from functools import lru_cache
+
+from migrator.core.instructions import Overlay
+from migrator.core.runbook import Migration, Runbook
+from migrator.core.stored import stored_json, stored_model
+
+_UNREADABLE = (ValueError, TypeError, RecursionError)
+
+
+@lru_cache(maxsize=64)
+def read_migration(body: str | None) -> Migration:
+    """Returns the stored migration. What cannot be read is replaced by a stand-in, which is only fit to be shown."""
+    with suppress(*_UNREADABLE):
+        return stored_json(Migration, body or "")
+    runbook = Runbook.model_construct(
+        version=1,
+        name="(unreadable runbook)",
+        reason="The stored runbook cannot be read.",
+        old="",
+        new="",
+        steps=[],
+    )
+    with suppress(*_UNREADABLE):
+        return stored_model(Migration, json.loads(body or "") | {"runbook": runbook})
+    old = Overlay(label="its old instructions")
+    new = Overlay(label="its new instructions")
+    return Migration(runbook=runbook, old=old, new=new, source="an unknown source")
