@@ -27,10 +27,9 @@ from migrator.rollout import causes, commands, decisions, leases
 from migrator.rollout.aftermath import account_for
 from migrator.rollout.driver import Driver
 from migrator.rollout.preview import preview
-from migrator.rollout.rollback import complete_overdue, roll_back
+from migrator.rollout.rollback import complete_overdue, dry_run_rollback, roll_back
 from migrator.rollout.viewing import view_run
 from migrator.store import Tx
-from migrator.store.transaction import rehearsed
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -226,10 +225,10 @@ class Runs:
         dry_run: bool = False,
         reason: str = "",
     ) -> Rollback:
-        def work(tx: Tx) -> Rollback:
-            return roll_back(tx, run_id, self._wiring.actor(reason), session_id=session_id, cascade=cascade)
-
-        return await self._write(rehearsed(work) if dry_run else work)
+        actor = self._wiring.actor(reason)
+        if dry_run:
+            return await self._read(dry_run_rollback, run_id, actor, session_id=session_id, cascade=cascade)
+        return await self._write(roll_back, run_id, actor, session_id=session_id, cascade=cascade)
 
     async def aftermath(self, run_id: str) -> list[Aftermath]:
         """Copies and lists the rolled-back sessions that had turns under the run's instructions."""

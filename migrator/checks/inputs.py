@@ -83,7 +83,8 @@ class CheckInput:
             high_risk=runbook.risk == "high",
             source=migration.source,
             old_handover=stored["old_handover"],
-            new_handover=runbook.handover or "",
+            # Checks that were stored without it are from before notes were carried forward.
+            new_handover=stored.get("new_handover", runbook.handover or ""),
             old_facts=migration.agent | runbook.provenance.old,
             new_facts=migration.agent | runbook.provenance.new,
             kind=check.kind,

@@ -74,6 +74,14 @@ def plan(planned: Plan) -> JsonObject:
             {"step": str(step), "sessions": planned.sizes.get(index)}
             for index, step in enumerate(runbook.steps)
         ],
+        "handover": {
+            "note": runbook.handover,
+            "after_rollback": runbook.rollback_handover,
+            "earlier": [
+                {"note": note, "sessions": count, "kept": runbook.handovers_kept(note)}
+                for note, count in cohort.handovers.items()
+            ],
+        },
         "preflight": [
             {"session": c.session_id, "kind": c.kind, "detail": c.detail} for c in planned.concerns
         ],

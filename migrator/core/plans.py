@@ -1,10 +1,15 @@
 """What a run would do, worked out before anything is written."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal
 
 from migrator.core.instructions import Instructions
 from migrator.core.runbook import Migration
+from migrator.core.text import plural
+
+_MOST_HANDOVERS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +51,8 @@ class Cohort:
     dormant: int
     unhooked: dict[str, int]
     """Turns that the hook never saw, by session, in the whole target."""
+    handovers: dict[str, int] = field(default_factory=dict)
+    """The notes that members have from earlier runs, each with how many have it, commonest first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,3 +80,16 @@ class Plan:
     notes: list[str]
     obstacles: list[str]
     """What must be mended before the run can start."""
+
+    def describe_earlier_handovers(self) -> Iterator[str]:
+        """Yields a line for each note that the cohort has from earlier runs, saying what becomes of it."""
+        runbook = self.migration.runbook
+        handovers = self.cohort.handovers
+        for earlier, count in islice(handovers.items(), _MOST_HANDOVERS):
+            sessions = plural(count, "session")
+            if kept := runbook.handovers_kept(earlier):
+                yield f"Kept for {sessions}: {' '.join(kept.split())}"
+            else:
+                yield f"Dropped for {sessions}: {' '.join(earlier.split())}"
+        if len(handovers) > _MOST_HANDOVERS:
+            yield f"And {len(handovers) - _MOST_HANDOVERS:,} more: `migrator plan --json` lists them all."

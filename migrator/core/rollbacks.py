@@ -10,6 +10,8 @@ from migrator.core.values import Frozen
 ROLLBACK_KEY = "the rollback key was pressed"
 """The reason on record for a rollback from the console."""
 
+DefaultOutcome = Literal["untouched", "reverted", "blocked", "stuck"]
+
 
 @dataclass(frozen=True, slots=True)
 class Rollback:
@@ -18,7 +20,7 @@ class Rollback:
     skipped: int = 0
     born: int = 0
     """Sessions that began on the run's default, and so had no move."""
-    default: Literal["untouched", "reverted", "blocked"] = "untouched"
+    default: DefaultOutcome = "untouched"
     blocked_by: dict[str, int] = field(default_factory=dict)
     """Later runs, each with the number of this run's sessions that it has moved since."""
     cascaded: tuple["Rollback", ...] = ()
@@ -28,16 +30,25 @@ class Rollback:
     """It had been done before, so nothing changed."""
     strays: tuple[str, ...] = ()
     """Sessions that came onto the new instructions without the run, as by `restore`, and so stay on them."""
+    from_snapshots: int = 0
+    """Sessions whose move had been altered, so that their old pin was taken from their snapshot."""
+    stuck: tuple[str, ...] = ()
+    """Sessions that stay on the new instructions, since neither their move nor a snapshot says what they were on."""
 
     @property
     def complete(self) -> bool:
-        return not self.blocked_by
+        return not self.blocked_by and not self.damaged
+
+    @property
+    def damaged(self) -> bool:
+        """Whether something stays on the new instructions because the store has lost what it was on."""
+        return bool(self.stuck) or self.default == "stuck"
 
     @property
     def idle(self) -> bool:
         """Whether it returned nothing, so that the operator may have meant another run."""
         return self.repeated or not (
-            self.reverted or self.born or self.blocked_by or self.default != "untouched"
+            self.reverted or self.born or not self.complete or self.default != "untouched"
         )
 
     def __str__(self) -> str:
@@ -46,6 +57,8 @@ class Rollback:
         parts += [f"{self.skipped:,} not yet moved skipped"] if self.skipped else []
         parts += [] if self.default == "untouched" else [f"the default {self.default}"]
         parts += [f"{count:,} blocked by {later}" for later, count in self.blocked_by.items() if count]
+        parts += [f"{self.from_snapshots:,} corrected from snapshots"] if self.from_snapshots else []
+        parts += [f"{len(self.stuck):,} stuck"] if self.stuck else []
         return ", ".join(parts)
 
 

@@ -211,7 +211,14 @@ class Runbook(Frozen):
     sessions: SessionFilter = SessionFilter()
     window: _TaggedWindow | None = None
     expect: Words | None = None
-    handover: Words | None = None
+    handover: Words | None = Field(default=None, description="A note added to the prompt of moved sessions.")
+    earlier_handovers: Literal["keep", "drop"] = Field(
+        default="keep",
+        description="What becomes of the notes that earlier runs gave to a session that moves.",
+    )
+    rollback_handover: Words | None = Field(
+        default=None, description="A note for rolled-back sessions that had a turn on the new instructions."
+    )
     probes: list[Probe] = []
     accept: list[CauseId] = Field(default=[], description="The ids of causes that need no decision.")
     provenance: Provenance = Provenance()
@@ -229,6 +236,18 @@ class Runbook(Frozen):
         return any(
             isinstance(s, Rehearse) or (checks_moves and not isinstance(s, Approve)) for s in self.steps
         )
+
+    def handovers_kept(self, earlier: str) -> str:
+        """Returns what a session that is moved keeps of the notes that it had."""
+        kept = earlier if self.earlier_handovers == "keep" else ""
+        # The runbook's own note would be said twice, and the note for its rollback is no longer true.
+        for note in filter(None, (self.handover, self.rollback_handover)):
+            kept = f"\n\n{kept}\n\n".replace(f"\n\n{note}\n\n", "\n\n").strip()
+        return kept
+
+    def handover_after(self, earlier: str) -> str:
+        """Returns all the notes that a session has once it is moved, oldest first."""
+        return "\n\n".join(filter(None, (self.handovers_kept(earlier), self.handover)))
 
     def window_at(self, start: float) -> tuple[float | None, float | None]:
         """When a run that starts at `start` may begin, and must stop, moving sessions."""

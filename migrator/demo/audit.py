@@ -35,7 +35,9 @@ class Audit:
 
 def audit(tx: Tx, sent: Sequence[SentTurn]) -> Audit:
     runs = tx.runs.newest_first(_TARGET)
-    handovers = {"", *(run.runbook.handover or "" for run in runs)}
+    handovers = {""}
+    for run in reversed(runs):
+        handovers |= {run.runbook.handover_after(earlier) for earlier in handovers}
     said = defaultdict(list)
     for turn in sent:
         said[turn.session_id].append(turn.messages)

@@ -113,17 +113,19 @@ def manifests_of(tx: Tx, run: Run) -> list[Manifest]:
         sides = [(default, migration.new.over(default))]
     else:
         sides = [(tx.instructions.get(old), tx.instructions.get(new)) for old, new in sorted(pairs)]
+    handovers = tx.views.earlier_handovers(run.id)
     return [
         Manifest.of(
-            facts_of(old, "", migration.agent | before | said.old),
+            facts_of(old, earlier, migration.agent | before | said.old),
             facts_of(
                 new,
-                run.runbook.handover or "",
+                run.runbook.handover_after(earlier),
                 migration.agent | before | said.old | after | said.new | returned,
             ),
             run.runbook.goal,
         ).model_copy(update={"migrator": migration.version})
         for old, new in sides
+        for earlier in handovers.get(old.digest, [""])
     ]
 
 

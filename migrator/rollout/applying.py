@@ -119,7 +119,8 @@ def _moved_on(snapshot: Snapshot, standing: Standing, revision: str | None) -> b
 
 
 def _change_pin(tx: Tx, run: Run, move: Move, snapshot: Snapshot) -> None:
-    tx.pins.change(run.target, move.session_id, move.to_digest, run.id, run.runbook.handover or "")
+    handover = run.runbook.handover_after(move.prior_handover)
+    tx.pins.change(run.target, move.session_id, move.to_digest, run.id, handover)
     note = _queue_check(tx, run, move, snapshot)
     applied = replace(move, applied_at=tx.now, deferred_at=None)
     tx.moves.transition(tx.now, applied, MoveState.APPLIED, DRIVER, note)

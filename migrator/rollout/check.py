@@ -9,6 +9,7 @@ from migrator.core.errors import DamagedSnapshotError, MigratorError, Unreadable
 from migrator.core.holds import HoldKind
 from migrator.core.instructions import Instructions
 from migrator.core.models import Model, ModelRole
+from migrator.core.moves import Move
 from migrator.core.reports import Report
 from migrator.core.runs import Check, CheckKind, Run, RunStatus
 from migrator.core.sessions import Transcript
@@ -57,18 +58,28 @@ def _load_check(tx: Tx, run_id: str, step: int, session_id: str) -> _QueuedCheck
         return None
     stored = tx.checks.inputs(check)
     if stored.get("attempt") != check.attempt:
-        pin = None if move.snapshot_id else tx.pins.get(run.target, session_id)
+        old_handover, new_handover = _handovers(tx, run, move)
         stored = {
             "attempt": check.attempt,
             "snapshot": move.snapshot_id if check.kind.reads_the_snapshot else None,
             "transcript": None,
-            "old_handover": pin.handover if pin else move.prior_handover,
+            "old_handover": old_handover,
+            "new_handover": new_handover,
             "watched": [],
             "obstacle": "",
         }
     stored["accepted"] = sorted(accepted_causes(tx, run))
     sides = tx.instructions.get(move.from_digest), tx.instructions.get(move.to_digest)
     return _QueuedCheck(run, check, sides, stored, watch_start(tx, run))
+
+
+def _handovers(tx: Tx, run: Run, move: Move) -> tuple[str, str]:
+    """Returns the notes that the session is served before its move, and after it."""
+    pin = tx.pins.get(run.target, move.session_id)
+    if pin and pin.run_id == run.id:
+        return move.prior_handover, pin.handover
+    before = pin.handover if pin and not move.snapshot_id else move.prior_handover
+    return before, run.runbook.handover_after(before)
 
 
 async def _run_check(kit: Kit, queued: _QueuedCheck) -> tuple[CheckResult, JsonObject]:

@@ -1,6 +1,7 @@
 """Finds the sessions that a migration applies to, and divides them into waves."""
 
 import time
+from collections import Counter
 from collections.abc import Container, Iterator
 from functools import partial
 
@@ -45,6 +46,7 @@ async def survey(kit: Kit, migration: Migration, *, besides: Container[str] = ()
 
     _, default = await kit.store.read(pins_of, [])
     members, unpinned, unhooked = [], [], {}
+    handovers: Counter[str] = Counter()
     on_other = already_there = dormant = 0
     within = runbook.sessions.active_within
     async for page in kit.source.pages():
@@ -63,6 +65,8 @@ async def survey(kit: Kit, migration: Migration, *, besides: Container[str] = ()
                 dormant += 1
             else:
                 members.append(Member(listing.id, pin.digest, listing.turns))
+                if pin.handover:
+                    handovers[pin.handover] += 1
     members.sort(key=partial(_rank, runbook.name))
     default_moves = default is not None and default.digest in destinations.changes
     return Cohort(
@@ -75,6 +79,7 @@ async def survey(kit: Kit, migration: Migration, *, besides: Container[str] = ()
         already_there,
         dormant,
         unhooked,
+        dict(handovers.most_common()),
     )
 
 

@@ -1,71 +1,81 @@
-"""Rollback: one transaction, which needs no model, source or driver, and ignores holds and the window."""
+"""Rollback: one transaction, which needs no model, source, driver or runbook, and ignores holds and the window."""
 
 from dataclasses import replace
 
 from migrator.core.errors import InputError
 from migrator.core.moves import UNAPPLIED, MoveState
-from migrator.core.rollbacks import ROLLBACK_KEY, Rollback
-from migrator.core.runs import Actor, Run, RunStatus
+from migrator.core.rollbacks import ROLLBACK_KEY, DefaultOutcome, Rollback
+from migrator.core.runs import Actor, RunRecord, RunStatus
+from migrator.core.sessions import Pin
+from migrator.rollout.prior_pins import correct_moves, pins_in_snapshots, prior_default
 from migrator.store import Tx
+from migrator.store.reversals import Scope
+from migrator.store.scratch import scratch_copy
 
 
 def roll_back(
     tx: Tx, run_id: str, actor: Actor, *, session_id: str | None = None, cascade: bool = False
 ) -> Rollback:
-    run = tx.runs.get(run_id)
-    cascaded = []
-    while cascade and (later := _later_runs(tx, run, session_id)):
-        cascaded.append(roll_back(tx, next(iter(later)), actor, session_id=session_id, cascade=True))
+    """Returns a run's sessions and default, or one session, to what they were on, and checks that it has."""
+    run = tx.runs.record(run_id)
+    cascaded = _undo_later_runs(tx, run, actor, session_id) if cascade else ()
     result = _whole_run(tx, run, actor) if session_id is None else _one_session(tx, run, actor, session_id)
-    freed = [other.id for other in tx.runs.newest_first(run.target) if _can_now_finish(tx, other, run)]
-    return replace(result, cascaded=tuple(cascaded), unfinished=tuple(freed))
+    freed = [other.id for other in tx.runs.records(run.target) if _can_now_finish(tx, other, run)]
+    return replace(result, cascaded=cascaded, unfinished=tuple(freed))
+
+
+def dry_run_rollback(
+    tx: Tx, run_id: str, actor: Actor, *, session_id: str | None = None, cascade: bool = False
+) -> Rollback:
+    """Returns what `roll_back` would, by running it on a private copy. It only reads the store."""
+    with scratch_copy(tx, run_id) as scratch:
+        return roll_back(scratch, run_id, actor, session_id=session_id, cascade=cascade)
 
 
 def complete_overdue(tx: Tx) -> list[str]:
     """Carries out each rollback whose countdown has run out, whoever began it."""
     overdue = tx.runs.overdue_rollbacks(tx.now)
     for run_id in overdue:
-        roll_back(tx, run_id, Actor(tx.runs.get(run_id).rollback_by or "", ROLLBACK_KEY))
+        roll_back(tx, run_id, Actor(tx.runs.record(run_id).rollback_by or "", ROLLBACK_KEY))
     return overdue
 
 
-def _whole_run(tx: Tx, run: Run, actor: Actor) -> Rollback:
+def _undo_later_runs(tx: Tx, run: RunRecord, actor: Actor, session_id: str | None) -> tuple[Rollback, ...]:
+    """Tries each run once, since one that cannot be fully undone stays in the way."""
+    done: dict[str, Rollback] = {}
+    while untried := [later for later in _blocking_runs(tx, run, session_id) if later not in done]:
+        done[untried[0]] = roll_back(tx, untried[0], actor, session_id=session_id, cascade=True)
+    return tuple(done.values())
+
+
+def _whole_run(tx: Tx, run: RunRecord, actor: Actor) -> Rollback:
     skipped = tx.moves.skip_unapplied(run.id, "the run was rolled back")
-    reverted = tx.reversals.revert_moves(run, None, "the run was rolled back")
-    born = tx.reversals.revert_births(run, None)
-    result = Rollback(run.id, reverted, skipped, born, blocked_by=_later_runs(tx, run, None))
-    if run.prior_default_digest and run.id in (owners := _default_owners(tx, run.target)):
-        if owners[0] == run.id:
-            tx.pins.set_default(run.target, run.prior_default_digest, run.prior_default_run_id)
-        result = replace(result, default="reverted" if owners[0] == run.id else "blocked")
+    result = _revert_sessions(tx, run, None, "the run was rolled back")
+    default = tx.pins.default(run.target)
+    result = replace(result, skipped=skipped, default=_revert_default(tx, run))
+    repeated = run.status is RunStatus.ROLLED_BACK and result == Rollback(run.id)
 
     status = RunStatus.ROLLED_BACK if result.complete else RunStatus.ROLLBACK_INCOMPLETE
     tx.checks.drop_queued(run.id)
     tx.holds.withdraw(tx.now, run.id)
     tx.runs.update(run.id, status=status, ended_at=run.ended_at or tx.now, rollback_due=None)
-    if run.status is not RunStatus.ROLLED_BACK:
+    if not repeated:
         why = f": {actor.reason}" if actor.reason else ""
         tx.runs.update(run.id, note=f"rolled back by {actor.name}{why}", failed_gate=False)
         tx.events.add(tx.now, status, actor, str(result), run.id)
-    return replace(result, repeated=run.status is RunStatus.ROLLED_BACK, strays=_strays(tx, run))
+    return replace(result, repeated=repeated, strays=_strays(tx, run, default))
 
 
-def _strays(tx: Tx, run: Run) -> tuple[str, ...]:
-    new, joined = run.migration.new, tx.pins.unowned_since(run.target, run.started_at)
-    on_new = {digest for digest in set(joined.values()) if new.matches(tx.instructions.get(digest))}
-    return tuple(session_id for session_id, digest in joined.items() if digest in on_new)
-
-
-def _one_session(tx: Tx, run: Run, actor: Actor, session_id: str) -> Rollback:
-    move, pin = tx.moves.get(run.id, session_id), tx.pins.get(run.target, session_id)
+def _one_session(tx: Tx, run: RunRecord, actor: Actor, session_id: str) -> Rollback:
+    move = tx.moves.get(run.id, session_id)
+    pin = tx.pins.get(run.target, session_id)
     reason = actor.reason if actor.automatic else f"rolled back by {actor.name}"
-    if move and move.state in UNAPPLIED:
+    on_the_run = pin is not None and pin.run_id == run.id
+    if move and move.state in UNAPPLIED and not on_the_run:
         tx.moves.transition(tx.now, move, MoveState.SKIPPED, actor, reason)
         result = Rollback(run.id, skipped=1)
     else:
-        reverted = tx.reversals.revert_moves(run, session_id, reason)
-        born = tx.reversals.revert_births(run, session_id)
-        result = Rollback(run.id, reverted, born=born, blocked_by=_later_runs(tx, run, session_id))
+        result = _revert_sessions(tx, run, session_id, reason)
         if result == Rollback(run.id):
             if not move and not (pin and session_id in tx.reversals.reverted_births(run.id)):
                 hint = "List them with `migrator sessions`."
@@ -78,24 +88,97 @@ def _one_session(tx: Tx, run: Run, actor: Actor, session_id: str) -> Rollback:
     return result
 
 
+def _revert_sessions(tx: Tx, run: RunRecord, session_id: str | None, reason: str) -> Rollback:
+    """Reverts the moves, then whatever is still pinned by the run, and reports what is left after that."""
+    later, earlier = _neighbours(tx, run)
+    scope = Scope(run, session_id, later, tx.runs.rollback_note(run.id))
+    checked = correct_moves(tx, run, session_id)
+    stuck = tx.reversals.block_unusable(scope, checked.unusable)
+    reverted = tx.reversals.revert_moves(scope, checked.unusable, reason)
+
+    # A pin with a snapshot was moved, whatever its move now says. One with no snapshot and no move was born there.
+    restored = born = 0
+    if left := tx.reversals.still_pinned(scope):
+        for left_id, pin in pins_in_snapshots(tx, run, left):
+            tx.reversals.restore(scope, left_id, pin, reason)
+            restored += 1
+        if default := prior_default(tx, run, earlier):
+            born = tx.reversals.revert_births(scope, default)
+        left = tx.reversals.still_pinned(scope)
+    return Rollback(
+        run.id,
+        reverted=reverted + restored,
+        born=born,
+        blocked_by=_blocking_runs(tx, run, session_id),
+        from_snapshots=checked.corrected + restored,
+        stuck=tuple(sorted({*stuck, *left})),
+    )
+
+
+def _revert_default(tx: Tx, run: RunRecord) -> DefaultOutcome:
+    if not _switch_stands(tx, run):
+        return "untouched"
+    later, earlier = _neighbours(tx, run)
+    default = tx.pins.default(run.target)
+    if default and default.run_id in later:
+        return "blocked"
+    prior = prior_default(tx, run, earlier)
+    if prior is None:
+        return "stuck"
+    tx.pins.set_default(run.target, prior.digest, prior.run_id)
+    return "reverted"
+
+
+def _strays(tx: Tx, run: RunRecord, default: Pin | None) -> tuple[str, ...]:
+    """Returns the sessions that joined the run's new instructions by another way. `default` is as the run left it."""
+    joined = tx.pins.unowned_since(run.target, run.started_at)
+    if not joined:
+        return ()
+    new_digests = {to_digest for _, to_digest in tx.views.changes(run.id)}
+    if default and default.run_id == run.id:
+        new_digests.add(default.digest)
+    return tuple(session_id for session_id, digest in sorted(joined.items()) if digest in new_digests)
+
+
+def _neighbours(tx: Tx, run: RunRecord) -> tuple[list[str], list[str]]:
+    """Returns the ids of the target's later runs, and of its earlier ones, each newest first."""
+    ids = [record.id for record in tx.runs.records(run.target)]
+    position = ids.index(run.id)
+    return ids[:position], ids[position + 1 :]
+
+
 def _default_owners(tx: Tx, target: str) -> list[str]:
-    """The runs whose switches of the default are still in force, newest first."""
+    """Returns the runs whose switches of the default are still in force, newest first."""
     default = tx.pins.default(target)
-    owners, owner = [], default.run_id if default else None
-    while owner:
-        owners.append(owner)
-        owner = tx.runs.get(owner).prior_default_run_id
+    owner = default.run_id if default else None
+    owners = []
+    for record in tx.runs.records(target):
+        if record.id == owner:
+            owners.append(record.id)
+            owner = record.prior_default_run_id
     return owners
 
 
-def _later_runs(tx: Tx, run: Run, session_id: str | None) -> dict[str, int]:
-    """Those that stand on top of this one, newest first, each with how many of its sessions they hold."""
-    later = tx.reversals.later_runs(run.id, session_id)
-    if session_id is None and run.id in (owners := _default_owners(tx, run.target)):
-        later = dict.fromkeys(owners[: owners.index(run.id)], 0) | later
-    return dict(sorted(later.items(), key=lambda item: tx.runs.get(item[0]).started_at, reverse=True))
+def _switch_stands(tx: Tx, run: RunRecord) -> bool:
+    """Whether the run has switched the default, and that has not been undone."""
+    never_undone = run.prior_default_digest is not None and tx.runs.stands(run.id)
+    return never_undone or run.id in _default_owners(tx, run.target)
 
 
-def _can_now_finish(tx: Tx, other: Run, undone: Run) -> bool:
-    incomplete = other.id != undone.id and other.status is RunStatus.ROLLBACK_INCOMPLETE
-    return incomplete and not _later_runs(tx, other, None)
+def _blocking_runs(tx: Tx, run: RunRecord, session_id: str | None) -> dict[str, int]:
+    """Returns the runs that stand on top of this one, newest first, each with how many of its sessions they hold."""
+    later, _ = _neighbours(tx, run)
+    if not later:
+        return {}
+    scope = Scope(run, session_id, later)
+    held = tx.reversals.moved_on(scope) or tx.reversals.pinned_by_later_runs(scope)
+    if session_id is None and _switch_stands(tx, run):
+        held = dict.fromkeys(_default_owners(tx, run.target), 0) | held
+    return {run_id: held[run_id] for run_id in later if run_id in held}
+
+
+def _can_now_finish(tx: Tx, other: RunRecord, undone: RunRecord) -> bool:
+    if other.status is not RunStatus.ROLLBACK_INCOMPLETE:
+        return False
+    _, earlier = _neighbours(tx, undone)
+    return other.id in earlier and not _blocking_runs(tx, other, None)

@@ -68,6 +68,16 @@ class Events(Tables):
         query = f"SELECT {_COLUMNS} FROM events WHERE run_id = ? ORDER BY seq DESC LIMIT ?"
         return [Event(*row) for row in reversed(self.sql.rows(query, run_id, limit))]
 
+    def latest_intact(self, run_id: str, kind: str) -> Event | None:
+        """Returns the run's latest event of this kind, if its hash follows from the record before it."""
+        query = f"SELECT {_COLUMNS} FROM events WHERE run_id = ? AND kind = ? ORDER BY seq DESC LIMIT 1"
+        row = self._row(query, run_id, kind)
+        if row is None:
+            return None
+        event = Event(*row)
+        previous = self._value("SELECT hash FROM events WHERE seq = ?", event.seq - 1)
+        return event if event.hash_after(previous or "") == event.hash else None
+
     def latest_of(self, *kinds: str) -> Event | None:
         row = self._row(
             f"SELECT {_COLUMNS} FROM events WHERE kind IN ({literals(kinds)}) ORDER BY seq DESC LIMIT 1"

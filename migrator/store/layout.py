@@ -6,6 +6,7 @@ TABLES = (
     *("instructions", "defaults", "pins", "turns", "transcripts", "baselines"),
     *("runs", "migrations", "steps", "snapshots", "moves", "checks", "holds", "reverted_births"),
     *("suspects", "causes", "cause_examples", "check_details", "cause_rollbacks"),
+    "rollback_notes",
     *("events", "audit_head", "operations", "outlets"),
     *CONTENT_TABLES,
 )

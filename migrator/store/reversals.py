@@ -1,65 +1,172 @@
 """The statements of a rollback. Each covers a whole run at once, or one session of it."""
 
-from migrator.core.moves import IN_FORCE, MoveState, leading_to
-from migrator.core.rollbacks import Aftermath
-from migrator.core.runs import Run
-from migrator.core.stored import stored_json
-from migrator.store.sql import Tables, literals
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-_IN_FORCE = literals(IN_FORCE)
+from migrator.core.moves import IN_FORCE
+from migrator.core.rollbacks import Aftermath
+from migrator.core.runs import RunRecord
+from migrator.core.sessions import Pin
+from migrator.core.stored import stored_json
+from migrator.store.sql import Row, Tables, literals, marks
+
+_IN_FORCE = f"state IN ({literals(IN_FORCE)})"
+_ORIGIN = "from_digest, prior_run_id, prior_handover, to_digest"
+_ITS_PIN = "pins.target = ? AND pins.session_id = moves.session_id"
+
+
+class Origin(NamedTuple):
+    """What a move records of the pin that it replaced."""
+
+    from_digest: str
+    run_id: str | None
+    handover: str
+    to_digest: str
+
+    def agrees_with(self, pin: Pin | None) -> bool:
+        if pin is None:
+            return False
+        return (self.from_digest, self.run_id, self.handover) == (pin.digest, pin.run_id, pin.handover)
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """What a rollback covers: a whole run, or one session of it."""
+
+    run: RunRecord
+    session_id: str | None
+    later_runs: Sequence[str]
+    note: str = ""
+    """The handover note for sessions that have had a turn under what is being undone."""
 
 
 def _only(session_id: str | None, column: str = "session_id") -> tuple[str, tuple[str, ...]]:
     return ("", ()) if session_id is None else (f" AND {column} = ?", (session_id,))
 
 
-class Reversals(Tables):
-    def later_runs(self, run_id: str, session_id: str | None) -> dict[str, int]:
-        """The runs that moved sessions on from this run's pins, newest first, each with how many."""
-        only, value = _only(session_id)
-        query = f"""SELECT run_id, count(*) FROM moves JOIN runs ON id = run_id
-            WHERE prior_run_id = ? AND state IN ({_IN_FORCE}){only} GROUP BY run_id, number ORDER BY number DESC"""
-        return dict(self.sql.rows(query, run_id, *value))
+def _moves_in_force(run_id: str, session_id: str | None, but_from: Sequence[str] = ()) -> tuple[str, Row]:
+    """Returns a condition on `moves`, and its values."""
+    only, value = _only(session_id, "moves.session_id")
+    condition = f"moves.run_id = ? AND {_IN_FORCE}{only}"
+    if but_from:
+        condition += f" AND from_digest NOT IN ({marks(len(but_from))})"
+    return condition, (run_id, *value, *but_from)
 
-    def revert_moves(self, run: Run, session_id: str | None, reason: str) -> int:
-        """Returns each pin that the run still owns to what its snapshot saw, and blocks the other moves."""
-        only, value = _only(session_id, "moves.session_id")
-        its_pin = "pins.target = ? AND pins.session_id = moves.session_id AND moves.run_id = ?"
-        owned = f"{its_pin} AND pins.run_id = moves.run_id"
-        if self.later_runs(run.id, session_id):
+
+def _with_note(scope: Scope, handover: str) -> tuple[str, Row]:
+    """Returns an expression that adds the rollback's note to `handover` where that is due, and its values."""
+    if not scope.note:
+        return handover, ()
+    undone = (scope.run.id, *scope.later_runs)
+    expression = f"""CASE WHEN replace({handover}, ?, '') <> {handover} OR NOT EXISTS
+            (SELECT 1 FROM turns WHERE turns.run_id IN ({marks(len(undone))}) AND turns.session_id = pins.session_id)
+        THEN {handover} WHEN {handover} = '' THEN ? ELSE {handover} || ? END"""
+    return expression, (scope.note, *undone, scope.note, f"\n\n{scope.note}")
+
+
+class Reversals(Tables):
+    def origins(self, run_id: str, session_id: str | None) -> dict[Origin, str]:
+        """Returns each distinct origin of the moves in force, with one session that has it."""
+        moves, values = _moves_in_force(run_id, session_id)
+        query = f"SELECT max(session_id), {_ORIGIN} FROM moves WHERE {moves} GROUP BY {_ORIGIN}"
+        return {Origin(*row[1:]): row[0] for row in self.sql.rows(query, *values)}
+
+    def each_origin(self, run_id: str, session_id: str | None) -> list[tuple[str, Origin]]:
+        """Returns the session and origin of each move in force."""
+        moves, values = _moves_in_force(run_id, session_id)
+        rows = self.sql.rows(f"SELECT session_id, {_ORIGIN} FROM moves WHERE {moves}", *values)
+        return [(row[0], Origin(*row[1:])) for row in rows]
+
+    def correct_origins(self, run_id: str, pins: Mapping[str, Pin]) -> None:
+        self.sql.run_many(
+            "UPDATE moves SET from_digest = ?, prior_run_id = ?, prior_handover = ? WHERE run_id = ? AND session_id = ?",
+            ((pin.digest, pin.run_id, pin.handover, run_id, session_id) for session_id, pin in pins.items()),
+        )
+
+    def moved_on(self, scope: Scope) -> dict[str, int]:
+        """Returns the later runs that moved sessions on from this run's pins, each with how many."""
+        only, value = _only(scope.session_id)
+        query = f"""SELECT run_id, count(*) FROM moves WHERE prior_run_id = ? AND {_IN_FORCE}{only}
+            AND run_id IN ({marks(len(scope.later_runs))}) GROUP BY run_id"""
+        return dict(self.sql.rows(query, scope.run.id, *value, *scope.later_runs))
+
+    def pinned_by_later_runs(self, scope: Scope) -> dict[str, int]:
+        """Returns the later runs that hold the pin of a move in force, each with how many."""
+        moves, values = _moves_in_force(scope.run.id, scope.session_id)
+        query = f"""SELECT pins.run_id, count(*) FROM moves JOIN pins ON {_ITS_PIN}
+            WHERE {moves} AND pins.run_id IN ({marks(len(scope.later_runs))}) GROUP BY pins.run_id"""
+        return dict(self.sql.rows(query, scope.run.target, *values, *scope.later_runs))
+
+    def block_unusable(self, scope: Scope, digests: Sequence[str]) -> list[str]:
+        """Blocks the moves that claim to have come from one of `digests`, and returns their sessions."""
+        if not digests:
+            return []
+        moves, values = _moves_in_force(scope.run.id, scope.session_id)
+        chosen = f"{moves} AND from_digest IN ({marks(len(digests))})"
+        self.sql.run(
+            f"UPDATE moves SET state = 'blocked', reason = 'its old instructions are not known' WHERE {chosen}",
+            *(*values, *digests),
+        )
+        return self._column(f"SELECT session_id FROM moves WHERE {chosen}", *values, *digests)
+
+    def revert_moves(self, scope: Scope, but_from: Sequence[str], reason: str) -> int:
+        """Gives each move in force its old pin back, or blocks it if a later run holds that pin. Returns how many."""
+        run = scope.run
+        moves, values = _moves_in_force(run.id, scope.session_id, but_from)
+        if scope.later_runs:
+            later = marks(len(scope.later_runs))
             self.sql.run(
                 f"""UPDATE moves SET state = 'blocked', reason = 'moved since by ' || pins.run_id FROM pins
-                WHERE {its_pin} AND pins.run_id <> moves.run_id
-                AND state IN ({literals(leading_to(MoveState.BLOCKED))}){only}""",
-                *(run.target, run.id, *value),
+                WHERE {_ITS_PIN} AND {moves} AND pins.run_id IN ({later})""",
+                *(run.target, *values, *scope.later_runs),
             )
-            among, values = f"FROM pins WHERE {owned}", [run.target, run.id]
-        else:  # it owns the pin of every move in force, so the costly join can be spared
-            among, values = "WHERE run_id = ?", [run.id]
-        reverted = self.sql.run(
-            f"UPDATE moves SET state = 'reverted', reason = ? {among} AND state IN ({_IN_FORCE}){only}",
-            *(reason, *values, *value),
-        )
+            moves += f""" AND NOT EXISTS (SELECT 1 FROM pins AS held WHERE held.target = ?
+                AND held.session_id = moves.session_id AND held.run_id IN ({later}))"""
+            values = (*values, run.target, *scope.later_runs)
+        handover, note_values = _with_note(scope, "prior_handover")
         self.sql.run(
-            f"""UPDATE pins SET digest = from_digest, run_id = prior_run_id, handover = prior_handover,
-            epoch = epoch + 1 FROM moves WHERE {owned} AND state = 'reverted'{only}""",
-            *(run.target, run.id, *value),
+            f"""UPDATE pins SET digest = from_digest, run_id = prior_run_id, handover = {handover},
+            epoch = epoch + 1 FROM moves WHERE {_ITS_PIN} AND {moves}""",
+            *(*note_values, run.target, *values),
         )
-        return reverted
+        return self.sql.run(f"UPDATE moves SET state = 'reverted', reason = ? WHERE {moves}", reason, *values)
 
-    def revert_births(self, run: Run, session_id: str | None) -> int:
-        """Call after `revert_moves`: a pin that the run owns then is one that was born on its default."""
-        if run.prior_default_digest is None:
-            return 0
-        only, value = _only(session_id)
-        born = f"target = ? AND run_id = ?{only}"
+    def still_pinned(self, scope: Scope) -> list[str]:
+        """Returns the sessions whose pin is the run's."""
+        only, value = _only(scope.session_id)
+        query = f"SELECT session_id FROM pins WHERE target = ? AND run_id = ?{only}"
+        return self._column(query, scope.run.target, scope.run.id, *value)
+
+    def restore(self, scope: Scope, session_id: str, pin: Pin, reason: str) -> None:
+        """Gives one session the pin that its snapshot saw, whatever its move says."""
+        handover, note_values = _with_note(scope, "prior.handover")
         self.sql.run(
-            f"INSERT INTO reverted_births SELECT run_id, session_id FROM pins WHERE {born} ON CONFLICT DO NOTHING",
-            *(run.target, run.id, *value),
+            f"""UPDATE pins SET digest = ?, run_id = ?, handover = {handover}, epoch = epoch + 1
+            FROM (SELECT CAST(? AS TEXT) AS handover) AS prior WHERE target = ? AND session_id = ?""",
+            *(pin.digest, pin.run_id, *note_values, pin.handover, scope.run.target, session_id),
         )
+        self.sql.run(
+            """UPDATE moves SET state = 'reverted', reason = ?
+            WHERE run_id = ? AND session_id = ? AND snapshot_id IS NOT NULL""",
+            *(reason, scope.run.id, session_id),
+        )
+
+    def revert_births(self, scope: Scope, default: Pin) -> int:
+        """Gives `default` to the sessions that are on the run's pin with no move, and returns how many."""
+        only, value = _only(scope.session_id)
+        born = f"""target = ? AND run_id = ?{only} AND NOT EXISTS
+            (SELECT 1 FROM moves WHERE moves.run_id = pins.run_id AND moves.session_id = pins.session_id)"""
+        values = (scope.run.target, scope.run.id, *value)
+        self.sql.run(
+            f"""INSERT INTO reverted_births (run_id, session_id)
+            SELECT run_id, session_id FROM pins WHERE {born} ON CONFLICT DO NOTHING""",
+            *values,
+        )
+        handover, note_values = _with_note(scope, "''")
         return self.sql.run(
-            f"UPDATE pins SET digest = ?, run_id = ?, handover = '', epoch = epoch + 1 WHERE {born}",
-            *(run.prior_default_digest, run.prior_default_run_id, run.target, run.id, *value),
+            f"UPDATE pins SET digest = ?, run_id = ?, handover = {handover}, epoch = epoch + 1 WHERE {born}",
+            *(default.digest, default.run_id, *note_values, *values),
         )
 
     def reverted_births(self, run_id: str) -> list[str]:

@@ -53,7 +53,13 @@ class Runs(Tables):
             *(run_id, number, migration.runbook.target, RunStatus.RUNNING, started_by, now),
         )
         self.sql.run("INSERT INTO migrations VALUES (?, ?)", run_id, migration.model_dump_json(by_alias=True))
+        if note := migration.runbook.rollback_handover:
+            self.sql.run("INSERT INTO rollback_notes (run_id, note) VALUES (?, ?)", run_id, note)
         return self.get(run_id)
+
+    def rollback_note(self, run_id: str) -> str:
+        """Returns the runbook's `rollback_handover`, without reading the runbook."""
+        return self._value("SELECT note FROM rollback_notes WHERE run_id = ?", run_id) or ""
 
     def get(self, run_id: str) -> Run:
         """Returns a run whose runbook is to be acted on. Raises InputError if that cannot be read."""

@@ -1,15 +1,17 @@
 """Snapshots. Once stored, one is never changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeGuard
 
 from migrator.core.errors import DamagedSnapshotError, RemovedError
+from migrator.core.runs import RunRecord
 from migrator.core.snapshots import Purpose, Snapshot, SnapshotContent, Summary, Validation
 from migrator.core.stored import stored_json
 from migrator.core.values import sha256
 from migrator.store.sql import Row, Tables, columns, marks, values_of
 
 _COLUMNS = columns(Snapshot)
+_COPIES_AT_ONCE = 200
 
 
 def _snapshot(row: Row) -> Snapshot:
@@ -51,6 +53,16 @@ class Snapshots(Tables):
             WHERE id IN ({marks(len(snapshot_ids))})"""
         found = ((row[0], _snapshot(row[1:])) for row in self.sql.rows(query, *snapshot_ids))
         return {snapshot.id: snapshot for exact, snapshot in found if _matches(exact, snapshot)}
+
+    def taken_for_moves(self, run: RunRecord, session_ids: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """Yields each session with the newest intact exact copy that the run took in order to move it."""
+        for start in range(0, len(session_ids), _COPIES_AT_ONCE):
+            some = session_ids[start : start + _COPIES_AT_ONCE]
+            query = f"""SELECT session_id, hash, exact FROM snapshots JOIN snapshot_contents ON snapshot_id = id
+                WHERE target = ? AND session_id IN ({marks(len(some))}) AND run_id = ? AND purpose = ?
+                ORDER BY taken_at"""
+            rows = self.sql.rows(query, run.target, *some, run.id, Purpose.MOVE)
+            yield from {id_: exact for id_, hashed, exact in rows if sha256(str(exact)) == hashed}.items()
 
     def of_session(self, target: str, session_id: str) -> list[Snapshot]:
         """Newest first."""

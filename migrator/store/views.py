@@ -97,6 +97,14 @@ class Views(Tables):
         """Each pair of digests that the run moves a session from and to."""
         return self.sql.rows("SELECT DISTINCT from_digest, to_digest FROM moves WHERE run_id = ?", run_id)
 
+    def earlier_handovers(self, run_id: str) -> dict[str, list[str]]:
+        """Returns the notes that sessions had when the run took their snapshots, by the digest they were on."""
+        query = "SELECT DISTINCT from_digest, prior_handover FROM moves WHERE run_id = ? AND snapshot_id IS NOT NULL"
+        handovers: dict[str, list[str]] = {}
+        for digest, handover in sorted(self.sql.rows(query, run_id)):
+            handovers.setdefault(digest, []).append(handover)
+        return handovers
+
     def returned_models(self, run_id: str) -> list[str]:
         """Those that answered the run's first and last replays."""
         ends = (

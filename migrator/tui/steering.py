@@ -90,6 +90,8 @@ class Steering:
     async def undo(self, run_id: str, session_id: str, reason: str) -> str:
         done = await self._runs.rollback(run_id, session_id=session_id, reason=reason)
         self.send(self._account(run_id))
+        if done.stuck:
+            raise MigratorError(f"{session_id} was not rolled back: the store has lost what it was on.")
         if not done.complete:
             raise MigratorError(
                 f"{session_id} was not rolled back: {', '.join(done.blocked_by)} has moved it since."

@@ -48,7 +48,7 @@ def test_a_handover_is_outside_from_matching_and_comes_back_with_its_pin(project
     project.load(desk.fleet(1))
     project.run(handover=NOTE)
     assert project.run(old="v2.md", new="v3.md")["counts"] == {"verified": 1}
-    assert project.say("s-000") == desk.V3
+    assert project.say("s-000") == f"{desk.V3}\n\n{NOTE}"
     project.ok("rollback", "last")
     assert project.say("s-000") == f"{V2}\n\n{NOTE}"
 

@@ -175,7 +175,7 @@ def test_cascade_for_one_session_leaves_the_others(moved):
 def test_a_handover_note_follows_the_pin_there_and_back(project):
     project.load(desk.fleet(1))
     project.run(handover="Prices have changed.")
-    project.run(old="v2.md", new="v3.md")
+    project.run(old="v2.md", new="v3.md", earlier_handovers="drop")
     assert project.say("s-000") == V3
 
     project.ok("rollback", "last")

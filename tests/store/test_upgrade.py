@@ -33,6 +33,7 @@ def test_an_aftermath_stored_without_calls_known_is_worked_out_again(project):
 
 
 LATER_TABLES = (
+    "rollback_notes",
     "cause_rollbacks",
     "check_details",
     "cause_examples",

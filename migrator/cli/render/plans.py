@@ -37,6 +37,8 @@ def plan(planned: Plan, *, with_diff: bool = True) -> Iterator[str]:
         for index, step in enumerate(runbook.steps)
     )
     yield from labelled("Steps", "\n".join(table(steps)))
+    if handovers := list(_handovers(planned)):
+        yield from labelled("Handover", "\n".join(handovers))
     yield from labelled("Checks", migration.method)
     cost = "no prices are set" if estimate.cost is None else f"cost {estimate.cost:,.2f}"
     tokens = f"{estimate.input_tokens:,} tokens in and {estimate.output_tokens:,} out"
@@ -52,3 +54,14 @@ def plan(planned: Plan, *, with_diff: bool = True) -> Iterator[str]:
         yield from labelled("Warning", note)
     for obstacle in planned.obstacles:
         yield from labelled("Cannot run", obstacle)
+
+
+def _handovers(planned: Plan) -> Iterator[str]:
+    runbook = planned.migration.runbook
+    yield from planned.describe_earlier_handovers()
+    if runbook.handover:
+        yield f"Added: {runbook.handover}"
+    if runbook.rollback_handover:
+        yield f"After a rollback: {runbook.rollback_handover}"
+    if any(map(runbook.handovers_kept, planned.cohort.handovers)):
+        yield "If the earlier notes no longer hold, add `earlier_handovers: drop` to the runbook."

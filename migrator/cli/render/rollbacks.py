@@ -8,22 +8,41 @@ from migrator.core.runs import Run
 from migrator.core.text import plural
 
 _MOST_CALLS = 50
-_MOST_STRAYS = 10
+_MOST_SESSIONS = 10
 
 
 def result(done: Rollback, run: Run, session: str | None, *, dry_run: bool) -> Iterator[str]:
     yield from _runs_undone(done, f"{session} in " if session else "", run.target, dry_run=dry_run)
     if done.strays:
-        some = ", ".join(done.strays[:_MOST_STRAYS]) + (", ..." if len(done.strays) > _MOST_STRAYS else "")
-        yield f"Left on {run.migration.new.label}, since the run did not put them there: {some}"
+        yield f"Left on {run.migration.new.label}, since the run did not put them there: {_some(done.strays)}"
     if dry_run:
         yield "This was a dry run. Nothing changed."
-    if not done.complete:
+    yield from _damage(done)
+    if done.blocked_by:
         only = f" --session {session}" if session else ""
         yield f"INCOMPLETE: {' and '.join(done.blocked_by)} ran on top of {run.id}, and must be undone first."
         yield f"To undo them all, newest first: migrator rollback {run.id}{only} --cascade"
     for earlier in done.unfinished:
         yield f"The rollback of {earlier} was waiting for this one. To finish it: migrator rollback {earlier}"
+
+
+def _some(session_ids: Sequence[str]) -> str:
+    more = ", ..." if len(session_ids) > _MOST_SESSIONS else ""
+    return ", ".join(session_ids[:_MOST_SESSIONS]) + more
+
+
+def _damage(done: Rollback) -> Iterator[str]:
+    for later in done.cascaded:
+        yield from _damage(later)
+    if done.from_snapshots:
+        moves = plural(done.from_snapshots, "move")
+        yield f"warning: {moves} of {done.run_id} had been altered in the store. Look for more with `migrator verify`."
+    if done.stuck:
+        yield f"INCOMPLETE: neither {done.run_id}'s record nor a snapshot says what these were on: {_some(done.stuck)}"
+    if done.default == "stuck":
+        yield f"INCOMPLETE: neither {done.run_id}'s record nor the audit log says what the default was."
+    if done.damaged:
+        yield "To move them back, run a runbook from the new instructions to the old, or restore the store's backup."
 
 
 def _runs_undone(done: Rollback, scope: str, target: str, *, dry_run: bool) -> Iterator[str]:

@@ -64,7 +64,11 @@ def _is_for_a_cause(hold: Hold) -> bool:
 def _ended(run: Run, view: RunView | None) -> Advice:
     outcome = {"result": "outcome"}
     if run.status is RunStatus.ROLLBACK_INCOMPLETE:
-        return Advice(Mood.ALARM, "The rollback is incomplete: a later run stands on this one.", outcome)
+        return Advice(
+            Mood.ALARM,
+            "The rollback is incomplete: a later run stands on this one, or a record is damaged.",
+            outcome,
+        )
     if run.status is RunStatus.ROLLED_BACK and run.failed_gate:
         return Advice(
             Mood.ALARM,

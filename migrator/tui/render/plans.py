@@ -29,6 +29,7 @@ def overview(plan: Plan) -> Iterator[Row]:
     yield fact("Reason", runbook.reason)
     yield fact("Cohort", line(plural(len(cohort.members), "session"), "bold"))
     yield from facts("Left alone", (f"{count:,} {why}" for why, count in alone.items() if count))
+    yield from facts("Handover", plan.describe_earlier_handovers())
     yield fact("Estimate", estimate(plan))
     yield from facts("Warning", (line(warning, WARN) for warning in plan.notes))
     steps = (
@@ -106,6 +107,7 @@ def changes(migration: Migration, pairs: Iterable[tuple[Instructions, Instructio
     beside = [
         *facts("Expected", filter(None, [runbook.expect])),
         *facts("Handover", filter(None, [runbook.handover])),
+        *facts("On rollback", filter(None, [runbook.rollback_handover])),
         *facts("Probes", probes),
     ]
     yield from section("From the runbook", beside)

@@ -1,0 +1,74 @@
+"""A private copy of the rows that a rollback reads, so that a dry run can do the real thing and lock nothing."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+
+from migrator.core.errors import InputError
+from migrator.store import upgrade
+from migrator.store.sql import Row, Sql, marks
+from migrator.store.transaction import Tx
+
+# A rollback looks at its own run, at later ones, and at earlier ones whose rollback is waiting to finish.
+_CONCERNED = """run_id IN (SELECT id FROM runs WHERE target = ? AND number >=
+    (SELECT min(number) FROM runs WHERE target = ? AND (id = ? OR status = 'rollback_incomplete')))"""
+# Each switch of a default, and the record before it, which its hash covers.
+_SWITCHES = """seq IN (SELECT seq - back FROM events, (SELECT 0 AS back UNION ALL SELECT 1) AS steps_back
+    WHERE kind = 'default' AND run_id IN (SELECT id FROM runs WHERE target = ?))"""
+
+
+class _ScratchSql:
+    """SQL on a SQLite file that has no name, and is gone once it is closed."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def run(self, statement: str, *values: object) -> int:
+        return self._connection.execute(statement, values).rowcount
+
+    def run_many(self, statement: str, rows: Iterable[Row]) -> None:
+        self._connection.executemany(statement, rows)
+
+    def rows(self, statement: str, *values: object) -> list[Row]:
+        return self._connection.execute(statement, values).fetchall()
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.rows("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", name))
+
+    def analyse(self) -> None:
+        """SQLite plans these queries well without statistics."""
+
+
+@contextmanager
+def scratch_copy(tx: Tx, run_id: str) -> Iterator[Tx]:
+    """Yields a transaction on a copy of what decides a run's rollback. Nothing written to it reaches the store."""
+    target = tx.runs.record(run_id).target
+    with closing(sqlite3.connect("")) as connection:
+        sql = _ScratchSql(connection)
+        try:
+            upgrade.upgrade(sql)
+            _copy_rows(tx.sql, sql, target, run_id)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN):
+                raise
+            hint = "Set TMPDIR to a folder with more room. The rollback itself needs none."
+            raise InputError(f"A dry run needs a temporary file: {error}.", hint=hint) from None
+        scratch = Tx(sql)
+        scratch.snapshots = tx.snapshots  # they are large, and a rollback only reads them
+        yield scratch
+
+
+def _copy_rows(source: Sql, scratch: Sql, target: str, run_id: str) -> None:
+    def copy(table: str, condition: str, *values: object) -> None:
+        names = [name for (name,) in scratch.rows("SELECT name FROM pragma_table_info(?)", table)]
+        listed = ", ".join(names)
+        rows = source.rows(f"SELECT {listed} FROM {table} WHERE {condition}", *values)
+        scratch.run_many(f"INSERT INTO {table} ({listed}) VALUES ({marks(len(names))})", rows)
+
+    for table in ("runs", "defaults", "pins"):
+        copy(table, "target = ?", target)
+    for table in ("moves", "reverted_births"):
+        copy(table, _CONCERNED, target, target, run_id)
+    copy("events", _SWITCHES, target)
+    digests = source.rows("SELECT digest FROM instructions")
+    scratch.run_many("INSERT INTO instructions (digest, body) VALUES (?, '')", digests)
