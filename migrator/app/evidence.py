@@ -1,6 +1,5 @@
 """Bundles, reports, verification and retention."""
 
-from functools import partial
 from pathlib import Path
 
 from migrator.app.fleet import Fleet
@@ -15,7 +14,6 @@ from migrator.evidence.dossiers import Dossier, Redact
 from migrator.evidence.retention import Removed
 from migrator.rollout.viewing import view_run
 from migrator.store import Store, Tx
-from migrator.store.transaction import rehearsed
 
 
 class Evidence:
@@ -72,8 +70,7 @@ class Evidence:
         """With whether the database's files are now clear of it."""
 
         store = await self._wiring.store()
-        work = partial(retention.prune, idle_for=idle_for, actor=self._wiring.actor(reason))
-        removed = await store.write(rehearsed(work) if dry_run else work)
+        removed = await retention.prune(store, idle_for, self._wiring.actor(reason), dry_run=dry_run)
         return removed, dry_run or await self._scrub(store)
 
     async def erase(self, target: str, session_id: str, reason: str = "") -> tuple[Removed, bool]:

@@ -1,28 +1,27 @@
 """The sessions of one target, and their snapshots."""
 
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 
-from migrator.app import importing
+from migrator.app import adopting, importing
 from migrator.app.reading import TraceReader
 from migrator.app.restoring import restore
 from migrator.app.wiring import Wiring
 from migrator.core.errors import InputError, StoreMissingError, UnreadableError
-from migrator.core.instructions import Instructions, Overlay, read_only_tools
+from migrator.core.instructions import Overlay, read_only_tools
 from migrator.core.runbook import SnapshotPolicy
 from migrator.core.sessions import (
     Activity,
     Framework,
     Listing,
-    Pin,
     Readable,
     Standing,
     Transcript,
     check_session_id,
 )
 from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose, Snapshot, Validation
-from migrator.core.views import Imported, Restored, SessionRow, SessionView, SnapshotView
+from migrator.core.views import Adopted, Imported, Restored, SessionRow, SessionView, SnapshotView
 from migrator.runbook.overlays import load_overlay
 from migrator.snapshot.capture import Occasion, capture
 from migrator.snapshot.preflight import history_concerns
@@ -44,7 +43,9 @@ class Fleet:
         paths: Sequence[Path],
         instructions: Path | None = None,
         reader: TraceReader | None = None,
+        on_writing: Callable[[], None] = lambda: None,
     ) -> Imported:
+        """Loads traces. An error before `on_writing` is called has changed nothing."""
         if self._settings.source != "builtin":
             cause = f"Target `{self.target}` reads its sessions from {self._settings.source}, so none can be imported."
             raise InputError(cause, hint="Import into another --target, or use `migrator adopt` here.")
@@ -52,45 +53,26 @@ class Fleet:
             _with_prompt(instructions) if instructions else None,
             reader or TraceReader(),
         )
-        with importing.staged(reader.traces(paths, overlay)) as (traces, seen):
+        with importing.staged(reader.traces(paths, overlay)) as traces:
             store = await self._wiring.store(create=True)
-            return await store.write(importing.load, self.target, traces, seen, reader, self._wiring.actor())
+            importer = importing.Importer(store, self.target, reader, overlay, self._wiring.actor())
+            return await importer.load(traces, on_writing)
 
-    async def adopt(self, instructions: Path) -> tuple[Pin, int]:
-        """Sets the first default, and returns it with how many sessions had no pin until now.
+    async def adopt(self, instructions: Path) -> Adopted:
+        """Sets the first default, or corrects one that no run has used, and pins the sessions that have no pin.
 
         Turns that the hook has not seen so far no longer count as unhooked.
         """
-        first, began, framework = _with_prompt(instructions), time.time(), self._wiring.framework(self.target)
+        given = _with_prompt(instructions)
+        began = time.time()
+        framework = self._wiring.framework(self.target)
         # An outside source is read first, so that one which cannot be leaves no store behind.
         asks = {one.id: one.asks async for page in framework.pages() for one in page} if framework else {}
         store = await self._wiring.store(create=True)
         listed = list(asks) if framework else [row.id async for page in self.pages() for row in page]
-
-        def adopt(tx: Tx) -> tuple[Pin, int]:
-            default, before = self._first_default(tx, first), sum(tx.views.pinned(self.target).values())
-            tx.pins.add(tx.now, self.target, listed, default)
-            tx.sightings.set_baselines(self.target, asks.items(), began)
-            return default, sum(tx.views.pinned(self.target).values()) - before
-
-        return await store.write(adopt)
-
-    def _first_default(self, tx: Tx, first: Overlay) -> Pin:
-        default = tx.pins.default(self.target)
-        fits = default and first.matches(tx.instructions.get(default.digest))
-        unused = not tx.views.pinned(self.target) and not tx.runs.newest_first(self.target, 1)
-        if default is None or (unused and not fits):
-            default = Pin(tx.instructions.add(first.over(Instructions(""))))
-            tx.pins.set_default(self.target, default.digest, None)
-            tx.events.add(
-                tx.now, "adopted", self._wiring.actor(), f"{self.target}: {default.digest[:6]}", None
-            )
-        elif not fits:
-            hint = "Change it with a runbook that ends in `switch_default`, so that the change can be rolled back."
-            raise InputError(
-                f"Target `{self.target}` already has another default, {default.digest[:6]}.", hint=hint
-            )
-        return default
+        adopted = await adopting.adopt(store, self.target, given, listed, self._wiring.actor())
+        await adopting.set_baselines(store, self.target, asks, began)
+        return adopted
 
     async def _outside_only(self) -> Framework | None:
         """An outside source can be looked at before there is a store."""

@@ -23,13 +23,14 @@ from migrator.core.runs import Event, Run
 from migrator.core.views import RunView
 from migrator.hooks import ledger
 from migrator.hooks.spool import Spool
-from migrator.rollout import causes, commands, decisions, leases
+from migrator.rollout import causes, commands, decisions, leases, starting
 from migrator.rollout.aftermath import account_for
 from migrator.rollout.driver import Driver
 from migrator.rollout.preview import preview
 from migrator.rollout.rollback import complete_overdue, dry_run_rollback, roll_back
 from migrator.rollout.viewing import view_run
 from migrator.store import Tx
+from migrator.store.batches import update_statistics
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -130,7 +131,11 @@ class Runs:
         await self.check_free(plan.migration.runbook.target)
         if plan.obstacles:
             raise InputError("\n".join(plan.obstacles))
-        return await self._write(commands.start, plan.migration, plan.cohort, self._wiring.actor(reason))
+        run = await self._write(starting.start, plan, self._wiring.actor(reason))
+        store = await self._wiring.store()
+        await starting.finish_enrolling(store, run, plan)
+        await update_statistics(store)
+        return run
 
     async def drive(self, run_id: str, *, stay: bool = False) -> RunView:
         """Carries the run on in this process: to its end or, unless it is to `stay`, to its next hold."""

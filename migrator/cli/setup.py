@@ -47,7 +47,11 @@ async def import_(
 
     One bad record stops the import, and nothing is changed.
     """
-    done = await call.fleet.import_traces(files, instructions, TraceReader(named, skip_invalid))
+
+    def writing() -> None:
+        call.changed = "Some sessions may have been imported, each of them whole. Run it again to finish."
+
+    done = await call.fleet.import_traces(files, instructions, TraceReader(named, skip_invalid), writing)
     held = ", ".join(
         (
             plural(done.sessions, "session"),
@@ -68,13 +72,30 @@ async def import_(
 @command("adopt")
 @click.option("--instructions", type=FILE, required=True, help="What the agent is told today.")
 async def adopt(call: Call, instructions: Path) -> None:
-    """Set a target's first default, and pin every session that has no pin to it."""
+    """Set a target's first default, and pin every session that has no pin to it.
+
+    Run it again to correct the default, until a run has used it.
+    """
     fleet = call.fleet
-    default, pinned = await fleet.adopt(instructions)
+    done = await fleet.adopt(instructions)
     call.emit(
-        {"target": fleet.target, "instructions": default.digest, "pinned": pinned},
-        [f"New sessions of `{fleet.target}` get {instructions}. Pinned {plural(pinned, 'session')} to it."],
+        {
+            "target": fleet.target,
+            "instructions": done.digest,
+            "pinned": done.pinned,
+            "replaced": done.replaced,
+            "left_on_replaced": done.left_on_replaced,
+        },
+        [
+            f"New sessions of `{fleet.target}` get {instructions}. Pinned {plural(done.pinned, 'session')} to it."
+        ],
     )
+    if done.replaced and done.left_on_replaced:
+        tell(
+            f"warning: the former default, {done.replaced[:6]}, is still the pin of"
+            f" {plural(done.left_on_replaced, 'session')}. A session moves only with a snapshot, so move them with a"
+            " runbook. `migrator sessions` shows which they are."
+        )
 
 
 @command("doctor")

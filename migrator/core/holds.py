@@ -36,6 +36,7 @@ class HoldKind(StrEnum):
     OUTAGE = "outage"
     WINDOW = "window"
     UNHOOKED = "unhooked"
+    ENROLLING = "enrolling"
 
     @property
     def reach(self) -> Reach:
@@ -69,6 +70,7 @@ _RULES: dict[HoldKind, tuple[Reach, tuple[Decision, ...]]] = {
     HoldKind.BUDGET: (Reach.EVERYTHING, (_ACCEPT,)),
     HoldKind.OUTAGE: (Reach.EVERYTHING, (_RETRY,)),
     HoldKind.WINDOW: (Reach.MOVES, ()),
+    HoldKind.ENROLLING: (Reach.EVERYTHING, ()),
     HoldKind.UNHOOKED: (Reach.MOVES, (_ACCEPT,)),
 }
 

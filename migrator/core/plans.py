@@ -80,6 +80,8 @@ class Plan:
     notes: list[str]
     obstacles: list[str]
     """What must be mended before the run can start."""
+    first_default: Instructions | None = None
+    """What the run first makes the default, where the target has none for `switch_default` to switch."""
 
     def describe_earlier_handovers(self) -> Iterator[str]:
         """Yields a line for each note that the cohort has from earlier runs, saying what becomes of it."""

@@ -67,6 +67,20 @@ class Imported:
     extended: int
     warnings: list[str]
     skipped: int = 0
+    default: str | None = None
+    """The digest of the target's default afterwards, if it has one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Adopted:
+    """What `adopt` did."""
+
+    digest: str
+    pinned: int
+    """Sessions that had no pin until now."""
+    replaced: str | None = None
+    """The digest of the default that it corrected."""
+    left_on_replaced: int = 0
 
 
 @dataclass(frozen=True, slots=True)

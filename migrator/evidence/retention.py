@@ -1,13 +1,16 @@
 """Content expires, or is erased on request."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from migrator.core.errors import ConflictError, InputError
 from migrator.core.moves import MoveState
 from migrator.core.runbook import Runbook
-from migrator.core.runs import Actor, RunStatus
+from migrator.core.runs import Actor, RunRecord, RunStatus
 from migrator.core.text import plural
-from migrator.store import Tx
+from migrator.store import Store, Tx
+from migrator.store.batches import chunked, write_in_batches
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,24 +25,83 @@ class Removed:
         counts = {"snapshot": self.snapshots, "report": self.reports, "transcript": self.transcripts}
         return ", ".join(plural(count, noun) for noun, count in counts.items())
 
-
-def prune(tx: Tx, idle_for: float | None, actor: Actor) -> Removed:
-    """A transcript is a live session's own record, so it goes only after `idle_for`, and only if that is given."""
-    snapshots, reports = tx.removals.expire_manual_snapshots(tx.now - Runbook.model_fields["keep"].default), 0
-    for run in tx.runs.newest_first():
-        settled = (
-            not run.status.open and run.status is not RunStatus.ROLLBACK_INCOMPLETE and not run.rollback_due
+    def __add__(self, other: "Removed") -> "Removed":
+        return Removed(
+            self.snapshots + other.snapshots,
+            self.reports + other.reports,
+            self.transcripts + other.transcripts,
         )
-        if settled and (run.ended_at or tx.now) + run.runbook.keep <= tx.now:
-            gone = Removed(*tx.removals.expire_run(run.id))
-            snapshots, reports = snapshots + gone.snapshots, reports + gone.reports
-            if gone.snapshots or gone.reports:
-                tx.events.add(tx.now, "expired", actor, str(gone), run.id)
-    idle = [] if idle_for is None else tx.removals.idle_since(tx.now - idle_for)
-    for target, session_id in idle:
-        tx.removals.transcript(target, session_id)
-    removed = Removed(snapshots, reports, len(idle))
-    if removed != Removed(0, 0):
+
+
+NOTHING = Removed(0, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class _Expired:
+    """A small amount of expired content."""
+
+    amount: Removed
+    remove: Callable[[Tx], Removed]
+    """Removes as much of it as is still due."""
+    run_id: str | None = None
+
+
+async def prune(store: Store, idle_for: float | None, actor: Actor, *, dry_run: bool) -> Removed:
+    """Removes expired content in batches, and returns how much. A dry run only reads.
+
+    A transcript is a live session's own record, so it goes only after `idle_for`, and only if that is given.
+    """
+    expired = await store.read(lambda tx: list(_find_expired(tx, idle_for)))
+    if dry_run:
+        return sum((part.amount for part in expired), NOTHING)
+    return sum(await write_in_batches(store, expired, partial(_remove, actor)), NOTHING)
+
+
+def _find_expired(tx: Tx, idle_for: float | None) -> Iterator[_Expired]:
+    for ids in chunked(tx.removals.manual_snapshots(tx.now - Runbook.model_fields["keep"].default)):
+        yield _Expired(Removed(len(ids), 0), partial(_remove_snapshots, ids))
+    for run in tx.runs.newest_first():
+        if run.readable and _is_settled(run) and (run.ended_at or tx.now) + run.runbook.keep <= tx.now:
+            content = tx.removals.unexpired_of_run(run.id)
+            for ids in chunked(content):
+                amount = sum((Removed(*content[session_id]) for session_id in ids), NOTHING)
+                yield _Expired(amount, partial(_remove_from_run, run.id, ids), run.id)
+    if idle_for is not None:
+        before = tx.now - idle_for
+        for target, session_id in tx.removals.idle_since(before):
+            yield _Expired(Removed(0, 0, 1), partial(_remove_transcript, before, target, session_id))
+
+
+def _is_settled(run: RunRecord) -> bool:
+    return not run.status.open and run.status is not RunStatus.ROLLBACK_INCOMPLETE and not run.rollback_due
+
+
+def _remove_snapshots(snapshot_ids: list[str], tx: Tx) -> Removed:
+    return Removed(tx.removals.expire_snapshots(snapshot_ids), 0)
+
+
+def _remove_from_run(run_id: str, session_ids: list[str], tx: Tx) -> Removed:
+    run = tx.runs.record(run_id)
+    return Removed(*tx.removals.expire_in_run(run, session_ids)) if _is_settled(run) else NOTHING
+
+
+def _remove_transcript(before: float, target: str, session_id: str, tx: Tx) -> Removed:
+    if not tx.removals.is_idle_since(before, target, session_id):
+        return NOTHING
+    tx.removals.transcript(target, session_id)
+    return Removed(0, 0, 1)
+
+
+def _remove(actor: Actor, tx: Tx, batch: Iterator[_Expired]) -> Removed:
+    """Removes a batch, and logs it in the same transaction."""
+    by_run: dict[str | None, Removed] = {}
+    for part in batch:
+        by_run[part.run_id] = by_run.get(part.run_id, NOTHING) + part.remove(tx)
+    for run_id, gone in by_run.items():
+        if run_id and gone != NOTHING:
+            tx.events.add(tx.now, "expired", actor, str(gone), run_id)
+    removed = sum(by_run.values(), NOTHING)
+    if removed != NOTHING:
         tx.events.add(tx.now, "pruned", actor, str(removed), None)
     return removed
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 
 from migrator.core.instructions import Instructions
@@ -103,20 +103,20 @@ def waves(runbook: Runbook, total: int) -> dict[int, range]:
     return spans
 
 
-def enrol(tx: Tx, run_id: str, cohort: Cohort, spans: dict[int, range]) -> None:
-    """Adds a move for each member, after any that the run has. `spans` index the members."""
-    for _, destination in cohort.changes.values():
-        tx.instructions.add(destination)
+def enrol(tx: Tx, run_id: str, cohort: Cohort, spans: dict[int, range], indexes: Sequence[int]) -> None:
+    """Adds a move for the members at `indexes`, after any that the run has. `spans` index the members too."""
+    for digest in {cohort.members[index].digest for index in indexes}:
+        tx.instructions.add(cohort.changes[digest][1])
     first = tx.moves.size(run_id)
 
     def moves() -> Iterator[Move]:
-        for index, member in enumerate(cohort.members):
+        for position, index in enumerate(indexes, first):
+            member = cohort.members[index]
             step = next((step for step, span in spans.items() if index in span), None)
             to_digest = cohort.changes[member.digest][1].digest
-            yield Move(run_id, member.id, first + index, step, member.digest, to_digest, member.turns)
+            yield Move(run_id, member.id, position, step, member.digest, to_digest, member.turns)
 
     tx.moves.add(moves())
-    tx.sql.analyse()
 
 
 def pin_the_unpinned(tx: Tx, target: str, cohort: Cohort) -> None:

@@ -2,13 +2,8 @@
 
 from migrator.core.errors import ConflictError, InputError
 from migrator.core.holds import HoldKind
-from migrator.core.plans import Cohort
-from migrator.core.runbook import Migration
-from migrator.core.runs import Actor, Run, RunRecord, RunStatus
-from migrator.core.text import plural
+from migrator.core.runs import Actor, RunRecord, RunStatus
 from migrator.rollout import transitions
-from migrator.rollout.cohort import enrol, pin_the_unpinned, waves
-from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.store import Tx
 
 COUNTDOWN_SECONDS = 3.0
@@ -20,19 +15,6 @@ def check_free(tx: Tx, target: str) -> None:
             f"Run {owner.id}, started by {owner.started_by}, owns target `{target}` and is {owner.status}.",
             hint=f"See it with `migrator status {owner.id}`. Let it finish, or `stop` or `rollback` it.",
         )
-
-
-def start(tx: Tx, migration: Migration, cohort: Cohort, actor: Actor) -> Run:
-    """Freezes the runbook, both sets of instructions and the cohort."""
-    runbook = migration.runbook
-    check_free(tx, runbook.target)
-    run = tx.runs.add(cohort.surveyed_at, migration, actor.name)
-    pin_the_unpinned(tx, runbook.target, cohort)
-    enrol(tx, run.id, cohort, waves(runbook, len(cohort.members)))
-    detail = f"{runbook.name}: {migration.old.label} to {migration.new.label}, {plural(len(cohort.members), 'session')}"
-    tx.events.add(tx.now, "started", Actor(actor.name, actor.reason or runbook.reason), detail, run.id)
-    hold_if_unhooked(tx, run, cohort.unhooked)
-    return run
 
 
 def open_run(tx: Tx, run_id: str, verb: str) -> RunRecord:

@@ -1,6 +1,7 @@
 """The plan of a migration: who would move, in which wave, at what risk and cost. It writes nothing."""
 
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
 
 from migrator.core.causes import CAUSE_ID
 from migrator.core.config import ModelsConfig
@@ -11,6 +12,7 @@ from migrator.core.sessions import Reading, Transcript
 from migrator.core.text import plural
 from migrator.core.values import iso_time
 from migrator.rollout.cohort import size_of, survey, waves
+from migrator.rollout.defaults import default_from_runbook
 from migrator.rollout.estimate import Estimator
 from migrator.rollout.kit import Kit
 from migrator.rollout.sampling import expected_sample
@@ -55,7 +57,17 @@ async def preview(kit: Kit, migration: Migration, models: ModelsConfig) -> Plan:
     estimate = estimator.total(models)
 
     has_default = await kit.store.read(lambda tx: tx.pins.default(runbook.target)) is not None
+    first_default = None
+    if not has_default and _switches(runbook):
+        first_default = default_from_runbook(migration, cohort)
+        cohort = replace(cohort, default_moves=first_default is not None)
     notes = list(_notes(migration, cohort, estimate, len(cohort.members) - in_waves))
+    if first_default:
+        notes.append(
+            f"Target `{runbook.target}` has no default, so the run first adopts {runbook.old} as that."
+        )
+    elif not has_default and cohort.members and not _switches(runbook):
+        notes.append(_no_default(runbook))
     if toolless:
         notes.append(
             "Sessions have tool calls, and the new instructions define no tools: a replay can make none."
@@ -71,7 +83,8 @@ async def preview(kit: Kit, migration: Migration, models: ModelsConfig) -> Plan:
         concerns=concerns,
         estimate=estimate,
         notes=notes,
-        obstacles=list(_obstacles(migration, cohort, has_default)),
+        obstacles=list(_obstacles(migration, cohort, has_default or first_default is not None)),
+        first_default=first_default,
     )
 
 
@@ -95,6 +108,14 @@ def _moved_before(spans: dict[int, range], step: int) -> int:
     return max((span.stop for earlier, span in spans.items() if earlier < step), default=0)
 
 
+def _switches(runbook: Runbook) -> bool:
+    return SwitchDefault(switch_default=None) in runbook.steps
+
+
+def _no_default(runbook: Runbook) -> str:
+    return f"Target `{runbook.target}` has no default instructions: run `migrator adopt --instructions FILE`."
+
+
 def _notes(migration: Migration, cohort: Cohort, estimate: Estimate, outside: int) -> Iterator[str]:
     runbook, limits = migration.runbook, migration.runbook.limits
     migrates = any(isinstance(step, Migrate) for step in runbook.steps)
@@ -104,7 +125,7 @@ def _notes(migration: Migration, cohort: Cohort, estimate: Estimate, outside: in
         yield f"No session is on {runbook.old}, so there is nothing to check the change on."
     if outside and migrates:
         yield f"No wave covers {plural(outside, 'session')} of the cohort."
-    if SwitchDefault(switch_default=None) in runbook.steps and not cohort.default_moves:
+    if _switches(runbook) and not cohort.default_moves:
         yield "The default is not on `from`, so `switch_default` will leave it as it is."
     if runbook.expect and migration.judge == "rules":
         yield "Rules cannot read `expect`: what changes on purpose will be a cause, for you to accept once."
@@ -130,9 +151,9 @@ def _hook_notes(migration: Migration, cohort: Cohort, *, seen: bool) -> Iterator
 
 def _obstacles(migration: Migration, cohort: Cohort, has_default: bool) -> Iterator[str]:
     runbook = migration.runbook
-    switches = cohort.default_moves and SwitchDefault(switch_default=None) in runbook.steps
-    if not has_default:
-        yield f"Target `{runbook.target}` has no default instructions: run `migrator adopt --instructions FILE`."
+    switches = cohort.default_moves and _switches(runbook)
+    if not has_default and (_switches(runbook) or not cohort.members):
+        yield _no_default(runbook)
     elif not cohort.members and not switches:
         yield f"No session of target `{runbook.target}` is on {runbook.old}, so there is nothing to move."
         if cohort.on_other:

@@ -92,5 +92,7 @@ def read_situation(tx: Tx, run_id: str) -> Situation:
 
 
 def _moved_nothing(tx: Tx, run: Run) -> bool:
+    if run.prior_default_digest:  # it has switched, and the moves may be those of a sweep that was paused
+        return False
     emptied = run.runbook.sessions.active_within is not None and not tx.moves.size(run.id)
     return emptied or (tx.moves.any_in_a_wave(run.id) and not tx.moves.any_in_force(run.id))

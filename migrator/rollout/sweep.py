@@ -1,5 +1,8 @@
 """`switch_default`: new sessions get the new instructions, and those that began meanwhile get a wave."""
 
+from collections.abc import Iterator
+from functools import partial
+
 from migrator.core.plans import Cohort
 from migrator.core.runs import DRIVER, Run, RunStatus
 from migrator.core.text import plural
@@ -7,6 +10,7 @@ from migrator.rollout.cohort import enrol, pin_the_unpinned, survey
 from migrator.rollout.kit import Kit
 from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.store import Tx
+from migrator.store.batches import chunked, update_statistics, write_in_batches
 
 
 async def switch_and_sweep(kit: Kit, run: Run) -> None:
@@ -14,7 +18,11 @@ async def switch_and_sweep(kit: Kit, run: Run) -> None:
     if run.prior_default_digest is None:
         await kit.store.write(_switch, run.id, await survey(kit, run.migration))
     enrolled = set(await kit.store.read(lambda tx: tx.moves.session_ids(run.id)))
-    await kit.store.write(_sweep, run.id, run.step, await survey(kit, run.migration, besides=enrolled))
+    cohort = await survey(kit, run.migration, besides=enrolled)
+    chunks = chunked(range(len(cohort.members)))
+    if all(await write_in_batches(kit.store, chunks, partial(_enrol, run.id, run.step, cohort))):
+        await kit.store.write(_sweep, run.id, run.step, cohort)
+    await update_statistics(kit.store)
 
 
 def _going(tx: Tx, run: Run) -> bool:
@@ -43,12 +51,29 @@ def _switch(tx: Tx, run_id: str, cohort: Cohort) -> None:
     tx.events.add(tx.now, "default", DRIVER, detail, run.id)
 
 
-def _sweep(tx: Tx, run_id: str, step: int, cohort: Cohort) -> None:
-    run = tx.runs.get(run_id)
+def _may_sweep(tx: Tx, run_id: str, step: int, cohort: Cohort) -> bool:
     # If the switch was held back by a pause and the run has since resumed, start again from the switch.
-    if not _going(tx, run) or cohort.default_moves or not tx.steps.mark_prepared(run_id, step):
+    going = _going(tx, tx.runs.get(run_id)) and not cohort.default_moves
+    return going and not tx.steps.all(run_id)[step].prepared
+
+
+def _enrol(run_id: str, step: int, cohort: Cohort, tx: Tx, chunks: Iterator[list[int]]) -> bool:
+    """Enrols a batch of the cohort. False if the sweep may not go on."""
+    if not _may_sweep(tx, run_id, step, cohort):
+        return False
+    for chunk in chunks:
+        # A driver that has lost its lease may have been here first.
+        known = {move.session_id for move in tx.moves.many(run_id, [cohort.members[i].id for i in chunk])}
+        indexes = [index for index in chunk if cohort.members[index].id not in known]
+        enrol(tx, run_id, cohort, {step: range(len(cohort.members))}, indexes)
+    return True
+
+
+def _sweep(tx: Tx, run_id: str, step: int, cohort: Cohort) -> None:
+    """Lets the sweep's wave begin, now that all of it is enrolled."""
+    if not _may_sweep(tx, run_id, step, cohort):
         return
-    enrol(tx, run_id, cohort, {step: range(len(cohort.members))})
+    tx.steps.mark_prepared(run_id, step)
     tx.events.add(
         tx.now, "sweep", DRIVER, f"{plural(len(cohort.members), 'session')} began or woke meanwhile", run_id
     )

@@ -37,7 +37,9 @@ class Holds(Tables):
             "INSERT INTO holds VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL)",
             *(number, run.id, run.step, kind, detail, session_id, now, lifts_at),
         )
-        self._events.add(now, "held", DRIVER, f"hold {number} ({kind}): {detail}", run.id, session_id)
+        # `held` is sent to webhooks, and every large run begins by enrolling.
+        event = "enrolling" if kind is HoldKind.ENROLLING else "held"
+        self._events.add(now, event, DRIVER, f"hold {number} ({kind}): {detail}", run.id, session_id)
 
     def get(self, run_id: str, hold_id: int) -> Hold | None:
         row = self._row(f"{_SELECT} WHERE run_id = ? AND id = ?", run_id, hold_id)

@@ -1,8 +1,16 @@
 """Removes conversation content. Hashes, verdicts and the audit log stay."""
 
-from migrator.store.sql import Tables
+from collections.abc import Sequence
+
+from migrator.core.runs import RunRecord
+from migrator.store.sql import Tables, marks
 
 _OF_A_RUN = ("reports", "model_replies", "aftermaths")
+_IDLE = """SELECT target, session_id FROM transcripts s WHERE active_at < ?
+    AND target NOT IN (SELECT target FROM runs WHERE ended_at IS NULL)
+    AND (EXISTS (SELECT 1 FROM chunks c WHERE c.target = s.target AND c.session_id = s.session_id)
+         OR EXISTS (SELECT 1 FROM turns t JOIN turn_contexts ON turn_id = id
+                    WHERE t.target = s.target AND t.session_id = s.session_id))"""
 
 
 class Removals(Tables):
@@ -19,14 +27,33 @@ class Removals(Tables):
             self.sql.run(f"DELETE FROM {table} WHERE {condition}", *values)
         return self.sql.run(f"UPDATE checks SET removed = ? WHERE removed = '' AND {condition}", how, *values)
 
-    def expire_run(self, run_id: str) -> tuple[int, int]:
-        """Returns how many snapshots and reports went."""
-        return self._snapshots("expired", "run_id = ?", run_id), self._of_runs(
-            "expired", "run_id = ?", run_id
+    def unexpired_of_run(self, run_id: str) -> dict[str, tuple[int, int]]:
+        """Returns each session that still has content in the run, with how many snapshots and reports."""
+        others = "".join(
+            f" UNION ALL SELECT DISTINCT session_id, 0, 0 FROM {table} WHERE run_id = ?"
+            for table in _OF_A_RUN
+        )
+        query = f"""SELECT session_id, sum(snapshot), sum(report) FROM (
+            SELECT session_id, 1 AS snapshot, 0 AS report FROM snapshots WHERE run_id = ? AND removed = ''
+            UNION ALL SELECT session_id, 0, 1 FROM checks WHERE run_id = ? AND removed = ''{others}
+            ) AS content GROUP BY session_id ORDER BY session_id"""
+        rows = self.sql.rows(query, *[run_id] * query.count("?"))
+        return {session_id: (snapshots, reports) for session_id, snapshots, reports in rows}
+
+    def expire_in_run(self, run: RunRecord, session_ids: Sequence[str]) -> tuple[int, int]:
+        """Removes the content that these sessions have in the run. Returns how many snapshots and reports went."""
+        theirs = f"run_id = ? AND session_id IN ({marks(len(session_ids))})"
+        snapshots = self._snapshots("expired", f"target = ? AND {theirs}", run.target, run.id, *session_ids)
+        return snapshots, self._of_runs("expired", theirs, run.id, *session_ids)
+
+    def manual_snapshots(self, before: float) -> list[str]:
+        """Returns the snapshots that were taken by hand before then, and still have their content."""
+        return self._column(
+            "SELECT id FROM snapshots WHERE removed = '' AND run_id IS NULL AND taken_at < ?", before
         )
 
-    def expire_manual_snapshots(self, before: float) -> int:
-        return self._snapshots("expired", "run_id IS NULL AND taken_at < ?", before)
+    def expire_snapshots(self, snapshot_ids: Sequence[str]) -> int:
+        return self._snapshots("expired", f"id IN ({marks(len(snapshot_ids))})", *snapshot_ids)
 
     def erase(self, target: str, session_id: str) -> tuple[int, int]:
         its_runs = "run_id IN (SELECT id FROM runs WHERE target = ?) AND session_id = ?"
@@ -48,12 +75,10 @@ class Removals(Tables):
 
     def idle_since(self, before: float) -> list[tuple[str, str]]:
         """Sessions that still have a transcript or context here, on targets with no open run."""
-        query = """SELECT target, session_id FROM transcripts s WHERE active_at < ?
-            AND target NOT IN (SELECT target FROM runs WHERE ended_at IS NULL)
-            AND (EXISTS (SELECT 1 FROM chunks c WHERE c.target = s.target AND c.session_id = s.session_id)
-                 OR EXISTS (SELECT 1 FROM turns t JOIN turn_contexts ON turn_id = id
-                            WHERE t.target = s.target AND t.session_id = s.session_id))"""
-        return self.sql.rows(query, before)
+        return self.sql.rows(_IDLE, before)
+
+    def is_idle_since(self, before: float, target: str, session_id: str) -> bool:
+        return bool(self._row(f"{_IDLE} AND target = ? AND session_id = ?", before, target, session_id))
 
     def restored_from(self, target: str, session_id: str) -> list[str]:
         query = """SELECT e.session_id FROM snapshots s JOIN events e ON e.kind = 'restored' AND e.detail = 'from ' || s.id

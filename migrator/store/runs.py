@@ -96,6 +96,14 @@ class Runs(Tables):
         row = self._row(f"{_SELECT} WHERE target = ? AND status IN ({_OPEN})", target)
         return _run(row) if row else None
 
+    def user_of_default(self, target: str, digest: str) -> str | None:
+        """Returns a run that is open on the target, or has moved a session or the default from `digest`."""
+        query = f"""SELECT id FROM runs WHERE target = ? AND (status IN ({_OPEN}) OR prior_default_digest = ?
+            OR EXISTS (SELECT 1 FROM moves WHERE run_id = runs.id AND from_digest = ? AND applied_at IS NOT NULL))
+            ORDER BY number DESC LIMIT 1"""
+        run_id: str | None = self._value(query, target, digest, digest)
+        return run_id
+
     def stands(self, run_id: str | None) -> bool:
         """Whether a new pin may name it."""
         status = self._value("SELECT status FROM runs WHERE id = ?", run_id)

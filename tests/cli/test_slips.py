@@ -22,11 +22,12 @@ def test_no_output_is_written_over_the_store(project, suffix):
     assert len(project.ok("sessions")) == 1
 
 
-def test_a_default_can_be_adopted_again_until_a_session_has_it(project):
+def test_a_default_can_be_adopted_again_until_a_run_has_used_it(project):
     project.ok("adopt", "--instructions", "v3.md")
     project.ok("adopt", "--instructions", "v1.md")
 
     assert project.say("first") == desk.V1
+    project.run([{"migrate": 1}])
     assert project.cli("adopt", "--instructions", "v2.md").code == 2
     assert "None" not in project.cli("log").out
 

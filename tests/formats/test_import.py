@@ -64,7 +64,6 @@ def test_sessions_with_no_prompt_wait_for_adopt(project):
 
     assert project.pinned() == {"s": V1}
     assert project.ok("adopt", "--instructions", "v1.md")["pinned"] == 0
-    assert project.cli("adopt", "--instructions", "v2.md").code == 2
 
 
 def test_the_instructions_option_serves_only_traces_with_no_prompt(project):

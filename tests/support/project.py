@@ -73,7 +73,14 @@ class Project:
         return self.write(name, "".join(json.dumps(conversation) + "\n" for conversation in conversations))
 
     def load(self, conversations):
-        return self.ok("import", self.traces(conversations))
+        """Imports the conversations. `import` takes no default from a single one, so its instructions are adopted."""
+        imported = self.ok("import", self.traces(conversations))
+        if imported["sessions"] == 1 and not imported["default"]:
+            [(body,)] = self.sql("SELECT max(body) FROM instructions")
+            if body:
+                given = {part: value for part, value in json.loads(body).items() if value}
+                self.ok("adopt", "--instructions", self.write("adopted.json", json.dumps(given)))
+        return imported
 
     def runbook(self, steps=ONE_WAVE, *, old="v1.md", new="v2.md", **more):
         keys = {

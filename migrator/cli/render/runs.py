@@ -101,6 +101,8 @@ def what_next(view: RunView) -> Iterator[str]:
         cause = view.undecided[0]
         advice.append(("To see examples", f"migrator review {run.id} --cause {cause.id}"))
         advice.append(("If it is intended", f"add `accept: [{cause.id}]` to the runbook, and run it again"))
+    elif any(hold.kind is HoldKind.ENROLLING for hold in view.holds):
+        return table([("If its start was cut short:", f"migrator stop {run.id}, and run it again")])
     elif hold := next(
         (hold for hold in view.holds if hold.kind not in (HoldKind.OUTAGE, HoldKind.WINDOW)), None
     ):

@@ -107,6 +107,8 @@ def _held(holds: list[Hold], now: float) -> Advice:
             )
         if hold.kind is HoldKind.WINDOW:
             return Advice(Mood.CALM, f"Waiting {span((hold.lifts_at or now) - now)} for the window to open.")
+        if hold.kind is HoldKind.ENROLLING:
+            return Advice(Mood.CALM, hold.detail)
         mood = Mood.ALARM if hold.kind in (HoldKind.OUTAGE, HoldKind.BLOCK) else Mood.ASKING
         return Advice(mood, hold.detail, {"review": "review", "decide": "decide"})
     kinds = ", ".join(

@@ -25,6 +25,7 @@ TITLES = {
     HoldKind.OUTAGE: "outage",
     HoldKind.UNHOOKED: "turns without the hook",
     HoldKind.WINDOW: "window not open",
+    HoldKind.ENROLLING: "enrolling sessions",
 }
 ABOUT_A_SNAPSHOT = (HoldKind.SIGN_OFF, HoldKind.SNAPSHOT, HoldKind.INVALID, HoldKind.HALT)
 

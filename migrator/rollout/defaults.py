@@ -1,0 +1,79 @@
+"""A target's first default: which instructions may become it, and until when it can be corrected."""
+
+from collections import Counter
+
+from migrator.core.errors import InputError
+from migrator.core.instructions import Instructions, Overlay, normalize_prompt
+from migrator.core.plans import Cohort
+from migrator.core.runbook import Migration
+from migrator.core.runs import Actor
+from migrator.core.sessions import Pin
+from migrator.store import Tx
+
+
+def shared_instructions(tx: Tx, target: str, given: Overlay | None) -> Instructions | None:
+    """Returns the commonest instructions with the prompt that most of a target's sessions share, if there is one.
+
+    A prompt that only one session has may hold that user's details, so it counts only if a person has `given` it.
+    """
+    pinned = tx.views.pinned(target)
+    sessions: Counter[int] = Counter()
+    commonest: dict[int, str] = {}
+    for digest, count in pinned.items():
+        # By its hash, since every session may have a prompt of its own.
+        prompt = hash(normalize_prompt(tx.instructions.get(digest).prompt))
+        sessions[prompt] += count
+        commonest.setdefault(prompt, digest)
+    if not sessions:
+        return None
+    [(prompt, count)] = sessions.most_common(1)
+    instructions = tx.instructions.get(commonest[prompt])
+    impersonal = count > 1 or (given is not None and given.matches(instructions))
+    return instructions if impersonal and 2 * count > sessions.total() else None
+
+
+def default_from_runbook(migration: Migration, cohort: Cohort) -> Instructions | None:
+    """Returns the runbook's `from`, if it names a prompt and every session of the target is on it."""
+    if migration.old.prompt is None or cohort.on_other or cohort.unpinned or len(cohort.changes) != 1:
+        return None
+    [(current, _)] = cohort.changes.values()
+    return current
+
+
+def set_first_default(tx: Tx, target: str, instructions: Instructions, actor: Actor) -> Pin:
+    """Sets the default unless there is one by now, and returns the one in force."""
+    return tx.pins.default(target) or _set(tx, target, instructions, actor)
+
+
+def adopt_default(tx: Tx, target: str, given: Overlay, actor: Actor) -> tuple[Pin, Pin | None]:
+    """Sets the default, or corrects one that no run has used. Returns it, and any default that it replaced."""
+    default = tx.pins.default(target)
+    if default is None:
+        return _set(tx, target, given.over(Instructions("")), actor), None
+    current = tx.instructions.get(default.digest)
+    if given.matches(current):
+        return default, None
+    if run_id := default.run_id or tx.runs.user_of_default(target, default.digest):
+        raise InputError(
+            f"Target `{target}` already has another default, {default.digest[:6]}, and run {run_id} has used it.",
+            hint="Change it with a runbook that ends in `switch_default`, so that the change can be rolled back.",
+        )
+    return _set(tx, target, given.over(current), actor), default
+
+
+def _set(tx: Tx, target: str, instructions: Instructions, actor: Actor) -> Pin:
+    digest = tx.instructions.add(instructions)
+    tx.pins.set_default(target, digest, None)
+    tx.events.add(tx.now, "adopted", actor, f"{target}: {digest[:6]}", None)
+    return Pin(digest)
+
+
+def pin_to_default(tx: Tx, target: str, session_ids: list[str], at: float) -> int:
+    """Pins those of the sessions that have no pin to the default, if there is one. Returns how many."""
+    default = tx.pins.default(target)
+    if default is None:
+        return 0
+    pinned = tx.pins.many(target, session_ids)
+    unpinned = [session_id for session_id in session_ids if session_id not in pinned]
+    tx.pins.add(at, target, unpinned, default)
+    return len(unpinned)
