@@ -69,7 +69,11 @@ def _decidable(tx: Tx, run_id: str, hold_id: int, decision: Decision) -> Hold:
 
 def _for_session(tx: Tx, hold: Hold, move: Move, decision: Decision, actor: Actor) -> None:
     if decision is Decision.ROLLBACK:
-        roll_back(tx, move.run_id, actor, session_id=move.session_id)
+        if roll_back(tx, move.run_id, actor, session_id=move.session_id).damaged:
+            raise ConflictError(
+                f"Session {move.session_id!r} cannot be rolled back: the store has lost what it was on.",
+                hint="Look for the damage with `migrator verify`.",
+            )
         return
     reason = f"{_PAST[decision]} by {actor.name}"
     if move.state is MoveState.REVIEW:

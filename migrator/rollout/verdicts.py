@@ -88,10 +88,12 @@ def _flag(tx: Tx, run: Run, move: Move, report: Report) -> None:
         if move.state is not MoveState.FLAGGED:
             tx.moves.transition(tx.now, move, MoveState.FLAGGED, DRIVER, why)
         return
+    outcome = "rolled back"
     if move.state in _ON_NEW_INSTRUCTIONS:
-        roll_back(tx, run.id, DRIVER.because(why), session_id=move.session_id)
+        if roll_back(tx, run.id, DRIVER.because(why), session_id=move.session_id).damaged:
+            outcome = "NOT rolled back, since the store has lost what it was on"
         tx.causes.note_rollback(run.id, move.session_id)
-    tx.holds.add(tx.now, run, HoldKind.REVERTED, f"rolled back: {why}", session_id=move.session_id)
+    tx.holds.add(tx.now, run, HoldKind.REVERTED, f"{outcome}: {why}", session_id=move.session_id)
 
 
 def _clear(tx: Tx, run: Run, move: Move, kind: CheckKind, report: Report) -> None:
