@@ -22,14 +22,14 @@ from migrator.core.rollbacks import Aftermath, Rollback
 from migrator.core.runbook import Migration
 from migrator.core.runs import Event, Run
 from migrator.core.views import RunView
-from migrator.rollout import causes, commands, decisions, leases
+from migrator.rollout import causes, commands, decisions, leases, starting
 from migrator.rollout.aftermath import account_for
 from migrator.rollout.driver import Driver
 from migrator.rollout.preview import preview
-from migrator.rollout.rollback import complete_overdue, roll_back
+from migrator.rollout.rollback import complete_overdue, dry_run_rollback, roll_back
 from migrator.rollout.viewing import view_run
 from migrator.store import Tx
-from migrator.store.transaction import rehearsed
+from migrator.store.batches import update_statistics
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -63,13 +63,18 @@ class Runs:
     async def find(self, name: str, target: str | None = None) -> Run:
         """`name` is an id, or `last`."""
         if name != "last":
-            run = await self._read(lambda tx: tx.runs.get(name))
+            run = await self._read(lambda tx: tx.runs.for_display(name))
             if target not in (None, run.target):
                 raise InputError(f"Run {run.id} is on target `{run.target}`, not `{target}`.")
             return run
         if newest := await self._read(lambda tx: tx.runs.newest_first(target, 1)):
             return newest[0]
         raise InputError("There has been no run yet.", hint="Start one with `migrator run RUNBOOK`.")
+
+    async def _with_runbook(self, name: str) -> Run:
+        """Finds a run whose runbook is to be acted on. Raises InputError if that cannot be read."""
+        run = await self.find(name)
+        return await self._read(lambda tx: tx.runs.get(run.id))
 
     async def newest_in_force(self, target: str) -> Run | None:
         def read(tx: Tx) -> Run | None:
@@ -125,11 +130,15 @@ class Runs:
         await self.check_free(plan.migration.runbook.target)
         if plan.obstacles:
             raise InputError("\n".join(plan.obstacles))
-        return await self._write(commands.start, plan.migration, plan.cohort, self._wiring.actor(reason))
+        run = await self._write(starting.start, plan, self._wiring.actor(reason))
+        store = await self._wiring.store()
+        await starting.finish_enrolling(store, run, plan)
+        await update_statistics(store)
+        return run
 
     async def drive(self, run_id: str, *, stay: bool = False) -> RunView:
         """Carries the run on in this process: to its end or, unless it is to `stay`, to its next hold."""
-        run = await self.find(run_id)
+        run = await self._with_runbook(run_id)
         kit = await self._wiring.kit_of(run)
         executor = executor_for(self._wiring, kit, run)
         await spools.deliver(self._wiring)  # if their app is down, snapshots would lack those turns
@@ -145,7 +154,7 @@ class Runs:
         """Starts a detached driver if the run wants one and has none, and waits until it has taken over."""
 
         def undriven(tx: Tx) -> bool:
-            return tx.runs.get(run_id).status.driven and not leases.alive(tx.leases.get(run_id), tx.now)
+            return tx.runs.record(run_id).status.driven and not leases.alive(tx.leases.get(run_id), tx.now)
 
         if self._wiring.read_only or not await self._read(undriven):
             return
@@ -166,7 +175,7 @@ class Runs:
 
     async def resume(self, run_id: str, reason: str = "") -> None:
         """Records the wish. `drive` or `ensure_driver` acts on it."""
-        if (run := await self.find(run_id)).status.open:
+        if (run := await self._with_runbook(run_id)).status.open:
             self._check_means(run.migration)
             await self._wiring.kit_of(run)
         await self._write(commands.resume, run_id, self._wiring.actor(reason))
@@ -213,10 +222,10 @@ class Runs:
         dry_run: bool = False,
         reason: str = "",
     ) -> Rollback:
-        def work(tx: Tx) -> Rollback:
-            return roll_back(tx, run_id, self._wiring.actor(reason), session_id=session_id, cascade=cascade)
-
-        return await self._write(rehearsed(work) if dry_run else work)
+        actor = self._wiring.actor(reason)
+        if dry_run:
+            return await self._read(dry_run_rollback, run_id, actor, session_id=session_id, cascade=cascade)
+        return await self._write(roll_back, run_id, actor, session_id=session_id, cascade=cascade)
 
     async def aftermath(self, run_id: str) -> list[Aftermath]:
         """Copies and lists the rolled-back sessions that had turns under the run's instructions."""

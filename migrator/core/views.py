@@ -8,7 +8,7 @@ from typing import Literal
 from migrator.core.assurance import Assurance, describe_ruled_out, describe_screening, harm_ruled_out
 from migrator.core.causes import RunCause
 from migrator.core.errors import Exit
-from migrator.core.holds import Hold, HoldKind
+from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.instructions import Instructions
 from migrator.core.moves import IN_FORCE, UNAPPLIED, Move, MoveState
 from migrator.core.reports import Report
@@ -67,6 +67,20 @@ class Imported:
     extended: int
     warnings: list[str]
     skipped: int = 0
+    default: str | None = None
+    """The digest of the target's default afterwards, if it has one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Adopted:
+    """What `adopt` did."""
+
+    digest: str
+    pinned: int
+    """Sessions that had no pin until now."""
+    replaced: str | None = None
+    """The digest of the default that it corrected."""
+    left_on_replaced: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -229,7 +243,11 @@ class RunView:
 
     @property
     def _harm_found(self) -> bool:
-        return any(step.tally.review or step.tally.blocked for step in self.steps)
+        """A check whose ticket was accepted keeps its verdict, but is not harm once all the causes are accepted."""
+        flagged = any(step.tally.review or step.tally.blocked for step in self.steps)
+        all_accepted = {cause.decision for cause in self.causes} == {Decision.ACCEPT}
+        still_marked = self.counts.get(MoveState.FLAGGED) or self.counts.get(MoveState.REVERTED)
+        return flagged and not (all_accepted and not still_marked)
 
     @property
     def harm_ruled_out(self) -> float | None:
@@ -238,7 +256,7 @@ class RunView:
 
     @property
     def rules_out(self) -> str:
-        any_accepted = any(step.tally.accepted for step in self.steps)
+        any_accepted = bool(self.causes) or any(step.tally.accepted for step in self.steps)
         return describe_ruled_out(
             self.clean, self.unsettled, harm_found=self._harm_found, any_accepted=any_accepted
         )

@@ -70,28 +70,20 @@ def _record(tx: Tx, run: Run, cause: RunCause, decision: Decision, actor: Actor)
 
 
 def let_stand(tx: Tx, run: Run, cause: RunCause, actor: Actor) -> None:
-    """Records that a cause is accepted, so that no check holds it against a session.
-
-    The checks that showed it run again on their stored replies, so a turn that was never judged still cannot pass.
-    """
+    """Records that a cause is accepted, so that no check from now on holds it against a session."""
     _record(tx, run, cause, Decision.ACCEPT, actor)
     tx.suspects(run.id).forget(accepted_causes(tx, run))
-    still_open = _sessions_of_undecided(tx, run)
-    for example in cause.examples:
-        move = tx.moves.get(run.id, example.session_id)
-        # A person who let a session stay has decided all its causes, and is not asked again.
-        if not (move and move.state is MoveState.VERIFIED and example.session_id in still_open):
-            tx.checks.reopen(run.id, example.step, example.session_id)
-
-
-def _sessions_of_undecided(tx: Tx, run: Run) -> set[str]:
-    undecided = (cause for cause in tx.causes.all(run.id) if cause.decision is None)
-    return {session_id for cause in undecided for session_id in cause.session_ids}
 
 
 def _free_sessions(tx: Tx, run: Run, cause: RunCause, actor: Actor) -> None:
-    """Frees each session of an accepted cause that has no other."""
-    still_held = _sessions_of_undecided(tx, run)
+    """Frees each session of an accepted cause that has no other.
+
+    Their checks run again on their stored replies, so a turn that was never judged still cannot pass.
+    """
+    for example in cause.examples:
+        tx.checks.reopen(run.id, example.step, example.session_id)
+    undecided = (other for other in tx.causes.all(run.id) if other.decision is None)
+    still_held = {session_id for other in undecided for session_id in other.session_ids}
     for session_id in cause.session_ids:
         if session_id not in still_held:
             _free_session(tx, run, session_id, cause, actor)

@@ -2,13 +2,8 @@
 
 from migrator.core.errors import ConflictError, InputError
 from migrator.core.holds import HoldKind
-from migrator.core.plans import Cohort
-from migrator.core.runbook import Migration
-from migrator.core.runs import Actor, Run, RunStatus
-from migrator.core.text import plural
+from migrator.core.runs import Actor, RunRecord, RunStatus
 from migrator.rollout import transitions
-from migrator.rollout.cohort import enrol, pin_the_unpinned, waves
-from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.store import Tx
 
 COUNTDOWN_SECONDS = 3.0
@@ -22,21 +17,8 @@ def check_free(tx: Tx, target: str) -> None:
         )
 
 
-def start(tx: Tx, migration: Migration, cohort: Cohort, actor: Actor) -> Run:
-    """Freezes the runbook, both sets of instructions and the cohort."""
-    runbook = migration.runbook
-    check_free(tx, runbook.target)
-    run = tx.runs.add(cohort.surveyed_at, migration, actor.name)
-    pin_the_unpinned(tx, runbook.target, cohort)
-    enrol(tx, run.id, cohort, waves(runbook, len(cohort.members)))
-    detail = f"{runbook.name}: {migration.old.label} to {migration.new.label}, {plural(len(cohort.members), 'session')}"
-    tx.events.add(tx.now, "started", Actor(actor.name, actor.reason or runbook.reason), detail, run.id)
-    hold_if_unhooked(tx, run, cohort.unhooked)
-    return run
-
-
-def open_run(tx: Tx, run_id: str, verb: str) -> Run:
-    run = tx.runs.get(run_id)
+def open_run(tx: Tx, run_id: str, verb: str) -> RunRecord:
+    run = tx.runs.record(run_id)
     if not run.status.open:
         raise InputError(f"Run {run_id} is {run.status}, so there is nothing to {verb}.")
     return run
@@ -62,7 +44,7 @@ def resume(tx: Tx, run_id: str, actor: Actor) -> None:
 
 def stop(tx: Tx, run_id: str, actor: Actor) -> None:
     """Ends the run where it is. Sessions that have moved stay moved."""
-    if tx.runs.get(run_id).status is not RunStatus.STOPPED:
+    if tx.runs.record(run_id).status is not RunStatus.STOPPED:
         transitions.end(
             tx, open_run(tx, run_id, "stop"), RunStatus.STOPPED, actor, f"stopped by {actor.name}"
         )
@@ -70,7 +52,7 @@ def stop(tx: Tx, run_id: str, actor: Actor) -> None:
 
 def schedule_rollback(tx: Tx, run_id: str, actor: Actor) -> float:
     """Stops forward work at once, and returns when the rollback is due. Asking again does not put it off."""
-    run = tx.runs.get(run_id)
+    run = tx.runs.record(run_id)
     if run.rollback_due is not None:
         return run.rollback_due
     due = tx.now + COUNTDOWN_SECONDS
@@ -82,7 +64,7 @@ def schedule_rollback(tx: Tx, run_id: str, actor: Actor) -> float:
 
 def cancel_rollback(tx: Tx, run_id: str, actor: Actor) -> bool:
     """False if it is too late. An open run stays paused."""
-    if tx.runs.get(run_id).rollback_due is None:
+    if tx.runs.record(run_id).rollback_due is None:
         return False
     tx.runs.update(run_id, rollback_due=None, rollback_by=None)
     tx.events.add(tx.now, "rollback_cancelled", actor, "", run_id)

@@ -29,7 +29,7 @@ def decide(tx: Tx, run_id: str, hold_ids: Sequence[int], decision: Decision, act
         if hold.session_id is None:
             _for_run(tx, tx.runs.get(run_id), hold, decision)
         elif decision is Decision.ROLLBACK:
-            roll_back(tx, run_id, actor, session_id=hold.session_id)
+            _roll_back_session(tx, run_id, hold.session_id, actor)
         elif move := tx.moves.get(run_id, hold.session_id):
             _for_move(tx, move, decision, actor)
         elif decision is Decision.RETRY:  # it was born on the run's default
@@ -75,6 +75,14 @@ def _decidable(tx: Tx, run_id: str, hold_id: int, decision: Decision) -> Hold:
             f"Hold {hold_id} ({hold.kind}) does not take {decision}. It takes {choices}.", hint=hint
         )
     return hold
+
+
+def _roll_back_session(tx: Tx, run_id: str, session_id: str, actor: Actor) -> None:
+    if roll_back(tx, run_id, actor, session_id=session_id).damaged:
+        raise ConflictError(
+            f"Session {session_id!r} cannot be rolled back: the store has lost what it was on.",
+            hint="Look for the damage with `migrator verify`.",
+        )
 
 
 def _for_move(tx: Tx, move: Move, decision: Decision, actor: Actor) -> None:

@@ -96,10 +96,12 @@ def _open_ticket(tx: Tx, run: Run, session_id: str, report: Report, *, on_new: b
         kind = HoldKind.EXPECTED if intended else HoldKind.FLAGGED
         tx.holds.add(tx.now, run, kind, why, session_id=session_id)
         return True
+    outcome = "rolled back"
     if on_new:
-        roll_back(tx, run.id, DRIVER.because(why), session_id=session_id)
+        if roll_back(tx, run.id, DRIVER.because(why), session_id=session_id).damaged:
+            outcome = "NOT rolled back, since the store has lost what it was on"
         tx.causes.note_rollback(run.id, session_id)
-    tx.holds.add(tx.now, run, HoldKind.REVERTED, f"rolled back: {why}", session_id=session_id)
+    tx.holds.add(tx.now, run, HoldKind.REVERTED, f"{outcome}: {why}", session_id=session_id)
     return False
 
 

@@ -6,7 +6,7 @@ TABLES = (
     *("instructions", "defaults", "pins", "turns", "transcripts", "baselines"),
     *("runs", "migrations", "steps", "snapshots", "moves", "checks", "holds", "reverted_births"),
     *("suspects", "causes", "cause_examples", "check_details", "cause_rollbacks"),
-    *("store_id", "turn_hooks", "watched_turns"),
+    *("rollback_notes", "store_id", "turn_hooks", "watched_turns"),
     *("events", "audit_head", "operations", "outlets"),
     *CONTENT_TABLES,
 )

@@ -1,18 +1,19 @@
 """Runs, their steps, and the lease of the driver that carries each out."""
 
 from dataclasses import fields
-from functools import lru_cache
 from typing import TypedDict, Unpack
 
 from migrator.core.errors import InputError
 from migrator.core.runbook import Migration
-from migrator.core.runs import Lease, Run, RunStatus, StepRecord
+from migrator.core.runs import Lease, Run, RunRecord, RunStatus, StepRecord
 from migrator.core.sessions import Pin
+from migrator.core.values import JsonObject
+from migrator.store.frozen import read_migration
 from migrator.store.sql import Row, Tables, columns, literals, values_of
 
-_FIELDS = [field.name for field in fields(Run)]
-_COLUMNS = ", ".join("body" if name == "migration" else name for name in _FIELDS)
-_SELECT = f"SELECT {_COLUMNS} FROM runs JOIN migrations ON run_id = id"
+_FIELDS = [field.name for field in fields(RunRecord)]
+_SELECT_RECORD = f"SELECT {columns(RunRecord)} FROM runs"
+_SELECT = f"SELECT {columns(RunRecord)}, body FROM runs LEFT JOIN migrations ON run_id = id"
 _OPEN = literals(status for status in RunStatus if status.open)
 
 
@@ -30,19 +31,17 @@ class RunChanges(TypedDict, total=False):
     allowances: int
 
 
-@lru_cache(maxsize=64)
-def _migration(body: str) -> Migration:
-    return Migration.model_validate_json(body)
+def _typed(row: Row) -> JsonObject:
+    data = dict(zip(_FIELDS, row, strict=True))
+    return data | {"status": RunStatus(data["status"]), "failed_gate": bool(data["failed_gate"])}
 
 
 def _run(row: Row) -> Run:
-    data = dict(zip(_FIELDS, row, strict=True))
-    data.update(
-        migration=_migration(data["migration"]),
-        status=RunStatus(data["status"]),
-        failed_gate=bool(data["failed_gate"]),
-    )
-    return Run(**data)
+    return Run(**_typed(row[:-1]), migration=read_migration(row[-1]))
+
+
+def _no_such_run(run_id: str) -> InputError:
+    return InputError(f"There is no run {run_id}.", hint="List them with `migrator runs`.")
 
 
 class Runs(Tables):
@@ -53,17 +52,42 @@ class Runs(Tables):
             "INSERT INTO runs (id, number, target, status, started_by, started_at) VALUES (?, ?, ?, ?, ?, ?)",
             *(run_id, number, migration.runbook.target, RunStatus.RUNNING, started_by, now),
         )
-        self.sql.run(
-            "INSERT INTO migrations (run_id, body) VALUES (?, ?)",
-            run_id,
-            migration.model_dump_json(by_alias=True),
-        )
+        body = migration.model_dump_json(by_alias=True)
+        self.sql.run("INSERT INTO migrations (run_id, body) VALUES (?, ?)", run_id, body)
+        if note := migration.runbook.rollback_handover:
+            self.sql.run("INSERT INTO rollback_notes (run_id, note) VALUES (?, ?)", run_id, note)
         return self.get(run_id)
 
+    def rollback_note(self, run_id: str) -> str:
+        """Returns the runbook's `rollback_handover`, without reading the runbook."""
+        return self._value("SELECT note FROM rollback_notes WHERE run_id = ?", run_id) or ""
+
     def get(self, run_id: str) -> Run:
+        """Returns a run whose runbook is to be acted on. Raises InputError if that cannot be read."""
+        run = self.for_display(run_id)
+        if not run.readable:
+            raise InputError(
+                f"The stored runbook of run {run_id} cannot be read: it is damaged, or a newer migrator wrote it.",
+                hint="Upgrade migrator. `status`, `pause`, `stop` and `rollback` work without the runbook.",
+            )
+        return run
+
+    def for_display(self, run_id: str) -> Run:
+        """Returns a run even if it is not `readable`, as `newest_first` and `owner_of` do."""
         if row := self._row(f"{_SELECT} WHERE id = ?", run_id):
             return _run(row)
-        raise InputError(f"There is no run {run_id}.", hint="List them with `migrator runs`.")
+        raise _no_such_run(run_id)
+
+    def record(self, run_id: str) -> RunRecord:
+        """Returns a run without reading its runbook."""
+        if row := self._row(f"{_SELECT_RECORD} WHERE id = ?", run_id):
+            return RunRecord(**_typed(row))
+        raise _no_such_run(run_id)
+
+    def records(self, target: str) -> list[RunRecord]:
+        """Returns a target's runs, newest first, without reading their runbooks."""
+        rows = self.sql.rows(f"{_SELECT_RECORD} WHERE target = ? ORDER BY number DESC", target)
+        return [RunRecord(**_typed(row)) for row in rows]
 
     def newest_first(self, target: str | None = None, limit: int = 10_000) -> list[Run]:
         query = f"{_SELECT} WHERE target = coalesce(?, target) ORDER BY number DESC LIMIT ?"
@@ -72,6 +96,14 @@ class Runs(Tables):
     def owner_of(self, target: str) -> Run | None:
         row = self._row(f"{_SELECT} WHERE target = ? AND status IN ({_OPEN})", target)
         return _run(row) if row else None
+
+    def user_of_default(self, target: str, digest: str) -> str | None:
+        """Returns a run that is open on the target, or has moved a session or the default from `digest`."""
+        query = f"""SELECT id FROM runs WHERE target = ? AND (status IN ({_OPEN}) OR prior_default_digest = ?
+            OR EXISTS (SELECT 1 FROM moves WHERE run_id = runs.id AND from_digest = ? AND applied_at IS NOT NULL))
+            ORDER BY number DESC LIMIT 1"""
+        run_id: str | None = self._value(query, target, digest, digest)
+        return run_id
 
     def stands(self, run_id: str | None) -> bool:
         """Whether a new pin may name it."""
@@ -119,8 +151,8 @@ class Steps(Tables):
 
     def count_checkable(self, run_id: str, step: int) -> int:
         """Counts one more, and returns the total."""
-        query = "UPDATE steps SET checkable = checkable + 1 WHERE run_id = ? AND step = ? RETURNING checkable"
-        return int(self._value(query, run_id, step))
+        self.sql.run("UPDATE steps SET checkable = checkable + 1 WHERE run_id = ? AND step = ?", run_id, step)
+        return int(self._value("SELECT checkable FROM steps WHERE run_id = ? AND step = ?", run_id, step))
 
     def end(self, now: float, run_id: str, step: int, note: str) -> None:
         self.sql.run(

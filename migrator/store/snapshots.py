@@ -1,20 +1,23 @@
 """Snapshots. Once stored, one is never changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeGuard
 
 from migrator.core.errors import DamagedSnapshotError, RemovedError
+from migrator.core.runs import RunRecord
 from migrator.core.snapshots import Purpose, Snapshot, SnapshotContent, Summary, Validation
+from migrator.core.stored import stored_json
 from migrator.core.values import sha256
 from migrator.store.sql import Row, Tables, columns, marks, values_of
 
 _COLUMNS = columns(Snapshot)
+_COPIES_AT_ONCE = 200
 
 
 def _snapshot(row: Row) -> Snapshot:
     values = dict(zip(_COLUMNS.split(", "), row, strict=True))
     try:
-        values.update(purpose=Purpose(values["purpose"]), validation=Validation.model_validate_json(row[-1]))
+        values.update(purpose=Purpose(values["purpose"]), validation=stored_json(Validation, row[-1]))
     except ValueError:
         raise DamagedSnapshotError(f"The record of snapshot {row[0]} is damaged.") from None
     return Snapshot(**values)
@@ -51,6 +54,16 @@ class Snapshots(Tables):
         found = ((row[0], _snapshot(row[1:])) for row in self.sql.rows(query, *snapshot_ids))
         return {snapshot.id: snapshot for exact, snapshot in found if _matches(exact, snapshot)}
 
+    def taken_for_moves(self, run: RunRecord, session_ids: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """Yields each session with the newest intact exact copy that the run took in order to move it."""
+        for start in range(0, len(session_ids), _COPIES_AT_ONCE):
+            some = session_ids[start : start + _COPIES_AT_ONCE]
+            query = f"""SELECT session_id, hash, exact FROM snapshots JOIN snapshot_contents ON snapshot_id = id
+                WHERE target = ? AND session_id IN ({marks(len(some))}) AND run_id = ? AND purpose = ?
+                ORDER BY taken_at"""
+            rows = self.sql.rows(query, run.target, *some, run.id, Purpose.MOVE)
+            yield from {id_: exact for id_, hashed, exact in rows if sha256(str(exact)) == hashed}.items()
+
     def of_session(self, target: str, session_id: str) -> list[Snapshot]:
         """Newest first."""
         query = f"SELECT {_COLUMNS} FROM snapshots WHERE target = ? AND session_id = ? ORDER BY taken_at DESC"
@@ -72,4 +85,4 @@ class Snapshots(Tables):
         exact = self.exact(snapshot)
         query = "SELECT summary, raw_output FROM snapshot_contents WHERE snapshot_id = ?"
         summary, raw_output = self.sql.rows(query, snapshot.id)[0]
-        return SnapshotContent(exact, Summary.model_validate_json(summary) if summary else None, raw_output)
+        return SnapshotContent(exact, stored_json(Summary, summary) if summary else None, raw_output)

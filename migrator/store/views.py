@@ -13,6 +13,7 @@ from migrator.core.moves import Move
 from migrator.core.runs import Check, Event, Run
 from migrator.core.sessions import Listing
 from migrator.core.snapshots import Summary
+from migrator.core.stored import stored_json
 from migrator.core.values import JsonObject
 from migrator.core.views import MoveRow
 from migrator.store.checks import ASSURANCE, WITH_DETAILS, to_check
@@ -70,7 +71,7 @@ class Views(Tables):
 
     def summary(self, snapshot_id: str | None) -> Summary | None:
         body = self._value("SELECT summary FROM snapshot_contents WHERE snapshot_id = ?", snapshot_id)
-        return Summary.model_validate_json(body) if body else None
+        return stored_json(Summary, body) if body else None
 
     # Whole runs
 
@@ -98,6 +99,14 @@ class Views(Tables):
     def changes(self, run_id: str) -> list[tuple[str, str]]:
         """Each pair of digests that the run moves a session from and to."""
         return self.sql.rows("SELECT DISTINCT from_digest, to_digest FROM moves WHERE run_id = ?", run_id)
+
+    def earlier_handovers(self, run_id: str) -> dict[str, list[str]]:
+        """Returns the notes that sessions had when the run took their snapshots, by the digest they were on."""
+        query = "SELECT DISTINCT from_digest, prior_handover FROM moves WHERE run_id = ? AND snapshot_id IS NOT NULL"
+        handovers: dict[str, list[str]] = {}
+        for digest, handover in sorted(self.sql.rows(query, run_id)):
+            handovers.setdefault(digest, []).append(handover)
+        return handovers
 
     def returned_models(self, run_id: str) -> list[str]:
         """Those that answered the run's first and last replays."""

@@ -64,7 +64,11 @@ def _is_for_a_cause(hold: Hold) -> bool:
 def _ended(run: Run, view: RunView | None) -> Advice:
     outcome = {"result": "outcome"}
     if run.status is RunStatus.ROLLBACK_INCOMPLETE:
-        return Advice(Mood.ALARM, "The rollback is incomplete: a later run stands on this one.", outcome)
+        return Advice(
+            Mood.ALARM,
+            "The rollback is incomplete: a later run stands on this one, or a record is damaged.",
+            outcome,
+        )
     if run.status is RunStatus.ROLLED_BACK and run.failed_gate:
         return Advice(
             Mood.ALARM,
@@ -103,6 +107,8 @@ def _held(holds: list[Hold], now: float) -> Advice:
             )
         if hold.kind is HoldKind.WINDOW:
             return Advice(Mood.CALM, f"Waiting {span((hold.lifts_at or now) - now)} for the window to open.")
+        if hold.kind is HoldKind.ENROLLING:
+            return Advice(Mood.CALM, hold.detail)
         mood = Mood.ALARM if hold.kind in (HoldKind.OUTAGE, HoldKind.BLOCK) else Mood.ASKING
         return Advice(mood, hold.detail, {"review": "review", "decide": "decide"})
     kinds = ", ".join(
