@@ -17,7 +17,7 @@ from migrator.core.text import plural, span
 from migrator.core.views import Diagnosis, SessionRow
 from migrator.evidence.outlets import Outlet
 from migrator.rollout.unhooked import describe
-from migrator.store import Tx
+from migrator.store import Tx, is_postgres
 from migrator.store.transaction import rehearsed
 from migrator.store.turns import HookVersion
 
@@ -73,7 +73,15 @@ async def _tried(subject: str, check: Awaitable[tuple[bool, str]]) -> Diagnosis:
 async def _store(wiring: Wiring) -> tuple[bool, str]:
     store = await wiring.store()
     await store.write(rehearsed(lambda tx: tx.instructions.add(Instructions("doctor"))))
-    return True, f"{wiring.store_name} can be read and written."
+    works = f"{wiring.store_name} can be read and written."
+    if is_postgres(wiring.store_url):
+        from migrator.store.postgres.roles import app_roles
+
+        limits = await store.read(lambda tx: app_roles(tx.sql))
+        if unlimited := [role for role, limit in limits.items() if limit is None]:
+            advice = f"ALTER ROLE {unlimited[0]} CONNECTION LIMIT with fewer than the server has"
+            return False, f"{works} An app could take every connection, and delay a rollback: {advice}."
+    return True, works
 
 
 async def _source(wiring: Wiring, fleet: Fleet, rows: list[SessionRow]) -> tuple[bool, str]:

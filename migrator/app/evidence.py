@@ -1,10 +1,11 @@
 """Bundles, reports, verification and retention."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from migrator.app.fleet import Fleet
 from migrator.app.wiring import Wiring
-from migrator.core.errors import InputError
+from migrator.core.errors import InputError, MigratorError
 from migrator.core.redaction import Redactor
 from migrator.core.runs import Verification
 from migrator.core.views import RunView
@@ -12,6 +13,7 @@ from migrator.evidence import audit, dossiers, exporting, retention
 from migrator.evidence.bundles import Bundle, NewerBundleError, is_bundle
 from migrator.evidence.dossiers import Dossier, Redact
 from migrator.evidence.retention import Removed
+from migrator.rollout.aftermath import account_for
 from migrator.rollout.viewing import view_run
 from migrator.store import Store, Tx
 
@@ -42,6 +44,8 @@ class Evidence:
     ) -> str:
         """A run, or a fleet's session. Returns the digest. The bundle appears only once the audit log has it."""
         store, run_id = await self._wiring.store(), subject if isinstance(subject, str) else None
+        if run_id:
+            await self._update_aftermath(run_id)
         with exporting.drafting(out, self.redaction(unredacted=unredacted)) as draft:
             if isinstance(subject, str):
                 digest = await store.read(
@@ -53,6 +57,12 @@ class Evidence:
                 )
             await self._log(f"bundle {digest}, {_how(unredacted)}", run_id, session_id, reason)
         return digest
+
+    async def _update_aftermath(self, run_id: str) -> None:
+        """Turns may have come from a spool since the rollback. With the source down, the stored list has to do."""
+        run = await (await self._wiring.store()).read(lambda tx: tx.runs.get(run_id))
+        with suppress(MigratorError):
+            await account_for(await self._wiring.kit_of(run), run_id)
 
     async def verify(self, folder: Path | None, expected: str | None) -> Verification:
         if expected == "":

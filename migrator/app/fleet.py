@@ -64,14 +64,15 @@ class Fleet:
         Turns that the hook has not seen so far no longer count as unhooked.
         """
         given = _with_prompt(instructions)
-        began = time.time()
+        began = time.monotonic()
         framework = self._wiring.framework(self.target)
         # An outside source is read first, so that one which cannot be leaves no store behind.
         asks = {one.id: one.asks async for page in framework.pages() for one in page} if framework else {}
         store = await self._wiring.store(create=True)
         listed = list(asks) if framework else [row.id async for page in self.pages() for row in page]
         adopted = await adopting.adopt(store, self.target, given, listed, self._wiring.actor())
-        await adopting.set_baselines(store, self.target, asks, began)
+        read_at = await store.read(lambda tx: tx.now - (time.monotonic() - began))
+        await adopting.set_baselines(store, self.target, asks, read_at)
         return adopted
 
     async def _outside_only(self) -> Framework | None:

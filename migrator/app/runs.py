@@ -27,6 +27,7 @@ from migrator.rollout.aftermath import account_for
 from migrator.rollout.driver import Driver
 from migrator.rollout.preview import preview
 from migrator.rollout.rollback import complete_overdue, dry_run_rollback, roll_back
+from migrator.rollout.urgent import Blocked, write_urgently
 from migrator.rollout.viewing import view_run
 from migrator.store import Tx
 from migrator.store.batches import update_statistics
@@ -46,13 +47,22 @@ class Runs:
         return await (await self._wiring.store()).read(work, *args, **kwargs)
 
     async def _write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        def registered(tx: Tx) -> T:
-            self.notifier.register(tx)
-            return work(tx, *args, **kwargs)
-
-        result = await (await self._wiring.store()).write(registered)
+        store = await self._wiring.store()
+        result = await store.write(self._notifying(lambda tx: work(tx, *args, **kwargs)))
         await self.notifier.nudge()
         return result
+
+    async def _write_urgently(self, work: Callable[[Tx], T], blocked: Blocked | None = None) -> T:
+        result = await write_urgently(await self._wiring.store(), self._notifying(work), blocked)
+        await self.notifier.nudge()
+        return result
+
+    def _notifying(self, work: Callable[[Tx], T]) -> Callable[[Tx], T]:
+        def registered(tx: Tx) -> T:
+            self.notifier.register(tx)
+            return work(tx)
+
+        return registered
 
     # Reading
 
@@ -171,7 +181,7 @@ class Runs:
     # Steering
 
     async def pause(self, run_id: str, reason: str = "") -> None:
-        await self._write(commands.pause, run_id, self._wiring.actor(reason))
+        await self._write_urgently(lambda tx: commands.pause(tx, run_id, self._wiring.actor(reason)))
 
     async def resume(self, run_id: str, reason: str = "") -> None:
         """Records the wish. `drive` or `ensure_driver` acts on it."""
@@ -221,16 +231,20 @@ class Runs:
         cascade: bool = False,
         dry_run: bool = False,
         reason: str = "",
+        blocked: Blocked | None = None,
     ) -> Rollback:
         actor = self._wiring.actor(reason)
         if dry_run:
             return await self._read(dry_run_rollback, run_id, actor, session_id=session_id, cascade=cascade)
-        return await self._write(roll_back, run_id, actor, session_id=session_id, cascade=cascade)
+        return await self._write_urgently(
+            lambda tx: roll_back(tx, run_id, actor, session_id=session_id, cascade=cascade), blocked
+        )
 
     async def aftermath(self, run_id: str) -> list[Aftermath]:
         """Copies and lists the rolled-back sessions that had turns under the run's instructions."""
         if self._wiring.read_only:
             return await self._read(lambda tx: tx.reversals.aftermaths(run_id))
+        await spools.deliver(self._wiring)
         return await account_for(await self._wiring.kit_of(await self.find(run_id)), run_id)
 
     async def schedule_rollback(self, run_id: str) -> float:
@@ -243,20 +257,24 @@ class Runs:
                 detach(self._wiring, "finish-rollback", run_id)
             return due
 
-        return await self._write(schedule)
+        return await self._write_urgently(schedule)
 
     async def cancel_rollback(self, run_id: str) -> bool:
         """False if it is too late."""
-        return await self._write(commands.cancel_rollback, run_id, self._wiring.actor())
+        return await self._write_urgently(
+            lambda tx: commands.cancel_rollback(tx, run_id, self._wiring.actor())
+        )
 
     async def wait_out_rollback(self, run_id: str) -> None:
         """Waits out the countdown, and completes the rollback unless it was cancelled."""
         while (due := (await self.find(run_id)).rollback_due) is not None:
-            await asyncio.sleep(min(max(due - time.time(), 0), 0.5))
+            left = due - await self._read(lambda tx: tx.now)
+            await asyncio.sleep(min(max(left, 0), 0.5))
             await self._wiring.complete_overdue_rollbacks(await self._wiring.store())
 
     async def finish_rollback(self, run_id: str) -> None:
-        await self._write(complete_overdue)  # a write waits for the transaction that started this process
+        # A write waits for the transaction that started this process.
+        await self._write_urgently(complete_overdue)
         await self.wait_out_rollback(run_id)
         await self.notifier.nudge()
         await self.aftermath(run_id)

@@ -16,6 +16,7 @@ from migrator.core.sessions import Framework
 from migrator.core.text import public_url, well_formed
 from migrator.rollout.kit import Kit
 from migrator.rollout.rollback import complete_overdue
+from migrator.rollout.urgent import write_urgently
 from migrator.runbook.config import ConfigFile
 from migrator.sources.builtin import BuiltinSource
 from migrator.sources.observed import ObservedSource
@@ -47,6 +48,10 @@ class Wiring:
     def store_name(self) -> str:
         """Its address, without any password."""
         return public_url(self.store_url)
+
+    @property
+    def is_connected(self) -> bool:
+        return self._store is not None
 
     def actor(self, reason: str = "") -> Actor:
         try:
@@ -84,7 +89,7 @@ class Wiring:
 
     async def complete_overdue_rollbacks(self, store: Store) -> None:
         if not self.read_only and await store.read(lambda tx: bool(tx.runs.overdue_rollbacks(tx.now))):
-            await store.write(complete_overdue)
+            await write_urgently(store, complete_overdue)
 
     async def disconnect(self) -> None:
         store, self._store = self._store, None

@@ -160,4 +160,5 @@ def rollback(view: RunView, result: Rollback, aftermaths: list[Aftermath], *, dr
         "dry_run": dry_run,
         "rollback": asdict(result),
         "aftermath": [aftermath.model_dump(mode="json") for aftermath in aftermaths],
+        "aftermath_may_grow": not dry_run,
     }

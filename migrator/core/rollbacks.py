@@ -9,6 +9,7 @@ from migrator.core.values import Frozen
 
 ROLLBACK_KEY = "the rollback key was pressed"
 """The reason on record for a rollback from the console."""
+MAY_GROW = "The list of turns and calls may grow, as turns arrive from an app's spool."
 
 DefaultOutcome = Literal["untouched", "reverted", "blocked", "stuck"]
 

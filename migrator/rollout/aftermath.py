@@ -16,7 +16,7 @@ from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose, Snapsh
 from migrator.core.text import clip
 from migrator.rollout.kit import Kit
 from migrator.snapshot.capture import Occasion, capture
-from migrator.store import Tx
+from migrator.store import Hooks, Tx
 
 _AT_ONCE = 32
 
@@ -47,11 +47,14 @@ def _unaccounted(tx: Tx, run_id: str) -> list[str]:
         if a.copy_id and not a.turn_open and "calls_known" in a.model_fields_set  # older records lack it
     }
     born = set(tx.reversals.reverted_births(run_id))
+    run_stands = tx.runs.stands(run_id)
 
     def reverted(session_id: str) -> bool:
         move = tx.moves.get(run_id, session_id)
+        if move is None:  # its first turn may have come from a spool only after the rollback
+            return session_id in born or not run_stands
         # One that was served and is now skipped was rolled back, and the run ended before it could move again.
-        return move.state in (MoveState.REVERTED, MoveState.SKIPPED) if move else session_id in born
+        return move.state in (MoveState.REVERTED, MoveState.SKIPPED)
 
     served = tx.turns.served_by(run_id)
     return [id_ for id_, turns in served.items() if settled.get(id_) != turns and reverted(id_)]
@@ -91,7 +94,7 @@ async def _account(kit: Kit, run: Run, session_id: str) -> None:
             await _compare(kit, look.snapshot, transcript)
     except MigratorError as error:
         aftermath = aftermath.model_copy(update={"problem": str(error)})
-    await kit.store.write(lambda tx: tx.reversals.save_aftermath(run.id, aftermath))
+    await kit.store.write_with(Hooks.LET_IN, lambda tx: tx.reversals.save_aftermath(run.id, aftermath))
 
 
 def _standing_calls(transcript: Transcript, run_id: str, read_only: frozenset[str]) -> list[StandingCall]:
@@ -114,7 +117,7 @@ async def _copy(kit: Kit, run: Run, look: _Look, transcript: Transcript, read_on
     copy, content = await capture(
         exact, Occasion(run.target, Purpose.ROLLBACK, context, read_only, run.id), None
     )
-    await kit.store.write(lambda tx: tx.snapshots.add(copy, content))
+    await kit.store.write_with(Hooks.LET_IN, lambda tx: tx.snapshots.add(copy, content))
     return copy.id
 
 

@@ -1,6 +1,5 @@
 """Finds the sessions that a migration applies to, and divides them into waves."""
 
-import time
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from functools import partial
@@ -34,7 +33,8 @@ class _Destinations:
 
 async def survey(kit: Kit, migration: Migration, *, besides: Container[str] = ()) -> Cohort:
     """Writes nothing. A session with no pin counts as being on the default."""
-    now, runbook = time.time(), migration.runbook
+    now = await kit.store.read(lambda tx: tx.now)
+    runbook = migration.runbook
     destinations = _Destinations(migration)
 
     def pins_of(tx: Tx, page: list[Listing]) -> tuple[dict[str, Pin], Pin | None]:

@@ -18,6 +18,7 @@ from migrator.rollout.rollback import complete_overdue
 from migrator.rollout.situation import read_situation
 from migrator.rollout.sweep import switch_and_sweep
 from migrator.rollout.transitions import take_next
+from migrator.rollout.urgent import write_urgently
 from migrator.store import Tx
 
 log = logging.getLogger("migrator.driver")
@@ -63,7 +64,7 @@ class Driver:
     async def _act(self) -> bool:
         run, action, overdue = await self._store.read(self._look)
         if overdue:
-            await self._store.write(complete_overdue)
+            await write_urgently(self._store, complete_overdue)
         elif self._reason_to_leave(action):
             return await self._store.write(self._leave)
         elif not await self._hold_lease() or isinstance(action, actions.Wait | actions.Idle):

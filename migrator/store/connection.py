@@ -168,9 +168,9 @@ class Connection(aiosqlite.Connection):
     def analyse(self) -> None:
         """SQLite plans these queries well without statistics."""
 
-    def patiently(self, statement: str) -> None:
+    def patiently(self, statement: str, seconds: float | None = None) -> None:
         """SQLite's own wait backs off to 100 ms, and so starves behind a steady stream of short writes."""
-        deadline = time.monotonic() + self._timeout
+        deadline = time.monotonic() + (seconds or self._timeout)
         while True:
             try:
                 self.rows(statement)
@@ -181,9 +181,9 @@ class Connection(aiosqlite.Connection):
             time.sleep(random.uniform(0.0005, 0.003))
 
     @contextmanager
-    def transaction(self, *, write: bool) -> Iterator[None]:
+    def transaction(self, *, write: bool, seconds: float | None = None) -> Iterator[None]:
         with self.in_use:
-            self.patiently("BEGIN IMMEDIATE" if write else "BEGIN")
+            self.patiently("BEGIN IMMEDIATE" if write else "BEGIN", seconds)
             try:
                 if not write:
                     self.patiently("PRAGMA schema_version")  # takes the read's view of the file

@@ -169,6 +169,11 @@ class Reversals(Tables):
             *(default.digest, default.run_id, *note_values, *values),
         )
 
+    def rolled_back_with_pins(self) -> list[str]:
+        query = """SELECT id FROM runs WHERE status = 'rolled_back'
+            AND EXISTS (SELECT 1 FROM pins WHERE pins.target = runs.target AND run_id = runs.id)"""
+        return self._column(query)
+
     def forget_birth(self, run_id: str, session_id: str) -> None:
         self.sql.run("DELETE FROM reverted_births WHERE run_id = ? AND session_id = ?", run_id, session_id)
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
@@ -12,7 +13,7 @@ from migrator.core.errors import StoreError, StoreMissingError
 from migrator.store import upgrade
 from migrator.store.connection import Connection, connected, explained
 from migrator.store.identity import StoreIdentity, stored_id
-from migrator.store.transaction import Hooks, Store, Tx
+from migrator.store.transaction import SOON, Hooks, Store, Tx
 from migrator.store.writing import WriteQueue
 
 P = ParamSpec("P")
@@ -35,6 +36,7 @@ class SqliteStore(Store):
         self._reader = Connection(path, timeout, "query_only = ON")
         self._writer = Connection(path, timeout, "synchronous = FULL", "foreign_keys = ON")
         self._writes = WriteQueue(self._writing, sqlite3.Error)
+        self._impatient_writes = WriteQueue(partial(self._writing, SOON), sqlite3.Error)
 
     @classmethod
     async def open(cls, path: Path, *, create: bool, read_only: bool, timeout: float, for_hook: bool) -> Self:
@@ -83,14 +85,15 @@ class SqliteStore(Store):
         return await self._reader.call(transact)
 
     def submit(self, work: Callable[[Tx], T], hooks: Hooks = Hooks.SHUT_OUT) -> Future[T]:
-        done = self._writes.add(work)
-        self._writer.soon(self._writes.commit)
+        writes = self._impatient_writes if hooks is Hooks.SHUT_OUT_OR_FAIL_SOON else self._writes
+        done = writes.add(work)
+        self._writer.soon(writes.commit)
         return done
 
     @contextmanager
-    def _writing(self) -> Iterator[Tx]:
+    def _writing(self, seconds: float | None = None) -> Iterator[Tx]:
         self._still_there()
-        with explained(self._path), self._writer.transaction(write=True):
+        with explained(self._path), self._writer.transaction(write=True, seconds=seconds):
             yield self._writer.tx
 
     async def scrub(self) -> bool:

@@ -34,6 +34,8 @@ from migrator.store.watches import WatchTable
 
 P = ParamSpec("P")
 T = TypeVar("T")
+SOON = 1.0
+"""Seconds."""
 
 
 class Tx:
@@ -86,7 +88,7 @@ class Hooks(Enum):
 
     SHUT_OUT = auto()
     SHUT_OUT_OR_FAIL_SOON = auto()
-    """It raises StoreLockedError after a second, where others wait for the store's timeout."""
+    """It raises StoreLockedError `SOON`, where others wait for the store's timeout."""
     LET_IN = auto()
     """It takes only a lock that an app's role cannot, so no app can block it."""
 

@@ -164,12 +164,31 @@ def test_a_run_delivers_the_spool_before_it_takes_a_snapshot(project):
     assert project.ok("snapshot", "show", "s-000")["exact"]["messages"][-1] == user("Spooled.")
 
 
-def test_a_rollback_does_not_vouch_for_a_turn_that_is_still_in_the_spool(project):
+def test_a_rollback_does_not_vouch_for_a_turn_that_is_still_in_another_machines_spool(project):
     project.run()
-    end_in_the_spool(
-        project, user("Book."), desk.calls("book_bike", "c9", bike=7), desk.result("booked", "c9")
-    )
+    booking = user("Book."), desk.calls("book_bike", "c9", bike=7), desk.result("booked", "c9")
+    end_in_the_spool(project, *booking)
+    spool = project.store.with_name("store.db.spool")
+    away = spool.rename(project.folder / "elsewhere")
 
     assert "Not all calls are known for 1 session" in project.cli("rollback", "last").out
-    with project.hook():
-        assert "book_bike(bike=7)" in project.cli("rollback", "last").out
+    away.rename(spool)
+    assert "book_bike(bike=7)" in project.cli("rollback", "last").out
+
+
+def test_the_list_of_standing_calls_takes_in_turns_that_were_wholly_in_a_spool(project):
+    project.run()
+    booking = user("Book."), desk.calls("book_bike", "c9", bike=7), desk.result("booked", "c9")
+    with project.locked(), project.hook(timeout=QUICK, spool=project.folder / "elsewhere") as pins:
+        for session_id in ("s-000", "born"):
+            with pins.turn(session_id) as turn:
+                turn.record(booking)
+    assert "may grow" in project.cli("rollback", "last").out
+
+    project.ok("store", "deliver", "elsewhere")
+
+    project.ok("export", "last", "--out", "b")
+    [exported] = project.folder.glob("b/sessions/*/aftermath.json")
+    assert "book_bike" in exported.read_text()
+    listed = project.ok("rollback", "last")["aftermath"]
+    assert [(one["session_id"], len(one["calls"])) for one in listed] == [("born", 1), ("s-000", 1)]

@@ -38,8 +38,18 @@ def test_a_locked_store_can_be_read_and_says_why_it_cannot_be_written(project):
     with closing(sqlite3.connect(project.store, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
         assert project.status()["status"] == "completed"
-        fails_with(project.spawn("rollback", "last"), "is locked by another writer")
+        fails_with(project.spawn("rollback", "last", "--wait", "1s"), "is locked by another writer")
     assert project.prompts() == {desk.V2}
+
+
+def test_a_rollback_names_who_holds_the_lock_and_keeps_trying(project):
+    project.load(desk.fleet(2))
+    project.run()
+    with project.locked():
+        rollback = project.spawn("rollback", "last")
+        assert f"process {os.getpid()} " in rollback.stderr.readline()
+    assert rollback.wait() == 0
+    assert project.prompts() == {desk.V1}
 
 
 def _bound_by_permissions():

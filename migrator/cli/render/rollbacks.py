@@ -1,9 +1,10 @@
 """What a rollback did, and what it could not undo."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from migrator.cli.render.layout import table
-from migrator.core.rollbacks import Aftermath, Rollback, unknown_calls
+from migrator.core.rollbacks import MAY_GROW, Aftermath, Rollback, unknown_calls
 from migrator.core.runs import Run
 from migrator.core.text import plural
 
@@ -79,3 +80,8 @@ def aftermath(sessions: Sequence[Aftermath]) -> Iterator[str]:
             " If it is still running, repeat this afterwards." if any(s.turn_open for s in sessions) else ""
         )
     yield from table((f"warning: {s.session_id}:", s.problem) for s in sessions if s.problem)
+
+
+def may_grow(run_id: str, session: str | None) -> str:
+    only = f" --session {shlex.quote(session)}" if session else ""
+    return f"{MAY_GROW} To bring it up to date: migrator rollback {run_id}{only}"

@@ -9,14 +9,13 @@ import time
 
 from migrator.store.postgres.session import Session
 from migrator.store.sql import Row
-from migrator.store.transaction import Hooks
+from migrator.store.transaction import SOON, Hooks
 
 LOCK = int.from_bytes(b"migrator")
 READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _SHARED = f"SELECT pg_advisory_xact_lock_shared({LOCK})"
 _ALONE = f"SELECT pg_advisory_xact_lock({LOCK})"
 _AMONG_ENGINES = "SELECT 1 FROM audit_head FOR UPDATE"
-_SOON = 1.0
 _HOLDERS = f"""SELECT DISTINCT pid, usename, application_name, host(client_addr), virtualtransaction
     FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE granted AND datname = current_database() AND pid <> pg_backend_pid()
@@ -31,7 +30,7 @@ def begin_as_hook(timeout: float) -> str:
 def begin_as_engine(timeout: float, hooks: Hooks) -> str:
     if hooks is Hooks.LET_IN:
         return _begin(timeout, _AMONG_ENGINES)
-    return _begin(_SOON if hooks is Hooks.SHUT_OUT_OR_FAIL_SOON else timeout, _ALONE, _AMONG_ENGINES)
+    return _begin(SOON if hooks is Hooks.SHUT_OUT_OR_FAIL_SOON else timeout, _ALONE, _AMONG_ENGINES)
 
 
 def begin_upgrade(timeout: float) -> str:

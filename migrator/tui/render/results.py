@@ -5,7 +5,7 @@ from itertools import islice
 
 from migrator.core.assurance import Assurance
 from migrator.core.moves import MoveState
-from migrator.core.rollbacks import Aftermath, unknown_calls
+from migrator.core.rollbacks import MAY_GROW, Aftermath, unknown_calls
 from migrator.core.runs import RunStatus
 from migrator.core.text import plural, span
 from migrator.core.views import RunView
@@ -69,6 +69,7 @@ def _aftermath(view: RunView, sessions: Sequence[Aftermath] | None) -> Iterator[
         return
     if not sessions:
         yield note(f"Nothing: no session that it returned had a turn on {new}.", GOOD)
+        yield note(MAY_GROW)
         return
     turns = plural(sum(session.turns for session in sessions), "turn")
     calls = [(session.session_id, call) for session in sessions for call in session.calls]
@@ -78,6 +79,7 @@ def _aftermath(view: RunView, sessions: Sequence[Aftermath] | None) -> Iterator[
         else "No state-changing call was found."
     )
     yield note(f"{plural(len(sessions), 'session')} had {turns} on {new}, all kept. {stand}", "")
+    yield note(MAY_GROW)
     for session_id, call in calls[:_MOST_LINES]:
         yield row(line(session_id), line(f"turn {call.turn}", MUTED), line(call.call, WARN), widths=(20, 8))
     if len(calls) > _MOST_LINES:
