@@ -30,6 +30,8 @@ def is_unrelated(was: Text, now: Text, conversation: Iterable[Text], prompt: str
         return False
     if (was.stated & now.stated) - {""}:
         return False
+    if _keeps_most_words(was, now):
+        return False
     new = _roots(said)
     shared = new & _roots(original)
     if shared and len(shared) >= 0.3 * min(len(new), len(original)):
@@ -42,6 +44,12 @@ def is_unrelated(was: Text, now: Text, conversation: Iterable[Text], prompt: str
     if len(from_prompt := new & _roots(read_prompt(prompt).stems)) > 2:
         shared |= from_prompt
     return len(shared) < 0.3 * len(new)
+
+
+def _keeps_most_words(was: Text, now: Text) -> bool:
+    """Whether `now` is largely the original with something added. A short one may be made of plain words alone."""
+    kept = len(was.words & now.words)
+    return kept >= 4 and kept >= 2 / 3 * len(was.words) and kept >= len(now.words) / 3
 
 
 def _room_for_new_words(was: Text, now: Text) -> int:
