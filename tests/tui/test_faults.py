@@ -91,3 +91,15 @@ async def test_every_screen_takes_any_text(project, console, size):
             assert not {"\x1b", "\x00", "\r", "\ud800"} & set(seat.text)
             await seat.press("escape")
         assert len(visited) == 10
+
+
+async def test_a_run_whose_runbook_cannot_be_read_is_shown_and_rolled_back(halfway, console):
+    halfway.sql("UPDATE migrations SET body = 'damaged'")
+    async with console(None) as seat:
+        await seat.shows("r-0001")
+    async with console() as seat:
+        await seat.shows("r-0001")
+        await seat.press("R", "enter")
+        await seat.until(lambda: halfway.sql("SELECT status FROM runs") == [("rolled_back",)])
+        await seat.shows("ROLLED BACK")
+    assert halfway.sql("SELECT count(*) FROM pins WHERE run_id IS NOT NULL") == [(0,)]
