@@ -1,0 +1,159 @@
+"""A run with no driver, which a test takes forward one transaction at a time."""
+
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+
+from migrator.app import Migrator
+from migrator.core.reports import Cause, Finding, Report, Severity, Verdict
+from migrator.core.runs import Actor, Check, CheckKind, Job
+from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose
+from migrator.rollout import actions, applying, verdicts
+from migrator.rollout.advance import advance
+from migrator.rollout.planner import plan
+from migrator.rollout.situation import read_situation
+from migrator.rollout.transitions import take_next
+from migrator.snapshot.capture import Occasion, capture
+from tests.support import desk
+
+RUN = "r-0001"
+SESSION = "s-000"
+OTHER = "s-001"
+OPERATOR = Actor("ops1")
+WAVE_AND_WATCH = [{"migrate": "100%"}, {"watch": "1h"}]
+_A_REPORT = Path(__file__).parents[1] / "evidence/format-1/sessions/000002/step-2-report.json"
+
+
+def finding(cause="c-00000001", severity=Severity.MODERATE, **more):
+    return Finding(
+        turn_index=1,
+        severity=severity,
+        description="It differs.",
+        affected_component="facts",
+        cause=cause,
+        **more,
+    )
+
+
+def report(verdict, *findings):
+    """Returns a report with this verdict, and a cause for each finding."""
+    causes = [
+        Cause(id=one.cause, summary="It differs", firm=one.severity is Severity.CRITICAL) for one in findings
+    ]
+    changes = {
+        "verdict": Verdict(verdict),
+        "verdict_reason": f"the reason for {verdict}",
+        "regression_inventory": list(findings),
+        "causes": causes,
+    }
+    return Report.model_validate_json(_A_REPORT.read_text()).model_copy(update=changes)
+
+
+class Stepper:
+    def __init__(self, project):
+        self.project = project
+        self._runner = asyncio.Runner()
+        self.wait = self._runner.run
+        self._migrator = None
+        self.kit = None
+
+    def start(self, steps=WAVE_AND_WATCH, sessions=None, **keys):
+        """Starts a run, and takes it as far as its first work."""
+        self.project.load(desk.fleet(2) if sessions is None else sessions)
+        self._migrator = Migrator(self.project.folder / "migrator.toml")
+        migration = self._migrator.load(self.project.folder / self.project.runbook(steps, **keys))
+        runs = self._migrator.runs
+        self.wait(runs.start(self.wait(runs.plan(migration))))
+        self.kit = self.wait(self._migrator.wiring.kit("default"))
+        while isinstance(plan(self.read(read_situation, RUN)), actions.BeginStep | actions.Prepare):
+            self.write(take_next, RUN)
+        return self
+
+    def close(self):
+        if self._migrator:
+            self.wait(self._migrator.__aexit__())
+        self._runner.close()
+
+    def read(self, work, *arguments):
+        return self.wait(self.kit.store.read(work, *arguments))
+
+    def write(self, work, *arguments):
+        return self.wait(self.kit.store.write(work, *arguments))
+
+    # What stands
+
+    @property
+    def run(self):
+        return self.read(lambda tx: tx.runs.get(RUN))
+
+    def move(self, session_id=SESSION):
+        return self.read(lambda tx: tx.moves.get(RUN, session_id))
+
+    def check(self, session_id=SESSION, step=0):
+        return self.read(lambda tx: tx.checks.get(RUN, step, session_id))
+
+    def prompt(self, session_id=SESSION):
+        return self.read(lambda tx: tx.instructions.get(tx.pins.get("default", session_id).digest).prompt)
+
+    def holds(self):
+        return [hold.kind for hold in self.read(lambda tx: tx.holds.open(RUN))]
+
+    def logged(self, kind):
+        return self.read(lambda tx: tx.events.after(RUN, 0, 1000, [kind]))
+
+    # What a driver, an operator or the clock would do
+
+    def update(self, **changes):
+        self.write(lambda tx: tx.runs.update(RUN, **changes))
+
+    def hold(self, kind, session_id=None):
+        self.write(lambda tx: tx.holds.add(tx.now, tx.runs.get(RUN), kind, "A test.", session_id=session_id))
+
+    def close_window(self):
+        """Needs a runbook whose `window` is a length."""
+        self.project.sql("UPDATE runs SET started_at = 0")
+
+    def capture(self, session_id=SESSION, **validation):
+        """Takes a snapshot without storing it. Keywords change the result of its validation."""
+        move = self.move(session_id)
+        standing = self.read(lambda tx: tx.turns.standing(tx.now, "default", session_id))
+        instructions = self.read(lambda tx: tx.instructions.get(move.from_digest))
+        transcript = self.wait(self.kit.source.read(session_id))
+        exact = ExactCopy(instructions, standing.pin, standing.turns_begun, transcript)
+        context = MigrationContext(reason="A test.", target_version="v2", operator_id="ops1")
+        snapshot, content = self.wait(
+            capture(exact, Occasion("default", Purpose.MOVE, context, frozenset(), RUN), None)
+        )
+        snapshot = replace(snapshot, validation=snapshot.validation.model_copy(update=validation))
+        return applying.Captured(move, snapshot, content)
+
+    def file(self, *outcomes):
+        return self.write(applying.file, RUN, outcomes)
+
+    def ready(self, session_id=SESSION, **validation):
+        """Stores a snapshot, and returns the move as the job that is about to apply it has it."""
+        [move] = self.file(self.capture(session_id, **validation))
+        return move
+
+    def apply(self, move):
+        revisions = self.wait(self.kit.source.revisions([move.session_id]))
+        self.write(applying.apply, RUN, [move], revisions)
+
+    def migrate(self, *session_ids):
+        self.wait(advance(self.kit, Job(RUN, 0, "move", session_ids or (SESSION, OTHER))))
+        return self
+
+    def run_check(self, session_id=SESSION, step=0):
+        self.wait(advance(self.kit, Job(RUN, step, "check", (session_id,))))
+
+    def queue(self, kind, session_id=SESSION, step=1):
+        check = Check(RUN, step, session_id, CheckKind(kind))
+        self.write(lambda tx: tx.checks.queue([check]))
+        return check
+
+    def reopen(self, session_id=SESSION, step=0):
+        self.write(lambda tx: tx.checks.reopen(RUN, step, session_id))
+        return self.check(session_id, step)
+
+    def conclude(self, check, outcome, unconfirmed=()):
+        self.write(verdicts.conclude, check, outcome, unconfirmed, {})
