@@ -8,10 +8,11 @@ from migrator.app.wiring import Wiring
 from migrator.core.errors import InputError
 from migrator.core.redaction import Redactor
 from migrator.core.runs import Verification
-from migrator.evidence import audit, dossiers, exporting, retention
+from migrator.evidence import dossiers, exporting, retention
 from migrator.evidence.bundles import Bundle, NewerBundleError, is_bundle
 from migrator.evidence.dossiers import Dossier, Redact
 from migrator.evidence.retention import Removed
+from migrator.evidence.verify import verify_store
 from migrator.rollout.viewing import view_run
 from migrator.store import Store
 from migrator.store.transaction import rehearsed
@@ -59,7 +60,7 @@ class Evidence:
         if expected == "":
             raise InputError("--digest is empty, so there is nothing to compare with.")
         if folder is None:
-            return await (await self._wiring.store()).read(audit.verify_store, expected)
+            return await (await self._wiring.store()).read(verify_store, expected)
         try:
             return Bundle(folder).verify(expected)
         except InputError as error:

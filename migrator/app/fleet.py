@@ -28,6 +28,7 @@ from migrator.snapshot.capture import Occasion, capture
 from migrator.snapshot.preflight import history_concerns
 from migrator.snapshot.validation import validate
 from migrator.store import Tx
+from migrator.store.seals import seal_default
 
 _UNKNOWN = Standing(None, 0, False, None)
 _ADOPT_HINT = "Run `migrator adopt --instructions FILE` first."
@@ -82,6 +83,7 @@ class Fleet:
         if default is None or (unused and not fits):
             default = Pin(tx.instructions.add(first.over(Instructions(""))))
             tx.pins.set_default(self.target, default.digest, None)
+            seal_default(tx, self.target, default.digest)
             tx.events.add(
                 tx.now, "adopted", self._wiring.actor(), f"{self.target}: {default.digest[:6]}", None
             )

@@ -16,6 +16,7 @@ from migrator.core.views import Imported
 from migrator.formats.traces.joining import likeness
 from migrator.snapshot.preflight import history_concerns
 from migrator.store import Tx
+from migrator.store.seals import seal_sessions
 
 
 @contextmanager
@@ -48,12 +49,14 @@ def load(
     outcomes: Counter[str] = Counter()
     digests: Counter[str] = Counter()
     promptless = []
+    session_ids = []
     for trace in traces:
         try:
             outcomes[_store(tx, target, trace)] += 1
         except InputError as error:
             reader.refuse(error)
             continue
+        session_ids.append(trace.transcript.session_id)
         if not trace.instructions.prompt.strip():
             promptless.append(trace.transcript.session_id)
             continue
@@ -82,6 +85,7 @@ def load(
             else "give one with --instructions, or `adopt` one"
         )
         warnings.append(f"No prompt came with {plural(len(promptless), 'session')}: {then}.")
+    seal_sessions(tx, target, session_ids)
     if outcomes["added"] or outcomes["extended"]:
         detail = (
             f"into {target}: {plural(outcomes['added'], 'session')} added, {outcomes['extended']:,} extended"

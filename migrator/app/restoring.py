@@ -9,6 +9,7 @@ from migrator.core.runs import Actor
 from migrator.core.sessions import Framework, Pin, restored_ids
 from migrator.core.views import Restored, SnapshotView
 from migrator.store import Tx
+from migrator.store.seals import seal_sessions
 
 
 async def restore(
@@ -68,6 +69,7 @@ def _pin(tx: Tx, view: SnapshotView, new_id: str) -> None:
     if (held := tx.pins.get(target, new_id)) and held.digest != pin.digest:
         raise _taken(new_id)
     tx.sightings.set_baselines(target, [(new_id, exact.transcript.history.asks)], tx.now)
+    seal_sessions(tx, target, [new_id])
 
 
 def _log(tx: Tx, view: SnapshotView, new_id: str, actor: Actor) -> None:

@@ -1,7 +1,7 @@
 """A run, its steps, checks and events, and the seam through which its work is handed out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Literal, Protocol
 
@@ -177,7 +177,7 @@ class Tally:
         """Its mean is the worse of theirs, so that a passing probe cannot dilute a failing replay."""
         if len(parts) == 1:
             return parts[0]
-        names = [field.name for field in fields(cls) if field.name not in ("mean", "parts")]
+        names = [one.name for one in fields(cls) if one.name not in ("mean", "parts")]
         counts = {name: sum(getattr(part, name) for part in parts) for name in names}
         mean = max((part.mean for part in parts if part.mean is not None), default=None)
         return cls(**counts, mean=mean, parts=tuple(parts))
@@ -231,6 +231,8 @@ class Verification:
     digest: str
     """Kept elsewhere, it also shows a rewrite of the whole."""
     problems: list[str]
+    unchecked: list[str] = field(default_factory=list)
+    """What there was no second record of, so that an edit to it would not have shown."""
 
 
 @dataclass(frozen=True, slots=True)

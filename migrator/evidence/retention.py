@@ -8,6 +8,7 @@ from migrator.core.runbook import Runbook
 from migrator.core.runs import Actor, RunStatus
 from migrator.core.text import plural
 from migrator.store import Tx
+from migrator.store.seals import seal_removals
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +39,7 @@ def prune(tx: Tx, idle_for: float | None, actor: Actor) -> Removed:
     idle = [] if idle_for is None else tx.removals.idle_since(tx.now - idle_for)
     for target, session_id in idle:
         tx.removals.transcript(target, session_id)
+    seal_removals(tx, idle)
     removed = Removed(snapshots, reports, len(idle))
     if removed != Removed(0, 0):
         tx.events.add(tx.now, "pruned", actor, str(removed), None)
@@ -63,6 +65,7 @@ def erase(tx: Tx, target: str, session_id: str, actor: Actor) -> Removed:
     removed = Removed(
         *tx.removals.erase(target, session_id), int(stored), tx.removals.restored_from(target, session_id)
     )
+    seal_removals(tx, [(target, session_id)])
     tx.events.add(tx.now, "erased", actor, f"{target}: {removed}", None, session_id)
     return removed
 

@@ -11,6 +11,7 @@ from migrator.core.sessions import Standing
 from migrator.core.snapshots import Outcome, Snapshot, SnapshotContent
 from migrator.rollout.sampling import is_sampled
 from migrator.store import Tx
+from migrator.store.seals import apply_seals
 
 _SOONEST_RETRY, _LATEST_RETRY = 0.1, 5.0
 
@@ -119,10 +120,11 @@ def _moved_on(snapshot: Snapshot, standing: Standing, revision: str | None) -> b
 
 
 def _change_pin(tx: Tx, run: Run, move: Move, snapshot: Snapshot) -> None:
-    tx.pins.change(run.target, move.session_id, move.to_digest, run.id, run.runbook.handover or "")
+    handover = run.runbook.handover or ""
+    tx.pins.change(run.target, move.session_id, move.to_digest, run.id, handover)
     note = _queue_check(tx, run, move, snapshot)
     applied = replace(move, applied_at=tx.now, deferred_at=None)
-    tx.moves.transition(tx.now, applied, MoveState.APPLIED, DRIVER, note)
+    tx.moves.transition(tx.now, applied, MoveState.APPLIED, DRIVER, note, seals=apply_seals(move, handover))
 
 
 def _queue_check(tx: Tx, run: Run, move: Move, snapshot: Snapshot) -> str:

@@ -12,6 +12,7 @@ from migrator.core.values import JsonObject, to_json
 from migrator.rollout.causes import accepted_causes, note_causes
 from migrator.rollout.rollback import roll_back
 from migrator.store import Tx
+from migrator.store.seals import check_seal
 
 _ON_NEW_INSTRUCTIONS = (MoveState.APPLIED, MoveState.VERIFIED, MoveState.FLAGGED)
 
@@ -36,6 +37,7 @@ def conclude(
     tx.checks.finish(done, report, to_json(inputs))
     versions = f"{report.old_prompt_version} to {report.new_prompt_version}"
     detail = f"{check.kind}, {versions}, score {score:.2f}: {report.verdict}"
+    detail += f"; step {check.step + 1}, {check_seal(tx, run.id, check.step, check.session_id)}"
     tx.events.add(tx.now, "checked", DRIVER, detail, run.id, check.session_id)
     note_causes(tx, run, check, report)
 
@@ -49,7 +51,7 @@ def conclude(
             )
     elif flagged:
         _flag(tx, run, move, report)
-    elif move.state in _ON_NEW_INSTRUCTIONS:
+    else:
         _clear(tx, run, move, check.kind, report)
 
 

@@ -6,7 +6,7 @@ TABLES = (
     *("instructions", "defaults", "pins", "turns", "transcripts", "baselines"),
     *("runs", "migrations", "steps", "snapshots", "moves", "checks", "holds", "reverted_births"),
     *("suspects", "causes", "cause_examples", "check_details", "cause_rollbacks"),
-    *("events", "audit_head", "operations", "outlets"),
+    *("events", "audit_head", "seals", "operations", "outlets"),
     *CONTENT_TABLES,
 )
 HOOK_GRANTS = (

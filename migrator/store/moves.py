@@ -53,13 +53,16 @@ class Moves(Tables):
             map(to_move, self.sql.rows(query, run_id, *session_ids)), key=lambda move: move.position
         )
 
-    def transition(self, now: float, move: Move, state: MoveState, actor: Actor, reason: str = "") -> Move:
-        """Stores `move`, with whatever else the caller has changed in it, in its new state."""
+    def transition(
+        self, now: float, move: Move, state: MoveState, actor: Actor, reason: str = "", *, seals: str = ""
+    ) -> Move:
+        """Stores `move`, with whatever else the caller has changed in it, in its new state. `seals` go in the log."""
         if state not in TRANSITIONS[move.state]:
             raise AssertionError(f"a move cannot go from {move.state} to {state}")
         moved = replace(move, state=state, reason=reason)
         self._save(moved, move.state)
-        self._events.add(now, state, actor, reason, move.run_id, move.session_id)
+        detail = "; ".join(filter(None, (reason, seals)))
+        self._events.add(now, state, actor, detail, move.run_id, move.session_id)
         return moved
 
     def update(self, move: Move) -> None:

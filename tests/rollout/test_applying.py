@@ -252,3 +252,4 @@ def test_a_session_that_is_put_back_has_its_check_reopened_if_the_run_checks_mov
     stepper.start(**keys).queue("verify", step=0)
     stepper.project.sql("UPDATE checks SET verdict = 'block'")
     assert stepper.migrate(SESSION).check().verdict == verdict
+    assert stepper.move().reason == (UNSAMPLED if verdict else "")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from migrator.core.errors import UnreadableError
 from migrator.core.holds import HoldKind
 from migrator.core.runs import RunStatus
 from migrator.core.suspects import Suspect
@@ -98,6 +99,20 @@ def test_a_rehearsal_of_a_session_that_is_gone_is_inconclusive(stepper):
     stepper.start(REHEARSAL).project.sql("DELETE FROM transcripts")
     assert result(stepper) == ("inconclusive", 0)
     assert stepper.check().note == UNREADABLE
+
+
+def test_a_rehearsal_of_a_session_that_its_source_cannot_read_is_inconclusive(stepper, monkeypatch):
+    async def read(source, session_id):
+        raise UnreadableError("row 3 is not valid JSON")
+
+    monkeypatch.setattr(type(stepper.start(REHEARSAL).kit.source), "read", read)
+    assert result(stepper) == ("inconclusive", 0)
+    assert stepper.check().note == UNREADABLE
+
+
+def test_a_check_is_told_of_the_accepted_causes_and_of_no_obstacle(stepper):
+    stepper.start(accept=["c-00000001"]).migrate().run_check()
+    assert (inputs(stepper)["accepted"], inputs(stepper)["obstacle"]) == (["c-00000001"], "")
 
 
 def test_a_rehearsal_is_inconclusive_if_the_new_prompt_would_have_a_hole(stepper):

@@ -104,7 +104,7 @@ CASES = {
     ),
     # Opening a step
     "a step has not begun": (state(MIGRATE, record=None), BeginStep()),
-    "a step has begun": (state(MIGRATE, record=BEGUN), Prepare()),
+    "a step has begun": (state(MIGRATE, record=BEGUN, due=["a"]), Prepare()),
     "a ticket keeps a step shut": (held(MIGRATE, record=BEGUN, by=HoldKind.SNAPSHOT), Wait()),
     "a reopened check comes first": (state(MIGRATE, MIGRATE, at=1, record=BEGUN, queued=["b"]), checks()),
     "a watch is not over": (state(WATCH, record=BEGUN), Idle()),

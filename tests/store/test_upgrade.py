@@ -38,6 +38,7 @@ LATER_TABLES = (
     "cause_examples",
     "causes",
     "suspects",
+    "seals",
     "migrator_upgrades",
 )
 

@@ -4,7 +4,8 @@ import hashlib
 import json
 
 
-def assert_promises_kept(project):
+def assert_promises_kept(project, *, edited=False):
+    """`edited` is for a test that has changed the tables itself, which `verify` must then find."""
     moved = project.sql(
         """SELECT s.validation, s.hash, c.exact, s.taken_at <= m.applied_at FROM moves m
         LEFT JOIN snapshots s ON s.id = m.snapshot_id LEFT JOIN snapshot_contents c ON c.snapshot_id = s.id
@@ -28,3 +29,6 @@ def assert_promises_kept(project):
         text = json.dumps([previous, *record], separators=(",", ":"))
         assert (record[0], hashlib.sha256(text.encode()).hexdigest()) == (number, stored_hash)
         previous = stored_hash
+
+    verified = project.cli("verify")
+    assert verified.code == (3 if edited else 0), verified.out + verified.err

@@ -1,0 +1,167 @@
+"""Plays back one run's audit records, to tell what its moves, checks, holds and causes should be."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from migrator.core.moves import IN_FORCE, UNAPPLIED, MoveState
+from migrator.core.runs import Event, RunStatus
+
+_STARTED = re.compile(r"([\d,]+) sessions?(?:; runbook (sha256:\w+), cohort (sha256:\w+))?$")
+_SWEPT = re.compile(r"([\d,]+) sessions? [^;]*(?:; cohort (sha256:\w+))?$")
+_APPLIED = re.compile(r"from (sha256:\w+)(?:, note (sha256:\w+))?$")
+_CHECKED = re.compile(r"(\w+), .*, score ([\d.]+): (\w+)(?:; step (\d+), (sha256:\w+))?$", re.DOTALL)
+_HELD = re.compile(r"hold (\d+) \((\w+)\): (.*)", re.DOTALL)
+_DECIDED = re.compile(r"(\w+) on (?:hold (\d+)|cause ([^\s:]+))")
+_BIRTHS = re.compile(r"([\d,]+) born on its default")
+_STATES = frozenset(MoveState)
+_ROLLBACKS = (RunStatus.ROLLED_BACK, RunStatus.ROLLBACK_INCOMPLETE)
+_ENDINGS = (RunStatus.COMPLETED, RunStatus.STOPPED, *_ROLLBACKS)
+
+
+@dataclass(slots=True)
+class LoggedMove:
+    state: MoveState = MoveState.PENDING
+    snapshot_id: str | None = None
+    pin_changes: int = 0
+    """How often the run has applied or reverted it."""
+    replayed: bool = False
+    """Whether its latest apply queued a replay."""
+    taken_out: bool = False
+    """Whether it was ever skipped or rolled back, which drops its queued checks."""
+    seal: str | None = None
+    note_seal: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedCheck:
+    kind: str
+    score: str
+    verdict: str
+    step: int | None
+    """None, as the seal is, in a record of the first release."""
+    seal: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedHold:
+    step: int
+    kind: str
+    detail: str
+    session_id: str | None
+
+
+class LoggedRun:
+    """What the audit log says of one run."""
+
+    def __init__(self, started: Event, target: str, owners: dict[str, list[str]]) -> None:
+        """`owners` is shared by a target's runs: for each session, those whose moves are in force, oldest first."""
+        self.id = started.run_id or ""
+        self.target = target
+        self.started = started
+        self.ending: RunStatus | None = None
+        self.step = 0
+        self.moves: dict[str, LoggedMove] = defaultdict(LoggedMove)
+        self.checks: dict[str, list[LoggedCheck]] = defaultdict(list)
+        self.holds: dict[int, LoggedHold] = {}
+        self.causes: dict[str, str] = {}
+        self.decisions: dict[int | str, tuple[str, str]] = {}
+        """The decision and who made it, by the id of a hold or a cause."""
+        self.reverted_births = 0
+        self._owners = owners
+        self._unmoved = MoveState.PENDING
+        size, self.seal, self.cohort_seal = _parse(_STARTED, started.detail)
+        self.size = _number(size)
+
+    def move(self, session_id: str) -> LoggedMove:
+        """Returns what a move should be, also if no record names it."""
+        return self.moves.get(session_id) or LoggedMove(self._unmoved)
+
+    def note(self, event: Event) -> None:
+        """Takes the run's next record into account."""
+        if event.session_id is not None:
+            self._note_session(event, event.session_id)
+        if event.kind in (*_ROLLBACKS, MoveState.REVERTED, MoveState.BLOCKED):
+            self.reverted_births += sum(map(_number, _BIRTHS.findall(event.detail)))
+        match event.kind:
+            case "step" if event.detail.startswith("finished"):
+                self.step += 1
+            case "sweep":
+                size, self.cohort_seal = _parse(_SWEPT, event.detail)
+                self.size += _number(size)
+            case "held":
+                number, kind, detail = _parse(_HELD, event.detail)
+                self.holds[int(number)] = LoggedHold(self.step, kind, detail, event.session_id)
+            case "cause":
+                cause_id, _, summary = event.detail.partition(": ")
+                self.causes[cause_id] = summary
+            case "decided":
+                decision, number, cause_id = _parse(_DECIDED, event.detail)
+                self.decisions[cause_id or int(number)] = decision, event.actor
+            case "window":
+                self._skip_unapplied()
+            case kind if kind in _ENDINGS:
+                self._end(RunStatus(kind))
+
+    def _note_session(self, event: Event, session_id: str) -> None:
+        match event.kind:
+            case "snapshot":
+                self.moves[session_id].snapshot_id = event.detail.partition(", ")[0]
+            case "checked":
+                kind, score, verdict, step, seal = _parse(_CHECKED, event.detail)
+                index = int(step) - 1 if step else None
+                self.checks[session_id].append(LoggedCheck(kind, score, verdict, index, seal))
+            case MoveState.REVERTED | MoveState.BLOCKED:
+                self._roll_back(session_id)
+            case kind if kind in _STATES:
+                self._transition(session_id, MoveState(kind), event.detail)
+
+    def _transition(self, session_id: str, state: MoveState, detail: str) -> None:
+        move = self.moves[session_id]
+        if state is MoveState.APPLIED and move.state not in IN_FORCE:
+            self._owners[session_id].append(self.id)
+            move.pin_changes += 1
+            move.replayed = not detail.startswith("not replayed")
+            if seals := _APPLIED.search(detail):
+                move.seal, move.note_seal = seals.groups()
+        elif state in UNAPPLIED:  # its next snapshot may see another pin
+            move.seal = None
+        elif state is MoveState.SKIPPED:
+            move.taken_out = True
+        move.state = state
+
+    def _roll_back(self, session_id: str) -> None:
+        move = self.moves.get(session_id)
+        if move is None or move.state not in IN_FORCE:
+            return  # it was born on the run's default, or has been rolled back before
+        move.taken_out = True
+        owners = self._owners[session_id]
+        if owners[-1:] == [self.id]:
+            owners.pop()
+            move.pin_changes += 1
+            move.state = MoveState.REVERTED
+        else:
+            move.state = MoveState.BLOCKED
+
+    def _skip_unapplied(self) -> None:
+        self._unmoved = MoveState.SKIPPED
+        for move in self.moves.values():
+            if move.state in UNAPPLIED:
+                move.state = MoveState.SKIPPED
+
+    def _end(self, ending: RunStatus) -> None:
+        self.ending = ending
+        self._skip_unapplied()
+        if ending in _ROLLBACKS:
+            for session_id in self.moves:
+                self._roll_back(session_id)
+
+
+def _parse(pattern: re.Pattern[str], detail: str) -> tuple[str, ...]:
+    if match := pattern.search(detail):
+        return match.groups()
+    raise ValueError("not a record that migrator writes")
+
+
+def _number(digits: str) -> int:
+    return int(digits.replace(",", ""))
