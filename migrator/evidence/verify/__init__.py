@@ -30,6 +30,7 @@ def verify_store(tx: Tx, expected: str | None) -> Verification:
             pins.verify_pins(tx, target, log, seals, copies, found)
         with found.reading(f"A transcript of target `{target}`"):
             transcripts.verify_transcripts(tx, target, log, seals, copies, found)
+    transcripts.count_unsealed_prunings(log, found)
     return Verification(_extent(tx, log), log.digest, found.problems, found.unchecked)
 
 

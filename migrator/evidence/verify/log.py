@@ -48,7 +48,9 @@ class Unsealed:
     restored: set[str | None] = field(default_factory=set)
     """Session ids."""
     pruned: int = 0
-    """A count of transcripts."""
+    """How many transcripts it pruned."""
+    emptied: int = 0
+    """How many have been found empty with no other reason."""
 
 
 class AuditLog:

@@ -47,6 +47,16 @@ def verify_transcripts(
                     found.problem(f"{subject} {fault}.")
 
 
+def count_unsealed_prunings(log: AuditLog, found: Findings) -> None:
+    """Checks how many transcripts an earlier migrator pruned, since it did not log which. Call it last."""
+    emptied = log.unsealed.emptied
+    pruned = log.unsealed.pruned
+    if emptied > pruned:
+        found.problem(
+            f"{emptied:,} transcripts have lost messages, and the audit log accounts for {pruned:,}."
+        )
+
+
 def _read_chunks(tx: Tx, target: str, session_ids: Sequence[str]) -> dict[str, list[_Chunk]]:
     query = f"""SELECT c.session_id, revision, turn_id, record, messages,
             t.target = c.target AND t.session_id = c.session_id AND t.ended_at IS NOT NULL
@@ -127,7 +137,7 @@ class _TranscriptChecker:
         if (self._target, session_id) not in self._log.erased:
             if not self._log.unsealed.pruned:
                 return False
-            self._log.unsealed.pruned -= 1
+            self._log.unsealed.emptied += 1
         self._found.gap(Gap.REMOVAL)
         return True
 
