@@ -3,6 +3,7 @@
 What a seal covers must never change, or stores that hold it would no longer verify.
 """
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
@@ -10,12 +11,12 @@ from typing import NamedTuple
 from migrator.core.moves import Move
 from migrator.core.runs import Actor
 from migrator.core.text import plural, storable
-from migrator.core.values import digest_of, sha256
+from migrator.core.values import digest_of, sha256, to_json
 from migrator.store.sql import Row, marks
 from migrator.store.transaction import Tx
 
 _STORE = Actor("store", automatic=True)
-_PAGE = 500
+_PAGE = 2000
 
 
 class SealKind(StrEnum):
@@ -49,8 +50,14 @@ def run_seal(tx: Tx, run_id: str) -> str:
 
 def cohort_seal(tx: Tx, run_id: str) -> str:
     """Returns the seal of all the sessions that a run has enrolled, with their waves and instructions."""
-    query = "SELECT position, session_id, step, from_digest, to_digest FROM moves WHERE run_id = ? ORDER BY position"
-    return seal_of(tx.sql.rows(query, run_id))
+    query = """SELECT position, session_id, step, from_digest, to_digest FROM moves
+        WHERE run_id = ? AND position > ? ORDER BY position LIMIT ?"""
+    hashed = hashlib.sha256()
+    after = -1
+    while page := tx.sql.rows(query, run_id, after, _PAGE):
+        hashed.update("".join(map(to_json, page)).encode())
+        after = page[-1][0]
+    return seal_of(hashed.hexdigest())
 
 
 def move_seal(move: Move) -> str:
@@ -80,6 +87,10 @@ def chunk_hash(record: str, messages: str) -> str:
     return sha256(record + messages)[:32]
 
 
+def pin_hash(digest: str, handover: str) -> str:
+    return sha256(digest + handover)[:32]
+
+
 def batch_seal(seals: Iterable[Row]) -> str:
     return seal_of(sorted(seals))
 
@@ -87,14 +98,12 @@ def batch_seal(seals: Iterable[Row]) -> str:
 def seal_sessions(tx: Tx, target: str, session_ids: Iterable[str]) -> None:
     """Seals the messages, pins and default that an import or a restore has just stored for these sessions."""
     wanted = sorted(set(session_ids))
-    seals = []
     for start in range(0, len(wanted), _PAGE):
-        seals += _unsealed(tx, target, wanted[start : start + _PAGE])
+        _add(tx, _unsealed(tx, target, wanted[start : start + _PAGE]))
     default = tx.pins.default(target)
     query = "SELECT 1 FROM seals WHERE target = ? AND session_id = ''"
     if default and default.run_id is None and not tx.sql.rows(query, target):
-        seals.append(Seal(SealKind.DEFAULT, target, value=default.digest))
-    _add(tx, seals)
+        seal_default(tx, target, default.digest)
 
 
 def _unsealed(tx: Tx, target: str, session_ids: Sequence[str]) -> list[Seal]:
@@ -113,10 +122,6 @@ def _unsealed(tx: Tx, target: str, session_ids: Sequence[str]) -> list[Seal]:
     # Sealing a row again would vouch for whatever was done to it meanwhile.
     sealed = set(tx.sql.rows(f"SELECT kind, session_id, revision FROM seals WHERE {among}", *values))
     return [seal for seal in seals if (seal.kind, seal.session_id, seal.revision) not in sealed]
-
-
-def pin_hash(digest: str, handover: str) -> str:
-    return sha256(digest + handover)[:32]
 
 
 def seal_default(tx: Tx, target: str, digest: str) -> None:
