@@ -16,7 +16,7 @@ from migrator.core.views import Imported
 from migrator.formats.traces.joining import likeness
 from migrator.snapshot.preflight import history_concerns
 from migrator.store import Tx
-from migrator.store.seals import seal_sessions
+from migrator.store.seals import seal_default, seal_sessions
 
 
 @contextmanager
@@ -71,6 +71,7 @@ def load(
     if digests and tx.pins.default(target) is None:
         [(commonest, _)] = digests.most_common(1)
         tx.pins.set_default(target, commonest, None)
+        seal_default(tx, target, commonest)
         if len(digests) > 1:
             warnings.append(
                 f"The traces hold {len(digests)} sets of instructions; the commonest is now the default."

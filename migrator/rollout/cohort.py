@@ -9,10 +9,13 @@ from migrator.core.moves import Move
 from migrator.core.plans import Cohort, Member
 from migrator.core.quantities import Share
 from migrator.core.runbook import Migrate, Migration, Runbook
+from migrator.core.runs import DRIVER
 from migrator.core.sessions import Listing, Pin
+from migrator.core.text import plural
 from migrator.core.values import sha256
 from migrator.rollout.kit import Kit
 from migrator.store import Tx
+from migrator.store.seals import cohort_seal
 
 
 class _Destinations:
@@ -111,6 +114,10 @@ def enrol(tx: Tx, run_id: str, cohort: Cohort, spans: dict[int, range]) -> None:
             yield Move(run_id, member.id, first + index, step, member.digest, to_digest, member.turns)
 
     tx.moves.add(moves())
+    if count := tx.moves.size(run_id) - first:
+        tx.events.add(
+            tx.now, "enrolled", DRIVER, f"{plural(count, 'session')}, {cohort_seal(moves())}", run_id
+        )
     tx.sql.analyse()
 
 

@@ -10,7 +10,7 @@ from migrator.rollout import transitions
 from migrator.rollout.cohort import enrol, pin_the_unpinned, waves
 from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.store import Tx
-from migrator.store.seals import cohort_seal, run_seal
+from migrator.store.seals import run_seal
 
 COUNTDOWN_SECONDS = 3.0
 
@@ -28,11 +28,11 @@ def start(tx: Tx, migration: Migration, cohort: Cohort, actor: Actor) -> Run:
     runbook = migration.runbook
     check_free(tx, runbook.target)
     run = tx.runs.add(cohort.surveyed_at, migration, actor.name)
+    detail = f"{runbook.name}: {migration.old.label} to {migration.new.label}, {plural(len(cohort.members), 'session')}"
+    detail += f"; {run_seal(tx, run.id)}"
+    tx.events.add(tx.now, "started", Actor(actor.name, actor.reason or runbook.reason), detail, run.id)
     pin_the_unpinned(tx, runbook.target, cohort)
     enrol(tx, run.id, cohort, waves(runbook, len(cohort.members)))
-    detail = f"{runbook.name}: {migration.old.label} to {migration.new.label}, {plural(len(cohort.members), 'session')}"
-    detail += f"; runbook {run_seal(tx, run.id)}, cohort {cohort_seal(tx, run.id)}"
-    tx.events.add(tx.now, "started", Actor(actor.name, actor.reason or runbook.reason), detail, run.id)
     hold_if_unhooked(tx, run, cohort.unhooked)
     return run
 

@@ -7,7 +7,6 @@ from migrator.rollout.cohort import enrol, pin_the_unpinned, survey
 from migrator.rollout.kit import Kit
 from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.store import Tx
-from migrator.store.seals import cohort_seal
 
 
 async def switch_and_sweep(kit: Kit, run: Run) -> None:
@@ -50,7 +49,6 @@ def _sweep(tx: Tx, run_id: str, step: int, cohort: Cohort) -> None:
     if not _going(tx, run) or cohort.default_moves or not tx.steps.mark_prepared(run_id, step):
         return
     enrol(tx, run_id, cohort, {step: range(len(cohort.members))})
-    detail = (
-        f"{plural(len(cohort.members), 'session')} began or woke meanwhile; cohort {cohort_seal(tx, run_id)}"
+    tx.events.add(
+        tx.now, "sweep", DRIVER, f"{plural(len(cohort.members), 'session')} began or woke meanwhile", run_id
     )
-    tx.events.add(tx.now, "sweep", DRIVER, detail, run_id)

@@ -48,15 +48,12 @@ def run_seal(tx: Tx, run_id: str) -> str:
     return seal_of(tx.sql.rows(query, run_id))
 
 
-def cohort_seal(tx: Tx, run_id: str) -> str:
-    """Returns the seal of all the sessions that a run has enrolled, with their waves and instructions."""
-    query = """SELECT position, session_id, step, from_digest, to_digest FROM moves
-        WHERE run_id = ? AND position > ? ORDER BY position LIMIT ?"""
+def cohort_seal(moves: Iterable[Move]) -> str:
+    """Returns the seal of sessions that were enrolled together, with their waves and instructions."""
     hashed = hashlib.sha256()
-    after = -1
-    while page := tx.sql.rows(query, run_id, after, _PAGE):
-        hashed.update("".join(map(to_json, page)).encode())
-        after = page[-1][0]
+    for move in moves:
+        facts = [move.position, move.session_id, move.step, move.from_digest, move.to_digest]
+        hashed.update(to_json(facts).encode())
     return seal_of(hashed.hexdigest())
 
 
@@ -96,14 +93,10 @@ def batch_seal(seals: Iterable[Row]) -> str:
 
 
 def seal_sessions(tx: Tx, target: str, session_ids: Iterable[str]) -> None:
-    """Seals the messages, pins and default that an import or a restore has just stored for these sessions."""
+    """Seals the messages and pins that an import or a restore has just stored for these sessions."""
     wanted = sorted(set(session_ids))
     for start in range(0, len(wanted), _PAGE):
         _add(tx, _unsealed(tx, target, wanted[start : start + _PAGE]))
-    default = tx.pins.default(target)
-    query = "SELECT 1 FROM seals WHERE target = ? AND session_id = ''"
-    if default and default.run_id is None and not tx.sql.rows(query, target):
-        seal_default(tx, target, default.digest)
 
 
 def _unsealed(tx: Tx, target: str, session_ids: Sequence[str]) -> list[Seal]:

@@ -35,6 +35,7 @@ def each_crash(project, *arguments):
         project.agent.requests.clear()
         if not killed_at(project, commit, *arguments):
             return
+        assert_promises_kept(project)
         yield commit
 
 

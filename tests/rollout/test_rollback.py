@@ -42,6 +42,7 @@ def test_a_second_rollback_changes_nothing(moved):
 def test_a_turn_that_never_ends_costs_one_copy_however_often_the_rollback_is_repeated(moved):
     moved.say("s-000")
     moved.sql("UPDATE turns SET ended_at = NULL, lease_until = 1")
+    moved.edited = True
     for _ in range(2):
         assert "Not all calls are known" in moved.cli("rollback", "last").out
     assert moved.sql("SELECT count(*) FROM snapshots WHERE purpose = 'rollback'") == [(1,)]
@@ -98,6 +99,7 @@ def test_a_turn_in_progress_finishes_as_it_began(moved):
 def test_a_spoiled_history_is_reported_and_restore_rebuilds_it(moved):
     moved.say("s-000")
     moved.sql("UPDATE chunks SET messages = replace(messages, 'costs', 'spoiled') WHERE session_id = 's-000'")
+    moved.edited = True
 
     run = moved.ok("rollback", "last")
     restored = moved.ok("restore", "s-000")["id"]

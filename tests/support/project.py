@@ -51,6 +51,8 @@ class Project:
         self.store = folder / ".migrator" / "store.db"
         self.url = postgres_url or f"sqlite:///{self.store}"
         self.on_postgres = bool(postgres_url)
+        self.edited = False
+        """Set by a test that alters the tables itself, which `verify` must then find."""
         self._processes = []
         self.configure()
         for name, prompt in PROMPTS.items():

@@ -4,8 +4,7 @@ import hashlib
 import json
 
 
-def assert_promises_kept(project, *, edited=False):
-    """`edited` is for a test that has changed the tables itself, which `verify` must then find."""
+def assert_promises_kept(project):
     moved = project.sql(
         """SELECT s.validation, s.hash, c.exact, s.taken_at <= m.applied_at FROM moves m
         LEFT JOIN snapshots s ON s.id = m.snapshot_id LEFT JOIN snapshot_contents c ON c.snapshot_id = s.id
@@ -31,4 +30,4 @@ def assert_promises_kept(project, *, edited=False):
         previous = stored_hash
 
     verified = project.cli("verify")
-    assert verified.code == (3 if edited else 0), verified.out + verified.err
+    assert verified.code == (3 if project.edited else 0), verified.out + verified.err

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from migrator.core.moves import IN_FORCE, UNAPPLIED, MoveState
 from migrator.core.runs import Event, RunStatus
 
-_STARTED = re.compile(r"([\d,]+) sessions?(?:; runbook (sha256:\w+), cohort (sha256:\w+))?$")
-_SWEPT = re.compile(r"([\d,]+) sessions? [^;]*(?:; cohort (sha256:\w+))?$")
+_STARTED = re.compile(r"([\d,]+) sessions?(?:; (sha256:\w+))?$")
+_ENROLLED = re.compile(r"([\d,]+) sessions?, (sha256:\w+)")
 _APPLIED = re.compile(r"from (sha256:\w+)(?:, note (sha256:\w+))?$")
 _CHECKED = re.compile(r"(\w+), .*, score ([\d.]+): (\w+)(?:; step (\d+), (sha256:\w+))?$", re.DOTALL)
 _HELD = re.compile(r"hold (\d+) \((\w+)\): (.*)", re.DOTALL)
@@ -70,8 +70,10 @@ class LoggedRun:
         self.reverted_births = 0
         self._owners = owners
         self._unmoved = MoveState.PENDING
-        size, self.seal, self.cohort_seal = _parse(_STARTED, started.detail)
-        self.size = _number(size)
+        size, self.seal = _parse(_STARTED, started.detail)
+        self.size = 0 if self.seal else _number(size)
+        self.enrolments: dict[range, str] = {}
+        """The seal of each stretch of positions. The first release only counted them, at its start and its sweep."""
 
     def move(self, session_id: str) -> LoggedMove:
         """Returns what a move should be, also if no record names it."""
@@ -86,9 +88,12 @@ class LoggedRun:
         match event.kind:
             case "step" if event.detail.startswith("finished"):
                 self.step += 1
-            case "sweep":
-                size, self.cohort_seal = _parse(_SWEPT, event.detail)
+            case "enrolled":
+                size, seal = _parse(_ENROLLED, event.detail)
+                self.enrolments[range(self.size, self.size + _number(size))] = seal
                 self.size += _number(size)
+            case "sweep" if not self.enrolments:
+                self.size += _number(event.detail.partition(" ")[0])
             case "held":
                 number, kind, detail = _parse(_HELD, event.detail)
                 self.holds[int(number)] = LoggedHold(self.step, kind, detail, event.session_id)

@@ -82,7 +82,7 @@ def _verify_moves(tx: Tx, run: LoggedRun, copies: ExactCopies, found: Findings) 
             found.problem(f"The move of session {move.session_id!r} in run {run.id} {fault}.")
     if len(moves) != run.size:
         found.problem(f"Run {run.id} has {plural(len(moves), 'move')}, and the audit log says {run.size:,}.")
-    elif run.cohort_seal and run.cohort_seal != cohort_seal(tx, run.id):
+    elif any(cohort_seal(moves[at.start : at.stop]) != seal for at, seal in run.enrolments.items()):
         found.problem(f"The moves of run {run.id} were altered: their sessions, waves or instructions.")
 
 
