@@ -102,12 +102,13 @@ def _clear(tx: Tx, run: Run, move: Move, kind: CheckKind, report: Report) -> Non
     passed = report.verdict is Verdict.PASS
     if move.state is MoveState.FLAGGED:
         if tx.checks.any_flagged(run.id, move.session_id):
-            return  # its ticket is about another of its checks
+            return  # another of its checks has a ticket, or will decide once it has run again
         tx.holds.withdraw(tx.now, run.id, session_id=move.session_id)
-        if passed:
+        doubt = tx.checks.inconclusive_retry(run.id, move.session_id) if passed else reason
+        if doubt is None:
             tx.moves.transition(tx.now, move, MoveState.VERIFIED, DRIVER)
         else:
-            tx.holds.add(tx.now, run, HoldKind.FLAGGED, reason, session_id=move.session_id)
+            tx.holds.add(tx.now, run, HoldKind.FLAGGED, doubt, session_id=move.session_id)
     elif move.state is MoveState.APPLIED:
         if passed and kind is CheckKind.VERIFY:
             tx.moves.transition(tx.now, move, MoveState.VERIFIED, DRIVER)

@@ -76,10 +76,17 @@ class Checks(Tables):
         return int(self._value(query, run_id))
 
     def any_flagged(self, run_id: str, session_id: str) -> bool:
-        """Whether a check of the session since it moved needs a person."""
-        query = """SELECT 1 FROM checks WHERE run_id = ? AND session_id = ?
-            AND kind <> 'rehearse' AND verdict IN ('review', 'block')"""
+        """Whether a check of the session since it moved needs a person, or is waiting to be retried."""
+        query = """SELECT 1 FROM checks WHERE run_id = ? AND session_id = ? AND kind <> 'rehearse'
+            AND (verdict IN ('review', 'block') OR (verdict IS NULL AND attempt > 1))"""
         return bool(self._row(query, run_id, session_id))
+
+    def inconclusive_retry(self, run_id: str, session_id: str) -> str | None:
+        """Returns why a retried check of the session since it moved was inconclusive, if one was."""
+        query = """SELECT note FROM checks WHERE run_id = ? AND session_id = ?
+            AND kind <> 'rehearse' AND verdict = 'inconclusive' AND attempt > 1 ORDER BY step"""
+        note: str | None = self._value(query, run_id, session_id)
+        return note
 
     def requeue_flagged(self, run_id: str, session_id: str) -> None:
         """Queues a fresh attempt at each check of a moved session that did not pass."""

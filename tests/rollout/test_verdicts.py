@@ -8,6 +8,7 @@ from migrator.core.holds import Decision, HoldKind
 from migrator.core.reports import Severity
 from migrator.core.suspects import Suspect
 from migrator.rollout.causes import decide_cause
+from migrator.rollout.decisions import decide
 from migrator.rollout.rollback import roll_back
 from tests.support.desk import V1, V2
 from tests.support.stepper import OPERATOR, OTHER, RUN, SESSION, finding, report
@@ -144,6 +145,28 @@ def test_a_check_does_not_pass_if_its_suspect_was_confirmed_meanwhile(moved, sto
 def test_a_recheck_replaces_the_ticket_of_a_flagged_session(flagged, outcome, expected):
     flagged.conclude(flagged.reopen(), outcome)
     assert standing(flagged) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("pass", "pass", ("verified", V2, [])),
+        ("pass", "inconclusive", ("flagged", V2, ["flagged"])),
+        ("inconclusive", "pass", ("flagged", V2, ["flagged"])),
+    ],
+)
+def test_a_flagged_session_is_verified_only_once_every_retried_check_has_passed(
+    moved, first, second, expected
+):
+    moved.conclude(moved.check(), report("inconclusive"))
+    moved.conclude(moved.queue("watch"), report("review", finding()))
+    moved.write(decide, RUN, [1], Decision.RETRY, OPERATOR)
+
+    moved.conclude(moved.check(), report(first))
+    assert moved.move().state == "flagged"
+
+    moved.conclude(moved.check(step=1), report(second))
+    assert standing(moved) == expected
 
 
 def test_a_pass_does_not_clear_the_flag_of_another_check(flagged):
