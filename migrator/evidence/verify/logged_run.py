@@ -68,6 +68,9 @@ class LoggedRun:
         self.decisions: dict[int | str, tuple[str, str]] = {}
         """The decision and who made it, by the id of a hold or a cause."""
         self.reverted_births = 0
+        self.enrolled_births: set[str] = set()
+        """Sessions that were born on its default, rolled back, and given a move once their cause was accepted."""
+        self._undone_births: set[str] = set()
         self._owners = owners
         self._unmoved = MoveState.PENDING
         size, self.seal = _parse(_STARTED, started.detail)
@@ -77,7 +80,9 @@ class LoggedRun:
 
     def move(self, session_id: str) -> LoggedMove:
         """Returns what a move should be, also if no record names it."""
-        return self.moves.get(session_id) or LoggedMove(self._unmoved)
+        return self.moves.get(session_id) or LoggedMove(
+            self._unmoved, taken_out=session_id in self._undone_births
+        )
 
     def note(self, event: Event) -> None:
         """Takes the run's next record into account."""
@@ -118,8 +123,16 @@ class LoggedRun:
                 self.checks[session_id].append(LoggedCheck(kind, score, verdict, index, seal))
             case MoveState.REVERTED | MoveState.BLOCKED:
                 self._roll_back(session_id)
+            case MoveState.PENDING if session_id in self._undone_births and session_id not in self.moves:
+                self._enrol_birth(session_id)
             case kind if kind in _STATES:
                 self._transition(session_id, MoveState(kind), event.detail)
+
+    def _enrol_birth(self, session_id: str) -> None:
+        self.moves[session_id] = LoggedMove(taken_out=True)
+        self.enrolled_births.add(session_id)
+        self.size += 1
+        self.reverted_births -= 1
 
     def _transition(self, session_id: str, state: MoveState, detail: str) -> None:
         move = self.moves[session_id]
@@ -137,8 +150,11 @@ class LoggedRun:
 
     def _roll_back(self, session_id: str) -> None:
         move = self.moves.get(session_id)
-        if move is None or move.state not in IN_FORCE:
-            return  # it was born on the run's default, or has been rolled back before
+        if move is None:
+            self._undone_births.add(session_id)
+            return
+        if move.state not in IN_FORCE:
+            return
         move.taken_out = True
         owners = self._owners[session_id]
         if owners[-1:] == [self.id]:
