@@ -50,8 +50,8 @@ SNAPSHOT = "id, target, session_id, purpose, taken_at, hash, epoch, turns_begun,
 # Each is the words that name it, and then its statements. These show in a store of the first release too.
 EDITS = {
     "a verdict": (
-        "'s-001' .* says pass, and the audit log says",
-        f"UPDATE checks SET verdict = 'pass' {of('s-001')}",
+        "'s-001' .* says block, and the audit log says",
+        f"UPDATE checks SET verdict = 'block' {of('s-001')}",
     ),
     "a score": ("check of session 's-001' .* was altered", f"UPDATE checks SET score = 0.01 {of('s-001')}"),
     "a verdict cleared": ("has no verdict", f"UPDATE checks SET verdict = NULL {of('s-001')}"),
@@ -387,6 +387,7 @@ def test_edits_that_would_let_an_open_run_go_on_are_named(project):
     project.load(desk.fleet(3))
     project.run(code=4)
     edits = {
+        "a pass made up": ("says pass, and the audit log says review", "UPDATE checks SET verdict = 'pass'"),
         "a ticket closed": ("closed with no decision", "UPDATE holds SET closed_at = 1"),
         "a ticket accepted": (
             "Hold 1 .* the decision",

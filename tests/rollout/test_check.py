@@ -156,7 +156,7 @@ def test_the_old_side_has_the_note_that_the_session_had_before_it_moved(stepper)
 @pytest.fixture
 def watched(stepper):
     """Turns 1 and 2 were imported, turn 3 had the old instructions, and turns 4 and 5 the new."""
-    stepper.start().project.say(SESSION)
+    stepper.start([{"migrate": "100%"}, {"watch": "1h"}, {"watch": "1h"}]).project.say(SESSION)
     stepper.migrate()
     for _ in range(2):
         stepper.project.say(SESSION)
@@ -170,17 +170,23 @@ def test_a_watch_checks_only_the_turns_that_the_run_served(watched):
     assert (inputs(watched, 1)["watched"], inputs(watched, 1)["snapshot"]) == ([4, 5], None)
 
 
-def test_a_watch_leaves_out_turns_from_before_it_began(watched, monkeypatch):
-    [(first_ended,)] = watched.project.sql("SELECT min(ended_at) FROM turns WHERE run_id IS NOT NULL")
-    monkeypatch.setattr(checking, "watch_start", lambda tx, run: first_ended)
-    watched.run_check(step=1)
-    assert inputs(watched, 1)["watched"] == [5]
+def finish_the_first_watch(stepper):
+    stepper.run_check(step=1)
+    stepper.write(lambda tx: tx.steps.begin(tx.now, RUN, 1))
+    stepper.write(lambda tx: tx.steps.end(tx.now, RUN, 1, ""))
+    stepper.update(step=2)
+
+
+def test_a_watch_leaves_out_the_turns_of_an_earlier_one(watched):
+    finish_the_first_watch(watched)
+    watched.project.say(SESSION)
+    watched.queue("watch", step=2)
+    watched.run_check(step=2)
+    assert inputs(watched, 2)["watched"] == [6]
 
 
 def test_a_reopened_watch_keeps_to_its_turns_though_its_step_is_over(watched):
-    watched.run_check(step=1)
-    watched.write(lambda tx: tx.steps.begin(tx.now, RUN, 1))
-    watched.write(lambda tx: tx.steps.end(tx.now, RUN, 1, ""))
+    finish_the_first_watch(watched)
     watched.reopen(step=1)
     assert result(watched, 1) == ("pass", 2)
 
