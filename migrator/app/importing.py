@@ -22,6 +22,7 @@ from migrator.rollout.defaults import set_first_default, shared_instructions
 from migrator.snapshot.preflight import history_concerns
 from migrator.store import Store, Tx
 from migrator.store.batches import chunked, update_statistics, write_in_batches
+from migrator.store.seals import seal_sessions
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,14 +123,15 @@ class Importer:
         """Writes each session together with its pin."""
         outcomes: Counter[str] = Counter()
         digests = set()
+        written = []
         for trace in batch:
             try:
                 outcomes[_append(tx, self.target, trace)] += 1
-            except (
-                InputError
-            ) as error:  # a live turn has come since the check, and it is too late to refuse them all
+            except InputError as error:
+                # A live turn has come since the check, and it is too late to refuse them all.
                 self.reader.skipped.append(error.with_traceback(None))
                 continue
+            written.append(trace.transcript.session_id)
             if not trace.instructions.prompt.strip():
                 self._promptless.append(trace.transcript.session_id)
                 continue
@@ -137,6 +139,7 @@ class Importer:
             if digest not in digests:
                 digests.add(tx.instructions.add(trace.instructions))
             tx.pins.add(tx.now, self.target, [trace.transcript.session_id], Pin(digest))
+        seal_sessions(tx, self.target, written)
         if outcomes["added"] or outcomes["extended"]:
             counts = f"{plural(outcomes['added'], 'session')} added, {outcomes['extended']:,} extended"
             tx.events.add(tx.now, "imported", self.actor, f"into {self.target}: {counts}", None)

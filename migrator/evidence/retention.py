@@ -11,6 +11,7 @@ from migrator.core.runs import Actor, RunRecord, RunStatus
 from migrator.core.text import plural
 from migrator.store import Store, Tx
 from migrator.store.batches import chunked, write_in_batches
+from migrator.store.seals import seal_removals
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,8 +69,8 @@ def _find_expired(tx: Tx, idle_for: float | None) -> Iterator[_Expired]:
                 yield _Expired(amount, partial(_remove_from_run, run.id, ids), run.id)
     if idle_for is not None:
         before = tx.now - idle_for
-        for target, session_id in tx.removals.idle_since(before):
-            yield _Expired(Removed(0, 0, 1), partial(_remove_transcript, before, target, session_id))
+        for sessions in chunked(tx.removals.idle_since(before)):
+            yield _Expired(Removed(0, 0, len(sessions)), partial(_remove_transcripts, before, sessions))
 
 
 def _is_settled(run: RunRecord) -> bool:
@@ -85,11 +86,12 @@ def _remove_from_run(run_id: str, session_ids: list[str], tx: Tx) -> Removed:
     return Removed(*tx.removals.expire_in_run(run, session_ids)) if _is_settled(run) else NOTHING
 
 
-def _remove_transcript(before: float, target: str, session_id: str, tx: Tx) -> Removed:
-    if not tx.removals.is_idle_since(before, target, session_id):
-        return NOTHING
-    tx.removals.transcript(target, session_id)
-    return Removed(0, 0, 1)
+def _remove_transcripts(before: float, sessions: list[tuple[str, str]], tx: Tx) -> Removed:
+    still_idle = [session for session in sessions if tx.removals.is_idle_since(before, *session)]
+    for target, session_id in still_idle:
+        tx.removals.transcript(target, session_id)
+    seal_removals(tx, still_idle)
+    return Removed(0, 0, len(still_idle))
 
 
 def _remove(actor: Actor, tx: Tx, batch: Iterator[_Expired]) -> Removed:
@@ -125,6 +127,7 @@ def erase(tx: Tx, target: str, session_id: str, actor: Actor) -> Removed:
     removed = Removed(
         *tx.removals.erase(target, session_id), int(stored), tx.removals.restored_from(target, session_id)
     )
+    seal_removals(tx, [(target, session_id)])
     tx.events.add(tx.now, "erased", actor, f"{target}: {removed}", None, session_id)
     return removed
 

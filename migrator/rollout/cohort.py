@@ -9,10 +9,13 @@ from migrator.core.moves import Move
 from migrator.core.plans import Cohort, Member
 from migrator.core.quantities import Share
 from migrator.core.runbook import Migrate, Migration, Runbook
+from migrator.core.runs import DRIVER
 from migrator.core.sessions import Listing, Pin
+from migrator.core.text import plural
 from migrator.core.values import sha256
 from migrator.rollout.kit import Kit
 from migrator.store import Tx
+from migrator.store.seals import cohort_seal
 
 
 class _Destinations:
@@ -117,6 +120,9 @@ def enrol(tx: Tx, run_id: str, cohort: Cohort, spans: dict[int, range], indexes:
             yield Move(run_id, member.id, position, step, member.digest, to_digest, member.turns)
 
     tx.moves.add(moves())
+    if indexes:
+        detail = f"{plural(len(indexes), 'session')}, {cohort_seal(moves())}"
+        tx.events.add(tx.now, "enrolled", DRIVER, detail, run_id)
 
 
 def pin_the_unpinned(tx: Tx, target: str, cohort: Cohort) -> None:

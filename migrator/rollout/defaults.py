@@ -9,6 +9,7 @@ from migrator.core.runbook import Migration
 from migrator.core.runs import Actor
 from migrator.core.sessions import Pin
 from migrator.store import Tx
+from migrator.store.seals import seal_default
 
 
 def shared_instructions(tx: Tx, target: str, given: Overlay | None) -> Instructions | None:
@@ -64,6 +65,7 @@ def adopt_default(tx: Tx, target: str, given: Overlay, actor: Actor) -> tuple[Pi
 def _set(tx: Tx, target: str, instructions: Instructions, actor: Actor) -> Pin:
     digest = tx.instructions.add(instructions)
     tx.pins.set_default(target, digest, None)
+    seal_default(tx, target, digest)
     tx.events.add(tx.now, "adopted", actor, f"{target}: {digest[:6]}", None)
     return Pin(digest)
 

@@ -13,6 +13,7 @@ from migrator.rollout.defaults import pin_to_default, set_first_default
 from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.store import Store, Tx
 from migrator.store.batches import chunked, write_in_batches
+from migrator.store.seals import run_seal
 
 _MOST_AT_ONCE = 1000
 """Sessions. Up to this many are enrolled in the transaction that starts the run."""
@@ -33,6 +34,7 @@ def start(tx: Tx, plan: Plan, actor: Actor) -> Run:
     run = tx.runs.add(cohort.surveyed_at, migration, actor.name)
     size = len(cohort.members)
     detail = f"{runbook.name}: {migration.old.label} to {migration.new.label}, {plural(size, 'session')}"
+    detail += f"; {run_seal(tx, run.id)}"
     tx.events.add(tx.now, "started", Actor(actor.name, actor.reason or runbook.reason), detail, run.id)
     if _is_large(plan):
         detail = f"Its sessions are being enrolled. If its start was cut short, `migrator stop {run.id}` and run it again."

@@ -45,7 +45,7 @@ def _switch(tx: Tx, run_id: str, cohort: Cohort) -> None:
             prior_default_digest=default.digest,
             prior_default_run_id=default.run_id,
         )
-        detail = f"switched from {default.digest[:6]} to {destination.digest[:6]}"
+        detail = f"switched from {default.digest[:6]} to {destination.digest[:6]}, digest {destination.digest[:16]}"
     else:
         detail = f"left on {default.digest[:6]}, which this runbook does not change"
     tx.events.add(tx.now, "default", DRIVER, detail, run.id)

@@ -12,6 +12,7 @@ from migrator.core.values import JsonObject, to_json
 from migrator.rollout.causes import accepted_causes, note_causes
 from migrator.rollout.rollback import roll_back
 from migrator.store import Tx
+from migrator.store.seals import check_seal
 
 _ON_NEW_INSTRUCTIONS = (MoveState.APPLIED, MoveState.VERIFIED, MoveState.FLAGGED)
 
@@ -36,6 +37,7 @@ def conclude(
     tx.checks.finish(done, report, to_json(inputs))
     versions = f"{report.old_prompt_version} to {report.new_prompt_version}"
     detail = f"{check.kind}, {versions}, score {score:.2f}: {report.verdict}"
+    detail += f"; step {check.step + 1}, {check_seal(tx, run.id, check.step, check.session_id)}"
     tx.events.add(tx.now, "checked", DRIVER, detail, run.id, check.session_id)
     note_causes(tx, run, check, report)
 
@@ -51,7 +53,7 @@ def conclude(
             _open_ticket(tx, run, check.session_id, report, on_new=birth.state is MoveState.APPLIED)
     elif flagged:
         _flag(tx, run, move, report)
-    elif move.state in _ON_NEW_INSTRUCTIONS:
+    else:
         _clear(tx, run, move, check.kind, report)
 
 
@@ -111,12 +113,13 @@ def _clear(tx: Tx, run: Run, move: Move, kind: CheckKind, report: Report) -> Non
     passed = report.verdict is Verdict.PASS
     if move.state is MoveState.FLAGGED:
         if tx.checks.any_flagged(run.id, move.session_id):
-            return  # its ticket is about another of its checks
+            return  # another of its checks has a ticket, or will decide once it has run again
         tx.holds.withdraw(tx.now, run.id, session_id=move.session_id)
-        if passed:
+        doubt = tx.checks.inconclusive_retry(run.id, move.session_id) if passed else reason
+        if doubt is None:
             tx.moves.transition(tx.now, move, MoveState.VERIFIED, DRIVER)
         else:
-            tx.holds.add(tx.now, run, HoldKind.FLAGGED, reason, session_id=move.session_id)
+            tx.holds.add(tx.now, run, HoldKind.FLAGGED, doubt, session_id=move.session_id)
     elif move.state is MoveState.APPLIED:
         if passed and kind is not CheckKind.PROBE and tx.checks.replay_passed(run.id, move.session_id):
             tx.moves.transition(tx.now, move, MoveState.VERIFIED, DRIVER)

@@ -7,6 +7,6 @@ TABLES = (
     *("runs", "migrations", "steps", "snapshots", "moves", "checks", "holds", "reverted_births"),
     *("suspects", "causes", "cause_examples", "check_details", "cause_rollbacks"),
     *("rollback_notes", "store_id", "turn_hooks", "watched_turns"),
-    *("events", "audit_head", "operations", "outlets"),
+    *("events", "audit_head", "seals", "operations", "outlets"),
     *CONTENT_TABLES,
 )

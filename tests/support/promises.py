@@ -28,3 +28,6 @@ def assert_promises_kept(project):
         text = json.dumps([previous, *record], separators=(",", ":"))
         assert (record[0], hashlib.sha256(text.encode()).hexdigest()) == (number, stored_hash)
         previous = stored_hash
+
+    verified = project.cli("verify")
+    assert verified.code == (3 if project.edited else 0), verified.out + verified.err
