@@ -15,7 +15,7 @@ import pytest
 from migrator.app import Migrator
 from migrator.core.messages import Message
 from migrator.evidence.verify import verify_store
-from migrator.hooks import ledger
+from migrator.hooks import transactions
 from migrator.store.turns import TurnRecord
 from tests.support import desk
 from tests.support.desk import V2, V3, agent, user
@@ -446,9 +446,9 @@ def test_a_turn_that_arrives_late_and_sorts_into_the_middle_is_no_alteration(pro
     project.run()
     [(between,)] = project.sql("SELECT avg(ended_at) FROM turns")
     messages = tuple(map(Message.parse, [user("Second."), agent("Noted.")]))
-    late = ledger.EndedTurn(TurnRecord("t-late", "default", "s", {}, between), between, messages)
+    late = transactions.EndedTurn(TurnRecord("t-late", "default", "s", {}, between), between, messages)
 
-    transact(project, lambda tx: ledger.deliver(tx, [late]))
+    transact(project, lambda tx: transactions.deliver(tx, [late]))
 
     assert [message["content"] for message in project.transcripts()["s"][::2]] == [
         "First.",

@@ -197,7 +197,7 @@ def test_a_sweep_that_is_paused_between_batches_misses_nobody(live, between_batc
 
 
 def test_a_session_that_wakes_during_a_prune_keeps_its_transcript(project, between_batches):
-    project.load(desk.fleet(10))
+    project.load(desk.fleet(810))
     project.sql("UPDATE transcripts SET active_at = 1")
 
     def wake_one():
@@ -206,6 +206,6 @@ def test_a_session_that_wakes_during_a_prune_keeps_its_transcript(project, betwe
 
     between_batches(wake_one)
 
-    assert project.ok("prune", "--transcripts", "1d")["transcripts"] == 9
-    assert sorted(map(len, project.transcripts().values())) == [0] * 9 + [8]
+    assert project.ok("prune", "--transcripts", "1d")["transcripts"] == 809
+    assert project.said("s-809")[1:] == ["Book bike 809.", "Hello."]
     assert project.ok("verify")["intact"]
