@@ -13,6 +13,13 @@ class Replica:
     url: str
     process: App
     forks: bool = False
+    weight: float = 1
+
+
+def two_of(apps, chance):
+    [first] = chance.choices(apps, [app.weight for app in apps])
+    others = [app for app in apps if app is not first]
+    return [first, *chance.choices(others, [app.weight for app in others])]
 
 
 def start_apps(stack, project, direct_url):
@@ -32,5 +39,6 @@ def start_apps(stack, project, direct_url):
     ]
     if project.on_postgres:
         far = stack.enter_context(closing(Relay(direct, delay=0.01))).url
-        apps.append(Replica("an app 120 s behind and 10 ms away", far, app(skew=-120)))
+        # Each of its writes keeps every driver waiting for a tenth of a second, so few targets have it.
+        apps.append(Replica("an app 120 s behind and 10 ms away", far, app(skew=-120), weight=0.15))
     return apps

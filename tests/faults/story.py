@@ -11,6 +11,7 @@ from functools import partial
 
 from migrator.core.errors import ConflictError, InputError, StoreError
 from migrator.core.holds import Decision, HoldKind
+from tests.faults.fleet import two_of
 from tests.faults.processes import spawn
 from tests.support import desk
 
@@ -43,7 +44,7 @@ class Story:
         self.project, self.runs = campaign.project, campaign.migrator.runs
         self.said = defaultdict(list)
         self.turns = []
-        self._apps = chance.sample(campaign.apps, 2)
+        self._apps = two_of(campaign.apps, chance)
         self._options = {"timeout": 20, "spool": str(self.project.folder / "spool")}
         self._names = (f"s-{number}" for number in itertools.count())
 

@@ -118,7 +118,10 @@ def test_an_altered_move_is_rolled_back_from_its_snapshot(moved, statement):
     assert (result["reverted"], result["born"], result["stuck"]) == (3, 1, [])
     assert serving(moved) == {V1}
     assert "corrected from snapshots" in moved.cli("log", "last").out
-    moved.edited = statement in (ALTERED_MOVES["passed off as pending"], ALTERED_MOVES["deleted"])  # traces remain
+    moved.edited = statement in (
+        ALTERED_MOVES["passed off as pending"],
+        ALTERED_MOVES["deleted"],
+    )  # traces remain
     assert_promises_kept(moved)
 
 
