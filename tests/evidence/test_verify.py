@@ -460,6 +460,20 @@ def test_a_turn_that_arrives_late_and_sorts_into_the_middle_is_no_alteration(pro
     assert unchecked(project) == ""
 
 
+def test_a_spooled_session_that_is_newer_than_the_backup_is_no_alteration(project):
+    project.load(desk.fleet(1))
+    project.run([{"migrate": 1}, "approve", "switch_default"], code=4)
+    project.say("older")
+    [(new,)] = project.sql("SELECT to_digest FROM moves")
+    turn = TurnRecord("t-late", "default", "newer", {}, 1, new, "r-0001")
+
+    transact(project, lambda tx: ledger.deliver(tx, [ledger.EndedTurn(turn, 2, ())]))
+
+    assert "1 session began on" in unchecked(project)
+    statement = f"UPDATE pins SET digest = '{new}', run_id = 'r-0001'"
+    assert unnoticed(project, {"moved by hand": ("pin of session 'older'", statement)}) == {}
+
+
 @pytest.mark.parametrize("removal", [("erase", "s-000", "--yes"), ("prune", "--transcripts", "0.001s")])
 def test_a_removal_explains_what_it_removed_and_nothing_later(project, removal):
     project.load(desk.fleet(1))

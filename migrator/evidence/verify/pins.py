@@ -158,9 +158,18 @@ class _PinChecker:
         if pin.run_id is None and (restored or imported):
             self._found.gap(Gap.PIN, not seen)
             return True
-        if not seen and len(self._history.defaults) > 1:
+        on_a_default = self._history.includes(pin)
+        if not seen and (len(self._history.defaults) > 1 or not on_a_default):
             self._found.gap(Gap.FIRST_PIN)
-        return self._history.includes(pin) and not pin.handover
+        return not pin.handover and (on_a_default or self._was_born_after_a_backup(session_id, pin))
+
+    def _was_born_after_a_backup(self, session_id: str, pin: Pin) -> bool:
+        """Whether a spool gave a restored store a session that began on a default which its run had yet to set."""
+        query = "SELECT DISTINCT digest, run_id FROM turns WHERE target = ? AND session_id = ? AND digest IS NOT NULL"
+        if self._tx.sql.rows(query, self._target, session_id) != [(pin.digest, pin.run_id)]:
+            return False
+        query = "SELECT 1 FROM moves WHERE run_id = ? AND to_digest = ? LIMIT 1"
+        return bool(self._tx.sql.rows(query, pin.run_id, pin.digest))
 
 
 def _without_epoch(pin: Pin) -> Pin:
