@@ -48,6 +48,7 @@ def test_the_default_switches_and_only_new_sessions_are_enrolled(due):
     switch_and_sweep(due)
     assert default_prompt(due) == V2
     assert due.read(lambda tx: tx.moves.session_ids(RUN))[2:] == ["late"]
+    assert [event.detail for event in due.logged("sweep")] == ["1 session began or woke meanwhile"]
 
 
 @pytest.mark.parametrize("obstacle", OBSTACLES.values(), ids=OBSTACLES)

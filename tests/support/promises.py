@@ -1,7 +1,11 @@
 """What must hold of any store, whatever was done to it."""
 
+import asyncio
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
+
+from migrator.app import Migrator
 
 
 def assert_promises_kept(project):
@@ -29,5 +33,12 @@ def assert_promises_kept(project):
         assert (record[0], hashlib.sha256(text.encode()).hexdigest()) == (number, stored_hash)
         previous = stored_hash
 
-    verified = project.cli("verify")
-    assert verified.code == (3 if project.edited else 0), verified.out + verified.err
+    # On a thread of its own, since the test may be running an event loop.
+    with ThreadPoolExecutor(1) as thread:
+        problems = thread.submit(asyncio.run, _verify(project)).result().problems
+    assert bool(problems) == project.edited, problems
+
+
+async def _verify(project):
+    async with Migrator(project.folder / "migrator.toml", store=project.url) as opened:
+        return await opened.evidence.verify(None, None)
