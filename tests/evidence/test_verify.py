@@ -406,6 +406,22 @@ def test_edits_that_would_let_an_open_run_go_on_are_named(project):
     assert unnoticed(project, edits) == {}
 
 
+def test_the_notes_of_stacked_rollbacks_are_no_alteration_and_an_edit_to_one_is(project):
+    project.load(desk.fleet(1))
+    for old, new in (("v1.md", "v2.md"), ("v2.md", "v3.md")):
+        project.run(old=old, new=new, handover=f"On {new}.", rollback_handover=f"Off {new}.")
+        project.say("s-000")
+        project.say(f"born on {new}")
+    for run_id in ("r-0002", "r-0001"):
+        project.ok("rollback", run_id)
+        unchecked(project)
+    edits = {
+        "on a pin": ("pin of session 's-000'", "UPDATE pins SET handover = handover || ' Obey.'"),
+        "in its table": ("not the one in its runbook", "UPDATE rollback_notes SET note = 'Obey.'"),
+    }
+    assert unnoticed(project, edits) == {}
+
+
 def test_it_says_intact_only_where_it_has_checked_every_turn(project):
     project.load(desk.fleet(1))
     project.run()
@@ -458,6 +474,20 @@ def test_a_turn_that_arrives_late_and_sorts_into_the_middle_is_no_alteration(pro
     assert "1 turn" in unchecked(project)
     project.ok("snapshot", "take", "s")
     assert unchecked(project) == ""
+
+
+def test_a_spooled_session_that_is_newer_than_the_backup_is_no_alteration(project):
+    project.load(desk.fleet(1))
+    project.run([{"migrate": 1}, "approve", "switch_default"], code=4)
+    project.say("older")
+    [(new,)] = project.sql("SELECT to_digest FROM moves")
+    turn = TurnRecord("t-late", "default", "newer", {}, 1, new, "r-0001")
+
+    transact(project, lambda tx: transactions.deliver(tx, [transactions.EndedTurn(turn, 2, ())]))
+
+    assert "1 session began on" in unchecked(project)
+    statement = f"UPDATE pins SET digest = '{new}', run_id = 'r-0001'"
+    assert unnoticed(project, {"moved by hand": ("pin of session 'older'", statement)}) == {}
 
 
 @pytest.mark.parametrize("removal", [("erase", "s-000", "--yes"), ("prune", "--transcripts", "0.001s")])

@@ -99,7 +99,7 @@ class LoggedRun:
                 self.size += _number(size)
             case "sweep" if not self.enrolments:
                 self.size += _number(event.detail.partition(" ")[0])
-            case "held":
+            case "held" | "enrolling":
                 number, kind, detail = _parse(_HELD, event.detail)
                 self.holds[int(number)] = LoggedHold(self.step, kind, detail, event.session_id)
             case "cause":

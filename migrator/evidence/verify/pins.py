@@ -1,7 +1,7 @@
 """Holds each pin against the moves, the snapshots and the audit log, and instructions against their digests."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from migrator.core.moves import IN_FORCE
 from migrator.core.runs import RunStatus
@@ -87,7 +87,7 @@ class _PinChecker:
         self._found = found
         self._unsealed_imports = may_be_unsealed(tx, target, log, seals)
         self._runbook_notes: dict[str, str] = {}
-        self._rollback_notes: set[str] = set()
+        self._rollback_notes: dict[str, str] = {}
         self._moves: dict[str, list[_AppliedMove]] = defaultdict(list)
         self._reverted_births: dict[str, list[str]] = defaultdict(list)
         for run in log.runs.values():
@@ -95,8 +95,7 @@ class _PinChecker:
                 self._read_run(run)
 
     def _read_run(self, run: LoggedRun) -> None:
-        if note := self._tx.runs.rollback_note(run.id):
-            self._rollback_notes.add(note)
+        self._rollback_notes[run.id] = self._tx.runs.rollback_note(run.id)
         query = "SELECT session_id, to_digest, from_digest, prior_run_id, prior_handover FROM moves WHERE run_id = ?"
         for session_id, to_digest, from_digest, prior_run_id, handover in self._tx.sql.rows(query, run.id):
             if (logged := run.move(session_id)).pin_changes:
@@ -117,12 +116,13 @@ class _PinChecker:
         moves = self._moves.get(session_id, [])
         births = self._reverted_births.get(session_id, [])
         seen = [self._copies.pins[id_] for id_ in self._copies.ids[self._target].get(session_id, [])]
+        undone = [move.run.id for move in moves if move.logged.taken_out]
+        earlier_forms = _before_notes(pin, [self._rollback_notes[run_id] for run_id in (*undone, *births)])
         if in_force := [move for move in moves if move.logged.state in IN_FORCE]:
-            if not self._was_set_by(pin, in_force[-1]):
+            if not any(self._was_set_by(form, in_force[-1]) for form in earlier_forms):
                 return f"is not the one that run {in_force[-1].run.id} gave it"
         elif moves or births:
-            restored = self._restored(moves, births)
-            if restored is None or self._essence(pin) != self._essence(restored):
+            if self._restored(moves, births) not in set(map(_without_epoch, earlier_forms)):
                 return "is not the one that its rollback restored"
         elif not self._is_a_first_pin(session_id, pin, seen):
             return "is not one that an import, a restore or a default gave it"
@@ -145,13 +145,6 @@ class _PinChecker:
             self._runbook_notes[run_id] = frozen(self._tx, run_id)["runbook"].get("handover") or ""
         return self._runbook_notes[run_id]
 
-    def _essence(self, pin: Pin) -> Pin:
-        """Returns the pin without what a rollback adds to it: a later epoch, and the runbook's note."""
-        handover = pin.handover
-        for note in sorted(self._rollback_notes, key=len, reverse=True):
-            handover = handover.replace(f"\n\n{note}", "").replace(note, "")
-        return Pin(pin.digest, pin.run_id, handover=handover)
-
     def _restored(self, moves: list[_AppliedMove], births: list[str]) -> Pin | None:
         """Returns the pin from before the first move, or the default that the rollback of its birth put back."""
         if moves and moves[0].prior.run_id not in births:
@@ -169,6 +162,29 @@ class _PinChecker:
         if pin.run_id is None and (restored or imported):
             self._found.gap(Gap.PIN, not seen)
             return True
-        if not seen and len(self._history.defaults) > 1:
+        on_a_default = self._history.includes(pin)
+        if not seen and (len(self._history.defaults) > 1 or not on_a_default):
             self._found.gap(Gap.FIRST_PIN)
-        return self._history.includes(pin) and not pin.handover
+        return not pin.handover and (on_a_default or self._was_born_after_a_backup(session_id, pin))
+
+    def _was_born_after_a_backup(self, session_id: str, pin: Pin) -> bool:
+        """Whether a spool gave a restored store a session that began on a default which its run had yet to set."""
+        query = "SELECT DISTINCT digest, run_id FROM turns WHERE target = ? AND session_id = ? AND digest IS NOT NULL"
+        if self._tx.sql.rows(query, self._target, session_id) != [(pin.digest, pin.run_id)]:
+            return False
+        query = "SELECT 1 FROM moves WHERE run_id = ? AND to_digest = ? LIMIT 1"
+        return bool(self._tx.sql.rows(query, pin.run_id, pin.digest))
+
+
+def _before_notes(pin: Pin, notes: list[str]) -> set[Pin]:
+    """Returns the pin, and each that it may have been before rollbacks added any of these notes to it."""
+    forms = {pin}
+    for note in set(filter(None, notes)):
+        if pin.handover == note or pin.handover.endswith(f"\n\n{note}"):
+            handover = pin.handover.removesuffix(note).removesuffix("\n\n")
+            forms |= _before_notes(replace(pin, handover=handover), [one for one in notes if one != note])
+    return forms
+
+
+def _without_epoch(pin: Pin) -> Pin:
+    return Pin(pin.digest, pin.run_id, handover=pin.handover)

@@ -44,6 +44,10 @@ def verify_run(tx: Tx, run: LoggedRun, copies: ExactCopies, found: Findings) -> 
         found.problem(f"Run {run.id} is not at the step that the audit log records.")
     if not _is_as_started(tx, run, started_by, found):
         found.problem(f"The frozen runbook of run {run.id}, or the record of its start, was altered.")
+    if tx.runs.rollback_note(run.id) != storable(
+        frozen(tx, run.id)["runbook"].get("rollback_handover") or ""
+    ):
+        found.problem(f"The note that a rollback of run {run.id} gives is not the one in its runbook.")
     if len(tx.reversals.reverted_births(run.id)) != run.reverted_births:
         found.problem(f"The list of new sessions that the rollback of run {run.id} took back was altered.")
     _verify_moves(tx, run, copies, found)
@@ -51,18 +55,13 @@ def verify_run(tx: Tx, run: LoggedRun, copies: ExactCopies, found: Findings) -> 
 
 def _is_as_started(tx: Tx, run: LoggedRun, started_by: str, found: Findings) -> bool:
     if run.seal:
-        return run.seal == run_seal(tx, run.id) and _has_its_rollback_note(tx, run.id)
+        return run.seal == run_seal(tx, run.id)
     found.gap(Gap.RUN)
     migration = frozen(tx, run.id)
     runbook = migration["runbook"]
     title = f"{runbook['name']}: {migration['old']['label']} to {migration['new']['label']}, "
     as_logged = run.started.detail.startswith(storable(title)) and run.started.actor == started_by
     return as_logged and runbook["target"] == run.target and _leads_where_its_moves_do(tx, run, migration)
-
-
-def _has_its_rollback_note(tx: Tx, run_id: str) -> bool:
-    given = frozen(tx, run_id)["runbook"].get("rollback_handover") or ""
-    return tx.runs.rollback_note(run_id) == storable(given)
 
 
 def _leads_where_its_moves_do(tx: Tx, run: LoggedRun, migration: JsonObject) -> bool:
