@@ -98,9 +98,7 @@ def _free_sessions(tx: Tx, run: Run, cause: RunCause, actor: Actor) -> None:
 
 
 def _free_session(tx: Tx, run: Run, session_id: str, cause: RunCause, actor: Actor) -> None:
-    for kind in HoldKind:
-        if kind.follows_a_check:
-            tx.holds.withdraw(tx.now, run.id, session_id=session_id, kind=kind)
+    tx.holds.withdraw_verdict_tickets(tx.now, run.id, session_id)
     reason = f"cause {cause.id} was accepted"
     move = tx.moves.get(run.id, session_id)
     if move is None:

@@ -91,8 +91,7 @@ def _open_ticket(tx: Tx, run: Run, session_id: str, report: Report, *, on_new: b
     Returns whether the session stays on the new instructions.
     """
     why = _why(report)
-    # Any ticket that is open is about an earlier verdict.
-    tx.holds.withdraw(tx.now, run.id, session_id=session_id)
+    tx.holds.withdraw_verdict_tickets(tx.now, run.id, session_id)
     if on_new and not _is_firm(report):
         intended = bool(report.serious) and all(finding.expected for finding in report.serious)
         kind = HoldKind.EXPECTED if intended else HoldKind.FLAGGED

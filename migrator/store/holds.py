@@ -80,3 +80,9 @@ class Holds(Tables):
             AND kind = coalesce(?, kind) AND (CAST(? AS TEXT) IS NULL OR session_id = ?)""",
             *(now, run_id, kind, session_id, session_id),
         )
+
+    def withdraw_verdict_tickets(self, now: float, run_id: str, session_id: str) -> None:
+        """Closes a session's tickets about its checks. One about its snapshot still needs its answer."""
+        for kind in HoldKind:
+            if kind.follows_a_check:
+                self.withdraw(now, run_id, session_id=session_id, kind=kind)

@@ -6,14 +6,7 @@ import os
 import sys
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    [
-        "migrator.cli.detached",
-        "migrator.cli.services",
-        "migrator.providers.client",
-        "migrator.executors.temporal",
-    ]
-)
+_FORKS.set_forkserver_preload(["tests.faults.warm"])
 
 
 def spawn(folder, *arguments, twice=False):

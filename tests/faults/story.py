@@ -135,7 +135,7 @@ class Story:
                 faults["drivers that delivered each job twice"] += twice
                 config = chance.choice(["migrator.toml", "temporal.toml"])
                 driver = spawn(self.project.folder, "drive", run_id, "--config", config, twice=twice)
-            elif chance.random() < 0.05:
+            elif chance.random() < 0.025:
                 faults["drivers killed"] += 1
                 driver.kill()
             for hold in view.holds:

@@ -1,0 +1,27 @@
+"""Does once, before any fork, the importing and the building of models that each driver and worker would."""
+
+from importlib import import_module
+
+from pydantic import BaseModel
+
+for name in (
+    "app.runs",
+    "cli.detached",
+    "cli.root",
+    "cli.services",
+    "executors.local",
+    "executors.temporal",
+    "providers.client",
+    "store.postgres.store",
+):
+    import_module(f"migrator.{name}")
+
+
+def _build(models):
+    for model in models:
+        if model.__module__.startswith("migrator."):
+            model.model_rebuild()
+        _build(model.__subclasses__())
+
+
+_build(BaseModel.__subclasses__())
