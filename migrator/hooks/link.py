@@ -72,8 +72,8 @@ class Link:
     async def _read_in_time(self, work: Callable[[Tx], T]) -> T:
         try:
             return await self.read_in_background(work, self._timeout * _READ_SHARE)
-        except StoreError:
-            self._takes_reads = False
+        except StoreError as error:
+            self.note_failure(error, unreachable=True)
             raise
 
     def _write_in_time(self, work: Callable[[Tx], T]) -> Future[T]:

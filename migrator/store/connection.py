@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import aiosqlite
 
-from migrator.core.errors import StoreError, StoreLockedError
+from migrator.core.errors import StoreAwayError, StoreError, StoreLockedError
 from migrator.store import forks
 from migrator.store.sql import Row
 from migrator.store.transaction import Tx
@@ -90,6 +90,7 @@ class Connection(aiosqlite.Connection):
         self._timeout = timeout
         self._pragmas = pragmas
         self._file: sqlite3.Connection | None = None
+        self._closed = False
         self.tx = Tx(self)
 
     def _first_open(self) -> sqlite3.Connection:
@@ -100,6 +101,7 @@ class Connection(aiosqlite.Connection):
     def _opened(self) -> sqlite3.Connection:
         """Opens the file, unless it is open. It is closed around each fork."""
         if self._file is None:
+            self._refuse_if_closed()
             self._file = sqlite3.connect(
                 f"{self.path.as_uri()}?mode=rw",
                 uri=True,
@@ -128,16 +130,28 @@ class Connection(aiosqlite.Connection):
                 self._file = None
 
     async def close(self) -> None:
+        """Closes it for good, once the work that is queued has been done."""
+
+        def close_for_good() -> None:
+            self.close_file()
+            self._closed = True
+
         if self._connection is not None:
-            await self.call(self.close_file)
+            await self.call(close_for_good)
         forks.forget(self)
         await super().close()
+
+    def _refuse_if_closed(self) -> None:
+        """A hook's background jobs may still hold a store that one of them has found replaced."""
+        if self._closed:
+            raise StoreAwayError(f"The connection to the store at {self.path} is closed.")
 
     async def call(self, work: Callable[[], T]) -> T:
         def in_use() -> T:
             with self.in_use:
                 return work()
 
+        self._refuse_if_closed()
         with explained(self.path):
             result: T = await self._execute(in_use)  # type: ignore[no-untyped-call]
         return result

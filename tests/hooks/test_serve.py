@@ -87,6 +87,7 @@ def test_turns_are_served_while_the_store_is_away(project, start):
 
     (project.folder / "away").rename(project.store.parent)
     eventually(lambda: project.sql("SELECT * FROM chunks WHERE session_id = 's'"))
+    eventually(lambda: client.get("/health").json() == {"store": "ok"})
 
 
 def test_what_it_refuses(project, start):
