@@ -17,7 +17,7 @@ from migrator.core.text import plural, span
 from migrator.core.views import Diagnosis, SessionRow
 from migrator.evidence.outlets import Outlet
 from migrator.rollout.unhooked import describe
-from migrator.store import Tx, is_postgres
+from migrator.store import Hooks, Tx, is_postgres
 from migrator.store.transaction import rehearsed
 from migrator.store.turns import HookVersion
 
@@ -45,7 +45,7 @@ async def diagnose(wiring: Wiring, target: str | None) -> AsyncIterator[Diagnosi
         seen = await (await wiring.store()).read(_seen, fleet.target)
         for status, detail, code in _hook(rows, *seen):
             yield Diagnosis(subject, "ok" if status else "failed" if code else "warning", detail, code)
-    if spooled := spools.count_waiting(wiring):
+    if spooled := await spools.count_waiting(wiring):
         yield Diagnosis(
             "spool",
             "warning",
@@ -75,8 +75,13 @@ async def _store(wiring: Wiring) -> tuple[bool, str]:
     await store.write(rehearsed(lambda tx: tx.instructions.add(Instructions("doctor"))))
     works = f"{wiring.store_name} can be read and written."
     if is_postgres(wiring.store_url):
-        from migrator.store.postgres.roles import app_roles
+        from migrator.store.postgres.roles import app_roles, guards_are_due
 
+        if await store.write_with(Hooks.LET_IN, lambda tx: guards_are_due(tx.sql)):
+            return (
+                False,
+                f"{works} Its triggers are not up to date: an app held a lock. Each command tries again.",
+            )
         limits = await store.read(lambda tx: app_roles(tx.sql))
         if unlimited := [role for role, limit in limits.items() if limit is None]:
             advice = f"ALTER ROLE {unlimited[0]} CONNECTION LIMIT with fewer than the server has"

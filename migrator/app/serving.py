@@ -34,7 +34,7 @@ async def serve(
         )
     with _listening(*address) as listener:
         runner = Runner(wiring.store_url, target, None, _TIMEOUT, None)
-        await asyncio.to_thread(runner.open)
+        await asyncio.to_thread(runner.open, even_in_an_outage=True)  # so that open turns can end
         try:
             config = uvicorn.Config(create_app(runner, token, max_body), log_level="warning", lifespan="off")
             listening(listener.getsockname()[1])

@@ -44,7 +44,7 @@ async def deliver(call: Call, folder: Path | None, any_store: bool) -> Exit:
     store has taken the place of the one that the turns were spooled for.
     """
     delivered = await spools.deliver(call.migrator.wiring, folder, any_store=any_store)
-    left = spools.count_waiting(call.migrator.wiring, folder)
+    left = await spools.count_waiting(call.migrator.wiring, folder)
     lines = [f"Delivered {plural(delivered, 'turn')}."]
     if left:
         lines.append(f"Left {plural(left, 'turn')}: for another store, or turned down by this one.")

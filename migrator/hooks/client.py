@@ -4,7 +4,7 @@ import asyncio
 import copy
 import logging
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
@@ -18,7 +18,7 @@ from migrator.hooks import transactions
 from migrator.hooks.batching import Batcher
 from migrator.hooks.delivery import deliver_spool
 from migrator.hooks.leases import OpenTurns
-from migrator.hooks.link import Link
+from migrator.hooks.link import Link, TooSlowError
 from migrator.hooks.memory import RememberedPins
 from migrator.hooks.spool import Spool
 from migrator.hooks.transactions import BegunTurn, EndedTurn, Pinned
@@ -31,8 +31,6 @@ log = logging.getLogger("migrator.hook")
 _UPKEEP_SECONDS = 0.5
 _PROBE_SECONDS = 0.1
 _SPOOL_WRITERS = 4
-_SLOW_STORE_TICKS = 10
-"""While turns avoid the store, the spool is still tried once in so many ticks: the store may only be slow."""
 
 
 class Client:
@@ -43,16 +41,15 @@ class Client:
         self._spool = spool
         self._target = target
         self._fallback = fallback
-        self._beginnings = Batcher(link.write, transactions.begin)
+        self._beginnings = Batcher(link.write, self._write_beginnings)
         self._look_ups = Batcher(link.read, transactions.look_up)
         self._endings = Batcher(link.write, transactions.end)
         self._open_turns = OpenTurns(link)
         self._remembered = RememberedPins()
-        self._version: HookVersion | None = None
-        """None while the store has no table for it."""
+        self._version = HookVersion(HOOK_VERSION, socket.gethostname())
+        self._store_keeps_versions = False
         self._begun_by_app_clock: set[str] = set()
         self._said: set[str] = set()
-        self._ticks = 0
 
     # Opening and closing
 
@@ -77,7 +74,7 @@ class Client:
                 (self._recover, _PROBE_SECONDS),
                 (self._look_at_store, _UPKEEP_SECONDS),
                 (self._renew_leases, _UPKEEP_SECONDS),
-                (self._deliver_spool_if_worth_trying, _UPKEEP_SECONDS),
+                (self._deliver_spool_unless_away, _UPKEEP_SECONDS),
             )
         ]
 
@@ -90,6 +87,8 @@ class Client:
             async with asyncio.timeout(timeout):
                 await self._link.read_in_background(lambda tx: None)
             await self._guarded(self._deliver_spool)
+        if lost := self._spool.count_in_memory():
+            log.error("%d turns could be neither stored nor spooled, and are lost.", lost)
         await self._link.close()
         self._files.stop()
 
@@ -102,6 +101,9 @@ class Client:
         outcome: Future[Begun] = promise()
         self._beginnings.add(turn).add_done_callback(partial(self._after_writing, turn, outcome))
         return outcome
+
+    def _write_beginnings(self, tx: Tx, turns: Sequence[TurnRecord]) -> list[BegunTurn]:
+        return transactions.begin(tx, turns, note_hooks=self._store_keeps_versions)
 
     def _after_writing(self, turn: TurnRecord, outcome: Future[Begun], written: Future[BegunTurn]) -> None:
         if error := written.exception():
@@ -135,6 +137,10 @@ class Client:
         if pinned := begun.pinned:
             self._remembered.remember(turn.session_id, pinned)
         instructions = pinned.instructions if pinned else self._fallback
+        if pinned is None and is_stored and instructions:
+            self._say_once(
+                logging.WARNING, f"Target {self._target!r} has no default instructions: serving the fallback."
+            )
         if instructions is None:
             raise InputError(
                 f"Target {self._target!r} has no default instructions for a new session.",
@@ -173,6 +179,7 @@ class Client:
         if turn.id in self._begun_by_app_clock:
             self._begun_by_app_clock.discard(turn.id)
             turn = replace(turn, started_at=clock.from_app_time(turn.started_at))
+        turn = replace(turn, hook=self._version)  # one that came back over HTTP has lost it
         return EndedTurn(turn, clock.now(), messages, by_app_clock=not clock.is_set)
 
     def _add_to_spool(self, ended: EndedTurn) -> None:
@@ -201,7 +208,10 @@ class Client:
         if self._link.takes_writes:
             return
         try:
-            await self._link.probe()
+            await self._link.probe(self._look)
+        except TooSlowError as error:
+            self._say_once(logging.ERROR, f"{error} {error.hint}")
+            await asyncio.sleep(_UPKEEP_SECONDS)
         except StoreAwayError:
             await asyncio.sleep(_PROBE_SECONDS)
         except StoreError as error:  # waiting will not mend this one
@@ -224,21 +234,21 @@ class Client:
         known = self._remembered.default
         if pin and not (known and known.pin == pin):
             self._remembered.default = Pinned(pin, tx.instructions.get(pin.digest))
-        has_table = tx.sql.may("INSERT", "turn_hooks")
-        self._version = HookVersion(HOOK_VERSION, socket.gethostname()) if has_table else None
+        self._store_keeps_versions = tx.sql.may("INSERT", "turn_hooks")
 
     async def _renew_leases(self) -> None:
         if self._link.is_connected:
             await self._open_turns.renew()
 
-    async def _deliver_spool_if_worth_trying(self) -> None:
-        self._ticks += 1
-        if self._link.takes_writes or (self._link.is_connected and self._ticks % _SLOW_STORE_TICKS == 0):
+    async def _deliver_spool_unless_away(self) -> None:
+        if self._link.takes_writes or self._link.is_too_slow:
             await self._deliver_spool()
 
     async def _deliver_spool(self) -> None:
         link = self._link
-        await deliver_spool(self._spool, link.identity, link.write_in_background, self._files)
+        await deliver_spool(
+            self._spool, self._spool.turns_for(link.identity), link.write_in_background, self._files
+        )
 
     def _report(self, error: BaseException) -> None:
         """Logs a fault that is not the store's. Its message may quote a conversation, so only its type is given."""

@@ -14,19 +14,17 @@ from migrator.hooks.batching import BATCH
 from migrator.hooks.spool import Spool, SpooledTurn
 from migrator.hooks.transactions import EndedTurn
 from migrator.store import Tx
-from migrator.store.identity import StoreIdentity
 
 Write = Callable[[Callable[[Tx], None]], Awaitable[None]]
 _BATCH_BYTES = 2_000_000
 """A batch of long turns must still cross a slow link within its time limit."""
 
 
-async def deliver_spool(spool: Spool, store: StoreIdentity | None, write: Write, files: Workers) -> int:
-    """Delivers the turns that are for `store`, or all if that is None, oldest first. Returns how many it delivered.
+async def deliver_spool(spool: Spool, waiting: Iterator[SpooledTurn], write: Write, files: Workers) -> int:
+    """Delivers those of the spool's turns that are `waiting`, and returns how many.
 
     It raises StoreError when the store fails. What it had delivered by then stays delivered.
     """
-    waiting = spool.turns_for(store)
     delivered = 0
     while batch := await asyncio.wrap_future(files.submit(partial(_next_batch, waiting))):
         delivered += await _deliver(spool, batch, write, files)

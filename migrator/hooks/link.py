@@ -21,9 +21,16 @@ log = logging.getLogger("migrator.hook")
 # A write that fails is followed by a read, and both must fit in the hook's timeout.
 _WRITE_SHARE = 0.7
 _READ_SHARE = 0.3
+_WRITE_TO_PROBE = 4
+_READ_TO_PROBE = 2.5
+"""How many times as long as an empty transaction a turn's write takes, and its read, where the store is far away."""
 _TICK_SHARE = 0.025
 _BACKGROUND_SECONDS = 30.0
 """The time limit of work that no turn waits for."""
+
+
+class TooSlowError(StoreAwayError):
+    """The store answers, but a turn's write would not be done in time."""
 
 
 class Link:
@@ -31,7 +38,9 @@ class Link:
         self.clock = StoreClock()
         self.identity = StoreIdentity(address_of(url))
         self.takes_writes = True
+        self.is_too_slow = False
         self._takes_reads = True
+        self._read_seconds = timeout * _READ_SHARE
         self._url = url
         self._timeout = timeout
         self._store: Store | None = None
@@ -71,7 +80,7 @@ class Link:
 
     async def _read_in_time(self, work: Callable[[Tx], T]) -> T:
         try:
-            return await self.read_in_background(work, self._timeout * _READ_SHARE)
+            return await self.read_in_background(work, self._read_seconds)
         except StoreError as error:
             self.note_failure(error, unreachable=True)
             raise
@@ -131,12 +140,26 @@ class Link:
 
     # In the background, on the hook's loop
 
-    async def probe(self) -> None:
-        """Lets turns use the store again if it is quick enough for them. Raises StoreError if it is not."""
-        async with _limit(_BACKGROUND_SECONDS):
-            await self.connect()
-        await self._read_in_time(lambda tx: None)
-        self._takes_reads = True
+    async def probe(self, look: Callable[[Tx], None]) -> None:
+        """Lets turns use the store again, as far as it is quick enough for them. Raises StoreError if not wholly."""
+        try:
+            await self.read_in_background(look)
+            began = time.monotonic()
+            await self.read_in_background(lambda tx: None)
+        except StoreError:
+            self.is_too_slow = False
+            self._takes_reads = False
+            raise
+        took = time.monotonic() - began
+        self.is_too_slow = took * _WRITE_TO_PROBE > self._timeout * _WRITE_SHARE
+        self._takes_reads = took * _READ_TO_PROBE < self._timeout
+        # A turn that tries no write has all of its time for the read.
+        self._read_seconds = self._timeout if self.is_too_slow else self._timeout * _READ_SHARE
+        if self.is_too_slow:
+            effect = "are spooled" if self._takes_reads else "get the last pin seen, even after a rollback"
+            raise TooSlowError(
+                f"The store is too slow for the hook's timeout, so turns {effect}.", hint="Raise `timeout`."
+            )
         await asyncio.wrap_future(self._write_in_time(lambda tx: None))
         self.takes_writes = True
         log.warning("The store takes writes again.")

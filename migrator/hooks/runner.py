@@ -38,7 +38,7 @@ class Runner:
         self.target = target
         self._timeout = timeout
         self._client = Client(
-            Link(url, timeout), Spool(url, Path(spool) if spool else None), target, fallback
+            Link(url, timeout), Spool.of_hook(url, Path(spool) if spool else None), target, fallback
         )
         self._pid = os.getpid()
         self._lock = threading.RLock()
@@ -91,8 +91,8 @@ class Runner:
             with self._lock:
                 if not self._closed:
                     return self._tracked(self._client.end(turn, messages))
-        # It has outlived its connection. A child that only inherited it leaves it to the parent.
-        if messages or not self.forked:
+        # It has outlived its connection. A child leaves an inherited turn to its parent, unless that has gone.
+        if not self.forked or os.getppid() != self._pid:
             self._client.spool(turn, messages)
         done: Future[None] = Future()
         done.set_result(None)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from migrator.core.messages import Message
 from migrator.core.text import public_url
@@ -38,33 +39,47 @@ class SpooledTurn:
         return self.path or self.ended.turn.id
 
 
+def default_folder(url: str) -> Path:
+    """Returns where this machine's hooks spool for an address, if they can nowhere better."""
+    state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))  # noqa: PTH111 - never raises
+    return state / "migrator" / "spool" / sha256(public_url(url))[:16]
+
+
 class Spool:
-    def __init__(self, url: str, folder: Path | None) -> None:
-        self._beside_store: Path | None = None
+    """It writes to the first of its folders that it can, and reads them all."""
+
+    def __init__(self, *folders: Path, beside_store: Path | None = None) -> None:
+        self._folders = [beside_store, *folders] if beside_store else list(folders)
+        self._beside_store = beside_store
         self._unwritten: dict[str, SpooledTurn] = {}
         self._not_before: dict[Path | str, float] = {}
         self._other_stores: set[str] = set()
+
+    @classmethod
+    def of_hook(cls, url: str, folder: Path | None) -> Self:
         if folder:
-            self._folders = [folder.absolute()]
-            return
-        state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))  # noqa: PTH111 - never raises
-        self._folders = [state / "migrator" / "spool" / sha256(public_url(url))[:16]]
-        if path := sqlite_path(url):
-            # The store's own volume is the likeliest to outlive a container.
-            self._beside_store = path.with_name(f"{path.name}.spool")
-            self._folders.insert(0, self._beside_store)
+            return cls(folder.absolute(), default_folder(url))
+        # The store's own volume is the likeliest to outlive a container.
+        path = sqlite_path(url)
+        return cls(default_folder(url), beside_store=path and path.with_name(f"{path.name}.spool"))
 
     def add(self, ended: EndedTurn, store: StoreIdentity) -> None:
+        name = f"{ended.ended_at:018.6f}-{ended.turn.id}.json"
         for folder in self._folders:
-            with suppress(OSError):
+            try:
                 # A store's folder that has gone must not be made again in its place.
                 folder.mkdir(mode=0o700, exist_ok=True, parents=folder != self._beside_store)
-                _write_durably(
-                    folder / f"{ended.ended_at:018.6f}-{ended.turn.id}.json", _encode(ended, store)
-                )
+                _write_durably(folder / name, _encode(ended, store))
+            except OSError as error:
+                if folder != self._beside_store:
+                    log.error("The spool %s cannot be written to: %s.", folder, error.strerror)
+            else:
                 return
         log.error("Turn %s could not be spooled to disk. It is kept in memory only.", ended.turn.id)
         self._unwritten[ended.turn.id] = SpooledTurn(ended)
+
+    def count_in_memory(self) -> int:
+        return len(self._unwritten)
 
     def __iter__(self) -> Iterator[SpooledTurn]:
         """Yields the turns that are waiting, for whichever store, oldest first."""
@@ -84,9 +99,13 @@ class Spool:
             else:
                 self._pass_over(path)
 
-    def turns_for(self, store: StoreIdentity | None) -> Iterator[SpooledTurn]:
+    def turns_that_name(self, store: StoreIdentity) -> Iterator[SpooledTurn]:
+        return (spooled for spooled in self if spooled.store and spooled.store.is_same_store(store))
+
+    def turns_for(self, store: StoreIdentity) -> Iterator[SpooledTurn]:
+        """Yields the turns that name the store or none, and warns of any others."""
         for spooled in self:
-            if store is None or spooled.store is None or spooled.store.is_same_store(store):
+            if spooled.store is None or spooled.store.is_same_store(store):
                 yield spooled
                 continue
             self._pass_over(spooled.key)

@@ -50,14 +50,15 @@ def look_up(tx: Tx, turns: Sequence[TurnRecord]) -> list[BegunTurn]:
     return _look_up(tx, turns)[0]
 
 
-def begin(tx: Tx, turns: Sequence[TurnRecord]) -> list[BegunTurn]:
+def begin(tx: Tx, turns: Sequence[TurnRecord], *, note_hooks: bool) -> list[BegunTurn]:
     """Reads the pins for turns of one target and opens the turns, in one step so that no apply can come between."""
     now = tx.now
     begun, new_pins = _look_up(tx, [replace(turn, started_at=now) for turn in turns])
     tx.pins.add_each(now, turns[0].target, sorted(new_pins.items()))
     opened = [one.turn for one in begun if one.pinned]
     tx.turns.keep_open(opened, now)
-    tx.turns.note_hooks(opened)
+    if note_hooks:
+        tx.turns.note_hooks(opened)
     _touch(tx, opened)
     return begun
 

@@ -125,7 +125,9 @@ async def _compare(kit: Kit, snapshot: Snapshot, transcript: Transcript) -> None
     before = ExactCopy.decode(
         await kit.store.read(lambda tx: tx.snapshots.exact(snapshot))
     ).transcript.history.messages
-    if transcript.history.messages[: len(before)] != before:
+    # A turn that came late from a spool may stand between them.
+    rest = iter(transcript.history.messages)
+    if not all(message in rest for message in before):
         raise MigratorError(
             f"Its history no longer begins as snapshot {snapshot.id} does; `restore` rebuilds that."
         )

@@ -33,6 +33,7 @@ def _take(tx: Tx, run: Run, action: actions.Transition) -> None:
             tx.checks.queue(_checks_of_step(tx, run))
             tx.steps.mark_prepared(run.id, run.step)
         case actions.FinishStep(note):
+            note += _unwatched(tx, run)
             tx.steps.end(tx.now, run.id, run.step, note)
             tx.runs.update(run.id, step=run.step + 1)
             tx.events.add(tx.now, "step", DRIVER, f"finished {run.current}: {note}", run.id)
@@ -79,6 +80,15 @@ def _checks_of_step(tx: Tx, run: Run) -> list[Check]:
             sample = [served[-1 - index * len(served) // size] for index in range(size)]
             return [Check(run.id, run.step, session_id, CheckKind.WATCH) for session_id in sample]
     return []
+
+
+def _unwatched(tx: Tx, run: Run) -> str:
+    unfinished = tx.watches.count_unfinished(tx.now, run.id) if isinstance(run.current, Watch) else 0
+    return (
+        f"; not checked: {plural(unfinished, 'turn')} whose end has not reached the store"
+        if unfinished
+        else ""
+    )
 
 
 def _close_window(tx: Tx, run: Run) -> None:

@@ -31,3 +31,8 @@ class WatchTable(Tables):
             ((turn_id, step) for turn_id, _ in turns),
         )
         return {started_at for _, started_at in turns}
+
+    def count_unfinished(self, now: float, run_id: str) -> int:
+        """Counts the run's turns whose lease has run out with no end stored. They may be in a spool."""
+        query = "SELECT count(*) FROM turns WHERE run_id = ? AND ended_at IS NULL AND lease_until < ?"
+        return int(self._value(query, run_id, now))

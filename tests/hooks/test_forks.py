@@ -34,6 +34,19 @@ os.write(tell_closed, b"..")
 sys.exit(os.wait()[1] or os.wait()[1])
 """
 
+FORKED_IN_A_TURN = """
+import os, sys, migrator
+
+with migrator.connect_sync(sys.argv[1]) as pins, pins.turn("s") as turn:
+    turn.record([{"role": "user", "content": "Before."}])
+    if os.fork() == 0:
+        sys.exit()
+    os.wait()
+    with migrator.connect_sync(sys.argv[1]):
+        pass  # it would deliver whatever the child had spooled
+    turn.record([{"role": "user", "content": "After."}])
+"""
+
 FORKED_IN_C = """
 import ctypes, os, sys, migrator
 
@@ -70,3 +83,9 @@ def test_workers_keep_every_turn_after_their_parent_has_closed_its_connection(pr
 def test_a_fork_that_python_was_not_told_of_is_refused_aloud(project):
     project.load(desk.fleet(1))
     assert "was open when this process was forked" in run(FORKED_IN_C, project)
+
+
+def test_a_child_does_not_end_its_parents_turn(project):
+    project.load(desk.fleet(1))
+    run(FORKED_IN_A_TURN, project)
+    assert project.said("s") == ["Before.", "After."]

@@ -129,3 +129,26 @@ def test_doctor_names_the_hooks_that_it_has_seen(project):
     assert "version 2 on" in project.cli("doctor").out
     project.sql("DELETE FROM turn_hooks")
     assert "version 1" in project.cli("doctor").out
+
+
+def test_a_spool_folder_that_cannot_be_used_is_named_and_the_default_one_serves(project, caplog):
+    project.load(desk.fleet(1))
+    with project.locked(), project.hook(timeout=QUICK, spool=project.folder / "v1.md" / "spool") as pins:
+        say(pins, "s-000", "Kept.")
+    assert "v1.md/spool cannot be written to" in caplog.text
+    assert project.ok("store", "deliver")["delivered"] == 1
+
+
+def test_a_target_with_no_default_is_logged_though_there_is_a_fallback(project, caplog):
+    project.load(desk.fleet(1))
+    with project.hook(target="defualt", fallback="F") as pins:
+        say(pins, "s")
+    assert "'defualt' has no default" in caplog.text
+
+
+def test_a_late_turn_between_those_of_a_snapshot_is_no_damage(project, spool):
+    project.say("s-000")
+    project.run()
+    project.say("s-000")
+    project.ok("store", "deliver", spool)
+    assert [one["problem"] for one in project.ok("rollback", "last")["aftermath"]] == [""]

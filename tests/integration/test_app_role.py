@@ -43,8 +43,19 @@ def test_it_cannot_block_a_rollback_and_is_named(project, as_app, lock):
     assert_promises_kept(project)
 
 
-def test_a_session_that_it_pins_during_such_a_rollback_goes_back_too(project, as_app):
+def test_a_pin_on_the_default_cannot_commit_after_such_a_rollback(project, as_app):
     as_app.execute(f"BEGIN; SELECT pg_advisory_xact_lock_shared({LOCK})")
+    as_app.execute("INSERT INTO pins SELECT target, 'born', digest, run_id, 1, '', 0 FROM defaults")
+    project.ok("rollback", "last")
+
+    with pytest.raises(psycopg.errors.SerializationFailure):
+        as_app.execute("COMMIT")
+
+    assert project.say("born") == V1
+
+
+def test_a_pin_that_was_checked_just_before_such_a_rollback_goes_back_too(project, as_app):
+    as_app.execute(f"BEGIN; SET CONSTRAINTS ALL IMMEDIATE; SELECT pg_advisory_xact_lock_shared({LOCK})")
     as_app.execute("INSERT INTO pins SELECT target, 'born', digest, run_id, 1, '', 0 FROM defaults")
 
     def commit_once_it_is_rolled_back():

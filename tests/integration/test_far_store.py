@@ -137,3 +137,26 @@ def test_a_spool_follows_its_store_to_a_new_address(project, link):
         assert say(pins, "new", "Spooled.") == V2
 
     assert project.ok("store", "deliver", "spool")["delivered"] == 1
+
+
+def test_commands_find_the_default_spool_of_an_app_that_has_another_address(project, link):
+    with migrator.connect_sync(link.url, timeout=0.5) as pins:
+        link.silent = True
+        say(pins, "new", "Spooled.")
+
+    assert "1 turn on this machine" in project.cli("doctor").out
+    assert project.ok("store", "deliver")["delivered"] == 1
+
+
+def test_a_store_too_slow_for_a_turns_write_still_serves_the_committed_pin(project, link, caplog):
+    project.run()
+    with migrator.connect_sync(link.url, timeout=3) as pins:
+        assert say(pins, "s-000", "Before.") == V2
+        link.delay = 0.19
+        say(pins, "s-000", "Slowly.")
+        eventually(lambda: "Raise `timeout`" in caplog.text)
+        project.ok("rollback", "last")
+
+        assert eventually(lambda: say(pins, "s-000", "After.") == V1)
+        eventually(lambda: project.said("s-000")[2:5] == ["Before.", "Slowly.", "After."])
+        link.delay = 0

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import psycopg
 import pytest
 
 from tests.support import desk
@@ -115,7 +116,9 @@ def test_todays_hook_serves_its_store_and_states_its_version_once_that_is_upgrad
     project, old, app, database
 ):
     hooked = app().connect(app_url(project, old))
-    assert hooked.say("new", "0") == V1
+    assert hooked.begin("new") == V1
+    assert project.sql("SELECT count(*) FROM turns WHERE ended_at IS NULL") == [(1,)]
+    hooked.end("new", desk.user("0"))
     assert old("show", "new")["messages"][0]["content"] == "0"
 
     project.ok("sessions")
@@ -131,3 +134,16 @@ def test_its_hook_keeps_a_session_busy_though_its_clock_is_behind(project, old, 
     project.cli("run", project.runbook([{"migrate": "100%"}], patience="0.3s"), "--yes", "--foreground")
 
     assert (project.pinned()["s-000"], project.pinned()["s-001"]) == (V1, V2)
+
+
+@pytest.mark.postgres
+def test_its_app_role_cannot_block_the_upgrade_that_a_rollback_begins_with(project, old):
+    old("run", project.runbook(), "--yes", "--foreground")
+    with psycopg.connect(app_url(project, old)) as as_app:
+        as_app.execute("UPDATE turns SET lease_until = 0")
+        as_app.execute("SELECT pg_advisory_xact_lock(%s)", [int.from_bytes(b"migrator")])
+        assert project.ok("rollback", "last")["status"] == "rolled_back"
+        assert not project.sql("SELECT 1 FROM pg_trigger WHERE tgname = 'guard_pin'")
+
+    assert project.prompts() == {V1}
+    assert project.sql("SELECT 1 FROM pg_trigger WHERE tgname = 'guard_pin'")

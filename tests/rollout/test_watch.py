@@ -118,3 +118,14 @@ def test_a_session_whose_watched_cause_is_accepted_counts_as_accepted(project):
         project.ok("review", "last", "--cause", cause["id"], "--accept")
 
     assert project.resume()["assurance"]["accepted"] == 1
+
+
+def test_a_watch_says_how_many_turns_never_reached_it(project):
+    project.load(desk.fleet(2))
+    project.run([{"migrate": "100%"}, "approve", WATCH], code=4)
+    project.say("s-000")
+    with project.hook() as pins, pins.turn("s-001"):
+        pass
+    project.sql("UPDATE turns SET ended_at = NULL, lease_until = 0 WHERE session_id = 's-001'")
+
+    assert "not checked: 1 turn" in go_on(project, 0)["steps"][2]["note"]

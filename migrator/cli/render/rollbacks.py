@@ -67,9 +67,10 @@ def aftermath(sessions: Sequence[Aftermath]) -> Iterator[str]:
     if not sessions:
         return
     turns = plural(sum(session.turns for session in sessions), "turn")
-    yield f"{plural(len(sessions), 'session')} had {turns} under the new instructions. Every turn is kept."
+    distinct = len({session.session_id for session in sessions})  # a cascade lists one for each run
+    yield f"{plural(distinct, 'session')} had {turns} under the new instructions. Every turn is kept."
     if calls := [(s.session_id, f"turn {call.turn}", call.call) for s in sessions for call in s.calls]:
-        yield f"A rollback cannot undo these {plural(len(calls), 'state-changing call')}:"
+        yield f"A rollback cannot undo {'these' if calls[1:] else 'this'} {plural(len(calls), 'state-changing call')}:"
         yield from table(calls[:_MOST_CALLS], "  ")
         if len(calls) > _MOST_CALLS:
             yield f"  and {len(calls) - _MOST_CALLS:,} more; run this again with --json for all"
@@ -79,7 +80,7 @@ def aftermath(sessions: Sequence[Aftermath]) -> Iterator[str]:
         yield doubt + (
             " If it is still running, repeat this afterwards." if any(s.turn_open for s in sessions) else ""
         )
-    yield from table((f"warning: {s.session_id}:", s.problem) for s in sessions if s.problem)
+    yield from table([f"warning: {s.session_id}: {s.problem}"] for s in sessions if s.problem)
 
 
 def may_grow(run_id: str, session: str | None) -> str:

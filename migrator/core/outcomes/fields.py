@@ -6,7 +6,7 @@ booking is the record's own, and does not say how the call went.
 
 from collections.abc import Iterator
 
-from migrator.core.outcomes.prose import outcome_of_error
+from migrator.core.outcomes.prose import outcome_of_error, says_no_answer
 from migrator.core.outcomes.types import (
     FAILURE,
     PARTIAL,
@@ -102,7 +102,10 @@ def _codes(fields: JsonObject, asked: Asked, *, report: bool) -> Iterator[ToolOu
     for name in ("status", *_HTTP_FIELDS):
         yield _outcome_of_code(fields.get(name))
     if report:
-        yield _outcome_of_code(fields.get("code"))
+        code = fields.get("code")
+        yield _outcome_of_code(code)
+        if isinstance(code, str) and says_no_answer(code):  # a name such as ETIMEDOUT
+            yield UNKNOWN
 
 
 def _flags(fields: JsonObject) -> Iterator[ToolOutcome]:

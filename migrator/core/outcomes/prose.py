@@ -34,8 +34,9 @@ _WITHHELD = "Output withheld by an output guardrail"
 _NO_ANSWER = re.compile(
     r"timed?[ _-]?out|deadline[ _]?(was )?exceeded|took too long|no (response|reply|answer) (from|within|after)"
     r"|(did not|didn't) (respond|reply|answer|complete|finish)"
-    r"|connection[ _]?(was )?(error|reset|closed|lost|aborted|dropped)|ECONNRESET|broken ?pipe|socket hang up"
-    r"|(server|remote) ?disconnected|ReadError|RemoteProtocolError|CancelledError|network error"
+    r"|connection[ _]?(was )?(error|reset|closed|lost|aborted|dropped)|ECONN(RESET|ABORTED)|\bEPIPE\b"
+    r"|broken ?pipe|socket hang up|(server|remote) ?disconnected|ReadError|RemoteProtocolError|CancelledError|network error"
+    r"|upstream connect error|reset before headers|^UNAVAILABLE$"
     r"|bad gateway|service unavailable|internal[ _]?(server[ _]?)?error|\b5\d\d server error"
     r"|\b(http(/[\d.]+)?|status|status[ _]code|error|error code)\W{1,3}(5\d\d|408)\b"
     r"|(outcome|result|status) (is )?unknown|may (or may not )?have (been|gone|succeeded)",
@@ -108,3 +109,8 @@ def _outcome_of_write(opening: str, asked: Asked) -> ToolOutcome:
     # "Booked, but the email failed" has had some effect.
     mention = _MENTIONS_FAILURE.search(opening[:_STATUS_LINE])
     return UNKNOWN if mention and not asked.wants(mention[1]) else SUCCESS
+
+
+def says_no_answer(text: str) -> bool:
+    """Whether it tells of a timeout, a lost connection or a server's fault."""
+    return bool(_NO_ANSWER.search(text))

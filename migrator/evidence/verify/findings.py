@@ -17,7 +17,7 @@ class Gap(Enum):
 
     TURN = "turn", "The text of {} that the hook recorded and no snapshot holds."
     FIRST_PIN = "session", "Which of the target's defaults {} began on, where no run or snapshot records it."
-    ROLLBACK_COPY = "snapshot", "Whether {} taken after a rollback were replaced, hash and all."
+    ROLLBACK_COPY = "snapshot", "Whether anyone replaced {} taken after a rollback, hash and all."
     RUN = "run", f"The whole runbook and the waves of {{}}, {_NO_SEAL}."
     MOVE = "move", f"The handover notes of {{}}, {_NO_SEAL}."
     CHECK = "check", f"All but the verdict and score of {{}}, {_NO_SEAL}."

@@ -25,7 +25,11 @@ def explained(where: str) -> Iterator[None]:
         yield
     except errors.LockNotAvailable:
         raise locked(where, "") from None
-    except (errors.InsufficientPrivilege, errors.ReadOnlySqlTransaction, errors.InvalidSchemaName) as error:
+    except errors.ReadOnlySqlTransaction:
+        raise StoreError(
+            f"{where} is read-only.", hint="Give the primary's address, and not a replica's."
+        ) from None
+    except (errors.InsufficientPrivilege, errors.InvalidSchemaName) as error:
         hint = "An app's role needs `migrator store grant ROLE`, and then serves only the hook."
         raise StoreError(f"{where} refused this role: {_cause(error)}.", hint=hint) from None
     except (psycopg.OperationalError, errors.IdleInTransactionSessionTimeout) as error:

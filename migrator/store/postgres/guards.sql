@@ -1,4 +1,4 @@
--- Triggers on the hook's tables. This whole file is run again after each upgrade.
+-- Triggers on the hook's tables. This whole file is run again after each upgrade, as soon as the tables can be locked.
 -- Where a hook could write a row in good faith, they correct it: a refusal would strand its turn.
 -- An app's role is one that may not delete turns. Each function fixes its search path, which that role could change.
 
@@ -26,6 +26,19 @@ END $$;
 DROP TRIGGER IF EXISTS guard_pin ON pins;
 CREATE TRIGGER guard_pin BEFORE INSERT ON pins FOR EACH ROW
     WHEN (NOT has_table_privilege('turns'::regclass, 'DELETE')) EXECUTE FUNCTION migrator_guard_pin();
+
+-- A rollback may go on without the hooks' lock. A session that was born on its default meanwhile must not commit after it.
+-- This one refuses, whatever the role: the hook takes that for a passing fault, and reads the pin again.
+CREATE OR REPLACE FUNCTION migrator_refuse_stale_pin() RETURNS trigger LANGUAGE plpgsql SET search_path = @schema@, pg_temp AS $$
+BEGIN
+    IF EXISTS (SELECT 1 FROM runs WHERE id = NEW.run_id AND status = 'rolled_back') THEN
+        RAISE serialization_failure USING MESSAGE = 'the default was rolled back while a session was being pinned to it';
+    END IF;
+    RETURN NULL;
+END $$;
+DROP TRIGGER IF EXISTS refuse_stale_pin ON pins;
+CREATE CONSTRAINT TRIGGER refuse_stale_pin AFTER INSERT ON pins INITIALLY DEFERRED FOR EACH ROW
+    WHEN (NEW.run_id IS NOT NULL) EXECUTE FUNCTION migrator_refuse_stale_pin();
 
 -- Messages belong to a turn of their own session, and never go before its imported history.
 CREATE OR REPLACE FUNCTION migrator_guard_chunk() RETURNS trigger LANGUAGE plpgsql SET search_path = @schema@, pg_temp AS $$

@@ -33,8 +33,8 @@ def begin_as_engine(timeout: float, hooks: Hooks) -> str:
     return _begin(SOON if hooks is Hooks.SHUT_OUT_OR_FAIL_SOON else timeout, _ALONE, _AMONG_ENGINES)
 
 
-def begin_upgrade(timeout: float) -> str:
-    """There may be no `audit_head` yet."""
+def begin_creation(timeout: float) -> str:
+    """There is no `audit_head` yet."""
     return _begin(timeout, _ALONE)
 
 

@@ -4,7 +4,9 @@ from importlib.resources import files
 
 from migrator.core.errors import InputError
 from migrator.store.sql import Sql
+from migrator.store.upgrade import LATEST
 
+_GUARDS_VERSION = f"for schema {LATEST}"
 # UPDATE is by column, since on a whole table it would also let the role lock that table.
 _HOOK_GRANTS = (
     "SELECT ON migrator_schema, migrator_upgrades, store_id, instructions, defaults",
@@ -38,12 +40,24 @@ def app_roles(sql: Sql) -> dict[str, int | None]:
     return {name: None if limit < 0 else limit for name, limit in sql.rows(_APP_ROLES)}
 
 
-def renew(sql: Sql) -> None:
-    """Brings the triggers and every app role's grants up to date, after an upgrade."""
-    [(schema,)] = sql.rows("SELECT quote_ident(current_schema())")
-    script = files("migrator.store.postgres").joinpath("guards.sql").read_text("utf-8")
-    sql.run(script.replace("@schema@", schema))
+def renew_grants(sql: Sql) -> None:
+    """Brings every app role's grants up to date, after an upgrade."""
     # Every hook reads it, whichever role it has. It holds only version numbers.
     sql.run("GRANT SELECT ON migrator_upgrades TO PUBLIC")
     for role in app_roles(sql):
         grant(sql, role)
+
+
+def guards_are_due(sql: Sql) -> bool:
+    """Whether the triggers are from before the latest upgrade, and this role may replace them."""
+    query = """SELECT obj_description(to_regproc('migrator_refuse'), 'pg_proc') IS DISTINCT FROM ?
+        AND pg_has_role(relowner, 'USAGE') AND NOT CAST(current_setting('transaction_read_only') AS BOOLEAN)
+        FROM pg_class WHERE oid = to_regclass('turns')"""
+    return bool(sql.rows(query, _GUARDS_VERSION)[0][0])
+
+
+def install_guards(sql: Sql) -> None:
+    [(schema,)] = sql.rows("SELECT quote_ident(current_schema())")
+    script = files("migrator.store.postgres").joinpath("guards.sql").read_text("utf-8")
+    sql.run(script.replace("@schema@", schema))
+    sql.run(f"COMMENT ON FUNCTION migrator_refuse IS '{_GUARDS_VERSION}'")

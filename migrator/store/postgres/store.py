@@ -99,14 +99,30 @@ class PostgresStore(Store):
                 raise StoreMissingError(f"There is no store at {public_url(self._url)}.", hint=hint)
             found = upgrade.version(sql, for_hook=self._for_hook) if exists else 0
             if upgrade.is_due(found, for_hook=self._for_hook):
-                sql.begin(locks.begin_upgrade(self._timeout))
-                upgrade.upgrade(sql)
-                roles.renew(sql)
-                scrub.keep_content_out_of_statistics(sql)
-                sql.connection.commit()
+                self._upgrade(sql, is_new=not exists)
+            if not self._for_hook and roles.guards_are_due(sql):
+                self._install_guards(sql)
             if self._for_hook and not sql.may("INSERT", "turns"):
                 raise errors.InsufficientPrivilege("permission denied for table turns")
             self.identity = StoreIdentity(address_of(self._url), stored_id(sql), _place(sql))
+
+    def _upgrade(self, sql: Session, *, is_new: bool) -> None:
+        """It changes none of the hook's tables, so it does not wait for the hooks, and no app can block it."""
+        beside_hooks = locks.begin_as_engine(self._timeout, Hooks.LET_IN)
+        sql.begin(locks.begin_creation(self._timeout) if is_new else beside_hooks)
+        upgrade.upgrade(sql)
+        roles.renew_grants(sql)
+        sql.connection.commit()
+
+    def _install_guards(self, sql: Session) -> None:
+        """These need the hook's tables to themselves. A rollback must not wait for that, so they can be put off."""
+        try:
+            sql.begin(locks.begin_as_engine(self._timeout, Hooks.SHUT_OUT_OR_FAIL_SOON))
+            roles.install_guards(sql)
+            scrub.keep_content_out_of_statistics(sql)
+            sql.connection.commit()
+        except (errors.LockNotAvailable, errors.DeadlockDetected):
+            sql.connection.rollback()
 
     @contextmanager
     def _naming_lock_holders(self, sql: Session) -> Iterator[None]:
