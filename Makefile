@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 FRAMEWORKS := .venv/.frameworks
+THROUGH_A_POOLER := tests/store tests/hooks tests/rollout/test_rollback.py tests/rollout/test_waves.py
 
 .PHONY: demo test integration lint format schemas screenshot bench faults
 
@@ -14,7 +15,7 @@ test: $(READY)
 integration: $(FRAMEWORKS)
 	$(BIN)/pytest -n auto -m integration
 	$(BIN)/pytest -n auto -m "not integration" --store postgres
-	$(BIN)/pytest -n auto -m "not integration" --store pgbouncer tests/store tests/hooks tests/rollout tests/evidence
+	$(BIN)/pytest -n auto -m "not integration" --store pgbouncer $(THROUGH_A_POOLER)
 
 lint: $(FRAMEWORKS)
 	$(BIN)/ruff check .
