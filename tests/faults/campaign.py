@@ -113,18 +113,27 @@ class Campaign:
         """While it is down a hook serves the last pin that it saw, and the store cannot know of the turn."""
         return not any(began < up + RECOVERY and down - 1 < ended for down, up in self._outages)
 
+    def _check_transcripts(self):
+        stored = defaultdict(list)
+        query = """SELECT c.target, c.session_id, messages, revision, at, started_at, version FROM chunks c
+            JOIN turns t ON t.id = c.turn_id LEFT JOIN turn_hooks h ON h.turn_id = t.id ORDER BY at, revision"""
+        for target, session_id, messages, *facts in self.project.sql(query):
+            stored[target, session_id].append((json.loads(messages)[0]["content"], facts))
+        faults = []
+        for story in self._stories:
+            for session_id, messages in story.said.items():
+                said = [message["content"] for message in messages[::2]]
+                rows = stored[story.target, session_id]
+                kept = [text for text, _ in rows]
+                if kept != said:
+                    what = "are out of order" if sorted(kept) == sorted(said) else "were lost or doubled"
+                    places = [(said.index(text) if text in said else None, *facts) for text, facts in rows]
+                    faults.append(f"turns {what} in {story.target} {session_id}, of {len(said)}: {places}")
+        assert not faults, "\n".join(faults)
+
     def check(self):
-        sql, stored = self.project.sql, defaultdict(list)
-        for target, session_id, messages in sql(
-            "SELECT target, session_id, messages FROM chunks ORDER BY at, revision"
-        ):
-            stored[target, session_id] += json.loads(messages)
-        said = {
-            (story.target, name): messages for story in self._stories for name, messages in story.said.items()
-        }
-        assert {key: messages for key, messages in said.items() if stored[key] != messages} == {}, (
-            "a turn was lost"
-        )
+        sql = self.project.sql
+        self._check_transcripts()
         assert_promises_kept(self.project)
         assert self.project.ok("verify")["intact"]
         for log in ("processes.log", "apps.log"):
@@ -134,7 +143,7 @@ class Campaign:
         counts = {
             f"runs {status}": count for status, count in sql("SELECT status, count(*) FROM runs GROUP BY 1")
         }
-        return {**counts, "turns": sum(map(len, said.values())) // 2, **self.faults}
+        return {**counts, "turns": sql("SELECT count(*) FROM chunks")[0][0], **self.faults}
 
     def _check_timing(self):
         """By what users saw, since a hook with a wrong clock may have stored wrong times."""
