@@ -2,24 +2,29 @@
 
 import threading
 import time
+from collections import deque
 
 _TICK = 1e-6
+_READINGS = 32
 
 
 class StoreClock:
-    """It runs on from the store's last reading. Until the first, it is the app's own clock."""
+    """It runs on from the store's latest readings. Until the first, it is the app's own clock."""
 
     def __init__(self) -> None:
         self.is_set = False
         self._offset = time.time() - time.monotonic()
+        self._offsets: deque[float] = deque(maxlen=_READINGS)
         self._latest = 0.0
         self._lock = threading.Lock()
 
     def set(self, store_time: float) -> None:
         with self._lock:
-            # A reading comes a little late, and the times of one session's turns must never go backwards.
+            # The times of one session's turns must never go backwards.
             self._latest = max(self._latest, store_time) if self.is_set else store_time
-            self._offset = store_time - time.monotonic()
+            # Every reading comes a little late, so the highest is the nearest.
+            self._offsets.append(store_time - time.monotonic())
+            self._offset = max(self._offsets)
             self.is_set = True
 
     def now(self) -> float:

@@ -91,7 +91,8 @@ def end(tx: Tx, batch: Sequence[EndedTurn]) -> list[None]:
     else:  # some had ended before, or their beginning never reached the store
         ends = tx.turns.ends_of([ended.turn.id for ended in endings])
         tx.transcripts.append_each(_chunks(ended for ended in endings if ends.get(ended.turn.id) == now))
-        deliver(tx, [ended for ended in endings if ended.turn.id not in ends])
+        # One that is open now was put there by the renewal of its lease, just after the update above.
+        deliver(tx, [ended for ended in endings if ends.get(ended.turn.id) is None])
     return [None] * len(batch)
 
 

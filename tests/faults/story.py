@@ -84,7 +84,8 @@ class Story:
                 asked_at = time.time()
                 prompt = await self._tell(app, "begin", session=session_id)
                 begun_at = time.time()
-                await asyncio.sleep(self.chance.uniform(0, 0.15))
+                # Longer than the far link's delay, which is how well a hook knows the time in an outage.
+                await asyncio.sleep(self.chance.uniform(0.03, 0.15))
                 self.turns.append(Turn(session_id, prompt, asked_at, begun_at, time.time()))
                 self.said[session_id] += messages
                 await self._tell(app, "end", session=session_id, messages=messages)

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from migrator.store.sqlite import SqliteStore
+from migrator.store.turns import Turns
 from tests.hooks.test_outages import QUICK, say
 from tests.support import desk
 from tests.support.project import Project, eventually
@@ -152,3 +153,20 @@ def test_a_late_turn_between_those_of_a_snapshot_is_no_damage(project, spool):
     project.say("s-000")
     project.ok("store", "deliver", spool)
     assert [one["problem"] for one in project.ok("rollback", "last")["aftermath"]] == [""]
+
+
+def test_a_turn_whose_lease_first_reaches_the_store_as_it_ends_is_kept(project, monkeypatch):
+    end = Turns.end
+
+    def end_just_before_a_renewal(turns, endings):
+        ended = end(turns, endings)
+        turns.keep_open([turn for turn, _ in endings], endings[0][1])
+        return ended
+
+    project.load(desk.fleet(1))
+    with project.hook() as pins, pins.turn("s-000") as turn:
+        turn.record([desk.user("Kept.")])
+        project.sql("DELETE FROM turns")  # as if it had begun in an outage
+        monkeypatch.setattr(Turns, "end", end_just_before_a_renewal)
+
+    assert project.said("s-000")[-1] == "Kept."
