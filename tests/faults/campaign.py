@@ -32,7 +32,9 @@ AT_ONCE = 12
 RECOVERY = 8
 """Seconds after a crash in which the pooler and the hooks may not yet have found the server again."""
 SAFEGUARDS = {
-    "births": lambda: patch("migrator.store.reversals.Reversals.revert_births", return_value=0),
+    "births": lambda: patch.multiple(
+        "migrator.store.reversals.Reversals", revert_births=lambda *_: 0, still_pinned=lambda *_: []
+    ),
 }
 
 

@@ -160,7 +160,7 @@ def test_a_turn_whose_lease_first_reaches_the_store_as_it_ends_is_kept(project, 
 
     def end_just_before_a_renewal(turns, endings):
         ended = end(turns, endings)
-        turns.keep_open([turn for turn, _ in endings], endings[0][1])
+        turns.keep_open([turn for turn, _ in endings], turns.sql.now())
         return ended
 
     project.load(desk.fleet(1))
