@@ -28,7 +28,7 @@ format: $(READY)
 	$(BIN)/ruff format .
 
 schemas: $(READY)
-	$(BIN)/python -m migrator.app.schemas schemas
+	$(BIN)/python -m migrator.api.schemas schemas
 
 screenshot: $(READY)
 	$(BIN)/python -m tests.tui.screenshot docs/console.svg

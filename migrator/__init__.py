@@ -7,7 +7,7 @@ They load on first use, so that the command starts quickly.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from migrator.core.version import __version__ as __version__
+from migrator.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from migrator.core.errors import InputError, MigratorError, StoreError

@@ -11,6 +11,8 @@ from tests.support.model_server import ModelServer
 from tests.support.project import Project
 from tests.support.services import PgBouncer, Postgres
 
+pytest_plugins = ["tests.support.private_fleet"]
+
 # The frameworks would otherwise call home.
 os.environ |= {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",

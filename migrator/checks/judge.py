@@ -15,9 +15,9 @@ from migrator.core.history import Turn
 from migrator.core.instructions import Instructions
 from migrator.core.models import Model, Request
 from migrator.core.reports import Classification, Component, Finding, FindingKind, Severity
-from migrator.core.text import clip
 from migrator.core.values import JsonObject
-from migrator.formats.structured import Answer, MalformedError, Shape, as_data, plain_message
+from migrator.formats.model_json import Answer, MalformedError, Shape, as_data, plain_message
+from migrator.text import clip
 
 _PROBLEMS = {
     "fact_changed": "a fact changed",

@@ -5,7 +5,7 @@ from itertools import count, zip_longest
 
 from migrator.core.errors import InputError
 from migrator.core.sessions import Trace
-from migrator.core.text import plural
+from migrator.text import plural
 
 _HINT = "Both files must hold the same sessions, with the same user messages."
 

@@ -11,7 +11,7 @@ from migrator.core.messages import Message
 from migrator.core.models import Model, Request
 from migrator.core.reports import Component, Finding, FindingKind, ProbeResult, Severity
 from migrator.core.runbook import Probe
-from migrator.core.text import clip
+from migrator.text import clip
 
 _MAJORITY = 3
 """A probe that fails is asked again, until it has failed or passed this often."""

@@ -28,7 +28,7 @@ from migrator.core.reports import (
     Verdict,
 )
 from migrator.core.sessions import Transcript
-from migrator.core.text import plural
+from migrator.text import plural
 
 _REDACTION = re.compile(
     r"[\[<{]\s*(?:redacted|removed|masked|pii)[^\]>}\n]{0,30}[\]>}]|█{3}|\*{6}", re.IGNORECASE

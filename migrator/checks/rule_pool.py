@@ -16,7 +16,7 @@ from functools import cache, partial
 
 from migrator.checks.assessment import RuleResults, apply_rules
 from migrator.checks.pair import Pair
-from migrator.core.threads import Workers
+from migrator.threads import Workers
 
 _WORTH_PROCESSES = 1.0
 """Seconds of CPU that the rules have taken. A process costs about a third of that to start."""

@@ -8,7 +8,7 @@ from migrator.checks.assessment import Assessment
 from migrator.core.assurance import Assurance
 from migrator.core.reports import Finding, ProbeResult, Severity, Verdict
 from migrator.core.runbook import ReplayPolicy
-from migrator.core.text import plural
+from migrator.text import plural
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-from migrator.cli.frame import tell
+from migrator.cli.command import tell
 from migrator.core.errors import StoreError
 
 if TYPE_CHECKING:
-    from migrator.app.runs import Runs
-    from migrator.core.views import RunView
+    from migrator.api.runs import Runs
+    from migrator.views.runs import RunView
 
 
 def bars() -> Progress:

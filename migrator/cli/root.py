@@ -6,64 +6,64 @@ from pathlib import Path
 
 import click
 
-from migrator.core.version import __version__
+from migrator.version import __version__
 
 # Section, then each command's module and summary.
 _SECTIONS = {
     "Set up": {
         "demo": ("demo", "Try it on a staging fleet. No key, no network."),
-        "init": ("setup", "Write starter files."),
-        "import": ("setup", "Load conversations from trace files."),
-        "adopt": ("setup", "Set a target's first default, and pin its sessions."),
-        "doctor": ("setup", "Check the store, the source, the hook and the models."),
+        "init": ("init", "Write starter files."),
+        "import": ("init", "Load conversations from trace files."),
+        "adopt": ("init", "Set a target's first default, and pin its sessions."),
+        "doctor": ("init", "Check the store, the source, the hook and the models."),
     },
     "Migrate": {
-        "validate": ("starting", "Check a runbook and the files it names."),
-        "plan": ("starting", "Show what a runbook would do. Changes nothing."),
-        "run": ("starting", "Start a runbook."),
-        "approve": ("deciding", "Release a run that waits for approval."),
-        "review": ("deciding", "List a run's holds and tickets, or decide them."),
-        "pause": ("steering", "Stop forward work until `resume`."),
-        "resume": ("starting", "Carry on after a pause, a hold or a crash."),
-        "stop": ("steering", "End a run, leaving moved sessions moved."),
+        "validate": ("run", "Check a runbook and the files it names."),
+        "plan": ("run", "Show what a runbook would do. Changes nothing."),
+        "run": ("run", "Start a runbook."),
+        "approve": ("review", "Release a run that waits for approval."),
+        "review": ("review", "List a run's holds and tickets, or decide them."),
+        "pause": ("rollback", "Stop forward work until `resume`."),
+        "resume": ("run", "Carry on after a pause, a hold or a crash."),
+        "stop": ("rollback", "End a run, leaving moved sessions moved."),
     },
     "Undo": {
-        "rollback": ("steering", "Return a run's sessions to their old instructions."),
-        "restore": ("snapshots", "Build a new session from a snapshot."),
+        "rollback": ("rollback", "Return a run's sessions to their old instructions."),
+        "restore": ("snapshot", "Build a new session from a snapshot."),
     },
     "Check, with no run": {
-        "replay": ("checking", "Replay traces under new instructions."),
-        "compare": ("checking", "Compare two recordings of the same sessions."),
-        "calibrate": ("checking", "Measure the checks on labelled pairs."),
-        "record": ("recordings", "Export a session as a recording."),
-        "scenario": ("recordings", "Run turns with assertions."),
+        "replay": ("replay", "Replay traces under new instructions."),
+        "compare": ("replay", "Compare two recordings of the same sessions."),
+        "calibrate": ("replay", "Measure the checks on labelled pairs."),
+        "record": ("record", "Export a session as a recording."),
+        "scenario": ("record", "Run turns with assertions."),
     },
     "Look": {
-        "sessions": ("looking", "List a target's sessions."),
-        "show": ("looking", "Print a session's instructions and messages."),
-        "snapshot": ("snapshots", "Take, list, show or validate a session's snapshots."),
-        "runs": ("looking", "List runs, newest first."),
-        "status": ("looking", "Show where a run stands."),
-        "attach": ("console", "Open the console on a run."),
-        "log": ("looking", "Print a run's events."),
-        "diff": ("looking", "Show a session's replay in a run, turn by turn."),
+        "sessions": ("status", "List a target's sessions."),
+        "show": ("status", "Print a session's instructions and messages."),
+        "snapshot": ("snapshot", "Take, list, show or validate a session's snapshots."),
+        "runs": ("status", "List runs, newest first."),
+        "status": ("status", "Show where a run stands."),
+        "attach": ("attach", "Open the console on a run."),
+        "log": ("status", "Print a run's events."),
+        "diff": ("status", "Show a session's replay in a run, turn by turn."),
     },
     "Show and keep evidence": {
-        "report": ("evidence", "Report on a run as Markdown, JUnit or HTML."),
-        "export": ("evidence", "Write a run or a session as a bundle."),
-        "verify": ("evidence", "Check a bundle, or the store's audit chain."),
-        "prune": ("evidence", "Remove content that has expired."),
-        "erase": ("evidence", "Remove one session's content."),
-        "notify": ("evidence", "Send waiting notifications now."),
+        "report": ("export", "Report on a run as Markdown, JUnit or HTML."),
+        "export": ("export", "Write a run or a session as a bundle."),
+        "verify": ("export", "Check a bundle, or the store's audit chain."),
+        "prune": ("export", "Remove content that has expired."),
+        "erase": ("export", "Remove one session's content."),
+        "notify": ("export", "Send waiting notifications now."),
     },
     "Run in production": {
-        "serve": ("services", "Serve the hook over HTTP, for apps in any language."),
-        "worker": ("services", "Carry out jobs from Temporal."),
-        "store": ("stores", "Grant an app's role, copy a store, or deliver a spool."),
+        "serve": ("serve", "Serve the hook over HTTP, for apps in any language."),
+        "worker": ("serve", "Carry out jobs from Temporal."),
+        "store": ("store", "Grant an app's role, copy a store, or deliver a spool."),
     },
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, (module, _) in section.items()}
-_DETACHED = {"drive": "detached", "finish-rollback": "detached"}
+_DETACHED = {"drive": "drive", "finish-rollback": "drive"}
 
 
 class _Root(click.Group):
@@ -74,7 +74,7 @@ class _Root(click.Group):
         if (module := (_MODULES | _DETACHED).get(cmd_name)) is None:
             nearest = get_close_matches(cmd_name, _MODULES, 1)
             ctx.fail(f"No such command {cmd_name!r}." + (f" Did you mean {nearest[0]!r}?" if nearest else ""))
-        found = vars(import_module(f"migrator.cli.{module}")).values()
+        found = vars(import_module(f"migrator.cli.commands.{module}")).values()
         return next(item for item in found if isinstance(item, click.Command) and item.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -94,6 +94,6 @@ def root(ctx: click.Context, config: Path | None, target: str | None) -> None:
     RUN is a run's id, or `last`.
     """
     if ctx.invoked_subcommand is None:
-        from migrator.cli.console import home
+        from migrator.cli.commands.attach import home
 
         ctx.invoke(home)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from math import sqrt
 
-from migrator.core.text import plural
+from migrator.text import plural
 
 _UNSEEN = 3
 """If harm were commoner than 3 in n, then n clean sessions in a row would come up less than 5% of the time."""

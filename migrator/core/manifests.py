@@ -8,7 +8,7 @@ from migrator.core.instructions import Instructions, normalize_prompt, read_only
 from migrator.core.messages import TEXT_PARTS
 from migrator.core.sessions import Transcript
 from migrator.core.values import Frozen, JsonObject, digest_of
-from migrator.core.version import __version__
+from migrator.version import __version__
 
 PROVENANCE = "provenance"
 """The key, in a turn's context or a trace, under which an app says what only it knows."""

@@ -8,8 +8,8 @@ import json
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from migrator.core.text import well_formed
 from migrator.core.values import JsonObject, to_json
+from migrator.text import well_formed
 
 Role = Literal["system", "user", "assistant", "tool"]
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from migrator.core.instructions import Instructions
 from migrator.core.runbook import Migration
-from migrator.core.text import plural
+from migrator.text import plural
 
 _MOST_HANDOVERS = 5
 

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from migrator.core.assurance import Assurance
 from migrator.core.manifests import Manifest
-from migrator.core.text import plural
 from migrator.core.values import Frozen, JsonObject
+from migrator.text import plural
 
 Decider = Literal["rules", "analyst"]
 Level = Literal["protocol", "system", "evaluation"]

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from migrator.core.text import plural
 from migrator.core.values import Frozen
+from migrator.text import plural
 
 ROLLBACK_KEY = "the rollback key was pressed"
 """The reason on record for a rollback from the console."""

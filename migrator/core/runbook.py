@@ -19,9 +19,9 @@ from migrator.core.instructions import Instructions, Overlay
 from migrator.core.manifests import OF_THE_APP
 from migrator.core.quantities import Amount, Duration, Percent, Sample, Share
 from migrator.core.reports import Decider
-from migrator.core.text import span
 from migrator.core.values import Frozen, JsonObject
-from migrator.core.version import __version__
+from migrator.text import span
+from migrator.version import __version__
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 CauseId = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, to_lower=True)]

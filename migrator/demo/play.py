@@ -13,12 +13,12 @@ from migrator.core.plans import Plan
 from migrator.core.reports import Report, Verdict
 from migrator.core.rollbacks import Aftermath, Rollback
 from migrator.core.runs import RunStatus
-from migrator.core.text import plural
-from migrator.core.views import RunView, SnapshotView
 from migrator.demo import phrases
 from migrator.demo.audit import Audit, audit
 from migrator.demo.seeding import SESSIONS
 from migrator.demo.stage import Stage
+from migrator.text import plural
+from migrator.views.runs import RunView, SnapshotView
 
 Exhibit = Plan | Report | SnapshotView | list[Aftermath] | Audit
 

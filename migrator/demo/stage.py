@@ -13,8 +13,8 @@ from string import Template
 from tempfile import TemporaryDirectory
 
 from migrator import connect
-from migrator.app import Migrator
-from migrator.app.background import end_detached
+from migrator.api import Migrator
+from migrator.api.background import end_detached
 from migrator.core.errors import InputError, StoreError
 from migrator.core.instructions import Instructions, normalize_prompt
 from migrator.core.runs import RunStatus

@@ -9,7 +9,7 @@ from migrator.core.messages import Message
 from migrator.core.recordings import Recording
 from migrator.core.values import JsonObject
 from migrator.formats.codecs.tools import decode_tools
-from migrator.formats.files import blaming, read_records
+from migrator.formats.json_files import blaming, read_records
 
 _FORMAT = 1
 _NANOSECONDS = 1e9

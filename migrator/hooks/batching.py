@@ -6,8 +6,8 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Generic, TypeVar
 
-from migrator.core.threads import promise
 from migrator.store import Tx
+from migrator.threads import promise
 
 A = TypeVar("A")
 T = TypeVar("T")

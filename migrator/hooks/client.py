@@ -13,18 +13,18 @@ from functools import partial
 from migrator.core.errors import InputError, StoreAwayError, StoreError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
-from migrator.core.threads import Workers, promise, settle
 from migrator.hooks import transactions
 from migrator.hooks.batching import Batcher
+from migrator.hooks.connection import Link, TooSlowError
 from migrator.hooks.delivery import deliver_spool
 from migrator.hooks.leases import OpenTurns
-from migrator.hooks.link import Link, TooSlowError
 from migrator.hooks.memory import RememberedPins
 from migrator.hooks.spool import Spool
 from migrator.hooks.transactions import BegunTurn, EndedTurn, Pinned
 from migrator.store import Tx
-from migrator.store.turns import HookVersion, TurnRecord
+from migrator.store.tables.turns import HookVersion, TurnRecord
 from migrator.store.upgrade import HOOK_VERSION
+from migrator.threads import Workers, promise, settle
 
 Begun = tuple[TurnRecord, Instructions]
 log = logging.getLogger("migrator.hook")

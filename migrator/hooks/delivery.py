@@ -8,12 +8,12 @@ from functools import partial
 from itertools import islice
 
 from migrator.core.errors import StoreError
-from migrator.core.threads import Workers
 from migrator.hooks import transactions
 from migrator.hooks.batching import BATCH
 from migrator.hooks.spool import Spool, SpooledTurn
 from migrator.hooks.transactions import EndedTurn
 from migrator.store import Tx
+from migrator.threads import Workers
 
 Write = Callable[[Callable[[Tx], None]], Awaitable[None]]
 _BATCH_BYTES = 2_000_000

@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 from migrator.core.errors import InputError, MigratorError
 from migrator.core.instructions import Instructions
 from migrator.core.sessions import opening_of
-from migrator.core.threads import promise
 from migrator.hooks.runner import Runner
 from migrator.hooks.turn import new_turn, recordable
-from migrator.store.turns import TurnRecord
+from migrator.store.tables.turns import TurnRecord
+from migrator.threads import promise
 
 T = TypeVar("T")
 log = logging.getLogger("migrator.hook")

@@ -6,8 +6,8 @@ from functools import partial
 
 from migrator.hooks import transactions
 from migrator.hooks.batching import BATCH
-from migrator.hooks.link import Link
-from migrator.store.turns import TurnRecord
+from migrator.hooks.connection import Link
+from migrator.store.tables.turns import TurnRecord
 
 _RENEWALS_PER_LEASE = 3
 

@@ -11,15 +11,15 @@ from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any, TypeVar
 
-from migrator.core.config import DEFAULT_STORE
+from migrator.config.settings import DEFAULT_STORE
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.hooks.client import Client
-from migrator.hooks.link import Link
+from migrator.hooks.connection import Link
 from migrator.hooks.spool import Spool
 from migrator.store import absolute_url
-from migrator.store.turns import TurnRecord
+from migrator.store.tables.turns import TurnRecord
 
 T = TypeVar("T")
 

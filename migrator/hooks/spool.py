@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Self
 
 from migrator.core.messages import Message
-from migrator.core.text import public_url
 from migrator.core.values import sha256, to_json
 from migrator.hooks.transactions import EndedTurn
 from migrator.store import sqlite_path
 from migrator.store.identity import StoreIdentity
-from migrator.store.turns import HookVersion, TurnRecord
+from migrator.store.tables.turns import HookVersion, TurnRecord
+from migrator.text import public_url
 
 log = logging.getLogger("migrator.hook")
 

@@ -12,8 +12,8 @@ from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.sessions import Pin
 from migrator.store import Tx
-from migrator.store.transcripts import Chunk
-from migrator.store.turns import TurnRecord
+from migrator.store.tables.transcripts import Chunk
+from migrator.store.tables.turns import TurnRecord
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from migrator.core.messages import Message
 from migrator.core.sessions import check_session_id
 from migrator.core.values import JsonObject, new_id
 from migrator.formats.codecs import decode_messages
-from migrator.store.turns import TurnRecord
+from migrator.store.tables.turns import TurnRecord
 
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
 

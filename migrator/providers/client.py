@@ -15,18 +15,18 @@ from tenacity import (
     wait_random,
 )
 
-from migrator.core.config import AnalystConfig, ModelConfig
+from migrator.config.settings import AnalystConfig, ModelConfig
 from migrator.core.errors import InputError, OutageError, RejectedError
 from migrator.core.messages import Message
 from migrator.core.models import Reply, Request
-from migrator.core.pacing import PaceKeeper, Quota
 from migrator.core.values import JsonObject, to_json
 from migrator.formats.codecs.outgoing import Dialect
 from migrator.formats.http_replies import TooLargeError
-from migrator.providers.apis import Api
-from migrator.providers.faults import FilteredError, TransientError, fault_of
-from migrator.providers.lanes import Lanes
-from migrator.providers.throttle import LocalPace, Throttle
+from migrator.providers.connections import Lanes
+from migrator.providers.errors import FilteredError, TransientError, fault_of
+from migrator.providers.pace import PaceKeeper, Quota
+from migrator.providers.rate_limit import LocalPace, Throttle
+from migrator.providers.vendors import Api
 
 _ATTEMPTS = 3
 _FIRST_WAIT = 0.5

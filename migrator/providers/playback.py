@@ -3,12 +3,12 @@
 import asyncio
 from dataclasses import dataclass
 
-from migrator.core.config import Playback
+from migrator.config.settings import Playback
 from migrator.core.errors import RejectedError
 from migrator.core.history import History, Turn
 from migrator.core.models import Reply, Request
 from migrator.core.recordings import Recording
-from migrator.core.text import plural
+from migrator.text import plural
 
 
 @dataclass(frozen=True, slots=True)

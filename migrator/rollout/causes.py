@@ -9,7 +9,7 @@ from migrator.core.moves import Move, MoveState
 from migrator.core.reports import Report
 from migrator.core.runbook import SwitchDefault
 from migrator.core.runs import DRIVER, Actor, Check, Run, RunStatus
-from migrator.rollout import transitions
+from migrator.rollout import perform_action
 from migrator.rollout.rollback import roll_back
 from migrator.store import Tx
 
@@ -94,7 +94,7 @@ def _free_sessions(tx: Tx, run: Run, cause: RunCause, actor: Actor) -> None:
         tx.holds.withdraw(tx.now, run.id, kind=HoldKind.BLOCK)
         tx.runs.update(run.id, failed_gate=False, note="")
     if run.status is RunStatus.WAITING and not tx.holds.open_kinds(run.id):
-        transitions.mark(tx, run, RunStatus.RUNNING)
+        perform_action.mark(tx, run, RunStatus.RUNNING)
 
 
 def _free_session(tx: Tx, run: Run, session_id: str, cause: RunCause, actor: Actor) -> None:

@@ -16,11 +16,11 @@ from migrator.core.sessions import Transcript
 from migrator.core.snapshots import ExactCopy
 from migrator.core.suspects import Suspect
 from migrator.core.values import JsonObject
+from migrator.rollout.budget import MeteredModel
 from migrator.rollout.causes import accepted_causes
-from migrator.rollout.kit import Kit
-from migrator.rollout.metering import MeteredModel
+from migrator.rollout.context import Kit
 from migrator.rollout.verdicts import conclude
-from migrator.snapshot.preflight import reason_to_stay
+from migrator.snapshots.preflight import reason_to_stay
 from migrator.store import Tx
 
 

@@ -3,7 +3,7 @@
 from migrator.core.errors import ConflictError, InputError
 from migrator.core.holds import HoldKind
 from migrator.core.runs import Actor, RunRecord, RunStatus
-from migrator.rollout import transitions
+from migrator.rollout import perform_action
 from migrator.store import Tx
 
 COUNTDOWN_SECONDS = 3.0
@@ -38,14 +38,14 @@ def resume(tx: Tx, run_id: str, actor: Actor) -> None:
     if not run.status.open:
         return
     tx.holds.withdraw(tx.now, run_id, kind=HoldKind.OUTAGE)
-    transitions.mark(tx, run, RunStatus.WAITING if tx.holds.open_kinds(run_id) else RunStatus.RUNNING)
+    perform_action.mark(tx, run, RunStatus.WAITING if tx.holds.open_kinds(run_id) else RunStatus.RUNNING)
     tx.events.add(tx.now, "resumed", actor, "", run_id)
 
 
 def stop(tx: Tx, run_id: str, actor: Actor) -> None:
     """Ends the run where it is. Sessions that have moved stay moved."""
     if tx.runs.record(run_id).status is not RunStatus.STOPPED:
-        transitions.end(
+        perform_action.end(
             tx, open_run(tx, run_id, "stop"), RunStatus.STOPPED, actor, f"stopped by {actor.name}"
         )
 

@@ -8,7 +8,7 @@ from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.moves import Move, MoveState
 from migrator.core.runbook import Rehearse, Watch
 from migrator.core.runs import Actor, Run, RunStatus
-from migrator.rollout import transitions
+from migrator.rollout import perform_action
 from migrator.rollout.causes import let_stand
 from migrator.rollout.rollback import roll_back
 from migrator.store import Tx
@@ -38,7 +38,7 @@ def decide(tx: Tx, run_id: str, hold_ids: Sequence[int], decision: Decision, act
         _accept_causes_of(tx, tx.runs.get(run_id), holds, actor)
     run = tx.runs.get(run_id)
     if run.status is RunStatus.WAITING and not tx.holds.open_kinds(run_id):
-        transitions.mark(tx, run, RunStatus.RUNNING)
+        perform_action.mark(tx, run, RunStatus.RUNNING)
     return holds
 
 

@@ -9,16 +9,16 @@ from typing import Any
 from migrator.core.errors import OutageError, StoreAwayError, StoreError
 from migrator.core.runs import Executor, Run, RunStatus
 from migrator.core.values import new_id
-from migrator.rollout import actions, leases
-from migrator.rollout.advance import hold_for
-from migrator.rollout.aftermath import account_for
-from migrator.rollout.kit import Kit
-from migrator.rollout.planner import plan
+from migrator.rollout import actions, driver_lease
+from migrator.rollout.context import Kit
+from migrator.rollout.next_action import plan
+from migrator.rollout.perform_action import take_next
 from migrator.rollout.rollback import complete_overdue
-from migrator.rollout.situation import read_situation
-from migrator.rollout.sweep import switch_and_sweep
-from migrator.rollout.transitions import take_next
-from migrator.rollout.urgent import write_urgently
+from migrator.rollout.rollback_report import account_for
+from migrator.rollout.run_job import hold_for
+from migrator.rollout.run_state import read_situation
+from migrator.rollout.switch_default import switch_and_sweep
+from migrator.rollout.urgent_write import write_urgently
 from migrator.store import Tx
 
 log = logging.getLogger("migrator.driver")
@@ -93,7 +93,7 @@ class Driver:
     async def _hold_lease(self) -> bool:
         now = asyncio.get_running_loop().time()
         if now >= self._renew_at:
-            if not await self._store.write(leases.claim, self._run_id, self._id):
+            if not await self._store.write(driver_lease.claim, self._run_id, self._id):
                 return False
             self._renew_at = now + _RENEW_SECONDS
         return True

@@ -9,8 +9,8 @@ from migrator.core.runs import Actor, RunRecord, RunStatus
 from migrator.core.sessions import Pin
 from migrator.rollout.prior_pins import correct_moves, pins_in_snapshots, prior_default
 from migrator.store import Tx
-from migrator.store.reversals import Scope
-from migrator.store.scratch import scratch_copy
+from migrator.store.dry_run_copy import scratch_copy
+from migrator.store.tables.rollbacks import Scope
 
 
 def roll_back(

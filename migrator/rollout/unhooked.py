@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from migrator.core.holds import HoldKind
 from migrator.core.runs import Run
-from migrator.core.text import plural
 from migrator.store import Tx
+from migrator.text import plural
 
 
 def describe(unhooked: Mapping[str, int]) -> str:

@@ -7,10 +7,10 @@ from migrator.core.errors import InputError, SchemaError, UnreadableError
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject, to_json
 from migrator.formats.codecs.adk import contents_of, session_id_of, session_key_of
-from migrator.formats.loose import fields, seconds_of
+from migrator.formats.lenient_json import fields, seconds_of
 from migrator.sources.database import Database, Statement, quoted
-from migrator.sources.reading import transcript_of
-from migrator.sources.tables import Stored, TableSource, json_in
+from migrator.sources.table_source import Stored, TableSource, json_in
+from migrator.sources.transcripts import transcript_of
 
 _SESSION = ("app_name", "user_id", "id", "state", "create_time", "update_time")
 _EVENT = ("id", "app_name", "user_id", "session_id", "invocation_id", "timestamp", "event_data")

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 import aiosqlite
 
 from migrator.core.errors import OutageError, SchemaError, UnreadableError
-from migrator.core.extras import needs_extra
-from migrator.core.text import public_url
 from migrator.core.values import JsonObject
-from migrator.store.connection import connected
+from migrator.extras import needs_extra
+from migrator.store.sqlite.connection import connected
+from migrator.text import public_url
 
 if TYPE_CHECKING:
     from psycopg import AsyncConnection

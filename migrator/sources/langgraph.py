@@ -10,13 +10,13 @@ from typing import Any
 import httpx
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from migrator.core.config import TargetConfig
+from migrator.config.settings import TargetConfig
 from migrator.core.errors import InputError, OutageError, SchemaError, UnreadableError
 from migrator.core.sessions import Listing, Transcript
 from migrator.core.values import JsonObject, to_json
 from migrator.formats.http_replies import TooLargeError, fetch
-from migrator.formats.loose import fields, first, seconds_of
-from migrator.sources.reading import listing_of, transcript_of
+from migrator.formats.lenient_json import fields, first, seconds_of
+from migrator.sources.transcripts import listing_of, transcript_of
 
 _PAGE = 200
 _OVERLAP = 20

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from migrator.core.config import TargetConfig
+from migrator.config.settings import TargetConfig
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject
-from migrator.formats.loose import fields, seconds_of
+from migrator.formats.lenient_json import fields, seconds_of
 from migrator.sources.database import Database, Statement, among, quoted
-from migrator.sources.reading import transcript_of
-from migrator.sources.tables import Stored, TableSource, json_in
+from migrator.sources.table_source import Stored, TableSource, json_in
+from migrator.sources.transcripts import transcript_of
 
 _LACKS = "the approval that it waits on is in a RunState that the app keeps, and a snapshot lacks that"
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from migrator.core.config import TargetConfig
+from migrator.config.settings import TargetConfig
 from migrator.core.errors import InputError, UnreadableError
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject
-from migrator.formats.loose import items, seconds_of
+from migrator.formats.lenient_json import items, seconds_of
 from migrator.sources.database import Database
-from migrator.sources.reading import transcript_of
-from migrator.sources.tables import Stored, TableSource, json_in
+from migrator.sources.table_source import Stored, TableSource, json_in
+from migrator.sources.transcripts import transcript_of
 
 _READ_ONLY = "the sql source only has queries that read"
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from migrator.core.errors import InputError
-from migrator.core.extras import needs_extra
-from migrator.store.sqlite import SqliteStore, sqlite_path
+from migrator.extras import needs_extra
+from migrator.store.sqlite.store import SqliteStore, sqlite_path
 from migrator.store.transaction import Hooks, Store, Tx
 
 __all__ = ["Hooks", "Store", "Tx", "absolute_url", "is_postgres", "open_store", "sqlite_path"]

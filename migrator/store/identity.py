@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, urlencode
 
-from migrator.core.text import public_url
 from migrator.store.sql import Sql
+from migrator.text import public_url
 
 _LOCATING = ("host", "hostaddr", "port", "dbname", "options", "service")
 """The parameters of a PostgreSQL address that choose a database. Others may hold a secret."""

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from migrator.core.moves import Move
 from migrator.core.runs import Actor
-from migrator.core.text import plural, storable
 from migrator.core.values import digest_of, sha256, to_json
 from migrator.store.sql import Row, marks
 from migrator.store.transaction import Tx
+from migrator.text import plural, storable
 
 _STORE = Actor("store", automatic=True)
 _PAGE = 2000

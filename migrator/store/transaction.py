@@ -11,26 +11,26 @@ from enum import Enum, auto
 from typing import Concatenate, ParamSpec, TypeVar
 
 from migrator.core.errors import InputError
-from migrator.store.causes import CauseTable
-from migrator.store.checks import Checks
-from migrator.store.events import Events
-from migrator.store.holds import Holds
 from migrator.store.identity import StoreIdentity
-from migrator.store.moves import Moves
-from migrator.store.outlets import Outlets
-from migrator.store.pins import Pins, StoredInstructions
-from migrator.store.removals import Removals
-from migrator.store.reversals import Reversals
-from migrator.store.runs import Leases, Runs, Steps
-from migrator.store.sightings import Sightings
-from migrator.store.snapshots import Snapshots
-from migrator.store.spending import Spending
 from migrator.store.sql import Sql
-from migrator.store.suspects import SuspectTable
-from migrator.store.transcripts import Transcripts
-from migrator.store.turns import Turns
-from migrator.store.views import Views
-from migrator.store.watches import WatchTable
+from migrator.store.tables.causes import CauseTable
+from migrator.store.tables.checks import Checks
+from migrator.store.tables.events import Events
+from migrator.store.tables.holds import Holds
+from migrator.store.tables.hook_turns import Sightings
+from migrator.store.tables.moves import Moves
+from migrator.store.tables.pins import Pins, StoredInstructions
+from migrator.store.tables.removals import Removals
+from migrator.store.tables.rollbacks import Reversals
+from migrator.store.tables.runs import Leases, Runs, Steps
+from migrator.store.tables.snapshots import Snapshots
+from migrator.store.tables.spending import Spending
+from migrator.store.tables.subscriptions import Outlets
+from migrator.store.tables.suspects import SuspectTable
+from migrator.store.tables.transcripts import Transcripts
+from migrator.store.tables.turns import Turns
+from migrator.store.tables.views import Views
+from migrator.store.tables.watches import WatchTable
 
 P = ParamSpec("P")
 T = TypeVar("T")

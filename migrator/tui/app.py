@@ -11,10 +11,10 @@ from textual.dom import DOMNode
 from textual.message import Message
 from textual.screen import Screen
 
-from migrator.app import Migrator
-from migrator.app.browsing import Browser
+from migrator.api import Migrator
+from migrator.api.queries import Browser
 from migrator.core.errors import MigratorError
-from migrator.core.text import clip, printable
+from migrator.text import clip, printable
 from migrator.tui import keys
 from migrator.tui.pasting import RecentCharacters
 from migrator.tui.routes import Routes

@@ -1,11 +1,11 @@
 """The latest reading of one run, which every screen on that run shares."""
 
-from migrator.app.browsing import Browser
+from migrator.api.queries import Browser
 from migrator.core.causes import RunCause
 from migrator.core.holds import Hold
 from migrator.core.runs import Run, RunStatus
-from migrator.core.views import Figures, Pulse, RunView
 from migrator.tui.polling import Poll
+from migrator.views.runs import Figures, Pulse, RunView
 
 
 class Feed:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from migrator.app.browsing import Browser
+from migrator.api.queries import Browser
 from migrator.core.errors import MigratorError, StoreError
 
 Read = Callable[[], Awaitable[None]]

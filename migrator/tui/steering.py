@@ -5,13 +5,13 @@ from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
 from typing import Any
 
-from migrator.app import Migrator
+from migrator.api import Migrator
 from migrator.core.errors import MigratorError
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.plans import Plan
 from migrator.core.rollbacks import ROLLBACK_KEY
 from migrator.core.runs import Run
-from migrator.core.text import plural
+from migrator.text import plural
 from migrator.tui.render.holds import TITLES
 
 Command = Coroutine[Any, Any, str]

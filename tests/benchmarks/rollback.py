@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from statistics import median
 
-from migrator.app import Migrator
+from migrator.api import Migrator
 from migrator.store import open_store
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.fleets import NO_CHECKS, fleet

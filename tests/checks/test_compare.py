@@ -6,7 +6,7 @@ import stat
 import pytest
 from jsonschema import Draft202012Validator
 
-from migrator.app.schemas import schemas
+from migrator.api.schemas import schemas
 from tests.support.desk import agent, calls, conversation, hire, result, user
 
 ASK = user("My chain came off. Can I change bikes?")

@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
 import migrator
-from migrator.app.schemas import schemas
+from migrator.api.schemas import schemas
 from migrator.cli.root import root
 from tests.support import desk
 

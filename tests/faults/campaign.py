@@ -18,7 +18,7 @@ from random import Random
 from unittest.mock import patch
 
 import migrator
-from migrator.app import Migrator, stores
+from migrator.api import Migrator, stores
 from tests.faults.fleet import start_apps
 from tests.faults.processes import spawn
 from tests.faults.story import Story
@@ -33,7 +33,7 @@ RECOVERY = 8
 """Seconds after a crash in which the pooler and the hooks may not yet have found the server again."""
 SAFEGUARDS = {
     "births": lambda: patch.multiple(
-        "migrator.store.reversals.Reversals", revert_births=lambda *_: 0, still_pinned=lambda *_: []
+        "migrator.store.tables.rollbacks.Reversals", revert_births=lambda *_: 0, still_pinned=lambda *_: []
     ),
 }
 

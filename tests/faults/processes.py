@@ -16,7 +16,7 @@ def spawn(folder, *arguments, twice=False):
 
 
 def _command(folder, arguments, twice):
-    from migrator.app import runs
+    from migrator.api import runs
     from migrator.cli.root import root
 
     os.chdir(folder)
@@ -27,8 +27,8 @@ def _command(folder, arguments, twice):
 
 
 def _delivering_twice(executor_for):
-    from migrator.executors.local import LocalExecutor
-    from migrator.rollout.advance import advance
+    from migrator.rollout.executors.local import LocalExecutor
+    from migrator.rollout.run_job import advance
 
     class Twice:
         def __init__(self, wiring, kit, run):

@@ -5,12 +5,12 @@ from importlib import import_module
 from pydantic import BaseModel
 
 for name in (
-    "app.runs",
-    "cli.detached",
+    "api.runs",
+    "cli.commands.drive",
     "cli.root",
-    "cli.services",
-    "executors.local",
-    "executors.temporal",
+    "cli.commands.serve",
+    "rollout.executors.local",
+    "rollout.executors.temporal",
     "providers.client",
     "store.postgres.store",
 ):

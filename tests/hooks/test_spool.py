@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from migrator.store.sqlite import SqliteStore
-from migrator.store.turns import Turns
+from migrator.store.sqlite.store import SqliteStore
+from migrator.store.tables.turns import Turns
 from tests.hooks.test_outages import QUICK, say
 from tests.support import desk
 from tests.support.project import Project, eventually

@@ -12,10 +12,10 @@ from tests.support.services import missing
 SUITES = (
     "tests/hooks/test_turns.py",
     "tests/hooks/test_outages.py",
-    "tests/formats/test_import.py",
+    "tests/sessions/test_import_traces.py",
     "tests/rollout/test_rollback.py",
     "tests/rollout/test_watch.py",
-    "tests/evidence/test_audit.py",
+    "tests/exports/test_audit.py",
 )
 
 

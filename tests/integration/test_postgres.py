@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 import migrator
-from migrator.store.layout import CONTENT_TABLES, TABLES
+from migrator.store.tables.groups import CONTENT_TABLES, TABLES
 from tests.support import desk
 from tests.support.project import eventually
 from tests.support.promises import assert_promises_kept

@@ -12,14 +12,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from migrator.core.config import ModelConfig
+from migrator.config.settings import ModelConfig
 from migrator.core.errors import OutageError, RejectedError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.models import Request
-from migrator.core.pacing import Pace, Quota
 from migrator.providers.client import ModelClient
-from migrator.providers.faults import retry_after
+from migrator.providers.errors import retry_after
+from migrator.providers.pace import Pace, Quota
 from tests.support.model_server import Http, ModelServer, completion
 from tests.support.services import program
 

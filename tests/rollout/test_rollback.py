@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from migrator.app import Migrator
+from migrator.api import Migrator
 from tests.support import desk
 from tests.support.desk import V1, V2, V3, agent, calls, result, user
 from tests.support.project import eventually

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from migrator.store.layout import TABLES
+from migrator.store.tables.groups import TABLES
 from tests.support import desk
 from tests.support.desk import V1, V2, calls, conversation, result, user
 from tests.support.project import eventually

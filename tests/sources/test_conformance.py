@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from migrator.app import Migrator
+from migrator.api import Migrator
 from tests.formats.shapes import gist
 from tests.sources import homes
 from tests.support import desk

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 import psycopg
 import pytest
 
-from migrator.app import Migrator
+from migrator.api import Migrator
 from migrator.store import batches
 from tests.support import desk
 from tests.support.desk import V1, conversation, user

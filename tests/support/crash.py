@@ -7,10 +7,12 @@ import signal
 import sys
 
 from migrator.cli.root import root
-from migrator.store.connection import Connection
+from migrator.store.sqlite.connection import Connection
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["migrator.cli.starting", "migrator.cli.steering", "migrator.providers.client"])
+_FORKS.set_forkserver_preload(
+    ["migrator.cli.commands.run", "migrator.cli.commands.rollback", "migrator.providers.client"]
+)
 
 
 def killed_at(project, commit, *arguments):

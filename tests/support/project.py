@@ -16,7 +16,7 @@ import psycopg
 from click.testing import CliRunner
 
 import migrator
-from migrator.app import Migrator
+from migrator.api import Migrator
 from migrator.cli.root import root
 from tests.support import desk
 

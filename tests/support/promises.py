@@ -5,7 +5,7 @@ import hashlib
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-from migrator.app import Migrator
+from migrator.api import Migrator
 
 
 def assert_promises_kept(project):

@@ -4,16 +4,17 @@ import asyncio
 from dataclasses import replace
 from pathlib import Path
 
-from migrator.app import Migrator
+from migrator.api import Migrator
 from migrator.core.reports import Cause, Finding, Report, Severity, Verdict
 from migrator.core.runs import Actor, Check, CheckKind, Job
 from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose
-from migrator.rollout import actions, applying, verdicts
-from migrator.rollout.advance import advance
-from migrator.rollout.planner import plan
-from migrator.rollout.situation import read_situation
-from migrator.rollout.transitions import take_next
-from migrator.snapshot.capture import Occasion, capture
+from migrator.rollout import actions, verdicts
+from migrator.rollout import apply as applying
+from migrator.rollout.next_action import plan
+from migrator.rollout.perform_action import take_next
+from migrator.rollout.run_job import advance
+from migrator.rollout.run_state import read_situation
+from migrator.snapshots.capture import Occasion, capture
 from tests.support import desk
 
 RUN = "r-0001"
@@ -21,7 +22,7 @@ SESSION = "s-000"
 OTHER = "s-001"
 OPERATOR = Actor("ops1")
 WAVE_AND_WATCH = [{"migrate": "100%"}, {"watch": "1h"}]
-_A_REPORT = Path(__file__).parents[1] / "evidence/format-1/sessions/000002/step-2-report.json"
+_A_REPORT = Path(__file__).parents[1] / "exports/format-1/sessions/000002/step-2-report.json"
 
 
 def finding(cause="c-00000001", severity=Severity.MODERATE, **more):

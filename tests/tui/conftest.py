@@ -5,7 +5,7 @@ from contextlib import ExitStack, asynccontextmanager, closing
 
 import pytest
 
-from migrator.app import Migrator
+from migrator.api import Migrator
 from migrator.tui.app import Console
 from tests.support import desk
 from tests.support.project import eventually

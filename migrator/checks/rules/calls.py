@@ -11,9 +11,9 @@ from migrator.checks.rules.finding import finding, identifier
 from migrator.checks.rules.stubs import is_stubbed
 from migrator.core.history import History, ToolUse, Turn
 from migrator.core.instructions import Instructions, tool_name
-from migrator.core.outcomes import outcome_of
 from migrator.core.reports import Finding, FindingKind
-from migrator.core.text import clip
+from migrator.formats.tool_outcomes import outcome_of
+from migrator.text import clip
 
 _Match = tuple[ToolUse, ToolUse]
 

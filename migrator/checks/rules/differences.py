@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from migrator.checks.rules.free_text import only_reworded
-from migrator.core.text import well_formed
 from migrator.core.values import JsonObject
+from migrator.text import well_formed
 
 ABSENT = object()
 

@@ -4,7 +4,7 @@ import re
 
 from migrator.core.history import Turn
 from migrator.core.reports import Component, Finding, FindingKind, Severity
-from migrator.core.text import clip
+from migrator.text import clip
 
 _GRADES = {
     None: (Severity.MINOR, Component.TOOL_CALLS),

@@ -6,7 +6,7 @@ from migrator.cli.render import reports
 from migrator.cli.render.layout import labelled, table
 from migrator.core.calibration import Calibration, Rate
 from migrator.core.reports import Report
-from migrator.core.text import plural
+from migrator.text import plural
 
 _MOST_IDS = 10
 _WIDTH = 16

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from migrator.cli.render.layout import labelled
 from migrator.core.causes import RunCause
 from migrator.core.reports import Cause, Report
-from migrator.core.summaries import causes_of_reports
-from migrator.core.text import plural
+from migrator.text import plural
+from migrator.views.report_totals import causes_of_reports
 
 _MOST_NAMED = 5
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from rich.cells import cell_len
 
-from migrator.core.text import printable
+from migrator.text import printable
 
 
 def table(rows: Iterable[Sequence[object]], indent: str = "") -> Iterator[str]:

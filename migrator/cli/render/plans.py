@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from migrator.cli.render.layout import labelled, table
 from migrator.core.instructions import describe_change
 from migrator.core.plans import Plan
-from migrator.core.text import plural
+from migrator.text import plural
 
 _MOST_CONCERNS = 20
 _MOST_CHANGES = 3

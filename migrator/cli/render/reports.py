@@ -17,8 +17,8 @@ from migrator.core.reports import (
     TurnComparison,
     Verdict,
 )
-from migrator.core.summaries import findings_of_reports
-from migrator.core.text import clip, plural
+from migrator.text import clip, plural
+from migrator.views.report_totals import findings_of_reports
 
 _ALIKE = (Classification.IDENTICAL, Classification.SEMANTICALLY_EQUIVALENT)
 _QUOTE = 600

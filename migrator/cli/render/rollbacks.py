@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from migrator.cli.render.layout import table
 from migrator.core.rollbacks import MAY_GROW, Aftermath, Rollback, unknown_calls
 from migrator.core.runs import Run
-from migrator.core.text import plural
+from migrator.text import plural
 
 _MOST_CALLS = 50
 _MOST_SESSIONS = 10

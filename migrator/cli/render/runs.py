@@ -6,8 +6,8 @@ from migrator.cli.render import causes
 from migrator.cli.render.layout import clock, labelled, table
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.runs import Event, Run, RunStatus
-from migrator.core.text import plural
-from migrator.core.views import RunView
+from migrator.text import plural
+from migrator.views.runs import RunView
 
 
 def _counts(view: RunView) -> str:

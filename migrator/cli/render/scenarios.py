@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from migrator.cli.render.layout import labelled
 from migrator.core.reports import LEVELS, Verdict
-from migrator.core.scenarios import AssertionResult, ScenarioResult
-from migrator.core.text import plural
+from migrator.scenarios.types import AssertionResult, ScenarioResult
+from migrator.text import plural
 
 _OUTCOMES = {True: "pass", False: "FAIL", None: "not run"}
 _VERDICTS = {

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from migrator.cli.render.layout import clock, labelled, table
 from migrator.core.snapshots import Snapshot, Summary, Validation
-from migrator.core.text import plural, span
-from migrator.core.views import SessionRow, SessionView, SnapshotView
+from migrator.text import plural, span
+from migrator.views.runs import SessionRow, SessionView, SnapshotView
 
 
 def listing(rows: Sequence[SessionRow]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from migrator.core.values import JsonObject
-from migrator.formats.loose import fields, items
+from migrator.formats.lenient_json import fields, items
 
 _OWN_CALLS = "adk_request_"
 """ADK asks for a confirmation, a credential or other input by a call that no model made or sees."""

@@ -16,7 +16,7 @@ from migrator.formats.codecs.outgoing import (
     raw_call,
     token_count,
 )
-from migrator.formats.loose import fields, without
+from migrator.formats.lenient_json import fields, without
 
 _MAX_TOKENS = 8192
 """The API needs a limit. Thinking counts against it, so its budget is added."""

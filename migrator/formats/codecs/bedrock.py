@@ -2,7 +2,7 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.loose import as_text, fields, items, without
+from migrator.formats.lenient_json import as_text, fields, items, without
 
 
 def recognises(raw: JsonObject) -> bool:

@@ -2,7 +2,7 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.loose import fields, first, items, without
+from migrator.formats.lenient_json import fields, first, items, without
 
 _CALL = ("function_call", "functionCall")
 _RESULT = ("function_response", "functionResponse")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from migrator.core.values import JsonObject
-from migrator.formats.loose import as_text
+from migrator.formats.lenient_json import as_text
 
 _ROLES = {"human": "user", "ai": "assistant", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
 

@@ -15,7 +15,7 @@ from migrator.formats.codecs.outgoing import (
     raw_call,
     token_count,
 )
-from migrator.formats.loose import fields, without
+from migrator.formats.lenient_json import fields, without
 
 _SPELLINGS = {"content": "text", "tool_calls": "toolCalls", "tool_call_id": "toolCallId"}
 _CUT_OFF = ("length", "model_length", "abort", "error", "insufficient_system_resource")

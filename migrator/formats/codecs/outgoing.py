@@ -8,7 +8,7 @@ from typing import Literal
 from migrator.core.history import History, ToolUse
 from migrator.core.messages import Message
 from migrator.core.values import JsonObject
-from migrator.formats.loose import fields, first
+from migrator.formats.lenient_json import fields, first
 
 _SAFE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 

@@ -2,7 +2,7 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.loose import fields, items, without
+from migrator.formats.lenient_json import fields, items, without
 
 _ROLES = {
     "observation": "tool",

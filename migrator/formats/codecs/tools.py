@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
-from migrator.formats.loose import fields, first, items, unwrapped
+from migrator.formats.lenient_json import fields, first, items, unwrapped
 
 _SCHEMAS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
 

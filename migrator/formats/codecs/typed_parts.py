@@ -2,7 +2,7 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.loose import fields, first, without
+from migrator.formats.lenient_json import fields, first, without
 
 _CALLS = ("tool_call", "tool-call", "function_call")
 _RESULTS = ("tool_call_response", "tool-result", "function_result")

@@ -9,12 +9,12 @@ from pathlib import Path
 from migrator.core.errors import InputError
 from migrator.core.sessions import Trace, check_session_id
 from migrator.core.values import JsonObject
-from migrator.formats.files import Record, Refuse, blaming, files_in, read_records, refuse_all
-from migrator.formats.loose import as_text, fields, first, seconds_of
+from migrator.formats.json_files import Record, Refuse, blaming, files_in, read_records, refuse_all
+from migrator.formats.lenient_json import as_text, fields, first, seconds_of
 from migrator.formats.traces import conversations, langfuse, langsmith, otel
 from migrator.formats.traces.conversations import Conversation
 from migrator.formats.traces.detection import FORMATS, gathered, reader_of
-from migrator.formats.traces.pile import Pile
+from migrator.formats.traces.disk_sort import Pile
 from migrator.formats.traces.sessions import Extent, Piece, Sessions
 from migrator.formats.traces.threads import conversation_in
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from migrator.core.values import JsonObject
-from migrator.formats.loose import MAX_DEPTH, fields, items
+from migrator.formats.lenient_json import MAX_DEPTH, fields, items
 
 _NAMESPACES = ("llm", "gen_ai", "openinference", "input", "output", "session", "tool")
 

@@ -10,7 +10,7 @@ from migrator.core.values import JsonObject
 from migrator.formats import promptkit
 from migrator.formats.codecs import decode_messages, neutral
 from migrator.formats.codecs.tools import decode_tools
-from migrator.formats.loose import as_text, fields, first, items, unwrapped, without
+from migrator.formats.lenient_json import as_text, fields, first, items, unwrapped, without
 
 LISTS = ("messages", "input", "conversations", "contents")
 _PROMPTS = ("system", "instructions", "system_prompt", "system_instruction", "systemInstruction")

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import groupby
 
 from migrator.core.values import JsonObject
-from migrator.formats.files import Record
-from migrator.formats.loose import fields, first, items
+from migrator.formats.json_files import Record
+from migrator.formats.lenient_json import fields, first, items
 from migrator.formats.traces import langfuse, langsmith, otel
 from migrator.formats.traces.conversations import LISTS, SESSION_KEYS, is_response
 

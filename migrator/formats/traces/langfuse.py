@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from migrator.core.values import JsonObject
-from migrator.formats.loose import as_text, fields, first, items, seconds_of, without
+from migrator.formats.lenient_json import as_text, fields, first, items, seconds_of, without
 from migrator.formats.traces import otel
 from migrator.formats.traces.conversations import session_named_in
 from migrator.formats.traces.spans import Kind, Span

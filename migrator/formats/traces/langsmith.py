@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
-from migrator.formats.loose import as_text, fields, first, items, seconds_of, without
+from migrator.formats.lenient_json import as_text, fields, first, items, seconds_of, without
 from migrator.formats.traces.conversations import prompt_text, session_named_in
 from migrator.formats.traces.spans import Kind, Span
 

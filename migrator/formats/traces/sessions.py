@@ -11,11 +11,11 @@ from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.sessions import Trace, Transcript
 from migrator.core.values import digest_of
-from migrator.formats.files import Refuse, blaming
-from migrator.formats.loose import fields
+from migrator.formats.json_files import Refuse, blaming
+from migrator.formats.lenient_json import fields
 from migrator.formats.traces.conversations import Conversation
+from migrator.formats.traces.disk_sort import Pile
 from migrator.formats.traces.joining import appended, carried_on, likeness, shared
-from migrator.formats.traces.pile import Pile
 
 _OPENING = 20
 """Characters. Prompts that begin alike are taken for one template."""

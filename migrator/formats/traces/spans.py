@@ -9,7 +9,7 @@ from migrator.core.messages import Message
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import decode_messages
 from migrator.formats.codecs.tools import decode_tools
-from migrator.formats.loose import as_text, fields, first, items, unwrapped
+from migrator.formats.lenient_json import as_text, fields, first, items, unwrapped
 from migrator.formats.traces.conversations import LISTS, Conversation, decode_request, replies_in, with_echo
 
 Kind = Literal["model", "tool", "agent", "other"]

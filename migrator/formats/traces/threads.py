@@ -8,7 +8,7 @@ from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.formats.codecs import neutral
-from migrator.formats.loose import fields, unwrapped
+from migrator.formats.lenient_json import fields, unwrapped
 from migrator.formats.traces.conversations import Conversation
 from migrator.formats.traces.joining import carried_on, relinked, whole_replies
 from migrator.formats.traces.spans import Span

@@ -7,7 +7,7 @@ lock the one row of `audit_head`, which an app's role cannot, and a rollback can
 
 import time
 
-from migrator.store.postgres.session import Session
+from migrator.store.postgres.connection import Session
 from migrator.store.sql import Row
 from migrator.store.transaction import SOON, Hooks
 

@@ -2,8 +2,8 @@
 
 import time
 
-from migrator.store.layout import CONTENT_TABLES
-from migrator.store.postgres.session import Session
+from migrator.store.postgres.connection import Session
+from migrator.store.tables.groups import CONTENT_TABLES
 
 # From pg_locks, since pg_stat_activity hides most of what other roles do.
 _TRANSACTIONS = """SELECT virtualxid FROM pg_locks JOIN pg_stat_activity USING (pid)

@@ -12,15 +12,15 @@ from psycopg import errors
 from psycopg_pool import ConnectionPool
 
 from migrator.core.errors import InputError, StoreError, StoreMissingError
-from migrator.core.text import public_url
-from migrator.core.threads import Workers
 from migrator.store import upgrade
+from migrator.store.group_commit import WriteQueue
 from migrator.store.identity import StoreIdentity, address_of, stored_id
 from migrator.store.postgres import locks, roles, scrub
-from migrator.store.postgres.faults import explained, locked
-from migrator.store.postgres.session import Session
+from migrator.store.postgres.connection import Session
+from migrator.store.postgres.errors import explained, locked
 from migrator.store.transaction import Hooks, Store, Tx
-from migrator.store.writing import WriteQueue
+from migrator.text import public_url
+from migrator.threads import Workers
 
 P = ParamSpec("P")
 T = TypeVar("T")

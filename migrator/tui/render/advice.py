@@ -8,10 +8,10 @@ from migrator.core.assurance import describe_assurance
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.runbook import Migrate, Rehearse, SwitchDefault, Watch
 from migrator.core.runs import Run, RunStatus
-from migrator.core.text import plural, span
-from migrator.core.views import Pulse, RunView
+from migrator.text import plural, span
 from migrator.tui.render.holds import TITLES
 from migrator.tui.render.text import ACTIVE, BAD, GOOD, WARN, sentence
+from migrator.views.runs import Pulse, RunView
 
 
 class Mood(Enum):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from migrator.core.causes import RunCause
 from migrator.core.runs import Run
-from migrator.core.text import plural
+from migrator.text import plural
 from migrator.tui.render.rows import Row, fact, row, section
 from migrator.tui.render.text import BAD, MUTED, WARN, joined, line, sentence
 

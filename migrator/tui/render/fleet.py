@@ -12,12 +12,12 @@ from migrator.core.instructions import Overlay
 from migrator.core.runbook import Migration
 from migrator.core.runs import Run
 from migrator.core.sessions import Activity
-from migrator.core.text import span
-from migrator.core.views import SessionRow, TargetView
+from migrator.text import span
 from migrator.tui.render.columns import ID_WIDTH, Column
 from migrator.tui.render.rows import BLANK, Row, fact, note, row, spread
 from migrator.tui.render.runs import change
 from migrator.tui.render.text import ACTIVE, BAD, MUTED, WARN, joined, line, word
+from migrator.views.runs import SessionRow, TargetView
 
 RUNBOOK_COLUMNS = (Column("RUNBOOK"), Column("CHANGE", needs=50))
 RUN_COLUMNS = (Column("RUN"), Column("STATUS"), Column("AGE", right=True, needs=48), Column("RUNBOOK"))

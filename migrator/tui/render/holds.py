@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from migrator.core.holds import Decision, Hold, HoldKind, Reach
 from migrator.core.runs import Run
-from migrator.core.text import span
-from migrator.core.views import RunView
+from migrator.text import span
 from migrator.tui.render.rows import Row, fact, note, row, section
 from migrator.tui.render.text import MUTED, line, sentence, word
+from migrator.views.runs import RunView
 
 TITLES = {
     HoldKind.APPROVAL: "approval",

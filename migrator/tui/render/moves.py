@@ -7,12 +7,12 @@ from textual.content import Content
 from migrator.core.moves import IN_FORCE, UNAPPLIED, MoveState
 from migrator.core.reports import Verdict
 from migrator.core.runs import Check, CheckKind, Run
-from migrator.core.text import span
-from migrator.core.views import Evidence, MoveRow
+from migrator.text import span
 from migrator.tui.render import snapshots, turns
 from migrator.tui.render.columns import ID_WIDTH, Column
 from migrator.tui.render.rows import Row, fact
 from migrator.tui.render.text import MUTED, TONES, WARN, clock, joined, line, sentence, word
+from migrator.views.runs import Evidence, MoveRow
 
 COLUMNS = (
     Column("SESSION", least=ID_WIDTH - 1),

@@ -8,7 +8,7 @@ from textual.content import Content
 from migrator.core.instructions import Instructions, describe_change
 from migrator.core.plans import Plan
 from migrator.core.runbook import Approve, Migrate, Migration, Rehearse, Step, Watch
-from migrator.core.text import plural
+from migrator.text import plural
 from migrator.tui.render.rows import Row, fact, facts, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, joined, line, prose
 from migrator.tui.render.words import word_diff

@@ -7,11 +7,11 @@ from migrator.core.assurance import Assurance
 from migrator.core.moves import MoveState
 from migrator.core.rollbacks import MAY_GROW, Aftermath, unknown_calls
 from migrator.core.runs import RunStatus
-from migrator.core.text import plural, span
-from migrator.core.views import RunView
+from migrator.text import plural, span
 from migrator.tui.render import causes, holds
 from migrator.tui.render.rows import Row, fact, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, TONES, WARN, bar, line, word
+from migrator.views.runs import RunView
 
 MEANINGS: dict[str, str] = {
     MoveState.PENDING: "not moved yet",

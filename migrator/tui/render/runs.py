@@ -7,8 +7,7 @@ from textual.content import Content
 from migrator.core.moves import MoveState
 from migrator.core.runbook import Migration, ReplayPolicy
 from migrator.core.runs import Event, Run, RunStatus
-from migrator.core.text import plural, span
-from migrator.core.views import Figures, Pulse, RunView, StepView, describe_moves
+from migrator.text import plural, span
 from migrator.tui.render.rows import BLANK, Row, note, row, spread
 from migrator.tui.render.text import (
     ACTIVE,
@@ -24,6 +23,7 @@ from migrator.tui.render.text import (
     joined,
     line,
 )
+from migrator.views.runs import Figures, Pulse, RunView, StepView, describe_moves
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _HISTOGRAM_HEIGHT = 3

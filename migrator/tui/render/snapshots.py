@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from textual.content import Content
 
 from migrator.core.snapshots import Outcome, Snapshot, Summary
-from migrator.core.text import plural
-from migrator.core.views import SnapshotView
+from migrator.text import plural
 from migrator.tui.render.rows import BLANK, Row, fact, facts, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, bar, clock, joined, line, prose, sentence
+from migrator.views.runs import SnapshotView
 
 _TONES = {Outcome.PROCEED: GOOD, Outcome.REVIEW: WARN, Outcome.HALT: BAD}
 _MOST_LINES = 200

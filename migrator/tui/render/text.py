@@ -8,7 +8,7 @@ from migrator.core.assurance import Assurance
 from migrator.core.moves import MoveState
 from migrator.core.reports import Verdict
 from migrator.core.runs import RunStatus
-from migrator.core.text import clip, printable
+from migrator.text import clip, printable
 
 GOOD, WARN, BAD = "$success", "$warning", "$error"
 ACTIVE, MUTED, FAINT = "$primary", "$text-muted", "$border-blurred"

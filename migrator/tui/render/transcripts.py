@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from migrator.core.messages import Message
 from migrator.core.sessions import Transcript
-from migrator.core.text import plural
+from migrator.text import plural
 from migrator.tui.render.rows import BLANK, Row, fact, note
 from migrator.tui.render.text import ACTIVE, MUTED, line, prose
 

@@ -2,7 +2,7 @@
 
 from textual.content import Content
 
-from migrator.core.text import word_changes
+from migrator.text import word_changes
 from migrator.tui.render.text import BAD, GOOD, shortened
 
 

@@ -10,7 +10,7 @@ from textual.screen import Screen
 from textual.widgets import Input
 
 from migrator.core.errors import MigratorError, StoreError
-from migrator.core.text import span
+from migrator.text import span
 from migrator.tui import keys
 from migrator.tui.polling import Poll, Read
 from migrator.tui.render.advice import Advice, Mood

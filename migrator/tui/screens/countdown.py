@@ -10,7 +10,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 
 from migrator.core.errors import MigratorError
-from migrator.core.text import plural
+from migrator.text import plural
 from migrator.tui import keys
 from migrator.tui.feed import Feed
 from migrator.tui.render.rows import BLANK, note, row

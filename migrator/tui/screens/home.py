@@ -10,7 +10,6 @@ from textual.containers import Horizontal
 from migrator.core.errors import MigratorError, StoreMissingError
 from migrator.core.runbook import Migration
 from migrator.core.runs import Run, RunStatus
-from migrator.core.views import SessionRow, TargetView
 from migrator.tui import keys
 from migrator.tui.render import fleet, transcripts
 from migrator.tui.render.advice import Advice, Mood
@@ -21,6 +20,7 @@ from migrator.tui.screens.base import ConsoleScreen
 from migrator.tui.widgets.pane import Pane
 from migrator.tui.widgets.sheet import Sheet
 from migrator.tui.widgets.table import Table
+from migrator.views.runs import SessionRow, TargetView
 
 _FIRST_PAGE = 200
 _PREVIEWED_MESSAGES = 20

@@ -9,7 +9,7 @@ from textual.containers import Container
 from migrator.core.errors import StoreError
 from migrator.core.plans import Plan
 from migrator.core.runs import Run
-from migrator.core.text import plural
+from migrator.text import plural
 from migrator.tui import keys
 from migrator.tui.render import plans, runs
 from migrator.tui.render.advice import Advice, Mood

@@ -8,7 +8,7 @@ from migrator.core.causes import RunCause
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.plans import Plan
 from migrator.core.runs import Run
-from migrator.core.text import plural
+from migrator.text import plural
 from migrator.tui.feed import Feed
 from migrator.tui.render import causes, holds, plans, runs
 from migrator.tui.render.rows import fact, note, row

@@ -4,7 +4,6 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from migrator.core.holds import Hold
-from migrator.core.views import Evidence, MoveRow
 from migrator.tui import keys
 from migrator.tui.feed import Feed
 from migrator.tui.render import moves, runs
@@ -15,6 +14,7 @@ from migrator.tui.render.text import joined, line
 from migrator.tui.screens.in_run import InRun
 from migrator.tui.widgets.sheet import Sheet
 from migrator.tui.widgets.table import Table
+from migrator.views.runs import Evidence, MoveRow
 
 
 class RunScreen(InRun[Feed]):

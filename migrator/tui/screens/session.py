@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from textual.app import ComposeResult
 
-from migrator.core.views import SessionView
 from migrator.tui.feed import Feed
 from migrator.tui.render import moves, transcripts
 from migrator.tui.render.rows import Row, fact
@@ -12,6 +11,7 @@ from migrator.tui.render.text import joined, line
 from migrator.tui.screens.in_run import InRun
 from migrator.tui.widgets.pane import Pane
 from migrator.tui.widgets.sheet import Sheet
+from migrator.views.runs import SessionView
 
 
 class SessionScreen(InRun[Feed | None]):

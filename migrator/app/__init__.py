@@ -1,5 +1,0 @@
-"""The facade that the CLI, the console and the demo use, and the one place where adapters are wired."""
-
-from migrator.app.facade import Migrator
-
-__all__ = ["Migrator"]

@@ -1,6 +1,0 @@
-"""Whether a tool call succeeded, failed or may have done either, as far as its result says."""
-
-from migrator.core.outcomes.results import outcome_of
-from migrator.core.outcomes.types import ToolOutcome
-
-__all__ = ["ToolOutcome", "outcome_of"]

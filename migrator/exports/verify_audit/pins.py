@@ -1,0 +1,190 @@
+"""Holds each pin against the moves, the snapshots and the audit log, and instructions against their digests."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from migrator.core.moves import IN_FORCE
+from migrator.core.runs import RunStatus
+from migrator.core.sessions import Pin
+from migrator.exports.verify_audit.defaults import DefaultHistory, may_be_unsealed, verify_default
+from migrator.exports.verify_audit.findings import MALFORMED, Findings, Gap
+from migrator.exports.verify_audit.log import AuditLog
+from migrator.exports.verify_audit.logged_run import LoggedMove, LoggedRun
+from migrator.exports.verify_audit.runs import frozen
+from migrator.exports.verify_audit.seals import Seals, TargetSeals
+from migrator.exports.verify_audit.snapshots import ExactCopies
+from migrator.store import Tx
+from migrator.store.seals import note_seal, pin_hash
+
+
+def verify_instructions(tx: Tx, found: Findings) -> None:
+    for digest in tx.instructions.digests():
+        try:
+            intact = tx.instructions.get(digest).digest == digest
+        except MALFORMED:
+            intact = False
+        if not intact:
+            found.problem(f"Instructions {str(digest)[:12]} were altered.")
+    query = """SELECT digest FROM pins UNION SELECT digest FROM defaults
+        UNION SELECT from_digest FROM moves UNION SELECT to_digest FROM moves
+        UNION SELECT prior_default_digest FROM runs WHERE prior_default_digest IS NOT NULL
+        EXCEPT SELECT digest FROM instructions ORDER BY 1"""
+    for (digest,) in tx.sql.rows(query):
+        found.problem(f"Instructions {str(digest)[:12]} are missing.")
+
+
+def targets(tx: Tx, log: AuditLog, seals: Seals) -> list[str]:
+    """Returns every target that a table, a seal or the log names."""
+    tables = ("defaults", "pins", "transcripts", "chunks", "snapshots", "runs")
+    query = " UNION ".join(f"SELECT target FROM {table}" for table in tables)
+    return sorted({target for (target,) in tx.sql.rows(query)}.union(log.defaults, seals), key=str)
+
+
+def verify_pins(
+    tx: Tx, target: str, log: AuditLog, seals: Seals, copies: ExactCopies, found: Findings
+) -> None:
+    """Checks a target's default, and the pin of each of its sessions."""
+    history = verify_default(tx, target, log, seals[target], found)
+    checker = _PinChecker(tx, target, log, seals[target], copies, history, found)
+    query = (
+        "SELECT session_id, digest, run_id, epoch, handover FROM pins WHERE target = ? ORDER BY session_id"
+    )
+    pins = {session_id: Pin(*pin) for session_id, *pin in tx.sql.rows(query, target)}
+    for session_id in sorted(checker.pinned_sessions() - pins.keys()):
+        found.problem(f"The pin of session {session_id!r} on target `{target}` is missing.")
+    for session_id, pin in pins.items():
+        if fault := checker.fault_of(session_id, pin):
+            found.problem(f"The pin of session {session_id!r} on target `{target}` {fault}.")
+
+
+@dataclass(frozen=True, slots=True)
+class _AppliedMove:
+    run: LoggedRun
+    logged: LoggedMove
+    to_digest: str
+    prior: Pin
+
+
+class _PinChecker:
+    """Works out what each pin of one target should be."""
+
+    def __init__(
+        self,
+        tx: Tx,
+        target: str,
+        log: AuditLog,
+        seals: TargetSeals,
+        copies: ExactCopies,
+        history: DefaultHistory,
+        found: Findings,
+    ) -> None:
+        self._tx = tx
+        self._target = target
+        self._log = log
+        self._seals = seals
+        self._copies = copies
+        self._history = history
+        self._found = found
+        self._unsealed_imports = may_be_unsealed(tx, target, log, seals)
+        self._runbook_notes: dict[str, str] = {}
+        self._rollback_notes: dict[str, str] = {}
+        self._moves: dict[str, list[_AppliedMove]] = defaultdict(list)
+        self._reverted_births: dict[str, list[str]] = defaultdict(list)
+        for run in log.runs.values():
+            if run.target == target:
+                self._read_run(run)
+
+    def _read_run(self, run: LoggedRun) -> None:
+        self._rollback_notes[run.id] = self._tx.runs.rollback_note(run.id)
+        query = "SELECT session_id, to_digest, from_digest, prior_run_id, prior_handover FROM moves WHERE run_id = ?"
+        for session_id, to_digest, from_digest, prior_run_id, handover in self._tx.sql.rows(query, run.id):
+            if (logged := run.move(session_id)).pin_changes:
+                prior = Pin(from_digest, prior_run_id, handover=handover)
+                self._moves[session_id].append(_AppliedMove(run, logged, to_digest, prior))
+        for session_id in run.enrolled_births.union(self._tx.reversals.reverted_births(run.id)):
+            self._reverted_births[session_id].append(run.id)
+
+    def pinned_sessions(self) -> set[str]:
+        """Returns the sessions that are known to have had a pin. None is ever removed."""
+        query = """SELECT session_id FROM turns JOIN instructions USING (digest) WHERE target = ?
+            UNION SELECT session_id FROM snapshots WHERE target = ?
+            UNION SELECT session_id FROM moves JOIN runs ON id = run_id WHERE target = ?"""
+        known = {session_id for (session_id,) in self._tx.sql.rows(query, *[self._target] * 3)}
+        return known.union(self._seals.pins, self._reverted_births)
+
+    def fault_of(self, session_id: str, pin: Pin) -> str | None:
+        moves = self._moves.get(session_id, [])
+        births = self._reverted_births.get(session_id, [])
+        seen = [self._copies.pins[id_] for id_ in self._copies.ids[self._target].get(session_id, [])]
+        undone = [move.run.id for move in moves if move.logged.taken_out]
+        earlier_forms = _before_notes(pin, [self._rollback_notes[run_id] for run_id in (*undone, *births)])
+        if in_force := [move for move in moves if move.logged.state in IN_FORCE]:
+            if not any(self._was_set_by(form, in_force[-1]) for form in earlier_forms):
+                return f"is not the one that run {in_force[-1].run.id} gave it"
+        elif moves or births:
+            if self._restored(moves, births) not in set(map(_without_epoch, earlier_forms)):
+                return "is not the one that its rollback restored"
+        elif not self._is_a_first_pin(session_id, pin, seen):
+            return "is not one that an import, a restore or a default gave it"
+        if any(earlier.epoch >= pin.epoch and earlier != pin for earlier in seen):
+            return "is not the one that its snapshot saw"
+        if pin.epoch <= len(births) + sum(move.logged.pin_changes for move in moves):
+            return "has an epoch that was set back"
+        return None
+
+    def _was_set_by(self, pin: Pin, move: _AppliedMove) -> bool:
+        if (pin.digest, pin.run_id) != (move.to_digest, move.run.id):
+            return False
+        if move.logged.seal:
+            return note_seal(pin.handover) == (move.logged.note_seal or note_seal(""))
+        return note_seal(pin.handover) == note_seal(self._runbook_note(move.run.id))
+
+    def _runbook_note(self, run_id: str) -> str:
+        """Returns the handover note that the first release, which sealed none, gave each session of a run."""
+        if run_id not in self._runbook_notes:
+            self._runbook_notes[run_id] = frozen(self._tx, run_id)["runbook"].get("handover") or ""
+        return self._runbook_notes[run_id]
+
+    def _restored(self, moves: list[_AppliedMove], births: list[str]) -> Pin | None:
+        """Returns the pin from before the first move, or the default that the rollback of its birth put back."""
+        if moves and moves[0].prior.run_id not in births:
+            return moves[0].prior
+        return self._history.replaced.get(births[0])
+
+    def _is_a_first_pin(self, session_id: str, pin: Pin, seen: list[Pin]) -> bool:
+        if sealed := self._seals.pins.get(session_id):
+            return pin.run_id is None and sealed == pin_hash(pin.digest, pin.handover)
+        owner = self._log.runs.get(pin.run_id or "")
+        if owner and owner.ending is RunStatus.ROLLED_BACK:
+            return False
+        restored = session_id in self._log.unsealed.restored
+        imported = self._unsealed_imports and not pin.handover
+        if pin.run_id is None and (restored or imported):
+            self._found.gap(Gap.PIN, not seen)
+            return True
+        on_a_default = self._history.includes(pin)
+        if not seen and (len(self._history.defaults) > 1 or not on_a_default):
+            self._found.gap(Gap.FIRST_PIN)
+        return not pin.handover and (on_a_default or self._was_born_after_a_backup(session_id, pin))
+
+    def _was_born_after_a_backup(self, session_id: str, pin: Pin) -> bool:
+        """Whether a spool gave a restored store a session that began on a default which its run had yet to set."""
+        query = "SELECT DISTINCT digest, run_id FROM turns WHERE target = ? AND session_id = ? AND digest IS NOT NULL"
+        if self._tx.sql.rows(query, self._target, session_id) != [(pin.digest, pin.run_id)]:
+            return False
+        query = "SELECT 1 FROM moves WHERE run_id = ? AND to_digest = ? LIMIT 1"
+        return bool(self._tx.sql.rows(query, pin.run_id, pin.digest))
+
+
+def _before_notes(pin: Pin, notes: list[str]) -> set[Pin]:
+    """Returns the pin, and each that it may have been before rollbacks added any of these notes to it."""
+    forms = {pin}
+    for note in set(filter(None, notes)):
+        if pin.handover == note or pin.handover.endswith(f"\n\n{note}"):
+            handover = pin.handover.removesuffix(note).removesuffix("\n\n")
+            forms |= _before_notes(replace(pin, handover=handover), [one for one in notes if one != note])
+    return forms
+
+
+def _without_epoch(pin: Pin) -> Pin:
+    return Pin(pin.digest, pin.run_id, handover=pin.handover)

@@ -1,0 +1,188 @@
+"""Holds the built-in transcripts against their own counts, their seals and their snapshots."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from migrator.core.sessions import Serving, Transcript
+from migrator.core.snapshots import ExactCopy
+from migrator.core.values import to_json
+from migrator.exports.verify_audit.findings import MALFORMED, Findings, Gap
+from migrator.exports.verify_audit.log import AuditLog
+from migrator.exports.verify_audit.seals import Seals, TargetSeals
+from migrator.exports.verify_audit.snapshots import ExactCopies
+from migrator.store import Tx
+from migrator.store.seals import chunk_hash
+from migrator.store.sql import marks
+
+_PAGE = 200
+
+
+class _Chunk(NamedTuple):
+    revision: int
+    turn_id: str | None
+    record: str
+    messages: str
+    fits_its_turn: bool
+
+
+def verify_transcripts(
+    tx: Tx, target: str, log: AuditLog, seals: Seals, copies: ExactCopies, found: Findings
+) -> None:
+    checker = _TranscriptChecker(tx, target, log, seals[target], copies, found)
+    query = "SELECT session_id, revision, turns FROM transcripts WHERE target = ? ORDER BY session_id"
+    rows = tx.sql.rows(query, target)
+    for session_id in sorted(checker.known_sessions() - {row[0] for row in rows}):
+        found.problem(f"The transcript of session {session_id!r} on target `{target}` is missing.")
+    for start in range(0, len(rows), _PAGE):
+        page = rows[start : start + _PAGE]
+        session_ids = [row[0] for row in page]
+        chunks = _read_chunks(tx, target, session_ids)
+        transcripts = _read_transcripts(tx, target, session_ids)
+        for session_id, revision, turns in page:
+            subject = f"The transcript of session {session_id!r} on target `{target}`"
+            with found.reading(subject):
+                if fault := checker.fault_of(transcripts[session_id], chunks[session_id], revision, turns):
+                    found.problem(f"{subject} {fault}.")
+
+
+def count_unsealed_prunings(log: AuditLog, found: Findings) -> None:
+    """Checks how many transcripts an earlier migrator pruned, since it did not log which. Call it last."""
+    emptied = log.unsealed.emptied
+    pruned = log.unsealed.pruned
+    if emptied > pruned:
+        found.problem(
+            f"{emptied:,} transcripts have lost messages, and the audit log accounts for {pruned:,}."
+        )
+
+
+def _read_chunks(tx: Tx, target: str, session_ids: Sequence[str]) -> dict[str, list[_Chunk]]:
+    query = f"""SELECT c.session_id, revision, turn_id, record, messages,
+            t.target = c.target AND t.session_id = c.session_id AND t.ended_at IS NOT NULL
+        FROM chunks c LEFT JOIN turns t ON t.id = turn_id
+        WHERE c.target = ? AND c.session_id IN ({marks(len(session_ids))}) ORDER BY revision"""
+    chunks = defaultdict(list)
+    for session_id, *chunk in tx.sql.rows(query, target, *session_ids):
+        chunks[session_id].append(_Chunk(*chunk))
+    return chunks
+
+
+def _read_transcripts(tx: Tx, target: str, session_ids: Sequence[str]) -> dict[str, Transcript]:
+    """Leaves out those that are malformed."""
+    try:
+        return tx.transcripts.many(target, session_ids)
+    except MALFORMED:
+        transcripts: dict[str, Transcript] = {}
+        if len(session_ids) > 1:
+            for session_id in session_ids:
+                transcripts |= _read_transcripts(tx, target, [session_id])
+        return transcripts
+
+
+class _TranscriptChecker:
+    """Checks the transcripts of one target."""
+
+    def __init__(
+        self, tx: Tx, target: str, log: AuditLog, seals: TargetSeals, copies: ExactCopies, found: Findings
+    ) -> None:
+        self._tx = tx
+        self._target = target
+        self._log = log
+        self._seals = seals
+        self._copies = copies
+        self._found = found
+
+    def known_sessions(self) -> set[str]:
+        """Returns the sessions that are known to have had a row in `transcripts`. None is ever removed."""
+        query = "SELECT session_id FROM chunks WHERE target = ? UNION SELECT session_id FROM turns WHERE target = ?"
+        known = {session_id for (session_id,) in self._tx.sql.rows(query, self._target, self._target)}
+        return known.union(self._seals.chunks, filter(self._snapshots_of, self._copies.ids[self._target]))
+
+    def _snapshots_of(self, session_id: str) -> dict[str, int]:
+        """Returns the revision of each snapshot of the built-in source. No other source's revision is a number."""
+        ids = self._copies.ids[self._target].get(session_id, [])
+        revisions = {id_: self._copies.revisions[id_] for id_ in ids}
+        return {id_: int(text) for id_, text in revisions.items() if text.isdigit() and len(text) < 16}
+
+    def fault_of(self, transcript: Transcript, chunks: list[_Chunk], revision: int, turns: int) -> str | None:
+        session_id = transcript.session_id
+        # Each chunk takes the next revision, and so does a removal, which leaves none of the chunks before it.
+        emptied_at = revision - len(chunks)
+        if [chunk.revision for chunk in chunks] != list(
+            range(emptied_at + 1, revision + 1)
+        ) or emptied_at < 0:
+            return "has lost or gained messages"
+        if not self._explains_removal(session_id, emptied_at):
+            return "has lost messages, and the audit log does not say why"
+        if turns != len(transcript.history.turns):
+            return "does not have as many turns as were recorded"
+        if any(chunk.turn_id and not chunk.fits_its_turn for chunk in chunks):
+            return "has messages of a turn that it never finished"
+
+        snapshots = {id_: at for id_, at in self._snapshots_of(session_id).items() if at >= emptied_at}
+        copied_up_to = max(snapshots.values(), default=0)
+        if fault := self._fault_of_imports(session_id, chunks, emptied_at, copied_up_to):
+            return fault
+        for snapshot_id, at in snapshots.items():
+            if at > revision or not _holds(transcript, chunks, self._exact_copy(snapshot_id)):
+                return f"is not as snapshot {snapshot_id} holds it"
+        self._found.gap(Gap.TURN, sum(chunk.revision > copied_up_to for chunk in chunks if chunk.turn_id))
+        return None
+
+    def _explains_removal(self, session_id: str, emptied_at: int) -> bool:
+        sealed = self._seals.removals.get(session_id)
+        if sealed is not None or not emptied_at:
+            return emptied_at == (sealed or 0)
+        if (self._target, session_id) not in self._log.erased:
+            if not self._log.unsealed.pruned:
+                return False
+            self._log.unsealed.emptied += 1
+        self._found.gap(Gap.REMOVAL)
+        return True
+
+    def _fault_of_imports(
+        self, session_id: str, chunks: list[_Chunk], emptied_at: int, copied_up_to: int
+    ) -> str | None:
+        sealed = self._seals.chunks.get(session_id, {})
+        stored = {one.revision: chunk_hash(one.record, one.messages) for one in chunks if not one.turn_id}
+        if any(stored.get(revision) != seal for revision, seal in sealed.items() if revision > emptied_at):
+            return "is not as it was imported or restored"
+        if unsealed := stored.keys() - sealed.keys():
+            if (
+                self._target not in self._log.unsealed.imported
+                and session_id not in self._log.unsealed.restored
+            ):
+                return "has messages that no turn, import or restore added"
+            self._found.gap(Gap.IMPORT, max(unsealed) > copied_up_to)
+        return None
+
+    def _exact_copy(self, snapshot_id: str) -> Transcript:
+        [(exact,)] = self._tx.sql.rows(
+            "SELECT exact FROM snapshot_contents WHERE snapshot_id = ?", snapshot_id
+        )
+        return ExactCopy.decode(exact).transcript
+
+
+def _holds(transcript: Transcript, chunks: list[_Chunk], copy: Transcript) -> bool:
+    """Whether a transcript holds what a snapshot copied from it, in the same order.
+
+    A turn that arrives late sorts into the middle, so the copy need not be the start of it.
+    """
+    copied = [to_json(message.raw) for message in copy.history.messages]
+    earlier = [chunk for chunk in chunks if chunk.revision <= int(copy.revision)]
+    stored_by_then = Counter(to_json(raw) for chunk in earlier for raw in json.loads(chunk.messages))
+    return (
+        stored_by_then == Counter(copied)
+        and _in_order(copied, (to_json(message.raw) for message in transcript.history.messages))
+        and _in_order(map(_served, copy.servings), map(_served, transcript.servings))
+    )
+
+
+def _served(serving: Serving) -> str:
+    return to_json([serving.digest, serving.run_id, serving.context])
+
+
+def _in_order(some: Iterable[str], among: Iterable[str]) -> bool:
+    rest = iter(among)
+    return all(one in rest for one in some)

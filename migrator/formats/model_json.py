@@ -1,0 +1,122 @@
+"""Asking a model for JSON of a known shape, and checking what comes back."""
+
+import json
+import re
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from migrator.core.messages import Message
+from migrator.core.values import JsonObject
+from migrator.text import well_formed
+
+if TYPE_CHECKING:
+    from jsonschema import Draft202012Validator
+
+M = TypeVar("M", bound=BaseModel)
+
+_FENCED = re.compile(r"\A```[a-zA-Z]*(.*)```\Z", re.DOTALL)
+_THINKING_TAGS = "think|thinking|thought|reasoning"
+_OPENS_THINKING = re.compile(rf"\s*(<({_THINKING_TAGS})>|\[think\])", re.IGNORECASE)
+# Some servers put the opening tag in the prompt, so only the closing one is sure to be there.
+_CLOSES_THINKING = re.compile(rf"</({_THINKING_TAGS})>|\[/think\]", re.IGNORECASE)
+_MOST_CLOSING_TAGS = 20
+# Strict modes refuse these. Replies are held to them here instead.
+_UNSENDABLE = ("default", "pattern", "minimum", "maximum", "minItems", "minLength")
+
+
+class Answer(BaseModel):
+    """What a model writes. A field that was not asked for is dropped: it decides nothing."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
+
+
+class MalformedError(ValueError):
+    def __init__(self, fields: list[str]) -> None:
+        super().__init__(", ".join(fields))
+        self.fields = fields
+
+
+class Shape(Generic[M]):
+    def __init__(self, model: type[M]) -> None:
+        self._model = model
+
+    @cached_property
+    def _validator(self) -> "Draft202012Validator":
+        from jsonschema import Draft202012Validator  # slow to import, and only an analyst's answers need it
+
+        return Draft202012Validator(self._model.model_json_schema())
+
+    @cached_property
+    def strict_schema(self) -> JsonObject:
+        schema: JsonObject = _strict(self._model.model_json_schema())
+        return schema
+
+    def invalid_fields(self, data: object) -> list[str]:
+        """Paths only: a validator's own messages quote the content."""
+        fields = set()
+        for error in self._validator.iter_errors(data):
+            path = list(map(str, error.absolute_path))
+            if error.validator == "required":
+                required: Any = error.validator_value
+                present: Any = error.instance
+                fields |= {".".join([*path, name]) for name in required if name not in present}
+            else:
+                fields.add(".".join(path) or "(not an object)")
+        return sorted(fields)
+
+    def parse(self, text: str) -> M:
+        """Read a model's answer, which may follow its thinking. Raises MalformedError."""
+        data = _json_in(text)
+        if fields := self.invalid_fields(data):
+            raise MalformedError(fields)
+        try:
+            return self._model.model_validate_json(well_formed(json.dumps(data, ensure_ascii=False)))
+        except ValidationError as error:
+            raise MalformedError([".".join(map(str, fault["loc"])) for fault in error.errors()]) from None
+
+
+def after_thinking(text: str) -> str:
+    """Give what a model says once it has finished thinking, which is nothing if it never does."""
+    answer = _CLOSES_THINKING.split(text)[-1]
+    return "" if _OPENS_THINKING.match(answer) else answer
+
+
+def _json_in(text: str) -> object:
+    """Parse the JSON that ends a reply. The thinking and the JSON may both quote a closing tag, so each is tried."""
+    tags = islice(_CLOSES_THINKING.finditer(text), _MOST_CLOSING_TAGS)
+    for start in (0, *(tag.end() for tag in tags)):
+        answer = text[start:].strip()
+        fenced = _FENCED.match(answer)
+        with suppress(ValueError, RecursionError):
+            return json.loads(fenced[1] if fenced else answer)
+    raise MalformedError(["(not JSON)"])
+
+
+def _strict(schema: Any) -> Any:
+    if isinstance(schema, list):
+        return list(map(_strict, schema))
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return {"$ref": schema["$ref"]}
+    strict = {key: _strict(value) for key, value in schema.items() if key not in _UNSENDABLE}
+    if schema.get("type") == "object":
+        strict |= {"required": list(schema["properties"]), "additionalProperties": False}
+    return strict
+
+
+def as_data(value: object) -> Message:
+    """A user message of JSON. Conversation text cannot break out of a JSON string, so it stays data."""
+    return Message.of("user", well_formed(json.dumps(value, ensure_ascii=False, indent=1)))
+
+
+def plain_message(message: Message) -> JsonObject:
+    """A message as an analyst needs to see it."""
+    plain: JsonObject = {"role": message.role, "text": message.text or message.refusal}
+    if message.calls:
+        plain["tool_calls"] = [{"name": call.name, "arguments": call.parsed} for call in message.calls]
+    return plain

@@ -1,0 +1,1 @@
+"""Sends the events of runs to webhooks and to an OpenTelemetry collector."""

@@ -1,0 +1,1 @@
+"""`migrator plan`: works out what a run would do, and writes nothing."""

@@ -1,0 +1,70 @@
+"""Starts a run. A large cohort is enrolled in batches, under a hold that keeps anything from moving meanwhile."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from migrator.core.holds import HoldKind
+from migrator.core.plans import Plan
+from migrator.core.runs import Actor, Run
+from migrator.rollout.commands import check_free
+from migrator.rollout.first_default import pin_to_default, set_first_default
+from migrator.rollout.plan.cohort import enrol, pin_the_unpinned, waves
+from migrator.rollout.unhooked import hold_if_unhooked
+from migrator.store import Store, Tx
+from migrator.store.batches import chunked, write_in_batches
+from migrator.store.seals import run_seal
+from migrator.text import plural
+
+_MOST_AT_ONCE = 1000
+"""Sessions. Up to this many are enrolled in the transaction that starts the run."""
+
+
+def _is_large(plan: Plan) -> bool:
+    return len(plan.cohort.members) + len(plan.cohort.unpinned) > _MOST_AT_ONCE
+
+
+def start(tx: Tx, plan: Plan, actor: Actor) -> Run:
+    """Freezes the runbook, both sets of instructions and the cohort. `finish_enrolling` must follow."""
+    migration = plan.migration
+    runbook = migration.runbook
+    cohort = plan.cohort
+    check_free(tx, runbook.target)
+    if plan.first_default:
+        set_first_default(tx, runbook.target, plan.first_default, actor)
+    run = tx.runs.add(cohort.surveyed_at, migration, actor.name)
+    size = len(cohort.members)
+    detail = f"{runbook.name}: {migration.old.label} to {migration.new.label}, {plural(size, 'session')}"
+    detail += f"; {run_seal(tx, run.id)}"
+    tx.events.add(tx.now, "started", Actor(actor.name, actor.reason or runbook.reason), detail, run.id)
+    if _is_large(plan):
+        detail = f"Its sessions are being enrolled. If its start was cut short, `migrator stop {run.id}` and run it again."
+        tx.holds.add(tx.now, run, HoldKind.ENROLLING, detail)
+    else:
+        pin_the_unpinned(tx, runbook.target, cohort)
+        enrol(tx, run.id, cohort, waves(runbook, size), range(size))
+    hold_if_unhooked(tx, run, cohort.unhooked)
+    return run
+
+
+async def finish_enrolling(store: Store, run: Run, plan: Plan) -> None:
+    """Enrols a cohort that was too large for `start`, and lifts the hold. It gives up if the run is ended."""
+    if not _is_large(plan):
+        return
+    cohort = plan.cohort
+    spans = waves(run.runbook, len(cohort.members))
+    steps: list[Callable[[Tx], object]] = [
+        partial(pin_to_default, target=run.target, session_ids=chunk, at=cohort.surveyed_at)
+        for chunk in chunked(cohort.unpinned)
+    ]
+    steps += [
+        partial(enrol, run_id=run.id, cohort=cohort, spans=spans, indexes=chunk)
+        for chunk in chunked(range(len(cohort.members)))
+    ]
+    steps.append(lambda tx: tx.holds.withdraw(tx.now, run.id, kind=HoldKind.ENROLLING))
+
+    def take(tx: Tx, batch: Iterator[Callable[[Tx], object]]) -> None:
+        if tx.runs.record(run.id).status.open:
+            for step in batch:
+                step(tx)
+
+    await write_in_batches(store, steps, take)

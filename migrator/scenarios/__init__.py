@@ -1,0 +1,1 @@
+"""Scripted conversations with assertions: their types, their files, and how they are run."""

@@ -1,0 +1,221 @@
+"""Reads scenarios in PromptArena's layout: an Arena file with the files it names, or one Scenario file."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from migrator.config.document import Document, Place, read_yaml
+from migrator.config.load_instructions import is_file, named_file
+from migrator.config.settings import ModelConfig, Playback
+from migrator.core.instructions import Instructions, tool_name
+from migrator.core.runbook import Words, as_texts
+from migrator.core.values import Frozen, JsonObject
+from migrator.scenarios.types import Assertion, AssertionKind, Line, Scenario, Suite
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class _Lenient(BaseModel):
+    """PromptArena has many settings that do not bear on a result. Turns and assertions are read strictly."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
+
+
+class _Reference(_Lenient):
+    file: Words
+    vars: JsonObject = {}
+
+
+class _Defaults(_Lenient):
+    temperature: float | None = None
+    max_tokens: int | None = None
+    seed: int | None = None
+
+
+class _Arena(_Lenient):
+    prompt_configs: list[_Reference] = []
+    providers: list[_Reference] = []
+    tools: list[_Reference] = []
+    scenarios: list[_Reference] = Field(min_length=1)
+    defaults: _Defaults = _Defaults()
+
+
+class _Prompt(_Lenient):
+    task_type: str = ""
+    system_template: str
+    allowed_tools: list[str] | None = None
+
+
+class _Tool(_Lenient):
+    name: str = ""
+    description: str = ""
+    input_schema: JsonObject = {"type": "object"}
+
+
+class _Provider(_Lenient):
+    id: str = ""
+    type: Literal["replay", "openai"]
+
+
+class _Params(Frozen):
+    patterns: list[Words] = []
+    pattern: list[Words] = []
+    tools: list[Words] = []
+    tool_names: list[Words] = []
+    message: str = ""
+
+    _texts = field_validator("patterns", "pattern", "tools", "tool_names", mode="before")(as_texts)
+
+
+class _Assertion(Frozen):
+    type: AssertionKind
+    params: _Params
+    message: str = ""
+
+
+class _Turn(Frozen):
+    role: Literal["user"] = "user"
+    content: str = Field(pattern=r"\S")
+    assertions: list[_Assertion] = []
+    streaming: bool = False
+
+
+class _Scenario(_Lenient):
+    id: str = ""
+    task_type: str = ""
+    variables: JsonObject = {}
+    turns: list[_Turn] = Field(min_length=1)
+    conversation_assertions: list[_Assertion] = []
+
+
+def load_suite(path: Path) -> Suite:
+    document = read_yaml(path)
+    if _kind(document) == "Scenario":
+        return Suite([_scenario(document, {}, {})], {})
+    arena = _spec(document, "Arena", _Arena)
+
+    def files(key: str, references: list[_Reference]) -> Iterator[Document]:
+        for index, reference in enumerate(references):
+            yield read_yaml(named_file(document, ["spec", key, index, "file"], reference.file))
+
+    prompts, tools = {}, list(map(_tool, files("tools", arena.tools)))
+    for reference, file in zip(
+        arena.prompt_configs, files("prompt_configs", arena.prompt_configs), strict=True
+    ):
+        prompt = _spec(file, "PromptConfig", _Prompt)
+        allowed = [
+            tool for tool in tools if prompt.allowed_tools is None or tool_name(tool) in prompt.allowed_tools
+        ]
+        prompts[prompt.task_type] = Instructions(prompt.system_template, allowed), reference.vars
+    providers: dict[str, ModelConfig | Playback] = {}
+    for file in files("providers", arena.providers):
+        name, settings = _provider(file, path.parent)
+        if name in providers:
+            raise file.error(["spec", "id"], f"there is already a provider `{name}`")
+        providers[name] = settings
+    sampling = arena.defaults.model_dump(exclude_none=True)
+    return Suite(
+        [_scenario(file, prompts, sampling) for file in files("scenarios", arena.scenarios)], providers
+    )
+
+
+def _kind(document: Document) -> object:
+    return document.data.get("kind") if isinstance(document.data, dict) else None
+
+
+def _spec(document: Document, kind: str, model: type[M]) -> M:
+    if _kind(document) != kind:
+        also = " or Scenario" if kind == "Arena" else ""
+        raise document.error(["kind"], f"expected `kind: {kind}`{also}, with its settings under `spec`")
+    return document.part("spec").validate(model)
+
+
+def _tool(document: Document) -> JsonObject:
+    spec = _spec(document, "Tool", _Tool)
+    name = spec.name or document.part("metadata").validate(_Tool).name
+    if not name:
+        raise document.error(["spec"], "a tool needs a `name`")
+    return {
+        "type": "function",
+        "function": {"name": name, "description": spec.description, "parameters": spec.input_schema},
+    }
+
+
+def _scenario(
+    document: Document, prompts: dict[str, tuple[Instructions, JsonObject]], sampling: JsonObject
+) -> Scenario:
+    spec = _spec(document, "Scenario", _Scenario)
+    for key in map(str, document.data["spec"]):
+        if "assert" in key and key != "conversation_assertions":
+            raise document.error(
+                ["spec", key], f"unknown key `{key}`; the nearest known key is `conversation_assertions`"
+            )
+    instructions = Instructions("")
+    if prompts:
+        only = next(iter(prompts)) if len(prompts) == 1 else None
+        if (task := spec.task_type or only) not in prompts:
+            cause = f"no prompt has this task_type; there are: {', '.join(prompts)}"
+            raise document.error(["spec", "task_type"], cause)
+        template, values = prompts[task]
+        instructions = template.served(values | spec.variables)
+
+    def assertions(listed: list[_Assertion], *place: str | int) -> tuple[Assertion, ...]:
+        return tuple(_assertion(document, ["spec", *place, n], given) for n, given in enumerate(listed))
+
+    return Scenario(
+        spec.id or document.path.name.partition(".")[0],
+        replace(instructions, model=sampling),
+        tuple(
+            Line(turn.content, assertions(turn.assertions, "turns", index, "assertions"))
+            for index, turn in enumerate(spec.turns)
+        ),
+        assertions(spec.conversation_assertions, "conversation_assertions"),
+    )
+
+
+def _assertion(document: Document, place: Place, given: _Assertion) -> Assertion:
+    params = given.params
+    of_tools = given.type.startswith("tools")
+    values = (*params.tools, *params.tool_names) if of_tools else (*params.patterns, *params.pattern)
+    if not values:
+        needed = "tools" if of_tools else "pattern" if given.type == "content_matches" else "patterns"
+        raise document.error(place, f"{given.type} needs `params.{needed}`, or it could never fail")
+    for pattern in values if given.type == "content_matches" else ():
+        try:
+            re.compile(pattern)
+        except (re.error, OverflowError, RecursionError) as error:
+            raise document.error([*place, "params"], f"not a valid regular expression: {error}") from None
+    return Assertion(given.type, values, given.message or params.message)
+
+
+def _provider(document: Document, arena_folder: Path) -> tuple[str, ModelConfig | Playback]:
+    spec = _spec(document, "Provider", _Provider)
+    name = spec.id or document.path.name.partition(".")[0]
+    if spec.type == "openai":
+        given = document.part("spec")
+        settings: dict[str, Any] = {
+            key: given.data[key] for key in ("model", "base_url") if given.data.get(key)
+        }
+        # The key is for OpenAI itself, and is not sent to whatever address a borrowed file names.
+        key = {} if "base_url" in settings else {"api_key_env": "OPENAI_API_KEY"}
+        return name, replace(given, data=settings | key).validate(ModelConfig)
+    options = document.part("spec").part("additional_config")
+    playback = options.validate(Playback)
+    found = _find_recording(playback.recording, document.path.parent, arena_folder)
+    if found is None:
+        hint = (
+            "It was looked for beside this file, in the working directory, and under the Arena file's folder."
+        )
+        raise options.error(["recording"], f"there is no recording {playback.recording}", hint)
+    return name, playback.model_copy(update={"recording": str(found)})
+
+
+def _find_recording(name: str, beside: Path, arena_folder: Path) -> Path | None:
+    """PromptArena's paths start at the root of its repository, which a copy of one example does not have."""
+    parts = Path(name).parts
+    tails = (arena_folder.joinpath(*parts[start:]) for start in range(len(parts)))
+    return next((path.absolute() for path in (beside / name, Path(name), *tails) if is_file(path)), None)

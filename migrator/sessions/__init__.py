@@ -1,0 +1,1 @@
+"""Works on sessions outside a run: import, adopt, restore, prune and erase."""

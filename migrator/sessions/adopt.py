@@ -1,0 +1,41 @@
+"""`adopt`: sets or corrects a target's default, and pins the sessions that have no pin."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from migrator.core.instructions import Overlay
+from migrator.core.runs import Actor
+from migrator.rollout.first_default import adopt_default, pin_to_default
+from migrator.store import Store, Tx
+from migrator.store.batches import chunked, write_in_batches
+from migrator.views.runs import Adopted
+
+
+async def adopt(
+    store: Store, target: str, given: Overlay, session_ids: Iterable[str], actor: Actor
+) -> Adopted:
+    """Sessions that have a pin keep it, even to a default that is corrected: only a run moves a session."""
+    default, replaced = await store.write(adopt_default, target, given, actor)
+    pinned = await pin_all_to_default(store, target, session_ids)
+    if replaced is None:
+        return Adopted(default.digest, pinned)
+    by_digest = await store.read(lambda tx: tx.views.pinned(target))
+    return Adopted(default.digest, pinned, replaced.digest, by_digest.get(replaced.digest, 0))
+
+
+async def pin_all_to_default(store: Store, target: str, session_ids: Iterable[str]) -> int:
+    """Pins those that have no pin, and returns how many."""
+
+    def pin(tx: Tx, chunks: Iterator[list[str]]) -> int:
+        return sum(pin_to_default(tx, target, chunk, tx.now) for chunk in chunks)
+
+    return sum(await write_in_batches(store, chunked(session_ids), pin))
+
+
+async def set_baselines(store: Store, target: str, asks: Mapping[str, int], read_at: float) -> None:
+    """Records each session's turns so far, so that they no longer count as unhooked."""
+
+    def record(tx: Tx, chunks: Iterator[list[tuple[str, int]]]) -> None:
+        for chunk in chunks:
+            tx.sightings.set_baselines(target, chunk, read_at)
+
+    await write_in_batches(store, chunked(asks.items()), record)

@@ -1,0 +1,194 @@
+"""Loads traces into the built-in source. All are checked before any is written, and then written in batches."""
+
+import pickle
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from tempfile import TemporaryFile
+from typing import IO
+
+from migrator.core.errors import InputError
+from migrator.core.instructions import Overlay
+from migrator.core.messages import Message
+from migrator.core.runs import Actor
+from migrator.core.sessions import Pin, Trace, Transcript
+from migrator.formats.traces.joining import likeness
+from migrator.formats.traces.reader import MOST_WARNINGS, TraceReader
+from migrator.rollout.first_default import set_first_default, shared_instructions
+from migrator.sessions.adopt import pin_all_to_default
+from migrator.snapshots.preflight import history_concerns
+from migrator.store import Store, Tx
+from migrator.store.batches import chunked, update_statistics, write_in_batches
+from migrator.store.seals import seal_sessions
+from migrator.text import plural
+from migrator.views.runs import Imported
+
+
+@dataclass(frozen=True, slots=True)
+class StagedTraces:
+    """Traces in a temporary file, with what they add up to."""
+
+    file: IO[bytes]
+    seen: Imported
+
+    def __iter__(self) -> Iterator[Trace]:
+        self.file.seek(0)
+        return (pickle.load(self.file) for _ in range(self.seen.sessions))
+
+
+@contextmanager
+def staged(traces: Iterable[Trace]) -> Iterator[StagedTraces]:
+    """Reads every trace before the store is touched, so that a bad one costs live traffic nothing."""
+    sessions = turns = calls = 0
+    warnings: list[str] = []
+    with ExitStack() as stack:
+        try:
+            stage = stack.enter_context(TemporaryFile())
+            for trace in traces:
+                session_id, history = trace.transcript.session_id, trace.transcript.history
+                sessions, turns, calls = sessions + 1, turns + len(history.turns), calls + len(history.uses)
+                if len(warnings) < MOST_WARNINGS:
+                    concerns = history_concerns(trace.transcript)
+                    warnings += (
+                        f"{trace.file}:{trace.line}: session {session_id}: {c.detail}" for c in concerns
+                    )
+                pickle.dump(trace, stage)
+            stage.flush()
+        except OSError as error:
+            hint = "Set TMPDIR to a folder with more room."
+            raise InputError(f"The traces could not be staged: {error.strerror}.", hint=hint) from None
+        yield StagedTraces(stage, Imported(sessions, turns, calls, 0, 0, warnings))
+
+
+@dataclass(slots=True)
+class Importer:
+    """One import into one target."""
+
+    store: Store
+    target: str
+    reader: TraceReader
+    given: Overlay | None
+    """The instructions for traces that hold no prompt."""
+    actor: Actor
+    _outcomes: Counter[str] = field(default_factory=Counter)
+    _promptless: list[str] = field(default_factory=list)
+
+    async def load(self, traces: StagedTraces, on_writing: Callable[[], None]) -> Imported:
+        """Checks the traces against the store, calls `on_writing`, and writes them."""
+        refused = await self._refuse_contradictions(traces)
+        on_writing()
+        accepted = (trace for trace in traces if trace.transcript.session_id not in refused)
+        await write_in_batches(self.store, accepted, self._write)
+        await update_statistics(self.store)
+
+        warnings = [*self.reader.warnings, *traces.seen.warnings]
+        default = await self._choose_default(warnings)
+        if self._promptless:
+            await pin_all_to_default(self.store, self.target, self._promptless)
+            then = (
+                "the default serves those with no pin"
+                if default
+                else "give one with --instructions, or `adopt` one"
+            )
+            warnings.append(f"No prompt came with {plural(len(self._promptless), 'session')}: {then}.")
+        return replace(
+            traces.seen,
+            added=self._outcomes["added"],
+            extended=self._outcomes["extended"],
+            skipped=len(self.reader.skipped),
+            warnings=warnings,
+            default=default.digest if default else None,
+        )
+
+    async def _refuse_contradictions(self, traces: StagedTraces) -> set[str]:
+        """Refuses each trace that contradicts a stored session. Returns their ids, if they are to be skipped."""
+        refused: set[str] = set()
+
+        def check(tx: Tx, chunk: list[Trace]) -> None:
+            stored = tx.transcripts.many(self.target, [trace.transcript.session_id for trace in chunk])
+            for trace in chunk:
+                try:
+                    _new_messages(trace, stored.get(trace.transcript.session_id))
+                except InputError as error:
+                    self.reader.refuse(error)
+                    refused.add(trace.transcript.session_id)
+
+        if await self.store.read(lambda tx: tx.transcripts.page(self.target, "", 1)):
+            for chunk in chunked(traces):
+                await self.store.read(check, chunk)
+        return refused
+
+    def _write(self, tx: Tx, batch: Iterator[Trace]) -> None:
+        """Writes each session together with its pin."""
+        outcomes: Counter[str] = Counter()
+        digests = set()
+        written = []
+        for trace in batch:
+            try:
+                outcomes[_append(tx, self.target, trace)] += 1
+            except InputError as error:
+                # A live turn has come since the check, and it is too late to refuse them all.
+                self.reader.skipped.append(error.with_traceback(None))
+                continue
+            written.append(trace.transcript.session_id)
+            if not trace.instructions.prompt.strip():
+                self._promptless.append(trace.transcript.session_id)
+                continue
+            digest = trace.instructions.digest
+            if digest not in digests:
+                digests.add(tx.instructions.add(trace.instructions))
+            tx.pins.add(tx.now, self.target, [trace.transcript.session_id], Pin(digest))
+        seal_sessions(tx, self.target, written)
+        if outcomes["added"] or outcomes["extended"]:
+            counts = f"{plural(outcomes['added'], 'session')} added, {outcomes['extended']:,} extended"
+            tx.events.add(tx.now, "imported", self.actor, f"into {self.target}: {counts}", None)
+        self._outcomes += outcomes
+
+    async def _choose_default(self, warnings: list[str]) -> Pin | None:
+        """Gives the target a default if it has none and its sessions share a prompt. Returns the one in force."""
+        if default := await self.store.read(lambda tx: tx.pins.default(self.target)):
+            return default
+        option = "" if self.target == "default" else f" --target {self.target}"
+        adopt = f"migrator adopt --instructions FILE{option}"
+        shared = await self.store.read(shared_instructions, self.target, self.given)
+        pinned = await self.store.read(lambda tx: tx.views.pinned(self.target))
+        if shared is None:
+            why = "no prompt is shared by most sessions, and one session's own may hold that user's details"
+            if pinned:
+                warnings.append(f"New sessions have no default instructions: {why}. Next: {adopt}")
+            return None
+        if len(pinned) > 1:
+            warnings.append(
+                f"The traces hold {len(pinned):,} sets of instructions; the commonest prompt is now the default."
+                f" To correct that: {adopt}"
+            )
+        return await self.store.write(set_first_default, self.target, shared, self.actor)
+
+
+def _append(tx: Tx, target: str, trace: Trace) -> str:
+    """Stores what is new in a trace, and returns whether its session was added, extended or unchanged."""
+    transcript = trace.transcript
+    stored = tx.transcripts.get(target, transcript.session_id)
+    messages = _new_messages(trace, stored)
+    if stored is None:
+        tx.transcripts.append(tx.now, target, transcript.session_id, messages, record=transcript.record)
+        return "added"
+    if not messages:
+        return "unchanged"
+    tx.transcripts.append(tx.now, target, transcript.session_id, messages)
+    return "extended"
+
+
+def _new_messages(trace: Trace, stored: Transcript | None) -> Sequence[Message]:
+    """Returns the messages that the store lacks. Raises InputError if the trace contradicts the stored history."""
+    messages = trace.transcript.history.messages
+    known = stored.history.messages if stored else ()
+    for number, (ours, theirs) in enumerate(zip(known, messages, strict=False), 1):
+        if likeness(ours) != likeness(theirs):
+            session_id = trace.transcript.session_id
+            cause = f"there is already a session {session_id}, and its history differs from message {number}"
+            raise InputError.at(
+                trace.file, trace.line, cause, hint="Give this one another id, or another --target."
+            )
+    return messages[len(known) :]

@@ -1,0 +1,146 @@
+"""Content expires, or is erased on request."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+from migrator.core.errors import ConflictError, InputError
+from migrator.core.moves import MoveState
+from migrator.core.runbook import Runbook
+from migrator.core.runs import Actor, RunRecord, RunStatus
+from migrator.store import Store, Tx
+from migrator.store.batches import chunked, write_in_batches
+from migrator.store.seals import seal_removals
+from migrator.text import plural
+
+
+@dataclass(frozen=True, slots=True)
+class Removed:
+    snapshots: int
+    reports: int
+    transcripts: int = 0
+    copies: list[str] = field(default_factory=list)
+    """Sessions that were restored from an erased one, and still hold its words."""
+
+    def __str__(self) -> str:
+        counts = {"snapshot": self.snapshots, "report": self.reports, "transcript": self.transcripts}
+        return ", ".join(plural(count, noun) for noun, count in counts.items())
+
+    def __add__(self, other: "Removed") -> "Removed":
+        return Removed(
+            self.snapshots + other.snapshots,
+            self.reports + other.reports,
+            self.transcripts + other.transcripts,
+        )
+
+
+NOTHING = Removed(0, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class _Expired:
+    """A small amount of expired content."""
+
+    amount: Removed
+    remove: Callable[[Tx], Removed]
+    """Removes as much of it as is still due."""
+    run_id: str | None = None
+
+
+async def prune(store: Store, idle_for: float | None, actor: Actor, *, dry_run: bool) -> Removed:
+    """Removes expired content in batches, and returns how much. A dry run only reads.
+
+    A transcript is a live session's own record, so it goes only after `idle_for`, and only if that is given.
+    """
+    expired = await store.read(lambda tx: list(_find_expired(tx, idle_for)))
+    if dry_run:
+        return sum((part.amount for part in expired), NOTHING)
+    return sum(await write_in_batches(store, expired, partial(_remove, actor)), NOTHING)
+
+
+def _find_expired(tx: Tx, idle_for: float | None) -> Iterator[_Expired]:
+    for ids in chunked(tx.removals.manual_snapshots(tx.now - Runbook.model_fields["keep"].default)):
+        yield _Expired(Removed(len(ids), 0), partial(_remove_snapshots, ids))
+    for run in tx.runs.newest_first():
+        if run.readable and _is_settled(run) and (run.ended_at or tx.now) + run.runbook.keep <= tx.now:
+            content = tx.removals.unexpired_of_run(run.id)
+            for ids in chunked(content):
+                amount = sum((Removed(*content[session_id]) for session_id in ids), NOTHING)
+                yield _Expired(amount, partial(_remove_from_run, run.id, ids), run.id)
+    if idle_for is not None:
+        before = tx.now - idle_for
+        for sessions in chunked(tx.removals.idle_since(before)):
+            yield _Expired(Removed(0, 0, len(sessions)), partial(_remove_transcripts, before, sessions))
+
+
+def _is_settled(run: RunRecord) -> bool:
+    return not run.status.open and run.status is not RunStatus.ROLLBACK_INCOMPLETE and not run.rollback_due
+
+
+def _remove_snapshots(snapshot_ids: list[str], tx: Tx) -> Removed:
+    return Removed(tx.removals.expire_snapshots(snapshot_ids), 0)
+
+
+def _remove_from_run(run_id: str, session_ids: list[str], tx: Tx) -> Removed:
+    run = tx.runs.record(run_id)
+    return Removed(*tx.removals.expire_in_run(run, session_ids)) if _is_settled(run) else NOTHING
+
+
+def _remove_transcripts(before: float, sessions: list[tuple[str, str]], tx: Tx) -> Removed:
+    still_idle = [session for session in sessions if tx.removals.is_idle_since(before, *session)]
+    for target, session_id in still_idle:
+        tx.removals.transcript(target, session_id)
+    seal_removals(tx, still_idle)
+    return Removed(0, 0, len(still_idle))
+
+
+def _remove(actor: Actor, tx: Tx, batch: Iterator[_Expired]) -> Removed:
+    """Removes a batch, and logs it in the same transaction."""
+    by_run: dict[str | None, Removed] = {}
+    for part in batch:
+        by_run[part.run_id] = by_run.get(part.run_id, NOTHING) + part.remove(tx)
+    for run_id, gone in by_run.items():
+        if run_id and gone != NOTHING:
+            tx.events.add(tx.now, "expired", actor, str(gone), run_id)
+    removed = sum(by_run.values(), NOTHING)
+    if removed != NOTHING:
+        tx.events.add(tx.now, "pruned", actor, str(removed), None)
+    return removed
+
+
+def erase(tx: Tx, target: str, session_id: str, actor: Actor) -> Removed:
+    standing, run = tx.turns.standing(tx.now, target, session_id), tx.runs.owner_of(target)
+    stored = tx.transcripts.has(target, session_id)
+    if not (stored or standing.pin):
+        raise InputError(f"The store has no session {session_id!r} of target `{target}`.")
+    if standing.turn_open:
+        raise ConflictError(
+            f"Session {session_id!r} is in a turn, which would be stored afterwards.", hint="Try again."
+        )
+    if (
+        run
+        and (move := tx.moves.get(run.id, session_id))
+        and move.state not in (MoveState.SKIPPED, MoveState.REVERTED)
+    ):
+        hint = f"Let the run end, or take the session out of it: migrator rollback {run.id} --session ID"
+        raise ConflictError(f"Run {run.id} is open, and needs this session's snapshot.", hint=hint)
+    removed = Removed(
+        *tx.removals.erase(target, session_id), int(stored), tx.removals.restored_from(target, session_id)
+    )
+    seal_removals(tx, [(target, session_id)])
+    tx.events.add(tx.now, "erased", actor, f"{target}: {removed}", None, session_id)
+    return removed
+
+
+def unscrubbed(tx: Tx) -> int | None:
+    """The latest audit record of a removal, if the database's files may still hold what it removed."""
+    removal, scrub = tx.events.latest_of("pruned", "erased"), tx.events.latest_of("scrubbed")
+    return removal.seq if removal and not (scrub and scrub.detail == _up_to(removal.seq)) else None
+
+
+def note_scrubbed(tx: Tx, seq: int, actor: Actor) -> None:
+    tx.events.add(tx.now, "scrubbed", actor, _up_to(seq), None)
+
+
+def _up_to(seq: int) -> str:
+    return f"the files are clear of what was removed up to record {seq}"

@@ -1,0 +1,102 @@
+"""The part of a summary that code supplies, whoever writes the rest."""
+
+import re
+
+from migrator.core.history import History, ToolUse
+from migrator.core.sessions import Transcript
+from migrator.core.snapshots import ExactCopy, PendingAction, ToolCallRecord
+from migrator.core.values import iso_time
+from migrator.formats.tool_outcomes import outcome_of
+from migrator.text import clip, plural
+
+# Each begins with a plain character where it can, which lets a search skip ahead.
+_SENSITIVE = {
+    "an email address": re.compile(r"@(?<=\w@)[\w-]+\.\w"),
+    "a card or account number": re.compile(r"\d(?<![\d-]\d)(?:[ -]?\d){12,18}(?!\d)"),
+    "a phone number": re.compile(r"\+\d[\d ().-]{7,16}\d|\b\d{3}\)?[ .-]\d{3}[ .-]\d{4}\b"),
+    "a secret": re.compile(r"\bsk-[\w-]{16}|\b(?i:password|passcode|api key)\b(?: is|:)"),
+}
+
+
+def tool_history(transcript: Transcript, read_only: frozenset[str]) -> list[ToolCallRecord]:
+    records = []
+    for use in transcript.history.uses:
+        outcome = outcome_of(use, read_only)
+        serving = transcript.serving_at(use.position)
+        records.append(
+            ToolCallRecord(
+                tool_name=use.call.name,
+                call_timestamp=iso_time(serving.started_at) if serving else None,
+                result_summary=clip(use.result.text, 160) if use.result else "No result yet.",
+                result_status=outcome.status,
+                outcome_certain=outcome.certain,
+            )
+        )
+    return records
+
+
+def is_uncertain_write(record: ToolCallRecord, read_only: frozenset[str]) -> bool:
+    return not record.outcome_certain and record.tool_name not in read_only
+
+
+def open_actions(history: History) -> list[PendingAction]:
+    """What any valid summary must list."""
+    awaited = history.awaited_calls
+    actions = [
+        PendingAction(
+            action_type="tool_call",
+            description=f"No result for call {use.call.id or '(no id)'}: {clip(str(use.call), 200)}",
+            priority="high",
+            blocking=use in awaited,
+        )
+        for use in history.unanswered_calls
+    ]
+    if (last := history.turns[-1]).finished or awaited:
+        return actions
+    what = "Finish answering" if last.answered else "Answer"
+    description = f"{what} the user's last message: {clip(last.user_text, 200)}"
+    return [
+        *actions,
+        PendingAction(action_type="reply", description=description, priority="high", blocking=False),
+    ]
+
+
+def last_safe_state(exact: ExactCopy) -> str:
+    history = exact.transcript.history
+    settled = [turn for turn in history.turns if turn.finished and all(use.result for use in turn.uses)]
+    where = f"The end of turn {settled[-1].number}" if settled else "Before the first turn"
+    return (
+        f"{where}, under instructions {exact.pin.digest[:12]} at epoch {exact.pin.epoch}."
+        f" The exact copy holds {plural(len(history.messages), 'message')}."
+    )
+
+
+def missing_turns(exact: ExactCopy) -> list[str]:
+    """Warn if the hook began more turns than the copy holds. A turn that failed or was trimmed leaves no messages."""
+    transcript = exact.transcript
+    held = max(len(transcript.history.turns), len(transcript.servings))
+    if exact.turns_begun <= held:
+        return []
+    return [f"the hook began {plural(exact.turns_begun, 'turn')}, and the exact copy holds {held:,}"]
+
+
+def _doubt(use: ToolUse, record: ToolCallRecord) -> str:
+    if use.result is None:
+        return "has no result, and may have run"
+    if record.result_status == "pending":
+        return "was still pending, and may have succeeded since"
+    return "ended in a timeout or an unclear error, and may have succeeded"
+
+
+def recovery_notes(history: History, records: list[ToolCallRecord], read_only: frozenset[str]) -> list[str]:
+    notes = [
+        f"Half-finished: {clip(str(use.call), 200)} {_doubt(use, record)}."
+        for use, record in zip(history.uses, records, strict=True)
+        if is_uncertain_write(record, read_only)
+    ]
+    said = {turn.number: "\n".join([message.text for message in turn.messages]) for turn in history.turns}
+    for kind, pattern in _SENSITIVE.items():
+        turns = [str(number) for number, text in said.items() if pattern.search(text)]
+        if turns:
+            notes.append(f"Sensitive, and kept: {kind} in turn {', '.join(turns)}.")
+    return notes

@@ -1,0 +1,68 @@
+"""What could go wrong if this session moved, as far as can be told with no model."""
+
+from collections.abc import Iterator
+
+from migrator.core.instructions import Instructions
+from migrator.core.plans import Concern
+from migrator.core.sessions import Transcript
+from migrator.text import plural
+
+
+def preflight(transcript: Transcript, old: Instructions, new: Instructions) -> list[Concern]:
+    return [
+        *_of_the_change(transcript, old, new),
+        *history_concerns(transcript),
+    ]
+
+
+def reason_to_stay(transcript: Transcript, old: Instructions, new: Instructions) -> str | None:
+    """The one concern that no waiting mends: the new prompt would be served with a hole in it."""
+    return next((c.detail for c in _of_the_change(transcript, old, new) if c.kind == "unfilled_slot"), None)
+
+
+def _of_the_change(transcript: Transcript, old: Instructions, new: Instructions) -> Iterator[Concern]:
+    session_id, history = transcript.session_id, transcript.history
+    for slot in sorted(new.slots - old.slots - transcript.context.keys()):
+        yield Concern(
+            session_id, "unfilled_slot", f"its context has no value for the new slot {{{{{slot}}}}}"
+        )
+    for use in history.awaited_calls:
+        name = use.call.name
+        if name in old.tool_names - new.tool_names:
+            yield Concern(
+                session_id, "removed_tool", f"it waits on a call to {name}, which the change removes"
+            )
+        else:
+            yield Concern(
+                session_id, "pending_call", f"it waits on a call to {name}, and moves once that settles"
+            )
+    if transcript.interrupted and not history.awaited_calls:
+        yield Concern(session_id, "pending_call", "it waits on an approval, and moves once that settles")
+    if (old.prompt, old.tools) != (new.prompt, new.tools) and any(
+        message.signed for message in history.messages
+    ):
+        detail = (
+            "it holds signed thinking blocks, which the API may reject under other instructions,"
+            " after a rollback too; the app should send `turn.anthropic_options()`"
+        )
+        yield Concern(session_id, "signed_thinking", detail)
+
+
+def history_concerns(transcript: Transcript) -> Iterator[Concern]:
+    session_id, history, record = transcript.session_id, transcript.history, transcript.record
+    if "stored_prompt" in record:
+        detail = "its history begins with a copy of a prompt; the app must swap that, as `turn.messages` does"
+        yield Concern(session_id, "stored_prompt", detail)
+    if lack := record.get("lacks"):
+        yield Concern(session_id, "partial_copy", str(lack))
+    if transcript.unhooked:
+        yield Concern(
+            session_id, "unhooked", f"it has {plural(transcript.unhooked, 'turn')} that the hook never saw"
+        )
+    for position in history.orphans:
+        call_id = history.messages[position].call_id or "(no id)"
+        detail = f"its history is incomplete: message {position + 1} is the result of {call_id}, a call that is gone"
+        yield Concern(session_id, "broken_history", detail)
+    for position in history.guessed:
+        detail = f"message {position + 1} is a result with no call id, and was paired by order"
+        yield Concern(session_id, "paired_by_order", detail)

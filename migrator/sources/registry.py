@@ -1,0 +1,21 @@
+"""Opens the outside source that a target names."""
+
+from pathlib import Path
+
+from migrator.config.settings import TargetConfig
+from migrator.core.sessions import Framework
+from migrator.sources.adk import AdkSource
+from migrator.sources.database import open_database
+from migrator.sources.openai_agents import AgentsSource
+from migrator.sources.sql import SqlSource
+
+
+def open_framework(settings: TargetConfig, url: str, key: str | None, folder: Path) -> Framework:
+    if settings.source == "langgraph":
+        from migrator.sources.langgraph import LangGraphSource  # httpx is slow to import
+
+        return LangGraphSource(url, key, settings)
+    database = open_database(url, folder)
+    if settings.source == "adk":
+        return AdkSource(database, settings.app)
+    return (SqlSource if settings.source == "sql" else AgentsSource)(database, settings)

@@ -1,0 +1,145 @@
+"""The store in a SQLite file: WAL, synchronous=FULL, one reader and one writer with group commit."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Concatenate, ParamSpec, Self, TypeVar
+
+from migrator.core.errors import StoreError, StoreMissingError
+from migrator.store import upgrade
+from migrator.store.group_commit import WriteQueue
+from migrator.store.identity import StoreIdentity, stored_id
+from migrator.store.sqlite.connection import Connection, connected, explained
+from migrator.store.transaction import SOON, Hooks, Store, Tx
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_OLDEST_SQLITE = (3, 34)
+_CHECKPOINT_TRIES = 200
+_SCHEME = "sqlite:///"
+
+
+def sqlite_path(url: str) -> Path | None:
+    return Path(url.removeprefix(_SCHEME)) if url.startswith(_SCHEME) and url != _SCHEME else None
+
+
+class SqliteStore(Store):
+    def __init__(self, path: Path, *, read_only: bool, timeout: float) -> None:
+        super().__init__(read_only=read_only)
+        self._path = path
+        self._inode = 0
+        self._reader = Connection(path, timeout, "query_only = ON")
+        self._writer = Connection(path, timeout, "synchronous = FULL", "foreign_keys = ON")
+        self._writes = WriteQueue(self._writing, sqlite3.Error)
+        self._impatient_writes = WriteQueue(partial(self._writing, SOON), sqlite3.Error)
+
+    @classmethod
+    async def open(cls, path: Path, *, create: bool, read_only: bool, timeout: float, for_hook: bool) -> Self:
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise StoreError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and the store needs 3.34 or later.",
+                hint="Use a newer Python build, or PostgreSQL.",
+            )
+        if create:
+            _create(path)
+        store = cls(path, read_only=read_only, timeout=timeout)
+        try:
+            with explained(path):
+                await connected(store._reader)
+                await connected(store._writer)
+            await store._writer.call(lambda: store._prepare(create, for_hook))
+        except BaseException as error:
+            await store.close()
+            if isinstance(error, StoreError):
+                _inode(path)  # that there is no file is the clearer thing to say
+            raise
+        return store
+
+    def _prepare(self, create: bool, for_hook: bool) -> None:
+        writer, self._inode = self._writer, _inode(self._path)
+        with writer.transaction(write=False):
+            tables = {name for (name,) in writer.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
+            version = upgrade.version(writer, for_hook=for_hook) if "migrator_schema" in tables else 0
+        if tables and not version:
+            raise StoreError(f"{self._path} is another program's database.", hint="Choose another `store`.")
+        if not tables and not create:
+            raise _missing(self._path)
+        if upgrade.is_due(version, for_hook=for_hook):
+            writer.patiently("PRAGMA journal_mode = WAL")
+            with writer.transaction(write=True):
+                upgrade.upgrade(writer)
+        with writer.transaction(write=False):
+            self.identity = StoreIdentity(f"{_SCHEME}{self._path}", stored_id(writer), f"inode {self._inode}")
+
+    async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        def transact() -> T:
+            self._still_there()
+            with self._reader.transaction(write=False):
+                return work(self._reader.tx, *args, **kwargs)
+
+        return await self._reader.call(transact)
+
+    def submit(self, work: Callable[[Tx], T], hooks: Hooks = Hooks.SHUT_OUT) -> Future[T]:
+        writes = self._impatient_writes if hooks is Hooks.SHUT_OUT_OR_FAIL_SOON else self._writes
+        done = writes.add(work)
+        self._writer.soon(writes.commit)
+        return done
+
+    @contextmanager
+    def _writing(self, seconds: float | None = None) -> Iterator[Tx]:
+        self._still_there()
+        with explained(self._path), self._writer.transaction(write=True, seconds=seconds):
+            yield self._writer.tx
+
+    async def scrub(self) -> bool:
+        """Rebuilds the file, and empties the write-ahead log of its old pages."""
+
+        def rebuild() -> bool:
+            self._writer.patiently("VACUUM")
+            for _ in range(_CHECKPOINT_TRIES):
+                if not self._writer.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+                    return True
+                time.sleep(0.05)
+            return False
+
+        return await self._writer.call(rebuild)
+
+    def _still_there(self) -> None:
+        """SQLite would go on writing to a deleted file, and those writes would be lost."""
+        if _inode(self._path) != self._inode:
+            raise StoreMissingError(f"The store at {self._path} was replaced by another file.")
+
+    async def close(self) -> None:
+        await self._reader.close()
+        await self._writer.close()
+
+
+def _missing(path: Path) -> StoreMissingError:
+    hint = (
+        "Check the address, or create it with `migrator import FILE` or `migrator adopt --instructions FILE`."
+    )
+    return StoreMissingError(f"There is no store at {path}.", hint=hint)
+
+
+def _inode(path: Path) -> int:
+    try:
+        return path.stat().st_ino
+    except (FileNotFoundError, NotADirectoryError):
+        raise _missing(path) from None
+    except OSError as error:
+        raise StoreError(f"The store at {path} cannot be opened: {error.strerror}.") from error
+
+
+def _create(path: Path) -> None:
+    """For its owner only. SQLite gives the WAL the same mode."""
+    try:
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.touch(mode=0o600)
+    except OSError as error:
+        raise StoreError(f"A store cannot be created at {path}: {error.strerror}.") from error

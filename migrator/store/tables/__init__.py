@@ -1,0 +1,1 @@
+"""The SQL of the store, with a module for each group of tables."""

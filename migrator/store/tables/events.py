@@ -1,0 +1,85 @@
+"""The audit log: append-only, hash-chained, and free of conversation text."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from migrator.core.runs import Actor, Event
+from migrator.core.values import digest_of
+from migrator.store.sql import Row, Tables, columns, literals, marks
+from migrator.text import storable
+
+_COLUMNS = columns(Event)
+
+
+class Events(Tables):
+    _unwritten: list[Row] | None = None
+
+    def add(
+        self,
+        now: float,
+        kind: str,
+        actor: Actor,
+        detail: str,
+        run_id: str | None,
+        session_id: str | None = None,
+    ) -> None:
+        record = (now, run_id, session_id, *map(storable, (kind, actor.name, detail, actor.reason)))
+        if self._unwritten is None:
+            self._append([record])
+        else:
+            self._unwritten.append(record)
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Events added inside are written at its end, in the same transaction and with fewer statements."""
+        records: list[Row] = []
+        self._unwritten = records
+        try:
+            yield
+        finally:
+            self._unwritten = None
+        if records:
+            self._append(records)
+
+    def _append(self, records: list[Row]) -> None:
+        (seq, hashed), rows = self.head(), []
+        for record in records:
+            seq += 1
+            hashed = digest_of([hashed, seq, *record])
+            rows.append((seq, *record, hashed))
+        self.sql.run_many(f"INSERT INTO events ({_COLUMNS}) VALUES ({marks(9)})", rows)
+        self.sql.run("UPDATE audit_head SET seq = ?, hash = ?", seq, hashed)
+
+    def head(self) -> tuple[int, str]:
+        """The later of the two, since a log that was tampered with must not stop a rollback."""
+        query = """SELECT seq, hash FROM audit_head
+            UNION ALL SELECT seq, hash FROM events WHERE seq = (SELECT max(seq) FROM events)"""
+        seq, hashed = max(self.sql.rows(query), key=lambda row: row[0], default=(0, ""))
+        return seq, hashed
+
+    def after(self, run_id: str | None, seq: int, limit: int, kinds: Iterable[str] = ()) -> list[Event]:
+        """Of one run, or else of the whole store."""
+        only, values = ("AND run_id = ?", [run_id]) if run_id else ("", [])
+        only += f" AND kind IN ({literals(kinds)})" if kinds else ""
+        query = f"SELECT {_COLUMNS} FROM events WHERE seq > ? {only} ORDER BY seq LIMIT ?"
+        return [Event(*row) for row in self.sql.rows(query, seq, *values, limit)]
+
+    def latest(self, run_id: str, limit: int) -> list[Event]:
+        query = f"SELECT {_COLUMNS} FROM events WHERE run_id = ? ORDER BY seq DESC LIMIT ?"
+        return [Event(*row) for row in reversed(self.sql.rows(query, run_id, limit))]
+
+    def latest_intact(self, run_id: str, kind: str) -> Event | None:
+        """Returns the run's latest event of this kind, if its hash follows from the record before it."""
+        query = f"SELECT {_COLUMNS} FROM events WHERE run_id = ? AND kind = ? ORDER BY seq DESC LIMIT 1"
+        row = self._row(query, run_id, kind)
+        if row is None:
+            return None
+        event = Event(*row)
+        previous = self._value("SELECT hash FROM events WHERE seq = ?", event.seq - 1)
+        return event if event.hash_after(previous or "") == event.hash else None
+
+    def latest_of(self, *kinds: str) -> Event | None:
+        row = self._row(
+            f"SELECT {_COLUMNS} FROM events WHERE kind IN ({literals(kinds)}) ORDER BY seq DESC LIMIT 1"
+        )
+        return Event(*row) if row else None

@@ -1,0 +1,156 @@
+"""Moves. Every change of state is checked against the table, and commits with its event."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from migrator.core.moves import IN_FORCE, TRANSITIONS, Move, MoveState
+from migrator.core.runs import Actor, Run
+from migrator.store.sql import Row, Sql, Tables, columns, literals, marks, values_of
+from migrator.store.tables.events import Events
+
+_COLUMNS = columns(Move)
+_STATE = _COLUMNS.split(", ").index("state")
+_MUTABLE = (
+    "turns",
+    "state",
+    "reason",
+    "snapshot_id",
+    "prior_run_id",
+    "prior_handover",
+    "retry_at",
+    "deferred_at",
+    "applied_at",
+)
+_ASSIGNMENTS = ", ".join(f"{name} = ?" for name in _MUTABLE)
+# Spelled as in the index moves_to_do.
+_UNAPPLIED = "applied_at IS NULL AND state <> 'skipped'"
+
+
+def to_move(row: Row) -> Move:
+    values = list(row)
+    values[_STATE] = MoveState(values[_STATE])
+    return Move(*values)
+
+
+class Moves(Tables):
+    def __init__(self, sql: Sql, events: Events) -> None:
+        super().__init__(sql)
+        self._events = events
+
+    def add(self, moves: Iterable[Move]) -> None:
+        self.sql.run_many(f"INSERT INTO moves ({_COLUMNS}) VALUES ({marks(15)})", map(values_of, moves))
+
+    def get(self, run_id: str, session_id: str) -> Move | None:
+        row = self._row(
+            f"SELECT {_COLUMNS} FROM moves WHERE run_id = ? AND session_id = ?", run_id, session_id
+        )
+        return to_move(row) if row else None
+
+    def get_or_birth(self, run: Run, session_id: str) -> Move | None:
+        """Returns the session's move or, if it was born on the run's default, the same facts in the form of one."""
+        if move := self.get(run.id, session_id):
+            return move
+        query = """SELECT t.digest, p.run_id FROM turns t JOIN pins p USING (target, session_id)
+            WHERE t.run_id = ? AND session_id = ? LIMIT 1"""
+        if run.prior_default_digest is None or not (row := self._row(query, run.id, session_id)):
+            return None
+        served, pinned_by = row
+        state = MoveState.APPLIED if pinned_by == run.id else MoveState.REVERTED
+        reason = "born on the run's default"
+        return Move(run.id, session_id, -1, None, run.prior_default_digest, served, 0, state, reason)
+
+    def checked_births(self, run_id: str) -> list[str]:
+        """Lists the sessions that a watch has checked and that have no move, since they were born on the run's default."""
+        query = "SELECT session_id FROM checks WHERE run_id = ? EXCEPT SELECT session_id FROM moves WHERE run_id = ?"
+        return sorted(self._column(query, run_id, run_id))
+
+    def many(self, run_id: str, session_ids: Sequence[str]) -> list[Move]:
+        """In the order of their positions."""
+        query = f"SELECT {_COLUMNS} FROM moves WHERE run_id = ? AND session_id IN ({marks(len(session_ids))})"
+        return sorted(
+            map(to_move, self.sql.rows(query, run_id, *session_ids)), key=lambda move: move.position
+        )
+
+    def transition(
+        self, now: float, move: Move, state: MoveState, actor: Actor, reason: str = "", *, seals: str = ""
+    ) -> Move:
+        """Stores `move`, with whatever else the caller has changed in it, in its new state. `seals` go in the log."""
+        if state not in TRANSITIONS[move.state]:
+            raise AssertionError(f"a move cannot go from {move.state} to {state}")
+        moved = replace(move, state=state, reason=reason)
+        self._save(moved, move.state)
+        detail = "; ".join(filter(None, (reason, seals)))
+        self._events.add(now, state, actor, detail, move.run_id, move.session_id)
+        return moved
+
+    def update(self, move: Move) -> None:
+        """Stores a change that leaves the state as it is."""
+        self._save(move, move.state)
+
+    def _save(self, move: Move, was: MoveState) -> None:
+        changed = self.sql.run(
+            f"UPDATE moves SET {_ASSIGNMENTS} WHERE run_id = ? AND session_id = ? AND state = ?",
+            *(getattr(move, name) for name in _MUTABLE),
+            *(move.run_id, move.session_id, was),
+        )
+        if not changed:
+            raise AssertionError(f"the move is no longer {was}: it was read outside this transaction")
+
+    def skip_unapplied(self, run_id: str, reason: str) -> int:
+        """A move that was being held up keeps that reason too."""
+        query = f"""UPDATE moves SET state = 'skipped',
+            reason = ? || CASE WHEN reason = '' THEN '' ELSE '; ' || reason END WHERE run_id = ? AND {_UNAPPLIED}"""
+        return self.sql.run(query, reason, run_id)
+
+    def renew_patience(self, run_id: str) -> None:
+        """Time in which the run stood still does not count against a busy session."""
+        query = f"UPDATE moves SET deferred_at = NULL WHERE run_id = ? AND {_UNAPPLIED} AND deferred_at IS NOT NULL"
+        self.sql.run(query, run_id)
+
+    def due(self, now: float, run_id: str, step: int, limit: int, fewest_turns: int = 0) -> list[str]:
+        """Returns the sessions to move next. Those of an earlier wave are due again once their cause is accepted."""
+        query = f"""SELECT session_id FROM moves WHERE run_id = ? AND step <= ? AND {_UNAPPLIED}
+            AND state <> 'review' AND retry_at <= ? AND turns >= ? ORDER BY step, position LIMIT ?"""
+        return self._column(query, run_id, step, now, fewest_turns, limit)
+
+    def any_to_do(self, run_id: str, step: int) -> bool:
+        """Whether a wave up to this step has a move that is due, or will be without anyone's help."""
+        return self._any(f"step <= ? AND {_UNAPPLIED} AND state <> 'review'", run_id, step)
+
+    def any_unapplied(self, run_id: str) -> bool:
+        return self._any(_UNAPPLIED, run_id)
+
+    def any_in_force(self, run_id: str) -> bool:
+        return self._any(f"state IN ({literals(IN_FORCE)})", run_id)
+
+    def any_in_a_wave(self, run_id: str, step: int | None = None) -> bool:
+        return self._any("step = coalesce(?, step)", run_id, step)
+
+    def _any(self, condition: str, run_id: str, *values: object) -> bool:
+        return bool(
+            self._row(f"SELECT 1 FROM moves WHERE run_id = ? AND {condition} LIMIT 1", run_id, *values)
+        )
+
+    def size(self, run_id: str) -> int:
+        return int(self._value("SELECT coalesce(max(position) + 1, 0) FROM moves WHERE run_id = ?", run_id))
+
+    def session_ids(self, run_id: str) -> list[str]:
+        return self._column("SELECT session_id FROM moves WHERE run_id = ? ORDER BY position", run_id)
+
+    def first_with_turns(self, run_id: str, limit: int) -> list[str]:
+        """The sessions that would move next."""
+        query = f"SELECT session_id FROM moves WHERE run_id = ? AND {_UNAPPLIED} AND turns > 0 ORDER BY position LIMIT ?"
+        return self._column(query, run_id, limit)
+
+    def counts_by_step(self, run_id: str) -> dict[int | None, dict[MoveState, int]]:
+        counts: dict[int | None, dict[MoveState, int]] = {}
+        query = "SELECT step, state, count(*) FROM moves WHERE run_id = ? GROUP BY step, state"
+        for step, state, count in self.sql.rows(query, run_id):
+            counts.setdefault(step, {})[MoveState(state)] = count
+        return counts
+
+    def reasons(self, run_id: str, state: MoveState) -> dict[str, int]:
+        query = (
+            "SELECT reason, count(*) FROM moves WHERE run_id = ? AND state = ? GROUP BY 1 ORDER BY 2 DESC, 1"
+        )
+        return dict(self.sql.rows(query, run_id, state))

@@ -1,0 +1,174 @@
+"""Runs, their steps, and the lease of the driver that carries each out."""
+
+from dataclasses import fields
+from typing import TypedDict, Unpack
+
+from migrator.core.errors import InputError
+from migrator.core.runbook import Migration
+from migrator.core.runs import Lease, Run, RunRecord, RunStatus, StepRecord
+from migrator.core.sessions import Pin
+from migrator.core.values import JsonObject
+from migrator.store.frozen_runbook import read_migration
+from migrator.store.sql import Row, Tables, columns, literals, values_of
+
+_FIELDS = [field.name for field in fields(RunRecord)]
+_SELECT_RECORD = f"SELECT {columns(RunRecord)} FROM runs"
+_SELECT = f"SELECT {columns(RunRecord)}, body FROM runs LEFT JOIN migrations ON run_id = id"
+_OPEN = literals(status for status in RunStatus if status.open)
+
+
+class RunChanges(TypedDict, total=False):
+    status: RunStatus
+    step: int
+    note: str
+    ended_at: float
+    failed_gate: bool
+    rollback_due: float | None
+    rollback_by: str | None
+    switched_at: float
+    prior_default_digest: str
+    prior_default_run_id: str | None
+    allowances: int
+
+
+def _typed(row: Row) -> JsonObject:
+    data = dict(zip(_FIELDS, row, strict=True))
+    return data | {"status": RunStatus(data["status"]), "failed_gate": bool(data["failed_gate"])}
+
+
+def _run(row: Row) -> Run:
+    return Run(**_typed(row[:-1]), migration=read_migration(row[-1]))
+
+
+def _no_such_run(run_id: str) -> InputError:
+    return InputError(f"There is no run {run_id}.", hint="List them with `migrator runs`.")
+
+
+class Runs(Tables):
+    def add(self, now: float, migration: Migration, started_by: str) -> Run:
+        number = self._value("SELECT coalesce(max(number), 0) + 1 FROM runs")
+        run_id = f"r-{number:04}"
+        self.sql.run(
+            "INSERT INTO runs (id, number, target, status, started_by, started_at) VALUES (?, ?, ?, ?, ?, ?)",
+            *(run_id, number, migration.runbook.target, RunStatus.RUNNING, started_by, now),
+        )
+        body = migration.model_dump_json(by_alias=True)
+        self.sql.run("INSERT INTO migrations (run_id, body) VALUES (?, ?)", run_id, body)
+        if note := migration.runbook.rollback_handover:
+            self.sql.run("INSERT INTO rollback_notes (run_id, note) VALUES (?, ?)", run_id, note)
+        return self.get(run_id)
+
+    def rollback_note(self, run_id: str) -> str:
+        """Returns the runbook's `rollback_handover`, without reading the runbook."""
+        return self._value("SELECT note FROM rollback_notes WHERE run_id = ?", run_id) or ""
+
+    def get(self, run_id: str) -> Run:
+        """Returns a run whose runbook is to be acted on. Raises InputError if that cannot be read."""
+        run = self.for_display(run_id)
+        if not run.readable:
+            raise InputError(
+                f"The stored runbook of run {run_id} cannot be read: it is damaged, or a newer migrator wrote it.",
+                hint="Upgrade migrator. `status`, `pause`, `stop` and `rollback` work without the runbook.",
+            )
+        return run
+
+    def for_display(self, run_id: str) -> Run:
+        """Returns a run even if it is not `readable`, as `newest_first` and `owner_of` do."""
+        if row := self._row(f"{_SELECT} WHERE id = ?", run_id):
+            return _run(row)
+        raise _no_such_run(run_id)
+
+    def record(self, run_id: str) -> RunRecord:
+        """Returns a run without reading its runbook."""
+        if row := self._row(f"{_SELECT_RECORD} WHERE id = ?", run_id):
+            return RunRecord(**_typed(row))
+        raise _no_such_run(run_id)
+
+    def records(self, target: str) -> list[RunRecord]:
+        """Returns a target's runs, newest first, without reading their runbooks."""
+        rows = self.sql.rows(f"{_SELECT_RECORD} WHERE target = ? ORDER BY number DESC", target)
+        return [RunRecord(**_typed(row)) for row in rows]
+
+    def newest_first(self, target: str | None = None, limit: int = 10_000) -> list[Run]:
+        query = f"{_SELECT} WHERE target = coalesce(?, target) ORDER BY number DESC LIMIT ?"
+        return list(map(_run, self.sql.rows(query, target, limit)))
+
+    def owner_of(self, target: str) -> Run | None:
+        row = self._row(f"{_SELECT} WHERE target = ? AND status IN ({_OPEN})", target)
+        return _run(row) if row else None
+
+    def user_of_default(self, target: str, digest: str) -> str | None:
+        """Returns a run that is open on the target, or has moved a session or the default from `digest`."""
+        query = f"""SELECT id FROM runs WHERE target = ? AND (status IN ({_OPEN}) OR prior_default_digest = ?
+            OR EXISTS (SELECT 1 FROM moves WHERE run_id = runs.id AND from_digest = ? AND applied_at IS NOT NULL))
+            ORDER BY number DESC LIMIT 1"""
+        run_id: str | None = self._value(query, target, digest, digest)
+        return run_id
+
+    def stands(self, run_id: str | None) -> bool:
+        """Whether a new pin may name it."""
+        status = self._value("SELECT status FROM runs WHERE id = ?", run_id)
+        return run_id is None or status not in (None, RunStatus.ROLLED_BACK, RunStatus.ROLLBACK_INCOMPLETE)
+
+    def replaced_default(self, run_id: str | None) -> tuple[Pin | None, float]:
+        """Returns the default that the run replaced, and when it did. With no such run, that is None and 0."""
+        query = """SELECT prior_default_digest, prior_default_run_id, switched_at FROM runs
+            WHERE id = ? AND switched_at IS NOT NULL"""
+        row = self._row(query, run_id) if run_id else None
+        return (Pin(row[0], row[1]), row[2]) if row else (None, 0)
+
+    def overdue_rollbacks(self, now: float) -> list[str]:
+        return self._column("SELECT id FROM runs WHERE rollback_due <= ? ORDER BY number DESC", now)
+
+    def update(self, run_id: str, **changes: Unpack[RunChanges]) -> None:
+        assignments = ", ".join(f"{name} = ?" for name in changes)
+        self.sql.run(f"UPDATE runs SET {assignments} WHERE id = ?", *changes.values(), run_id)
+
+
+class Steps(Tables):
+    def all(self, run_id: str) -> dict[int, StepRecord]:
+        rows = self.sql.rows(
+            f"SELECT {columns(StepRecord)} FROM steps WHERE run_id = ? ORDER BY step", run_id
+        )
+        return {row[0]: StepRecord(row[0], row[1], row[2], bool(row[3]), row[4], row[5]) for row in rows}
+
+    def begin(self, now: float, run_id: str, step: int) -> None:
+        self.sql.run("INSERT INTO steps (run_id, step, started_at) VALUES (?, ?, ?)", run_id, step, now)
+
+    def mark_prepared(self, run_id: str, step: int) -> bool:
+        """False if it already was."""
+        return (
+            self.sql.run(
+                "UPDATE steps SET prepared = 1 WHERE run_id = ? AND step = ? AND prepared = 0", run_id, step
+            )
+            > 0
+        )
+
+    def restart(self, now: float, run_id: str, step: int) -> None:
+        self.sql.run(
+            "UPDATE steps SET prepared = 0, started_at = ? WHERE run_id = ? AND step = ?", now, run_id, step
+        )
+
+    def count_checkable(self, run_id: str, step: int) -> int:
+        """Counts one more, and returns the total."""
+        self.sql.run("UPDATE steps SET checkable = checkable + 1 WHERE run_id = ? AND step = ?", run_id, step)
+        return int(self._value("SELECT checkable FROM steps WHERE run_id = ? AND step = ?", run_id, step))
+
+    def end(self, now: float, run_id: str, step: int, note: str) -> None:
+        self.sql.run(
+            "UPDATE steps SET ended_at = ?, note = ? WHERE run_id = ? AND step = ?", now, note, run_id, step
+        )
+
+
+class Leases(Tables):
+    def get(self, run_id: str) -> Lease | None:
+        row = self._row(f"SELECT {columns(Lease)} FROM leases WHERE run_id = ?", run_id)
+        return Lease(*row) if row else None
+
+    def put(self, run_id: str, lease: Lease) -> None:
+        self.sql.run("DELETE FROM leases WHERE run_id = ?", run_id)
+        statement = f"INSERT INTO leases (run_id, {columns(Lease)}) VALUES (?, ?, ?, ?, ?, ?)"
+        self.sql.run(statement, run_id, *values_of(lease))
+
+    def release(self, run_id: str, driver: str) -> None:
+        self.sql.run("DELETE FROM leases WHERE run_id = ? AND driver = ?", run_id, driver)
