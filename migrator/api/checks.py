@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from migrator.api.models import Models
-from migrator.checks.calibration import calibrate
+from migrator.checks.calibration import Calibration, calibrate
 from migrator.checks.checker import Checker, CheckResult, compare, guarded, unchecked
 from migrator.checks.inputs import CheckInput
 from migrator.checks.labels import read_labels
@@ -15,7 +15,6 @@ from migrator.checks.matching import match_traces
 from migrator.checks.stakes import MemoryLedger
 from migrator.config.load_instructions import load_overlay
 from migrator.config.settings import Playback, TargetConfig
-from migrator.core.calibration import Calibration
 from migrator.core.errors import OutageError
 from migrator.core.instructions import Instructions, read_only_tools
 from migrator.core.models import Model

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Iterator
+from dataclasses import dataclass
+from typing import Literal
 
 from migrator.api import spools
 from migrator.api.executors import any_worker
@@ -19,7 +21,18 @@ from migrator.store import Hooks, Tx, is_postgres
 from migrator.store.tables.turns import HookVersion
 from migrator.store.transaction import rehearsed
 from migrator.text import plural, span
-from migrator.views.runs import Diagnosis, SessionRow
+from migrator.views.sessions import (
+    SessionRow,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    subject: str
+    status: Literal["ok", "warning", "failed", "skipped"]
+    detail: str
+    exit_code: Exit = Exit.OK
+
 
 _NO_MODEL = {
     "agent": "None is set up, so nothing can be replayed. Add [models.agent].",

@@ -9,8 +9,8 @@ from migrator.config.settings import ModelConfig, Playback
 from migrator.core.errors import InputError
 from migrator.core.models import Model, ModelRole
 from migrator.formats.promptkit import read_recording
-from migrator.providers.pace import PaceKeeper
 from migrator.providers.playback import PlaybackModel
+from migrator.providers.rate_limit import PaceKeeper
 
 
 class Models:

@@ -13,7 +13,8 @@ from migrator.core.runs import Event, Run
 from migrator.core.sessions import Listing
 from migrator.rollout.status import take_pulse, view_evidence, view_figures, view_run, view_target
 from migrator.store import Tx
-from migrator.views.runs import Evidence, Figures, MoveRow, Pulse, RunView, SessionRow, TargetView
+from migrator.views.runs import Evidence, Figures, MoveRow, Pulse, RunView
+from migrator.views.sessions import SessionRow, TargetView
 
 _HAS_STEPS = re.compile(rb"^[\"']?steps[\"']? *:", re.MULTILINE)
 _RELIST_SECONDS = 10

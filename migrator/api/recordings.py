@@ -17,7 +17,7 @@ from migrator.providers.playback import PlaybackModel
 from migrator.scenarios.load import load_suite
 from migrator.scenarios.run import run_scenario
 from migrator.scenarios.types import ScenarioResult
-from migrator.views.runs import SessionView
+from migrator.views.sessions import SessionView
 
 
 @dataclass(frozen=True, slots=True)

@@ -27,7 +27,7 @@ from migrator.snapshots.capture import Occasion, capture
 from migrator.snapshots.preflight import history_concerns
 from migrator.snapshots.validation import validate
 from migrator.store import Tx
-from migrator.views.runs import Adopted, Imported, Restored, SessionRow, SessionView, SnapshotView
+from migrator.views.sessions import Adopted, Imported, Restored, SessionRow, SessionView, SnapshotView
 
 _UNKNOWN = Standing(None, 0, False, None)
 _ADOPT_HINT = "Run `migrator adopt --instructions FILE` first."

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from migrator.core.calibration import Label
+from migrator.checks.calibration import Label
 from migrator.core.errors import InputError
 from migrator.core.sessions import Trace
 from migrator.formats.json_files import read_records

@@ -9,7 +9,8 @@ from migrator.core.rollbacks import Aftermath, Rollback
 from migrator.core.sessions import Pin, Transcript
 from migrator.core.snapshots import Snapshot
 from migrator.core.values import JsonObject, iso_time
-from migrator.views.runs import RunView, SessionRow, SnapshotView, StepView
+from migrator.views.runs import RunView, StepView
+from migrator.views.sessions import SessionRow, SnapshotView
 
 
 def session_row(row: SessionRow) -> JsonObject:

@@ -18,7 +18,8 @@ from migrator.demo.audit import Audit, audit
 from migrator.demo.seeding import SESSIONS
 from migrator.demo.stage import Stage
 from migrator.text import plural
-from migrator.views.runs import RunView, SnapshotView
+from migrator.views.runs import RunView
+from migrator.views.sessions import SnapshotView
 
 Exhibit = Plan | Report | SnapshotView | list[Aftermath] | Audit
 

@@ -23,7 +23,8 @@ from migrator.exports.report_data import Redact, unchanged
 from migrator.store import Tx
 from migrator.text import well_formed
 from migrator.version import __version__
-from migrator.views.runs import RunView, SessionView
+from migrator.views.runs import RunView
+from migrator.views.sessions import SessionView
 
 _REDACTED = "This bundle is redacted, so exact replay is impossible."
 

@@ -24,8 +24,7 @@ from migrator.formats.codecs.outgoing import Dialect
 from migrator.formats.http_replies import TooLargeError
 from migrator.providers.connections import Lanes
 from migrator.providers.errors import FilteredError, TransientError, fault_of
-from migrator.providers.pace import PaceKeeper, Quota
-from migrator.providers.rate_limit import LocalPace, Throttle
+from migrator.providers.rate_limit import LocalPace, PaceKeeper, Quota, Throttle
 from migrator.providers.vendors import Api
 
 _ATTEMPTS = 3

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from migrator.providers.pace import Pace
+from migrator.providers.rate_limit import Pace
 from migrator.store.sql import columns, values_of
 from migrator.store.transaction import Store, Tx
 

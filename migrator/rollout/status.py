@@ -4,7 +4,8 @@ from migrator.core.moves import MoveState
 from migrator.core.runs import Run, Tally
 from migrator.rollout.driver_lease import alive
 from migrator.store import Tx
-from migrator.views.runs import Births, Evidence, Figures, MoveRow, Pulse, RunView, StepView, TargetView
+from migrator.views.runs import Births, Evidence, Figures, MoveRow, Pulse, RunView, StepView
+from migrator.views.sessions import TargetView
 
 _FAILING_SHOWN = 10
 _EVENTS_SHOWN = 12

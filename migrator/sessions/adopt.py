@@ -7,7 +7,7 @@ from migrator.core.runs import Actor
 from migrator.rollout.first_default import adopt_default, pin_to_default
 from migrator.store import Store, Tx
 from migrator.store.batches import chunked, write_in_batches
-from migrator.views.runs import Adopted
+from migrator.views.sessions import Adopted
 
 
 async def adopt(

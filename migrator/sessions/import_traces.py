@@ -22,7 +22,7 @@ from migrator.store import Store, Tx
 from migrator.store.batches import chunked, update_statistics, write_in_batches
 from migrator.store.seals import seal_sessions
 from migrator.text import plural
-from migrator.views.runs import Imported
+from migrator.views.sessions import Imported
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from migrator.core.sessions import Framework, Pin, restored_ids
 from migrator.formats.output_file import out_file
 from migrator.store import Store, Tx
 from migrator.store.seals import seal_sessions
-from migrator.views.runs import Restored, SnapshotView
+from migrator.views.sessions import Restored, SnapshotView
 
 
 async def restore(

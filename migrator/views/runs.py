@@ -2,8 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
 
 from migrator.core.assurance import Assurance, describe_ruled_out, describe_screening, harm_ruled_out
 from migrator.core.causes import RunCause
@@ -14,8 +12,7 @@ from migrator.core.moves import IN_FORCE, UNAPPLIED, Move, MoveState
 from migrator.core.reports import Report
 from migrator.core.runbook import Migration, Rehearse, Step, Watch
 from migrator.core.runs import Check, Event, Lease, Run, RunStatus, StepRecord, Tally
-from migrator.core.sessions import Activity, Standing, Transcript
-from migrator.core.snapshots import ExactCopy, Snapshot, Summary
+from migrator.core.snapshots import Snapshot, Summary
 
 
 def _moved(counts: dict[MoveState, int]) -> int:
@@ -27,60 +24,6 @@ def describe_moves(counts: dict[MoveState, int]) -> str:
     returned = counts.get(MoveState.REVERTED, 0)
     moved = f"{_moved(counts) + returned:,} of {sum(counts.values()):,} moved"
     return f"{moved}, {returned:,} returned" if returned else moved
-
-
-@dataclass(frozen=True, slots=True)
-class SessionRow:
-    id: str
-    activity: Activity
-    turns: int
-    pinned: str | None
-    served: str | None
-    active_at: float
-    unhooked: int = 0
-    problem: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class SessionView:
-    transcript: Transcript
-    standing: Standing
-    instructions: Instructions | None
-
-
-@dataclass(frozen=True, slots=True)
-class SnapshotView:
-    snapshot: Snapshot
-    exact: ExactCopy
-    summary: Summary | None
-    raw_output: str
-
-
-@dataclass(frozen=True, slots=True)
-class Imported:
-    """The first three count all that the files hold, whether or not the store had it already."""
-
-    sessions: int
-    user_turns: int
-    tool_calls: int
-    added: int
-    extended: int
-    warnings: list[str]
-    skipped: int = 0
-    default: str | None = None
-    """The digest of the target's default afterwards, if it has one."""
-
-
-@dataclass(frozen=True, slots=True)
-class Adopted:
-    """What `adopt` did."""
-
-    digest: str
-    pinned: int
-    """Sessions that had no pin until now."""
-    replaced: str | None = None
-    """The digest of the default that it corrected."""
-    left_on_replaced: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,15 +54,6 @@ class Evidence:
     check: Check | None
     report: Report | None
     """None until `check` has a verdict: an earlier attempt's report does not speak for a recheck."""
-
-
-@dataclass(frozen=True, slots=True)
-class TargetView:
-    name: str
-    default: str | None
-    pinned: dict[str, int]
-    """Sessions on each digest, most first."""
-    instructions: dict[str, Instructions]
 
 
 @dataclass(frozen=True, slots=True)
@@ -310,19 +244,3 @@ class RunView:
         if any(hold.kind is HoldKind.OUTAGE for hold in self.holds):
             return Exit.UNREACHABLE
         return Exit.NEEDS_PERSON
-
-
-@dataclass(frozen=True, slots=True)
-class Restored:
-    session_id: str | None
-    file: Path | None = None
-    why: str = ""
-    """Why it went to a file."""
-
-
-@dataclass(frozen=True, slots=True)
-class Diagnosis:
-    subject: str
-    status: Literal["ok", "warning", "failed", "skipped"]
-    detail: str
-    exit_code: Exit = Exit.OK

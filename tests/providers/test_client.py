@@ -19,7 +19,7 @@ from migrator.core.messages import Message
 from migrator.core.models import Request
 from migrator.providers.client import ModelClient
 from migrator.providers.errors import retry_after
-from migrator.providers.pace import Pace, Quota
+from migrator.providers.rate_limit import Pace, Quota
 from tests.support.model_server import Http, ModelServer, completion
 from tests.support.services import program
 

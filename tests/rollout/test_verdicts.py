@@ -8,7 +8,7 @@ from migrator.core.holds import Decision, HoldKind
 from migrator.core.reports import Severity
 from migrator.core.suspects import Suspect
 from migrator.rollout.causes import decide_cause
-from migrator.rollout.decisions import decide
+from migrator.rollout.commands import decide
 from migrator.rollout.rollback import roll_back
 from tests.support.desk import V1, V2
 from tests.support.stepper import OPERATOR, OTHER, RUN, SESSION, finding, report

@@ -20,7 +20,8 @@ from migrator.demo import staging
 from migrator.demo.audit import Audit
 from migrator.demo.play import Exhibit, Play
 from migrator.text import plural, printable
-from migrator.views.runs import RunView, SnapshotView
+from migrator.views.runs import RunView
+from migrator.views.sessions import SnapshotView
 
 _MOST_AFTERMATH_LINES = 5
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from migrator.checks.calibration import Calibration, Rate
 from migrator.cli.render import reports
 from migrator.cli.render.layout import labelled, table
-from migrator.core.calibration import Calibration, Rate
 from migrator.core.reports import Report
 from migrator.text import plural
 

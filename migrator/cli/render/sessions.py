@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from migrator.cli.render.layout import clock, labelled, table
 from migrator.core.snapshots import Snapshot, Summary, Validation
 from migrator.text import plural, span
-from migrator.views.runs import SessionRow, SessionView, SnapshotView
+from migrator.views.sessions import SessionRow, SessionView, SnapshotView
 
 
 def listing(rows: Sequence[SessionRow]) -> Iterator[str]:

@@ -17,7 +17,7 @@ from migrator.tui.render.columns import ID_WIDTH, Column
 from migrator.tui.render.rows import BLANK, Row, fact, note, row, spread
 from migrator.tui.render.runs import change
 from migrator.tui.render.text import ACTIVE, BAD, MUTED, WARN, joined, line, word
-from migrator.views.runs import SessionRow, TargetView
+from migrator.views.sessions import SessionRow, TargetView
 
 RUNBOOK_COLUMNS = (Column("RUNBOOK"), Column("CHANGE", needs=50))
 RUN_COLUMNS = (Column("RUN"), Column("STATUS"), Column("AGE", right=True, needs=48), Column("RUNBOOK"))

@@ -8,7 +8,7 @@ from migrator.core.snapshots import Outcome, Snapshot, Summary
 from migrator.text import plural
 from migrator.tui.render.rows import BLANK, Row, fact, facts, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, bar, clock, joined, line, prose, sentence
-from migrator.views.runs import SnapshotView
+from migrator.views.sessions import SnapshotView
 
 _TONES = {Outcome.PROCEED: GOOD, Outcome.REVIEW: WARN, Outcome.HALT: BAD}
 _MOST_LINES = 200

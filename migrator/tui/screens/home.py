@@ -20,7 +20,7 @@ from migrator.tui.screens.base import ConsoleScreen
 from migrator.tui.widgets.pane import Pane
 from migrator.tui.widgets.sheet import Sheet
 from migrator.tui.widgets.table import Table
-from migrator.views.runs import SessionRow, TargetView
+from migrator.views.sessions import SessionRow, TargetView
 
 _FIRST_PAGE = 200
 _PREVIEWED_MESSAGES = 20

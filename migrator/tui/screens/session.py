@@ -11,7 +11,7 @@ from migrator.tui.render.text import joined, line
 from migrator.tui.screens.in_run import InRun
 from migrator.tui.widgets.pane import Pane
 from migrator.tui.widgets.sheet import Sheet
-from migrator.views.runs import SessionView
+from migrator.views.sessions import SessionView
 
 
 class SessionScreen(InRun[Feed | None]):
