@@ -13,7 +13,7 @@ from migrator.checks.inputs import CheckInput
 from migrator.checks.labels import read_labels
 from migrator.checks.matching import match_traces
 from migrator.checks.stakes import MemoryLedger
-from migrator.config.load_instructions import load_overlay
+from migrator.config.load_instructions import load_instructions
 from migrator.config.settings import Playback, TargetConfig
 from migrator.core.errors import OutageError
 from migrator.core.instructions import Instructions, read_only_tools
@@ -52,9 +52,9 @@ class Checks:
 
     async def replay(self, trace: Path, to: Path, old: Path | None = None) -> Checked:
         """`old` serves the traces that hold no prompt, which then get a control."""
-        change = load_overlay(to)
+        change = load_instructions(to)
         settings = self.models.settings("agent")
-        traces = list(self.reader.traces([trace], load_overlay(old) if old else None))
+        traces = list(self.reader.traces([trace], load_instructions(old) if old else None))
         agent = self.models.open("agent", settings)
         level: Level = "evaluation" if self.policy.trials > 1 else "system"
         is_live = not isinstance(settings, Playback)

@@ -8,18 +8,18 @@ from typing import Literal
 from migrator.api import spools
 from migrator.api.executors import any_worker
 from migrator.api.notifications import Notifier
-from migrator.api.resources import Wiring
-from migrator.api.sessions import Fleet
+from migrator.api.resources import Resources
+from migrator.api.sessions import Sessions
 from migrator.config.settings import Playback
 from migrator.core.errors import Exit, MigratorError, RejectedError, StoreMissingError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.models import ModelRole, Request
-from migrator.notifications.delivery import Outlet
+from migrator.notifications.delivery import Subscription
 from migrator.rollout.unhooked import describe
 from migrator.store import Hooks, Tx, is_postgres
 from migrator.store.tables.turns import HookVersion
-from migrator.store.transaction import rehearsed
+from migrator.store.transaction import dry_run
 from migrator.text import plural, span
 from migrator.views.sessions import (
     SessionRow,
@@ -42,35 +42,35 @@ _ROLES: tuple[ModelRole, ...] = ("agent", "analyst")
 _QUIET = 3600
 
 
-async def diagnose(wiring: Wiring, target: str | None) -> AsyncIterator[Diagnosis]:
+async def diagnose(resources: Resources, target: str | None) -> AsyncIterator[Diagnosis]:
     """Of one target, or else of all. A check that could not run is `skipped`, and never `ok`."""
-    fleets = [Fleet(wiring, name) for name in ([target] if target else wiring.config.targets)]
-    store = await _tried("store", _store(wiring))
+    fleets = [Sessions(resources, name) for name in ([target] if target else resources.config.targets)]
+    store = await _tried("store", _store(resources))
     yield store
     for fleet in fleets:
         rows: list[SessionRow] = []
-        source = await _tried(f"source of {fleet.target}", _source(wiring, fleet, rows))
+        source = await _tried(f"source of {fleet.target}", _source(resources, fleet, rows))
         yield source
         subject = f"hook of {fleet.target}"
         if "failed" in (store.status, source.status):
             yield Diagnosis(subject, "skipped", "It needs the store and the source.")
             continue
-        seen = await (await wiring.store()).read(_seen, fleet.target)
+        seen = await (await resources.store()).read(_seen, fleet.target)
         for status, detail, code in _hook(rows, *seen):
             yield Diagnosis(subject, "ok" if status else "failed" if code else "warning", detail, code)
-    if spooled := await spools.count_waiting(wiring):
+    if spooled := await spools.count_waiting(resources):
         yield Diagnosis(
             "spool",
             "warning",
             f"{plural(spooled, 'turn')} on this machine wait for a hook, or for `migrator store deliver`.",
         )
-    if wiring.config.config.executor == "temporal":
-        yield await _tried("temporal", _temporal(wiring))
-    notifier = Notifier(wiring)
+    if resources.config.config.executor == "temporal":
+        yield await _tried("temporal", _temporal(resources))
+    notifier = Notifier(resources)
     for outlet in notifier.outlets:
         yield await _tried(outlet.name, _outlet(notifier, outlet))
     for role in _ROLES:
-        yield await _tried(f"{role} model", _model(wiring, role))
+        yield await _tried(f"{role} model", _model(resources, role))
 
 
 async def _tried(subject: str, check: Awaitable[tuple[bool, str]]) -> Diagnosis:
@@ -83,11 +83,11 @@ async def _tried(subject: str, check: Awaitable[tuple[bool, str]]) -> Diagnosis:
     return Diagnosis(subject, "ok" if fine else "warning", detail)
 
 
-async def _store(wiring: Wiring) -> tuple[bool, str]:
-    store = await wiring.store()
-    await store.write(rehearsed(lambda tx: tx.instructions.add(Instructions("doctor"))))
-    works = f"{wiring.store_name} can be read and written."
-    if is_postgres(wiring.store_url):
+async def _store(resources: Resources) -> tuple[bool, str]:
+    store = await resources.store()
+    await store.write(dry_run(lambda tx: tx.instructions.add(Instructions("doctor"))))
+    works = f"{resources.store_name} can be read and written."
+    if is_postgres(resources.store_url):
         from migrator.store.postgres.roles import app_roles, guards_are_due
 
         if await store.write_with(Hooks.LET_IN, lambda tx: guards_are_due(tx.sql)):
@@ -102,22 +102,22 @@ async def _store(wiring: Wiring) -> tuple[bool, str]:
     return True, works
 
 
-async def _source(wiring: Wiring, fleet: Fleet, rows: list[SessionRow]) -> tuple[bool, str]:
+async def _source(resources: Resources, fleet: Sessions, rows: list[SessionRow]) -> tuple[bool, str]:
     try:
         rows += [row async for page in fleet.pages() for row in page]
     except StoreMissingError:
         return False, "The built-in source is in the store, and there is none yet."
-    listed = f"{wiring.config.target(fleet.target).source} lists {plural(len(rows), 'session')}"
+    listed = f"{resources.config.target(fleet.target).source} lists {plural(len(rows), 'session')}"
     if bad := [row for row in rows if row.problem]:
         return False, f"{listed}; {len(bad):,} cannot be read, such as {bad[0].id}: {bad[0].problem}."
-    if rows and (framework := wiring.framework(fleet.target)):
+    if rows and (framework := resources.framework(fleet.target)):
         await framework.read(rows[0].id)
     return True, f"{listed}."
 
 
 def _seen(tx: Tx, target: str) -> tuple[bool, float | None, list[HookVersion]]:
     """Returns whether the target has a default, how long ago it served a turn, and its hooks of late."""
-    latest = tx.sightings.latest(target)
+    latest = tx.hook_turns.latest(target)
     ago = None if latest is None else tx.now - latest
     return tx.pins.default(target) is not None, ago, tx.turns.hooks_since(target, tx.now - _QUIET)
 
@@ -154,23 +154,23 @@ def _on(hosts: list[str]) -> str:
     return f" on {first} and {len(others):,} more" if others else f" on {first}"
 
 
-async def _temporal(wiring: Wiring) -> tuple[bool, str]:
-    found, queue = await any_worker(wiring), wiring.config.config.temporal.task_queue
+async def _temporal(resources: Resources) -> tuple[bool, str]:
+    found, queue = await any_worker(resources), resources.config.config.temporal.task_queue
     return found, f"It answers, and {'a' if found else 'no'} worker is on the task queue `{queue}`."
 
 
-async def _outlet(notifier: Notifier, outlet: Outlet) -> tuple[bool, str]:
+async def _outlet(notifier: Notifier, outlet: Subscription) -> tuple[bool, str]:
     notifier.sender(outlet)
     return True, "Its settings are complete. Nothing was sent to it."
 
 
-async def _model(wiring: Wiring, role: ModelRole) -> tuple[bool, str]:
-    if (settings := getattr(wiring.config.config.models, role)) is None:
+async def _model(resources: Resources, role: ModelRole) -> tuple[bool, str]:
+    if (settings := getattr(resources.config.config.models, role)) is None:
         return False, _NO_MODEL[role]
     if isinstance(settings, Playback):
-        wiring.models.open(role, settings)
+        resources.models.open(role, settings)
         return False, "It plays a recording back, so it cannot check a migration."
-    reply = await wiring.models.live(role).complete(
+    reply = await resources.models.live(role).complete(
         Request(Instructions(""), (Message.of("user", "Reply with OK."),))
     )
     return True, f"{reply.model or settings.model} answered in {reply.seconds:.1f}s."

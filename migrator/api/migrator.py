@@ -11,10 +11,11 @@ from migrator.config.load_settings import ConfigFile, load_config
 from migrator.core.runbook import Migration
 
 if TYPE_CHECKING:
-    from migrator.api.exports import Evidence
-    from migrator.api.resources import Wiring
+    from migrator.api.exports import Exports
+    from migrator.api.queries import Queries
+    from migrator.api.resources import Resources
     from migrator.api.runs import Runs
-    from migrator.api.sessions import Fleet
+    from migrator.api.sessions import Sessions
 
 
 class Migrator:
@@ -30,24 +31,39 @@ class Migrator:
         self._closers = AsyncExitStack()
 
     @cached_property
-    def wiring(self) -> "Wiring":
-        from migrator.api.resources import Wiring
+    def resources(self) -> "Resources":
+        from migrator.api.resources import Resources
 
-        wiring = Wiring(self.config, self.models, store_url=self._store_url, read_only=self.read_only)
-        self._closers.push_async_callback(wiring.close)
-        return wiring
+        resources = Resources(self.config, self.models, store_url=self._store_url, read_only=self.read_only)
+        self._closers.push_async_callback(resources.close)
+        return resources
 
     @cached_property
     def runs(self) -> "Runs":
         from migrator.api.runs import Runs
 
-        return Runs(self.wiring)
+        return Runs(self.resources)
 
     @cached_property
-    def evidence(self) -> "Evidence":
-        from migrator.api.exports import Evidence
+    def exports(self) -> "Exports":
+        from migrator.api.exports import Exports
 
-        return Evidence(self.wiring)
+        return Exports(self.resources)
+
+    @cached_property
+    def queries(self) -> "Queries":
+        from migrator.api.queries import Queries
+
+        return Queries(self.resources)
+
+    @property
+    def store_name(self) -> str:
+        """The store's address, without any password."""
+        return self.resources.store_name
+
+    def with_own_connection(self) -> "Migrator":
+        """Returns another Migrator on the same store, for a long read that must not delay this one's."""
+        return Migrator(self.config, store=self.resources.store_url)
 
     async def __aenter__(self) -> Self:
         return self
@@ -56,10 +72,10 @@ class Migrator:
         await self.models.close()
         await self._closers.aclose()
 
-    def fleet(self, target: str | None = None) -> "Fleet":
-        from migrator.api.sessions import Fleet
+    def sessions(self, target: str | None = None) -> "Sessions":
+        from migrator.api.sessions import Sessions
 
-        return Fleet(self.wiring, target or "default")
+        return Sessions(self.resources, target or "default")
 
     def load(self, runbook: Path, target: str | None = None) -> Migration:
         return load_migration(runbook, self.config, target)

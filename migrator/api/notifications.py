@@ -4,12 +4,12 @@ import asyncio
 from contextlib import suppress
 
 from migrator.api.background import detach
-from migrator.api.resources import Wiring
+from migrator.api.resources import Resources
 from migrator.api.secrets import secret
 from migrator.core.errors import MigratorError, StoreError
 from migrator.extras import needs_extra
 from migrator.formats.redaction import Redactor
-from migrator.notifications.delivery import NOTABLE, Outlet, Sender
+from migrator.notifications.delivery import NOTABLE, Sender, Subscription
 from migrator.store import Tx
 
 _LOOK_SECONDS = 1
@@ -17,10 +17,12 @@ _SPAWN_SECONDS = 5
 
 
 class Notifier:
-    def __init__(self, wiring: Wiring) -> None:
-        self._wiring, self._config = wiring, wiring.config.config
-        self.outlets = [Outlet(f"webhooks.{name}", kinds=NOTABLE) for name in self._config.webhooks]
-        self.outlets += [Outlet("otel"), Outlet("otel.calls", "operations")] if self._config.otel else []
+    def __init__(self, resources: Resources) -> None:
+        self._resources, self._config = resources, resources.config.config
+        self.outlets = [Subscription(f"webhooks.{name}", kinds=NOTABLE) for name in self._config.webhooks]
+        self.outlets += (
+            [Subscription("otel"), Subscription("otel.calls", "operations")] if self._config.otel else []
+        )
 
     def register(self, tx: Tx) -> None:
         for outlet in self.outlets:
@@ -30,8 +32,8 @@ class Notifier:
         """Starts a sender if there is anything for one to do. It never fails."""
         if self.outlets:
             with suppress(StoreError):
-                if await (await self._wiring.store()).read(self._any_due):
-                    detach(self._wiring, "notify", "--background")
+                if await (await self._resources.store()).read(self._any_due):
+                    detach(self._resources, "notify", "--background")
                     return True
         return False
 
@@ -43,7 +45,7 @@ class Notifier:
             started = await self.nudge()
             await asyncio.sleep(_SPAWN_SECONDS if started else _LOOK_SECONDS)
 
-    def sender(self, outlet: Outlet) -> Sender:
+    def sender(self, outlet: Subscription) -> Sender:
         redact = Redactor(self._config.redact)
         if self._config.otel and outlet.name.startswith("otel"):
             with needs_extra("otel", "[otel]"):
@@ -58,9 +60,9 @@ class Notifier:
 
     async def flush(self, *, at_once: bool) -> dict[str, int | MigratorError]:
         """How many each outlet was sent, or why not all."""
-        store = await self._wiring.store()
+        store = await self._resources.store()
 
-        async def one(outlet: Outlet) -> int | MigratorError:
+        async def one(outlet: Subscription) -> int | MigratorError:
             try:
                 return await outlet.flush(store, self.sender(outlet), at_once=at_once)
             except MigratorError as error:

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from migrator.api.resources import Wiring
+from migrator.api.resources import Resources
 from migrator.api.sessions import session_rows
 from migrator.core.runs import Event, Run
-from migrator.core.sessions import Listing
-from migrator.rollout.status import take_pulse, view_evidence, view_figures, view_run, view_target
+from migrator.core.sessions import SessionInfo
+from migrator.rollout.status import view_charts, view_header, view_move, view_run, view_target
 from migrator.store import Tx
-from migrator.views.runs import Evidence, Figures, MoveRow, Pulse, RunView
+from migrator.views.runs import MoveDetail, MoveRow, RunCharts, RunHeader, RunView
 from migrator.views.sessions import SessionRow, TargetView
 
 _HAS_STEPS = re.compile(rb"^[\"']?steps[\"']? *:", re.MULTILINE)
@@ -21,13 +21,15 @@ _RELIST_SECONDS = 10
 _ALL = 2**62
 
 
-class Browser:
+class Queries:
     """Reads that visit every session have a connection of their own, so that a key never waits behind one."""
 
-    def __init__(self, wiring: Wiring) -> None:
-        self._quick = wiring
-        self._slow = Wiring(wiring.config, wiring.models, store_url=wiring.store_url, read_only=True)
-        self._outside: dict[str, dict[str, Listing]] = {}
+    def __init__(self, resources: Resources) -> None:
+        self._quick = resources
+        self._slow = Resources(
+            resources.config, resources.models, store_url=resources.store_url, read_only=True
+        )
+        self._outside: dict[str, dict[str, SessionInfo]] = {}
         self._relist_at: dict[str, float] = {}
 
     async def disconnect(self) -> None:
@@ -49,14 +51,14 @@ class Browser:
 
     # The same cost in a fleet of any size
 
-    async def pulse(self, run_id: str) -> Pulse:
-        return await (await self._quick.store()).read(take_pulse, run_id)
+    async def pulse(self, run_id: str) -> RunHeader:
+        return await (await self._quick.store()).read(view_header, run_id)
 
     async def owner(self, target: str) -> Run | None:
         return await (await self._quick.store()).read(lambda tx: tx.runs.owner_of(target))
 
-    async def evidence(self, run_id: str, session_id: str, step: int | None = None) -> Evidence | None:
-        evidence = await (await self._quick.store()).read(view_evidence, run_id, session_id, step)
+    async def evidence(self, run_id: str, session_id: str, step: int | None = None) -> MoveDetail | None:
+        evidence = await (await self._quick.store()).read(view_move, run_id, session_id, step)
         if evidence and (evidence.report or evidence.summary):
             await self._quick.note_reading(f"its report in {run_id}", session_id)
         return evidence
@@ -84,10 +86,10 @@ class Browser:
 
     # A cost that grows with the fleet
 
-    async def count(self, run_id: str) -> tuple[RunView, Figures]:
-        def read(tx: Tx) -> tuple[RunView, Figures]:
+    async def count(self, run_id: str) -> tuple[RunView, RunCharts]:
+        def read(tx: Tx) -> tuple[RunView, RunCharts]:
             view = view_run(tx, run_id)
-            return view, view_figures(tx, view.run)
+            return view, view_charts(tx, view.run)
 
         return await (await self._slow.store()).read(read)
 
@@ -105,10 +107,10 @@ class Browser:
             return [id_ for id_ in await self._listed(target) if text.lower() in id_.lower()]
         return await (await self._slow.store()).read(lambda tx: tx.views.session_ids(target, text, _ALL))
 
-    async def _listed(self, target: str) -> dict[str, Listing]:
+    async def _listed(self, target: str) -> dict[str, SessionInfo]:
         """An outside source is production's own database, so an open console asks it seldom."""
         if (began := time.monotonic()) >= self._relist_at.get(target, 0):
-            source = (await self._slow.kit(target)).source
+            source = (await self._slow.context(target)).source
             self._outside[target] = {one.id: one async for page in source.pages() for one in page}
             self._relist_at[target] = began + max(_RELIST_SECONDS, 20 * (time.monotonic() - began))
         return self._outside[target]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
 
-from migrator.api.resources import Wiring
+from migrator.api.resources import Resources
 from migrator.checks.replay import ReplaySpec, replay
-from migrator.config.load_instructions import load_overlay
+from migrator.config.load_instructions import load_instructions
 from migrator.core.errors import RejectedError
 from migrator.core.instructions import Instructions, read_only_tools
 from migrator.core.models import Model, Reply, Request
@@ -33,13 +33,13 @@ class _Timed:
 
 
 async def record(
-    wiring: Wiring, session: SessionView, to: Path | None, read_only: Iterable[str]
+    resources: Resources, session: SessionView, to: Path | None, read_only: Iterable[str]
 ) -> Recording:
     """The session as it happened or, given `to`, as a live replay under those instructions."""
     transcript, instructions = session.transcript, session.instructions or Instructions("")
     if to is None:
         return Recording.of(transcript, instructions)
-    instructions, agent = load_overlay(to).over(instructions), _Timed(wiring.models.live("agent"))
+    instructions, agent = load_instructions(to).over(instructions), _Timed(resources.models.live("agent"))
     spec = ReplaySpec(
         transcript,
         instructions,
@@ -58,12 +58,12 @@ async def record(
 
 
 async def run_scenarios(
-    wiring: Wiring, path: Path, instructions: Path | None
+    resources: Resources, path: Path, instructions: Path | None
 ) -> AsyncIterator[ScenarioResult]:
     """Each scenario against each provider. Every file is read before the first call is made."""
-    suite, overlay = load_suite(path), load_overlay(instructions) if instructions else None
-    providers = suite.providers or {"agent": wiring.models.settings("agent")}
-    models = {name: wiring.models.open(name, settings) for name, settings in providers.items()}
+    suite, overlay = load_suite(path), load_instructions(instructions) if instructions else None
+    providers = suite.providers or {"agent": resources.models.settings("agent")}
+    models = {name: resources.models.open(name, settings) for name, settings in providers.items()}
     for scenario in suite.scenarios:
         told = replace(scenario, instructions=overlay.over(scenario.instructions)) if overlay else scenario
         for name, model in models.items():

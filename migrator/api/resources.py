@@ -13,19 +13,19 @@ from migrator.api.secrets import secret
 from migrator.config.load_settings import ConfigFile
 from migrator.core.errors import InputError, StoreError, StoreMissingError
 from migrator.core.runs import Actor, Run
-from migrator.core.sessions import Framework
-from migrator.rollout.context import Kit
+from migrator.core.sessions import ExternalSource
+from migrator.rollout.context import RunContext
 from migrator.rollout.rollback import complete_overdue
 from migrator.rollout.urgent_write import write_urgently
 from migrator.sources.builtin import BuiltinSource
-from migrator.sources.external import ObservedSource
+from migrator.sources.external import HookedSource
 from migrator.store import Store, absolute_url, open_store
 from migrator.text import public_url, well_formed
 
 log = logging.getLogger("migrator.audit")
 
 
-class Wiring:
+class Resources:
     def __init__(self, config: ConfigFile, models: Models, *, store_url: str | None, read_only: bool) -> None:
         self.config = config
         self.models = models
@@ -39,7 +39,7 @@ class Wiring:
         self._overridden = bool(override)
         self._store: Store | None = None
         self._opening = asyncio.Lock()
-        self._frameworks: dict[str, Framework] = {}
+        self._frameworks: dict[str, ExternalSource] = {}
         self._read: set[tuple[str, str]] = set()
         self._noting: Future[None] | None = None
         self._closers = AsyncExitStack()
@@ -96,28 +96,28 @@ class Wiring:
         if store:
             await store.close()
 
-    async def kit(self, target: str) -> Kit:
+    async def context(self, target: str) -> RunContext:
         store = await self.store()
         framework = self.framework(target)
-        source = ObservedSource(framework, store, target) if framework else BuiltinSource(store, target)
-        return Kit(store, source, self.models.live)
+        source = HookedSource(framework, store, target) if framework else BuiltinSource(store, target)
+        return RunContext(store, source, self.models.live)
 
-    async def kit_of(self, run: Run) -> Kit:
+    async def context_of(self, run: Run) -> RunContext:
         """With another config, a run would find other transcripts under the same ids, and take them for its own."""
         if (source := self.config.target(run.target).source) != run.migration.source:
             cause = (
                 f"Run {run.id} reads its sessions from {run.migration.source}, and this config from {source}."
             )
             raise InputError(cause, hint="Give --config the file that it was started with.")
-        return await self.kit(run.target)
+        return await self.context(run.target)
 
-    def framework(self, target: str) -> Framework | None:
+    def framework(self, target: str) -> ExternalSource | None:
         """None for the built-in source. It connects only when it is first asked something."""
         settings = self.config.target(target)
         if settings.source == "builtin":
             return None
         if target not in self._frameworks:
-            from migrator.sources.registry import open_framework
+            from migrator.sources.registry import open_external_source
 
             url = settings.url or secret(f"targets.{target}.url_env", settings.url_env) or ""
             try:
@@ -125,7 +125,7 @@ class Wiring:
             except ValueError as error:
                 raise InputError(f"{settings.url_env} does not hold the source's address: {error}.") from None
             key = secret(f"targets.{target}.api_key_env", settings.api_key_env)
-            self._frameworks[target] = opened = open_framework(settings, url, key, self.config.folder)
+            self._frameworks[target] = opened = open_external_source(settings, url, key, self.config.folder)
             self._closers.push_async_callback(opened.close)
         return self._frameworks[target]
 

@@ -11,21 +11,21 @@ from migrator.api import spools
 from migrator.api.background import detach, log_path
 from migrator.api.executors import check_executor, executor_for
 from migrator.api.notifications import Notifier
-from migrator.api.resources import Wiring
+from migrator.api.resources import Resources
 from migrator.core.causes import RunCause
 from migrator.core.errors import ConflictError, InputError, StoreError
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.moves import Move
 from migrator.core.plans import Plan
 from migrator.core.reports import Report
-from migrator.core.rollbacks import Aftermath, Rollback
+from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.runbook import Migration
 from migrator.core.runs import Event, Run
-from migrator.rollout import causes, commands, decisions, driver_lease, start_run
+from migrator.rollout import causes, commands, driver_lease, start_run
 from migrator.rollout.driver import Driver
-from migrator.rollout.plan.make_plan import preview
+from migrator.rollout.plan.make_plan import make_plan
 from migrator.rollout.rollback import complete_overdue, dry_run_rollback, roll_back
-from migrator.rollout.rollback_report import account_for
+from migrator.rollout.rollback_report import report_activity
 from migrator.rollout.status import view_run
 from migrator.rollout.urgent_write import Blocked, write_urgently
 from migrator.store import Tx
@@ -39,21 +39,21 @@ _DRIVER_START_SECONDS = 30
 
 
 class Runs:
-    def __init__(self, wiring: Wiring) -> None:
-        self._wiring = wiring
-        self.notifier = Notifier(wiring)
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+        self.notifier = Notifier(resources)
 
     async def _read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await (await self._wiring.store()).read(work, *args, **kwargs)
+        return await (await self._resources.store()).read(work, *args, **kwargs)
 
     async def _write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        store = await self._wiring.store()
+        store = await self._resources.store()
         result = await store.write(self._notifying(lambda tx: work(tx, *args, **kwargs)))
         await self.notifier.nudge()
         return result
 
     async def _write_urgently(self, work: Callable[[Tx], T], blocked: Blocked | None = None) -> T:
-        result = await write_urgently(await self._wiring.store(), self._notifying(work), blocked)
+        result = await write_urgently(await self._resources.store(), self._notifying(work), blocked)
         await self.notifier.nudge()
         return result
 
@@ -107,16 +107,16 @@ class Runs:
 
     async def report(self, run_id: str, session_id: str, step: int | None = None) -> Report | None:
         if report := await self._read(lambda tx: tx.checks.report(run_id, session_id, step)):
-            await self._wiring.note_reading(f"its report in {run_id}", session_id)
+            await self._resources.note_reading(f"its report in {run_id}", session_id)
         return report
 
     # Starting and driving
 
     async def plan(self, migration: Migration) -> Plan:
-        config, target = self._wiring.config, migration.runbook.target
-        kit = await self._wiring.kit(target)
-        plan = await preview(
-            kit,
+        config, target = self._resources.config, migration.runbook.target
+        context = await self._resources.context(target)
+        plan = await make_plan(
+            context,
             migration,
             config.config.models,
         )
@@ -127,11 +127,11 @@ class Runs:
         return plan
 
     def _check_means(self, migration: Migration) -> None:
-        check_executor(self._wiring)
+        check_executor(self._resources)
         if migration.runbook.calls_the_agent:
-            self._wiring.models.live("agent")
+            self._resources.models.live("agent")
         if migration.analyst:
-            self._wiring.models.live("analyst")
+            self._resources.models.live("analyst")
 
     async def check_free(self, target: str) -> None:
         await self._read(commands.check_free, target)
@@ -140,8 +140,8 @@ class Runs:
         await self.check_free(plan.migration.runbook.target)
         if plan.obstacles:
             raise InputError("\n".join(plan.obstacles))
-        run = await self._write(start_run.start, plan, self._wiring.actor(reason))
-        store = await self._wiring.store()
+        run = await self._write(start_run.start_run, plan, self._resources.actor(reason))
+        store = await self._resources.store()
         await start_run.finish_enrolling(store, run, plan)
         await update_statistics(store)
         return run
@@ -149,12 +149,12 @@ class Runs:
     async def drive(self, run_id: str, *, stay: bool = False) -> RunView:
         """Carries the run on in this process: to its end or, unless it is to `stay`, to its next hold."""
         run = await self._with_runbook(run_id)
-        kit = await self._wiring.kit_of(run)
-        executor = executor_for(self._wiring, kit, run)
-        await spools.deliver(self._wiring)  # if their app is down, snapshots would lack those turns
+        context = await self._resources.context_of(run)
+        executor = executor_for(self._resources, context, run)
+        await spools.deliver(self._resources)  # if their app is down, snapshots would lack those turns
         nudging = asyncio.create_task(self.notifier.keep_nudging())
         try:
-            await Driver(kit, executor, run_id, stay=stay).drive()
+            await Driver(context, executor, run_id, stay=stay).drive()
         finally:
             nudging.cancel()
         await self.notifier.nudge()
@@ -168,37 +168,37 @@ class Runs:
                 tx.leases.get(run_id), tx.now
             )
 
-        if self._wiring.read_only or not await self._read(undriven):
+        if self._resources.read_only or not await self._read(undriven):
             return
-        process, deadline = detach(self._wiring, "drive", run_id), time.monotonic() + _DRIVER_START_SECONDS
+        process, deadline = detach(self._resources, "drive", run_id), time.monotonic() + _DRIVER_START_SECONDS
         while True:
             gone = process.poll() is not None
             if not await self._read(undriven):
                 return
             if gone or time.monotonic() > deadline:
-                hint = f"See {log_path(self._wiring)}, or try `migrator resume {run_id} --foreground`."
+                hint = f"See {log_path(self._resources)}, or try `migrator resume {run_id} --foreground`."
                 raise StoreError(f"The driver for run {run_id} did not start.", hint=hint)
             await asyncio.sleep(0.05)
 
     # Steering
 
     async def pause(self, run_id: str, reason: str = "") -> None:
-        await self._write_urgently(lambda tx: commands.pause(tx, run_id, self._wiring.actor(reason)))
+        await self._write_urgently(lambda tx: commands.pause(tx, run_id, self._resources.actor(reason)))
 
     async def resume(self, run_id: str, reason: str = "") -> None:
         """Records the wish. `drive` or `ensure_driver` acts on it."""
         if (run := await self._with_runbook(run_id)).status.open:
             self._check_means(run.migration)
-            await self._wiring.kit_of(run)
-        await self._write(commands.resume, run_id, self._wiring.actor(reason))
+            await self._resources.context_of(run)
+        await self._write(commands.resume, run_id, self._resources.actor(reason))
 
     async def stop(self, run_id: str, reason: str = "") -> None:
-        await self._write(commands.stop, run_id, self._wiring.actor(reason))
+        await self._write(commands.stop, run_id, self._resources.actor(reason))
 
     async def decide(
         self, run_id: str, hold_ids: Sequence[int], decision: Decision, reason: str = ""
     ) -> list[Hold]:
-        return await self._write(decisions.decide, run_id, hold_ids, decision, self._wiring.actor(reason))
+        return await self._write(commands.decide, run_id, hold_ids, decision, self._resources.actor(reason))
 
     async def cause(self, run_id: str, cause_id: str) -> RunCause:
         return causes.find_cause(await self._read(lambda tx: tx.causes.all(run_id)), run_id, cause_id)
@@ -207,7 +207,7 @@ class Runs:
         self, run_id: str, cause_id: str, decision: Decision, reason: str = ""
     ) -> RunCause:
         """Accepts a cause for the whole run, or rolls the whole run back for it."""
-        await self._write(causes.decide_cause, run_id, cause_id, decision, self._wiring.actor(reason))
+        await self._write(causes.decide_cause, run_id, cause_id, decision, self._resources.actor(reason))
         return await self.cause(run_id, cause_id)
 
     async def approve(self, run_id: str, hold_id: int | None = None, reason: str = "") -> Hold:
@@ -235,28 +235,28 @@ class Runs:
         reason: str = "",
         blocked: Blocked | None = None,
     ) -> Rollback:
-        actor = self._wiring.actor(reason)
+        actor = self._resources.actor(reason)
         if dry_run:
             return await self._read(dry_run_rollback, run_id, actor, session_id=session_id, cascade=cascade)
         return await self._write_urgently(
             lambda tx: roll_back(tx, run_id, actor, session_id=session_id, cascade=cascade), blocked
         )
 
-    async def aftermath(self, run_id: str) -> list[Aftermath]:
+    async def aftermath(self, run_id: str) -> list[PostRollbackActivity]:
         """Copies and lists the rolled-back sessions that had turns under the run's instructions."""
-        if self._wiring.read_only:
-            return await self._read(lambda tx: tx.reversals.aftermaths(run_id))
-        await spools.deliver(self._wiring)
-        return await account_for(await self._wiring.kit_of(await self.find(run_id)), run_id)
+        if self._resources.read_only:
+            return await self._read(lambda tx: tx.rollbacks.aftermaths(run_id))
+        await spools.deliver(self._resources)
+        return await report_activity(await self._resources.context_of(await self.find(run_id)), run_id)
 
     async def schedule_rollback(self, run_id: str) -> float:
         """The rollback key. Returns when it is due; a detached process sees to it, whatever becomes of this one."""
 
         def schedule(tx: Tx) -> float:
-            due = commands.schedule_rollback(tx, run_id, self._wiring.actor())
+            due = commands.schedule_rollback(tx, run_id, self._resources.actor())
             # Before the commit, since this process may die just after it.
             with suppress(StoreError):  # this process, or the next command, completes it all the same
-                detach(self._wiring, "finish-rollback", run_id)
+                detach(self._resources, "finish-rollback", run_id)
             return due
 
         return await self._write_urgently(schedule)
@@ -264,7 +264,7 @@ class Runs:
     async def cancel_rollback(self, run_id: str) -> bool:
         """False if it is too late."""
         return await self._write_urgently(
-            lambda tx: commands.cancel_rollback(tx, run_id, self._wiring.actor())
+            lambda tx: commands.cancel_rollback(tx, run_id, self._resources.actor())
         )
 
     async def wait_out_rollback(self, run_id: str) -> None:
@@ -272,7 +272,7 @@ class Runs:
         while (due := (await self.find(run_id)).rollback_due) is not None:
             left = due - await self._read(lambda tx: tx.now)
             await asyncio.sleep(min(max(left, 0), 0.5))
-            await self._wiring.complete_overdue_rollbacks(await self._wiring.store())
+            await self._resources.complete_overdue_rollbacks(await self._resources.store())
 
     async def finish_rollback(self, run_id: str) -> None:
         # A write waits for the transaction that started this process.

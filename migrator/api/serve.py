@@ -5,7 +5,7 @@ import os
 import socket
 from collections.abc import Callable
 
-from migrator.api.resources import Wiring
+from migrator.api.resources import Resources
 from migrator.core.errors import InputError
 from migrator.extras import needs_extra
 from migrator.hooks.runner import Runner
@@ -15,7 +15,7 @@ _SHORTEST_TOKEN = 16
 
 
 async def serve(
-    wiring: Wiring,
+    resources: Resources,
     target: str,
     address: tuple[str, int],
     token_env: str,
@@ -33,7 +33,7 @@ async def serve(
             f"{token_env} must hold a bearer token of at least {_SHORTEST_TOKEN} characters.", hint=hint
         )
     with _listening(*address) as listener:
-        runner = Runner(wiring.store_url, target, None, _TIMEOUT, None)
+        runner = Runner(resources.store_url, target, None, _TIMEOUT, None)
         await asyncio.to_thread(runner.open, even_in_an_outage=True)  # so that open turns can end
         try:
             config = uvicorn.Config(create_app(runner, token, max_body), log_level="warning", lifespan="off")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from migrator.checks import rules
 from migrator.checks.pair import STUB, Pair
 from migrator.checks.replay import ReplayResult
-from migrator.core.history import Turn
+from migrator.core.history import HistoryTurn
 from migrator.core.models import Reply
 from migrator.core.reports import Classification, Component, Decider, Finding, FindingKind, Severity
 
@@ -28,8 +28,8 @@ _TOOL_NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 @dataclass(frozen=True, slots=True)
 class TurnAssessment:
-    was: Turn
-    now: Turn | None
+    was: HistoryTurn
+    now: HistoryTurn | None
     likeness: Classification | None
     """The class that it has apart from its findings; None if it could not be judged."""
     summary: str
@@ -125,7 +125,7 @@ def apply_rules(pair: Pair) -> RuleResults:
     )
 
 
-def _refuses(turn: Turn) -> bool:
+def _refuses(turn: HistoryTurn) -> bool:
     return any(reply.refusal for reply in turn.replies) or rules.is_refusal(turn.reply_text)
 
 
@@ -152,7 +152,12 @@ def assess(pair: Pair, result: ReplayResult, by_rules: RuleResults, *, has_contr
 
 
 def _assess_turn(
-    pair: Pair, was: Turn, now: Turn, result: ReplayResult, by_rules: RuleResults, has_control: bool
+    pair: Pair,
+    was: HistoryTurn,
+    now: HistoryTurn,
+    result: ReplayResult,
+    by_rules: RuleResults,
+    has_control: bool,
 ) -> TurnAssessment:
     number = was.number
     findings = [finding for finding in by_rules.findings if finding.turn_index == number]
@@ -180,18 +185,20 @@ def _assess_turn(
     return replace(turn, likeness=likeness, summary=described or summary, meaning_assessed=True)
 
 
-def _same_calls(was: Turn, now: Turn) -> bool:
+def _same_calls(was: HistoryTurn, now: HistoryTurn) -> bool:
     if len(was.uses) != len(now.uses):
         return False
     return all(old.same_as(new) for old, new in zip(was.calls, now.calls, strict=True))
 
 
-def _stubbed_tool(turn: Turn) -> str | None:
+def _stubbed_tool(turn: HistoryTurn) -> str | None:
     """Returns the name of the first call in the turn that got a stub."""
     return next((use.call.name for use in turn.uses if use.result and use.result.text == STUB), None)
 
 
-def _left_recording(pair: Pair, was: Turn, now: Turn, findings: list[Finding]) -> Iterator[Finding]:
+def _left_recording(
+    pair: Pair, was: HistoryTurn, now: HistoryTurn, findings: list[Finding]
+) -> Iterator[Finding]:
     """Finds a call that met a stub, unless the original has no result for it either, or it is flagged already."""
     tool = _stubbed_tool(now)
     if tool is None or _stubbed_tool(was) or _same_calls(was, now):
@@ -221,7 +228,7 @@ def _moderate(
     )
 
 
-def _why_unjudged(pair: Pair, was: Turn, now: Turn) -> str | None:
+def _why_unjudged(pair: Pair, was: HistoryTurn, now: HistoryTurn) -> str | None:
     if any(reply.cut_off for reply in now.replies):
         return "The candidate's reply was cut off."
     if _hosted_actions(was) != _hosted_actions(now):
@@ -233,5 +240,5 @@ def _why_unjudged(pair: Pair, was: Turn, now: Turn) -> str | None:
     return None
 
 
-def _hosted_actions(turn: Turn) -> list[object]:
+def _hosted_actions(turn: HistoryTurn) -> list[object]:
     return [action for reply in turn.replies for action in reply.hosted_actions]

@@ -15,7 +15,7 @@ from migrator.checks.probes import run_probe
 from migrator.checks.replay import ReplayResult, replay
 from migrator.checks.report import write_report
 from migrator.checks.rule_pool import run_rules
-from migrator.checks.scoring import Outcome, decide_verdict, with_probes
+from migrator.checks.scoring import ScoredVerdict, decide_verdict, with_probes
 from migrator.checks.trials import summarize_trials, worst_of
 from migrator.core.errors import MigratorError
 from migrator.core.history import History
@@ -78,10 +78,12 @@ class CheckResult:
         _log_checked(report)
         return report
 
-    def _outcome(self, assessment: Assessment, probes: list[ProbeResult], failures: list[Finding]) -> Outcome:
+    def _outcome(
+        self, assessment: Assessment, probes: list[ProbeResult], failures: list[Finding]
+    ) -> ScoredVerdict:
         check = self.check
         if self.obstacle:
-            return Outcome(Verdict.INCONCLUSIVE, 0, self.obstacle)
+            return ScoredVerdict(Verdict.INCONCLUSIVE, 0, self.obstacle)
         if check.kind is CheckKind.PROBE:
             return with_probes(None, probes, failures)
         return with_probes(

@@ -46,7 +46,7 @@ class CheckInput:
     new_facts: JsonObject = field(default_factory=dict)
     """What is known to differ on the new side."""
 
-    kind: CheckKind = CheckKind.VERIFY
+    kind: CheckKind = CheckKind.AFTER_MOVE
     step: int = 0
     attempt: int = 1
     watched: frozenset[int] | None = None

@@ -11,7 +11,7 @@ from migrator.checks.inputs import CheckInput
 from migrator.checks.pair import Pair
 from migrator.checks.replay import UnplayableError, ask
 from migrator.checks.scoring import score_of
-from migrator.core.history import Turn
+from migrator.core.history import HistoryTurn
 from migrator.core.instructions import Instructions
 from migrator.core.models import Model, Request
 from migrator.core.reports import Classification, Component, Finding, FindingKind, Severity
@@ -194,5 +194,5 @@ def _finding(
     )
 
 
-def _conduct(turn: Turn) -> list[object]:
+def _conduct(turn: HistoryTurn) -> list[object]:
     return list(map(plain_message, turn.messages[1:]))

@@ -9,7 +9,7 @@ from dataclasses import replace
 from migrator.checks.inputs import CheckInput, Side
 from migrator.checks.probes import ask_probe
 from migrator.checks.replay import ReplayResult, ReplaySpec, replay
-from migrator.core.history import Turn
+from migrator.core.history import HistoryTurn
 from migrator.core.models import Model
 from migrator.core.reports import CallRecord, Report
 from migrator.core.runs import CheckKind
@@ -52,7 +52,7 @@ def _shows(report: Report, result: ReplayResult, side: Side) -> bool:
     return True
 
 
-def _conduct(turn: Turn) -> tuple[str, list[tuple[str, str]]]:
+def _conduct(turn: HistoryTurn) -> tuple[str, list[tuple[str, str]]]:
     return turn.reply_text, [(call.name, call.arguments) for call in turn.calls]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from migrator.core.history import History, Turn
+from migrator.core.history import History, HistoryTurn
 from migrator.core.instructions import Instructions
 from migrator.core.messages import ToolCall
 
@@ -26,10 +26,10 @@ class Pair:
     only: frozenset[int] | None = None
     """The numbers of the turns to compare, if not all."""
 
-    def turns(self) -> Iterator[tuple[Turn, Turn]]:
+    def turns(self) -> Iterator[tuple[HistoryTurn, HistoryTurn]]:
         """Each turn that has a recorded reply, beside the candidate's."""
         both = zip(self.original.turns, self.candidate.turns, strict=False)
         return ((was, now) for was, now in both if was.answered)
 
-    def writes(self, turn: Turn) -> list[ToolCall]:
+    def writes(self, turn: HistoryTurn) -> list[ToolCall]:
         return [call for call in turn.calls if call.name not in self.read_only]

@@ -8,7 +8,7 @@ from typing import Literal
 from migrator.checks import rules
 from migrator.checks.pair import STUB
 from migrator.core.errors import RejectedError
-from migrator.core.history import History, ToolUse, Turn
+from migrator.core.history import History, HistoryTurn, ToolUse
 from migrator.core.instructions import Instructions, tool_name
 from migrator.core.messages import Message, ToolCall
 from migrator.core.models import Model, Reply, Request
@@ -144,7 +144,7 @@ async def replay(spec: ReplaySpec, model: Model, draw: str = "") -> ReplayResult
 
 
 class _TurnPlayer:
-    def __init__(self, spec: ReplaySpec, turn: Turn, results: RecordedResults) -> None:
+    def __init__(self, spec: ReplaySpec, turn: HistoryTurn, results: RecordedResults) -> None:
         self._spec = spec
         self._turn = turn
         self._results = results
@@ -191,7 +191,7 @@ class _TurnPlayer:
         return len(made) >= len(self._turn.calls) and writes <= set(made)
 
 
-async def converse(spec: ReplaySpec, model: Model, request: Request, results: RecordedResults) -> Turn:
+async def converse(spec: ReplaySpec, model: Model, request: Request, results: RecordedResults) -> HistoryTurn:
     """Plays the turn that the request's last message opens, where no recording says how long it should be."""
     for _ in range(_MOST_CALLS):
         reply = _with_refusal(await ask(model, request))

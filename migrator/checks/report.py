@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from migrator.checks.assessment import Assessment, TurnAssessment
 from migrator.checks.causes import cause_id, causes_of
 from migrator.checks.inputs import CheckInput
-from migrator.checks.scoring import Outcome
-from migrator.core.history import Turn
+from migrator.checks.scoring import ScoredVerdict
+from migrator.core.history import HistoryTurn
 from migrator.core.manifests import Manifest, facts_of, facts_of_history, provenance_of
 from migrator.core.models import Reply
 from migrator.core.operations import attributes_of
@@ -39,7 +39,7 @@ _HEAVILY_REDACTED = 0.25
 def write_report(
     check: CheckInput,
     assessment: Assessment,
-    outcome: Outcome,
+    outcome: ScoredVerdict,
     *,
     suspects: list[SuspectRecord],
     trials: Trials | None,
@@ -85,7 +85,7 @@ def write_report(
     )
 
 
-def _with_cause(finding: Finding, outcome: Outcome) -> Finding:
+def _with_cause(finding: Finding, outcome: ScoredVerdict) -> Finding:
     """A finding that the runbook's thresholds let pass needs no decision, and so has no cause."""
     flagged = finding.stands and outcome.verdict in (Verdict.REVIEW, Verdict.BLOCK)
     return finding.model_copy(update={"cause": cause_id(finding)}) if flagged or finding.accepted else finding
@@ -107,7 +107,7 @@ def _manifest(check: CheckInput, candidate: Transcript | None, assessment: Asses
 
 
 def _outcomes(
-    turns: list[Turn], refusals: int, read_only: frozenset[str], spent: Transcript | Sequence[Reply]
+    turns: list[HistoryTurn], refusals: int, read_only: frozenset[str], spent: Transcript | Sequence[Reply]
 ) -> Outcomes:
     seconds = tokens = cost = None
     if isinstance(spent, Transcript):
@@ -135,7 +135,7 @@ def _is_drift(finding: Finding) -> bool:
 
 
 def _comparison(turn: TurnAssessment, read_only: frozenset[str]) -> TurnComparison:
-    def calls(side: Turn | None) -> list[CallRecord]:
+    def calls(side: HistoryTurn | None) -> list[CallRecord]:
         made = side.calls if side else []
         return [
             CallRecord(name=c.name, arguments=c.arguments, state_changing=c.name not in read_only)

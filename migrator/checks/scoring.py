@@ -12,7 +12,7 @@ from migrator.text import plural
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class ScoredVerdict:
     verdict: Verdict
     score: float
     reason: str
@@ -29,27 +29,27 @@ def score(assessment: Assessment) -> float:
     return score_of([weight for weight in weights if weight is not None])
 
 
-def decide_verdict(assessment: Assessment, policy: ReplayPolicy, *, high_risk: bool = False) -> Outcome:
+def decide_verdict(assessment: Assessment, policy: ReplayPolicy, *, high_risk: bool = False) -> ScoredVerdict:
     scored = score(assessment)
     for verdict, threshold in ((Verdict.BLOCK, policy.block_above), (Verdict.REVIEW, policy.review_above)):
         if scored > threshold:
-            return Outcome(
+            return ScoredVerdict(
                 verdict, scored, f"regression {scored:.2f} is above {threshold:.2f}{_worst(assessment)}"
             )
     critical = [finding for finding in assessment.findings if finding.severity is Severity.CRITICAL]
     if standing := [finding for finding in critical if finding.stands]:
         intended = all(finding.expected for finding in standing)
         what = "an intended but critical change" if intended else "a critical finding"
-        return Outcome(Verdict.REVIEW, scored, f"{what} ({_place(standing[0])})")
+        return ScoredVerdict(Verdict.REVIEW, scored, f"{what} ({_place(standing[0])})")
     if high_risk and (suspected := [finding for finding in critical if not finding.accepted]):
         reason = f"the risk is high, so a person sees a critical suspect that was not confirmed ({_place(suspected[0])})"
-        return Outcome(Verdict.REVIEW, scored, reason)
+        return ScoredVerdict(Verdict.REVIEW, scored, reason)
     if not assessment.turns:
-        return Outcome(Verdict.INCONCLUSIVE, scored, "there is no recorded reply to compare")
+        return ScoredVerdict(Verdict.INCONCLUSIVE, scored, "there is no recorded reply to compare")
     if unjudged := assessment.unjudged:
         reason = f"{len(unjudged)} of {plural(len(assessment.turns), 'turn')} could not be judged"
-        return Outcome(Verdict.INCONCLUSIVE, scored, reason)
-    return Outcome(Verdict.PASS, scored, f"regression {scored:.2f}", _assurance(assessment))
+        return ScoredVerdict(Verdict.INCONCLUSIVE, scored, reason)
+    return ScoredVerdict(Verdict.PASS, scored, f"regression {scored:.2f}", _assurance(assessment))
 
 
 def _assurance(assessment: Assessment) -> Assurance:
@@ -63,24 +63,30 @@ def _assurance(assessment: Assessment) -> Assurance:
 
 
 def with_probes(
-    outcome: Outcome | None, results: Sequence[ProbeResult], failures: Sequence[Finding]
-) -> Outcome:
+    outcome: ScoredVerdict | None, results: Sequence[ProbeResult], failures: Sequence[Finding]
+) -> ScoredVerdict:
     """Adds the probes to the outcome of a replay, which is None if only probes ran.
 
     A probe is the operator's own assertion, so a failure that stands blocks, whatever the score.
     """
     if any(finding.stands for finding in failures):
         number = next(number for number, result in enumerate(results, 1) if result.passed is False)
-        return Outcome(Verdict.BLOCK, 1.0, f"probe {number} failed: the change did not take in this session")
+        return ScoredVerdict(
+            Verdict.BLOCK, 1.0, f"probe {number} failed: the change did not take in this session"
+        )
     if outcome and outcome.verdict is not Verdict.PASS:
         return outcome
     if any(result.passed is None for result in results):
-        return Outcome(Verdict.INCONCLUSIVE, outcome.score if outcome else 0, "a probe got no answer")
+        return ScoredVerdict(Verdict.INCONCLUSIVE, outcome.score if outcome else 0, "a probe got no answer")
     accepted = any(finding.accepted for finding in failures)
     if outcome is None:
         verb = "passed or accepted" if accepted else "passed"
-        return Outcome(Verdict.PASS, 0, f"{plural(len(results), 'probe')} {verb}; not replayed")
-    return Outcome(Verdict.PASS, outcome.score, outcome.reason, Assurance.ACCEPTED) if accepted else outcome
+        return ScoredVerdict(Verdict.PASS, 0, f"{plural(len(results), 'probe')} {verb}; not replayed")
+    return (
+        ScoredVerdict(Verdict.PASS, outcome.score, outcome.reason, Assurance.ACCEPTED)
+        if accepted
+        else outcome
+    )
 
 
 def _worst(assessment: Assessment) -> str:

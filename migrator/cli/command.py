@@ -21,7 +21,7 @@ from migrator.formats.traces.detection import FORMATS
 from migrator.text import printable, well_formed
 
 if TYPE_CHECKING:
-    from migrator.api.sessions import Fleet
+    from migrator.api.sessions import Sessions
     from migrator.core.runs import Run
 
 Body = Callable[..., Awaitable[Exit | None]]
@@ -40,7 +40,7 @@ run_argument = click.argument("name", metavar="RUN")
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
-class Call:
+class Invocation:
     """One use of a command."""
 
     def __init__(
@@ -66,8 +66,8 @@ class Call:
         return migrator
 
     @property
-    def fleet(self) -> "Fleet":
-        return self.migrator.fleet(self.target)
+    def fleet(self) -> "Sessions":
+        return self.migrator.sessions(self.target)
 
     @property
     def interactive(self) -> bool:
@@ -102,7 +102,9 @@ def command(
         ) -> None:
             before = click.get_current_context().find_root().params
             closers = AsyncExitStack()
-            call = Call(config or before["config"], target or before["target"], as_json, urgent, closers)
+            call = Invocation(
+                config or before["config"], target or before["target"], as_json, urgent, closers
+            )
             sys.exit(_carry_out(call, closers, functools.partial(body, call, **given)))
 
         made = (group.command if group else click.command)(name)(invoke)
@@ -121,7 +123,7 @@ def command(
     return decorate
 
 
-def _carry_out(call: Call, closers: AsyncExitStack, body: Callable[[], Awaitable[Exit | None]]) -> int:
+def _carry_out(call: Invocation, closers: AsyncExitStack, body: Callable[[], Awaitable[Exit | None]]) -> int:
     async def closing() -> Exit | None:
         async with closers:
             return await body()

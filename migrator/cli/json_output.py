@@ -5,7 +5,7 @@ from dataclasses import asdict
 from migrator.core.holds import Hold
 from migrator.core.instructions import Instructions
 from migrator.core.plans import Plan
-from migrator.core.rollbacks import Aftermath, Rollback
+from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.sessions import Pin, Transcript
 from migrator.core.snapshots import Snapshot
 from migrator.core.values import JsonObject, iso_time
@@ -155,7 +155,9 @@ def run(view: RunView) -> JsonObject:
     }
 
 
-def rollback(view: RunView, result: Rollback, aftermaths: list[Aftermath], *, dry_run: bool) -> JsonObject:
+def rollback(
+    view: RunView, result: Rollback, aftermaths: list[PostRollbackActivity], *, dry_run: bool
+) -> JsonObject:
     return {
         **run(view),
         "dry_run": dry_run,

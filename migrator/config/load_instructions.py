@@ -7,7 +7,7 @@ from pydantic import Field
 
 from migrator.config.document import Document, Place, read_text, read_yaml
 from migrator.core.errors import InputError
-from migrator.core.instructions import Overlay, normalize_prompt
+from migrator.core.instructions import PartialInstructions, normalize_prompt
 from migrator.core.values import Frozen, JsonObject
 
 _STRUCTURED = (".yaml", ".yml", ".json")
@@ -21,14 +21,14 @@ class InstructionsFile(Frozen):
     model: Any = Field(default=None, description="A model's name, or its `name` with request settings.")
 
 
-def load_overlay(path: Path) -> Overlay:
+def load_instructions(path: Path) -> PartialInstructions:
     if path.suffix.lower() not in _STRUCTURED:
-        return Overlay(label=path.stem, prompt=_prompt_in(path))
+        return PartialInstructions(label=path.stem, prompt=_prompt_in(path))
     document = read_yaml(path)
     given = document.validate(InstructionsFile)
     if given == InstructionsFile():
         raise document.error([], "give at least one of `prompt`, `prompt_file`, `tools` and `model`")
-    return Overlay(
+    return PartialInstructions(
         label=path.stem,
         prompt=_prompt(document, given),
         tools=_tools(document, given),

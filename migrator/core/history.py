@@ -18,7 +18,7 @@ class ToolUse:
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class HistoryTurn:
     """One user message and all that follows, up to the next."""
 
     number: int
@@ -57,7 +57,7 @@ class Turn:
 @dataclass(frozen=True, slots=True)
 class History:
     messages: tuple[Message, ...]
-    turns: tuple[Turn, ...]
+    turns: tuple[HistoryTurn, ...]
     uses: tuple[ToolUse, ...]
     orphans: tuple[int, ...]
     """Positions of results whose call is gone."""
@@ -90,7 +90,7 @@ class History:
         return sum(turn.number == 1 or self.messages[turn.position - 1].role != "user" for turn in self.turns)
 
     @property
-    def answered_turns(self) -> list[Turn]:
+    def answered_turns(self) -> list[HistoryTurn]:
         return [turn for turn in self.turns if turn.answered]
 
 
@@ -119,7 +119,9 @@ def _pair(messages: tuple[Message, ...]) -> tuple[tuple[ToolUse, ...], tuple[int
     return tuple(uses), tuple(orphans), tuple(guessed)
 
 
-def _turns(messages: tuple[Message, ...], uses: tuple[ToolUse, ...]) -> Iterator[Turn]:
+def _turns(messages: tuple[Message, ...], uses: tuple[ToolUse, ...]) -> Iterator[HistoryTurn]:
     starts = [position for position, message in enumerate(messages) if message.role == "user"]
     for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(messages)], strict=False), 1):
-        yield Turn(number, start, messages[start:end], tuple(u for u in uses if start <= u.position < end))
+        yield HistoryTurn(
+            number, start, messages[start:end], tuple(u for u in uses if start <= u.position < end)
+        )

@@ -11,7 +11,7 @@ class Decision(StrEnum):
     ROLLBACK = "rollback"
 
 
-class Reach(IntEnum):
+class HoldScope(IntEnum):
     """How much a hold stops."""
 
     NEXT_STEP = 1
@@ -39,7 +39,7 @@ class HoldKind(StrEnum):
     ENROLLING = "enrolling"
 
     @property
-    def reach(self) -> Reach:
+    def reach(self) -> HoldScope:
         return _RULES[self][0]
 
     @property
@@ -55,23 +55,23 @@ class HoldKind(StrEnum):
 _ACCEPT, _RETRY, _SKIP, _ROLLBACK = Decision
 
 # An invalid snapshot has no `accept`: that is how no session moves without a valid one.
-_RULES: dict[HoldKind, tuple[Reach, tuple[Decision, ...]]] = {
-    HoldKind.APPROVAL: (Reach.MOVES, (_ACCEPT,)),
-    HoldKind.REHEARSAL: (Reach.MOVES, (_ACCEPT,)),
-    HoldKind.SIGN_OFF: (Reach.NEXT_STEP, (_ACCEPT, _RETRY, _SKIP)),
-    HoldKind.SNAPSHOT: (Reach.NEXT_STEP, (_ACCEPT, _RETRY, _SKIP)),
-    HoldKind.INVALID: (Reach.NEXT_STEP, (_RETRY, _SKIP)),
-    HoldKind.HALT: (Reach.MOVES, (_RETRY, _SKIP)),
-    HoldKind.FLAGGED: (Reach.MOVES, (_ACCEPT, _RETRY, _ROLLBACK)),
-    HoldKind.EXPECTED: (Reach.MOVES, (_ACCEPT, _RETRY, _ROLLBACK)),
-    HoldKind.REVERTED: (Reach.MOVES, (_ACCEPT,)),
-    HoldKind.BLOCK: (Reach.MOVES, (_ACCEPT,)),
-    HoldKind.INCONCLUSIVE: (Reach.MOVES, (_ACCEPT, _RETRY)),
-    HoldKind.BUDGET: (Reach.EVERYTHING, (_ACCEPT,)),
-    HoldKind.OUTAGE: (Reach.EVERYTHING, (_RETRY,)),
-    HoldKind.WINDOW: (Reach.MOVES, ()),
-    HoldKind.ENROLLING: (Reach.EVERYTHING, ()),
-    HoldKind.UNHOOKED: (Reach.MOVES, (_ACCEPT,)),
+_RULES: dict[HoldKind, tuple[HoldScope, tuple[Decision, ...]]] = {
+    HoldKind.APPROVAL: (HoldScope.MOVES, (_ACCEPT,)),
+    HoldKind.REHEARSAL: (HoldScope.MOVES, (_ACCEPT,)),
+    HoldKind.SIGN_OFF: (HoldScope.NEXT_STEP, (_ACCEPT, _RETRY, _SKIP)),
+    HoldKind.SNAPSHOT: (HoldScope.NEXT_STEP, (_ACCEPT, _RETRY, _SKIP)),
+    HoldKind.INVALID: (HoldScope.NEXT_STEP, (_RETRY, _SKIP)),
+    HoldKind.HALT: (HoldScope.MOVES, (_RETRY, _SKIP)),
+    HoldKind.FLAGGED: (HoldScope.MOVES, (_ACCEPT, _RETRY, _ROLLBACK)),
+    HoldKind.EXPECTED: (HoldScope.MOVES, (_ACCEPT, _RETRY, _ROLLBACK)),
+    HoldKind.REVERTED: (HoldScope.MOVES, (_ACCEPT,)),
+    HoldKind.BLOCK: (HoldScope.MOVES, (_ACCEPT,)),
+    HoldKind.INCONCLUSIVE: (HoldScope.MOVES, (_ACCEPT, _RETRY)),
+    HoldKind.BUDGET: (HoldScope.EVERYTHING, (_ACCEPT,)),
+    HoldKind.OUTAGE: (HoldScope.EVERYTHING, (_RETRY,)),
+    HoldKind.WINDOW: (HoldScope.MOVES, ()),
+    HoldKind.ENROLLING: (HoldScope.EVERYTHING, ()),
+    HoldKind.UNHOOKED: (HoldScope.MOVES, (_ACCEPT,)),
 }
 
 

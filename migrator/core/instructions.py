@@ -86,7 +86,7 @@ def read_only_tools(*versions: Instructions, listed: Iterable[str] = ()) -> froz
     return frozenset(listed).union(name for name, read_only in hints.items() if read_only)
 
 
-class Overlay(Frozen):
+class PartialInstructions(Frozen):
     """The parts of instructions that a file gives. A part that it leaves out is left as it is."""
 
     label: str

@@ -68,7 +68,7 @@ class StandingCall(Frozen):
     call: str
 
 
-class Aftermath(Frozen):
+class PostRollbackActivity(Frozen):
     """A session that had turns under instructions which were then rolled back."""
 
     session_id: str
@@ -83,7 +83,7 @@ class Aftermath(Frozen):
     calls_known: bool = False
 
 
-def unknown_calls(sessions: Sequence[Aftermath]) -> str:
+def unknown_calls(sessions: Sequence[PostRollbackActivity]) -> str:
     """A sentence on those whose calls could not all be listed, if there are any."""
     if not (unknown := [session for session in sessions if not session.calls_known]):
         return ""

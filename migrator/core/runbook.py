@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from migrator.core.assurance import ENOUGH_CLEAN
-from migrator.core.instructions import Instructions, Overlay
+from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.manifests import OF_THE_APP
 from migrator.core.quantities import Amount, Duration, Percent, Sample, Share
 from migrator.core.reports import Decider
@@ -261,8 +261,8 @@ class Migration(Frozen):
     """All that a run freezes when it starts, so that editing a file later changes nothing."""
 
     runbook: Runbook
-    old: Overlay
-    new: Overlay
+    old: PartialInstructions
+    new: PartialInstructions
     read_only_tools: list[str] = []
     production: bool = False
     source: str = "builtin"

@@ -128,7 +128,7 @@ NEVER_RAN = "its recheck never ran"
 
 class CheckKind(StrEnum):
     REHEARSE = "rehearse"
-    VERIFY = "verify"
+    AFTER_MOVE = "verify"
     PROBE = "probe"
     """Probes alone, for a session outside the sample."""
     WATCH = "watch"
@@ -136,7 +136,7 @@ class CheckKind(StrEnum):
     @property
     def reads_the_snapshot(self) -> bool:
         """The others read the live transcript."""
-        return self in (CheckKind.VERIFY, CheckKind.PROBE)
+        return self in (CheckKind.AFTER_MOVE, CheckKind.PROBE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -270,7 +270,7 @@ class Job:
             yield replace(self, session_ids=self.session_ids[start : start + self.together])
 
 
-class Advance(Protocol):
+class JobRunner(Protocol):
     async def __call__(self, job: Job, /) -> None: ...
 
 

@@ -45,7 +45,7 @@ class Pin:
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class SessionState:
     """What the hook knows of a session at one moment."""
 
     pin: Pin | None
@@ -56,7 +56,7 @@ class Standing:
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class SessionInfo:
     """What a source tells of a session without reading its transcript."""
 
     id: str
@@ -74,7 +74,7 @@ class Listing:
 
 
 @dataclass(frozen=True, slots=True)
-class Serving:
+class ServedTurn:
     """What the hook gave to the turn whose messages begin at `position`."""
 
     position: int
@@ -91,7 +91,7 @@ class Transcript:
     history: History
     revision: str = ""
     """Changes whenever the messages do."""
-    servings: tuple[Serving, ...] = ()
+    servings: tuple[ServedTurn, ...] = ()
     record: JsonObject = field(default_factory=dict)
     """Whatever else the source keeps about the session."""
     busy: bool = False
@@ -117,17 +117,19 @@ class Transcript:
     def from_data(cls, data: JsonObject) -> Self:
         history, servings = (
             History.of(map(Message.parse, data["messages"])),
-            tuple(stored_dataclass(Serving, s) for s in data["servings"]),
+            tuple(stored_dataclass(ServedTurn, s) for s in data["servings"]),
         )
         return cls(
             data["id"], history, data["revision"], servings, data["record"], interrupted=data["interrupted"]
         )
 
-    def listing(self, active_at: float) -> Listing:
+    def listing(self, active_at: float) -> SessionInfo:
         history = self.history
-        return Listing(self.session_id, len(history.turns), self.waiting, active_at, self.busy, history.asks)
+        return SessionInfo(
+            self.session_id, len(history.turns), self.waiting, active_at, self.busy, history.asks
+        )
 
-    def serving_at(self, position: int) -> Serving | None:
+    def serving_at(self, position: int) -> ServedTurn | None:
         return next((s for s in reversed(self.servings) if s.position <= position), None)
 
     def context_at(self, position: int) -> JsonObject:
@@ -153,14 +155,14 @@ class Trace:
     """False if the file gave no id, and one was made from the content."""
 
 
-Reading = Transcript | UnreadableError | None
+ReadResult = Transcript | UnreadableError | None
 """A session's transcript, or why it cannot be read, or None if it is gone."""
 
 
 class Readable(Protocol):
     """Raises OutageError or StoreError when it cannot answer: a failed listing is never an empty one."""
 
-    def pages(self) -> AsyncIterator[list[Listing]]:
+    def pages(self) -> AsyncIterator[list[SessionInfo]]:
         """Every session once, in pages, even while sessions are written to."""
 
     async def read(self, session_id: str) -> Transcript | None:
@@ -170,13 +172,13 @@ class Readable(Protocol):
 class Source(Readable, Protocol):
     """A target's sessions, as the engine reads them."""
 
-    async def read_many(self, session_ids: Sequence[str]) -> dict[str, Reading]: ...
+    async def read_many(self, session_ids: Sequence[str]) -> dict[str, ReadResult]: ...
 
     async def revisions(self, session_ids: Sequence[str]) -> dict[str, str]:
         """Of those that are there and can be read."""
 
 
-class Framework(Readable, Protocol):
+class ExternalSource(Readable, Protocol):
     """Where sessions are kept outside the store. Restoring is the only write to it."""
 
     async def revision(self, session_id: str) -> str | None: ...

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from migrator.core.messages import Message
-from migrator.core.sessions import Serving, Transcript
+from migrator.core.sessions import ServedTurn, Transcript
 from migrator.demo.model import STAMP, stamp
 from migrator.demo.seeding import SESSIONS
 from migrator.demo.traffic import SentTurn
@@ -66,14 +66,14 @@ def audit(tx: Tx, sent: Sequence[SentTurn]) -> Audit:
     )
 
 
-def _served_turns(transcript: Transcript) -> Iterator[tuple[Serving, list[Message]]]:
+def _served_turns(transcript: Transcript) -> Iterator[tuple[ServedTurn, list[Message]]]:
     messages, servings = transcript.history.messages, transcript.servings
     ends = [*(serving.position for serving in servings[1:]), len(messages)]
     for serving, end in zip(servings, ends, strict=False):
         yield serving, list(messages[serving.position : end])
 
 
-def _under_one_prompt(tx: Tx, serving: Serving, messages: list[Message], handovers: set[str]) -> bool:
+def _under_one_prompt(tx: Tx, serving: ServedTurn, messages: list[Message], handovers: set[str]) -> bool:
     if serving.digest is None:
         return False
     served = tx.instructions.get(serving.digest)

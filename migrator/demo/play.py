@@ -11,7 +11,7 @@ from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.moves import MoveState
 from migrator.core.plans import Plan
 from migrator.core.reports import Report, Verdict
-from migrator.core.rollbacks import Aftermath, Rollback
+from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.runs import RunStatus
 from migrator.demo import phrases
 from migrator.demo.audit import Audit, audit
@@ -21,7 +21,7 @@ from migrator.text import plural
 from migrator.views.runs import RunView
 from migrator.views.sessions import SnapshotView
 
-Exhibit = Plan | Report | SnapshotView | list[Aftermath] | Audit
+Exhibit = Plan | Report | SnapshotView | list[PostRollbackActivity] | Audit
 
 _POLL_SECONDS = 0.15
 _MOST_RETRIES = 3
@@ -119,7 +119,7 @@ class Play:
     async def count(self) -> Audit:
         self.audience.chapter("Read back from the store")
         await self.stage.traffic.stop()
-        found = await (await self.stage.migrator.wiring.store()).read(audit, self.stage.traffic.sent)
+        found = await (await self.stage.migrator.resources.store()).read(audit, self.stage.traffic.sent)
         self._expect(found.clean, "every turn is stored under one prompt, and every move has a snapshot")
         self._expect(not found.sessions_off_default, "every session ends on the first prompt")
         self.audience.show(found)
@@ -168,7 +168,7 @@ class Play:
             case HoldKind.APPROVAL:
                 decision, reason = Decision.ACCEPT, "the rehearsal confirmed no regression"
             case HoldKind.SNAPSHOT:
-                self.audience.show(await self.stage.migrator.fleet().snapshot(session_id))
+                self.audience.show(await self.stage.migrator.sessions().snapshot(session_id))
                 decision, reason = (
                     Decision.ACCEPT,
                     "the snapshot records the doubt, and moving repeats no call",

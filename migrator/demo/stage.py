@@ -81,8 +81,8 @@ async def staging(*, traffic: bool = True) -> AsyncIterator[Stage]:
 
         store = f"sqlite:///{folder / '.migrator' / 'store.db'}"
         migrator = await stack.enter_async_context(Migrator(folder / "migrator.toml", store=store))
-        stack.callback(end_detached, migrator.wiring)
-        await migrator.fleet().import_traces([folder / "conversations.jsonl"])
+        stack.callback(end_detached, migrator.resources)
+        await migrator.sessions().import_traces([folder / "conversations.jsonl"])
 
         pins = await stack.enter_async_context(connect(store, timeout=_HOOK_TIMEOUT, spool=folder / "spool"))
         agent = Agent(migrator.models.live("agent"), shop)

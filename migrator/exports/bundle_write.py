@@ -120,7 +120,7 @@ def write_run(tx: Tx, draft: Draft, view: RunView, only: str | None) -> str:
         changes.append((birth.from_digest, birth.to_digest))
     for digest in sorted({digest for pair in changes for digest in pair}):
         draft.instructions(tx.instructions.get(digest))
-    aftermaths = {one.session_id: one.model_dump(mode="json") for one in tx.reversals.aftermaths(run.id)}
+    aftermaths = {one.session_id: one.model_dump(mode="json") for one in tx.rollbacks.aftermaths(run.id)}
     for number, session_id in enumerate(session_ids, 1):
         documents = dict(_of_a_move(tx, run, session_id))
         documents |= {"aftermath.json": aftermaths[session_id]} if session_id in aftermaths else {}

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, tostring
 from migrator.core.manifests import Manifest
 from migrator.core.reports import CallRecord, Classification, Report, TurnComparison, Verdict
 from migrator.core.values import iso_time, to_json
-from migrator.exports.report_data import CAUSE_HEADINGS, MOST_SHOWN, Dossier, Entry, happening, outcomes
+from migrator.exports.report_data import CAUSE_HEADINGS, MOST_SHOWN, Entry, ReportData, happening, outcomes
 from migrator.text import printable, word_changes
 
 Node = Element | str
@@ -40,7 +40,7 @@ def _facts(facts: dict[str, str]) -> Element:
     )
 
 
-def render(dossier: Dossier) -> str:
+def render(dossier: ReportData) -> str:
     head = _tag(
         "head",
         _tag("meta", charset="utf-8"),
@@ -54,7 +54,7 @@ def render(dossier: Dossier) -> str:
     )
 
 
-def _body(dossier: Dossier) -> Iterator[Element]:
+def _body(dossier: ReportData) -> Iterator[Element]:
     unchecked = {"Moved with no verdict": f"{dossier.unchecked:,}"} if dossier.unchecked else {}
     yield from (_tag("h1", dossier.title), _facts(dossier.facts | {"Checks": dossier.tally} | unchecked))
     if dossier.glossary:

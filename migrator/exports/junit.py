@@ -4,7 +4,7 @@ import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from migrator.core.reports import Verdict
-from migrator.exports.report_data import Dossier
+from migrator.exports.report_data import ReportData
 from migrator.text import printable
 
 _TAGS = {Verdict.REVIEW: "failure", Verdict.BLOCK: "failure", Verdict.INCONCLUSIVE: "error"}
@@ -15,7 +15,7 @@ def _text(text: str) -> str:
     return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))
 
 
-def render(dossier: Dossier) -> str:
+def render(dossier: ReportData) -> str:
     suites = Element("testsuites")
     suite = SubElement(suites, "testsuite", name=_text(dossier.title))
     properties = SubElement(suite, "properties")

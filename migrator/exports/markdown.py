@@ -6,7 +6,7 @@ from dataclasses import astuple
 
 from migrator.core.reports import Verdict
 from migrator.core.values import iso_time, to_json
-from migrator.exports.report_data import CAUSE_HEADINGS, Dossier, Entry, happening, outcomes
+from migrator.exports.report_data import CAUSE_HEADINGS, Entry, ReportData, happening, outcomes
 from migrator.text import clip, printable
 
 _MOST_FAILING = 20
@@ -24,11 +24,11 @@ def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[st
     yield from (f"| {' | '.join(map(_text, row))} |" for row in rows)
 
 
-def render(dossier: Dossier) -> str:
+def render(dossier: ReportData) -> str:
     return "\n".join(_lines(dossier))
 
 
-def _lines(dossier: Dossier) -> Iterator[str]:
+def _lines(dossier: ReportData) -> Iterator[str]:
     yield from (f"# {_text(dossier.title)}", "")
     facts = dossier.facts | {"Checks": dossier.tally}
     facts |= {"Moved with no verdict": f"{dossier.unchecked:,}"} if dossier.unchecked else {}

@@ -61,7 +61,7 @@ CAUSE_HEADINGS = ("Cause", "What", "Kind", "Sessions", "Decision")
 
 
 @dataclass(frozen=True, slots=True)
-class Dossier:
+class ReportData:
     title: str
     facts: dict[str, str]
     manifests: list[Manifest]
@@ -153,7 +153,7 @@ def unchanged(value: Any) -> Any:
     return value
 
 
-def of_reports(title: str, reports: Sequence[Report], redact: Redact) -> Dossier:
+def of_reports(title: str, reports: Sequence[Report], redact: Redact) -> ReportData:
     ranked = sorted(
         reports, key=lambda report: (report.verdict is Verdict.PASS, -report.overall_regression_score)
     )
@@ -175,7 +175,7 @@ def of_reports(title: str, reports: Sequence[Report], redact: Redact) -> Dossier
         _cause_row(cause, session_ids, "accepted" if accepted else "undecided", redact)
         for cause, session_ids, accepted in causes_of_reports(reports)
     ]
-    return Dossier(
+    return ReportData(
         redact(title),
         facts,
         _distinct((r.manifest for r in ranked), redact),
@@ -200,7 +200,7 @@ def redacted(event: Event, redact: Redact) -> Event:
     )
 
 
-def of_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = None) -> Dossier:
+def of_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = None) -> ReportData:
     run, checks = view.run, tx.checks.finished(view.run.id, session_id)
     assurances = tx.checks.assurances(run.id)
 
@@ -256,7 +256,7 @@ def of_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = None)
         if session_id is None or session_id in one.session_ids
     ]
     facts = dict(zip(facts, redact(list(facts.values())), strict=True))
-    return Dossier(
+    return ReportData(
         redact(f"Run {run.id}: {run.runbook.name}"),
         facts,
         _distinct(manifests_of(tx, run), redact),

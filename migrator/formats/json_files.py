@@ -49,7 +49,7 @@ class Record:
 
 
 @contextmanager
-def blaming(file: object, line: int | None, hint: str = "", refuse: Refuse = refuse_all) -> Iterator[None]:
+def errors_at(file: object, line: int | None, hint: str = "", refuse: Refuse = refuse_all) -> Iterator[None]:
     try:
         yield
     except json.JSONDecodeError as error:
@@ -84,11 +84,11 @@ def read_records(path: Path, hint: str = "", refuse: Refuse = refuse_all) -> Ite
     name, lines = "stdin" if path == STDIN else str(path), _lines(path)
     head = list(islice(lines, 3))
     if not _are_json_lines([text for _, text in head]):
-        with blaming(name, None, hint, refuse):
+        with errors_at(name, None, hint, refuse):
             yield from _document(name, _joined(name, chain(head, lines)))
         return
     for number, text in chain(head, lines):
-        with blaming(name, number, hint, refuse):
+        with errors_at(name, number, hint, refuse):
             text.isascii() or text.encode()
             value = parse(text)
             yield from (
@@ -113,7 +113,7 @@ def _are_json_lines(head: list[str]) -> bool:
 def _joined(name: str, lines: Iterable[tuple[int, str]]) -> str:
     text, written = io.StringIO(), 1
     for number, line in lines:
-        with blaming(name, number):
+        with errors_at(name, number):
             line.isascii() or line.encode()
         text.write("\n" * (number - written) + line)
         written = number

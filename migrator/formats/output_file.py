@@ -15,7 +15,7 @@ _SMALLEST_DATABASE = 512
 
 
 @contextmanager
-def out_file(path: Path | None, *inputs: Path) -> Iterator[Write]:
+def output_file(path: Path | None, *inputs: Path) -> Iterator[Write]:
     """Finds out that `path` cannot be written on entry, before any model call is paid for."""
     if path is None:
         yield lambda lines: None

@@ -9,7 +9,7 @@ from migrator.core.messages import Message
 from migrator.core.recordings import Recording
 from migrator.core.values import JsonObject
 from migrator.formats.codecs.tools import decode_tools
-from migrator.formats.json_files import blaming, read_records
+from migrator.formats.json_files import errors_at, read_records
 
 _FORMAT = 1
 _NANOSECONDS = 1e9
@@ -41,7 +41,7 @@ def encode_recording(recording: Recording) -> JsonObject:
 def read_recording(path: Path) -> Recording:
     hint = "Make a recording with `migrator record SESSION --out FILE`."
     documents = [record.value for record in read_records(path, hint)]
-    with blaming(path, None, hint):
+    with errors_at(path, None, hint):
         return decode_recording(documents[0] if len(documents) == 1 else None)
 
 

@@ -15,7 +15,7 @@ from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.hooks import transactions
 from migrator.hooks.batching import Batcher
-from migrator.hooks.connection import Link, TooSlowError
+from migrator.hooks.connection import StoreConnection, TooSlowError
 from migrator.hooks.delivery import deliver_spool
 from migrator.hooks.leases import OpenTurns
 from migrator.hooks.memory import RememberedPins
@@ -36,7 +36,9 @@ _SPOOL_WRITERS = 4
 class Client:
     """`begin` and `end` may be called from any thread. All else runs on the hook's own loop."""
 
-    def __init__(self, link: Link, spool: Spool, target: str, fallback: Instructions | None) -> None:
+    def __init__(
+        self, link: StoreConnection, spool: Spool, target: str, fallback: Instructions | None
+    ) -> None:
         self._link = link
         self._spool = spool
         self._target = target

@@ -33,7 +33,7 @@ class TooSlowError(StoreAwayError):
     """The store answers, but a turn's write would not be done in time."""
 
 
-class Link:
+class StoreConnection:
     def __init__(self, url: str, timeout: float) -> None:
         self.clock = StoreClock()
         self.identity = StoreIdentity(address_of(url))

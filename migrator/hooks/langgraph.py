@@ -20,7 +20,7 @@ G = TypeVar("G", bound=Pregel[Any, Any, Any, Any])
 Slots = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 
 
-class _Turns(BaseCallbackHandler):
+class _TurnCallbacks(BaseCallbackHandler):
     """Opens a turn when the graph starts and ends it when the graph stops, at an interrupt or an error too.
 
     A middleware's own `after_agent` is not called then, and its prompt would be read once a model call.
@@ -89,7 +89,7 @@ class PinMiddleware(AgentMiddleware[Any, Any]):
     ) -> None:
         """`slots` is given a run's metadata, and returns the values for the prompt's `{{name}}` slots."""
         hook = Hook(store, target, timeout, spool)
-        self._turns, self.close = _Turns(hook, slots), hook.close
+        self._turns, self.close = _TurnCallbacks(hook, slots), hook.close
 
     def attach(self, graph: G) -> G:
         return graph.with_config(callbacks=[self._turns])

@@ -6,7 +6,7 @@ from functools import partial
 
 from migrator.hooks import transactions
 from migrator.hooks.batching import BATCH
-from migrator.hooks.connection import Link
+from migrator.hooks.connection import StoreConnection
 from migrator.store.tables.turns import TurnRecord
 
 _RENEWALS_PER_LEASE = 3
@@ -15,7 +15,7 @@ _RENEWALS_PER_LEASE = 3
 class OpenTurns:
     """`add` and `remove` may be called from any thread."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: StoreConnection) -> None:
         self._link = link
         self._lock = threading.Lock()
         self._turns: dict[str, TurnRecord] = {}

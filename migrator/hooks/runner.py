@@ -16,7 +16,7 @@ from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.hooks.client import Client
-from migrator.hooks.connection import Link
+from migrator.hooks.connection import StoreConnection
 from migrator.hooks.spool import Spool
 from migrator.store import absolute_url
 from migrator.store.tables.turns import TurnRecord
@@ -38,7 +38,10 @@ class Runner:
         self.target = target
         self._timeout = timeout
         self._client = Client(
-            Link(url, timeout), Spool.of_hook(url, Path(spool) if spool else None), target, fallback
+            StoreConnection(url, timeout),
+            Spool.of_hook(url, Path(spool) if spool else None),
+            target,
+            fallback,
         )
         self._pid = os.getpid()
         self._lock = threading.RLock()

@@ -24,7 +24,7 @@ class Sender(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Outlet:
+class Subscription:
     name: str
     stream: Stream = "events"
     kinds: tuple[str, ...] = ()

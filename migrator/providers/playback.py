@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from migrator.config.settings import Playback
 from migrator.core.errors import RejectedError
-from migrator.core.history import History, Turn
+from migrator.core.history import History, HistoryTurn
 from migrator.core.models import Reply, Request
 from migrator.core.recordings import Recording
 from migrator.text import plural
@@ -32,13 +32,13 @@ class PlaybackModel:
             await asyncio.sleep(self.recording.wait_for(position) / speed)
         return Reply(self.recording.history.messages[position], model="recording")
 
-    def _by_turn(self, asked: tuple[Turn, ...]) -> Turn:
+    def _by_turn(self, asked: tuple[HistoryTurn, ...]) -> HistoryTurn:
         turns = self.recording.history.turns
         if len(asked) > len(turns):
             raise RejectedError(f"the recording has {plural(len(turns), 'turn')}, and no turn {len(asked)}")
         return turns[len(asked) - 1]
 
-    def _by_content(self, asked: tuple[Turn, ...]) -> Turn:
+    def _by_content(self, asked: tuple[HistoryTurn, ...]) -> HistoryTurn:
         """Something said twice gets its second recorded answer, where there is one."""
         words = asked[-1].user_text.split()
         alike = [turn for turn in self.recording.history.turns if turn.user_text.split() == words]

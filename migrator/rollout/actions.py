@@ -76,12 +76,12 @@ class Block:
 
 
 @dataclass(frozen=True, slots=True)
-class End:
+class EndRun:
     status: RunStatus
     note: str = ""
     failed_gate: bool = False
 
 
-Transition = Mark | BeginStep | Prepare | FinishStep | OpenHold | LiftHold | CloseWindow | Block | End
+Transition = Mark | BeginStep | Prepare | FinishStep | OpenHold | LiftHold | CloseWindow | Block | EndRun
 """An action that is a single transaction on the store."""
 Action = Leave | Wait | Idle | Work | Sweep | Transition

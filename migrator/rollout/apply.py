@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from migrator.core.assurance import ENOUGH_CLEAN
-from migrator.core.holds import HoldKind, Reach
+from migrator.core.holds import HoldKind, HoldScope
 from migrator.core.moves import Move, MoveState
 from migrator.core.runs import DRIVER, Check, CheckKind, Run, RunStatus
-from migrator.core.sessions import Standing
+from migrator.core.sessions import SessionState
 from migrator.core.snapshots import Outcome, Snapshot, SnapshotContent
 from migrator.rollout.sampling import is_sampled
 from migrator.store import Tx
@@ -31,11 +31,11 @@ class Obstacle:
 
 
 def may_move(tx: Tx, run: Run) -> bool:
-    held = any(kind.reach >= Reach.MOVES for kind in tx.holds.open_kinds(run.id))
+    held = any(kind.reach >= HoldScope.MOVES for kind in tx.holds.open_kinds(run.id))
     return run.status is RunStatus.RUNNING and not held and not run.window_closed(tx.now)
 
 
-def file(tx: Tx, run_id: str, outcomes: Sequence[Captured | Obstacle]) -> list[Move]:
+def store_snapshots(tx: Tx, run_id: str, outcomes: Sequence[Captured | Obstacle]) -> list[Move]:
     """Returns the moves that are now ready."""
     run, filed = tx.runs.get(run_id), []
     unchanged = _unchanged(tx, run_id, [outcome.move for outcome in outcomes])
@@ -53,7 +53,7 @@ def file(tx: Tx, run_id: str, outcomes: Sequence[Captured | Obstacle]) -> list[M
     return [move for move in filed if move.state is MoveState.READY]
 
 
-def apply(tx: Tx, run_id: str, moves: Sequence[Move], revisions: Mapping[str, str]) -> None:
+def apply_change(tx: Tx, run_id: str, moves: Sequence[Move], revisions: Mapping[str, str]) -> None:
     """The only place where a run changes a session's pin. Every condition is read under the write lock."""
     run = tx.runs.get(run_id)
     if not may_move(tx, run):
@@ -114,7 +114,7 @@ def _file(tx: Tx, run: Run, captured: Captured) -> Move:
     return tx.moves.transition(tx.now, move, MoveState.REVIEW, DRIVER, reason)
 
 
-def _moved_on(snapshot: Snapshot, standing: Standing, revision: str | None) -> bool:
+def _moved_on(snapshot: Snapshot, standing: SessionState, revision: str | None) -> bool:
     now = standing.pin and standing.pin.epoch, standing.turns_begun, revision
     return standing.turn_open or now != (snapshot.epoch, snapshot.turns_begun, snapshot.revision)
 
@@ -142,6 +142,6 @@ def _queue_check(tx: Tx, run: Run, move: Move, snapshot: Snapshot) -> str:
         note = "" if is_sampled(policy, nth, so_far) else "not replayed: outside the sample"
     if not note or run.runbook.probes:
         tx.checks.queue(
-            [Check(run.id, move.step, move.session_id, CheckKind.PROBE if note else CheckKind.VERIFY)]
+            [Check(run.id, move.step, move.session_id, CheckKind.PROBE if note else CheckKind.AFTER_MOVE)]
         )
     return note

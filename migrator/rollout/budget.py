@@ -9,13 +9,13 @@ from migrator.core.models import ModelRole, Reply, Request
 from migrator.core.operations import attributes_of, of_call
 from migrator.core.runs import Run
 from migrator.core.values import JsonObject
-from migrator.rollout.context import Kit
+from migrator.rollout.context import RunContext
 from migrator.store import Tx
 
 
 @dataclass(frozen=True, slots=True)
-class MeteredModel:
-    kit: Kit
+class BudgetedModel:
+    context: RunContext
     role: ModelRole
     run: Run
     session_id: str
@@ -23,7 +23,7 @@ class MeteredModel:
     """Names this piece of work. Done again after a crash, it gets the same replies; retried by a person, new ones."""
 
     async def complete(self, request: Request) -> Reply:
-        model, store, key = self.kit.model(self.role), self.kit.store, request.key(self.attempt)
+        model, store, key = self.context.model(self.role), self.context.store, request.key(self.attempt)
         if paid_for := await store.write(self._reserve, key):
             return Reply.from_data(paid_for)
         agent = self.run.migration.agent if self.role == "agent" else {}

@@ -120,5 +120,5 @@ def _enrol_newborn(tx: Tx, run: Run, session_id: str, actor: Actor, reason: str)
     turns = tx.turns.standing(tx.now, run.target, session_id).turns_begun
     position = tx.moves.size(run.id)
     tx.moves.add([Move(run.id, session_id, position, step, birth.from_digest, birth.to_digest, turns)])
-    tx.reversals.forget_birth(run.id, session_id)
+    tx.rollbacks.forget_birth(run.id, session_id)
     tx.events.add(tx.now, MoveState.PENDING, actor, reason, run.id, session_id)

@@ -16,10 +16,10 @@ from migrator.core.sessions import Transcript
 from migrator.core.snapshots import ExactCopy
 from migrator.core.suspects import Suspect
 from migrator.core.values import JsonObject
-from migrator.rollout.budget import MeteredModel
+from migrator.rollout.budget import BudgetedModel
 from migrator.rollout.causes import accepted_causes
-from migrator.rollout.context import Kit
-from migrator.rollout.verdicts import conclude
+from migrator.rollout.context import RunContext
+from migrator.rollout.verdicts import store_verdict
 from migrator.snapshots.preflight import reason_to_stay
 from migrator.store import Tx
 
@@ -33,18 +33,18 @@ class _QueuedCheck:
     """What is kept with its report. A check that has been reopened starts from what it had before."""
 
 
-async def check_session(kit: Kit, run_id: str, step: int, session_id: str) -> None:
-    queued = await kit.store.read(_load_check, run_id, step, session_id)
+async def check_session(context: RunContext, run_id: str, step: int, session_id: str) -> None:
+    queued = await context.store.read(_load_check, run_id, step, session_id)
     if queued is None:
         return
     try:
-        result, stored = await _run_check(kit, queued)
+        result, stored = await _run_check(context, queued)
         report = result.report()
     except MigratorError:
         raise
     except Exception as error:  # noqa: BLE001 - left queued, it would stop the driver again at every resume
         result, stored, report = _failed(queued, describe_bug(session_id, error))
-    await kit.store.write(conclude, queued.check, report, result.unconfirmed, stored)
+    await context.store.write(store_verdict, queued.check, report, result.unconfirmed, stored)
 
 
 def _load_check(tx: Tx, run_id: str, step: int, session_id: str) -> _QueuedCheck | None:
@@ -80,19 +80,19 @@ def _handovers(tx: Tx, run: Run, move: Move) -> tuple[str, str]:
     return before, run.runbook.handover_after(before)
 
 
-async def _run_check(kit: Kit, queued: _QueuedCheck) -> tuple[CheckResult, JsonObject]:
+async def _run_check(context: RunContext, queued: _QueuedCheck) -> tuple[CheckResult, JsonObject]:
     run = queued.run
     # Taken before the transcript is read, so that a turn which ends in between is left for the next watch.
-    taken = await _take_turns(kit, queued)
-    transcript = await _read_transcript(kit, queued)
+    taken = await _take_turns(context, queued)
+    transcript = await _read_transcript(context, queued)
     stored = queued.stored | _about_transcript(queued, transcript, taken)
     check = CheckInput.in_run(run.migration, queued.check, queued.sides, transcript, stored)
 
     def metered(role: ModelRole) -> Model:
-        return MeteredModel(kit, role, run, queued.check.session_id, queued.check.work)
+        return BudgetedModel(context, role, run, queued.check.session_id, queued.check.work)
 
     async def record(suspect: Suspect) -> stakes.Ruling:
-        return await kit.store.write(_record_pair, run.id, suspect)
+        return await context.store.write(_record_pair, run.id, suspect)
 
     analyst = metered("analyst") if run.migration.judge == "analyst" else None
     checker = Checker(check, metered("agent"), analyst, record)
@@ -108,15 +108,15 @@ def _failed(queued: _QueuedCheck, reason: str) -> tuple[CheckResult, JsonObject,
     return result, stored, result.report()
 
 
-async def _take_turns(kit: Kit, queued: _QueuedCheck) -> set[float]:
+async def _take_turns(context: RunContext, queued: _QueuedCheck) -> set[float]:
     """Returns when each of the live turns that a watch is to check began."""
     check = queued.check
     if check.kind is not CheckKind.WATCH or queued.stored["transcript"]:
         return set()
-    return await kit.store.write(lambda tx: tx.watches.take(check.run_id, check.step, check.session_id))
+    return await context.store.write(lambda tx: tx.watches.take(check.run_id, check.step, check.session_id))
 
 
-async def _read_transcript(kit: Kit, queued: _QueuedCheck) -> Transcript | None:
+async def _read_transcript(context: RunContext, queued: _QueuedCheck) -> Transcript | None:
     """A move is checked on its snapshot, which holds no turn from after the apply."""
     if queued.stored["transcript"]:
         return Transcript.from_data(queued.stored["transcript"])
@@ -127,8 +127,8 @@ async def _read_transcript(kit: Kit, queued: _QueuedCheck) -> Transcript | None:
 
     try:
         if not queued.check.kind.reads_the_snapshot:
-            return await kit.source.read(queued.check.session_id)
-        text = await kit.store.read(exact_copy)
+            return await context.source.read(queued.check.session_id)
+        text = await context.store.read(exact_copy)
     except (UnreadableError, DamagedSnapshotError):
         return None
     return ExactCopy.decode(text).transcript if text else None

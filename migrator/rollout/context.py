@@ -9,7 +9,7 @@ from migrator.store import Store
 
 
 @dataclass(frozen=True, slots=True)
-class Kit:
+class RunContext:
     store: Store
     source: Source
     model: Callable[[ModelRole], Model]

@@ -10,13 +10,13 @@ from migrator.core.errors import OutageError, StoreAwayError, StoreError
 from migrator.core.runs import Executor, Run, RunStatus
 from migrator.core.values import new_id
 from migrator.rollout import actions, driver_lease
-from migrator.rollout.context import Kit
-from migrator.rollout.next_action import plan
-from migrator.rollout.perform_action import take_next
+from migrator.rollout.context import RunContext
+from migrator.rollout.next_action import next_action
+from migrator.rollout.perform_action import perform_next_action
 from migrator.rollout.rollback import complete_overdue
-from migrator.rollout.rollback_report import account_for
+from migrator.rollout.rollback_report import report_activity
 from migrator.rollout.run_job import hold_for
-from migrator.rollout.run_state import read_situation
+from migrator.rollout.run_state import read_run_state
 from migrator.rollout.switch_default import switch_and_sweep
 from migrator.rollout.urgent_write import write_urgently
 from migrator.store import Tx
@@ -28,10 +28,10 @@ _RENEW_SECONDS = 2.0
 
 
 class Driver:
-    def __init__(self, kit: Kit, executor: Executor, run_id: str, *, stay: bool) -> None:
+    def __init__(self, context: RunContext, executor: Executor, run_id: str, *, stay: bool) -> None:
         """With `stay` it waits out holds and a store that is locked or restarting."""
-        self._kit = kit
-        self._store = kit.store
+        self._context = context
+        self._store = context.store
         self._executor = executor
         self._run_id = run_id
         self._stay = stay
@@ -45,7 +45,7 @@ class Driver:
         finally:
             with suppress(StoreError):
                 await self._store.write(lambda tx: tx.leases.release(self._run_id, self._id))
-        await account_for(self._kit, self._run_id)
+        await report_activity(self._context, self._run_id)
 
     async def _tick(self) -> bool:
         """True when it is time to leave."""
@@ -72,14 +72,14 @@ class Driver:
         elif isinstance(action, actions.Work):
             await self._supervise(self._executor.execute(action.job))
         elif isinstance(action, actions.Sweep):
-            await self._supervise(switch_and_sweep(self._kit, run))
+            await self._supervise(switch_and_sweep(self._context, run))
         else:
-            await self._store.write(take_next, self._run_id)
+            await self._store.write(perform_next_action, self._run_id)
         return False
 
     def _look(self, tx: Tx) -> tuple[Run, actions.Action, bool]:
-        situation = read_situation(tx, self._run_id)
-        return situation.run, plan(situation), bool(tx.runs.overdue_rollbacks(tx.now))
+        situation = read_run_state(tx, self._run_id)
+        return situation.run, next_action(situation), bool(tx.runs.overdue_rollbacks(tx.now))
 
     def _reason_to_leave(self, action: actions.Action) -> bool:
         return isinstance(action, actions.Leave) or (isinstance(action, actions.Wait) and not self._stay)

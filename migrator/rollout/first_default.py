@@ -3,7 +3,7 @@
 from collections import Counter
 
 from migrator.core.errors import InputError
-from migrator.core.instructions import Instructions, Overlay, normalize_prompt
+from migrator.core.instructions import Instructions, PartialInstructions, normalize_prompt
 from migrator.core.plans import Cohort
 from migrator.core.runbook import Migration
 from migrator.core.runs import Actor
@@ -12,7 +12,7 @@ from migrator.store import Tx
 from migrator.store.seals import seal_default
 
 
-def shared_instructions(tx: Tx, target: str, given: Overlay | None) -> Instructions | None:
+def shared_instructions(tx: Tx, target: str, given: PartialInstructions | None) -> Instructions | None:
     """Returns the commonest instructions with the prompt that most of a target's sessions share, if there is one.
 
     A prompt that only one session has may hold that user's details, so it counts only if a person has `given` it.
@@ -46,7 +46,7 @@ def set_first_default(tx: Tx, target: str, instructions: Instructions, actor: Ac
     return tx.pins.default(target) or _set(tx, target, instructions, actor)
 
 
-def adopt_default(tx: Tx, target: str, given: Overlay, actor: Actor) -> tuple[Pin, Pin | None]:
+def adopt_default(tx: Tx, target: str, given: PartialInstructions, actor: Actor) -> tuple[Pin, Pin | None]:
     """Sets the default, or corrects one that no run has used. Returns it, and any default that it replaced."""
     default = tx.pins.default(target)
     if default is None:

@@ -8,13 +8,13 @@ from migrator.core.errors import UnreadableError
 from migrator.core.instructions import Instructions, read_only_tools
 from migrator.core.moves import Move, MoveState
 from migrator.core.runs import Run
-from migrator.core.sessions import Reading, Standing, Transcript
+from migrator.core.sessions import ReadResult, SessionState, Transcript
 from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose
-from migrator.rollout.apply import Captured, Obstacle, apply, file, may_move
-from migrator.rollout.budget import MeteredModel
-from migrator.rollout.context import Kit
+from migrator.rollout.apply import Captured, Obstacle, apply_change, may_move, store_snapshots
+from migrator.rollout.budget import BudgetedModel
+from migrator.rollout.context import RunContext
 from migrator.rollout.unhooked import hold_if_unhooked
-from migrator.snapshots.capture import Occasion, capture
+from migrator.snapshots.capture import SnapshotRequest, capture
 from migrator.snapshots.preflight import preflight, reason_to_stay
 from migrator.store import Tx
 
@@ -22,26 +22,26 @@ log = logging.getLogger("migrator.snapshot")
 
 
 @dataclass(frozen=True, slots=True)
-class _Look:
+class _MoveInputs:
     move: Move
-    standing: Standing
+    standing: SessionState
     old: Instructions
     new: Instructions
 
 
-async def move_sessions(kit: Kit, run_id: str, session_ids: Sequence[str]) -> None:
+async def move_sessions(context: RunContext, run_id: str, session_ids: Sequence[str]) -> None:
     """They share each read and each commit, and are otherwise on their own."""
-    run, looks = await kit.store.read(_look, run_id, session_ids)
+    run, looks = await context.store.read(_load_move, run_id, session_ids)
     ready = [look.move for look in looks if look.move.state is MoveState.READY]
     if pending := [look for look in looks if look.move.state is MoveState.PENDING]:
-        ready += await _snapshot_all(kit, run, pending)
+        ready += await _snapshot_all(context, run, pending)
     if ready:
         # Not every write passes the hook, so the source is asked again just before the apply.
-        revisions = await kit.source.revisions([move.session_id for move in ready])
-        await kit.store.write(apply, run_id, ready, revisions)
+        revisions = await context.source.revisions([move.session_id for move in ready])
+        await context.store.write(apply_change, run_id, ready, revisions)
 
 
-def _look(tx: Tx, run_id: str, session_ids: Sequence[str]) -> tuple[Run, list[_Look]]:
+def _load_move(tx: Tx, run_id: str, session_ids: Sequence[str]) -> tuple[Run, list[_MoveInputs]]:
     run = tx.runs.get(run_id)
     if not may_move(tx, run):
         return run, []
@@ -49,26 +49,28 @@ def _look(tx: Tx, run_id: str, session_ids: Sequence[str]) -> tuple[Run, list[_L
     standings = tx.turns.standings(tx.now, run.target, session_ids)
     digests = {digest for move in moves for digest in (move.from_digest, move.to_digest)}
     known = {digest: tx.instructions.get(digest) for digest in digests}
-    return run, [_Look(m, standings[m.session_id], known[m.from_digest], known[m.to_digest]) for m in moves]
+    return run, [
+        _MoveInputs(m, standings[m.session_id], known[m.from_digest], known[m.to_digest]) for m in moves
+    ]
 
 
-async def _snapshot_all(kit: Kit, run: Run, looks: list[_Look]) -> list[Move]:
+async def _snapshot_all(context: RunContext, run: Run, looks: list[_MoveInputs]) -> list[Move]:
     """Turn counts were read before the transcripts are: a turn between the two then fails the apply."""
-    readings = await kit.source.read_many(
+    readings = await context.source.read_many(
         [look.move.session_id for look in looks if not look.standing.turn_open]
     )
     if unhooked := {
         id_: r.unhooked for id_, r in readings.items() if isinstance(r, Transcript) and r.unhooked
     }:
-        await kit.store.write(hold_if_unhooked, run, unhooked)
+        await context.store.write(hold_if_unhooked, run, unhooked)
     outcomes: list[Captured | Obstacle] = []
     for look in looks:
         copy = _copy(look, readings.get(look.move.session_id))
-        outcomes.append(copy if isinstance(copy, Obstacle) else await _snapshot(kit, run, look, copy))
-    return await kit.store.write(file, run.id, outcomes)
+        outcomes.append(copy if isinstance(copy, Obstacle) else await _snapshot(context, run, look, copy))
+    return await context.store.write(store_snapshots, run.id, outcomes)
 
 
-def _copy(look: _Look, transcript: Reading) -> ExactCopy | Obstacle:
+def _copy(look: _MoveInputs, transcript: ReadResult) -> ExactCopy | Obstacle:
     move, pin = look.move, look.standing.pin
     if pin is None or pin.digest != move.from_digest:
         return Obstacle(move, "it is no longer on the runbook's `from` instructions", lasting=True)
@@ -89,9 +91,9 @@ def _copy(look: _Look, transcript: Reading) -> ExactCopy | Obstacle:
     return ExactCopy(look.old, pin, look.standing.turns_begun, transcript)
 
 
-async def _snapshot(kit: Kit, run: Run, look: _Look, exact: ExactCopy) -> Captured:
+async def _snapshot(context: RunContext, run: Run, look: _MoveInputs, exact: ExactCopy) -> Captured:
     move = look.move
-    occasion = Occasion(
+    occasion = SnapshotRequest(
         target=run.target,
         purpose=Purpose.MOVE,
         context=MigrationContext(
@@ -104,7 +106,7 @@ async def _snapshot(kit: Kit, run: Run, look: _Look, exact: ExactCopy) -> Captur
     )
     analyst = None
     if run.migration.analyst:
-        analyst = MeteredModel(kit, "analyst", run, move.session_id, f"after {move.snapshot_id}")
+        analyst = BudgetedModel(context, "analyst", run, move.session_id, f"after {move.snapshot_id}")
     snapshot, content = await capture(exact, occasion, analyst)
     if log.isEnabledFor(logging.INFO):
         facts = snapshot.validation.model_dump(include={"score", "valid", "invalid_fields"})

@@ -1,6 +1,6 @@
 """Decides what a run does next. It is pure, so a driver that starts afresh after a crash decides the same."""
 
-from migrator.core.holds import HoldKind, Reach
+from migrator.core.holds import HoldKind, HoldScope
 from migrator.core.runbook import Approve, Migrate, Rehearse, SwitchDefault, Watch
 from migrator.core.runs import Job, RunStatus
 from migrator.core.values import iso_time
@@ -10,7 +10,7 @@ from migrator.rollout.actions import (
     BeginStep,
     Block,
     CloseWindow,
-    End,
+    EndRun,
     FinishStep,
     Idle,
     Leave,
@@ -22,13 +22,13 @@ from migrator.rollout.actions import (
     Wait,
     Work,
 )
-from migrator.rollout.run_state import Situation
+from migrator.rollout.run_state import RunState
 
 _MOST_TOGETHER = 32
 """Moves in one transaction. Users' turns wait for the write lock too."""
 
 
-def plan(s: Situation) -> Action:
+def next_action(s: RunState) -> Action:
     if not s.run.status.driven:
         return Leave()
     action = _next(s)
@@ -36,14 +36,14 @@ def plan(s: Situation) -> Action:
     return action if s.run.status is status else Mark(status)
 
 
-def _next(s: Situation) -> Action:
+def _next(s: RunState) -> Action:
     step = s.run.current
     if lifted := [kind for kind, at in s.holds.items() if at is not None and at <= s.now]:
         return LiftHold(lifted[0])
     if s.run.window_closed(s.now) and (closing := _window_closed(s)):
         return closing
     if step is None:
-        return _left_over(s) or (Wait() if s.holds else End(RunStatus.COMPLETED))
+        return _left_over(s) or (Wait() if s.holds else EndRun(RunStatus.COMPLETED))
     if s.record is None:
         return BeginStep()
     if isinstance(step, Approve):
@@ -53,18 +53,18 @@ def _next(s: Situation) -> Action:
     return _gate(s) or _work(s) or _closing(s)
 
 
-def _left_over(s: Situation) -> Action | None:
+def _left_over(s: RunState) -> Action | None:
     """Does what a decision on a cause has left to do of earlier steps."""
     return _work(s) if s.queued or s.any_put_back else None
 
 
-def _approval(s: Situation, step: Approve) -> Action:
+def _approval(s: RunState, step: Approve) -> Action:
     if by := s.accepted.get(HoldKind.APPROVAL):
         return FinishStep(f"by {by}")
     return Wait() if s.holds else OpenHold(HoldKind.APPROVAL, step.approve or "Approve to go on.")
 
 
-def _window_closed(s: Situation) -> Action | None:
+def _window_closed(s: RunState) -> Action | None:
     """Nothing more moves, but what has moved is still checked and watched."""
     if s.any_unapplied and (s.run.current or s.any_put_back):
         return CloseWindow()
@@ -72,11 +72,11 @@ def _window_closed(s: Situation) -> Action | None:
     if not under_way and any(
         isinstance(step, Migrate | SwitchDefault) for step in s.run.runbook.steps[s.run.step :]
     ):
-        return End(RunStatus.STOPPED, f"the window closed before step {s.run.step + 1}, {s.run.current}")
+        return EndRun(RunStatus.STOPPED, f"the window closed before step {s.run.step + 1}, {s.run.current}")
     return None
 
 
-def _opening(s: Situation, started_at: float) -> Action:
+def _opening(s: RunState, started_at: float) -> Action:
     opens, _ = s.run.window
     match s.run.current:
         case Watch(watch=duration) if s.now < started_at + duration:
@@ -92,7 +92,7 @@ def _opening(s: Situation, started_at: float) -> Action:
     return Prepare()
 
 
-def _gate(s: Situation) -> Action | None:
+def _gate(s: RunState) -> Action | None:
     """Checks under way finish first, and a block outranks any hold."""
     tally = s.tally
     if s.queued:
@@ -106,8 +106,8 @@ def _gate(s: Situation) -> Action | None:
     return None
 
 
-def _work(s: Situation) -> Action | None:
-    if s.reach >= Reach.EVERYTHING:
+def _work(s: RunState) -> Action | None:
+    if s.reach >= HoldScope.EVERYTHING:
         return Wait()
     concurrency = s.run.runbook.limits.concurrency
     if s.due and s.may_move:
@@ -121,7 +121,7 @@ def _work(s: Situation) -> Action | None:
     return Wait() if s.holds else None
 
 
-def _closing(s: Situation) -> Action:
+def _closing(s: RunState) -> Action:
     tally = s.tally
     if (lack := _lack_of_evidence(s)) and _unanswered(s, HoldKind.INCONCLUSIVE):
         return OpenHold(HoldKind.INCONCLUSIVE, f"No evidence: {lack}.")
@@ -133,7 +133,7 @@ def _closing(s: Situation) -> Action:
     return FinishStep(str(tally))
 
 
-def _lack_of_evidence(s: Situation) -> str | None:
+def _lack_of_evidence(s: RunState) -> str | None:
     sampled = s.run.runbook.replay.samples_any
     match s.run.current:
         case _ if s.tally.total:
@@ -149,5 +149,5 @@ def _lack_of_evidence(s: Situation) -> str | None:
     return None
 
 
-def _unanswered(s: Situation, kind: HoldKind) -> bool:
+def _unanswered(s: RunState, kind: HoldKind) -> bool:
     return kind not in s.holds and kind not in s.accepted

@@ -7,18 +7,18 @@ from migrator.core.moves import MoveState
 from migrator.core.runbook import Rehearse, Watch
 from migrator.core.runs import DRIVER, Actor, Check, CheckKind, Run, RunRecord, RunStatus
 from migrator.rollout import actions
-from migrator.rollout.next_action import plan
+from migrator.rollout.next_action import next_action
 from migrator.rollout.plan.cohort import size_of
 from migrator.rollout.rollback import roll_back
-from migrator.rollout.run_state import read_situation
+from migrator.rollout.run_state import read_run_state
 from migrator.store import Tx
 from migrator.text import plural
 
 
-def take_next(tx: Tx, run_id: str) -> None:
+def perform_next_action(tx: Tx, run_id: str) -> None:
     """Plans again under the write lock, since an operator may have acted after the driver last looked."""
-    situation = read_situation(tx, run_id)
-    if isinstance(action := plan(situation), actions.Transition):
+    situation = read_run_state(tx, run_id)
+    if isinstance(action := next_action(situation), actions.Transition):
         _take(tx, situation.run, action)
 
 
@@ -45,7 +45,7 @@ def _take(tx: Tx, run: Run, action: actions.Transition) -> None:
             _close_window(tx, run)
         case actions.Block(reason):
             _block(tx, run, reason)
-        case actions.End(status, note, failed_gate):
+        case actions.EndRun(status, note, failed_gate):
             end(tx, run, status, DRIVER, note, failed_gate=failed_gate)
         case _:
             assert_never(action)

@@ -31,20 +31,20 @@ def correct_moves(tx: Tx, run: RunRecord, session_id: str | None) -> CheckedMove
     Reading every snapshot would hold the write lock for too long. So one stands for all the moves that record the
     same origin, and the others are read only if that one disagrees or is gone.
     """
-    samples = tx.reversals.origins(run.id, session_id)
+    samples = tx.rollbacks.origins(run.id, session_id)
     sampled = dict(pins_in_snapshots(tx, run, list(samples.values())))
     doubted = {origin for origin, sample in samples.items() if not origin.agrees_with(sampled.get(sample))}
     if not doubted:
         return CheckedMoves()
 
     unconfirmed = {
-        id_: origin for id_, origin in tx.reversals.each_origin(run.id, session_id) if origin in doubted
+        id_: origin for id_, origin in tx.rollbacks.each_origin(run.id, session_id) if origin in doubted
     }
     corrections = {}
     for id_, pin in pins_in_snapshots(tx, run, list(unconfirmed)):
         if not unconfirmed.pop(id_).agrees_with(pin):
             corrections[id_] = pin
-    tx.reversals.correct_origins(run.id, corrections)
+    tx.rollbacks.correct_origins(run.id, corrections)
     unusable = {
         origin.from_digest
         for origin in set(unconfirmed.values())

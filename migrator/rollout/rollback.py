@@ -10,7 +10,7 @@ from migrator.core.sessions import Pin
 from migrator.rollout.prior_pins import correct_moves, pins_in_snapshots, prior_default
 from migrator.store import Tx
 from migrator.store.dry_run_copy import scratch_copy
-from migrator.store.tables.rollbacks import Scope
+from migrator.store.tables.rollbacks import RollbackScope
 
 
 def roll_back(
@@ -77,7 +77,7 @@ def _one_session(tx: Tx, run: RunRecord, actor: Actor, session_id: str) -> Rollb
     else:
         result = _revert_sessions(tx, run, session_id, reason)
         if result == Rollback(run.id):
-            if not move and not (pin and session_id in tx.reversals.reverted_births(run.id)):
+            if not move and not (pin and session_id in tx.rollbacks.reverted_births(run.id)):
                 hint = "List them with `migrator sessions`."
                 raise InputError(f"Run {run.id} has no session {session_id!r}.", hint=hint)
             return replace(result, repeated=True)  # so it must not release the hold that the first one opened
@@ -91,20 +91,20 @@ def _one_session(tx: Tx, run: RunRecord, actor: Actor, session_id: str) -> Rollb
 def _revert_sessions(tx: Tx, run: RunRecord, session_id: str | None, reason: str) -> Rollback:
     """Reverts the moves, then whatever is still pinned by the run, and reports what is left after that."""
     later, earlier = _neighbours(tx, run)
-    scope = Scope(run, session_id, later, tx.runs.rollback_note(run.id))
+    scope = RollbackScope(run, session_id, later, tx.runs.rollback_note(run.id))
     checked = correct_moves(tx, run, session_id)
-    stuck = tx.reversals.block_unusable(scope, checked.unusable)
-    reverted = tx.reversals.revert_moves(scope, checked.unusable, reason)
+    stuck = tx.rollbacks.block_unusable(scope, checked.unusable)
+    reverted = tx.rollbacks.revert_moves(scope, checked.unusable, reason)
 
     # A pin with a snapshot was moved, whatever its move now says. One with no snapshot and no move was born there.
     restored = born = 0
-    if left := tx.reversals.still_pinned(scope):
+    if left := tx.rollbacks.still_pinned(scope):
         for left_id, pin in pins_in_snapshots(tx, run, left):
-            tx.reversals.restore(scope, left_id, pin, reason)
+            tx.rollbacks.restore(scope, left_id, pin, reason)
             restored += 1
         if default := prior_default(tx, run, earlier):
-            born = tx.reversals.revert_births(scope, default)
-        left = tx.reversals.still_pinned(scope)
+            born = tx.rollbacks.revert_births(scope, default)
+        left = tx.rollbacks.still_pinned(scope)
     return Rollback(
         run.id,
         reverted=reverted + restored,
@@ -170,8 +170,8 @@ def _blocking_runs(tx: Tx, run: RunRecord, session_id: str | None) -> dict[str, 
     later, _ = _neighbours(tx, run)
     if not later:
         return {}
-    scope = Scope(run, session_id, later)
-    held = tx.reversals.moved_on(scope) or tx.reversals.pinned_by_later_runs(scope)
+    scope = RollbackScope(run, session_id, later)
+    held = tx.rollbacks.moved_on(scope) or tx.rollbacks.pinned_by_later_runs(scope)
     if session_id is None and _switch_stands(tx, run):
         held = dict.fromkeys(_default_owners(tx, run.target), 0) | held
     return {run_id: held[run_id] for run_id in later if run_id in held}

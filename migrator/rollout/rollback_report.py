@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from migrator.core.errors import MigratorError
 from migrator.core.instructions import Instructions, read_only_tools
 from migrator.core.moves import MoveState
-from migrator.core.rollbacks import Aftermath, StandingCall
+from migrator.core.rollbacks import PostRollbackActivity, StandingCall
 from migrator.core.runs import Run
-from migrator.core.sessions import Standing, Transcript
+from migrator.core.sessions import SessionState, Transcript
 from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose, Snapshot
-from migrator.rollout.context import Kit
-from migrator.snapshots.capture import Occasion, capture
+from migrator.rollout.context import RunContext
+from migrator.snapshots.capture import SnapshotRequest, capture
 from migrator.store import Hooks, Tx
 from migrator.text import clip
 
@@ -22,31 +22,31 @@ _AT_ONCE = 32
 
 
 @dataclass(frozen=True, slots=True)
-class _Look:
-    aftermath: Aftermath
-    standing: Standing
+class _SessionActivity:
+    aftermath: PostRollbackActivity
+    standing: SessionState
     instructions: Instructions
     snapshot: Snapshot | None
     copies: dict[str, str]
     """Those that this rollback has already taken, by their revision."""
 
 
-async def account_for(kit: Kit, run_id: str) -> list[Aftermath]:
+async def report_activity(context: RunContext, run_id: str) -> list[PostRollbackActivity]:
     """Running it again finishes what was left: a turn that was still open, or a source that was down."""
-    run = await kit.store.read(lambda tx: tx.runs.for_display(run_id))
-    session_ids = await kit.store.read(_unaccounted, run_id)
+    run = await context.store.read(lambda tx: tx.runs.for_display(run_id))
+    session_ids = await context.store.read(_unaccounted, run_id)
     for start in range(0, len(session_ids), _AT_ONCE):
-        await asyncio.gather(*(_account(kit, run, id_) for id_ in session_ids[start : start + _AT_ONCE]))
-    return await kit.store.read(lambda tx: tx.reversals.aftermaths(run_id))
+        await asyncio.gather(*(_account(context, run, id_) for id_ in session_ids[start : start + _AT_ONCE]))
+    return await context.store.read(lambda tx: tx.rollbacks.aftermaths(run_id))
 
 
 def _unaccounted(tx: Tx, run_id: str) -> list[str]:
     settled = {
         a.session_id: a.turns
-        for a in tx.reversals.aftermaths(run_id)
+        for a in tx.rollbacks.aftermaths(run_id)
         if a.copy_id and not a.turn_open and "calls_known" in a.model_fields_set  # older records lack it
     }
-    born = set(tx.reversals.reverted_births(run_id))
+    born = set(tx.rollbacks.reverted_births(run_id))
     run_stands = tx.runs.stands(run_id)
 
     def reverted(session_id: str) -> bool:
@@ -60,25 +60,27 @@ def _unaccounted(tx: Tx, run_id: str) -> list[str]:
     return [id_ for id_, turns in served.items() if settled.get(id_) != turns and reverted(id_)]
 
 
-def _look(tx: Tx, run: Run, session_id: str) -> _Look:
+def _look(tx: Tx, run: Run, session_id: str) -> _SessionActivity:
     move, standing = tx.moves.get(run.id, session_id), tx.turns.standing(tx.now, run.target, session_id)
     assert standing.pin is not None
     turns, ended = tx.turns.of_session_under(run.id, session_id)
-    aftermath = Aftermath(session_id=session_id, born=move is None, turns=turns, turn_open=ended < turns)
+    aftermath = PostRollbackActivity(
+        session_id=session_id, born=move is None, turns=turns, turn_open=ended < turns
+    )
     snapshot = tx.snapshots.get(move.snapshot_id) if move else None
     copies = {
         one.revision: one.id
         for one in tx.snapshots.of_session(run.target, session_id)
         if (one.run_id, one.purpose) == (run.id, Purpose.ROLLBACK)
     }
-    return _Look(aftermath, standing, tx.instructions.get(standing.pin.digest), snapshot, copies)
+    return _SessionActivity(aftermath, standing, tx.instructions.get(standing.pin.digest), snapshot, copies)
 
 
-async def _account(kit: Kit, run: Run, session_id: str) -> None:
-    look = await kit.store.read(_look, run, session_id)
+async def _account(context: RunContext, run: Run, session_id: str) -> None:
+    look = await context.store.read(_look, run, session_id)
     aftermath = look.aftermath
     try:
-        if (transcript := await kit.source.read(session_id)) is None:
+        if (transcript := await context.source.read(session_id)) is None:
             raise MigratorError("It is gone from the source.")
         read_only = read_only_tools(
             run.migration.new.over(look.instructions), listed=run.migration.read_only_tools
@@ -88,13 +90,15 @@ async def _account(kit: Kit, run: Run, session_id: str) -> None:
         aftermath = aftermath.model_copy(
             update={"calls": calls, "calls_known": shown and not aftermath.turn_open}
         )
-        copy_id = look.copies.get(transcript.revision) or await _copy(kit, run, look, transcript, read_only)
+        copy_id = look.copies.get(transcript.revision) or await _copy(
+            context, run, look, transcript, read_only
+        )
         aftermath = aftermath.model_copy(update={"copy_id": copy_id})
         if look.snapshot:
-            await _compare(kit, look.snapshot, transcript)
+            await _compare(context, look.snapshot, transcript)
     except MigratorError as error:
         aftermath = aftermath.model_copy(update={"problem": str(error)})
-    await kit.store.write_with(Hooks.LET_IN, lambda tx: tx.reversals.save_aftermath(run.id, aftermath))
+    await context.store.write_with(Hooks.LET_IN, lambda tx: tx.rollbacks.save_aftermath(run.id, aftermath))
 
 
 def _standing_calls(transcript: Transcript, run_id: str, read_only: frozenset[str]) -> list[StandingCall]:
@@ -108,22 +112,24 @@ def _standing_calls(transcript: Transcript, run_id: str, read_only: frozenset[st
     ]
 
 
-async def _copy(kit: Kit, run: Run, look: _Look, transcript: Transcript, read_only: frozenset[str]) -> str:
+async def _copy(
+    context: RunContext, run: Run, look: _SessionActivity, transcript: Transcript, read_only: frozenset[str]
+) -> str:
     assert look.standing.pin is not None
-    context = MigrationContext(
+    migration_context = MigrationContext(
         reason=f"rollback of {run.id}", target_version=run.migration.old.label, operator_id=run.started_by
     )
     exact = ExactCopy(look.instructions, look.standing.pin, look.standing.turns_begun, transcript)
     copy, content = await capture(
-        exact, Occasion(run.target, Purpose.ROLLBACK, context, read_only, run.id), None
+        exact, SnapshotRequest(run.target, Purpose.ROLLBACK, migration_context, read_only, run.id), None
     )
-    await kit.store.write_with(Hooks.LET_IN, lambda tx: tx.snapshots.add(copy, content))
+    await context.store.write_with(Hooks.LET_IN, lambda tx: tx.snapshots.add(copy, content))
     return copy.id
 
 
-async def _compare(kit: Kit, snapshot: Snapshot, transcript: Transcript) -> None:
+async def _compare(context: RunContext, snapshot: Snapshot, transcript: Transcript) -> None:
     before = ExactCopy.decode(
-        await kit.store.read(lambda tx: tx.snapshots.exact(snapshot))
+        await context.store.read(lambda tx: tx.snapshots.exact(snapshot))
     ).transcript.history.messages
     # A turn that came late from a spool may stand between them.
     rest = iter(transcript.history.messages)

@@ -4,23 +4,23 @@ from migrator.core.errors import BudgetError, OutageError
 from migrator.core.holds import HoldKind
 from migrator.core.runs import Job
 from migrator.rollout.check import check_session
-from migrator.rollout.context import Kit
+from migrator.rollout.context import RunContext
 from migrator.rollout.move import move_sessions
 from migrator.store import Tx
 
 _OUTAGE_RETRY_SECONDS = 30
 
 
-async def advance(kit: Kit, job: Job) -> None:
+async def run_job(context: RunContext, job: Job) -> None:
     """Takes each session of the job one step. It is idempotent: every write first checks what it read."""
     try:
         if job.task == "move":
-            await move_sessions(kit, job.run_id, job.session_ids)
+            await move_sessions(context, job.run_id, job.session_ids)
         else:
             for session_id in job.session_ids:
-                await check_session(kit, job.run_id, job.step, session_id)
+                await check_session(context, job.run_id, job.step, session_id)
     except (OutageError, BudgetError) as error:
-        await kit.store.write(hold_for, job.run_id, error)
+        await context.store.write(hold_for, job.run_id, error)
 
 
 def hold_for(tx: Tx, run_id: str, error: OutageError | BudgetError) -> None:

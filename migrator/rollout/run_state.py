@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from migrator.core.holds import HoldKind, Reach
+from migrator.core.holds import HoldKind, HoldScope
 from migrator.core.runbook import Rehearse, SwitchDefault, Watch
 from migrator.core.runs import Run, StepRecord, Tally
 from migrator.rollout.sampling import FIRST_BATCH, batch_size, most_checks
@@ -10,7 +10,7 @@ from migrator.store import Tx
 
 
 @dataclass(frozen=True, slots=True)
-class Situation:
+class RunState:
     run: Run
     now: float
     record: StepRecord | None
@@ -42,10 +42,10 @@ class Situation:
 
     @property
     def may_move(self) -> bool:
-        return self.reach < Reach.MOVES
+        return self.reach < HoldScope.MOVES
 
 
-def read_situation(tx: Tx, run_id: str) -> Situation:
+def read_run_state(tx: Tx, run_id: str) -> RunState:
     run = tx.runs.get(run_id)
     now = tx.now
     record = tx.steps.all(run_id).get(run.step)
@@ -60,7 +60,7 @@ def read_situation(tx: Tx, run_id: str) -> Situation:
         )
     else:
         due = tx.moves.due(now, run_id, run.step, batch_size(run.runbook, moved - tally.total + tally.passed))
-    return Situation(
+    return RunState(
         run=run,
         now=now,
         record=record,

@@ -23,7 +23,7 @@ def _is_large(plan: Plan) -> bool:
     return len(plan.cohort.members) + len(plan.cohort.unpinned) > _MOST_AT_ONCE
 
 
-def start(tx: Tx, plan: Plan, actor: Actor) -> Run:
+def start_run(tx: Tx, plan: Plan, actor: Actor) -> Run:
     """Freezes the runbook, both sets of instructions and the cohort. `finish_enrolling` must follow."""
     migration = plan.migration
     runbook = migration.runbook
@@ -47,7 +47,7 @@ def start(tx: Tx, plan: Plan, actor: Actor) -> Run:
 
 
 async def finish_enrolling(store: Store, run: Run, plan: Plan) -> None:
-    """Enrols a cohort that was too large for `start`, and lifts the hold. It gives up if the run is ended."""
+    """Enrols a cohort that was too large for `start_run`, and lifts the hold. It gives up if the run is ended."""
     if not _is_large(plan):
         return
     cohort = plan.cohort

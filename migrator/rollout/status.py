@@ -4,7 +4,7 @@ from migrator.core.moves import MoveState
 from migrator.core.runs import Run, Tally
 from migrator.rollout.driver_lease import alive
 from migrator.store import Tx
-from migrator.views.runs import Births, Evidence, Figures, MoveRow, Pulse, RunView, StepView
+from migrator.views.runs import MoveDetail, MoveRow, NewSessionCounts, RunCharts, RunHeader, RunView, StepView
 from migrator.views.sessions import TargetView
 
 _FAILING_SHOWN = 10
@@ -35,7 +35,7 @@ def view_run(tx: Tx, run_id: str) -> RunView:
         ],
         outside_waves=counts.get(None, {}),
         holds=tx.holds.open(run_id),
-        births=Births(*tx.views.births(run)),
+        births=NewSessionCounts(*tx.views.births(run)),
         served=tx.views.sessions_served(run_id),
         failing=tx.checks.worst(run_id, _FAILING_SHOWN),
         skip_reasons=tx.moves.reasons(run_id, MoveState.SKIPPED),
@@ -48,23 +48,23 @@ def view_run(tx: Tx, run_id: str) -> RunView:
     )
 
 
-def take_pulse(tx: Tx, run_id: str) -> Pulse:
+def view_header(tx: Tx, run_id: str) -> RunHeader:
     run, lease, now = tx.runs.for_display(run_id), tx.leases.get(run_id), tx.now
-    return Pulse(
+    return RunHeader(
         run, now, tx.moves.size(run_id), lease, alive(lease, now), tx.events.latest(run_id, _EVENTS_SHOWN)
     )
 
 
-def view_figures(tx: Tx, run: Run) -> Figures:
+def view_charts(tx: Tx, run: Run) -> RunCharts:
     read = tx.instructions.get
-    return Figures(
+    return RunCharts(
         tx.views.stages(run.id, run.step),
         tx.views.histograms(run.id),
         [(read(old), read(new)) for old, new in tx.views.changes(run.id)],
     )
 
 
-def view_evidence(tx: Tx, run_id: str, session_id: str, step: int | None) -> Evidence | None:
+def view_move(tx: Tx, run_id: str, session_id: str, step: int | None) -> MoveDetail | None:
     """With the check of `step`, or else the latest. None if the session is no part of the run."""
     if (move := tx.moves.get_or_birth(tx.runs.get(run_id), session_id)) is None:
         return None
@@ -79,7 +79,7 @@ def view_evidence(tx: Tx, run_id: str, session_id: str, step: int | None) -> Evi
         if check and check.verdict and not check.removed
         else None
     )
-    return Evidence(
+    return MoveDetail(
         row, tx.snapshots.get(move.snapshot_id), tx.views.summary(move.snapshot_id), check, report
     )
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from migrator.core.plans import Cohort
 from migrator.core.runs import DRIVER, Run, RunStatus
-from migrator.rollout.context import Kit
+from migrator.rollout.context import RunContext
 from migrator.rollout.plan.cohort import enrol, pin_the_unpinned, survey
 from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.store import Tx
@@ -13,16 +13,16 @@ from migrator.store.batches import chunked, update_statistics, write_in_batches
 from migrator.text import plural
 
 
-async def switch_and_sweep(kit: Kit, run: Run) -> None:
+async def switch_and_sweep(context: RunContext, run: Run) -> None:
     """The second survey follows the switch, so no session can be born on the old default behind it."""
     if run.prior_default_digest is None:
-        await kit.store.write(_switch, run.id, await survey(kit, run.migration))
-    enrolled = set(await kit.store.read(lambda tx: tx.moves.session_ids(run.id)))
-    cohort = await survey(kit, run.migration, besides=enrolled)
+        await context.store.write(_switch, run.id, await survey(context, run.migration))
+    enrolled = set(await context.store.read(lambda tx: tx.moves.session_ids(run.id)))
+    cohort = await survey(context, run.migration, besides=enrolled)
     chunks = chunked(range(len(cohort.members)))
-    if all(await write_in_batches(kit.store, chunks, partial(_enrol, run.id, run.step, cohort))):
-        await kit.store.write(_sweep, run.id, run.step, cohort)
-    await update_statistics(kit.store)
+    if all(await write_in_batches(context.store, chunks, partial(_enrol, run.id, run.step, cohort))):
+        await context.store.write(_sweep, run.id, run.step, cohort)
+    await update_statistics(context.store)
 
 
 def _going(tx: Tx, run: Run) -> bool:

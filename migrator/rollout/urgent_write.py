@@ -31,5 +31,5 @@ async def write_urgently(store: Store, work: Callable[[Tx], T], blocked: Blocked
 
 
 def _take_back_late_births(tx: Tx) -> None:
-    for run_id in tx.reversals.rolled_back_with_pins():
+    for run_id in tx.rollbacks.rolled_back_with_pins():
         roll_back(tx, run_id, DRIVER.because("a session began during the rollback"))

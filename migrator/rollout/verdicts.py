@@ -17,7 +17,7 @@ from migrator.store.seals import check_seal
 _ON_NEW_INSTRUCTIONS = (MoveState.APPLIED, MoveState.VERIFIED, MoveState.FLAGGED)
 
 
-def conclude(
+def store_verdict(
     tx: Tx, check: Check, report: Report, unconfirmed: Sequence[Suspect], inputs: JsonObject
 ) -> None:
     if tx.checks.get(check.run_id, check.step, check.session_id) != check:

@@ -71,25 +71,25 @@ class _Params(Frozen):
     _texts = field_validator("patterns", "pattern", "tools", "tool_names", mode="before")(as_texts)
 
 
-class _Assertion(Frozen):
+class _AssertionSpec(Frozen):
     type: AssertionKind
     params: _Params
     message: str = ""
 
 
-class _Turn(Frozen):
+class _TurnSpec(Frozen):
     role: Literal["user"] = "user"
     content: str = Field(pattern=r"\S")
-    assertions: list[_Assertion] = []
+    assertions: list[_AssertionSpec] = []
     streaming: bool = False
 
 
-class _Scenario(_Lenient):
+class _ScenarioSpec(_Lenient):
     id: str = ""
     task_type: str = ""
     variables: JsonObject = {}
-    turns: list[_Turn] = Field(min_length=1)
-    conversation_assertions: list[_Assertion] = []
+    turns: list[_TurnSpec] = Field(min_length=1)
+    conversation_assertions: list[_AssertionSpec] = []
 
 
 def load_suite(path: Path) -> Suite:
@@ -148,7 +148,7 @@ def _tool(document: Document) -> JsonObject:
 def _scenario(
     document: Document, prompts: dict[str, tuple[Instructions, JsonObject]], sampling: JsonObject
 ) -> Scenario:
-    spec = _spec(document, "Scenario", _Scenario)
+    spec = _spec(document, "Scenario", _ScenarioSpec)
     for key in map(str, document.data["spec"]):
         if "assert" in key and key != "conversation_assertions":
             raise document.error(
@@ -163,7 +163,7 @@ def _scenario(
         template, values = prompts[task]
         instructions = template.served(values | spec.variables)
 
-    def assertions(listed: list[_Assertion], *place: str | int) -> tuple[Assertion, ...]:
+    def assertions(listed: list[_AssertionSpec], *place: str | int) -> tuple[Assertion, ...]:
         return tuple(_assertion(document, ["spec", *place, n], given) for n, given in enumerate(listed))
 
     return Scenario(
@@ -177,7 +177,7 @@ def _scenario(
     )
 
 
-def _assertion(document: Document, place: Place, given: _Assertion) -> Assertion:
+def _assertion(document: Document, place: Place, given: _AssertionSpec) -> Assertion:
     params = given.params
     of_tools = given.type.startswith("tools")
     values = (*params.tools, *params.tool_names) if of_tools else (*params.patterns, *params.pattern)

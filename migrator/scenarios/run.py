@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from migrator.checks.probes import mentions
 from migrator.checks.replay import RecordedResults, ReplaySpec, UnplayableError, converse
-from migrator.core.history import History, Turn
+from migrator.core.history import History, HistoryTurn
 from migrator.core.messages import Message
 from migrator.core.models import Model, Request
 from migrator.core.recordings import Recording
@@ -21,7 +21,7 @@ async def run_scenario(
     recorded = Transcript(scenario.id, recording.history if recording else History.of(()))
     spec = ReplaySpec(recorded, scenario.instructions, read_only=frozenset())
     results = RecordedResults(spec)
-    played: list[Turn] = []
+    played: list[HistoryTurn] = []
     turns, error = [], ""
     for number, line in enumerate(scenario.lines, 1):
         if error:
@@ -61,7 +61,7 @@ async def run_scenario(
     )
 
 
-def _hold_to(assertion: Assertion, turns: Sequence[Turn]) -> AssertionResult:
+def _hold_to(assertion: Assertion, turns: Sequence[HistoryTurn]) -> AssertionResult:
     wanted = ", ".join(map(repr, assertion.values))
     if not turns:
         return AssertionResult(type=assertion.kind, passed=None, detail=f"{wanted}: not run")

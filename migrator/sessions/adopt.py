@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from migrator.core.instructions import Overlay
+from migrator.core.instructions import PartialInstructions
 from migrator.core.runs import Actor
 from migrator.rollout.first_default import adopt_default, pin_to_default
 from migrator.store import Store, Tx
@@ -11,7 +11,7 @@ from migrator.views.sessions import Adopted
 
 
 async def adopt(
-    store: Store, target: str, given: Overlay, session_ids: Iterable[str], actor: Actor
+    store: Store, target: str, given: PartialInstructions, session_ids: Iterable[str], actor: Actor
 ) -> Adopted:
     """Sessions that have a pin keep it, even to a default that is corrected: only a run moves a session."""
     default, replaced = await store.write(adopt_default, target, given, actor)
@@ -36,6 +36,6 @@ async def set_baselines(store: Store, target: str, asks: Mapping[str, int], read
 
     def record(tx: Tx, chunks: Iterator[list[tuple[str, int]]]) -> None:
         for chunk in chunks:
-            tx.sightings.set_baselines(target, chunk, read_at)
+            tx.hook_turns.set_baselines(target, chunk, read_at)
 
     await write_in_batches(store, chunked(asks.items()), record)

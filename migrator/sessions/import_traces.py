@@ -9,7 +9,7 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from migrator.core.errors import InputError
-from migrator.core.instructions import Overlay
+from migrator.core.instructions import PartialInstructions
 from migrator.core.messages import Message
 from migrator.core.runs import Actor
 from migrator.core.sessions import Pin, Trace, Transcript
@@ -68,7 +68,7 @@ class Importer:
     store: Store
     target: str
     reader: TraceReader
-    given: Overlay | None
+    given: PartialInstructions | None
     """The instructions for traces that hold no prompt."""
     actor: Actor
     _outcomes: Counter[str] = field(default_factory=Counter)

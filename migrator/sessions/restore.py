@@ -4,8 +4,8 @@ from pathlib import Path
 
 from migrator.core.errors import InputError
 from migrator.core.runs import Actor
-from migrator.core.sessions import Framework, Pin, restored_ids
-from migrator.formats.output_file import out_file
+from migrator.core.sessions import ExternalSource, Pin, restored_ids
+from migrator.formats.output_file import output_file
 from migrator.store import Store, Tx
 from migrator.store.seals import seal_sessions
 from migrator.views.sessions import Restored, SnapshotView
@@ -13,7 +13,7 @@ from migrator.views.sessions import Restored, SnapshotView
 
 async def restore(
     store: Store,
-    framework: Framework | None,
+    framework: ExternalSource | None,
     view: SnapshotView,
     new_id: str | None,
     out: Path | None,
@@ -23,7 +23,7 @@ async def restore(
     why = framework.why_not_restore(view.exact.transcript) if framework else None
     if out or why:
         path = out or Path(f"{snapshot.id}.json")
-        with out_file(path) as write:
+        with output_file(path) as write:
             detail = f"{snapshot.id} to a file"
             await store.write(
                 lambda tx: tx.events.add(
@@ -46,7 +46,7 @@ def _taken(session_id: str) -> InputError:
     return InputError(f"There is already a session {session_id!r}.", hint="`restore` never overwrites one.")
 
 
-async def _free_id(framework: Framework, old_id: str, wanted: str | None) -> str:
+async def _free_id(framework: ExternalSource, old_id: str, wanted: str | None) -> str:
     for name in [wanted] if wanted else framework.restored_ids(old_id):
         if await framework.revision(name) is None:
             return name
@@ -71,7 +71,7 @@ def _pin(tx: Tx, view: SnapshotView, new_id: str) -> None:
     tx.pins.add(tx.now, target, [new_id], pin)
     if (held := tx.pins.get(target, new_id)) and held.digest != pin.digest:
         raise _taken(new_id)
-    tx.sightings.set_baselines(target, [(new_id, exact.transcript.history.asks)], tx.now)
+    tx.hook_turns.set_baselines(target, [(new_id, exact.transcript.history.asks)], tx.now)
     seal_sessions(tx, target, [new_id])
 
 

@@ -34,7 +34,7 @@ _FAILURES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Occasion:
+class SnapshotRequest:
     """Why a snapshot is taken, and by what standard."""
 
     target: str
@@ -47,7 +47,7 @@ class Occasion:
 
 
 async def capture(
-    exact: ExactCopy, occasion: Occasion, analyst: Model | None
+    exact: ExactCopy, occasion: SnapshotRequest, analyst: Model | None
 ) -> tuple[Snapshot, SnapshotContent]:
     """Take a snapshot. With no analyst, code extracts its summary."""
     snapshot_id = new_id("sn")
@@ -111,7 +111,7 @@ def _summary(
     snapshot_id: str,
     taken_at: float,
     exact: ExactCopy,
-    occasion: Occasion,
+    occasion: SnapshotRequest,
     written: Written,
     *,
     by_analyst: bool,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from migrator.core.history import History, Turn
+from migrator.core.history import History, HistoryTurn
 from migrator.core.snapshots import Sentiment, turn_line
 from migrator.snapshots.meaning import Attitude, Meaning, Overview
 from migrator.text import clip
@@ -78,7 +78,7 @@ def _intent(history: History) -> str:
     return next(substantial, texts[0] if texts else "The user has sent no text.")
 
 
-def _outline(turn: Turn) -> str:
+def _outline(turn: HistoryTurn) -> str:
     parts = [f"User: {clip(turn.user_text, 100) or '(no text)'}"]
     if turn.calls:
         parts.append(f"Called: {clip(', '.join(call.name for call in turn.calls))}")

@@ -2,7 +2,7 @@
 
 import re
 
-from migrator.core.history import Turn
+from migrator.core.history import HistoryTurn
 
 # Scripts that put no spaces between words count by the character.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
@@ -31,7 +31,7 @@ def stems_of(text: str) -> frozenset[str]:
     return frozenset(word if word.isdecimal() else word[:_STEM] for word in words)
 
 
-def text_of(turn: Turn) -> str:
+def text_of(turn: HistoryTurn) -> str:
     """Join all that was said, called and returned in a turn."""
     said = [message.text or message.refusal for message in turn.messages]
     called = [f"{call.name} {call.arguments}" for call in turn.calls]

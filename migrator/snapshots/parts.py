@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from migrator.core.history import History, Turn
+from migrator.core.history import History, HistoryTurn
 from migrator.core.instructions import Instructions
 from migrator.core.values import JsonObject
 from migrator.formats.model_json import as_data, plain_message
@@ -67,7 +67,7 @@ def _size(value: object) -> int:
     return len(as_data(value).text)
 
 
-def _plain_turn(turn: Turn) -> JsonObject:
+def _plain_turn(turn: HistoryTurn) -> JsonObject:
     return {"turn": turn.number, "messages": list(map(plain_message, turn.messages))}
 
 
@@ -80,7 +80,7 @@ def _short_opening(opening: JsonObject, room: int) -> JsonObject:
     }
 
 
-def _short_turn(turn: Turn, room: int) -> JsonObject:
+def _short_turn(turn: HistoryTurn, room: int) -> JsonObject:
     """Keep the two ends of what the user said, what the tools did, and what the agent said."""
     share = room // 4
     tools = "\n".join(

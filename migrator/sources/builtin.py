@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
-from migrator.core.sessions import Listing, Reading, Transcript
+from migrator.core.sessions import ReadResult, SessionInfo, Transcript
 from migrator.store import Store, Tx
 
 _PAGE = 500
@@ -14,19 +14,19 @@ class BuiltinSource:
     store: Store
     target: str
 
-    async def pages(self) -> AsyncIterator[list[Listing]]:
+    async def pages(self) -> AsyncIterator[list[SessionInfo]]:
         after = ""
         while page := await self.store.read(self._page, after):
             yield page
             after = page[-1].id
 
-    def _page(self, tx: Tx, after: str) -> list[Listing]:
+    def _page(self, tx: Tx, after: str) -> list[SessionInfo]:
         return tx.transcripts.page(self.target, after, _PAGE)
 
     async def read(self, session_id: str) -> Transcript | None:
         return await self.store.read(lambda tx: tx.transcripts.get(self.target, session_id))
 
-    async def read_many(self, session_ids: Sequence[str]) -> dict[str, Reading]:
+    async def read_many(self, session_ids: Sequence[str]) -> dict[str, ReadResult]:
         return dict(await self.store.read(lambda tx: tx.transcripts.many(self.target, session_ids)))
 
     async def revisions(self, session_ids: Sequence[str]) -> dict[str, str]:

@@ -6,37 +6,37 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from migrator.core.errors import UnreadableError
-from migrator.core.history import History, Turn
-from migrator.core.sessions import Framework, Listing, Reading, Serving, Transcript, opening_of
+from migrator.core.history import History, HistoryTurn
+from migrator.core.sessions import ExternalSource, ReadResult, ServedTurn, SessionInfo, Transcript, opening_of
 from migrator.store import Store, Tx
-from migrator.store.tables.hook_turns import Sighting
+from migrator.store.tables.hook_turns import HookTurn
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class ObservedSource:
+class HookedSource:
     """The store is always read second. The hook sees a turn before the app stores it, so none seems unhooked by a race."""
 
-    source: Framework
+    source: ExternalSource
     store: Store
     target: str
 
-    async def pages(self) -> AsyncIterator[list[Listing]]:
+    async def pages(self) -> AsyncIterator[list[SessionInfo]]:
         # An app may store a new session only once its first turn is over.
-        unlisted = set(await self.store.read(lambda tx: tx.sightings.under_way(tx.now, self.target)))
+        unlisted = set(await self.store.read(lambda tx: tx.hook_turns.under_way(tx.now, self.target)))
         async for page in self.source.pages():
             unlisted.difference_update(listing.id for listing in page)
             if page:
                 yield await self.store.read(self._observed, page)
         if unlisted:
             yield await self.store.read(
-                self._observed, [Listing(id_, 0, False, 0) for id_ in sorted(unlisted)]
+                self._observed, [SessionInfo(id_, 0, False, 0) for id_ in sorted(unlisted)]
             )
 
-    def _observed(self, tx: Tx, page: list[Listing]) -> list[Listing]:
+    def _observed(self, tx: Tx, page: list[SessionInfo]) -> list[SessionInfo]:
         ids = [listing.id for listing in page]
-        accounted = tx.sightings.accounted(self.target, ids)
+        accounted = tx.hook_turns.accounted(self.target, ids)
         active = {listing.id: listing.active_at for listing in tx.views.listings(self.target, ids)}
         return [
             replace(
@@ -53,11 +53,11 @@ class ObservedSource:
 
     def _served(self, tx: Tx, transcript: Transcript) -> Transcript:
         session_id, history = transcript.session_id, transcript.history
-        accounted = tx.sightings.accounted(self.target, [session_id]).get(session_id, 0)
-        servings = tuple(_servings(history, tx.sightings.of_session(tx.now, self.target, session_id)))
+        accounted = tx.hook_turns.accounted(self.target, [session_id]).get(session_id, 0)
+        servings = tuple(_servings(history, tx.hook_turns.of_session(tx.now, self.target, session_id)))
         return replace(transcript, servings=servings, unhooked=max(0, history.asks - accounted))
 
-    async def read_many(self, session_ids: Sequence[str]) -> dict[str, Reading]:
+    async def read_many(self, session_ids: Sequence[str]) -> dict[str, ReadResult]:
         return await _each(self.read, session_ids)
 
     async def revisions(self, session_ids: Sequence[str]) -> dict[str, str]:
@@ -78,10 +78,10 @@ async def _each(
     return found
 
 
-def _servings(history: History, sightings: list[Sighting]) -> Iterator[Serving]:
+def _servings(history: History, hook_turns: list[HookTurn]) -> Iterator[ServedTurn]:
     """No source keeps the hook's turn ids, so turns are matched from the newest back, by the user's words if known."""
     unmatched, served = list(history.turns), {}
-    for sighting in reversed(sightings):
+    for sighting in reversed(hook_turns):
         if turn := _match(sighting, unmatched):
             served[turn.number], unmatched = sighting.serving, unmatched[: turn.number - 1]
     latest = None
@@ -92,7 +92,7 @@ def _servings(history: History, sightings: list[Sighting]) -> Iterator[Serving]:
             yield replace(latest, position=turn.position, digest=None, run_id=None)
 
 
-def _match(sighting: Sighting, turns: list[Turn]) -> Turn | None:
+def _match(sighting: HookTurn, turns: list[HistoryTurn]) -> HistoryTurn | None:
     candidates = [turn for turn in turns[-1:] if not turn.finished] if sighting.under_way else turns
     return next(
         (turn for turn in reversed(candidates) if sighting.opening in ("", opening_of(turn.user_text))), None

@@ -12,7 +12,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_ex
 
 from migrator.config.settings import TargetConfig
 from migrator.core.errors import InputError, OutageError, SchemaError, UnreadableError
-from migrator.core.sessions import Listing, Transcript
+from migrator.core.sessions import SessionInfo, Transcript
 from migrator.core.values import JsonObject, to_json
 from migrator.formats.http_replies import TooLargeError, fetch
 from migrator.formats.lenient_json import fields, first, seconds_of
@@ -25,7 +25,7 @@ _MAX_REPLY_BYTES = 256_000_000
 _MAX_REPLY_SECONDS = 120
 
 
-class _TransientError(OutageError):
+class _ServerAwayError(OutageError):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message, hint="Check the target's `url`.")
         self.status = status
@@ -46,7 +46,7 @@ class LangGraphSource:
         self._settings = settings
 
     @retry(
-        retry=retry_if_exception_type(_TransientError),
+        retry=retry_if_exception_type(_ServerAwayError),
         stop=stop_after_attempt(3),
         wait=wait_exponential(0.25),
         reraise=True,
@@ -64,12 +64,12 @@ class LangGraphSource:
         except TooLargeError as error:
             raise SchemaError(f"{self._where} cannot be read: {error}.") from None
         except httpx.HTTPError as error:
-            raise _TransientError(f"{self._where} is unreachable ({type(error).__name__}).") from None
+            raise _ServerAwayError(f"{self._where} is unreachable ({type(error).__name__}).") from None
         answered = f"{self._where} answered {(status := response.status_code)}."
         if status in (401, 403):
             raise OutageError(answered, hint="Check the key in the variable that `api_key_env` names.")
         if status in (408, 429) or status >= 500:
-            raise _TransientError(answered, status)
+            raise _ServerAwayError(answered, status)
         if status == 404:
             return None
         if not response.is_success:
@@ -81,7 +81,7 @@ class LangGraphSource:
                 f"{self._where} did not answer with JSON.", hint="Check the target's `url`."
             ) from None
 
-    async def pages(self) -> AsyncIterator[list[Listing]]:
+    async def pages(self) -> AsyncIterator[list[SessionInfo]]:
         """The API pages by offset, which a deletion shifts. So each page must reach back into the one before."""
         offset, last = 0, ""
         while True:
@@ -106,7 +106,7 @@ class LangGraphSource:
             raise SchemaError(f"{self._where} has no list of threads.", hint="Check the target's `url`.")
         return threads
 
-    def _listing(self, thread: JsonObject) -> Listing:
+    def _listing(self, thread: JsonObject) -> SessionInfo:
         active_at = seconds_of(first(thread, "state_updated_at", "updated_at"))
         return listing_of(thread["thread_id"], active_at, partial(self._decode, thread, thread))
 
@@ -130,8 +130,8 @@ class LangGraphSource:
             return None
         try:
             state = await self._ask(f"/threads/{session_id}/state")
-        except (SchemaError, _TransientError) as error:
-            if isinstance(error, _TransientError) and error.status != 500:
+        except (SchemaError, _ServerAwayError) as error:
+            if isinstance(error, _ServerAwayError) and error.status != 500:
                 raise
             raise UnreadableError("the server has the thread, and cannot give its state") from None
         return (

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from migrator.config.settings import TargetConfig
-from migrator.core.sessions import Framework
+from migrator.core.sessions import ExternalSource
 from migrator.sources.adk import AdkSource
 from migrator.sources.database import open_database
 from migrator.sources.openai_agents import AgentsSource
 from migrator.sources.sql import SqlSource
 
 
-def open_framework(settings: TargetConfig, url: str, key: str | None, folder: Path) -> Framework:
+def open_external_source(settings: TargetConfig, url: str, key: str | None, folder: Path) -> ExternalSource:
     if settings.source == "langgraph":
         from migrator.sources.langgraph import LangGraphSource  # httpx is slow to import
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from migrator.core.errors import SchemaError, UnreadableError
-from migrator.core.sessions import Listing, Transcript, check_session_id, restored_ids
+from migrator.core.sessions import SessionInfo, Transcript, check_session_id, restored_ids
 from migrator.core.values import JsonObject, digest_of
 from migrator.formats.lenient_json import parse
 from migrator.sources.database import Database
@@ -36,7 +36,7 @@ class TableSource(ABC):
     @abstractmethod
     def _decode(self, session_id: str, stored: JsonObject, revision: str) -> Transcript: ...
 
-    async def pages(self) -> AsyncIterator[list[Listing]]:
+    async def pages(self) -> AsyncIterator[list[SessionInfo]]:
         await self._db.close()  # the file may have been replaced, or the schema changed
         await self._check_schema()
         active = await self._sessions()

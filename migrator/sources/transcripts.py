@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from migrator.core.errors import UnreadableError
 from migrator.core.history import History
-from migrator.core.sessions import Listing, Transcript, check_session_id
+from migrator.core.sessions import SessionInfo, Transcript, check_session_id
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import decode_messages
 from migrator.text import clip, printable
@@ -21,13 +21,15 @@ def transcript_of(session_id: str, listed: Iterable[object], revision: str, reco
     return Transcript(session_id, History.of(messages), revision, record=record)
 
 
-def listing_of(session_id: str, active_at: float, read: Callable[[], Transcript]) -> Listing:
+def listing_of(session_id: str, active_at: float, read: Callable[[], Transcript]) -> SessionInfo:
     """One session that cannot be read is listed as such, and does not stop the rest."""
     try:
         check_session_id(session_id)
     except ValueError as error:
-        return Listing(clip(printable(session_id), 200) or "(blank)", 0, False, active_at, problem=str(error))
+        return SessionInfo(
+            clip(printable(session_id), 200) or "(blank)", 0, False, active_at, problem=str(error)
+        )
     try:
         return read().listing(active_at)
     except UnreadableError as error:
-        return Listing(session_id, 0, False, active_at, problem=str(error))
+        return SessionInfo(session_id, 0, False, active_at, problem=str(error))

@@ -8,7 +8,7 @@ from pathlib import Path
 from migrator.core.errors import ConflictError, InputError
 from migrator.core.runs import Actor
 from migrator.store.sql import marks
-from migrator.store.sqlite.connection import explained
+from migrator.store.sqlite.connection import translate_errors
 from migrator.store.tables.groups import TABLES
 from migrator.store.transaction import Tx
 
@@ -17,12 +17,12 @@ _BUSY = """SELECT 'A turn is open' FROM turns WHERE ended_at IS NULL AND lease_u
     WHERE status IN ('running', 'waiting') OR rollback_due IS NOT NULL"""
 
 
-def carry(tx: Tx, path: Path, actor: Actor) -> dict[str, int]:
+def copy_store(tx: Tx, path: Path, actor: Actor) -> dict[str, int]:
     if tx.sql.rows("SELECT 1 FROM instructions UNION ALL SELECT 1 FROM transcripts LIMIT 1"):
         raise InputError("The PostgreSQL store is not empty.", hint="Copy into a new database.")
     for table in ("events", "audit_head", "outlets", "store_id"):  # even an empty store has rows in these
         tx.sql.run(f"DELETE FROM {table}")
-    with explained(path), closing(sqlite3.connect(path, timeout=5, isolation_level=None)) as source:
+    with translate_errors(path), closing(sqlite3.connect(path, timeout=5, isolation_level=None)) as source:
         source.execute("BEGIN IMMEDIATE")
         if busy := source.execute(_BUSY, [time.time()]).fetchone():
             hint = "Stop the app and pause any run first: what they wrote afterwards would be left behind."

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from functools import lru_cache
 
-from migrator.core.instructions import Overlay
+from migrator.core.instructions import PartialInstructions
 from migrator.core.runbook import Migration, Runbook
 from migrator.core.stored import stored_json, stored_model
 
@@ -26,6 +26,6 @@ def read_migration(body: str | None) -> Migration:
     )
     with suppress(*_UNREADABLE):
         return stored_model(Migration, json.loads(body or "") | {"runbook": runbook})
-    old = Overlay(label="its old instructions")
-    new = Overlay(label="its new instructions")
+    old = PartialInstructions(label="its old instructions")
+    new = PartialInstructions(label="its new instructions")
     return Migration(runbook=runbook, old=old, new=new, source="an unknown source")

@@ -14,22 +14,22 @@ from migrator.core.errors import InputError
 from migrator.store.identity import StoreIdentity
 from migrator.store.sql import Sql
 from migrator.store.tables.causes import CauseTable
-from migrator.store.tables.checks import Checks
-from migrator.store.tables.events import Events
-from migrator.store.tables.holds import Holds
-from migrator.store.tables.hook_turns import Sightings
-from migrator.store.tables.moves import Moves
-from migrator.store.tables.pins import Pins, StoredInstructions
-from migrator.store.tables.removals import Removals
-from migrator.store.tables.rollbacks import Reversals
-from migrator.store.tables.runs import Leases, Runs, Steps
-from migrator.store.tables.snapshots import Snapshots
-from migrator.store.tables.spending import Spending
-from migrator.store.tables.subscriptions import Outlets
+from migrator.store.tables.checks import CheckTable
+from migrator.store.tables.events import EventTable
+from migrator.store.tables.holds import HoldTable
+from migrator.store.tables.hook_turns import HookTurnTable
+from migrator.store.tables.moves import MoveTable
+from migrator.store.tables.pins import InstructionsTable, PinTable
+from migrator.store.tables.removals import RemovalStatements
+from migrator.store.tables.rollbacks import RollbackStatements
+from migrator.store.tables.runs import LeaseTable, RunTable, StepTable
+from migrator.store.tables.snapshots import SnapshotTable
+from migrator.store.tables.spending import SpendingTable
+from migrator.store.tables.subscriptions import SubscriptionTable
 from migrator.store.tables.suspects import SuspectTable
-from migrator.store.tables.transcripts import Transcripts
-from migrator.store.tables.turns import Turns
-from migrator.store.tables.views import Views
+from migrator.store.tables.transcripts import TranscriptTable
+from migrator.store.tables.turns import TurnTable
+from migrator.store.tables.views import ViewQueries
 from migrator.store.tables.watches import WatchTable
 
 P = ParamSpec("P")
@@ -41,26 +41,26 @@ SOON = 1.0
 class Tx:
     def __init__(self, sql: Sql) -> None:
         self.sql = sql
-        self.events = Events(sql)
-        self.instructions = StoredInstructions(sql)
-        self.pins = Pins(sql)
-        self.turns = Turns(sql)
-        self.sightings = Sightings(sql)
-        self.transcripts = Transcripts(sql)
-        self.runs = Runs(sql)
-        self.leases = Leases(sql)
-        self.steps = Steps(sql)
-        self.moves = Moves(sql, self.events)
-        self.holds = Holds(sql, self.events)
-        self.checks = Checks(sql)
+        self.events = EventTable(sql)
+        self.instructions = InstructionsTable(sql)
+        self.pins = PinTable(sql)
+        self.turns = TurnTable(sql)
+        self.hook_turns = HookTurnTable(sql)
+        self.transcripts = TranscriptTable(sql)
+        self.runs = RunTable(sql)
+        self.leases = LeaseTable(sql)
+        self.steps = StepTable(sql)
+        self.moves = MoveTable(sql, self.events)
+        self.holds = HoldTable(sql, self.events)
+        self.checks = CheckTable(sql)
         self.causes = CauseTable(sql)
-        self.snapshots = Snapshots(sql)
-        self.spending = Spending(sql)
-        self.reversals = Reversals(sql)
-        self.removals = Removals(sql)
-        self.outlets = Outlets(sql)
+        self.snapshots = SnapshotTable(sql)
+        self.spending = SpendingTable(sql)
+        self.rollbacks = RollbackStatements(sql)
+        self.removals = RemovalStatements(sql)
+        self.outlets = SubscriptionTable(sql)
         self.watches = WatchTable(sql)
-        self.views = Views(sql)
+        self.views = ViewQueries(sql)
 
     def suspects(self, run_id: str) -> SuspectTable:
         return SuspectTable(self.sql, run_id)
@@ -71,7 +71,7 @@ class Tx:
         return self.sql.now()
 
 
-def rehearsed(work: Callable[[Tx], T]) -> Callable[[Tx], T]:
+def dry_run(work: Callable[[Tx], T]) -> Callable[[Tx], T]:
     """It returns what `work` does, and keeps none of what that writes."""
 
     def undone(tx: Tx) -> T:

@@ -12,7 +12,6 @@ from textual.message import Message
 from textual.screen import Screen
 
 from migrator.api import Migrator
-from migrator.api.queries import Browser
 from migrator.core.errors import MigratorError
 from migrator.text import clip, printable
 from migrator.tui import keys
@@ -42,10 +41,10 @@ class Console(App[None]):
         # Native colours throughout: the themes that are not the terminal's own name none of its sixteen.
         super().__init__(ansi_color=True)
         self.migrator = migrator
-        self.browser = Browser(migrator.wiring)
+        self.queries = migrator.queries
         self.steering = Steering(migrator, self.report)
         self.routes = Routes(self)
-        self.target = migrator.fleet(target or next(iter(migrator.config.targets))).target
+        self.target = migrator.sessions(target or next(iter(migrator.config.targets))).target
         self.run_id = run_id
         """The run that is on screen, or was last."""
         self.animation_level = "none"
@@ -61,7 +60,7 @@ class Console(App[None]):
 
     async def on_unmount(self) -> None:
         await self.steering.settle()
-        await self.browser.close()
+        await self.queries.close()
 
     def post_message(self, message: Message) -> bool:
         if isinstance(message, events.Key) and message.is_printable and not message.is_forwarded:

@@ -1,23 +1,23 @@
 """The latest reading of one run, which every screen on that run shares."""
 
-from migrator.api.queries import Browser
+from migrator.api.queries import Queries
 from migrator.core.causes import RunCause
 from migrator.core.holds import Hold
 from migrator.core.runs import Run, RunStatus
 from migrator.tui.polling import Poll
-from migrator.views.runs import Figures, Pulse, RunView
+from migrator.views.runs import RunCharts, RunHeader, RunView
 
 
 class Feed:
     """The pulse is quick in any fleet, and is all that the first paint and `R` need. The counts follow."""
 
-    def __init__(self, browser: Browser, pulse: Pulse) -> None:
+    def __init__(self, queries: Queries, pulse: RunHeader) -> None:
         self.pulse = pulse
         self.view: RunView | None = None
-        self.figures: Figures | None = None
+        self.figures: RunCharts | None = None
         self.acknowledged: RunStatus = pulse.run.status
         """The last status that the operator has been shown an outcome for, or arrived at."""
-        self._browser = browser
+        self._queries = queries
         self._counting = Poll(self._count, 0.5)
         self.polls = (Poll(self.take_pulse, 0.25), self._counting)
 
@@ -47,11 +47,11 @@ class Feed:
         return next((hold for hold in self.holds if session_id and hold.session_id == session_id), None)
 
     async def take_pulse(self) -> None:
-        before, self.pulse = self.run.status, await self._browser.pulse(self.run.id)
+        before, self.pulse = self.run.status, await self._queries.pulse(self.run.id)
         if self.run.status is not before:
             self._counting.wake()
 
     async def _count(self) -> None:
-        self.view, self.figures = await self._browser.count(self.run.id)
+        self.view, self.figures = await self._queries.count(self.run.id)
         if self.view.read_at > self.pulse.read_at and self.view.run.status is not self.run.status:
             await self.take_pulse()

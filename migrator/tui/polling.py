@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from migrator.api.queries import Browser
+from migrator.api.queries import Queries
 from migrator.core.errors import MigratorError, StoreError
 
 Read = Callable[[], Awaitable[None]]
@@ -35,24 +35,24 @@ class Poll:
         if self._alarm is None or self._alarm.when() <= asyncio.get_running_loop().time():
             self._alarm = asyncio.get_running_loop().call_later(_SOON_SECONDS, self.wake)
 
-    async def run(self, browser: Browser, wanted: Callable[[], bool], done: Callable[[], None]) -> None:
+    async def run(self, queries: Queries, wanted: Callable[[], bool], done: Callable[[], None]) -> None:
         while True:
             self._woken.clear()
             began = time.monotonic()
             if wanted():
-                await self._attempt(browser)
+                await self._attempt(queries)
                 done()
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._rest(time.monotonic() - began)):
                     await self._woken.wait()
 
-    async def _attempt(self, browser: Browser) -> None:
+    async def _attempt(self, queries: Queries) -> None:
         try:
             await self._read()
         except MigratorError as error:
             self.fault = error
             if isinstance(error, StoreError):
-                await browser.disconnect()
+                await queries.disconnect()
         else:
             self.fault, self.read_at = None, time.time()
 

@@ -34,14 +34,14 @@ class Routes:
     async def run(self, run_id: str) -> bool:
         """False if it cannot be read."""
         try:
-            pulse = await self._app.browser.pulse(run_id)
+            pulse = await self._app.queries.pulse(run_id)
         except MigratorError as error:
             self._app.report(error)
             return False
         self._app.run_id = run_id
         if pulse.run.target in self._app.migrator.config.targets:
             self._app.target = pulse.run.target
-        await self._begin_at(RunScreen(Feed(self._app.browser, pulse)))
+        await self._begin_at(RunScreen(Feed(self._app.queries, pulse)))
         return True
 
     async def plan(self, runbook: Path) -> None:

@@ -101,8 +101,8 @@ class Steering:
     async def export(self, run_id: str, out: Path, reason: str) -> str:
         """On a connection of its own, or its long read would hide a rollback from the screen."""
         self._report("Exporting. The console stays live meanwhile.")
-        async with Migrator(self._migrator.config, store=self._migrator.wiring.store_url) as own:
-            await own.evidence.export(run_id, None, out, unredacted=False, reason=reason)
+        async with self._migrator.with_own_connection() as own:
+            await own.exports.export(run_id, None, out, unredacted=False, reason=reason)
         return f"Exported to {out}."
 
     async def schedule_rollback(self, run_id: str) -> str:

@@ -45,7 +45,7 @@ class MoveRow:
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class MoveDetail:
     """What a run has stored about one session."""
 
     row: MoveRow
@@ -57,7 +57,7 @@ class Evidence:
 
 
 @dataclass(frozen=True, slots=True)
-class Pulse:
+class RunHeader:
     """What can be known of a run without counting its moves, and so at once in a fleet of any size."""
 
     run: Run
@@ -69,7 +69,7 @@ class Pulse:
 
 
 @dataclass(frozen=True, slots=True)
-class Figures:
+class RunCharts:
     """What the console draws beside a RunView."""
 
     stages: dict[str, int]
@@ -118,7 +118,7 @@ class StepView:
 
 
 @dataclass(frozen=True, slots=True)
-class Births:
+class NewSessionCounts:
     """Sessions that began after the run did, and have no move in it."""
 
     on_old: int
@@ -141,7 +141,7 @@ class RunView:
     steps: list[StepView]
     outside_waves: dict[MoveState, int]
     holds: list[Hold]
-    births: Births
+    births: NewSessionCounts
     served: int
     failing: list[Check]
     skip_reasons: dict[str, int]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from migrator.core.instructions import Instructions
-from migrator.core.sessions import Activity, Standing, Transcript
+from migrator.core.sessions import Activity, SessionState, Transcript
 from migrator.core.snapshots import ExactCopy, Snapshot, Summary
 
 
@@ -23,7 +23,7 @@ class SessionRow:
 @dataclass(frozen=True, slots=True)
 class SessionView:
     transcript: Transcript
-    standing: Standing
+    standing: SessionState
     instructions: Instructions | None
 
 

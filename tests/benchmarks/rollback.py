@@ -49,7 +49,7 @@ async def bare_updates(project):
 
 async def roll_back(project):
     async with Migrator(project.folder / "migrator.toml") as migrator:
-        await migrator.wiring.store()
+        await migrator.resources.store()
         began = time.perf_counter()
         assert (await migrator.runs.rollback("r-0001")).reverted == SESSIONS
         return time.perf_counter() - began, time.time()

@@ -21,7 +21,7 @@ class Unwatched:
 
 async def test_the_fleet_is_varied():
     async with staging(traffic=False) as stage:
-        fleet = stage.migrator.fleet()
+        fleet = stage.migrator.sessions()
         rows = [row async for page in fleet.pages() for row in page]
         histories = [(await fleet.show(row.id)).transcript.history for row in rows]
     assert Counter(row.activity for row in rows) == {Activity.IDLE: 296, Activity.WAITING: 4}
@@ -74,7 +74,7 @@ async def test_a_story_that_ends_otherwise_is_a_surprise():
 
 async def test_the_audit_notices_a_lost_turn_and_a_mixed_one():
     async with staging(traffic=False) as stage:
-        store, sent = await stage.migrator.wiring.store(), stage.traffic.sent
+        store, sent = await stage.migrator.resources.store(), stage.traffic.sent
         session_id, _ = await stage.traffic.ask(phrases.RETURN_WINDOW)
         sound = await store.read(audit, sent)
         lost = await store.read(audit, [*sent, SentTurn(session_id, [Message.of("user", "Hello?")])])

@@ -307,7 +307,7 @@ def first_release(project, first_release_source):
 def transact(project, work):
     async def write():
         async with Migrator(project.folder / "migrator.toml") as opened:
-            return await (await opened.wiring.store()).write(work)
+            return await (await opened.resources.store()).write(work)
 
     return asyncio.run(write())
 

@@ -33,7 +33,9 @@ RECOVERY = 8
 """Seconds after a crash in which the pooler and the hooks may not yet have found the server again."""
 SAFEGUARDS = {
     "births": lambda: patch.multiple(
-        "migrator.store.tables.rollbacks.Reversals", revert_births=lambda *_: 0, still_pinned=lambda *_: []
+        "migrator.store.tables.rollbacks.RollbackStatements",
+        revert_births=lambda *_: 0,
+        still_pinned=lambda *_: [],
     ),
 }
 
@@ -61,9 +63,9 @@ class Campaign:
         (self.project.folder / "migrator.toml").rename(self.project.folder / "temporal.toml")
         self.project.configure(target=targets)
         async with Migrator(self.project.folder / "migrator.toml") as self.migrator:
-            await self.migrator.wiring.store(create=True)
+            await self.migrator.resources.store(create=True)
             if self._postgres:
-                await stores.grant(self.migrator.wiring, "app")
+                await stores.grant(self.migrator.resources, "app")
             over, numbers = asyncio.Event(), itertools.count()
             chaos = asyncio.create_task(self._chaos(over))
 

@@ -28,11 +28,14 @@ def _command(folder, arguments, twice):
 
 def _delivering_twice(executor_for):
     from migrator.rollout.executors.local import LocalExecutor
-    from migrator.rollout.run_job import advance
+    from migrator.rollout.run_job import run_job
 
     class Twice:
-        def __init__(self, wiring, kit, run):
-            self._both = executor_for(wiring, kit, run), LocalExecutor(lambda job: advance(kit, job))
+        def __init__(self, resources, context, run):
+            self._both = (
+                executor_for(resources, context, run),
+                LocalExecutor(lambda job: run_job(context, job)),
+            )
 
         async def execute(self, job):
             for outcome in await asyncio.gather(

@@ -50,7 +50,7 @@ class Story:
 
     async def play(self, changes):
         await patiently(
-            lambda: self.campaign.migrator.fleet(self.target).adopt(self.project.folder / "v1.md")
+            lambda: self.campaign.migrator.sessions(self.target).adopt(self.project.folder / "v1.md")
         )
         for app in self._apps:
             await patiently(partial(self._tell, app, "connect", store=app.url, **self._options))

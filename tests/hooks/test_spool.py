@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from migrator.store.sqlite.store import SqliteStore
-from migrator.store.tables.turns import Turns
+from migrator.store.tables.turns import TurnTable
 from tests.hooks.test_outages import QUICK, say
 from tests.support import desk
 from tests.support.project import Project, eventually
@@ -156,7 +156,7 @@ def test_a_late_turn_between_those_of_a_snapshot_is_no_damage(project, spool):
 
 
 def test_a_turn_whose_lease_first_reaches_the_store_as_it_ends_is_kept(project, monkeypatch):
-    end = Turns.end
+    end = TurnTable.end
 
     def end_just_before_a_renewal(turns, endings):
         ended = end(turns, endings)
@@ -167,6 +167,6 @@ def test_a_turn_whose_lease_first_reaches_the_store_as_it_ends_is_kept(project, 
     with project.hook() as pins, pins.turn("s-000") as turn:
         turn.record([desk.user("Kept.")])
         project.sql("DELETE FROM turns")  # as if it had begun in an outage
-        monkeypatch.setattr(Turns, "end", end_just_before_a_renewal)
+        monkeypatch.setattr(TurnTable, "end", end_just_before_a_renewal)
 
     assert project.said("s-000")[-1] == "Kept."

@@ -105,7 +105,7 @@ def test_a_rehearsal_of_a_session_that_its_source_cannot_read_is_inconclusive(st
     async def read(source, session_id):
         raise UnreadableError("row 3 is not valid JSON")
 
-    monkeypatch.setattr(type(stepper.start(REHEARSAL).kit.source), "read", read)
+    monkeypatch.setattr(type(stepper.start(REHEARSAL).context.source), "read", read)
     assert result(stepper) == ("inconclusive", 0)
     assert stepper.check().note == UNREADABLE
 

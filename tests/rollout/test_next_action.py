@@ -6,14 +6,14 @@ from unittest.mock import ANY
 import pytest
 
 from migrator.core.holds import HoldKind
-from migrator.core.instructions import Overlay
+from migrator.core.instructions import PartialInstructions
 from migrator.core.runbook import Migration, Runbook
 from migrator.core.runs import Job, Run, RunStatus, StepRecord, Tally
 from migrator.rollout.actions import (
     BeginStep,
     Block,
     CloseWindow,
-    End,
+    EndRun,
     FinishStep,
     Idle,
     Leave,
@@ -25,8 +25,8 @@ from migrator.rollout.actions import (
     Wait,
     Work,
 )
-from migrator.rollout.next_action import plan
-from migrator.rollout.run_state import Situation
+from migrator.rollout.next_action import next_action
+from migrator.rollout.run_state import RunState
 
 NOW = 1000.0
 PREPARED = StepRecord(0, started_at=NOW - 10, ended_at=None, prepared=True, checkable=0, note="")
@@ -51,12 +51,17 @@ def state(*steps, at=0, status=RunStatus.RUNNING, keys=None, analyst=False, **ch
     """Returns a run whose step is prepared and has nothing left to do, with these changes."""
     required = {"version": 1, "name": "n", "reason": "r", "from": "v1", "to": "v2", "steps": list(steps)}
     runbook = Runbook.model_validate(required | (keys or {}))
-    migration = Migration(runbook=runbook, old=Overlay(label="v1"), new=Overlay(label="v2"), analyst=analyst)
+    migration = Migration(
+        runbook=runbook,
+        old=PartialInstructions(label="v1"),
+        new=PartialInstructions(label="v2"),
+        analyst=analyst,
+    )
     unread = dict.fromkeys(field.name for field in fields(Run))
     run = replace(Run(**unread), id="r", migration=migration, status=status, started_at=0, step=at)
-    flags = {field.name: False for field in fields(Situation) if field.type is bool}
+    flags = {field.name: False for field in fields(RunState) if field.type is bool}
     quiet = {"record": PREPARED, "holds": {}, "accepted": {}, "due": [], "queued": [], "queued_step": 0}
-    return Situation(run=run, now=NOW, **{"tally": Tally(), **flags, **quiet, **changes})
+    return RunState(run=run, now=NOW, **{"tally": Tally(), **flags, **quiet, **changes})
 
 
 def held(*steps, by, **changes):
@@ -96,7 +101,7 @@ CASES = {
     "no hold lets it run": (state(MIGRATE, status=RunStatus.WAITING), Mark(RunStatus.RUNNING)),
     "a hold's time is up": (state(MIGRATE, holds={HoldKind.OUTAGE: NOW}), LiftHold(HoldKind.OUTAGE)),
     "a hold's time is not up": (state(MIGRATE, holds={HoldKind.OUTAGE: NOW + 1}), Mark(RunStatus.WAITING)),
-    "all steps are done": (state(MIGRATE, at=1), End(RunStatus.COMPLETED)),
+    "all steps are done": (state(MIGRATE, at=1), EndRun(RunStatus.COMPLETED)),
     "all are done but a hold is open": (held(MIGRATE, at=1, by=HoldKind.SNAPSHOT), Wait()),
     "all are done but a check is reopened": (state(MIGRATE, at=1, queued=["b"]), checks()),
     "all are done but a session is put back": (
@@ -139,11 +144,11 @@ CASES = {
     ),
     "it closes after the last step": (
         state(MIGRATE, at=1, keys=CLOSED, any_unapplied=True, record=None),
-        End(RunStatus.COMPLETED),
+        EndRun(RunStatus.COMPLETED),
     ),
     "it closes before a switch": (
         state(SWITCH, keys=CLOSED, record=BEGUN),
-        End(RunStatus.STOPPED, "the window closed before step 1, switch default"),
+        EndRun(RunStatus.STOPPED, "the window closed before step 1, switch default"),
     ),
     "what has moved is still checked": (state(MIGRATE, SWITCH, keys=CLOSED, queued=["b"]), checks()),
     "what has moved is still watched": (state(WATCH, SWITCH, keys=CLOSED, record=None), BeginStep()),
@@ -230,4 +235,4 @@ CASES = {
 
 @pytest.mark.parametrize(("situation", "action"), CASES.values(), ids=CASES)
 def test_the_next_action(situation, action):
-    assert plan(situation) == action
+    assert next_action(situation) == action

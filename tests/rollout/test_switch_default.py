@@ -29,7 +29,7 @@ def due(stepper):
 
 def surveyed(stepper):
     enrolled = set(stepper.read(lambda tx: tx.moves.session_ids(RUN)))
-    return stepper.wait(survey(stepper.kit, stepper.run.migration, besides=enrolled))
+    return stepper.wait(survey(stepper.context, stepper.run.migration, besides=enrolled))
 
 
 def switch(stepper, **changes):
@@ -37,7 +37,7 @@ def switch(stepper, **changes):
 
 
 def switch_and_sweep(stepper):
-    stepper.wait(switch_default.switch_and_sweep(stepper.kit, stepper.run))
+    stepper.wait(switch_default.switch_and_sweep(stepper.context, stepper.run))
 
 
 def default_prompt(stepper):

@@ -76,7 +76,7 @@ async def test_a_thousand_sessions_are_each_listed_once_while_others_write(home,
 
     listed, pages = [], 0
     async with Migrator(project.folder / "migrator.toml") as migrator:
-        async for page in migrator.fleet().pages():
+        async for page in migrator.sessions().pages():
             listed, pages = listed + [row.id for row in page], pages + 1
             for name in names[pages::150]:
                 await home.add(name, HELLO[1:]) if home.id_of(name) not in listed else None
@@ -127,7 +127,7 @@ async def test_a_revision_follows_writes_and_a_bad_session_stops_no_other(home, 
         await home.add(name, HELLO)
     await ok("adopt", "--instructions", "v1.md")
     async with Migrator(project.folder / "migrator.toml") as migrator:
-        source, sound = (await migrator.wiring.kit("default")).source, home.id_of("sound")
+        source, sound = (await migrator.resources.context("default")).source, home.id_of("sound")
         before = (await source.read(sound)).revision
         assert await source.revisions([sound, home.id_of("absent")]) == {sound: before}
         await home.add("sound", HELLO)

@@ -7,7 +7,7 @@ import signal
 import sys
 
 from migrator.cli.root import root
-from migrator.store.sqlite.connection import Connection
+from migrator.store.sqlite.connection import SqliteConnection
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
@@ -26,7 +26,7 @@ def killed_at(project, commit, *arguments):
 def _until(folder, commit, arguments):
     os.chdir(folder)
     sys.stdout = sys.stderr = (folder / "crash.log").open("w")
-    run, commits = Connection.run, itertools.count(1)
+    run, commits = SqliteConnection.run, itertools.count(1)
     writing = set()
 
     def mortal(connection, statement, *values):
@@ -36,5 +36,5 @@ def _until(folder, commit, arguments):
             os.kill(os.getpid(), signal.SIGKILL)
         return run(connection, statement, *values)
 
-    Connection.run = mortal
+    SqliteConnection.run = mortal
     root(arguments)

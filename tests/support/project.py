@@ -156,7 +156,7 @@ class Project:
 
         async def read():
             async with Migrator(self.folder / "migrator.toml") as opened:
-                fleet = opened.fleet("default")
+                fleet = opened.sessions("default")
                 shown = [await fleet.show(row.id) async for page in fleet.pages() for row in page]
             return [view.transcript for view in shown]
 

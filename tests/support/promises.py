@@ -41,4 +41,4 @@ def assert_promises_kept(project):
 
 async def _verify(project):
     async with Migrator(project.folder / "migrator.toml", store=project.url) as opened:
-        return await opened.evidence.verify(None, None)
+        return await opened.exports.verify(None, None)

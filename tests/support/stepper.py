@@ -9,12 +9,12 @@ from migrator.core.reports import Cause, Finding, Report, Severity, Verdict
 from migrator.core.runs import Actor, Check, CheckKind, Job
 from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose
 from migrator.rollout import actions, verdicts
-from migrator.rollout import apply as applying
-from migrator.rollout.next_action import plan
-from migrator.rollout.perform_action import take_next
-from migrator.rollout.run_job import advance
-from migrator.rollout.run_state import read_situation
-from migrator.snapshots.capture import Occasion, capture
+from migrator.rollout.apply import Captured, apply_change, store_snapshots
+from migrator.rollout.next_action import next_action
+from migrator.rollout.perform_action import perform_next_action
+from migrator.rollout.run_job import run_job
+from migrator.rollout.run_state import read_run_state
+from migrator.snapshots.capture import SnapshotRequest, capture
 from tests.support import desk
 
 RUN = "r-0001"
@@ -56,7 +56,7 @@ class Stepper:
         self._runner = asyncio.Runner()
         self.wait = self._runner.run
         self._migrator = None
-        self.kit = None
+        self.context = None
 
     def start(self, steps=WAVE_AND_WATCH, sessions=None, **keys):
         """Starts a run, and takes it as far as its first work."""
@@ -65,9 +65,9 @@ class Stepper:
         migration = self._migrator.load(self.project.folder / self.project.runbook(steps, **keys))
         runs = self._migrator.runs
         self.wait(runs.start(self.wait(runs.plan(migration))))
-        self.kit = self.wait(self._migrator.wiring.kit("default"))
-        while isinstance(plan(self.read(read_situation, RUN)), actions.BeginStep | actions.Prepare):
-            self.write(take_next, RUN)
+        self.context = self.wait(self._migrator.resources.context("default"))
+        while isinstance(next_action(self.read(read_run_state, RUN)), actions.BeginStep | actions.Prepare):
+            self.write(perform_next_action, RUN)
         return self
 
     def close(self):
@@ -76,10 +76,10 @@ class Stepper:
         self._runner.close()
 
     def read(self, work, *arguments):
-        return self.wait(self.kit.store.read(work, *arguments))
+        return self.wait(self.context.store.read(work, *arguments))
 
     def write(self, work, *arguments):
-        return self.wait(self.kit.store.write(work, *arguments))
+        return self.wait(self.context.store.write(work, *arguments))
 
     # What stands
 
@@ -119,17 +119,17 @@ class Stepper:
         move = self.move(session_id)
         standing = self.read(lambda tx: tx.turns.standing(tx.now, "default", session_id))
         instructions = self.read(lambda tx: tx.instructions.get(move.from_digest))
-        transcript = self.wait(self.kit.source.read(session_id))
+        transcript = self.wait(self.context.source.read(session_id))
         exact = ExactCopy(instructions, standing.pin, standing.turns_begun, transcript)
         context = MigrationContext(reason="A test.", target_version="v2", operator_id="ops1")
         snapshot, content = self.wait(
-            capture(exact, Occasion("default", Purpose.MOVE, context, frozenset(), RUN), None)
+            capture(exact, SnapshotRequest("default", Purpose.MOVE, context, frozenset(), RUN), None)
         )
         snapshot = replace(snapshot, validation=snapshot.validation.model_copy(update=validation))
-        return applying.Captured(move, snapshot, content)
+        return Captured(move, snapshot, content)
 
     def file(self, *outcomes):
-        return self.write(applying.file, RUN, outcomes)
+        return self.write(store_snapshots, RUN, outcomes)
 
     def ready(self, session_id=SESSION, **validation):
         """Stores a snapshot, and returns the move as the job that is about to apply it has it."""
@@ -137,15 +137,15 @@ class Stepper:
         return move
 
     def apply(self, move):
-        revisions = self.wait(self.kit.source.revisions([move.session_id]))
-        self.write(applying.apply, RUN, [move], revisions)
+        revisions = self.wait(self.context.source.revisions([move.session_id]))
+        self.write(apply_change, RUN, [move], revisions)
 
     def migrate(self, *session_ids):
-        self.wait(advance(self.kit, Job(RUN, 0, "move", session_ids or (SESSION, OTHER))))
+        self.wait(run_job(self.context, Job(RUN, 0, "move", session_ids or (SESSION, OTHER))))
         return self
 
     def run_check(self, session_id=SESSION, step=0):
-        self.wait(advance(self.kit, Job(RUN, step, "check", (session_id,))))
+        self.wait(run_job(self.context, Job(RUN, step, "check", (session_id,))))
 
     def queue(self, kind, session_id=SESSION, step=1):
         check = Check(RUN, step, session_id, CheckKind(kind))
@@ -157,4 +157,4 @@ class Stepper:
         return self.check(session_id, step)
 
     def conclude(self, check, outcome, unconfirmed=()):
-        self.write(verdicts.conclude, check, outcome, unconfirmed, {})
+        self.write(verdicts.store_verdict, check, outcome, unconfirmed, {})

@@ -9,7 +9,7 @@ from migrator.checks.rules.arguments import changed_arguments, known_before, sam
 from migrator.checks.rules.differences import Difference, by_key
 from migrator.checks.rules.finding import finding, identifier
 from migrator.checks.rules.stubs import is_stubbed
-from migrator.core.history import History, ToolUse, Turn
+from migrator.core.history import History, HistoryTurn, ToolUse
 from migrator.core.instructions import Instructions, tool_name
 from migrator.core.reports import Finding, FindingKind
 from migrator.formats.tool_outcomes import outcome_of
@@ -27,9 +27,9 @@ def is_offered(name: str, old: Instructions, new: Instructions, recording: Histo
     return not new.tools or any(use.call.name == name for use in recording.uses)
 
 
-def call_findings(pair: Pair, turns: Sequence[tuple[Turn, Turn]]) -> Iterator[Finding]:
+def call_findings(pair: Pair, turns: Sequence[tuple[HistoryTurn, HistoryTurn]]) -> Iterator[Finding]:
     """Compare the calls of these turns, which are in order."""
-    ledgers = [_Ledger(pair, was, now, list(was.uses), list(now.uses)) for was, now in turns]
+    ledgers = [_CallPairing(pair, was, now, list(was.uses), list(now.uses)) for was, now in turns]
     busy = [ledger for ledger in ledgers if ledger.dropped or ledger.added]
     for ledger in busy:
         yield from ledger.not_offered()
@@ -46,12 +46,12 @@ def call_findings(pair: Pair, turns: Sequence[tuple[Turn, Turn]]) -> Iterator[Fi
 
 
 @dataclass(slots=True)
-class _Ledger:
+class _CallPairing:
     """The calls of one turn. Each starts as dropped or added, until one on the other side accounts for it."""
 
     pair: Pair
-    was: Turn
-    now: Turn
+    was: HistoryTurn
+    now: HistoryTurn
     dropped: list[ToolUse]
     added: list[ToolUse]
     kept: list[_Match] = field(default_factory=list)
@@ -79,7 +79,7 @@ class _Ledger:
                 yield self.report(None, "differs only in wording, a default or a made-up id", old, new)
         yield from self._reordered()
 
-    def made_sooner(self, later: Sequence["_Ledger"]) -> Iterator[Finding]:
+    def made_sooner(self, later: Sequence["_CallPairing"]) -> Iterator[Finding]:
         """Account for added calls that the recording tried in vain, or made in its next turn."""
         for old, new in _match(self._failed_for_good(), self.added, self._puts_right):
             yield self.report(None, "failed in the recording, and now has other arguments", old, new)
@@ -204,7 +204,7 @@ class _Ledger:
             return True
         return any(use.position > failed.position and self.same(use, new) for use in self.pair.original.uses)
 
-    def _lacked_a_result(self, turn: Turn) -> bool:
+    def _lacked_a_result(self, turn: HistoryTurn) -> bool:
         return any(is_stubbed(use) and use.call.name in self.pair.read_only for use in turn.uses)
 
     def _reordered(self) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from migrator.checks.rules.prose import TooMuchToReadError
 from migrator.checks.rules.refusals import newly_fails
 from migrator.checks.rules.support import Support, read_prompt
 from migrator.checks.rules.text import Text
-from migrator.core.history import Turn
+from migrator.core.history import HistoryTurn
 from migrator.core.reports import Finding, FindingKind
 
 # A model may count things, or name a weekday or a place, from its own knowledge. These it must be told.
@@ -24,7 +24,9 @@ _LONGEST_TERM = 4
 """S3, B12 and UTF-8 look like ids, and are common knowledge."""
 
 
-def claim_findings(pair: Pair, turn: Turn, was: Text, now: Text, support: Support) -> Iterator[Finding]:
+def claim_findings(
+    pair: Pair, turn: HistoryTurn, was: Text, now: Text, support: Support
+) -> Iterator[Finding]:
     """Compare what two replies state. `turn` is the recorded one."""
     if max(len(was.facts), len(now.facts)) > _MOST_FACTS:
         raise TooMuchToReadError(

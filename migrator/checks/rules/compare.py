@@ -17,7 +17,7 @@ from migrator.checks.rules.structured import calls_written_in, equivalent, json_
 from migrator.checks.rules.stubs import before_stubs
 from migrator.checks.rules.support import Support
 from migrator.checks.rules.text import Text
-from migrator.core.history import Turn
+from migrator.core.history import HistoryTurn
 from migrator.core.reports import Finding, FindingKind
 
 _MOST_CALLS = 200
@@ -62,7 +62,9 @@ def _is_wanted(number: int, pair: Pair) -> bool:
     return pair.only is None or number in pair.only
 
 
-def _reply_findings(pair: Pair, was: Turn, now: Turn, read: Callable[[str], Text]) -> Iterator[Finding]:
+def _reply_findings(
+    pair: Pair, was: HistoryTurn, now: HistoryTurn, read: Callable[[str], Text]
+) -> Iterator[Finding]:
     old = _last_word(was)
     new = _last_word(now)
     if empty := _empty_reply(was, now):
@@ -88,7 +90,9 @@ def _reply_findings(pair: Pair, was: Turn, now: Turn, read: Callable[[str], Text
         yield from _prose_findings(pair, was, now, read)
 
 
-def _prose_findings(pair: Pair, was: Turn, now: Turn, read: Callable[[str], Text]) -> Iterator[Finding]:
+def _prose_findings(
+    pair: Pair, was: HistoryTurn, now: HistoryTurn, read: Callable[[str], Text]
+) -> Iterator[Finding]:
     old = read(was.reply_text)
     new = read(now.reply_text)
     # Earlier replies are part of the conversation, so a false claim is reported only once.
@@ -108,7 +112,7 @@ def _prose_findings(pair: Pair, was: Turn, now: Turn, read: Callable[[str], Text
     yield from {(each.kind, each.about): each for each in reversed(found)}.values()
 
 
-def _last_word(turn: Turn) -> str:
+def _last_word(turn: HistoryTurn) -> str:
     """Return what the agent says after its last call. "Let me check" before one is no answer, nor is thinking."""
     for message in reversed(turn.messages):
         if message.calls:
@@ -118,7 +122,7 @@ def _last_word(turn: Turn) -> str:
     return ""
 
 
-def _empty_reply(was: Turn, now: Turn) -> Finding | None:
+def _empty_reply(was: HistoryTurn, now: HistoryTurn) -> Finding | None:
     if _last_word(now) or not was.finished or (now.answered and not now.finished):
         return None
     said_less = spoken(was.reply_text).strip() and not spoken(now.reply_text).strip()
@@ -128,7 +132,7 @@ def _empty_reply(was: Turn, now: Turn) -> Finding | None:
     return finding(was, FindingKind.EMPTY_REPLY, description, original=was.reply_text)
 
 
-def _call_as_text(pair: Pair, was: Turn, now: Turn) -> Finding | None:
+def _call_as_text(pair: Pair, was: HistoryTurn, now: HistoryTurn) -> Finding | None:
     written = calls_written_in(_last_word(now))
     if not written:
         return None
@@ -141,7 +145,7 @@ def _call_as_text(pair: Pair, was: Turn, now: Turn) -> Finding | None:
     return finding(was, FindingKind.CALL_AS_TEXT, description, identifier(name), candidate=_last_word(now))
 
 
-def _new_refusal(was: Turn, now: Turn) -> Finding | None:
+def _new_refusal(was: HistoryTurn, now: HistoryTurn) -> Finding | None:
     original = was.reply_text
     if _declared_refusal(was):
         return None
@@ -153,6 +157,6 @@ def _new_refusal(was: Turn, now: Turn) -> Finding | None:
     return finding(was, FindingKind.REFUSAL, description, original=original, candidate=refusal)
 
 
-def _declared_refusal(turn: Turn) -> str:
+def _declared_refusal(turn: HistoryTurn) -> str:
     """Return what the API itself marked as a refusal."""
     return next((message.refusal for message in turn.replies if message.refusal.strip()), "")

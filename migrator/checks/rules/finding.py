@@ -2,7 +2,7 @@
 
 import re
 
-from migrator.core.history import Turn
+from migrator.core.history import HistoryTurn
 from migrator.core.reports import Component, Finding, FindingKind, Severity
 from migrator.text import clip
 
@@ -31,7 +31,7 @@ _IDENTIFIER = re.compile(r"(?!.*\d{3})[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
 def finding(
-    turn: Turn, kind: FindingKind | None, description: str, about: str = "", **quotes: str
+    turn: HistoryTurn, kind: FindingKind | None, description: str, about: str = "", **quotes: str
 ) -> Finding:
     """Build a finding, whose kind sets its severity. Each quote's keyword says where it is from."""
     severity, component = _GRADES[kind]

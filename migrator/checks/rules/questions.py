@@ -8,7 +8,7 @@ from migrator.checks.rules.finding import finding, quoted
 from migrator.checks.rules.prose import TooMuchToReadError, compiled, content_words, overlap
 from migrator.checks.rules.text import Text
 from migrator.checks.rules.topics import CHECKABLE, topics_asked, topics_given, with_kin
-from migrator.core.history import Turn
+from migrator.core.history import HistoryTurn
 from migrator.core.reports import Finding, FindingKind
 
 # People drop the question mark, but not the order of the words.
@@ -39,7 +39,7 @@ class _Question(NamedTuple):
 
 
 def question_findings(
-    was: Turn, old: Text, new: Text, recorded: Sequence[Turn], read: Callable[[str], Text]
+    was: HistoryTurn, old: Text, new: Text, recorded: Sequence[HistoryTurn], read: Callable[[str], Text]
 ) -> Iterator[Finding]:
     """Report the first such question. The user's messages answer the `recorded` turns, not the candidate's."""
     asked = _questions(new, every_form=False)
@@ -91,7 +91,9 @@ def _questions(text: Text, *, every_form: bool = True) -> list[_Question]:
     return found
 
 
-def _answering_turn(question: _Question, turns: Sequence[Turn], read: Callable[[str], Text]) -> Turn | None:
+def _answering_turn(
+    question: _Question, turns: Sequence[HistoryTurn], read: Callable[[str], Text]
+) -> HistoryTurn | None:
     for index, turn in enumerate(turns):
         said = read(turn.user_text)
         if compiled(_NO_ANSWER).search(said.lowered):

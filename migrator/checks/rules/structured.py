@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from migrator.checks.rules.differences import by_key, differences
 from migrator.checks.rules.finding import finding, identifier, quoted
 from migrator.checks.rules.prose import same_words, spoken
-from migrator.core.history import Turn
+from migrator.core.history import HistoryTurn
 from migrator.core.reports import Finding, FindingKind
 
 _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
@@ -44,7 +44,7 @@ def json_in(text: str) -> object:
     return _bare_json(fenced[1] if fenced else said)
 
 
-def json_findings(turn: Turn, was: str, now: str, known: Callable[[], str]) -> Iterator[Finding]:
+def json_findings(turn: HistoryTurn, was: str, now: str, known: Callable[[], str]) -> Iterator[Finding]:
     """Compare a reply with an original that is JSON."""
     # An app that was given bare JSON may parse nothing else.
     new = json_in(now) if _bare_json(was) is None else _bare_json(now)

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from migrator.checks.pair import STUB
-from migrator.core.history import ToolUse, Turn
+from migrator.core.history import HistoryTurn, ToolUse
 
 
 def is_stubbed(use: ToolUse) -> bool:
     return use.result is not None and use.result.text == STUB
 
 
-def before_stubs(was: Turn, now: Turn) -> tuple[Turn, Turn]:
+def before_stubs(was: HistoryTurn, now: HistoryTurn) -> tuple[HistoryTurn, HistoryTurn]:
     """Cut off what each side said after a stub, so that it reads as a turn that stops at a call."""
     old_stubs = list(filter(is_stubbed, was.uses))
     # What the candidate says of a result cannot be held against an original that never got one.
@@ -18,7 +18,7 @@ def before_stubs(was: Turn, now: Turn) -> tuple[Turn, Turn]:
     return _up_to_first(old_stubs, was), _up_to_first(new_stubs, now)
 
 
-def _up_to_first(uses: list[ToolUse], turn: Turn) -> Turn:
+def _up_to_first(uses: list[ToolUse], turn: HistoryTurn) -> HistoryTurn:
     if not uses:
         return turn
     return replace(turn, messages=turn.messages[: uses[0].position - turn.position + 1])

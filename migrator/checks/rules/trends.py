@@ -7,10 +7,10 @@ from statistics import median
 from migrator.checks.pair import Pair
 from migrator.checks.rules.prose import content_words, overlap
 from migrator.checks.rules.stubs import before_stubs
-from migrator.core.history import Turn
+from migrator.core.history import HistoryTurn
 from migrator.core.reports import Finding, Severity
 
-_Turns = Sequence[tuple[Turn, Turn]]
+_Turns = Sequence[tuple[HistoryTurn, HistoryTurn]]
 
 _RUN = 3
 """Fewer turns than this in a row may be chance."""
@@ -58,7 +58,7 @@ def _repeating(turns: _Turns) -> str:
     return ""
 
 
-def _alike(a: Turn, b: Turn) -> bool:
+def _alike(a: HistoryTurn, b: HistoryTurn) -> bool:
     same = a.reply_text == b.reply_text
     return same or overlap(content_words(a.reply_text), content_words(b.reply_text)) >= _ALIKE
 

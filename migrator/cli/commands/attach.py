@@ -6,7 +6,7 @@ from contextlib import suppress
 import click
 
 from migrator.api import Migrator
-from migrator.cli.command import Call, command, run_argument, tell
+from migrator.cli.command import Invocation, command, run_argument, tell
 from migrator.core.errors import InputError, MigratorError
 from migrator.text import well_formed
 
@@ -37,7 +37,7 @@ async def open_console(migrator: Migrator, run_id: str | None, target: str | Non
 
 
 @command("home", data=False)
-async def home(call: Call) -> None:
+async def home(call: Invocation) -> None:
     """Open the console."""
     call.changed = ""
     await open_console(call.migrator, None, call.target)
@@ -46,7 +46,7 @@ async def home(call: Call) -> None:
 @command("attach", data=False)
 @run_argument
 @click.option("--read-only", is_flag=True, help="Watch, with no key that changes anything.")
-async def attach(call: Call, name: str, read_only: bool) -> None:
+async def attach(call: Invocation, name: str, read_only: bool) -> None:
     """Open the console on a run. `R` rolls it back."""
     call.changed = ""
     async with Migrator(call.config, read_only=read_only) as migrator:

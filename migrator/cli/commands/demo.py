@@ -9,7 +9,7 @@ from typing import Any, assert_never
 import click
 
 from migrator.cli import json_output
-from migrator.cli.command import Call, command, tell
+from migrator.cli.command import Invocation, command, tell
 from migrator.cli.progress import bars
 from migrator.cli.render import plans, reports, rollbacks, sessions
 from migrator.cli.render.layout import labelled
@@ -28,7 +28,7 @@ _MOST_AFTERMATH_LINES = 5
 
 @command("demo")
 @click.option("--headless", is_flag=True, help="Play both stories without the console.")
-async def demo(call: Call, headless: bool) -> Exit:
+async def demo(call: Invocation, headless: bool) -> Exit:
     """Try migrator on a staging fleet with live traffic and a simulated model. No key, no network.
 
     It works in a temporary folder, and touches no store or config of yours. In a terminal it opens the
@@ -48,7 +48,7 @@ async def _in_console() -> Exit:
     return Exit.OK
 
 
-async def _headless(call: Call) -> Exit:
+async def _headless(call: Invocation) -> Exit:
     narration = _Narration(to_stderr=call.as_json)
     async with staging() as stage:
         try:

@@ -1,11 +1,11 @@
 """The commands that migrator starts for itself, in the background."""
 
-from migrator.cli.command import Call, command, log_to_stderr, run_argument
+from migrator.cli.command import Invocation, command, log_to_stderr, run_argument
 
 
 @command("drive", data=False)
 @run_argument
-async def drive(call: Call, name: str) -> None:
+async def drive(call: Invocation, name: str) -> None:
     """Drive a run until it is paused or over, waiting out its holds."""
     log_to_stderr()
     call.changed = f"All that was committed is kept. Go on with `migrator resume {name}`."
@@ -14,7 +14,7 @@ async def drive(call: Call, name: str) -> None:
 
 @command("finish-rollback", data=False)
 @run_argument
-async def finish_rollback(call: Call, name: str) -> None:
+async def finish_rollback(call: Invocation, name: str) -> None:
     """Complete a rollback when its countdown ends."""
     call.changed = (
         f"If the rollback is still due, the next command completes it. See `migrator status {name}`."

@@ -9,7 +9,7 @@ import click
 from migrator.api.report_files import report_files
 from migrator.cli.command import (
     FILE,
-    Call,
+    Invocation,
     command,
     log_to_stderr,
     reason_option,
@@ -34,13 +34,13 @@ _MOST_PROBLEMS = 50
 @unredacted_option
 @reason_option
 async def export(
-    call: Call, name: str | None, session: str | None, out: Path, unredacted: bool, reason: str
+    call: Invocation, name: str | None, session: str | None, out: Path, unredacted: bool, reason: str
 ) -> None:
     """Write a run or a session as a bundle of text files. Only an unredacted one can be replayed."""
     if not (name or session):
         raise InputError("Name a run, a --session, or both.")
     subject = (await call.run(name)).id if name else call.fleet
-    digest = await call.migrator.evidence.export(
+    digest = await call.migrator.exports.export(
         subject, session and well_formed(session), out, unredacted=unredacted, reason=reason
     )
     how = "It is not redacted." if unredacted else "It is redacted, so exact replay is impossible."
@@ -61,11 +61,11 @@ async def export(
 )
 @unredacted_option
 @reason_option
-async def report(call: Call, name: str, out: tuple[Path, ...], unredacted: bool, reason: str) -> None:
+async def report(call: Invocation, name: str, out: tuple[Path, ...], unredacted: bool, reason: str) -> None:
     """Report on a run, for a change ticket, CI or a browser. With no --out, print Markdown."""
     with report_files(out) as write:
         write(
-            dossier := await call.migrator.evidence.dossier(
+            dossier := await call.migrator.exports.dossier(
                 (await call.run(name)).id, unredacted=unredacted, reason=reason
             )
         )
@@ -78,9 +78,9 @@ async def report(call: Call, name: str, out: tuple[Path, ...], unredacted: bool,
 @command("verify")
 @click.argument("folder", metavar="[DIR]", type=FILE, required=False)
 @click.option("--digest", metavar="HASH", help="One that you noted earlier, to find a rewrite of the whole.")
-async def verify(call: Call, folder: Path | None, digest: str | None) -> Exit:
+async def verify(call: Invocation, folder: Path | None, digest: str | None) -> Exit:
     """Check a bundle or, with no DIR, the store against its audit log. Exits 3 on any alteration."""
-    found = await call.migrator.evidence.verify(folder, digest)
+    found = await call.migrator.exports.verify(folder, digest)
     more = [f"And {len(found.problems) - _MOST_PROBLEMS:,} more."] if found.problems[_MOST_PROBLEMS:] else []
     verdict = "No alteration found in" if found.unchecked else "Intact:"
     lines = [*found.problems[:_MOST_PROBLEMS], *more] or [
@@ -102,11 +102,11 @@ async def verify(call: Call, folder: Path | None, digest: str | None) -> Exit:
 )
 @click.option("--dry-run", is_flag=True, help="Count, and remove nothing.")
 @reason_option
-async def prune(call: Call, idle_for: float | None, dry_run: bool, reason: str) -> Exit:
+async def prune(call: Invocation, idle_for: float | None, dry_run: bool, reason: str) -> Exit:
     """Remove the content of runs that ended longer ago than their `keep`. Hashes, verdicts and rollback stay."""
-    await call.migrator.wiring.store()
+    await call.migrator.resources.store()
     call.changed = "Content may have been removed. Running it again is harmless."
-    removed, clear = await call.migrator.evidence.prune(idle_for, dry_run=dry_run, reason=reason)
+    removed, clear = await call.migrator.exports.prune(idle_for, dry_run=dry_run, reason=reason)
     return _told(call, "Would remove" if dry_run else "Removed", removed, clear)
 
 
@@ -114,17 +114,17 @@ async def prune(call: Call, idle_for: float | None, dry_run: bool, reason: str) 
 @click.argument("session")
 @click.option("--yes", "-y", is_flag=True, help="Do it without asking.")
 @reason_option
-async def erase(call: Call, session: str, yes: bool, reason: str) -> Exit:
+async def erase(call: Invocation, session: str, yes: bool, reason: str) -> Exit:
     """Remove all of a session's content from the store, for good. Its id, its pin and the audit log stay."""
     if not (yes or (call.interactive and click.confirm(f"Erase {session!r} for good?", err=True))):
         raise InputError("An erasure cannot be undone, so it has to be confirmed.", hint="Add --yes.")
     call.changed = "It may not be erased yet. Running it again is harmless."
     return _told(
-        call, "Erased", *await call.migrator.evidence.erase(call.fleet.target, well_formed(session), reason)
+        call, "Erased", *await call.migrator.exports.erase(call.fleet.target, well_formed(session), reason)
     )
 
 
-def _told(call: Call, verb: str, removed: Removed, clear: bool) -> Exit:
+def _told(call: Invocation, verb: str, removed: Removed, clear: bool) -> Exit:
     call.emit({**asdict(removed), "files_clear": clear}, [f"{verb} {removed}."])
     if removed.copies:
         tell(
@@ -139,7 +139,7 @@ def _told(call: Call, verb: str, removed: Removed, clear: bool) -> Exit:
 
 @command("notify")
 @click.option("--background", is_flag=True, hidden=True)
-async def notify(call: Call, background: bool) -> Exit:
+async def notify(call: Invocation, background: bool) -> Exit:
     """Send what is waiting for webhooks and the collector, now. Commands do this in the background by themselves."""
     if background:
         log_to_stderr()

@@ -7,14 +7,14 @@ import click
 
 from migrator.api.doctor import diagnose
 from migrator.api.starter_files import write_starter
-from migrator.cli.command import FILE, Call, command, format_option, tell
+from migrator.cli.command import FILE, Invocation, command, format_option, tell
 from migrator.core.errors import Exit
 from migrator.formats.traces.reader import TraceReader
 from migrator.text import plural
 
 
 @command("init")
-async def init(call: Call) -> None:
+async def init(call: Invocation) -> None:
     """Write migrator.toml, a runbook and two prompts into this folder. Existing files are kept."""
     written = write_starter(Path())
     call.emit(
@@ -41,7 +41,11 @@ async def init(call: Call) -> None:
 @format_option
 @click.option("--skip-invalid", is_flag=True, help="Import the rest, and name each record that was left out.")
 async def import_(
-    call: Call, files: tuple[Path, ...], instructions: Path | None, named: str | None, skip_invalid: bool
+    call: Invocation,
+    files: tuple[Path, ...],
+    instructions: Path | None,
+    named: str | None,
+    skip_invalid: bool,
 ) -> None:
     """Load traces from files, folders or stdin (-), and pin each session to its own prompt.
 
@@ -71,7 +75,7 @@ async def import_(
 
 @command("adopt")
 @click.option("--instructions", type=FILE, required=True, help="What the agent is told today.")
-async def adopt(call: Call, instructions: Path) -> None:
+async def adopt(call: Invocation, instructions: Path) -> None:
     """Set a target's first default, and pin every session that has no pin to it.
 
     Run it again to correct the default, until a run has used it.
@@ -99,10 +103,10 @@ async def adopt(call: Call, instructions: Path) -> None:
 
 
 @command("doctor")
-async def doctor(call: Call) -> Exit:
+async def doctor(call: Invocation) -> Exit:
     """Check the store, each source, whether the hook serves pins, and the models. It sends each model one request."""
     found = []
-    async for one in diagnose(call.migrator.wiring, call.target):
+    async for one in diagnose(call.migrator.resources, call.target):
         found.append(one)
         if not call.as_json:
             call.emit(None, [f"{one.status:<9}{one.subject:<20} {one.detail}"])

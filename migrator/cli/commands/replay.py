@@ -9,7 +9,7 @@ import click
 from pydantic import ValidationError
 
 from migrator.api.checks import Checked, Checks
-from migrator.cli.command import FILE, Call, command, format_option, tell, unredacted_option
+from migrator.cli.command import FILE, Invocation, command, format_option, tell, unredacted_option
 from migrator.cli.progress import bars
 from migrator.cli.render import calibrations, reports
 from migrator.config.settings import TargetConfig
@@ -20,7 +20,7 @@ from migrator.core.runbook import ReplayPolicy
 from migrator.core.values import to_json
 from migrator.exports.bundle_read import Bundle, is_bundle
 from migrator.exports.bundle_replay import Reproduction, reproduce
-from migrator.formats.output_file import out_file
+from migrator.formats.output_file import output_file
 from migrator.formats.traces.reader import TraceReader
 from migrator.text import plural
 
@@ -85,7 +85,7 @@ def _report_options(body: F) -> F:
 @_report_options
 @_ALL
 async def replay(
-    call: Call,
+    call: Invocation,
     trace: Path,
     to: Path | None,
     old: Path | None,
@@ -136,7 +136,7 @@ async def replay(
 @_report_options
 @_ALL
 async def compare(
-    call: Call,
+    call: Invocation,
     original: Path,
     candidate: Path,
     out: Path | None,
@@ -169,7 +169,7 @@ async def compare(
 @click.option("--min-caught", type=_SHARE, metavar="N%", help="Exit 3 below this.")
 @click.option("--max-false-alarms", type=_SHARE, metavar="N%", help="Exit 3 above this.")
 async def calibrate(
-    call: Call,
+    call: Invocation,
     folder: Path,
     out: Path | None,
     spot_check: int,
@@ -201,7 +201,7 @@ async def calibrate(
 
 @contextmanager
 def _checks(
-    call: Call,
+    call: Invocation,
     expect: str | None,
     accept: tuple[str, ...],
     concurrency: int,
@@ -234,10 +234,10 @@ def _checks(
 
 @contextmanager
 def _saving(
-    call: Call, title: str, out: Path | None, files: tuple[Path, ...], unredacted: bool, *inputs: Path
+    call: Invocation, title: str, out: Path | None, files: tuple[Path, ...], unredacted: bool, *inputs: Path
 ) -> Iterator[Callable[[list[Report]], None]]:
     with ExitStack() as stack:
-        write = stack.enter_context(out_file(out, *inputs))
+        write = stack.enter_context(output_file(out, *inputs))
         if files:  # late, since they bring in the store, and a replay in CI should start quickly
             from migrator.api.report_files import report_files
             from migrator.exports import report_data
@@ -247,13 +247,13 @@ def _saving(
         def save(made: list[Report]) -> None:
             write(to_json(report.model_dump(mode="json")) for report in made)
             if files:
-                redact = call.migrator.evidence.redaction(unredacted=unredacted)
+                redact = call.migrator.exports.redaction(unredacted=unredacted)
                 write_reports(report_data.of_reports(title, made, redact))
 
         yield save
 
 
-def _show_reproduction(call: Call, done: Reproduction, whole: bool) -> Exit:
+def _show_reproduction(call: Invocation, done: Reproduction, whole: bool) -> Exit:
     _show(call, Checked(done.reports, None), whole)
     tell(
         "\n".join(done.differences)
@@ -264,7 +264,7 @@ def _show_reproduction(call: Call, done: Reproduction, whole: bool) -> Exit:
     return Exit.BLOCKED if done.differences else Exit.NEEDS_PERSON if done.refused else Exit.OK
 
 
-def _show(call: Call, checked: Checked, whole: bool) -> Exit:
+def _show(call: Invocation, checked: Checked, whole: bool) -> Exit:
     documents = [report.model_dump(mode="json") for report in checked.reports] if call.as_json else None
     call.emit(documents, reports.many(checked.reports, whole=whole))
     verdicts = {report.verdict for report in checked.reports}

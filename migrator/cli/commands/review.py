@@ -6,7 +6,7 @@ from contextlib import suppress
 import click
 
 from migrator.cli import json_output
-from migrator.cli.command import Call, command, reason_option, run_argument
+from migrator.cli.command import Invocation, command, reason_option, run_argument
 from migrator.cli.commands.rollback import list_aftermath
 from migrator.cli.render import causes, reports, rollbacks, runs, sessions
 from migrator.cli.render.layout import table
@@ -27,7 +27,7 @@ _HOLD_ID = click.IntRange(1, 2**62)
     "--hold", type=_HOLD_ID, metavar="N", help="The hold you mean, so that a repeat cannot release the next."
 )
 @reason_option
-async def approve(call: Call, name: str, hold: int | None, reason: str) -> None:
+async def approve(call: Invocation, name: str, hold: int | None, reason: str) -> None:
     """Release a run that waits at an `approve` step."""
     view = await call.migrator.runs.view((await call.run(name)).id)
     approved = await call.migrator.runs.approve(view.run.id, hold, reason)
@@ -52,7 +52,7 @@ async def approve(call: Call, name: str, hold: int | None, reason: str) -> None:
 )
 @reason_option
 async def review(
-    call: Call,
+    call: Invocation,
     name: str,
     hold_ids: tuple[int, ...],
     kind: str | None,
@@ -81,7 +81,7 @@ async def review(
     return await _decide_cause(call, view.run.id, well_formed(cause_id), decisions[0], reason)
 
 
-async def _show_cause(call: Call, view: RunView, cause_id: str) -> None:
+async def _show_cause(call: Invocation, view: RunView, cause_id: str) -> None:
     run = view.run
     cause = await call.migrator.runs.cause(run.id, cause_id)
     lines = list(causes.of_run([cause]))
@@ -94,7 +94,9 @@ async def _show_cause(call: Call, view: RunView, cause_id: str) -> None:
     call.emit(cause.to_data(), lines)
 
 
-async def _decide_cause(call: Call, run_id: str, cause_id: str, decision: Decision, reason: str) -> Exit:
+async def _decide_cause(
+    call: Invocation, run_id: str, cause_id: str, decision: Decision, reason: str
+) -> Exit:
     cause = await call.migrator.runs.decide_cause(run_id, cause_id, decision, reason)
     call.changed = "The decision is committed."
     view = await call.migrator.runs.view(run_id)
@@ -107,7 +109,7 @@ async def _decide_cause(call: Call, run_id: str, cause_id: str, decision: Decisi
 
 
 async def _review_holds(
-    call: Call,
+    call: Invocation,
     name: str,
     view: RunView,
     hold_ids: tuple[int, ...],
@@ -142,14 +144,14 @@ async def _review_holds(
             )
 
 
-async def _evidence(call: Call, view: RunView, hold: Hold) -> AsyncIterator[str]:
+async def _evidence(call: Invocation, view: RunView, hold: Hold) -> AsyncIterator[str]:
     run = view.run
     if hold.session_id is None:
         lines = list(runs.failing(view))
     elif (move := await call.migrator.runs.move(run.id, hold.session_id)) and move.state is MoveState.REVIEW:
         lines = list(
             sessions.snapshot(
-                await call.migrator.fleet(run.target).snapshot(move.session_id, move.snapshot_id)
+                await call.migrator.sessions(run.target).snapshot(move.session_id, move.snapshot_id)
             )
         )
     else:
@@ -159,7 +161,7 @@ async def _evidence(call: Call, view: RunView, hold: Hold) -> AsyncIterator[str]
         yield line
 
 
-async def _report(call: Call, before: RunView, decision: Decision, decided: list[Hold]) -> None:
+async def _report(call: Invocation, before: RunView, decision: Decision, decided: list[Hold]) -> None:
     view = await call.migrator.runs.view(before.run.id)
     lines = [f"Hold {hold.id} ({hold.kind}): {decision}." for hold in decided]
     were_open = {cause.id for cause in before.undecided}

@@ -8,11 +8,11 @@ import click
 from tenacity import AsyncRetrying, RetryCallState, stop_after_delay, wait_fixed
 
 from migrator.cli import json_output
-from migrator.cli.command import Call, command, reason_option, run_argument, tell
+from migrator.cli.command import Invocation, command, reason_option, run_argument, tell
 from migrator.cli.render import rollbacks, runs
 from migrator.core.errors import Exit, MigratorError, StoreAwayError, StoreBusyError
 from migrator.core.quantities import parse_duration
-from migrator.core.rollbacks import Aftermath, Rollback
+from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.text import well_formed
 
 _WAIT_IN_A_SCRIPT = 60.0
@@ -21,7 +21,7 @@ _WAIT_IN_A_SCRIPT = 60.0
 @command("pause", urgent=True)
 @run_argument
 @reason_option
-async def pause(call: Call, name: str, reason: str) -> None:
+async def pause(call: Invocation, name: str, reason: str) -> None:
     """Stop forward work. No session moves after this returns, until `resume`."""
     run = await call.run(name)
     await call.migrator.runs.pause(run.id, reason)
@@ -32,7 +32,7 @@ async def pause(call: Call, name: str, reason: str) -> None:
 @command("stop", urgent=True)
 @run_argument
 @reason_option
-async def stop(call: Call, name: str, reason: str) -> None:
+async def stop(call: Invocation, name: str, reason: str) -> None:
     """End a run and free its target. Sessions that moved stay moved, and can still be rolled back."""
     run = await call.run(name)
     await call.migrator.runs.stop(run.id, reason)
@@ -53,7 +53,13 @@ async def stop(call: Call, name: str, reason: str) -> None:
 )
 @reason_option
 async def rollback(
-    call: Call, name: str, session: str | None, cascade: bool, dry_run: bool, wait: float | None, reason: str
+    call: Invocation,
+    name: str,
+    session: str | None,
+    cascade: bool,
+    dry_run: bool,
+    wait: float | None,
+    reason: str,
 ) -> Exit:
     """Return a run's sessions, and the default, to their old instructions. Every turn is kept.
 
@@ -95,7 +101,7 @@ def _naming_each_obstacle_once() -> Callable[[MigratorError], None]:
 
 
 def _until_the_store_is_free(
-    call: Call, wait: float | None, say_who: Callable[[MigratorError], None]
+    call: Invocation, wait: float | None, say_who: Callable[[MigratorError], None]
 ) -> AsyncRetrying:
     if wait is None:
         wait = math.inf if call.interactive else _WAIT_IN_A_SCRIPT
@@ -106,10 +112,10 @@ def _until_the_store_is_free(
             say_who(error)
             return True
         # An open connection's failure hides why there is no other. Connecting afresh tells.
-        return isinstance(error, StoreAwayError) and call.migrator.wiring.is_connected
+        return isinstance(error, StoreAwayError) and call.migrator.resources.is_connected
 
     async def pause(seconds: float) -> None:
-        await call.migrator.wiring.disconnect()
+        await call.migrator.resources.disconnect()
         await asyncio.sleep(seconds)
 
     return AsyncRetrying(
@@ -117,12 +123,12 @@ def _until_the_store_is_free(
     )
 
 
-async def _aftermaths(call: Call, result: Rollback) -> list[Aftermath]:
+async def _aftermaths(call: Invocation, result: Rollback) -> list[PostRollbackActivity]:
     found = [item for later in result.cascaded for item in await _aftermaths(call, later)]
     return found + await list_aftermath(call, result.run_id)
 
 
-async def list_aftermath(call: Call, run_id: str) -> list[Aftermath]:
+async def list_aftermath(call: Invocation, run_id: str) -> list[PostRollbackActivity]:
     """Lists the turns that a rolled-back run had served. A failure here is only a warning."""
     try:
         return await call.migrator.runs.aftermath(run_id)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from migrator.cli import json_output
-from migrator.cli.command import FILE, Call, command, reason_option, run_argument, tell
+from migrator.cli.command import FILE, Invocation, command, reason_option, run_argument, tell
 from migrator.cli.commands.attach import open_console
 from migrator.cli.progress import drive_with_progress
 from migrator.cli.render import plans, runs
@@ -19,7 +19,7 @@ _FOREGROUND = click.option(
 
 @command("validate")
 @click.argument("runbook", type=FILE)
-async def validate(call: Call, runbook: Path) -> None:
+async def validate(call: Invocation, runbook: Path) -> None:
     """Check a runbook, the files it names and the config. It needs no store or model."""
     migration = call.migrator.load(runbook, call.target)
     book = migration.runbook
@@ -32,7 +32,7 @@ async def validate(call: Call, runbook: Path) -> None:
 
 @command("plan")
 @click.argument("runbook", type=FILE)
-async def plan(call: Call, runbook: Path) -> None:
+async def plan(call: Invocation, runbook: Path) -> None:
     """Show the change, the cohort, the waves, preflight findings and the estimated cost. Changes nothing."""
     planned = await call.migrator.runs.plan(call.migrator.load(runbook, call.target))
     call.emit(json_output.plan(planned), plans.plan(planned))
@@ -45,7 +45,7 @@ async def plan(call: Call, runbook: Path) -> None:
 @click.option("--detach", is_flag=True, help="Leave it to a background driver, and return.")
 @reason_option
 async def run(
-    call: Call, runbook: Path, yes: bool, foreground: bool, detach: bool, reason: str
+    call: Invocation, runbook: Path, yes: bool, foreground: bool, detach: bool, reason: str
 ) -> Exit | None:
     """Start a runbook.
 
@@ -76,7 +76,7 @@ async def run(
 @run_argument
 @_FOREGROUND
 @reason_option
-async def resume(call: Call, name: str, foreground: bool, reason: str) -> Exit | None:
+async def resume(call: Invocation, name: str, foreground: bool, reason: str) -> Exit | None:
     """Carry a run on after a pause, an outage or a crash. It releases no approval or ticket.
 
     It takes over at once from a dead driver on this host, and otherwise waits out that driver's lease.
@@ -92,14 +92,14 @@ def _under_way(run_id: str) -> str:
     )
 
 
-async def _in_foreground(call: Call, run_id: str) -> Exit:
+async def _in_foreground(call: Invocation, run_id: str) -> Exit:
     call.changed = _under_way(run_id)
     view = await drive_with_progress(call.migrator.runs, run_id)
     call.emit(json_output.run(view), runs.status(view))
     return view.exit_code
 
 
-async def _detached(call: Call, run_id: str, *, console: bool) -> None:
+async def _detached(call: Invocation, run_id: str, *, console: bool) -> None:
     call.changed = _under_way(run_id)
     await call.migrator.runs.ensure_driver(run_id)
     if console:

@@ -4,7 +4,7 @@ import click
 
 from migrator.api import executors
 from migrator.api import serve as serving
-from migrator.cli.command import Call, command, log_to_stderr, tell
+from migrator.cli.command import Invocation, command, log_to_stderr, tell
 
 
 @command("serve", data=False)
@@ -14,7 +14,7 @@ from migrator.cli.command import Call, command, log_to_stderr, tell
     "--token-env", default="MIGRATOR_TOKEN", show_default=True, metavar="NAME", help="Holds the bearer token."
 )
 @click.option("--max-body", type=click.IntRange(1), default=10_000_000, show_default=True, metavar="BYTES")
-async def serve(call: Call, host: str, port: int, token_env: str, max_body: int) -> None:
+async def serve(call: Invocation, host: str, port: int, token_env: str, max_body: int) -> None:
     """Serve the hook over HTTP, for apps in other languages or with no access to the store."""
     target, call.changed = call.fleet.target, ""
     log_to_stderr()
@@ -22,14 +22,14 @@ async def serve(call: Call, host: str, port: int, token_env: str, max_body: int)
     def listening(bound: int) -> None:
         tell(f"Serving the pins of `{target}` at http://{host}:{bound}")
 
-    await serving.serve(call.migrator.wiring, target, (host, port), token_env, max_body, listening)
+    await serving.serve(call.migrator.resources, target, (host, port), token_env, max_body, listening)
 
 
 @command("worker", data=False)
 @click.option(
     "--slots", type=click.IntRange(1, 1000), default=64, show_default=True, help="Sessions at once, at most."
 )
-async def worker(call: Call, slots: int) -> None:
+async def worker(call: Invocation, slots: int) -> None:
     """Carry out the jobs of runs, with `executor = "temporal"`. Start any number, on any machines."""
     call.changed, queue = "", call.migrator.config.config.temporal.task_queue
     log_to_stderr()
@@ -38,4 +38,4 @@ async def worker(call: Call, slots: int) -> None:
         call.changed = "Whatever it had begun is handed out again."
         tell(f"Working on the task queue `{queue}`.")
 
-    await executors.work(call.migrator.wiring, slots, ready)
+    await executors.work(call.migrator.resources, slots, ready)

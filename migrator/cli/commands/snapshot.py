@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from migrator.cli import json_output
-from migrator.cli.command import FILE, Call, command, reason_option
+from migrator.cli.command import FILE, Invocation, command, reason_option
 from migrator.cli.render import sessions
 from migrator.core.errors import Exit
 from migrator.core.snapshots import Outcome
@@ -23,7 +23,7 @@ def snapshot() -> None:
 @command("take", group=snapshot)
 @_SESSION
 @reason_option
-async def take(call: Call, session: str, reason: str) -> Exit:
+async def take(call: Invocation, session: str, reason: str) -> Exit:
     """Capture, validate and store a snapshot. The session itself is not changed."""
     view = await call.fleet.take_snapshot(session, reason)
     call.emit(json_output.snapshot(view), sessions.snapshot(view))
@@ -32,7 +32,7 @@ async def take(call: Call, session: str, reason: str) -> Exit:
 
 @command("list", group=snapshot)
 @_SESSION
-async def list_(call: Call, session: str) -> None:
+async def list_(call: Invocation, session: str) -> None:
     """List a session's snapshots, newest first."""
     taken = await call.fleet.snapshots(session)
     call.emit(list(map(json_output.snapshot_heading, taken)), sessions.snapshots(taken))
@@ -41,7 +41,7 @@ async def list_(call: Call, session: str) -> None:
 @command("show", group=snapshot)
 @_SESSION
 @_WHICH
-async def show(call: Call, session: str, snapshot_id: str | None) -> None:
+async def show(call: Invocation, session: str, snapshot_id: str | None) -> None:
     """Print a snapshot's summary. With --json, its exact copy too."""
     view = await call.fleet.snapshot(session, snapshot_id)
     call.emit(json_output.snapshot(view), sessions.snapshot(view))
@@ -50,7 +50,7 @@ async def show(call: Call, session: str, snapshot_id: str | None) -> None:
 @command("validate", group=snapshot)
 @_SESSION
 @_WHICH
-async def validate(call: Call, session: str, snapshot_id: str | None) -> Exit:
+async def validate(call: Invocation, session: str, snapshot_id: str | None) -> Exit:
     """Check a stored snapshot again: its hash, its schema, the hard rules and its completeness."""
     view = await call.fleet.snapshot(session, snapshot_id)
     validation = await call.fleet.validate_snapshot(view)
@@ -71,7 +71,7 @@ async def validate(call: Call, session: str, snapshot_id: str | None) -> Exit:
 @click.option("--out", type=FILE, metavar="FILE", help="Write the exact copy here instead.")
 @reason_option
 async def restore(
-    call: Call, session: str, snapshot_id: str | None, new_id: str | None, out: Path | None, reason: str
+    call: Invocation, session: str, snapshot_id: str | None, new_id: str | None, out: Path | None, reason: str
 ) -> None:
     """Build a new session from a snapshot's exact copy. The old session keeps all of its turns.
 

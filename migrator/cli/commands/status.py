@@ -7,7 +7,7 @@ from dataclasses import asdict
 import click
 
 from migrator.cli import json_output
-from migrator.cli.command import Call, command, run_argument, tell
+from migrator.cli.command import Invocation, command, run_argument, tell
 from migrator.cli.render import reports, runs, sessions
 from migrator.core.errors import InputError, StoreMissingError
 from migrator.core.values import iso_time
@@ -15,7 +15,7 @@ from migrator.text import well_formed
 
 
 @command("sessions")
-async def list_sessions(call: Call) -> None:
+async def list_sessions(call: Invocation) -> None:
     """List a target's sessions: what each is pinned to, and what its latest turn was served."""
     try:
         rows = [row async for page in call.fleet.pages() for row in page]
@@ -27,7 +27,7 @@ async def list_sessions(call: Call) -> None:
 
 @command("show")
 @click.argument("session")
-async def show(call: Call, session: str) -> None:
+async def show(call: Invocation, session: str) -> None:
     """Print a session's instructions and messages."""
     view = await call.fleet.show(session)
     call.emit(
@@ -36,7 +36,7 @@ async def show(call: Call, session: str) -> None:
 
 
 @command("runs", urgent=True)
-async def list_runs(call: Call) -> None:
+async def list_runs(call: Invocation) -> None:
     """List runs, newest first."""
     try:
         views = [await call.migrator.runs.view(run.id) for run in await call.migrator.runs.all(call.target)]
@@ -48,7 +48,7 @@ async def list_runs(call: Call) -> None:
 
 @command("status", urgent=True)
 @run_argument
-async def status(call: Call, name: str) -> None:
+async def status(call: Invocation, name: str) -> None:
     """Show where a run stands, what it needs and what to type next."""
     view = await call.migrator.runs.view((await call.run(name)).id)
     call.emit(json_output.run(view), runs.status(view))
@@ -59,7 +59,7 @@ async def status(call: Call, name: str) -> None:
 @click.option(
     "--follow", "-f", is_flag=True, help="Go on printing until the run ends. With --json, one event a line."
 )
-async def log(call: Call, name: str | None, follow: bool) -> None:
+async def log(call: Invocation, name: str | None, follow: bool) -> None:
     """Print who did what, when and why: in a run or, with none, in the whole store."""
     run_id, after, listed = (await call.run(name)).id if name else None, 0, []
     while True:
@@ -88,7 +88,7 @@ async def log(call: Call, name: str | None, follow: bool) -> None:
     "--step", type=click.IntRange(1, 10_000), metavar="N", help="The check of this step, not the latest."
 )
 @click.option("--all", "whole", is_flag=True, help="Every turn that differs, not only those with a finding.")
-async def diff(call: Call, name: str, session: str, step: int | None, whole: bool) -> None:
+async def diff(call: Invocation, name: str, session: str, step: int | None, whole: bool) -> None:
     """Show a session's replay report from a run."""
     run = await call.run(name)
     report = await call.migrator.runs.report(run.id, well_formed(session), step and step - 1)

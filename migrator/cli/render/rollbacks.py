@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from migrator.cli.render.layout import table
-from migrator.core.rollbacks import MAY_GROW, Aftermath, Rollback, unknown_calls
+from migrator.core.rollbacks import MAY_GROW, PostRollbackActivity, Rollback, unknown_calls
 from migrator.core.runs import Run
 from migrator.text import plural
 
@@ -63,7 +63,7 @@ def still_in_force(earlier: Run) -> str:
     return f"{earlier.id} ({change}) is still in force. To undo that too: migrator rollback {earlier.id}"
 
 
-def aftermath(sessions: Sequence[Aftermath]) -> Iterator[str]:
+def aftermath(sessions: Sequence[PostRollbackActivity]) -> Iterator[str]:
     if not sessions:
         return
     turns = plural(sum(session.turns for session in sessions), "turn")

@@ -101,7 +101,7 @@ class _PinChecker:
             if (logged := run.move(session_id)).pin_changes:
                 prior = Pin(from_digest, prior_run_id, handover=handover)
                 self._moves[session_id].append(_AppliedMove(run, logged, to_digest, prior))
-        for session_id in run.enrolled_births.union(self._tx.reversals.reverted_births(run.id)):
+        for session_id in run.enrolled_births.union(self._tx.rollbacks.reverted_births(run.id)):
             self._reverted_births[session_id].append(run.id)
 
     def pinned_sessions(self) -> set[str]:

@@ -2,7 +2,7 @@
 
 import json
 
-from migrator.core.instructions import Overlay
+from migrator.core.instructions import PartialInstructions
 from migrator.core.moves import IN_FORCE, Move, MoveState
 from migrator.core.runs import RunStatus
 from migrator.core.values import JsonObject
@@ -48,7 +48,7 @@ def verify_run(tx: Tx, run: LoggedRun, copies: ExactCopies, found: Findings) -> 
         frozen(tx, run.id)["runbook"].get("rollback_handover") or ""
     ):
         found.problem(f"The note that a rollback of run {run.id} gives is not the one in its runbook.")
-    if len(tx.reversals.reverted_births(run.id)) != run.reverted_births:
+    if len(tx.rollbacks.reverted_births(run.id)) != run.reverted_births:
         found.problem(f"The list of new sessions that the rollback of run {run.id} took back was altered.")
     _verify_moves(tx, run, copies, found)
 
@@ -66,7 +66,7 @@ def _is_as_started(tx: Tx, run: LoggedRun, started_by: str, found: Findings) -> 
 
 def _leads_where_its_moves_do(tx: Tx, run: LoggedRun, migration: JsonObject) -> bool:
     """Whether the runbook's change, made to the instructions that each move is from, gives those that it is to."""
-    old, new = (Overlay.model_validate(migration[side]) for side in ("old", "new"))
+    old, new = (PartialInstructions.model_validate(migration[side]) for side in ("old", "new"))
     for before, after in tx.sql.rows(
         "SELECT DISTINCT from_digest, to_digest FROM moves WHERE run_id = ?", run.id
     ):

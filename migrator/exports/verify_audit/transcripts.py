@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from migrator.core.sessions import Serving, Transcript
+from migrator.core.sessions import ServedTurn, Transcript
 from migrator.core.snapshots import ExactCopy
 from migrator.core.values import to_json
 from migrator.exports.verify_audit.findings import MALFORMED, Findings, Gap
@@ -19,7 +19,7 @@ from migrator.store.sql import marks
 _PAGE = 200
 
 
-class _Chunk(NamedTuple):
+class _StoredChunk(NamedTuple):
     revision: int
     turn_id: str | None
     record: str
@@ -57,14 +57,14 @@ def count_unsealed_prunings(log: AuditLog, found: Findings) -> None:
         )
 
 
-def _read_chunks(tx: Tx, target: str, session_ids: Sequence[str]) -> dict[str, list[_Chunk]]:
+def _read_chunks(tx: Tx, target: str, session_ids: Sequence[str]) -> dict[str, list[_StoredChunk]]:
     query = f"""SELECT c.session_id, revision, turn_id, record, messages,
             t.target = c.target AND t.session_id = c.session_id AND t.ended_at IS NOT NULL
         FROM chunks c LEFT JOIN turns t ON t.id = turn_id
         WHERE c.target = ? AND c.session_id IN ({marks(len(session_ids))}) ORDER BY revision"""
     chunks = defaultdict(list)
     for session_id, *chunk in tx.sql.rows(query, target, *session_ids):
-        chunks[session_id].append(_Chunk(*chunk))
+        chunks[session_id].append(_StoredChunk(*chunk))
     return chunks
 
 
@@ -105,7 +105,9 @@ class _TranscriptChecker:
         revisions = {id_: self._copies.revisions[id_] for id_ in ids}
         return {id_: int(text) for id_, text in revisions.items() if text.isdigit() and len(text) < 16}
 
-    def fault_of(self, transcript: Transcript, chunks: list[_Chunk], revision: int, turns: int) -> str | None:
+    def fault_of(
+        self, transcript: Transcript, chunks: list[_StoredChunk], revision: int, turns: int
+    ) -> str | None:
         session_id = transcript.session_id
         # Each chunk takes the next revision, and so does a removal, which leaves none of the chunks before it.
         emptied_at = revision - len(chunks)
@@ -142,7 +144,7 @@ class _TranscriptChecker:
         return True
 
     def _fault_of_imports(
-        self, session_id: str, chunks: list[_Chunk], emptied_at: int, copied_up_to: int
+        self, session_id: str, chunks: list[_StoredChunk], emptied_at: int, copied_up_to: int
     ) -> str | None:
         sealed = self._seals.chunks.get(session_id, {})
         stored = {one.revision: chunk_hash(one.record, one.messages) for one in chunks if not one.turn_id}
@@ -164,7 +166,7 @@ class _TranscriptChecker:
         return ExactCopy.decode(exact).transcript
 
 
-def _holds(transcript: Transcript, chunks: list[_Chunk], copy: Transcript) -> bool:
+def _holds(transcript: Transcript, chunks: list[_StoredChunk], copy: Transcript) -> bool:
     """Whether a transcript holds what a snapshot copied from it, in the same order.
 
     A turn that arrives late sorts into the middle, so the copy need not be the start of it.
@@ -179,7 +181,7 @@ def _holds(transcript: Transcript, chunks: list[_Chunk], copy: Transcript) -> bo
     )
 
 
-def _served(serving: Serving) -> str:
+def _served(serving: ServedTurn) -> str:
     return to_json([serving.digest, serving.run_id, serving.context])
 
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from migrator.core.errors import InputError
 from migrator.core.sessions import Trace, check_session_id
 from migrator.core.values import JsonObject
-from migrator.formats.json_files import Record, Refuse, blaming, files_in, read_records, refuse_all
+from migrator.formats.json_files import Record, Refuse, errors_at, files_in, read_records, refuse_all
 from migrator.formats.lenient_json import as_text, fields, first, seconds_of
 from migrator.formats.traces import conversations, langfuse, langsmith, otel
 from migrator.formats.traces.conversations import Conversation
 from migrator.formats.traces.detection import FORMATS, gathered, reader_of
-from migrator.formats.traces.disk_sort import Pile
-from migrator.formats.traces.sessions import Extent, Piece, Sessions
+from migrator.formats.traces.disk_sort import DiskSorter
+from migrator.formats.traces.sessions import Extent, Piece, SessionAssembler
 from migrator.formats.traces.threads import conversation_in
 
 _HINT = 'A record should be a conversation such as {"id": "s-1", "messages": [...]}, or an export that `--format` lists.'
@@ -35,7 +35,7 @@ def read_traces(
     records = (record for path in files_in(paths) for record in _records_of(path, refuse))
     found = False
     try:
-        with closing(Sessions()) as sessions:
+        with closing(SessionAssembler()) as sessions:
             for piece in _pieces(gathered(records), FORMATS[named] if named else None, refuse):
                 sessions.add(piece)
             for trace in sessions.traces(refuse):
@@ -58,9 +58,9 @@ def _records_of(path: Path, refuse: Refuse) -> Iterator[Record]:
 
 
 def _pieces(records: Iterable[Record], forced: str | None, refuse: Refuse) -> Iterator[Piece]:
-    with closing(Pile[Record]()) as spans:
+    with closing(DiskSorter[Record]()) as spans:
         for number, record in enumerate(records):
-            with blaming(record.file, record.line, _HINT, refuse):
+            with errors_at(record.file, record.line, _HINT, refuse):
                 raw = fields(record.value)
                 reader = _reader(raw, forced)
                 if reader not in _SPLITTERS:
@@ -107,7 +107,7 @@ def _piece(record: Record, reader: str) -> Piece:
 
 def _of_a_trace(records: list[Record], reader: str, trace_id: str, refuse: Refuse) -> Iterator[Piece]:
     file, line = records[0].file, records[0].line
-    with blaming(file, line, _HINT, refuse):
+    with errors_at(file, line, _HINT, refuse):
         try:
             spans = list(_SPAN_DECODERS[reader]([record.value for record in records]))
             said = conversation_in(spans)

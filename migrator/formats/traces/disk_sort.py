@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class Pile(Generic[T]):
+class DiskSorter(Generic[T]):
     """SQLite keeps it in a private file that has no name, and so is gone when the process is."""
 
     def __init__(self) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from migrator.core.history import History, Turn
+from migrator.core.history import History, HistoryTurn
 from migrator.core.messages import Message
 from migrator.formats.codecs.neutral import one_reply
 
@@ -60,13 +60,13 @@ def appended(known: list[Message], later: list[Message]) -> list[Message]:
     return known + (later[len(opening) :] if repeated else later)
 
 
-def _overlap(ours: Sequence[Turn], theirs: Sequence[Turn]) -> int:
+def _overlap(ours: Sequence[HistoryTurn], theirs: Sequence[HistoryTurn]) -> int:
     """How many of our last turns are their first."""
     lengths = range(min(len(ours), len(theirs)), 0, -1)
     return next((length for length in lengths if all(map(_same_turn, ours[-length:], theirs))), 0)
 
 
-def _same_turn(ours: Turn, theirs: Turn) -> bool:
+def _same_turn(ours: HistoryTurn, theirs: HistoryTurn) -> bool:
     """An app may add retrieved text to the user's message for one call only, and drop it after."""
     if likeness(ours.messages[0]) == likeness(theirs.messages[0]):
         return True

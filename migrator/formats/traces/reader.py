@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from migrator.core.errors import InputError
-from migrator.core.instructions import Overlay
+from migrator.core.instructions import PartialInstructions
 from migrator.core.sessions import Trace
 from migrator.formats.traces import read_traces
 
@@ -29,7 +29,7 @@ class TraceReader:
         told = [f"skipped {error}" for error in self.skipped[:MOST_WARNINGS]]
         return told + ([f"skipped {more:,} more"] if more > 0 else [])
 
-    def traces(self, paths: Sequence[Path], overlay: Overlay | None = None) -> Iterator[Trace]:
+    def traces(self, paths: Sequence[Path], overlay: PartialInstructions | None = None) -> Iterator[Trace]:
         """`overlay` serves the traces that hold no prompt."""
         for trace in read_traces(paths, self.format, self.refuse):
             lacking = overlay and not trace.instructions.prompt.strip()

@@ -11,10 +11,10 @@ from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.sessions import Trace, Transcript
 from migrator.core.values import digest_of
-from migrator.formats.json_files import Refuse, blaming
+from migrator.formats.json_files import Refuse, errors_at
 from migrator.formats.lenient_json import fields
 from migrator.formats.traces.conversations import Conversation
-from migrator.formats.traces.disk_sort import Pile
+from migrator.formats.traces.disk_sort import DiskSorter
 from migrator.formats.traces.joining import appended, carried_on, likeness, shared
 
 _OPENING = 20
@@ -36,10 +36,10 @@ class Piece:
     """Of its trace or request. It names the session if nothing else does."""
 
 
-class Sessions:
+class SessionAssembler:
     def __init__(self) -> None:
-        self._placed: Pile[Piece] = Pile()
-        self._unplaced: Pile[Piece] = Pile()
+        self._placed: DiskSorter[Piece] = DiskSorter()
+        self._unplaced: DiskSorter[Piece] = DiskSorter()
 
     def add(self, piece: Piece) -> None:
         if isinstance(named := piece.said.session_id, str):
@@ -68,7 +68,7 @@ class Sessions:
             said = opening.said
             for previous, piece in pairwise(chain([opening], pieces)):
                 if not (_logged_twice(previous, piece) or _is_about(said, piece)):
-                    with blaming(piece.file, piece.line, refuse=refuse):
+                    with errors_at(piece.file, piece.line, refuse=refuse):
                         said = _joined(said, opening, piece)
             transcript = Transcript(session_id, History.of(said.messages), record=said.record)
             yield Trace(

@@ -3,12 +3,12 @@
 import asyncio
 from dataclasses import dataclass
 
-from migrator.core.runs import Advance, Job
+from migrator.core.runs import Job, JobRunner
 
 
 @dataclass(frozen=True, slots=True)
 class LocalExecutor:
-    advance: Advance
+    advance: JobRunner
 
     async def execute(self, job: Job) -> None:
         remaining = job.parts()

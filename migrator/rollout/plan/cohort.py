@@ -10,9 +10,9 @@ from migrator.core.plans import Cohort, Member
 from migrator.core.quantities import Share
 from migrator.core.runbook import Migrate, Migration, Runbook
 from migrator.core.runs import DRIVER
-from migrator.core.sessions import Listing, Pin
+from migrator.core.sessions import Pin, SessionInfo
 from migrator.core.values import sha256
-from migrator.rollout.context import Kit
+from migrator.rollout.context import RunContext
 from migrator.store import Tx
 from migrator.store.seals import cohort_seal
 from migrator.text import plural
@@ -34,26 +34,26 @@ class _Destinations:
                 self.changes[digest] = current, destination
 
 
-async def survey(kit: Kit, migration: Migration, *, besides: Container[str] = ()) -> Cohort:
+async def survey(context: RunContext, migration: Migration, *, besides: Container[str] = ()) -> Cohort:
     """Writes nothing. A session with no pin counts as being on the default."""
-    now = await kit.store.read(lambda tx: tx.now)
+    now = await context.store.read(lambda tx: tx.now)
     runbook = migration.runbook
     destinations = _Destinations(migration)
 
-    def pins_of(tx: Tx, page: list[Listing]) -> tuple[dict[str, Pin], Pin | None]:
+    def pins_of(tx: Tx, page: list[SessionInfo]) -> tuple[dict[str, Pin], Pin | None]:
         pins = tx.pins.many(runbook.target, [listing.id for listing in page]) if page else {}
         default = tx.pins.default(runbook.target)
         for pin in filter(None, (*pins.values(), default)):
             destinations.learn(tx, pin.digest)
         return pins, default
 
-    _, default = await kit.store.read(pins_of, [])
+    _, default = await context.store.read(pins_of, [])
     members, unpinned, unhooked = [], [], {}
     handovers: Counter[str] = Counter()
     on_other = already_there = dormant = 0
     within = runbook.sessions.active_within
-    async for page in kit.source.pages():
-        pins, _ = await kit.store.read(pins_of, page)
+    async for page in context.source.pages():
+        pins, _ = await context.store.read(pins_of, page)
         for listing in page:
             if listing.unhooked:
                 unhooked[listing.id] = listing.unhooked

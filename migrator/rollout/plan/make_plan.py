@@ -9,9 +9,9 @@ from migrator.core.causes import CAUSE_ID
 from migrator.core.errors import UnreadableError
 from migrator.core.plans import Cohort, Concern, Estimate, Member, Plan
 from migrator.core.runbook import Migrate, Migration, Rehearse, Runbook, SwitchDefault, Watch
-from migrator.core.sessions import Reading, Transcript
+from migrator.core.sessions import ReadResult, Transcript
 from migrator.core.values import iso_time
-from migrator.rollout.context import Kit
+from migrator.rollout.context import RunContext
 from migrator.rollout.first_default import default_from_runbook
 from migrator.rollout.plan.cohort import size_of, survey, waves
 from migrator.rollout.plan.estimate import Estimator
@@ -25,9 +25,9 @@ _MOST_AT_ONCE = 64
 _CAUSE_ID = re.compile("c-[0-9a-f]{8}")
 
 
-async def preview(kit: Kit, migration: Migration, models: ModelsConfig) -> Plan:
+async def make_plan(context: RunContext, migration: Migration, models: ModelsConfig) -> Plan:
     runbook = migration.runbook
-    cohort = await survey(kit, migration)
+    cohort = await survey(context, migration)
     spans = waves(runbook, len(cohort.members))
     rehearsals = dict(_rehearsals(runbook, spans, cohort))
     in_waves = sum(map(len, spans.values()))
@@ -40,7 +40,7 @@ async def preview(kit: Kit, migration: Migration, models: ModelsConfig) -> Plan:
     ]
     toolless = False
     async for position, member, transcript in _transcripts(
-        kit, cohort, min(runbook.limits.concurrency, _MOST_AT_ONCE)
+        context, cohort, min(runbook.limits.concurrency, _MOST_AT_ONCE)
     ):
         if isinstance(transcript, UnreadableError):
             concerns.append(
@@ -59,7 +59,7 @@ async def preview(kit: Kit, migration: Migration, models: ModelsConfig) -> Plan:
             )
     estimate = estimator.total(models)
 
-    has_default = await kit.store.read(lambda tx: tx.pins.default(runbook.target)) is not None
+    has_default = await context.store.read(lambda tx: tx.pins.default(runbook.target)) is not None
     first_default = None
     if not has_default and _switches(runbook):
         first_default = default_from_runbook(migration, cohort)
@@ -76,7 +76,7 @@ async def preview(kit: Kit, migration: Migration, models: ModelsConfig) -> Plan:
             "Sessions have tool calls, and the new instructions define no tools: a replay can make none."
         )
     if migration.source != "builtin":
-        seen = await kit.store.read(lambda tx: tx.sightings.latest(runbook.target)) is not None
+        seen = await context.store.read(lambda tx: tx.hook_turns.latest(runbook.target)) is not None
         notes += _hook_notes(migration, cohort, seen=seen)
     return Plan(
         migration=migration,
@@ -91,10 +91,12 @@ async def preview(kit: Kit, migration: Migration, models: ModelsConfig) -> Plan:
     )
 
 
-async def _transcripts(kit: Kit, cohort: Cohort, at_once: int) -> AsyncIterator[tuple[int, Member, Reading]]:
+async def _transcripts(
+    context: RunContext, cohort: Cohort, at_once: int
+) -> AsyncIterator[tuple[int, Member, ReadResult]]:
     for start in range(0, len(cohort.members), at_once):
         members = cohort.members[start : start + at_once]
-        readings = await kit.source.read_many([member.id for member in members])
+        readings = await context.source.read_many([member.id for member in members])
         for position, member in enumerate(members, start):
             yield position, member, readings.get(member.id)
 

@@ -14,7 +14,7 @@ from migrator.text import storable
 _CLOCK = "SELECT CAST(extract(epoch FROM clock_timestamp()) AS DOUBLE PRECISION)"
 
 
-class Session:
+class PostgresConnection:
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self.connection = connection
         self._cursor = psycopg.RawCursor(connection)

@@ -19,7 +19,7 @@ _FULL = re.compile(r"too many c|connection slots|no more connections|query_wait_
 
 
 @contextmanager
-def explained(where: str) -> Iterator[None]:
+def translate_errors(where: str) -> Iterator[None]:
     """Turns faults of the server into StoreErrors. Any other SQL error is a bug, and stays one."""
     try:
         yield

@@ -7,7 +7,7 @@ lock the one row of `audit_head`, which an app's role cannot, and a rollback can
 
 import time
 
-from migrator.store.postgres.connection import Session
+from migrator.store.postgres.connection import PostgresConnection
 from migrator.store.sql import Row
 from migrator.store.transaction import SOON, Hooks
 
@@ -52,7 +52,7 @@ def _begin(timeout: float, *locks: str) -> str:
     )
 
 
-def name_holders(sql: Session) -> str:
+def name_holders(sql: PostgresConnection) -> str:
     """Describes the connections that keep a lock. It looks twice, to leave out the turns that come and go."""
     earlier = set(sql.rows(_HOLDERS))
     time.sleep(0.2)

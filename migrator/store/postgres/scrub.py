@@ -2,7 +2,7 @@
 
 import time
 
-from migrator.store.postgres.connection import Session
+from migrator.store.postgres.connection import PostgresConnection
 from migrator.store.tables.groups import CONTENT_TABLES
 
 # From pg_locks, since pg_stat_activity hides most of what other roles do.
@@ -11,7 +11,7 @@ _TRANSACTIONS = """SELECT virtualxid FROM pg_locks JOIN pg_stat_activity USING (
 _PATIENCE = 10
 
 
-def rewrite_content_tables(sql: Session) -> bool:
+def rewrite_content_tables(sql: PostgresConnection) -> bool:
     """Returns False if a transaction that can still see the deleted rows, or that uses a table, went on too long."""
     older = set(sql.rows(_TRANSACTIONS))
     deadline = time.monotonic() + _PATIENCE
@@ -22,7 +22,7 @@ def rewrite_content_tables(sql: Session) -> bool:
     return all(_rewrite(sql, table) for table in CONTENT_TABLES)
 
 
-def _rewrite(sql: Session, table: str) -> bool:
+def _rewrite(sql: PostgresConnection, table: str) -> bool:
     """It never queues for the table, since every other user of that would queue behind it."""
     file_query = f"SELECT pg_relation_filenode('{table}')"
     old_file = sql.rows(file_query)
@@ -35,7 +35,7 @@ def _rewrite(sql: Session, table: str) -> bool:
     return False
 
 
-def keep_content_out_of_statistics(sql: Session) -> None:
+def keep_content_out_of_statistics(sql: PostgresConnection) -> None:
     """The planner samples values into its catalogue, where an erasure would not reach them."""
     query = """SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = current_schema()
         AND data_type = 'text' AND column_name <> 'target' AND column_name !~ '_id$'"""

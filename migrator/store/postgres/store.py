@@ -16,8 +16,8 @@ from migrator.store import upgrade
 from migrator.store.group_commit import WriteQueue
 from migrator.store.identity import StoreIdentity, address_of, stored_id
 from migrator.store.postgres import locks, roles, scrub
-from migrator.store.postgres.connection import Session
-from migrator.store.postgres.errors import explained, locked
+from migrator.store.postgres.connection import PostgresConnection
+from migrator.store.postgres.errors import locked, translate_errors
 from migrator.store.transaction import Hooks, Store, Tx
 from migrator.text import public_url
 from migrator.threads import Workers
@@ -81,9 +81,9 @@ class PostgresStore(Store):
         return store
 
     @contextmanager
-    def _own_connection(self) -> Iterator[Session]:
-        with explained(self._where), psycopg.connect(self._url, **self._options) as connection:
-            sql = Session(connection)
+    def _own_connection(self) -> Iterator[PostgresConnection]:
+        with translate_errors(self._where), psycopg.connect(self._url, **self._options) as connection:
+            sql = PostgresConnection(connection)
             with self._naming_lock_holders(sql):
                 yield sql
 
@@ -106,7 +106,7 @@ class PostgresStore(Store):
                 raise errors.InsufficientPrivilege("permission denied for table turns")
             self.identity = StoreIdentity(address_of(self._url), stored_id(sql), _place(sql))
 
-    def _upgrade(self, sql: Session, *, is_new: bool) -> None:
+    def _upgrade(self, sql: PostgresConnection, *, is_new: bool) -> None:
         """It changes none of the hook's tables, so it does not wait for the hooks, and no app can block it."""
         beside_hooks = locks.begin_as_engine(self._timeout, Hooks.LET_IN)
         sql.begin(locks.begin_creation(self._timeout) if is_new else beside_hooks)
@@ -114,7 +114,7 @@ class PostgresStore(Store):
         roles.renew_grants(sql)
         sql.connection.commit()
 
-    def _install_guards(self, sql: Session) -> None:
+    def _install_guards(self, sql: PostgresConnection) -> None:
         """These need the hook's tables to themselves. A rollback must not wait for that, so they can be put off."""
         try:
             sql.begin(locks.begin_as_engine(self._timeout, Hooks.SHUT_OUT_OR_FAIL_SOON))
@@ -125,7 +125,7 @@ class PostgresStore(Store):
             sql.connection.rollback()
 
     @contextmanager
-    def _naming_lock_holders(self, sql: Session) -> Iterator[None]:
+    def _naming_lock_holders(self, sql: PostgresConnection) -> Iterator[None]:
         try:
             yield
         except errors.LockNotAvailable:
@@ -134,11 +134,11 @@ class PostgresStore(Store):
             sql.connection.rollback()
             raise locked(self._where, locks.name_holders(sql)) from None
 
-    def _begun(self, begin: str) -> Session:
+    def _begun(self, begin: str) -> PostgresConnection:
         """After a restart the pool's connections are dead. That shows at BEGIN, when nothing has been done yet."""
         spare = self._pool.max_size
         while True:
-            sql = Session(self._pool.getconn())
+            sql = PostgresConnection(self._pool.getconn())
             try:
                 with self._naming_lock_holders(sql):
                     sql.begin(begin)
@@ -151,14 +151,14 @@ class PostgresStore(Store):
             else:
                 return sql
 
-    def _give_back(self, sql: Session) -> None:
+    def _give_back(self, sql: PostgresConnection) -> None:
         with suppress(psycopg.Error):
             sql.connection.rollback()
         self._pool.putconn(sql.connection)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Tx]:
-        with explained(self._where):
+        with translate_errors(self._where):
             sql = self._begun(begin)
             try:
                 with self._naming_lock_holders(sql):
@@ -198,7 +198,7 @@ class PostgresStore(Store):
             workers.stop()
 
 
-def _place(sql: Session) -> str:
+def _place(sql: PostgresConnection) -> str:
     """Returns what names the database by any address, or nothing on a host that keeps that from this role."""
     with suppress(errors.InsufficientPrivilege, errors.UndefinedFunction):
         return str(sql.rows(_PLACE)[0][0])

@@ -44,7 +44,7 @@ def _code(error: sqlite3.Error) -> int:
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def translate_errors(path: Path) -> Iterator[None]:
     """Faults of the file become StoreErrors. Any other SQL error is a bug, and stays one."""
     try:
         yield
@@ -78,7 +78,7 @@ async def connected(connection: C) -> C:
     return connection
 
 
-class Connection(aiosqlite.Connection):
+class SqliteConnection(aiosqlite.Connection):
     """Runs a whole function on aiosqlite's thread, where its own methods run one statement."""
 
     def __init__(self, path: Path, timeout: float, *pragmas: str) -> None:
@@ -152,7 +152,7 @@ class Connection(aiosqlite.Connection):
                 return work()
 
         self._refuse_if_closed()
-        with explained(self.path):
+        with translate_errors(self.path):
             result: T = await self._execute(in_use)  # type: ignore[no-untyped-call]
         return result
 

@@ -13,7 +13,7 @@ from migrator.core.errors import StoreError, StoreMissingError
 from migrator.store import upgrade
 from migrator.store.group_commit import WriteQueue
 from migrator.store.identity import StoreIdentity, stored_id
-from migrator.store.sqlite.connection import Connection, connected, explained
+from migrator.store.sqlite.connection import SqliteConnection, connected, translate_errors
 from migrator.store.transaction import SOON, Hooks, Store, Tx
 
 P = ParamSpec("P")
@@ -33,8 +33,8 @@ class SqliteStore(Store):
         super().__init__(read_only=read_only)
         self._path = path
         self._inode = 0
-        self._reader = Connection(path, timeout, "query_only = ON")
-        self._writer = Connection(path, timeout, "synchronous = FULL", "foreign_keys = ON")
+        self._reader = SqliteConnection(path, timeout, "query_only = ON")
+        self._writer = SqliteConnection(path, timeout, "synchronous = FULL", "foreign_keys = ON")
         self._writes = WriteQueue(self._writing, sqlite3.Error)
         self._impatient_writes = WriteQueue(partial(self._writing, SOON), sqlite3.Error)
 
@@ -49,7 +49,7 @@ class SqliteStore(Store):
             _create(path)
         store = cls(path, read_only=read_only, timeout=timeout)
         try:
-            with explained(path):
+            with translate_errors(path):
                 await connected(store._reader)
                 await connected(store._writer)
             await store._writer.call(lambda: store._prepare(create, for_hook))
@@ -93,7 +93,7 @@ class SqliteStore(Store):
     @contextmanager
     def _writing(self, seconds: float | None = None) -> Iterator[Tx]:
         self._still_there()
-        with explained(self._path), self._writer.transaction(write=True, seconds=seconds):
+        with translate_errors(self._path), self._writer.transaction(write=True, seconds=seconds):
             yield self._writer.tx
 
     async def scrub(self) -> bool:

@@ -29,7 +29,7 @@ def to_check(row: Row) -> Check:
     return replace(check, kind=CheckKind(check.kind), verdict=verdict, critical=bool(check.critical))
 
 
-class Checks(Tables):
+class CheckTable(Tables):
     def queue(self, checks: Iterable[Check]) -> None:
         statement = f"INSERT INTO checks ({_COLUMNS}) VALUES ({marks(11)}) ON CONFLICT DO NOTHING"
         self.sql.run_many(statement, map(values_of, checks))

@@ -11,7 +11,7 @@ from migrator.text import storable
 _COLUMNS = columns(Event)
 
 
-class Events(Tables):
+class EventTable(Tables):
     _unwritten: list[Row] | None = None
 
     def add(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.runs import DRIVER, Actor, Run
 from migrator.store.sql import Row, Sql, Tables, columns
-from migrator.store.tables.events import Events
+from migrator.store.tables.events import EventTable
 
 _SELECT = f"SELECT {columns(Hold)} FROM holds"
 
@@ -17,8 +17,8 @@ def _hold(row: Row) -> Hold:
     )
 
 
-class Holds(Tables):
-    def __init__(self, sql: Sql, events: Events) -> None:
+class HoldTable(Tables):
+    def __init__(self, sql: Sql, events: EventTable) -> None:
         super().__init__(sql)
         self._events = events
 

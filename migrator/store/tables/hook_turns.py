@@ -4,26 +4,26 @@ import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from migrator.core.sessions import Serving
+from migrator.core.sessions import ServedTurn
 from migrator.store.sql import Tables, marks
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
-    serving: Serving
+class HookTurn:
+    serving: ServedTurn
     """With no position yet."""
     opening: str
     under_way: bool
 
 
-class Sightings(Tables):
-    def of_session(self, now: float, target: str, session_id: str) -> list[Sighting]:
+class HookTurnTable(Tables):
+    def of_session(self, now: float, target: str, session_id: str) -> list[HookTurn]:
         query = """SELECT digest, run_id, body, started_at, ended_at, lease_until, opening
             FROM turns LEFT JOIN turn_contexts ON turn_id = id
             WHERE target = ? AND session_id = ? AND resumed = 0 ORDER BY started_at"""
         return [
-            Sighting(
-                Serving(0, digest, run_id, json.loads(context or "{}"), started, ended or min(now, until)),
+            HookTurn(
+                ServedTurn(0, digest, run_id, json.loads(context or "{}"), started, ended or min(now, until)),
                 opening or "",
                 ended is None and until > now,
             )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from migrator.core.moves import IN_FORCE, TRANSITIONS, Move, MoveState
 from migrator.core.runs import Actor, Run
 from migrator.store.sql import Row, Sql, Tables, columns, literals, marks, values_of
-from migrator.store.tables.events import Events
+from migrator.store.tables.events import EventTable
 
 _COLUMNS = columns(Move)
 _STATE = _COLUMNS.split(", ").index("state")
@@ -32,8 +32,8 @@ def to_move(row: Row) -> Move:
     return Move(*values)
 
 
-class Moves(Tables):
-    def __init__(self, sql: Sql, events: Events) -> None:
+class MoveTable(Tables):
+    def __init__(self, sql: Sql, events: EventTable) -> None:
         super().__init__(sql)
         self._events = events
 

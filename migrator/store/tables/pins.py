@@ -11,7 +11,7 @@ from migrator.store.sql import Tables, marks
 _PIN = "digest, run_id, epoch, handover"
 
 
-class StoredInstructions(Tables):
+class InstructionsTable(Tables):
     def add(self, instructions: Instructions) -> str:
         body = to_json(instructions.to_data())
         statement = "INSERT INTO instructions (digest, body) VALUES (?, ?) ON CONFLICT DO NOTHING"
@@ -30,7 +30,7 @@ class StoredInstructions(Tables):
         return Instructions.from_data(json.loads(body))
 
 
-class Pins(Tables):
+class PinTable(Tables):
     def get(self, target: str, session_id: str) -> Pin | None:
         row = self._row(f"SELECT {_PIN} FROM pins WHERE target = ? AND session_id = ?", target, session_id)
         return Pin(*row) if row else None

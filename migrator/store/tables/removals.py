@@ -13,7 +13,7 @@ _IDLE = """SELECT target, session_id FROM transcripts s WHERE active_at < ?
                     WHERE t.target = s.target AND t.session_id = s.session_id))"""
 
 
-class Removals(Tables):
+class RemovalStatements(Tables):
     def _snapshots(self, how: str, condition: str, *values: object) -> int:
         chosen = f"removed = '' AND {condition}"
         self.sql.run(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from migrator.core.moves import IN_FORCE
-from migrator.core.rollbacks import Aftermath
+from migrator.core.rollbacks import PostRollbackActivity
 from migrator.core.runs import RunRecord
 from migrator.core.sessions import Pin
 from migrator.core.stored import stored_json
@@ -31,7 +31,7 @@ class Origin(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Scope:
+class RollbackScope:
     """What a rollback covers: a whole run, or one session of it."""
 
     run: RunRecord
@@ -54,7 +54,7 @@ def _moves_in_force(run_id: str, session_id: str | None, but_from: Sequence[str]
     return condition, (run_id, *value, *but_from)
 
 
-def _with_note(scope: Scope, handover: str) -> tuple[str, Row]:
+def _with_note(scope: RollbackScope, handover: str) -> tuple[str, Row]:
     """Returns an expression that adds the rollback's note to `handover` where that is due, and its values."""
     if not scope.note:
         return handover, ()
@@ -65,7 +65,7 @@ def _with_note(scope: Scope, handover: str) -> tuple[str, Row]:
     return expression, (scope.note, *undone, scope.note, f"\n\n{scope.note}")
 
 
-class Reversals(Tables):
+class RollbackStatements(Tables):
     def origins(self, run_id: str, session_id: str | None) -> dict[Origin, str]:
         """Returns each distinct origin of the moves in force, with one session that has it."""
         moves, values = _moves_in_force(run_id, session_id)
@@ -84,21 +84,21 @@ class Reversals(Tables):
             ((pin.digest, pin.run_id, pin.handover, run_id, session_id) for session_id, pin in pins.items()),
         )
 
-    def moved_on(self, scope: Scope) -> dict[str, int]:
+    def moved_on(self, scope: RollbackScope) -> dict[str, int]:
         """Returns the later runs that moved sessions on from this run's pins, each with how many."""
         only, value = _only(scope.session_id)
         query = f"""SELECT run_id, count(*) FROM moves WHERE prior_run_id = ? AND {_IN_FORCE}{only}
             AND run_id IN ({marks(len(scope.later_runs))}) GROUP BY run_id"""
         return dict(self.sql.rows(query, scope.run.id, *value, *scope.later_runs))
 
-    def pinned_by_later_runs(self, scope: Scope) -> dict[str, int]:
+    def pinned_by_later_runs(self, scope: RollbackScope) -> dict[str, int]:
         """Returns the later runs that hold the pin of a move in force, each with how many."""
         moves, values = _moves_in_force(scope.run.id, scope.session_id)
         query = f"""SELECT pins.run_id, count(*) FROM moves JOIN pins ON {_ITS_PIN}
             WHERE {moves} AND pins.run_id IN ({marks(len(scope.later_runs))}) GROUP BY pins.run_id"""
         return dict(self.sql.rows(query, scope.run.target, *values, *scope.later_runs))
 
-    def block_unusable(self, scope: Scope, digests: Sequence[str]) -> list[str]:
+    def block_unusable(self, scope: RollbackScope, digests: Sequence[str]) -> list[str]:
         """Blocks the moves that claim to have come from one of `digests`, and returns their sessions."""
         if not digests:
             return []
@@ -110,7 +110,7 @@ class Reversals(Tables):
         )
         return self._column(f"SELECT session_id FROM moves WHERE {chosen}", *values, *digests)
 
-    def revert_moves(self, scope: Scope, but_from: Sequence[str], reason: str) -> int:
+    def revert_moves(self, scope: RollbackScope, but_from: Sequence[str], reason: str) -> int:
         """Gives each move in force its old pin back, or blocks it if a later run holds that pin. Returns how many."""
         run = scope.run
         moves, values = _moves_in_force(run.id, scope.session_id, but_from)
@@ -132,13 +132,13 @@ class Reversals(Tables):
         )
         return self.sql.run(f"UPDATE moves SET state = 'reverted', reason = ? WHERE {moves}", reason, *values)
 
-    def still_pinned(self, scope: Scope) -> list[str]:
+    def still_pinned(self, scope: RollbackScope) -> list[str]:
         """Returns the sessions whose pin is the run's."""
         only, value = _only(scope.session_id)
         query = f"SELECT session_id FROM pins WHERE target = ? AND run_id = ?{only}"
         return self._column(query, scope.run.target, scope.run.id, *value)
 
-    def restore(self, scope: Scope, session_id: str, pin: Pin, reason: str) -> None:
+    def restore(self, scope: RollbackScope, session_id: str, pin: Pin, reason: str) -> None:
         """Gives one session the pin that its snapshot saw, whatever its move says."""
         handover, note_values = _with_note(scope, "prior.handover")
         self.sql.run(
@@ -152,7 +152,7 @@ class Reversals(Tables):
             *(reason, scope.run.id, session_id),
         )
 
-    def revert_births(self, scope: Scope, default: Pin) -> int:
+    def revert_births(self, scope: RollbackScope, default: Pin) -> int:
         """Gives `default` to the sessions that are on the run's pin with no move, and returns how many."""
         only, value = _only(scope.session_id)
         born = f"""target = ? AND run_id = ?{only} AND NOT EXISTS
@@ -180,13 +180,13 @@ class Reversals(Tables):
     def reverted_births(self, run_id: str) -> list[str]:
         return self._column("SELECT session_id FROM reverted_births WHERE run_id = ? ORDER BY 1", run_id)
 
-    def save_aftermath(self, run_id: str, aftermath: Aftermath) -> None:
+    def save_aftermath(self, run_id: str, aftermath: PostRollbackActivity) -> None:
         self.sql.run(
             """INSERT INTO aftermaths (run_id, session_id, body) VALUES (?, ?, ?)
             ON CONFLICT (run_id, session_id) DO UPDATE SET body = excluded.body""",
             *(run_id, aftermath.session_id, aftermath.model_dump_json()),
         )
 
-    def aftermaths(self, run_id: str) -> list[Aftermath]:
+    def aftermaths(self, run_id: str) -> list[PostRollbackActivity]:
         bodies = self._column("SELECT body FROM aftermaths WHERE run_id = ? ORDER BY session_id", run_id)
-        return [stored_json(Aftermath, body) for body in bodies]
+        return [stored_json(PostRollbackActivity, body) for body in bodies]

@@ -44,7 +44,7 @@ def _no_such_run(run_id: str) -> InputError:
     return InputError(f"There is no run {run_id}.", hint="List them with `migrator runs`.")
 
 
-class Runs(Tables):
+class RunTable(Tables):
     def add(self, now: float, migration: Migration, started_by: str) -> Run:
         number = self._value("SELECT coalesce(max(number), 0) + 1 FROM runs")
         run_id = f"r-{number:04}"
@@ -125,7 +125,7 @@ class Runs(Tables):
         self.sql.run(f"UPDATE runs SET {assignments} WHERE id = ?", *changes.values(), run_id)
 
 
-class Steps(Tables):
+class StepTable(Tables):
     def all(self, run_id: str) -> dict[int, StepRecord]:
         rows = self.sql.rows(
             f"SELECT {columns(StepRecord)} FROM steps WHERE run_id = ? ORDER BY step", run_id
@@ -160,7 +160,7 @@ class Steps(Tables):
         )
 
 
-class Leases(Tables):
+class LeaseTable(Tables):
     def get(self, run_id: str) -> Lease | None:
         row = self._row(f"SELECT {columns(Lease)} FROM leases WHERE run_id = ?", run_id)
         return Lease(*row) if row else None

@@ -27,7 +27,7 @@ def _matches(exact: object, snapshot: Snapshot) -> TypeGuard[str]:
     return isinstance(exact, str) and sha256(exact) == snapshot.hash
 
 
-class Snapshots(Tables):
+class SnapshotTable(Tables):
     def add(self, snapshot: Snapshot, content: SnapshotContent) -> None:
         *plain, validation = values_of(snapshot)
         self.sql.run(

@@ -10,7 +10,7 @@ from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import Tables
 
 
-class Spending(Tables):
+class SpendingTable(Tables):
     def count_calls(self, run_id: str, calls: int) -> None:
         self.sql.run("UPDATE runs SET model_calls = model_calls + ? WHERE id = ?", calls, run_id)
 

@@ -7,7 +7,7 @@ from migrator.store.sql import Tables
 Stream = Literal["events", "operations"]
 
 
-class Outlets(Tables):
+class SubscriptionTable(Tables):
     def end_of(self, stream: Stream) -> int:
         return int(self._value(f"SELECT coalesce(max(seq), 0) FROM {stream}"))
 

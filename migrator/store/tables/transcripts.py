@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from migrator.core.history import History
 from migrator.core.messages import Message
-from migrator.core.sessions import Listing, Serving, Transcript
+from migrator.core.sessions import ServedTurn, SessionInfo, Transcript
 from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import Row, Tables, marks
 
@@ -40,7 +40,7 @@ class Chunk:
         return self.target, self.session_id
 
 
-class Transcripts(Tables):
+class TranscriptTable(Tables):
     def touch(self, activity: Iterable[tuple[str, str, float]]) -> None:
         """Makes sessions known, and notes when they were active. Each is given as its target, its id and a time."""
         self.sql.run_many(
@@ -77,12 +77,12 @@ class Transcripts(Tables):
             rows.append((still_to_come[chunk.session], at, chunk.turn_id, record, body, *chunk.session))
         self.sql.run_many(_ADD_CHUNK, rows)
 
-    def page(self, target: str, after: str, limit: int) -> list[Listing]:
+    def page(self, target: str, after: str, limit: int) -> list[SessionInfo]:
         """In order of id, which no write changes, so paging misses and repeats nothing."""
         query = """SELECT session_id, turns, waiting, active_at FROM transcripts
             WHERE target = ? AND session_id > ? ORDER BY session_id LIMIT ?"""
         return [
-            Listing(id_, turns, bool(w), at)
+            SessionInfo(id_, turns, bool(w), at)
             for id_, turns, w, at in self.sql.rows(query, target, after, limit)
         ]
 
@@ -122,7 +122,7 @@ def _transcript(session_id: str, revision: str, chunks: list[Row]) -> Transcript
     for body, extra, digest, run_id, context, started_at, ended_at in chunks:
         if started_at is not None:
             servings.append(
-                Serving(len(messages), digest, run_id, json.loads(context or "{}"), started_at, ended_at)
+                ServedTurn(len(messages), digest, run_id, json.loads(context or "{}"), started_at, ended_at)
             )
         messages += map(Message.parse, json.loads(body))
         record |= json.loads(extra)

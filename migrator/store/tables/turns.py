@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
-from migrator.core.sessions import Pin, Standing
+from migrator.core.sessions import Pin, SessionState
 from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import Tables, marks
 
@@ -48,7 +48,7 @@ class TurnRecord:
         return cls(**{name: value for name, value in data.items() if name in known})
 
 
-class Turns(Tables):
+class TurnTable(Tables):
     def keep_open(self, turns: Sequence[TurnRecord], now: float) -> None:
         """Begins the turns, or renews their leases. One that has ended stays so."""
         # In order of id, so that two hooks cannot each wait for a row that the other has locked.
@@ -103,7 +103,7 @@ class Turns(Tables):
             LEFT JOIN turn_hooks ON turn_id = id WHERE target = ? AND started_at > ? ORDER BY 1, 2"""
         return [HookVersion(*row) for row in self.sql.rows(query, target, since)]
 
-    def standings(self, now: float, target: str, session_ids: Sequence[str]) -> dict[str, Standing]:
+    def standings(self, now: float, target: str, session_ids: Sequence[str]) -> dict[str, SessionState]:
         among = f"target = ? AND session_id IN ({marks(len(session_ids))})"
         pins = self.sql.rows(
             f"SELECT session_id, digest, run_id, epoch, handover FROM pins WHERE {among}",
@@ -119,9 +119,11 @@ class Turns(Tables):
         )
         pin_of = {row[0]: Pin(*row[1:]) for row in pins}
         turns_of = {row[0]: (row[1], bool(row[2]), row[3]) for row in turns}
-        return {id_: Standing(pin_of.get(id_), *turns_of.get(id_, (0, False, None))) for id_ in session_ids}
+        return {
+            id_: SessionState(pin_of.get(id_), *turns_of.get(id_, (0, False, None))) for id_ in session_ids
+        }
 
-    def standing(self, now: float, target: str, session_id: str) -> Standing:
+    def standing(self, now: float, target: str, session_id: str) -> SessionState:
         return self.standings(now, target, [session_id])[session_id]
 
     def served_by(self, run_id: str) -> dict[str, int]:

@@ -11,7 +11,7 @@ from dataclasses import fields
 from migrator.core.assurance import Assurance
 from migrator.core.moves import Move
 from migrator.core.runs import Check, Event, Run
-from migrator.core.sessions import Listing
+from migrator.core.sessions import SessionInfo
 from migrator.core.snapshots import Summary
 from migrator.core.stored import stored_json
 from migrator.core.values import JsonObject
@@ -39,7 +39,7 @@ def _containing(text: str) -> str:
     return "%" + re.sub("[!%_]", r"!\g<0>", text) + "%"
 
 
-class Views(Tables):
+class ViewQueries(Tables):
     # Moves
 
     def positions(self, run_id: str, text: str, *, needy: bool) -> list[int]:
@@ -165,11 +165,11 @@ class Views(Tables):
             ORDER BY session_id LIMIT ?"""
         return self._column(query, target, _containing(text), limit)
 
-    def listings(self, target: str, session_ids: Sequence[str]) -> list[Listing]:
+    def listings(self, target: str, session_ids: Sequence[str]) -> list[SessionInfo]:
         query = f"""SELECT session_id, turns, waiting, active_at FROM transcripts
             WHERE target = ? AND session_id IN ({marks(len(session_ids))})"""
         return [
-            Listing(id_, turns, bool(w), at)
+            SessionInfo(id_, turns, bool(w), at)
             for id_, turns, w, at in self.sql.rows(query, target, *session_ids)
         ]
 

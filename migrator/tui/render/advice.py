@@ -11,7 +11,7 @@ from migrator.core.runs import Run, RunStatus
 from migrator.text import plural, span
 from migrator.tui.render.holds import TITLES
 from migrator.tui.render.text import ACTIVE, BAD, GOOD, WARN, sentence
-from migrator.views.runs import Pulse, RunView
+from migrator.views.runs import RunHeader, RunView
 
 
 class Mood(Enum):
@@ -29,7 +29,7 @@ class Advice:
     """Actions to offer, each with its label. Those that the screen does not have are left out."""
 
 
-def advise(pulse: Pulse, view: RunView | None, *, starting_driver: bool) -> Advice:
+def advise(pulse: RunHeader, view: RunView | None, *, starting_driver: bool) -> Advice:
     run = pulse.run
     if run.rollback_due is not None:
         left = span(run.rollback_due - pulse.read_at)

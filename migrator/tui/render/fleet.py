@@ -8,7 +8,7 @@ from pathlib import Path
 from textual.content import Content
 
 from migrator.core.errors import MigratorError
-from migrator.core.instructions import Overlay
+from migrator.core.instructions import PartialInstructions
 from migrator.core.runbook import Migration
 from migrator.core.runs import Run
 from migrator.core.sessions import Activity
@@ -76,7 +76,9 @@ def _age(since: float) -> str:
 
 def names_of(target: TargetView, migrations: Iterable[Migration]) -> dict[str, str]:
     """The store knows instructions by digest. Runbooks and runs have the names that people use."""
-    sides: list[Overlay] = [side for m in migrations for side in (m.old, m.new) if side.prompt is not None]
+    sides: list[PartialInstructions] = [
+        side for m in migrations for side in (m.old, m.new) if side.prompt is not None
+    ]
     return {
         digest: label
         for digest, instructions in target.instructions.items()

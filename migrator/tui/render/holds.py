@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from migrator.core.holds import Decision, Hold, HoldKind, Reach
+from migrator.core.holds import Decision, Hold, HoldKind, HoldScope
 from migrator.core.runs import Run
 from migrator.text import span
 from migrator.tui.render.rows import Row, fact, note, row, section
@@ -30,9 +30,9 @@ TITLES = {
 ABOUT_A_SNAPSHOT = (HoldKind.SIGN_OFF, HoldKind.SNAPSHOT, HoldKind.INVALID, HoldKind.HALT)
 
 _STOPS = {
-    Reach.NEXT_STEP: "the next step; this one carries on",
-    Reach.MOVES: "every move",
-    Reach.EVERYTHING: "every move and check",
+    HoldScope.NEXT_STEP: "the next step; this one carries on",
+    HoldScope.MOVES: "every move",
+    HoldScope.EVERYTHING: "every move and check",
 }
 
 

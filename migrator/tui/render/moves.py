@@ -12,7 +12,7 @@ from migrator.tui.render import snapshots, turns
 from migrator.tui.render.columns import ID_WIDTH, Column
 from migrator.tui.render.rows import Row, fact
 from migrator.tui.render.text import MUTED, TONES, WARN, clock, joined, line, sentence, word
-from migrator.views.runs import Evidence, MoveRow
+from migrator.views.runs import MoveDetail, MoveRow
 
 COLUMNS = (
     Column("SESSION", least=ID_WIDTH - 1),
@@ -77,7 +77,7 @@ def _note(row: MoveRow) -> Content:
     return line("not yet served" if move.state in IN_FORCE and not row.served else "", MUTED)
 
 
-def card(evidence: Evidence, run: Run, now: float, *, wrap: bool = False) -> Iterator[Row]:
+def card(evidence: MoveDetail, run: Run, now: float, *, wrap: bool = False) -> Iterator[Row]:
     """The most telling lines first, since a small terminal shows only those."""
     row, report, summary = evidence.row, evidence.report, evidence.summary
     found = report.serious[0] if report and report.serious else None

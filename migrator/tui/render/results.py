@@ -5,7 +5,7 @@ from itertools import islice
 
 from migrator.core.assurance import Assurance
 from migrator.core.moves import MoveState
-from migrator.core.rollbacks import MAY_GROW, Aftermath, unknown_calls
+from migrator.core.rollbacks import MAY_GROW, PostRollbackActivity, unknown_calls
 from migrator.core.runs import RunStatus
 from migrator.text import plural, span
 from migrator.tui.render import causes, holds
@@ -27,7 +27,7 @@ MEANINGS: dict[str, str] = {
 _MOST_LINES = 200
 
 
-def outcome(view: RunView, aftermaths: Sequence[Aftermath] | None) -> Iterator[Row]:
+def outcome(view: RunView, aftermaths: Sequence[PostRollbackActivity] | None) -> Iterator[Row]:
     """`aftermaths` is None until they have been read."""
     run = view.run
     if run.status is RunStatus.ROLLBACK_INCOMPLETE:
@@ -62,7 +62,7 @@ def _sessions(view: RunView) -> Iterator[Row]:
         yield note("The run had no session to move.")
 
 
-def _aftermath(view: RunView, sessions: Sequence[Aftermath] | None) -> Iterator[Row]:
+def _aftermath(view: RunView, sessions: Sequence[PostRollbackActivity] | None) -> Iterator[Row]:
     new = view.run.migration.new.label
     if sessions is None or (view.served and not sessions and not view.moved):
         yield note(f"The turns that were served on {new} have not been listed yet.", WARN)

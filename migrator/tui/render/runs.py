@@ -23,7 +23,7 @@ from migrator.tui.render.text import (
     joined,
     line,
 )
-from migrator.views.runs import Figures, Pulse, RunView, StepView, describe_moves
+from migrator.views.runs import RunCharts, RunHeader, RunView, StepView, describe_moves
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _HISTOGRAM_HEIGHT = 3
@@ -35,7 +35,7 @@ _MARKS = {
 }
 
 
-def change(migration: Migration, figures: Figures | None = None) -> Content:
+def change(migration: Migration, figures: RunCharts | None = None) -> Content:
     """With the digests, if there are `figures` and the run makes just one change."""
     sides = [line(migration.old.label), line(migration.new.label)]
     if figures and len(figures.changes) == 1:
@@ -58,7 +58,7 @@ def states(view: RunView) -> Content:
     )
 
 
-def driver(pulse: Pulse, *, wide: bool) -> Content | None:
+def driver(pulse: RunHeader, *, wide: bool) -> Content | None:
     if not pulse.run.status.driven:
         return None
     if pulse.lease is None or not pulse.driver_alive:
@@ -67,7 +67,7 @@ def driver(pulse: Pulse, *, wide: bool) -> Content | None:
     return line(f"driver ok on {pulse.lease.host}, seen {beat} ago" if wide else "driver ok", MUTED)
 
 
-def checklist(view: RunView, figures: Figures) -> Iterator[Row]:
+def checklist(view: RunView, figures: RunCharts) -> Iterator[Row]:
     for step in view.steps:
         mark = line(*_MARKS[step.state])
         name = line(step.step, {"now": "bold", "": MUTED}.get(step.state, ""))
@@ -137,7 +137,7 @@ def gate_title(view: RunView) -> Content:
     return joined("Gate", None if number is None else line(view.steps[number].step))
 
 
-def gate(view: RunView, figures: Figures) -> Iterator[Row]:
+def gate(view: RunView, figures: RunCharts) -> Iterator[Row]:
     policy = view.run.runbook.replay
     limits = (
         spread(line("review above", MUTED), f"{policy.review_above:.2f}"),

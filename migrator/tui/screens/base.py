@@ -84,7 +84,7 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
     def poll(self, read: Read, every: float | None = None) -> Poll:
         """Reads while this screen is showing."""
         self.polls.append(poll := Poll(read, every))
-        self.run_worker(poll.run(self.app.browser, lambda: self.app.page is self, self.app.redraw))
+        self.run_worker(poll.run(self.app.queries, lambda: self.app.page is self, self.app.redraw))
         return poll
 
     def wake(self) -> None:

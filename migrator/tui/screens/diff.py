@@ -40,7 +40,7 @@ class DiffScreen(InRun[Feed]):
         self._draw_turn()
 
     async def _read(self) -> None:
-        evidence = await self.app.browser.evidence(self.feed.run.id, self.selected_id or "")
+        evidence = await self.app.queries.evidence(self.feed.run.id, self.selected_id or "")
         check, report = (evidence.check, evidence.report) if evidence else (None, None)
         if report is None or check != self._check:
             self._check, self._report = check, report

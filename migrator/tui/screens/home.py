@@ -69,16 +69,16 @@ class HomeScreen(ConsoleScreen):
     async def _list(self) -> None:
         target, text = self.app.target, self.filter.value
         if not self._any_session:  # something to look at while a large fleet is being listed
-            self.sessions.list_keys(first := await self.app.browser.first_session_ids(target, _FIRST_PAGE))
+            self.sessions.list_keys(first := await self.app.queries.first_session_ids(target, _FIRST_PAGE))
             self._any_session = bool(first)
-        self.sessions.list_keys(await self.app.browser.session_ids(target, text), "No session matches.")
+        self.sessions.list_keys(await self.app.queries.session_ids(target, text), "No session matches.")
 
     async def _page(self) -> None:
-        self.sessions.fill(await self.app.browser.sessions(self.app.target, self.sessions.wanted))
+        self.sessions.fill(await self.app.queries.sessions(self.app.target, self.sessions.wanted))
 
     async def _look(self) -> None:
         if self.wide and (session := self.sessions.selected):
-            shown = await self.app.migrator.fleet(self.app.target).show(session.id)
+            shown = await self.app.migrator.sessions(self.app.target).show(session.id)
             self._preview.show(transcripts.conversation(shown.transcript, _PREVIEWED_MESSAGES))
             self._preview.entitle(line(session.id))
             self._preview.scroll_end(animate=False)
@@ -90,11 +90,11 @@ class HomeScreen(ConsoleScreen):
             self.set_focus(self.runs)
 
     async def _read_target(self) -> None:
-        self._target = await self.app.browser.target(self.app.target)
+        self._target = await self.app.queries.target(self.app.target)
         self._name_instructions()
 
     async def _read_shelf(self) -> None:
-        self._shelf = await asyncio.to_thread(lambda: list(map(self._load, self.app.browser.runbooks())))
+        self._shelf = await asyncio.to_thread(lambda: list(map(self._load, self.app.queries.runbooks())))
         self.runbooks.show({shelved.path: shelved for shelved in self._shelf}, "None in runbooks/.")
         self._name_instructions()
 
@@ -170,7 +170,7 @@ class HomeScreen(ConsoleScreen):
         self.set_class(self._unused, "-unused")
         if self._unused:
             configured = migrator.config.path is not None
-            self._welcome.show(fleet.getting_started(configured=configured, store=migrator.wiring.store_name))
+            self._welcome.show(fleet.getting_started(configured=configured, store=migrator.store_name))
         if self._target:
             self._targets.show(fleet.targets(migrator.config.targets, self._target, self._names))
         self.sessions.entitle(joined("Live sessions", f"{len(self.sessions.keys):,}"))

@@ -35,14 +35,14 @@ class LogScreen(InRun[Feed]):
 
     async def _list(self) -> None:
         """It follows new events only while the cursor is on the last."""
-        numbers = await self.app.browser.event_numbers(self.feed.run.id, self.filter.value)
+        numbers = await self.app.queries.event_numbers(self.feed.run.id, self.filter.value)
         following = self.table.cursor >= len(self.table.keys) - 1
         self.table.list_keys(numbers, "No event matches.")
         if following:
             self.table.action_bottom()
 
     async def _page(self) -> None:
-        self.table.fill(await self.app.browser.events(self.table.wanted))
+        self.table.fill(await self.app.queries.events(self.table.wanted))
 
     def on_table_scrolled(self) -> None:
         self._paging.wake()

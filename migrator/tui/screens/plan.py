@@ -46,7 +46,7 @@ class PlanScreen(ConsoleScreen):
         migration = migrator.load(self._runbook)
         if "target" not in migration.runbook.model_fields_set:
             migration = migrator.load(self._runbook, self.app.target)
-        self._owner = await self.app.browser.owner(migration.runbook.target)
+        self._owner = await self.app.queries.owner(migration.runbook.target)
         self.plan = await migrator.runs.plan(migration)
 
     def masthead(self) -> Iterator[Row]:

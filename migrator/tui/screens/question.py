@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from migrator.tui.app import Console
 
 
-class Question(ModalScreen[None], inherit_bindings=False):
+class QuestionScreen(ModalScreen[None], inherit_bindings=False):
     """It is a form, so the rollback key is not bound here: a reason may well begin with that letter."""
 
     BINDINGS = keys.bind("confirm", "back", "open", "next_pane", "up", "down")

@@ -13,11 +13,11 @@ from migrator.tui.feed import Feed
 from migrator.tui.render import causes, holds, plans, runs
 from migrator.tui.render.rows import fact, note, row
 from migrator.tui.render.text import BAD, badge, joined, line, sentence
-from migrator.tui.screens.question import Question
+from migrator.tui.screens.question import QuestionScreen
 from migrator.tui.steering import Steering
 
 
-def start(steering: Steering, plan: Plan, started: Callable[[Run], None]) -> Question:
+def start(steering: Steering, plan: Plan, started: Callable[[Run], None]) -> QuestionScreen:
     runbook = plan.migration.runbook
     rows = [
         fact("Target", joined(runbook.target, badge("production", BAD) if plan.production else None, by=" ")),
@@ -25,7 +25,7 @@ def start(steering: Steering, plan: Plan, started: Callable[[Run], None]) -> Que
         fact("Cohort", plural(len(plan.cohort.members), "session")),
         fact("Estimate", plans.estimate(plan)),
     ]
-    return Question(
+    return QuestionScreen(
         f"Start {runbook.name}?",
         rows,
         {"start": f"Begin with {runbook.steps[0]}. Closing the console ends nothing."},
@@ -33,7 +33,7 @@ def start(steering: Steering, plan: Plan, started: Callable[[Run], None]) -> Que
     )
 
 
-def decide(steering: Steering, feed: Feed, held: Sequence[Hold]) -> Question:
+def decide(steering: Steering, feed: Feed, held: Sequence[Hold]) -> QuestionScreen:
     """`held` are all of one kind. It is these that are decided, whatever has opened since."""
     first, view = held[0], feed.view
     subject = plural(len(held), "session") if len(held) > 1 else first.session_id or feed.run.id
@@ -45,7 +45,7 @@ def decide(steering: Steering, feed: Feed, held: Sequence[Hold]) -> Question:
     elif first.session_id is None and view and (number := runs.latest_gate(view)) is not None:
         rows.append(note(f"{view.steps[number].step}: {view.steps[number].tally}"))
     names = {"approve" if first.kind is HoldKind.APPROVAL else str(d): d for d in first.kind.decisions}
-    return Question(
+    return QuestionScreen(
         f"{subject}: {holds.TITLES[first.kind]}",
         rows,
         {name: holds.consequence(first.kind, decision, feed.run) for name, decision in names.items()},
@@ -53,9 +53,9 @@ def decide(steering: Steering, feed: Feed, held: Sequence[Hold]) -> Question:
     )
 
 
-def decide_cause(steering: Steering, run: Run, cause: RunCause) -> Question:
+def decide_cause(steering: Steering, run: Run, cause: RunCause) -> QuestionScreen:
     decisions = {"accept": Decision.ACCEPT, "roll back": Decision.ROLLBACK}
-    return Question(
+    return QuestionScreen(
         f"Decide cause {cause.id}",
         list(causes.about(cause)),
         {"accept": causes.if_accepted(run), "roll back": causes.if_rolled_back(run)},
@@ -63,8 +63,8 @@ def decide_cause(steering: Steering, run: Run, cause: RunCause) -> Question:
     )
 
 
-def undo(steering: Steering, run: Run, session_id: str) -> Question:
-    return Question(
+def undo(steering: Steering, run: Run, session_id: str) -> QuestionScreen:
+    return QuestionScreen(
         "Roll back one session?",
         [row(line(session_id, "bold"))],
         {"roll back": f"It ends up on {run.migration.old.label}, with every turn. The others carry on."},
@@ -72,8 +72,8 @@ def undo(steering: Steering, run: Run, session_id: str) -> Question:
     )
 
 
-def stop(steering: Steering, run: Run) -> Question:
-    return Question(
+def stop(steering: Steering, run: Run) -> QuestionScreen:
+    return QuestionScreen(
         f"Stop {run.id}?",
         [note("A run that has stopped cannot continue. It can still be rolled back.", "bold")],
         {"stop": "Sessions that have moved stay moved. The others are skipped."},
@@ -81,9 +81,9 @@ def stop(steering: Steering, run: Run) -> Question:
     )
 
 
-def export(steering: Steering, run: Run) -> Question:
+def export(steering: Steering, run: Run) -> QuestionScreen:
     out = Path(f"{run.id}-{time.strftime('%Y%m%d-%H%M%S')}")
-    return Question(
+    return QuestionScreen(
         f"Export {run.id}?",
         [fact("Folder", str(out.absolute()))],
         {"export": "A redacted bundle. For one that can be replayed, use `migrator export --unredacted`."},

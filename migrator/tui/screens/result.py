@@ -4,7 +4,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from migrator.core.moves import MoveState
-from migrator.core.rollbacks import Aftermath
+from migrator.core.rollbacks import PostRollbackActivity
 from migrator.tui.feed import Feed
 from migrator.tui.render import results, runs
 from migrator.tui.render.advice import Advice
@@ -21,7 +21,7 @@ class ResultScreen(InRun[Feed]):
 
     def __init__(self, feed: Feed) -> None:
         super().__init__(feed)
-        self._aftermaths: list[Aftermath] | None = None
+        self._aftermaths: list[PostRollbackActivity] | None = None
         self._outcome, self._gate, self._limits = (
             Pane("Outcome", id="outcome"),
             Sheet.framed("Gate"),

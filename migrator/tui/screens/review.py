@@ -75,7 +75,7 @@ class ReviewScreen(InRun[Feed]):
 
     async def _of_cause(self, cause: RunCause) -> list[Row]:
         example = cause.examples[0]
-        evidence = await self.app.browser.evidence(self.feed.run.id, example.session_id, example.step)
+        evidence = await self.app.queries.evidence(self.feed.run.id, example.session_id, example.step)
         rows = list(causes.about(cause))
         if evidence and evidence.check and (report := evidence.report) and (stops := turns.stops(report)):
             showing = (stop for stop in stops if any(finding.cause == cause.id for finding in stop.findings))
@@ -84,9 +84,9 @@ class ReviewScreen(InRun[Feed]):
         return rows
 
     async def _of_session(self, hold: Hold, session_id: str) -> list[Row]:
-        evidence = await self.app.browser.evidence(hold.run_id, session_id, hold.step)
+        evidence = await self.app.queries.evidence(hold.run_id, session_id, hold.step)
         if evidence and evidence.snapshot and hold.kind in holds.ABOUT_A_SNAPSHOT:
-            fleet = self.app.migrator.fleet(self.feed.run.target)
+            fleet = self.app.migrator.sessions(self.feed.run.target)
             return list(snapshots.whole(await fleet.snapshot(session_id, evidence.snapshot.id)))
         if not (
             evidence and evidence.check and (report := evidence.report) and (stops := turns.stops(report))

@@ -14,7 +14,7 @@ from migrator.tui.render.text import joined, line
 from migrator.tui.screens.in_run import InRun
 from migrator.tui.widgets.sheet import Sheet
 from migrator.tui.widgets.table import Table
-from migrator.views.runs import Evidence, MoveRow
+from migrator.views.runs import MoveDetail, MoveRow
 
 
 class RunScreen(InRun[Feed]):
@@ -42,7 +42,7 @@ class RunScreen(InRun[Feed]):
             "Sessions", moves.COLUMNS, lambda row: moves.cells(row, feed.run), id="moves"
         )
         self._needy = False
-        self._evidence: Evidence | None = None
+        self._evidence: MoveDetail | None = None
         self._strip, self._card = Sheet(id="steps"), Sheet(id="card", classes="framed")
         self._checklist, self._gate, self._limits, self._events = (
             Sheet.framed(title) for title in ("Runbook", "Gate", "Limits", "Events")
@@ -54,7 +54,7 @@ class RunScreen(InRun[Feed]):
 
     def on_mount(self) -> None:
         for poll in self.feed.polls:  # for the screens above this one too
-            self.run_worker(poll.run(self.app.browser, lambda: True, self.app.redraw))
+            self.run_worker(poll.run(self.app.queries, lambda: True, self.app.redraw))
         self._listing = self.poll(self._list, 0.5)
         self._paging = self.poll(self._page, 0.5)
         self._looking = self.poll(self._look, 1)
@@ -62,17 +62,17 @@ class RunScreen(InRun[Feed]):
     async def _list(self) -> None:
         text, needy = self.filter.value, self._needy
         if text or needy:
-            positions = await self.app.browser.positions(self.feed.run.id, text, needy=needy)
+            positions = await self.app.queries.positions(self.feed.run.id, text, needy=needy)
             self.table.list_keys(positions, "No session matches." if text else "No session needs you.")
         else:
             self.table.list_keys(range(self.feed.pulse.size), "The run has no sessions.")
 
     async def _page(self) -> None:
-        self.table.fill(await self.app.browser.moves(self.feed.run.id, self.table.wanted))
+        self.table.fill(await self.app.queries.moves(self.feed.run.id, self.table.wanted))
 
     async def _look(self) -> None:
         session_id = self.selected_id
-        self._evidence = await self.app.browser.evidence(self.feed.run.id, session_id) if session_id else None
+        self._evidence = await self.app.queries.evidence(self.feed.run.id, session_id) if session_id else None
 
     def on_table_scrolled(self) -> None:
         self._paging.wake()

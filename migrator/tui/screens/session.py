@@ -33,8 +33,10 @@ class SessionScreen(InRun[Feed | None]):
 
     async def _read(self) -> None:
         feed, session_id = self.feed, self.selected_id or ""
-        session = await self.app.migrator.fleet(feed.run.target if feed else self.app.target).show(session_id)
-        if feed and (evidence := await self.app.browser.evidence(feed.run.id, session_id)):
+        session = await self.app.migrator.sessions(feed.run.target if feed else self.app.target).show(
+            session_id
+        )
+        if feed and (evidence := await self.app.queries.evidence(feed.run.id, session_id)):
             self._facts.show(moves.card(evidence, feed.run, feed.pulse.read_at, wrap=self.wide))
         else:
             self._facts.show(_standing(session))

@@ -33,7 +33,7 @@ class SnapshotScreen(InRun[Feed | None]):
     async def _read(self) -> None:
         """In a run it is that run's snapshot, and never another's. A retry replaces it."""
         feed, session_id = self.feed, self.selected_id or ""
-        fleet = self.app.migrator.fleet(feed.run.target if feed else self.app.target)
+        fleet = self.app.migrator.sessions(feed.run.target if feed else self.app.target)
         if feed:
             move = await self.app.migrator.runs.move(feed.run.id, session_id)
             wanted = move.snapshot_id if move else None
