@@ -28,7 +28,8 @@ from tests.support.project import Project
 from tests.support.promises import assert_promises_kept
 from tests.support.services import PgBouncer, Postgres, Temporal
 
-AT_ONCE = 12
+AT_ONCE = 5
+"""Runs at a time. With many more, their polling and traffic take all of two cores, and few runs finish."""
 RECOVERY = 8
 """Seconds after a crash in which the pooler and the hooks may not yet have found the server again."""
 SAFEGUARDS = {
