@@ -1,1 +1,1 @@
-"""Clients for model APIs."""
+"""Calls models over their HTTP APIs, or plays a recording back in place of one."""

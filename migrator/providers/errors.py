@@ -1,4 +1,4 @@
-"""Turns a model API's failures into ours: transient, an outage, or this request's own fault."""
+"""Sorts a model API's error replies into passing failures, outages, and rejections of one request."""
 
 import re
 import time
@@ -8,10 +8,11 @@ from email.utils import parsedate_to_datetime
 import httpx
 
 from migrator.core.errors import MigratorError, OutageError, RejectedError
+from migrator.core.values import JsonObject
 from migrator.text import clip, span
 
-_TRANSIENT = (408, 409, 429)
-_ABOUT_THE_REQUEST = (400, 413, 422)
+_TRANSIENT_STATUSES = (408, 409, 429)
+_REJECTION_STATUSES = (400, 413, 422)
 # Anthropic reports a spending limit as a 400, and Gemini a day's quota as a plain 429.
 _OUT_OF_QUOTA = re.compile(
     r"insufficient_quota|credit_balance|credit balance is too low|(spend|usage)[ _]limit|billing_(error|hard_limit)|PerDay",
@@ -21,8 +22,8 @@ _BAD_KEY = re.compile(r"API_KEY_INVALID|valid API key|API key not valid")  # a 4
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|prompt is too long|maximum model length", re.IGNORECASE
 )
-_OWN_WORDS = 100
-"""Characters. Further on, a rejection may quote the request."""
+_UNQUOTED_LENGTH = 100
+"""Only this many characters of a rejection are searched for quota errors, since the rest may quote the request."""
 _LONGEST_WAIT = 120.0
 _HINTS = {
     401: "Check the key in the variable that `api_key_env` names.",
@@ -32,7 +33,7 @@ _HINTS = {
 
 
 class TransientError(OutageError):
-    """Worth another attempt. If the attempts run out, it is an outage."""
+    """A call failed in a way that is worth another attempt. If the attempts run out, it is an outage."""
 
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
@@ -43,46 +44,71 @@ class FilteredError(RejectedError):
     """The provider's content filter stopped the request before the model saw it."""
 
 
-def fault_of(response: httpx.Response, where: str) -> MigratorError:
-    """An outage is logged, so it gives the API's code and never its message, which may quote keys or content."""
-    status, (code, message) = response.status_code, _details(response)
-    summary = f"{where} answered {status}{f' ({code})' if code else ''}."
-    told = f"{code} {message[:_OWN_WORDS]}" if status in _ABOUT_THE_REQUEST else response.text
-    if status == 402 or (status < 500 and _OUT_OF_QUOTA.search(told)):
+def translate_response(response: httpx.Response, where: str) -> MigratorError:
+    """Return the error to raise for a reply whose status is not a success.
+
+    An outage is logged, so it gives the API's code and never its message, which may quote keys or content.
+    """
+    status = response.status_code
+    code, message = _code_and_message(response)
+    summary = f"{where} answered {status}."
+    if code:
+        summary = f"{where} answered {status} ({code})."
+    explanation = response.text
+    if status in _REJECTION_STATUSES:
+        explanation = f"{code} {message[:_UNQUOTED_LENGTH]}"
+    if status == 402 or (status < 500 and _OUT_OF_QUOTA.search(explanation)):
         return OutageError(
-            f"{summary} Its quota or credit is used up.", hint="Raise that, or wait for it to renew."
+            f"{summary} Its quota or credit is used up.", hint="Raise the limit, or wait for it to renew."
         )
     if status == 400 and _BAD_KEY.search(response.text):
         return OutageError(summary, hint=_HINTS[401])
     if status == 400 and code == "content_filter":
         return FilteredError(summary)
-    if status in _ABOUT_THE_REQUEST or (status != 429 and _TOO_LONG.search(f"{code} {message}")):
+    if status in _REJECTION_STATUSES or (status != 429 and _TOO_LONG.search(f"{code} {message}")):
         return RejectedError(f"the API answered {status}: {clip(message or code, 300)}")
-    advice = response.headers.get("x-should-retry")
-    if advice == "false" or not (advice == "true" or status in _TRANSIENT or status >= 500):
+    if not _is_worth_retrying(response):
         return OutageError(summary, hint=_HINTS.get(status, ""))
-    if (wait := retry_after(response)) > _LONGEST_WAIT:
+    wait = retry_after(response)
+    if wait > _LONGEST_WAIT:
         return OutageError(f"{summary} It asks for a wait of {span(wait)}.")
     return TransientError(summary, wait)
 
 
-def _details(response: httpx.Response) -> tuple[str, str]:
+def _is_worth_retrying(response: httpx.Response) -> bool:
+    advice = response.headers.get("x-should-retry")
+    if advice in ("true", "false"):
+        return advice == "true"
+    return response.status_code in _TRANSIENT_STATUSES or response.status_code >= 500
+
+
+def _code_and_message(response: httpx.Response) -> tuple[str, str]:
+    """Find the error's code and message in any vendor's layout. Either may be empty."""
     try:
         body = response.json()
     except (ValueError, RecursionError):
         return "", response.text
     match body:
         case {"error": dict(error)} | [{"error": dict(error)}, *_]:
-            codes = (error.get("code"), error.get("type"), error.get("status"))
-            code = next((c for c in codes if isinstance(c, str) and re.fullmatch(r"[\w.-]{1,60}", c)), "")
-            return code, str(error.get("message") or "")
+            return _error_code(error), str(error.get("message") or "")
         case {"error": str(message)} | {"message": str(message)}:
             return "", message
     return "", response.text
 
 
+def _error_code(error: JsonObject) -> str:
+    for key in ("code", "type", "status"):
+        code = error.get(key)
+        if isinstance(code, str) and re.fullmatch(r"[\w.-]{1,60}", code):
+            return code
+    return ""
+
+
 def retry_after(response: httpx.Response) -> float:
-    """In milliseconds, in seconds, as a date, or in the body as Gemini gives it."""
+    """Return how many seconds the server asks us to wait, or 0.
+
+    A header gives that in milliseconds, in seconds or as a date. Gemini gives it in the body.
+    """
     header = response.headers.get("retry-after", "")
     in_body = re.search(r'"retryDelay":\s*"([\d.]+)s"', response.text)
     for given, unit in (
@@ -91,7 +117,8 @@ def retry_after(response: httpx.Response) -> float:
         (in_body and in_body[1], 1),
     ):
         with suppress(ValueError):
-            if given and 0 <= (seconds := float(given) * unit) < 1e9:
+            seconds = float(given or "") * unit
+            if 0 <= seconds < 1e9:
                 return seconds
     with suppress(ValueError):
         return max(0, parsedate_to_datetime(header).timestamp() - time.time())

@@ -1,4 +1,4 @@
-"""The replay provider: it answers from a recording, and calls no API."""
+"""Answers requests from a recording, without calling any API. The config calls this the replay provider."""
 
 import asyncio
 from dataclasses import dataclass
@@ -13,7 +13,10 @@ from migrator.text import plural
 
 @dataclass(frozen=True, slots=True)
 class PlaybackModel:
-    """It keeps no cursor: a request's own messages say where it is, so sessions can share it."""
+    """A model that gives the replies in a recording.
+
+    It keeps no position, so sessions can share it: a request's own messages say which reply comes next.
+    """
 
     recording: Recording
     settings: Playback
@@ -22,27 +25,37 @@ class PlaybackModel:
         asked = History.of(request.messages).turns
         if not asked:
             raise RejectedError("the request has no user message to find in the recording")
-        turn = self._by_turn(asked) if self.settings.match == "turn" else self._by_content(asked)
-        replies = [n for n, message in enumerate(turn.messages, turn.position) if message.role == "assistant"]
-        if (answered := len(asked[-1].replies)) >= len(replies):
+        if self.settings.match == "turn":
+            turn = self._find_by_number(asked)
+        else:
+            turn = self._find_by_content(asked)
+        messages = enumerate(turn.messages, turn.position)
+        reply_positions = [position for position, message in messages if message.role == "assistant"]
+        answered = len(asked[-1].replies)
+        if answered >= len(reply_positions):
             raise RejectedError(f"turn {turn.number} of the recording has no reply {answered + 1}")
-        position = replies[answered]
+        position = reply_positions[answered]
         if self.settings.timing != "instant":
-            speed = self.settings.speed if self.settings.timing == "accelerated" else 1
-            await asyncio.sleep(self.recording.wait_for(position) / speed)
+            seconds = self.recording.wait_for(position)
+            if self.settings.timing == "accelerated":
+                seconds /= self.settings.speed
+            await asyncio.sleep(seconds)
         return Reply(self.recording.history.messages[position], model="recording")
 
-    def _by_turn(self, asked: tuple[HistoryTurn, ...]) -> HistoryTurn:
+    def _find_by_number(self, asked: tuple[HistoryTurn, ...]) -> HistoryTurn:
         turns = self.recording.history.turns
         if len(asked) > len(turns):
             raise RejectedError(f"the recording has {plural(len(turns), 'turn')}, and no turn {len(asked)}")
         return turns[len(asked) - 1]
 
-    def _by_content(self, asked: tuple[HistoryTurn, ...]) -> HistoryTurn:
-        """Something said twice gets its second recorded answer, where there is one."""
+    def _find_by_content(self, asked: tuple[HistoryTurn, ...]) -> HistoryTurn:
+        """Find the recorded turn with the same user message as the request's last turn.
+
+        A message that is said twice gets its second recorded answer, where there is one.
+        """
         words = asked[-1].user_text.split()
-        alike = [turn for turn in self.recording.history.turns if turn.user_text.split() == words]
-        if not alike:
+        matches = [turn for turn in self.recording.history.turns if turn.user_text.split() == words]
+        if not matches:
             raise RejectedError(f"no turn of the recording has the user message of turn {len(asked)}")
-        times = sum(turn.user_text.split() == words for turn in asked)
-        return alike[min(times, len(alike)) - 1]
+        times_said = sum(turn.user_text.split() == words for turn in asked)
+        return matches[min(times_said, len(matches)) - 1]

@@ -1,4 +1,4 @@
-"""The pace of each model, where several workers share its quota."""
+"""Lets several worker processes share one model's quota, by keeping its pace in the store."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -10,17 +10,22 @@ from migrator.store.transaction import Store, Tx
 
 @dataclass(frozen=True, slots=True)
 class StoredPace:
+    """Keeps a model's pace in a row of the store."""
+
     store: Callable[[], Awaitable[Store]]
     model: str
 
-    async def change(self, how: Callable[[Pace, float], Pace]) -> tuple[Pace, float]:
-        def changed(tx: Tx) -> tuple[Pace, float]:
+    async def change(self, update: Callable[[Pace, float], Pace]) -> tuple[Pace, float]:
+        def change_row(tx: Tx) -> tuple[Pace, float]:
             rows = tx.sql.rows(f"SELECT {columns(Pace)} FROM paces WHERE model = ?", self.model)
-            before, now = Pace(*rows[0]) if rows else Pace(), tx.now
-            if (after := how(before, now)) != before:
+            before = Pace(*rows[0]) if rows else Pace()
+            now = tx.now
+            after = update(before, now)
+            if after != before:
                 tx.sql.run("DELETE FROM paces WHERE model = ?", self.model)
                 statement = f"INSERT INTO paces (model, {columns(Pace)}) VALUES (?, ?, ?, ?, ?)"
                 tx.sql.run(statement, self.model, *values_of(after))
             return before, now
 
-        return await (await self.store()).write(changed)
+        store = await self.store()
+        return await store.write(change_row)

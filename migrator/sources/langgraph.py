@@ -57,10 +57,9 @@ class LangGraphSource:
             request = self._client.build_request("POST", path, content=to_json(body))
         else:
             request = self._client.build_request("GET", path)
+        send = partial(self._client.send, stream=True)
         try:
-            response = await fetch(
-                self._client, request, max_bytes=_MAX_REPLY_BYTES, seconds=_MAX_REPLY_SECONDS
-            )
+            response = await fetch(send, request, max_bytes=_MAX_REPLY_BYTES, seconds=_MAX_REPLY_SECONDS)
         except TooLargeError as error:
             raise SchemaError(f"{self._where} cannot be read: {error}.") from None
         except httpx.HTTPError as error:

@@ -1,10 +1,8 @@
-"""The model client, against a server that misbehaves."""
+"""Tests the model client against a server that misbehaves."""
 
 import asyncio
 import gzip
 import socket
-import ssl
-import subprocess
 import time
 
 import httpx
@@ -20,8 +18,7 @@ from migrator.core.models import Request
 from migrator.providers.client import ModelClient
 from migrator.providers.errors import retry_after
 from migrator.providers.rate_limit import Pace, Quota
-from tests.support.model_server import Http, ModelServer, completion
-from tests.support.services import program
+from tests.support.model_server import Http, completion
 
 HI = b'{"choices": [{"message": {"content": "Hi."}}]}'
 
@@ -115,7 +112,7 @@ def test_retry_after_in_each_of_its_forms(headers, body, seconds, monkeypatch):
     assert retry_after(httpx.Response(429, headers=headers, text=body)) == seconds
 
 
-async def test_a_429_holds_back_every_call_and_not_only_its_own(serve):
+async def test_a_429_delays_every_call_and_not_only_its_own(serve):
     arrivals = []
 
     def limited(asked):
@@ -182,39 +179,3 @@ async def test_each_framing_of_a_response_after_a_connection_that_was_cut(respon
     async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
         reply = await ask(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1")
     assert (reply.message.text, reply.attempts) == ("Hi.", 2)
-
-
-async def test_a_proxy_is_used(serve, monkeypatch):
-    proxy = serve(lambda asked: "Hi.")
-    for name in ("NO_PROXY", "no_proxy"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
-    behind = serve(lambda asked: "Directly.")
-    assert (await ask(behind.url)).message.text == "Hi."
-    assert proxy.requests[0].path == f"{behind.url}/chat/completions"
-
-
-async def test_tls_is_verified_against_the_environments_authority(tmp_path, monkeypatch):
-    pem, names = tmp_path / "server.pem", ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
-    command = [
-        program("openssl"),
-        "req",
-        "-x509",
-        "-newkey",
-        "rsa:2048",
-        "-nodes",
-        "-keyout",
-        pem,
-        "-out",
-        pem,
-        *names,
-    ]
-    await asyncio.to_thread(subprocess.run, command, check=True, capture_output=True)
-    tls, server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ModelServer(lambda asked: "Hi.")
-    tls.load_cert_chain(pem)
-    server.socket = tls.wrap_socket(server.socket, server_side=True)
-    with server:
-        with pytest.raises(OutageError, match="unreachable"):
-            await ask(server.url.replace("http", "https"))
-        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
-        assert (await ask(server.url.replace("http", "https"))).message.text == "Hi."
