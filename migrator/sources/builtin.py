@@ -1,4 +1,4 @@
-"""Transcripts that the hook recorded or `import` loaded."""
+"""Reads the transcripts in migrator's own store, which the hook recorded or `migrator import` loaded."""
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from migrator.core.sessions import ReadResult, SessionInfo, Transcript
 from migrator.store import Store, Tx
 
-_PAGE = 500
+_PAGE_SIZE = 500
 
 
 @dataclass(frozen=True, slots=True)
 class BuiltinSource:
+    """Reads one target's sessions from the store."""
+
     store: Store
     target: str
 
@@ -21,7 +23,7 @@ class BuiltinSource:
             after = page[-1].id
 
     def _page(self, tx: Tx, after: str) -> list[SessionInfo]:
-        return tx.transcripts.page(self.target, after, _PAGE)
+        return tx.transcripts.page(self.target, after, _PAGE_SIZE)
 
     async def read(self, session_id: str) -> Transcript | None:
         return await self.store.read(lambda tx: tx.transcripts.get(self.target, session_id))

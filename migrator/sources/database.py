@@ -1,4 +1,4 @@
-"""An app's own database, opened for reading. Statements name their values as `:name`."""
+"""Opens an app's own SQLite or PostgreSQL database. Statements name their values as `:name` in both."""
 
 import asyncio
 import re
@@ -20,43 +20,52 @@ if TYPE_CHECKING:
     from psycopg import AsyncConnection
 
 Statement = tuple[str, Mapping[str, object]]
-_TIMEOUT = 30
+_TIMEOUT_SECONDS = 30
 # Quoted text and `::` casts are matched first, so that they are left alone.
-_NAMED = re.compile(r"""('[^']*'|"[^"]*"|::)|:([A-Za-z_]\w*)""")
+_PLACEHOLDER = re.compile(r"""('[^']*'|"[^"]*"|::)|:([A-Za-z_]\w*)""")
 
 
 class Database(Protocol):
-    where: str
-    """For a message. It holds no password."""
+    """An app's database. It is only read, except by `write`, which restoring a session uses."""
 
-    async def rows(self, query: str, **values: object) -> list[JsonObject]: ...
+    where: str
+    """This names the database in messages. It contains no password."""
+
+    async def rows(self, query: str, **values: object) -> list[JsonObject]:
+        """Run a query on a read-only connection, and return its rows as JSON values."""
 
     async def columns(self, table: str) -> list[str]:
-        """None, if there is no such table."""
+        """List a table's columns. The list is empty if there is no such table."""
 
     async def write(self, statements: Sequence[Statement]) -> None:
-        """In one transaction, on a connection of its own."""
+        """Run statements in one transaction, on a connection of their own."""
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """Close the connection. The next query opens it again."""
 
 
 def open_database(url: str, folder: Path) -> Database:
-    """It takes SQLAlchemy's addresses too, so that an app's own setting can be used as it is."""
+    """Open the database at `url`. A relative SQLite path starts from `folder`.
+
+    It takes SQLAlchemy's addresses too, so that an app's own setting can be used as it is.
+    """
     scheme, _, rest = url.partition("://")
-    return (
-        _Sqlite(folder / rest[1:].partition("?")[0])
-        if scheme.startswith("sqlite")
-        else _Postgres(f"postgresql://{rest}")
-    )
+    if scheme.startswith("sqlite"):
+        path = rest[1:].partition("?")[0]
+        return _SqliteDatabase(folder / path)
+    return _PostgresDatabase(f"postgresql://{rest}")
 
 
-def _plain(value: object) -> Any:
+def _json_value(value: object) -> Any:
+    """Convert a cell to a value that JSON can carry. Bytes that are not UTF-8 are kept as escapes."""
     if isinstance(value, bytes):
         return value.decode("utf-8", "surrogateescape")
-    return value if value is None or isinstance(value, str | int | float | dict | list) else str(value)
+    if value is None or isinstance(value, str | int | float | dict | list):
+        return value
+    return str(value)
 
 
-class _Sqlite:
+class _SqliteDatabase:
     def __init__(self, path: Path) -> None:
         self.where = str(path)
         self._uri = path.absolute().as_uri()
@@ -64,7 +73,7 @@ class _Sqlite:
         self._lock = asyncio.Lock()
 
     @asynccontextmanager
-    async def _explained(self) -> AsyncIterator[None]:
+    async def _translate_errors(self) -> AsyncIterator[None]:
         try:
             yield
         except sqlite3.Error as error:
@@ -77,21 +86,20 @@ class _Sqlite:
             ) from None
 
     async def rows(self, query: str, **values: object) -> list[JsonObject]:
-        async with self._lock, self._explained():
+        async with self._lock, self._translate_errors():
             if self._connection is None:
                 self._connection = await self._connect("ro")
-                self._connection.text_factory = _plain
+                self._connection.text_factory = _json_value
                 self._connection.row_factory = sqlite3.Row
             found = await self._connection.execute_fetchall(query, values)
-        return [dict(zip(row.keys(), map(_plain, row), strict=True)) for row in found]
+        return [dict(zip(row.keys(), map(_json_value, row), strict=True)) for row in found]
 
     async def columns(self, table: str) -> list[str]:
-        return [
-            row["name"] for row in await self.rows("SELECT name FROM pragma_table_info(:name)", name=table)
-        ]
+        rows = await self.rows("SELECT name FROM pragma_table_info(:name)", name=table)
+        return [row["name"] for row in rows]
 
     async def write(self, statements: Sequence[Statement]) -> None:
-        async with self._explained():
+        async with self._translate_errors():
             db = await self._connect("rw")
             try:
                 for statement, values in statements:
@@ -101,16 +109,19 @@ class _Sqlite:
                 await db.close()
 
     async def _connect(self, mode: str) -> aiosqlite.Connection:
-        return await connected(aiosqlite.connect(f"{self._uri}?mode={mode}", uri=True, timeout=_TIMEOUT))
+        return await connected(
+            aiosqlite.connect(f"{self._uri}?mode={mode}", uri=True, timeout=_TIMEOUT_SECONDS)
+        )
 
     async def close(self) -> None:
         async with self._lock:
-            connection, self._connection = self._connection, None
+            connection = self._connection
+            self._connection = None
             if connection:
                 await connection.close()
 
 
-class _Postgres:
+class _PostgresDatabase:
     def __init__(self, url: str) -> None:
         with needs_extra("postgres", "A PostgreSQL source"):
             import psycopg
@@ -121,7 +132,7 @@ class _Postgres:
         self._lock = asyncio.Lock()
 
     async def _connect(self) -> "AsyncConnection[Any]":
-        """Nothing is prepared or set on the session, which a pooler may share with the app."""
+        """Connect without preparing or setting anything, since a pooler may share the connection with the app."""
         from psycopg import AsyncConnection, ProgrammingError, rows
 
         try:
@@ -132,9 +143,9 @@ class _Postgres:
             raise SchemaError("The source's `url` is not a valid PostgreSQL address.") from None
 
     @asynccontextmanager
-    async def _explained(self) -> AsyncIterator[None]:
+    async def _translate_errors(self) -> AsyncIterator[None]:
         try:
-            async with asyncio.timeout(10 * _TIMEOUT):
+            async with asyncio.timeout(10 * _TIMEOUT_SECONDS):
                 yield
         except TimeoutError:
             raise OutageError(f"The source at {self.where} did not answer in time.") from None
@@ -151,20 +162,21 @@ class _Postgres:
             ) from None
 
     async def rows(self, query: str, **values: object) -> list[JsonObject]:
-        async with self._lock, self._explained():
+        async with self._lock, self._translate_errors():
             if self._connection is None or self._connection.closed:
                 self._connection = await self._connect()
                 await self._connection.set_read_only(True)
             async with self._connection.transaction():
-                found = await (await self._connection.execute(_for_psycopg(query), values)).fetchall()
-        return [{name: _plain(value) for name, value in row.items()} for row in found]
+                cursor = await self._connection.execute(_for_psycopg(query), values)
+                found = await cursor.fetchall()
+        return [{name: _json_value(value) for name, value in row.items()} for row in found]
 
     async def columns(self, table: str) -> list[str]:
         query = "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(:name) AND attnum > 0"
         return [row["attname"] for row in await self.rows(query, name=quoted(table))]
 
     async def write(self, statements: Sequence[Statement]) -> None:
-        async with self._explained(), await self._connect() as connection:
+        async with self._translate_errors(), await self._connect() as connection:
             for statement, values in statements:
                 await connection.execute(_for_psycopg(statement), values)
 
@@ -175,14 +187,16 @@ class _Postgres:
 
 
 def _for_psycopg(query: str) -> bytes:
-    return _NAMED.sub(lambda found: found[1] or f"%({found[2]})s", query.replace("%", "%%")).encode()
+    """Rewrite a query's `:name` placeholders as psycopg's `%(name)s`."""
+    return _PLACEHOLDER.sub(lambda found: found[1] or f"%({found[2]})s", query.replace("%", "%%")).encode()
 
 
 def quoted(name: str) -> str:
+    """Quote the name of a table or column for SQL. A table's name may begin with its schema."""
     return ".".join('"' + part.replace('"', '""') + '"' for part in name.split("."))
 
 
-def among(ids: Sequence[str]) -> tuple[str, dict[str, str]]:
-    """The marks and values for `IN`."""
+def in_list(ids: Sequence[str]) -> tuple[str, dict[str, str]]:
+    """Return the placeholders to put after `IN`, and their values."""
     values = {f"id{number}": id_ for number, id_ in enumerate(ids)}
     return f"({', '.join(f':{name}' for name in values)})", values

@@ -1,4 +1,4 @@
-"""An outside source, with what the hook saw of its sessions."""
+"""Combines an external source's transcripts with what the hook saw of their turns."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
@@ -16,7 +16,11 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class HookedSource:
-    """The store is always read second. The hook sees a turn before the app stores it, so none seems unhooked by a race."""
+    """Reads an external source, and adds which instructions served each turn and how many turns missed the hook.
+
+    The store is always read after the source. The hook sees a turn before the app stores it, so in that order no race
+    can make a turn seem to have missed the hook.
+    """
 
     source: ExternalSource
     store: Store
@@ -26,49 +30,50 @@ class HookedSource:
         # An app may store a new session only once its first turn is over.
         unlisted = set(await self.store.read(lambda tx: tx.hook_turns.under_way(tx.now, self.target)))
         async for page in self.source.pages():
-            unlisted.difference_update(listing.id for listing in page)
+            unlisted.difference_update(info.id for info in page)
             if page:
-                yield await self.store.read(self._observed, page)
+                yield await self.store.read(self._add_hook_activity, page)
         if unlisted:
-            yield await self.store.read(
-                self._observed, [SessionInfo(id_, 0, False, 0) for id_ in sorted(unlisted)]
-            )
+            page = [SessionInfo(id_, 0, False, 0) for id_ in sorted(unlisted)]
+            yield await self.store.read(self._add_hook_activity, page)
 
-    def _observed(self, tx: Tx, page: list[SessionInfo]) -> list[SessionInfo]:
-        ids = [listing.id for listing in page]
+    def _add_hook_activity(self, tx: Tx, page: list[SessionInfo]) -> list[SessionInfo]:
+        ids = [info.id for info in page]
         accounted = tx.hook_turns.accounted(self.target, ids)
-        active = {listing.id: listing.active_at for listing in tx.views.listings(self.target, ids)}
+        active = {info.id: info.active_at for info in tx.views.listings(self.target, ids)}
         return [
             replace(
-                listing,
-                active_at=max(listing.active_at, active.get(listing.id, 0)),
-                unhooked=max(0, listing.asks - accounted.get(listing.id, 0)),
+                info,
+                active_at=max(info.active_at, active.get(info.id, 0)),
+                unhooked=max(0, info.asks - accounted.get(info.id, 0)),
             )
-            for listing in page
+            for info in page
         ]
 
     async def read(self, session_id: str) -> Transcript | None:
         transcript = await self.source.read(session_id)
-        return transcript and await self.store.read(self._served, transcript)
+        return transcript and await self.store.read(self._add_served_turns, transcript)
 
-    def _served(self, tx: Tx, transcript: Transcript) -> Transcript:
-        session_id, history = transcript.session_id, transcript.history
+    def _add_served_turns(self, tx: Tx, transcript: Transcript) -> Transcript:
+        session_id = transcript.session_id
+        history = transcript.history
         accounted = tx.hook_turns.accounted(self.target, [session_id]).get(session_id, 0)
-        servings = tuple(_servings(history, tx.hook_turns.of_session(tx.now, self.target, session_id)))
-        return replace(transcript, servings=servings, unhooked=max(0, history.asks - accounted))
+        hook_turns = tx.hook_turns.of_session(tx.now, self.target, session_id)
+        served_turns = tuple(_served_turns(history, hook_turns))
+        return replace(transcript, servings=served_turns, unhooked=max(0, history.asks - accounted))
 
     async def read_many(self, session_ids: Sequence[str]) -> dict[str, ReadResult]:
-        return await _each(self.read, session_ids)
+        return await _read_each(self.read, session_ids)
 
     async def revisions(self, session_ids: Sequence[str]) -> dict[str, str]:
-        found = await _each(self.source.revision, session_ids)
+        found = await _read_each(self.source.revision, session_ids)
         return {id_: revision for id_, revision in found.items() if isinstance(revision, str)}
 
 
-async def _each(
+async def _read_each(
     read: Callable[[str], Awaitable[T]], session_ids: Sequence[str]
 ) -> dict[str, T | UnreadableError]:
-    """Side by side. One session's own fault does not stop the rest."""
+    """Read sessions concurrently. One that is unreadable gives its error, and does not stop the rest."""
     found: dict[str, T | UnreadableError] = {}
     outcomes = await asyncio.gather(*map(read, session_ids), return_exceptions=True)
     for session_id, outcome in zip(session_ids, outcomes, strict=True):
@@ -78,22 +83,32 @@ async def _each(
     return found
 
 
-def _servings(history: History, hook_turns: list[HookTurn]) -> Iterator[ServedTurn]:
-    """No source keeps the hook's turn ids, so turns are matched from the newest back, by the user's words if known."""
-    unmatched, served = list(history.turns), {}
-    for sighting in reversed(hook_turns):
-        if turn := _match(sighting, unmatched):
-            served[turn.number], unmatched = sighting.serving, unmatched[: turn.number - 1]
+def _served_turns(history: History, hook_turns: list[HookTurn]) -> Iterator[ServedTurn]:
+    """Yield how each turn was served, from the first one that passed the hook.
+
+    No source keeps the hook's turn ids, so turns are matched from the newest back, by the user's words if known.
+    """
+    unmatched = list(history.turns)
+    served = {}
+    for hook_turn in reversed(hook_turns):
+        if turn := _matching_turn(hook_turn, unmatched):
+            served[turn.number] = hook_turn.serving
+            unmatched = unmatched[: turn.number - 1]
     latest = None
     for turn in history.turns:
         if turn.number in served:
-            yield (latest := replace(served[turn.number], position=turn.position))
+            latest = replace(served[turn.number], position=turn.position)
+            yield latest
         elif latest:  # it missed the hook, and must not count as served by a run
             yield replace(latest, position=turn.position, digest=None, run_id=None)
 
 
-def _match(sighting: HookTurn, turns: list[HistoryTurn]) -> HistoryTurn | None:
-    candidates = [turn for turn in turns[-1:] if not turn.finished] if sighting.under_way else turns
-    return next(
-        (turn for turn in reversed(candidates) if sighting.opening in ("", opening_of(turn.user_text))), None
-    )
+def _matching_turn(hook_turn: HookTurn, turns: list[HistoryTurn]) -> HistoryTurn | None:
+    """Find the newest of `turns` that the hook's turn could be. One under way can only be the unfinished last."""
+    candidates = turns
+    if hook_turn.under_way:
+        candidates = [turn for turn in turns[-1:] if not turn.finished]
+    for turn in reversed(candidates):
+        if hook_turn.opening in ("", opening_of(turn.user_text)):
+            return turn
+    return None

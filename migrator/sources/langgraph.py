@@ -1,4 +1,4 @@
-"""The threads of a LangGraph Agent Server, over its REST API."""
+"""Reads the threads of a LangGraph Agent Server, over its REST API."""
 
 import uuid
 from collections.abc import AsyncIterator, Iterator
@@ -16,27 +16,34 @@ from migrator.core.sessions import SessionInfo, Transcript
 from migrator.core.values import JsonObject, to_json
 from migrator.formats.http_replies import TooLargeError, fetch
 from migrator.formats.lenient_json import fields, first, seconds_of
-from migrator.sources.transcripts import listing_of, transcript_of
+from migrator.sources.transcripts import decode_transcript, describe_session
 
-_PAGE = 200
+_PAGE_SIZE = 200
 _OVERLAP = 20
 _MAX_REPLY_BYTES = 256_000_000
-"""A page holds the whole state of each of its threads."""
+"""This is large because a page contains the whole state of each of its threads."""
 _MAX_REPLY_SECONDS = 120
 
 
 class _ServerAwayError(OutageError):
+    """The server did not answer, or answered that it cannot right now. The request is worth another attempt."""
+
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message, hint="Check the target's `url`.")
         self.status = status
 
 
 class LangGraphSource:
-    """No error quotes a response: the server's own messages can quote a user."""
+    """Reads and restores LangGraph threads, each of which is a session.
+
+    No error quotes a response, since the server's own messages can quote a user.
+    """
 
     def __init__(self, url: str, key: str | None, settings: TargetConfig) -> None:
+        headers = {"content-type": "application/json"}
+        if key:
+            headers["x-api-key"] = key
         try:
-            headers = {"content-type": "application/json", **({"x-api-key": key} if key else {})}
             self._client = httpx.AsyncClient(
                 base_url=url, headers=headers, timeout=httpx.Timeout(60, connect=10)
             )
@@ -51,8 +58,8 @@ class LangGraphSource:
         wait=wait_exponential(0.25),
         reraise=True,
     )
-    async def _ask(self, path: str, body: JsonObject | None = None) -> Any:
-        """None for a 404."""
+    async def _request(self, path: str, body: JsonObject | None = None) -> Any:
+        """POST `body`, or GET if there is none. Returns the reply's JSON, or None for a 404."""
         if body:
             request = self._client.build_request("POST", path, content=to_json(body))
         else:
@@ -64,7 +71,11 @@ class LangGraphSource:
             raise SchemaError(f"{self._where} cannot be read: {error}.") from None
         except httpx.HTTPError as error:
             raise _ServerAwayError(f"{self._where} is unreachable ({type(error).__name__}).") from None
-        answered = f"{self._where} answered {(status := response.status_code)}."
+        return self._parse(response)
+
+    def _parse(self, response: httpx.Response) -> Any:
+        status = response.status_code
+        answered = f"{self._where} answered {status}."
         if status in (401, 403):
             raise OutageError(answered, hint="Check the key in the variable that `api_key_env` names.")
         if status in (408, 429) or status >= 500:
@@ -81,67 +92,87 @@ class LangGraphSource:
             ) from None
 
     async def pages(self) -> AsyncIterator[list[SessionInfo]]:
-        """The API pages by offset, which a deletion shifts. So each page must reach back into the one before."""
-        offset, last = 0, ""
+        """List every thread once, in pages.
+
+        The API pages by offset, so deleting a thread shifts the later ones. Each page must therefore overlap the one
+        before, and if it does not, the search steps back.
+        """
+        offset = 0
+        last_id = ""
         while True:
             threads = await self._search(offset)
-            if offset and not (threads and threads[0]["thread_id"] <= last):
-                offset = max(0, offset - _PAGE + _OVERLAP)
+            overlaps = threads and threads[0]["thread_id"] <= last_id
+            if offset and not overlaps:
+                offset = max(0, offset - _PAGE_SIZE + _OVERLAP)
                 continue
-            if fresh := [thread for thread in threads if thread["thread_id"] > last]:
-                last = fresh[-1]["thread_id"]
-                yield list(map(self._listing, fresh))
-            if len(threads) < _PAGE:
+            unseen = [thread for thread in threads if thread["thread_id"] > last_id]
+            if unseen:
+                last_id = unseen[-1]["thread_id"]
+                yield list(map(self._describe, unseen))
+            if len(threads) < _PAGE_SIZE:
                 return
-            offset += _PAGE - _OVERLAP
+            offset += _PAGE_SIZE - _OVERLAP
 
     async def _search(self, offset: int) -> list[JsonObject]:
-        only = {"metadata": {"graph_id": self._settings.graph}} if self._settings.graph else {}
-        order = {"sort_by": "thread_id", "sort_order": "asc"}  # in any other, a turn moves its thread
-        threads = await self._ask("/threads/search", {"limit": _PAGE, "offset": offset, **order, **only})
+        # In any order but by id, a new turn would move its thread to another page.
+        query: JsonObject = {
+            "limit": _PAGE_SIZE,
+            "offset": offset,
+            "sort_by": "thread_id",
+            "sort_order": "asc",
+        }
+        if self._settings.graph:
+            query["metadata"] = {"graph_id": self._settings.graph}
+        threads = await self._request("/threads/search", query)
         if not isinstance(threads, list) or not all(
             isinstance(fields(t).get("thread_id"), str) for t in threads
         ):
             raise SchemaError(f"{self._where} has no list of threads.", hint="Check the target's `url`.")
         return threads
 
-    def _listing(self, thread: JsonObject) -> SessionInfo:
+    def _describe(self, thread: JsonObject) -> SessionInfo:
         active_at = seconds_of(first(thread, "state_updated_at", "updated_at"))
-        return listing_of(thread["thread_id"], active_at, partial(self._decode, thread, thread))
+        return describe_session(thread["thread_id"], active_at, partial(self._decode, thread, thread))
 
     def _decode(self, thread: JsonObject, state: JsonObject) -> Transcript:
-        values, key, status = fields(state.get("values")), self._settings.messages_key, thread.get("status")
-        if not isinstance(messages := values.get(key, None if values else []), list):
+        values = fields(state.get("values"))
+        key = self._settings.messages_key
+        status = thread.get("status")
+        messages = values.get(key) if values else []
+        if not isinstance(messages, list):
             raise UnreadableError(f"its state has no list `{key}`; set the target's `messages_key`")
         record = {"metadata": thread.get("metadata"), "status": status}
         record |= {name: state.get(name) for name in ("values", "next", "interrupts", "checkpoint")}
         revision = f"{fields(state.get('checkpoint')).get('checkpoint_id')} {status}"
         # A run that was cancelled leaves the status `interrupted` too, with nothing to answer.
-        waits = bool(state.get("interrupts")) and status != "busy"
+        waits_for_input = bool(state.get("interrupts")) and status != "busy"
         return replace(
-            transcript_of(thread["thread_id"], messages, revision, record),
+            decode_transcript(thread["thread_id"], messages, revision, record),
             busy=status == "busy",
-            interrupted=waits,
+            interrupted=waits_for_input,
         )
 
     async def read(self, session_id: str) -> Transcript | None:
-        if not _is_uuid(session_id) or (thread := await self._ask(f"/threads/{session_id}")) is None:
+        if not _is_uuid(session_id):
+            return None
+        thread = await self._request(f"/threads/{session_id}")
+        if thread is None:
             return None
         try:
-            state = await self._ask(f"/threads/{session_id}/state")
+            state = await self._request(f"/threads/{session_id}/state")
         except (SchemaError, _ServerAwayError) as error:
             if isinstance(error, _ServerAwayError) and error.status != 500:
                 raise
             raise UnreadableError("the server has the thread, and cannot give its state") from None
-        return (
-            None
-            if state is None
-            else self._decode({**fields(thread), "thread_id": session_id}, fields(state))
-        )
+        if state is None:
+            return None
+        return self._decode({**fields(thread), "thread_id": session_id}, fields(state))
 
     async def revision(self, session_id: str) -> str | None:
         transcript = await self.read(session_id)
-        return transcript.revision if transcript else None
+        if transcript is None:
+            return None
+        return transcript.revision
 
     def restored_ids(self, session_id: str) -> Iterator[str]:
         return (str(uuid.uuid4()) for _ in count())
@@ -152,17 +183,17 @@ class LangGraphSource:
         return None
 
     async def restore(self, transcript: Transcript, new_id: str) -> None:
-        """The state is given as the thread is created, so no update ever goes to one that exists."""
+        """Create a thread with the transcript's state, in one request, so that no existing thread is ever updated."""
         if not _is_uuid(new_id):
             raise InputError("A LangGraph thread's id is a UUID.", hint="Leave `--as` out to get one.")
-        values = transcript.record["values"]
-        steps = [
-            {"updates": [{"values": given, "as_node": node}]}
-            for given, node in ((values, "__start__"), (None, "__end__"))
-        ]
         metadata = {**fields(transcript.record["metadata"]), "restored_from": transcript.session_id}
-        thread = {"thread_id": new_id, "metadata": metadata, "if_exists": "raise"}
-        await self._ask("/threads", thread | ({"supersteps": steps} if values else {}))
+        thread: JsonObject = {"thread_id": new_id, "metadata": metadata, "if_exists": "raise"}
+        if values := transcript.record["values"]:
+            thread["supersteps"] = [
+                {"updates": [{"values": values, "as_node": "__start__"}]},
+                {"updates": [{"values": None, "as_node": "__end__"}]},
+            ]
+        await self._request("/threads", thread)
 
     async def close(self) -> None:
         await self._client.aclose()

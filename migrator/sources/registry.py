@@ -1,4 +1,4 @@
-"""Opens the outside source that a target names."""
+"""Opens the external source that a target's settings name."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from migrator.config.settings import TargetConfig
 from migrator.core.sessions import ExternalSource
 from migrator.sources.adk import AdkSource
 from migrator.sources.database import open_database
-from migrator.sources.openai_agents import AgentsSource
+from migrator.sources.openai_agents import OpenAIAgentsSource
 from migrator.sources.sql import SqlSource
 
 
@@ -18,4 +18,6 @@ def open_external_source(settings: TargetConfig, url: str, key: str | None, fold
     database = open_database(url, folder)
     if settings.source == "adk":
         return AdkSource(database, settings.app)
-    return (SqlSource if settings.source == "sql" else AgentsSource)(database, settings)
+    if settings.source == "sql":
+        return SqlSource(database, settings)
+    return OpenAIAgentsSource(database, settings)

@@ -1,6 +1,6 @@
-"""An app's own tables, read by two queries from the config."""
+"""Reads sessions from an app's own tables, with two queries that the config gives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from migrator.config.settings import TargetConfig
 from migrator.core.errors import InputError, UnreadableError
@@ -8,49 +8,53 @@ from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject
 from migrator.formats.lenient_json import items, seconds_of
 from migrator.sources.database import Database
-from migrator.sources.table_source import Stored, TableSource, json_in
-from migrator.sources.transcripts import transcript_of
+from migrator.sources.table_source import RowsBySession, TableSource, parse_cell
+from migrator.sources.transcripts import decode_transcript
 
 _READ_ONLY = "the sql source only has queries that read"
 
 
 class SqlSource(TableSource):
+    """Reads sessions with the target's `sessions_query` and `messages_query`. It cannot restore one."""
+
     def __init__(self, database: Database, settings: TargetConfig) -> None:
         super().__init__(database)
         self._settings = settings
         self._listed: dict[str, float] = {}
 
     async def _check_schema(self) -> None:
-        """The queries are the schema, and the database refuses one that does not fit."""
+        """Check nothing in advance, since the database refuses a query that does not fit its tables."""
 
-    async def _sessions(self) -> dict[str, float]:
+    async def _list_sessions(self) -> dict[str, float]:
         rows = await self._db.rows(self._settings.sessions_query)
-        self._listed = {str(next(iter(row.values()))): seconds_of(row.get("active_at")) for row in rows}
+        self._listed = {str(_first_cell(row)): seconds_of(row.get("active_at")) for row in rows}
         return self._listed
 
-    async def _stored(self, session_ids: Sequence[str]) -> Stored:
-        stored: Stored = {}
+    async def _read_rows(self, session_ids: Sequence[str]) -> RowsBySession:
+        stored: RowsBySession = {}
         for session_id in session_ids:
-            try:
-                held: JsonObject = {
-                    "rows": await self._db.rows(self._settings.messages_query, session_id=session_id)
-                }
-            except UnreadableError as error:
-                held = {"problem": str(error)}
-            # Only the listing tells an empty or spoiled session from none, or from an id of the wrong type.
-            if held.get("rows") or session_id in (
-                self._listed if len(session_ids) > 1 else await self._sessions()
-            ):
-                stored[session_id] = held
+            found = await self._query_messages(session_id)
+            # With no rows, only the list of sessions tells an empty or unreadable session from a missing one, or
+            # from an id of the wrong type. A page was listed just now, but a single read needs a fresh list.
+            if not found.get("rows") and len(session_ids) == 1:
+                await self._list_sessions()
+            if found.get("rows") or session_id in self._listed:
+                stored[session_id] = found
         return stored
+
+    async def _query_messages(self, session_id: str) -> JsonObject:
+        try:
+            return {"rows": await self._db.rows(self._settings.messages_query, session_id=session_id)}
+        except UnreadableError as error:
+            return {"problem": str(error)}
 
     def _decode(self, session_id: str, stored: JsonObject, revision: str) -> Transcript:
         if "problem" in stored:
             raise UnreadableError(stored["problem"])
-        messages = [
-            message for number, row in enumerate(stored["rows"], 1) for message in _messages(row, number)
-        ]
-        return transcript_of(session_id, messages, revision, stored)
+        messages: list[object] = []
+        for number, row in enumerate(stored["rows"], 1):
+            messages += _messages_in(row, number)
+        return decode_transcript(session_id, messages, revision, stored)
 
     def why_not_restore(self, transcript: Transcript) -> str | None:
         return _READ_ONLY
@@ -59,15 +63,23 @@ class SqlSource(TableSource):
         raise InputError(f"A session cannot be restored: {_READ_ONLY}.")
 
 
-def _messages(row: JsonObject, number: int) -> Iterator[object]:
-    """A row is a message's columns, or holds JSON: one message in any vendor's shape, or a list of them."""
+def _first_cell(row: JsonObject) -> object:
+    return next(iter(row.values()))
+
+
+def _messages_in(row: JsonObject, number: int) -> list[object]:
+    """Return the messages in one row.
+
+    A row has either a message's fields as columns, or JSON: one message in any vendor's format, or a list of them.
+    """
     if "role" in row:
         message = {column: value for column, value in row.items() if value is not None}
-        yield message | (
-            {"tool_calls": items(json_in(row["tool_calls"], number))} if row.get("tool_calls") else {}
-        )
-    elif "message" in row or len(row) == 1:
-        held = json_in(row.get("message", next(iter(row.values()))), number)
-        yield from held if isinstance(held, list) else [held]
-    else:
+        if row.get("tool_calls"):
+            message["tool_calls"] = items(parse_cell(row["tool_calls"], number))
+        return [message]
+    if "message" not in row and len(row) != 1:
         raise UnreadableError("`messages_query` must give a `message` column, or `role` and `content`")
+    parsed = parse_cell(row.get("message", _first_cell(row)), number)
+    if isinstance(parsed, list):
+        return parsed
+    return [parsed]

@@ -1,4 +1,4 @@
-"""What the sources that read a database share."""
+"""Defines the base class of the sources that read a database."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -10,60 +10,77 @@ from migrator.core.sessions import SessionInfo, Transcript, check_session_id, re
 from migrator.core.values import JsonObject, digest_of
 from migrator.formats.lenient_json import parse
 from migrator.sources.database import Database
-from migrator.sources.transcripts import listing_of
+from migrator.sources.transcripts import describe_session
 
-_PAGE = 200
-Stored = dict[str, JsonObject]
-"""Each session's rows, as they go into its exact copy."""
+_PAGE_SIZE = 200
+RowsBySession = dict[str, JsonObject]
+"""This maps a session's id to its rows, in the form that goes into its exact copy."""
 
 
 class TableSource(ABC):
+    """Lists and reads the sessions in a database. A subclass supplies the queries, and decodes their rows."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
-        self._checked = False
+        self._schema_checked = False
 
     @abstractmethod
-    async def _check_schema(self) -> None: ...
+    async def _check_schema(self) -> None:
+        """Raise SchemaError if the database does not have the expected tables."""
 
     @abstractmethod
-    async def _sessions(self) -> dict[str, float]:
-        """Each id, with when it was last active. One statement gives them, so no write can hide or repeat one."""
+    async def _list_sessions(self) -> dict[str, float]:
+        """Map each session's id to when it was last active.
+
+        Use one statement, so that no concurrent write can hide or repeat a session.
+        """
 
     @abstractmethod
-    async def _stored(self, session_ids: Sequence[str]) -> Stored:
-        """Those that are gone are left out."""
+    async def _read_rows(self, session_ids: Sequence[str]) -> RowsBySession:
+        """Read the rows of these sessions, leaving out any that are gone."""
 
     @abstractmethod
-    def _decode(self, session_id: str, stored: JsonObject, revision: str) -> Transcript: ...
+    def _decode(self, session_id: str, stored: JsonObject, revision: str) -> Transcript:
+        """Build a transcript from a session's rows. Raises UnreadableError."""
 
     async def pages(self) -> AsyncIterator[list[SessionInfo]]:
         await self._db.close()  # the file may have been replaced, or the schema changed
         await self._check_schema()
-        active = await self._sessions()
-        ids = sorted(active)
-        for start in range(0, len(ids), _PAGE):
-            page = ids[start : start + _PAGE]
-            stored = await self._stored(usable) if (usable := list(filter(_usable, page))) else {}
-            yield [
-                listing_of(id_, active[id_], partial(self._decode, id_, stored.get(id_, {}), ""))
-                for id_ in page
-                if id_ in stored or not _usable(id_)
-            ]
+        active_at = await self._list_sessions()
+        ids = sorted(active_at)
+        for start in range(0, len(ids), _PAGE_SIZE):
+            yield await self._describe(ids[start : start + _PAGE_SIZE], active_at)
 
-    async def _one(self, session_id: str) -> JsonObject | None:
-        if not self._checked:
+    async def _describe(self, session_ids: list[str], active_at: dict[str, float]) -> list[SessionInfo]:
+        """Describe the sessions that still exist. One with an invalid id is not read, and is listed with its problem."""
+        stored: RowsBySession = {}
+        if valid_ids := list(filter(_is_valid_id, session_ids)):
+            stored = await self._read_rows(valid_ids)
+        page = []
+        for session_id in session_ids:
+            if session_id in stored or not _is_valid_id(session_id):
+                decode = partial(self._decode, session_id, stored.get(session_id, {}), "")
+                page.append(describe_session(session_id, active_at[session_id], decode))
+        return page
+
+    async def _read_one(self, session_id: str) -> JsonObject | None:
+        if not self._schema_checked:
             await self._check_schema()
-            self._checked = True
-        return (await self._stored([session_id])).get(session_id)
+            self._schema_checked = True
+        return (await self._read_rows([session_id])).get(session_id)
 
     async def read(self, session_id: str) -> Transcript | None:
-        stored = await self._one(session_id)
-        return None if stored is None else self._decode(session_id, stored, digest_of(stored))
+        stored = await self._read_one(session_id)
+        if stored is None:
+            return None
+        return self._decode(session_id, stored, digest_of(stored))
 
     async def revision(self, session_id: str) -> str | None:
-        """Of the rows themselves, since a count or a time misses a message that was replaced."""
-        stored = await self._one(session_id)
-        return None if stored is None else digest_of(stored)
+        """Return a digest of the session's rows. A count or a time would miss a message that was replaced."""
+        stored = await self._read_one(session_id)
+        if stored is None:
+            return None
+        return digest_of(stored)
 
     def restored_ids(self, session_id: str) -> Iterator[str]:
         return restored_ids(session_id)
@@ -71,24 +88,30 @@ class TableSource(ABC):
     async def close(self) -> None:
         await self._db.close()
 
-    async def _require(self, layout: str, table: str, *columns: str) -> None:
+    async def _require_columns(self, framework: str, table: str, *columns: str) -> None:
+        """Raise SchemaError unless `table` exists and has these columns."""
         found = await self._db.columns(table)
-        if missing := [column for column in columns if column not in found]:
-            lack = f"table `{table}` has no column `{missing[0]}`" if found else f"it has no table `{table}`"
-            raise SchemaError(
-                f"{self._db.where} is not a database of {layout}: {lack}.",
-                hint="Check the target's settings.",
-            )
+        missing = [column for column in columns if column not in found]
+        if not missing:
+            return
+        problem = f"table `{table}` has no column `{missing[0]}`" if found else f"it has no table `{table}`"
+        raise SchemaError(
+            f"{self._db.where} is not a database of {framework}: {problem}.",
+            hint="Check the target's settings.",
+        )
 
 
-def _usable(session_id: str) -> bool:
+def _is_valid_id(session_id: str) -> bool:
     with suppress(ValueError):
         return bool(check_session_id(session_id))
     return False
 
 
-def json_in(cell: object, row: int) -> object:
+def parse_cell(cell: object, row: int) -> object:
+    """Parse a cell as JSON, unless the database already has. `row` is the row's number, for the error."""
+    if not isinstance(cell, str):
+        return cell
     try:
-        return parse(cell) if isinstance(cell, str) else cell
+        return parse(cell)
     except ValueError:
         raise UnreadableError(f"row {row} is not valid JSON") from None

@@ -1,4 +1,4 @@
-"""What every outside source does with the messages that it finds."""
+"""Turns the messages that any external source finds into a transcript, or into an entry in a list of sessions."""
 
 from collections.abc import Callable, Iterable
 
@@ -10,10 +10,16 @@ from migrator.formats.codecs import decode_messages
 from migrator.text import clip, printable
 
 
-def transcript_of(session_id: str, listed: Iterable[object], revision: str, record: JsonObject) -> Transcript:
-    """A leading system message is the app's copy of a prompt. Left in, it would follow the session into a replay."""
+def decode_transcript(
+    session_id: str, raw_messages: Iterable[object], revision: str, record: JsonObject
+) -> Transcript:
+    """Decode a session's messages, in any vendor's format. Raises UnreadableError.
+
+    A leading system message is the app's copy of a prompt. It moves to the record, since in the history it would follow
+    the session into a replay.
+    """
     try:
-        messages = decode_messages(listed)
+        messages = decode_messages(raw_messages)
     except ValueError as error:
         raise UnreadableError(str(error)) from None
     if messages and messages[0].role == "system":
@@ -21,14 +27,13 @@ def transcript_of(session_id: str, listed: Iterable[object], revision: str, reco
     return Transcript(session_id, History.of(messages), revision, record=record)
 
 
-def listing_of(session_id: str, active_at: float, read: Callable[[], Transcript]) -> SessionInfo:
-    """One session that cannot be read is listed as such, and does not stop the rest."""
+def describe_session(session_id: str, active_at: float, read: Callable[[], Transcript]) -> SessionInfo:
+    """Describe a session for a list. If it cannot be read, the entry says why, so that the rest are still listed."""
     try:
         check_session_id(session_id)
     except ValueError as error:
-        return SessionInfo(
-            clip(printable(session_id), 200) or "(blank)", 0, False, active_at, problem=str(error)
-        )
+        shown_id = clip(printable(session_id), 200) or "(blank)"
+        return SessionInfo(shown_id, 0, False, active_at, problem=str(error))
     try:
         return read().listing(active_at)
     except UnreadableError as error:

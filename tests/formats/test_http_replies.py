@@ -1,4 +1,4 @@
-"""Replies that are too large or never end, from each kind of server that migrator calls."""
+"""Tests replies that are too large or never end, from each kind of server that migrator calls."""
 
 import gzip
 import json

@@ -1,4 +1,4 @@
-"""The places where apps keep sessions. Each is written through its framework's own code, and read by a source."""
+"""Sets up the places where apps keep sessions. Each is written by its framework's own code, and read by a source."""
 
 import json
 import sqlite3

@@ -1,4 +1,4 @@
-"""What every source must do."""
+"""Tests what every source must do."""
 
 import asyncio
 from collections import Counter

@@ -1,4 +1,4 @@
-"""An app with tables of its own: unhooked turns, stored prompts, faults, and what `doctor` makes of them."""
+"""Tests an app with tables of its own: unhooked turns, stored prompts, faults, and what `doctor` says of them."""
 
 import json
 import socket
