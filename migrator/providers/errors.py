@@ -76,7 +76,7 @@ def translate_response(response: httpx.Response, where: str) -> MigratorError:
 
 
 def _is_worth_retrying(response: httpx.Response) -> bool:
-    advice = response.headers.get("x-should-retry")
+    advice: str = response.headers.get("x-should-retry", "")
     if advice in ("true", "false"):
         return advice == "true"
     return response.status_code in _TRANSIENT_STATUSES or response.status_code >= 500

@@ -25,10 +25,7 @@ class PlaybackModel:
         asked = History.of(request.messages).turns
         if not asked:
             raise RejectedError("the request has no user message to find in the recording")
-        if self.settings.match == "turn":
-            turn = self._find_by_number(asked)
-        else:
-            turn = self._find_by_content(asked)
+        turn = self._find_by_number(asked) if self.settings.match == "turn" else self._find_by_content(asked)
         messages = enumerate(turn.messages, turn.position)
         reply_positions = [position for position, message in messages if message.role == "assistant"]
         answered = len(asked[-1].replies)

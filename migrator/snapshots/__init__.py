@@ -1,1 +1,1 @@
-"""Captures and validates snapshots."""
+"""Takes a session's snapshot, and decides whether it is good enough for the session to move."""

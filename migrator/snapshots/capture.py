@@ -1,4 +1,4 @@
-"""Builds a snapshot from an exact copy: summarizes, validates and hashes it. Storing it is the caller's."""
+"""Builds a snapshot from a session's exact copy: summarizes, validates and hashes it. The caller stores it."""
 
 import time
 from dataclasses import dataclass, field
@@ -21,10 +21,10 @@ from migrator.core.snapshots import (
 )
 from migrator.core.values import iso_time, new_id, sha256
 from migrator.snapshots import facts
-from migrator.snapshots.analyst import Failure, Written, summarize
-from migrator.snapshots.extraction import extract
+from migrator.snapshots.analyst import AnalystFailure, SummaryDraft, summarize
+from migrator.snapshots.extraction import extract_meaning
 from migrator.snapshots.grounding import text_of
-from migrator.snapshots.validation import holds_the_session, validate
+from migrator.snapshots.validation import decodes_to_session, validate
 
 _FAILURES = {
     "refused": (Outcome.REVIEW, "the analyst refused to summarize it"),
@@ -35,19 +35,20 @@ _FAILURES = {
 
 @dataclass(frozen=True, slots=True)
 class SnapshotRequest:
-    """Why a snapshot is taken, and by what standard."""
+    """Says why a snapshot is taken, and which policy it must meet."""
 
     target: str
     purpose: Purpose
     context: MigrationContext
     read_only: frozenset[str]
+    """These tools change nothing, so a call to one with an unknown outcome needs no review."""
     run_id: str | None = None
     policy: SnapshotPolicy = field(default_factory=SnapshotPolicy)
     warnings: list[str] = field(default_factory=list)
 
 
 async def capture(
-    exact: ExactCopy, occasion: SnapshotRequest, analyst: Model | None
+    exact: ExactCopy, request: SnapshotRequest, analyst: Model | None
 ) -> tuple[Snapshot, SnapshotContent]:
     """Take a snapshot. With no analyst, code extracts its summary."""
     snapshot_id = new_id("sn")
@@ -55,37 +56,43 @@ async def capture(
     transcript = exact.transcript
     history = transcript.history
     encoded = exact.encode()
-    warnings = occasion.warnings + facts.missing_turns(exact)
+    warnings = request.warnings + facts.warn_of_missing_turns(exact)
     if not any(map(text_of, history.turns)):
         analyst = None  # it would have nothing to read
 
     summary = None
-    written: Written | Failure | None = None
-    if not holds_the_session(encoded, history):
+    draft: SummaryDraft | AnalystFailure | None = None
+    if not decodes_to_session(encoded, history):
         reason = "its exact copy does not read back as the session"
         validation = Validation(valid=False, outcome=Outcome.HALT, reason=reason)
-    elif isinstance(written := await _write(exact, analyst), Failure):
-        outcome, reason = _FAILURES[written.kind]
-        validation = Validation(
-            valid=False, outcome=outcome, reason=reason, invalid_fields=written.invalid_fields
-        )
     else:
-        if written:
-            summary = _summary(
-                snapshot_id, taken_at, exact, occasion, written, by_analyst=analyst is not None
+        draft = await _draft_summary(exact, analyst)
+        if isinstance(draft, AnalystFailure):
+            outcome, reason = _FAILURES[draft.kind]
+            validation = Validation(
+                valid=False, outcome=outcome, reason=reason, invalid_fields=draft.invalid_fields
             )
-            warnings += written.caveats
-        validation = validate(summary, history, occasion.policy, occasion.read_only)
-        summary = summary and summary.model_copy(update={"completeness_score": validation.score})
+        else:
+            if draft:
+                by_analyst = analyst is not None
+                summary = _complete_summary(
+                    snapshot_id, taken_at, exact, request, draft, by_analyst=by_analyst
+                )
+                warnings += draft.caveats
+            validation = validate(summary, history, request.policy, request.read_only)
+    if summary:
+        summary = summary.model_copy(update={"completeness_score": validation.score})
 
-    raw_output = written.raw_output if written and validation.outcome is not Outcome.PROCEED else ""
+    raw_output = ""
+    if draft and validation.outcome is not Outcome.PROCEED:
+        raw_output = draft.raw_output  # for the person who must decide
     content = SnapshotContent(encoded, summary, raw_output)
     snapshot = Snapshot(
         id=snapshot_id,
-        target=occasion.target,
+        target=request.target,
         session_id=transcript.session_id,
-        run_id=occasion.run_id,
-        purpose=occasion.purpose,
+        run_id=request.run_id,
+        purpose=request.purpose,
         taken_at=taken_at,
         hash=sha256(content.exact),
         epoch=exact.pin.epoch,
@@ -97,46 +104,46 @@ async def capture(
     return snapshot, content
 
 
-async def _write(exact: ExactCopy, analyst: Model | None) -> Written | Failure | None:
+async def _draft_summary(exact: ExactCopy, analyst: Model | None) -> SummaryDraft | AnalystFailure | None:
+    """Have the analyst draft a summary, or extract one if there is no analyst. A session with no turns gets none."""
     transcript = exact.transcript
     if not transcript.history.turns:
         return None
     if analyst is None:
-        return Written(extract(transcript.history))
+        return SummaryDraft(extract_meaning(transcript.history))
     instructions = exact.instructions.served(transcript.context, exact.pin.handover)
     return await summarize(analyst, instructions, transcript.history)
 
 
-def _summary(
+def _complete_summary(
     snapshot_id: str,
     taken_at: float,
     exact: ExactCopy,
-    occasion: SnapshotRequest,
-    written: Written,
+    request: SnapshotRequest,
+    draft: SummaryDraft,
     *,
     by_analyst: bool,
 ) -> Summary:
+    """Combine a draft with the facts that code supplies. The completeness score is filled in later."""
     history = exact.transcript.history
-    meaning = written.meaning
-    calls = facts.tool_history(exact.transcript, occasion.read_only)
-    notes = [meaning.recovery_notes, *facts.recovery_notes(history, calls, occasion.read_only)]
-    notes += [f"{caveat.capitalize()}." for caveat in written.caveats]
+    meaning = draft.meaning
+    calls = facts.tool_history(exact.transcript, request.read_only)
+    notes = [meaning.recovery_notes, *facts.recovery_notes(history, calls, request.read_only)]
+    notes += [f"{caveat.capitalize()}." for caveat in draft.caveats]
+    promised = [PendingAction(**dict(promise)) for promise in meaning.pending_actions]
     return Summary(
         snapshot_id=snapshot_id,
         session_id=exact.transcript.session_id,
         snapshot_timestamp=iso_time(taken_at),
         completeness_score=0,
         written_by="analyst" if by_analyst else "code",
-        migration_context=occasion.context,
+        migration_context=request.context,
         conversation_summary=ConversationSummary(
             turn_count=len(history.turns), **dict(meaning.conversation_summary)
         ),
         conversation_context=meaning.conversation_context,
         user_intent=meaning.user_intent,
-        pending_actions=[
-            *facts.open_actions(history),
-            *(PendingAction(**dict(p)) for p in meaning.pending_actions),
-        ],
+        pending_actions=facts.open_actions(history) + promised,
         user_state=UserState(**dict(meaning.user_state)),
         tool_call_history=calls,
         active_constraints=meaning.active_constraints,

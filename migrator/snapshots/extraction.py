@@ -1,4 +1,4 @@
-"""A summary's meaning with no model: it quotes, and does not interpret. Its cue words are English."""
+"""Drafts a summary without a model, by quoting the session. The words that it looks for are English."""
 
 import re
 from collections.abc import Iterable
@@ -22,37 +22,38 @@ _PLEASED = re.compile(r"\b(thanks|thank you|great|perfect|appreciate|wonderful)\
 _DISPLEASED = re.compile(
     r"\b(frustrat\w+|disappoint\w+|unacceptable|angry|upset|terrible|unhappy)\b", re.IGNORECASE
 )
-_MOST_QUOTES = 8
-_GREETING_WORDS = 3
+_MAX_QUOTES = 8
+_MAX_GREETING_WORDS = 3
 
 
-def extract(history: History) -> Meaning:
+def extract_meaning(history: History) -> Meaning:
+    """Quote the user's intent, preferences, goals and constraints, and outline each turn."""
     said = _user_sentences(history)
     intent = _intent(history)
     feedback = [s for s in said if _PLEASED.search(s) or _DISPLEASED.search(s)]
     last = history.turns[-1]
     open_questions = [s for s in _sentences(last.reply_text or last.user_text) if s.endswith(("?", "？"))]
+    recovery_notes = ""
+    if open_questions and last.reply_text:
+        question = clip(open_questions[-1], 200)
+        recovery_notes = f"The agent has asked, and the user has yet to decide or supply: {question}"
     return Meaning(
         conversation_summary=Overview(
             primary_intent=intent,
             topics_discussed=list(dict.fromkeys(use.call.name.replace("_", " ") for use in history.uses)),
-            unresolved_questions=_quotes(open_questions),
+            unresolved_questions=_latest_quotes(open_questions),
         ),
         conversation_context=list(map(_outline, history.turns)),
         user_intent=intent,
         pending_actions=[],
         user_state=Attitude(
-            explicit_preferences=_quotes(filter(_PREFERENCE.search, said)),
-            stated_goals=_quotes(filter(_GOAL.search, said)),
+            explicit_preferences=_latest_quotes(filter(_PREFERENCE.search, said)),
+            stated_goals=_latest_quotes(filter(_GOAL.search, said)),
             sentiment=_sentiment(feedback),
             last_explicit_feedback=clip(feedback[-1]) if feedback else None,
         ),
-        active_constraints=_quotes(filter(_CONSTRAINT.search, said)),
-        recovery_notes=(
-            f"The agent has asked, and the user has yet to decide or supply: {clip(open_questions[-1], 200)}"
-            if open_questions and last.reply_text
-            else ""
-        ),
+        active_constraints=_latest_quotes(filter(_CONSTRAINT.search, said)),
+        recovery_notes=recovery_notes,
     )
 
 
@@ -68,14 +69,18 @@ def _user_sentences(history: History) -> list[str]:
     return [sentence for turn in history.turns for sentence in _sentences(turn.user_text)]
 
 
-def _quotes(sentences: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(clip(sentence, 200) for sentence in sentences))[-_MOST_QUOTES:]
+def _latest_quotes(sentences: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(clip(sentence, 200) for sentence in sentences))[-_MAX_QUOTES:]
 
 
 def _intent(history: History) -> str:
-    texts = [text for turn in history.turns if (text := clip(turn.user_text.strip(), 240))]
-    substantial = (text for text in texts if len(text.split()) > _GREETING_WORDS)
-    return next(substantial, texts[0] if texts else "The user has sent no text.")
+    """Quote the user's first message that is more than a greeting, or else their first message."""
+    clipped = (clip(turn.user_text.strip(), 240) for turn in history.turns)
+    texts = list(filter(None, clipped))
+    if not texts:
+        return "The user has sent no text."
+    substantial = (text for text in texts if len(text.split()) > _MAX_GREETING_WORDS)
+    return next(substantial, texts[0])
 
 
 def _outline(turn: HistoryTurn) -> str:
@@ -87,7 +92,12 @@ def _outline(turn: HistoryTurn) -> str:
 
 
 def _sentiment(feedback: list[str]) -> Sentiment:
-    pleased, displeased = (any(map(cue.search, feedback)) for cue in (_PLEASED, _DISPLEASED))
+    pleased = any(map(_PLEASED.search, feedback))
+    displeased = any(map(_DISPLEASED.search, feedback))
+    if pleased and displeased:
+        return "mixed"
     if displeased:
-        return "mixed" if pleased else "negative"
-    return "positive" if pleased else "neutral"
+        return "negative"
+    if pleased:
+        return "positive"
+    return "neutral"

@@ -1,4 +1,4 @@
-"""The part of a summary that code supplies, whoever writes the rest."""
+"""Works out the parts of a summary that need no model, such as the tool calls and what is still unanswered."""
 
 import re
 
@@ -9,7 +9,7 @@ from migrator.core.values import iso_time
 from migrator.formats.tool_outcomes import outcome_of
 from migrator.text import clip, plural
 
-# Each begins with a plain character where it can, which lets a search skip ahead.
+# Each pattern begins with a plain character where it can, which lets a search skip ahead.
 _SENSITIVE = {
     "an email address": re.compile(r"@(?<=\w@)[\w-]+\.\w"),
     "a card or account number": re.compile(r"\d(?<![\d-]\d)(?:[ -]?\d){12,18}(?!\d)"),
@@ -19,14 +19,15 @@ _SENSITIVE = {
 
 
 def tool_history(transcript: Transcript, read_only: frozenset[str]) -> list[ToolCallRecord]:
+    """List every tool call in a session, with its outcome as far as that is known."""
     records = []
     for use in transcript.history.uses:
         outcome = outcome_of(use, read_only)
-        serving = transcript.serving_at(use.position)
+        served = transcript.serving_at(use.position)
         records.append(
             ToolCallRecord(
                 tool_name=use.call.name,
-                call_timestamp=iso_time(serving.started_at) if serving else None,
+                call_timestamp=iso_time(served.started_at) if served else None,
                 result_summary=clip(use.result.text, 160) if use.result else "No result yet.",
                 result_status=outcome.status,
                 outcome_certain=outcome.certain,
@@ -36,11 +37,12 @@ def tool_history(transcript: Transcript, read_only: frozenset[str]) -> list[Tool
 
 
 def is_uncertain_write(record: ToolCallRecord, read_only: frozenset[str]) -> bool:
+    """Return whether a call could have changed something, and nothing shows whether it did."""
     return not record.outcome_certain and record.tool_name not in read_only
 
 
 def open_actions(history: History) -> list[PendingAction]:
-    """What any valid summary must list."""
+    """List the tool calls with no result, and any reply that the agent owes. A valid summary must have them all."""
     awaited = history.awaited_calls
     actions = [
         PendingAction(
@@ -51,10 +53,11 @@ def open_actions(history: History) -> list[PendingAction]:
         )
         for use in history.unanswered_calls
     ]
-    if (last := history.turns[-1]).finished or awaited:
+    last = history.turns[-1]
+    if last.finished or awaited:
         return actions
-    what = "Finish answering" if last.answered else "Answer"
-    description = f"{what} the user's last message: {clip(last.user_text, 200)}"
+    verb = "Finish answering" if last.answered else "Answer"
+    description = f"{verb} the user's last message: {clip(last.user_text, 200)}"
     return [
         *actions,
         PendingAction(action_type="reply", description=description, priority="high", blocking=False),
@@ -62,25 +65,26 @@ def open_actions(history: History) -> list[PendingAction]:
 
 
 def last_safe_state(exact: ExactCopy) -> str:
+    """Describe the last point at which the session had no turn or tool call unfinished."""
     history = exact.transcript.history
     settled = [turn for turn in history.turns if turn.finished and all(use.result for use in turn.uses)]
     where = f"The end of turn {settled[-1].number}" if settled else "Before the first turn"
     return (
         f"{where}, under instructions {exact.pin.digest[:12]} at epoch {exact.pin.epoch}."
-        f" The exact copy holds {plural(len(history.messages), 'message')}."
+        f" The exact copy has {plural(len(history.messages), 'message')}."
     )
 
 
-def missing_turns(exact: ExactCopy) -> list[str]:
-    """Warn if the hook began more turns than the copy holds. A turn that failed or was trimmed leaves no messages."""
+def warn_of_missing_turns(exact: ExactCopy) -> list[str]:
+    """Warn if the hook began more turns than the copy has. A turn that failed or was trimmed leaves no messages."""
     transcript = exact.transcript
-    held = max(len(transcript.history.turns), len(transcript.servings))
-    if exact.turns_begun <= held:
+    copied = max(len(transcript.history.turns), len(transcript.servings))
+    if exact.turns_begun <= copied:
         return []
-    return [f"the hook began {plural(exact.turns_begun, 'turn')}, and the exact copy holds {held:,}"]
+    return [f"the hook began {plural(exact.turns_begun, 'turn')}, and the exact copy has {copied:,}"]
 
 
-def _doubt(use: ToolUse, record: ToolCallRecord) -> str:
+def _why_uncertain(use: ToolUse, record: ToolCallRecord) -> str:
     if use.result is None:
         return "has no result, and may have run"
     if record.result_status == "pending":
@@ -89,14 +93,15 @@ def _doubt(use: ToolUse, record: ToolCallRecord) -> str:
 
 
 def recovery_notes(history: History, records: list[ToolCallRecord], read_only: frozenset[str]) -> list[str]:
+    """Write the notes for whoever recovers the session: writes that may have happened, and sensitive data."""
     notes = [
-        f"Half-finished: {clip(str(use.call), 200)} {_doubt(use, record)}."
+        f"Half-finished: {clip(str(use.call), 200)} {_why_uncertain(use, record)}."
         for use, record in zip(history.uses, records, strict=True)
         if is_uncertain_write(record, read_only)
     ]
-    said = {turn.number: "\n".join([message.text for message in turn.messages]) for turn in history.turns}
+    texts = {turn.number: "\n".join([message.text for message in turn.messages]) for turn in history.turns}
     for kind, pattern in _SENSITIVE.items():
-        turns = [str(number) for number, text in said.items() if pattern.search(text)]
+        turns = [str(number) for number, text in texts.items() if pattern.search(text)]
         if turns:
             notes.append(f"Sensitive, and kept: {kind} in turn {', '.join(turns)}.")
     return notes

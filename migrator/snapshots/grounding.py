@@ -1,4 +1,4 @@
-"""Tells a line that describes some conversation text from filler, by the words that they share."""
+"""Decides whether a summary's line describes some conversation text or is filler, by the words that they share."""
 
 import re
 
@@ -9,7 +9,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(
     rf"[{_UNSPACED}]|\d+|(?:[^\W\d_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0981-\u0dff]){{2,}}"
 )
-_EMPTY_WORDS = """
+_STOP_WORD_TEXT = """
     about after agent all also an and another any anything are as ask asked asking asks assistant at be been before
     both but by call called calls can continued continues conversation could customer did discussed do does exchange
     for from gave gives had happened happens has have he her him his how if in into is it its me message more my none
@@ -17,18 +17,18 @@ _EMPTY_WORDS = """
     says she so some something summary than that the their them then there these they things this to told tells
     tool turn unknown us user was we were what when whether which who will with would you your
 """
-_STOP_WORDS = frozenset(_EMPTY_WORDS.split())
-_STEM = 4
-_LEAST_SHARED = 1 / 3
-"""Of a line's words. The rest leaves room for the analyst's own."""
+_STOP_WORDS = frozenset(_STOP_WORD_TEXT.split())
+_STEM_LENGTH = 4
+_MIN_SHARED = 1 / 3
+"""This share of a line's words must be in the text. The rest may be the analyst's own."""
 _FEW_WORDS = 4
-"""A turn with no more than these, such as "Yes." and "Done.", can only be described in other words."""
+"""A turn with no more words than this, such as "Yes." and "Done.", can only be described in other words."""
 
 
 def stems_of(text: str) -> frozenset[str]:
-    """Give the beginnings of the words that carry meaning, so that "booked" matches "booking"."""
+    """Return the beginnings of the words that carry meaning, so that "booked" matches "booking"."""
     words = set(_WORD.findall(text.casefold())) - _STOP_WORDS
-    return frozenset(word if word.isdecimal() else word[:_STEM] for word in words)
+    return frozenset(word if word.isdecimal() else word[:_STEM_LENGTH] for word in words)
 
 
 def text_of(turn: HistoryTurn) -> str:
@@ -39,14 +39,14 @@ def text_of(turn: HistoryTurn) -> str:
 
 
 def has_words(line: str) -> bool:
-    """Whether a line has any word, where filler such as "x", "xxx" or "..." has none."""
+    """Return whether a line has any real word. Filler such as "x", "xxx" or "..." has none."""
     letters = "".join(word for word in _WORD.findall(line.casefold()) if not word.isdecimal())
     return len(set(letters)) > 2
 
 
 def describes(line: frozenset[str], text: frozenset[str]) -> bool:
-    """Whether a line's stems are drawn from a text's."""
+    """Return whether enough of a line's stems are among a text's stems."""
     words = {stem for stem in line if not stem.isdecimal()}
     if not words:
         return False
-    return len(text) <= _FEW_WORDS or len(line & text) >= _LEAST_SHARED * len(line)
+    return len(text) <= _FEW_WORDS or len(line & text) >= _MIN_SHARED * len(line)

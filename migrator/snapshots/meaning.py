@@ -1,4 +1,7 @@
-"""The part of a summary that takes understanding. An analyst writes it or, with none, code extracts it."""
+"""Defines the part of a summary that takes understanding, which an analyst writes or code extracts.
+
+These classes' names and docstrings go into the JSON Schema in the analyst's prompt, so they have comments instead.
+"""
 
 from typing import Annotated
 
@@ -8,12 +11,14 @@ from migrator.core.snapshots import SAYS_SOMETHING, Priority, Sentiment
 from migrator.formats.model_json import Answer
 
 
+# Says what the conversation as a whole is about.
 class Overview(Answer):
     primary_intent: str = Field(pattern=SAYS_SOMETHING)
     topics_discussed: list[str]
     unresolved_questions: list[str]
 
 
+# Describes something that the agent has yet to do.
 class Promise(Answer):
     action_type: str
     description: str
@@ -21,6 +26,7 @@ class Promise(Answer):
     blocking: bool
 
 
+# Says what the user wants, and how they feel about the conversation.
 class Attitude(Answer):
     explicit_preferences: list[str]
     stated_goals: list[str]
@@ -28,6 +34,7 @@ class Attitude(Answer):
     last_explicit_feedback: str | None
 
 
+# This is the analyst's whole answer. `conversation_context` has a line for each turn.
 class Meaning(Answer):
     conversation_summary: Overview
     conversation_context: list[Annotated[str, Field(pattern=SAYS_SOMETHING)]] = Field(min_length=1)

@@ -1,4 +1,4 @@
-"""What could go wrong if this session moved, as far as can be told with no model."""
+"""Finds what could go wrong if a session moved, as far as that can be told without a model."""
 
 from collections.abc import Iterator
 
@@ -9,19 +9,28 @@ from migrator.text import plural
 
 
 def preflight(transcript: Transcript, old: Instructions, new: Instructions) -> list[Concern]:
+    """List the concerns about moving a session from the old instructions to the new."""
     return [
-        *_of_the_change(transcript, old, new),
+        *_change_concerns(transcript, old, new),
         *history_concerns(transcript),
     ]
 
 
 def reason_to_stay(transcript: Transcript, old: Instructions, new: Instructions) -> str | None:
-    """The one concern that no waiting mends: the new prompt would be served with a hole in it."""
-    return next((c.detail for c in _of_the_change(transcript, old, new) if c.kind == "unfilled_slot"), None)
+    """Return why a session must not move at all, or None.
+
+    Only one concern does not pass with time: the new prompt has a slot that the session has no value for.
+    """
+    for concern in _change_concerns(transcript, old, new):
+        if concern.kind == "unfilled_slot":
+            return concern.detail
+    return None
 
 
-def _of_the_change(transcript: Transcript, old: Instructions, new: Instructions) -> Iterator[Concern]:
-    session_id, history = transcript.session_id, transcript.history
+def _change_concerns(transcript: Transcript, old: Instructions, new: Instructions) -> Iterator[Concern]:
+    """Yield the concerns that arise from moving this session now, under this change."""
+    session_id = transcript.session_id
+    history = transcript.history
     for slot in sorted(new.slots - old.slots - transcript.context.keys()):
         yield Concern(
             session_id, "unfilled_slot", f"its context has no value for the new slot {{{{{slot}}}}}"
@@ -38,23 +47,25 @@ def _of_the_change(transcript: Transcript, old: Instructions, new: Instructions)
             )
     if transcript.interrupted and not history.awaited_calls:
         yield Concern(session_id, "pending_call", "it waits on an approval, and moves once that settles")
-    if (old.prompt, old.tools) != (new.prompt, new.tools) and any(
-        message.signed for message in history.messages
-    ):
+    changed = old.prompt != new.prompt or old.tools != new.tools
+    if changed and any(message.signed for message in history.messages):
         detail = (
-            "it holds signed thinking blocks, which the API may reject under other instructions,"
+            "it contains signed thinking blocks, which the API may reject under other instructions,"
             " after a rollback too; the app should send `turn.anthropic_options()`"
         )
         yield Concern(session_id, "signed_thinking", detail)
 
 
 def history_concerns(transcript: Transcript) -> Iterator[Concern]:
-    session_id, history, record = transcript.session_id, transcript.history, transcript.record
+    """Yield the concerns about a session's history, which apply whatever the change is."""
+    session_id = transcript.session_id
+    history = transcript.history
+    record = transcript.record
     if "stored_prompt" in record:
         detail = "its history begins with a copy of a prompt; the app must swap that, as `turn.messages` does"
         yield Concern(session_id, "stored_prompt", detail)
-    if lack := record.get("lacks"):
-        yield Concern(session_id, "partial_copy", str(lack))
+    if missing := record.get("lacks"):
+        yield Concern(session_id, "partial_copy", str(missing))
     if transcript.unhooked:
         yield Concern(
             session_id, "unhooked", f"it has {plural(transcript.unhooked, 'turn')} that the hook never saw"

@@ -1,4 +1,7 @@
-"""Decides whether a snapshot lets its session move: the hard rules, completeness, and calls in doubt."""
+"""Decides whether a snapshot lets its session move.
+
+The summary must obey the hard rules and be complete enough, and no tool call that writes may have an unknown outcome.
+"""
 
 from pydantic import ValidationError
 
@@ -6,23 +9,26 @@ from migrator.core.history import History
 from migrator.core.runbook import SnapshotPolicy
 from migrator.core.snapshots import CompletenessCheck, ExactCopy, Outcome, Summary, Validation
 from migrator.snapshots import facts
-from migrator.snapshots.completeness import SCORING, completeness, score_of
+from migrator.snapshots.completeness import SCORING, check_completeness, score_of
 
 
 def invalid_fields(summary: Summary, history: History) -> list[str]:
-    """List what breaks the hard rules. It checks by the model behind the JSON Schema, which is much quicker."""
+    """List the fields that break the hard rules: a summary must fit its schema, and list every open action.
+
+    It uses the pydantic model that the JSON Schema is generated from, which is much quicker than the schema.
+    """
     fields = []
     try:
         Summary.model_validate(summary.model_dump())
     except ValidationError as error:
-        fields = sorted({".".join(map(str, fault["loc"])) for fault in error.errors()})
+        fields = sorted({".".join(map(str, problem["loc"])) for problem in error.errors()})
     if any(action not in summary.pending_actions for action in facts.open_actions(history)):
         fields.append("pending_actions")
     return fields
 
 
-def holds_the_session(encoded: str, history: History) -> bool:
-    """Whether an encoded exact copy decodes, with a message for each one that was read."""
+def decodes_to_session(encoded: str, history: History) -> bool:
+    """Return whether an encoded exact copy decodes, with a message for each one in the session."""
     try:
         decoded = ExactCopy.decode(encoded).transcript.history
     except (ValueError, TypeError, LookupError, RecursionError):
@@ -37,12 +43,12 @@ def validate(
     read_only: frozenset[str],
     scoring: int = SCORING,
 ) -> Validation:
-    """Check a summary against its session. One that code extracted is held to no score."""
+    """Compare a summary with its session, and decide the outcome. One that code extracted needs no minimum score."""
     if not history.turns:
         return Validation(valid=True, outcome=Outcome.PROCEED, exemption="no turns, so the exact copy only")
     if summary is None:
         return Validation(valid=False, outcome=Outcome.HALT, reason="it has no summary")
-    checks = completeness(summary, history, scoring)
+    checks = check_completeness(summary, history, scoring)
     fields = invalid_fields(summary, history)
     outcome, reason = _decide(summary, checks, fields, policy, read_only)
     return Validation(
@@ -64,20 +70,21 @@ def _decide(
     policy: SnapshotPolicy,
     read_only: frozenset[str],
 ) -> tuple[Outcome, str]:
+    """Return the outcome, and the reason if it is not to proceed."""
     if fields:
         return Outcome.HALT, "its summary breaks the hard rules"
     if summary.written_by == "analyst":
         score = score_of(checks)
         if score < policy.halt_below:
-            return Outcome.HALT, _too_low(score, policy.halt_below, checks)
+            return Outcome.HALT, _explain_low_score(score, policy.halt_below, checks)
         if score < policy.review_below:
-            return Outcome.REVIEW, _too_low(score, policy.review_below, checks)
+            return Outcome.REVIEW, _explain_low_score(score, policy.review_below, checks)
     for record in reversed(summary.tool_call_history):
         if facts.is_uncertain_write(record, read_only):
             return Outcome.REVIEW, f"a call to {record.tool_name} may or may not have taken effect"
     return Outcome.PROCEED, ""
 
 
-def _too_low(score: float, threshold: float, checks: list[CompletenessCheck]) -> str:
+def _explain_low_score(score: float, threshold: float, checks: list[CompletenessCheck]) -> str:
     gaps = ", ".join(f"{check.name} {check.detail}" for check in checks if check.share < 1)
     return f"completeness {score:.2f} is below {threshold:.2f} ({gaps})"

@@ -123,7 +123,7 @@ async def test_a_refused_connection_and_an_unknown_host_are_told_apart(monkeypat
         await ask("http://model.test/v1")
 
 
-async def test_tls_is_verified_against_the_environments_authority(tls_server, certificate, monkeypatch):
+async def test_a_self_signed_certificate_is_named_and_can_be_trusted(tls_server, certificate, monkeypatch):
     with pytest.raises(OutageError, match=r"certificate is not trusted \(self.signed") as raised:
         await ask(tls_server.url)
     assert not isinstance(raised.value, TransientError)  # so it was not retried

@@ -1,4 +1,4 @@
-"""Replays against servers that hold requests to each vendor's rules."""
+"""Tests replays against servers that enforce each vendor's rules."""
 
 import json
 

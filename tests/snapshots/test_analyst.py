@@ -1,4 +1,4 @@
-"""Snapshots whose meaning an analyst writes."""
+"""Tests snapshots whose summary an analyst writes."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""What a summary earns: lines that describe their turns do, and filler does not."""
+"""Tests how summaries are scored: lines that describe their turns earn credit, and filler does not."""
 
 import json
 
@@ -110,7 +110,7 @@ def test_a_turn_that_the_hook_began_and_the_copy_lacks_is_named(project):
     with project.hook() as pins, pins.turn("s"):
         pass
     warnings = project.ok("snapshot", "take", "s")["validation"]["warnings"]
-    assert warnings == ["the hook began 2 turns, and the exact copy holds 1"]
+    assert warnings == ["the hook began 2 turns, and the exact copy has 1"]
 
 
 def test_a_snapshot_from_before_lines_were_read_validates_as_it_did(project, serve):

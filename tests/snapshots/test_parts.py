@@ -1,4 +1,4 @@
-"""Sessions that are too long for the analyst to take whole."""
+"""Tests sessions that are too long for the analyst to take whole."""
 
 import json
 

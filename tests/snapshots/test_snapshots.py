@@ -1,4 +1,4 @@
-"""What a snapshot holds, with no analyst."""
+"""Tests what a snapshot contains when there is no analyst."""
 
 import json
 from pathlib import Path
