@@ -40,7 +40,7 @@ class LangGraphSource:
     """
 
     def __init__(self, url: str, key: str | None, settings: TargetConfig) -> None:
-        headers = {"content-type": "application/json"}
+        headers = httpx.Headers({"content-type": "application/json"})
         if key:
             headers["x-api-key"] = key
         try:
@@ -49,6 +49,11 @@ class LangGraphSource:
             )
         except httpx.InvalidURL:
             raise InputError("The target's `url` is not a valid address.") from None
+        except ValueError:
+            raise InputError(
+                "A proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY cannot be used.",
+                hint="Give a valid http://, https://, socks5:// or socks5h:// address.",
+            ) from None
         self._where = f"The LangGraph server at {self._client.base_url.netloc.decode()}"
         self._settings = settings
 

@@ -63,6 +63,16 @@ def test_a_langgraph_reply_over_the_limit_is_refused(project):
     assert "larger than the limit of 256 MB" in done.err
 
 
+def test_a_langgraph_source_refuses_a_proxy_of_an_unknown_kind(project, monkeypatch):
+    project.load(desk.fleet(1))
+    with flooding(floods.endless) as server:
+        monkeypatch.setenv("all_proxy", server.url.replace("http", "socks4"))
+        project.configure(target=f'source = "langgraph"\nurl = "{server.url}"')
+        done = project.cli("sessions")
+    assert done.code == 2
+    assert "ALL_PROXY cannot be used" in done.err
+
+
 def notify(project, settings):
     """Send a rollback's notices, and give the exit code."""
     project.load(desk.fleet(1))
