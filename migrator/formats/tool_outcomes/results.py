@@ -15,8 +15,8 @@ from migrator.formats.tool_outcomes.fields import (
     signs_in,
     simplified,
 )
-from migrator.formats.tool_outcomes.printed import parse_printed
 from migrator.formats.tool_outcomes.prose import outcome_of_error, outcome_of_text
+from migrator.formats.tool_outcomes.python_repr import parse_printed
 from migrator.formats.tool_outcomes.types import (
     FAILURE,
     PARTIAL,

@@ -12,11 +12,11 @@ from migrator.core.values import JsonObject
 from migrator.formats.json_files import Record, Refuse, errors_at, files_in, read_records, refuse_all
 from migrator.formats.lenient_json import as_text, fields, first, seconds_of
 from migrator.formats.traces import conversations, langfuse, langsmith, otel
+from migrator.formats.traces.assemble_sessions import Extent, Piece, SessionAssembler
 from migrator.formats.traces.conversations import Conversation
 from migrator.formats.traces.detection import FORMATS, gathered, reader_of
 from migrator.formats.traces.disk_sort import DiskSorter
-from migrator.formats.traces.sessions import Extent, Piece, SessionAssembler
-from migrator.formats.traces.threads import conversation_in
+from migrator.formats.traces.main_conversation import conversation_in
 
 _HINT = 'A record should be a conversation such as {"id": "s-1", "messages": [...]}, or an export that `--format` lists.'
 _SPLITTERS = {"otel": otel.split, "langfuse": langfuse.split, "langsmith": langsmith.split}

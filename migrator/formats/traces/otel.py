@@ -7,8 +7,8 @@ from typing import Any
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
 from migrator.formats.lenient_json import as_text, fields, first, items, seconds_of, unwrapped, without
-from migrator.formats.traces.attributes import attributes_of, in_order, listed_under
 from migrator.formats.traces.conversations import prompt_text
+from migrator.formats.traces.otel_attributes import attributes_of, in_order, listed_under
 from migrator.formats.traces.spans import Kind, Span
 
 _ENVELOPES = ("resourceSpans", "resource_spans", "batches")
