@@ -1,5 +1,6 @@
 """A settings file whose mistakes can be pointed to by line."""
 
+import json
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
@@ -15,13 +16,13 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from migrator.config.bounded_yaml import ExpansionError, load_yaml
-from migrator.core.encoding import NOT_TEXT, encoding_of
 from migrator.core.errors import InputError
 
 M = TypeVar("M", bound=BaseModel)
 Place = Sequence[str | int]
 
 MAX_BYTES = 10_000_000
+_NOT_TEXT = "this is not UTF-8 or UTF-16 text; save it as UTF-8"
 
 
 def read_text(path: Path) -> str:
@@ -33,11 +34,11 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_BYTES:
         raise InputError.at(path, None, f"is larger than {MAX_BYTES // 1_000_000} MB")
     try:
-        text = data.decode(encoding_of(data))
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        raise InputError.at(path, data.count(b"\n", 0, error.start) + 1, NOT_TEXT) from None
+        raise InputError.at(path, data.count(b"\n", 0, error.start) + 1, _NOT_TEXT) from None
     if "\0" in text:
-        raise InputError.at(path, None, NOT_TEXT)
+        raise InputError.at(path, None, _NOT_TEXT)
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

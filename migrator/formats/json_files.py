@@ -14,7 +14,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
-from migrator.core.encoding import NOT_TEXT, encoding_of
 from migrator.core.errors import InputError
 from migrator.formats.lenient_json import parse, parse_at
 
@@ -24,6 +23,7 @@ MAX_CHARACTERS = 256_000_000
 MAX_UNPACKING = 500
 """Times its packed size, for a file that unpacks to more than `_SMALL`. gzip itself stops near 1,000."""
 _SMALL = 32_000_000
+_NOT_TEXT = "this is not UTF-8 or UTF-16 text; save it as UTF-8"
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _SPACE = re.compile(r"[\s\ufeff]*")
 
@@ -56,7 +56,7 @@ def errors_at(file: object, line: int | None, hint: str = "", refuse: Refuse = r
         cause = f"not valid JSON: {error.msg.lower().removesuffix(' at')} at column {error.colno}"
         refuse(InputError.at(file, line or error.lineno, cause, hint=hint))
     except UnicodeError:
-        refuse(InputError.at(file, line, NOT_TEXT))
+        refuse(InputError.at(file, line, _NOT_TEXT))
     except ValueError as error:
         refuse(InputError.at(file, line, str(error), hint=hint))
 
@@ -184,7 +184,7 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
                 file = io.BufferedReader(_Counted(gzip.GzipFile(fileobj=file), counted))
             if file.peek(4).startswith(b"PK\x03\x04"):
                 raise OSError("it is a zip archive; unpack it first")
-            text = io.TextIOWrapper(file, encoding_of(file.peek(4)), "surrogateescape")
+            text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), "surrogateescape")
             while line := text.readline(MAX_CHARACTERS + 1):
                 number += 1
                 if len(line) > MAX_CHARACTERS:
@@ -193,7 +193,7 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
                 if not (line := line.lstrip("\ufeff")).isspace() and line:
                     yield number, line.rstrip("\n")
     except UnicodeError:
-        raise InputError.at(path, number + 1, NOT_TEXT) from None
+        raise InputError.at(path, number + 1, _NOT_TEXT) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise InputError.at(path, None, "this gzip file is damaged or cut short") from None
     except OSError as error:

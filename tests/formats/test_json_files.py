@@ -22,6 +22,7 @@ SAVED = {
     "joined files": b"".join(f"{json.dumps(one)}\n".encode("utf-8-sig") for one in FLEET),
     "gzip": gzip.compress(LINES.encode("utf-16")),
     "UTF-32": LINES.encode("utf-32"),
+    "UTF-32 with no byte-order mark": LINES.encode("utf-32-le"),
 }
 
 
@@ -31,7 +32,7 @@ def test_each_reads_as_the_clean_file_does(project, content):
     assert project.ok("show", "s-2")["messages"] == FLEET[2]["messages"][1:]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "utf-32-be"])
 def test_a_runbook_a_prompt_and_a_config_read_the_same_too(project, encoding):
     project.load([desk.hire(1, "Grüße.\nBe brief.")])
     project.write("v1.md", unicodedata.normalize("NFD", "Grüße.\nBe brief.\n"))
@@ -41,6 +42,27 @@ def test_a_runbook_a_prompt_and_a_config_read_the_same_too(project, encoding):
         project.write(name, f"\n{text}\n".replace("\n", "\r\n").encode(encoding))
     assert project.ok("plan", "runbook.yaml") == clean
     assert clean["sessions"] == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_empty_and_very_short_files_are_read_in_any_utf(project, encoding):
+    project.write("migrator.toml", "".encode(encoding))
+    empty = project.write("empty.md", "".encode(encoding))
+    assert "the prompt is empty" in project.cli("adopt", "--instructions", empty).err
+    assert "no conversations in this file" in project.cli("import", empty).err
+
+    project.ok("adopt", "--instructions", project.write("short.md", "A".encode(encoding)))
+    project.say("s")
+    assert project.ok("show", "s")["instructions"]["prompt"] == "A"
+
+
+@pytest.mark.parametrize(
+    "command", [["import"], ["validate"], ["adopt", "--instructions"], ["sessions", "--config"]], ids=" ".join
+)
+def test_another_encoding_is_refused_with_its_line(project, command):
+    done = project.cli(*command, project.write("saved", "\nGrüße\n".encode("cp1252")))
+    assert done.code == 2
+    assert "saved:2: this is not UTF-8" in done.err
 
 
 def test_a_space_that_cannot_be_seen_is_pointed_to(project):
