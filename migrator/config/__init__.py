@@ -1,1 +1,1 @@
-"""Reads what operators write: runbooks, instructions and migrator.toml."""
+"""Reads the files that operators write: runbooks, instructions and migrator.toml."""

@@ -1,4 +1,4 @@
-"""Parses YAML within limits on what its aliases expand to, where a few lines can stand for gigabytes."""
+"""Parses YAML with limits on its expanded size, since a few lines of aliases can expand to gigabytes."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ MAX_CHARACTERS = 10_000_000
 
 
 class ExpansionError(Exception):
-    """A document is over a limit by this line."""
+    """The document expands past a limit. `line` is where it does so."""
 
     def __init__(self, line: int, cause: str) -> None:
         super().__init__(cause)
@@ -19,14 +19,14 @@ class ExpansionError(Exception):
 
 
 class _CountingComposer(Composer):
-    """Counts while it parses, so a file is refused before any alias, key or `<<` merge is expanded."""
+    """Counts values and characters while parsing, to refuse a file before any alias, key or `<<` merge is expanded."""
 
     def __init__(self, loader: Any = None) -> None:
         super().__init__(loader)
         self._values = 0
         self._characters = 0
         self._anchored: dict[int, tuple[int, int]] = {}
-        """The values and characters of each finished node that has an anchor, by the node's id."""
+        """How many values and characters each finished node with an anchor contains, by the node's id."""
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event = self.parser.peek_event()
@@ -41,7 +41,8 @@ class _CountingComposer(Composer):
                 )
             self._count(line, *self._anchored[id(node)])
             return node
-        self._count(line, 1, len(event.value) if isinstance(event, ScalarEvent) else 0)
+        characters = len(event.value) if isinstance(event, ScalarEvent) else 0
+        self._count(line, 1, characters)
         if event.anchor is not None:
             self._anchored[id(node)] = (self._values - values_before, self._characters - characters_before)
         return node
@@ -56,7 +57,7 @@ class _CountingComposer(Composer):
 
 
 def load_yaml(text: str) -> Any:
-    """Parse one document into the parser's own types, which remember their lines."""
+    """Parse one document into ruamel.yaml's own types, which keep their line numbers."""
     yaml = YAML()
     yaml.Composer = _CountingComposer
     return yaml.load(text)

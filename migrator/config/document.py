@@ -1,4 +1,4 @@
-"""A settings file whose mistakes can be pointed to by line."""
+"""Reads text, YAML and TOML files, and reports each mistake in them with its file and line."""
 
 import json
 import re
@@ -20,12 +20,17 @@ from migrator.core.errors import InputError
 
 M = TypeVar("M", bound=BaseModel)
 Place = Sequence[str | int]
+"""The keys and list indexes that lead to a value, such as `["steps", 0]`."""
 
 MAX_BYTES = 10_000_000
+_MAX_ERRORS_SHOWN = 10
 _NOT_TEXT = "this is not UTF-8 or UTF-16 text; save it as UTF-8"
+_SPECIAL_SPACE = re.compile(r"^(?:[^#\n:=]*[:=] ?)?[ \t]*[\u00a0\u2000-\u200b\u3000]", re.MULTILINE)
+_TOML_TABLE_OR_KEY = re.compile(r"\s*(?:\[+(?P<table>[^\]]+)\]|(?P<key>[^=#\[]+)=)")
 
 
 def read_text(path: Path) -> str:
+    """Read a UTF-8, UTF-16 or UTF-32 file, and turn every kind of line end into a line feed."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -36,7 +41,8 @@ def read_text(path: Path) -> str:
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        raise InputError.at(path, data.count(b"\n", 0, error.start) + 1, _NOT_TEXT) from None
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError.at(path, line, _NOT_TEXT) from None
     if "\0" in text:
         raise InputError.at(path, None, _NOT_TEXT)
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -44,53 +50,64 @@ def read_text(path: Path) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """A parsed YAML or TOML file that can tell on which line each of its values is."""
+
     path: Path
     data: Any
     line_of: Callable[[Place], int]
 
     def error(self, place: Place, cause: str, hint: str = "") -> InputError:
+        """Build an error that names this file and the line of the value at `place`."""
         return InputError.at(self.path, self.line_of(place), cause, hint=hint)
 
     def part(self, key: str) -> "Document":
-        """What is under `key`, with its mistakes still pointed to in this file."""
-        if not isinstance(self.data, dict) or not isinstance(inner := self.data.get(key), dict):
-            raise self.error([key], f"`{key}` is missing, or does not hold keys and values")
+        """Return the mapping under `key` as a document whose errors still name the right line of this file."""
+        inner = self.data.get(key) if isinstance(self.data, dict) else None
+        if not isinstance(inner, dict):
+            raise self.error([key], f"`{key}` is missing, or does not contain keys and values")
         return Document(self.path, inner, lambda place: self.line_of([key, *place]))
 
     def validate(self, model: type[M]) -> M:
+        """Build `model` from the data, or raise an InputError that lists the mistakes by line."""
         try:
             return model.model_validate(self.data)
         except ValidationError as error:
             # A misspelt key also shows up as a missing one, which is no help.
             faults = [fault for fault in error.errors() if fault["type"] != "missing"] or error.errors()
-            raise InputError("\n".join(str(self._explain(fault, model)) for fault in faults[:10])) from None
+            lines = [str(self._explain(fault, model)) for fault in faults[:_MAX_ERRORS_SHOWN]]
+            raise InputError("\n".join(lines)) from None
 
     def _explain(self, fault: ErrorDetails, model: type[BaseModel]) -> InputError:
+        """Reword one of pydantic's errors for the person who wrote the file."""
         place = [part for part in fault["loc"] if not str(part).startswith("<")]  # without union tags
         name = ".".join(str(part) for part in place if isinstance(part, str))
         match fault["type"]:
             case "extra_forbidden":
-                cause = _unknown("key", str(place[-1]), _keys_beside(model, place))
+                cause = _describe_unknown("key", str(place[-1]), _sibling_keys(model, place))
             case "unknown_name":
                 given = fault["input"]
-                word = str(next(iter(given), "") if isinstance(given, dict) else given)
-                cause = _unknown("step", word, fault["ctx"]["known"].split(", "))
+                if isinstance(given, dict):
+                    given = next(iter(given), "")
+                cause = _describe_unknown("step", str(given), fault["ctx"]["known"].split(", "))
             case "missing":
                 cause = f"`{name}` is missing"
             case "model_type" | "dict_type":
-                cause = f"{name or 'the file'} should hold keys and values"
+                cause = f"{name or 'the file'} should contain keys and values"
             case _:
                 message = fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
                 cause = f"{name}: {message}" if name else message
         return self.error(place, cause)
 
 
-def _unknown(what: str, word: str, known: list[str]) -> str:
-    nearest = get_close_matches(word.lower(), known, 1, cutoff=0)
-    return f"unknown {what} `{word}`" + (f"; the nearest known {what} is `{nearest[0]}`" if nearest else "")
+def _describe_unknown(what: str, word: str, known: list[str]) -> str:
+    cause = f"unknown {what} `{word}`"
+    if nearest := get_close_matches(word.lower(), known, 1, cutoff=0):
+        cause += f"; the nearest known {what} is `{nearest[0]}`"
+    return cause
 
 
-def _keys_beside(model: type[BaseModel], place: Place) -> list[str]:
+def _sibling_keys(model: type[BaseModel], place: Place) -> list[str]:
+    """List the keys that `model` allows in the mapping that contains `place`."""
     root = model.model_json_schema()
 
     def variants(schema: object) -> Iterator[dict[str, Any]]:
@@ -112,38 +129,40 @@ def _keys_beside(model: type[BaseModel], place: Place) -> list[str]:
     return [key for schema in schemas for key in schema.get("properties", ())]
 
 
-def _unseen(text: str) -> str:
-    """The usual cause of an error on a line that looks right."""
-    if found := re.search(r"^(?:[^#\n:=]*[:=] ?)?[ \t]*[\u00a0\u2000-\u200b\u3000]", text, re.MULTILINE):
-        line = text.count("\n", 0, found.end()) + 1
-        return f"Line {line} has a no-break or other special space. Type an ordinary one in its place."
-    return ""
+def _special_space_hint(text: str) -> str:
+    """Point to a no-break or other special space, the usual cause of an error on a line that looks right."""
+    found = _SPECIAL_SPACE.search(text)
+    if not found:
+        return ""
+    line = text.count("\n", 0, found.end()) + 1
+    return f"Line {line} has a no-break or other special space. Type an ordinary one in its place."
 
 
 def read_yaml(path: Path) -> Document:
     text = read_text(path)
     try:
         tree = load_yaml(text)
-        return Document(path, _plain(tree), partial(_yaml_line, tree))
+        return Document(path, _to_json_values(tree), partial(_yaml_line, tree))
     except ExpansionError as error:
         raise InputError.at(path, error.line, str(error)) from None
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        raise InputError.at(
-            path, mark.line + 1 if mark else None, f"not valid YAML: {error.problem}", hint=_unseen(text)
-        ) from None
+        line = mark.line + 1 if mark else None
+        hint = _special_space_hint(text)
+        raise InputError.at(path, line, f"not valid YAML: {error.problem}", hint=hint) from None
     except RecursionError:
         raise InputError.at(path, None, "is nested too deeply") from None
     except (YAMLError, ValueError, TypeError, LookupError) as error:
-        raise InputError.at(path, None, f"not valid YAML: {str(error).partition(chr(10))[0]}") from None
+        problem = str(error).partition("\n")[0]
+        raise InputError.at(path, None, f"not valid YAML: {problem}") from None
 
 
-def _plain(node: object) -> Any:
-    """The parser's own types, which remember their lines, as plain JSON values."""
+def _to_json_values(node: object) -> Any:
+    """Convert ruamel.yaml's own types to plain JSON values."""
     if isinstance(node, dict):
-        return {str(key): _plain(value) for key, value in node.items()}
+        return {str(key): _to_json_values(value) for key, value in node.items()}
     if isinstance(node, list):
-        return [_plain(item) for item in node]
+        return [_to_json_values(item) for item in node]
     if isinstance(node, date):
         return node.isoformat()
     for kind in (bool, int, float, str):
@@ -155,10 +174,13 @@ def _plain(node: object) -> Any:
 
 
 def _yaml_line(node: Any, place: Place) -> int:
+    """Find the line of the value at `place`, or of its nearest parent that exists."""
     line = 0
     for part in place:
         try:
-            line, node = node.lc.data[part][0], node[part]
+            position = node.lc.data[part]
+            node = node[part]
+            line = position[0]
         except (AttributeError, LookupError, TypeError):
             break
     return line + 1
@@ -170,22 +192,30 @@ def read_toml(path: Path) -> Document:
         return Document(path, tomllib.loads(text), partial(_toml_line, text))
     except tomllib.TOMLDecodeError as error:
         problem, _, where = str(error).partition(" (at ")
-        line = int(found[0]) if (found := re.search(r"\d+", where)) else len(text.splitlines())
-        raise InputError.at(path, line, f"not valid TOML: {problem.lower()}", hint=_unseen(text)) from None
+        number = re.search(r"\d+", where)  # there is none in "at end of document"
+        line = int(number[0]) if number else len(text.splitlines())
+        hint = _special_space_hint(text)
+        raise InputError.at(path, line, f"not valid TOML: {problem.lower()}", hint=hint) from None
     except RecursionError:
         raise InputError.at(path, None, "is nested too deeply") from None
 
 
 def _toml_line(text: str, place: Place) -> int:
-    """tomllib keeps no positions, so this finds the line that spells the most of `place`."""
-    best = (0, -1)
+    """Find the first line whose table and key match the most of `place`. tomllib keeps no positions."""
+    best_line = 1
+    best_length = 0
     table: list[str] = []
     for number, line in enumerate(text.split("\n"), 1):
-        if not (match := re.match(r"\s*(?:\[+([^\]]+)\]|([^=#\[]+)=)", line)):
+        match = _TOML_TABLE_OR_KEY.match(line)
+        if not match:
             continue
-        keys = [key.strip(" \t\"'") for key in (match[1] or match[2]).split(".")]
-        spelled = keys if match[1] else table + keys
-        table = keys if match[1] else table
-        if all(ours == theirs for ours, theirs in zip(spelled, place, strict=False)):
-            best = max(best, (min(len(spelled), len(place)), -number))
-    return -best[1]
+        keys = [key.strip(" \t\"'") for key in (match["table"] or match["key"]).split(".")]
+        if match["table"]:
+            table = keys
+        else:
+            keys = table + keys
+        length = min(len(keys), len(place))
+        if length > best_length and keys[:length] == list(place[:length]):
+            best_line = number
+            best_length = length
+    return best_line

@@ -10,73 +10,88 @@ from migrator.core.errors import InputError
 from migrator.core.instructions import PartialInstructions, normalize_prompt
 from migrator.core.values import Frozen, JsonObject
 
-_STRUCTURED = (".yaml", ".yml", ".json")
-_NOT_SETTINGS = ("messages", "tools", "stream", "model")
+_YAML_SUFFIXES = (".yaml", ".yml", ".json")
+_RESERVED_MODEL_KEYS = ("messages", "tools", "stream", "model")
 
 
 class InstructionsFile(Frozen):
+    """A YAML or JSON file that gives any of a prompt, tools and a model."""
+
     prompt: str | None = Field(default=None, description="The prompt's text.")
-    prompt_file: str | None = Field(default=None, description="A file that holds the prompt, instead.")
-    tools: Any = Field(default=None, description="Definitions in the OpenAI chat shape, or a file of them.")
-    model: Any = Field(default=None, description="A model's name, or its `name` with request settings.")
+    prompt_file: str | None = Field(
+        default=None, description="A file that contains the prompt. Use it instead of `prompt`."
+    )
+    tools: Any = Field(
+        default=None, description="Tool definitions in OpenAI's chat format, or a file that contains them."
+    )
+    model: Any = Field(
+        default=None, description="A model's name, or a mapping with `name` and request settings."
+    )
 
 
 def load_instructions(path: Path) -> PartialInstructions:
-    if path.suffix.lower() not in _STRUCTURED:
-        return PartialInstructions(label=path.stem, prompt=_prompt_in(path))
+    """Read instructions from a YAML or JSON file. A file with any other suffix is the text of a prompt."""
+    if path.suffix.lower() not in _YAML_SUFFIXES:
+        return PartialInstructions(label=path.stem, prompt=_read_prompt_file(path))
     document = read_yaml(path)
     given = document.validate(InstructionsFile)
     if given == InstructionsFile():
         raise document.error([], "give at least one of `prompt`, `prompt_file`, `tools` and `model`")
     return PartialInstructions(
         label=path.stem,
-        prompt=_prompt(document, given),
-        tools=_tools(document, given),
-        model=_model(document, given),
+        prompt=_load_prompt(document, given),
+        tools=_load_tools(document, given),
+        model=_load_model(document, given),
     )
 
 
 def named_file(document: Document, place: Place, name: str) -> Path:
-    if is_file(path := document.path.parent / name):
-        return path
-    hint = "Paths are relative to the file that names them."
-    raise document.error(place, f"{place[-1]}: there is no file {path}", hint)
+    """Return the path of a file that `document` names at `place`, or raise InputError if there is no such file."""
+    path = document.path.parent / name
+    if not is_file(path):
+        hint = "Paths are relative to the file that names them."
+        raise document.error(place, f"{place[-1]}: there is no file {path}", hint)
+    return path
 
 
 def is_file(path: Path) -> bool:
+    """Return whether `path` is a file. Unlike `Path.is_file`, this never raises OSError."""
     try:
         return path.is_file()
-    except OSError:  # a name that is too long, for one
+    except OSError:  # for example, the name is too long
         return False
 
 
-def _prompt_in(path: Path) -> str:
+def _read_prompt_file(path: Path) -> str:
     if prompt := normalize_prompt(read_text(path)):
         return prompt
     raise InputError.at(path, None, "the prompt is empty")
 
 
-def _prompt(document: Document, given: InstructionsFile) -> str | None:
+def _load_prompt(document: Document, given: InstructionsFile) -> str | None:
     if given.prompt_file is not None:
         if given.prompt is not None:
             raise document.error(["prompt_file"], "give `prompt` or `prompt_file`, not both")
-        return _prompt_in(named_file(document, ["prompt_file"], given.prompt_file))
+        return _read_prompt_file(named_file(document, ["prompt_file"], given.prompt_file))
     if given.prompt is None:
         return None
-    if not (prompt := normalize_prompt(given.prompt)):
+    prompt = normalize_prompt(given.prompt)
+    if not prompt:
         raise document.error(["prompt"], "the prompt is empty")
     if len(prompt.split()) == 1 and prompt.endswith((".md", ".txt")):
-        raise document.error(["prompt"], "`prompt` holds the text itself; name a file with `prompt_file`")
+        raise document.error(["prompt"], "`prompt` takes the text itself; to name a file, use `prompt_file`")
     return prompt
 
 
-def _tools(document: Document, given: InstructionsFile) -> list[JsonObject] | None:
-    tools, place = given.tools, ["tools"]
+def _load_tools(document: Document, given: InstructionsFile) -> list[JsonObject] | None:
+    tools = given.tools
+    place = ["tools"]
     if tools is None:
         return None
     if isinstance(tools, str):
         document = read_yaml(named_file(document, ["tools"], tools))
-        tools, place = document.data, []
+        tools = document.data
+        place = []
     if not isinstance(tools, list):
         raise document.error(place, "tools should be a list of definitions")
     names = set()
@@ -85,21 +100,21 @@ def _tools(document: Document, given: InstructionsFile) -> list[JsonObject] | No
             case {"function": {"name": str(name)}} if name not in names:
                 names.add(name)
             case _:
-                cause = f"tool {index + 1} needs a `function.name` of its own"
+                cause = f"tool {index + 1} needs a `function.name` that no other tool has"
                 raise document.error([*place, index], cause, "Write {type: function, function: {name: ...}}.")
     return tools
 
 
-def _model(document: Document, given: InstructionsFile) -> JsonObject | None:
+def _load_model(document: Document, given: InstructionsFile) -> JsonObject | None:
     match given.model:
         case None:
             return None
         case str(name):
             return {"name": name}
         case dict(settings) if isinstance(settings.get("name", ""), str):
-            for key in filter(settings.__contains__, _NOT_SETTINGS):
-                raise document.error(
-                    ["model", key], f"model: `{key}` is not a setting; the model itself is `name`"
-                )
+            for key in _RESERVED_MODEL_KEYS:
+                if key in settings:
+                    cause = f"model: `{key}` cannot be set here; give the model's name under `name`"
+                    raise document.error(["model", key], cause)
             return settings
     raise document.error(["model"], "model: should be a name, or `name` with request settings")

@@ -12,7 +12,7 @@ from migrator.core.runbook import Migrate, Migration, Runbook, SwitchDefault, Wa
 
 
 def load_migration(path: Path, config: ConfigFile, target: str | None = None) -> Migration:
-    """`target` serves a runbook that names none."""
+    """Read and check a runbook with its `from` and `to` instructions. `target` is used if the runbook names none."""
     document = read_yaml(path)
     runbook = document.validate(Runbook)
     if target and target != runbook.target:
@@ -23,6 +23,7 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
         settings = config.target(runbook.target)
     except InputError as error:
         raise document.error(["target"], str(error), error.hint) from None
+    models = config.config.models
     migration = Migration(
         runbook=runbook,
         old=load_instructions(named_file(document, ["from"], runbook.old)),
@@ -30,8 +31,8 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
         read_only_tools=settings.read_only_tools,
         production=settings.production,
         source=settings.source,
-        agent=agent.facts if (agent := config.config.models.agent) else {},
-        analyst=config.config.models.analyst is not None,
+        agent=models.agent.facts if models.agent else {},
+        analyst=models.analyst is not None,
     )
     _check_change(document, migration)
     _check_steps(document, runbook)
@@ -40,26 +41,30 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
 
 
 def _check_change(document: Document, migration: Migration) -> None:
-    # Parts that `from` leaves open could be anything, so they stand in as something that `to` cannot be.
-    anything = Instructions("\0", [{"\0": None}], {"\0": None})
-    if migration.destination(migration.old.over(anything)) is None:
-        raise document.error(
-            ["to"], "`from` and `to` hold the same instructions, so there is nothing to change"
-        )
+    """Refuse a runbook that could change no session's instructions."""
+    # A part that `from` leaves out could be anything, so it is filled with a value that `to` cannot equal.
+    placeholder = Instructions("\0", [{"\0": None}], {"\0": None})
+    if migration.destination(migration.old.over(placeholder)) is None:
+        cause = "`from` and `to` contain the same instructions, so there is nothing to change"
+        raise document.error(["to"], cause)
 
 
 def _check_steps(document: Document, runbook: Runbook) -> None:
-    reached: Share | None = None
-    migrated = switched = False
+    """Refuse steps that are in an impossible order."""
+    last_share: Share | None = None
+    migrated = False
+    switched = False
     for index, step in enumerate(runbook.steps):
         cause = None
         match step:
             case Migrate() | SwitchDefault() if switched:
                 cause = "sessions cannot move after `switch_default`; make that the last wave"
-            case Migrate(migrate=Share() as share) if reached and share.fraction <= reached.fraction:
-                cause = f"shares are cumulative, so {share} must be more than the {reached} before it"
+            case Migrate(migrate=Share() as share) if last_share and share.fraction <= last_share.fraction:
+                cause = f"shares are cumulative, so {share} must be more than the {last_share} before it"
             case Migrate(migrate=amount):
-                migrated, reached = True, amount if isinstance(amount, Share) else reached
+                migrated = True
+                if isinstance(amount, Share):
+                    last_share = amount
             case SwitchDefault():
                 switched = True
             case Watch() if not (migrated or switched):
@@ -69,13 +74,15 @@ def _check_steps(document: Document, runbook: Runbook) -> None:
 
 
 def _check_judge(document: Document, migration: Migration) -> None:
-    asked = migration.runbook.replay.judge
-    if migration.analyst or asked == "rules" or not (asked or migration.production):
+    """Refuse to judge by rules alone, unless the runbook accepts that or the target is not in production."""
+    judge = migration.runbook.replay.judge
+    if migration.analyst or judge == "rules":
         return
-    cause = (
-        "`judge: analyst` needs an analyst"
-        if asked
-        else "a production target with no analyst needs `judge: rules`"
-    )
+    if judge:
+        cause = "`judge: analyst` needs an analyst"
+    elif migration.production:
+        cause = "a production target with no analyst needs `judge: rules`"
+    else:
+        return
     hint = "Add [models.analyst] to migrator.toml, or accept rules alone with `replay: {judge: rules}`."
     raise document.error(["replay", "judge"], cause, hint)

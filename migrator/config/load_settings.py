@@ -15,13 +15,16 @@ FILE_NAME = "migrator.toml"
 
 @dataclass(frozen=True, slots=True)
 class ConfigFile:
+    """The settings, with the path of the file that they came from. `path` is None if there was no file."""
+
     config: Config
     path: Path | None
     mistake: InputError | None = None
-    """Set where only the store and the targets were taken from the file."""
+    """The error that an urgent command ignored. If it is set, only the store and the targets were read."""
 
     @property
     def folder(self) -> Path:
+        """The folder that relative paths in the settings start from."""
         return self.path.parent if self.path else Path.cwd()
 
     @property
@@ -29,6 +32,7 @@ class ConfigFile:
         return self.config.targets or {"default": TargetConfig()}
 
     def target(self, name: str) -> TargetConfig:
+        """Return a target's settings, or raise an InputError that suggests the nearest name."""
         if name not in self.targets:
             nearest = get_close_matches(name, self.targets, 1, cutoff=0)[0]
             hint = f"Add [targets.{name}] to {FILE_NAME}, or choose another with --target or `target:`."
@@ -37,9 +41,10 @@ class ConfigFile:
 
 
 def load_config(path: Path | None = None, *, urgent: bool = False) -> ConfigFile:
-    """From `path`, MIGRATOR_CONFIG or the working directory. Only the last may be absent.
+    """Read the settings from `path`, else from MIGRATOR_CONFIG, else from migrator.toml in the working directory.
 
-    What is `urgent`, as a rollback is, goes ahead despite a mistake that leaves no doubt about the store.
+    Only that last file may be absent. With `urgent`, as for a rollback, an error in the file is ignored as long as
+    the store's address is still certain.
     """
     named = path or os.environ.get("MIGRATOR_CONFIG")
     path = Path(named or FILE_NAME)
@@ -47,26 +52,34 @@ def load_config(path: Path | None = None, *, urgent: bool = False) -> ConfigFile
         return ConfigFile(Config(), None)
     document = None
     try:
-        return ConfigFile(_config_in(document := read_toml(path)), path.absolute())
+        document = read_toml(path)
+        return ConfigFile(_validate_config(document), path.absolute())
     except InputError as mistake:
-        if urgent and (essentials := _essentials(document)):
-            return ConfigFile(essentials, path.absolute(), mistake)
-        raise
+        if not urgent:
+            raise
+        salvaged = _salvage_store_and_targets(document)
+        if salvaged is None:
+            raise
+        return ConfigFile(salvaged, path.absolute(), mistake)
 
 
-def _essentials(document: Document | None) -> Config | None:
-    """The store, and the targets if they are sound. A store left unnamed may be the mistake, so none is assumed."""
-    named_outside = bool(os.environ.get("MIGRATOR_STORE"))
-    if document and ("store" in document.data or named_outside):
+def _salvage_store_and_targets(document: Document | None) -> Config | None:
+    """Take the store from a file that has an error, and the targets too if they are valid.
+
+    Returns None if nothing names the store. The default is not assumed, since the error may be a misspelt `store`.
+    """
+    store_in_environment = bool(os.environ.get("MIGRATOR_STORE"))
+    if document and ("store" in document.data or store_in_environment):
         for keys in (("store", "targets"), ("store",)):
+            kept = {key: value for key, value in document.data.items() if key in keys}
             with suppress(InputError):
-                return _config_in(
-                    replace(document, data={k: v for k, v in document.data.items() if k in keys})
-                )
-    return Config() if named_outside else None
+                return _validate_config(replace(document, data=kept))
+    if store_in_environment:
+        return Config()
+    return None
 
 
-def _config_in(document: Document) -> Config:
+def _validate_config(document: Document) -> Config:
     config = document.validate(Config)
     if not config.store.startswith(("sqlite:///", "postgresql://", "postgres://")):
         raise document.error(

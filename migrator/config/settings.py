@@ -1,4 +1,4 @@
-"""The settings of migrator.toml."""
+"""Defines the settings that migrator.toml may contain."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -13,27 +13,27 @@ DEFAULT_STORE = "sqlite:///.migrator/store.db"
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-def _a_name(name: str) -> str:
+def _check_variable_name(name: str) -> str:
     if not name.isidentifier():
         raise ValueError("must be the name of an environment variable, not the key itself")
     return name
 
 
-def _http(url: str) -> str:
+def _check_http_url(url: str) -> str:
     if not url.startswith(("http://", "https://")):
         raise ValueError("must start with http:// or https://")
     return url.rstrip("/")
 
 
-Variable = Annotated[str, AfterValidator(_a_name)]
-HttpUrl = Annotated[str, AfterValidator(_http)]
-_VERSIONS = {"azure": "2024-10-21", "anthropic": "2023-06-01"}
-_ADDRESSES = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+VariableName = Annotated[str, AfterValidator(_check_variable_name)]
+HttpUrl = Annotated[str, AfterValidator(_check_http_url)]
+_DEFAULT_API_VERSIONS = {"azure": "2024-10-21", "anthropic": "2023-06-01"}
+_DEFAULT_BASE_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 
 
-Table = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)?$")]
+TableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)?$")]
 _ANY_CASE = BeforeValidator(lambda name: name.strip().lower() if isinstance(name, str) else name)
-_DATABASE = re.compile(r"sqlite(\+\w+)?:///.|postgres(ql)?(\+\w+)?://")
+_DATABASE_URL = re.compile(r"sqlite(\+\w+)?:///.|postgres(ql)?(\+\w+)?://")
 _KEYS_OF_SOURCE = {
     "builtin": (),
     "openai-agents": ("url", "url_env", "sessions_table", "messages_table"),
@@ -44,24 +44,31 @@ _KEYS_OF_SOURCE = {
 
 
 class TargetConfig(Frozen):
+    """The settings of one target: where its sessions are read from, and how carefully they are treated."""
+
     source: Annotated[Literal["builtin", "openai-agents", "adk", "langgraph", "sql"], _ANY_CASE] = "builtin"
     production: bool = False
     read_only_tools: list[str] = []
-    url: str | None = Field(default=None, description="Of the source's database or server.")
-    url_env: Variable | None = Field(default=None, description="The variable that holds it, instead.")
-    api_key_env: Variable | None = None
-    sessions_table: Table = "agent_sessions"
-    messages_table: Table = "agent_messages"
-    app: str | None = Field(default=None, description="Only the sessions of this ADK app.")
-    graph: str | None = Field(default=None, description="Only the threads of this LangGraph graph.")
+    url: str | None = Field(default=None, description="The address of the source's database or server.")
+    url_env: VariableName | None = Field(
+        default=None,
+        description="An environment variable that contains the address. Use it instead of `url`.",
+    )
+    api_key_env: VariableName | None = None
+    sessions_table: TableName = "agent_sessions"
+    messages_table: TableName = "agent_messages"
+    app: str | None = Field(default=None, description="Read only the sessions of this ADK app.")
+    graph: str | None = Field(default=None, description="Read only the threads of this LangGraph graph.")
     messages_key: str = "messages"
     sessions_query: str = Field(
-        default="", description="Gives each session's id, and optionally `active_at`."
+        default="", description="SQL that returns each session's id, and optionally `active_at`."
     )
-    messages_query: str = Field(default="", description="Gives the messages of `:session_id`, in order.")
+    messages_query: str = Field(
+        default="", description="SQL that returns the messages of `:session_id`, in order."
+    )
 
     @model_validator(mode="after")
-    def _fits_its_source(self) -> Self:
+    def _check_keys_for_source(self) -> Self:
         allowed = {"source", "production", "read_only_tools", *_KEYS_OF_SOURCE[self.source]}
         if stray := sorted(self.model_fields_set - allowed):
             raise ValueError(f"`{stray[0]}` is not a setting of the {self.source} source")
@@ -74,17 +81,27 @@ class TargetConfig(Frozen):
         return self
 
     def check_url(self, url: str) -> None:
+        """Raise ValueError unless `url` is the kind of address that this target's source takes."""
         if self.source == "langgraph":
-            _http(url)
-        elif not _DATABASE.match(url):
+            _check_http_url(url)
+        elif not _DATABASE_URL.match(url):
             raise ValueError("`url` must start with sqlite:/// or postgresql://")
 
 
 class ModelConfig(Frozen):
+    """The settings of a model that is called through an API: its address, key, rate limits and prices."""
+
     api: Annotated[Literal["openai", "azure", "anthropic"], _ANY_CASE] = "openai"
-    base_url: HttpUrl | None = Field(default=None, description="By default, the vendor's own.")
-    model: str = Field(default="", description="For the agent, a model named in the instructions wins.")
-    api_key_env: Variable | None = Field(default=None, description="The variable that holds the key.")
+    base_url: HttpUrl | None = Field(
+        default=None, description="The API's address. Default: the vendor's own."
+    )
+    model: str = Field(
+        default="",
+        description="The model's name. For the agent, a model named in the instructions overrides it.",
+    )
+    api_key_env: VariableName | None = Field(
+        default=None, description="The environment variable that contains the API key."
+    )
     bearer: bool = Field(default=False, description="Send the key as a bearer token, as for Microsoft Entra.")
     api_version: str | None = None
     headers: dict[
@@ -94,32 +111,35 @@ class ModelConfig(Frozen):
     requests_per_minute: PositiveInt | None = None
     tokens_per_minute: PositiveInt | None = None
     context_tokens: PositiveInt | None = Field(
-        default=None, description="For a server that truncates in silence."
+        default=None,
+        description="The size of the context window. Set it for a server that truncates long requests without saying so.",
     )
     token_limit: Literal["max_tokens", "max_completion_tokens"] | None = None
     late_system: Literal["auto", "keep", "merge"] = "auto"
     cache: bool = Field(default=True, description="Ask Anthropic to cache the prompt and history.")
-    input_price: Price | None = Field(default=None, description="Per million tokens.")
-    output_price: Price | None = Field(default=None, description="Per million tokens.")
-    cached_price: Price | None = Field(default=None, description="Per million tokens read from the cache.")
+    input_price: Price | None = Field(default=None, description="The price of a million input tokens.")
+    output_price: Price | None = Field(default=None, description="The price of a million output tokens.")
+    cached_price: Price | None = Field(
+        default=None, description="The price of a million tokens read from the cache."
+    )
 
     @model_validator(mode="after")
-    def _has_an_address(self) -> Self:
-        if not self.base_url and self.api not in _ADDRESSES:
+    def _check_address(self) -> Self:
+        if not self.base_url and self.api not in _DEFAULT_BASE_URLS:
             raise ValueError("`base_url` is missing; write https://RESOURCE.openai.azure.com")
         return self
 
     @property
     def address(self) -> str:
-        return self.base_url or _ADDRESSES[self.api]
+        return self.base_url or _DEFAULT_BASE_URLS[self.api]
 
     @property
     def version(self) -> str | None:
-        return self.api_version or _VERSIONS.get(self.api)
+        return self.api_version or _DEFAULT_API_VERSIONS.get(self.api)
 
     @property
     def facts(self) -> JsonObject:
-        """For a manifest."""
+        """The provider, API version and model, as a snapshot's manifest records them."""
         return {"provider": self.api, "api_version": self.version or "v1", "model": self.model or None}
 
     @property
@@ -127,26 +147,44 @@ class ModelConfig(Frozen):
         return self.input_price is not None and self.output_price is not None
 
     def cost(self, usage: Usage) -> float:
-        """Anthropic, which alone reports writes to the cache, charges a quarter more for them."""
-        price, read = self.input_price or 0, usage.cached_tokens
-        fresh = usage.input_tokens - read + usage.cache_write_tokens / 4
-        cached = price if self.cached_price is None else self.cached_price
-        return (fresh * price + read * cached + usage.output_tokens * (self.output_price or 0)) / 1e6
+        """Compute what `usage` costs at the configured prices."""
+        input_price = self.input_price or 0
+        output_price = self.output_price or 0
+        cached_price = input_price if self.cached_price is None else self.cached_price
+        # Only Anthropic reports writes to the cache, and it charges a quarter more for them.
+        uncached = usage.input_tokens - usage.cached_tokens + usage.cache_write_tokens / 4
+        total = (
+            uncached * input_price + usage.cached_tokens * cached_price + usage.output_tokens * output_price
+        )
+        return total / 1e6
 
 
 class AnalystConfig(ModelConfig):
+    """The settings of the analyst, the model that writes summaries and judges turns."""
+
     temperature: float | None = Field(
-        default=None, ge=0, le=2, description="By default none is sent, since some models refuse one."
+        default=None,
+        ge=0,
+        le=2,
+        description="The sampling temperature. By default none is sent, since some models refuse one.",
     )
 
 
 class Playback(Frozen):
-    """Answers from a recording, with no API call. It ignores the prompt, so it cannot check a migration."""
+    """The settings of an agent that answers from a recording and calls no API.
+
+    It ignores the prompt, so it cannot check a migration.
+    """
 
     api: Literal["replay"] = "replay"
     recording: str = Field(min_length=1)
     timing: Literal["instant", "realtime", "accelerated"] = "instant"
-    speed: float = Field(default=2, gt=0, allow_inf_nan=False, description="For `accelerated`.")
+    speed: float = Field(
+        default=2,
+        gt=0,
+        allow_inf_nan=False,
+        description="How many times faster than recorded `accelerated` timing is.",
+    )
     match: Literal["turn", "content"] = "turn"
 
     @property
@@ -154,67 +192,89 @@ class Playback(Frozen):
         return {"provider": self.api}
 
     @model_validator(mode="after")
-    def _speed_counts(self) -> Self:
+    def _check_speed(self) -> Self:
         if self.speed != 1 and "speed" in self.model_fields_set and self.timing == "realtime":
             raise ValueError("`speed` needs `timing` to be accelerated")
         return self
 
 
-def _kind_of_agent(agent: object) -> str:
+def _agent_union_tag(agent: object) -> str:
+    """Tell pydantic which kind of agent is configured. The angle brackets keep the tag out of error messages."""
     api = agent.get("api") if isinstance(agent, dict) else getattr(agent, "api", None)
-    return "<playback>" if api == "replay" else "<api>"
+    if api == "replay":
+        return "<playback>"
+    return "<api>"
 
 
-_Agent = Annotated[
+_AgentConfig = Annotated[
     Annotated[ModelConfig, Tag("<api>")] | Annotated[Playback, Tag("<playback>")],
-    Discriminator(_kind_of_agent),
+    Discriminator(_agent_union_tag),
 ]
 
 
 class ModelsConfig(Frozen):
-    agent: _Agent | None = Field(default=None, description="Replays turns.")
-    analyst: AnalystConfig | None = Field(default=None, description="Writes summaries and judges turns.")
+    """The two models that migrator may call."""
+
+    agent: _AgentConfig | None = Field(default=None, description="The model that replays turns.")
+    analyst: AnalystConfig | None = Field(
+        default=None, description="The model that writes summaries and judges turns."
+    )
 
 
 class ConsoleConfig(Frozen):
+    """The console's colours and key bindings."""
+
     theme: Literal["auto", "dark", "light", "terminal"] = Field(
         default="auto", description="`terminal` uses the terminal's own 16 colours."
     )
     keys: dict[str, str] = Field(
-        default={}, description="Keys by action. `?` in the console lists the actions."
+        default={}, description="The key for each action. `?` in the console lists the actions."
     )
 
 
 class TemporalConfig(Frozen):
+    """The connection to Temporal, which is used when `executor` is `temporal`."""
+
     address: str = "127.0.0.1:7233"
     namespace: str = "default"
-    task_queue: str = Field(default="migrator", description="One for each store.")
-    api_key_env: Variable | None = None
-    tls: bool = Field(default=False, description="It is always on with a key.")
+    task_queue: str = Field(
+        default="migrator", description="The task queue. Use a separate one for each store."
+    )
+    api_key_env: VariableName | None = None
+    tls: bool = Field(
+        default=False, description="Connect with TLS. It is always on when there is an API key."
+    )
 
 
 class WebhookConfig(Frozen):
+    """A webhook that is notified of a run's events."""
+
     url: HttpUrl | None = None
-    url_env: Variable | None = Field(
-        default=None, description="For an address that is itself a secret, as Slack's is."
+    url_env: VariableName | None = Field(
+        default=None,
+        description="An environment variable that contains the address. Use it when the address is a secret, as Slack's is.",
     )
     format: Literal["json", "slack"] = "json"
-    secret_env: Variable | None = Field(
-        default=None, description="Holds the key that requests are signed with."
+    secret_env: VariableName | None = Field(
+        default=None, description="The environment variable that contains the key for signing requests."
     )
 
     @model_validator(mode="after")
-    def _has_an_address(self) -> Self:
+    def _check_address(self) -> Self:
         if bool(self.url) == bool(self.url_env):
             raise ValueError("give one of `url` and `url_env`")
         return self
 
 
 class OtelConfig(Frozen):
-    endpoint: HttpUrl = Field(description="Of an OTLP/HTTP collector, such as http://127.0.0.1:4318.")
+    """The OpenTelemetry collector that migrator reports to."""
+
+    endpoint: HttpUrl = Field(
+        description="The address of an OTLP/HTTP collector, such as http://127.0.0.1:4318."
+    )
 
 
-def _a_pattern(pattern: str) -> str:
+def _check_regex(pattern: str) -> str:
     try:
         re.compile(pattern)
     except re.error as error:
@@ -223,6 +283,8 @@ def _a_pattern(pattern: str) -> str:
 
 
 class Config(Frozen):
+    """All the settings of migrator.toml."""
+
     store: str = DEFAULT_STORE
     executor: Literal["local", "temporal"] = "local"
     temporal: TemporalConfig = TemporalConfig()
@@ -231,6 +293,6 @@ class Config(Frozen):
     console: ConsoleConfig = ConsoleConfig()
     webhooks: dict[str, WebhookConfig] = {}
     otel: OtelConfig | None = None
-    redact: list[Annotated[str, AfterValidator(_a_pattern)]] = Field(
-        default=[], description="Patterns of your own."
+    redact: list[Annotated[str, AfterValidator(_check_regex)]] = Field(
+        default=[], description="Regular expressions for text to redact, besides the built-in ones."
     )

@@ -1,1 +1,1 @@
-"""Each vendor's message codec, once, and the readers of trace files."""
+"""Reads and writes other tools' data formats: JSON files, vendors' messages, traces and recordings."""

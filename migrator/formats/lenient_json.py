@@ -1,4 +1,4 @@
-"""JSON from other tools, where any value may be missing, of another type, or JSON inside a string."""
+"""Reads JSON from other tools, in which any value may be missing, of another type, or JSON inside a string."""
 
 import json
 import math
@@ -13,25 +13,32 @@ MAX_DEPTH = 100
 TOO_DEEP = f"the JSON is nested too deeply; the limit is {MAX_DEPTH} levels"
 
 
-def _finite(text: str) -> float | None:
-    """Python and pandas write NaN for a missing value, and no other JSON reader would take it back."""
-    return number if math.isfinite(number := float(text)) else None
+def _finite_or_none(text: str) -> float | None:
+    """Parse a number, reading NaN and infinity as null.
+
+    Python and pandas write NaN for a missing value, and no other JSON reader would accept it from us.
+    """
+    number = float(text)
+    return number if math.isfinite(number) else None
 
 
-def _unambiguous(pairs: list[tuple[str, Any]]) -> JsonObject:
-    made = dict(pairs)
-    if len(made) < len(pairs):
+def _reject_conflicting_keys(pairs: list[tuple[str, Any]]) -> JsonObject:
+    """Build an object from its pairs. A key may be repeated only with the same value."""
+    merged = dict(pairs)
+    if len(merged) < len(pairs):
         for key, value in pairs:
-            if made[key] != value:
+            if merged[key] != value:
                 raise ValueError(f"the key `{key[:40]}` is given twice, with different values")
-    return made
+    return merged
 
 
-_DECODER = json.JSONDecoder(parse_constant=_finite, parse_float=_finite, object_pairs_hook=_unambiguous)
+_DECODER = json.JSONDecoder(
+    parse_constant=_finite_or_none, parse_float=_finite_or_none, object_pairs_hook=_reject_conflicting_keys
+)
 
 
-def parse_at(text: str, start: int = 0) -> tuple[Any, int]:
-    """The value that begins at `start`, and where it ends. Raises ValueError."""
+def parse_json_at(text: str, start: int = 0) -> tuple[Any, int]:
+    """Parse the JSON value that begins at `start`, and return it with the index where it ends. Raises ValueError."""
     try:
         value, end = _DECODER.raw_decode(text, start)
     except RecursionError:
@@ -42,23 +49,31 @@ def parse_at(text: str, start: int = 0) -> tuple[Any, int]:
 
 
 def _check_depth(value: object) -> None:
-    level: list[Any] = [value] if isinstance(value, dict | list) else []
+    """Raise ValueError if `value` is nested more than MAX_DEPTH levels deep."""
+    if not isinstance(value, dict | list):
+        return
+    level: list[Any] = [value]
     for _ in range(MAX_DEPTH):
-        inner = (item for outer in level for item in (outer.values() if type(outer) is dict else outer))
-        if not (level := [item for item in inner if type(item) in (dict, list)]):
+        children: list[Any] = []
+        for container in level:
+            children += container.values() if type(container) is dict else container
+        level = [child for child in children if type(child) in (dict, list)]
+        if not level:
             return
     raise ValueError(TOO_DEEP)
 
 
 def parse(text: str) -> Any:
-    value, end = parse_at(text, len(text) - len(text.lstrip()))
+    """Parse text that is exactly one JSON value. Raises ValueError."""
+    start = len(text) - len(text.lstrip())
+    value, end = parse_json_at(text, start)
     if text[end:].strip():
         raise json.JSONDecodeError("Extra data", text, end)
     return value
 
 
-def unwrapped(value: Any) -> Any:
-    """An object or list that has been written as a JSON string, even twice over. Any other value is left alone."""
+def parse_if_json(value: Any) -> Any:
+    """Parse a string that contains a JSON object or list, even one encoded twice. Return any other value unchanged."""
     inner = value
     while isinstance(inner, str) and inner.lstrip().startswith(("{", "[", '"{', '"[')):
         try:
@@ -69,31 +84,50 @@ def unwrapped(value: Any) -> Any:
 
 
 def fields(value: object) -> JsonObject:
-    return inner if isinstance(inner := unwrapped(value), dict) else {}
+    """Return `value` as a JSON object, parsing it if it is a string. Anything else gives an empty object."""
+    parsed = parse_if_json(value)
+    return parsed if isinstance(parsed, dict) else {}
 
 
 def items(value: object) -> list[Any]:
-    return inner if isinstance(inner := unwrapped(value), list) else []
+    """Return `value` as a list, parsing it if it is a string. Anything else gives an empty list."""
+    parsed = parse_if_json(value)
+    return parsed if isinstance(parsed, list) else []
 
 
 def first(raw: JsonObject, *keys: str) -> Any:
-    """Tools spell one field in several ways."""
-    return next((raw[key] for key in keys if raw.get(key) not in (None, "", [], {})), None)
+    """Return the first value under `keys` that is not null or empty, for a field that has several spellings."""
+    for key in keys:
+        value = raw.get(key)
+        if value not in (None, "", [], {}):
+            return value
+    return None
 
 
-def without(raw: JsonObject, keys: Container[str]) -> JsonObject:
+def without_keys(raw: JsonObject, keys: Container[str]) -> JsonObject:
     return {key: value for key, value in raw.items() if key not in keys}
 
 
 def as_text(value: object) -> str:
-    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+    """Return a string unchanged, None as an empty string, and anything else as JSON."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    return json.dumps(value, ensure_ascii=False)
 
 
 def seconds_of(time: object) -> float:
-    """From ISO 8601, or a count since 1970 in any unit down to nanoseconds. 0 if it is neither."""
+    """Convert a timestamp to seconds since 1970, or to 0 if it cannot be read.
+
+    It may be ISO 8601, a count since 1970 in any unit down to nanoseconds, or a pair of seconds and nanoseconds.
+    """
     with suppress(ValueError, TypeError, OverflowError):
-        seconds = float(time[0] + time[1] / 1e9 if isinstance(time, list) and len(time) == 2 else str(time))
-        while 1e11 < seconds < 1e20:
+        if isinstance(time, list) and len(time) == 2:
+            seconds = float(time[0] + time[1] / 1e9)
+        else:
+            seconds = float(str(time))
+        while 1e11 < seconds < 1e20:  # too large to be seconds, so the unit is a smaller one
             seconds /= 1000
         return seconds if 0 <= seconds < 1e20 else 0
     with suppress(ValueError, OverflowError):

@@ -1,4 +1,4 @@
-"""Asking a model for JSON of a known shape, and checking what comes back."""
+"""Builds requests that ask a model for JSON of a known schema, and validates the answers."""
 
 import json
 import re
@@ -23,24 +23,28 @@ _THINKING_TAGS = "think|thinking|thought|reasoning"
 _OPENS_THINKING = re.compile(rf"\s*(<({_THINKING_TAGS})>|\[think\])", re.IGNORECASE)
 # Some servers put the opening tag in the prompt, so only the closing one is sure to be there.
 _CLOSES_THINKING = re.compile(rf"</({_THINKING_TAGS})>|\[/think\]", re.IGNORECASE)
-_MOST_CLOSING_TAGS = 20
-# Strict modes refuse these. Replies are held to them here instead.
-_UNSENDABLE = ("default", "pattern", "minimum", "maximum", "minItems", "minLength")
+_MAX_CLOSING_TAGS = 20
+# Vendors' strict modes refuse these schema keywords, so they are not sent. Answers are still validated against them.
+_NOT_IN_STRICT_MODE = ("default", "pattern", "minimum", "maximum", "minItems", "minLength")
 
 
 class Answer(BaseModel):
-    """What a model writes. A field that was not asked for is dropped: it decides nothing."""
+    """The base class of a model's JSON answer. A field that was not asked for is dropped, so it can decide nothing."""
 
     model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
 
 
 class MalformedError(ValueError):
+    """A model's answer does not fit its schema. `fields` has the paths of the invalid fields."""
+
     def __init__(self, fields: list[str]) -> None:
         super().__init__(", ".join(fields))
         self.fields = fields
 
 
 class Shape(Generic[M]):
+    """The JSON schema of one kind of answer, with the means to parse and validate such an answer."""
+
     def __init__(self, model: type[M]) -> None:
         self._model = model
 
@@ -52,11 +56,12 @@ class Shape(Generic[M]):
 
     @cached_property
     def strict_schema(self) -> JsonObject:
-        schema: JsonObject = _strict(self._model.model_json_schema())
+        """The schema in the form that vendors' strict structured-output modes accept."""
+        schema: JsonObject = _to_strict_schema(self._model.model_json_schema())
         return schema
 
     def invalid_fields(self, data: object) -> list[str]:
-        """Paths only: a validator's own messages quote the content."""
+        """List the paths of the fields that break the schema. The validator's messages are left out: they quote content."""
         fields = set()
         for error in self._validator.iter_errors(data):
             path = list(map(str, error.absolute_path))
@@ -70,52 +75,61 @@ class Shape(Generic[M]):
 
     def parse(self, text: str) -> M:
         """Read a model's answer, which may follow its thinking. Raises MalformedError."""
-        data = _json_in(text)
+        data = _extract_json(text)
         if fields := self.invalid_fields(data):
             raise MalformedError(fields)
+        cleaned = well_formed(json.dumps(data, ensure_ascii=False))
         try:
-            return self._model.model_validate_json(well_formed(json.dumps(data, ensure_ascii=False)))
+            return self._model.model_validate_json(cleaned)
         except ValidationError as error:
-            raise MalformedError([".".join(map(str, fault["loc"])) for fault in error.errors()]) from None
+            fields = [".".join(map(str, fault["loc"])) for fault in error.errors()]
+            raise MalformedError(fields) from None
 
 
 def after_thinking(text: str) -> str:
-    """Give what a model says once it has finished thinking, which is nothing if it never does."""
+    """Return the text that follows a model's thinking, or an empty string if the thinking never ends."""
     answer = _CLOSES_THINKING.split(text)[-1]
     return "" if _OPENS_THINKING.match(answer) else answer
 
 
-def _json_in(text: str) -> object:
+def _extract_json(text: str) -> object:
     """Parse the JSON that ends a reply. The thinking and the JSON may both quote a closing tag, so each is tried."""
-    tags = islice(_CLOSES_THINKING.finditer(text), _MOST_CLOSING_TAGS)
+    tags = islice(_CLOSES_THINKING.finditer(text), _MAX_CLOSING_TAGS)
     for start in (0, *(tag.end() for tag in tags)):
         answer = text[start:].strip()
-        fenced = _FENCED.match(answer)
+        if fenced := _FENCED.match(answer):
+            answer = fenced[1]
         with suppress(ValueError, RecursionError):
-            return json.loads(fenced[1] if fenced else answer)
+            return json.loads(answer)
     raise MalformedError(["(not JSON)"])
 
 
-def _strict(schema: Any) -> Any:
+def _to_strict_schema(schema: Any) -> Any:
+    """Rewrite a schema for strict mode: every property is required, no other is allowed, and some keywords go."""
     if isinstance(schema, list):
-        return list(map(_strict, schema))
+        return list(map(_to_strict_schema, schema))
     if not isinstance(schema, dict):
         return schema
     if "$ref" in schema:
         return {"$ref": schema["$ref"]}
-    strict = {key: _strict(value) for key, value in schema.items() if key not in _UNSENDABLE}
+    strict = {
+        key: _to_strict_schema(value) for key, value in schema.items() if key not in _NOT_IN_STRICT_MODE
+    }
     if schema.get("type") == "object":
         strict |= {"required": list(schema["properties"]), "additionalProperties": False}
     return strict
 
 
 def as_data(value: object) -> Message:
-    """A user message of JSON. Conversation text cannot break out of a JSON string, so it stays data."""
+    """Build a user message that contains `value` as JSON.
+
+    Conversation text cannot break out of a JSON string, so it stays data.
+    """
     return Message.of("user", well_formed(json.dumps(value, ensure_ascii=False, indent=1)))
 
 
 def plain_message(message: Message) -> JsonObject:
-    """A message as an analyst needs to see it."""
+    """Reduce a message to what the analyst needs to see: its role, its text and its tool calls."""
     plain: JsonObject = {"role": message.role, "text": message.text or message.refusal}
     if message.calls:
         plain["tool_calls"] = [{"name": call.name, "arguments": call.parsed} for call in message.calls]

@@ -1,4 +1,4 @@
-"""The codec for PromptKit's recordings, which is also the form that `migrator record` writes."""
+"""Reads and writes PromptKit's recordings, which is also the format that `migrator record` writes."""
 
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,13 @@ from migrator.core.values import JsonObject
 from migrator.formats.codecs.tools import decode_tools
 from migrator.formats.json_files import errors_at, read_records
 
-_FORMAT = 1
+_FORMAT_VERSION = 1
 _NANOSECONDS = 1e9
+_NOT_A_RECORDING = "expected a recording: an object with an `events` list"
 
 
 def encode_recording(recording: Recording) -> JsonObject:
-    """Each event's data is the stored message itself, so nothing of it is lost."""
+    """Convert a recording to PromptKit's JSON. Each event's data is the stored message itself, so nothing is lost."""
     timed = zip(recording.history.messages, recording.offsets, strict=True)
     events = [
         {
@@ -33,87 +34,101 @@ def encode_recording(recording: Recording) -> JsonObject:
         "duration": events[-1]["offset"] if events else 0,
         "event_count": len(events),
         "version": "1.0",
-        "migrator": {"format": _FORMAT, "instructions": recording.instructions.to_data()},
+        "migrator": {"format": _FORMAT_VERSION, "instructions": recording.instructions.to_data()},
     }
     return {"metadata": metadata, "events": events}
 
 
 def read_recording(path: Path) -> Recording:
+    """Read a file that contains exactly one recording. Raises InputError."""
     hint = "Make a recording with `migrator record SESSION --out FILE`."
     documents = [record.value for record in read_records(path, hint)]
     with errors_at(path, None, hint):
-        return decode_recording(documents[0] if len(documents) == 1 else None)
+        if len(documents) != 1:
+            raise ValueError(_NOT_A_RECORDING)
+        return decode_recording(documents[0])
 
 
 def decode_recording(raw: object) -> Recording:
-    """Raises ValueError, naming the event and never quoting content."""
-    document = _fields(raw)
-    if not isinstance(events := document.get("events"), list):
-        raise ValueError("expected a recording: an object with an `events` list")
-    messages, offsets = [], []
-    for number, event in enumerate(map(_fields, events), 1):
+    """Convert PromptKit's JSON to a recording. Raises a ValueError that names the event and never quotes content."""
+    document = _normalize_keys(raw)
+    events = document.get("events")
+    if not isinstance(events, list):
+        raise ValueError(_NOT_A_RECORDING)
+    messages = []
+    offsets = []
+    for number, event in enumerate(map(_normalize_keys, events), 1):
         if event.get("type") in ("message.created", "message"):
             try:
                 messages.append(decode_message(event.get("data") or event.get("message")))
-                offsets.append(_seconds(event.get("offset") or 0))
+                offsets.append(_offset_seconds(event.get("offset") or 0))
             except ValueError as error:
                 raise ValueError(f"event {number}: {error}") from None
-    metadata = _fields(document.get("metadata"))
-    instructions = _own_instructions(metadata.get("migrator"))
+    metadata = _normalize_keys(document.get("metadata"))
+    instructions = _decode_instructions(metadata.get("migrator"))
     if instructions is None and messages and messages[0].role == "system":
-        instructions, offsets = Instructions(messages.pop(0).text), offsets[1:]
+        instructions = Instructions(messages.pop(0).text)
+        offsets.pop(0)
     session_id = str(metadata.get("sessionid") or "")
     return Recording(session_id, instructions or Instructions(""), History.of(messages), tuple(offsets))
 
 
 def decode_message(raw: object) -> Message:
-    """One of PromptKit's messages, or an OpenAI chat message, which is kept as it is."""
-    fields = _fields(raw)
-    calls, result = fields.get("toolcalls") or [], _fields(fields.get("toolresult"))
+    """Convert one of PromptKit's messages. A message in OpenAI's chat format is kept as it is."""
+    fields = _normalize_keys(raw)
+    calls = fields.get("toolcalls") or []
+    result = _normalize_keys(fields.get("toolresult"))
     if not isinstance(calls, list):
         raise ValueError("`tool_calls` must be a list")
-    own_shape = result or "parts" in fields or any("function" not in _fields(call) for call in calls)
-    if not isinstance(raw, dict) or ("role" in raw and not own_shape):
+    is_promptkit = (
+        result or "parts" in fields or any("function" not in _normalize_keys(call) for call in calls)
+    )
+    if not isinstance(raw, dict) or ("role" in raw and not is_promptkit):
         return Message.parse(raw)
-    message = {"role": fields.get("role"), "content": _content(fields)}
+    message = {"role": fields.get("role"), "content": _decode_content(fields)}
     if calls:
-        message["tool_calls"] = [_call(_fields(call)) for call in calls]
+        message["tool_calls"] = [_decode_call(_normalize_keys(call)) for call in calls]
     if result:
-        content = message["content"] or _content(result) or result.get("error") or ""
+        content = message["content"] or _decode_content(result) or result.get("error") or ""
         message |= {"tool_call_id": result.get("id") or "", "content": content}
     return Message.parse(message)
 
 
-def _content(fields: JsonObject) -> object:
-    """Where there are both, `content` repeats the text of `parts`."""
+def _decode_content(fields: JsonObject) -> object:
+    """Return `parts` if they include media, and otherwise prefer `content`, which repeats their text."""
     parts = fields.get("parts")
-    media = isinstance(parts, list) and any(_fields(part).get("type") != "text" for part in parts)
-    return parts if media else fields.get("content") or parts or ""
+    if isinstance(parts, list) and any(_normalize_keys(part).get("type") != "text" for part in parts):
+        return parts
+    return fields.get("content") or parts or ""
 
 
-def _call(fields: JsonObject) -> JsonObject:
+def _decode_call(fields: JsonObject) -> JsonObject:
     function = {"name": fields.get("name"), "arguments": fields.get("args", fields.get("arguments"))}
     return {"id": fields.get("id"), "type": "function", "function": fields.get("function") or function}
 
 
-def _fields(raw: object) -> JsonObject:
-    """Go writes one key as `ToolCalls` or `tool_calls`, by whether its struct has tags."""
-    return (
-        {key.lower().replace("_", ""): value for key, value in raw.items()} if isinstance(raw, dict) else {}
-    )
+def _normalize_keys(raw: object) -> JsonObject:
+    """Return an object with its keys in lower case and without underscores, or {} if `raw` is not an object.
+
+    Go writes the same key as `ToolCalls` or `tool_calls`, depending on whether its struct has tags.
+    """
+    if not isinstance(raw, dict):
+        return {}
+    return {key.lower().replace("_", ""): value for key, value in raw.items()}
 
 
-def _seconds(offset: Any) -> float:
+def _offset_seconds(offset: Any) -> float:
     if type(offset) not in (int, float) or not 0 <= offset < 2**63:
         raise ValueError("`offset` must be a number of nanoseconds")
     return float(offset / _NANOSECONDS)
 
 
-def _own_instructions(ours: object) -> Instructions | None:
-    match ours:
+def _decode_instructions(extension: object) -> Instructions | None:
+    """Read the instructions that `migrator record` keeps under `metadata.migrator`, if there are any."""
+    match extension:
         case None:
             return None
-        case {"format": int(version)} if version > _FORMAT:
+        case {"format": int(version)} if version > _FORMAT_VERSION:
             raise ValueError(f"a newer migrator wrote this recording (format {version}); upgrade to read it")
         case {"instructions": {"prompt": str(prompt), "tools": tools, "model": dict(model)}}:
             return Instructions(prompt, decode_tools(tools), model)

@@ -1,4 +1,7 @@
-"""Replaces what looks like a secret or a person's contact or payment details. Patterns find forms, not meaning."""
+"""Replaces secrets, and people's contact and payment details, with placeholders.
+
+It uses patterns, so it finds only what has a recognisable form.
+"""
 
 import re
 from collections import Counter
@@ -13,21 +16,21 @@ _ESCAPE = r"(?<=\\[nrt])"
 _START = rf"(?:(?<![{_WORD}-])|{_ESCAPE})"
 _END = rf"(?![{_WORD}-])"
 _NOT_A_HASH = r"(?<!sha256:)(?<!\d\.)"
-_GAP = r"(?:[ .\u00a0\u2010-\u2013-]|\\u(?:00a0|201[0-3]))"
-_NAMED = (
+_SEPARATOR = r"(?:[ .\u00a0\u2010-\u2013-]|\\u(?:00a0|201[0-3]))"
+_SECRET_NAME = (
     r"(?:api[ _-]?key|(?:access|secret|private)[ _-]?key|secret|token|pass(?:word|code|phrase)|pwd"
     r"|(?<![a-z])(?:pin|cv[vc]))"
 )
-_ACCOUNT = r"(?<![a-z])(?:account|acct|routing|sort[ _]code|iban)[a-z_ ]{0,12}"
+_ACCOUNT_NAME = r"(?<![a-z])(?:account|acct|routing|sort[ _]code|iban)[a-z_ ]{0,12}"
 _DIGITS = r"\d[\d -]{4,24}\d"
-_IS = r"""\\?["']?(?:\s{0,3}[:=]|\s{1,3}is:?)\s{0,3}\\?["']?"""
+_EQUALS_OR_IS = r"""\\?["']?(?:\s{0,3}[:=]|\s{1,3}is:?)\s{0,3}\\?["']?"""
 _ESCAPED_LETTER = r"\\u(?!0040)[0-9a-fA-F]{4}"
 _DOMAIN = (
     rf"(?:@|\\u0040|%40)(?:[\w-]|{_ESCAPED_LETTER}){{1,63}}(?:\.(?:[\w-]|{_ESCAPED_LETTER}){{1,63}}){{1,8}}"
 )
 _IBAN = r"[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){2,7}(?: ?[A-Z0-9]{1,3})?"
 
-# Where a pattern has a group, only that is replaced.
+# Each entry is a placeholder's label and a pattern. Where a pattern has a group, only the group is replaced.
 _PATTERNS = (
     ("KEY", r"(?s:-----BEGIN [A-Z ]*PRIVATE KEY-----(?:.*?-----END [A-Z ]*PRIVATE KEY-----|.*))"),
     ("MEDIA", r"data:[\w.+-]{1,40}/[\w.+-]{1,60};base64,[A-Za-z0-9+/=]+"),
@@ -45,14 +48,17 @@ _PATTERNS = (
     ("KEY", rf"{_START}eyJ[\w-]{{6,}}\.[\w-]{{6,}}(?:\.[{_WORD}-]*)?"),  # a JSON web token
     ("KEY", r"(?i:\b(?:bearer|basic) )((?=[\w.~+/=-]{0,200}[\d=_])[\w.~+/=-]{8,})"),
     # "token is x7f2", but not "token is expired"
-    ("KEY", rf"""(?i:{_NAMED}{_IS})((?=[^\s"',;]{{0,100}}[\d_!@#$%^&*-])[^\s"',;\\]{{3,}}(?<![.)}}]))"""),
+    (
+        "KEY",
+        rf"""(?i:{_SECRET_NAME}{_EQUALS_OR_IS})((?=[^\s"',;]{{0,100}}[\d_!@#$%^&*-])[^\s"',;\\]{{3,}}(?<![.)}}]))""",
+    ),
     ("KEY", r"""(?i:pass(?:word|code|phrase)\\?["']?\s{0,3}[:=]\s{0,3}\\?["']?)([^\s"',;\\]{3,})"""),
     ("BANK", rf"{_START}{_IBAN}(?![{_WORD}])"),
     (
         "BANK",
         rf"{_START}{_NOT_A_HASH}[a-z]{{2}}\d\d(?: ?[a-z]{{4}})?(?: ?\d){{10,26}}{_END}",
     ),  # an IBAN in lower case
-    ("BANK", rf"(?i:{_ACCOUNT}\W{{0,6}})({_DIGITS})"),
+    ("BANK", rf"(?i:{_ACCOUNT_NAME}\W{{0,6}})({_DIGITS})"),
     (  # any long run of capitals, small letters and digits
         "KEY",
         rf"(?:(?<![{_WORD}+/=\\-])|{_ESCAPE})"
@@ -61,60 +67,63 @@ _PATTERNS = (
     (  # also after "Visa-", but not inside a UUID
         "CARD",
         rf"(?:(?<![A-Za-z0-9])(?<![0-9a-f]{{4}}-)|{_ESCAPE}){_NOT_A_HASH}"
-        rf"(?:\d{{13,19}}|\d{{4}}(?:{_GAP}\d{{4,6}}){{2}}(?:{_GAP}\d{{1,4}}){{0,2}})(?![A-Za-z0-9-])",
+        rf"(?:\d{{13,19}}|\d{{4}}(?:{_SEPARATOR}\d{{4,6}}){{2}}(?:{_SEPARATOR}\d{{1,4}}){{0,2}})(?![A-Za-z0-9-])",
     ),
     ("ID", rf"{_START}\d{{3}}-\d\d-\d{{4}}{_END}"),
-    ("PHONE", rf"{_START}\+\d(?:(?:{_GAP}|[()]){{0,2}}\d){{6,14}}(?!\d)"),
+    ("PHONE", rf"{_START}\+\d(?:(?:{_SEPARATOR}|[()]){{0,2}}\d){{6,14}}(?!\d)"),
     (
         "PHONE",
-        rf"{_START}{_NOT_A_HASH}(?:1{_GAP})?(?:\(\d{{2,4}}\) ?|\d{{3}}{_GAP}?)\d{{3,4}}{_GAP}?\d{{4}}{_END}",
+        rf"{_START}{_NOT_A_HASH}(?:1{_SEPARATOR})?(?:\(\d{{2,4}}\) ?|\d{{3}}{_SEPARATOR}?)\d{{3,4}}{_SEPARATOR}?\d{{4}}{_END}",
     ),
-    ("PHONE", rf"{_START}(?<![.:])0\d(?:(?:{_GAP}|/)?\d){{7,10}}(?![{_WORD}:-])"),  # with a trunk prefix
+    (
+        "PHONE",
+        rf"{_START}(?<![.:])0\d(?:(?:{_SEPARATOR}|/)?\d){{7,10}}(?![{_WORD}:-])",
+    ),  # with a trunk prefix
 )
-_NUMBERS = ("BANK", "CARD", "PHONE", "ID")
-_SECRET_FIELD = re.compile(rf"{_NAMED}$|authorization", re.IGNORECASE)
-_ACCOUNT_FIELD = re.compile(_ACCOUNT, re.IGNORECASE)
+_NUMERIC_KINDS = ("BANK", "CARD", "PHONE", "ID")
+_SECRET_FIELD = re.compile(rf"{_SECRET_NAME}$|authorization", re.IGNORECASE)
+_ACCOUNT_FIELD = re.compile(_ACCOUNT_NAME, re.IGNORECASE)
 _FIELD_NAME = re.compile("[a-z_]+")
-_SAME_FIELD = ("value", "new", "old", "current")
-"""Keys that say no more than the one above them, as in {"password": {"new": ...}}."""
+_GENERIC_KEYS = ("value", "new", "old", "current")
+"""These keys take their meaning from the key above them, as in {"password": {"new": ...}}."""
 _PLACEHOLDER = re.compile(r"\[[A-Z]+-\d+\]")
 _FRAGMENT = re.compile(r"(?<=“)[^“”]{3,80}(?=”)|\b\d{2,6}(?:[ -]\d{1,6}){1,5}\b|\w[\w@.+-]{4,}\w")
 
 
 @cache
-def _built_in() -> list[tuple[str, re.Pattern[str]]]:
+def _built_in_patterns() -> list[tuple[str, re.Pattern[str]]]:
     return [(kind, re.compile(pattern)) for kind, pattern in _PATTERNS]
 
 
 class Redactor:
-    """The same value always gets the same placeholder, such as [EMAIL-1]."""
+    """Redacts text and JSON values. The same secret always gets the same placeholder, such as [EMAIL-1]."""
 
-    def __init__(self, own: Iterable[str] = ()) -> None:
-        self._patterns = [*(("PRIVATE", re.compile(pattern)) for pattern in own), *_built_in()]
+    def __init__(self, custom_patterns: Iterable[str] = ()) -> None:
+        custom = [("PRIVATE", re.compile(pattern)) for pattern in custom_patterns]
+        self._patterns = custom + _built_in_patterns()
         self._placeholders: dict[tuple[str, str], str] = {}
         self._counts: Counter[str] = Counter()
 
     def __call__(self, value: Any) -> Any:
-        """Text, or any JSON value.
+        """Return a redacted copy of a string or of any JSON value.
 
-        A summary cuts a secret short, and a finding quotes part of one, where no pattern can see what it was. So all of
-        `value` is searched first, and pieces of what was found are replaced too.
+        A summary may cut a secret short, and a finding may quote part of one, which no pattern would recognise. So
+        all of `value` is searched first, and then fragments of the secrets that were found are replaced too.
         """
         found: dict[str, str] = {}
-        return _mapped(self._searched(value, found), lambda text: _without_pieces(text, found))
+        redacted = self._redact_value(value, found)
+        return _map_strings(redacted, lambda text: _redact_fragments(text, found))
 
-    def _searched(self, value: Any, found: dict[str, str], name: str = "") -> Any:
+    def _redact_value(self, value: Any, found: dict[str, str], name: str = "") -> Any:
+        """Redact the value of the field `name`, and add each secret and its placeholder to `found`."""
         if isinstance(value, dict):
-            return {
-                key if _FIELD_NAME.fullmatch(key) else self._searched(key, found): self._searched(
-                    inner, found, name if key in _SAME_FIELD else key
-                )
-                for key, inner in value.items()
-            }
+            return self._redact_object(value, found, name)
         if isinstance(value, list | tuple):
-            return [self._searched(inner, found, name) for inner in value]
-        if type(value) is int and (text := self._searched(str(value), found, name)) != str(value):
-            return text
+            return [self._redact_value(inner, found, name) for inner in value]
+        if type(value) is int:
+            digits = str(value)
+            redacted = self._redact_value(digits, found, name)
+            return value if redacted == digits else redacted
         if not isinstance(value, str) or not value:
             return value
         if _SECRET_FIELD.search(name):
@@ -122,50 +131,73 @@ class Redactor:
         if _ACCOUNT_FIELD.search(name) and re.fullmatch(_DIGITS, value):
             return found.setdefault(value, self._placeholder("BANK", value))
         for kind, pattern in self._patterns:
-            value = pattern.sub(partial(self._replaced, kind, found), value)
+            value = pattern.sub(partial(self._redact_match, kind, found), value)
         return value
 
-    def _replaced(self, kind: str, found: dict[str, str], match: re.Match[str]) -> str:
+    def _redact_object(self, value: dict[str, Any], found: dict[str, str], name: str) -> dict[str, Any]:
+        """Redact an object's values, and those of its keys that are not plain field names."""
+        redacted = {}
+        for key, inner in value.items():
+            inner_name = name if key in _GENERIC_KEYS else key
+            if not _FIELD_NAME.fullmatch(key):
+                key = self._redact_value(key, found)
+            redacted[key] = self._redact_value(inner, found, inner_name)
+        return redacted
+
+    def _redact_match(self, kind: str, found: dict[str, str], match: re.Match[str]) -> str:
+        """Return the matched text with a placeholder in place of its secret."""
         group = 1 if match.lastindex and kind != "PRIVATE" else 0
-        if not (secret := match[group]) or _PLACEHOLDER.fullmatch(secret):
+        secret = match[group]
+        if not secret or _PLACEHOLDER.fullmatch(secret):
             return match[0]
-        cut = match.string.startswith("…", match.end())
-        whole = next((whole for whole in found if whole.startswith(secret)), secret) if cut else secret
-        placeholder = found[whole] = found.get(whole) or self._placeholder(kind, secret)
-        start, end = (at - match.start() for at in match.span(group))
-        return match[0][:start] + placeholder + match[0][end:]
+        whole = secret
+        if match.string.startswith(
+            "…", match.end()
+        ):  # it was cut short, so it may be the start of a known secret
+            whole = next((known for known in found if known.startswith(secret)), secret)
+        if whole not in found:
+            found[whole] = self._placeholder(kind, secret)
+        start = match.start(group) - match.start()
+        end = match.end(group) - match.start()
+        return match[0][:start] + found[whole] + match[0][end:]
 
     def _placeholder(self, kind: str, secret: str) -> str:
-        plain = (
-            re.sub(rf"{_GAP}|\W", "", secret)
-            if kind in _NUMBERS
-            else secret.lower()
-            if kind == "EMAIL"
-            else secret
-        )
-        if (kind, plain) not in self._placeholders:
+        """Return the secret's placeholder. The spacing of a number and the case of an email address do not count."""
+        if kind in _NUMERIC_KINDS:
+            secret = re.sub(rf"{_SEPARATOR}|\W", "", secret)
+        elif kind == "EMAIL":
+            secret = secret.lower()
+        if (kind, secret) not in self._placeholders:
             self._counts[kind] += 1
-            self._placeholders[kind, plain] = f"[{kind}-{self._counts[kind]}]"
-        return self._placeholders[kind, plain]
+            self._placeholders[kind, secret] = f"[{kind}-{self._counts[kind]}]"
+        return self._placeholders[kind, secret]
 
 
-def _mapped(value: Any, change: Callable[[str], str]) -> Any:
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _mapped(inner, change) for key, inner in value.items()}
+        return {key: _map_strings(inner, change) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_mapped(inner, change) for inner in value]
-    return change(value) if isinstance(value, str) else value
+        return [_map_strings(inner, change) for inner in value]
+    if isinstance(value, str):
+        return change(value)
+    return value
 
 
-def _without_pieces(text: str, found: dict[str, str]) -> str:
-    """A piece with no digit or @ counts only where it was cut off, or any word of an address would go."""
+def _redact_fragments(text: str, found: dict[str, str]) -> str:
+    """Replace each fragment of a secret in `found` with that secret's placeholder.
 
-    def replaced(match: re.Match[str]) -> str:
-        piece, cut = match[0].lower(), text.startswith("…", match.end())
-        telling = cut or "@" in piece or any(map(str.isdigit, piece))
-        wholes = (
-            whole for whole in found if piece == whole.lower() or (telling and piece in whole[:300].lower())
-        )
-        return found[whole] if (whole := next(wholes, None)) else match[0]
+    A fragment with no digit or @ counts only where it was cut off. Otherwise every word of an address would go.
+    """
+    if not found:
+        return text
 
-    return _FRAGMENT.sub(replaced, text) if found else text
+    def redact(match: re.Match[str]) -> str:
+        fragment = match[0].lower()
+        is_cut_off = text.startswith("…", match.end())
+        is_distinctive = is_cut_off or "@" in fragment or any(map(str.isdigit, fragment))
+        for secret, placeholder in found.items():
+            if fragment == secret.lower() or (is_distinctive and fragment in secret[:300].lower()):
+                return placeholder
+        return match[0]
+
+    return _FRAGMENT.sub(redact, text)

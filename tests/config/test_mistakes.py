@@ -66,7 +66,7 @@ probes:
         (GOOD.replace("version: 1", "version: 2"), 1, "version: should be 1"),
         (GOOD.replace("v2.md", "v9.md"), 5, "there is no file v9.md"),
         (GOOD.replace("v2.md", "v1.md"), 5, "nothing to change"),
-        ("", 1, "should hold keys and values"),
+        ("", 1, "should contain keys and values"),
     ],
 )
 def test_a_wrong_runbook(project, text, line, cause):
@@ -104,7 +104,7 @@ def test_a_wrong_config(project, text, line, cause):
     ("text", "cause"),
     [
         ("promt: Hi there\n", "new.yaml:1: unknown key `promt`"),
-        ("prompt: v2.md\n", "new.yaml:1: `prompt` holds the text itself"),
+        ("prompt: v2.md\n", "new.yaml:1: `prompt` takes the text itself"),
         ("tools:\n  - function: {name: a}\n  - function: {name: a}\n", "new.yaml:3: tool 2"),
         ("model:\n  stream: true\n", "new.yaml:2: model: `stream`"),
         ("{}", "give at least one"),

@@ -16,7 +16,8 @@ from migrator.formats.codecs.outgoing import (
     raw_call,
     token_count,
 )
-from migrator.formats.lenient_json import fields, without
+from migrator.formats.lenient_json import fields
+from migrator.formats.lenient_json import without_keys
 
 _MAX_TOKENS = 8192
 """The API needs a limit. Thinking counts against it, so its budget is added."""
@@ -38,16 +39,16 @@ def decode(raw: JsonObject) -> list[JsonObject]:
     for index, block in enumerate(blocks):
         match block:
             case {"type": "tool_use"}:
-                vendor = without(block, ("type", "id", "name", "input"))
+                vendor = without_keys(block, ("type", "id", "name", "input"))
                 if any(fields(later).get("type") != "tool_use" for later in blocks[index:]):
                     vendor["block"] = index  # thinking is signed in its place among the calls
                 pieces.append(neutral.call(block.get("id"), block.get("name"), block.get("input"), vendor))
             case {"type": "tool_result"}:
-                vendor = without(block, ("type", "tool_use_id", "content"))
+                vendor = without_keys(block, ("type", "tool_use_id", "content"))
                 pieces.append(neutral.result(block.get("tool_use_id"), block.get("content"), vendor))
             case _:
                 pieces.append(fields(block))
-    return neutral.assemble(raw.get("role"), pieces, without(raw, ("role", "content")))
+    return neutral.assemble(raw.get("role"), pieces, without_keys(raw, ("role", "content")))
 
 
 def encode_request(request: Request, default_model: str, dialect: Dialect) -> JsonObject:
@@ -116,7 +117,7 @@ def _blocks(message: Message, *, thinking: bool = False) -> Iterator[JsonObject]
         elif url := image_url(part):
             yield {"type": "image", "source": _source(url)}
         elif part["type"] == "document" or (thinking and part["type"] in SIGNED_PARTS):
-            yield without(part, _CACHED)
+            yield without_keys(part, _CACHED)
 
 
 def _has_text(block: JsonObject) -> bool:

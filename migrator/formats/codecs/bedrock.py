@@ -2,7 +2,10 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import as_text, fields, items, without
+from migrator.formats.lenient_json import as_text
+from migrator.formats.lenient_json import fields
+from migrator.formats.lenient_json import items
+from migrator.formats.lenient_json import without_keys
 
 
 def recognises(raw: JsonObject) -> bool:
@@ -15,7 +18,7 @@ def recognises(raw: JsonObject) -> bool:
 
 def decode(raw: JsonObject) -> list[JsonObject]:
     pieces = (_piece(fields(block)) for block in raw["content"])
-    return neutral.assemble(raw.get("role"), pieces, without(raw, ("role", "content")))
+    return neutral.assemble(raw.get("role"), pieces, without_keys(raw, ("role", "content")))
 
 
 def _piece(block: JsonObject) -> JsonObject:
@@ -26,6 +29,6 @@ def _piece(block: JsonObject) -> JsonObject:
             said = (
                 as_text(value) for part in items(result.get("content")) for value in fields(part).values()
             )
-            vendor = without(result, ("toolUseId", "content"))
+            vendor = without_keys(result, ("toolUseId", "content"))
             return neutral.result(result.get("toolUseId"), "\n".join(said), vendor)
     return {**block, "type": next(iter(block))}

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import fields, first, items, without
+from migrator.formats.lenient_json import fields
+from migrator.formats.lenient_json import first
+from migrator.formats.lenient_json import items
+from migrator.formats.lenient_json import without_keys
 
 _KINDS = ("human", "ai", "system", "tool", "function", "chat")
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
@@ -29,7 +32,7 @@ def decode(raw: JsonObject) -> list[JsonObject]:
     class_name = path[-1] if "kwargs" in raw and (path := items(raw.get("id"))) else None
     role = neutral.role_of(message.get("role") or _kind(class_name or raw.get("type")))
     extra = fields(message.get("additional_kwargs"))
-    decoded = without(message, ("type", "tool_calls", "invalid_tool_calls")) | {"role": role}
+    decoded = without_keys(message, ("type", "tool_calls", "invalid_tool_calls")) | {"role": role}
     calls = list(_calls(message)) or items(extra.get("tool_calls"))
     if isinstance(content := message.get("content"), list) and role != "tool":
         parts = neutral.parts_of(content)

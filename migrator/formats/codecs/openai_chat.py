@@ -15,7 +15,8 @@ from migrator.formats.codecs.outgoing import (
     raw_call,
     token_count,
 )
-from migrator.formats.lenient_json import fields, without
+from migrator.formats.lenient_json import fields
+from migrator.formats.lenient_json import without_keys
 
 _SPELLINGS = {"content": "text", "tool_calls": "toolCalls", "tool_call_id": "toolCallId"}
 _CUT_OFF = ("length", "model_length", "abort", "error", "insufficient_system_resource")
@@ -41,7 +42,7 @@ def encode_request(request: Request, default_model: str, dialect: Dialect) -> Js
     history = (encoded for one in outgoing(request.messages) for encoded in _encode(one, dialect))
     body["messages"] = [*prompt, *(_alternating(history) if dialect.merges_notes else history)]
     if instructions.tools:
-        functions = (without(tool["function"], ("annotations",)) for tool in instructions.tools)
+        functions = (without_keys(tool["function"], ("annotations",)) for tool in instructions.tools)
         body["tools"] = [{"type": "function", "function": function} for function in functions]
     if request.schema and dialect.takes_schemas:
         schema = {"name": request.schema.get("title", "reply"), "strict": True, "schema": request.schema}
@@ -81,7 +82,7 @@ def _content(message: Message) -> object:
     parts = []
     for part in content:
         if part["type"] in _NATIVE_PARTS:
-            parts.append(without(part, ("cache_control",)))
+            parts.append(without_keys(part, ("cache_control",)))
         elif url := image_url(part):
             parts.append({"type": "image_url", "image_url": {"url": url}})
         elif part["type"] in ("text", "input_text"):

@@ -2,7 +2,8 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import first, without
+from migrator.formats.lenient_json import first
+from migrator.formats.lenient_json import without_keys
 
 _CALLS = ("function_call", "custom_tool_call")
 _RESULTS = ("function_call_output", "custom_tool_call_output")
@@ -25,7 +26,7 @@ def recognises(raw: JsonObject) -> bool:
 def decode(raw: JsonObject) -> list[JsonObject]:
     """Reasoning, and the tools that OpenAI runs itself, become parts of the reply that they belong to."""
     call_id = first(raw, "call_id", "callId")
-    vendor = without(raw, ("type", "id", "call_id", "name", "arguments", "input", "output"))
+    vendor = without_keys(raw, ("type", "id", "call_id", "name", "arguments", "input", "output"))
     vendor |= {"item_id": raw["id"]} if raw.get("id") else {}
     if raw["type"] in _RESULTS:
         return [neutral.result(call_id, raw.get("output"), vendor)]

@@ -2,7 +2,9 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import fields, items, without
+from migrator.formats.lenient_json import fields
+from migrator.formats.lenient_json import items
+from migrator.formats.lenient_json import without_keys
 
 _ROLES = {
     "observation": "tool",
@@ -18,7 +20,7 @@ def recognises(raw: JsonObject) -> bool:
 
 
 def decode(raw: JsonObject) -> list[JsonObject]:
-    role, value, vendor = neutral.role_of(raw["from"]), raw["value"], without(raw, ("from", "value"))
+    role, value, vendor = neutral.role_of(raw["from"]), raw["value"], without_keys(raw, ("from", "value"))
     if role not in ("function_call", "tool_call"):
         return [{**vendor, "role": _ROLES.get(role, role), "content": value}]
     made = map(fields, items(value) or [value])

@@ -2,7 +2,9 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import fields, first, without
+from migrator.formats.lenient_json import fields
+from migrator.formats.lenient_json import first
+from migrator.formats.lenient_json import without_keys
 
 _CALLS = ("tool_call", "tool-call", "function_call")
 _RESULTS = ("tool_call_response", "tool-result", "function_result")
@@ -25,19 +27,19 @@ def recognises(raw: JsonObject) -> bool:
 
 
 def decode(raw: JsonObject) -> list[JsonObject]:
-    vendor = without(raw, ("role", "parts", "contents", "content"))
+    vendor = without_keys(raw, ("role", "parts", "contents", "content"))
     return neutral.assemble(raw.get("role"), map(_piece, _parts(raw)), vendor)
 
 
 def _piece(part: JsonObject) -> JsonObject:
     kind = part.get("type")
     if kind in _CALLS:
-        vendor = without(part, ("type", *_IDS, *_NAMES, *_ARGUMENTS))
+        vendor = without_keys(part, ("type", *_IDS, *_NAMES, *_ARGUMENTS))
         return neutral.call(first(part, *_IDS), first(part, *_NAMES), first(part, *_ARGUMENTS), vendor)
     if kind in _RESULTS:
         return neutral.result(
-            first(part, *_IDS), first(part, *_OUTPUTS), without(part, ("type", *_IDS, *_OUTPUTS))
+            first(part, *_IDS), first(part, *_OUTPUTS), without_keys(part, ("type", *_IDS, *_OUTPUTS))
         )
     if kind == "text":
-        return without(part, ("content",)) | neutral.text_part(first(part, "content", "text"))
+        return without_keys(part, ("content",)) | neutral.text_part(first(part, "content", "text"))
     return part

@@ -9,7 +9,12 @@ from pathlib import Path
 from migrator.core.errors import InputError
 from migrator.core.sessions import Trace, check_session_id
 from migrator.core.values import JsonObject
-from migrator.formats.json_files import Record, Refuse, errors_at, files_in, read_records, refuse_all
+from migrator.formats.json_files import JsonRecord
+from migrator.formats.json_files import ErrorHandler
+from migrator.formats.json_files import errors_at
+from migrator.formats.json_files import expand_folders
+from migrator.formats.json_files import read_records
+from migrator.formats.json_files import raise_error
 from migrator.formats.lenient_json import as_text, fields, first, seconds_of
 from migrator.formats.traces import conversations, langfuse, langsmith, otel
 from migrator.formats.traces.assemble_sessions import Extent, Piece, SessionAssembler
@@ -29,10 +34,10 @@ _DECODERS = {
 
 
 def read_traces(
-    paths: Sequence[Path], named: str | None = None, refuse: Refuse = refuse_all
+    paths: Sequence[Path], named: str | None = None, refuse: ErrorHandler = raise_error
 ) -> Iterator[Trace]:
     """Each session in files, folders and stdin, once. `named` is a key of FORMATS, to use instead of detection."""
-    records = (record for path in files_in(paths) for record in _records_of(path, refuse))
+    records = (record for path in expand_folders(paths) for record in _records_of(path, refuse))
     found = False
     try:
         with closing(SessionAssembler()) as sessions:
@@ -49,7 +54,7 @@ def read_traces(
         raise InputError.at(", ".join(map(str, paths)), None, "there are no conversations here", hint=hint)
 
 
-def _records_of(path: Path, refuse: Refuse) -> Iterator[Record]:
+def _records_of(path: Path, refuse: ErrorHandler) -> Iterator[JsonRecord]:
     record = None
     for record in read_records(path, _HINT, refuse):
         yield record
@@ -57,8 +62,8 @@ def _records_of(path: Path, refuse: Refuse) -> Iterator[Record]:
         refuse(InputError.at(path, None, "there are no conversations in this file", hint=_HINT))
 
 
-def _pieces(records: Iterable[Record], forced: str | None, refuse: Refuse) -> Iterator[Piece]:
-    with closing(DiskSorter[Record]()) as spans:
+def _pieces(records: Iterable[JsonRecord], forced: str | None, refuse: ErrorHandler) -> Iterator[Piece]:
+    with closing(DiskSorter[JsonRecord]()) as spans:
         for number, record in enumerate(records):
             with errors_at(record.file, record.line, _HINT, refuse):
                 raw = fields(record.value)
@@ -87,7 +92,7 @@ def _reader(raw: JsonObject, forced: str | None) -> str:
     raise ValueError("expected an object with a `messages` list, or a record in another known format")
 
 
-def _piece(record: Record, reader: str) -> Piece:
+def _piece(record: JsonRecord, reader: str) -> Piece:
     raw = fields(record.value)
     if reader not in _DECODERS and reader not in raw:
         raise ValueError(f"expected an object with a list under `{reader}`")
@@ -105,7 +110,9 @@ def _piece(record: Record, reader: str) -> Piece:
     return Piece(_named(said, said.session_id if given is None else given), extent, record.file, record.line)
 
 
-def _of_a_trace(records: list[Record], reader: str, trace_id: str, refuse: Refuse) -> Iterator[Piece]:
+def _of_a_trace(
+    records: list[JsonRecord], reader: str, trace_id: str, refuse: ErrorHandler
+) -> Iterator[Piece]:
     file, line = records[0].file, records[0].line
     with errors_at(file, line, _HINT, refuse):
         try:

@@ -11,7 +11,8 @@ from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.sessions import Trace, Transcript
 from migrator.core.values import digest_of
-from migrator.formats.json_files import Refuse, errors_at
+from migrator.formats.json_files import ErrorHandler
+from migrator.formats.json_files import errors_at
 from migrator.formats.lenient_json import fields
 from migrator.formats.traces.conversations import Conversation
 from migrator.formats.traces.disk_sort import DiskSorter
@@ -58,7 +59,7 @@ class SessionAssembler:
         names = (f"{name}-{number}" if number > 1 else name for number in count(1))
         return next(name for name in names if name not in self._placed)
 
-    def traces(self, refuse: Refuse) -> Iterator[Trace]:
+    def traces(self, refuse: ErrorHandler) -> Iterator[Trace]:
         with closing(self._unplaced):
             for _, pieces in self._unplaced.groups():
                 for piece in pieces:

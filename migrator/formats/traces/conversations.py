@@ -10,7 +10,12 @@ from migrator.core.values import JsonObject
 from migrator.formats import promptkit
 from migrator.formats.codecs import decode_messages, neutral
 from migrator.formats.codecs.tools import decode_tools
-from migrator.formats.lenient_json import as_text, fields, first, items, unwrapped, without
+from migrator.formats.lenient_json import as_text
+from migrator.formats.lenient_json import fields
+from migrator.formats.lenient_json import first
+from migrator.formats.lenient_json import items
+from migrator.formats.lenient_json import parse_if_json
+from migrator.formats.lenient_json import without_keys
 
 LISTS = ("messages", "input", "conversations", "contents")
 _PROMPTS = ("system", "instructions", "system_prompt", "system_instruction", "systemInstruction")
@@ -31,9 +36,9 @@ class Conversation:
 def decode_request(raw: JsonObject, key: str = "") -> Conversation:
     """Of any vendor. Only a leading system message is the prompt: a later one is context, and stays where it is."""
     key = key or next((key for key in LISTS if key in raw), "messages")
-    if key in ("input", "contents") and isinstance(listed := unwrapped(raw[key]), str):
+    if key in ("input", "contents") and isinstance(listed := parse_if_json(raw[key]), str):
         listed = [{"role": "user", "content": listed}]
-    elif not isinstance(listed := unwrapped(raw.get(key)), list):
+    elif not isinstance(listed := parse_if_json(raw.get(key)), list):
         raise ValueError(f"expected an object with a `{key}` list")
     messages, config = decode_messages(listed), fields(raw.get("config"))
     prompt = prompt_text(first(raw, *_PROMPTS) or first(config, *_PROMPTS))
@@ -43,7 +48,7 @@ def decode_request(raw: JsonObject, key: str = "") -> Conversation:
     tools = decode_tools(defined)
     # Tools live in the instructions, unless there is no prompt to make instructions of, or some were left out.
     whole = prompt and len(tools) >= len(items(defined))
-    record = without(raw, ("id", key, *_PROMPTS, *(_TOOLS if whole else ())))
+    record = without_keys(raw, ("id", key, *_PROMPTS, *(_TOOLS if whole else ())))
     return Conversation(Instructions(prompt, tools), messages, record, session_named_in(raw))
 
 
@@ -94,10 +99,10 @@ def replies_in(response: JsonObject) -> list[Any]:
 def decode_exchange(raw: JsonObject) -> Conversation:
     """A call that failed has no reply, and leaves its turn unanswered."""
     if "request" not in raw and "response" not in raw:  # both halves in one flat record
-        raw = {**without(raw, _REPLIES), "response": without(raw, (*LISTS, *_PROMPTS, *_TOOLS))}
+        raw = {**without_keys(raw, _REPLIES), "response": without_keys(raw, (*LISTS, *_PROMPTS, *_TOOLS))}
     request, response = _body(raw.get("request", raw)), _body(raw.get("response"))
-    asked = decode_request(without(request, ("response",)))
-    if _is_a_stream(said := unwrapped(raw.get("response"))):
+    asked = decode_request(without_keys(request, ("response",)))
+    if _is_a_stream(said := parse_if_json(raw.get("response"))):
         raise ValueError("the response is a stream of events; log the finished response instead")
     try:
         replies = decode_messages(replies_in(response))
@@ -105,8 +110,8 @@ def decode_exchange(raw: JsonObject) -> Conversation:
         raise ValueError(f"the response's {error}") from None
     if not replies and isinstance(said, str) and said.strip():
         replies = [Message.of("assistant", said)]
-    outer = without(raw, ("request", "response")) if "request" in raw else {}
-    record = outer | asked.record | {"response": without(response, _REPLIES)}
+    outer = without_keys(raw, ("request", "response")) if "request" in raw else {}
+    record = outer | asked.record | {"response": without_keys(response, _REPLIES)}
     named = session_named_in(outer) or asked.session_id or session_named_in(response)
     return Conversation(with_echo(asked.instructions, response), asked.messages + replies, record, named)
 
@@ -139,9 +144,11 @@ def decode_turns(raw: JsonObject) -> Conversation:
     for number, turn in enumerate(turns, 1):
         if not isinstance(turn.get("user_input"), str):
             raise ValueError(f"turn {number}: `user_input` must be text")
-        if not isinstance(calls := unwrapped(turn.get("tool_calls") or []), list):
+        if not isinstance(calls := parse_if_json(turn.get("tool_calls") or []), list):
             raise ValueError(f"turn {number}: `tool_calls` must be a list")
-        vendor = without(turn, ("user_input", "assistant_output", "tool_calls", *_PROMPTS, *SESSION_KEYS))
+        vendor = without_keys(
+            turn, ("user_input", "assistant_output", "tool_calls", *_PROMPTS, *SESSION_KEYS)
+        )
         messages.append({**vendor, "role": "user", "content": turn["user_input"]})
         said = turn.get("assistant_output")
         for index, call in enumerate(calls, 1):
@@ -150,7 +157,7 @@ def decode_turns(raw: JsonObject) -> Conversation:
         if said or (said is not None and not calls):
             messages.append({"role": "assistant", "content": said})
     prompt = first(raw, *_PROMPTS) or (turns and first(turns[0], *_PROMPTS))
-    return decode_request({**without(raw, ("turns",)), "messages": messages, "system": prompt})
+    return decode_request({**without_keys(raw, ("turns",)), "messages": messages, "system": prompt})
 
 
 def _use(made_up_id: str, given: JsonObject, *, answered: bool) -> Iterator[JsonObject]:
@@ -168,7 +175,7 @@ def decode_promptkit(raw: JsonObject) -> Conversation:
     """A recording, or the result of an Arena run."""
     if "events" in raw:
         recording = promptkit.decode_recording(raw)
-        messages, record = list(recording.history.messages), without(raw, ("events",))
+        messages, record = list(recording.history.messages), without_keys(raw, ("events",))
         return Conversation(recording.instructions, messages, record, recording.session_id or None)
     listed = []
     for number, message in enumerate(items(raw.get("Messages")), 1):
@@ -176,6 +183,6 @@ def decode_promptkit(raw: JsonObject) -> Conversation:
             listed.append(promptkit.decode_message(message).raw)
         except ValueError as error:
             raise ValueError(f"message {number}: {error}") from None
-    said = decode_request({**without(raw, ("Messages",)), "messages": listed})
+    said = decode_request({**without_keys(raw, ("Messages",)), "messages": listed})
     prompt = said.instructions.prompt or prompt_text(fields(raw.get("Params")).get("system_prompt"))
     return replace(said, instructions=Instructions(prompt), session_id=first(raw, "SessionID", "RunID"))

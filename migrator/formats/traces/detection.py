@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from migrator.core.values import JsonObject
-from migrator.formats.json_files import Record
+from migrator.formats.json_files import JsonRecord
 from migrator.formats.lenient_json import fields, first, items
 from migrator.formats.traces import langfuse, langsmith, otel
 from migrator.formats.traces.conversations import LISTS, SESSION_KEYS, is_response
@@ -43,10 +43,10 @@ def reader_of(raw: JsonObject) -> str | None:
     return next((key for key in LISTS if key in raw), None)
 
 
-def gathered(records: Iterable[Record]) -> Iterator[Record]:
+def gathered(records: Iterable[JsonRecord]) -> Iterator[JsonRecord]:
     """Records that each stand alone: pages are opened, and loose messages, turns and responses put together."""
     opened = (one for record in records for one in _opened(record))
-    previous: Record | None = None
+    previous: JsonRecord | None = None
     for loose, alike in groupby(opened, _loose):
         for record in [_together(loose[0], list(alike))] if loose else alike:
             request, raw = fields(previous.value) if previous else {}, fields(record.value)
@@ -58,7 +58,7 @@ def gathered(records: Iterable[Record]) -> Iterator[Record]:
     yield from filter(None, [previous])
 
 
-def _opened(record: Record) -> Iterator[Record]:
+def _opened(record: JsonRecord) -> Iterator[JsonRecord]:
     """A page of an API, or an export with a list of records under one key."""
     raw = fields(record.value)
     for listed in (raw[key] for key in _PAGES if isinstance(raw.get(key), list)):
@@ -70,7 +70,7 @@ def _opened(record: Record) -> Iterator[Record]:
     return iter([replace(record, value=raw or record.value)])
 
 
-def _loose(record: Record) -> tuple[str, str, int, object] | None:
+def _loose(record: JsonRecord) -> tuple[str, str, int, object] | None:
     raw = fields(record.value)
     if "user_input" in raw:
         key = "turns"
@@ -81,7 +81,7 @@ def _loose(record: Record) -> tuple[str, str, int, object] | None:
     return key, record.file, record.array, first(raw, *SESSION_KEYS)
 
 
-def _together(key: str, records: list[Record]) -> Record:
+def _together(key: str, records: list[JsonRecord]) -> JsonRecord:
     """Rows of several sessions may be mixed in a file, so those that name theirs are only a part of it."""
     named = first(records[0].value, *SESSION_KEYS)
     return replace(

@@ -4,7 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import as_text, fields, first, items, seconds_of, without
+from migrator.formats.lenient_json import as_text
+from migrator.formats.lenient_json import fields
+from migrator.formats.lenient_json import first
+from migrator.formats.lenient_json import items
+from migrator.formats.lenient_json import seconds_of
+from migrator.formats.lenient_json import without_keys
 from migrator.formats.traces import otel
 from migrator.formats.traces.conversations import session_named_in
 from migrator.formats.traces.spans import Kind, Span
@@ -32,7 +37,7 @@ def split(raw: JsonObject) -> Iterator[tuple[object, JsonObject]]:
     trace = fields(raw.get("trace")) or raw
     observations = list(map(fields, items(raw.get("observations") or trace.get("observations"))))
     trace_id = trace.get("id") or next((one.get("traceId") for one in observations), None)
-    yield trace_id, {**without(trace, ("observations",)), "type": "TRACE"}
+    yield trace_id, {**without_keys(trace, ("observations",)), "type": "TRACE"}
     yield from ((trace_id, observation) for observation in observations if observation)
 
 

@@ -3,7 +3,12 @@
 from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import as_text, fields, first, items, seconds_of, without
+from migrator.formats.lenient_json import as_text
+from migrator.formats.lenient_json import fields
+from migrator.formats.lenient_json import first
+from migrator.formats.lenient_json import items
+from migrator.formats.lenient_json import seconds_of
+from migrator.formats.lenient_json import without_keys
 from migrator.formats.traces.conversations import prompt_text, session_named_in
 from migrator.formats.traces.spans import Kind, Span
 
@@ -30,7 +35,7 @@ def split(raw: JsonObject) -> Iterator[tuple[object, JsonObject]]:
 
 
 def _with_children(run: JsonObject) -> Iterator[JsonObject]:
-    yield without(run, ("child_runs",))
+    yield without_keys(run, ("child_runs",))
     for child in items(run.get("child_runs")):
         yield from _with_children({"parent_run_id": run.get("id"), **fields(child)})
 

@@ -8,7 +8,8 @@ from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import fields, unwrapped
+from migrator.formats.lenient_json import fields
+from migrator.formats.lenient_json import parse_if_json
 from migrator.formats.traces.conversations import Conversation
 from migrator.formats.traces.joining import carried_on, relinked, whole_replies
 from migrator.formats.traces.spans import Span
@@ -151,7 +152,7 @@ def _with_results(messages: list[Message], tree: _Tree) -> list[Message]:
         if span := next(by_id, None) or (next(by_name, None) if use.position >= latest else None):
             tools.remove(span)
             if use.result is None:
-                output = span.output if isinstance(span.output, str) else unwrapped(span.output)
+                output = span.output if isinstance(span.output, str) else parse_if_json(span.output)
                 results.append((use.position, Message.parse(neutral.result(use.call.id, output))))
     for position, result in reversed(results):
         found.insert(position + 1, result)

@@ -6,7 +6,13 @@ from typing import Any
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import as_text, fields, first, items, seconds_of, unwrapped, without
+from migrator.formats.lenient_json import as_text
+from migrator.formats.lenient_json import fields
+from migrator.formats.lenient_json import first
+from migrator.formats.lenient_json import items
+from migrator.formats.lenient_json import seconds_of
+from migrator.formats.lenient_json import parse_if_json
+from migrator.formats.lenient_json import without_keys
 from migrator.formats.traces.conversations import prompt_text
 from migrator.formats.traces.otel_attributes import attributes_of, in_order, listed_under
 from migrator.formats.traces.spans import Kind, Span
@@ -72,7 +78,7 @@ def decode(records: list[JsonObject]) -> Iterator[Span]:
             name=as_text(first(attributes, "gen_ai.tool.name", "tool.name") or raw.get("name")),
             input=asked or attributes.get("input.value"),
             output=first(attributes, "gen_ai.tool.call.result") or answered or attributes.get("output.value"),
-            prompt=prompt_text(unwrapped(attributes.get("gen_ai.system_instructions"))),
+            prompt=prompt_text(parse_if_json(attributes.get("gen_ai.system_instructions"))),
             tools=_tools(attributes),
             session_id=first(attributes, *_SESSIONS),
             call_id=as_text(first(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id")),
@@ -87,7 +93,7 @@ def _messages(attributes: JsonObject, events: list[tuple[str, JsonObject]]) -> t
         )
         messages = [message for one in flattened for message in _unflattened(one)]
         whole = first(attributes, f"gen_ai.{numbered}", f"gcp.vertex.agent.{adk}")
-        return attributes.get(f"gen_ai.{newest}.messages") or messages or unwrapped(whole)
+        return attributes.get(f"gen_ai.{newest}.messages") or messages or parse_if_json(whole)
 
     # Before messages were attributes, each was an event. Pydantic AI kept those in an attribute.
     logged = events + [(str(e.get("event.name")), e) for e in map(fields, items(attributes.get("events")))]
@@ -102,7 +108,9 @@ def _messages(attributes: JsonObject, events: list[tuple[str, JsonObject]]) -> t
 def _event(role: str, attributes: JsonObject) -> JsonObject:
     body = fields(attributes.get("gen_ai.event.content")) or attributes
     body = (
-        message if isinstance(message := unwrapped(body.get("message", body)), dict) else {"content": message}
+        message
+        if isinstance(message := parse_if_json(body.get("message", body)), dict)
+        else {"content": message}
     )
     message = {"role": role, "content": _content(body.get("content"))}
     if role == "tool":
@@ -120,7 +128,7 @@ def _content(logged: object) -> object:
 
 def _unflattened(flat: JsonObject) -> Iterator[JsonObject]:
     message = fields(flat.get("message")) or flat
-    if not (message := without(message, ("finish_reason", "content_filter_results"))):
+    if not (message := without_keys(message, ("finish_reason", "content_filter_results"))):
         return
     parts = [_part(fields(one.get("message_content"))) for one in in_order(message.get("contents"))]
     calls = [_call(fields(one.get("tool_call")) or one) for one in in_order(message.get("tool_calls"))]
@@ -128,7 +136,9 @@ def _unflattened(flat: JsonObject) -> Iterator[JsonObject]:
         calls.append(neutral.call("", name, message.get("function_call_arguments_json")))
     role = message.get("role") or ("tool" if "tool_call_id" in message else "assistant")
     content = neutral.content_of(parts) or _content(message.get("content"))
-    rest = without(message, ("contents", "tool_calls", "function_call_name", "function_call_arguments_json"))
+    rest = without_keys(
+        message, ("contents", "tool_calls", "function_call_name", "function_call_arguments_json")
+    )
     yield {**rest, "role": role, "content": content, **({"tool_calls": calls} if calls else {})}
 
 

@@ -9,7 +9,11 @@ from migrator.core.messages import Message
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import decode_messages
 from migrator.formats.codecs.tools import decode_tools
-from migrator.formats.lenient_json import as_text, fields, first, items, unwrapped
+from migrator.formats.lenient_json import as_text
+from migrator.formats.lenient_json import fields
+from migrator.formats.lenient_json import first
+from migrator.formats.lenient_json import items
+from migrator.formats.lenient_json import parse_if_json
 from migrator.formats.traces.conversations import LISTS, Conversation, decode_request, replies_in, with_echo
 
 Kind = Literal["model", "tool", "agent", "other"]
@@ -49,7 +53,7 @@ class Span:
 
 
 def _whole(logged: Any) -> Any:
-    if isinstance(value := unwrapped(logged), str) and _BEGINS_AS_MESSAGES.match(value):
+    if isinstance(value := parse_if_json(logged), str) and _BEGINS_AS_MESSAGES.match(value):
         raise ValueError(
             "its messages were cut short; raise the tracer's limit on the length of an attribute"
         )
