@@ -1,4 +1,8 @@
-"""Each vendor's message codec, once, for trace readers, sources, hooks and providers alike."""
+"""Converts each vendor's messages to the neutral form, for trace readers, sources, hooks and providers alike.
+
+The neutral form is OpenAI's chat format. Each codec in `_CODECS` has two functions: `recognises(raw)` tells whether
+a message is in its format, and `decode(raw)` converts that message to one or more neutral ones.
+"""
 
 from collections.abc import Iterable
 
@@ -17,38 +21,38 @@ from migrator.formats.codecs import (
 )
 
 _PLAIN_KEYS = frozenset({"role", "content", "tool_call_id", "name"})
-# In the order in which they are asked. A message that none of them knows is in OpenAI's chat shape.
+# They are tried in this order. A message that none of them recognises is taken to be in OpenAI's chat format.
 _CODECS = (sharegpt, langchain, openai_responses, anthropic, typed_parts, gemini, bedrock)
 
 
-def decode_messages(listed: Iterable[object]) -> list[Message]:
-    """Each message is told by its own shape, since tracing tools log whatever the framework gave them.
+def decode_messages(raw_messages: Iterable[object]) -> list[Message]:
+    """Convert a list of messages in any vendors' formats.
 
-    Raises ValueError, naming the message and never quoting content.
+    The format of each message is detected separately, since tracing tools log whatever the framework gave them.
+    Raises a ValueError that names the message and never quotes content.
     """
     messages: list[Message] = []
-    reply_goes_on = False
-    for number, raw in enumerate(listed, 1):
+    previous_was_item = False
+    for number, raw in enumerate(raw_messages, 1):
         try:
             if not isinstance(raw, dict):
                 raise ValueError("a message must be an object with `role` and `content`")
+            # The Responses API lists one reply as several items, which are merged here.
             is_item = openai_responses.recognises(raw)
+            may_merge = is_item or previous_was_item
             for message in map(Message.parse, _decode(raw)):
-                if (
-                    (is_item or reply_goes_on)
-                    and messages
-                    and messages[-1].role == message.role == "assistant"
-                ):
-                    message = Message.parse(neutral.one_reply([messages.pop().raw, message.raw]))
+                if may_merge and messages and messages[-1].role == message.role == "assistant":
+                    message = Message.parse(neutral.merge_replies([messages.pop().raw, message.raw]))
                 messages.append(message)
-            reply_goes_on = is_item
+            previous_was_item = is_item
         except ValueError as error:
             raise ValueError(f"message {number}: {error}") from None
     return messages
 
 
 def _decode(raw: JsonObject) -> list[JsonObject]:
-    if not (isinstance(raw.get("content"), str) and raw.keys() <= _PLAIN_KEYS):
+    is_plain = isinstance(raw.get("content"), str) and raw.keys() <= _PLAIN_KEYS
+    if not is_plain:
         for codec in _CODECS:
             if codec.recognises(raw):
                 decoded: list[JsonObject] = codec.decode(raw)

@@ -1,4 +1,4 @@
-"""Google ADK's events, and its session keys."""
+"""Reads Google ADK's events, and converts between its session keys and our session ids."""
 
 from collections.abc import Iterator
 from urllib.parse import unquote
@@ -6,61 +6,71 @@ from urllib.parse import unquote
 from migrator.core.values import JsonObject
 from migrator.formats.lenient_json import fields, items
 
-_OWN_CALLS = "adk_request_"
+_ADK_REQUEST_PREFIX = "adk_request_"
 """ADK asks for a confirmation, a credential or other input by a call that no model made or sees."""
 
 
 def session_id_of(app: str, user: str, session: str) -> str:
+    """Join the three parts of an ADK session key into one session id, `app/user/session`."""
     return "/".join(part.replace("%", "%25").replace("/", "%2F") for part in (app, user, session))
 
 
 def session_key_of(session_id: str) -> tuple[str, ...] | None:
+    """Split a session id into ADK's app, user and session. Returns None if it is not such an id."""
     key = tuple(map(unquote, session_id.split("/")))
-    return key if len(key) == 3 and session_id_of(*key) == session_id else None
+    if len(key) == 3 and session_id_of(*key) == session_id:
+        return key
+    return None
 
 
 def contents_of(events: list[JsonObject]) -> tuple[list[JsonObject], bool]:
-    """The contents that the model is sent, and whether ADK is waiting for an answer to a request of its own."""
+    """Return the contents that the model is sent, and whether ADK is waiting for an answer to a request of its own."""
     contents = []
-    requests: list[object] = []
-    for event in _not_rewound(events):
+    open_requests: list[object] = []
+    for event in _drop_rewound(events):
         parts = list(map(fields, items(fields(event.get("content")).get("parts"))))
         for part in parts:
-            if str(fields(part.get("function_call")).get("name")).startswith(_OWN_CALLS):
-                requests.append(part["function_call"].get("id"))
+            if str(fields(part.get("function_call")).get("name")).startswith(_ADK_REQUEST_PREFIX):
+                open_requests.append(part["function_call"].get("id"))
             elif response := fields(part.get("function_response")):
-                requests = [request for request in requests if request != response.get("id")]
+                open_requests = [request for request in open_requests if request != response.get("id")]
             elif event.get("author") == "user":
-                requests = []  # the user has talked past them
-        if (seen := list(_seen(event, parts))) and not event.get("partial"):
-            contents.append({"role": "user" if event.get("author") == "user" else "model", "parts": seen})
-    return contents, bool(requests)
+                open_requests = []  # the user has gone on without answering them
+        visible = list(_visible_parts(event, parts))
+        if visible and not event.get("partial"):
+            role = "user" if event.get("author") == "user" else "model"
+            contents.append({"role": role, "parts": visible})
+    return contents, bool(open_requests)
 
 
-def _seen(event: JsonObject, parts: list[JsonObject]) -> Iterator[JsonObject]:
-    """A call that needs a confirmation is answered twice. The first answer only says so."""
+def _visible_parts(event: JsonObject, parts: list[JsonObject]) -> Iterator[JsonObject]:
+    """Yield the parts of an event that the model sees.
+
+    A call that needs a confirmation is answered twice. The first answer only says so, and is left out.
+    """
     actions = fields(event.get("actions"))
-    deferred = [
+    deferred_ids = [
         *fields(actions.get("requested_tool_confirmations")),
         *fields(actions.get("requested_auth_configs")),
     ]
     for part in parts:
-        call, response = fields(part.get("function_call")), fields(part.get("function_response"))
-        if (
-            not str((call or response).get("name")).startswith(_OWN_CALLS)
-            and response.get("id") not in deferred
-        ):
+        call = fields(part.get("function_call"))
+        response = fields(part.get("function_response"))
+        name = str((call or response).get("name"))
+        if not name.startswith(_ADK_REQUEST_PREFIX) and response.get("id") not in deferred_ids:
             yield part
 
 
-def _not_rewound(events: list[JsonObject]) -> list[JsonObject]:
-    """A rewind hides an invocation and all after it from the model, while they stay stored."""
-    invocations = [event.get("invocation_id") for event in events]
-    kept, position = [], len(events) - 1
+def _drop_rewound(events: list[JsonObject]) -> list[JsonObject]:
+    """Drop the events that a rewind hides from the model: an invocation and all after it. ADK still stores them."""
+    invocation_ids = [event.get("invocation_id") for event in events]
+    kept = []
+    position = len(events) - 1
     while position >= 0:
-        if target := fields(events[position].get("actions")).get("rewind_before_invocation_id"):
-            position = min(position, invocations.index(target) if target in invocations else position)
-        else:
+        rewound_id = fields(events[position].get("actions")).get("rewind_before_invocation_id")
+        if not rewound_id:
             kept.append(events[position])
+        elif rewound_id in invocation_ids:
+            position = min(position, invocation_ids.index(rewound_id))
         position -= 1
     return kept[::-1]

@@ -1,69 +1,73 @@
-"""Anthropic's Messages API."""
+"""Decodes the messages and replies of Anthropic's Messages API, and encodes requests to it."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from migrator.core.messages import SIGNED_PARTS, TEXT_PARTS, Message
 from migrator.core.models import Reply, Request, Usage
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.codecs.outgoing import (
-    Dialect,
-    Outgoing,
-    image_url,
-    note_text,
-    outgoing,
-    raw_call,
-    token_count,
-)
+from migrator.formats.codecs.outgoing import Dialect
+from migrator.formats.codecs.outgoing import OutgoingMessage
+from migrator.formats.codecs.outgoing import image_url
+from migrator.formats.codecs.outgoing import system_note_text
+from migrator.formats.codecs.outgoing import outgoing
+from migrator.formats.codecs.outgoing import raw_tool_call
+from migrator.formats.codecs.outgoing import token_count
 from migrator.formats.lenient_json import fields
 from migrator.formats.lenient_json import without_keys
 
-_MAX_TOKENS = 8192
-"""The API needs a limit. Thinking counts against it, so its budget is added."""
-_RENAMED = {"max_completion_tokens": "max_tokens", "stop": "stop_sequences"}
-_CACHED = {"cache_control": {"type": "ephemeral"}}
-_CUT_OFF = ("max_tokens", "model_context_window_exceeded", "pause_turn")
+_DEFAULT_MAX_TOKENS = 8192
+"""The API requires a limit on output tokens. Thinking counts against it, so the thinking budget is added to this."""
+_SETTING_NAMES = {"max_completion_tokens": "max_tokens", "stop": "stop_sequences"}
+_CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
+_CUT_OFF_REASONS = ("max_tokens", "model_context_window_exceeded", "pause_turn")
 
 
 def recognises(raw: JsonObject) -> bool:
     content = raw.get("content")
     return isinstance(content, list) and any(
-        fields(b).get("type") in ("tool_use", "tool_result") for b in content
+        fields(block).get("type") in ("tool_use", "tool_result") for block in content
     )
 
 
 def decode(raw: JsonObject) -> list[JsonObject]:
-    blocks = neutral.parts_of(raw.get("content"))
+    blocks = neutral.content_to_parts(raw.get("content"))
     pieces = []
     for index, block in enumerate(blocks):
         match block:
             case {"type": "tool_use"}:
                 vendor = without_keys(block, ("type", "id", "name", "input"))
                 if any(fields(later).get("type") != "tool_use" for later in blocks[index:]):
-                    vendor["block"] = index  # thinking is signed in its place among the calls
-                pieces.append(neutral.call(block.get("id"), block.get("name"), block.get("input"), vendor))
+                    vendor["block"] = (
+                        index  # signed thinking must be sent back in the same order among the calls
+                    )
+                pieces.append(
+                    neutral.tool_call(block.get("id"), block.get("name"), block.get("input"), vendor)
+                )
             case {"type": "tool_result"}:
                 vendor = without_keys(block, ("type", "tool_use_id", "content"))
-                pieces.append(neutral.result(block.get("tool_use_id"), block.get("content"), vendor))
+                pieces.append(neutral.tool_result(block.get("tool_use_id"), block.get("content"), vendor))
             case _:
                 pieces.append(fields(block))
-    return neutral.assemble(raw.get("role"), pieces, without_keys(raw, ("role", "content")))
+    return neutral.build_messages(raw.get("role"), pieces, without_keys(raw, ("role", "content")))
 
 
 def encode_request(request: Request, default_model: str, dialect: Dialect) -> JsonObject:
+    """Build the body of a Messages request. `default_model` is used if the instructions name no model."""
     instructions = request.instructions
-    settings = {_RENAMED.get(key, key): value for key, value in instructions.model.items()}
-    limit = _MAX_TOKENS + token_count(settings.get("thinking"), "budget_tokens")
+    settings = {_SETTING_NAMES.get(key, key): value for key, value in instructions.model.items()}
+    limit = _DEFAULT_MAX_TOKENS + token_count(settings.get("thinking"), "budget_tokens")
     body: JsonObject = {"model": settings.pop("name", default_model), "max_tokens": limit, **settings}
     if isinstance(stop := body.get("stop_sequences"), str):
         body["stop_sequences"] = [stop]
-    cached = _CACHED if dialect.caches else {}
+    cache_mark = _CACHE_MARK if dialect.caches else {}
     if instructions.prompt:
-        body["system"] = [neutral.text_part(instructions.prompt) | cached]
-    body["messages"] = messages = _encode_history(request.messages)
-    if messages and not request.schema:  # the next call of a replay begins with all of this
-        messages[-1]["content"][-1] |= cached
+        body["system"] = [neutral.text_part(instructions.prompt) | cache_mark]
+    messages = _encode_history(request.messages)
+    body["messages"] = messages
+    if messages and not request.schema:  # cache the history, since a replay's next call begins with all of it
+        messages[-1]["content"][-1] |= cache_mark
     if instructions.tools:
         body["tools"] = [_encode_tool(tool["function"]) for tool in instructions.tools]
     if request.schema and dialect.takes_schemas:
@@ -78,75 +82,105 @@ def _encode_tool(function: JsonObject) -> JsonObject:
 
 
 def _encode_history(history: tuple[Message, ...]) -> list[JsonObject]:
-    """Roles alternate from a user's message on, and no block is empty."""
+    """Encode a history as the API requires: it starts with the user, roles alternate, and no block is empty."""
     messages: list[JsonObject] = []
-    for role, blocks in (said for one in outgoing(history) for said in _encode(one)):
-        if blocks and messages and messages[-1]["role"] == role:
-            messages[-1]["content"] += blocks
-        elif blocks:
-            messages.append({"role": role, "content": blocks})
+    for outgoing in prepare_history(history):
+        for role, blocks in _encode_message(outgoing):
+            if not blocks:
+                continue
+            if messages and messages[-1]["role"] == role:
+                messages[-1]["content"] += blocks
+            else:
+                messages.append({"role": role, "content": blocks})
     if messages and messages[0]["role"] != "user":
         messages.insert(0, {"role": "user", "content": [neutral.text_part("[The conversation begins.]")]})
     return messages
 
 
-def _encode(one: Outgoing) -> Iterator[tuple[str, list[JsonObject]]]:
-    message = one.message
+def _encode_message(outgoing: OutgoingMessage) -> Iterator[tuple[str, list[JsonObject]]]:
+    """Yield the role and blocks of each API message that one message becomes. Tool results go in a user message."""
+    message = outgoing.message
     if message.role == "system":
-        yield "user", [neutral.text_part(note_text(message))]
+        yield "user", [neutral.text_part(system_note_text(message))]
     elif message.role == "user":
-        yield "user", list(_blocks(message)) or [neutral.text_part("[An empty message.]")]
+        yield "user", list(_encode_content(message)) or [neutral.text_part("[An empty message.]")]
     else:
-        blocks = list(_blocks(message, thinking=one.current))
-        for call_id, use, _ in one.uses:
-            given = (
-                parsed if isinstance(parsed := use.call.parsed, dict) else {"arguments": use.call.arguments}
-            )
-            place = raw_call(message, use).get("block")
-            block = {"type": "tool_use", "id": call_id, "name": use.call.name, "input": given}
-            blocks.insert(place if one.current and type(place) is int else len(blocks), block)
-        yield "assistant", blocks or list(filter(_has_text, [neutral.text_part(message.refusal)]))
-        yield "user", [_result(call_id, result) for call_id, _, result in one.uses]
+        yield "assistant", _encode_assistant_blocks(outgoing)
+        yield "user", [_encode_result(call_id, result) for call_id, _, result in outgoing.answered_calls]
 
 
-def _blocks(message: Message, *, thinking: bool = False) -> Iterator[JsonObject]:
-    """Earlier turns' thinking is signed under other instructions, and the API takes a history without it."""
-    for part in neutral.parts_of(message.raw.get("content")):
+def _encode_assistant_blocks(outgoing: OutgoingMessage) -> list[JsonObject]:
+    message = outgoing.message
+    blocks = list(_encode_content(message, thinking=outgoing.in_last_turn))
+    for call_id, use, _ in outgoing.answered_calls:
+        arguments = use.call.parsed
+        if not isinstance(arguments, dict):
+            arguments = {"arguments": use.call.arguments}
+        block = {"type": "tool_use", "id": call_id, "name": use.call.name, "input": arguments}
+        original_index = raw_tool_call(message, use).get("block")
+        if outgoing.in_last_turn and type(original_index) is int:
+            blocks.insert(original_index, block)
+        else:
+            blocks.append(block)
+    return blocks or _text_blocks(message.refusal)
+
+
+def _encode_content(message: Message, *, thinking: bool = False) -> Iterator[JsonObject]:
+    """Yield the blocks of a message's content, with its thinking only if `thinking` is set.
+
+    The thinking of earlier turns was signed under other instructions, and the API accepts a history without it.
+    """
+    for part in neutral.content_to_parts(message.raw.get("content")):
         if part["type"] in TEXT_PARTS:
-            yield from filter(_has_text, [neutral.text_part(part.get("text"))])
+            yield from _text_blocks(part.get("text"))
         elif url := image_url(part):
-            yield {"type": "image", "source": _source(url)}
+            yield {"type": "image", "source": _image_source(url)}
         elif part["type"] == "document" or (thinking and part["type"] in SIGNED_PARTS):
-            yield without_keys(part, _CACHED)
+            yield without_keys(part, _CACHE_MARK)
 
 
-def _has_text(block: JsonObject) -> bool:
-    return bool(block["text"].strip())
+def _text_blocks(text: object) -> list[JsonObject]:
+    """Return one text block, or none if the text is blank."""
+    block = neutral.text_part(text)
+    return [block] if block["text"].strip() else []
 
 
-def _source(url: str) -> JsonObject:
+def _image_source(url: str) -> JsonObject:
     head, inline, data = url.partition(";base64,")
     if inline and head.startswith("data:"):
         return {"type": "base64", "media_type": head.removeprefix("data:"), "data": data}
     return {"type": "url", "url": url}
 
 
-def _result(call_id: str, result: Message) -> JsonObject:
-    failed = {"is_error": True} if result.raw.get("is_error") else {}
-    return {"type": "tool_result", "tool_use_id": call_id, "content": result.text, **failed}
+def _encode_result(call_id: str, result: Message) -> JsonObject:
+    block: JsonObject = {"type": "tool_result", "tool_use_id": call_id, "content": result.text}
+    if result.raw.get("is_error"):
+        block["is_error"] = True
+    return block
 
 
 def decode_reply(body: Any) -> Reply:
-    """Raises ValueError if `body` is not a message."""
-    if not isinstance(content := fields(body).get("content"), list):
+    """Convert the body of a Messages response to a reply. Raises ValueError if it is not a message."""
+    content = fields(body).get("content")
+    if not isinstance(content, list):
         raise ValueError("it has no `content`")
     message = Message.parse(decode({"role": "assistant", "content": content})[0])
-    usage, reason = body.get("usage"), body.get("stop_reason")
-    read, written = (token_count(usage, f"cache_{kind}_input_tokens") for kind in ("read", "creation"))
-    sent = token_count(usage, "input_tokens") + read + written  # the API counts each of the three apart
-    return Reply(
-        message,
-        "refusal" if reason == "refusal" else "cut_off" if reason in _CUT_OFF else "stop",
-        Usage(sent, token_count(usage, "output_tokens"), cached_tokens=read, cache_write_tokens=written),
-        str(body.get("model") or ""),
-    )
+    finish = _decode_stop_reason(body.get("stop_reason"))
+    return Reply(message, finish, _decode_usage(body.get("usage")), str(body.get("model") or ""))
+
+
+def _decode_stop_reason(reason: object) -> Literal["stop", "cut_off", "refusal"]:
+    if reason == "refusal":
+        return "refusal"
+    if reason in _CUT_OFF_REASONS:
+        return "cut_off"
+    return "stop"
+
+
+def _decode_usage(usage: object) -> Usage:
+    cache_reads = token_count(usage, "cache_read_input_tokens")
+    cache_writes = token_count(usage, "cache_creation_input_tokens")
+    # The API's `input_tokens` leaves out both of those.
+    input_tokens = token_count(usage, "input_tokens") + cache_reads + cache_writes
+    output_tokens = token_count(usage, "output_tokens")
+    return Usage(input_tokens, output_tokens, cached_tokens=cache_reads, cache_write_tokens=cache_writes)

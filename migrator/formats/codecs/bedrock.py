@@ -1,4 +1,4 @@
-"""The messages of Amazon Bedrock's Converse API, whose blocks are named by their one key."""
+"""Decodes the messages of Amazon Bedrock's Converse API, in which a block's only key gives its type."""
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
@@ -9,26 +9,29 @@ from migrator.formats.lenient_json import without_keys
 
 
 def recognises(raw: JsonObject) -> bool:
-    blocks = content if isinstance(content := raw.get("content"), list) else []
-    named = [key for block in map(fields, blocks) if len(block) == 1 for key in block]
-    return len(named) == len(blocks) and any(
-        key in ("toolUse", "toolResult") or (key == "text" and raw.get("role") != "tool") for key in named
-    )
+    content = raw.get("content")
+    if not isinstance(content, list):
+        return False
+    blocks = list(map(fields, content))
+    if any(len(block) != 1 for block in blocks):
+        return False
+    kinds = {key for block in blocks for key in block}
+    return "toolUse" in kinds or "toolResult" in kinds or ("text" in kinds and raw.get("role") != "tool")
 
 
 def decode(raw: JsonObject) -> list[JsonObject]:
-    pieces = (_piece(fields(block)) for block in raw["content"])
-    return neutral.assemble(raw.get("role"), pieces, without_keys(raw, ("role", "content")))
+    pieces = (_decode_block(fields(block)) for block in raw["content"])
+    return neutral.build_messages(raw.get("role"), pieces, without_keys(raw, ("role", "content")))
 
 
-def _piece(block: JsonObject) -> JsonObject:
+def _decode_block(block: JsonObject) -> JsonObject:
     match block:
         case {"toolUse": dict(use)}:
-            return neutral.call(use.get("toolUseId"), use.get("name"), use.get("input"))
+            return neutral.tool_call(use.get("toolUseId"), use.get("name"), use.get("input"))
         case {"toolResult": dict(result)}:
-            said = (
+            texts = (
                 as_text(value) for part in items(result.get("content")) for value in fields(part).values()
             )
             vendor = without_keys(result, ("toolUseId", "content"))
-            return neutral.result(result.get("toolUseId"), "\n".join(said), vendor)
+            return neutral.tool_result(result.get("toolUseId"), "\n".join(texts), vendor)
     return {**block, "type": next(iter(block))}

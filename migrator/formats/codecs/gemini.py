@@ -1,4 +1,4 @@
-"""Gemini's contents, which Google ADK stores, in either spelling of their keys."""
+"""Decodes Gemini's contents, which Google ADK also stores. Their keys may be in snake case or camel case."""
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
@@ -7,8 +7,8 @@ from migrator.formats.lenient_json import first
 from migrator.formats.lenient_json import items
 from migrator.formats.lenient_json import without_keys
 
-_CALL = ("function_call", "functionCall")
-_RESULT = ("function_response", "functionResponse")
+_CALL_KEYS = ("function_call", "functionCall")
+_RESULT_KEYS = ("function_response", "functionResponse")
 
 
 def recognises(raw: JsonObject) -> bool:
@@ -16,21 +16,21 @@ def recognises(raw: JsonObject) -> bool:
 
 
 def decode(raw: JsonObject) -> list[JsonObject]:
-    parts = ({"text": part} if isinstance(part, str) else fields(part) for part in items(raw.get("parts")))
-    return neutral.assemble(
-        raw.get("role") or "user", map(_piece, parts), without_keys(raw, ("role", "parts"))
-    )
+    pieces = map(_decode_part, items(raw.get("parts")))
+    return neutral.build_messages(raw.get("role") or "user", pieces, without_keys(raw, ("role", "parts")))
 
 
-def _piece(given: JsonObject) -> JsonObject:
-    part = {key: value for key, value in given.items() if value is not None}
-    if call := fields(first(part, *_CALL)):
-        vendor = without_keys(part, _CALL)
+def _decode_part(raw: object) -> JsonObject:
+    if isinstance(raw, str):
+        return {"text": raw, "type": "text"}
+    part = {key: value for key, value in fields(raw).items() if value is not None}
+    if call := fields(first(part, *_CALL_KEYS)):
+        vendor = without_keys(part, _CALL_KEYS)
         if signature := first(part, "thought_signature", "thoughtSignature"):
             vendor["extra_content"] = {"google": {"thought_signature": signature}}
-        return neutral.call(call.get("id"), call.get("name"), call.get("args"), vendor)
-    if result := fields(first(part, *_RESULT)):
-        return neutral.result(result.get("id"), result.get("response"), {"name": result.get("name")})
+        return neutral.tool_call(call.get("id"), call.get("name"), call.get("args"), vendor)
+    if result := fields(first(part, *_RESULT_KEYS)):
+        return neutral.tool_result(result.get("id"), result.get("response"), {"name": result.get("name")})
     if "text" in part:
         return {**part, "type": "thought" if part.get("thought") else "text"}
     return {**part, "type": next(iter(part), "empty")}

@@ -1,4 +1,4 @@
-"""LangChain's messages: as LangGraph gives them, as they are stored, and as they are serialised for a trace."""
+"""Decodes LangChain's messages, as LangGraph returns them, as they are stored and as they are serialised for a trace."""
 
 from collections.abc import Iterator
 
@@ -11,10 +11,11 @@ from migrator.formats.lenient_json import without_keys
 
 _KINDS = ("human", "ai", "system", "tool", "function", "chat")
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
-"""Some models' calls are listed among the content as well."""
+"""For some models, each tool call is repeated in the content as a block of one of these types."""
 
 
-def _kind(name: object) -> str:
+def _message_kind(name: object) -> str:
+    """Reduce a class or type name, such as `AIMessageChunk`, to its kind, such as `ai`."""
     return str(name).lower().removesuffix("chunk").removesuffix("message")
 
 
@@ -22,30 +23,46 @@ def recognises(raw: JsonObject) -> bool:
     return (
         ("lc" in raw and "kwargs" in raw)
         or "additional_kwargs" in raw
-        or ("role" not in raw and _kind(raw.get("type")) in _KINDS)
+        or ("role" not in raw and _message_kind(raw.get("type")) in _KINDS)
         or any("args" in fields(call) for call in items(raw.get("tool_calls")))
     )
 
 
 def decode(raw: JsonObject) -> list[JsonObject]:
     message = fields(first(raw, "kwargs", "data")) or raw
-    class_name = path[-1] if "kwargs" in raw and (path := items(raw.get("id"))) else None
-    role = neutral.role_of(message.get("role") or _kind(class_name or raw.get("type")))
+    role = neutral.normalize_role(message.get("role") or _message_kind(_class_name(raw) or raw.get("type")))
     extra = fields(message.get("additional_kwargs"))
     decoded = without_keys(message, ("type", "tool_calls", "invalid_tool_calls")) | {"role": role}
-    calls = list(_calls(message)) or items(extra.get("tool_calls"))
-    if isinstance(content := message.get("content"), list) and role != "tool":
-        parts = neutral.parts_of(content)
-        decoded["content"] = [p for p in parts if not (calls and fields(p).get("type") in _CALL_BLOCKS)]
+    calls = list(_decode_calls(message)) or items(extra.get("tool_calls"))
+    content = message.get("content")
+    if isinstance(content, list) and role != "tool":
+        parts = neutral.content_to_parts(content)
+        if calls:
+            parts = [part for part in parts if fields(part).get("type") not in _CALL_BLOCKS]
+        decoded["content"] = parts
     if calls:
         decoded["tool_calls"] = calls
     elif extra.get("function_call"):
         decoded["function_call"] = extra["function_call"]
     if role == "tool" and message.get("status") == "error":
         decoded["is_error"] = True
-    return [decoded | ({"refusal": extra["refusal"]} if extra.get("refusal") else {})]
+    if extra.get("refusal"):
+        decoded["refusal"] = extra["refusal"]
+    return [decoded]
 
 
-def _calls(message: JsonObject) -> Iterator[JsonObject]:
-    for call in map(fields, (*items(message.get("tool_calls")), *items(message.get("invalid_tool_calls")))):
-        yield call if "function" in call else neutral.call(call.get("id"), call.get("name"), call.get("args"))
+def _class_name(raw: JsonObject) -> object:
+    """Return the class of a serialised message, whose `id` is the import path of that class."""
+    import_path = items(raw.get("id"))
+    if "kwargs" in raw and import_path:
+        return import_path[-1]
+    return None
+
+
+def _decode_calls(message: JsonObject) -> Iterator[JsonObject]:
+    calls = items(message.get("tool_calls")) + items(message.get("invalid_tool_calls"))
+    for call in map(fields, calls):
+        if "function" in call:
+            yield call
+        else:
+            yield neutral.tool_call(call.get("id"), call.get("name"), call.get("args"))

@@ -1,46 +1,53 @@
-"""OpenAI's chat API, and the servers that copy it."""
+"""Decodes the messages and replies of OpenAI's chat API, and encodes requests to it and to compatible servers."""
 
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 from migrator.core.messages import Message
 from migrator.core.models import Reply, Request, Usage
 from migrator.core.values import JsonObject
-from migrator.formats.codecs.neutral import parts_of, role_of
-from migrator.formats.codecs.outgoing import (
-    Dialect,
-    Outgoing,
-    image_url,
-    note_text,
-    outgoing,
-    raw_call,
-    token_count,
-)
+from migrator.formats.codecs.neutral import content_to_parts
+from migrator.formats.codecs.neutral import normalize_role
+from migrator.formats.codecs.outgoing import Dialect
+from migrator.formats.codecs.outgoing import OutgoingMessage
+from migrator.formats.codecs.outgoing import image_url
+from migrator.formats.codecs.outgoing import system_note_text
+from migrator.formats.codecs.outgoing import outgoing
+from migrator.formats.codecs.outgoing import raw_tool_call
+from migrator.formats.codecs.outgoing import token_count
 from migrator.formats.lenient_json import fields
 from migrator.formats.lenient_json import without_keys
 
-_SPELLINGS = {"content": "text", "tool_calls": "toolCalls", "tool_call_id": "toolCallId"}
-_CUT_OFF = ("length", "model_length", "abort", "error", "insufficient_system_resource")
+_OTHER_SPELLINGS = {"content": "text", "tool_calls": "toolCalls", "tool_call_id": "toolCallId"}
+_CUT_OFF_REASONS = ("length", "model_length", "abort", "error", "insufficient_system_resource")
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 _NATIVE_PARTS = ("image_url", "input_audio", "file")
-_REASONING = ("reasoning_content", "reasoning_details", "extra_content")
-# What Gemini documents for a call that it did not make itself.
+_REASONING_FIELDS = ("reasoning_content", "reasoning_details", "extra_content")
+# Gemini documents this as the signature to send with a call that it did not make itself.
 _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 def decode(raw: JsonObject) -> list[JsonObject]:
-    respelled = {
-        ours: raw[theirs] for ours, theirs in _SPELLINGS.items() if theirs in raw and ours not in raw
-    }
-    return [{**raw, **respelled, "role": role_of(raw.get("role"))}]
+    message = dict(raw)
+    for key, other_spelling in _OTHER_SPELLINGS.items():
+        if key not in raw and other_spelling in raw:
+            message[key] = raw[other_spelling]
+    message["role"] = normalize_role(raw.get("role"))
+    return [message]
 
 
 def encode_request(request: Request, default_model: str, dialect: Dialect) -> JsonObject:
+    """Build the body of a chat completion request. `default_model` is used if the instructions name no model."""
     instructions = request.instructions
-    settings = {dialect.token_limit if k in _TOKEN_LIMITS else k: v for k, v in instructions.model.items()}
+    settings = {}
+    for key, value in instructions.model.items():
+        if key in _TOKEN_LIMITS:
+            key = dialect.token_limit
+        settings[key] = value
     body: JsonObject = {"model": settings.pop("name", default_model), **settings}
-    prompt = [{"role": "system", "content": instructions.prompt}] if instructions.prompt else []
-    history = (encoded for one in outgoing(request.messages) for encoded in _encode(one, dialect))
-    body["messages"] = [*prompt, *(_alternating(history) if dialect.merges_notes else history)]
+    body["messages"] = _encode_history(request.messages, dialect)
+    if instructions.prompt:
+        body["messages"].insert(0, {"role": "system", "content": instructions.prompt})
     if instructions.tools:
         functions = (without_keys(tool["function"], ("annotations",)) for tool in instructions.tools)
         body["tools"] = [{"type": "function", "function": function} for function in functions]
@@ -50,34 +57,49 @@ def encode_request(request: Request, default_model: str, dialect: Dialect) -> Js
     return body
 
 
-def _encode(one: Outgoing, dialect: Dialect) -> Iterator[JsonObject]:
-    message = one.message
+def _encode_history(history: tuple[Message, ...], dialect: Dialect) -> list[JsonObject]:
+    messages: list[JsonObject] = []
+    for outgoing in prepare_history(history):
+        messages += _encode_message(outgoing, dialect)
+    if dialect.merges_notes:
+        return _merge_user_messages(messages)
+    return messages
+
+
+def _encode_message(outgoing: OutgoingMessage, dialect: Dialect) -> Iterator[JsonObject]:
+    """Yield the message as the API takes it, and then a tool message for each of its calls."""
+    message = outgoing.message
     if message.role == "system" and dialect.merges_notes:
-        yield {"role": "user", "content": note_text(message)}
+        yield {"role": "user", "content": system_note_text(message)}
     elif message.role != "assistant":
-        yield {"role": message.role, "content": _content(message)}
-    elif not one.uses:
+        yield {"role": message.role, "content": _encode_content(message)}
+    elif not outgoing.answered_calls:
         yield {"role": "assistant", "content": message.text or message.refusal}
     else:
-        # A server wants its own reasoning back until the turn ends. Another's would be an unknown field.
-        own = {key: message.raw[key] for key in _REASONING if one.current and message.raw.get(key)}
-        calls = list(_calls(one, dialect))
-        yield {"role": "assistant", "content": message.text or None, "tool_calls": calls, **own}
-        yield from ({"role": "tool", "tool_call_id": id_, "content": got.text} for id_, _, got in one.uses)
+        calls = list(_encode_calls(outgoing, dialect))
+        encoded = {"role": "assistant", "content": message.text or None, "tool_calls": calls}
+        # A server wants its own reasoning back until the turn ends. Another server's would be an unknown field.
+        if outgoing.in_last_turn:
+            encoded |= {key: message.raw[key] for key in _REASONING_FIELDS if message.raw.get(key)}
+        yield encoded
+        for call_id, _, result in outgoing.answered_calls:
+            yield {"role": "tool", "tool_call_id": call_id, "content": result.text}
 
 
-def _calls(one: Outgoing, dialect: Dialect) -> Iterator[JsonObject]:
-    for call_id, use, _ in one.uses:
+def _encode_calls(outgoing: OutgoingMessage, dialect: Dialect) -> Iterator[JsonObject]:
+    for call_id, use, _ in outgoing.answered_calls:
         function = {"name": use.call.name, "arguments": use.call.arguments or "{}"}
         encoded: JsonObject = {"id": call_id, "type": "function", "function": function}
-        signature = raw_call(one.message, use).get("extra_content")
-        if dialect.signs_calls or (signature and one.current):
+        signature = raw_tool_call(outgoing.message, use).get("extra_content")
+        if dialect.signs_calls or (signature and outgoing.in_last_turn):
             encoded["extra_content"] = signature or _NO_SIGNATURE
         yield encoded
 
 
-def _content(message: Message) -> object:
-    if not isinstance(content := message.raw.get("content"), list):
+def _encode_content(message: Message) -> object:
+    """Return a message's content as a list of parts if it has media, and otherwise as plain text."""
+    content = message.raw.get("content")
+    if not isinstance(content, list):
         return message.text
     parts = []
     for part in content:
@@ -87,24 +109,30 @@ def _content(message: Message) -> object:
             parts.append({"type": "image_url", "image_url": {"url": url}})
         elif part["type"] in ("text", "input_text"):
             parts.append({"type": "text", "text": part.get("text") or ""})
-    return parts if any(part["type"] != "text" for part in parts) else message.text
+    if all(part["type"] == "text" for part in parts):
+        return message.text
+    return parts
 
 
-def _alternating(messages: Iterable[JsonObject]) -> list[JsonObject]:
-    """The templates that refuse a late system message also refuse two user messages in a row."""
-    joined: list[JsonObject] = []
+def _merge_user_messages(messages: Iterable[JsonObject]) -> list[JsonObject]:
+    """Merge consecutive user messages. Chat templates that refuse a late system message refuse those too."""
+    merged: list[JsonObject] = []
     for message in messages:
-        if joined and joined[-1]["role"] == message["role"] == "user":
-            before, after = joined[-1]["content"], message["content"]
-            plain = isinstance(before, str) and isinstance(after, str)
-            joined[-1]["content"] = f"{before}\n\n{after}" if plain else parts_of(before) + parts_of(after)
+        if merged and merged[-1]["role"] == message["role"] == "user":
+            merged[-1]["content"] = _join_content(merged[-1]["content"], message["content"])
         else:
-            joined.append(message)
-    return joined
+            merged.append(message)
+    return merged
+
+
+def _join_content(before: object, after: object) -> object:
+    if isinstance(before, str) and isinstance(after, str):
+        return f"{before}\n\n{after}"
+    return content_to_parts(before) + content_to_parts(after)
 
 
 def decode_reply(body: object) -> Reply:
-    """Raises ValueError if `body` is not a chat completion."""
+    """Convert the body of a chat completion to a reply. Raises ValueError if it is not a chat completion."""
     match body:
         case {"choices": [{"message": dict(raw), **choice}, *_], **rest}:
             message = Message.parse({**raw, "role": "assistant"})
@@ -112,15 +140,22 @@ def decode_reply(body: object) -> Reply:
             return Reply(Message.of("assistant", ""), "refusal")
         case _:
             raise ValueError("it has no `choices[0].message`")
-    usage, reason = fields(rest.get("usage")), choice.get("finish_reason")
-    sent = token_count(usage, "prompt_tokens")
-    # Gemini counts its thinking in the total alone, and bills it as output.
-    written = max(token_count(usage, "completion_tokens"), token_count(usage, "total_tokens") - sent)
-    cached = token_count(usage.get("prompt_tokens_details"), "cached_tokens")
-    refused = message.refusal or reason == "content_filter"
-    return Reply(
-        message,
-        "refusal" if refused else "cut_off" if reason in _CUT_OFF else "stop",
-        Usage(sent, written, cached_tokens=min(cached, sent)),
-        str(rest.get("model") or ""),
-    )
+    finish = _decode_finish_reason(choice.get("finish_reason"), message)
+    return Reply(message, finish, _decode_usage(fields(rest.get("usage"))), str(rest.get("model") or ""))
+
+
+def _decode_finish_reason(reason: object, message: Message) -> Literal["stop", "cut_off", "refusal"]:
+    if message.refusal or reason == "content_filter":
+        return "refusal"
+    if reason in _CUT_OFF_REASONS:
+        return "cut_off"
+    return "stop"
+
+
+def _decode_usage(usage: JsonObject) -> Usage:
+    input_tokens = token_count(usage, "prompt_tokens")
+    # Gemini counts its thinking only in the total, and bills it as output.
+    rest_of_total = token_count(usage, "total_tokens") - input_tokens
+    output_tokens = max(token_count(usage, "completion_tokens"), rest_of_total)
+    cached_tokens = token_count(usage.get("prompt_tokens_details"), "cached_tokens")
+    return Usage(input_tokens, output_tokens, cached_tokens=min(cached_tokens, input_tokens))

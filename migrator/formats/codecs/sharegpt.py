@@ -1,4 +1,4 @@
-"""ShareGPT's `from` and `value`, with the calls and observations of its tool dialect."""
+"""Decodes ShareGPT's messages, which have `from` and `value`, including its tool calls and observations."""
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
@@ -20,10 +20,11 @@ def recognises(raw: JsonObject) -> bool:
 
 
 def decode(raw: JsonObject) -> list[JsonObject]:
-    role, value, vendor = neutral.role_of(raw["from"]), raw["value"], without_keys(raw, ("from", "value"))
+    role = neutral.normalize_role(raw["from"])
+    value = raw["value"]
+    vendor = without_keys(raw, ("from", "value"))
     if role not in ("function_call", "tool_call"):
         return [{**vendor, "role": _ROLES.get(role, role), "content": value}]
-    made = map(fields, items(value) or [value])
-    return neutral.assemble(
-        "assistant", (neutral.call("", c.get("name"), c.get("arguments")) for c in made), vendor
-    )
+    logged_calls = map(fields, items(value) or [value])
+    calls = [neutral.tool_call("", call.get("name"), call.get("arguments")) for call in logged_calls]
+    return neutral.build_messages("assistant", calls, vendor)

@@ -1,4 +1,4 @@
-"""Tool definitions, from any vendor's shape to OpenAI's chat shape."""
+"""Converts tool definitions from any vendor's format to OpenAI's chat format."""
 
 from collections.abc import Iterator
 
@@ -8,31 +8,43 @@ from migrator.formats.lenient_json import first
 from migrator.formats.lenient_json import items
 from migrator.formats.lenient_json import parse_if_json
 
-_SCHEMAS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
 
 
 def decode_tools(raw: object) -> list[JsonObject]:
-    """Those that the vendor runs itself, such as a web search, have no chat shape and are left out."""
-    if not isinstance(listed := parse_if_json(raw), list):
+    """Convert a list of tool definitions. Raises ValueError.
+
+    Tools that the vendor runs itself, such as a web search, do not exist in the chat format and are left out.
+    """
+    definitions = parse_if_json(raw)
+    if not isinstance(definitions, list):
         raise ValueError("`tools` must be a list")
-    return [decoded for number, tool in enumerate(listed, 1) for decoded in _decode(number, fields(tool))]
+    tools: list[JsonObject] = []
+    for number, definition in enumerate(definitions, 1):
+        tools += _decode_tool(number, fields(definition))
+    return tools
 
 
-def _decode(number: int, tool: JsonObject) -> Iterator[JsonObject]:
-    schema = first(tool, *_SCHEMAS)
+def _decode_tool(number: int, tool: JsonObject) -> Iterator[JsonObject]:
+    schema = first(tool, *_SCHEMA_KEYS)
     match tool:
         case {"function": {"name": str()}}:
             yield tool
         case {"function_declarations": declared} | {"functionDeclarations": declared}:
             yield from decode_tools(items(declared))
         case {"toolSpec": dict(spec)}:
-            yield from _decode(number, {**spec, "inputSchema": fields(spec.get("inputSchema")).get("json")})
+            yield from _decode_tool(
+                number, {**spec, "inputSchema": fields(spec.get("inputSchema")).get("json")}
+            )
         case {"name": str()} if schema or tool.get("type") in (None, "function", "custom"):
             function = {
                 key: tool[key] for key in ("name", "description", "strict") if tool.get(key) is not None
             }
-            function |= {"parameters": parse_if_json(schema)} if schema else {}
-            annotations = {"annotations": tool["annotations"]} if "annotations" in tool else {}
-            yield {"type": "function", "function": function, **annotations}
+            if schema:
+                function["parameters"] = parse_if_json(schema)
+            decoded = {"type": "function", "function": function}
+            if "annotations" in tool:
+                decoded["annotations"] = tool["annotations"]
+            yield decoded
         case _ if not tool or "function" in tool or tool.get("type") == "function":
             raise ValueError(f"tool {number} needs `function.name`")

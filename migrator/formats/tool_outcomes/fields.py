@@ -14,9 +14,9 @@ from migrator.formats.tool_outcomes.types import (
     PENDING,
     SUCCESS,
     UNKNOWN,
-    Asked,
+    CallIntent,
     ToolOutcome,
-    words_of,
+    split_words,
 )
 
 # Field names and statuses are compared in lower case, with nothing between their words.
@@ -53,51 +53,61 @@ _OPERATIONS = {"payment", "pay", "charge", "refund", "transfer", "payout", "tran
 _FAILED = ("error", "failed", "failure", "fail")
 _REFUSED = ("declined", "denied", "rejected", "unauthorized", "forbidden", "invalid", "notfound")
 _UNANSWERED = ("timeout", "timedout", "gatewaytimeout", "deadlineexceeded", "internalerror", "unknown")
-_BROKEN_OFF = ("cancelled", "canceled", "aborted", "interrupted", "incomplete")
-_UNDER_WAY = ("queued", "processing", "inprogress", "running")
+_INTERRUPTED = ("cancelled", "canceled", "aborted", "interrupted", "incomplete")
+_IN_PROGRESS = ("queued", "processing", "inprogress", "running")
 _WAITING = ("pending", "awaiting", "requires")
 _PARTLY_DONE = ("partial", "partialsuccess", "partialfailure")
 
 
-def simplified(name: object) -> str:
-    return "".join(words_of(str(name)))
+def normalize_name(name: object) -> str:
+    """Put a field name or a status in lower case, with nothing between its words."""
+    return "".join(split_words(str(name)))
 
 
-def is_report(result: JsonObject, asked: Asked) -> bool:
-    """Whether a result reports on the call. A write's report may add a receipt: ids, times and an amount."""
+def is_report(result: JsonObject, intent: CallIntent) -> bool:
+    """Return whether a result reports on the call, and is not a record.
+
+    The report of a write may also contain a receipt: ids, times and an amount.
+    """
     others = [
-        key for key, value in result.items() if value is not None and simplified(key) not in _REPORT_FIELDS
+        key
+        for key, value in result.items()
+        if value is not None and normalize_name(key) not in _REPORT_FIELDS
     ]
-    if asked.looks_up:
+    if intent.is_lookup:
         return not others
-    return all(_RECEIPT_WORDS.intersection(words_of(key)) for key in others) or _is_operation(result, asked)
+    return all(_RECEIPT_WORDS.intersection(split_words(key)) for key in others) or _is_operation(
+        result, intent
+    )
 
 
-def _is_operation(result: JsonObject, asked: Asked) -> bool:
-    """Whether it is the record of a payment or a job. Their status is that of the work which was asked for."""
-    if "amount" in result and _OPERATIONS.intersection(words_of(asked.call.name)):
+def _is_operation(result: JsonObject, intent: CallIntent) -> bool:
+    """Return whether the result is a payment or a job. Its status is then the status of the work that was asked for."""
+    if "amount" in result and _OPERATIONS.intersection(split_words(intent.call.name)):
         return True
-    own_id = next((words for words in map(words_of, result) if words[-1:] == ("id",)), ())
-    return bool(_OPERATIONS.intersection(own_id))
+    for words in map(split_words, result):
+        if words[-1:] == ("id",):  # the first id is taken to be the record's own, such as `payment_id`
+            return bool(_OPERATIONS.intersection(words))
+    return False
 
 
-def signs_in(result: JsonObject, asked: Asked) -> list[ToolOutcome]:
-    """List what the fields say against a plain success."""
-    fields = {simplified(key): value for key, value in result.items()}
-    report = is_report(result, asked)
-    signs = [outcome_of_status(fields.get(name), asked, report=report) for name in _STATUS_FIELDS]
-    signs += _codes(fields, asked, report=report)
-    signs += _flags(fields)
-    if FAILURE in signs or PARTIAL in signs:
-        causes = set(_causes(fields))
+def outcomes_in_fields(result: JsonObject, intent: CallIntent) -> list[ToolOutcome]:
+    """List the outcomes, other than success, that the result's fields point to."""
+    fields = {normalize_name(key): value for key, value in result.items()}
+    report = is_report(result, intent)
+    outcomes = [outcome_of_status(fields.get(name), intent, report=report) for name in _STATUS_FIELDS]
+    outcomes += _outcomes_in_codes(fields, intent, report=report)
+    outcomes += _outcomes_in_flags(fields)
+    if FAILURE in outcomes or PARTIAL in outcomes:
+        causes = set(_outcomes_in_explanation(fields))
         if PENDING in causes:  # a request for approval comes as an error
             return [PENDING]
-        signs += causes & {UNKNOWN}
-    return [sign for sign in signs if sign != SUCCESS]
+        outcomes += causes & {UNKNOWN}
+    return [outcome for outcome in outcomes if outcome != SUCCESS]
 
 
-def _codes(fields: JsonObject, asked: Asked, *, report: bool) -> Iterator[ToolOutcome]:
-    if asked.looks_up and "id" in fields:  # a stored record, such as a logged request
+def _outcomes_in_codes(fields: JsonObject, intent: CallIntent, *, report: bool) -> Iterator[ToolOutcome]:
+    if intent.is_lookup and "id" in fields:  # a stored record, such as a logged request
         return
     for name in ("status", *_HTTP_FIELDS):
         yield _outcome_of_code(fields.get(name))
@@ -108,58 +118,61 @@ def _codes(fields: JsonObject, asked: Asked, *, report: bool) -> Iterator[ToolOu
             yield UNKNOWN
 
 
-def _flags(fields: JsonObject) -> Iterator[ToolOutcome]:
+def _outcomes_in_flags(fields: JsonObject) -> Iterator[ToolOutcome]:
     if any(fields.get(name) is True for name in ("timedout", "timeout")):
         yield UNKNOWN
     if any(fields.get(name) in (False, "false") for name in _OK_FIELDS):
         yield FAILURE
     elif any(_is_set(fields.get(name)) for name in _ERROR_FIELDS):
-        # GraphQL gives `errors` beside whatever `data` did come about.
+        # GraphQL gives `errors` beside the `data` of the part that succeeded.
         has_data = "errors" in fields and _is_set(fields.get("data"))
         yield PARTIAL if has_data or claims_success(fields) else FAILURE
 
 
 def claims_success(result: JsonObject) -> bool:
+    """Return whether the result says outright that the call succeeded."""
     return any(result.get(name) is True for name in _OK_FIELDS) or result.get("status") in ("ok", "success")
 
 
 def _is_set(value: object) -> bool:
-    """Whether it holds anything but null, zero, "none" and the like."""
+    """Return whether the value contains anything but null, zero, "none" and the like."""
     if isinstance(value, dict):
         return any(map(_is_set, value.values()))
-    return bool(value) and simplified(value) not in _UNSET
+    return bool(value) and normalize_name(value) not in _UNSET
 
 
-def _causes(fields: JsonObject) -> Iterator[ToolOutcome]:
+def _outcomes_in_explanation(fields: JsonObject) -> Iterator[ToolOutcome]:
     """Read the explanation of a failure, which may show that only the answer was lost."""
     for name, value in fields.items():
         if name in ("content", "result", "details", "body", "description", *_REPORT_FIELDS):
-            yield from _causes_in(value)
+            yield from _outcomes_in_value(value)
 
 
-def _causes_in(value: object) -> Iterator[ToolOutcome]:
+def _outcomes_in_value(value: object) -> Iterator[ToolOutcome]:
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, list):
         for item in value:
-            yield from _causes_in(item)
+            yield from _outcomes_in_value(item)
     elif _outcome_of_code(value) == UNKNOWN:
         yield UNKNOWN
     elif isinstance(value, str) and any(map(str.isalnum, value)):
         yield outcome_of_error(value)
 
 
-def outcome_of_status(status: object, asked: Asked, *, report: bool) -> ToolOutcome:
-    """Read a status word. Unless it is in a `report`, it is a record's own."""
+def outcome_of_status(status: object, intent: CallIntent, *, report: bool) -> ToolOutcome:
+    """Read a status word. `report` is whether it is in a report on the call; otherwise it describes a record."""
     if not isinstance(status, str):
         return SUCCESS
-    word = simplified(status)
+    word = normalize_name(status)
     if word == "error":
-        return SUCCESS if asked.wants(word) else FAILURE
-    if asked.looks_up and not report:
+        return SUCCESS if intent.asks_for(word) else FAILURE
+    if intent.is_lookup and not report:
         return SUCCESS
     outcome = _outcome_of_word(word, report=report)
-    return SUCCESS if outcome == SUCCESS or asked.wants(status) else outcome
+    if outcome != SUCCESS and intent.asks_for(status):
+        return SUCCESS
+    return outcome
 
 
 def _outcome_of_word(word: str, *, report: bool) -> ToolOutcome:
@@ -171,9 +184,9 @@ def _outcome_of_word(word: str, *, report: bool) -> ToolOutcome:
         return PARTIAL
     if word in _REFUSED:
         return FAILURE if report else UNKNOWN
-    if report and word in _BROKEN_OFF:
+    if report and word in _INTERRUPTED:
         return UNKNOWN
-    if report and (word in _UNDER_WAY or word.startswith(_WAITING)):
+    if report and (word in _IN_PROGRESS or word.startswith(_WAITING)):
         return PENDING
     return SUCCESS
 

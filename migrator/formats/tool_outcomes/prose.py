@@ -2,15 +2,15 @@
 
 import re
 
-from migrator.formats.tool_outcomes.types import FAILURE, PENDING, SUCCESS, UNKNOWN, Asked, ToolOutcome
+from migrator.formats.tool_outcomes.types import FAILURE, PENDING, SUCCESS, UNKNOWN, CallIntent, ToolOutcome
 
-_OPENING = 500
-"""Characters. A result says how the call went near its start."""
-_STATUS_LINE = 200
-"""A look-up's longer text is taken for a document, which may mention timeouts without being one."""
-_LONGEST_ERROR = 4000
+_OPENING_CHARACTERS = 500
+"""Only this much of a result is searched, since it says how the call went near its start."""
+_MAX_STATUS_CHARACTERS = 200
+"""A look-up's result that is longer than this is taken for a document, which may merely mention a timeout."""
+_MAX_ERROR_CHARACTERS = 4000
 
-# What a framework puts before the error's own words, if it passes those on at all.
+# Frameworks put these words before the error's own text, which some of them leave out.
 _ERROR_WRAPPER = re.compile(
     r"An error occurred while (running the tool|parsing tool arguments)\.( Please try again[^.]*\.)?( Error:)?"
     r"|Error (executing|invoking) tool '[^']*' with kwargs .*? with error:"  # LangGraph
@@ -68,7 +68,10 @@ _MENTIONS_FAILURE = re.compile(
 
 
 def outcome_of_error(text: str) -> ToolOutcome:
-    """Read the text of a known error. It is certain only if it gives a cause, and that is not a lost answer."""
+    """Read the text of a result that is known to be an error.
+
+    The failure is certain only if the text gives a cause, and the cause is not that the answer was lost.
+    """
     text = text.strip()
     if text.startswith(_AWAITS_APPROVAL):
         return PENDING
@@ -76,41 +79,47 @@ def outcome_of_error(text: str) -> ToolOutcome:
         return FAILURE
     if wrapper := _ERROR_WRAPPER.match(text):
         text = text[wrapper.end() :]
-    if len(text) > _LONGEST_ERROR:  # a traceback names its error last
-        text = f"{text[: _LONGEST_ERROR // 2]} {text[-_LONGEST_ERROR // 2 :]}"
+    if len(text) > _MAX_ERROR_CHARACTERS:  # a traceback names its error last
+        half = _MAX_ERROR_CHARACTERS // 2
+        text = f"{text[:half]} {text[-half:]}"
     cause = _ADVICE.sub("", text)
     if _NO_ANSWER.search(cause) or not any(map(str.isalnum, cause)):
         return UNKNOWN
     return FAILURE
 
 
-def outcome_of_text(text: str, asked: Asked) -> ToolOutcome:
+def outcome_of_text(text: str, intent: CallIntent) -> ToolOutcome:
     """Read a result that nothing else marks as an error."""
     text = text.strip()
-    opening = text[:_OPENING]
+    opening = text[:_OPENING_CHARACTERS]
     if opening.startswith(_AWAITS_APPROVAL):
         return PENDING
     if opening.startswith(_WITHHELD):
         return UNKNOWN
     if any(pattern.match(opening) for pattern in (_ERROR_WRAPPER, _NEVER_RAN, _OPENS_WITH_FAILURE)):
         return outcome_of_error(text)
-    if asked.looks_up and len(text) > _STATUS_LINE:
+    if intent.is_lookup and len(text) > _MAX_STATUS_CHARACTERS:
         return SUCCESS
     if _NO_ANSWER.search(_TIMEOUT_SETTING.sub("", opening)):
         return UNKNOWN
-    return SUCCESS if asked.looks_up else _outcome_of_write(opening, asked)
+    if intent.is_lookup:
+        return SUCCESS
+    return _outcome_of_write(opening, intent)
 
 
-def _outcome_of_write(opening: str, asked: Asked) -> ToolOutcome:
+def _outcome_of_write(opening: str, intent: CallIntent) -> ToolOutcome:
+    """Read the opening words of a write's result, such as "The payment was declined"."""
     if failed := _SUBJECT_FAILED.match(opening):
-        return SUCCESS if asked.wants(failed["state"]) else FAILURE
+        return SUCCESS if intent.asks_for(failed["state"]) else FAILURE
     if waits := _SUBJECT_WAITS.match(opening):
-        return SUCCESS if asked.wants(waits["state"]) else PENDING
+        return SUCCESS if intent.asks_for(waits["state"]) else PENDING
     # "Booked, but the email failed" has had some effect.
-    mention = _MENTIONS_FAILURE.search(opening[:_STATUS_LINE])
-    return UNKNOWN if mention and not asked.wants(mention[1]) else SUCCESS
+    mention = _MENTIONS_FAILURE.search(opening[:_MAX_STATUS_CHARACTERS])
+    if mention and not intent.asks_for(mention[1]):
+        return UNKNOWN
+    return SUCCESS
 
 
 def says_no_answer(text: str) -> bool:
-    """Whether it tells of a timeout, a lost connection or a server's fault."""
+    """Return whether the text tells of a timeout, a lost connection or a server error."""
     return bool(_NO_ANSWER.search(text))

@@ -3,38 +3,42 @@
 import ast
 import re
 
-_LONGEST = 100_000
+_MAX_CHARACTERS = 100_000
 _CONTAINER = re.compile(r"\[?\{'|\w+\(\w+=")
-_MODEL = re.compile(r"\w+=")
+_PYDANTIC_MODEL = re.compile(r"\w+=")
 _STRING_OR_GAP = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)|(?<!,) (?=\w+=)""")
 # Python never prints these, and would warn of them as it parses.
 _BAD_ESCAPE = re.compile(r"""\\[^\\'"nrtxuU]""")
 
 
-def parse_printed(text: str) -> object:
-    """Parse a dict, a list of dicts, a dataclass or a pydantic model, running nothing. Otherwise None."""
-    if len(text) > _LONGEST:
+def parse_python_repr(text: str) -> object:
+    """Parse a printed dict, list of dicts, dataclass or pydantic model, running no code. Any other text gives None."""
+    if len(text) > _MAX_CHARACTERS:
         return None
-    if _MODEL.match(text):
-        text = f"Model({_STRING_OR_GAP.sub(lambda found: found[1] or ', ', text)})"
+    if _PYDANTIC_MODEL.match(text):
+        # pydantic prints `a=1 b=2`, which is rewritten as the call `Model(a=1, b=2)`.
+        arguments = _STRING_OR_GAP.sub(lambda found: found[1] or ", ", text)
+        text = f"Model({arguments})"
     if not _CONTAINER.match(text) or _BAD_ESCAPE.search(text.replace("\\\\", "")):
         return None
     try:
-        return _value(ast.parse(text, mode="eval").body)
-    except (ValueError, SyntaxError, MemoryError):  # the last is the parser's word for deep nesting
+        return _node_to_value(ast.parse(text, mode="eval").body)
+    except (ValueError, SyntaxError, MemoryError):  # the parser raises MemoryError for deep nesting
         return None
 
 
-def _value(node: ast.expr | None) -> object:
+def _node_to_value(node: ast.expr | None) -> object:
     match node:
         case ast.Constant(value=int(number)) if number.bit_length() > 64:
             return "(a number)"  # `str()` refuses a very long one
         case ast.Constant(value=value):
             return value
         case ast.List(elts=items):
-            return list(map(_value, items))
+            return list(map(_node_to_value, items))
         case ast.Dict(keys=keys, values=values):
-            return {str(_value(key)): _value(item) for key, item in zip(keys, values, strict=True)}
+            return {
+                str(_node_to_value(key)): _node_to_value(item) for key, item in zip(keys, values, strict=True)
+            }
         case ast.Call(args=[], keywords=keywords):
-            return {str(keyword.arg): _value(keyword.value) for keyword in keywords}
+            return {str(keyword.arg): _node_to_value(keyword.value) for keyword in keywords}
     return "(an object)"

@@ -164,11 +164,11 @@ def _use(made_up_id: str, given: JsonObject, *, answered: bool) -> Iterator[Json
     call_id, function = given.get("id") or made_up_id, fields(given.get("function")) or given
     name = first(function, "name", "tool_name", "tool", "function")
     arguments = first(function, "arguments", "args", "parameters", "params", "input")
-    yield {"role": "assistant", "content": None, "tool_calls": [neutral.call(call_id, name, arguments)]}
+    yield {"role": "assistant", "content": None, "tool_calls": [neutral.tool_call(call_id, name, arguments)]}
     if key := next((key for key in ("result", "output", "response") if key in given), None):
-        yield neutral.result(call_id, given[key])
+        yield neutral.tool_result(call_id, given[key])
     elif answered:  # the agent went on, so the session is not waiting for it
-        yield neutral.result(call_id, "[the trace holds no result for this call]", {"missing": True})
+        yield neutral.tool_result(call_id, "[the trace holds no result for this call]", {"missing": True})
 
 
 def decode_promptkit(raw: JsonObject) -> Conversation:

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from migrator.core.history import History, HistoryTurn
 from migrator.core.messages import Message
-from migrator.formats.codecs.neutral import one_reply
+from migrator.formats.codecs.neutral import merge_replies
 
 
 def likeness(message: Message) -> object:
@@ -23,7 +23,7 @@ def whole_replies(messages: Sequence[Message]) -> list[Message]:
     joined: list[Message] = []
     for message in messages:
         if joined and joined[-1].role == message.role == "assistant" and message.calls:
-            message = Message.parse(one_reply([joined.pop().raw, message.raw]))
+            message = Message.parse(merge_replies([joined.pop().raw, message.raw]))
         joined.append(message)
     return joined
 

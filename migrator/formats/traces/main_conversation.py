@@ -153,7 +153,7 @@ def _with_results(messages: list[Message], tree: _Tree) -> list[Message]:
             tools.remove(span)
             if use.result is None:
                 output = span.output if isinstance(span.output, str) else parse_if_json(span.output)
-                results.append((use.position, Message.parse(neutral.result(use.call.id, output))))
+                results.append((use.position, Message.parse(neutral.tool_result(use.call.id, output))))
     for position, result in reversed(results):
         found.insert(position + 1, result)
     return found

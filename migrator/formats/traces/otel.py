@@ -133,9 +133,9 @@ def _unflattened(flat: JsonObject) -> Iterator[JsonObject]:
     parts = [_part(fields(one.get("message_content"))) for one in in_order(message.get("contents"))]
     calls = [_call(fields(one.get("tool_call")) or one) for one in in_order(message.get("tool_calls"))]
     if name := message.get("function_call_name"):
-        calls.append(neutral.call("", name, message.get("function_call_arguments_json")))
+        calls.append(neutral.tool_call("", name, message.get("function_call_arguments_json")))
     role = message.get("role") or ("tool" if "tool_call_id" in message else "assistant")
-    content = neutral.content_of(parts) or _content(message.get("content"))
+    content = neutral.parts_to_content(parts) or _content(message.get("content"))
     rest = without_keys(
         message, ("contents", "tool_calls", "function_call_name", "function_call_arguments_json")
     )
@@ -150,7 +150,7 @@ def _part(content: JsonObject) -> JsonObject:
 
 def _call(flat: JsonObject) -> JsonObject:
     function = fields(flat.get("function")) or flat
-    return neutral.call(flat.get("id"), function.get("name"), function.get("arguments"))
+    return neutral.tool_call(flat.get("id"), function.get("name"), function.get("arguments"))
 
 
 def _tools(attributes: JsonObject) -> list[Any]:
