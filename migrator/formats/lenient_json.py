@@ -80,7 +80,9 @@ def parse_if_json(value: Any) -> Any:
             inner = parse(inner)
         except ValueError:
             break
-    return value if isinstance(inner, str) else inner
+    if isinstance(inner, str):
+        return value
+    return inner
 
 
 def fields(value: object) -> JsonObject:
@@ -123,14 +125,20 @@ def seconds_of(time: object) -> float:
     It may be ISO 8601, a count since 1970 in any unit down to nanoseconds, or a pair of seconds and nanoseconds.
     """
     with suppress(ValueError, TypeError, OverflowError):
-        if isinstance(time, list) and len(time) == 2:
-            seconds = float(time[0] + time[1] / 1e9)
-        else:
-            seconds = float(str(time))
+        seconds = _to_number(time)
         while 1e11 < seconds < 1e20:  # too large to be seconds, so the unit is a smaller one
             seconds /= 1000
-        return seconds if 0 <= seconds < 1e20 else 0
+        if 0 <= seconds < 1e20:
+            return seconds
+        return 0
     with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(str(time))
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     return 0
+
+
+def _to_number(time: object) -> float:
+    if isinstance(time, list) and len(time) == 2:
+        seconds, nanoseconds = time
+        return float(seconds + nanoseconds / 1e9)
+    return float(str(time))

@@ -16,7 +16,8 @@ _ESCAPE = r"(?<=\\[nrt])"
 _START = rf"(?:(?<![{_WORD}-])|{_ESCAPE})"
 _END = rf"(?![{_WORD}-])"
 _NOT_A_HASH = r"(?<!sha256:)(?<!\d\.)"
-_SEPARATOR = r"(?:[ .\u00a0\u2010-\u2013-]|\\u(?:00a0|201[0-3]))"
+# What may separate the groups of digits in a number, written as itself or as a JSON escape.
+_GAP = r"(?:[ .\u00a0\u2010-\u2013-]|\\u(?:00a0|201[0-3]))"
 _SECRET_NAME = (
     r"(?:api[ _-]?key|(?:access|secret|private)[ _-]?key|secret|token|pass(?:word|code|phrase)|pwd"
     r"|(?<![a-z])(?:pin|cv[vc]))"
@@ -37,10 +38,8 @@ _PATTERNS = (
     ("KEY", r"://[^\s/:@]{0,100}:([^\s/@]{1,200})@"),  # a password in a URL
     ("KEY", r"hooks\.slack\.com/services/([\w/]+)"),
     ("EMAIL", rf"(?:(?<![\w.%+\\-])|{_ESCAPE})(?:[\w.%+-]|{_ESCAPED_LETTER}){{1,64}}{_DOMAIN}"),
-    (
-        "EMAIL",
-        rf"(?<![{_WORD}.%+\\-])[{_WORD}.%+-]{{1,64}}{_DOMAIN}",
-    ),  # at the end of a long run of other letters
+    # an address at the end of a long run of letters in another script
+    ("EMAIL", rf"(?<![{_WORD}.%+\\-])[{_WORD}.%+-]{{1,64}}{_DOMAIN}"),
     (  # vendors' prefixes
         "KEY",
         rf"{_START}(?:(?:sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|hf|whsec|npm)[-_]|AKIA|ASIA|AIza)[{_WORD}-]{{8,}}",
@@ -54,10 +53,8 @@ _PATTERNS = (
     ),
     ("KEY", r"""(?i:pass(?:word|code|phrase)\\?["']?\s{0,3}[:=]\s{0,3}\\?["']?)([^\s"',;\\]{3,})"""),
     ("BANK", rf"{_START}{_IBAN}(?![{_WORD}])"),
-    (
-        "BANK",
-        rf"{_START}{_NOT_A_HASH}[a-z]{{2}}\d\d(?: ?[a-z]{{4}})?(?: ?\d){{10,26}}{_END}",
-    ),  # an IBAN in lower case
+    # an IBAN in lower case
+    ("BANK", rf"{_START}{_NOT_A_HASH}[a-z]{{2}}\d\d(?: ?[a-z]{{4}})?(?: ?\d){{10,26}}{_END}"),
     ("BANK", rf"(?i:{_ACCOUNT_NAME}\W{{0,6}})({_DIGITS})"),
     (  # any long run of capitals, small letters and digits
         "KEY",
@@ -67,17 +64,17 @@ _PATTERNS = (
     (  # also after "Visa-", but not inside a UUID
         "CARD",
         rf"(?:(?<![A-Za-z0-9])(?<![0-9a-f]{{4}}-)|{_ESCAPE}){_NOT_A_HASH}"
-        rf"(?:\d{{13,19}}|\d{{4}}(?:{_SEPARATOR}\d{{4,6}}){{2}}(?:{_SEPARATOR}\d{{1,4}}){{0,2}})(?![A-Za-z0-9-])",
+        rf"(?:\d{{13,19}}|\d{{4}}(?:{_GAP}\d{{4,6}}){{2}}(?:{_GAP}\d{{1,4}}){{0,2}})(?![A-Za-z0-9-])",
     ),
     ("ID", rf"{_START}\d{{3}}-\d\d-\d{{4}}{_END}"),
-    ("PHONE", rf"{_START}\+\d(?:(?:{_SEPARATOR}|[()]){{0,2}}\d){{6,14}}(?!\d)"),
+    ("PHONE", rf"{_START}\+\d(?:(?:{_GAP}|[()]){{0,2}}\d){{6,14}}(?!\d)"),
     (
         "PHONE",
-        rf"{_START}{_NOT_A_HASH}(?:1{_SEPARATOR})?(?:\(\d{{2,4}}\) ?|\d{{3}}{_SEPARATOR}?)\d{{3,4}}{_SEPARATOR}?\d{{4}}{_END}",
+        rf"{_START}{_NOT_A_HASH}(?:1{_GAP})?(?:\(\d{{2,4}}\) ?|\d{{3}}{_GAP}?)\d{{3,4}}{_GAP}?\d{{4}}{_END}",
     ),
     (
         "PHONE",
-        rf"{_START}(?<![.:])0\d(?:(?:{_SEPARATOR}|/)?\d){{7,10}}(?![{_WORD}:-])",
+        rf"{_START}(?<![.:])0\d(?:(?:{_GAP}|/)?\d){{7,10}}(?![{_WORD}:-])",
     ),  # with a trunk prefix
 )
 _NUMERIC_KINDS = ("BANK", "CARD", "PHONE", "ID")
@@ -164,7 +161,7 @@ class Redactor:
     def _placeholder(self, kind: str, secret: str) -> str:
         """Return the secret's placeholder. The spacing of a number and the case of an email address do not count."""
         if kind in _NUMERIC_KINDS:
-            secret = re.sub(rf"{_SEPARATOR}|\W", "", secret)
+            secret = re.sub(rf"{_GAP}|\W", "", secret)
         elif kind == "EMAIL":
             secret = secret.lower()
         if (kind, secret) not in self._placeholders:

@@ -7,15 +7,16 @@ from migrator.core.messages import SIGNED_PARTS, TEXT_PARTS, Message
 from migrator.core.models import Reply, Request, Usage
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.codecs.outgoing import Dialect
-from migrator.formats.codecs.outgoing import OutgoingMessage
-from migrator.formats.codecs.outgoing import image_url
-from migrator.formats.codecs.outgoing import system_note_text
-from migrator.formats.codecs.outgoing import outgoing
-from migrator.formats.codecs.outgoing import raw_tool_call
-from migrator.formats.codecs.outgoing import token_count
-from migrator.formats.lenient_json import fields
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.codecs.outgoing import (
+    Dialect,
+    OutgoingMessage,
+    image_url,
+    prepare_history,
+    raw_tool_call,
+    system_note_text,
+    token_count,
+)
+from migrator.formats.lenient_json import fields, without_keys
 
 _DEFAULT_MAX_TOKENS = 8192
 """The API requires a limit on output tokens. Thinking counts against it, so the thinking budget is added to this."""

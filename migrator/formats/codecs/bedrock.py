@@ -2,10 +2,7 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import as_text
-from migrator.formats.lenient_json import fields
-from migrator.formats.lenient_json import items
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.lenient_json import as_text, fields, items, without_keys
 
 
 def recognises(raw: JsonObject) -> bool:

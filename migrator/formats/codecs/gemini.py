@@ -2,10 +2,7 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import fields
-from migrator.formats.lenient_json import first
-from migrator.formats.lenient_json import items
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.lenient_json import fields, first, items, without_keys
 
 _CALL_KEYS = ("function_call", "functionCall")
 _RESULT_KEYS = ("function_response", "functionResponse")

@@ -4,10 +4,7 @@ from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import fields
-from migrator.formats.lenient_json import first
-from migrator.formats.lenient_json import items
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.lenient_json import fields, first, items, without_keys
 
 _KINDS = ("human", "ai", "system", "tool", "function", "chat")
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")

@@ -6,17 +6,17 @@ from typing import Literal
 from migrator.core.messages import Message
 from migrator.core.models import Reply, Request, Usage
 from migrator.core.values import JsonObject
-from migrator.formats.codecs.neutral import content_to_parts
-from migrator.formats.codecs.neutral import normalize_role
-from migrator.formats.codecs.outgoing import Dialect
-from migrator.formats.codecs.outgoing import OutgoingMessage
-from migrator.formats.codecs.outgoing import image_url
-from migrator.formats.codecs.outgoing import system_note_text
-from migrator.formats.codecs.outgoing import outgoing
-from migrator.formats.codecs.outgoing import raw_tool_call
-from migrator.formats.codecs.outgoing import token_count
-from migrator.formats.lenient_json import fields
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.codecs.neutral import content_to_parts, normalize_role
+from migrator.formats.codecs.outgoing import (
+    Dialect,
+    OutgoingMessage,
+    image_url,
+    prepare_history,
+    raw_tool_call,
+    system_note_text,
+    token_count,
+)
+from migrator.formats.lenient_json import fields, without_keys
 
 _OTHER_SPELLINGS = {"content": "text", "tool_calls": "toolCalls", "tool_call_id": "toolCallId"}
 _CUT_OFF_REASONS = ("length", "model_length", "abort", "error", "insufficient_system_resource")

@@ -3,10 +3,7 @@
 from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import fields
-from migrator.formats.lenient_json import first
-from migrator.formats.lenient_json import items
-from migrator.formats.lenient_json import parse_if_json
+from migrator.formats.lenient_json import fields, first, items, parse_if_json
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
 

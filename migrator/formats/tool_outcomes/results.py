@@ -11,9 +11,9 @@ from migrator.formats.tool_outcomes.fields import (
     MESSAGE_FIELDS,
     claims_success,
     is_report,
+    normalize_name,
     outcome_of_status,
     outcomes_in_fields,
-    normalize_name,
 )
 from migrator.formats.tool_outcomes.prose import outcome_of_error, outcome_of_text
 from migrator.formats.tool_outcomes.python_repr import parse_python_repr

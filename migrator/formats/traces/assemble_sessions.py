@@ -1,9 +1,9 @@
-"""Puts the pieces that were read together into sessions."""
+"""Groups the conversations that were decoded from trace files by session, and joins each group into one history."""
 
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import chain, count, pairwise
+from itertools import chain, pairwise
 from typing import Literal
 
 from migrator.core.history import History
@@ -11,141 +11,178 @@ from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.sessions import Trace, Transcript
 from migrator.core.values import digest_of
-from migrator.formats.json_files import ErrorHandler
-from migrator.formats.json_files import errors_at
+from migrator.formats.json_files import ErrorHandler, errors_at
 from migrator.formats.lenient_json import fields
 from migrator.formats.traces.conversations import Conversation
 from migrator.formats.traces.disk_sort import DiskSorter
-from migrator.formats.traces.joining import appended, carried_on, likeness, shared
+from migrator.formats.traces.joining import (
+    append_new_messages,
+    common_prefix_length,
+    likeness,
+    merge_overlapping,
+)
 
-_OPENING = 20
-"""Characters. Prompts that begin alike are taken for one template."""
-_QUOTABLE = 10
-
-Extent = Literal["whole", "call", "rows"]
-"""A whole session; what a call or trace saw of one, which may repeat earlier turns; or rows that never do."""
+_TEMPLATE_PREFIX_LENGTH = 20
+"""Two prompts whose first characters are the same up to this length are taken to come from one template."""
+_MIN_QUOTE_LENGTH = 10
+"""A user's message that is shorter than this could appear in another text by chance."""
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
-    said: Conversation
-    extent: Extent
+class SessionFragment:
+    """The part of a session that one record or one trace contains, with where it was read."""
+
+    conversation: Conversation
+    extent: Literal["whole", "call", "rows"]
+    """How much of the session it covers.
+
+    "whole" is the session from its start. "call" is what one model call or trace saw, which may repeat earlier turns.
+    "rows" is a run of messages that repeats nothing.
+    """
     file: str
     line: int
-    at: float = 0
+    time: float = 0
+    """When it was logged, in seconds since 1970, or 0 if that is unknown."""
     own_id: str | None = None
-    """Of its trace or request. It names the session if nothing else does."""
+    """The id of its trace or request. It becomes the session's id if nothing else gives one."""
 
 
 class SessionAssembler:
+    """Collects fragments in any order, on disk, and then joins them into sessions."""
+
     def __init__(self) -> None:
-        self._placed: DiskSorter[Piece] = DiskSorter()
-        self._unplaced: DiskSorter[Piece] = DiskSorter()
+        self._by_session: DiskSorter[SessionFragment] = DiskSorter()
+        self._calls_without_session: DiskSorter[SessionFragment] = DiskSorter()
 
-    def add(self, piece: Piece) -> None:
-        if isinstance(named := piece.said.session_id, str):
-            self._placed.add(named, piece, piece.at)
-        elif piece.extent == "call":
-            self._unplaced.add("", piece, piece.at)
+    def add(self, fragment: SessionFragment) -> None:
+        session_id = fragment.conversation.session_id
+        if isinstance(session_id, str):
+            self._by_session.add(session_id, fragment, fragment.time)
+        elif fragment.extent == "call":
+            self._calls_without_session.add("", fragment, fragment.time)
         else:
-            self._placed.add(self._new_id(piece), piece)
+            self._by_session.add(self._new_session_id(fragment), fragment)
 
-    def _new_id(self, piece: Piece) -> str:
-        """The same on every import, so that a second one adds nothing."""
-        said = piece.said
-        name = (
-            piece.own_id or f"s-{digest_of([said.instructions.digest, [m.raw for m in said.messages]])[:16]}"
-        )
-        names = (f"{name}-{number}" if number > 1 else name for number in count(1))
-        return next(name for name in names if name not in self._placed)
-
-    def traces(self, refuse: ErrorHandler) -> Iterator[Trace]:
-        with closing(self._unplaced):
-            for _, pieces in self._unplaced.groups():
-                for piece in pieces:
-                    self._place(piece)
-        for session_id, pieces in self._placed.groups():
-            opening = next(pieces)
-            said = opening.said
-            for previous, piece in pairwise(chain([opening], pieces)):
-                if not (_logged_twice(previous, piece) or _is_about(said, piece)):
-                    with errors_at(piece.file, piece.line, refuse=refuse):
-                        said = _joined(said, opening, piece)
-            transcript = Transcript(session_id, History.of(said.messages), record=said.record)
-            yield Trace(
-                transcript, said.instructions, opening.file, opening.line, opening.said.session_id is not None
-            )
-
-    def _place(self, piece: Piece) -> None:
-        """A call that names no session belongs to the one whose history it repeats, or whose response it names."""
-        messages, record = piece.said.messages, piece.said.record
-        replies = [
-            position + 1 for position, message in enumerate(messages[:-1]) if message.role == "assistant"
-        ]
-        links = (_link(messages[:end]) for end in reversed(replies))
-        earlier = (
-            self._placed.claim(digest_of(record["previous_response_id"]))
-            if record.get("previous_response_id")
-            else None
-        )
-        session_id = (
-            earlier or next(filter(None, map(self._placed.claim, links)), None) or self._new_id(piece)
-        )
-        self._placed.add(session_id, piece, piece.at)
-        self._placed.offer(_link(messages), session_id)
-        if response_id := fields(record.get("response")).get("id"):
-            self._placed.offer(digest_of(response_id), session_id)
+    def assemble(self, on_error: ErrorHandler) -> Iterator[Trace]:
+        """Yield each session. Call this once, after every fragment has been added."""
+        with closing(self._calls_without_session):
+            for _, calls in self._calls_without_session.groups():
+                for call in calls:
+                    self._assign_to_session(call)
+        for session_id, fragments in self._by_session.groups():
+            yield _join_fragments(session_id, fragments, on_error)
 
     def close(self) -> None:
-        self._placed.close()
-        self._unplaced.close()
+        self._by_session.close()
+        self._calls_without_session.close()
+
+    def _new_session_id(self, fragment: SessionFragment) -> str:
+        """Make up an unused session id. It is the same on every import, so that a second import adds nothing."""
+        base = fragment.own_id or _id_from_content(fragment.conversation)
+        session_id = base
+        number = 1
+        while session_id in self._by_session:
+            number += 1
+            session_id = f"{base}-{number}"
+        return session_id
+
+    def _assign_to_session(self, call: SessionFragment) -> None:
+        """Add a call that names no session to the session that it continues, or else to a new one."""
+        conversation = call.conversation
+        session_id = self._find_continued_session(conversation) or self._new_session_id(call)
+        self._by_session.add(session_id, call, call.time)
+        # The next call will either repeat this history or name this response.
+        self._by_session.add_link(_history_digest(conversation.messages), session_id)
+        if response_id := fields(conversation.record.get("response")).get("id"):
+            self._by_session.add_link(digest_of(response_id), session_id)
+
+    def _find_continued_session(self, call: Conversation) -> str | None:
+        """Find the session whose response the call names, or else the one whose history it repeats the most of."""
+        previous_response_id = call.record.get("previous_response_id")
+        if previous_response_id and (
+            session_id := self._by_session.pop_link(digest_of(previous_response_id))
+        ):
+            return session_id
+        for end in range(len(call.messages) - 1, 0, -1):
+            if call.messages[end - 1].role != "assistant":
+                continue
+            if session_id := self._by_session.pop_link(_history_digest(call.messages[:end])):
+                return session_id
+        return None
 
 
-def _link(messages: list[Message]) -> str:
-    """Of the user's words and the last reply, since an app may not repeat what came between."""
-    return digest_of(
-        [likeness(m) for m in messages[:-1] if m.role == "user"] + list(map(likeness, messages[-1:]))
-    )
+def _id_from_content(conversation: Conversation) -> str:
+    messages = [message.raw for message in conversation.messages]
+    digest = digest_of([conversation.instructions.digest, messages])
+    return f"s-{digest[:16]}"
 
 
-def _logged_twice(previous: Piece, piece: Piece) -> bool:
-    """With no time to go by, the user may as well have said it twice."""
-    return piece.extent == "call" and piece.at == previous.at != 0 and piece.said == previous.said
+def _history_digest(messages: list[Message]) -> str:
+    """Hash the user's messages and the last reply. The rest is left out, since an app may not repeat it."""
+    kept = [message for message in messages[:-1] if message.role == "user"] + messages[-1:]
+    return digest_of([likeness(message) for message in kept])
 
 
-def _is_about(known: Conversation, piece: Piece) -> bool:
-    """A call for a title or a summary has a prompt of its own, and quotes the conversation instead of going on with it."""
-    ours, theirs = known.instructions.prompt, piece.said.instructions.prompt
-    if piece.extent != "call" or not ours or not theirs or ours[:_OPENING] == theirs[:_OPENING]:
+def _join_fragments(session_id: str, fragments: Iterator[SessionFragment], on_error: ErrorHandler) -> Trace:
+    """Join the fragments of one session, which come in order of time."""
+    earliest = next(fragments)
+    joined = earliest.conversation
+    for previous, fragment in pairwise(chain([earliest], fragments)):
+        if _is_duplicate(previous, fragment) or _only_quotes(joined, fragment):
+            continue
+        with errors_at(fragment.file, fragment.line, on_error=on_error):
+            joined = replace(
+                joined,
+                messages=_join_messages(joined.messages, fragment, earliest),
+                instructions=_latest_instructions(joined.instructions, fragment.conversation.instructions),
+                record=joined.record | fragment.conversation.record,
+            )
+    transcript = Transcript(session_id, History.of(joined.messages), record=joined.record)
+    has_logged_id = earliest.conversation.session_id is not None
+    return Trace(transcript, joined.instructions, earliest.file, earliest.line, has_logged_id)
+
+
+def _is_duplicate(previous: SessionFragment, fragment: SessionFragment) -> bool:
+    """Return whether one call was logged twice. With no time to go by, the user may have said the same thing twice."""
+    if fragment.extent != "call" or fragment.time == 0:
         return False
-    said = [
-        message.text
-        for message in known.messages
-        if message.role == "user" and len(message.text) >= _QUOTABLE
-    ]
-    match piece.said.messages:
-        case [asked, _]:
-            return any(text in asked.text and text != asked.text for text in said)
-    return False
+    return fragment.time == previous.time and fragment.conversation == previous.conversation
 
 
-def _joined(known: Conversation, opening: Piece, piece: Piece) -> Conversation:
-    """The latest instructions are the ones in force."""
-    ours, theirs = known.messages, piece.said.messages
-    alike = shared(ours, theirs)
-    if piece.extent == "rows":
-        messages = ours + theirs
-    elif piece.extent == "call":
-        messages = carried_on(
-            ours, theirs, may_retry=bool(ours) and ours[-1].role != "assistant"
-        ) or appended(ours, theirs)
-    elif alike == min(len(ours), len(theirs)):
-        messages = ours + theirs[alike:]
-    else:
-        there = f"line {opening.line}" if opening.file == piece.file else f"{opening.file}:{opening.line}"
-        raise ValueError(
-            f"session {piece.said.session_id} is already on {there}, and differs from message {alike + 1}"
-        )
-    was, now = known.instructions, piece.said.instructions
-    told = Instructions(now.prompt or was.prompt, now.tools or was.tools, now.model or was.model)
-    return replace(known, instructions=told, messages=messages, record=known.record | piece.said.record)
+def _only_quotes(known: Conversation, fragment: SessionFragment) -> bool:
+    """Return whether a call is about the conversation and not part of it, such as a call for a title or a summary.
+
+    Such a call has a different prompt, and its one request quotes something that the user said.
+    """
+    known_prompt = known.instructions.prompt[:_TEMPLATE_PREFIX_LENGTH]
+    prompt = fragment.conversation.instructions.prompt[:_TEMPLATE_PREFIX_LENGTH]
+    if fragment.extent != "call" or not known_prompt or not prompt or known_prompt == prompt:
+        return False
+    if len(fragment.conversation.messages) != 2:
+        return False
+    request = fragment.conversation.messages[0].text
+    user_texts = (message.text for message in known.messages if message.role == "user")
+    return any(len(text) >= _MIN_QUOTE_LENGTH and text in request and text != request for text in user_texts)
+
+
+def _join_messages(
+    known: list[Message], fragment: SessionFragment, earliest: SessionFragment
+) -> list[Message]:
+    """Add a fragment's messages to those known. Raises ValueError if two copies of a whole session differ."""
+    later = fragment.conversation.messages
+    if fragment.extent == "rows":
+        return known + later
+    if fragment.extent == "call":
+        awaits_reply = bool(known) and known[-1].role != "assistant"
+        return merge_overlapping(known, later, may_retry=awaits_reply) or append_new_messages(known, later)
+    common = common_prefix_length(known, later)
+    if common == min(len(known), len(later)):
+        return known + later[common:]
+    where = f"line {earliest.line}" if earliest.file == fragment.file else f"{earliest.file}:{earliest.line}"
+    session_id = fragment.conversation.session_id
+    raise ValueError(f"session {session_id} is already on {where}, and differs from message {common + 1}")
+
+
+def _latest_instructions(known: Instructions, later: Instructions) -> Instructions:
+    """Take each part of the instructions from the later fragment, unless it logged none."""
+    return Instructions(later.prompt or known.prompt, later.tools or known.tools, later.model or known.model)

@@ -1,16 +1,18 @@
-"""Which format a record is in, told by its keys."""
+"""Tells from a record's keys which format it is in, and so which decoder reads it.
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from itertools import groupby
+A decoder's name is "exchange", "turns", "promptkit", a key of SPAN_DECODERS, or, for a plain request, the key that
+has its list of messages.
+"""
+
+from collections.abc import Iterator
+from typing import Protocol
 
 from migrator.core.values import JsonObject
-from migrator.formats.json_files import JsonRecord
-from migrator.formats.lenient_json import fields, first, items
+from migrator.formats.lenient_json import fields, items
 from migrator.formats.traces import langfuse, langsmith, otel
-from migrator.formats.traces.conversations import LISTS, SESSION_KEYS, is_response
+from migrator.formats.traces.conversations import MESSAGE_LIST_KEYS, is_response
+from migrator.formats.traces.spans import Span
 
-# Each name that `--format` takes, and the reader that it stands for.
 FORMATS = {
     "openai-chat": "messages",
     "openai-responses": "input",
@@ -25,67 +27,65 @@ FORMATS = {
     "promptkit": "promptkit",
     "sharegpt": "conversations",
 }
-_PAGES = ("data", "spans", "runs", "traces", "sessions", "conversations")
+"""The decoder for each name that `--format` takes."""
 
 
-def reader_of(raw: JsonObject) -> str | None:
-    if "request" in raw or (("response" in raw or is_response(raw)) and any(key in raw for key in LISTS)):
+class SpanDecoder(Protocol):
+    """A module that reads the exports of one tracing tool."""
+
+    def recognises(self, raw: JsonObject) -> bool:
+        """Return whether a record is in this tool's format."""
+
+    def split_into_spans(self, raw: JsonObject) -> Iterator[tuple[object, JsonObject]]:
+        """Yield each raw span in a record, after the id of its trace."""
+
+    def decode_spans(self, records: list[JsonObject]) -> Iterator[Span]:
+        """Convert the raw spans of one trace."""
+
+
+SPAN_DECODERS: dict[str, SpanDecoder] = {"langfuse": langfuse, "otel": otel, "langsmith": langsmith}
+"""Detection tries them in this order."""
+
+
+def choose_decoder(raw: JsonObject, forced: str | None) -> str:
+    """Return the decoder that `--format` forces, or else the detected one. Raises ValueError if there is neither."""
+    detected = detect_decoder(raw)
+    if forced in MESSAGE_LIST_KEYS and detected == "exchange":
+        return detected  # a vendor's name also covers a log of its requests and responses
+    if decoder := forced or detected:
+        return decoder
+    if is_response(raw):
+        raise ValueError("this is a model's response, and the record before it is not its request")
+    raise ValueError("expected an object with a `messages` list, or a record in another known format")
+
+
+def detect_decoder(raw: JsonObject) -> str | None:
+    """Return the name of the decoder for a record, or None if it is in no known format."""
+    if _is_exchange(raw):
         return "exchange"
-    if key := next((key for key in ("messages", "conversations", "turns") if key in raw), None):
-        return key
-    if "Messages" in raw or any(
-        "sequence" in e or "type" in e for e in map(fields, items(raw.get("events"))[:1])
-    ):
+    for key in ("messages", "conversations", "turns"):
+        if key in raw:
+            return key
+    if _is_promptkit(raw):
         return "promptkit"
-    for name, tracer in (("langfuse", langfuse), ("otel", otel), ("langsmith", langsmith)):
-        if tracer.recognises(raw):
+    for name, decoder in SPAN_DECODERS.items():
+        if decoder.recognises(raw):
             return name
-    return next((key for key in LISTS if key in raw), None)
+    return next((key for key in MESSAGE_LIST_KEYS if key in raw), None)
 
 
-def gathered(records: Iterable[JsonRecord]) -> Iterator[JsonRecord]:
-    """Records that each stand alone: pages are opened, and loose messages, turns and responses put together."""
-    opened = (one for record in records for one in _opened(record))
-    previous: JsonRecord | None = None
-    for loose, alike in groupby(opened, _loose):
-        for record in [_together(loose[0], list(alike))] if loose else alike:
-            request, raw = fields(previous.value) if previous else {}, fields(record.value)
-            if previous and is_response(raw) and reader_of(raw) != "exchange" and reader_of(request) in LISTS:
-                previous = replace(previous, value={"request": request, "response": record.value})
-                continue
-            yield from filter(None, [previous])
-            previous = record
-    yield from filter(None, [previous])
+def _is_exchange(raw: JsonObject) -> bool:
+    if "request" in raw:
+        return True
+    has_response = "response" in raw or is_response(raw)
+    return has_response and any(key in raw for key in MESSAGE_LIST_KEYS)
 
 
-def _opened(record: JsonRecord) -> Iterator[JsonRecord]:
-    """A page of an API, or an export with a list of records under one key."""
-    raw = fields(record.value)
-    for listed in (raw[key] for key in _PAGES if isinstance(raw.get(key), list)):
-        if listed and reader_of(fields(listed[0])):
-            return (replace(record, value=item) for item in listed)
-    if isinstance(record.value, list):  # an array of conversations that are each an array
-        key = "turns" if any("user_input" in fields(item) for item in record.value) else "messages"
-        return iter([replace(record, value={key: record.value})])
-    return iter([replace(record, value=raw or record.value)])
-
-
-def _loose(record: JsonRecord) -> tuple[str, str, int, object] | None:
-    raw = fields(record.value)
-    if "user_input" in raw:
-        key = "turns"
-    elif first(raw, "role", "from", "type") and not is_response(raw) and reader_of(raw) in (None, "input"):
-        key = "messages"
-    else:
-        return None
-    return key, record.file, record.array, first(raw, *SESSION_KEYS)
-
-
-def _together(key: str, records: list[JsonRecord]) -> JsonRecord:
-    """Rows of several sessions may be mixed in a file, so those that name theirs are only a part of it."""
-    named = first(records[0].value, *SESSION_KEYS)
-    return replace(
-        records[0],
-        value={key: [r.value for r in records], **({"session_id": named} if named else {})},
-        part=bool(named),
-    )
+def _is_promptkit(raw: JsonObject) -> bool:
+    if "Messages" in raw:
+        return True
+    events = items(raw.get("events"))
+    if not events:
+        return False
+    first_event = fields(events[0])
+    return "sequence" in first_event or "type" in first_event

@@ -1,4 +1,4 @@
-"""Sorts what was read into traces and sessions, on disk, so that memory does not grow with the input."""
+"""Groups spans by trace and conversations by session, on disk, so that memory does not grow with the input."""
 
 import pickle
 import sqlite3
@@ -10,7 +10,10 @@ T = TypeVar("T")
 
 
 class DiskSorter(Generic[T]):
-    """SQLite keeps it in a private file that has no name, and so is gone when the process is."""
+    """Stores items under keys, and gives them back grouped by key and sorted by time.
+
+    SQLite keeps them in a private file that has no name, and so is gone when the process ends.
+    """
 
     def __init__(self) -> None:
         self._db = sqlite3.connect("", check_same_thread=False)  # an import reads it on the store's thread
@@ -31,21 +34,22 @@ class DiskSorter(Generic[T]):
         return bool(self._db.execute("SELECT 1 FROM keys WHERE key = ?", (key,)).fetchone())
 
     def groups(self) -> Iterator[tuple[str, Iterator[T]]]:
-        """In the order in which their keys first came. Items are in order of time, and then as they came."""
+        """Yield each key with its items. Keys come in the order they were added, and items by time and then that order."""
         query = "SELECT key, body FROM keys CROSS JOIN items USING (key) ORDER BY keys.rowid, at, items.rowid"
         for key, rows in groupby(self._db.execute(query), lambda row: row[0]):
             yield key, (pickle.loads(body) for _, body in rows)
 
-    def offer(self, link: str, key: str) -> None:
+    def add_link(self, link: str, key: str) -> None:
+        """Remember that `link` leads to `key`. A link may be added several times."""
         self._db.execute("INSERT INTO links VALUES (?, ?)", (link, key))
 
-    def claim(self, link: str) -> str | None:
-        """The key that was offered under `link`. Each offer is claimed once, the earliest first."""
+    def pop_link(self, link: str) -> str | None:
+        """Remove the earliest entry for `link` and return its key, or None if there is no entry."""
         query = "SELECT rowid, key FROM links WHERE link = ? ORDER BY rowid LIMIT 1"
-        offer = self._db.execute(query, (link,)).fetchone()
-        if offer is None:
+        row = self._db.execute(query, (link,)).fetchone()
+        if row is None:
             return None
-        rowid, key = offer
+        rowid, key = row
         self._db.execute("DELETE FROM links WHERE rowid = ?", (rowid,))
         return str(key)
 

@@ -1,92 +1,122 @@
-"""Joins what several model calls saw of one conversation. Each may repeat all of it, the end of it, or none."""
+"""Merges the histories that several model calls logged for one conversation.
+
+A later call may repeat all of the history, only the end of it, or none of it. Throughout, `known` is what has been
+merged so far, and `later` is what the next call logged.
+"""
 
 from collections.abc import Sequence
-from itertools import takewhile
 
-from migrator.core.history import History, HistoryTurn
+from migrator.core.history import History, HistoryTurn, ToolUse
 from migrator.core.messages import Message
 from migrator.formats.codecs.neutral import merge_replies
 
 
 def likeness(message: Message) -> object:
-    """What stays the same when a message is logged again. Ids, spacing and vendor fields do not."""
-    return message.role, "".join(message.text.split()), [(call.name, call.parsed) for call in message.calls]
+    """Return the parts of a message that stay the same when it is logged again, unlike ids, spacing and vendor fields."""
+    text = "".join(message.text.split())
+    calls = [(call.name, call.parsed) for call in message.calls]
+    return message.role, text, calls
 
 
-def shared(ours: Sequence[Message], theirs: Sequence[Message]) -> int:
-    pairs = zip(ours, theirs, strict=False)
-    return sum(1 for _ in takewhile(lambda pair: likeness(pair[0]) == likeness(pair[1]), pairs))
+def common_prefix_length(known: Sequence[Message], later: Sequence[Message]) -> int:
+    """Count the messages at the start of two histories that are the same."""
+    length = 0
+    for known_message, later_message in zip(known, later, strict=False):
+        if likeness(known_message) != likeness(later_message):
+            break
+        length += 1
+    return length
 
 
-def whole_replies(messages: Sequence[Message]) -> list[Message]:
-    """Parallel calls can be logged as a reply each."""
-    joined: list[Message] = []
+def merge_parallel_calls(messages: Sequence[Message]) -> list[Message]:
+    """Merge parallel tool calls that were logged as one reply each into a single reply."""
+    merged: list[Message] = []
     for message in messages:
-        if joined and joined[-1].role == message.role == "assistant" and message.calls:
-            message = Message.parse(merge_replies([joined.pop().raw, message.raw]))
-        joined.append(message)
-    return joined
+        if merged and merged[-1].role == message.role == "assistant" and message.calls:
+            message = Message.parse(merge_replies([merged.pop().raw, message.raw]))
+        merged.append(message)
+    return merged
 
 
-def carried_on(known: list[Message], later: list[Message], *, may_retry: bool) -> list[Message] | None:
-    """`known` with what `later` adds, or None if `later` repeats nothing of it.
+def merge_overlapping(known: list[Message], later: list[Message], *, may_retry: bool) -> list[Message] | None:
+    """Return `known` with what `later` adds to it, or None if `later` repeats none of its turns.
 
-    With `may_retry`, a lone turn that is asked again replaces the first try. Without, it is the user saying it twice.
+    If `later` is a single turn that asks the last question again, `may_retry` decides what that means. With it, the
+    turn is a retry and replaces the first try. Without it, the user said the same thing twice.
     """
-    ours, theirs = History.of(known).turns, History.of(later).turns
-    if overlap := _overlap(ours, theirs):
-        was, now = ours[-1], theirs[overlap - 1]
-        alike = shared(was.messages, now.messages)
-        goes_on = alike == len(was.messages) < len(now.messages)
-        if len(theirs) == 1 and not (goes_on or may_retry):
+    known_turns = History.of(known).turns
+    later_turns = History.of(later).turns
+    if overlap := _count_overlapping_turns(known_turns, later_turns):
+        last_turn = known_turns[-1]
+        repeat = later_turns[overlap - 1]
+        common = common_prefix_length(last_turn.messages, repeat.messages)
+        extends_last_turn = common == len(last_turn.messages) < len(repeat.messages)
+        if len(later_turns) == 1 and not (extends_last_turn or may_retry):
             return None
-        if overlap < len(theirs) and len(now.messages) < len(
-            was.messages
-        ):  # it keeps only each turn's answer
-            return known + later[now.position + len(now.messages) :]
-        return known[: was.position + alike] + later[now.position + alike :]
-    if len(theirs) < 2 or not ours or not _same_turn(ours[0], theirs[0]):
+        if overlap < len(later_turns) and len(repeat.messages) < len(last_turn.messages):
+            # The app keeps only the answer of each finished turn, so our fuller copy of the turn stays.
+            return known + later[repeat.position + len(repeat.messages) :]
+        return known[: last_turn.position + common] + later[repeat.position + common :]
+    if len(later_turns) < 2 or not known_turns or not _is_same_turn(known_turns[0], later_turns[0]):
         return None
-    if len(theirs) > 2 and _overlap(ours[1:], theirs[1:-1]):  # it keeps the first turn and the latest
-        return carried_on(known, later[theirs[1].position :], may_retry=may_retry)
-    # The user went back and changed a message. The app's history is the later one.
-    return known[: (alike := shared(known, later))] + later[alike:]
+    if len(later_turns) > 2 and _count_overlapping_turns(known_turns[1:], later_turns[1:-1]):
+        # The app keeps the first turn and the latest ones.
+        return merge_overlapping(known, later[later_turns[1].position :], may_retry=may_retry)
+    # The user went back and changed a message, so the later history is the one that the app has.
+    common = common_prefix_length(known, later)
+    return known[:common] + later[common:]
 
 
-def appended(known: list[Message], later: list[Message]) -> list[Message]:
-    """For a call that repeats no whole turn. A window of the history may still open on the end of one."""
-    opening = History.of(later).preamble
-    repeated = opening and shared(known[-len(opening) :], opening) == len(opening)
-    return known + (later[len(opening) :] if repeated else later)
+def append_new_messages(known: list[Message], later: list[Message]) -> list[Message]:
+    """Append a history that repeats no whole turn. If it opens with the end of the last known turn, that is left out."""
+    preamble = History.of(later).preamble
+    length = len(preamble)
+    if preamble and common_prefix_length(known[-length:], preamble) == length:
+        return known + later[length:]
+    return known + later
 
 
-def _overlap(ours: Sequence[HistoryTurn], theirs: Sequence[HistoryTurn]) -> int:
-    """How many of our last turns are their first."""
-    lengths = range(min(len(ours), len(theirs)), 0, -1)
-    return next((length for length in lengths if all(map(_same_turn, ours[-length:], theirs))), 0)
+def _count_overlapping_turns(known: Sequence[HistoryTurn], later: Sequence[HistoryTurn]) -> int:
+    """Count how many of the last known turns are the first of the later ones."""
+    for length in range(min(len(known), len(later)), 0, -1):
+        if all(map(_is_same_turn, known[-length:], later)):
+            return length
+    return 0
 
 
-def _same_turn(ours: HistoryTurn, theirs: HistoryTurn) -> bool:
-    """An app may add retrieved text to the user's message for one call only, and drop it after."""
-    if likeness(ours.messages[0]) == likeness(theirs.messages[0]):
+def _is_same_turn(known: HistoryTurn, later: HistoryTurn) -> bool:
+    if likeness(known.messages[0]) == likeness(later.messages[0]):
         return True
+    # An app may add retrieved text to the user's message for one call only, and drop it afterwards.
     return (
-        bool(theirs.user_text and ours.reply_text)
-        and theirs.user_text in ours.user_text
-        and ours.reply_text == theirs.reply_text
+        bool(later.user_text and known.reply_text)
+        and later.user_text in known.user_text
+        and known.reply_text == later.reply_text
     )
 
 
-def relinked(messages: list[Message]) -> list[Message]:
-    """Some tracers log a call under its item's id, and its result under the call's. They are paired by order."""
-    history, mended = History.of(messages), list(messages)
+def pair_results_by_order(messages: list[Message]) -> list[Message]:
+    """Give each tool result that matches no call the id of an unanswered call in the reply before it.
+
+    Some tracers log a call under its item's id, and its result under the call's id.
+    """
+    history = History.of(messages)
+    paired = list(messages)
     unanswered = history.unanswered_calls
     for position in history.orphans:
-        asked = max((n for n in range(position) if messages[n].role != "tool"), default=None)
-        if use := next((use for use in unanswered if use.position == asked), None):
+        if use := _first_unanswered_call(messages, position, unanswered):
             unanswered.remove(use)
             raw = messages[position].raw
-            mended[position] = Message.parse(
-                raw | {"tool_call_id": use.call.id, "logged_id": raw.get("tool_call_id")}
-            )
-    return mended
+            ids = {"tool_call_id": use.call.id, "logged_id": raw.get("tool_call_id")}
+            paired[position] = Message.parse(raw | ids)
+    return paired
+
+
+def _first_unanswered_call(
+    messages: list[Message], result_position: int, unanswered: list[ToolUse]
+) -> ToolUse | None:
+    """Find the first unanswered call of the last message before `result_position` that is not itself a result."""
+    position = result_position - 1
+    while position >= 0 and messages[position].role == "tool":
+        position -= 1
+    return next((use for use in unanswered if use.position == position), None)

@@ -1,66 +1,74 @@
-"""Langfuse: a trace with its observations, or rows of either."""
+"""Reads Langfuse traces: a trace exported with its observations, or separate rows of traces and of observations."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import as_text
-from migrator.formats.lenient_json import fields
-from migrator.formats.lenient_json import first
-from migrator.formats.lenient_json import items
-from migrator.formats.lenient_json import seconds_of
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.lenient_json import as_text, fields, first, items, seconds_of, without_keys
 from migrator.formats.traces import otel
-from migrator.formats.traces.conversations import session_named_in
-from migrator.formats.traces.spans import Kind, Span
+from migrator.formats.traces.conversations import find_session_id
+from migrator.formats.traces.spans import Span, SpanKind
 
-_KINDS: dict[str, Kind] = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agent"}
+_KINDS: dict[str, SpanKind] = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agent"}
 
 
 def recognises(raw: JsonObject) -> bool:
-    observation = (
-        str(raw.get("type")).isupper() and first(raw, "traceId", "trace_id") and "attributes" not in raw
-    )
-    trace = (
-        "timestamp" in raw
-        and "id" in raw
-        and "input" in raw
-        and first(raw, "sessionId", "projectId", "htmlPath")
-    )
-    return "observations" in raw or bool(observation or trace)
+    return "observations" in raw or _is_observation_row(raw) or _is_trace_row(raw)
 
 
-def split(raw: JsonObject) -> Iterator[tuple[object, JsonObject]]:
-    if trace_id := first(raw, "traceId", "trace_id"):
+def _is_observation_row(raw: JsonObject) -> bool:
+    has_langfuse_type = str(raw.get("type")).isupper()  # such as GENERATION
+    return has_langfuse_type and bool(first(raw, "traceId", "trace_id")) and "attributes" not in raw
+
+
+def _is_trace_row(raw: JsonObject) -> bool:
+    has_trace_keys = "timestamp" in raw and "id" in raw and "input" in raw
+    return has_trace_keys and bool(first(raw, "sessionId", "projectId", "htmlPath"))
+
+
+def split_into_spans(raw: JsonObject) -> Iterator[tuple[object, JsonObject]]:
+    """Yield the trace itself and each observation in a record, each after the id of its trace."""
+    if trace_id := first(raw, "traceId", "trace_id"):  # the record is one observation
         yield trace_id, raw
         return
     trace = fields(raw.get("trace")) or raw
     observations = list(map(fields, items(raw.get("observations") or trace.get("observations"))))
-    trace_id = trace.get("id") or next((one.get("traceId") for one in observations), None)
+    trace_id = trace.get("id") or next((observation.get("traceId") for observation in observations), None)
     yield trace_id, {**without_keys(trace, ("observations",)), "type": "TRACE"}
-    yield from ((trace_id, observation) for observation in observations if observation)
+    for observation in observations:
+        if observation:
+            yield trace_id, observation
 
 
-def decode(records: list[JsonObject]) -> Iterator[Span]:
-    root = "trace" if any(raw.get("type") == "TRACE" for raw in records) else ""
+def decode_spans(records: list[JsonObject]) -> Iterator[Span]:
+    """Convert one trace's observations to spans. The trace itself, if it was exported, is their root span."""
+    has_trace = any(raw.get("type") == "TRACE" for raw in records)
+    root_id = "trace" if has_trace else ""
     for raw in records:
-        is_trace, metadata = raw.get("type") == "TRACE", fields(raw.get("metadata"))
-        # An observation that came by OpenTelemetry keeps its attributes, which may hold what Langfuse did not map.
-        [native] = otel.decode([{"attributes": fields(metadata.get("attributes"))}])
-        yield replace(
-            native,
-            id=root if is_trace else as_text(raw.get("id")),
-            parent=""
-            if is_trace
-            else as_text(first(raw, "parentObservationId", "parent_observation_id") or root),
-            start=seconds_of(first(raw, "startTime", "start_time", "timestamp")),
-            kind=native.kind
-            if native.kind in ("tool", "agent")
-            else _KINDS.get(str(raw.get("type")), "other"),
-            name=native.name or as_text(raw.get("name")),
-            input=first(raw, "input") or native.input,
-            output=first(raw, "output") or native.output,
-            tools=native.tools or items(metadata.get("tools")),
-            session_id=session_named_in(raw) or native.session_id,
-            model=as_text(raw.get("model")),
-        )
+        if raw.get("type") == "TRACE":
+            yield _decode_observation(raw, span_id=root_id, parent_id="")
+        else:
+            parent_id = first(raw, "parentObservationId", "parent_observation_id") or root_id
+            yield _decode_observation(raw, span_id=as_text(raw.get("id")), parent_id=as_text(parent_id))
+
+
+def _decode_observation(raw: JsonObject, span_id: str, parent_id: str) -> Span:
+    metadata = fields(raw.get("metadata"))
+    # An observation that came by OpenTelemetry keeps its attributes, which may contain what Langfuse did not map.
+    otel_span = otel.decode_span({"attributes": fields(metadata.get("attributes"))})
+    kind = otel_span.kind
+    if kind not in ("tool", "agent"):
+        kind = _KINDS.get(str(raw.get("type")), "other")
+    return replace(
+        otel_span,
+        id=span_id,
+        parent=parent_id,
+        start=seconds_of(first(raw, "startTime", "start_time", "timestamp")),
+        kind=kind,
+        name=otel_span.name or as_text(raw.get("name")),
+        input=first(raw, "input") or otel_span.input,
+        output=first(raw, "output") or otel_span.output,
+        tools=otel_span.tools or items(metadata.get("tools")),
+        session_id=find_session_id(raw) or otel_span.session_id,
+        model=as_text(raw.get("model")),
+    )

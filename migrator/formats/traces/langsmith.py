@@ -1,24 +1,19 @@
-"""LangSmith's runs, and the spans of tools such as Braintrust that log only an input and an output."""
+"""Reads LangSmith's runs, and the spans of tools such as Braintrust that log only an input and an output."""
 
 from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import as_text
-from migrator.formats.lenient_json import fields
-from migrator.formats.lenient_json import first
-from migrator.formats.lenient_json import items
-from migrator.formats.lenient_json import seconds_of
-from migrator.formats.lenient_json import without_keys
-from migrator.formats.traces.conversations import prompt_text, session_named_in
-from migrator.formats.traces.spans import Kind, Span
+from migrator.formats.lenient_json import as_text, fields, first, items, seconds_of, without_keys
+from migrator.formats.traces.conversations import find_session_id, prompt_text
+from migrator.formats.traces.spans import Span, SpanKind
 
-_KINDS: dict[str, Kind] = {"llm": "model", "chat_model": "model", "tool": "tool"}
+_KINDS: dict[str, SpanKind] = {"llm": "model", "chat_model": "model", "tool": "tool"}
 
 
 def recognises(raw: JsonObject) -> bool:
-    both = ("inputs" in raw and "outputs" in raw) or ("input" in raw and "output" in raw)
+    has_input_and_output = ("inputs" in raw and "outputs" in raw) or ("input" in raw and "output" in raw)
     return (
-        both
+        has_input_and_output
         or "run_type" in raw
         or "dotted_order" in raw
         or "span_attributes" in raw
@@ -26,52 +21,74 @@ def recognises(raw: JsonObject) -> bool:
     )
 
 
-def split(raw: JsonObject) -> Iterator[tuple[object, JsonObject]]:
-    """A dotted order begins with the root run's start and id."""
-    root = str(raw.get("dotted_order") or "").partition(".")[0].partition("Z")[2]
-    own = None if first(raw, "parent_run_id") else first(raw, "id", "run_id")
-    trace_id = first(raw, "trace_id", "root_span_id") or root or own
-    return ((trace_id, run) for run in _with_children(raw))
+def split_into_spans(raw: JsonObject) -> Iterator[tuple[object, JsonObject]]:
+    """Yield a run and each run nested in it, each after the id of its trace."""
+    trace_id = _find_trace_id(raw)
+    return ((trace_id, run) for run in _flatten_runs(raw))
 
 
-def _with_children(run: JsonObject) -> Iterator[JsonObject]:
+def _find_trace_id(run: JsonObject) -> object:
+    if trace_id := first(run, "trace_id", "root_span_id"):
+        return trace_id
+    # A dotted order begins with the root run's start time, a "Z" and its id.
+    root = str(run.get("dotted_order") or "").partition(".")[0]
+    if root_id := root.partition("Z")[2]:
+        return root_id
+    if first(run, "parent_run_id"):
+        return None
+    return first(run, "id", "run_id")
+
+
+def _flatten_runs(run: JsonObject) -> Iterator[JsonObject]:
     yield without_keys(run, ("child_runs",))
     for child in items(run.get("child_runs")):
-        yield from _with_children({"parent_run_id": run.get("id"), **fields(child)})
+        yield from _flatten_runs({"parent_run_id": run.get("id"), **fields(child)})
 
 
-def decode(records: list[JsonObject]) -> Iterator[Span]:
-    """The SDK posts a run when it starts and patches it when it ends."""
+def decode_spans(records: list[JsonObject]) -> Iterator[Span]:
+    """Convert one trace's runs to spans."""
+    for run_id, run in _apply_patches(records).items():
+        yield _decode_run(run_id, run)
+
+
+def _apply_patches(records: list[JsonObject]) -> dict[str, JsonObject]:
+    """Merge the records of each run, by its id. The SDK posts a run when it starts and patches it when it ends."""
     runs: dict[str, JsonObject] = {}
-    for number, raw in enumerate(sorted(records, key=lambda raw: raw.get("operation") == "patch")):
-        run = runs.setdefault(as_text(first(raw, "span_id", "id", "run_id") or number), {})
-        run |= {
-            key: fields(run.get(key)) | value if isinstance(value, dict) else value
-            for key, value in raw.items()
-            if value
-        }
-    for run_id, run in runs.items():
-        extra, labels = fields(run.get("extra")), fields(run.get("span_attributes"))
-        metadata, settings = (
-            fields(extra.get("metadata")) | fields(run.get("metadata")),
-            fields(extra.get("invocation_params")),
-        )
-        kind, output = (
-            _KINDS.get(str(run.get("run_type") or labels.get("type")), "other"),
-            first(run, "outputs", "output"),
-        )
-        result = fields(output).get("output", output)
-        yield Span(
-            id=run_id,
-            parent=as_text(first(run, "parent_run_id") or next(iter(items(run.get("span_parents"))), None)),
-            start=seconds_of(first(run, "start_time", "created") or fields(run.get("metrics")).get("start")),
-            kind=kind,
-            name=as_text(run.get("name") or labels.get("name")),
-            input=first(run, "inputs", "input"),
-            output=fields(result).get("content", result) if kind == "tool" else output,
-            prompt=prompt_text(settings.get("system")),
-            tools=items(settings.get("tools") or metadata.get("tools")),
-            session_id=session_named_in(metadata),  # a run's own `session_id` is its project
-            call_id=as_text(fields(result).get("tool_call_id")),
-            model=as_text(first(metadata, "ls_model_name", "model")),
-        )
+    patches_last = sorted(records, key=lambda raw: raw.get("operation") == "patch")
+    for number, raw in enumerate(patches_last):
+        run_id = as_text(first(raw, "span_id", "id", "run_id") or number)
+        run = runs.setdefault(run_id, {})
+        for key, value in raw.items():
+            if not value:
+                continue
+            if isinstance(value, dict):
+                value = fields(run.get(key)) | value
+            run[key] = value
+    return runs
+
+
+def _decode_run(run_id: str, run: JsonObject) -> Span:
+    extra = fields(run.get("extra"))
+    attributes = fields(run.get("span_attributes"))
+    metadata = fields(extra.get("metadata")) | fields(run.get("metadata"))
+    settings = fields(extra.get("invocation_params"))
+    kind = _KINDS.get(str(run.get("run_type") or attributes.get("type")), "other")
+    output = first(run, "outputs", "output")
+    tool_message = fields(output).get("output", output)
+    if kind == "tool":
+        output = fields(tool_message).get("content", tool_message)
+    parent_id = first(run, "parent_run_id") or next(iter(items(run.get("span_parents"))), None)
+    return Span(
+        id=run_id,
+        parent=as_text(parent_id),
+        start=seconds_of(first(run, "start_time", "created") or fields(run.get("metrics")).get("start")),
+        kind=kind,
+        name=as_text(run.get("name") or attributes.get("name")),
+        input=first(run, "inputs", "input"),
+        output=output,
+        prompt=prompt_text(settings.get("system")),
+        tools=items(settings.get("tools") or metadata.get("tools")),
+        session_id=find_session_id(metadata),  # a run's own `session_id` is its project
+        call_id=as_text(fields(tool_message).get("tool_call_id")),
+        model=as_text(first(metadata, "ls_model_name", "model")),
+    )

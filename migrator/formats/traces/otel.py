@@ -1,28 +1,46 @@
-"""OpenTelemetry spans, in the GenAI conventions of any age and in OpenInference's."""
+"""Reads OpenTelemetry spans, in any version of the GenAI conventions and in OpenInference's conventions."""
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import as_text
-from migrator.formats.lenient_json import fields
-from migrator.formats.lenient_json import first
-from migrator.formats.lenient_json import items
-from migrator.formats.lenient_json import seconds_of
-from migrator.formats.lenient_json import parse_if_json
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.lenient_json import (
+    as_text,
+    fields,
+    first,
+    items,
+    parse_if_json,
+    seconds_of,
+    without_keys,
+)
 from migrator.formats.traces.conversations import prompt_text
-from migrator.formats.traces.otel_attributes import attributes_of, in_order, listed_under
-from migrator.formats.traces.spans import Kind, Span
+from migrator.formats.traces.otel_attributes import flatten_attributes, list_under_prefix, numbered_to_list
+from migrator.formats.traces.spans import Span, SpanKind
 
-_ENVELOPES = ("resourceSpans", "resource_spans", "batches")
-_SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
-_MARKS = ("gen_ai.", "openinference.", "llm.", "attributes.")
-_SESSIONS = ("gen_ai.conversation.id", "session.id", "langfuse.session.id", "gcp.vertex.agent.session_id")
+_RESOURCE_KEYS = ("resourceSpans", "resource_spans", "batches")
+_SCOPE_KEYS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
+_ATTRIBUTE_PREFIXES = ("gen_ai.", "openinference.", "llm.", "attributes.")
+_SESSION_ATTRIBUTES = (
+    "gen_ai.conversation.id",
+    "session.id",
+    "langfuse.session.id",
+    "gcp.vertex.agent.session_id",
+)
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(\w+)\.message")
-_KINDS: dict[str, Kind] = {
+_BLOCK_TYPES = (
+    "text",
+    "image_url",
+    "image",
+    "tool_use",
+    "tool_result",
+    "thinking",
+    "input_text",
+    "output_text",
+)
+_BEDROCK_BLOCKS = ({"text"}, {"toolUse"}, {"toolResult"})
+_KINDS: dict[str, SpanKind] = {
     **dict.fromkeys(("llm", "chat", "generate_content", "text_completion"), "model"),
     **dict.fromkeys(("tool", "execute_tool"), "tool"),
     **dict.fromkeys(("agent", "invoke_agent"), "agent"),
@@ -30,134 +48,177 @@ _KINDS: dict[str, Kind] = {
 
 
 def recognises(raw: JsonObject) -> bool:
-    is_span = "attributes" in raw and first(
-        raw, "span_id", "spanId", "context", "name", "traceId", "trace_id"
-    )
-    return bool(is_span) or any(key in _ENVELOPES or key.startswith(_MARKS) for key in raw)
+    if "attributes" in raw and first(raw, "span_id", "spanId", "context", "name", "traceId", "trace_id"):
+        return True
+    return any(key in _RESOURCE_KEYS or key.startswith(_ATTRIBUTE_PREFIXES) for key in raw)
 
 
-def split(raw: JsonObject) -> Iterator[tuple[object, JsonObject]]:
-    """Each span, with the id of its trace."""
-    spans = [raw]
-    if any(key in raw for key in _ENVELOPES):
-        resources = map(fields, items(first(raw, *_ENVELOPES)))
-        scopes = (fields(scope) for resource in resources for scope in items(first(resource, *_SCOPES)))
-        spans = [fields(span) for scope in scopes for span in items(scope.get("spans"))]
-    return ((_identity(span, "trace"), span) for span in spans)
+def split_into_spans(raw: JsonObject) -> Iterator[tuple[object, JsonObject]]:
+    """Yield each span in an OTLP export, or the one span that `raw` is, after the id of its trace."""
+    if not any(key in raw for key in _RESOURCE_KEYS):
+        yield _find_id(raw, "trace"), raw
+        return
+    for resource in map(fields, items(first(raw, *_RESOURCE_KEYS))):
+        for scope in map(fields, items(first(resource, *_SCOPE_KEYS))):
+            for span in map(fields, items(scope.get("spans"))):
+                yield _find_id(span, "trace"), span
 
 
-def _identity(raw: JsonObject, of: str) -> object:
+def _find_id(span: JsonObject, of: Literal["trace", "span"]) -> object:
     keys = (f"{of}_id", f"{of}Id", f"context.{of}_id")
-    return first(raw, *keys) or first(fields(first(raw, "context", "spanContext")), *keys)
+    context = fields(first(span, "context", "spanContext"))
+    return first(span, *keys) or first(context, *keys)
 
 
-def decode(records: list[JsonObject]) -> Iterator[Span]:
-    for raw in records:
-        flat = {key.removeprefix("attributes."): value for key, value in raw.items()}
-        attributes = attributes_of(raw.get("attributes", flat))
-        events = [
-            (str(event.get("name")), attributes_of(event.get("attributes")))
-            for event in map(fields, items(raw.get("events")))
-        ]
-        for _, logged in events:
-            attributes |= {key: value for key, value in logged.items() if key.startswith("gen_ai.")}
-        asked, answered = _messages(attributes, events)
-        named = first(attributes, "openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind")
-        unnamed: Kind = (
-            "model"
-            if asked and (not named or (answered and "gen_ai.operation.name" in attributes))
-            else "other"
-        )
-        yield Span(
-            id=as_text(_identity(raw, "span")),
-            parent=as_text(first(raw, "parent_span_id", "parentSpanId", "parent_id", "parentId")),
-            start=seconds_of(
-                first(raw, "start_time", "startTimeUnixNano", "start_time_unix_nano", "startTime")
-            ),
-            kind=_KINDS.get(str(named or raw.get("span_kind")).lower(), unnamed),
-            name=as_text(first(attributes, "gen_ai.tool.name", "tool.name") or raw.get("name")),
-            input=asked or attributes.get("input.value"),
-            output=first(attributes, "gen_ai.tool.call.result") or answered or attributes.get("output.value"),
-            prompt=prompt_text(parse_if_json(attributes.get("gen_ai.system_instructions"))),
-            tools=_tools(attributes),
-            session_id=first(attributes, *_SESSIONS),
-            call_id=as_text(first(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id")),
-            model=as_text(first(attributes, "gen_ai.request.model", "llm.model_name")),
-        )
+def decode_spans(records: list[JsonObject]) -> Iterator[Span]:
+    return map(decode_span, records)
 
 
-def _messages(attributes: JsonObject, events: list[tuple[str, JsonObject]]) -> tuple[Any, Any]:
-    def side(newest: str, numbered: str, inferred: str, adk: str) -> Any:
-        flattened = listed_under(attributes, f"gen_ai.{numbered}") or listed_under(
-            attributes, f"llm.{inferred}"
-        )
-        messages = [message for one in flattened for message in _unflattened(one)]
-        whole = first(attributes, f"gen_ai.{numbered}", f"gcp.vertex.agent.{adk}")
-        return attributes.get(f"gen_ai.{newest}.messages") or messages or parse_if_json(whole)
-
-    # Before messages were attributes, each was an event. Pydantic AI kept those in an attribute.
-    logged = events + [(str(e.get("event.name")), e) for e in map(fields, items(attributes.get("events")))]
-    asked = [_event(role[1], body) for name, body in logged if (role := _MESSAGE_EVENT.fullmatch(name))]
-    answered = [_event("assistant", body) for name, body in logged if name == "gen_ai.choice"][:1]
-    return (
-        side("input", "prompt", "input_messages", "llm_request") or asked,
-        side("output", "completion", "output_messages", "llm_response") or answered,
+def decode_span(raw: JsonObject) -> Span:
+    """Convert one span, or a flat record of one span's attributes."""
+    flat = {key.removeprefix("attributes."): value for key, value in raw.items()}
+    attributes = flatten_attributes(raw.get("attributes", flat))
+    events = [
+        (str(event.get("name")), flatten_attributes(event.get("attributes")))
+        for event in map(fields, items(raw.get("events")))
+    ]
+    for _, event_attributes in events:
+        attributes |= {key: value for key, value in event_attributes.items() if key.startswith("gen_ai.")}
+    # Pydantic AI kept its events in an attribute.
+    events += [
+        (str(event.get("event.name")), event) for event in map(fields, items(attributes.get("events")))
+    ]
+    sent = _input_messages(attributes, events)
+    replies = _output_messages(attributes, events)
+    return Span(
+        id=as_text(_find_id(raw, "span")),
+        parent=as_text(first(raw, "parent_span_id", "parentSpanId", "parent_id", "parentId")),
+        start=seconds_of(first(raw, "start_time", "startTimeUnixNano", "start_time_unix_nano", "startTime")),
+        kind=_span_kind(raw, attributes, has_input=bool(sent), has_output=bool(replies)),
+        name=as_text(first(attributes, "gen_ai.tool.name", "tool.name") or raw.get("name")),
+        input=sent or attributes.get("input.value"),
+        output=first(attributes, "gen_ai.tool.call.result") or replies or attributes.get("output.value"),
+        prompt=prompt_text(parse_if_json(attributes.get("gen_ai.system_instructions"))),
+        tools=_find_tools(attributes),
+        session_id=first(attributes, *_SESSION_ATTRIBUTES),
+        call_id=as_text(first(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id")),
+        model=as_text(first(attributes, "gen_ai.request.model", "llm.model_name")),
     )
 
 
-def _event(role: str, attributes: JsonObject) -> JsonObject:
-    body = fields(attributes.get("gen_ai.event.content")) or attributes
-    body = (
-        message
-        if isinstance(message := parse_if_json(body.get("message", body)), dict)
-        else {"content": message}
+def _span_kind(raw: JsonObject, attributes: JsonObject, *, has_input: bool, has_output: bool) -> SpanKind:
+    """Return the kind that a span declares, or else infer from its messages whether it is a model call."""
+    declared = first(attributes, "openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind")
+    if kind := _KINDS.get(str(declared or raw.get("span_kind")).lower()):
+        return kind
+    if has_input and not declared:
+        return "model"
+    if has_input and has_output and "gen_ai.operation.name" in attributes:
+        return "model"
+    return "other"
+
+
+def _input_messages(attributes: JsonObject, events: list[tuple[str, JsonObject]]) -> Any:
+    """Find what a model was sent. The oldest conventions log each message as an event."""
+    messages = (
+        attributes.get("gen_ai.input.messages")
+        or _numbered_messages(attributes, "gen_ai.prompt", "llm.input_messages")
+        or parse_if_json(first(attributes, "gen_ai.prompt", "gcp.vertex.agent.llm_request"))
     )
-    message = {"role": role, "content": _content(body.get("content"))}
+    if messages:
+        return messages
+    return [_decode_event(role[1], body) for name, body in events if (role := _MESSAGE_EVENT.fullmatch(name))]
+
+
+def _output_messages(attributes: JsonObject, events: list[tuple[str, JsonObject]]) -> Any:
+    """Find what a model answered. The oldest conventions log each choice as an event, and the first is taken."""
+    messages = (
+        attributes.get("gen_ai.output.messages")
+        or _numbered_messages(attributes, "gen_ai.completion", "llm.output_messages")
+        or parse_if_json(first(attributes, "gen_ai.completion", "gcp.vertex.agent.llm_response"))
+    )
+    if messages:
+        return messages
+    choices = [body for name, body in events if name == "gen_ai.choice"]
+    return [_decode_event("assistant", body) for body in choices[:1]]
+
+
+def _numbered_messages(
+    attributes: JsonObject, gen_ai_prefix: str, openinference_prefix: str
+) -> list[JsonObject]:
+    """Decode the messages that are spread over attributes such as `gen_ai.prompt.0.role`."""
+    entries = list_under_prefix(attributes, gen_ai_prefix) or list_under_prefix(
+        attributes, openinference_prefix
+    )
+    messages = map(_decode_numbered_message, entries)
+    return [message for message in messages if message]
+
+
+def _decode_event(role: str, attributes: JsonObject) -> JsonObject:
+    """Build the message that one span event logs."""
+    event = fields(attributes.get("gen_ai.event.content")) or attributes
+    body = parse_if_json(event.get("message", event))
+    if not isinstance(body, dict):
+        body = {"content": body}
+    message = {"role": role, "content": _parse_content(body.get("content"))}
     if role == "tool":
         message["tool_call_id"] = as_text(body.get("id"))
-    return message | ({"tool_calls": calls} if (calls := items(body.get("tool_calls"))) else {})
+    if calls := items(body.get("tool_calls")):
+        message["tool_calls"] = calls
+    return message
 
 
-def _content(logged: object) -> object:
-    """Some instrumentations write a list of blocks as a string. A user may type JSON too, and that stays text."""
+def _parse_content(logged: object) -> object:
+    """Parse content that is a list of blocks written as a string. Other JSON may be a user's words, and stays text."""
     blocks = list(map(fields, items(logged)))
-    known = ("text", "image_url", "image", "tool_use", "tool_result", "thinking", "input_text", "output_text")
-    named = ({"text"}, {"toolUse"}, {"toolResult"})
-    return blocks if blocks and all(b.get("type") in known or b.keys() in named for b in blocks) else logged
+    if blocks and all(
+        block.get("type") in _BLOCK_TYPES or block.keys() in _BEDROCK_BLOCKS for block in blocks
+    ):
+        return blocks
+    return logged
 
 
-def _unflattened(flat: JsonObject) -> Iterator[JsonObject]:
-    message = fields(flat.get("message")) or flat
-    if not (message := without_keys(message, ("finish_reason", "content_filter_results"))):
-        return
-    parts = [_part(fields(one.get("message_content"))) for one in in_order(message.get("contents"))]
-    calls = [_call(fields(one.get("tool_call")) or one) for one in in_order(message.get("tool_calls"))]
-    if name := message.get("function_call_name"):
-        calls.append(neutral.tool_call("", name, message.get("function_call_arguments_json")))
-    role = message.get("role") or ("tool" if "tool_call_id" in message else "assistant")
-    content = neutral.parts_to_content(parts) or _content(message.get("content"))
-    rest = without_keys(
-        message, ("contents", "tool_calls", "function_call_name", "function_call_arguments_json")
+def _decode_numbered_message(entry: JsonObject) -> JsonObject | None:
+    """Build a message from the attributes under one number, or return None if they contain no message."""
+    logged = without_keys(fields(entry.get("message")) or entry, ("finish_reason", "content_filter_results"))
+    if not logged:
+        return None
+    parts = [_decode_part(part) for part in numbered_to_list(logged.get("contents"))]
+    calls = [_decode_call(call) for call in numbered_to_list(logged.get("tool_calls"))]
+    if name := logged.get("function_call_name"):
+        calls.append(neutral.tool_call("", name, logged.get("function_call_arguments_json")))
+    message = without_keys(
+        logged, ("contents", "tool_calls", "function_call_name", "function_call_arguments_json")
     )
-    yield {**rest, "role": role, "content": content, **({"tool_calls": calls} if calls else {})}
+    if not logged.get("role"):
+        message["role"] = "tool" if "tool_call_id" in logged else "assistant"
+    message["content"] = neutral.parts_to_content(parts) or _parse_content(logged.get("content"))
+    if calls:
+        message["tool_calls"] = calls
+    return message
 
 
-def _part(content: JsonObject) -> JsonObject:
+def _decode_part(entry: JsonObject) -> JsonObject:
+    content = fields(entry.get("message_content"))
     if url := fields(fields(content.get("image")).get("image")).get("url"):
         return {"type": "image_url", "image_url": {"url": url}}
     return {"type": "text", **content}
 
 
-def _call(flat: JsonObject) -> JsonObject:
-    function = fields(flat.get("function")) or flat
-    return neutral.tool_call(flat.get("id"), function.get("name"), function.get("arguments"))
+def _decode_call(entry: JsonObject) -> JsonObject:
+    call = fields(entry.get("tool_call")) or entry
+    function = fields(call.get("function")) or call
+    return neutral.tool_call(call.get("id"), function.get("name"), function.get("arguments"))
 
 
-def _tools(attributes: JsonObject) -> list[Any]:
+def _find_tools(attributes: JsonObject) -> list[Any]:
+    """Find the tool definitions, which each instrumentation logs under a different attribute."""
     return (
         items(attributes.get("gen_ai.tool.definitions"))
-        or [fields(tool.get("tool")).get("json_schema") for tool in listed_under(attributes, "llm.tools")]
-        or listed_under(attributes, "llm.request.functions")
+        or [
+            fields(tool.get("tool")).get("json_schema") for tool in list_under_prefix(attributes, "llm.tools")
+        ]
+        or list_under_prefix(attributes, "llm.request.functions")
         or items(fields(attributes.get("model_request_parameters")).get("function_tools"))
         or items(fields(attributes.get("llm.invocation_parameters")).get("tools"))
     )

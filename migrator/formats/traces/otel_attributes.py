@@ -1,4 +1,4 @@
-"""The attributes of an OpenTelemetry span, however an exporter spelled them."""
+"""Reads the attributes of an OpenTelemetry span, in whichever layout an exporter wrote them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,43 +7,46 @@ from migrator.core.values import JsonObject
 from migrator.formats.lenient_json import MAX_DEPTH, fields, items
 
 _NAMESPACES = ("llm", "gen_ai", "openinference", "input", "output", "session", "tool")
+_KEPT_WHOLE = (".messages", ".value", "json_schema", "parameters", "arguments", "instructions", "definitions")
+"""The value of a key that ends in one of these is JSON in its own right, and is not flattened."""
 
 
-def attributes_of(given: object) -> JsonObject:
-    """With dotted keys, from OTLP's list of keys and values, a plain object, or Phoenix's nested one."""
-    if isinstance(given, list):
-        return {str(pair.get("key")): _value(pair.get("value")) for pair in map(fields, given)}
-    plain: JsonObject = {}
-    for key, value in fields(given).items():
-        nested = key in _NAMESPACES or key.startswith("llm.")
-        plain.update(_flattened(key, value) if nested else [(key, value)])
-    return plain
+def flatten_attributes(logged: object) -> JsonObject:
+    """Return attributes under dotted keys, from OTLP's list of pairs, a plain object or Phoenix's nested object."""
+    if isinstance(logged, list):
+        return {str(pair.get("key")): _unwrap_otlp_value(pair.get("value")) for pair in map(fields, logged)}
+    attributes: JsonObject = {}
+    for key, value in fields(logged).items():
+        if key in _NAMESPACES or key.startswith("llm."):
+            attributes.update(_flatten(key, value))
+        else:
+            attributes[key] = value
+    return attributes
 
 
-def _value(typed: object) -> Any:
+def _unwrap_otlp_value(typed: object) -> Any:
+    """Convert one of OTLP's typed values, such as `{"stringValue": "a"}`, to plain JSON."""
     match typed:
         case {"arrayValue": array} | {"array_value": array}:
-            return [_value(item) for item in items(fields(array).get("values"))]
+            return [_unwrap_otlp_value(item) for item in items(fields(array).get("values"))]
         case {"kvlistValue": pairs} | {"kvlist_value": pairs}:
-            return attributes_of(items(fields(pairs).get("values")))
+            return flatten_attributes(items(fields(pairs).get("values")))
         case dict():
             return next(iter(typed.values()), None)
     return typed
 
 
-def _flattened(key: str, value: Any) -> Iterator[tuple[str, Any]]:
-    whole = key.endswith(
-        (".messages", ".value", "json_schema", "parameters", "arguments", "instructions", "definitions")
-    )
-    if whole or not isinstance(value, dict | list):
+def _flatten(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if key.endswith(_KEPT_WHOLE) or not isinstance(value, dict | list):
         yield key, value
         return
-    for name, inner in value.items() if isinstance(value, dict) else enumerate(value):
-        yield from _flattened(f"{key}.{name}", inner)
+    children = value.items() if isinstance(value, dict) else enumerate(value)
+    for name, child in children:
+        yield from _flatten(f"{key}.{name}", child)
 
 
-def listed_under(attributes: JsonObject, prefix: str) -> list[JsonObject]:
-    """What `prefix.0.a.b`, `prefix.1.a.b` and so on spell, in the order of their numbers."""
+def list_under_prefix(attributes: JsonObject, prefix: str) -> list[JsonObject]:
+    """Rebuild the list of objects that was flattened into `prefix.0.a.b`, `prefix.1.a.b` and so on."""
     tree: JsonObject = {}
     for key, value in attributes.items():
         if key.startswith(f"{prefix}.") and key.count(".") < MAX_DEPTH:
@@ -54,10 +57,11 @@ def listed_under(attributes: JsonObject, prefix: str) -> list[JsonObject]:
                     node[name] = {}
                 node = node[name]
             node[leaf] = value
-    return in_order(tree)
+    return numbered_to_list(tree)
 
 
-def in_order(numbered: object) -> list[JsonObject]:
+def numbered_to_list(numbered: object) -> list[JsonObject]:
+    """Convert an object with the keys "0", "1" and so on to a list of objects. A real list is accepted too."""
     tree = fields(numbered)
     numbers = sorted(filter(str.isdecimal, tree), key=lambda number: (len(number), number))
     return [fields(tree[number]) for number in numbers] or list(map(fields, items(numbered)))

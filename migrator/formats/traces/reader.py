@@ -1,40 +1,201 @@
-"""Reads trace files as the operator asked, and remembers what was skipped."""
+"""Reads the sessions in trace files of any supported format."""
 
-from collections.abc import Iterator, Sequence
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from migrator.core.errors import InputError
 from migrator.core.instructions import PartialInstructions
-from migrator.core.sessions import Trace
-from migrator.formats.traces import read_traces
+from migrator.core.sessions import Trace, check_session_id
+from migrator.core.values import JsonObject
+from migrator.formats.json_files import (
+    ErrorHandler,
+    JsonRecord,
+    errors_at,
+    expand_folders,
+    raise_error,
+    read_records,
+)
+from migrator.formats.lenient_json import fields, first, seconds_of
+from migrator.formats.traces.assemble_sessions import SessionAssembler, SessionFragment
+from migrator.formats.traces.conversations import Conversation, decode_exchange, decode_request
+from migrator.formats.traces.detection import FORMATS, SPAN_DECODERS, choose_decoder
+from migrator.formats.traces.disk_sort import DiskSorter
+from migrator.formats.traces.main_conversation import find_main_conversation
+from migrator.formats.traces.promptkit_runs import decode_promptkit
+from migrator.formats.traces.regroup_records import regroup_records
+from migrator.formats.traces.turn_lists import decode_turns
 
 MOST_WARNINGS = 100
+_HINT = 'A record should be a conversation such as {"id": "s-1", "messages": [...]}, or an export that `--format` lists.'
 
 
 @dataclass(frozen=True, slots=True)
 class TraceReader:
+    """Reads trace files with the operator's options, and remembers the records that it skipped."""
+
     format: str | None = None
     skip_invalid: bool = False
     skipped: list[InputError] = field(default_factory=list)
 
     def refuse(self, error: InputError) -> None:
+        """Raise the error of a bad record, or only remember it if `skip_invalid` is set."""
         if not self.skip_invalid:
             raise error from None
         self.skipped.append(error.with_traceback(None))
 
     @property
     def warnings(self) -> list[str]:
+        """One warning for each skipped record, up to a limit, and then a count of the rest."""
+        warnings = [f"skipped {error}" for error in self.skipped[:MOST_WARNINGS]]
         more = len(self.skipped) - MOST_WARNINGS
-        told = [f"skipped {error}" for error in self.skipped[:MOST_WARNINGS]]
-        return told + ([f"skipped {more:,} more"] if more > 0 else [])
+        if more > 0:
+            warnings.append(f"skipped {more:,} more")
+        return warnings
 
-    def traces(self, paths: Sequence[Path], overlay: PartialInstructions | None = None) -> Iterator[Trace]:
-        """`overlay` serves the traces that hold no prompt."""
+    def traces(self, paths: Sequence[Path], fallback: PartialInstructions | None = None) -> Iterator[Trace]:
+        """Yield each session in `paths`. A session that has no prompt gets the `fallback` instructions."""
         for trace in read_traces(paths, self.format, self.refuse):
-            lacking = overlay and not trace.instructions.prompt.strip()
-            yield (
-                replace(trace, instructions=overlay.over(trace.instructions))
-                if overlay and lacking
-                else trace
-            )
+            if fallback and not trace.instructions.prompt.strip():
+                trace = replace(trace, instructions=fallback.over(trace.instructions))
+            yield trace
+
+
+def read_traces(
+    paths: Sequence[Path], format_name: str | None = None, on_error: ErrorHandler = raise_error
+) -> Iterator[Trace]:
+    """Yield each session in files, folders and stdin, once. `format_name`, a key of FORMATS, overrides detection."""
+    records = regroup_records(_read_files(paths, on_error))
+    forced_decoder = FORMATS[format_name] if format_name else None
+    found = False
+    try:
+        with closing(SessionAssembler()) as assembler:
+            for fragment in _decode_records(records, forced_decoder, on_error):
+                assembler.add(fragment)
+            for trace in assembler.assemble(on_error):
+                found = True
+                yield trace
+    except sqlite3.Error as error:
+        hint = "Set TMPDIR to a folder with more room."
+        raise InputError(f"The traces could not be sorted in a temporary file: {error}.", hint=hint) from None
+    if not found:
+        hint = "Your tracing tool may need to be told to capture the content of messages."
+        raise InputError.at(", ".join(map(str, paths)), None, "there are no conversations here", hint=hint)
+
+
+def _read_files(paths: Sequence[Path], on_error: ErrorHandler) -> Iterator[JsonRecord]:
+    for path in expand_folders(paths):
+        is_empty = True
+        for record in read_records(path, _HINT, on_error):
+            is_empty = False
+            yield record
+        if is_empty:
+            on_error(InputError.at(path, None, "there are no conversations in this file", hint=_HINT))
+
+
+def _decode_records(
+    records: Iterable[JsonRecord], forced_decoder: str | None, on_error: ErrorHandler
+) -> Iterator[SessionFragment]:
+    """Decode each record. Spans are decoded last, a trace at a time, since one trace's spans may be far apart."""
+    with closing(DiskSorter[JsonRecord]()) as spans:
+        for number, record in enumerate(records):
+            with errors_at(record.file, record.line, _HINT, on_error):
+                raw = fields(record.value)
+                decoder = choose_decoder(raw, forced_decoder)
+                if decoder not in SPAN_DECODERS:
+                    yield _decode_record(record, raw, decoder)
+                    continue
+                for trace_id, span in SPAN_DECODERS[decoder].split_into_spans(raw):
+                    spans.add(_trace_key(decoder, trace_id, number), replace(record, value=span))
+        for key, group in spans.groups():
+            decoder, trace_id = _split_trace_key(key)
+            yield from _decode_trace(list(group), decoder, trace_id, on_error)
+
+
+def _trace_key(decoder: str, trace_id: object, record_number: int) -> str:
+    """Build the key that groups a trace's spans. Spans with no trace id are grouped by the record they came in."""
+    key = f"{decoder} {_validate_id(trace_id) or ''}\0"
+    if not trace_id:
+        key += str(record_number)
+    return key
+
+
+def _split_trace_key(key: str) -> tuple[str, str]:
+    decoder, _, trace_id = key.partition("\0")[0].partition(" ")
+    return decoder, trace_id
+
+
+def _decode_record(record: JsonRecord, raw: JsonObject, decoder: str) -> SessionFragment:
+    """Decode a record that contains a conversation by itself. `raw` is its value as an object."""
+    conversation = _decode_conversation(raw, decoder)
+    if decoder == "exchange" and not record.continues_session:
+        return SessionFragment(
+            _with_session_id(conversation, conversation.session_id),
+            "call",
+            record.file,
+            record.line,
+            time=_time_of_exchange(conversation),
+            own_id=_validate_id(raw.get("id")),
+        )
+    session_id = raw.get("id")
+    if session_id is None:
+        session_id = conversation.session_id
+    conversation = _with_session_id(conversation, session_id)
+    if record.continues_session:
+        return SessionFragment(conversation, "rows", record.file, record.line)
+    return SessionFragment(conversation, "whole", record.file, record.line)
+
+
+def _decode_conversation(raw: JsonObject, decoder: str) -> Conversation:
+    match decoder:
+        case "exchange":
+            return decode_exchange(raw)
+        case "turns":
+            return decode_turns(raw)
+        case "promptkit":
+            return decode_promptkit(raw)
+    # Any other decoder is named after the key that has the list of messages.
+    if decoder not in raw:
+        raise ValueError(f"expected an object with a list under `{decoder}`")
+    return decode_request(raw, decoder)
+
+
+def _time_of_exchange(exchange: Conversation) -> float:
+    logged_at = first(exchange.record, "timestamp", "start_time", "created_at")
+    return seconds_of(logged_at or first(exchange.record["response"], "created", "created_at"))
+
+
+def _decode_trace(
+    records: list[JsonRecord], decoder: str, trace_id: str, on_error: ErrorHandler
+) -> Iterator[SessionFragment]:
+    """Yield the conversation in the spans of one trace, if they logged one."""
+    file = records[0].file
+    line = records[0].line
+    with errors_at(file, line, _HINT, on_error):
+        try:
+            spans = list(SPAN_DECODERS[decoder].decode_spans([record.value for record in records]))
+            conversation = find_main_conversation(spans)
+        except ValueError as error:
+            raise ValueError(f"trace {trace_id or '(no id)'}: {error}") from None
+        if conversation is None:
+            return
+        if trace_id:
+            conversation = replace(conversation, record=conversation.record | {"trace_id": trace_id})
+        conversation = _with_session_id(conversation, conversation.session_id)
+        start = min(span.start for span in spans)
+        yield SessionFragment(conversation, "call", file, line, time=start, own_id=trace_id)
+
+
+def _with_session_id(conversation: Conversation, session_id: object) -> Conversation:
+    return replace(conversation, session_id=_validate_id(session_id))
+
+
+def _validate_id(logged: object) -> str | None:
+    """Return a logged id as text, or None if there is none. Raises ValueError if it could not name a session."""
+    if logged is None:
+        return None
+    if type(logged) is int:
+        logged = str(logged)
+    return check_session_id(logged)
