@@ -1,4 +1,4 @@
-"""One history, written as each vendor and tracer would. Only the codecs under test read these."""
+"""Writes one history as each vendor and each tracer would, as input for the codecs under test."""
 
 import json
 
@@ -13,7 +13,10 @@ def _calls(message):
 def _parts(message, text, call, result):
     if message["role"] == "tool":
         return [result(message["tool_call_id"], message["content"])]
-    return [text(message["content"])] * bool(message["content"]) + [call(*one) for one in _calls(message)]
+    parts = [call(*one) for one in _calls(message)]
+    if message["content"]:
+        parts.insert(0, text(message["content"]))
+    return parts
 
 
 def _role(message, **renamed):
@@ -108,7 +111,7 @@ def written(shape, messages):
 
 
 def gist(messages):
-    """Of messages as `show` prints them."""
+    """Reduce messages, as `show` prints them, to their roles, texts and calls."""
 
     def text(content):
         return (
@@ -118,7 +121,7 @@ def gist(messages):
     return [(m["role"], text(m.get("content")), [call[1:] for call in _calls(m)]) for m in messages]
 
 
-# Tracers. Each takes what one span is: its trace, id, parent, kind, start, session, and what it saw and said.
+# Each tracer writes one span, given its trace, id, parent, kind, start, session, input and output.
 
 
 def otel_span(trace, id_, parent, kind, start, session, asked, answered):

@@ -1,4 +1,4 @@
-"""Properties of the message codecs and the readers, on seeded random input."""
+"""Tests properties of the message codecs and the trace readers on seeded random input."""
 
 import copy
 import json
@@ -88,7 +88,7 @@ def places(value):
 
 
 def mangled(value, chance):
-    """One value inside it is dropped, moved or of another type, even inside JSON that is held in a string."""
+    """Drop, move or change the type of one value inside it, even inside JSON that is written as a string."""
     value = copy.deepcopy(value)
     found = list(places(value))
     outer, key = chance.choice(found)

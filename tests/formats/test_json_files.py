@@ -1,4 +1,4 @@
-"""Files as people save them, and the limits on them."""
+"""Tests that files are read as people save them, and refused past their limits."""
 
 import gzip
 import json

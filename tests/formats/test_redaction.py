@@ -1,3 +1,5 @@
+"""Tests that secrets and personal details are redacted, and that harmless text is not."""
+
 import json
 
 import pytest
@@ -28,7 +30,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize(("kind", "secret"), [(kind, secret) for kind in FORMS for secret in FORMS[kind]])
-def test_each_kind_goes_in_prose_and_in_json_that_is_held_in_a_string(kind, secret):
+def test_each_kind_goes_in_prose_and_in_json_that_is_inside_a_string(kind, secret):
     for form in (
         lambda text: f"It is {text}.",
         lambda text: json.dumps({"a": f"x\n{text}"}, ensure_ascii=False),

@@ -1,4 +1,4 @@
-"""What a snapshot, the rules and a rollback make of a tool's result."""
+"""Tests how a snapshot, the rules and a rollback read a tool's result."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Each format, told from its content and joined into sessions."""
+"""Tests that each trace format is detected from its content and joined into sessions."""
 
 import json
 import random
@@ -18,14 +18,14 @@ LONG = [
 
 
 def imported(project, records, *options):
-    """Each session's prompt and the gist of its messages, by id."""
+    """Import the records, and return each session's prompt and the gist of its messages, by id."""
     project.ok("import", project.traces(records), *options)
     shown = [project.ok("show", session["id"]) for session in project.ok("sessions")]
     return {one["id"]: ((one["instructions"] or {}).get("prompt"), gist(one["messages"])) for one in shown}
 
 
 def model_calls(messages):
-    """What each call was sent, and what it answered."""
+    """List what each model call was sent, and what it answered."""
     return [
         (messages[:at], [message]) for at, message in enumerate(messages) if message["role"] == "assistant"
     ]
@@ -129,7 +129,7 @@ def test_a_sub_agent_is_told_by_its_task_where_spans_have_no_parents(project):
     assert imported(project, spans) == {"s": (desk.V1, gist(said))}
 
 
-def test_a_prompt_on_the_agents_span_and_a_call_that_holds_only_the_result(project):
+def test_a_prompt_on_the_agents_span_and_a_call_that_contains_only_the_result(project):
     said = HIRE[2:]
     logged = [
         ("agent", None, "agent", [PROMPT, said[0]], said[-1:]),
@@ -164,7 +164,8 @@ def test_spans_whose_messages_are_events(project):
 
 @pytest.mark.parametrize("paired", [True, False], ids=["exchanges", "a line each"])
 def test_a_log_of_requests_is_joined_by_the_history_that_each_repeats(project, paired):
-    one, other = [PROMPT, *HIRE], [PROMPT, *HIRE[:2], user("Too dear."), agent("Sorry.")]
+    one = [PROMPT, *HIRE]
+    other = [PROMPT, *HIRE[:2], user("Too dear."), agent("Sorry.")]
     log = [
         {"request": {"messages": asked}, "response": {"choices": [{"message": answered}]}}
         for asked, [answered] in sorted(model_calls(one) + model_calls(other), key=lambda call: len(call[0]))
