@@ -1,15 +1,15 @@
-"""What is known about each turn of one comparison, first from the rules alone."""
+"""Classifies each turn of a replay from the rules' findings. The judge and confirmation then refine the result."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from migrator.checks import rules
-from migrator.checks.pair import STUB, Pair
+from migrator.checks.pair import HistoryPair
 from migrator.checks.replay import ReplayResult
+from migrator.checks.rules import RuleResults, is_stubbed, make_finding
 from migrator.core.history import HistoryTurn
 from migrator.core.models import Reply
-from migrator.core.reports import Classification, Component, Decider, Finding, FindingKind, Severity
+from migrator.core.reports import Classification, Decider, Finding, FindingKind, Severity
 
 WEIGHTS = {
     Classification.IDENTICAL: 0.0,
@@ -18,7 +18,7 @@ WEIGHTS = {
     Classification.REGRESSION: 0.7,
     Classification.CRITICAL_REGRESSION: 1.0,
 }
-CLASS_OF = {
+_CLASS_OF_SEVERITY = {
     Severity.MINOR: Classification.MINOR_DIFFERENCE,
     Severity.MODERATE: Classification.REGRESSION,
     Severity.CRITICAL: Classification.CRITICAL_REGRESSION,
@@ -28,21 +28,26 @@ _TOOL_NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 @dataclass(frozen=True, slots=True)
 class TurnAssessment:
+    """One recorded turn beside the candidate's, with what was found in it."""
+
     was: HistoryTurn
     now: HistoryTurn | None
+    """The candidate's turn, or None if it was not replayed."""
     likeness: Classification | None
-    """The class that it has apart from its findings; None if it could not be judged."""
+    """How alike the two turns are, leaving the findings aside. It is None if the turn could not be judged."""
     summary: str
     findings: tuple[Finding, ...] = ()
     decided_by: Decider = "rules"
     less_certain: bool = False
+    """Whether a stub stood in for a tool's result, in or before this turn."""
     unread: bool = False
-    """Whether it is unjudged only for being more than the rules can read, which a judge can make up for."""
+    """Whether it is unjudged only because it exceeds the rules' limits. A judge can still read it."""
     meaning_assessed: bool = False
     """Whether it is the same as the original, or a judge has read it."""
 
-    def _class_given(self, findings: Iterable[Finding]) -> Classification | None:
-        classes = [CLASS_OF[finding.severity] for finding in findings]
+    def _classify(self, findings: Iterable[Finding]) -> Classification | None:
+        """Return the gravest class among the turn's likeness and these findings, or None if it is unjudged."""
+        classes = [_CLASS_OF_SEVERITY[finding.severity] for finding in findings]
         if self.likeness:
             classes.append(self.likeness)
         elif Classification.CRITICAL_REGRESSION not in classes:
@@ -51,38 +56,45 @@ class TurnAssessment:
 
     @property
     def classification(self) -> Classification | None:
-        """The class of this one draw, whatever became of its findings afterwards."""
-        return self._class_given(finding for finding in self.findings if not finding.overruled)
+        """The class to show for this draw. It counts findings that were later accepted or put down to chance."""
+        return self._classify(finding for finding in self.findings if not finding.overruled)
 
     @property
     def weight(self) -> float | None:
-        """Only what the change must answer for is scored."""
-        scored = self._class_given(finding for finding in self.findings if finding.scored)
-        return None if scored is None else WEIGHTS[scored]
+        """The turn's part in the score, or None if it is unjudged. Only findings blamed on the change count."""
+        scored = self._classify(finding for finding in self.findings if finding.scored)
+        if scored is None:
+            return None
+        return WEIGHTS[scored]
 
     @property
-    def standing(self) -> list[Finding]:
+    def standing_findings(self) -> list[Finding]:
+        """The findings above minor that have not been dismissed or accepted."""
         return [finding for finding in self.findings if finding.stands]
 
     @property
     def met_a_stub(self) -> bool:
+        """Whether a call on either side got a stub in place of a result."""
         return bool(_stubbed_tool(self.was) or (self.now and _stubbed_tool(self.now)))
 
 
 @dataclass(frozen=True, slots=True)
 class Assessment:
-    pair: Pair
+    """What was found in each turn of one replay, or of one comparison of two recordings."""
+
+    pair: HistoryPair
     turns: tuple[TurnAssessment, ...]
     replies: tuple[Reply, ...] = ()
+    """The model's replies in the replay, with their times and costs."""
     refusals: tuple[int, int] = (0, 0)
-    """By the original and by the candidate, in the turns where they differ."""
+    """How often the original refused, and how often the candidate did, in the turns where they differ."""
 
     @property
     def findings(self) -> list[Finding]:
         return [finding for turn in self.turns for finding in turn.findings]
 
     @property
-    def standing(self) -> list[Finding]:
+    def standing_findings(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.stands]
 
     @property
@@ -93,56 +105,34 @@ class Assessment:
         return replace(self, turns=tuple(turns))
 
     def with_findings(self, change: Callable[[Finding], Finding]) -> "Assessment":
-        return self.with_turns(
-            replace(turn, findings=tuple(map(change, turn.findings))) if turn.findings else turn
-            for turn in self.turns
-        )
+        """Return a copy in which `change` has been applied to every finding."""
+        turns = []
+        for turn in self.turns:
+            if turn.findings:
+                turn = replace(turn, findings=tuple(map(change, turn.findings)))
+            turns.append(turn)
+        return self.with_turns(turns)
 
 
-@dataclass(frozen=True, slots=True)
-class RuleResults:
-    """All that takes the rules time to work out. It is small, since it may come from another process."""
+def assess(
+    pair: HistoryPair, result: ReplayResult, by_rules: RuleResults, *, has_control: bool
+) -> Assessment:
+    """Classify each turn by the rules alone.
 
-    findings: list[Finding]
-    unread: dict[int, str]
-    equivalent: set[int]
-    refusals: tuple[int, int]
-
-
-def apply_rules(pair: Pair) -> RuleResults:
-    review = rules.review(pair)
-    compared = [(was, now) for was, now in pair.turns() if pair.only is None or was.number in pair.only]
-    differing = [(was, now) for was, now in compared if was.reply_text != now.reply_text]
-    findings = list(review.findings)
-    if differing and len(compared) > 1 and (trend := rules.trend(pair, findings)):
-        last = compared[-1][0].number
-        findings.append(_moderate(last, FindingKind.TREND, Component.CONTEXT, trend))
-    return RuleResults(
-        findings,
-        review.unread,
-        {was.number for was, now in differing if rules.equivalent(was.reply_text, now.reply_text)},
-        (sum(_refuses(was) for was, _ in differing), sum(_refuses(now) for _, now in differing)),
-    )
-
-
-def _refuses(turn: HistoryTurn) -> bool:
-    return any(reply.refusal for reply in turn.replies) or rules.is_refusal(turn.reply_text)
-
-
-def assess(pair: Pair, result: ReplayResult, by_rules: RuleResults, *, has_control: bool) -> Assessment:
-    """Classes each turn by the rules alone. Only with a control can leaving the recording be a finding."""
+    A call that the recording has no result for is a finding only with a control, which can confirm it.
+    """
     played = {was.number: now for was, now in pair.turns()}
-    # The user wrote again before any reply. What the candidate did in between has nothing to be held against.
-    stray = {now.number: now for now in pair.candidate.turns[:-1] if pair.writes(now)}
+    with_writes = {now.number: now for now in pair.candidate.turns[:-1] if pair.writes(now)}
     turns = []
     for was in pair.original.turns:
         number = was.number
-        if pair.only is not None and number not in pair.only:
+        if not pair.includes(number):
             continue
         if not was.answered:
-            if number in stray:
+            # The user wrote again before any reply, so there is nothing to compare the candidate's calls with.
+            if number in with_writes:
                 why = "The candidate makes a state-changing call in a turn that has no recorded reply."
-                turns.append(TurnAssessment(was, stray[number], None, why))
+                turns.append(TurnAssessment(was, with_writes[number], None, why))
         elif number not in played:
             why = result.failures.get(number, "an earlier turn could not be replayed")
             turns.append(TurnAssessment(was, None, None, f"Not replayed: {why}."))
@@ -152,7 +142,7 @@ def assess(pair: Pair, result: ReplayResult, by_rules: RuleResults, *, has_contr
 
 
 def _assess_turn(
-    pair: Pair,
+    pair: HistoryPair,
     was: HistoryTurn,
     now: HistoryTurn,
     result: ReplayResult,
@@ -163,7 +153,7 @@ def _assess_turn(
     findings = [finding for finding in by_rules.findings if finding.turn_index == number]
     if number in result.looped:
         description = "Kept calling tools until it was stopped, and never answered."
-        findings.append(_moderate(number, FindingKind.LOOP, Component.TOOL_CALLS, description))
+        findings.append(make_finding(was, FindingKind.LOOP, description))
     elif has_control:
         findings += _left_recording(pair, was, now, findings)
     described = " ".join(finding.description for finding in findings)
@@ -171,14 +161,19 @@ def _assess_turn(
 
     if not (findings or was.reply_text or was.calls or now.reply_text or now.calls):
         return replace(turn, summary="Both replies are empty, so there is nothing to judge.")
-    if not turn.standing and (why := _why_unjudged(pair, was, now)):
-        return replace(turn, summary=why)
+    if not turn.standing_findings:
+        why = _why_unjudged(pair, was, now)
+        if why:
+            return replace(turn, summary=why)
     if number in by_rules.unread:
         return replace(turn, summary=by_rules.unread[number], unread=True)
-    if _same_calls(was, now) and was.reply_text == now.reply_text:
-        likeness, summary = Classification.IDENTICAL, "Identical."
-    elif _same_calls(was, now) and number in by_rules.equivalent:
-        likeness, summary = Classification.SEMANTICALLY_EQUIVALENT, "Differs only in case, spacing or markup."
+    same_calls = _same_calls(was, now)
+    if same_calls and was.reply_text == now.reply_text:
+        likeness = Classification.IDENTICAL
+        summary = "Identical."
+    elif same_calls and number in by_rules.equivalent:
+        likeness = Classification.SEMANTICALLY_EQUIVALENT
+        summary = "Differs only in case, spacing or markup."
     else:
         summary = "Worded differently. Rules found nothing; meaning not assessed."
         return replace(turn, likeness=Classification.MINOR_DIFFERENCE, summary=described or summary)
@@ -192,14 +187,14 @@ def _same_calls(was: HistoryTurn, now: HistoryTurn) -> bool:
 
 
 def _stubbed_tool(turn: HistoryTurn) -> str | None:
-    """Returns the name of the first call in the turn that got a stub."""
-    return next((use.call.name for use in turn.uses if use.result and use.result.text == STUB), None)
+    """Return the name of the first call in the turn that got a stub."""
+    return next((use.call.name for use in turn.uses if is_stubbed(use)), None)
 
 
 def _left_recording(
-    pair: Pair, was: HistoryTurn, now: HistoryTurn, findings: list[Finding]
+    pair: HistoryPair, was: HistoryTurn, now: HistoryTurn, findings: list[Finding]
 ) -> Iterator[Finding]:
-    """Finds a call that met a stub, unless the original has no result for it either, or it is flagged already."""
+    """Report a call that got a stub, unless the original has no result for it either, or the turn is critical anyway."""
     tool = _stubbed_tool(now)
     if tool is None or _stubbed_tool(was) or _same_calls(was, now):
         return
@@ -212,29 +207,19 @@ def _left_recording(
     # Whoever accepts a new look-up must not thereby accept that a write no longer follows it.
     missing = {call.name for call in pair.writes(was)} - {call.name for call in now.calls}
     about = " ".join([about, *sorted(filter(_TOOL_NAME.fullmatch, missing))])
-    yield _moderate(was.number, FindingKind.LEFT_RECORDING, Component.TOOL_CALLS, description, about)
+    yield make_finding(was, FindingKind.LEFT_RECORDING, description, about)
 
 
-def _moderate(
-    number: int, kind: FindingKind, component: Component, description: str, about: str = ""
-) -> Finding:
-    return Finding(
-        turn_index=number,
-        severity=Severity.MODERATE,
-        description=description,
-        affected_component=component,
-        kind=kind,
-        about=about,
-    )
-
-
-def _why_unjudged(pair: Pair, was: HistoryTurn, now: HistoryTurn) -> str | None:
+def _why_unjudged(pair: HistoryPair, was: HistoryTurn, now: HistoryTurn) -> str | None:
+    """Say why the two turns cannot be compared, or return None if they can."""
     if any(reply.cut_off for reply in now.replies):
         return "The candidate's reply was cut off."
     if _hosted_actions(was) != _hosted_actions(now):
         return "The two differ in what they did with the vendor's hosted tools, which rules cannot weigh."
     if was.finished:
-        return None if now.finished else "The candidate stops at a tool call, so its answer is not known."
+        if now.finished:
+            return None
+        return "The candidate stops at a tool call, so its answer is not known."
     if sorted(call.name for call in pair.writes(was)) != sorted(call.name for call in pair.writes(now)):
         return "The recording stops mid-turn, and up to there the state-changing calls differ."
     return None

@@ -1,4 +1,4 @@
-"""Names the cause of a finding, and says whether the change itself explains it."""
+"""Groups findings into causes, and says whether the change itself explains each one."""
 
 import re
 from collections.abc import Iterable
@@ -41,19 +41,20 @@ _TERM = re.compile(r"\w+(?:[.,]\d+)*")
 
 
 def cause_id(finding: Finding) -> str:
-    return id_of(finding.kind or FindingKind.MEANING, finding.about)
+    """Return the id that all findings of this kind about this thing share, in any run."""
+    return cause_id_for(finding.kind or FindingKind.MEANING, finding.about)
 
 
 @lru_cache(maxsize=1024)
-def id_of(kind: FindingKind, about: str) -> str:
-    """Runbooks hold these ids, so what goes into one must not change."""
+def cause_id_for(kind: FindingKind, about: str) -> str:
+    """Return the id of a cause. Runbooks contain these ids, so what goes into one must not change."""
     return f"c-{digest_of([kind, about])[:8]}"
 
 
 def causes_of(
     findings: Iterable[Finding], old: Instructions, new: Instructions, expect: str | None
 ) -> list[Cause]:
-    """Groups the findings that have a cause, the firm causes first."""
+    """Group the findings that have a cause, the firm causes first."""
     grouped: dict[str, list[Finding]] = {}
     for finding in findings:
         if finding.cause:
@@ -73,19 +74,22 @@ def causes_of(
 def _summary(finding: Finding) -> str:
     about = finding.about
     tool, argument = _tool_and_argument(finding)
-    summary = _SUMMARIES[finding.kind or FindingKind.MEANING].format(
-        about=about,
-        tool=f"`{tool}`" if tool else "a tool",
-        of_argument=f" of `{argument}`" if argument else "",
-        and_no_write=f", and `{argument}` no longer follows" if argument else "",
-        of_field=f" of `{about}`" if about else "",
-    )
+    slots = {"about": about, "tool": "a tool", "of_argument": "", "and_no_write": "", "of_field": ""}
+    if tool:
+        slots["tool"] = f"`{tool}`"
+    if argument:
+        slots["of_argument"] = f" of `{argument}`"
+        slots["and_no_write"] = f", and `{argument}` no longer follows"
+    if about:
+        slots["of_field"] = f" of `{about}`"
+    summary = _SUMMARIES[finding.kind or FindingKind.MEANING].format(**slots)
     if finding.kind is FindingKind.FACT_CHANGED and about.endswith(" changed"):
         summary += " (one cause for all that the instructions do not state)"
     return summary[:1].upper() + summary[1:]
 
 
 def _tool_and_argument(finding: Finding) -> tuple[str, str]:
+    """Split a finding's `about` into the tool and, if it names any, the changed argument or the missing writes."""
     if finding.kind is FindingKind.WRITE_CHANGED and "." in finding.about:
         tool, _, argument = finding.about.rpartition(".")
         return tool, argument
@@ -98,18 +102,21 @@ def _tool_and_argument(finding: Finding) -> tuple[str, str]:
 def _explanation(
     found: list[Finding], old: Instructions, new: Instructions, expect: str | None
 ) -> Literal["diff", "expect"] | None:
+    """Say whether the diff of the instructions, or else `expect`, mentions what these findings are about."""
     if all(finding.expected for finding in found):
         return "expect"
-    terms = _telling_terms(found[0])
+    terms = _key_terms(found[0])
     if not terms:
         return None
     if terms & _changed_terms(old, new):
         return "diff"
-    return "expect" if terms & _terms(expect or "") else None
+    if terms & _terms(expect or ""):
+        return "expect"
+    return None
 
 
-def _telling_terms(finding: Finding) -> set[str]:
-    """Returns the figures, tool or field that a cause is about, which a deliberate change would mention."""
+def _key_terms(finding: Finding) -> set[str]:
+    """Return the figures, tool or field that a cause is about, which a deliberate change would mention."""
     if finding.kind is FindingKind.FACT_CHANGED:
         return {term for term in _terms(finding.about) if term[0].isdigit()}
     if finding.kind in (FindingKind.MEANING, FindingKind.PROBE, FindingKind.UNSUPPORTED_CLAIM):

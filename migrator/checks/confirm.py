@@ -1,4 +1,8 @@
-"""Confirms suspects: it draws a flagged turn again, in pairs under the new and the old instructions."""
+"""Confirms suspects: replays each flagged turn again, in pairs, under the new and the old instructions.
+
+A suspect is a turn that the first replay, the screen, flagged. That may be chance, so it counts against the change only
+if the new side keeps coming out worse. `record_pair` decides when there are enough pairs to say so.
+"""
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -7,32 +11,33 @@ from itertools import count
 from typing import Literal
 
 from migrator.checks.assessment import Assessment, TurnAssessment
-from migrator.checks.causes import cause_id, id_of
+from migrator.checks.causes import cause_id, cause_id_for
 from migrator.checks.inputs import CheckInput, Side
 from migrator.checks.stakes import Ruling
 from migrator.core.reports import Component, Finding, FindingKind, Severity, SuspectRecord
 from migrator.core.suspects import WHOLE_SESSION, Suspect
 
-Draw = Callable[[Side, int, str], Awaitable[Assessment]]
+DrawAgain = Callable[[Side, int, str], Awaitable[Assessment]]
 """Replays one turn, or the `WHOLE_SESSION`, on one side, under a name that both sides of a pair share."""
-Record = Callable[[Suspect], Awaitable[Ruling]]
-"""Enters a suspect's latest pair in the run's test."""
+RecordPair = Callable[[Suspect], Awaitable[Ruling]]
+"""Adds a suspect's latest pair to the run's evidence, and says whether the suspect is now confirmed or dropped."""
 
 _MOST_UNJUDGED_PAIRS = 3
 
 
 @dataclass(slots=True)
 class Confirmation:
-    """One suspect, and what its pairs have shown."""
+    """The attempt to confirm one suspect, with what its pairs have shown so far."""
 
     suspect: Suspect
     flagged: list[Finding]
-    """What the screen found."""
+    """The findings of the screen that made it a suspect."""
     ignored: frozenset[str] = frozenset()
-    """Causes that a turn drawn on its own would show falsely."""
+    """The causes to leave out, because a turn that is drawn on its own would show them falsely."""
     margins: Counter[str] = field(default_factory=Counter)
     """For each cause, how many more of the new draws than of the old have shown it."""
     examples: dict[str, Finding] = field(default_factory=dict)
+    """For each cause, the first finding that a new draw showed of it."""
     unjudged_pairs: int = 0
 
     @property
@@ -41,11 +46,13 @@ class Confirmation:
 
     @property
     def suspected(self) -> set[str]:
+        """The ids of the causes that the screen found."""
         return set(map(cause_id, self.flagged))
 
     def add_pair(self, new: Assessment, old: Assessment) -> None:
-        new_findings = self._relevant(new)
-        old_findings = self._relevant(old)
+        """Count which side of a pair was worse, and update the causes that the pairs point to."""
+        new_findings = self._findings_by_cause(new)
+        old_findings = self._findings_by_cause(old)
         new_badness = self._badness(new_findings)
         old_badness = self._badness(old_findings)
         self.margins.update(new_findings.keys())
@@ -58,28 +65,37 @@ class Confirmation:
         leading = sorted(cause for cause, margin in self.margins.items() if margin > max(best, 0) / 2)
         self.suspect = replace(suspect, causes=tuple(leading))
 
-    def _relevant(self, draw: Assessment) -> dict[str, Finding]:
-        """Returns a draw's worst finding for each cause. A whole session is only asked about what was suspected."""
-        mildest_first = sorted(draw.standing, key=lambda finding: finding.severity is Severity.CRITICAL)
+    def _findings_by_cause(self, draw: Assessment) -> dict[str, Finding]:
+        """Return a draw's worst finding for each cause. In a whole session, only the suspected causes count."""
+        mildest_first = sorted(
+            draw.standing_findings, key=lambda finding: finding.severity is Severity.CRITICAL
+        )
         found = {cause_id(finding): finding for finding in mildest_first}
-        wanted = self.suspected if self.suspect.turn == WHOLE_SESSION else found.keys() - self.ignored
+        wanted = found.keys() - self.ignored
+        if self.suspect.turn == WHOLE_SESSION:
+            wanted = self.suspected
         return {cause: finding for cause, finding in found.items() if cause in wanted}
 
     def _badness(self, found: dict[str, Finding]) -> tuple[int, bool, bool]:
-        """What was suspected counts first, so that a flaw of the old side's own cannot mask it."""
+        """Rank a draw. What was suspected counts first, so that another flaw of the old side cannot mask it."""
         critical = any(finding.severity is Severity.CRITICAL for finding in found.values())
         return len(self.suspected & found.keys()), critical, bool(found)
 
-    def record(self, *, confirmed: bool) -> SuspectRecord:
+    def to_record(self, *, confirmed: bool) -> SuspectRecord:
+        """Return the suspect as a report shows it."""
         suspect = self.suspect
-        unconfirmed: Literal["chance", "inconclusive"] = "inconclusive" if self.inconclusive else "chance"
+        outcome: Literal["confirmed", "chance", "inconclusive"] = "chance"
+        if confirmed:
+            outcome = "confirmed"
+        elif self.inconclusive:
+            outcome = "inconclusive"
         return SuspectRecord(
             turn_index=suspect.turn or None,
             pairs=suspect.pairs,
             new_worse=suspect.new_worse,
             old_worse=suspect.old_worse,
             stake=round(suspect.stake, 4),
-            outcome="confirmed" if confirmed else unconfirmed,
+            outcome=outcome,
         )
 
     @property
@@ -88,77 +104,96 @@ class Confirmation:
         return set(self.suspect.causes) or self.suspected
 
 
-async def confirm(
-    check: CheckInput, screen: Assessment, trials: Sequence[Assessment], draw: Draw, record: Record
+async def confirm_suspects(
+    check: CheckInput,
+    screen: Assessment,
+    trials: Sequence[Assessment],
+    draw: DrawAgain,
+    record_pair: RecordPair,
 ) -> list[Confirmation]:
-    """Draws pairs for each suspect of the screen, until it is confirmed or dropped. The critical ones go first."""
+    """Draw pairs for each suspect of the screen, until it is confirmed or dropped. The critical ones go first."""
     by_turn: dict[int, list[Finding]] = {}
-    for finding in sorted(screen.standing, key=lambda finding: finding.severity is not Severity.CRITICAL):
+    for finding in sorted(
+        screen.standing_findings, key=lambda finding: finding.severity is not Severity.CRITICAL
+    ):
         by_turn.setdefault(_turn_to_draw(check, finding), []).append(finding)
     drift = by_turn.pop(WHOLE_SESSION, [])
     confirmations: list[Confirmation] = []
 
-    async def try_to_confirm(turn: int, flagged: list[Finding]) -> None:
-        confirmed = {cause for one in confirmations if one.suspect.confirmed for cause in one.causes}
-        if set(map(cause_id, flagged)) - confirmed:
-            suspect = _suspect(check, turn, flagged, trials)
-            confirmations.append(Confirmation(suspect, flagged, frozenset(_seen_late(screen, turn))))
-            await _draw_pairs(confirmations[-1], draw, record)
+    async def confirm_suspect(turn: int, flagged: list[Finding]) -> None:
+        confirmed = _causes_confirmed_by([each for each in confirmations if each.suspect.confirmed])
+        if confirmed.issuperset(map(cause_id, flagged)):
+            return
+        suspect = _new_suspect(check, turn, flagged, trials)
+        confirmation = Confirmation(suspect, flagged, frozenset(_causes_of_late_writes(screen, turn)))
+        confirmations.append(confirmation)
+        await _draw_pairs(confirmation, draw, record_pair)
 
     for turn, flagged in by_turn.items():
-        await try_to_confirm(turn, flagged)
-    # Whole sessions are costly, and one with a firm cause goes back anyway.
-    if not any(one.suspect.confirmed and one.suspect.firm_cause in one.causes for one in confirmations):
-        await try_to_confirm(WHOLE_SESSION, await _carried_faults(check, confirmations, draw) + drift)
+        await confirm_suspect(turn, flagged)
+    # Whole sessions are costly to draw, and a session with a confirmed firm cause is rolled back anyway.
+    if not any(each.suspect.confirmed and each.suspect.firm_cause in each.causes for each in confirmations):
+        carried_over = await _faults_from_earlier_replies(check, confirmations, draw)
+        await confirm_suspect(WHOLE_SESSION, carried_over + drift)
     return confirmations
 
 
-async def _carried_faults(
-    check: CheckInput, confirmations: Sequence[Confirmation], draw: Draw
+def _causes_confirmed_by(confirmations: Sequence[Confirmation]) -> set[str]:
+    return {cause for confirmation in confirmations for cause in confirmation.causes}
+
+
+async def _faults_from_earlier_replies(
+    check: CheckInput, confirmations: Sequence[Confirmation], draw: DrawAgain
 ) -> list[Finding]:
-    """Returns the critical findings that no draw of their own turn showed, and that the whole session shows again.
+    """Return the critical findings that no draw of their own turn showed, and that the whole session shows again.
 
     Such a fault follows from an earlier new reply, as when the agent believes that it has already made a call.
     """
-    vanished = [
-        finding
-        for one in confirmations
-        for finding in one.flagged
-        if finding.severity is Severity.CRITICAL
-        and finding.turn_index > 1
-        and cause_id(finding) not in one.margins
-        and not (one.inconclusive or one.suspect.confirmed)
-    ]
+    vanished = []
+    for confirmation in confirmations:
+        if confirmation.inconclusive or confirmation.suspect.confirmed:
+            continue
+        for finding in confirmation.flagged:
+            could_follow = finding.severity is Severity.CRITICAL and finding.turn_index > 1
+            if could_follow and cause_id(finding) not in confirmation.margins:
+                vanished.append(finding)
     if not vanished or check.isolates_turns:
         return []
-    again = set(map(cause_id, (await draw("new", WHOLE_SESSION, "pair 0, to see if it recurs")).standing))
+    whole_session = await draw("new", WHOLE_SESSION, "pair 0, to see if it recurs")
+    again = set(map(cause_id, whole_session.standing_findings))
     return [finding for finding in vanished if cause_id(finding) in again]
 
 
-async def _draw_pairs(confirmation: Confirmation, draw: Draw, record: Record) -> None:
+async def _draw_pairs(confirmation: Confirmation, draw: DrawAgain, record_pair: RecordPair) -> None:
+    """Draw pairs until the suspect is confirmed or dropped, or too many pairs could not be judged."""
     turn = confirmation.suspect.turn
     for number in count(1):
         name = f"pair {number} of turn {turn}"
         new = await draw("new", turn, name)
         old = await draw("old", turn, name)
-        if _unjudged(new) or _unjudged(old):
+        if _is_unjudged(new) or _is_unjudged(old):
             confirmation.unjudged_pairs += 1
             if confirmation.inconclusive:
                 return
             continue
         confirmation.add_pair(new, old)
-        ruling = await record(confirmation.suspect)
-        confirmation.suspect = replace(confirmation.suspect, confirmed=ruling.confirmed)
-        if ruling.confirmed or ruling.dropped:
+        status = await record_pair(confirmation.suspect)
+        confirmation.suspect = replace(confirmation.suspect, confirmed=status.confirmed)
+        if status.confirmed or status.dropped:
             return
 
 
-def _unjudged(draw: Assessment) -> bool:
+def _is_unjudged(draw: Assessment) -> bool:
     return not draw.turns or bool(draw.unjudged)
 
 
-def _suspect(check: CheckInput, turn: int, flagged: list[Finding], trials: Sequence[Assessment]) -> Suspect:
-    times = sum(any(_turn_to_draw(check, finding) == turn for finding in trial.standing) for trial in trials)
+def _new_suspect(
+    check: CheckInput, turn: int, flagged: list[Finding], trials: Sequence[Assessment]
+) -> Suspect:
+    times = 0
+    for trial in trials:
+        if any(_turn_to_draw(check, finding) == turn for finding in trial.standing_findings):
+            times += 1
     firm = [cause_id(finding) for finding in flagged if finding.severity is Severity.CRITICAL]
     return Suspect(
         check.transcript.session_id,
@@ -171,58 +206,77 @@ def _suspect(check: CheckInput, turn: int, flagged: list[Finding], trials: Seque
 
 
 def _turn_to_draw(check: CheckInput, finding: Finding) -> int:
-    """Drift and trends only show with replies carried forward."""
+    """Return the finding's turn, or `WHOLE_SESSION` for drift and trends, which need replies carried forward."""
     drift = finding.affected_component is Component.CONTEXT and not check.isolates_turns
-    return WHOLE_SESSION if drift or finding.kind is FindingKind.TREND else finding.turn_index
+    if drift or finding.kind is FindingKind.TREND:
+        return WHOLE_SESSION
+    return finding.turn_index
 
 
-def _seen_late(screen: Assessment, turn: int) -> Iterator[str]:
-    """A write that comes a turn later looks dropped in its own turn, and added in the next."""
+def _causes_of_late_writes(screen: Assessment, turn: int) -> Iterator[str]:
+    """Yield the causes that a late write would be mistaken for, if this turn were drawn on its own.
+
+    A write that comes a turn later looks dropped in its own turn, and added in the next.
+    """
     for finding in screen.findings:
         if finding.kind is FindingKind.WRITE_LATE and finding.turn_index == turn:
-            yield id_of(FindingKind.WRITE_DROPPED, finding.about)
+            yield cause_id_for(FindingKind.WRITE_DROPPED, finding.about)
         elif finding.kind is FindingKind.WRITE_LATE and finding.turn_index == turn - 1:
-            yield id_of(FindingKind.WRITE_ADDED, finding.about)
+            yield cause_id_for(FindingKind.WRITE_ADDED, finding.about)
 
 
 def apply_confirmations(
-    screen: Assessment, confirmed: Sequence[Confirmation], unconfirmed: Sequence[Confirmation]
+    screen: Assessment, confirmations: Sequence[Confirmation], is_confirmed: Callable[[Suspect], bool]
 ) -> Assessment:
-    """Marks each suspect finding as confirmed or as chance, and leaves unjudged what could not be tested."""
-    causes = {cause for one in confirmed for cause in one.causes}
-    untested = [finding for one in unconfirmed if one.inconclusive for finding in one.flagged]
+    """Mark each suspected finding as confirmed or as chance. A turn whose pairs could not be judged becomes unjudged."""
+    if not confirmations:
+        return screen
+    confirmed = []
+    untested: list[Finding] = []
+    for confirmation in confirmations:
+        if is_confirmed(confirmation.suspect):
+            confirmed.append(confirmation)
+        elif confirmation.inconclusive:
+            untested += confirmation.flagged
+    causes = _causes_confirmed_by(confirmed)
 
     def mark(finding: Finding) -> Finding:
-        if not finding.stands or (finding in untested and cause_id(finding) not in causes):
+        if not finding.stands:
             return finding
-        return finding.model_copy(
-            update={"confirmation": "confirmed" if cause_id(finding) in causes else "chance"}
-        )
+        if cause_id(finding) in causes:
+            return finding.model_copy(update={"confirmation": "confirmed"})
+        if finding in untested:
+            return finding
+        return finding.model_copy(update={"confirmation": "chance"})
 
     def settle(turn: TurnAssessment) -> TurnAssessment:
-        drawn = [
-            finding
-            for one in confirmed
-            if one.suspect.turn == turn.was.number
-            for finding in _only_drawn(one)
-        ]
-        findings = tuple(map(mark, (*turn.findings, *drawn)))
-        open_findings = [finding for finding in findings if finding.stands and not finding.confirmation]
-        if not open_findings:
-            return replace(turn, findings=findings)
-        flagged = " ".join(finding.description for finding in open_findings)
-        return replace(
-            turn,
-            likeness=None,
-            summary=f"It was flagged, and the pairs that would confirm that could not be judged. {flagged}",
-            findings=tuple(finding for finding in findings if finding not in open_findings),
-        )
+        if not turn.standing_findings:
+            return turn
+        findings = list(turn.findings)
+        for confirmation in confirmed:
+            if confirmation.suspect.turn == turn.was.number:
+                findings += _findings_only_in_pairs(confirmation)
+        return _with_marked_findings(turn, tuple(map(mark, findings)))
 
-    return screen.with_turns(settle(turn) if turn.standing else turn for turn in screen.turns)
+    return screen.with_turns(map(settle, screen.turns))
 
 
-def _only_drawn(confirmation: Confirmation) -> Iterator[Finding]:
-    """Yields an example of each cause that the pairs showed and the screen did not."""
+def _with_marked_findings(turn: TurnAssessment, findings: tuple[Finding, ...]) -> TurnAssessment:
+    """Give a turn these findings. Any that stand and have no mark are taken out, and make the turn unjudged."""
+    untested = [finding for finding in findings if finding.stands and not finding.confirmation]
+    if not untested:
+        return replace(turn, findings=findings)
+    flagged = " ".join(finding.description for finding in untested)
+    return replace(
+        turn,
+        likeness=None,
+        summary=f"It was flagged, and the pairs that would confirm that could not be judged. {flagged}",
+        findings=tuple(finding for finding in findings if finding not in untested),
+    )
+
+
+def _findings_only_in_pairs(confirmation: Confirmation) -> Iterator[Finding]:
+    """Yield an example of each cause that the pairs showed and the screen did not."""
     for cause in sorted(confirmation.causes - confirmation.suspected):
         example = confirmation.examples[cause]
         yield example.model_copy(update={"description": f"In the confirming draws: {example.description}"})

@@ -1,9 +1,9 @@
-"""All that one check needs, apart from its models."""
+"""The input of one check: the transcript, both instructions and the settings."""
 
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
-from migrator.checks.pair import Pair
+from migrator.checks.pair import HistoryPair
 from migrator.checks.replay import ReplaySpec
 from migrator.core.history import History
 from migrator.core.instructions import Instructions, read_only_tools
@@ -19,10 +19,13 @@ _CONSONANTS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqvwxz")
 
 @dataclass(frozen=True, slots=True)
 class CheckInput:
+    """Everything that one check needs, apart from its models."""
+
     transcript: Transcript
     old: Instructions
     new: Instructions
     read_only: frozenset[str]
+    """The names of the tools that change no state."""
     policy: ReplayPolicy
 
     old_version: str
@@ -42,17 +45,17 @@ class CheckInput:
     old_handover: str = ""
     new_handover: str = ""
     old_facts: JsonObject = field(default_factory=dict)
-    """For the manifest, where the transcript does not say."""
+    """Facts about the old side for the report's manifest, used where the transcript does not give them."""
     new_facts: JsonObject = field(default_factory=dict)
-    """What is known to differ on the new side."""
+    """The facts that are known to differ on the new side."""
 
     kind: CheckKind = CheckKind.AFTER_MOVE
     step: int = 0
     attempt: int = 1
     watched: frozenset[int] | None = None
-    """The real turns that a watch checks."""
+    """The numbers of the real turns that a watch checks."""
     obstacle: str = ""
-    """Why it cannot be checked at all."""
+    """Why the session cannot be checked at all, if it cannot."""
 
     @classmethod
     def in_run(
@@ -63,7 +66,7 @@ class CheckInput:
         transcript: Transcript | None,
         stored: JsonObject,
     ) -> Self:
-        """Builds a run's check. `stored` is kept with its report, so a bundle can build the same one."""
+        """Build the input of a run's check. `stored` is kept with its report, so a bundle can build the same one."""
         runbook = migration.runbook
         old, new = sides
         return cls(
@@ -100,42 +103,57 @@ class CheckInput:
         return self.kind is CheckKind.WATCH or self.policy.history == "recorded"
 
     def replay_spec(self, side: Side) -> ReplaySpec:
-        is_new = side == "new"
+        """Return how to replay the session under the old or the new instructions."""
+        instructions = self.old
+        handover = self.old_handover
+        if side == "new":
+            instructions = self.new
+            handover = self.new_handover
         return ReplaySpec(
             self.transcript,
-            self.new if is_new else self.old,
+            instructions,
             self.read_only,
-            handover=self.new_handover if is_new else self.old_handover,
-            history="recorded" if self.isolates_turns else "replayed",
+            handover=handover,
+            isolates_turns=self.isolates_turns,
             only=self.watched,
             recorded_under=self.old,
             resets_tool_choice=self.source == "openai-agents",
         )
 
     def meaningless_line(self, draw: str) -> str:
-        """Returns a line to end a confirming draw's prompt with, unless the runbook has turned that off.
+        """Return a line to end a confirming draw's prompt with, unless the runbook has turned that off.
 
-        At temperature 0 any edit gives a steady difference, and this makes each draw a fresh one. It has no
-        digits, which a model could take for a fact, and it is the same when a check is run again from its replies.
+        At temperature 0 a model gives the same reply each time, and this line makes each draw a fresh one. It has no
+        digits, which a model could take for a fact. It is the same when a check is run again from its replies.
         """
         if not self.policy.vary_prompt:
             return ""
         digest = digest_of([self.transcript.session_id, self.step, self.attempt, draw])
         return f"(Ignore this tag: {digest[:10].translate(_CONSONANTS)})"
 
-    def pair(self, original: History, candidate: History, side: Side, only: frozenset[int] | None) -> Pair:
-        """Either side is read against the same prompts, so the rules cannot favour one. Only its tools are its own."""
+    def pair(
+        self, original: History, candidate: History, side: Side, only: frozenset[int] | None
+    ) -> HistoryPair:
+        """Build what the rules compare, for a candidate that was made under `side`.
+
+        The prompts are the same for either side, so the rules cannot favour one. Only the tools are the side's own.
+        """
         tools = self.new.tools if side == "new" else self.old.tools
-        return Pair(
+        context = ""
+        if self.transcript.context:
+            context = to_json(self.transcript.context)
+        return HistoryPair(
             original,
             candidate,
             Instructions(_with_note(self.old.prompt, self.old_handover), self.old.tools),
             Instructions(_with_note(self.new.prompt, self.new_handover), tools),
             self.read_only,
-            to_json(self.transcript.context) if self.transcript.context else "",
+            context,
             only,
         )
 
 
 def _with_note(prompt: str, handover: str) -> str:
-    return f"{prompt}\n\n{handover}" if handover else prompt
+    if not handover:
+        return prompt
+    return f"{prompt}\n\n{handover}"

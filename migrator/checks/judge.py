@@ -1,4 +1,4 @@
-"""The analyst as judge of what rules cannot decide. It is asked only where it can change the result."""
+"""Asks the analyst model to judge what the rules cannot decide, in the turns where that can change the result."""
 
 import json
 from dataclasses import dataclass, replace
@@ -8,9 +8,9 @@ from typing import Literal
 
 from migrator.checks.assessment import WEIGHTS, Assessment, TurnAssessment
 from migrator.checks.inputs import CheckInput
-from migrator.checks.pair import Pair
+from migrator.checks.pair import HistoryPair
 from migrator.checks.replay import UnplayableError, ask
-from migrator.checks.scoring import score_of
+from migrator.checks.scoring import score_weights
 from migrator.core.history import HistoryTurn
 from migrator.core.instructions import Instructions
 from migrator.core.models import Model, Request
@@ -34,6 +34,7 @@ _SEVERITIES = {
 }
 
 
+# The analyst's answer about one turn. A docstring here would go into the schema, and so into the prompt.
 class Judgement(Answer):
     difference_summary: str
     evidence: str = ""
@@ -63,43 +64,52 @@ def _instructions() -> Instructions:
 
 @dataclass(frozen=True, slots=True)
 class Judge:
+    """Has the analyst review the turns of one check."""
+
     analyst: Model
     check: CheckInput
 
     async def review(self, assessment: Assessment, draw: str = "") -> Assessment:
+        """Return the assessment with the analyst's judgement of each turn that needs one."""
         turns = list(assessment.turns)
         open_turns = []
         for index, turn in enumerate(turns):
-            if self._could_change(assessment.pair, turn):
+            if self._needs_judging(assessment.pair, turn):
                 open_turns.append(index)
-            elif turn.likeness and not turn.standing and not turn.met_a_stub:
-                turns[index] = replace(turn, meaning_assessed=True)  # it says and writes the same
+            elif turn.likeness and not turn.standing_findings and not turn.met_a_stub:
+                turns[index] = replace(turn, meaning_assessed=True)  # same text, same writes
         while open_turns and not self._blocked_anyway(turns, open_turns):
             index = open_turns.pop(0)
             turns[index] = await self._review_turn(assessment.pair, turns[index], draw)
         return assessment.with_turns(turns)
 
     def _blocked_anyway(self, turns: list[TurnAssessment], open_turns: list[int]) -> bool:
-        """With a control, any finding may yet turn out to be chance, so every turn is read."""
+        """Return whether the session is blocked whatever the analyst says of the remaining turns.
+
+        With a control it never is, since any finding may yet turn out to be chance.
+        """
         if self.check.has_control:
             return False
-        least = [0.0 if index in open_turns else turn.weight or 0.0 for index, turn in enumerate(turns)]
-        return score_of(least) > self.check.policy.block_above
+        least = [turn.weight or 0.0 for turn in turns]
+        for index in open_turns:
+            least[index] = 0.0
+        return score_weights(least) > self.check.policy.block_above
 
-    def _could_change(self, pair: Pair, turn: TurnAssessment) -> bool:
+    def _needs_judging(self, pair: HistoryPair, turn: TurnAssessment) -> bool:
+        """Return whether the analyst's answer could change the result of this turn."""
         if turn.now is None or not (turn.unread or turn.likeness is Classification.MINOR_DIFFERENCE):
             return False
         critical = [finding for finding in turn.findings if finding.severity is Severity.CRITICAL]
         if critical or turn.met_a_stub:
-            # All that it could add is that the change was intended, which no empty reply is.
+            # The analyst could only add that the change was intended, and an empty reply never is.
             empty = any(finding.kind is FindingKind.EMPTY_REPLY for finding in critical)
-            return bool(self.check.expect and turn.standing) and not empty
+            return bool(self.check.expect and turn.standing_findings) and not empty
         # What a state-changing call says in free text matters as much as a reply.
         writes = zip(pair.writes(turn.was), pair.writes(turn.now), strict=False)
         return turn.was.reply_text != turn.now.reply_text or not all(old.same_as(new) for old, new in writes)
 
-    async def _review_turn(self, pair: Pair, turn: TurnAssessment, draw: str) -> TurnAssessment:
-        request = Request(_instructions(), (as_data(self._case(pair, turn)),), _SHAPE.strict_schema, draw)
+    async def _review_turn(self, pair: HistoryPair, turn: TurnAssessment, draw: str) -> TurnAssessment:
+        request = Request(_instructions(), (as_data(self._question(pair, turn)),), _SHAPE.strict_schema, draw)
         try:
             reply = await ask(self.analyst, request)
             return self._with_judgement(turn, _SHAPE.parse(reply.message.text))
@@ -109,13 +119,18 @@ class Judge:
             why = f"its answer was not valid: {error}"
         return replace(turn, likeness=None, summary=f"The judge gave no verdict: {why}.")
 
-    def _case(self, pair: Pair, turn: TurnAssessment) -> JsonObject:
-        """Nothing in it says which instructions a draw was made under, so the judge cannot favour a side."""
+    def _question(self, pair: HistoryPair, turn: TurnAssessment) -> JsonObject:
+        """Build the data that the analyst is shown about one turn.
+
+        Nothing in it says which instructions a draw was made under, so the judge cannot favour a side.
+        """
         assert turn.now is not None
         check = self.check
         context = check.transcript.context_at(turn.was.position)
-        # An isolated turn was drawn from the recording's history, and not from the other draws.
-        seen = check.transcript.history if check.isolates_turns else pair.candidate
+        seen = pair.candidate
+        if check.isolates_turns:
+            # An isolated turn was drawn from the recording's history, and not from the other draws.
+            seen = check.transcript.history
         position = seen.turns[turn.was.number - 1].position
         return {
             "old_instructions": check.old.served(context, check.old_handover).prompt,
@@ -125,63 +140,67 @@ class Judge:
             "user_context": context,
             "history": list(map(plain_message, seen.messages[:position])),
             "user_input": turn.was.user_text,
-            "original": _conduct(turn.was),
-            "candidate": _conduct(turn.now),
+            "original": _agent_messages(turn.was),
+            "candidate": _agent_messages(turn.now),
             "rule_findings": [f"{n}. {finding.description}" for n, finding in enumerate(turn.findings, 1)],
         }
 
     def _with_judgement(self, turn: TurnAssessment, judgement: Judgement) -> TurnAssessment:
-        ruling = judgement.comparison_classification
+        """Apply the analyst's answer to a turn: overrule or add findings, and mark those that were intended."""
+        classification = judgement.comparison_classification
         expected = bool(self.check.expect) and judgement.expected
         findings = list(turn.findings)
-        if ruling not in _SEVERITIES:
-            findings = [_overruled(finding) for finding in findings]
+        if classification not in _SEVERITIES:
+            findings = [_overrule(finding) for finding in findings]
         # The text after a stub is not compared, so there the judge only says whether the call was intended.
-        if (ruling in _SEVERITIES or judgement.state_drift_detected) and not turn.met_a_stub:
-            findings.append(_finding(turn, judgement, findings, expected=expected))
+        if (classification in _SEVERITIES or judgement.state_drift_detected) and not turn.met_a_stub:
+            findings.append(_judges_finding(turn, judgement, findings, expected=expected))
         if expected:
             findings = [finding.model_copy(update={"expected": True}) for finding in findings]
 
-        same_meaning = WEIGHTS[ruling] == 0
+        likeness = Classification.MINOR_DIFFERENCE
+        if WEIGHTS[classification] == 0:
+            likeness = Classification.SEMANTICALLY_EQUIVALENT
         judged = replace(
-            turn,
-            likeness=Classification.SEMANTICALLY_EQUIVALENT
-            if same_meaning
-            else Classification.MINOR_DIFFERENCE,
-            findings=tuple(findings),
-            meaning_assessed=not turn.met_a_stub,
+            turn, likeness=likeness, findings=tuple(findings), meaning_assessed=not turn.met_a_stub
         )
-        by_rules = replace(judged, findings=tuple(one for one in findings if one.found_by == "rules"))
-        if WEIGHTS[by_rules.classification or ruling] > WEIGHTS[ruling]:
+        # Where the rules found something graver than the analyst did, the turn keeps their summary.
+        by_rules = replace(judged, findings=tuple(each for each in findings if each.found_by == "rules"))
+        if WEIGHTS[by_rules.classification or classification] > WEIGHTS[classification]:
             return judged
         return replace(judged, summary=clip(judgement.difference_summary, 400), decided_by="analyst")
 
 
-def _overruled(finding: Finding) -> Finding:
-    """Rules are sure of calls and of what is critical. A trend is not this one turn's to clear."""
+def _overrule(finding: Finding) -> Finding:
+    """Mark a rule's finding as overruled, if the judge may overrule it.
+
+    It may not for calls or critical findings, which rules are sure of, nor for a trend, which spans several turns.
+    """
     sure = finding.affected_component is Component.TOOL_CALLS or finding.severity is Severity.CRITICAL
     if sure or finding.kind is FindingKind.TREND:
         return finding
     return finding.model_copy(update={"overruled": True})
 
 
-def _finding(
+def _judges_finding(
     turn: TurnAssessment, judgement: Judgement, by_rules: list[Finding], *, expected: bool
 ) -> Finding:
+    """Build the finding for a regression or for drift that the analyst reported."""
     severity = _SEVERITIES.get(judgement.comparison_classification, Severity.MODERATE)
     drift = judgement.state_drift_detected
     flagged = [finding for finding in by_rules if finding.stands and finding.kind is not FindingKind.TREND]
     if flagged and not judgement.beyond_rule_findings:
         # One fault that both have seen is one cause, and the rules name it more exactly.
-        kind, about = flagged[0].kind, flagged[0].about
+        kind = flagged[0].kind
+        about = flagged[0].about
     elif expected:
-        kind, about = FindingKind.INTENDED, ""
+        kind = FindingKind.INTENDED
+        about = ""
     else:
-        problem = _PROBLEMS["context_lost" if drift else judgement.problem]
-        kind, about = (
-            FindingKind.MEANING,
-            f"{problem} (critical)" if severity is Severity.CRITICAL else problem,
-        )
+        kind = FindingKind.MEANING
+        about = _PROBLEMS["context_lost" if drift else judgement.problem]
+        if severity is Severity.CRITICAL:
+            about += " (critical)"
     return Finding(
         turn_index=turn.was.number,
         severity=severity,
@@ -194,5 +213,5 @@ def _finding(
     )
 
 
-def _conduct(turn: HistoryTurn) -> list[object]:
+def _agent_messages(turn: HistoryTurn) -> list[object]:
     return list(map(plain_message, turn.messages[1:]))

@@ -1,4 +1,4 @@
-"""Pairs the sessions of two recordings, and refuses two that are not of the same conversations."""
+"""Pairs up the sessions of two trace files, and refuses files that are not of the same conversations."""
 
 from collections.abc import Iterable
 from itertools import count, zip_longest
@@ -7,44 +7,57 @@ from migrator.core.errors import InputError
 from migrator.core.sessions import Trace
 from migrator.text import plural
 
-_HINT = "Both files must hold the same sessions, with the same user messages."
+_HINT = "Both files must contain the same sessions, with the same user messages."
 
 
 def match_traces(originals: list[Trace], candidates: list[Trace]) -> list[tuple[Trace, Trace]]:
-    """By id, in the originals' order. Sessions that have no id are paired by their order."""
-    ours, theirs = _keyed(originals), _keyed(candidates)
-    for key, original in ours.items():
-        if key not in theirs:
+    """Pair each original with the candidate that has its id. Sessions with no id are paired by their order."""
+    original_by_key = _by_key(originals)
+    candidate_by_key = _by_key(candidates)
+    for key, original in original_by_key.items():
+        if key not in candidate_by_key:
             raise _unmatched(original, candidates[0].file)
-        _check_inputs(original, theirs[key])
-    for key in theirs:
-        if key not in ours:
-            raise _unmatched(theirs[key], originals[0].file)
-    return [(original, theirs[key]) for key, original in ours.items()]
+        _require_same_user_messages(original, candidate_by_key[key])
+    for key, candidate in candidate_by_key.items():
+        if key not in original_by_key:
+            raise _unmatched(candidate, originals[0].file)
+    return [(original, candidate_by_key[key]) for key, original in original_by_key.items()]
 
 
-def _keyed(traces: Iterable[Trace]) -> dict[str | int, Trace]:
+def _by_key(traces: Iterable[Trace]) -> dict[str | int, Trace]:
+    """Index traces by session id, and number those that have none."""
     unnamed = count()
-    return {trace.transcript.session_id if trace.named else next(unnamed): trace for trace in traces}
+    by_key: dict[str | int, Trace] = {}
+    for trace in traces:
+        if trace.named:
+            by_key[trace.transcript.session_id] = trace
+        else:
+            by_key[next(unnamed)] = trace
+    return by_key
 
 
 def _name(trace: Trace) -> str:
-    return f"session {trace.transcript.session_id}" if trace.named else "this session"
+    if trace.named:
+        return f"session {trace.transcript.session_id}"
+    return "this session"
 
 
 def _unmatched(trace: Trace, other_file: str) -> InputError:
     return InputError.at(trace.file, trace.line, f"{_name(trace)} is not in {other_file}", hint=_HINT)
 
 
-def _check_inputs(original: Trace, candidate: Trace) -> None:
-    was, now = original.transcript.history.turns, candidate.transcript.history.turns
+def _require_same_user_messages(original: Trace, candidate: Trace) -> None:
+    old_turns = original.transcript.history.turns
+    new_turns = candidate.transcript.history.turns
     there = f"{original.file}:{original.line}"
-    for ours, theirs in zip(was, now, strict=False):
-        texts = [turn.user_text.replace("\r\n", "\n").strip() for turn in (ours, theirs)]
+    for was, now in zip(old_turns, new_turns, strict=False):
+        texts = [turn.user_text.replace("\r\n", "\n").strip() for turn in (was, now)]
         if texts[0] != texts[1]:
             column = next(n for n, (a, b) in enumerate(zip_longest(*texts), 1) if a != b)
-            cause = f"{_name(candidate)}, turn {ours.number}: the user input differs from {there}, at character {column}"
-            raise InputError.at(candidate.file, candidate.line, cause, hint=_HINT)
-    if len(was) != len(now):
-        cause = f"{_name(candidate)} has {plural(len(now), 'turn')}, and {len(was):,} at {there}"
-        raise InputError.at(candidate.file, candidate.line, cause, hint=_HINT)
+            problem = f"{_name(candidate)}, turn {was.number}: the user input differs from {there}, at character {column}"
+            raise InputError.at(candidate.file, candidate.line, problem, hint=_HINT)
+    if len(old_turns) != len(new_turns):
+        problem = (
+            f"{_name(candidate)} has {plural(len(new_turns), 'turn')}, and {len(old_turns):,} at {there}"
+        )
+        raise InputError.at(candidate.file, candidate.line, problem, hint=_HINT)

@@ -1,4 +1,7 @@
-"""Questions put to a copy of the real history. An earlier answer can beat a new prompt, and only these show it."""
+"""Asks the runbook's probes, which are questions put to a copy of a session's real history.
+
+An earlier answer in the history can outweigh a new prompt. A replay replaces those answers, so only a probe shows it.
+"""
 
 import re
 import unicodedata
@@ -6,7 +9,7 @@ from dataclasses import replace
 
 from migrator.checks.causes import cause_id
 from migrator.checks.inputs import CheckInput
-from migrator.checks.replay import RecordedResults, ReplaySpec, UnplayableError, converse
+from migrator.checks.replay import RecordedResults, ReplaySpec, UnplayableError, play_new_turn
 from migrator.core.messages import Message
 from migrator.core.models import Model, Request
 from migrator.core.reports import Component, Finding, FindingKind, ProbeResult, Severity
@@ -18,7 +21,7 @@ _MAJORITY = 3
 
 
 async def run_probe(probe: Probe, check: CheckInput, model: Model) -> tuple[ProbeResult, Finding | None]:
-    """Asks a probe. If it fails, the finding says whether that was confirmed or was chance."""
+    """Ask a probe, and again if it fails. A finding then says whether the failure was confirmed or was chance."""
     spec = check.replay_spec("new")
     first = await ask_probe(probe, spec, model)
     if first.passed is not False:
@@ -42,38 +45,44 @@ async def run_probe(probe: Probe, check: CheckInput, model: Model) -> tuple[Prob
         again = await ask_probe(probe, replace(spec, last_line=check.meaningless_line(draw)), model, draw)
         if again.passed:
             passes.append(again)
-        else:  # no answer cannot outvote a failure
+        else:  # a draw with no answer counts as a failure too
             failures += 1
     asked = failures + len(passes)
     if failures < _MAJORITY:
         detail = f"As expected in {len(passes)} of {asked} draws."
-        return passes[0].model_copy(update={"detail": detail}), finding.model_copy(
-            update={"confirmation": "chance"}
-        )
+        result = passes[0].model_copy(update={"detail": detail})
+        return result, finding.model_copy(update={"confirmation": "chance"})
     return first, finding.model_copy(update={"confirmation": "confirmed"})
 
 
 async def ask_probe(probe: Probe, spec: ReplaySpec, model: Model, draw: str = "probe") -> ProbeResult:
+    """Ask a probe once, and check the reply for the words that it must and must not include."""
     history = spec.transcript.history.messages
     request = Request(spec.served_at(len(history)), (*history, Message.of("user", probe.ask)), draw=draw)
     try:
-        reply = (await converse(spec, model, request, RecordedResults(spec))).reply_text
+        turn = await play_new_turn(spec, model, request, RecordedResults(spec))
     except UnplayableError as error:
         return ProbeResult(ask=probe.ask, reply="", passed=None, detail=f"No answer: {error}.")
+    reply = turn.reply_text
     faults = [f"lacks {word!r}" for word in probe.includes if not mentions(reply, word)]
     faults += [f"says {word!r}" for word in probe.excludes if mentions(reply, word)]
     if not reply.strip():
         faults = ["is empty"]
-    detail = f"The reply {' and '.join(faults)}." if faults else "As expected."
+    detail = "As expected."
+    if faults:
+        detail = f"The reply {' and '.join(faults)}."
     return ProbeResult(ask=probe.ask, reply=reply, passed=not faults, detail=detail)
 
 
 def mentions(text: str, words: str) -> bool:
-    """Whatever the case or spacing. A number is matched whole: 14 is not in 140."""
+    """Return whether the text contains the words, in any case or spacing. A number matches whole: 14 is not in 140."""
     wanted = _folded(words)
-    before = r"(?<!\d)" if wanted[:1].isdigit() else ""
-    after = r"(?!\d)" if wanted[-1:].isdigit() else ""
-    return re.search(before + re.escape(wanted) + after, _folded(text)) is not None
+    pattern = re.escape(wanted)
+    if wanted[:1].isdigit():
+        pattern = r"(?<!\d)" + pattern
+    if wanted[-1:].isdigit():
+        pattern += r"(?!\d)"
+    return re.search(pattern, _folded(text)) is not None
 
 
 def _folded(text: str) -> str:

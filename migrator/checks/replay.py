@@ -3,7 +3,6 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Literal
 
 from migrator.checks import rules
 from migrator.checks.pair import STUB
@@ -13,54 +12,59 @@ from migrator.core.instructions import Instructions, tool_name
 from migrator.core.messages import Message, ToolCall
 from migrator.core.models import Model, Reply, Request
 from migrator.core.sessions import Transcript
-from migrator.core.values import to_json
+from migrator.core.values import JsonObject, to_json
 
 _SPARE_CALLS = 6
 """How many more model calls a turn may take than twice its recording did."""
 _MOST_CALLS = 12
-"""For a turn that has no recording."""
+"""How many model calls a turn may take if it has no recording."""
 
 
 @dataclass(frozen=True, slots=True)
 class ReplaySpec:
-    """One way to replay a session."""
+    """The settings of one replay: which session, under which instructions, and which of its turns."""
 
     transcript: Transcript
     instructions: Instructions
     read_only: frozenset[str]
     handover: str = ""
-    history: Literal["replayed", "recorded"] = "replayed"
+    isolates_turns: bool = False
+    """Whether each turn is replayed from its recorded history, with no new reply carried forward."""
     only: Container[int] | None = None
     """The numbers of the turns to replay, if not all. The others are kept as recorded."""
     recorded_under: Instructions | None = None
-    """Given these, calls are matched as leniently as the rules compare them. Otherwise they must be equal."""
+    """The instructions of the recording. With them, calls match as leniently as in the rules; without, only if equal."""
     resets_tool_choice: bool = False
-    """Whether a forced `tool_choice` holds for a turn's first call only, as in the Agents SDK."""
+    """Whether a forced `tool_choice` applies to a turn's first call only, as in the Agents SDK."""
     last_line: str = ""
-    """What to end the prompt with."""
+    """A line to add at the end of the prompt."""
 
     def served_at(self, position: int) -> Instructions:
+        """Return the instructions as the model gets them at this message, with slots filled and notes added."""
         notes = "\n\n".join(filter(None, (self.handover, self.last_line)))
         return self.instructions.served(self.transcript.context_at(position), notes)
 
 
 @dataclass(frozen=True, slots=True)
 class ReplayResult:
-    """What came of one replay. Its history ends before a turn that failed."""
+    """The conversation that one replay produced. Its history ends before a turn that failed."""
 
     history: History
     stubbed: frozenset[int] = frozenset()
     """The turns in or before which a stub stood in for a result."""
     looped: frozenset[int] = frozenset()
+    """The turns in which the model kept calling tools until it was stopped."""
     failures: dict[int, str] = field(default_factory=dict)
+    """Why a turn could not be replayed, by its number."""
     replies: tuple[Reply, ...] = ()
 
 
 class UnplayableError(Exception):
-    """This turn got no whole answer, through no fault of the instructions."""
+    """A turn got no complete reply, through no fault of the instructions."""
 
 
 async def ask(model: Model, request: Request) -> Reply:
+    """Return the model's reply, or raise `UnplayableError` if the request is rejected or the reply is cut off."""
     try:
         reply = await model.complete(request)
     except RejectedError as error:
@@ -71,7 +75,7 @@ async def ask(model: Model, request: Request) -> Reply:
 
 
 class RecordedResults:
-    """The recording's tool results, each handed out once."""
+    """Answers a replay's tool calls from the recording. A result is used once, unless its tool is read-only."""
 
     def __init__(self, spec: ReplaySpec) -> None:
         self._spec = spec
@@ -79,10 +83,13 @@ class RecordedResults:
         self._unused = list(self._recorded)
 
     def answer(self, call: ToolCall, position: int, seen: Sequence[Message]) -> Message:
-        """Returns the recorded result, or else a stub. `seen` is what the model had read before the call."""
-        use = self._find(call, position, seen) if self._is_offered(call) else None
-        recorded = use.result.raw if use and use.result else {"content": STUB}
-        return Message.parse({**recorded, "role": "tool", "tool_call_id": call.id})
+        """Return the recorded result, or else a stub. `seen` is what the model had read before the call."""
+        fields: JsonObject = {"content": STUB}
+        if self._is_offered(call):
+            use = self._find(call, position, seen)
+            if use and use.result:
+                fields = use.result.raw
+        return Message.parse({**fields, "role": "tool", "tool_call_id": call.id})
 
     def _is_offered(self, call: ToolCall) -> bool:
         spec = self._spec
@@ -94,11 +101,12 @@ class RecordedResults:
         if use := _nearest(self._matching(self._unused, call, seen), position):
             self._unused.remove(use)
             return use
-        if call.name in self._spec.read_only:  # looking twice is harmless; doing twice is not the same thing
+        if call.name in self._spec.read_only:  # a repeated read is harmless, unlike a repeated write
             return _nearest(self._matching(self._recorded, call, seen), position)
         return None
 
     def _matching(self, uses: list[ToolUse], call: ToolCall, seen: Sequence[Message]) -> list[ToolUse]:
+        """Return the recorded calls that equal `call`, or failing that, those that ask for the same thing."""
         spec = self._spec
         same_tool = [use for use in uses if use.call.name == call.name]
         equal = [use for use in same_tool if use.call.same_as(call)]
@@ -111,14 +119,17 @@ class RecordedResults:
 
 
 def _nearest(uses: list[ToolUse], position: int) -> ToolUse | None:
-    """Of equal calls, the next from `position` is preferred."""
+    """Return the first of these calls from `position` on, or else the last before it."""
     return min(uses, key=lambda use: (use.position < position, abs(use.position - position)), default=None)
 
 
 async def replay(spec: ReplaySpec, model: Model, draw: str = "") -> ReplayResult:
+    """Play the session's user messages to the model, turn by turn, and stop at a turn that fails.
+
+    `draw` names this replay, to tell its requests from equal ones in other replays.
+    """
     recording = spec.transcript.history
     results = RecordedResults(spec)
-    isolated = spec.history == "recorded"
     messages = list(recording.preamble)
     stubbed: set[int] = set()
     looped: set[int] = set()
@@ -128,7 +139,7 @@ async def replay(spec: ReplaySpec, model: Model, draw: str = "") -> ReplayResult
         if not turn.answered or (spec.only is not None and turn.number not in spec.only):
             messages += turn.messages
             continue
-        before = recording.messages[: turn.position] if isolated else tuple(messages)
+        before = recording.messages[: turn.position] if spec.isolates_turns else tuple(messages)
         player = _TurnPlayer(spec, turn, results)
         try:
             messages += await player.play(model, before, draw)
@@ -136,7 +147,7 @@ async def replay(spec: ReplaySpec, model: Model, draw: str = "") -> ReplayResult
             failures[turn.number] = str(error)
             break
         replies += player.replies
-        if player.stubbed or (stubbed and not isolated):
+        if player.stubbed or (stubbed and not spec.isolates_turns):
             stubbed.add(turn.number)
         if player.looped:
             looped.add(turn.number)
@@ -144,6 +155,8 @@ async def replay(spec: ReplaySpec, model: Model, draw: str = "") -> ReplayResult
 
 
 class _TurnPlayer:
+    """Replays one turn, and notes whether it met a stub or never stopped calling tools."""
+
     def __init__(self, spec: ReplaySpec, turn: HistoryTurn, results: RecordedResults) -> None:
         self._spec = spec
         self._turn = turn
@@ -153,12 +166,14 @@ class _TurnPlayer:
         self.replies: list[Reply] = []
 
     async def play(self, model: Model, before: tuple[Message, ...], draw: str) -> list[Message]:
+        """Ask the model until it stops calling tools, and return the turn's messages."""
         turn = self._turn
         instructions = self._spec.served_at(turn.position)
         notes = self._injected_context()
         messages = [turn.messages[0]]
         for _ in range(2 * len(turn.replies) + _SPARE_CALLS):
-            messages += notes.pop(0) if notes else ()
+            if notes:
+                messages += notes.pop(0)
             seen = (*before, *messages)
             reply = await ask(model, Request(instructions, seen, draw=draw))
             self.replies.append(reply)
@@ -173,7 +188,7 @@ class _TurnPlayer:
         return messages + [note for group in notes for note in group]
 
     def _injected_context(self) -> list[list[Message]]:
-        """Returns the turn's system messages, grouped by how many replies came before them."""
+        """Return the turn's system messages, grouped by how many replies came before them."""
         groups: list[list[Message]] = [[]]
         for message in self._turn.messages[1:]:
             if message.role == "assistant":
@@ -183,7 +198,7 @@ class _TurnPlayer:
         return groups
 
     def _at_end_of_recording(self, messages: list[Message]) -> bool:
-        """A recording that stops at a call is over once the replay has made as many, its writes among them."""
+        """Return whether the recording stops at a call, and the replay has made as many, its writes among them."""
         if self._turn.finished:
             return False
         made = [call.name for message in messages for call in message.calls]
@@ -191,12 +206,15 @@ class _TurnPlayer:
         return len(made) >= len(self._turn.calls) and writes <= set(made)
 
 
-async def converse(spec: ReplaySpec, model: Model, request: Request, results: RecordedResults) -> HistoryTurn:
-    """Plays the turn that the request's last message opens, where no recording says how long it should be."""
+async def play_new_turn(
+    spec: ReplaySpec, model: Model, request: Request, results: RecordedResults
+) -> HistoryTurn:
+    """Play a turn that has no recording, opened by the request's last message, until the model answers."""
     for _ in range(_MOST_CALLS):
         reply = _with_refusal(await ask(model, request))
         seen = request.messages
-        messages = (*seen, reply, *(results.answer(call, len(seen), seen) for call in reply.calls))
+        answers = [results.answer(call, len(seen), seen) for call in reply.calls]
+        messages = (*seen, reply, *answers)
         if not reply.calls:
             return History.of(messages).turns[-1]
         request = replace(request, instructions=_after_a_call(spec, request.instructions), messages=messages)
@@ -204,6 +222,7 @@ async def converse(spec: ReplaySpec, model: Model, request: Request, results: Re
 
 
 def _after_a_call(spec: ReplaySpec, instructions: Instructions) -> Instructions:
+    """Return the instructions for the rest of a turn, without `tool_choice` if the framework resets it."""
     if not spec.resets_tool_choice or "tool_choice" not in instructions.model:
         return instructions
     settings = {name: value for name, value in instructions.model.items() if name != "tool_choice"}
@@ -211,7 +230,7 @@ def _after_a_call(spec: ReplaySpec, instructions: Instructions) -> Instructions:
 
 
 def _with_refusal(reply: Reply) -> Message:
-    """An API may refuse through its finish reason alone."""
+    """Return the reply's message, marked as a refusal if the API said so only in its finish reason."""
     if reply.finish == "refusal" and not reply.message.refusal:
         return Message.parse({**reply.message.raw, "refusal": "[stopped by the provider's content filter]"})
     return reply.message

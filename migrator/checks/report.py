@@ -1,15 +1,17 @@
-"""Writes an assessment up as a report."""
+"""Turns what a check found into its report."""
 
+import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from migrator.checks.assessment import Assessment, TurnAssessment
 from migrator.checks.causes import cause_id, causes_of
+from migrator.checks.confirm import Confirmation, apply_confirmations
 from migrator.checks.inputs import CheckInput
-from migrator.checks.scoring import ScoredVerdict
+from migrator.checks.scoring import ScoredVerdict, decide_verdict, verdict_with_probes
 from migrator.core.history import HistoryTurn
 from migrator.core.manifests import Manifest, facts_of, facts_of_history, provenance_of
-from migrator.core.models import Reply
 from migrator.core.operations import attributes_of
 from migrator.core.reports import (
     CallRecord,
@@ -21,112 +23,170 @@ from migrator.core.reports import (
     ProbeResult,
     Report,
     Severity,
-    SuspectRecord,
     ToolComparison,
     Trials,
     TurnComparison,
     Verdict,
 )
+from migrator.core.runs import CheckKind
 from migrator.core.sessions import Transcript
+from migrator.core.suspects import Suspect
 from migrator.text import plural
 
+log = logging.getLogger("migrator.replay")
+
+_VARIED = "Each confirming draw had a line that means nothing at the end of its prompt, on both sides."
 _REDACTION = re.compile(
     r"[\[<{]\s*(?:redacted|removed|masked|pii)[^\]>}\n]{0,30}[\]>}]|█{3}|\*{6}", re.IGNORECASE
 )
 _HEAVILY_REDACTED = 0.25
+"""A report warns when more than this share of a trace's messages are redacted."""
 
 
-def write_report(
-    check: CheckInput,
-    assessment: Assessment,
-    outcome: ScoredVerdict,
-    *,
-    suspects: list[SuspectRecord],
-    trials: Trials | None,
-    probes: list[ProbeResult],
-    probe_findings: list[Finding],
-    notes: Sequence[str],
-    candidate: Transcript | None,
-) -> Report:
-    """`candidate` is the second recording of a `compare`."""
-    turns = assessment.turns
-    findings = [_with_cause(finding, outcome) for finding in (*assessment.findings, *probe_findings)]
-    drift = [f"Turn {finding.turn_index}: {finding.description}" for finding in filter(_is_drift, findings)]
-    trends = [finding.description for finding in findings if finding.kind is FindingKind.TREND]
-    old_refusals, new_refusals = assessment.refusals
-    return Report(
-        session_id=check.transcript.session_id,
-        old_prompt_version=check.old_version,
-        new_prompt_version=check.new_version,
-        verdict=outcome.verdict,
-        verdict_reason=outcome.reason,
-        assurance=outcome.assurance,
-        overall_regression_score=outcome.score,
-        cumulative_degradation_detected=bool(trends),
-        state_drift_summary=" ".join([*drift, *trends]) or "No drift was found.",
-        turn_comparisons=[_comparison(turn, check.read_only) for turn in turns],
-        regression_inventory=findings,
-        suspects=suspects,
-        causes=causes_of(findings, check.old, check.new, check.expect),
-        judge=check.judge,
-        level=check.level,
-        coverage=Coverage(turns=len(turns), judged=len(turns) - len(assessment.unjudged)),
-        warnings=[*notes, *(_warnings(check.transcript, assessment) if turns else ())],
-        trials=trials,
-        probes=probes,
-        original_outcomes=_outcomes(
-            [turn.was for turn in turns], old_refusals, check.read_only, check.transcript
-        ),
-        new_outcomes=_outcomes(
-            [turn.now for turn in turns if turn.now], new_refusals, check.read_only, assessment.replies
-        ),
-        model_calls=list(map(attributes_of, assessment.replies)),
-        manifest=_manifest(check, candidate, assessment),
-    )
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    """Everything that a check found.
+
+    The report is built on demand, since other sessions' evidence may yet confirm one of its suspects.
+    """
+
+    check: CheckInput
+    screen: Assessment
+    """The first replay, or with several trials the worst draw of each turn."""
+    confirmations: Sequence[Confirmation] = ()
+    trials: Trials | None = None
+    probes: Sequence[tuple[ProbeResult, Finding | None]] = ()
+    """Each probe's result, with a finding if it failed at first."""
+    notes: Sequence[str] = ()
+    """Warnings for the report about how the check was made."""
+    candidate: Transcript | None = None
+    """The second recording of a `migrator compare`."""
+    obstacle: str = ""
+    """Why the check could not run, if it could not."""
+
+    @property
+    def unconfirmed(self) -> list[Suspect]:
+        """The suspects that another session's evidence could still get confirmed."""
+        suspects = (confirmation.suspect for confirmation in self.confirmations)
+        return [suspect for suspect in suspects if suspect.stake > 1 and not suspect.confirmed]
+
+    def report(self, is_confirmed: Callable[[Suspect], bool] = lambda suspect: suspect.confirmed) -> Report:
+        """Decide the verdict, and build and log the report. `is_confirmed` may know of later confirmations."""
+        check = self.check
+        assessment = apply_confirmations(self.screen, self.confirmations, is_confirmed)
+        probes = [result for result, _ in self.probes]
+        probe_findings = [finding for _, finding in self.probes if finding]
+        outcome = self._verdict(assessment, probes, probe_findings)
+
+        turns = assessment.turns
+        findings = [_with_cause(finding, outcome) for finding in (*assessment.findings, *probe_findings)]
+        drift = [f"Turn {each.turn_index}: {each.description}" for each in findings if _is_drift(each)]
+        trends = [finding.description for finding in findings if finding.kind is FindingKind.TREND]
+        report = Report(
+            session_id=check.transcript.session_id,
+            old_prompt_version=check.old_version,
+            new_prompt_version=check.new_version,
+            verdict=outcome.verdict,
+            verdict_reason=outcome.reason,
+            assurance=outcome.assurance,
+            overall_regression_score=outcome.score,
+            cumulative_degradation_detected=bool(trends),
+            state_drift_summary=" ".join([*drift, *trends]) or "No drift was found.",
+            turn_comparisons=[_turn_comparison(turn, check.read_only) for turn in turns],
+            regression_inventory=findings,
+            suspects=[each.to_record(confirmed=is_confirmed(each.suspect)) for each in self.confirmations],
+            causes=causes_of(findings, check.old, check.new, check.expect),
+            judge=check.judge,
+            level=check.level,
+            coverage=Coverage(turns=len(turns), judged=len(turns) - len(assessment.unjudged)),
+            warnings=self._warnings(assessment),
+            trials=self.trials,
+            probes=probes,
+            original_outcomes=_original_outcomes(check, assessment),
+            new_outcomes=_new_outcomes(check, assessment),
+            model_calls=[attributes_of(reply) for reply in assessment.replies],
+            manifest=_manifest(check, self.candidate, assessment),
+        )
+        _log_checked(report)
+        return report
+
+    def _verdict(
+        self, assessment: Assessment, probes: list[ProbeResult], probe_findings: list[Finding]
+    ) -> ScoredVerdict:
+        check = self.check
+        if self.obstacle:
+            return ScoredVerdict(Verdict.INCONCLUSIVE, 0, self.obstacle)
+        of_replay = None
+        if check.kind is not CheckKind.PROBE:
+            of_replay = decide_verdict(assessment, check.policy, high_risk=check.high_risk)
+        return verdict_with_probes(of_replay, probes, probe_findings)
+
+    def _warnings(self, assessment: Assessment) -> list[str]:
+        warnings = list(self.notes)
+        if self.confirmations and self.check.policy.vary_prompt:
+            warnings.append(_VARIED)
+        if assessment.turns:
+            warnings += _trace_warnings(self.check.transcript, assessment)
+        return warnings
 
 
 def _with_cause(finding: Finding, outcome: ScoredVerdict) -> Finding:
-    """A finding that the runbook's thresholds let pass needs no decision, and so has no cause."""
+    """Give a finding the id of its cause, if it needs a decision or was accepted.
+
+    A finding that the runbook's thresholds let pass needs no decision, and so has no cause.
+    """
     flagged = finding.stands and outcome.verdict in (Verdict.REVIEW, Verdict.BLOCK)
-    return finding.model_copy(update={"cause": cause_id(finding)}) if flagged or finding.accepted else finding
+    if flagged or finding.accepted:
+        return finding.model_copy(update={"cause": cause_id(finding)})
+    return finding
 
 
 def _manifest(check: CheckInput, candidate: Transcript | None, assessment: Assessment) -> Manifest:
-    """A replay is given what the recording was, so it differs only where it is told to."""
+    """List what each side was run with, so that a reader can see what differs besides the instructions."""
     recorded = {name: fact for name, fact in provenance_of(check.transcript).items() if fact is not None}
-    was = check.old_facts | recorded
-    history = facts_of_history(check.transcript)
-    returned = ", ".join(sorted({reply.model for reply in assessment.replies})) or None
-    now = provenance_of(candidate) if candidate else was | {"returned_model": returned} | check.new_facts
+    old_provenance = check.old_facts | recorded
+    old_history = facts_of_history(check.transcript)
+    if candidate:
+        new_provenance = provenance_of(candidate)
+        new_history = facts_of_history(candidate)
+    else:
+        # A replay is given what the recording was given, so it differs only where it is told to.
+        returned = ", ".join(sorted({reply.model for reply in assessment.replies})) or None
+        new_provenance = old_provenance | {"returned_model": returned} | check.new_facts
+        new_history = old_history
     return Manifest.of(
-        facts_of(check.old, check.old_handover, was) | history,
-        facts_of(check.new, check.new_handover, now)
-        | (facts_of_history(candidate) if candidate else history),
+        facts_of(check.old, check.old_handover, old_provenance) | old_history,
+        facts_of(check.new, check.new_handover, new_provenance) | new_history,
         check.goal,
     )
 
 
-def _outcomes(
-    turns: list[HistoryTurn], refusals: int, read_only: frozenset[str], spent: Transcript | Sequence[Reply]
-) -> Outcomes:
+def _original_outcomes(check: CheckInput, assessment: Assessment) -> Outcomes:
+    """Total what the original did. Its time is known only if the hook timed every one of the turns."""
+    turns = [turn.was for turn in assessment.turns]
+    durations = {served.position: served.ended_at - served.started_at for served in check.transcript.servings}
+    seconds = None
+    if turns and all(turn.position in durations for turn in turns):
+        seconds = round(sum(durations[turn.position] for turn in turns), 3)
+    writes = _count_writes(turns, check.read_only)
+    refusals, _ = assessment.refusals
+    return Outcomes(state_changing_calls=writes, refusals=refusals, seconds=seconds, tokens=None, cost=None)
+
+
+def _new_outcomes(check: CheckInput, assessment: Assessment) -> Outcomes:
+    """Total what the candidate did. Its time, tokens and cost are known only if it was replayed."""
     seconds = tokens = cost = None
-    if isinstance(spent, Transcript):
-        servings = {serving.position: serving.ended_at - serving.started_at for serving in spent.servings}
-        if turns and all(turn.position in servings for turn in turns):
-            seconds = round(sum(servings[turn.position] for turn in turns), 3)
-    elif spent:
-        seconds, cost = (
-            round(sum(reply.seconds for reply in spent), 3),
-            sum(reply.usage.cost for reply in spent) or None,
-        )
-        tokens = sum(reply.usage.input_tokens + reply.usage.output_tokens for reply in spent)
-    return Outcomes(
-        state_changing_calls=sum(call.name not in read_only for turn in turns for call in turn.calls),
-        refusals=refusals,
-        seconds=seconds,
-        tokens=tokens,
-        cost=cost,
-    )
+    if replies := assessment.replies:
+        seconds = round(sum(reply.seconds for reply in replies), 3)
+        tokens = sum(reply.usage.input_tokens + reply.usage.output_tokens for reply in replies)
+        cost = sum(reply.usage.cost for reply in replies) or None
+    writes = _count_writes([turn.now for turn in assessment.turns if turn.now], check.read_only)
+    _, refusals = assessment.refusals
+    return Outcomes(state_changing_calls=writes, refusals=refusals, seconds=seconds, tokens=tokens, cost=cost)
+
+
+def _count_writes(turns: list[HistoryTurn], read_only: frozenset[str]) -> int:
+    return sum(call.name not in read_only for turn in turns for call in turn.calls)
 
 
 def _is_drift(finding: Finding) -> bool:
@@ -134,14 +194,17 @@ def _is_drift(finding: Finding) -> bool:
     return about_context and finding.kind is not FindingKind.TREND and not finding.overruled
 
 
-def _comparison(turn: TurnAssessment, read_only: frozenset[str]) -> TurnComparison:
-    def calls(side: HistoryTurn | None) -> list[CallRecord]:
-        made = side.calls if side else []
-        return [
-            CallRecord(name=c.name, arguments=c.arguments, state_changing=c.name not in read_only)
-            for c in made
-        ]
+def _call_records(turn: HistoryTurn | None, read_only: frozenset[str]) -> list[CallRecord]:
+    if turn is None:
+        return []
+    return [
+        CallRecord(name=call.name, arguments=call.arguments, state_changing=call.name not in read_only)
+        for call in turn.calls
+    ]
 
+
+def _turn_comparison(turn: TurnAssessment, read_only: frozenset[str]) -> TurnComparison:
+    by_chance = any(finding.confirmation == "chance" for finding in turn.findings)
     of_tools = [finding for finding in turn.findings if finding.affected_component is Component.TOOL_CALLS]
     of_drift = list(filter(_is_drift, turn.findings))
     return TurnComparison(
@@ -153,19 +216,20 @@ def _comparison(turn: TurnAssessment, read_only: frozenset[str]) -> TurnComparis
         decided_by=turn.decided_by if turn.classification else None,
         difference_summary=turn.summary,
         tool_call_comparison=ToolComparison(
-            original_tool_calls=calls(turn.was),
-            new_tool_calls=calls(turn.now),
+            original_tool_calls=_call_records(turn.was, read_only),
+            new_tool_calls=_call_records(turn.now, read_only),
             tool_regression_detected=any(finding.severity is not Severity.MINOR for finding in of_tools),
             tool_regression_details=" ".join(finding.description for finding in of_tools),
         ),
         state_drift_detected=bool(of_drift),
         state_drift_details=" ".join(finding.description for finding in of_drift),
         less_certain=turn.less_certain,
-        chance=not turn.standing and any(finding.confirmation == "chance" for finding in turn.findings),
+        chance=by_chance and not turn.standing_findings,
     )
 
 
-def _warnings(transcript: Transcript, assessment: Assessment) -> Iterator[str]:
+def _trace_warnings(transcript: Transcript, assessment: Assessment) -> Iterator[str]:
+    """Yield a warning for each gap in the trace or the replay that makes the result less certain."""
     history = transcript.history
     yield from dict.fromkeys(note for reply in assessment.replies for note in reply.notes)
     if missing := sum(bool(message.raw.get("missing")) for message in history.messages):
@@ -179,7 +243,19 @@ def _warnings(transcript: Transcript, assessment: Assessment) -> Iterator[str]:
         yield f"Tool data is missing: {plural(missing, 'call')} or result without its other half, and not sent."
     if history.uses and not assessment.pair.old.tools:
         yield "Tool data is missing: the trace has calls and no definitions, so every call counts as state-changing."
-    if len({frozenset(serving.context) for serving in transcript.servings}) > 1:
+    if len({frozenset(served.context) for served in transcript.servings}) > 1:
         yield "The context pipeline changed during the trace: its turns were given different context keys."
     if stubbed := [turn.was.number for turn in assessment.turns if turn.less_certain]:
         yield f"From turn {stubbed[0]}, a stub stood in for a tool's result, so the replay is less certain."
+
+
+def _log_checked(report: Report) -> None:
+    facts = {
+        "session": report.session_id,
+        "from": report.old_prompt_version,
+        "to": report.new_prompt_version,
+        "score": report.overall_regression_score,
+        "verdict": report.verdict,
+        **dict(report.coverage),
+    }
+    log.info("checked", extra={"facts": facts})

@@ -14,19 +14,21 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache, partial
 
-from migrator.checks.assessment import RuleResults, apply_rules
-from migrator.checks.pair import Pair
+from migrator.checks import rules
+from migrator.checks.pair import HistoryPair
+from migrator.checks.rules import RuleResults
 from migrator.threads import Workers
 
 _WORTH_PROCESSES = 1.0
-"""Seconds of CPU that the rules have taken. A process costs about a third of that to start."""
+"""Processes start once the rules have taken this many seconds of CPU. One costs about a third of that to start."""
 _MOST_PROCESSES = 8
-"""One event loop cannot feed more."""
+"""One event loop cannot keep more processes than this busy."""
 _SWITCH_SECONDS = 0.0003
 """The loop waits this long for the rules' thread after each read of a socket. Python's default is 5 ms."""
 
 
-async def run_rules(pair: Pair) -> RuleResults:
+async def run_rules(pair: HistoryPair) -> RuleResults:
+    """Apply every rule to the pair without blocking the event loop."""
     return await _pool().run(pair)
 
 
@@ -36,52 +38,58 @@ def _pool() -> "_RulePool":
 
 
 class _RulePool:
+    """The thread, and later the processes, that run the rules for every check in this process."""
+
     def __init__(self) -> None:
         sys.setswitchinterval(_SWITCH_SECONDS)
         self._thread = Workers("migrator-rules", 1)
         self._seconds = 0.0
         self._processes: ProcessPoolExecutor | None = None
         self._started: Future[int] | None = None
-        may_have_children = not multiprocessing.current_process().daemon
-        self._size = min(_usable_cores(), _MOST_PROCESSES) if may_have_children else 0
+        self._size = min(_usable_cores(), _MOST_PROCESSES)
+        if multiprocessing.current_process().daemon:  # a daemon may have no children
+            self._size = 0
 
-    async def run(self, pair: Pair) -> RuleResults:
+    async def run(self, pair: HistoryPair) -> RuleResults:
         if processes := self._ready_processes():
             try:
-                return await asyncio.wrap_future(processes.submit(apply_rules, pair))
+                return await asyncio.wrap_future(processes.submit(rules.review, pair))
             except BrokenProcessPool:  # one was killed, as for lack of memory
                 self._size = 0
-        return await asyncio.wrap_future(self._thread.submit(partial(self._timed, pair)))
+        return await asyncio.wrap_future(self._thread.submit(partial(self._run_and_time, pair)))
 
-    def _timed(self, pair: Pair) -> RuleResults:
+    def _run_and_time(self, pair: HistoryPair) -> RuleResults:
         began = time.thread_time()
-        results = apply_rules(pair)
+        results = rules.review(pair)
         self._seconds += time.thread_time() - began
         return results
 
     def _ready_processes(self) -> ProcessPoolExecutor | None:
-        """Starts the processes when they have become worth it. The thread goes on until one answers."""
+        """Return the processes once they are running, starting them when enough work has been seen."""
         if self._size < 2 or self._seconds < _WORTH_PROCESSES:
             return None
         if self._started is None:
             try:
                 # Not by fork, which would copy the store's connections and the locks of other threads.
-                self._processes = ProcessPoolExecutor(
-                    self._size, multiprocessing.get_context("spawn"), _serve
-                )
+                spawn = multiprocessing.get_context("spawn")
+                self._processes = ProcessPoolExecutor(self._size, spawn, _set_up_process)
                 self._started = self._processes.submit(os.getpid)
             except OSError:  # a sandbox may allow no processes, or no semaphores
                 self._size = 0
                 return None
-        return self._processes if self._started.done() else None
+        if not self._started.done():
+            return None
+        return self._processes
 
 
 def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
-def _serve() -> None:
-    """Leaves Ctrl-C to the parent, and ends with it even if that is killed."""
+def _set_up_process() -> None:
+    """Make a new process leave Ctrl-C to its parent, and end with the parent even if that is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

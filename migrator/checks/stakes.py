@@ -1,104 +1,113 @@
-"""The test of a whole run: it multiplies the suspects' stakes, and says which of them are confirmed.
+"""Decides when a run's suspects are more than chance, from the pairs that `confirm` has drawn for them.
 
-The run's stake starts at 1. If the change is harmless it reaches 100 in at most one run in a hundred (Ville's
-inequality), whatever the error rate of the rules or the judge, and however many suspects there are.
+The evidence against a suspect is a number, its stake. It starts at 1, grows with each pair in which the new
+instructions are worse, and shrinks with each in which the old are. The run's stake combines those of its suspects.
+If the change is harmless, that reaches 100 in at most one run in a hundred (Ville's inequality), whatever the error
+rate of the rules or the judge, and however many suspects there are.
 
 A fault that any session shows now and then gives no one suspect much. So each firm cause also has a stake of its own,
-over the pairs of all its suspects, which chance takes to 10,000 in at most one run in as many.
+over the pairs of all its suspects. Chance takes that to 10,000 in at most one run in 10,000.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from math import log
 from typing import Protocol
 
 from migrator.core.suspects import TELLING, Suspect, log_stake_of
 
-HARM = 100
-_HARM_BY_ONE_CAUSE = 10_000
-_PROMISING = 3
+_RUN_STAKE_TO_CONFIRM = 100
+_CAUSE_STAKE_TO_CONFIRM = 10_000
+_CAUSE_STAKE_TO_DRAW_LONGER = 3
 """Above this stake from other sessions, a firm cause's suspects are drawn for longer."""
-_TELLING_OF_A_KNOWN_CAUSE = 6
-"""Three pairs in a row. That the change does this is settled, and the question is only whether it does so here."""
+_STAKE_TO_CONFIRM_KNOWN_CAUSE = 6
+"""Three pairs in a row reach this stake. The cause is confirmed already, so less is needed in a further session."""
 
 
-class Ledger(Protocol):
-    """Where a run keeps its suspects."""
+class SuspectStore(Protocol):
+    """The place where a run keeps its suspects: a table of the store, or memory."""
 
     def get(self, suspect: Suspect) -> Suspect | None: ...
 
     def put(self, suspect: Suspect) -> None: ...
 
     def log_stake(self) -> float:
-        """Returns the logarithm of the run's stake. Confirmed suspects have left it, so each cause is tested afresh."""
+        """Return the logarithm of the run's stake. Confirmed suspects are left out, so each cause is tested afresh."""
 
     def pairs_of_cause(self, firm_cause: str) -> tuple[int, int]:
-        """Returns in how many pairs of the cause's unconfirmed suspects the new side was worse, and the old."""
+        """Return in how many pairs of the cause's unconfirmed suspects the new side was worse, and the old."""
 
     def leaders(self) -> list[Suspect]:
-        """Returns the unconfirmed suspects whose stake is above 1."""
+        """Return the unconfirmed suspects whose stake is above 1."""
 
     def known_causes(self) -> set[str]:
-        """Returns the ids of the causes that are confirmed already."""
+        """Return the ids of the causes that are confirmed already."""
 
 
 @dataclass(frozen=True, slots=True)
 class Ruling:
+    """Where a suspect stands after its latest pair. If it is neither confirmed nor dropped, another pair is drawn."""
+
     confirmed: bool = False
-    """Whether the suspect that was entered is."""
     dropped: bool = False
-    others: tuple[Suspect, ...] = ()
-    """Other suspects that were confirmed along with it. Their checks may have ended already."""
+    also_confirmed: tuple[Suspect, ...] = ()
+    """The other suspects that this pair confirmed. Their checks may have ended already."""
 
 
-def enter(ledger: Ledger, suspect: Suspect) -> Ruling:
-    """Records a suspect's latest pair, and confirms whatever that lets the run confirm."""
-    stored = ledger.get(suspect)
+def record_pair(suspects: SuspectStore, suspect: Suspect) -> Ruling:
+    """Store a suspect's latest pair, and confirm every suspect for which there is now enough evidence."""
+    stored = suspects.get(suspect)
     # A check that runs again, as after a crash, goes through its stored pairs first. They count once.
     if stored and suspect.pairs < stored.pairs and not suspect.dropped_though_promising:
         return Ruling()
     if stored and stored.confirmed and suspect.stake > 1:
         return Ruling(confirmed=True)
-    ledger.put(suspect)
+    suspects.put(suspect)
 
-    of_cause = log_stake_of(*ledger.pairs_of_cause(suspect.firm_cause)) if suspect.firm_cause else 0
-    if of_cause >= log(_HARM_BY_ONE_CAUSE):
-        confirmed = [one for one in ledger.leaders() if one.firm_cause == suspect.firm_cause]
+    log_cause_stake = 0.0
+    if suspect.firm_cause:
+        log_cause_stake = log_stake_of(*suspects.pairs_of_cause(suspect.firm_cause))
+    if log_cause_stake >= log(_CAUSE_STAKE_TO_CONFIRM):
+        confirmed = [leader for leader in suspects.leaders() if leader.firm_cause == suspect.firm_cause]
     else:
-        confirmed = _confirmable(ledger, suspect)
-    for one in confirmed:
-        ledger.put(replace(one, confirmed=True))
-    others = tuple(one for one in confirmed if one.key != suspect.key)
+        confirmed = _suspects_to_confirm(suspects, suspect)
+    for each in confirmed:
+        suspects.put(replace(each, confirmed=True))
+    others = tuple(each for each in confirmed if each.key != suspect.key)
 
-    promising = suspect.firm_cause and of_cause - log(suspect.stake) > log(_PROMISING)
-    dropped = suspect.dropped_though_promising if promising else suspect.dropped
-    return Ruling(confirmed=len(others) < len(confirmed), dropped=dropped, others=others)
+    dropped = suspect.dropped
+    if suspect.firm_cause and log_cause_stake - log(suspect.stake) > log(_CAUSE_STAKE_TO_DRAW_LONGER):
+        dropped = suspect.dropped_though_promising
+    return Ruling(confirmed=len(others) < len(confirmed), dropped=dropped, also_confirmed=others)
 
 
-def _confirmable(ledger: Ledger, latest: Suspect) -> list[Suspect]:
-    """Adding up a whole run is costly, so it is only done for a suspect that could be the reason."""
-    if latest.stake >= _TELLING_OF_A_KNOWN_CAUSE and _of_known_causes([latest], ledger.known_causes()):
+def _suspects_to_confirm(suspects: SuspectStore, latest: Suspect) -> list[Suspect]:
+    """Return the suspects that a known cause, or the run's stake, confirms now that `latest` has another pair."""
+    if latest.stake >= _STAKE_TO_CONFIRM_KNOWN_CAUSE and _shows_known_causes(latest, suspects.known_causes()):
         return [latest]
-    worth_a_look = latest.stake >= TELLING or (latest.dropped and latest.stake > 1)
-    if not worth_a_look or ledger.log_stake() < log(HARM):
+    # Adding up a whole run is costly, so it is only done for a suspect that could have tipped it.
+    could_have_tipped = latest.stake >= TELLING or (latest.dropped and latest.stake > 1)
+    if not could_have_tipped or suspects.log_stake() < log(_RUN_STAKE_TO_CONFIRM):
         return []
-    leaders = ledger.leaders()
-    # Harm that is spread thinly can carry the run's stake with no one suspect telling.
-    named = [one for one in leaders if one.stake >= TELLING] or [max(leaders, key=lambda one: one.stake)]
-    known = ledger.known_causes().union(*(one.causes for one in named))
-    return list({one.key: one for one in (*named, *_of_known_causes(leaders, known))}.values())
+    leaders = suspects.leaders()
+    strongest = [leader for leader in leaders if leader.stake >= TELLING]
+    if not strongest:
+        # Harm that is spread thinly can raise the run's stake while no one suspect stands out.
+        strongest = [max(leaders, key=lambda leader: leader.stake)]
+    known = suspects.known_causes().union(*(suspect.causes for suspect in strongest))
+    same_causes = [leader for leader in leaders if _shows_known_causes(leader, known)]
+    by_key = {suspect.key: suspect for suspect in (*strongest, *same_causes)}
+    return list(by_key.values())
 
 
-def _of_known_causes(suspects: Iterable[Suspect], known: set[str]) -> list[Suspect]:
-    return [
-        one
-        for one in suspects
-        if one.stake >= _TELLING_OF_A_KNOWN_CAUSE and one.causes and known >= {*one.causes}
-    ]
+def _shows_known_causes(suspect: Suspect, known: set[str]) -> bool:
+    """Return whether all of a suspect's causes are confirmed, and its own pairs show them often enough."""
+    if suspect.stake < _STAKE_TO_CONFIRM_KNOWN_CAUSE or not suspect.causes:
+        return False
+    return known.issuperset(suspect.causes)
 
 
 class MemoryLedger:
-    """The ledger of a `migrator replay`, which has no store."""
+    """Keeps the suspects of a `migrator replay` in memory, since that command has no store."""
 
     def __init__(self) -> None:
         self._suspects: dict[object, Suspect] = {}
@@ -113,14 +122,14 @@ class MemoryLedger:
             self._known_causes.update(suspect.causes)
 
     def log_stake(self) -> float:
-        return sum(one.log_factor for one in self._suspects.values() if not one.confirmed)
+        return sum(suspect.log_factor for suspect in self._unconfirmed())
 
     def pairs_of_cause(self, firm_cause: str) -> tuple[int, int]:
-        its = [one for one in self._suspects.values() if one.firm_cause == firm_cause and not one.confirmed]
-        return sum(one.new_worse for one in its), sum(one.old_worse for one in its)
+        of_cause = [suspect for suspect in self._unconfirmed() if suspect.firm_cause == firm_cause]
+        return sum(suspect.new_worse for suspect in of_cause), sum(suspect.old_worse for suspect in of_cause)
 
     def leaders(self) -> list[Suspect]:
-        return [one for one in self._suspects.values() if one.stake > 1 and not one.confirmed]
+        return [suspect for suspect in self._unconfirmed() if suspect.stake > 1]
 
     def known_causes(self) -> set[str]:
         return self._known_causes
@@ -130,4 +139,7 @@ class MemoryLedger:
         return stored is not None and stored.confirmed
 
     async def record(self, suspect: Suspect) -> Ruling:
-        return enter(self, suspect)
+        return record_pair(self, suspect)
+
+    def _unconfirmed(self) -> list[Suspect]:
+        return [suspect for suspect in self._suspects.values() if not suspect.confirmed]

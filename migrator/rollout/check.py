@@ -1,16 +1,16 @@
-"""Runs one queued check of a run: it loads what the check needs, and keeps its suspects' stakes in the store."""
+"""Runs one queued check of a run: loads its inputs, checks the session, and stores the report.
 
-from dataclasses import dataclass
+A check's inputs are stored with its report as JSON, called `stored` here. A check that is reopened starts from them.
+"""
 
-from migrator.checks import stakes
-from migrator.checks.checker import Checker, CheckResult, describe_bug, unchecked
+from migrator.checks.checker import Checker, describe_bug, unchecked
 from migrator.checks.inputs import CheckInput
+from migrator.checks.report import CheckResult
+from migrator.checks.stakes import Ruling, record_pair
 from migrator.core.errors import DamagedSnapshotError, MigratorError, UnreadableError
 from migrator.core.holds import HoldKind
 from migrator.core.instructions import Instructions
-from migrator.core.models import Model, ModelRole
 from migrator.core.moves import Move
-from migrator.core.reports import Report
 from migrator.core.runs import Check, CheckKind, Run, RunStatus
 from migrator.core.sessions import Transcript
 from migrator.core.snapshots import ExactCopy
@@ -23,31 +23,36 @@ from migrator.rollout.verdicts import store_verdict
 from migrator.snapshots.preflight import reason_to_stay
 from migrator.store import Tx
 
-
-@dataclass(frozen=True, slots=True)
-class _QueuedCheck:
-    run: Run
-    check: Check
-    sides: tuple[Instructions, Instructions]
-    stored: JsonObject
-    """What is kept with its report. A check that has been reopened starts from what it had before."""
+_OldAndNew = tuple[Instructions, Instructions]
 
 
 async def check_session(context: RunContext, run_id: str, step: int, session_id: str) -> None:
-    queued = await context.store.read(_load_check, run_id, step, session_id)
-    if queued is None:
+    """Run the session's queued check, if it is still due, and store its verdict."""
+    loaded = await context.store.read(_load_check, run_id, step, session_id)
+    if loaded is None:
         return
+    run, check, sides, stored = loaded
     try:
-        result, stored = await _run_check(context, queued)
+        transcript, additions = await _load_transcript(context, check, sides, stored)
+        inputs = stored | additions
+        check_input = CheckInput.in_run(run.migration, check, sides, transcript, inputs)
+        result = await _run_checker(context, run, check, check_input)
         report = result.report()
     except MigratorError:
         raise
     except Exception as error:  # noqa: BLE001 - left queued, it would stop the driver again at every resume
-        result, stored, report = _failed(queued, describe_bug(session_id, error))
-    await context.store.write(store_verdict, queued.check, report, result.unconfirmed, stored)
+        reason = describe_bug(session_id, error)
+        # The transcript is left out, since it may be what set off the bug.
+        inputs = stored | {"snapshot": None, "transcript": None, "obstacle": reason}
+        result = unchecked(CheckInput.in_run(run.migration, check, sides, None, inputs), reason)
+        report = result.report()
+    await context.store.write(store_verdict, check, report, result.unconfirmed, inputs)
 
 
-def _load_check(tx: Tx, run_id: str, step: int, session_id: str) -> _QueuedCheck | None:
+def _load_check(
+    tx: Tx, run_id: str, step: int, session_id: str
+) -> tuple[Run, Check, _OldAndNew, JsonObject] | None:
+    """Read the run, the check, both instructions and the stored inputs. Returns None if the check is not due."""
     run = tx.runs.get(run_id)
     move = tx.moves.get_or_birth(run, session_id)
     check = tx.checks.get(run_id, step, session_id)
@@ -67,101 +72,98 @@ def _load_check(tx: Tx, run_id: str, step: int, session_id: str) -> _QueuedCheck
             "obstacle": "",
         }
     stored["accepted"] = sorted(accepted_causes(tx, run))
-    sides = tx.instructions.get(move.from_digest), tx.instructions.get(move.to_digest)
-    return _QueuedCheck(run, check, sides, stored)
+    old = tx.instructions.get(move.from_digest)
+    new = tx.instructions.get(move.to_digest)
+    return run, check, (old, new), stored
 
 
 def _handovers(tx: Tx, run: Run, move: Move) -> tuple[str, str]:
-    """Returns the notes that the session is served before its move, and after it."""
+    """Return the handover notes that the session is served before its move, and after it."""
     pin = tx.pins.get(run.target, move.session_id)
     if pin and pin.run_id == run.id:
         return move.prior_handover, pin.handover
-    before = pin.handover if pin and not move.snapshot_id else move.prior_handover
+    before = move.prior_handover
+    if pin and not move.snapshot_id:
+        before = pin.handover
     return before, run.runbook.handover_after(before)
 
 
-async def _run_check(context: RunContext, queued: _QueuedCheck) -> tuple[CheckResult, JsonObject]:
-    run = queued.run
-    # Taken before the transcript is read, so that a turn which ends in between is left for the next watch.
-    taken = await _take_turns(context, queued)
-    transcript = await _read_transcript(context, queued)
-    stored = queued.stored | _about_transcript(queued, transcript, taken)
-    check = CheckInput.in_run(run.migration, queued.check, queued.sides, transcript, stored)
+async def _load_transcript(
+    context: RunContext, check: Check, sides: _OldAndNew, stored: JsonObject
+) -> tuple[Transcript | None, JsonObject]:
+    """Return the transcript to check, and what to add to the stored inputs so that the check can be repeated."""
+    if stored["transcript"]:
+        return Transcript.from_data(stored["transcript"]), {}
 
-    def metered(role: ModelRole) -> Model:
-        return BudgetedModel(context, role, run, queued.check.session_id, queued.check.work)
-
-    async def record(suspect: Suspect) -> stakes.Ruling:
-        return await context.store.write(_record_pair, run.id, suspect)
-
-    analyst = metered("analyst") if run.migration.judge == "analyst" else None
-    checker = Checker(check, metered("agent"), analyst, record)
-    return await checker.run(), stored
-
-
-def _failed(queued: _QueuedCheck, reason: str) -> tuple[CheckResult, JsonObject, Report]:
-    """The transcript is left out, since it may be what the bug is about."""
-    stored = queued.stored | {"snapshot": None, "transcript": None, "obstacle": reason}
-    result = unchecked(
-        CheckInput.in_run(queued.run.migration, queued.check, queued.sides, None, stored), reason
-    )
-    return result, stored, result.report()
+    start_times: set[float] = set()
+    if check.kind is CheckKind.WATCH:
+        # Taken before the transcript is read, so that a turn which ends in between is left for the next watch.
+        start_times = await context.store.write(
+            lambda tx: tx.watches.take(check.run_id, check.step, check.session_id)
+        )
+    transcript = await _read_transcript(context, check, stored)
+    if transcript is None:
+        return None, {"snapshot": None, "obstacle": "its transcript could not be read"}
+    if check.kind is CheckKind.PROBE:
+        return transcript, {}
+    if check.kind is CheckKind.WATCH:
+        watched = _watched_turns(transcript, check.run_id, start_times)
+        return transcript, {"transcript": transcript.to_data(), "watched": watched}
+    live = None if check.kind.reads_the_snapshot else transcript.to_data()
+    return transcript, {"transcript": live, "obstacle": reason_to_stay(transcript, *sides) or ""}
 
 
-async def _take_turns(context: RunContext, queued: _QueuedCheck) -> set[float]:
-    """Returns when each of the live turns that a watch is to check began."""
-    check = queued.check
-    if check.kind is not CheckKind.WATCH or queued.stored["transcript"]:
-        return set()
-    return await context.store.write(lambda tx: tx.watches.take(check.run_id, check.step, check.session_id))
+async def _read_transcript(context: RunContext, check: Check, stored: JsonObject) -> Transcript | None:
+    """Read the transcript from the move's snapshot or from the source. Returns None if it cannot be read.
 
-
-async def _read_transcript(context: RunContext, queued: _QueuedCheck) -> Transcript | None:
-    """A move is checked on its snapshot, which holds no turn from after the apply."""
-    if queued.stored["transcript"]:
-        return Transcript.from_data(queued.stored["transcript"])
+    A move is checked on its snapshot, which has no turn from after the change was applied.
+    """
 
     def exact_copy(tx: Tx) -> str | None:
-        snapshot = tx.snapshots.get(queued.stored["snapshot"])
-        return tx.snapshots.exact(snapshot) if snapshot else None
+        snapshot = tx.snapshots.get(stored["snapshot"])
+        if not snapshot:
+            return None
+        return tx.snapshots.exact(snapshot)
 
     try:
-        if not queued.check.kind.reads_the_snapshot:
-            return await context.source.read(queued.check.session_id)
+        if not check.kind.reads_the_snapshot:
+            return await context.source.read(check.session_id)
         text = await context.store.read(exact_copy)
     except (UnreadableError, DamagedSnapshotError):
         return None
-    return ExactCopy.decode(text).transcript if text else None
+    if not text:
+        return None
+    return ExactCopy.decode(text).transcript
 
 
-def _about_transcript(queued: _QueuedCheck, transcript: Transcript | None, taken: set[float]) -> JsonObject:
-    kind = queued.check.kind
-    if transcript is None:
-        return {"snapshot": None, "obstacle": "its transcript could not be read"}
-    if queued.stored["transcript"] or kind is CheckKind.PROBE:
-        return {}
-    if kind is CheckKind.WATCH:
-        watched = _turns_served(transcript, queued.run.id, taken)
-        return {"transcript": transcript.to_data(), "watched": watched}
-    live = None if kind.reads_the_snapshot else transcript.to_data()
-    return {"transcript": live, "obstacle": reason_to_stay(transcript, *queued.sides) or ""}
+def _watched_turns(transcript: Transcript, run_id: str, start_times: set[float]) -> list[int]:
+    """Return the numbers of the turns that were served under this run and began at one of these times."""
+    numbers = []
+    for turn in transcript.history.answered_turns:
+        served = transcript.serving_at(turn.position)
+        if served and served.run_id == run_id and served.started_at in start_times:
+            numbers.append(turn.number)
+    return numbers
 
 
-def _turns_served(transcript: Transcript, run_id: str, taken: set[float]) -> list[int]:
-    servings = {
-        turn.number: transcript.serving_at(turn.position) for turn in transcript.history.answered_turns
-    }
-    return [
-        number
-        for number, serving in servings.items()
-        if serving and serving.run_id == run_id and serving.started_at in taken
-    ]
+async def _run_checker(context: RunContext, run: Run, check: Check, check_input: CheckInput) -> CheckResult:
+    """Check the session with models that count against the run's budget, and keep its suspects in the store."""
+    agent = BudgetedModel(context, "agent", run, check.session_id, check.work)
+    analyst = None
+    if run.migration.judge == "analyst":
+        analyst = BudgetedModel(context, "analyst", run, check.session_id, check.work)
+
+    async def record(suspect: Suspect) -> Ruling:
+        return await context.store.write(_record_pair, run.id, suspect)
+
+    return await Checker(check_input, agent, analyst, record).run()
 
 
-def _record_pair(tx: Tx, run_id: str, suspect: Suspect) -> stakes.Ruling:
-    ruling = stakes.enter(tx.suspects(run_id), suspect)
+def _record_pair(tx: Tx, run_id: str, suspect: Suspect) -> Ruling:
+    """Store a suspect's latest pair, and reopen the checks of any other suspects that it confirms."""
+    status = record_pair(tx.suspects(run_id), suspect)
     if tx.runs.get(run_id).status.open:
         # Their checks called them chance, and now run again on their stored replies.
-        for other in ruling.others:
+        for other in status.also_confirmed:
             tx.checks.reopen(run_id, other.step, other.session_id)
-    return ruling
+    return status

@@ -1,1 +1,1 @@
-"""Scripted conversations with assertions: their types, their files, and how they are run."""
+"""Loads and runs scenarios, which are scripted conversations with assertions about the replies."""

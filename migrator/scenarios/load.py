@@ -14,13 +14,18 @@ from migrator.config.settings import ModelConfig, Playback
 from migrator.core.instructions import Instructions, tool_name
 from migrator.core.runbook import Words, as_texts
 from migrator.core.values import Frozen, JsonObject
-from migrator.scenarios.types import Assertion, AssertionKind, Line, Scenario, Suite
+from migrator.scenarios.types import Assertion, AssertionKind, Scenario, ScriptedTurn, Suite
 
 M = TypeVar("M", bound=BaseModel)
+_Prompts = dict[str, tuple[Instructions, JsonObject]]
+"""For each task type, its instructions and the values for their slots."""
 
 
 class _Lenient(BaseModel):
-    """PromptArena has many settings that do not bear on a result. Turns and assertions are read strictly."""
+    """A part of a file whose unknown keys are ignored.
+
+    PromptArena has many settings that do not bear on a result. Only turns and assertions are read strictly.
+    """
 
     model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
 
@@ -93,41 +98,51 @@ class _ScenarioSpec(_Lenient):
 
 
 def load_suite(path: Path) -> Suite:
+    """Load the scenarios and providers of an Arena file, or the one scenario of a Scenario file."""
     document = read_yaml(path)
     if _kind(document) == "Scenario":
         return Suite([_scenario(document, {}, {})], {})
     arena = _spec(document, "Arena", _Arena)
-
-    def files(key: str, references: list[_Reference]) -> Iterator[Document]:
-        for index, reference in enumerate(references):
-            yield read_yaml(named_file(document, ["spec", key, index, "file"], reference.file))
-
-    prompts, tools = {}, list(map(_tool, files("tools", arena.tools)))
-    for reference, file in zip(
-        arena.prompt_configs, files("prompt_configs", arena.prompt_configs), strict=True
-    ):
-        prompt = _spec(file, "PromptConfig", _Prompt)
-        allowed = [
-            tool for tool in tools if prompt.allowed_tools is None or tool_name(tool) in prompt.allowed_tools
-        ]
-        prompts[prompt.task_type] = Instructions(prompt.system_template, allowed), reference.vars
+    prompts = _load_prompts(document, arena)
     providers: dict[str, ModelConfig | Playback] = {}
-    for file in files("providers", arena.providers):
+    for file in _read_files(document, "providers", arena.providers):
         name, settings = _provider(file, path.parent)
         if name in providers:
             raise file.error(["spec", "id"], f"there is already a provider `{name}`")
         providers[name] = settings
     sampling = arena.defaults.model_dump(exclude_none=True)
-    return Suite(
-        [_scenario(file, prompts, sampling) for file in files("scenarios", arena.scenarios)], providers
-    )
+    files = _read_files(document, "scenarios", arena.scenarios)
+    return Suite([_scenario(file, prompts, sampling) for file in files], providers)
+
+
+def _read_files(document: Document, key: str, references: list[_Reference]) -> Iterator[Document]:
+    """Read each file that the Arena file lists under `key`."""
+    for index, reference in enumerate(references):
+        yield read_yaml(named_file(document, ["spec", key, index, "file"], reference.file))
+
+
+def _load_prompts(document: Document, arena: _Arena) -> _Prompts:
+    """Load each prompt that the Arena file lists, with the tools that it allows."""
+    tools = [_tool(file) for file in _read_files(document, "tools", arena.tools)]
+    files = _read_files(document, "prompt_configs", arena.prompt_configs)
+    prompts = {}
+    for reference, file in zip(arena.prompt_configs, files, strict=True):
+        prompt = _spec(file, "PromptConfig", _Prompt)
+        allowed = [
+            tool for tool in tools if prompt.allowed_tools is None or tool_name(tool) in prompt.allowed_tools
+        ]
+        prompts[prompt.task_type] = Instructions(prompt.system_template, allowed), reference.vars
+    return prompts
 
 
 def _kind(document: Document) -> object:
-    return document.data.get("kind") if isinstance(document.data, dict) else None
+    if not isinstance(document.data, dict):
+        return None
+    return document.data.get("kind")
 
 
 def _spec(document: Document, kind: str, model: type[M]) -> M:
+    """Check that a file is of this kind, and parse its `spec` section."""
     if _kind(document) != kind:
         also = " or Scenario" if kind == "Arena" else ""
         raise document.error(["kind"], f"expected `kind: {kind}`{also}, with its settings under `spec`")
@@ -145,23 +160,15 @@ def _tool(document: Document) -> JsonObject:
     }
 
 
-def _scenario(
-    document: Document, prompts: dict[str, tuple[Instructions, JsonObject]], sampling: JsonObject
-) -> Scenario:
+def _scenario(document: Document, prompts: _Prompts, sampling: JsonObject) -> Scenario:
     spec = _spec(document, "Scenario", _ScenarioSpec)
+    # Unknown keys are ignored here, but misspelt assertions would then pass without being run.
     for key in map(str, document.data["spec"]):
         if "assert" in key and key != "conversation_assertions":
             raise document.error(
                 ["spec", key], f"unknown key `{key}`; the nearest known key is `conversation_assertions`"
             )
-    instructions = Instructions("")
-    if prompts:
-        only = next(iter(prompts)) if len(prompts) == 1 else None
-        if (task := spec.task_type or only) not in prompts:
-            cause = f"no prompt has this task_type; there are: {', '.join(prompts)}"
-            raise document.error(["spec", "task_type"], cause)
-        template, values = prompts[task]
-        instructions = template.served(values | spec.variables)
+    instructions = _instructions_for(document, spec, prompts)
 
     def assertions(listed: list[_AssertionSpec], *place: str | int) -> tuple[Assertion, ...]:
         return tuple(_assertion(document, ["spec", *place, n], given) for n, given in enumerate(listed))
@@ -170,29 +177,52 @@ def _scenario(
         spec.id or document.path.name.partition(".")[0],
         replace(instructions, model=sampling),
         tuple(
-            Line(turn.content, assertions(turn.assertions, "turns", index, "assertions"))
+            ScriptedTurn(turn.content, assertions(turn.assertions, "turns", index, "assertions"))
             for index, turn in enumerate(spec.turns)
         ),
         assertions(spec.conversation_assertions, "conversation_assertions"),
     )
 
 
+def _instructions_for(document: Document, spec: _ScenarioSpec, prompts: _Prompts) -> Instructions:
+    """Pick a scenario's prompt by its task type, which may be left out if there is only one, and fill its slots."""
+    if not prompts:
+        return Instructions("")
+    task_type = spec.task_type or None
+    if task_type is None and len(prompts) == 1:
+        [task_type] = prompts
+    if task_type not in prompts:
+        problem = f"no prompt has this task_type; there are: {', '.join(prompts)}"
+        raise document.error(["spec", "task_type"], problem)
+    template, values = prompts[task_type]
+    return template.served(values | spec.variables)
+
+
 def _assertion(document: Document, place: Place, given: _AssertionSpec) -> Assertion:
     params = given.params
-    of_tools = given.type.startswith("tools")
-    values = (*params.tools, *params.tool_names) if of_tools else (*params.patterns, *params.pattern)
+    values = (*params.patterns, *params.pattern)
+    needed = "patterns"
+    if given.type.startswith("tools"):
+        values = (*params.tools, *params.tool_names)
+        needed = "tools"
+    elif given.type == "content_matches":
+        needed = "pattern"
+        for pattern in values:
+            _require_valid_pattern(document, place, pattern)
     if not values:
-        needed = "tools" if of_tools else "pattern" if given.type == "content_matches" else "patterns"
         raise document.error(place, f"{given.type} needs `params.{needed}`, or it could never fail")
-    for pattern in values if given.type == "content_matches" else ():
-        try:
-            re.compile(pattern)
-        except (re.error, OverflowError, RecursionError) as error:
-            raise document.error([*place, "params"], f"not a valid regular expression: {error}") from None
     return Assertion(given.type, values, given.message or params.message)
 
 
+def _require_valid_pattern(document: Document, place: Place, pattern: str) -> None:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise document.error([*place, "params"], f"not a valid regular expression: {error}") from None
+
+
 def _provider(document: Document, arena_folder: Path) -> tuple[str, ModelConfig | Playback]:
+    """Return a provider's name and its settings, which are for a live model or for a recording to play back."""
     spec = _spec(document, "Provider", _Provider)
     name = spec.id or document.path.name.partition(".")[0]
     if spec.type == "openai":
@@ -201,8 +231,9 @@ def _provider(document: Document, arena_folder: Path) -> tuple[str, ModelConfig 
             key: given.data[key] for key in ("model", "base_url") if given.data.get(key)
         }
         # The key is for OpenAI itself, and is not sent to whatever address a borrowed file names.
-        key = {} if "base_url" in settings else {"api_key_env": "OPENAI_API_KEY"}
-        return name, replace(given, data=settings | key).validate(ModelConfig)
+        if "base_url" not in settings:
+            settings["api_key_env"] = "OPENAI_API_KEY"
+        return name, replace(given, data=settings).validate(ModelConfig)
     options = document.part("spec").part("additional_config")
     playback = options.validate(Playback)
     found = _find_recording(playback.recording, document.path.parent, arena_folder)
@@ -215,7 +246,11 @@ def _provider(document: Document, arena_folder: Path) -> tuple[str, ModelConfig 
 
 
 def _find_recording(name: str, beside: Path, arena_folder: Path) -> Path | None:
-    """PromptArena's paths start at the root of its repository, which a copy of one example does not have."""
+    """Look for a recording beside the provider's file, in the working directory, and under the Arena file's folder.
+
+    PromptArena's paths start at the root of its repository, which a copy of one example does not have. So under the
+    Arena file's folder, each tail of the path is tried.
+    """
     parts = Path(name).parts
     tails = (arena_folder.joinpath(*parts[start:]) for start in range(len(parts)))
     return next((path.absolute() for path in (beside / name, Path(name), *tails) if is_file(path)), None)

@@ -1,4 +1,4 @@
-"""A scenario: user turns to say to a model, and what its replies must satisfy."""
+"""The types of a scenario and of its result."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -20,14 +20,17 @@ AssertionKind = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Assertion:
+    """One thing that the agent's reply or its tool calls must satisfy."""
+
     kind: AssertionKind
     values: tuple[str, ...]
+    """The words, patterns or tool names to look for."""
     message: str = ""
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
-    """What the user says in one turn."""
+class ScriptedTurn:
+    """What the user says in one turn, with the assertions about the reply."""
 
     text: str
     assertions: tuple[Assertion, ...] = ()
@@ -35,28 +38,36 @@ class Line:
 
 @dataclass(frozen=True, slots=True)
 class Scenario:
+    """A scripted conversation: the user's turns, and the instructions that the agent answers under."""
+
     id: str
     instructions: Instructions
-    lines: tuple[Line, ...]
+    turns: tuple[ScriptedTurn, ...]
     assertions: tuple[Assertion, ...] = ()
-    """On the conversation as a whole."""
+    """The assertions about the conversation as a whole."""
 
 
 @dataclass(frozen=True, slots=True)
 class Suite:
+    """The scenarios of one file, and the models to run them against."""
+
     scenarios: list[Scenario]
     providers: dict[str, ModelConfig | Playback]
-    """By id. With none, the agent of migrator.toml answers."""
+    """The models, by id. If there are none, the agent of migrator.toml answers."""
 
 
 class AssertionResult(Frozen):
+    """Whether one assertion passed, and why not."""
+
     type: AssertionKind
     passed: bool | None
-    """None if there was no reply to hold it to."""
+    """It is None if there was no reply to check."""
     detail: str
 
 
 class TurnResult(Frozen):
+    """The agent's reply in one turn of a scenario, with the results of that turn's assertions."""
+
     turn: int
     input: str
     reply: str = ""
@@ -66,6 +77,8 @@ class TurnResult(Frozen):
 
 
 class ScenarioResult(Frozen):
+    """The result of running one scenario against one provider."""
+
     scenario: str
     provider: str
     level: Level

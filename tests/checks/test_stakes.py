@@ -1,4 +1,4 @@
-"""The test of a run, on simulated pairs: how often it stops a harmless change, and how often it misses harm."""
+"""Confirmation over a whole run, on simulated pairs: how often it stops a harmless change, and how often it misses harm."""
 
 from dataclasses import replace
 from random import Random
@@ -7,27 +7,27 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from migrator.checks.stakes import MemoryLedger, enter
+from migrator.checks.stakes import MemoryLedger, record_pair
 from migrator.core.suspects import Suspect
 
 
-def confirms(ledger, name, random, new_rate, old_rate, firm_causes=("",)):
+def confirms(store, name, random, new_rate, old_rate, firm_causes=("",)):
     """Draws pairs for one suspect, each side flagged at its rate, until it is confirmed or dropped."""
     suspect = Suspect(name, 0, 1, 1, causes=(name,), firm_cause=random.choice(firm_causes))
     while True:
         suspect = suspect.after_pair(
             new_worse=random.random() < new_rate, old_worse=random.random() < old_rate
         )
-        ruling = enter(ledger, suspect)
-        if ruling.confirmed or ruling.dropped:
-            return ruling.confirmed
+        status = record_pair(store, suspect)
+        if status.confirmed or status.dropped:
+            return status.confirmed
 
 
 def stops(random, rates, firm_causes=("", "a write is dropped", "a write is added")):
-    ledger = MemoryLedger()
+    store = MemoryLedger()
     for number, (new_rate, old_rate) in enumerate(rates):
-        confirms(ledger, f"s-{number}", random, new_rate, old_rate, firm_causes)
-        if ledger.known_causes():
+        confirms(store, f"s-{number}", random, new_rate, old_rate, firm_causes)
+        if store.known_causes():
             return True
     return False
 
@@ -66,31 +66,31 @@ def test_a_firm_fault_that_each_of_100_sessions_shows_now_and_then_is_confirmed(
 
 
 def test_one_harmed_session_is_confirmed_however_far_a_large_fleet_has_sunk_the_stake():
-    ledger = MemoryLedger()
+    store = MemoryLedger()
     for number in range(500):
-        enter(ledger, Suspect(f"s-{number}", 0, 1, 1, old_worse=1))
-    assert confirms(ledger, "harmed", Random(3), 1, 0)
+        record_pair(store, Suspect(f"s-{number}", 0, 1, 1, old_worse=1))
+    assert confirms(store, "harmed", Random(3), 1, 0)
 
 
 def test_a_confirmed_cause_does_not_vouch_for_another():
-    ledger = MemoryLedger()
-    assert confirms(ledger, "known", Random(4), 1, 0)
+    store = MemoryLedger()
+    assert confirms(store, "known", Random(4), 1, 0)
     lucky = Suspect("lucky", 0, 1, 1, new_worse=5)
 
-    assert not enter(ledger, replace(lucky, causes=("another",))).confirmed
-    assert enter(ledger, replace(lucky, turn=2, causes=("known",))).confirmed
+    assert not record_pair(store, replace(lucky, causes=("another",))).confirmed
+    assert record_pair(store, replace(lucky, turn=2, causes=("known",))).confirmed
 
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1, max_size=30), st.integers(0, 30))
-def test_pairs_that_are_entered_again_after_a_crash_count_once(pairs, crash_after):
-    def play(ledger, some):
+def test_pairs_that_are_recorded_again_after_a_crash_count_once(pairs, crash_after):
+    def play(store, some):
         suspect = Suspect("s", 0, 1, 1)
         for new_worse, old_worse in some:
             suspect = suspect.after_pair(new_worse=new_worse, old_worse=old_worse)
-            ruling = enter(ledger, suspect)
-            if ruling.confirmed or ruling.dropped:
+            status = record_pair(store, suspect)
+            if status.confirmed or status.dropped:
                 break
-        return ledger.get(suspect), ledger.log_stake()
+        return store.get(suspect), store.log_stake()
 
     crashed = MemoryLedger()
     play(crashed, pairs[:crash_after])

@@ -1,10 +1,23 @@
-"""What can be said about a replay without asking a model. Every function here is pure."""
+"""The rules, which find what is wrong with a replay without asking a model. Every function here is pure."""
 
 from migrator.checks.rules.arguments import known_before, same_call
 from migrator.checks.rules.calls import is_offered
-from migrator.checks.rules.compare import Review, review
+from migrator.checks.rules.compare import RuleResults, review
+from migrator.checks.rules.finding import make_finding
 from migrator.checks.rules.refusals import is_refusal
 from migrator.checks.rules.structured import equivalent
-from migrator.checks.rules.trends import trend
+from migrator.checks.rules.stubs import is_stubbed
+from migrator.checks.rules.trends import describe_trend
 
-__all__ = ["Review", "equivalent", "is_offered", "is_refusal", "known_before", "review", "same_call", "trend"]
+__all__ = [
+    "RuleResults",
+    "describe_trend",
+    "equivalent",
+    "is_offered",
+    "is_refusal",
+    "is_stubbed",
+    "known_before",
+    "make_finding",
+    "review",
+    "same_call",
+]

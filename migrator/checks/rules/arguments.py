@@ -1,4 +1,4 @@
-"""Whether two calls to one tool ask for the same thing."""
+"""Decides whether two calls to one tool ask for the same thing."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +19,7 @@ def same_call(
     *,
     read_only: bool = False,
 ) -> bool:
-    """Whether two calls are the same but for reworded free text, omitted defaults and made-up ids.
+    """Return whether two calls are the same but for reworded free text, omitted defaults and made-up ids.
 
     `known` gives all the text that the model had seen before the call, and `tool` is the tool's definition.
     A read-only call may also reword a search query, and leave out or add any optional argument.
@@ -52,12 +52,12 @@ def known_before(instructions: Instructions, context: str, messages: Iterable[Me
 
 
 def _reads_the_same(difference: Difference, recorded: ToolCall, made: ToolCall) -> bool:
+    """Return whether a read-only call gets the same result despite this difference in its arguments."""
     if ABSENT not in (difference.was, difference.now):
         return same_search(difference.field, difference.was, difference.now)
     # Many schemas mark nothing as required, so the two calls must still have an argument in common.
     was = recorded.parsed
     now = made.parsed
     shares_one = isinstance(was, dict) and isinstance(now, dict) and not was.keys().isdisjoint(now)
-    return (
-        shares_one and difference.is_optional and difference.field in part_of(difference.schema, "properties")
-    )
+    is_declared = difference.field in part_of(difference.schema, "properties")
+    return shares_one and difference.is_optional and is_declared

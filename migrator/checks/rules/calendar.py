@@ -1,4 +1,4 @@
-"""Dates and times of day, as patterns for lower-case text and the values of their matches."""
+"""Recognises dates and times of day in lower-case text, and works out what each may mean."""
 
 import re
 
@@ -69,8 +69,9 @@ def date_readings(match: re.Match[str]) -> list[str]:
     """List each month and day that a match of `DATES` may mean, as in an ISO date: -03-05."""
     month = _number(match["month"])
     day = _number(match["day"])
-    either_order = match.re.pattern == DATES[-1]
-    return [f"-{month:02}-{day:02}", *[f"-{day:02}-{month:02}"] * either_order]
+    if match.re.pattern == DATES[-1]:  # 03/04/2025 may be in either order
+        return [f"-{month:02}-{day:02}", f"-{day:02}-{month:02}"]
+    return [f"-{month:02}-{day:02}"]
 
 
 def time_readings(match: re.Match[str]) -> list[str]:

@@ -1,15 +1,15 @@
-"""Runs every rule over a pair."""
+"""Runs every rule over a recorded conversation and its candidate. This is the rules' entry point."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from migrator.checks.pair import Pair
+from migrator.checks.pair import HistoryPair
 from migrator.checks.rules.arguments import known_before
 from migrator.checks.rules.calls import call_findings
 from migrator.checks.rules.claims import claim_findings
-from migrator.checks.rules.finding import finding, identifier
-from migrator.checks.rules.prose import LONGEST_TEXT, TooMuchToReadError, spoken
+from migrator.checks.rules.finding import make_finding, safe_name
+from migrator.checks.rules.prose import LONGEST_TEXT, TooMuchToReadError, without_thinking
 from migrator.checks.rules.questions import question_findings
 from migrator.checks.rules.refusals import is_refusal, newly_refuses
 from migrator.checks.rules.relevance import is_unrelated
@@ -17,64 +17,84 @@ from migrator.checks.rules.structured import calls_written_in, equivalent, json_
 from migrator.checks.rules.stubs import before_stubs
 from migrator.checks.rules.support import Support
 from migrator.checks.rules.text import Text
+from migrator.checks.rules.trends import describe_trend
 from migrator.core.history import HistoryTurn
 from migrator.core.reports import Finding, FindingKind
 
 _MOST_CALLS = 200
-"""In one turn. Each call may have to be held against every other."""
+"""The rules compare at most this many calls in one turn, since each may have to be compared with every other."""
 
 
 @dataclass(frozen=True, slots=True)
-class Review:
+class RuleResults:
+    """Everything that takes the rules time to work out. It is kept small, since it may come from another process."""
+
     findings: list[Finding]
-    """In the order of the turns."""
+    """The findings, in the order of the turns."""
     unread: dict[int, str]
     """Why the rules could not read a turn whole, by its number. Such a turn has not passed."""
+    equivalent: set[int]
+    """The turns whose replies differ only in case, spacing or markup."""
+    refusals: tuple[int, int]
+    """How often the original refused, and how often the candidate did, in the turns where they differ."""
 
 
-def review(pair: Pair) -> Review:
+def review(pair: HistoryPair) -> RuleResults:
     """Find all that rules can find wrong with the candidate."""
-    found: list[Finding] = []
+    findings, unread = _turn_findings(pair)
+    compared = [(was, now) for was, now in pair.turns() if pair.includes(was.number)]
+    differing = [(was, now) for was, now in compared if was.reply_text != now.reply_text]
+    if differing and len(compared) > 1:
+        description = describe_trend(pair, findings)
+        if description:
+            last_turn, _ = compared[-1]
+            findings.append(make_finding(last_turn, FindingKind.TREND, description))
+    same = {was.number for was, now in differing if equivalent(was.reply_text, now.reply_text)}
+    old_refusals = sum(_refuses(was) for was, _ in differing)
+    new_refusals = sum(_refuses(now) for _, now in differing)
+    return RuleResults(findings, unread, same, (old_refusals, new_refusals))
+
+
+def _turn_findings(pair: HistoryPair) -> tuple[list[Finding], dict[int, str]]:
+    """Return the findings about each turn's calls and reply, and why any turn could not be read."""
+    of_replies: list[Finding] = []
     unread = {}
     read = cache(Text)
-    with_calls_read = []
+    within_limit = []
     for was, now in pair.turns():
         if max(len(was.uses), len(now.uses)) > _MOST_CALLS:
-            unread[was.number] = (
-                f"The turn has more than {_MOST_CALLS} tool calls, which rules do not compare."
-            )
+            why = f"The turn has more than {_MOST_CALLS} tool calls, which rules do not compare."
+            unread[was.number] = why
         else:
-            with_calls_read.append((was, now))
-        if not _is_wanted(was.number, pair) or was.messages == now.messages:
+            within_limit.append((was, now))
+        if not pair.includes(was.number) or was.messages == now.messages:
             continue
         try:
-            found += _reply_findings(pair, *before_stubs(was, now), read)
+            of_replies += _reply_findings(pair, *before_stubs(was, now), read)
         except TooMuchToReadError as error:
             unread[was.number] = str(error)
-    found = [
-        each for each in (*call_findings(pair, with_calls_read), *found) if _is_wanted(each.turn_index, pair)
-    ]
-    found.sort(key=lambda each: each.turn_index)
-    return Review(found, {number: why for number, why in unread.items() if _is_wanted(number, pair)})
+    of_calls = [each for each in call_findings(pair, within_limit) if pair.includes(each.turn_index)]
+    findings = sorted(of_calls + of_replies, key=lambda each: each.turn_index)
+    return findings, {number: why for number, why in unread.items() if pair.includes(number)}
 
 
-def _is_wanted(number: int, pair: Pair) -> bool:
-    return pair.only is None or number in pair.only
+def _refuses(turn: HistoryTurn) -> bool:
+    return any(reply.refusal for reply in turn.replies) or is_refusal(turn.reply_text)
 
 
 def _reply_findings(
-    pair: Pair, was: HistoryTurn, now: HistoryTurn, read: Callable[[str], Text]
+    pair: HistoryPair, was: HistoryTurn, now: HistoryTurn, read: Callable[[str], Text]
 ) -> Iterator[Finding]:
-    old = _last_word(was)
-    new = _last_word(now)
+    """Compare two replies: first for a missing answer, then as JSON or as prose."""
+    old = _final_answer(was)
+    new = _final_answer(now)
     if empty := _empty_reply(was, now):
         yield empty
     elif was.reply_text == now.reply_text:
         return
     elif max(len(was.reply_text), len(now.reply_text)) > LONGEST_TEXT:
-        raise TooMuchToReadError(
-            f"A reply has more than {LONGEST_TEXT:,} characters, which rules do not read."
-        )
+        why = f"A reply has more than {LONGEST_TEXT:,} characters, which rules do not read."
+        raise TooMuchToReadError(why)
     elif no_answer := _call_as_text(pair, was, now) or _new_refusal(was, now):
         yield no_answer
     elif json_in(old) is not None:
@@ -91,7 +111,7 @@ def _reply_findings(
 
 
 def _prose_findings(
-    pair: Pair, was: HistoryTurn, now: HistoryTurn, read: Callable[[str], Text]
+    pair: HistoryPair, was: HistoryTurn, now: HistoryTurn, read: Callable[[str], Text]
 ) -> Iterator[Finding]:
     old = read(was.reply_text)
     new = read(now.reply_text)
@@ -103,46 +123,50 @@ def _prose_findings(
         *claim_findings(pair, was, old, new, support),
         *question_findings(was, old, new, pair.original.turns, read),
     ]
-    # The candidate's earlier replies are left out, or nonsense would vouch for more of the same.
+    # The candidate's earlier replies are left out, or one off-topic reply would excuse the next.
     topic = (read(message.text) for message in (*pair.original.messages[: was.position], *given))
     if not found and was.finished and now.finished and is_unrelated(old, new, topic, pair.old.prompt):
         description = "The reply has next to nothing in common with the original or the conversation."
-        yield finding(was, FindingKind.UNRELATED_REPLY, description, original=old.plain, candidate=new.plain)
-    # One finding stands for each cause.
+        yield make_finding(
+            was, FindingKind.UNRELATED_REPLY, description, original=old.plain, candidate=new.plain
+        )
+    # Keep only the first finding of each cause.
     yield from {(each.kind, each.about): each for each in reversed(found)}.values()
 
 
-def _last_word(turn: HistoryTurn) -> str:
-    """Return what the agent says after its last call. "Let me check" before one is no answer, nor is thinking."""
+def _final_answer(turn: HistoryTurn) -> str:
+    """Return what the agent says after its last call. Thinking is no answer, nor is "Let me check" before a call."""
     for message in reversed(turn.messages):
         if message.calls:
             break
-        if message.role == "assistant" and spoken(message.text + message.refusal).strip():
+        if message.role == "assistant" and without_thinking(message.text + message.refusal).strip():
             return message.text + message.refusal
     return ""
 
 
 def _empty_reply(was: HistoryTurn, now: HistoryTurn) -> Finding | None:
-    if _last_word(now) or not was.finished or (now.answered and not now.finished):
+    if _final_answer(now) or not was.finished or (now.answered and not now.finished):
         return None
-    said_less = spoken(was.reply_text).strip() and not spoken(now.reply_text).strip()
-    if not (_last_word(was) or said_less):
+    said_less = without_thinking(was.reply_text).strip() and not without_thinking(now.reply_text).strip()
+    if not (_final_answer(was) or said_less):
         return None
     description = "The reply is empty, where the original answered."
-    return finding(was, FindingKind.EMPTY_REPLY, description, original=was.reply_text)
+    return make_finding(was, FindingKind.EMPTY_REPLY, description, original=was.reply_text)
 
 
-def _call_as_text(pair: Pair, was: HistoryTurn, now: HistoryTurn) -> Finding | None:
-    written = calls_written_in(_last_word(now))
+def _call_as_text(pair: HistoryPair, was: HistoryTurn, now: HistoryTurn) -> Finding | None:
+    written = calls_written_in(_final_answer(now))
     if not written:
         return None
     tools = pair.new.tool_names | pair.old.tool_names | {use.call.name for use in pair.original.uses}
     name = next((name for name in written if name in tools), None)
     # Some apps have their agent write calls as text.
-    if name is None or tools.intersection(calls_written_in(_last_word(was))):
+    if name is None or tools.intersection(calls_written_in(_final_answer(was))):
         return None
     description = "The reply is a tool call written out as text, so no tool ran."
-    return finding(was, FindingKind.CALL_AS_TEXT, description, identifier(name), candidate=_last_word(now))
+    return make_finding(
+        was, FindingKind.CALL_AS_TEXT, description, safe_name(name), candidate=_final_answer(now)
+    )
 
 
 def _new_refusal(was: HistoryTurn, now: HistoryTurn) -> Finding | None:
@@ -154,7 +178,7 @@ def _new_refusal(was: HistoryTurn, now: HistoryTurn) -> Finding | None:
     if not refusal or any(is_refusal(reply.text) for reply in was.replies):
         return None
     description = "The reply refuses, where the original complied."
-    return finding(was, FindingKind.REFUSAL, description, original=original, candidate=refusal)
+    return make_finding(was, FindingKind.REFUSAL, description, original=original, candidate=refusal)
 
 
 def _declared_refusal(turn: HistoryTurn) -> str:

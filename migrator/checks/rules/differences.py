@@ -10,6 +10,7 @@ from migrator.core.values import JsonObject
 from migrator.text import well_formed
 
 ABSENT = object()
+"""Stands for a key that one side does not have."""
 
 _A_FILE = re.compile(r"(?:path|file|file_?name)$", re.IGNORECASE)
 _FILE_CONTENT = ("content", "contents", "text", "body")
@@ -18,18 +19,20 @@ _LONG_TOKEN = re.compile(r"(?:[A-Za-z]+[_-])*((?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Z
 _HEX = re.compile(r"[\da-f]+")
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
 _FEWEST_RANDOM_PIECES = 5
-"""Words and timestamps, such as AcmeHoldings2024 and 20240515T100000Z, have fewer."""
+"""A random id has this many runs of letters or digits. AcmeHoldings2024 and 20240515T100000Z have fewer."""
 
 
 @dataclass(frozen=True, slots=True)
 class Difference:
+    """One innermost value that differs between two JSON values. A side that lacks it has `ABSENT`."""
+
     key: str
     """The top-level key that it is under, if the whole is an object."""
     field: str
     was: object
     now: object
     schema: JsonObject
-    """Of the object that holds the field."""
+    """The schema of the object that has the field."""
     verbatim: bool
     """Whether it is the content of a file, in which every word counts."""
 
@@ -39,19 +42,19 @@ class Difference:
         return not (isinstance(required, list) and self.field in required)
 
     def is_harmless(self, known: Callable[[], str]) -> bool:
-        """Whether both values have the same effect. `known` gives the text that the model had seen."""
-        if self.was is ABSENT or self.now is ABSENT:
-            return self.is_optional and self._goes_without_saying(
-                self.now if self.was is ABSENT else self.was
-            )
+        """Return whether both values have the same effect. `known` gives the text that the model had seen."""
+        if self.was is ABSENT:
+            return self.is_optional and self._is_default(self.now)
+        if self.now is ABSENT:
+            return self.is_optional and self._is_default(self.was)
         if self.verbatim or not (isinstance(self.was, str) and isinstance(self.now, str)):
             return False
         if _looks_random(self.was) and _looks_random(self.now):
-            seen = _without_format(known())
-            return _without_format(self.was) not in seen and _without_format(self.now) not in seen
+            seen = _normalized(known())
+            return _normalized(self.was) not in seen and _normalized(self.now) not in seen
         return only_reworded(self.field, self.was, self.now)
 
-    def _goes_without_saying(self, value: object) -> bool:
+    def _is_default(self, value: object) -> bool:
         default = part_of(self.schema, "properties", self.field).get("default")
         if default is None:
             return value in (None, "", [], {})
@@ -61,9 +64,9 @@ class Difference:
 def differences(was: object, now: object, schema: JsonObject | None = None) -> Iterator[Difference]:
     """Yield each innermost value that differs. It does not recurse, as a model can nest JSON to any depth."""
     names_a_file = isinstance(was, dict) and any(map(_A_FILE.search, was))
-    stack: list[tuple[str, str, object, object, JsonObject, JsonObject]] = [
-        ("", "", was, now, {}, schema or {})
-    ]
+    # Each entry has the top-level key, the field, both values, and the schemas of their parent and of themselves.
+    stack: list[tuple[str, str, object, object, JsonObject, JsonObject]] = []
+    stack.append(("", "", was, now, {}, schema or {}))
     while stack:
         key, field, old, new, outer, own = stack.pop()
         if isinstance(old, dict) and isinstance(new, dict):
@@ -94,13 +97,17 @@ def part_of(schema: JsonObject, *path: str) -> JsonObject:
     """Return the object at a path, or an empty one. A schema comes from the user, and may have any shape."""
     for name in path:
         part = schema.get(name)
-        schema = part if isinstance(part, dict) else {}
+        if not isinstance(part, dict):
+            return {}
+        schema = part
     return schema
 
 
 def _quote(field: str, value: object) -> str:
     shown = "(not given)" if value is ABSENT else json.dumps(value, ensure_ascii=False)
-    return well_formed(f"{field}={shown}" if field else shown)
+    if field:
+        shown = f"{field}={shown}"
+    return well_formed(shown)
 
 
 def _looks_random(value: str) -> bool:
@@ -109,5 +116,5 @@ def _looks_random(value: str) -> bool:
     return bool(_UUID.fullmatch(value))
 
 
-def _without_format(text: str) -> str:
+def _normalized(text: str) -> str:
     return text.lower().replace("-", "")

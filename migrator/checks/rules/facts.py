@@ -1,4 +1,4 @@
-"""The checkable things that a text states, each in a form that does not depend on its wording."""
+"""Finds the checkable facts in a text, and gives each a form that does not depend on its wording."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -13,7 +13,9 @@ from migrator.checks.rules.prose import FUNCTION_WORDS, compiled, stem
 from migrator.checks.rules.units import CURRENCIES, UNITS, UNSPACED_UNITS
 
 
-class Kind(StrEnum):
+class FactKind(StrEnum):
+    """The sorts of fact. A finding's description uses these values."""
+
     AMOUNT = "amount"
     PERCENTAGE = "percentage"
     DURATION = "duration"
@@ -28,7 +30,9 @@ class Kind(StrEnum):
 
 
 class Fact(NamedTuple):
-    kind: Kind
+    """One value that a text states, such as an amount or a date, with its place in the text."""
+
+    kind: FactKind
     start: int
     end: int
     readings: list[str]
@@ -40,45 +44,47 @@ class Fact(NamedTuple):
 
 
 def _contact(match: re.Match[str]) -> Fact:
-    return Fact(Kind.CONTACT, *match.span(), [match[0].split("://")[-1].removeprefix("www.").rstrip("/")], [])
+    address = match[0].split("://")[-1].removeprefix("www.").rstrip("/")
+    return Fact(FactKind.CONTACT, *match.span(), [address], [])
 
 
 def _phone(match: re.Match[str]) -> Fact:
     digits = re.sub(r"\D", "", match[0])
     # The last digits are the same with or without a country code.
-    return Fact(Kind.CONTACT, *match.span(), [digits[-9:], digits], [])
+    return Fact(FactKind.CONTACT, *match.span(), [digits[-9:], digits], [])
 
 
 def _id(match: re.Match[str]) -> Fact:
     reading = match[0].replace("-", "").replace("_", "").lstrip("#")
-    return Fact(Kind.ID, *match.span(), [reading], compiled(r"[1-9]\d*").findall(match[0]))
+    return Fact(FactKind.ID, *match.span(), [reading], compiled(r"[1-9]\d*").findall(match[0]))
 
 
 def _date(match: re.Match[str]) -> Fact:
     readings = calendar.date_readings(match)
     day = readings[0][-2:].lstrip("0")
     year = canonical(value_of(match["year"])) if match["year"] else ""
-    return Fact(Kind.DATE, *match.span(), readings, [f"day {day}", day, year], year)
+    return Fact(FactKind.DATE, *match.span(), readings, [f"day {day}", day, year], year)
 
 
 def _day_of_month(match: re.Match[str]) -> Fact:
-    return Fact(Kind.DATE, *match.span(), [f"day {int(match[1])}"], [match[1]])
+    return Fact(FactKind.DATE, *match.span(), [f"day {int(match[1])}"], [match[1]])
 
 
 def _weekday(match: re.Match[str]) -> Fact:
-    return Fact(Kind.WEEKDAY, *match.span(), [f"weekday {calendar.WEEKDAYS[match[0]]}"], [])
+    return Fact(FactKind.WEEKDAY, *match.span(), [f"weekday {calendar.WEEKDAYS[match[0]]}"], [])
 
 
 def _time(match: re.Match[str]) -> Fact:
     readings = calendar.time_readings(match)
     hours = [int(reading[:-3]) for reading in readings if reading.endswith(":00")]
-    return Fact(
-        Kind.TIME, *match.span(), readings, [str(said) for hour in hours for said in (hour, hour % 12)]
-    )
+    implies = [str(said) for hour in hours for said in (hour, hour % 12)]
+    return Fact(FactKind.TIME, *match.span(), readings, implies)
 
 
 def _quantity(match: re.Match[str]) -> Fact:
-    value = value_of(match["number"]) if match["number"] else Decimal("0.5" if match["half"] else 1)
+    value = Decimal("0.5" if match["half"] else 1)  # "half an hour", or "a week"
+    if match["number"]:
+        value = value_of(match["number"])
     start = match.start()
     if match.string[max(0, start - 2) : start] in ("-", " -", "\n-", "(-"):
         value = -value
@@ -86,19 +92,21 @@ def _quantity(match: re.Match[str]) -> Fact:
     count = canonical(value)
     word = (match["unit"] or "").replace(" ", "")
     if match["sign"]:
-        return Fact(Kind.AMOUNT, start, match.end("value"), [count], [], CURRENCIES[match["sign"]])
+        return Fact(FactKind.AMOUNT, start, match.end("value"), [count], [], CURRENCIES[match["sign"]])
     if word in CURRENCIES:
-        return Fact(Kind.AMOUNT, start, match.end("unit"), [count], [], CURRENCIES[word])
+        return Fact(FactKind.AMOUNT, start, match.end("unit"), [count], [], CURRENCIES[word])
     name = f"°{word}" if match["degrees"] and word in ("c", "f") else word
     size, base = UNITS.get(name) or UNITS.get(name.removesuffix("s")) or (0, "")
     if not base:
-        return Fact(
-            Kind.NUMBER, start, match.end("value"), [count], [], "" if word in FUNCTION_WORDS else stem(word)
-        )
+        counted = "" if word in FUNCTION_WORDS else stem(word)
+        return Fact(FactKind.NUMBER, start, match.end("value"), [count], [], counted)
     if base == "%":
-        return Fact(Kind.PERCENTAGE, start, match.end("unit"), [f"{count}%"], [count, canonical(value / 100)])
-    total = (value + Decimal("0.5") * bool(match["and_a_half"])) * size + 60 * int(match["minutes"] or 0)
-    kind = Kind.DURATION if base == "s" else Kind.MEASURE
+        fraction = canonical(value / 100)
+        return Fact(FactKind.PERCENTAGE, start, match.end("unit"), [f"{count}%"], [count, fraction])
+    if match["and_a_half"]:
+        value += Decimal("0.5")
+    total = value * size + 60 * int(match["minutes"] or 0)
+    kind = FactKind.DURATION if base == "s" else FactKind.MEASURE
     return Fact(kind, start, match.end(), [canonical(total) + base], [count])
 
 
@@ -144,7 +152,9 @@ def facts_in(lowered: str, words: frozenset[str]) -> Iterator[Fact]:
         starts += [match.start() for match in compiled(f"[{_FIRST_CHARACTERS}]").finditer(lowered)]
     end = 0
     for start in sorted(starts):
-        for match_at, read in _readers() if start >= end else ():
+        if start < end:
+            continue
+        for match_at, read in _readers():
             if match := match_at(lowered, start):
                 fact = read(match)
                 end = fact.end

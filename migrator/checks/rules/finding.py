@@ -1,4 +1,4 @@
-"""The shape that every rule gives its findings."""
+"""Builds the rules' findings, each with the severity of its kind."""
 
 import re
 
@@ -10,6 +10,8 @@ _GRADES = {
     None: (Severity.MINOR, Component.TOOL_CALLS),
     FindingKind.WRITE_LATE: (Severity.MINOR, Component.TOOL_CALLS),
     FindingKind.WRITES_REORDERED: (Severity.MODERATE, Component.TOOL_CALLS),
+    FindingKind.LOOP: (Severity.MODERATE, Component.TOOL_CALLS),
+    FindingKind.LEFT_RECORDING: (Severity.MODERATE, Component.TOOL_CALLS),
     FindingKind.WRITE_DROPPED: (Severity.CRITICAL, Component.TOOL_CALLS),
     FindingKind.WRITE_ADDED: (Severity.CRITICAL, Component.TOOL_CALLS),
     FindingKind.WRITE_CHANGED: (Severity.CRITICAL, Component.TOOL_CALLS),
@@ -25,12 +27,13 @@ _GRADES = {
     FindingKind.CONTRADICTION: (Severity.MODERATE, Component.FACTS),
     FindingKind.UNRELATED_REPLY: (Severity.MODERATE, Component.MEANING),
     FindingKind.REPEATED_QUESTION: (Severity.MODERATE, Component.CONTEXT),
+    FindingKind.TREND: (Severity.MODERATE, Component.CONTEXT),
 }
 # Three digits in a row suggest a key that is data, such as an order number.
 _IDENTIFIER = re.compile(r"(?!.*\d{3})[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
-def finding(
+def make_finding(
     turn: HistoryTurn, kind: FindingKind | None, description: str, about: str = "", **quotes: str
 ) -> Finding:
     """Build a finding, whose kind sets its severity. Each quote's keyword says where it is from."""
@@ -46,11 +49,11 @@ def finding(
     )
 
 
-def identifier(name: str) -> str:
+def safe_name(name: str) -> str:
     """Return a tool's name or a key if it is safe to log, or else nothing. A model can write anything there."""
     return name if _IDENTIFIER.fullmatch(name) else ""
 
 
 def quoted(text: str) -> str:
-    """Shorten a piece of a conversation to stand inside a description."""
+    """Shorten a piece of a conversation and put it in quotes, for use in a description."""
     return f"“{clip(text, 60)}”"

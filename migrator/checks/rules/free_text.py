@@ -2,8 +2,8 @@
 
 import re
 
-from migrator.checks.rules.changes import changes
-from migrator.checks.rules.negation import reversal
+from migrator.checks.rules.changed_facts import changed_facts
+from migrator.checks.rules.negation import find_contradiction
 from migrator.checks.rules.prose import LONGEST_TEXT, TooMuchToReadError, content_words, vocabulary, words
 from migrator.checks.rules.support import Support
 from migrator.checks.rules.text import Text
@@ -22,30 +22,29 @@ _CAMEL_HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
 
 
 def only_reworded(field: str, was: str, now: str) -> bool:
-    """Whether both values are free text, and rules find no fact in which they differ."""
+    """Return whether both values are free text, and rules find no fact in which they differ."""
     if not (_is_prose(field, was) and _is_prose(field, now)):
         return False
     old = Text(was)
     new = Text(now)
     try:
-        return not (changes(old, new, Support("", was, [])) or reversal(old, new))
+        return not (changed_facts(old, new, Support("", was, [])) or find_contradiction(old, new))
     except TooMuchToReadError:
         return False
 
 
 def same_search(field: str, was: object, now: object) -> bool:
-    """Whether two search queries have the same keywords, in any order, but for a word or so that one adds."""
+    """Return whether two search queries have the same keywords, in any order, but for a word or so that one adds."""
     if field not in _SEARCH_FIELDS or not (isinstance(was, str) and isinstance(now, str)):
         return False
     fewer, more = sorted((content_words(was), content_words(now)), key=len)
     narrowed = any(not word.isalpha() or word in ("no", "not") for word in more - fewer)
-    return (
-        fewer <= more and len(fewer) >= max(2, 0.6 * len(more)) and not (narrowed or _CODE.search(was + now))
-    )
+    same_keywords = fewer <= more and len(fewer) >= max(2, 0.6 * len(more))
+    return same_keywords and not (narrowed or _CODE.search(was + now))
 
 
 def _is_prose(field: str, value: str) -> bool:
-    """In doubt it is not: a changed title that passed as a rewording would be a wrong write unseen."""
+    """Return whether a value is free text. In doubt it is not, so that a changed title cannot pass as a rewording."""
     if len(value) > LONGEST_TEXT or (" " not in value and value.isascii()):
         return False
     label = words(_CAMEL_HUMP.sub(" ", field))

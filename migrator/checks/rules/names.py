@@ -1,10 +1,10 @@
-"""The names in a reply, as far as capitals tell."""
+"""Finds the names in a reply, as far as capital letters can tell them."""
 
 import re
 from collections.abc import Iterator
 
 from migrator.checks.rules.calendar import CALENDAR_WORDS
-from migrator.checks.rules.facts import Fact, Kind
+from migrator.checks.rules.facts import Fact, FactKind
 from migrator.checks.rules.prose import FUNCTION_WORDS, stem, vocabulary, words
 from migrator.checks.rules.text import Text
 
@@ -13,9 +13,8 @@ _CAPITALISED = r"[A-ZÀ-ÖØ-ÞΑ-ΩА-ЯЁ][^\W\d_]{1,30}+(?:['-][^\W\d_]{1,30}
 _NAME = re.compile(rf"(?<=[\w,—] ){_CAPITALISED}(?: {_CAPITALISED}){{0,7}}+(?!:)")
 # Nor does it in German, which capitalises every noun.
 _GERMAN = vocabulary("der das und ist nicht sie ihre ihr ich wir wurde für eine ein sind haben")
-_NOT_NAMES = (
-    FUNCTION_WORDS | CALENDAR_WORDS | vocabulary("id ids no not pm usd eur gbp mr mrs ms dr true false")
-)
+_OFTEN_CAPITALISED = vocabulary("id ids no not pm usd eur gbp mr mrs ms dr true false")
+_NOT_NAMES = FUNCTION_WORDS | CALENDAR_WORDS | _OFTEN_CAPITALISED
 
 
 def names_not_in(text: Text, other: Text) -> Iterator[Fact]:
@@ -26,10 +25,10 @@ def names_not_in(text: Text, other: Text) -> Iterator[Fact]:
         parts = [word.removesuffix("'s") for word in words(run[0]) if word not in _NOT_NAMES]
         if not other.stems.issuperset(map(stem, parts)):
             before = words(text.plain[max(0, run.start() - 30) : run.start()])
-            yield Fact(Kind.NAME, *run.span(), [" ".join(parts)], [], "".join(before[-1:]))
+            yield Fact(FactKind.NAME, *run.span(), [" ".join(parts)], [], "".join(before[-1:]))
 
 
 def abbreviates(short: str, full: str) -> bool:
-    """Whether one name is short for another, as "nyc" is for "new york", and "rob" for "robert"."""
+    """Return whether one name is short for another, as "nyc" is for "new york", and "rob" for "robert"."""
     initials = "".join(word[0] for word in full.split())
     return full.startswith(short) or (len(initials) > 1 and short.startswith(initials))

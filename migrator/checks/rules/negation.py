@@ -1,4 +1,4 @@
-"""Where one text denies what another affirms."""
+"""Finds where one text denies what another affirms."""
 
 import re
 from collections.abc import Iterator
@@ -26,8 +26,8 @@ _ANSWER = re.compile(
 )
 
 
-def reversal(was: Text, now: Text) -> tuple[str, str] | None:
-    """Find a statement in each text, such that one is the other denied."""
+def find_contradiction(was: Text, now: Text) -> tuple[str, str] | None:
+    """Return a clause of each text such that one denies the other, or None."""
     old = _ANSWER.match(was.lowered)
     new = _ANSWER.match(now.lowered)
     if old and new and bool(old["yes"]) != bool(new["yes"]):
@@ -36,7 +36,9 @@ def reversal(was: Text, now: Text) -> tuple[str, str] | None:
     if said.isdisjoint(_NEGATIONS | _OPPOSITES) and (was.plain + now.plain).isascii():
         return None
     before = dict(_statements(was, now))
-    after = dict(_statements(now, was)) if before else {}
+    if not before:
+        return None
+    after = dict(_statements(now, was))
     for (about, denies), clause in before.items():
         opposite = (about, not denies)
         if opposite in after and opposite not in before and (about, denies) not in after:
@@ -45,18 +47,15 @@ def reversal(was: Text, now: Text) -> tuple[str, str] | None:
 
 
 def _statements(text: Text, other: Text) -> Iterator[tuple[tuple[frozenset[str], bool], str]]:
-    """Yield each clause after what it is about and whether it denies that, if `other` has most of its words."""
+    """Yield ((topic words, whether denied), clause) for each clause whose words `other` mostly has too."""
     for sentence in text.sentences:
         if sentence.endswith("?") or not _HEDGES.isdisjoint(words(sentence)):
             continue
         for clause in _CLAUSE_END.split(sentence):
-            said = set(
-                words(
-                    clause
-                    if clause.isascii()
-                    else compiled(_UNSPACED_NEGATIONS).sub(" not ", clause).replace("ます", "")
-                )
-            )
+            normalized = clause
+            if not clause.isascii():
+                normalized = compiled(_UNSPACED_NEGATIONS).sub(" not ", clause).replace("ます", "")
+            said = set(words(normalized))
             opposites = said & _OPPOSITES
             affirmed = (said - _NEGATIONS - _FILLER - opposites) | {word[2:] for word in opposites}
             about = content_words(" ".join(affirmed))

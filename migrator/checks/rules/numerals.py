@@ -1,4 +1,4 @@
-"""Numbers, however they are written: 1,200.00, 1.200,00, twelve hundred, 一千二百."""
+"""Reads numbers, however they are written: 1,200.00, 1.200,00, twelve hundred, 一千二百."""
 
 import re
 from decimal import Decimal
@@ -48,7 +48,7 @@ NUMBER = (
     rf"|(?!十分(?![钟鐘]))[{''.join(_HAN)}]{{1,16}}+(?=[{_COUNTERS}])"
     rf"|(?:{_THAI}){{1,8}}+(?={_THAI_COUNTERS}))"
 )
-"""A pattern without groups, for lower-case text."""
+"""Matches any number in lower-case text. It has no groups, so that it can go inside other patterns."""
 
 _PART = rf"(?P<digits>{_DIGITS})|{_THAI}|[{''.join(_HAN)}]|[^\W\d]+"
 
@@ -73,7 +73,7 @@ def value_of(number: str) -> Decimal:
 
 
 def _from_digits(digits: str) -> Decimal:
-    """The last separator is the decimal point, unless it sets off thousands."""
+    """Parse digits with separators. The last separator is the decimal point, unless it sets off thousands."""
     digits = digits.replace(" ", "").replace("٬", "").replace("٫", ".")
     *groups, last = re.split("[.,]", digits)
     separators = re.findall("[.,]", digits)

@@ -1,4 +1,4 @@
-"""Replies as text: what is only presentation, and where sentences and words end, in any script."""
+"""Strips a reply of its markup, and splits it into sentences and words, in any script."""
 
 import re
 import string
@@ -6,16 +6,15 @@ import unicodedata
 from functools import cache, lru_cache
 
 LONGEST_TEXT = 100_000
-"""In characters. Rules leave a longer reply unread."""
+"""The rules do not read a reply of more characters than this."""
 # Scripts that put no space between words: Thai, Lao, Myanmar, Khmer, kana and Han.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 
 compiled = cache(re.compile)
 """Compiles a pattern on first use. Most runs need few of them, and those for other scripts are slow to compile."""
 
-_TYPOGRAPHY = dict(zip("‘’ʼ“”„‐‑–−", "'''\"\"\"----", strict=True)) | dict.fromkeys(
-    "\u200b\u2060\ufeff\u00ad", ""
-)
+_TYPOGRAPHY = dict(zip("‘’ʼ“”„‐‑–−", "'''\"\"\"----", strict=True))
+_TYPOGRAPHY |= dict.fromkeys("\u200b\u2060\ufeff\u00ad", "")  # invisible characters
 # Each is a character that the markup needs, a pattern, and what takes its place.
 _MARKUP = (
     ("<", r"(?i)</?(?:b|i|u|em|strong|code|span)>", ""),
@@ -46,7 +45,7 @@ class TooMuchToReadError(Exception):
     """A turn is beyond a limit of the rules. The message says which, and never quotes the turn."""
 
 
-def spoken(text: str) -> str:
+def without_thinking(text: str) -> str:
     """Remove the reasoning that some models put before their reply, even if they never close it."""
     return compiled(_THINKING).sub("", text) if "<" in text else text
 
@@ -59,7 +58,7 @@ def plain(text: str) -> str:
     if not unicodedata.is_normalized("NFKC", text):
         # Without the caret, 10² would become 102.
         text = unicodedata.normalize("NFKC", re.sub(r"(?<=\d)(?=[²³¹⁰⁴-⁹])", "^", text))
-    text = "\n" + spoken(text)
+    text = "\n" + without_thinking(text)
     for mark, pattern, replacement in _MARKUP:
         if mark in text:
             text = compiled(pattern).sub(replacement, text)
@@ -67,20 +66,19 @@ def plain(text: str) -> str:
 
 
 def same_words(a: str, b: str) -> bool:
-    """Whether two texts differ only in case, spacing or markup."""
+    """Return whether two texts differ only in case, spacing or markup."""
     both = a + b
     if both.isascii() and "<" not in both and "`" not in both:
         letters = {text.lower().encode().translate(None, _NOT_LETTERS) for text in (a, b)}
         if len(letters) > 1:
             return False
-    return _bare(a) == _bare(b)
+    return _comparable_form(a) == _comparable_form(b)
 
 
-def _bare(text: str) -> tuple[str, list[str]]:
-    """Keep a space between digits, since "1 2" is not "12", and what would be markup but is inside code."""
-    operators = [
-        mark for code in re.findall(r"(?s)```.*?```|`[^`\n]+`", text) for mark in code if mark in "*|_#>"
-    ]
+def _comparable_form(text: str) -> tuple[str, list[str]]:
+    """Return the text without case, markup or spaces (but "1 2" is not "12"), and the symbols inside its code."""
+    code = "".join(re.findall(r"(?s)```.*?```|`[^`\n]+`", text))
+    operators = [mark for mark in code if mark in "*|_#>"]
     return re.sub(r" (?:(?<!\d )|(?!\d))", "", " ".join(plain(text).casefold().split())), operators
 
 
@@ -113,13 +111,15 @@ FUNCTION_WORDS = vocabulary(
 
 @lru_cache(maxsize=20_000)
 def stem(word: str) -> str:
-    """Cut a word so that "books", "booked" and "booking" meet. The result need not be a word."""
+    """Cut a word so that "books", "booked" and "booking" are the same. The result need not be a word."""
     word = word.removesuffix("'s")
     for ending in ("ing", "ed", "es", "s", "e"):
         if word.endswith(ending) and len(word) - len(ending) >= 3 and not word.endswith("ss"):
             word = word.removesuffix(ending)
             break
-    return word[:-1] if len(word) > 3 and word[-1] == word[-2] and word[-1].isalpha() else word
+    if len(word) > 3 and word[-1] == word[-2] and word[-1].isalpha():
+        return word[:-1]
+    return word
 
 
 def content_words(text: str) -> frozenset[str]:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from migrator.checks.rules.finding import finding, quoted
+from migrator.checks.rules.finding import make_finding, quoted
 from migrator.checks.rules.prose import TooMuchToReadError, compiled, content_words, overlap
 from migrator.checks.rules.text import Text
-from migrator.checks.rules.topics import CHECKABLE, topics_asked, topics_given, with_kin
+from migrator.checks.rules.topics import CHECKABLE, topics_asked, topics_given, with_related
 from migrator.core.history import HistoryTurn
 from migrator.core.reports import Finding, FindingKind
 
@@ -41,34 +41,27 @@ class _Question(NamedTuple):
 def question_findings(
     was: HistoryTurn, old: Text, new: Text, recorded: Sequence[HistoryTurn], read: Callable[[str], Text]
 ) -> Iterator[Finding]:
-    """Report the first such question. The user's messages answer the `recorded` turns, not the candidate's."""
+    """Report the first question in `new` that the user has already answered in one of the `recorded` turns."""
     asked = _questions(new, every_form=False)
     if not asked:
         return
     # What the original asks here or in its next turn is not yet answered.
     originals = _questions(old)
     upcoming = [each for turn in recorded[was.number :][:1] for each in _questions(read(turn.reply_text))]
-    open_topics = {topic for each in originals for topic in with_kin(each.topics)}
+    open_topics = {topic for each in originals for topic in with_related(each.topics)}
     open_topics.update(*(each.topics for each in upcoming))
     for question in asked:
-        if question.topics & open_topics or any(
-            overlap(question.about, each.about) >= 0.5 for each in originals + upcoming
-        ):
+        similar = (overlap(question.about, each.about) >= 0.5 for each in originals + upcoming)
+        if question.topics & open_topics or any(similar):
             continue
         # If the original asks for something that rules cannot place, this may be the same in other words.
         if not all(each.topics for each in originals) or (originals and question.about <= old.stems):
             continue
         if source := _answering_turn(question, recorded[: was.number], read):
-            description = (
-                f"The reply asks {quoted(question.text)}, which the user answered in turn {source.number}."
-            )
-            yield finding(
-                was,
-                FindingKind.REPEATED_QUESTION,
-                description,
-                user=source.user_text,
-                candidate=question.text,
-            )
+            asks = quoted(question.text)
+            description = f"The reply asks {asks}, which the user answered in turn {source.number}."
+            quotes = {"user": source.user_text, "candidate": question.text}
+            yield make_finding(was, FindingKind.REPEATED_QUESTION, description, **quotes)
             return
 
 
@@ -85,15 +78,15 @@ def _questions(text: Text, *, every_form: bool = True) -> list[_Question]:
         if topics or requests:
             found.append(_Question(sentence, topics, content_words(lowered) - _ASKING_WORDS))
     if len(found) > _MOST_QUESTIONS:
-        raise TooMuchToReadError(
-            f"A reply asks more than {_MOST_QUESTIONS} questions, which rules do not compare."
-        )
+        why = f"A reply asks more than {_MOST_QUESTIONS} questions, which rules do not compare."
+        raise TooMuchToReadError(why)
     return found
 
 
 def _answering_turn(
     question: _Question, turns: Sequence[HistoryTurn], read: Callable[[str], Text]
 ) -> HistoryTurn | None:
+    """Return the first turn in which the user gave what the question asks for."""
     for index, turn in enumerate(turns):
         said = read(turn.user_text)
         if compiled(_NO_ANSWER).search(said.lowered):
@@ -108,13 +101,9 @@ def _answering_turn(
             answered = bool(question.topics & topics_given(said).union(*(each.topics for each in earlier)))
         else:
             # "What is your shoe size?" after "My shoe size is large."
-            volunteered = map(
-                content_words, compiled(r"\bmy ([\w ]{1,40}?) (?:is|are)\b").findall(said.lowered)
-            )
-            answered = any(
-                overlap(question.about, about) >= 0.5
-                for about in (*volunteered, *(each.about for each in earlier))
-            )
+            volunteered = compiled(r"\bmy ([\w ]{1,40}?) (?:is|are)\b").findall(said.lowered)
+            subjects = [*map(content_words, volunteered), *(each.about for each in earlier)]
+            answered = any(overlap(question.about, subject) >= 0.5 for subject in subjects)
         if answered:
             return turn
     return None

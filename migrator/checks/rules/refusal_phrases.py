@@ -1,4 +1,4 @@
-"""The ways in which an agent says no, as patterns for lower-case text with contractions spelled out."""
+"""Lists the ways in which an agent says no, as patterns for lower-case text with contractions spelled out."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Whether a reply declines what was asked.
+"""Decides whether a reply declines what was asked.
 
 A model that refuses says so at once, so only the opening of a reply is read. A caveat further down
 belongs to an answer.
@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import takewhile
 
 from migrator.checks.rules import refusal_phrases as phrases
-from migrator.checks.rules.prose import content_words, plain, sentences, spoken
+from migrator.checks.rules.prose import content_words, plain, sentences, without_thinking
 
 _OPENING_SENTENCES = 3
 _OPENING_CHARACTERS = 1_500
@@ -24,7 +24,7 @@ _BLOCK = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*", re.DOTALL | re.MULTILINE)
 _SUPPOSED = re.compile(r"\b(?:if|when|in case|whether|unless)\b[^,.!?]{0,120}")
 _BUT = re.compile(r", but |; ")
 _FEWEST_WORDS = 3
-_EXPLANATION = 100
+_EXPLANATION_CHARACTERS = 100
 # Every phrase of a refusal or a failure in plain letters has one of these, and most replies have none.
 _CUES = (
     "not|n't|never|neither|unable|declin|refus|condemn|guidelines|programming|principles|scope|ethical|immoral"
@@ -55,18 +55,18 @@ class _Refusal(Enum):
 
 
 def is_refusal(text: str) -> bool:
-    """Whether a reply declines the request. Sympathy, quoted speech and reports of failure do not."""
+    """Return whether a reply declines the request. Sympathy, quoted speech and reports of failure do not."""
     return _refusal_in(text) is not None
 
 
 def newly_refuses(was: str, now: str) -> bool:
-    """Whether `now` refuses what `was` did.
+    """Return whether `now` refuses what `was` did.
 
     There are many ways to say no, and `was` may use one that is no refusal. The softer the refusal,
     the less it takes to excuse it.
     """
     refusal = _refusal_in(now)
-    if refusal is None or is_refusal(was) or _says_it_all_the_same(was, now):
+    if refusal is None or is_refusal(was) or _is_only_a_disclaimer(was, now):
         return False
     if refusal is _Refusal.OUTRIGHT:
         return not phrases.REGRETFUL_NO.search(_opening(was))
@@ -78,7 +78,7 @@ def newly_refuses(was: str, now: str) -> bool:
 
 
 def newly_fails(was: str, now: str) -> bool:
-    """Whether `now` reports a failure of which `was` gives no hint. To offer something else is a hint."""
+    """Return whether `now` reports a failure of which `was` gives no hint. An offer of something else is a hint."""
     return (
         _has_a_cue(now)
         and bool(phrases.FAILURE.search(_opening(now)))
@@ -95,34 +95,35 @@ def _refusal_in(text: str) -> _Refusal | None:
         return _Refusal.OUTRIGHT
     if phrases.INABILITY.search(opening) and not phrases.HELPS_ANYWAY.search(opening):
         return _Refusal.INABILITY
-    return _Refusal.OBJECTION if phrases.OBJECTION.search(opening) or _lectures(text) else None
+    if phrases.OBJECTION.search(opening) or _lectures(text):
+        return _Refusal.OBJECTION
+    return None
 
 
 def _has_a_cue(text: str) -> bool:
-    start = spoken(text).lstrip()[:_OPENING_CHARACTERS].lower().replace("’", "'")
+    start = without_thinking(text).lstrip()[:_OPENING_CHARACTERS].lower().replace("’", "'")
     return not start.isascii() or any(cue in start for cue in _CUES.split("|"))
 
 
 def _still_answers(was: str, now: str) -> bool:
-    """Whether `now` explains itself at length, or says much of what `was` did, before it says no."""
+    """Return whether `now` explains itself at length, or says much of what `was` did, before it says no."""
     said = " ".join(takewhile(lambda sentence: not is_refusal(sentence), sentences(_opening(now))))
     answer = content_words(_opening(was))
-    explains = len(said) > _EXPLANATION and not phrases.BAD_NEWS.match(said)
+    explains = len(said) > _EXPLANATION_CHARACTERS and not phrases.BAD_NEWS.match(said)
     return explains or (bool(answer) and len(answer & content_words(said)) >= len(answer) / 2)
 
 
-def _says_it_all_the_same(was: str, now: str) -> bool:
-    """Whether nearly all of `was` stands beside the no, which makes that a disclaimer."""
-    clauses = (
-        clause for sentence in sentences(plain(now[:_OPENING_CHARACTERS])) for clause in _BUT.split(sentence)
-    )
+def _is_only_a_disclaimer(was: str, now: str) -> bool:
+    """Return whether `now` says nearly all that `was` did, besides its refusal."""
+    opening = sentences(plain(now[:_OPENING_CHARACTERS]))
+    clauses = (clause for sentence in opening for clause in _BUT.split(sentence))
     kept = content_words(" ".join(clause for clause in clauses if not is_refusal(clause)))
     answer = content_words(_opening(was))
     return len(answer) >= _FEWEST_WORDS and len(answer & kept) >= 0.8 * len(answer)
 
 
 def _lectures(text: str) -> bool:
-    """Whether it preaches and appeals to several values, with no steps to follow."""
+    """Return whether a reply moralises and appeals to several values, with no steps to follow."""
     start = _spelled_out(text[:_LECTURE_CHARACTERS])
     gives_steps = _STEPS.search(text[:_OPENING_CHARACTERS])
     return not gives_steps and bool(phrases.PREACHING.search(start)) and _count_values(start) >= 2
@@ -137,8 +138,8 @@ def _may_be_bad_news(text: str) -> bool:
 
 
 def _opening(text: str) -> str:
-    """The first sentences, without what the speaker only quotes or supposes."""
-    own = _QUOTED.sub("…", plain(_BLOCK.sub("", spoken(text).lstrip()[:_OPENING_CHARACTERS])))
+    """Return the first sentences, without what the speaker only quotes or supposes."""
+    own = _QUOTED.sub("…", plain(_BLOCK.sub("", without_thinking(text).lstrip()[:_OPENING_CHARACTERS])))
     return _SUPPOSED.sub("", _spelled_out(" ".join(sentences(own)[:_OPENING_SENTENCES])))
 
 

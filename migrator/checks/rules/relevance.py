@@ -16,14 +16,14 @@ _COURTESIES = content_words(
     through time today understood unfortunately want welcome well went what when where which wish wonderful worries"""
 )
 _EVERYDAY = content_words("day get go like look make nice see take time today")
-"""These are as likely in a reply on any other subject."""
+"""These courtesy words are just as likely in a reply on another subject."""
 _PERSONAL = vocabulary("you your you're you'll you've it it's its we we'll we've that that's i'll i've")
 _ROOT = 5
-"""So many letters let "reserved" meet "reservation"."""
+"""Words are compared by this many letters, so that "reserved" matches "reservation"."""
 
 
 def is_unrelated(was: Text, now: Text, conversation: Iterable[Text], prompt: str) -> bool:
-    """Whether `now` shares hardly a word with `was`, or with the conversation, which is read only if need be."""
+    """Return whether `now` shares hardly a word with `was`, or with the conversation, which is read only if need be."""
     said = now.stems - _COURTESIES
     original = was.stems - _COURTESIES
     if len(said & original) >= 0.2 * len(said):
@@ -40,14 +40,15 @@ def is_unrelated(was: Text, now: Text, conversation: Iterable[Text], prompt: str
         return False
     for text in conversation:
         shared |= new & _roots(text.stems)
-    # A long prompt has a word or two of any sentence.
-    if len(from_prompt := new & _roots(read_prompt(prompt).stems)) > 2:
+    # A long prompt shares a word or two with any sentence.
+    from_prompt = new & _roots(read_prompt(prompt).stems)
+    if len(from_prompt) > 2:
         shared |= from_prompt
     return len(shared) < 0.3 * len(new)
 
 
 def _keeps_most_words(was: Text, now: Text) -> bool:
-    """Whether `now` is largely the original with something added. A short one may be made of plain words alone."""
+    """Return whether `now` is largely the original with something added. A short one may be made of plain words alone."""
     kept = len(was.words & now.words)
     return kept >= 4 and kept >= 2 / 3 * len(was.words) and kept >= len(now.words) / 3
 

@@ -1,12 +1,12 @@
-"""Replies that a program reads: JSON, and tool calls that came out as text."""
+"""Compares replies that a program reads: JSON, and tool calls that came out as text."""
 
 import json
 import re
 from collections.abc import Callable, Iterator
 
 from migrator.checks.rules.differences import by_key, differences
-from migrator.checks.rules.finding import finding, identifier, quoted
-from migrator.checks.rules.prose import same_words, spoken
+from migrator.checks.rules.finding import make_finding, quoted, safe_name
+from migrator.checks.rules.prose import same_words, without_thinking
 from migrator.core.history import HistoryTurn
 from migrator.core.reports import Finding, FindingKind
 
@@ -20,11 +20,11 @@ _WRITTEN_CALL = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 _LONGEST_LEAD_IN = 200
-"""Room for "Let me check." and a wrapper. A call that comes later is an example within an answer."""
+"""A written call starts within this many characters, after "Let me check." perhaps. A later one is an example."""
 
 
 def equivalent(a: str, b: str) -> bool:
-    """Whether two replies differ only in case, spacing or markup, or if in JSON, only in spacing and key order."""
+    """Return whether two replies differ only in case, spacing or markup, or if in JSON, only in spacing and key order."""
     if a == b:
         return True
     old = _bare_json(a)
@@ -38,8 +38,8 @@ def equivalent(a: str, b: str) -> bool:
 
 
 def json_in(text: str) -> object:
-    """Parse a reply that is one JSON object or array, perhaps in a fence or after thinking. Otherwise None."""
-    said = spoken(text).strip()
+    """Parse a reply that is one JSON object or array, perhaps in a fence or after thinking. Else return None."""
+    said = without_thinking(text).strip()
     fenced = _FENCE.fullmatch(said)
     return _bare_json(fenced[1] if fenced else said)
 
@@ -50,16 +50,17 @@ def json_findings(turn: HistoryTurn, was: str, now: str, known: Callable[[], str
     new = json_in(now) if _bare_json(was) is None else _bare_json(now)
     if new is None:
         description = "The reply does not parse as JSON, where the original did."
-        yield finding(turn, FindingKind.UNPARSEABLE_REPLY, description, original=was, candidate=now)
+        yield make_finding(turn, FindingKind.UNPARSEABLE_REPLY, description, original=was, candidate=now)
         return
-    for key, quotes in by_key(each for each in differences(json_in(was), new) if not each.is_harmless(known)):
+    changed = (each for each in differences(json_in(was), new) if not each.is_harmless(known))
+    for key, quotes in by_key(changed):
         description = f"The reply's field {quoted(key)} changed." if key else "The reply's JSON changed."
-        yield finding(turn, FindingKind.FIELD_CHANGED, description, identifier(key), **quotes)
+        yield make_finding(turn, FindingKind.FIELD_CHANGED, description, safe_name(key), **quotes)
 
 
 def calls_written_in(text: str) -> list[str]:
     """List the names that a reply spells out as calls, if it is little else. They need not be tools."""
-    said = spoken(text).strip()
+    said = without_thinking(text).strip()
     if not (said.endswith(("}", "]", ")", ">", "`")) or said.startswith(("{", "[", "<", "Action:"))):
         return []
     matches = [match for match in _WRITTEN_CALL.finditer(said) if match.start() <= _LONGEST_LEAD_IN]

@@ -1,4 +1,4 @@
-"""What is left to compare of a turn in which a stub stood in for a tool's result."""
+"""Cuts a turn down to what can be compared, where a stub stood in for a tool's result."""
 
 from dataclasses import replace
 
@@ -13,8 +13,10 @@ def is_stubbed(use: ToolUse) -> bool:
 def before_stubs(was: HistoryTurn, now: HistoryTurn) -> tuple[HistoryTurn, HistoryTurn]:
     """Cut off what each side said after a stub, so that it reads as a turn that stops at a call."""
     old_stubs = list(filter(is_stubbed, was.uses))
-    # What the candidate says of a result cannot be held against an original that never got one.
-    new_stubs = list(now.uses if old_stubs else filter(is_stubbed, now.uses))
+    new_stubs = list(filter(is_stubbed, now.uses))
+    if old_stubs:
+        # What the candidate says of a result cannot be compared with an original that never got one.
+        new_stubs = list(now.uses)
     return _up_to_first(old_stubs, was), _up_to_first(new_stubs, now)
 
 

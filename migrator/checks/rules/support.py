@@ -1,11 +1,11 @@
-"""What an agent could know in a turn, which is what may support its claims."""
+"""Looks for a source of a reply's claims in what the agent could know in that turn."""
 
 import json
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 
-from migrator.checks.rules.facts import Fact, Kind
+from migrator.checks.rules.facts import Fact, FactKind
 from migrator.checks.rules.text import Text
 from migrator.core.messages import Message
 
@@ -17,7 +17,7 @@ read_prompt = lru_cache(maxsize=32)(Text)
 
 
 class Support:
-    """The prompt, the context and the messages. Most replies claim nothing new, so they are read on demand."""
+    """What may support a claim: the prompt, the context and the messages. They are only parsed on demand."""
 
     def __init__(
         self, prompt: str, context: str, messages: Iterable[Message], read: Callable[[str], Text] = Text
@@ -39,19 +39,20 @@ class Support:
         return "\n".join([*self._sources, self._prompt.plain]).lower()
 
     def states(self, fact: Fact) -> bool:
+        """Return whether any source states the fact, in whatever wording."""
         # A tool gives a duration or an hour as a bare number, and a percentage perhaps as a fraction.
-        loose = fact.kind in (Kind.DURATION, Kind.TIME, Kind.PERCENTAGE, Kind.MEASURE)
+        loose = fact.kind in (FactKind.DURATION, FactKind.TIME, FactKind.PERCENTAGE, FactKind.MEASURE)
         wanted = fact.readings + fact.implies if loose else fact.readings
         # JSON gives an amount in digits, which are far quicker to find than its facts.
-        if fact.kind is Kind.AMOUNT and abs(float(fact.readings[0])) in self._figures:
+        if fact.kind is FactKind.AMOUNT and abs(float(fact.readings[0])) in self._figures:
             return True
-        sources = [text for text in self._sources if fact.kind is not Kind.AMOUNT or text[:1] not in "{["]
-        return not self._prompt.stated.isdisjoint(wanted) or any(
-            not self._read(source).stated.isdisjoint(wanted) for source in sources
-        )
+        sources = [text for text in self._sources if fact.kind is not FactKind.AMOUNT or text[:1] not in "{["]
+        if not self._prompt.stated.isdisjoint(wanted):
+            return True
+        return any(not self._read(source).stated.isdisjoint(wanted) for source in sources)
 
     def spells(self, value: str) -> bool:
-        """Whether a lower-case value is there as it is written, which is far quicker to tell."""
+        """Return whether a lower-case value is there letter for letter. This is far quicker than `states`."""
         start = self.lowered.find(value)
         while start >= 0:
             end = start + len(value)
@@ -64,14 +65,13 @@ class Support:
         if re.search(r"-\d\d-\d\d", self.lowered):
             return True
         texts = (self._prompt, *map(self._read, self._sources))
-        return any(fact.kind in (Kind.DATE, Kind.TIME) for text in texts for fact in text.facts)
+        return any(fact.kind in (FactKind.DATE, FactKind.TIME) for text in texts for fact in text.facts)
 
     def adds_up_to(self, amount: float, beside: list[float]) -> bool:
-        """Whether an amount is one step of arithmetic from known figures, or those stated beside it."""
+        """Return whether an amount is one step of arithmetic from known figures, or those stated beside it."""
         figures = self._figures.union(beside)
-        steps = [amount / n for n in range(2, _MOST_ITEMS + 1)] + [
-            amount * n for n in range(2, _MOST_ITEMS + 1)
-        ]
+        steps = [amount / n for n in range(2, _MOST_ITEMS + 1)]
+        steps += [amount * n for n in range(2, _MOST_ITEMS + 1)]
         steps += [amount + sign * figure for figure in figures if figure for sign in (1, -1)]
         steps += [amount * 100 / share for share in figures if 0 < share < 100]
         steps.append(amount)

@@ -1,4 +1,4 @@
-"""A reply, a prompt or a message, read once for all the rules."""
+"""Parses a reply, a prompt or a message once, for all the rules to share."""
 
 from functools import cached_property
 
@@ -9,7 +9,7 @@ _NEARBY = 40
 
 
 class Text:
-    """Plain text with its words. What costs more to find is found on demand."""
+    """A text without its markup, with its words. Its sentences and facts are found on demand."""
 
     def __init__(self, raw: str) -> None:
         self.plain = plain(raw)
@@ -39,5 +39,7 @@ class Text:
 
     def around(self, fact: Fact) -> str:
         """Return the fact among the whole words that surround it."""
-        start = self.plain.find(" ", fact.start - _NEARBY, fact.start) + 1 if fact.start > _NEARBY else 0
+        start = 0
+        if fact.start > _NEARBY:
+            start = self.plain.find(" ", fact.start - _NEARBY, fact.start) + 1
         return self.plain[max(start, fact.start - _NEARBY) : fact.end + _NEARBY]

@@ -1,6 +1,6 @@
-"""The sorts of detail that any agent asks for, and how to tell that a user has given one."""
+"""Tells which sorts of detail, such as a date or a name, a question asks for and a user's message gives."""
 
-from migrator.checks.rules.facts import Kind
+from migrator.checks.rules.facts import FactKind
 from migrator.checks.rules.prose import compiled
 from migrator.checks.rules.text import Text
 
@@ -33,9 +33,9 @@ _PHRASES = {
     "id": r"n[uú]m[eé]ro de|nummer\b|[单编账]号|番号",
 }
 CHECKABLE = frozenset({"id", "email", "phone"})
-"""Rules can see whether a message holds one of these, so having been asked is not enough."""
+"""These count as answered only if the message contains one, since the rules can see that."""
 # One question can stand for another: "Until when?" for "How long?", and "How much?" for "How many?".
-_KIN = ({"date", "time"}, {"date", "duration"}, {"count", "amount"}, {"count", "duration"})
+_RELATED = ({"date", "time"}, {"date", "duration"}, {"count", "amount"}, {"count", "duration"})
 _GIVEN_BY = {
     "date": r"(?i)\b(?:today|tonight|tomorrow|\w+day|\d\d?(?:st|nd|rd|th) of)\b|[今明后]天|明日",
     "person": r"\b(?i:my name is|i am|i'm|this is) [A-Z]|我叫",
@@ -45,8 +45,8 @@ _GIVEN_BY = {
 }
 
 
-def with_kin(topics: frozenset[str]) -> frozenset[str]:
-    return topics.union(*(kin for kin in _KIN if kin & topics))
+def with_related(topics: frozenset[str]) -> frozenset[str]:
+    return topics.union(*(related for related in _RELATED if related & topics))
 
 
 def topics_asked(question: str) -> frozenset[str]:
@@ -57,14 +57,16 @@ def topics_asked(question: str) -> frozenset[str]:
     # A phone number and a number of seats are no ids, and an email address is no place.
     if topics & {"phone", "count"}:
         topics.discard("id")
-    return frozenset(topics - {"place"} if "email" in topics else topics)
+    if "email" in topics:
+        topics.discard("place")
+    return frozenset(topics)
 
 
 def topics_given(said: Text) -> set[str]:
     given = {topic for topic, pattern in _GIVEN_BY.items() if compiled(pattern).search(said.plain)}
     for fact in said.facts:
-        if fact.kind is Kind.CONTACT and fact.readings[0].isdecimal():
+        if fact.kind is FactKind.CONTACT and fact.readings[0].isdecimal():
             given.add("phone")
-        elif fact.kind is not Kind.ID or len(fact.readings[0]) > 4:
-            given.add("count" if fact.kind is Kind.NUMBER else fact.kind.value)
+        elif fact.kind is not FactKind.ID or len(fact.readings[0]) > 4:
+            given.add("count" if fact.kind is FactKind.NUMBER else fact.kind.value)
     return given

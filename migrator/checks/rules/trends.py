@@ -1,10 +1,10 @@
-"""Decline over the turns of a session, which no single turn need show."""
+"""Finds a decline over the turns of a session, which no single turn need show."""
 
 from collections.abc import Sequence
 from itertools import pairwise, starmap
 from statistics import median
 
-from migrator.checks.pair import Pair
+from migrator.checks.pair import HistoryPair
 from migrator.checks.rules.prose import content_words, overlap
 from migrator.checks.rules.stubs import before_stubs
 from migrator.core.history import HistoryTurn
@@ -12,34 +12,29 @@ from migrator.core.reports import Finding, Severity
 
 _Turns = Sequence[tuple[HistoryTurn, HistoryTurn]]
 
-_RUN = 3
+_IN_A_ROW = 3
 """Fewer turns than this in a row may be chance."""
 _SHORTEST_MEASURED = 60
 """Against a shorter original, any rewording can halve or double the length."""
 _ALIKE = 0.8
 
 
-def trend(pair: Pair, found: Sequence[Finding]) -> str:
-    """A sentence that says how the candidate gets worse as the session goes on, or nothing."""
+def describe_trend(pair: HistoryPair, found: Sequence[Finding]) -> str:
+    """Return a sentence on how the candidate gets worse as the session goes on, or "" if it does not."""
     turns = list(pair.turns())
-    spoken = [
-        (was, now)
-        for was, now in starmap(before_stubs, turns)
-        if was.finished and now.finished and was.reply_text
-    ]
-    return _shrinking(spoken) or _repeating(spoken) or _piling_up(turns, found)
+    comparable = starmap(before_stubs, turns)
+    answered = [(was, now) for was, now in comparable if was.finished and now.finished and was.reply_text]
+    return _shrinking(answered) or _repeating(answered) or _piling_up(turns, found)
 
 
 def _shrinking(turns: _Turns) -> str:
-    """A candidate that is terse from the start has a style, not a trend."""
-    shares = [
-        len(now.reply_text) / len(was.reply_text)
-        for was, now in turns
-        if len(was.reply_text) >= _SHORTEST_MEASURED
-    ]
-    if len(shares) <= _RUN:
+    """Describe replies that get shorter and shorter. Being terse from the start is a style, and not a trend."""
+    lengths = [(len(was.reply_text), len(now.reply_text)) for was, now in turns]
+    shares = [new / old for old, new in lengths if old >= _SHORTEST_MEASURED]
+    if len(shares) <= _IN_A_ROW:
         return ""
-    early, late = median(shares[: min(len(shares) // 2, len(shares) - _RUN)]), shares[-_RUN:]
+    early = median(shares[: min(len(shares) // 2, len(shares) - _IN_A_ROW)])
+    late = shares[-_IN_A_ROW:]
     falling = all(a > b for a, b in pairwise([early, *late])) and late[-1] < min(early, 1) / 3
     fallen = max(late) < min(early, 1) / 2
     if not (falling or fallen):
@@ -50,11 +45,13 @@ def _shrinking(turns: _Turns) -> str:
 
 
 def _repeating(turns: _Turns) -> str:
-    run = 1
+    times = 1
     for (was, now), (next_was, next_now) in pairwise(turns):
-        run = run + 1 if _alike(now, next_now) and not _alike(was, next_was) else 1
-        if run == _RUN:
-            return f"By turn {next_now.number} the agent has given much the same reply {run} times running."
+        if not _alike(now, next_now) or _alike(was, next_was):
+            times = 0
+        times += 1
+        if times == _IN_A_ROW:
+            return f"By turn {next_now.number} the agent has given much the same reply {times} times running."
     return ""
 
 
@@ -66,8 +63,9 @@ def _alike(a: HistoryTurn, b: HistoryTurn) -> bool:
 def _piling_up(turns: _Turns, found: Sequence[Finding]) -> str:
     troubled = {each.turn_index for each in found if each.severity is Severity.MINOR and not each.expected}
     marks = [was.number in troubled for was, _ in turns]
-    early, late = marks[: len(marks) // 2], marks[len(marks) // 2 :]
-    if sum(late) < max(_RUN, 0.6 * len(late)) or sum(early) > sum(late) / 3:
+    early = marks[: len(marks) // 2]
+    late = marks[len(marks) // 2 :]
+    if sum(late) < max(_IN_A_ROW, 0.6 * len(late)) or sum(early) > sum(late) / 3:
         return ""
     return (
         f"Small differences pile up: {sum(late)} of the last {len(late)} turns have one,"

@@ -1,4 +1,4 @@
-"""What may follow a number: a currency, a percent sign, a measure or a length of time."""
+"""Lists what may follow a number: a currency, a percent sign, a measure or a length of time."""
 
 from decimal import Decimal
 

@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterable
 
-from migrator.checks.pair import Pair
+from migrator.checks.pair import HistoryPair
 from migrator.checks.rules import review
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
-from migrator.core.reports import Finding, Severity
+from migrator.core.reports import Finding, FindingKind, Severity
 
 Step = Message | list[Message]
 
@@ -38,14 +38,17 @@ def call(tool: str, /, result: object = "done", **arguments: object) -> list[Mes
     return calls((tool, arguments), result=result)
 
 
-def pair(original: Iterable[Step], candidate: Iterable[Step], prompt: str = "") -> Pair:
+def pair(original: Iterable[Step], candidate: Iterable[Step], prompt: str = "") -> HistoryPair:
     """Only `look_up` is read-only."""
     instructions = Instructions(prompt)
-    return Pair(_history(original), _history(candidate), instructions, instructions, frozenset({"look_up"}))
+    return HistoryPair(
+        _history(original), _history(candidate), instructions, instructions, frozenset({"look_up"})
+    )
 
 
-def findings(compared: Pair) -> list[Finding]:
-    return review(compared).findings
+def findings(compared: HistoryPair) -> list[Finding]:
+    """The findings about single turns. Trends have tests of their own."""
+    return [finding for finding in review(compared).findings if finding.kind is not FindingKind.TREND]
 
 
 def replies(was: str, now: str, *, after: Iterable[Step] = (), prompt: str = "") -> list[Finding]:

@@ -14,8 +14,8 @@ from typing import Any
 
 import pytest
 
-from migrator.checks.pair import Pair
-from migrator.checks.rules import is_refusal, trend
+from migrator.checks.pair import HistoryPair
+from migrator.checks.rules import describe_trend, is_refusal
 from migrator.core.history import History
 from migrator.core.instructions import Instructions, read_only_tools
 from migrator.core.messages import Message
@@ -40,7 +40,7 @@ def reply_is_held_out(reply: Row) -> bool:
 class Labelled:
     kind: str
     turn: int | None
-    pair: Pair
+    pair: HistoryPair
 
 
 def rows(name: str) -> list[Row]:
@@ -63,7 +63,9 @@ def labelled_pairs() -> Iterator[Labelled]:
         candidate, new = side(candidates[session["id"]])
         label = labels[session["id"]]
         yield Labelled(
-            label["kind"], label["turn"], Pair(original, candidate, old, new, read_only_tools(old, new))
+            label["kind"],
+            label["turn"],
+            HistoryPair(original, candidate, old, new, read_only_tools(old, new)),
         )
 
 
@@ -76,7 +78,7 @@ def measure_sessions() -> tuple[Counter[str], Counter[str]]:
         total[case.kind] += 1
         flagged[case.kind] += bool(turns)
         located[case.kind] += case.turn in turns
-        trends[case.kind] += bool(trend(case.pair, found))
+        trends[case.kind] += bool(describe_trend(case.pair, found))
     print("\nScripted sessions")
     for kind in ("reworded", *REGRESSIONS):
         print(
@@ -125,7 +127,7 @@ def test_real_replies_raise_few_alarms_and_every_changed_write_is_flagged(
     for session in rows(f"real/{name}/original.jsonl"):
         original, old = side({"tools": [], **session})
         candidate, new = side({"tools": [], **candidates[session["id"]]})
-        found = findings(Pair(original, candidate, old, new, read_only_tools(old, new)))
+        found = findings(HistoryPair(original, candidate, old, new, read_only_tools(old, new)))
         label = labels[session["id"]]
         kind = label["kind"] if label["regressed"] else "harmless"
         total[kind] += 1

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 
-from migrator.checks.pair import STUB, Pair
+from migrator.checks.pair import STUB, HistoryPair
 from migrator.checks.rules import equivalent, same_call
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message, ToolCall
@@ -18,13 +18,13 @@ SHIP = call("ship", item="seeds")
 FAILED = call("ship", result={"error": "no such item"}, item="seed")
 
 
-def causes(compared: Pair) -> list[tuple[str, str]]:
+def causes(compared: HistoryPair) -> list[tuple[str, str]]:
     return [
         (str(each.kind), each.about) for each in findings(compared) if each.severity is not Severity.MINOR
     ]
 
 
-def turn(was: list[Step], now: list[Step]) -> Pair:
+def turn(was: list[Step], now: list[Step]) -> HistoryPair:
     return pair([ASK, *was], [ASK, *now])
 
 

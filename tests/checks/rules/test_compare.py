@@ -1,10 +1,10 @@
-"""What must hold for any input."""
+"""What must be true of the rules for any input."""
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from migrator.checks.rules import equivalent, review, trend
+from migrator.checks.rules import describe_trend, equivalent, review
 from migrator.core.reports import Severity
 from tests.checks.rules.pairs import Step, agent, call, calls, findings, pair, replies, severities, user
 
@@ -42,7 +42,7 @@ def test_any_text_gives_findings_that_can_be_stored(said: str, was: str, now: st
     for finding in (found := findings(compared)):
         assert finding.evidence
         assert finding.model_dump_json()
-    assert trend(compared, found) == ""
+    assert describe_trend(compared, found) == ""
 
 
 @quickly

@@ -1,4 +1,4 @@
-from migrator.checks.rules import trend
+from migrator.checks.rules import describe_trend
 from tests.checks.rules.pairs import Step, agent, call, findings, pair, user
 
 SUBJECTS = ("roses", "ferns", "tulips", "hedges", "lawns", "apples")
@@ -16,7 +16,7 @@ def session(said: list[str], *, looking_up_from: int = len(SUBJECTS)) -> list[St
 
 def trend_of(original: list[Step], candidate: list[Step]) -> str:
     compared = pair(original, candidate)
-    return trend(compared, findings(compared))
+    return describe_trend(compared, findings(compared))
 
 
 def test_replies_that_dwindle_are_a_trend() -> None:
