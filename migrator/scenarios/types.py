@@ -57,7 +57,7 @@ class Suite:
 
 
 class AssertionResult(Frozen):
-    """Whether one assertion passed, and why not."""
+    """The result of one assertion, with the reason if it failed."""
 
     type: AssertionKind
     passed: bool | None
