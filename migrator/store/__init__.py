@@ -1,4 +1,7 @@
-"""Pins, runs, snapshots and the audit log, in one database."""
+"""The store is the one database that contains pins, runs, snapshots and the audit log.
+
+Open it with `open_store`. Read and write it with functions that take a `Tx`.
+"""
 
 from pathlib import Path
 
@@ -11,9 +14,10 @@ __all__ = ["Hooks", "Store", "Tx", "absolute_url", "is_postgres", "open_store", 
 
 
 def absolute_url(url: str, folder: Path) -> str:
-    """`url`, with a relative file's path read from `folder`."""
-    path = sqlite_path(url)
-    return f"sqlite:///{folder.absolute() / path}" if path else url
+    """Returns `url`, with a relative SQLite path resolved against `folder`."""
+    if path := sqlite_path(url):
+        return f"sqlite:///{folder.absolute() / path}"
+    return url
 
 
 def is_postgres(url: str) -> bool:
@@ -23,7 +27,11 @@ def is_postgres(url: str) -> bool:
 async def open_store(
     url: str, *, create: bool = False, read_only: bool = False, timeout: float = 10, for_hook: bool = False
 ) -> Store:
-    """`timeout` is how many seconds a write waits for another writer."""
+    """Opens the SQLite or PostgreSQL store at `url`, and upgrades its schema if that is needed.
+
+    `timeout` is how many seconds a write waits for another writer. `for_hook` opens it as an app does, which
+    needs only the hook's tables.
+    """
     if is_postgres(url):
         with needs_extra("postgres", "A PostgreSQL store"):
             from migrator.store.postgres.store import PostgresStore
@@ -31,7 +39,7 @@ async def open_store(
             url, create=create, read_only=read_only, timeout=timeout, for_hook=for_hook
         )
     if (path := sqlite_path(url)) is None:
-        # The rest of the address may hold a password.
+        # Only the scheme is quoted, since the rest of the address may contain a password.
         raise InputError(
             f"A store's address must start with sqlite:/// or postgresql://, not {url.partition(':')[0]!r}.",
             hint="Write it as sqlite:///relative/store.db or sqlite:////absolute/store.db.",

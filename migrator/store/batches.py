@@ -15,20 +15,22 @@ T = TypeVar("T")
 
 _BATCH_SECONDS = 0.03
 _FEWEST_ITEMS = 8
-"""A small job is one transaction, however slow the machine."""
+"""A batch takes at least this many items, so that a small job is one transaction however slow the machine."""
 _REST_SECONDS = 0.008
-"""SQLite's lock has no queue: a writer that is polling for it needs a gap."""
+"""The pause between batches. SQLite's lock has no queue, so a writer that is polling for it needs a gap."""
 _CHUNK_SIZE = 100
 
 
 def chunked(items: Iterable[Item]) -> Iterator[list[Item]]:
-    """Groups items that are each too little work for a statement of their own."""
+    """Groups items into lists, for work that is too small to be worth a statement for each item."""
     rest = iter(items)
     while chunk := list(islice(rest, _CHUNK_SIZE)):
         yield chunk
 
 
 class _Batches(Generic[Item]):
+    """Hands out items in batches that are limited by time, and reads one item ahead."""
+
     def __init__(self, items: Iterable[Item]) -> None:
         self._rest = iter(items)
         self.upcoming = list(islice(self._rest, 1))
@@ -68,4 +70,4 @@ async def write_in_batches(
 async def update_statistics(store: Store) -> None:
     """Tells the query planner that many rows have been added. It takes no write lock, and never fails."""
     with suppress(StoreError):
-        await store.read(lambda tx: tx.sql.analyse())
+        await store.read(lambda tx: tx.sql.update_statistics())

@@ -1,4 +1,4 @@
-"""A private copy of the rows that a rollback reads, so that a dry run can do the real thing and lock nothing."""
+"""Makes a private copy of the rows that a rollback reads, so that a dry run can do a real rollback and lock nothing."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -10,15 +10,15 @@ from migrator.store.sql import Row, Sql, marks
 from migrator.store.transaction import Tx
 
 # A rollback looks at its own run, at later ones, and at earlier ones whose rollback is waiting to finish.
-_CONCERNED = """run_id IN (SELECT id FROM runs WHERE target = ? AND number >=
+_OF_RELEVANT_RUNS = """run_id IN (SELECT id FROM runs WHERE target = ? AND number >=
     (SELECT min(number) FROM runs WHERE target = ? AND (id = ? OR status = 'rollback_incomplete')))"""
-# Each switch of a default, and the record before it, which its hash covers.
-_SWITCHES = """seq IN (SELECT seq - back FROM events, (SELECT 0 AS back UNION ALL SELECT 1) AS steps_back
+# This selects each event that switched a default, and the event before it, on which its hash depends.
+_DEFAULT_SWITCHES = """seq IN (SELECT seq - back FROM events, (SELECT 0 AS back UNION ALL SELECT 1) AS steps_back
     WHERE kind = 'default' AND run_id IN (SELECT id FROM runs WHERE target = ?))"""
 
 
 class _ScratchSql:
-    """SQL on a SQLite file that has no name, and is gone once it is closed."""
+    """Runs SQL on a temporary SQLite file, which is gone once it is closed."""
 
     def __init__(self, connection: sqlite3.Connection, store: Sql) -> None:
         self._store = store
@@ -36,19 +36,22 @@ class _ScratchSql:
     def has_table(self, name: str) -> bool:
         return bool(self.rows("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", name))
 
-    def may(self, privilege: str, table: str) -> bool:
+    def has_privilege(self, privilege: str, table: str) -> bool:
         return self.has_table(table)
 
     def now(self) -> float:
         return self._store.now()
 
-    def analyse(self) -> None:
+    def update_statistics(self) -> None:
         """SQLite plans these queries well without statistics."""
 
 
 @contextmanager
 def scratch_copy(tx: Tx, run_id: str) -> Iterator[Tx]:
-    """Yields a transaction on a copy of what decides a run's rollback. Nothing written to it reaches the store."""
+    """Yields a transaction on a copy of the rows that decide a run's rollback.
+
+    Nothing written to it reaches the store.
+    """
     target = tx.runs.record(run_id).target
     with closing(sqlite3.connect("")) as connection:
         sql = _ScratchSql(connection, tx.sql)
@@ -75,7 +78,7 @@ def _copy_rows(source: Sql, scratch: Sql, target: str, run_id: str) -> None:
     for table in ("runs", "defaults", "pins"):
         copy(table, "target = ?", target)
     for table in ("moves", "reverted_births"):
-        copy(table, _CONCERNED, target, target, run_id)
-    copy("events", _SWITCHES, target)
+        copy(table, _OF_RELEVANT_RUNS, target, target, run_id)
+    copy("events", _DEFAULT_SWITCHES, target)
     digests = source.rows("SELECT digest FROM instructions")
     scratch.run_many("INSERT INTO instructions (digest, body) VALUES (?, '')", digests)

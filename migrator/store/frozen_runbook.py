@@ -1,4 +1,4 @@
-"""Reads the migration that a run froze, or as much of it as can be read."""
+"""Reads the runbook and instructions that a run stored when it started, or as much of them as can be read."""
 
 import json
 from contextlib import suppress
@@ -13,7 +13,10 @@ _UNREADABLE = (ValueError, TypeError, RecursionError)
 
 @lru_cache(maxsize=64)
 def read_migration(body: str | None) -> Migration:
-    """Returns the stored migration. What cannot be read is replaced by a stand-in, which is only fit to be shown."""
+    """Returns the stored migration.
+
+    Any part that cannot be read is replaced by a placeholder, which may be shown but not acted on.
+    """
     with suppress(*_UNREADABLE):
         return stored_json(Migration, body or "")
     runbook = Runbook.model_construct(

@@ -1,6 +1,6 @@
-"""Seals: hashes of what was stored, which go into the audit log so that `verify` can tell a later edit.
+"""A seal is a hash of stored data, which goes into the audit log so that `migrator verify` can detect a later edit.
 
-What a seal covers must never change, or stores that hold it would no longer verify.
+What a seal covers must never change, or the stores that already contain it would no longer verify.
 """
 
 import hashlib
@@ -16,10 +16,12 @@ from migrator.store.transaction import Tx
 from migrator.text import plural, storable
 
 _STORE = Actor("store", automatic=True)
-_PAGE = 2000
+_SESSIONS_AT_ONCE = 2000
 
 
 class SealKind(StrEnum):
+    """What a row of the `seals` table vouches for."""
+
     CHUNK = "chunk"
     """Messages that did not come from the hook. The value is their hash."""
     PIN = "pin"
@@ -31,6 +33,8 @@ class SealKind(StrEnum):
 
 
 class Seal(NamedTuple):
+    """A row of the `seals` table, which vouches for something that was stored outside a run and the hook."""
+
     kind: str
     target: str
     session_id: str = ""
@@ -39,11 +43,12 @@ class Seal(NamedTuple):
 
 
 def seal_of(*facts: object) -> str:
+    """Returns a short hash of the facts, in the form in which the audit log quotes it."""
     return f"sha256:{digest_of(facts)[:16]}"
 
 
 def run_seal(tx: Tx, run_id: str) -> str:
-    """Returns the seal of what a run froze when it started."""
+    """Returns the seal of what a run stored when it started, including its runbook."""
     query = "SELECT number, target, started_by, started_at, body FROM runs JOIN migrations ON run_id = id WHERE id = ?"
     return seal_of(tx.sql.rows(query, run_id))
 
@@ -67,13 +72,13 @@ def note_seal(handover: str) -> str:
 
 
 def apply_seals(move: Move, handover: str) -> str:
-    """Returns what the record of an apply says of the pin before it, and of the note that it gives."""
+    """Returns the seals for an apply's audit event: that of the previous pin, and that of any handover note."""
     note = f", note {note_seal(handover)}" if handover else ""
     return f"from {move_seal(move)}{note}"
 
 
 def check_seal(tx: Tx, run_id: str, step: int, session_id: str) -> str:
-    """Returns the seal of all that the gates read of a finished check."""
+    """Returns the seal of everything that the gates read from a finished check."""
     query = """SELECT kind, attempt, verdict, score, critical, turns, note, assurance, trend, by_chance
         FROM checks LEFT JOIN check_details USING (run_id, session_id, step)
         WHERE run_id = ? AND step = ? AND session_id = ?"""
@@ -95,11 +100,12 @@ def batch_seal(seals: Iterable[Row]) -> str:
 def seal_sessions(tx: Tx, target: str, session_ids: Iterable[str]) -> None:
     """Seals the messages and pins that an import or a restore has just stored for these sessions."""
     wanted = sorted(set(session_ids))
-    for start in range(0, len(wanted), _PAGE):
-        _add(tx, _unsealed(tx, target, wanted[start : start + _PAGE]))
+    for start in range(0, len(wanted), _SESSIONS_AT_ONCE):
+        _store_seals(tx, _missing_seals(tx, target, wanted[start : start + _SESSIONS_AT_ONCE]))
 
 
-def _unsealed(tx: Tx, target: str, session_ids: Sequence[str]) -> list[Seal]:
+def _missing_seals(tx: Tx, target: str, session_ids: Sequence[str]) -> list[Seal]:
+    """Returns seals for the sessions' imported messages and first pins that have none yet."""
     among = f"target = ? AND session_id IN ({marks(len(session_ids))})"
     values = (target, *session_ids)
     query = f"SELECT session_id, revision, record, messages FROM chunks WHERE {among} AND turn_id IS NULL"
@@ -119,7 +125,7 @@ def _unsealed(tx: Tx, target: str, session_ids: Sequence[str]) -> list[Seal]:
 
 def seal_default(tx: Tx, target: str, digest: str) -> None:
     """Seals a default that was set without a run."""
-    _add(tx, [Seal(SealKind.DEFAULT, target, value=digest)])
+    _store_seals(tx, [Seal(SealKind.DEFAULT, target, value=digest)])
 
 
 def seal_removals(tx: Tx, sessions: Iterable[tuple[str, str]]) -> None:
@@ -129,10 +135,11 @@ def seal_removals(tx: Tx, sessions: Iterable[tuple[str, str]]) -> None:
         for target, session_id in sessions
         for revision in tx.transcripts.revisions(target, [session_id]).values()
     ]
-    _add(tx, seals)
+    _store_seals(tx, seals)
 
 
-def _add(tx: Tx, seals: Sequence[Seal]) -> None:
+def _store_seals(tx: Tx, seals: Sequence[Seal]) -> None:
+    """Stores the seals as one batch, and adds the batch's own seal to the audit log."""
     if not seals:
         return
     [(batch,)] = tx.sql.rows("SELECT coalesce(max(batch), 0) + 1 FROM seals")

@@ -1,6 +1,7 @@
-"""A transaction is a plain function of a `Tx`, run whole on the database's own thread.
+"""Defines `Store`, and the `Tx` through which a transaction reaches the tables.
 
-It cannot await, so neither a busy event loop nor a cancelled task can leave the write lock held.
+A transaction is a plain function of a `Tx`, run whole on the database's own thread. It cannot await, so neither a
+busy event loop nor a cancelled task can leave the write lock taken.
 """
 
 import asyncio
@@ -34,11 +35,13 @@ from migrator.store.tables.watches import WatchTable
 
 P = ParamSpec("P")
 T = TypeVar("T")
-SOON = 1.0
-"""Seconds."""
+FAIL_FAST_SECONDS = 1.0
+"""How long a write that is to fail fast waits for the lock."""
 
 
 class Tx:
+    """One transaction, with an attribute for each group of tables."""
+
     def __init__(self, sql: Sql) -> None:
         self.sql = sql
         self.events = EventTable(sql)
@@ -72,28 +75,31 @@ class Tx:
 
 
 def dry_run(work: Callable[[Tx], T]) -> Callable[[Tx], T]:
-    """It returns what `work` does, and keeps none of what that writes."""
+    """Wraps `work` so that it returns its result, but keeps nothing that it writes."""
 
     def undone(tx: Tx) -> T:
-        tx.sql.run("SAVEPOINT rehearsal")
+        tx.sql.run("SAVEPOINT dry_run")
         result = work(tx)
-        tx.sql.run("ROLLBACK TO rehearsal")
+        tx.sql.run("ROLLBACK TO dry_run")
         return result
 
     return undone
 
 
 class Hooks(Enum):
-    """Whether a write keeps the hooks' writes out. On SQLite every write does."""
+    """Whether the hooks' writes must wait while a write runs. On SQLite they always must."""
 
     SHUT_OUT = auto()
+    """The hooks wait, so that no turn begins or ends between this write's reads and its commit."""
     SHUT_OUT_OR_FAIL_SOON = auto()
-    """It raises StoreLockedError `SOON`, where others wait for the store's timeout."""
+    """The hooks wait, but the write raises StoreLockedError after `FAIL_FAST_SECONDS` if it cannot get the lock."""
     LET_IN = auto()
-    """It takes only a lock that an app's role cannot, so no app can block it."""
+    """The hooks go on. The write takes only a lock that an app's role cannot take, so no app can block it."""
 
 
 class Store(ABC):
+    """An open store, on SQLite or PostgreSQL, which runs functions as transactions."""
+
     identity: StoreIdentity
 
     def __init__(self, *, read_only: bool) -> None:
@@ -101,24 +107,31 @@ class Store(ABC):
 
     @abstractmethod
     async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Sees one committed state throughout, and never waits for a writer."""
+        """Runs `work` in a read transaction.
+
+        It sees one committed state throughout, and never waits for a writer.
+        """
 
     @abstractmethod
-    def submit(self, work: Callable[[Tx], T], hooks: Hooks = Hooks.SHUT_OUT) -> Future[T]:
-        """`write`, from any thread."""
+    def submit(self, work: Callable[[Tx], T], mode: Hooks = Hooks.SHUT_OUT) -> Future[T]:
+        """Queues `work` as a write, and returns the future of its result. Any thread may call it."""
 
     async def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Returns once the work is durable. If it raises, all of it happened or none."""
+        """Runs `work` in a write transaction, and returns once that is durable.
+
+        If this raises, either all of the work was stored or none of it.
+        """
         return await self.write_with(Hooks.SHUT_OUT, lambda tx: work(tx, *args, **kwargs))
 
-    async def write_with(self, hooks: Hooks, work: Callable[[Tx], T]) -> T:
+    async def write_with(self, mode: Hooks, work: Callable[[Tx], T]) -> T:
+        """Does the same as `write`, with a choice of whether the hooks must wait."""
         if self._read_only:
             raise InputError("This is a read-only view, so it changes nothing.")
-        return await asyncio.wrap_future(self.submit(work, hooks))
+        return await asyncio.wrap_future(self.submit(work, mode))
 
     @abstractmethod
     async def scrub(self) -> bool:
-        """Rewrites the files that held deleted content. False if a reader kept some of it alive."""
+        """Rewrites the files that contained deleted content. Returns False if a reader kept some of it on disk."""
 
     @abstractmethod
     async def close(self) -> None: ...

@@ -1,7 +1,10 @@
-"""Numbered schema migrations. A released one is never edited: a change is a new file.
+"""Upgrades the store's schema by running the numbered scripts in `schema/`.
 
-Apps upgrade last, and the first released hook refuses a store whose `migrator_schema` is above 2. So that table stays
-at 2. Later migrations are recorded in `migrator_upgrades`, each with the oldest hook that can still use the store.
+A released script is never edited: a change is a new file.
+
+Apps upgrade last, and the first released hook refuses a store whose `migrator_schema` is above 2. So that table
+stays at 2. Later scripts are recorded in `migrator_upgrades`, each with the oldest hook that can still use the
+store.
 """
 
 from importlib.resources import files
@@ -10,19 +13,16 @@ from migrator.core.errors import StoreError
 from migrator.core.values import new_id
 from migrator.store.sql import Sql
 
+_SCHEMA_FOLDER = files("migrator.store").joinpath("schema")
 _SCRIPTS = sorted(
-    (
-        script
-        for script in files("migrator.store").joinpath("schema").iterdir()
-        if script.name.endswith(".sql")
-    ),
+    (script for script in _SCHEMA_FOLDER.iterdir() if script.name.endswith(".sql")),
     key=lambda script: script.name,
 )
 LATEST = len(_SCRIPTS)
 BASE = 2
-"""The last migration that `migrator_schema` records."""
+"""The last version that `migrator_schema` records, and the oldest on which a hook can work."""
 HOOK_VERSION = 2
-"""Raised when the hook learns something that a later schema may come to depend on."""
+"""This hook's version. Raise it when the hook gains a behaviour that a later schema may depend on."""
 _OLDEST_HOOK = 1
 """The oldest hook that can use the latest schema."""
 
@@ -44,11 +44,15 @@ def version(sql: Sql, *, for_hook: bool = False) -> int:
 
 
 def is_due(found: int, *, for_hook: bool) -> bool:
-    """Whether a store of this version must be upgraded first. An app's role may not be allowed to do that."""
+    """Whether a store of this version must be upgraded before use.
+
+    A hook asks for no more than it needs, since an app's role may not be allowed to upgrade.
+    """
     return found < (BASE if for_hook else LATEST)
 
 
 def upgrade(sql: Sql) -> None:
+    """Runs the scripts that the store has not had yet, and gives it an id if it has none."""
     sql.run("CREATE TABLE IF NOT EXISTS migrator_schema (version INTEGER PRIMARY KEY)")
     sql.run(
         "CREATE TABLE IF NOT EXISTS migrator_upgrades (version INTEGER PRIMARY KEY, oldest_hook INTEGER NOT NULL)"

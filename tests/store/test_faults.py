@@ -42,7 +42,7 @@ def test_a_locked_store_can_be_read_and_says_why_it_cannot_be_written(project):
     assert project.prompts() == {desk.V2}
 
 
-def test_a_rollback_names_who_holds_the_lock_and_keeps_trying(project):
+def test_a_rollback_names_who_has_the_lock_and_keeps_trying(project):
     project.load(desk.fleet(2))
     project.run()
     with project.locked():

@@ -60,7 +60,7 @@ def counts_at_live_turns(project, between_batches, query):
 
 
 def bare_sessions(project, size, target="default"):
-    """Empty sessions with no pin, which are quicker to make than to import."""
+    """Adds empty sessions with no pin, which are quicker to make than to import."""
     project.sql(
         f"""INSERT INTO transcripts (target, session_id, revision, turns, waiting, active_at)
         WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {size})
@@ -75,7 +75,7 @@ def live(project):
     return project
 
 
-def test_a_dry_run_answers_while_another_writer_holds_the_lock(project):
+def test_a_dry_run_answers_while_another_writer_has_the_lock(project):
     project.load(desk.fleet(2))
     project.run(keep="1s")
     project.say("born")

@@ -17,7 +17,7 @@ LATER_SYNTAX = re.compile(
 
 @pytest.fixture
 def statements(monkeypatch):
-    """Every statement that this process runs on SQLite."""
+    """Collects every statement that this process runs on SQLite."""
     seen = []
     connect = sqlite3.connect
 

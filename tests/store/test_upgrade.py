@@ -25,7 +25,7 @@ def test_a_run_stored_at_version_1_verifies_and_rolls_back(project):
     assert_promises_kept(project)
 
 
-def test_an_aftermath_stored_without_calls_known_is_worked_out_again(project):
+def test_post_rollback_activity_stored_without_calls_known_is_worked_out_again(project):
     project.load(desk.fleet(1))
     project.run()
     project.say("s-000")
@@ -36,7 +36,7 @@ def test_an_aftermath_stored_without_calls_known_is_worked_out_again(project):
 
 
 def later_tables():
-    """Those that came after schema 2, each before any that it refers to."""
+    """Returns the tables that came after schema 2, each before any that it refers to."""
     scripts = sorted(files("migrator.store").joinpath("schema").iterdir(), key=lambda script: script.name)[2:]
     created = re.findall(r"CREATE TABLE (\w+)", "".join(script.read_text() for script in scripts))
     return [*reversed(created), "migrator_upgrades"]

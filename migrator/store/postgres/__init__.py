@@ -1,1 +1,4 @@
-"""The store in PostgreSQL. It keeps nothing on a connection between transactions, so it works through a pooler."""
+"""Implements the store in PostgreSQL.
+
+It keeps no state on a connection between transactions, so it works through a pooler.
+"""

@@ -1,5 +1,5 @@
 -- Triggers on the hook's tables. This whole file is run again after each upgrade, as soon as the tables can be locked.
--- Where a hook could write a row in good faith, they correct it: a refusal would strand its turn.
+-- If an honest hook could have written a wrong row, they correct it, since a refusal would leave its turn in the spool.
 -- An app's role is one that may not delete turns. Each function fixes its search path, which that role could change.
 
 -- A new session gets a default that its target has had, and no text of the app's own.
@@ -27,8 +27,8 @@ DROP TRIGGER IF EXISTS guard_pin ON pins;
 CREATE TRIGGER guard_pin BEFORE INSERT ON pins FOR EACH ROW
     WHEN (NOT has_table_privilege('turns'::regclass, 'DELETE')) EXECUTE FUNCTION migrator_guard_pin();
 
--- A rollback may go on without the hooks' lock. A session that was born on its default meanwhile must not commit after it.
--- This one refuses, whatever the role: the hook takes that for a passing fault, and reads the pin again.
+-- A rollback may go on without the hooks' lock. A new session pinned to the run's default meanwhile must not commit after it.
+-- This trigger refuses the row, whatever the role. The hook treats that as a temporary fault, and reads the pin again.
 CREATE OR REPLACE FUNCTION migrator_refuse_stale_pin() RETURNS trigger LANGUAGE plpgsql SET search_path = @schema@, pg_temp AS $$
 BEGIN
     IF EXISTS (SELECT 1 FROM runs WHERE id = NEW.run_id AND status = 'rolled_back') THEN
@@ -60,7 +60,7 @@ DROP TRIGGER IF EXISTS guard_chunk ON chunks;
 CREATE TRIGGER guard_chunk BEFORE INSERT ON chunks FOR EACH ROW
     WHEN (NOT has_table_privilege('turns'::regclass, 'DELETE')) EXECUTE FUNCTION migrator_guard_chunk();
 
--- What has happened stays so.
+-- An app cannot change a turn that has ended, or lower a transcript's counts.
 CREATE OR REPLACE FUNCTION migrator_refuse() RETURNS trigger LANGUAGE plpgsql SET search_path = @schema@, pg_temp AS $$
 BEGIN
     RAISE insufficient_privilege USING MESSAGE = TG_ARGV[0];
@@ -75,8 +75,8 @@ CREATE TRIGGER guard_transcript BEFORE UPDATE ON transcripts FOR EACH ROW
           AND NOT has_table_privilege('turns'::regclass, 'DELETE'))
     EXECUTE FUNCTION migrator_refuse('an app cannot turn a transcript back');
 
--- The first released hook writes times by its app's clock, whatever its role. Behind, its lease would be over before
--- it began, and its session would move in mid-turn. Ahead, its messages would sort after those of later turns.
+-- The first released hook writes times by its app's clock, whatever its role. If that clock is behind, a lease would be
+-- over before it began, and its session could move in mid-turn. If it is ahead, messages would sort after later ones.
 CREATE OR REPLACE FUNCTION migrator_correct_clock() RETURNS trigger LANGUAGE plpgsql SET search_path = @schema@, pg_temp AS $$
 DECLARE
     store_time DOUBLE PRECISION := extract(epoch FROM clock_timestamp());

@@ -1,4 +1,4 @@
-"""What an app's database role may do: its grants, and the triggers that narrow them."""
+"""Limits what an app's database role may do, through grants and through the triggers in `guards.sql`."""
 
 from importlib.resources import files
 
@@ -7,7 +7,7 @@ from migrator.store.sql import Sql
 from migrator.store.upgrade import LATEST
 
 _GUARDS_VERSION = f"for schema {LATEST}"
-# UPDATE is by column, since on a whole table it would also let the role lock that table.
+# UPDATE is granted by column, since on a whole table it would also let the role lock that table.
 _HOOK_GRANTS = (
     "SELECT ON migrator_schema, migrator_upgrades, store_id, instructions, defaults",
     "SELECT (id, target, status, switched_at, prior_default_digest, prior_default_run_id) ON runs",
@@ -29,7 +29,8 @@ def grant(sql: Sql, role: str) -> None:
         hint = "Create it first: CREATE ROLE ... LOGIN PASSWORD ..."
         raise InputError(f"There is no role {role!r}.", hint=hint)
     [(name, schema)] = found
-    if not sql.rows("SELECT has_table_privilege(CAST(? AS NAME), 'turns', 'DELETE')", role)[0][0]:
+    [(is_operator,)] = sql.rows("SELECT has_table_privilege(CAST(? AS NAME), 'turns', 'DELETE')", role)
+    if not is_operator:
         sql.run(f"REVOKE UPDATE ON turns, transcripts FROM {name}")
     for privileges in (f"USAGE ON SCHEMA {schema}", *_HOOK_GRANTS):
         sql.run(f"GRANT {privileges} TO {name}")
@@ -42,7 +43,7 @@ def app_roles(sql: Sql) -> dict[str, int | None]:
 
 def renew_grants(sql: Sql) -> None:
     """Brings every app role's grants up to date, after an upgrade."""
-    # Every hook reads it, whichever role it has. It holds only version numbers.
+    # Every hook reads it, whichever role it has. It contains only version numbers.
     sql.run("GRANT SELECT ON migrator_upgrades TO PUBLIC")
     for role in app_roles(sql):
         grant(sql, role)
@@ -57,6 +58,7 @@ def guards_are_due(sql: Sql) -> bool:
 
 
 def install_guards(sql: Sql) -> None:
+    """Creates or replaces the triggers, and marks them with the schema's version."""
     [(schema,)] = sql.rows("SELECT quote_ident(current_schema())")
     script = files("migrator.store.postgres").joinpath("guards.sql").read_text("utf-8")
     sql.run(script.replace("@schema@", schema))

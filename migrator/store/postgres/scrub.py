@@ -1,42 +1,62 @@
-"""Keeps removed content out of the server's files. Its own log and backups are beyond this."""
+"""Keeps removed content out of the server's data files. It cannot reach the server's write-ahead log or backups."""
 
 import time
+
+from tenacity import Retrying, retry_if_not_result, stop_after_delay, wait_fixed
 
 from migrator.store.postgres.connection import PostgresConnection
 from migrator.store.tables.groups import CONTENT_TABLES
 
-# From pg_locks, since pg_stat_activity hides most of what other roles do.
+# This reads pg_locks, since pg_stat_activity hides most of what other roles do.
 _TRANSACTIONS = """SELECT virtualxid FROM pg_locks JOIN pg_stat_activity USING (pid)
     WHERE locktype = 'virtualxid' AND datname = current_database() AND pid <> pg_backend_pid()"""
-_PATIENCE = 10
+_WAIT_SECONDS = 10
 
 
 def rewrite_content_tables(sql: PostgresConnection) -> bool:
-    """Returns False if a transaction that can still see the deleted rows, or that uses a table, went on too long."""
+    """Rewrites the tables that contain conversations, so that deleted rows leave the disk.
+
+    Returns False if a transaction that can still see those rows, or that uses one of the tables, went on too long.
+    """
+    if not _wait_for_older_transactions(sql):
+        return False
+    return all(_rewrite(sql, table) for table in CONTENT_TABLES)
+
+
+def _wait_for_older_transactions(sql: PostgresConnection) -> bool:
+    """Waits for the transactions that are open now to end. Returns whether they did in time."""
     older = set(sql.rows(_TRANSACTIONS))
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + _WAIT_SECONDS
     while older.intersection(sql.rows(_TRANSACTIONS)):
         if time.monotonic() > deadline:
             return False
         time.sleep(0.05)
-    return all(_rewrite(sql, table) for table in CONTENT_TABLES)
+    return True
 
 
 def _rewrite(sql: PostgresConnection, table: str) -> bool:
-    """It never queues for the table, since every other user of that would queue behind it."""
+    """Rewrites a table as soon as nobody is using it. Returns whether that happened in time.
+
+    It retries and never queues for the table's lock, since every other user of the table would queue behind it.
+    """
     file_query = f"SELECT pg_relation_filenode('{table}')"
     old_file = sql.rows(file_query)
-    deadline = time.monotonic() + _PATIENCE
-    while time.monotonic() < deadline:
+
+    def try_to_rewrite() -> bool:
         sql.run(f"VACUUM (FULL, ANALYZE, SKIP_LOCKED) {table}")
-        if sql.rows(file_query) != old_file:
-            return True
-        time.sleep(0.01)
-    return False
+        return sql.rows(file_query) != old_file
+
+    retrying = Retrying(
+        retry=retry_if_not_result(bool),
+        wait=wait_fixed(0.01),
+        stop=stop_after_delay(_WAIT_SECONDS),
+        retry_error_callback=lambda _: False,
+    )
+    return retrying(try_to_rewrite)
 
 
 def keep_content_out_of_statistics(sql: PostgresConnection) -> None:
-    """The planner samples values into its catalogue, where an erasure would not reach them."""
+    """Stops the query planner from sampling conversation text into its catalogue, where an erasure would not reach it."""
     query = """SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = current_schema()
         AND data_type = 'text' AND column_name <> 'target' AND column_name !~ '_id$'"""
     for table, column in sql.rows(query):

@@ -10,6 +10,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 import psycopg
 from psycopg import errors
 from psycopg_pool import ConnectionPool
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 
 from migrator.core.errors import InputError, StoreError, StoreMissingError
 from migrator.store import upgrade
@@ -17,7 +18,7 @@ from migrator.store.group_commit import WriteQueue
 from migrator.store.identity import StoreIdentity, address_of, stored_id
 from migrator.store.postgres import locks, roles, scrub
 from migrator.store.postgres.connection import PostgresConnection
-from migrator.store.postgres.errors import locked, translate_errors
+from migrator.store.postgres.errors import locked_error, translate_errors
 from migrator.store.transaction import Hooks, Store, Tx
 from migrator.text import public_url
 from migrator.threads import Workers
@@ -30,7 +31,16 @@ _PLACE = """SELECT system_identifier || '/' || (SELECT oid FROM pg_database WHER
     || '/' || current_schema() FROM pg_control_system()"""
 
 
+class _DeadConnectionError(Exception):
+    """A connection from the pool turned out to be dead, so another may be tried."""
+
+    def __init__(self, original: Exception) -> None:
+        self.original = original
+
+
 class PostgresStore(Store):
+    """A store in a PostgreSQL database, with separate threads for reads and for writes."""
+
     def __init__(self, url: str, *, read_only: bool, timeout: float, for_hook: bool) -> None:
         super().__init__(read_only=read_only)
         self._url = url
@@ -60,7 +70,7 @@ class PostgresStore(Store):
         )
         self._readers = Workers("migrator-read", _READERS)
         self._writers = Workers("migrator-write", writers)
-        self._writes = {hooks: self._write_queue(locks.begin_as_engine(timeout, hooks)) for hooks in Hooks}
+        self._writes = {mode: self._write_queue(locks.begin_as_engine(timeout, mode)) for mode in Hooks}
 
     def _write_queue(self, begin: str) -> WriteQueue:
         return WriteQueue(partial(self._transaction, begin), psycopg.Error)
@@ -82,17 +92,23 @@ class PostgresStore(Store):
 
     @contextmanager
     def _own_connection(self) -> Iterator[PostgresConnection]:
+        """Yields a new connection that does not come from the pool."""
         with translate_errors(self._where), psycopg.connect(self._url, **self._options) as connection:
             sql = PostgresConnection(connection)
-            with self._naming_lock_holders(sql):
+            with self._naming_lock_owners(sql):
                 yield sql
 
     def _prepare(self, create: bool) -> None:
-        """On a connection of its own, since the pool would hide why there is none."""
+        """Checks that the database is a migrator store, upgrades it if that is due, and reads its identity.
+
+        It uses a connection of its own, since the pool would hide the reason why it cannot connect.
+        """
         with self._own_connection() as sql:
-            [(exists, foreign)] = sql.rows("SELECT to_regclass('migrator_schema'), to_regclass('events')")
-            if not exists and foreign:
-                hint = "Give migrator one of its own."
+            [(exists, has_events_table)] = sql.rows(
+                "SELECT to_regclass('migrator_schema'), to_regclass('events')"
+            )
+            if not exists and has_events_table:
+                hint = "Give migrator a database of its own."
                 raise StoreError(f"{self._where} is another program's database.", hint=hint)
             if not exists and not create:
                 hint = "Create it with `migrator import FILE` or `migrator adopt --instructions FILE`."
@@ -102,20 +118,28 @@ class PostgresStore(Store):
                 self._upgrade(sql, is_new=not exists)
             if not self._for_hook and roles.guards_are_due(sql):
                 self._install_guards(sql)
-            if self._for_hook and not sql.may("INSERT", "turns"):
+            if self._for_hook and not sql.has_privilege("INSERT", "turns"):
                 raise errors.InsufficientPrivilege("permission denied for table turns")
             self.identity = StoreIdentity(address_of(self._url), stored_id(sql), _place(sql))
 
     def _upgrade(self, sql: PostgresConnection, *, is_new: bool) -> None:
-        """It changes none of the hook's tables, so it does not wait for the hooks, and no app can block it."""
-        beside_hooks = locks.begin_as_engine(self._timeout, Hooks.LET_IN)
-        sql.begin(locks.begin_creation(self._timeout) if is_new else beside_hooks)
+        """Creates or upgrades the schema.
+
+        An upgrade changes none of the hook's tables, so it does not wait for the hooks, and no app can block it.
+        """
+        if is_new:
+            sql.begin(locks.begin_creation(self._timeout))
+        else:
+            sql.begin(locks.begin_as_engine(self._timeout, Hooks.LET_IN))
         upgrade.upgrade(sql)
         roles.renew_grants(sql)
         sql.connection.commit()
 
     def _install_guards(self, sql: PostgresConnection) -> None:
-        """These need the hook's tables to themselves. A rollback must not wait for that, so they can be put off."""
+        """Installs the triggers, or leaves that to a later command if the hook's tables cannot be locked soon.
+
+        They need those tables to themselves, and a rollback must not wait for that.
+        """
         try:
             sql.begin(locks.begin_as_engine(self._timeout, Hooks.SHUT_OUT_OR_FAIL_SOON))
             roles.install_guards(sql)
@@ -125,33 +149,50 @@ class PostgresStore(Store):
             sql.connection.rollback()
 
     @contextmanager
-    def _naming_lock_holders(self, sql: PostgresConnection) -> Iterator[None]:
+    def _naming_lock_owners(self, sql: PostgresConnection) -> Iterator[None]:
+        """Turns a lock timeout into an error that says who has the lock."""
         try:
             yield
         except errors.LockNotAvailable:
-            if self._for_hook:  # a turn is waiting
+            if self._for_hook:  # a turn is waiting, and finding the owners takes time
                 raise
             sql.connection.rollback()
-            raise locked(self._where, locks.name_holders(sql)) from None
+            raise locked_error(self._where, locks.describe_lock_owners(sql)) from None
 
-    def _begun(self, begin: str) -> PostgresConnection:
-        """After a restart the pool's connections are dead. That shows at BEGIN, when nothing has been done yet."""
-        spare = self._pool.max_size
-        while True:
-            sql = PostgresConnection(self._pool.getconn())
-            try:
-                with self._naming_lock_holders(sql):
-                    sql.begin(begin)
-            except (psycopg.Error, StoreError):
-                dead = sql.connection.broken
-                self._give_back(sql)
-                if not (dead and spare):
-                    raise
-                spare -= 1
-            else:
-                return sql
+    def _begin(self, begin: str) -> PostgresConnection:
+        """Takes a connection from the pool, and begins a transaction on it with the statements in `begin`.
 
-    def _give_back(self, sql: PostgresConnection) -> None:
+        After a server restart every connection in the pool may be dead. That shows at BEGIN, when nothing has been
+        done yet, so it is safe to try the next one.
+        """
+        try:  # every turn comes through here, so the first attempt does not pay for tenacity
+            return self._try_to_begin(begin)
+        except _DeadConnectionError:
+            pass
+        retrying = Retrying(
+            retry=retry_if_exception_type(_DeadConnectionError),
+            stop=stop_after_attempt(self._pool.max_size),
+            reraise=True,
+        )
+        try:
+            return retrying(self._try_to_begin, begin)
+        except _DeadConnectionError as error:
+            raise error.original from None
+
+    def _try_to_begin(self, begin: str) -> PostgresConnection:
+        sql = PostgresConnection(self._pool.getconn())
+        try:
+            with self._naming_lock_owners(sql):
+                sql.begin(begin)
+        except (psycopg.Error, StoreError) as error:
+            is_dead = sql.connection.broken
+            self._return_to_pool(sql)
+            if is_dead:
+                raise _DeadConnectionError(error) from None
+            raise
+        return sql
+
+    def _return_to_pool(self, sql: PostgresConnection) -> None:
         with suppress(psycopg.Error):
             sql.connection.rollback()
         self._pool.putconn(sql.connection)
@@ -159,29 +200,32 @@ class PostgresStore(Store):
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Tx]:
         with translate_errors(self._where):
-            sql = self._begun(begin)
+            sql = self._begin(begin)
             try:
-                with self._naming_lock_holders(sql):
+                with self._naming_lock_owners(sql):
                     yield Tx(sql)
                 sql.connection.commit()
             finally:
-                self._give_back(sql)
+                self._return_to_pool(sql)
 
     async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         def transact() -> T:
-            with self._transaction(locks.READ) as tx:
+            with self._transaction(locks.BEGIN_READ) as tx:
                 return work(tx, *args, **kwargs)
 
         return await asyncio.wrap_future(self._readers.submit(transact))
 
-    def submit(self, work: Callable[[Tx], T], hooks: Hooks = Hooks.SHUT_OUT) -> Future[T]:
-        # Hooks' writes are not grouped here: two groups could lock the same sessions in opposite orders.
-        writes = (
-            self._write_queue(locks.begin_as_hook(self._timeout)) if self._for_hook else self._writes[hooks]
-        )
+    def submit(self, work: Callable[[Tx], T], mode: Hooks = Hooks.SHUT_OUT) -> Future[T]:
+        writes = self._queue_for(mode)
         done = writes.add(work)
         self._writers.submit(writes.commit)
         return done
+
+    def _queue_for(self, mode: Hooks) -> WriteQueue:
+        if self._for_hook:
+            # Each write gets its own queue, since two groups could lock the same sessions in opposite orders.
+            return self._write_queue(locks.begin_as_hook(self._timeout))
+        return self._writes[mode]
 
     async def scrub(self) -> bool:
         def rewrite() -> bool:
@@ -191,7 +235,8 @@ class PostgresStore(Store):
         return await asyncio.wrap_future(self._writers.submit(rewrite))
 
     async def close(self) -> None:
-        # A hook's writers may all be waiting for a server that has gone silent. The engine's finish their queue.
+        # A hook closes on a new thread, since its writers may all be waiting for a server that has gone silent.
+        # The engine closes on its writer's thread, so that its queued writes finish first.
         closer = Workers("migrator-close", 1) if self._for_hook else self._writers
         await asyncio.wrap_future(closer.submit(partial(self._pool.close, 1)))
         for workers in {closer, self._readers, self._writers}:
@@ -199,7 +244,7 @@ class PostgresStore(Store):
 
 
 def _place(sql: PostgresConnection) -> str:
-    """Returns what names the database by any address, or nothing on a host that keeps that from this role."""
+    """Returns a name for the database that is the same by any address, or "" if this role may not read it."""
     with suppress(errors.InsufficientPrivilege, errors.UndefinedFunction):
         return str(sql.rows(_PLACE)[0][0])
     return ""

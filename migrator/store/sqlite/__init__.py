@@ -1,1 +1,1 @@
-"""The store in a SQLite file."""
+"""Implements the store in a SQLite file."""

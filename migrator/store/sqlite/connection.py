@@ -1,7 +1,6 @@
-"""One connection to a SQLite file, and its errors in an operator's words."""
+"""Runs SQL on one connection to a SQLite file, and turns its errors into messages that an operator can act on."""
 
 import os
-import random
 import re
 import sqlite3
 import threading
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import aiosqlite
+from tenacity import Retrying, retry_if_exception, wait_random
 
 from migrator.core.errors import StoreAwayError, StoreError, StoreLockedError
 from migrator.store.sql import Row
@@ -22,7 +22,8 @@ T = TypeVar("T")
 C = TypeVar("C", bound=aiosqlite.Connection)
 
 _WRITE_LOCK_BYTE = 120
-"""Of the `-shm` file, by SQLite's WAL format."""
+"""The byte of the `-shm` file that a writer locks, according to SQLite's WAL format."""
+_WAIT_WHILE_BUSY = wait_random(0.0005, 0.003)
 _DAMAGED = ("is corrupt, or is not a database", "Stop its writers and restore it from a backup.")
 _DENIED = ("cannot be opened", "Check the path, and that this user may write to the file and its folder.")
 _FAULTS = {
@@ -39,37 +40,45 @@ _FAULTS = {
 }
 
 
-def _code(error: sqlite3.Error) -> int:
+def _error_code(error: sqlite3.Error) -> int:
+    """Returns SQLite's primary result code, without its extended part."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _is_busy(error: BaseException) -> bool:
+    return isinstance(error, sqlite3.OperationalError) and _error_code(error) == sqlite3.SQLITE_BUSY
 
 
 @contextmanager
 def translate_errors(path: Path) -> Iterator[None]:
-    """Faults of the file become StoreErrors. Any other SQL error is a bug, and stays one."""
+    """Turns faults of the file into StoreErrors. Any other SQL error is a bug, and is raised as it is."""
     try:
         yield
     except sqlite3.Error as error:
-        if _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-            hint = "Wait for it, or end the process that holds the lock, then try again."
-            locked = f"The store at {path} is locked by another writer{_lock_holder(path)}."
+        if _error_code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            hint = "Wait for it, or end the process that has the lock, then try again."
+            locked = f"The store at {path} is locked by another writer{_lock_owner(path)}."
             raise StoreLockedError(locked, hint=hint) from error
-        if fault := _FAULTS.get(_code(error)):
-            raise StoreError(f"The store at {path} {fault[0]}.", hint=fault[1]) from error
+        if fault := _FAULTS.get(_error_code(error)):
+            problem, hint = fault
+            raise StoreError(f"The store at {path} {problem}.", hint=hint) from error
         raise
 
 
-def _lock_holder(path: Path) -> str:
-    """Names the process that holds the write lock, where the system tells that, as Linux does."""
+def _lock_owner(path: Path) -> str:
+    """Names the process that has the write lock, to end a message with. Returns "" unless Linux's /proc tells it."""
     with suppress(OSError):
         inode = Path(f"{path}-shm").stat().st_ino
-        if held := re.search(
-            rf"WRITE +(\d+) \S+:{inode} {_WRITE_LOCK_BYTE} ", Path("/proc/locks").read_text()
-        ):
-            return f": process {held[1]} ({Path(f'/proc/{held[1]}/comm').read_text().strip()})"
+        locks = Path("/proc/locks").read_text()
+        if found := re.search(rf"WRITE +(\d+) \S+:{inode} {_WRITE_LOCK_BYTE} ", locks):
+            pid = found[1]
+            program = Path(f"/proc/{pid}/comm").read_text().strip()
+            return f": process {pid} ({program})"
     return ""
 
 
 async def connected(connection: C) -> C:
+    """Waits for an aiosqlite connection to open, and returns it. If it fails, its thread is ended first."""
     try:
         await connection
     except (sqlite3.Error, StoreError):
@@ -79,7 +88,7 @@ async def connected(connection: C) -> C:
 
 
 class SqliteConnection(aiosqlite.Connection):
-    """Runs a whole function on aiosqlite's thread, where its own methods run one statement."""
+    """A connection that runs a whole function on aiosqlite's thread, where aiosqlite itself runs one statement."""
 
     def __init__(self, path: Path, timeout: float, *pragmas: str) -> None:
         super().__init__(self._first_open, iter_chunk_size=64)
@@ -96,10 +105,10 @@ class SqliteConnection(aiosqlite.Connection):
     def _first_open(self) -> sqlite3.Connection:
         forks.register(self)
         with self.in_use:
-            return self._opened()
+            return self._open_file()
 
-    def _opened(self) -> sqlite3.Connection:
-        """Opens the file, unless it is open. It is closed around each fork."""
+    def _open_file(self) -> sqlite3.Connection:
+        """Returns the open file, and opens it first if need be. It is closed before each fork."""
         if self._file is None:
             self._refuse_if_closed()
             self._file = sqlite3.connect(
@@ -112,7 +121,7 @@ class SqliteConnection(aiosqlite.Connection):
             )
             try:
                 for pragma in self._pragmas:
-                    self.patiently(f"PRAGMA {pragma}")
+                    self.retry_if_busy(f"PRAGMA {pragma}")
             except sqlite3.Error:
                 self.close_file()
                 raise
@@ -130,7 +139,7 @@ class SqliteConnection(aiosqlite.Connection):
                 self._file = None
 
     async def close(self) -> None:
-        """Closes it for good, once the work that is queued has been done."""
+        """Closes the connection for good, once the queued work has been done."""
 
         def close_for_good() -> None:
             self.close_file()
@@ -142,68 +151,87 @@ class SqliteConnection(aiosqlite.Connection):
         await super().close()
 
     def _refuse_if_closed(self) -> None:
-        """A hook's background jobs may still hold a store that one of them has found replaced."""
+        """Raises StoreAwayError after `close`.
+
+        One of a hook's background jobs may still be using a store that another has found replaced, and closed.
+        """
         if self._closed:
             raise StoreAwayError(f"The connection to the store at {self.path} is closed.")
 
     async def call(self, work: Callable[[], T]) -> T:
-        def in_use() -> T:
+        """Runs `work` on the connection's thread, and returns its result."""
+
+        def work_under_lock() -> T:
             with self.in_use:
                 return work()
 
         self._refuse_if_closed()
         with translate_errors(self.path):
-            result: T = await self._execute(in_use)  # type: ignore[no-untyped-call]
+            result: T = await self._execute(work_under_lock)  # type: ignore[no-untyped-call]
         return result
 
-    def soon(self, work: Callable[[], None]) -> None:
-        """From any thread."""
+    def call_soon(self, work: Callable[[], None]) -> None:
+        """Queues `work` for the connection's thread, and does not wait for it. Any thread may call it."""
         self._tx.put_nowait((None, work))
 
     def run(self, statement: str, *values: object) -> int:
-        return self._opened().execute(statement, values).rowcount
+        return self._open_file().execute(statement, values).rowcount
 
     def run_many(self, statement: str, rows: Iterable[Row]) -> int:
-        return self._opened().executemany(statement, rows).rowcount
+        return self._open_file().executemany(statement, rows).rowcount
 
     def rows(self, statement: str, *values: object) -> list[Row]:
-        return self._opened().execute(statement, values).fetchall()
+        return self._open_file().execute(statement, values).fetchall()
 
     def has_table(self, name: str) -> bool:
         return bool(self.rows("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", name))
 
-    def may(self, privilege: str, table: str) -> bool:
+    def has_privilege(self, privilege: str, table: str) -> bool:
         return self.has_table(table)
 
     def now(self) -> float:
-        """A file's clock is its machine's."""
+        """Returns this machine's time, which is the clock of a store in a file."""
         return time.clock_gettime(time.CLOCK_REALTIME)
 
-    def analyse(self) -> None:
-        """SQLite plans these queries well without statistics."""
+    def update_statistics(self) -> None:
+        """Does nothing, since SQLite plans these queries well without statistics."""
 
-    def patiently(self, statement: str, seconds: float | None = None) -> None:
-        """SQLite's own wait backs off to 100 ms, and so starves behind a steady stream of short writes."""
+    def retry_if_busy(self, statement: str, seconds: float | None = None) -> None:
+        """Runs a statement, and retries it while the file is locked, for `seconds` or else the connection's timeout.
+
+        SQLite's own wait backs off to 100 ms, and so starves behind a steady stream of short writes.
+        """
         deadline = time.monotonic() + (seconds or self._timeout)
-        while True:
-            try:
-                self.rows(statement)
-                return
-            except sqlite3.OperationalError as error:
-                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise
-            time.sleep(random.uniform(0.0005, 0.003))
+        try:  # every turn comes through here, so the first attempt does not pay for tenacity
+            self.rows(statement)
+            return
+        except sqlite3.OperationalError as error:
+            if not _is_busy(error) or time.monotonic() > deadline:
+                raise
+        retrying = Retrying(
+            retry=retry_if_exception(_is_busy),
+            wait=_WAIT_WHILE_BUSY,
+            stop=lambda _: time.monotonic() > deadline,
+            reraise=True,
+        )
+        retrying(self.rows, statement)
 
     @contextmanager
     def transaction(self, *, write: bool, seconds: float | None = None) -> Iterator[None]:
+        """Runs the block in a transaction, which commits unless the block raises.
+
+        `seconds` limits the wait for the lock.
+        """
         with self.in_use:
-            self.patiently("BEGIN IMMEDIATE" if write else "BEGIN", seconds)
+            self.retry_if_busy("BEGIN IMMEDIATE" if write else "BEGIN", seconds)
             try:
                 if not write:
-                    self.patiently("PRAGMA schema_version")  # takes the read's view of the file
+                    self.retry_if_busy(
+                        "PRAGMA schema_version"
+                    )  # this first read fixes the state that the rest will see
                 yield
                 self.run("COMMIT")
             finally:
-                if self._opened().in_transaction:
+                if self._open_file().in_transaction:
                     with suppress(sqlite3.Error):
                         self.run("ROLLBACK")

@@ -1,6 +1,6 @@
 """Keeps SQLite connections from crossing a fork.
 
-A child inherits SQLite's record of the locks that its parent holds, but not the locks. Even a new connection of the
+A child inherits SQLite's record of the locks that its parent has, but not the locks. Even a new connection of the
 child's then takes none, so the parent believes that it is the last to close, and deletes the log that the child is
 still writing to. So every connection closes its file before a fork, and opens it again when it is next used.
 """
@@ -16,6 +16,8 @@ from migrator.core.errors import StoreError
 
 
 class FileUser(Protocol):
+    """A connection to a SQLite file, which must close that file before a fork."""
+
     path: Path
     pid: int
     in_use: threading.RLock
@@ -27,13 +29,17 @@ class FileUser(Protocol):
 
 
 _users: WeakSet[FileUser] = WeakSet()
-_held = ExitStack()
-"""The locks that are held across a fork."""
+_fork_locks = ExitStack()
+"""The locks that are taken just before a fork, and released just after it."""
 _lock = threading.Lock()
 
 
 def register(user: FileUser) -> None:
-    """Raises StoreError if the file was open across a fork that Python did not announce, as one in C can be."""
+    """Makes the connection close its file before each fork.
+
+    Raises StoreError if the file was open during a fork that Python was not told of, as can happen with a fork in
+    C.
+    """
     with _lock:
         if any(other.pid != user.pid and other.path == user.path for other in _users):
             raise StoreError(
@@ -49,23 +55,24 @@ def forget(user: FileUser) -> None:
 
 
 def _close_all() -> None:
+    """Closes every connection's file, and keeps it from being opened again until the fork is over."""
     _lock.acquire()
-    _held.callback(_lock.release)
+    _fork_locks.callback(_lock.release)
     for user in list(_users):
-        _held.enter_context(user.in_use)
+        _fork_locks.enter_context(user.in_use)
         user.close_file()
 
 
-def _go_on() -> None:
-    _held.pop_all().close()
+def _release_fork_locks() -> None:
+    _fork_locks.pop_all().close()
 
 
-def _start_afresh() -> None:
-    """Forgets the parent's connections, but for any that a fork in C has left open."""
+def _reset_in_child() -> None:
+    """Forgets the parent's connections, except any that a fork in C has left open."""
     for user in list(_users):
         if not user.is_open:
             _users.discard(user)
-    _go_on()
+    _release_fork_locks()
 
 
-os.register_at_fork(before=_close_all, after_in_parent=_go_on, after_in_child=_start_afresh)
+os.register_at_fork(before=_close_all, after_in_parent=_release_fork_locks, after_in_child=_reset_in_child)

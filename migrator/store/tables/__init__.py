@@ -1,1 +1,1 @@
-"""The SQL of the store, with a module for each group of tables."""
+"""Contains the store's SQL, with a module for each group of tables. Each is reached as an attribute of `Tx`."""

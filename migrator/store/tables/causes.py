@@ -1,16 +1,18 @@
-"""The causes that a run has found, the sessions that show them, and what was decided."""
+"""Stores the causes that a run has found, the sessions that show them, and what was decided about each."""
 
 from collections import defaultdict
 
 from migrator.core.causes import Example, RunCause
 from migrator.core.holds import Decision
 from migrator.core.reports import Cause
-from migrator.store.sql import Tables
+from migrator.store.sql import TableBase
 
 
-class CauseTable(Tables):
+class CauseTable(TableBase):
+    """Reads and writes a run's causes."""
+
     def add(self, run_id: str, cause: Cause, example: Example) -> bool:
-        """Notes that a session shows the cause. Returns whether the cause is new to the run."""
+        """Records that a session shows the cause. Returns whether the cause is new to the run."""
         is_new = self.sql.run(
             "INSERT INTO causes (run_id, id, summary, firm, explained_by) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             *(run_id, cause.id, cause.summary, cause.firm, cause.explained_by),
@@ -24,45 +26,51 @@ class CauseTable(Tables):
         return bool(is_new)
 
     def clear_examples(self, run_id: str, session_id: str, step: int) -> None:
+        """Forgets which causes one check of a session showed."""
         query = "DELETE FROM cause_examples WHERE run_id = ? AND session_id = ? AND step = ?"
         self.sql.run(query, run_id, session_id, step)
 
     def all(self, run_id: str) -> list[RunCause]:
-        """Lists the undecided first, then the firm, then the commonest. One that a retry cleared is left out."""
+        """Lists the run's causes: undecided before decided, then firm before others, then the commonest first.
+
+        An undecided cause is left out if retries have cleared all of its examples.
+        """
         examples = defaultdict(list)
         query = "SELECT cause_id, session_id, step, turn FROM cause_examples WHERE run_id = ? ORDER BY step, session_id"
         for cause_id, *example in self.sql.rows(query, run_id):
             examples[cause_id].append(Example(*example))
+
+        causes = []
         query = "SELECT id, summary, firm, explained_by, decision, decided_by FROM causes WHERE run_id = ?"
-        causes = [
-            RunCause(
-                Cause(id=id_, summary=summary, firm=bool(firm), explained_by=explained_by),
-                examples[id_],
-                Decision(decision) if decision else None,
-                decided_by,
-            )
-            for id_, summary, firm, explained_by, decision, decided_by in self.sql.rows(query, run_id)
-            if examples[id_] or decision
-        ]
+        for cause_id, summary, firm, explained_by, stored_decision, decided_by in self.sql.rows(
+            query, run_id
+        ):
+            if examples[cause_id] or stored_decision:
+                cause = Cause(id=cause_id, summary=summary, firm=bool(firm), explained_by=explained_by)
+                decision = Decision(stored_decision) if stored_decision else None
+                causes.append(RunCause(cause, examples[cause_id], decision, decided_by))
         return sorted(
             causes, key=lambda one: (bool(one.decision), not one.cause.firm, -len(one.examples), one.id)
         )
 
     def accepted(self, run_id: str) -> set[str]:
+        """Returns the ids of the causes that were accepted in the run."""
         return set(self._column("SELECT id FROM causes WHERE run_id = ? AND decision = 'accept'", run_id))
 
     def decide(self, run_id: str, cause_id: str, decision: Decision, by: str) -> None:
+        """Records a decision on a cause, unless it has one already."""
         query = (
             "UPDATE causes SET decision = ?, decided_by = ? WHERE run_id = ? AND id = ? AND decision IS NULL"
         )
         self.sql.run(query, decision, by, run_id, cause_id)
 
     def note_rollback(self, run_id: str, session_id: str) -> None:
+        """Records that a cause rolled the session back, so that accepting the cause can move it again."""
         query = "INSERT INTO cause_rollbacks (run_id, session_id) VALUES (?, ?) ON CONFLICT DO NOTHING"
         self.sql.run(query, run_id, session_id)
 
     def take_rollback(self, run_id: str, session_id: str) -> bool:
-        """Returns whether it was a cause that rolled the session back, and forgets that."""
+        """Returns whether a cause rolled the session back, and deletes the record of that."""
         return bool(
             self.sql.run(
                 "DELETE FROM cause_rollbacks WHERE run_id = ? AND session_id = ?", run_id, session_id

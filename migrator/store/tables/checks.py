@@ -1,4 +1,4 @@
-"""Checks, queued and finished, and their reports."""
+"""Stores checks, both queued and finished, and their reports."""
 
 import json
 from collections import defaultdict
@@ -11,14 +11,15 @@ from migrator.core.reports import Report, Verdict
 from migrator.core.runs import NEVER_RAN, Check, CheckKind, Tally
 from migrator.core.stored import stored_json
 from migrator.core.values import JsonObject, to_json
-from migrator.store.sql import Row, Tables, columns, marks, values_of
+from migrator.store.sql import Row, TableBase, and_equals, columns, marks, values_of
 
 _COLUMNS = columns(Check)
-_ONE = "run_id = ? AND step = ? AND session_id = ?"
+_ONE_CHECK = "run_id = ? AND step = ? AND session_id = ?"
 _REQUEUE = "UPDATE checks SET attempt = attempt + 1, verdict = NULL, score = NULL, critical = 0, note = ''"
 _CONCLUSIVE = "verdict <> 'inconclusive'"
 WITH_DETAILS = "checks LEFT JOIN check_details USING (run_id, session_id, step)"
-# Of a check that passed. One from before these words is only known to be verified if nothing in it differed.
+# This gives the assurance of a check that passed. A check from before assurances were stored counts as verified only
+# if nothing in it differed.
 ASSURANCE = """CASE WHEN verdict = 'pass' AND kind <> 'probe'
     THEN coalesce(assurance, CASE WHEN score = 0 THEN 'verified' ELSE 'screened' END) END"""
 
@@ -29,23 +30,31 @@ def to_check(row: Row) -> Check:
     return replace(check, kind=CheckKind(check.kind), verdict=verdict, critical=bool(check.critical))
 
 
-class CheckTable(Tables):
+class CheckTable(TableBase):
+    """Reads and writes checks. A check is queued for as long as it has no verdict."""
+
     def queue(self, checks: Iterable[Check]) -> None:
         statement = f"INSERT INTO checks ({_COLUMNS}) VALUES ({marks(11)}) ON CONFLICT DO NOTHING"
         self.sql.run_many(statement, map(values_of, checks))
 
     def reopen(self, run_id: str, step: int, session_id: str) -> bool:
-        """Queues a check again as the same attempt, so that it gets its stored replies. False if there is none."""
-        query = f"UPDATE checks SET verdict = NULL, score = NULL, critical = 0, note = '' WHERE {_ONE} AND removed = ''"
+        """Queues a check again as the same attempt, so that it reuses its stored model replies. // Returns False if there is no such check, or its content has been removed."""
+        query = f"""UPDATE checks SET verdict = NULL, score = NULL, critical = 0, note = ''
+            WHERE removed = '' AND {_ONE_CHECK}"""
         return bool(self.sql.run(query, run_id, step, session_id))
 
     def requeue_inconclusive(self, run_id: str, step: int) -> int:
+        """Queues a new attempt at each inconclusive check of the step, and returns how many."""
         return self.sql.run(
             f"{_REQUEUE} WHERE run_id = ? AND step = ? AND verdict = 'inconclusive'", run_id, step
         )
 
     def drop_queued(self, run_id: str, session_id: str | None = None) -> None:
-        """A recheck stays on record, or its session would look as if it had never failed."""
+        """Cancels the queued checks of a run, or of one of its sessions.
+
+        A check that has run before is marked inconclusive and not deleted, or its session would look as if it had
+        never failed.
+        """
         queued = "run_id = ? AND verdict IS NULL AND session_id = coalesce(?, session_id)"
         has_run = """EXISTS (SELECT 1 FROM reports r
             WHERE r.run_id = checks.run_id AND r.session_id = checks.session_id AND r.step = checks.step)"""
@@ -58,7 +67,10 @@ class CheckTable(Tables):
         )
 
     def next_queued(self, run_id: str, limit: int) -> tuple[int, list[str]]:
-        """Returns the earliest step that has queued checks, and their sessions. One that is over can have some."""
+        """Returns the earliest step that has queued checks, and their sessions.
+
+        That step may have ended already.
+        """
         step = self._value("SELECT min(step) FROM checks WHERE run_id = ? AND verdict IS NULL", run_id)
         if step is None:
             return 0, []
@@ -88,7 +100,7 @@ class CheckTable(Tables):
         return bool(self._row(query, run_id, session_id))
 
     def any_flagged(self, run_id: str, session_id: str) -> bool:
-        """Whether a check of the session since it moved needs a person, or is waiting to be retried."""
+        """Whether any check of the session since it moved needs a person, or is waiting to be retried."""
         query = """SELECT 1 FROM checks WHERE run_id = ? AND session_id = ? AND kind <> 'rehearse'
             AND (verdict IN ('review', 'block') OR (verdict IS NULL AND attempt > 1))"""
         return bool(self._row(query, run_id, session_id))
@@ -109,13 +121,14 @@ class CheckTable(Tables):
         return int(self._value("SELECT count(*) FROM checks WHERE run_id = ? AND verdict IS NULL", run_id))
 
     def get(self, run_id: str, step: int, session_id: str) -> Check | None:
-        row = self._row(f"SELECT {_COLUMNS} FROM checks WHERE {_ONE}", run_id, step, session_id)
+        row = self._row(f"SELECT {_COLUMNS} FROM checks WHERE {_ONE_CHECK}", run_id, step, session_id)
         return to_check(row) if row else None
 
     def finish(self, check: Check, report: Report, inputs: str) -> None:
+        """Stores a check's verdict, its report, and the inputs that it ran on."""
         key = (check.run_id, check.step, check.session_id)
         self.sql.run(
-            f"UPDATE checks SET verdict = ?, score = ?, critical = ?, turns = ?, note = ? WHERE {_ONE}",
+            f"UPDATE checks SET verdict = ?, score = ?, critical = ?, turns = ?, note = ? WHERE {_ONE_CHECK}",
             *(check.verdict, check.score, check.critical, check.turns, check.note, *key),
         )
         self.sql.run(
@@ -132,7 +145,10 @@ class CheckTable(Tables):
         )
 
     def report(self, run_id: str, session_id: str, step: int | None = None) -> Report | None:
-        """Of the given step, or else the session's latest."""
+        """Returns the session's report from the given step, or else its latest.
+
+        Returns None if there is none, and raises RemovedError if it has expired or been erased.
+        """
         query = """SELECT body FROM reports WHERE run_id = ? AND session_id = ? AND step = coalesce(?, step)
             ORDER BY step DESC LIMIT 1"""
         body = self._value(query, run_id, session_id, step)
@@ -141,44 +157,48 @@ class CheckTable(Tables):
         query = (
             "SELECT max(removed) FROM checks WHERE run_id = ? AND session_id = ? AND step = coalesce(?, step)"
         )
-        if how := self._value(query, run_id, session_id, step):
-            raise RemovedError.of(f"this check of {session_id}", how)
+        if removal := self._value(query, run_id, session_id, step):
+            raise RemovedError.of(f"this check of {session_id}", removal)
         return None
 
     def inputs(self, check: Check) -> JsonObject:
-        """Returns what was stored with the check's latest report, if it has one."""
+        """Returns the inputs that were stored with the check's latest report, or {} if it has none."""
         body = self._value(
-            f"SELECT inputs FROM reports WHERE {_ONE}", check.run_id, check.step, check.session_id
+            f"SELECT inputs FROM reports WHERE {_ONE_CHECK}", check.run_id, check.step, check.session_id
         )
         inputs: JsonObject = json.loads(body or "{}")
         return inputs
 
     def assurances(self, run_id: str) -> dict[tuple[str, int], Assurance]:
-        """Returns what each pass means, by session and step."""
+        """Returns the assurance of each check that passed, by session and step."""
         query = f"SELECT session_id, step, {ASSURANCE} FROM {WITH_DETAILS} WHERE run_id = ?"
-        return {(id_, step): Assurance(word) for id_, step, word in self.sql.rows(query, run_id) if word}
+        rows = self.sql.rows(query, run_id)
+        return {(session_id, step): Assurance(assurance) for session_id, step, assurance in rows if assurance}
 
     def finished(self, run_id: str, session_id: str | None = None) -> list[Check]:
-        """The worst first."""
-        only, values = ("AND session_id = ?", [session_id]) if session_id else ("", [])
-        query = f"""SELECT {_COLUMNS} FROM checks WHERE run_id = ? AND verdict IS NOT NULL {only}
+        """Returns the finished checks of a run, or of one of its sessions, worst first."""
+        only, values = and_equals("session_id", session_id or None)
+        query = f"""SELECT {_COLUMNS} FROM checks WHERE run_id = ? AND verdict IS NOT NULL{only}
             ORDER BY verdict = 'pass', score DESC, step, session_id"""
         return list(map(to_check, self.sql.rows(query, run_id, *values)))
 
     def tallies(self, run_id: str) -> dict[int, Tally]:
+        """Returns the totals of the finished checks in each step."""
         verdicts = ", ".join(f"count(*) FILTER (WHERE verdict = '{verdict}')" for verdict in Verdict)
-        assurances = ", ".join(f"count(*) FILTER (WHERE {ASSURANCE} = '{word}')" for word in Assurance)
+        assurances = ", ".join(
+            f"count(*) FILTER (WHERE {ASSURANCE} = '{assurance}')" for assurance in Assurance
+        )
         query = f"""SELECT step, {verdicts}, sum(critical), sum(turns), avg(score) FILTER (WHERE {_CONCLUSIVE}),
                 {assurances}, coalesce(sum(trend), 0), coalesce(sum(by_chance), 0)
             FROM {WITH_DETAILS} WHERE run_id = ? AND verdict IS NOT NULL
             GROUP BY step, kind = 'probe' ORDER BY kind = 'probe'"""
         parts = defaultdict(list)
-        for step, *figures in self.sql.rows(query, run_id):
-            parts[step].append(Tally(*figures))
+        for step, *counts in self.sql.rows(query, run_id):
+            parts[step].append(Tally(*counts))
         return {step: Tally.of(tallies) for step, tallies in parts.items()}
 
     def worst(self, run_id: str, limit: int) -> list[Check]:
-        """Checks that did not pass, highest score first."""
+        """Returns the checks that did not pass, highest score first and the inconclusive ones last."""
         query = f"""SELECT {_COLUMNS} FROM checks WHERE run_id = ? AND verdict <> 'pass'
             ORDER BY {_CONCLUSIVE} DESC, score DESC, session_id LIMIT ?"""
         return list(map(to_check, self.sql.rows(query, run_id, limit)))

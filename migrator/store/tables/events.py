@@ -1,17 +1,19 @@
-"""The audit log: append-only, hash-chained, and free of conversation text."""
+"""Stores the audit log, which only grows and contains no conversation text."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from migrator.core.runs import Actor, Event
 from migrator.core.values import digest_of
-from migrator.store.sql import Row, Tables, columns, literals, marks
+from migrator.store.sql import Row, TableBase, and_equals, columns, literals, marks
 from migrator.text import storable
 
 _COLUMNS = columns(Event)
 
 
-class EventTable(Tables):
+class EventTable(TableBase):
+    """Reads and appends audit events. Each event's hash covers the hash of the one before it."""
+
     _unwritten: list[Row] | None = None
 
     def add(
@@ -23,7 +25,8 @@ class EventTable(Tables):
         run_id: str | None,
         session_id: str | None = None,
     ) -> None:
-        record = (now, run_id, session_id, *map(storable, (kind, actor.name, detail, actor.reason)))
+        texts = map(storable, (kind, actor.name, detail, actor.reason))
+        record = (now, run_id, session_id, *texts)
         if self._unwritten is None:
             self._append([record])
         else:
@@ -31,7 +34,7 @@ class EventTable(Tables):
 
     @contextmanager
     def together(self) -> Iterator[None]:
-        """Events added inside are written at its end, in the same transaction and with fewer statements."""
+        """Writes the events that are added inside the block all at its end, which takes fewer statements."""
         records: list[Row] = []
         self._unwritten = records
         try:
@@ -42,7 +45,8 @@ class EventTable(Tables):
             self._append(records)
 
     def _append(self, records: list[Row]) -> None:
-        (seq, hashed), rows = self.head(), []
+        seq, hashed = self.head()
+        rows = []
         for record in records:
             seq += 1
             hashed = digest_of([hashed, seq, *record])
@@ -51,20 +55,26 @@ class EventTable(Tables):
         self.sql.run("UPDATE audit_head SET seq = ?, hash = ?", seq, hashed)
 
     def head(self) -> tuple[int, str]:
-        """The later of the two, since a log that was tampered with must not stop a rollback."""
+        """Returns the number and hash of the last event.
+
+        It takes the later of `audit_head` and the last row of `events`, since a log that was tampered with must
+        not stop a rollback.
+        """
         query = """SELECT seq, hash FROM audit_head
             UNION ALL SELECT seq, hash FROM events WHERE seq = (SELECT max(seq) FROM events)"""
         seq, hashed = max(self.sql.rows(query), key=lambda row: row[0], default=(0, ""))
         return seq, hashed
 
     def after(self, run_id: str | None, seq: int, limit: int, kinds: Iterable[str] = ()) -> list[Event]:
-        """Of one run, or else of the whole store."""
-        only, values = ("AND run_id = ?", [run_id]) if run_id else ("", [])
-        only += f" AND kind IN ({literals(kinds)})" if kinds else ""
-        query = f"SELECT {_COLUMNS} FROM events WHERE seq > ? {only} ORDER BY seq LIMIT ?"
+        """Returns the events that follow number `seq`, from one run or else from the whole store."""
+        only, values = and_equals("run_id", run_id or None)
+        if kinds:
+            only += f" AND kind IN ({literals(kinds)})"
+        query = f"SELECT {_COLUMNS} FROM events WHERE seq > ?{only} ORDER BY seq LIMIT ?"
         return [Event(*row) for row in self.sql.rows(query, seq, *values, limit)]
 
     def latest(self, run_id: str, limit: int) -> list[Event]:
+        """Returns the run's last events, oldest first."""
         query = f"SELECT {_COLUMNS} FROM events WHERE run_id = ? ORDER BY seq DESC LIMIT ?"
         return [Event(*row) for row in reversed(self.sql.rows(query, run_id, limit))]
 
@@ -76,9 +86,12 @@ class EventTable(Tables):
             return None
         event = Event(*row)
         previous = self._value("SELECT hash FROM events WHERE seq = ?", event.seq - 1)
-        return event if event.hash_after(previous or "") == event.hash else None
+        if event.hash_after(previous or "") != event.hash:
+            return None
+        return event
 
     def latest_of(self, *kinds: str) -> Event | None:
+        """Returns the store's latest event of any of these kinds."""
         row = self._row(
             f"SELECT {_COLUMNS} FROM events WHERE kind IN ({literals(kinds)}) ORDER BY seq DESC LIMIT 1"
         )

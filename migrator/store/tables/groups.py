@@ -1,7 +1,7 @@
-"""The store's tables as a whole: which hold conversations, and in what order they fill."""
+"""Lists the tables that contain conversations, and all tables in the order in which a copy must fill them."""
 
 CONTENT_TABLES = ("turn_contexts", "chunks", "snapshot_contents", "reports", "model_replies", "aftermaths")
-# Each comes after those that it refers to. Leases and paces are of the moment, and are not carried over.
+# Each comes after those that it refers to. `leases` and `paces` are short-lived, so a copy leaves them out.
 TABLES = (
     *("instructions", "defaults", "pins", "turns", "transcripts", "baselines"),
     *("runs", "migrations", "steps", "snapshots", "moves", "checks", "holds", "reverted_births"),

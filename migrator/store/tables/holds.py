@@ -1,23 +1,24 @@
-"""Holds and tickets."""
+"""Stores holds, which keep a run from going on, and tickets, which are about one session."""
 
 from dataclasses import replace
 
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.runs import DRIVER, Actor, Run
-from migrator.store.sql import Row, Sql, Tables, columns
+from migrator.store.sql import Row, Sql, TableBase, columns
 from migrator.store.tables.events import EventTable
 
 _SELECT = f"SELECT {columns(Hold)} FROM holds"
 
 
-def _hold(row: Row) -> Hold:
+def _to_hold(row: Row) -> Hold:
     hold = Hold(*row)
-    return replace(
-        hold, kind=HoldKind(hold.kind), decision=Decision(hold.decision) if hold.decision else None
-    )
+    decision = Decision(hold.decision) if hold.decision else None
+    return replace(hold, kind=HoldKind(hold.kind), decision=decision)
 
 
-class HoldTable(Tables):
+class HoldTable(TableBase):
+    """Reads and writes holds and tickets. Opening or deciding one adds its audit event."""
+
     def __init__(self, sql: Sql, events: EventTable) -> None:
         super().__init__(sql)
         self._events = events
@@ -38,26 +39,26 @@ class HoldTable(Tables):
             VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
             *(number, run.id, run.step, kind, detail, session_id, now, lifts_at),
         )
-        # `held` is sent to webhooks, and every large run begins by enrolling.
+        # A `held` event is sent to webhooks. Every large run begins by enrolling, which should alert nobody.
         event = "enrolling" if kind is HoldKind.ENROLLING else "held"
         self._events.add(now, event, DRIVER, f"hold {number} ({kind}): {detail}", run.id, session_id)
 
     def get(self, run_id: str, hold_id: int) -> Hold | None:
         row = self._row(f"{_SELECT} WHERE run_id = ? AND id = ?", run_id, hold_id)
-        return _hold(row) if row else None
+        return _to_hold(row) if row else None
 
     def open(self, run_id: str) -> list[Hold]:
-        return list(
-            map(_hold, self.sql.rows(f"{_SELECT} WHERE run_id = ? AND closed_at IS NULL ORDER BY id", run_id))
-        )
+        """Returns the run's open holds and tickets, oldest first."""
+        rows = self.sql.rows(f"{_SELECT} WHERE run_id = ? AND closed_at IS NULL ORDER BY id", run_id)
+        return list(map(_to_hold, rows))
 
     def open_kinds(self, run_id: str) -> dict[HoldKind, float | None]:
-        """Each kind that is open, with the time at which it lifts by itself."""
+        """Returns each kind of hold that is open, with the time at which it lifts by itself, if it does."""
         query = "SELECT kind, min(lifts_at) FROM holds WHERE run_id = ? AND closed_at IS NULL GROUP BY kind"
         return {HoldKind(kind): lifts_at for kind, lifts_at in self.sql.rows(query, run_id)}
 
     def accepted(self, run_id: str, step: int) -> dict[HoldKind, str]:
-        """Each kind that someone has accepted in this step, with who."""
+        """Returns each kind of hold that was accepted in this step, with who accepted it."""
         query = """SELECT kind, max(decided_by) FROM holds
             WHERE run_id = ? AND step = ? AND decision = 'accept' GROUP BY kind"""
         return {HoldKind(kind): name for kind, name in self.sql.rows(query, run_id, step)}

@@ -1,61 +1,73 @@
-"""What the hook saw of sessions whose transcripts are elsewhere."""
+"""Reads what the hook recorded of sessions whose transcripts are in an external source."""
 
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from migrator.core.sessions import ServedTurn
-from migrator.store.sql import Tables, marks
+from migrator.store.sql import TableBase, marks
 
 
 @dataclass(frozen=True, slots=True)
 class HookTurn:
+    """A turn as the hook recorded it, before it is matched with a turn of the source's transcript."""
+
     serving: ServedTurn
-    """With no position yet."""
+    """What the turn was served. Its position in the transcript is not known yet, and is 0."""
     opening: str
+    """A hash of the user's message, or "" if the hook was not told it."""
     under_way: bool
 
 
-class HookTurnTable(Tables):
+class HookTurnTable(TableBase):
+    """Reads the hook's turns, and keeps each session's baseline.
+
+    A baseline is how many turns the session had had without the hook when its target was last adopted.
+    """
+
     def of_session(self, now: float, target: str, session_id: str) -> list[HookTurn]:
+        """Returns the session's turns, oldest first, without those that only resumed an earlier one."""
         query = """SELECT digest, run_id, body, started_at, ended_at, lease_until, opening
             FROM turns LEFT JOIN turn_contexts ON turn_id = id
             WHERE target = ? AND session_id = ? AND resumed = 0 ORDER BY started_at"""
-        return [
-            HookTurn(
-                ServedTurn(0, digest, run_id, json.loads(context or "{}"), started, ended or min(now, until)),
-                opening or "",
-                ended is None and until > now,
-            )
-            for digest, run_id, context, started, ended, until, opening in self.sql.rows(
-                query, target, session_id
-            )
-        ]
+        turns = []
+        for row in self.sql.rows(query, target, session_id):
+            digest, run_id, body, started_at, ended_at, lease_until, opening = row
+            context = json.loads(body or "{}")
+            served = ServedTurn(0, digest, run_id, context, started_at, ended_at or min(now, lease_until))
+            is_open = ended_at is None and lease_until > now
+            turns.append(HookTurn(served, opening or "", is_open))
+        return turns
 
     def accounted(self, target: str, session_ids: Sequence[str]) -> dict[str, int]:
-        """How many turns of each session passed the hook, or came before its baseline."""
+        """Counts, for each session, the turns that went through the hook plus those in its baseline."""
         among = f"target = ? AND session_id IN ({marks(len(session_ids))})"
         query = f"""SELECT session_id, CAST(sum(n) AS BIGINT) FROM (
             SELECT session_id, count(*) AS n FROM turns WHERE {among} AND resumed = 0 GROUP BY 1
             UNION ALL SELECT session_id, unhooked FROM baselines WHERE {among}) AS both_kinds GROUP BY 1"""
         return dict(self.sql.rows(query, target, *session_ids, target, *session_ids))
 
-    def set_baselines(self, target: str, asks: Iterable[tuple[str, int]], read_at: float) -> None:
-        """A turn that had not ended by `read_at` may be missing from `asks`, so it is not set against them."""
+    def set_baselines(self, target: str, turn_counts: Iterable[tuple[str, int]], read_at: float) -> None:
+        """Sets each session's baseline to its number of turns in the source, less those that went through the hook.
+
+        The source was read at `read_at`. A turn that had not ended by then may be missing from its count, so it
+        is not subtracted.
+        """
         self.sql.run_many(
             """INSERT INTO baselines (target, session_id, unhooked) SELECT ?, ?, ? - count(*) FROM turns
             WHERE target = ? AND session_id = ? AND resumed = 0 AND coalesce(ended_at, lease_until) < ?
             ON CONFLICT (target, session_id) DO UPDATE SET unhooked = excluded.unhooked""",
-            ((target, id_, count, target, id_, read_at) for id_, count in asks),
+            ((target, session_id, count, target, session_id, read_at) for session_id, count in turn_counts),
         )
 
     def under_way(self, now: float, target: str) -> list[str]:
+        """Returns the sessions that have an open turn."""
         query = (
             "SELECT DISTINCT session_id FROM turns WHERE target = ? AND ended_at IS NULL AND lease_until > ?"
         )
         return self._column(query, target, now)
 
     def latest(self, target: str) -> float | None:
-        """When the hook last began a turn."""
+        """Returns when the hook last began a turn on the target, or None if it never has."""
         at: float | None = self._value("SELECT max(started_at) FROM turns WHERE target = ?", target)
         return at

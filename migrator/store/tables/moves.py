@@ -1,15 +1,15 @@
-"""Moves. Every change of state is checked against the table, and commits with its event."""
+"""Stores moves. A move is one session's progress through one run."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from migrator.core.moves import IN_FORCE, TRANSITIONS, Move, MoveState
 from migrator.core.runs import Actor, Run
-from migrator.store.sql import Row, Sql, Tables, columns, literals, marks, values_of
+from migrator.store.sql import Row, Sql, TableBase, columns, literals, marks, values_of
 from migrator.store.tables.events import EventTable
 
 _COLUMNS = columns(Move)
-_STATE = _COLUMNS.split(", ").index("state")
+_STATE_INDEX = _COLUMNS.split(", ").index("state")
 _MUTABLE = (
     "turns",
     "state",
@@ -22,17 +22,19 @@ _MUTABLE = (
     "applied_at",
 )
 _ASSIGNMENTS = ", ".join(f"{name} = ?" for name in _MUTABLE)
-# Spelled as in the index moves_to_do.
+# This must be spelled as in the partial index `moves_to_do`, or that index is not used.
 _UNAPPLIED = "applied_at IS NULL AND state <> 'skipped'"
 
 
 def to_move(row: Row) -> Move:
     values = list(row)
-    values[_STATE] = MoveState(values[_STATE])
+    values[_STATE_INDEX] = MoveState(values[_STATE_INDEX])
     return Move(*values)
 
 
-class MoveTable(Tables):
+class MoveTable(TableBase):
+    """Reads and writes moves. A change of state must be in `TRANSITIONS`, and commits with its audit event."""
+
     def __init__(self, sql: Sql, events: EventTable) -> None:
         super().__init__(sql)
         self._events = events
@@ -47,12 +49,19 @@ class MoveTable(Tables):
         return to_move(row) if row else None
 
     def get_or_birth(self, run: Run, session_id: str) -> Move | None:
-        """Returns the session's move or, if it was born on the run's default, the same facts in the form of one."""
+        """Returns the session's move.
+
+        For a session that began on the run's default, and so has none, it makes one up. The made-up move is not
+        stored. Returns None if the run neither enrolled nor served the session.
+        """
         if move := self.get(run.id, session_id):
             return move
         query = """SELECT t.digest, p.run_id FROM turns t JOIN pins p USING (target, session_id)
             WHERE t.run_id = ? AND session_id = ? LIMIT 1"""
-        if run.prior_default_digest is None or not (row := self._row(query, run.id, session_id)):
+        if run.prior_default_digest is None:
+            return None
+        row = self._row(query, run.id, session_id)
+        if row is None:
             return None
         served, pinned_by = row
         state = MoveState.APPLIED if pinned_by == run.id else MoveState.REVERTED
@@ -60,21 +69,23 @@ class MoveTable(Tables):
         return Move(run.id, session_id, -1, None, run.prior_default_digest, served, 0, state, reason)
 
     def checked_births(self, run_id: str) -> list[str]:
-        """Lists the sessions that a watch has checked and that have no move, since they were born on the run's default."""
+        """Lists the sessions that a watch has checked and that have no move, because they began on the run's default."""
         query = "SELECT session_id FROM checks WHERE run_id = ? EXCEPT SELECT session_id FROM moves WHERE run_id = ?"
         return sorted(self._column(query, run_id, run_id))
 
     def many(self, run_id: str, session_ids: Sequence[str]) -> list[Move]:
-        """In the order of their positions."""
+        """Returns the sessions' moves, in the run's order."""
         query = f"SELECT {_COLUMNS} FROM moves WHERE run_id = ? AND session_id IN ({marks(len(session_ids))})"
-        return sorted(
-            map(to_move, self.sql.rows(query, run_id, *session_ids)), key=lambda move: move.position
-        )
+        rows = self.sql.rows(query, run_id, *session_ids)
+        return sorted(map(to_move, rows), key=lambda move: move.position)
 
     def transition(
         self, now: float, move: Move, state: MoveState, actor: Actor, reason: str = "", *, seals: str = ""
     ) -> Move:
-        """Stores `move`, with whatever else the caller has changed in it, in its new state. `seals` go in the log."""
+        """Stores `move` in a new state, with any other changes that the caller has made to it, and returns it.
+
+        The audit event gets `reason` and `seals` as its detail.
+        """
         if state not in TRANSITIONS[move.state]:
             raise AssertionError(f"a move cannot go from {move.state} to {state}")
         moved = replace(move, state=state, reason=reason)
@@ -87,23 +98,28 @@ class MoveTable(Tables):
         """Stores a change that leaves the state as it is."""
         self._save(move, move.state)
 
-    def _save(self, move: Move, was: MoveState) -> None:
+    def _save(self, move: Move, stored_state: MoveState) -> None:
         changed = self.sql.run(
             f"UPDATE moves SET {_ASSIGNMENTS} WHERE run_id = ? AND session_id = ? AND state = ?",
             *(getattr(move, name) for name in _MUTABLE),
-            *(move.run_id, move.session_id, was),
+            *(move.run_id, move.session_id, stored_state),
         )
         if not changed:
-            raise AssertionError(f"the move is no longer {was}: it was read outside this transaction")
+            raise AssertionError(
+                f"the move is no longer {stored_state}: it was read outside this transaction"
+            )
 
     def skip_unapplied(self, run_id: str, reason: str) -> int:
-        """A move that was being held up keeps that reason too."""
+        """Skips every move that has not been applied, and returns how many.
+
+        A move's earlier reason follows the new one.
+        """
         query = f"""UPDATE moves SET state = 'skipped',
             reason = ? || CASE WHEN reason = '' THEN '' ELSE '; ' || reason END WHERE run_id = ? AND {_UNAPPLIED}"""
         return self.sql.run(query, reason, run_id)
 
     def renew_patience(self, run_id: str) -> None:
-        """Time in which the run stood still does not count against a busy session."""
+        """Restarts each busy session's `patience`, so that time in which the run stood still does not count against it."""
         query = f"UPDATE moves SET deferred_at = NULL WHERE run_id = ? AND {_UNAPPLIED} AND deferred_at IS NOT NULL"
         self.sql.run(query, run_id)
 
@@ -121,9 +137,11 @@ class MoveTable(Tables):
         return self._any(_UNAPPLIED, run_id)
 
     def any_in_force(self, run_id: str) -> bool:
+        """Whether any of the run's moves has been applied and not rolled back."""
         return self._any(f"state IN ({literals(IN_FORCE)})", run_id)
 
     def any_in_a_wave(self, run_id: str, step: int | None = None) -> bool:
+        """Whether any move belongs to the wave at `step`, or to any wave if that is None."""
         return self._any("step = coalesce(?, step)", run_id, step)
 
     def _any(self, condition: str, run_id: str, *values: object) -> bool:
@@ -132,13 +150,14 @@ class MoveTable(Tables):
         )
 
     def size(self, run_id: str) -> int:
+        """Returns how many moves the run has."""
         return int(self._value("SELECT coalesce(max(position) + 1, 0) FROM moves WHERE run_id = ?", run_id))
 
     def session_ids(self, run_id: str) -> list[str]:
         return self._column("SELECT session_id FROM moves WHERE run_id = ? ORDER BY position", run_id)
 
     def first_with_turns(self, run_id: str, limit: int) -> list[str]:
-        """The sessions that would move next."""
+        """Returns the next sessions to move, leaving out those that have no turns."""
         query = f"SELECT session_id FROM moves WHERE run_id = ? AND {_UNAPPLIED} AND turns > 0 ORDER BY position LIMIT ?"
         return self._column(query, run_id, limit)
 
@@ -150,6 +169,7 @@ class MoveTable(Tables):
         return counts
 
     def reasons(self, run_id: str, state: MoveState) -> dict[str, int]:
+        """Counts the moves in a state by their reason, commonest first."""
         query = (
             "SELECT reason, count(*) FROM moves WHERE run_id = ? AND state = ? GROUP BY 1 ORDER BY 2 DESC, 1"
         )

@@ -1,4 +1,4 @@
-"""Instructions, stored once by digest, and the pins that point to them."""
+"""Stores instructions, and the pins that say which instructions each session gets."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -6,13 +6,16 @@ from collections.abc import Iterable, Sequence
 from migrator.core.instructions import Instructions
 from migrator.core.sessions import Pin
 from migrator.core.values import to_json
-from migrator.store.sql import Tables, marks
+from migrator.store.sql import TableBase, marks
 
 _PIN = "digest, run_id, epoch, handover"
 
 
-class InstructionsTable(Tables):
+class InstructionsTable(TableBase):
+    """Reads and writes instructions. Each set is stored once, under its digest."""
+
     def add(self, instructions: Instructions) -> str:
+        """Stores the instructions unless they are stored already, and returns their digest."""
         body = to_json(instructions.to_data())
         statement = "INSERT INTO instructions (digest, body) VALUES (?, ?) ON CONFLICT DO NOTHING"
         self.sql.run(statement, instructions.digest, body)
@@ -25,12 +28,14 @@ class InstructionsTable(Tables):
         return bool(self._row("SELECT 1 FROM instructions WHERE digest = ?", digest))
 
     def get(self, digest: str) -> Instructions:
-        """A fresh copy each time, so that an app which edits its tools edits no one else's."""
+        """Returns a new copy of the instructions, so that an app which edits its tools changes nobody else's."""
         body = self._value("SELECT body FROM instructions WHERE digest = ?", digest)
         return Instructions.from_data(json.loads(body))
 
 
-class PinTable(Tables):
+class PinTable(TableBase):
+    """Reads and writes each session's pin, and each target's default pin for new sessions."""
+
     def get(self, target: str, session_id: str) -> Pin | None:
         row = self._row(f"SELECT {_PIN} FROM pins WHERE target = ? AND session_id = ?", target, session_id)
         return Pin(*row) if row else None
@@ -44,6 +49,7 @@ class PinTable(Tables):
         self.add_each(now, target, ((session_id, pin) for session_id in session_ids))
 
     def add_each(self, now: float, target: str, pins: Iterable[tuple[str, Pin]]) -> None:
+        """Gives each session its own pin, unless it has one already."""
         self.sql.run_many(
             """INSERT INTO pins (target, session_id, digest, run_id, epoch, handover, pinned_at)
             VALUES (?, ?, ?, ?, 1, ?, ?) ON CONFLICT DO NOTHING""",
@@ -51,6 +57,7 @@ class PinTable(Tables):
         )
 
     def change(self, target: str, session_id: str, digest: str, run_id: str | None, handover: str) -> None:
+        """Replaces a session's pin, and raises its epoch."""
         self.sql.run(
             "UPDATE pins SET digest = ?, run_id = ?, handover = ?, epoch = epoch + 1"
             " WHERE target = ? AND session_id = ?",
@@ -58,7 +65,7 @@ class PinTable(Tables):
         )
 
     def unowned_since(self, target: str, since: float) -> dict[str, str]:
-        """The digest of each later pin that no run has set."""
+        """Returns the digest of each session that was first pinned after `since`, and whose pin no run has set."""
         query = "SELECT session_id, digest FROM pins WHERE target = ? AND pinned_at > ? AND run_id IS NULL ORDER BY 1"
         return dict(self.sql.rows(query, target, since))
 

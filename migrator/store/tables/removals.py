@@ -1,11 +1,12 @@
 """Removes conversation content. Hashes, verdicts and the audit log stay."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 from migrator.core.runs import RunRecord
-from migrator.store.sql import Tables, marks
+from migrator.store.sql import TableBase, marks
 
-_OF_A_RUN = ("reports", "model_replies", "aftermaths")
+_RUN_CONTENT_TABLES = ("reports", "model_replies", "aftermaths")
 _IDLE = """SELECT target, session_id FROM transcripts s WHERE active_at < ?
     AND target NOT IN (SELECT target FROM runs WHERE ended_at IS NULL)
     AND (EXISTS (SELECT 1 FROM chunks c WHERE c.target = s.target AND c.session_id = s.session_id)
@@ -13,83 +14,96 @@ _IDLE = """SELECT target, session_id FROM transcripts s WHERE active_at < ?
                     WHERE t.target = s.target AND t.session_id = s.session_id))"""
 
 
-class RemovalStatements(Tables):
-    def _snapshots(self, how: str, condition: str, *values: object) -> int:
+class RemovalStatements(TableBase):
+    """Finds and deletes the content that has expired or is to be erased."""
+
+    def _remove_snapshots(self, removal: str, condition: str, *values: object) -> int:
+        """Deletes the content of the matching snapshots, marks them with `removal`, and returns how many."""
         chosen = f"removed = '' AND {condition}"
         self.sql.run(
             f"DELETE FROM snapshot_contents WHERE snapshot_id IN (SELECT id FROM snapshots WHERE {chosen})",
             *values,
         )
-        return self.sql.run(f"UPDATE snapshots SET removed = ? WHERE {chosen}", how, *values)
+        return self.sql.run(f"UPDATE snapshots SET removed = ? WHERE {chosen}", removal, *values)
 
-    def _of_runs(self, how: str, condition: str, *values: object) -> int:
-        for table in _OF_A_RUN:
+    def _remove_run_content(self, removal: str, condition: str, *values: object) -> int:
+        """Deletes the matching reports and model replies, marks their checks with `removal`, and returns how many checks."""
+        for table in _RUN_CONTENT_TABLES:
             self.sql.run(f"DELETE FROM {table} WHERE {condition}", *values)
-        return self.sql.run(f"UPDATE checks SET removed = ? WHERE removed = '' AND {condition}", how, *values)
+        return self.sql.run(
+            f"UPDATE checks SET removed = ? WHERE removed = '' AND {condition}", removal, *values
+        )
 
     def unexpired_of_run(self, run_id: str) -> dict[str, tuple[int, int]]:
         """Returns each session that still has content in the run, with how many snapshots and reports."""
         others = "".join(
             f" UNION ALL SELECT DISTINCT session_id, 0, 0 FROM {table} WHERE run_id = ?"
-            for table in _OF_A_RUN
+            for table in _RUN_CONTENT_TABLES
         )
         query = f"""SELECT session_id, sum(snapshot), sum(report) FROM (
             SELECT session_id, 1 AS snapshot, 0 AS report FROM snapshots WHERE run_id = ? AND removed = ''
             UNION ALL SELECT session_id, 0, 1 FROM checks WHERE run_id = ? AND removed = ''{others}
             ) AS content GROUP BY session_id ORDER BY session_id"""
-        rows = self.sql.rows(query, *[run_id] * query.count("?"))
+        rows = self.sql.rows(query, *repeat(run_id, query.count("?")))
         return {session_id: (snapshots, reports) for session_id, snapshots, reports in rows}
 
     def expire_in_run(self, run: RunRecord, session_ids: Sequence[str]) -> tuple[int, int]:
         """Removes the content that these sessions have in the run. Returns how many snapshots and reports went."""
         theirs = f"run_id = ? AND session_id IN ({marks(len(session_ids))})"
-        snapshots = self._snapshots("expired", f"target = ? AND {theirs}", run.target, run.id, *session_ids)
-        return snapshots, self._of_runs("expired", theirs, run.id, *session_ids)
+        snapshots = self._remove_snapshots(
+            "expired", f"target = ? AND {theirs}", run.target, run.id, *session_ids
+        )
+        return snapshots, self._remove_run_content("expired", theirs, run.id, *session_ids)
 
     def manual_snapshots(self, before: float) -> list[str]:
-        """Returns the snapshots that were taken by hand before then, and still have their content."""
+        """Returns the snapshots that were taken outside a run before the given time, and still have their content."""
         return self._column(
             "SELECT id FROM snapshots WHERE removed = '' AND run_id IS NULL AND taken_at < ?", before
         )
 
     def expire_snapshots(self, snapshot_ids: Sequence[str]) -> int:
-        return self._snapshots("expired", f"id IN ({marks(len(snapshot_ids))})", *snapshot_ids)
+        return self._remove_snapshots("expired", f"id IN ({marks(len(snapshot_ids))})", *snapshot_ids)
 
     def erase(self, target: str, session_id: str) -> tuple[int, int]:
+        """Removes all of a session's content. Returns how many snapshots and reports went."""
         its_runs = "run_id IN (SELECT id FROM runs WHERE target = ?) AND session_id = ?"
         self.transcript(target, session_id)
-        return (
-            self._snapshots("erased", "target = ? AND session_id = ?", target, session_id),
-            self._of_runs("erased", its_runs, target, session_id),
-        )
+        snapshots = self._remove_snapshots("erased", "target = ? AND session_id = ?", target, session_id)
+        reports = self._remove_run_content("erased", its_runs, target, session_id)
+        return snapshots, reports
 
     def transcript(self, target: str, session_id: str) -> None:
-        its, values = "target = ? AND session_id = ?", (target, session_id)
-        self.sql.run(f"DELETE FROM chunks WHERE {its}", *values)
+        """Empties a session's transcript, and deletes the contexts of its turns."""
+        of_session = "target = ? AND session_id = ?"
+        values = (target, session_id)
+        self.sql.run(f"DELETE FROM chunks WHERE {of_session}", *values)
         self.sql.run(
-            f"DELETE FROM turn_contexts WHERE turn_id IN (SELECT id FROM turns WHERE {its})", *values
+            f"DELETE FROM turn_contexts WHERE turn_id IN (SELECT id FROM turns WHERE {of_session})", *values
         )
         self.sql.run(
-            f"UPDATE transcripts SET revision = revision + 1, turns = 0, waiting = 0 WHERE {its}", *values
+            f"UPDATE transcripts SET revision = revision + 1, turns = 0, waiting = 0 WHERE {of_session}",
+            *values,
         )
 
     def idle_since(self, before: float) -> list[tuple[str, str]]:
-        """Sessions that still have a transcript or context here, on targets with no open run."""
+        """Returns the target and id of each session that was last active before the given time.
+
+        It lists only those that still have a transcript or context here, on targets with no open run.
+        """
         return self.sql.rows(_IDLE, before)
 
     def is_idle_since(self, before: float, target: str, session_id: str) -> bool:
         return bool(self._row(f"{_IDLE} AND target = ? AND session_id = ?", before, target, session_id))
 
     def restored_from(self, target: str, session_id: str) -> list[str]:
+        """Returns the sessions that were restored from this one's snapshots, or from those of such a copy."""
         query = """SELECT e.session_id FROM snapshots s JOIN events e ON e.kind = 'restored' AND e.detail = 'from ' || s.id
             WHERE s.target = ? AND s.session_id = ?"""
         copies: list[str] = []
         sources = [session_id]
         while sources:
-            found = [
-                copy
-                for copy in self._column(query, target, sources.pop())
-                if copy not in (session_id, *copies)
-            ]
-            copies, sources = copies + found, sources + found
+            restored = self._column(query, target, sources.pop())
+            found = [copy for copy in restored if copy not in (session_id, *copies)]
+            copies += found
+            sources += found
         return copies

@@ -1,4 +1,8 @@
-"""The statements of a rollback. Each covers a whole run at once, or one session of it."""
+"""Contains the SQL of a rollback.
+
+Each statement covers a whole run at once, or one session of it. A move is "in force" if it has been applied and
+not rolled back. A "new session" is one that began on the run's default, and so has the run's pin but no move.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +13,7 @@ from migrator.core.rollbacks import PostRollbackActivity
 from migrator.core.runs import RunRecord
 from migrator.core.sessions import Pin
 from migrator.core.stored import stored_json
-from migrator.store.sql import Row, Tables, literals, marks
+from migrator.store.sql import Row, TableBase, and_equals, literals, marks
 
 _IN_FORCE = f"state IN ({literals(IN_FORCE)})"
 _ORIGIN = "from_digest, prior_run_id, prior_handover, to_digest"
@@ -17,7 +21,7 @@ _ITS_PIN = "pins.target = ? AND pins.session_id = moves.session_id"
 
 
 class Origin(NamedTuple):
-    """What a move records of the pin that it replaced."""
+    """What a move records of the pin that it replaced, and the digest that it moved to."""
 
     from_digest: str
     run_id: str | None
@@ -41,21 +45,23 @@ class RollbackScope:
     """The handover note for sessions that have had a turn under what is being undone."""
 
 
-def _only(session_id: str | None, column: str = "session_id") -> tuple[str, tuple[str, ...]]:
-    return ("", ()) if session_id is None else (f" AND {column} = ?", (session_id,))
+def _moves_in_force(run_id: str, session_id: str | None, except_from: Sequence[str] = ()) -> tuple[str, Row]:
+    """Returns a condition that selects the moves in force, and its values.
 
-
-def _moves_in_force(run_id: str, session_id: str | None, but_from: Sequence[str] = ()) -> tuple[str, Row]:
-    """Returns a condition on `moves`, and its values."""
-    only, value = _only(session_id, "moves.session_id")
+    It leaves out those that came from a digest in `except_from`.
+    """
+    only, only_values = and_equals("moves.session_id", session_id)
     condition = f"moves.run_id = ? AND {_IN_FORCE}{only}"
-    if but_from:
-        condition += f" AND from_digest NOT IN ({marks(len(but_from))})"
-    return condition, (run_id, *value, *but_from)
+    if except_from:
+        condition += f" AND from_digest NOT IN ({marks(len(except_from))})"
+    return condition, (run_id, *only_values, *except_from)
 
 
 def _with_note(scope: RollbackScope, handover: str) -> tuple[str, Row]:
-    """Returns an expression that adds the rollback's note to `handover` where that is due, and its values."""
+    """Returns an SQL expression that adds the rollback's note to `handover`, and its values.
+
+    The note is added only if the session has had a turn under a run being undone, and does not have the note yet.
+    """
     if not scope.note:
         return handover, ()
     undone = (scope.run.id, *scope.later_runs)
@@ -65,7 +71,9 @@ def _with_note(scope: RollbackScope, handover: str) -> tuple[str, Row]:
     return expression, (scope.note, *undone, scope.note, f"\n\n{scope.note}")
 
 
-class RollbackStatements(Tables):
+class RollbackStatements(TableBase):
+    """Gives sessions their earlier pins back, and records what a rollback did."""
+
     def origins(self, run_id: str, session_id: str | None) -> dict[Origin, str]:
         """Returns each distinct origin of the moves in force, with one session that has it."""
         moves, values = _moves_in_force(run_id, session_id)
@@ -79,20 +87,21 @@ class RollbackStatements(Tables):
         return [(row[0], Origin(*row[1:])) for row in rows]
 
     def correct_origins(self, run_id: str, pins: Mapping[str, Pin]) -> None:
+        """Overwrites what each session's move records of the pin that it replaced."""
         self.sql.run_many(
             "UPDATE moves SET from_digest = ?, prior_run_id = ?, prior_handover = ? WHERE run_id = ? AND session_id = ?",
             ((pin.digest, pin.run_id, pin.handover, run_id, session_id) for session_id, pin in pins.items()),
         )
 
     def moved_on(self, scope: RollbackScope) -> dict[str, int]:
-        """Returns the later runs that moved sessions on from this run's pins, each with how many."""
-        only, value = _only(scope.session_id)
+        """Returns the later runs that have moved sessions away from this run's pins, each with how many."""
+        only, only_values = and_equals("session_id", scope.session_id)
         query = f"""SELECT run_id, count(*) FROM moves WHERE prior_run_id = ? AND {_IN_FORCE}{only}
             AND run_id IN ({marks(len(scope.later_runs))}) GROUP BY run_id"""
-        return dict(self.sql.rows(query, scope.run.id, *value, *scope.later_runs))
+        return dict(self.sql.rows(query, scope.run.id, *only_values, *scope.later_runs))
 
     def pinned_by_later_runs(self, scope: RollbackScope) -> dict[str, int]:
-        """Returns the later runs that hold the pin of a move in force, each with how many."""
+        """Returns the later runs that now pin a session whose move is in force, each with how many."""
         moves, values = _moves_in_force(scope.run.id, scope.session_id)
         query = f"""SELECT pins.run_id, count(*) FROM moves JOIN pins ON {_ITS_PIN}
             WHERE {moves} AND pins.run_id IN ({marks(len(scope.later_runs))}) GROUP BY pins.run_id"""
@@ -110,10 +119,14 @@ class RollbackStatements(Tables):
         )
         return self._column(f"SELECT session_id FROM moves WHERE {chosen}", *values, *digests)
 
-    def revert_moves(self, scope: RollbackScope, but_from: Sequence[str], reason: str) -> int:
-        """Gives each move in force its old pin back, or blocks it if a later run holds that pin. Returns how many."""
+    def revert_moves(self, scope: RollbackScope, except_from: Sequence[str], reason: str) -> int:
+        """Gives each move in force its old pin back, and returns how many.
+
+        A move is blocked instead if a later run now pins its session. Moves from a digest in `except_from` are
+        left as they are.
+        """
         run = scope.run
-        moves, values = _moves_in_force(run.id, scope.session_id, but_from)
+        moves, values = _moves_in_force(run.id, scope.session_id, except_from)
         if scope.later_runs:
             later = marks(len(scope.later_runs))
             self.sql.run(
@@ -121,8 +134,8 @@ class RollbackStatements(Tables):
                 WHERE {_ITS_PIN} AND {moves} AND pins.run_id IN ({later})""",
                 *(run.target, *values, *scope.later_runs),
             )
-            moves += f""" AND NOT EXISTS (SELECT 1 FROM pins AS held WHERE held.target = ?
-                AND held.session_id = moves.session_id AND held.run_id IN ({later}))"""
+            moves += f""" AND NOT EXISTS (SELECT 1 FROM pins AS newer WHERE newer.target = ?
+                AND newer.session_id = moves.session_id AND newer.run_id IN ({later}))"""
             values = (*values, run.target, *scope.later_runs)
         handover, note_values = _with_note(scope, "prior_handover")
         self.sql.run(
@@ -134,12 +147,12 @@ class RollbackStatements(Tables):
 
     def still_pinned(self, scope: RollbackScope) -> list[str]:
         """Returns the sessions whose pin is the run's."""
-        only, value = _only(scope.session_id)
+        only, only_values = and_equals("session_id", scope.session_id)
         query = f"SELECT session_id FROM pins WHERE target = ? AND run_id = ?{only}"
-        return self._column(query, scope.run.target, scope.run.id, *value)
+        return self._column(query, scope.run.target, scope.run.id, *only_values)
 
     def restore(self, scope: RollbackScope, session_id: str, pin: Pin, reason: str) -> None:
-        """Gives one session the pin that its snapshot saw, whatever its move says."""
+        """Gives one session the pin that its snapshot recorded, whatever its move says."""
         handover, note_values = _with_note(scope, "prior.handover")
         self.sql.run(
             f"""UPDATE pins SET digest = ?, run_id = ?, handover = {handover}, epoch = epoch + 1
@@ -153,40 +166,45 @@ class RollbackStatements(Tables):
         )
 
     def revert_births(self, scope: RollbackScope, default: Pin) -> int:
-        """Gives `default` to the sessions that are on the run's pin with no move, and returns how many."""
-        only, value = _only(scope.session_id)
-        born = f"""target = ? AND run_id = ?{only} AND NOT EXISTS
+        """Pins the run's new sessions to `default`, records which they were, and returns how many."""
+        only, only_values = and_equals("session_id", scope.session_id)
+        new_sessions = f"""target = ? AND run_id = ?{only} AND NOT EXISTS
             (SELECT 1 FROM moves WHERE moves.run_id = pins.run_id AND moves.session_id = pins.session_id)"""
-        values = (scope.run.target, scope.run.id, *value)
+        values = (scope.run.target, scope.run.id, *only_values)
         self.sql.run(
             f"""INSERT INTO reverted_births (run_id, session_id)
-            SELECT run_id, session_id FROM pins WHERE {born} ON CONFLICT DO NOTHING""",
+            SELECT run_id, session_id FROM pins WHERE {new_sessions} ON CONFLICT DO NOTHING""",
             *values,
         )
         handover, note_values = _with_note(scope, "''")
         return self.sql.run(
-            f"UPDATE pins SET digest = ?, run_id = ?, handover = {handover}, epoch = epoch + 1 WHERE {born}",
+            f"UPDATE pins SET digest = ?, run_id = ?, handover = {handover}, epoch = epoch + 1 WHERE {new_sessions}",
             *(default.digest, default.run_id, *note_values, *values),
         )
 
     def rolled_back_with_pins(self) -> list[str]:
+        """Returns the runs that have been rolled back, but that some session's pin still names."""
         query = """SELECT id FROM runs WHERE status = 'rolled_back'
             AND EXISTS (SELECT 1 FROM pins WHERE pins.target = runs.target AND run_id = runs.id)"""
         return self._column(query)
 
     def forget_birth(self, run_id: str, session_id: str) -> None:
+        """Deletes the record that a new session was rolled back."""
         self.sql.run("DELETE FROM reverted_births WHERE run_id = ? AND session_id = ?", run_id, session_id)
 
     def reverted_births(self, run_id: str) -> list[str]:
+        """Returns the run's new sessions that were rolled back."""
         return self._column("SELECT session_id FROM reverted_births WHERE run_id = ? ORDER BY 1", run_id)
 
-    def save_aftermath(self, run_id: str, aftermath: PostRollbackActivity) -> None:
+    def save_aftermath(self, run_id: str, activity: PostRollbackActivity) -> None:
+        """Stores the report of what a rolled-back session did while it had the run's instructions."""
         self.sql.run(
             """INSERT INTO aftermaths (run_id, session_id, body) VALUES (?, ?, ?)
             ON CONFLICT (run_id, session_id) DO UPDATE SET body = excluded.body""",
-            *(run_id, aftermath.session_id, aftermath.model_dump_json()),
+            *(run_id, activity.session_id, activity.model_dump_json()),
         )
 
     def aftermaths(self, run_id: str) -> list[PostRollbackActivity]:
+        """Returns what each rolled-back session did while it had the run's instructions."""
         bodies = self._column("SELECT body FROM aftermaths WHERE run_id = ? ORDER BY session_id", run_id)
         return [stored_json(PostRollbackActivity, body) for body in bodies]

@@ -1,4 +1,4 @@
-"""Runs, their steps, and the lease of the driver that carries each out."""
+"""Stores runs, their steps, and the lease of each run's driver."""
 
 from dataclasses import fields
 from typing import TypedDict, Unpack
@@ -9,7 +9,7 @@ from migrator.core.runs import Lease, Run, RunRecord, RunStatus, StepRecord
 from migrator.core.sessions import Pin
 from migrator.core.values import JsonObject
 from migrator.store.frozen_runbook import read_migration
-from migrator.store.sql import Row, Tables, columns, literals, values_of
+from migrator.store.sql import Row, TableBase, columns, literals, values_of
 
 _FIELDS = [field.name for field in fields(RunRecord)]
 _SELECT_RECORD = f"SELECT {columns(RunRecord)} FROM runs"
@@ -18,6 +18,8 @@ _OPEN = literals(status for status in RunStatus if status.open)
 
 
 class RunChanges(TypedDict, total=False):
+    """The columns of a run that may be updated."""
+
     status: RunStatus
     step: int
     note: str
@@ -31,21 +33,24 @@ class RunChanges(TypedDict, total=False):
     allowances: int
 
 
-def _typed(row: Row) -> JsonObject:
+def _record_fields(row: Row) -> JsonObject:
     data = dict(zip(_FIELDS, row, strict=True))
     return data | {"status": RunStatus(data["status"]), "failed_gate": bool(data["failed_gate"])}
 
 
-def _run(row: Row) -> Run:
-    return Run(**_typed(row[:-1]), migration=read_migration(row[-1]))
+def _to_run(row: Row) -> Run:
+    return Run(**_record_fields(row[:-1]), migration=read_migration(row[-1]))
 
 
 def _no_such_run(run_id: str) -> InputError:
     return InputError(f"There is no run {run_id}.", hint="List them with `migrator runs`.")
 
 
-class RunTable(Tables):
+class RunTable(TableBase):
+    """Reads and writes runs. A `Run` includes its stored runbook, and a `RunRecord` does not."""
+
     def add(self, now: float, migration: Migration, started_by: str) -> Run:
+        """Creates a run with the next number, and stores its runbook and instructions with it."""
         number = self._value("SELECT coalesce(max(number), 0) + 1 FROM runs")
         run_id = f"r-{number:04}"
         self.sql.run(
@@ -63,7 +68,7 @@ class RunTable(Tables):
         return self._value("SELECT note FROM rollback_notes WHERE run_id = ?", run_id) or ""
 
     def get(self, run_id: str) -> Run:
-        """Returns a run whose runbook is to be acted on. Raises InputError if that cannot be read."""
+        """Returns a run whose runbook is to be acted on. Raises InputError if the runbook cannot be read."""
         run = self.for_display(run_id)
         if not run.readable:
             raise InputError(
@@ -73,29 +78,31 @@ class RunTable(Tables):
         return run
 
     def for_display(self, run_id: str) -> Run:
-        """Returns a run even if it is not `readable`, as `newest_first` and `owner_of` do."""
+        """Returns a run even if its runbook cannot be read."""
         if row := self._row(f"{_SELECT} WHERE id = ?", run_id):
-            return _run(row)
+            return _to_run(row)
         raise _no_such_run(run_id)
 
     def record(self, run_id: str) -> RunRecord:
         """Returns a run without reading its runbook."""
         if row := self._row(f"{_SELECT_RECORD} WHERE id = ?", run_id):
-            return RunRecord(**_typed(row))
+            return RunRecord(**_record_fields(row))
         raise _no_such_run(run_id)
 
     def records(self, target: str) -> list[RunRecord]:
         """Returns a target's runs, newest first, without reading their runbooks."""
         rows = self.sql.rows(f"{_SELECT_RECORD} WHERE target = ? ORDER BY number DESC", target)
-        return [RunRecord(**_typed(row)) for row in rows]
+        return [RunRecord(**_record_fields(row)) for row in rows]
 
     def newest_first(self, target: str | None = None, limit: int = 10_000) -> list[Run]:
+        """Returns the runs of a target, or of all targets, including any whose runbook cannot be read."""
         query = f"{_SELECT} WHERE target = coalesce(?, target) ORDER BY number DESC LIMIT ?"
-        return list(map(_run, self.sql.rows(query, target, limit)))
+        return list(map(_to_run, self.sql.rows(query, target, limit)))
 
     def owner_of(self, target: str) -> Run | None:
+        """Returns the target's open run, if it has one, even if its runbook cannot be read."""
         row = self._row(f"{_SELECT} WHERE target = ? AND status IN ({_OPEN})", target)
-        return _run(row) if row else None
+        return _to_run(row) if row else None
 
     def user_of_default(self, target: str, digest: str) -> str | None:
         """Returns a run that is open on the target, or has moved a session or the default from `digest`."""
@@ -106,18 +113,25 @@ class RunTable(Tables):
         return run_id
 
     def stands(self, run_id: str | None) -> bool:
-        """Whether a new pin may name it."""
+        """Whether a new pin may name this run: it exists and has not been rolled back, even in part.
+
+        A pin may always name no run, so this is true of None.
+        """
         status = self._value("SELECT status FROM runs WHERE id = ?", run_id)
         return run_id is None or status not in (None, RunStatus.ROLLED_BACK, RunStatus.ROLLBACK_INCOMPLETE)
 
     def replaced_default(self, run_id: str | None) -> tuple[Pin | None, float]:
-        """Returns the default that the run replaced, and when it did. With no such run, that is None and 0."""
+        """Returns the default that the run replaced, and when. If it replaced none, returns None and 0."""
         query = """SELECT prior_default_digest, prior_default_run_id, switched_at FROM runs
             WHERE id = ? AND switched_at IS NOT NULL"""
         row = self._row(query, run_id) if run_id else None
-        return (Pin(row[0], row[1]), row[2]) if row else (None, 0)
+        if row is None:
+            return None, 0
+        digest, prior_run_id, switched_at = row
+        return Pin(digest, prior_run_id), switched_at
 
     def overdue_rollbacks(self, now: float) -> list[str]:
+        """Returns the runs whose scheduled rollback is due, newest first."""
         return self._column("SELECT id FROM runs WHERE rollback_due <= ? ORDER BY number DESC", now)
 
     def update(self, run_id: str, **changes: Unpack[RunChanges]) -> None:
@@ -125,24 +139,25 @@ class RunTable(Tables):
         self.sql.run(f"UPDATE runs SET {assignments} WHERE id = ?", *changes.values(), run_id)
 
 
-class StepTable(Tables):
+class StepTable(TableBase):
+    """Records when each step of a run began and ended, and how far it has got."""
+
     def all(self, run_id: str) -> dict[int, StepRecord]:
         rows = self.sql.rows(
             f"SELECT {columns(StepRecord)} FROM steps WHERE run_id = ? ORDER BY step", run_id
         )
-        return {row[0]: StepRecord(row[0], row[1], row[2], bool(row[3]), row[4], row[5]) for row in rows}
+        return {
+            step: StepRecord(step, started_at, ended_at, bool(prepared), checkable, note)
+            for step, started_at, ended_at, prepared, checkable, note in rows
+        }
 
     def begin(self, now: float, run_id: str, step: int) -> None:
         self.sql.run("INSERT INTO steps (run_id, step, started_at) VALUES (?, ?, ?)", run_id, step, now)
 
     def mark_prepared(self, run_id: str, step: int) -> bool:
-        """False if it already was."""
-        return (
-            self.sql.run(
-                "UPDATE steps SET prepared = 1 WHERE run_id = ? AND step = ? AND prepared = 0", run_id, step
-            )
-            > 0
-        )
+        """Marks the step as prepared. Returns False if it already was."""
+        statement = "UPDATE steps SET prepared = 1 WHERE run_id = ? AND step = ? AND prepared = 0"
+        return self.sql.run(statement, run_id, step) > 0
 
     def restart(self, now: float, run_id: str, step: int) -> None:
         self.sql.run(
@@ -150,7 +165,7 @@ class StepTable(Tables):
         )
 
     def count_checkable(self, run_id: str, step: int) -> int:
-        """Counts one more, and returns the total."""
+        """Adds one to the step's count of sessions that can be checked, and returns the new count."""
         self.sql.run("UPDATE steps SET checkable = checkable + 1 WHERE run_id = ? AND step = ?", run_id, step)
         return int(self._value("SELECT checkable FROM steps WHERE run_id = ? AND step = ?", run_id, step))
 
@@ -160,7 +175,9 @@ class StepTable(Tables):
         )
 
 
-class LeaseTable(Tables):
+class LeaseTable(TableBase):
+    """Reads and writes the lease that lets one driver at a time carry out a run."""
+
     def get(self, run_id: str) -> Lease | None:
         row = self._row(f"SELECT {columns(Lease)} FROM leases WHERE run_id = ?", run_id)
         return Lease(*row) if row else None

@@ -1,4 +1,4 @@
-"""Snapshots. Once stored, one is never changed."""
+"""Stores snapshots. A stored snapshot is never changed."""
 
 from collections.abc import Iterator, Sequence
 from typing import TypeGuard
@@ -8,13 +8,13 @@ from migrator.core.runs import RunRecord
 from migrator.core.snapshots import Purpose, Snapshot, SnapshotContent, Summary, Validation
 from migrator.core.stored import stored_json
 from migrator.core.values import sha256
-from migrator.store.sql import Row, Tables, columns, marks, values_of
+from migrator.store.sql import Row, TableBase, columns, marks, values_of
 
 _COLUMNS = columns(Snapshot)
 _COPIES_AT_ONCE = 200
 
 
-def _snapshot(row: Row) -> Snapshot:
+def _to_snapshot(row: Row) -> Snapshot:
     values = dict(zip(_COLUMNS.split(", "), row, strict=True))
     try:
         values.update(purpose=Purpose(values["purpose"]), validation=stored_json(Validation, row[-1]))
@@ -23,11 +23,16 @@ def _snapshot(row: Row) -> Snapshot:
     return Snapshot(**values)
 
 
-def _matches(exact: object, snapshot: Snapshot) -> TypeGuard[str]:
+def _matches_hash(exact: object, snapshot: Snapshot) -> TypeGuard[str]:
     return isinstance(exact, str) and sha256(exact) == snapshot.hash
 
 
-class SnapshotTable(Tables):
+class SnapshotTable(TableBase):
+    """Reads and writes snapshots.
+
+    A snapshot's exact copy of the session is compared with its hash on every read.
+    """
+
     def add(self, snapshot: Snapshot, content: SnapshotContent) -> None:
         *plain, validation = values_of(snapshot)
         self.sql.run(
@@ -45,14 +50,14 @@ class SnapshotTable(Tables):
 
     def get(self, snapshot_id: str | None) -> Snapshot | None:
         row = self._row(f"SELECT {_COLUMNS} FROM snapshots WHERE id = ?", snapshot_id)
-        return _snapshot(row) if row else None
+        return _to_snapshot(row) if row else None
 
     def intact(self, snapshot_ids: Sequence[str | None]) -> dict[str | None, Snapshot]:
-        """Those whose exact copy is there and matches its hash."""
+        """Returns those of the snapshots whose exact copy is still stored and matches its hash."""
         query = f"""SELECT exact, {_COLUMNS} FROM snapshots JOIN snapshot_contents ON snapshot_id = id
             WHERE id IN ({marks(len(snapshot_ids))})"""
-        found = ((row[0], _snapshot(row[1:])) for row in self.sql.rows(query, *snapshot_ids))
-        return {snapshot.id: snapshot for exact, snapshot in found if _matches(exact, snapshot)}
+        found = ((row[0], _to_snapshot(row[1:])) for row in self.sql.rows(query, *snapshot_ids))
+        return {snapshot.id: snapshot for exact, snapshot in found if _matches_hash(exact, snapshot)}
 
     def taken_for_moves(self, run: RunRecord, session_ids: Sequence[str]) -> Iterator[tuple[str, str]]:
         """Yields each session with the newest intact exact copy that the run took in order to move it."""
@@ -62,27 +67,35 @@ class SnapshotTable(Tables):
                 WHERE target = ? AND session_id IN ({marks(len(some))}) AND run_id = ? AND purpose = ?
                 ORDER BY taken_at"""
             rows = self.sql.rows(query, run.target, *some, run.id, Purpose.MOVE)
-            yield from {id_: exact for id_, hashed, exact in rows if sha256(str(exact)) == hashed}.items()
+            newest = {session_id: exact for session_id, hashed, exact in rows if sha256(str(exact)) == hashed}
+            yield from newest.items()
 
     def of_session(self, target: str, session_id: str) -> list[Snapshot]:
-        """Newest first."""
+        """Returns the session's snapshots, newest first."""
         query = f"SELECT {_COLUMNS} FROM snapshots WHERE target = ? AND session_id = ? ORDER BY taken_at DESC"
-        return list(map(_snapshot, self.sql.rows(query, target, session_id)))
+        return list(map(_to_snapshot, self.sql.rows(query, target, session_id)))
 
     def ids(self) -> list[str]:
         return self._column("SELECT id FROM snapshots ORDER BY id")
 
     def exact(self, snapshot: Snapshot) -> str:
-        """The exact copy, checked against its hash on every read."""
+        """Returns the snapshot's exact copy of the session.
+
+        Raises RemovedError if it has expired or been erased, and DamagedSnapshotError if it does not match its
+        hash.
+        """
         exact = self._value("SELECT exact FROM snapshot_contents WHERE snapshot_id = ?", snapshot.id)
-        if exact is None and (how := self._value("SELECT removed FROM snapshots WHERE id = ?", snapshot.id)):
-            raise RemovedError.of(f"snapshot {snapshot.id}", how)
-        if not _matches(exact, snapshot):
+        if exact is None:
+            removal = self._value("SELECT removed FROM snapshots WHERE id = ?", snapshot.id)
+            if removal:
+                raise RemovedError.of(f"snapshot {snapshot.id}", removal)
+        if not _matches_hash(exact, snapshot):
             raise DamagedSnapshotError(f"The exact copy in snapshot {snapshot.id} does not match its hash.")
         return exact
 
     def content(self, snapshot: Snapshot) -> SnapshotContent:
         exact = self.exact(snapshot)
         query = "SELECT summary, raw_output FROM snapshot_contents WHERE snapshot_id = ?"
-        summary, raw_output = self.sql.rows(query, snapshot.id)[0]
-        return SnapshotContent(exact, stored_json(Summary, summary) if summary else None, raw_output)
+        [(summary_json, raw_output)] = self.sql.rows(query, snapshot.id)
+        summary = stored_json(Summary, summary_json) if summary_json else None
+        return SnapshotContent(exact, summary, raw_output)

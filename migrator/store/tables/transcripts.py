@@ -1,4 +1,7 @@
-"""The transcripts of the built-in source. They only ever grow."""
+"""Stores the transcripts of the built-in source.
+
+Messages are added in chunks, and a stored chunk is never changed.
+"""
 
 import json
 from collections import Counter, defaultdict
@@ -9,9 +12,9 @@ from migrator.core.history import History
 from migrator.core.messages import Message
 from migrator.core.sessions import ServedTurn, SessionInfo, Transcript
 from migrator.core.values import JsonObject, to_json
-from migrator.store.sql import Row, Tables, marks
+from migrator.store.sql import Row, TableBase, marks
 
-# The hook's database role cannot read earlier chunks, so what the session waits on is kept as a count.
+# The hook's database role cannot read earlier chunks, so `waiting` keeps a count of the tool calls with no result yet.
 _COUNT_CHUNK = """INSERT INTO transcripts AS t (target, session_id, revision, turns, waiting, active_at)
     VALUES (?, ?, 1, ?, ?, ?) ON CONFLICT (target, session_id) DO UPDATE
     SET revision = t.revision + 1, turns = t.turns + excluded.turns,
@@ -40,9 +43,14 @@ class Chunk:
         return self.target, self.session_id
 
 
-class TranscriptTable(Tables):
+class TranscriptTable(TableBase):
+    """Reads and extends transcripts, and keeps each session's revision, turn count and time of last activity."""
+
     def touch(self, activity: Iterable[tuple[str, str, float]]) -> None:
-        """Makes sessions known, and notes when they were active. Each is given as its target, its id and a time."""
+        """Records when sessions were active, and adds any that is new.
+
+        Each item is a target, a session id and a time.
+        """
         self.sql.run_many(
             """INSERT INTO transcripts (target, session_id, revision, turns, waiting, active_at)
             VALUES (?, ?, 0, 0, 0, ?) ON CONFLICT (target, session_id)
@@ -62,9 +70,12 @@ class TranscriptTable(Tables):
         self.append_each([Chunk(at, target, session_id, messages, record=record)])
 
     def append_each(self, chunks: Iterable[Chunk], *, late: bool = False) -> None:
-        """Adds chunks to the ends of their transcripts. `late` ones waited in a spool, and go where their times say."""
+        """Adds chunks to the ends of their transcripts.
+
+        With `late`, they come from a spool, and are placed by their times instead.
+        """
         chunks = sorted(chunks, key=lambda chunk: (chunk.session, chunk.at))
-        self.sql.run_many(_COUNT_CHUNK, (_counts(chunk, late=late) for chunk in chunks))
+        self.sql.run_many(_COUNT_CHUNK, (_count_chunk_values(chunk, late=late) for chunk in chunks))
 
         # Each session's revision is now that of its last chunk, so the others count back from it.
         still_to_come = Counter(chunk.session for chunk in chunks)
@@ -78,18 +89,20 @@ class TranscriptTable(Tables):
         self.sql.run_many(_ADD_CHUNK, rows)
 
     def page(self, target: str, after: str, limit: int) -> list[SessionInfo]:
-        """In order of id, which no write changes, so paging misses and repeats nothing."""
+        """Returns the sessions that follow the id `after`.
+
+        They are in order of id, which no write changes, so paging misses and repeats nothing.
+        """
         query = """SELECT session_id, turns, waiting, active_at FROM transcripts
             WHERE target = ? AND session_id > ? ORDER BY session_id LIMIT ?"""
-        return [
-            SessionInfo(id_, turns, bool(w), at)
-            for id_, turns, w, at in self.sql.rows(query, target, after, limit)
-        ]
+        return list(map(to_session_info, self.sql.rows(query, target, after, limit)))
 
     def revisions(self, target: str, session_ids: Sequence[str]) -> dict[str, str]:
         query = f"""SELECT session_id, revision FROM transcripts
             WHERE target = ? AND session_id IN ({marks(len(session_ids))})"""
-        return {id_: str(revision) for id_, revision in self.sql.rows(query, target, *session_ids)}
+        return {
+            session_id: str(revision) for session_id, revision in self.sql.rows(query, target, *session_ids)
+        }
 
     def has(self, target: str, session_id: str) -> bool:
         return bool(self.revisions(target, [session_id]))
@@ -98,7 +111,8 @@ class TranscriptTable(Tables):
         return self.many(target, [session_id]).get(session_id)
 
     def many(self, target: str, session_ids: Sequence[str]) -> dict[str, Transcript]:
-        revisions, chunks = self.revisions(target, session_ids), defaultdict(list)
+        revisions = self.revisions(target, session_ids)
+        chunks = defaultdict(list)
         for row in self.sql.rows(
             f"""SELECT c.session_id, c.messages, c.record, t.digest, t.run_id, x.body, t.started_at, t.ended_at
             FROM chunks c LEFT JOIN turns t ON t.id = c.turn_id LEFT JOIN turn_contexts x ON x.turn_id = c.turn_id
@@ -106,24 +120,33 @@ class TranscriptTable(Tables):
             *(target, *session_ids),
         ):
             chunks[row[0]].append(row[1:])
-        return {id_: _transcript(id_, revision, chunks[id_]) for id_, revision in revisions.items()}
+        return {
+            session_id: _to_transcript(session_id, revision, chunks[session_id])
+            for session_id, revision in revisions.items()
+        }
 
 
-def _counts(chunk: Chunk, *, late: bool) -> Row:
+def to_session_info(row: Row) -> SessionInfo:
+    session_id, turns, waiting, active_at = row
+    return SessionInfo(session_id, turns, bool(waiting), active_at)
+
+
+def _count_chunk_values(chunk: Chunk, *, late: bool) -> Row:
+    """Returns the values for `_COUNT_CHUNK`."""
     added = History.of(chunk.messages)
-    answered = len(added.orphans)
+    answered = len(added.orphans)  # a result whose call is not in this chunk answers an earlier one
     return (*chunk.session, len(added.turns), len(added.awaited_calls), chunk.at, late, answered, answered)
 
 
-def _transcript(session_id: str, revision: str, chunks: list[Row]) -> Transcript:
+def _to_transcript(session_id: str, revision: str, chunks: list[Row]) -> Transcript:
     messages: list[Message] = []
-    servings = []
+    served_turns = []
     record: JsonObject = {}
     for body, extra, digest, run_id, context, started_at, ended_at in chunks:
         if started_at is not None:
-            servings.append(
+            served_turns.append(
                 ServedTurn(len(messages), digest, run_id, json.loads(context or "{}"), started_at, ended_at)
             )
         messages += map(Message.parse, json.loads(body))
         record |= json.loads(extra)
-    return Transcript(session_id, History.of(messages), revision, tuple(servings), record)
+    return Transcript(session_id, History.of(messages), revision, tuple(served_turns), record)

@@ -1,4 +1,4 @@
-"""The turns that passed the hook: what each was served, and whether it is still open."""
+"""Stores the turns that went through the hook: what each was served, and whether it is still open."""
 
 import math
 from collections.abc import Sequence
@@ -7,35 +7,41 @@ from typing import Self
 
 from migrator.core.sessions import Pin, SessionState
 from migrator.core.values import JsonObject, to_json
-from migrator.store.sql import Tables, marks
+from migrator.store.sql import TableBase, marks
 
 
 @dataclass(frozen=True, slots=True)
 class HookVersion:
+    """The version of a hook, and the host that it runs on."""
+
     version: int
     host: str
 
 
 @dataclass(frozen=True, slots=True)
 class TurnRecord:
+    """What the hook stores about a turn, apart from its messages."""
+
     id: str
     target: str
     session_id: str
     context: JsonObject
     started_at: float
     digest: str | None = None
-    """None if the turn was served the app's fallback."""
+    """The digest of the instructions that it was served, or None if it was served the app's fallback."""
     run_id: str | None = None
     opening: str = ""
-    """`opening_of` the user's message, where the hook is told it."""
+    """A hash of the user's message (see `opening_of`), or "" if the hook was not told the message."""
     resumed: bool = False
-    """Whether it carries an earlier turn on, as after an approval, and so has no user message."""
+    """Whether it continues an earlier turn, as after an approval, and so has no user message."""
     lease: float = 15.0
+    """Seconds for which it keeps its session busy after each renewal."""
     longest: float | None = None
-    """Seconds after which it stops holding its session busy, for callers that may never say that it ended."""
+    """The most seconds for which it keeps its session busy in all, for callers that may never end it."""
     hook: HookVersion | None = None
 
     def lease_until(self, now: float) -> float:
+        """Returns when a lease that is renewed now would run out."""
         return min(now + self.lease, self.started_at + (self.longest or math.inf))
 
     def to_data(self) -> JsonObject:
@@ -48,10 +54,12 @@ class TurnRecord:
         return cls(**{name: value for name, value in data.items() if name in known})
 
 
-class TurnTable(Tables):
-    def keep_open(self, turns: Sequence[TurnRecord], now: float) -> None:
-        """Begins the turns, or renews their leases. One that has ended stays so."""
-        # In order of id, so that two hooks cannot each wait for a row that the other has locked.
+class TurnTable(TableBase):
+    """Opens and ends turns, and reads from them whether a session is busy."""
+
+    def open_or_renew(self, turns: Sequence[TurnRecord], now: float) -> None:
+        """Opens the turns, or renews their leases. A turn that has ended stays ended."""
+        # They are written in order of id, so that two hooks cannot each wait for a row that the other has locked.
         turns = sorted(turns, key=lambda turn: turn.id)
         self.sql.run_many(
             """INSERT INTO turns (id, target, session_id, digest, run_id, started_at, lease_until, resumed)
@@ -76,7 +84,7 @@ class TurnTable(Tables):
             ),
         )
 
-    def note_hooks(self, turns: Sequence[TurnRecord]) -> None:
+    def record_hook_versions(self, turns: Sequence[TurnRecord]) -> None:
         self.sql.run_many(
             "INSERT INTO turn_hooks (turn_id, version, host) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
             sorted((turn.id, turn.hook.version, turn.hook.host) for turn in turns if turn.hook),
@@ -84,26 +92,25 @@ class TurnTable(Tables):
 
     def end(self, endings: Sequence[tuple[TurnRecord, float]]) -> int:
         """Ends each turn at the time given with it. Returns how many were open."""
+        by_id = sorted(endings, key=lambda ending: ending[0].id)
         return self.sql.run_many(
             "UPDATE turns SET ended_at = ?, digest = ?, run_id = ? WHERE id = ? AND ended_at IS NULL",
-            (
-                (at, turn.digest, turn.run_id, turn.id)
-                for turn, at in sorted(endings, key=lambda one: one[0].id)
-            ),
+            ((at, turn.digest, turn.run_id, turn.id) for turn, at in by_id),
         )
 
-    def ends_of(self, turn_ids: Sequence[str]) -> dict[str, float | None]:
+    def end_times(self, turn_ids: Sequence[str]) -> dict[str, float | None]:
         """Returns when each stored turn ended, or None if it is open."""
         query = f"SELECT id, ended_at FROM turns WHERE id IN ({marks(len(turn_ids))})"
         return dict(self.sql.rows(query, *turn_ids))
 
     def hooks_since(self, target: str, since: float) -> list[HookVersion]:
-        """Lists the hooks that have begun a turn lately. The first released one states no host."""
+        """Lists the hooks that have begun a turn since the given time. The first released hook has no host."""
         query = """SELECT DISTINCT coalesce(version, 1), coalesce(host, '') FROM turns
             LEFT JOIN turn_hooks ON turn_id = id WHERE target = ? AND started_at > ? ORDER BY 1, 2"""
         return [HookVersion(*row) for row in self.sql.rows(query, target, since)]
 
     def standings(self, now: float, target: str, session_ids: Sequence[str]) -> dict[str, SessionState]:
+        """Returns each session's pin, how many turns it has begun, whether one is open, and what it was last served."""
         among = f"target = ? AND session_id IN ({marks(len(session_ids))})"
         pins = self.sql.rows(
             f"SELECT session_id, digest, run_id, epoch, handover FROM pins WHERE {among}",
@@ -118,22 +125,24 @@ class TurnTable(Tables):
             *(now, target, *session_ids),
         )
         pin_of = {row[0]: Pin(*row[1:]) for row in pins}
-        turns_of = {row[0]: (row[1], bool(row[2]), row[3]) for row in turns}
-        return {
-            id_: SessionState(pin_of.get(id_), *turns_of.get(id_, (0, False, None))) for id_ in session_ids
-        }
+        turns_of = {row[0]: row[1:] for row in turns}
+        states = {}
+        for session_id in session_ids:
+            turns_begun, turn_open, served = turns_of.get(session_id, (0, False, None))
+            states[session_id] = SessionState(pin_of.get(session_id), turns_begun, bool(turn_open), served)
+        return states
 
     def standing(self, now: float, target: str, session_id: str) -> SessionState:
         return self.standings(now, target, [session_id])[session_id]
 
     def served_by(self, run_id: str) -> dict[str, int]:
-        """How many turns of each session got the run's instructions."""
+        """Counts, for each session, the turns that were served the run's instructions."""
         return dict(
             self.sql.rows("SELECT session_id, count(*) FROM turns WHERE run_id = ? GROUP BY 1", run_id)
         )
 
     def of_session_under(self, run_id: str, session_id: str) -> tuple[int, int]:
-        """How many turns got the run's instructions, and how many of them have ended."""
+        """Returns how many of the session's turns were served the run's instructions, and how many of those have ended."""
         query = "SELECT count(*), count(ended_at) FROM turns WHERE run_id = ? AND session_id = ?"
         [(begun, ended)] = self.sql.rows(query, run_id, session_id)
         return begun, ended

@@ -1,6 +1,6 @@
-"""Queries that exist only to be shown.
+"""Contains the queries whose results are only displayed.
 
-A long list is read in two parts: the keys of all that match, then the rows of the few keys on screen.
+A long list is read in two parts: the keys of all rows that match, then the few rows that are on screen.
 """
 
 import json
@@ -15,13 +15,14 @@ from migrator.core.sessions import SessionInfo
 from migrator.core.snapshots import Summary
 from migrator.core.stored import stored_json
 from migrator.core.values import JsonObject
-from migrator.store.sql import Tables, columns, marks
+from migrator.store.sql import TableBase, columns, marks
 from migrator.store.tables.checks import ASSURANCE, WITH_DETAILS, to_check
 from migrator.store.tables.moves import to_move
+from migrator.store.tables.transcripts import to_session_info
 from migrator.views.runs import MoveRow
 
 _EXTRACTED = '%"extracted":true%'
-"""Matches a snapshot's stored Validation, so that a page of rows parses none."""
+"""A LIKE pattern for a snapshot's stored validation, so that a page of rows need not parse any JSON."""
 _MOVE_WIDTH = len(fields(Move))
 _MATCHES = "LIKE lower(?) ESCAPE '!'"
 _NEEDS_A_PERSON = """(state = 'blocked' OR session_id IN (
@@ -29,29 +30,42 @@ _NEEDS_A_PERSON = """(state = 'blocked' OR session_id IN (
     UNION SELECT c.session_id FROM holds h JOIN checks c ON c.run_id = h.run_id AND c.step = h.step
     WHERE h.run_id = ? AND h.closed_at IS NULL AND h.session_id IS NULL AND c.verdict <> 'pass'))"""
 
-# Of a verified move `m`: the weakest word that any check since it moved has earned, which is also the first by alphabet.
+# This gives the assurance of a verified move `m`: the weakest among its checks since it moved, which is also the first
+# by alphabet.
 _ASSURANCE_OF_MOVE = f"""CASE WHEN m.state <> 'verified' THEN NULL WHEN m.reason LIKE 'accepted by%' THEN 'accepted'
     ELSE coalesce((SELECT min({ASSURANCE}) FROM {WITH_DETAILS}
         WHERE run_id = m.run_id AND session_id = m.session_id AND kind <> 'rehearse'), 'screened') END"""
 
 
-def _containing(text: str) -> str:
+def _like_containing(text: str) -> str:
     return "%" + re.sub("[!%_]", r"!\g<0>", text) + "%"
 
 
-class ViewQueries(Tables):
+class ViewQueries(TableBase):
     # Moves
 
+    """Reads the counts and pages that the console, the commands and the reports show."""
+
     def positions(self, run_id: str, text: str, *, needy: bool) -> list[int]:
-        """Of the moves whose session, state or reason holds `text`; if `needy`, only those behind a hold."""
-        only, values = (f"AND {_NEEDS_A_PERSON}", (run_id, run_id)) if needy else ("", ())
+        """Returns the positions of the moves whose session id, state or reason contains `text`.
+
+        It can limit them to those that are blocked, or that an open hold or ticket is about.
+        """
+        only = ""
+        values = [run_id, _like_containing(text)]
+        if needy:
+            only = f"AND {_NEEDS_A_PERSON}"
+            values += [run_id, run_id]
         state = f"coalesce({_ASSURANCE_OF_MOVE}, state)" if text else "state"
         query = f"""SELECT position FROM moves m WHERE run_id = ?
             AND lower(session_id || ' ' || {state} || ' ' || reason) {_MATCHES} {only} ORDER BY position"""
-        return self._column(query, run_id, _containing(text), *values)
+        return self._column(query, *values)
 
     def move_rows(self, run_id: str, positions: Sequence[int]) -> list[MoveRow]:
-        """A position never changes, so a page costs the same anywhere in a fleet."""
+        """Returns the moves at these positions, each with its snapshot's score and its latest check.
+
+        A position never changes, so a page costs the same anywhere in a large run.
+        """
         query = f"""SELECT {columns(Move, "m.")}, s.score, s.validation LIKE ?,
                 EXISTS (SELECT 1 FROM turns WHERE run_id = m.run_id AND session_id = m.session_id),
                 {_ASSURANCE_OF_MOVE}, {columns(Check, "c.")}
@@ -62,9 +76,9 @@ class ViewQueries(Tables):
             WHERE m.run_id = ? AND m.position IN ({marks(len(positions))})"""
         rows = []
         for row in self.sql.rows(query, _EXTRACTED, run_id, *positions):
-            completeness, extracted, served, word, *check = row[_MOVE_WIDTH:]
+            completeness, extracted, served, assurance_name, *check = row[_MOVE_WIDTH:]
             latest = to_check(tuple(check)) if check[0] else None
-            assurance = Assurance(word) if word else None
+            assurance = Assurance(assurance_name) if assurance_name else None
             move = to_move(row[:_MOVE_WIDTH])
             rows.append(MoveRow(move, completeness, latest, bool(served), assurance, bool(extracted)))
         return rows
@@ -76,32 +90,37 @@ class ViewQueries(Tables):
     # Whole runs
 
     def assurance(self, run_id: str) -> dict[Assurance, int]:
-        """Divides the run's verified moves by what that means for each."""
+        """Counts the run's verified moves by their assurance."""
         query = f"SELECT {_ASSURANCE_OF_MOVE}, count(*) FROM moves m WHERE run_id = ? AND state = 'verified' GROUP BY 1"
         counts: dict[str, int] = dict(self.sql.rows(query, run_id))
-        return {word: counts.get(word, 0) for word in Assurance}
+        return {assurance: counts.get(assurance, 0) for assurance in Assurance}
 
     def stages(self, run_id: str, step: int) -> dict[str, int]:
+        """Counts how many of a wave's moves have got through each stage."""
         query = """SELECT count(snapshot_id), count(*) FILTER (WHERE state = 'ready' OR applied_at IS NOT NULL),
             count(applied_at), count(*) FILTER (WHERE state = 'verified') FROM moves WHERE run_id = ? AND step = ?"""
         [counts] = self.sql.rows(query, run_id, step)
         return dict(zip(("snapshot", "validate", "apply", "check"), counts, strict=True))
 
     def histograms(self, run_id: str) -> dict[int, list[int]]:
-        """A tenth includes its upper end, as a threshold does: 0.30 is not above 0.3."""
+        """Counts each step's scores in ten bins.
+
+        A bin includes its upper end, as a threshold does: 0.30 is not above 0.3.
+        """
         histograms: dict[int, list[int]] = {}
         query = """SELECT step, CAST(round(score * 100) AS INTEGER), count(*) FROM checks
             WHERE run_id = ? AND verdict <> 'inconclusive' GROUP BY 1, 2"""
         for step, hundredths, count in self.sql.rows(query, run_id):
-            histograms.setdefault(step, [0] * 10)[max(hundredths - 1, 0) // 10] += count
+            bins = histograms.setdefault(step, [0] * 10)
+            bins[max(hundredths - 1, 0) // 10] += count
         return histograms
 
     def changes(self, run_id: str) -> list[tuple[str, str]]:
-        """Each pair of digests that the run moves a session from and to."""
+        """Returns each distinct pair of digests that the run moves a session from and to."""
         return self.sql.rows("SELECT DISTINCT from_digest, to_digest FROM moves WHERE run_id = ?", run_id)
 
     def earlier_handovers(self, run_id: str) -> dict[str, list[str]]:
-        """Returns the notes that sessions had when the run took their snapshots, by the digest they were on."""
+        """Returns the handover notes that sessions had when the run took their snapshots, by the digest they were on."""
         query = "SELECT DISTINCT from_digest, prior_handover FROM moves WHERE run_id = ? AND snapshot_id IS NOT NULL"
         handovers: dict[str, list[str]] = {}
         for digest, handover in sorted(self.sql.rows(query, run_id)):
@@ -109,29 +128,38 @@ class ViewQueries(Tables):
         return handovers
 
     def returned_models(self, run_id: str) -> list[str]:
-        """Those that answered the run's first and last replays."""
-        ends = (
-            f"SELECT body FROM operations WHERE run_id = ? ORDER BY seq {order} LIMIT 100"
-            for order in ("ASC", "DESC")
-        )
-        calls = [json.loads(body)["attributes"] for query in ends for body in self._column(query, run_id)]
-        return sorted(
-            {call.get("gen_ai.response.model") or "" for call in calls if call["migrator.role"] == "agent"}
-            - {""}
-        )
+        """Returns the names of the agent models that answered among the run's first and last 100 model calls."""
+        models = set()
+        for order in ("ASC", "DESC"):
+            query = f"SELECT body FROM operations WHERE run_id = ? ORDER BY seq {order} LIMIT 100"
+            for body in self._column(query, run_id):
+                call = json.loads(body)["attributes"]
+                model = call.get("gen_ai.response.model")
+                if call["migrator.role"] == "agent" and model:
+                    models.add(model)
+        return sorted(models)
 
     def contexts_around(self, run: Run, key: str) -> list[JsonObject]:
-        """The latest context with `key` from before the run, and from a turn under its instructions."""
-        query = """SELECT body FROM turn_contexts JOIN turns ON id = turn_id
-            WHERE target = ? AND {} AND body LIKE ? ORDER BY started_at DESC LIMIT 1"""
-        sides = {"started_at < ?": run.started_at, "run_id = ?": run.id}
-        found = (
-            self._value(query.format(side), run.target, value, f'%"{key}":%') for side, value in sides.items()
-        )
-        return [json.loads(body or "{}") for body in found]
+        """Returns two turn contexts that have `key`: the latest from before the run, and the latest that it served.
+
+        Either is {} if there is none.
+        """
+
+        def latest(condition: str, value: object) -> JsonObject:
+            query = f"""SELECT body FROM turn_contexts JOIN turns ON id = turn_id
+                WHERE target = ? AND {condition} AND body LIKE ? ORDER BY started_at DESC LIMIT 1"""
+            body = self._value(query, run.target, value, f'%"{key}":%')
+            context: JsonObject = json.loads(body or "{}")
+            return context
+
+        return [latest("started_at < ?", run.started_at), latest("run_id = ?", run.id)]
 
     def births(self, run: Run) -> tuple[int, int, int]:
-        """Sessions with no move: born in the run on an earlier default, on the run's own, and taken back."""
+        """Counts the sessions that began after the run started, and so have no move.
+
+        Returns how many began on an earlier default, how many are on the run's own, and how many were rolled
+        back.
+        """
         no_move = "NOT EXISTS (SELECT 1 FROM moves m WHERE m.run_id = ? AND m.session_id = pins.session_id)"
         taken_back = "SELECT session_id FROM reverted_births WHERE run_id = ?"
         ended = run.ended_at or float("inf")
@@ -145,14 +173,16 @@ class ViewQueries(Tables):
         return on_old, on_new, self._value(f"SELECT count(*) FROM ({taken_back}) AS back", run.id)
 
     def sessions_served(self, run_id: str) -> int:
+        """Counts the sessions that have had a turn with the run's instructions."""
         return int(self._value("SELECT count(DISTINCT session_id) FROM turns WHERE run_id = ?", run_id))
 
     # Events
 
     def event_numbers(self, run_id: str, text: str) -> list[int]:
+        """Returns the numbers of the run's events that contain `text`."""
         words = " || ' ' || ".join(("coalesce(session_id, '')", "kind", "actor", "detail", "reason"))
         query = f"SELECT seq FROM events WHERE run_id = ? AND lower({words}) {_MATCHES} ORDER BY seq"
-        return self._column(query, run_id, _containing(text))
+        return self._column(query, run_id, _like_containing(text))
 
     def events(self, numbers: Sequence[int]) -> list[Event]:
         query = f"SELECT {columns(Event)} FROM events WHERE seq IN ({marks(len(numbers))})"
@@ -161,18 +191,17 @@ class ViewQueries(Tables):
     # Sessions of the built-in source
 
     def session_ids(self, target: str, text: str, limit: int) -> list[str]:
+        """Returns the ids that contain `text`."""
         query = f"""SELECT session_id FROM transcripts WHERE target = ? AND lower(session_id) {_MATCHES}
             ORDER BY session_id LIMIT ?"""
-        return self._column(query, target, _containing(text), limit)
+        return self._column(query, target, _like_containing(text), limit)
 
     def listings(self, target: str, session_ids: Sequence[str]) -> list[SessionInfo]:
         query = f"""SELECT session_id, turns, waiting, active_at FROM transcripts
             WHERE target = ? AND session_id IN ({marks(len(session_ids))})"""
-        return [
-            SessionInfo(id_, turns, bool(w), at)
-            for id_, turns, w, at in self.sql.rows(query, target, *session_ids)
-        ]
+        return list(map(to_session_info, self.sql.rows(query, target, *session_ids)))
 
     def pinned(self, target: str) -> dict[str, int]:
+        """Counts the target's sessions by the digest that they are pinned to, commonest first."""
         query = "SELECT digest, count(*) FROM pins WHERE target = ? GROUP BY 1 ORDER BY 2 DESC, 1"
         return dict(self.sql.rows(query, target))

@@ -1,19 +1,21 @@
-"""Which live turns each watch step has taken.
+"""Records which live turns each watch step has taken to check.
 
-A turn is told by its id and not by its time, since it may come from a spool long after it ended.
+A turn is identified by its id and not by its time, since it may come from a spool long after it ended.
 """
 
-from migrator.store.sql import Tables
+from migrator.store.sql import TableBase
 
 _NOT_TAKEN = """run_id = ? AND ended_at IS NOT NULL AND resumed = 0
     AND NOT EXISTS (SELECT 1 FROM watched_turns WHERE turn_id = t.id AND step < ?)"""
 
 
-class WatchTable(Tables):
-    def sessions(self, run_id: str, step: int, limit: int = 2**62) -> list[str]:
-        """Lists the sessions on the run's instructions that have had a turn there which no earlier watch took.
+class WatchTable(TableBase):
+    """Shares out a run's live turns among its watch steps, so that each turn is checked by only one."""
 
-        Those that the run moved come first, in its order, and then those that were born on its default.
+    def sessions(self, run_id: str, step: int, limit: int = 2**62) -> list[str]:
+        """Lists the sessions that are on the run's instructions, and have had a turn on them that no earlier watch took.
+
+        Those that the run moved come first, in its order, and then those that began on its default.
         """
         query = f"""SELECT p.session_id FROM (SELECT DISTINCT target, session_id FROM turns t WHERE {_NOT_TAKEN}) served
             JOIN pins p ON p.target = served.target AND p.session_id = served.session_id AND p.run_id = ?
