@@ -1,4 +1,4 @@
-"""Threads for blocking work."""
+"""Runs blocking work on daemon threads, and hands results over in futures."""
 
 import threading
 from collections.abc import Callable
@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-def settle(outcome: Future[T], work: Callable[[], T]) -> None:
+def resolve_with(outcome: Future[T], work: Callable[[], T]) -> None:
+    """Calls `work`, and gives `outcome` its result or its exception."""
     try:
         result = work()
     except Exception as error:  # noqa: BLE001 - raised again in whoever waits
@@ -18,15 +19,19 @@ def settle(outcome: Future[T], work: Callable[[], T]) -> None:
         outcome.set_result(result)
 
 
-def promise() -> Future[Any]:
-    """A future that its waiter cannot cancel."""
+def uncancellable_future() -> Future[Any]:
+    """Returns a future that whoever waits for it cannot cancel."""
     outcome: Future[Any] = Future()
     outcome.set_running_or_notify_cancel()
     return outcome
 
 
 class Workers:
-    """Unlike the standard pool, it still takes work once an app's main thread has returned, and never delays an exit."""
+    """A pool of daemon threads.
+
+    Unlike the standard pool, it still takes work after an app's main thread has returned, and it never delays an
+    exit.
+    """
 
     def __init__(self, name: str, size: int) -> None:
         self._queue: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
@@ -41,10 +46,11 @@ class Workers:
 
     def _work(self) -> None:
         while job := self._queue.get():
-            if job[0].set_running_or_notify_cancel():
-                settle(*job)
+            outcome, work = job
+            if outcome.set_running_or_notify_cancel():
+                resolve_with(outcome, work)
 
     def stop(self) -> None:
-        """Once what has been submitted is done."""
+        """Tells the threads to end once the submitted work is done. It does not wait for them."""
         for _ in self._threads:
             self._queue.put(None)

@@ -1,4 +1,4 @@
-"""`connect` and `connect_sync`: an agent asks for its instructions once per turn."""
+"""Provides `connect` and `connect_sync`, through which an agent asks for its instructions once per turn."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping
@@ -12,14 +12,17 @@ from migrator.hooks.turn import Turn, new_turn
 
 
 class Pins:
-    """What `connect` gives. Share one among all of a process's tasks."""
+    """A connection to the store for an async app, made by `connect`. Share one among all of a process's tasks."""
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
 
     @asynccontextmanager
     async def turn(self, session_id: str, *, context: Mapping[str, Any] | None = None) -> AsyncIterator[Turn]:
-        """Holds the session busy for the block. `context` fills the prompt's `{{name}}` slots."""
+        """Opens a turn, and keeps the session busy until the block ends.
+
+        `context` fills the prompt's `{{name}}` slots.
+        """
         begun = self._runner.begin(new_turn(self._runner.target, session_id, context))
         try:
             record, instructions = await asyncio.wrap_future(begun)
@@ -34,14 +37,20 @@ class Pins:
 
 
 class SyncPins:
-    """What `connect_sync` gives. Share one among all of a process's threads."""
+    """A connection to the store for a sync app, made by `connect_sync`.
+
+    Share one among all of a process's threads.
+    """
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
 
     @contextmanager
     def turn(self, session_id: str, *, context: Mapping[str, Any] | None = None) -> Iterator[Turn]:
-        """Holds the session busy for the block. `context` fills the prompt's `{{name}}` slots."""
+        """Opens a turn, and keeps the session busy until the block ends.
+
+        `context` fills the prompt's `{{name}}` slots.
+        """
         begun = self._runner.begin(new_turn(self._runner.target, session_id, context))
         try:
             record, instructions = begun.result()
@@ -67,7 +76,7 @@ async def connect(
     """Connects to `store`, or to MIGRATOR_STORE, and raises StoreError if there is none at that address.
 
     `fallback` is served when the store is down and no pin is known, and lets the app start while it is down.
-    `timeout` bounds, in seconds, the wait at each end of a turn.
+    `timeout` is the most seconds to wait for the store when a turn begins, and again when it ends.
     `spool` is the folder for turns that the store could not take.
     """
     runner = Runner(store, target, fallback, timeout, spool)
@@ -87,7 +96,7 @@ def connect_sync(
     timeout: float = 2.0,
     spool: str | Path | None = None,
 ) -> Iterator[SyncPins]:
-    """`connect`, without `async`."""
+    """Connects as `connect` does, for an app that does not use `async`."""
     runner = Runner(store, target, fallback, timeout, spool)
     runner.open(even_in_an_outage=fallback is not None)
     try:

@@ -7,16 +7,19 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from migrator.store import Tx
-from migrator.threads import promise
+from migrator.threads import uncancellable_future
 
 A = TypeVar("A")
 T = TypeVar("T")
-BATCH = 200
+MAX_BATCH_TURNS = 200
 """The most turns in one transaction."""
 
 
 class Batcher(Generic[A, T]):
-    """`work` returns a result for each item. If it fails, it fails for all of them."""
+    """Collects items, and passes each batch of them to `work` in one transaction.
+
+    `work` returns a result for each item. If it fails, it fails for the whole batch.
+    """
 
     def __init__(
         self,
@@ -29,19 +32,23 @@ class Batcher(Generic[A, T]):
         self._filling: list[tuple[A, Future[T]]] = []
 
     def add(self, item: A) -> Future[T]:
-        """Adds an item to the batch that is waiting for its transaction, or begins a new one. From any thread."""
-        outcome: Future[T] = promise()
+        """Adds an item to the batch that is waiting for its transaction, or starts a new one.
+
+        Any thread may call it.
+        """
+        outcome: Future[T] = uncancellable_future()
         with self._lock:
             batch = self._filling
             batch.append((item, outcome))
             is_new = len(batch) == 1
-            if len(batch) == BATCH:
+            if len(batch) == MAX_BATCH_TURNS:
                 self._filling = []
         if is_new:
             self._submit(partial(self._run, batch)).add_done_callback(partial(self._finish, batch))
         return outcome
 
     def _close(self, batch: list[tuple[A, Future[T]]]) -> None:
+        """Stops more items from joining the batch."""
         with self._lock:
             if self._filling is batch:
                 self._filling = []
@@ -51,6 +58,7 @@ class Batcher(Generic[A, T]):
         return self._work(tx, [item for item, _ in batch])
 
     def _finish(self, batch: list[tuple[A, Future[T]]], done: Future[list[T]]) -> None:
+        """Gives each item's caller its own result, or the transaction's error."""
         self._close(batch)
         for index, (_, outcome) in enumerate(batch):
             if error := done.exception():

@@ -1,4 +1,7 @@
-"""The hook's connection to the store. After a failure, turns stop waiting for it until a probe finds it back."""
+"""Connects the hook to the store, and limits how long a turn waits for it.
+
+After a failure, turns do not try the store again until a background probe finds that it is back.
+"""
 
 import asyncio
 import logging
@@ -14,17 +17,18 @@ from migrator.core.errors import StoreAwayError, StoreError, StoreMissingError
 from migrator.hooks.clock import StoreClock
 from migrator.store import Store, Tx, open_store
 from migrator.store.identity import StoreIdentity, address_of
-from migrator.threads import promise, settle
+from migrator.threads import resolve_with, uncancellable_future
 
 T = TypeVar("T")
 log = logging.getLogger("migrator.hook")
 # A write that fails is followed by a read, and both must fit in the hook's timeout.
 _WRITE_SHARE = 0.7
 _READ_SHARE = 0.3
-_WRITE_TO_PROBE = 4
-_READ_TO_PROBE = 2.5
-"""How many times as long as an empty transaction a turn's write takes, and its read, where the store is far away."""
+# On a distant store, a turn's write and its read take this many times as long as an empty transaction.
+_WRITE_COST = 4
+_READ_COST = 2.5
 _TICK_SHARE = 0.025
+"""The time between two looks for late writes, as a share of the hook's timeout."""
 _BACKGROUND_SECONDS = 30.0
 """The time limit of work that no turn waits for."""
 
@@ -34,6 +38,8 @@ class TooSlowError(StoreAwayError):
 
 
 class StoreConnection:
+    """The hook's connection to the store, which remembers whether the store can be read and written in time."""
+
     def __init__(self, url: str, timeout: float) -> None:
         self.clock = StoreClock()
         self.identity = StoreIdentity(address_of(url))
@@ -46,15 +52,16 @@ class StoreConnection:
         self._store: Store | None = None
         self._opening = asyncio.Lock()
         self._lock = threading.Lock()
-        self._under_way: dict[Future[Any], tuple[float, Future[Any]]] = {}
-        """Each of the turns' writes, with its deadline and the future that its caller holds."""
-        self._watching = False
+        self._pending_writes: dict[Future[Any], tuple[float, Future[Any]]] = {}
+        """Each write that a turn is waiting for, with its deadline and the future that its caller was given."""
+        self._expiry_is_scheduled = False
 
     @property
     def is_connected(self) -> bool:
         return self._store is not None
 
     async def connect(self) -> Store:
+        """Returns the store, and opens it first if it is not open."""
         async with self._opening:
             self._loop = asyncio.get_running_loop()
             if self._store is None:
@@ -71,79 +78,95 @@ class StoreConnection:
     # For turns, from any thread
 
     def read(self, work: Callable[[Tx], T]) -> Future[T]:
+        """Reads within a turn's time limit. It fails at once if the store is known to be unreadable."""
         if not self._takes_reads:
-            return _failed()
+            return _unreachable()
         return asyncio.run_coroutine_threadsafe(self._read_in_time(work), self._loop)
 
     def write(self, work: Callable[[Tx], T]) -> Future[T]:
-        return self._write_in_time(work) if self.takes_writes else _failed()
+        """Writes within a turn's time limit. It fails at once if the store is known not to take writes."""
+        if not self.takes_writes:
+            return _unreachable()
+        return self._write_in_time(work)
 
     async def _read_in_time(self, work: Callable[[Tx], T]) -> T:
         try:
             return await self.read_in_background(work, self._read_seconds)
         except StoreError as error:
-            self.note_failure(error, unreachable=True)
+            self.record_failure(error, unreachable=True)
             raise
 
     def _write_in_time(self, work: Callable[[Tx], T]) -> Future[T]:
-        """It goes straight to the store's thread: a hop through the hook's loop would cost more than the commit."""
-        if (store := self._store) is None:
-            self.note_failure(StoreError("The store is not there."))
-            return _failed()
-        outcome: Future[T] = promise()
-        attempt = store.submit(partial(self._setting_clock, work))
+        """Submits a write and sets its deadline.
+
+        The write goes straight to the store's thread: a hop through the hook's loop would cost more than the
+        commit.
+        """
+        store = self._store
+        if store is None:
+            self.record_failure(StoreError("The hook is not connected to the store."))
+            return _unreachable()
+        outcome: Future[T] = uncancellable_future()
+        attempt = store.submit(partial(self._run_and_set_clock, work))
         with self._lock:
-            self._under_way[attempt] = time.monotonic() + self._timeout * _WRITE_SHARE, outcome
-            was_watching = self._watching
-            self._watching = True
-        if not was_watching:
-            self._loop.call_soon_threadsafe(self._watch)
-        attempt.add_done_callback(self._finish)
+            self._pending_writes[attempt] = time.monotonic() + self._timeout * _WRITE_SHARE, outcome
+            was_scheduled = self._expiry_is_scheduled
+            self._expiry_is_scheduled = True
+        if not was_scheduled:
+            self._loop.call_soon_threadsafe(self._expire_late_writes)
+        attempt.add_done_callback(self._finish_write)
         return outcome
 
-    def _setting_clock(self, work: Callable[[Tx], T], tx: Tx) -> T:
+    def _run_and_set_clock(self, work: Callable[[Tx], T], tx: Tx) -> T:
         result = work(tx)
         self.clock.set(tx.now)
         return result
 
-    def _finish(self, attempt: Future[Any]) -> None:
+    def _finish_write(self, attempt: Future[Any]) -> None:
         with self._lock:
-            _, outcome = self._under_way.pop(attempt, (0, None))
-        if outcome is None:
+            _, outcome = self._pending_writes.pop(attempt, (0, None))
+        if outcome is None:  # it was late, and its caller has been told so
             return
-        if isinstance(error := attempt.exception(), StoreError):
-            self.note_failure(error)
-        settle(outcome, attempt.result)
+        error = attempt.exception()
+        if isinstance(error, StoreError):
+            self.record_failure(error)
+        resolve_with(outcome, attempt.result)
 
-    def _watch(self) -> None:
-        """Gives up on the writes that would miss their deadline before the next look."""
+    def _expire_late_writes(self) -> None:
+        """Fails the writes whose deadline comes before the next tick. It runs again while any write is pending."""
         tick = self._timeout * _TICK_SHARE
-        next_look = time.monotonic() + tick
+        next_tick = time.monotonic() + tick
         with self._lock:
-            late = [attempt for attempt, (deadline, _) in self._under_way.items() if deadline < next_look]
-            given_up = [(attempt, self._under_way.pop(attempt)[1]) for attempt in late]
-            self._watching = bool(self._under_way)
-            if self._watching:
-                self._loop.call_later(tick, self._watch)
+            late = [
+                attempt for attempt, (deadline, _) in self._pending_writes.items() if deadline < next_tick
+            ]
+            given_up = [(attempt, self._pending_writes.pop(attempt)[1]) for attempt in late]
+            self._expiry_is_scheduled = bool(self._pending_writes)
+            if self._expiry_is_scheduled:
+                self._loop.call_later(tick, self._expire_late_writes)
         for attempt, outcome in given_up:
             attempt.cancel()  # the lock may come free after the caller has acted on the failure
             error = StoreAwayError("The store did not take a write in time.")
-            self.note_failure(error)
+            self.record_failure(error)
             outcome.set_exception(error)
 
-    def note_failure(self, error: StoreError, *, unreachable: bool = False) -> None:
+    def record_failure(self, error: StoreError, *, unreachable: bool = False) -> None:
+        """Stops turns from trying to write to the store, and from reading it too if it is `unreachable`."""
         if self.takes_writes:
-            log.warning("%s Turns go on, and are spooled until it is back.", error)
+            log.warning("%s Turns go on, and are spooled until the store is back.", error)
         self.takes_writes = False
         if unreachable:
             self._takes_reads = False
 
     # In the background, on the hook's loop
 
-    async def probe(self, look: Callable[[Tx], None]) -> None:
-        """Lets turns use the store again, as far as it is quick enough for them. Raises StoreError if not wholly."""
+    async def probe(self, refresh: Callable[[Tx], None]) -> None:
+        """Times the store, and lets turns read and write again as far as it is quick enough for them.
+
+        It runs `refresh` as its first read. Raises StoreError unless turns can write again.
+        """
         try:
-            await self.read_in_background(look)
+            await self.read_in_background(refresh)
             began = time.monotonic()
             await self.read_in_background(lambda tx: None)
         except StoreError:
@@ -151,8 +174,8 @@ class StoreConnection:
             self._takes_reads = False
             raise
         took = time.monotonic() - began
-        self.is_too_slow = took * _WRITE_TO_PROBE > self._timeout * _WRITE_SHARE
-        self._takes_reads = took * _READ_TO_PROBE < self._timeout
+        self.is_too_slow = took * _WRITE_COST > self._timeout * _WRITE_SHARE
+        self._takes_reads = took * _READ_COST < self._timeout
         # A turn that tries no write has all of its time for the read.
         self._read_seconds = self._timeout if self.is_too_slow else self._timeout * _READ_SHARE
         if self.is_too_slow:
@@ -165,21 +188,22 @@ class StoreConnection:
         log.warning("The store takes writes again.")
 
     async def read_in_background(self, work: Callable[[Tx], T], seconds: float = _BACKGROUND_SECONDS) -> T:
-        async with _limit(seconds):
+        async with _time_limit(seconds):
             store = await self.connect()
             try:
-                return await store.read(partial(self._setting_clock, work))
+                return await store.read(partial(self._run_and_set_clock, work))
             except StoreMissingError:  # the next call opens whichever file is now at the address
                 await self.close()
                 raise
 
     async def write_in_background(self, work: Callable[[Tx], T]) -> T:
-        async with _limit(_BACKGROUND_SECONDS):
-            return await asyncio.wrap_future((await self.connect()).submit(work))
+        async with _time_limit(_BACKGROUND_SECONDS):
+            store = await self.connect()
+            return await asyncio.wrap_future(store.submit(work))
 
 
 @asynccontextmanager
-async def _limit(seconds: float) -> AsyncIterator[None]:
+async def _time_limit(seconds: float) -> AsyncIterator[None]:
     try:
         async with asyncio.timeout(seconds):
             yield
@@ -187,7 +211,8 @@ async def _limit(seconds: float) -> AsyncIterator[None]:
         raise StoreAwayError("The store did not answer in time.") from None
 
 
-def _failed() -> Future[Any]:
-    outcome = promise()
+def _unreachable() -> Future[Any]:
+    """Returns a future that has already failed with StoreAwayError."""
+    outcome = uncancellable_future()
     outcome.set_exception(StoreAwayError("The store is unreachable."))
     return outcome

@@ -9,32 +9,35 @@ from itertools import islice
 
 from migrator.core.errors import StoreError
 from migrator.hooks import transactions
-from migrator.hooks.batching import BATCH
+from migrator.hooks.batching import MAX_BATCH_TURNS
 from migrator.hooks.spool import Spool, SpooledTurn
 from migrator.hooks.transactions import EndedTurn
 from migrator.store import Tx
 from migrator.threads import Workers
 
-Write = Callable[[Callable[[Tx], None]], Awaitable[None]]
+WriteToStore = Callable[[Callable[[Tx], None]], Awaitable[None]]
 _BATCH_BYTES = 2_000_000
-"""A batch of long turns must still cross a slow link within its time limit."""
+"""A batch of long turns must still cross a slow network within its time limit."""
 
 
-async def deliver_spool(spool: Spool, waiting: Iterator[SpooledTurn], write: Write, files: Workers) -> int:
-    """Delivers those of the spool's turns that are `waiting`, and returns how many.
+async def deliver_spool(
+    spool: Spool, waiting: Iterator[SpooledTurn], write: WriteToStore, file_threads: Workers
+) -> int:
+    """Stores the `waiting` turns, removes them from the spool, and returns how many were delivered.
 
-    It raises StoreError when the store fails. What it had delivered by then stays delivered.
+    Raises StoreError when the store fails. What was delivered by then stays delivered.
     """
     delivered = 0
-    while batch := await asyncio.wrap_future(files.submit(partial(_next_batch, waiting))):
-        delivered += await _deliver(spool, batch, write, files)
+    read_batch = partial(_next_batch, waiting)
+    while batch := await asyncio.wrap_future(file_threads.submit(read_batch)):
+        delivered += await _deliver_batch(spool, batch, write, file_threads)
     return delivered
 
 
 def _next_batch(waiting: Iterator[SpooledTurn]) -> list[SpooledTurn]:
     batch = []
     size = 0
-    for spooled in islice(waiting, BATCH):
+    for spooled in islice(waiting, MAX_BATCH_TURNS):
         batch.append(spooled)
         size += spooled.size
         if size > _BATCH_BYTES:
@@ -42,10 +45,15 @@ def _next_batch(waiting: Iterator[SpooledTurn]) -> list[SpooledTurn]:
     return batch
 
 
-async def _deliver(spool: Spool, batch: list[SpooledTurn], write: Write, files: Workers) -> int:
-    """Halves a batch that the store turns down, so that one bad turn holds up no other."""
+async def _deliver_batch(
+    spool: Spool, batch: list[SpooledTurn], write: WriteToStore, file_threads: Workers
+) -> int:
+    """Stores one batch, and returns how many of its turns were delivered.
+
+    A batch that the store rejects is tried again in halves, so that one bad turn delays no other.
+    """
     try:
-        await write(partial(_store, [spooled.ended for spooled in batch]))
+        await write(partial(_store_batch, [spooled.ended for spooled in batch]))
     except StoreError:
         raise
     except Exception as error:  # noqa: BLE001 - the turn stays in the spool
@@ -53,19 +61,25 @@ async def _deliver(spool: Spool, batch: list[SpooledTurn], write: Write, files: 
             spool.postpone(batch[0], error)
             return 0
         middle = len(batch) // 2
-        return sum([await _deliver(spool, half, write, files) for half in (batch[:middle], batch[middle:])])
-    await asyncio.wrap_future(files.submit(partial(spool.remove, batch)))
+        from_first_half = await _deliver_batch(spool, batch[:middle], write, file_threads)
+        from_second_half = await _deliver_batch(spool, batch[middle:], write, file_threads)
+        return from_first_half + from_second_half
+    await asyncio.wrap_future(file_threads.submit(partial(spool.remove, batch)))
     return len(batch)
 
 
-def _store(batch: list[EndedTurn], tx: Tx) -> None:
+def _store_batch(batch: list[EndedTurn], tx: Tx) -> None:
     now = tx.now
     skew = now - time.time()
     transactions.deliver(tx, [_by_store_clock(ended, skew, now) for ended in batch])
 
 
 def _by_store_clock(ended: EndedTurn, skew: float, now: float) -> EndedTurn:
-    """Converts an app's own times by this machine's skew, since a spool is nearly always read where it was written."""
+    """Returns the turn with its times by the store's clock, and none in the future.
+
+    Times by an app's clock are shifted by this machine's skew, since a spool is nearly always read on the machine
+    that wrote it.
+    """
     shift = skew if ended.by_app_clock else 0
     turn = replace(ended.turn, started_at=min(ended.turn.started_at + shift, now))
     return replace(ended, turn=turn, ended_at=min(ended.ended_at + shift, now))

@@ -1,4 +1,4 @@
-"""What the ready-made hooks share: a connection that lasts as long as the process, and never fails a turn."""
+"""Provides what the hooks for ADK, LangGraph and the OpenAI Agents SDK share."""
 
 import asyncio
 import logging
@@ -15,27 +15,31 @@ from migrator.core.errors import InputError, MigratorError
 from migrator.core.instructions import Instructions
 from migrator.core.sessions import opening_of
 from migrator.hooks.runner import Runner
-from migrator.hooks.turn import new_turn, recordable
+from migrator.hooks.turn import new_turn, parse_for_transcript
 from migrator.store.tables.turns import TurnRecord
-from migrator.threads import promise
+from migrator.threads import uncancellable_future
 
 T = TypeVar("T")
 log = logging.getLogger("migrator.hook")
-_LONGEST_TURN = 3600.0
-"""A framework does not report every way in which a run can end."""
+_LONGEST_TURN_SECONDS = 3600.0
+"""After this long a turn stops keeping its session busy, since a framework does not report every end of a run."""
 
 
 @dataclass(frozen=True, slots=True)
 class OpenTurn:
+    """A turn that a framework is running, with its instructions and the means to end it."""
+
     instructions: Instructions
     end: Callable[[], Future[None]]
-    """It may be called again, and from any thread."""
+    """Ends the turn. It may be called more than once, and from any thread."""
 
-    async def ended(self) -> None:
+    async def end_async(self) -> None:
         await asyncio.wrap_future(self.end())
 
 
-class Hook:
+class FrameworkHook:
+    """A connection to the store that lasts as long as the process, and never makes a turn fail."""
+
     def __init__(self, store: str | None, target: str, timeout: float, spool: str | Path | None) -> None:
         self._new_runner = partial(Runner, store, target, None, timeout, spool)
         self._lock = threading.Lock()
@@ -46,8 +50,11 @@ class Hook:
         runner.open(even_in_an_outage=True)  # the app's own instructions are its fallback
         return runner
 
-    def _connected(self) -> Runner:
-        """A server may import the app and then fork its workers."""
+    def _runner_of_this_process(self) -> Runner:
+        """Returns the runner, and connects again after a fork.
+
+        A server may import the app and then fork its workers.
+        """
         with self._lock:
             if self._runner.forked:
                 self._runner = self._connect()
@@ -57,54 +64,65 @@ class Hook:
         self._runner.close()
 
     def begin(
-        self, session_id: str, context: Mapping[str, Any] | None, said: Iterable[object]
+        self, session_id: str, context: Mapping[str, Any] | None, run_input: Iterable[object]
     ) -> Future[OpenTurn | None]:
-        """None if no pin can be had. The app's own instructions then serve the turn."""
-        opened: Future[OpenTurn | None] = promise()
+        """Begins a turn. The result is None if no pin can be found, and the app then uses its own instructions."""
+        opened: Future[OpenTurn | None] = uncancellable_future()
 
-        def settle(begin: Callable[[], tuple[TurnRecord, Instructions]]) -> None:
+        def after_beginning(done: Future[tuple[TurnRecord, Instructions]]) -> None:
             try:
-                record, instructions = begin()
+                record, instructions = done.result()
             except Exception as error:  # noqa: BLE001 - the user gets an answer, whatever has gone wrong
-                warn_once(
-                    f"{error if isinstance(error, MigratorError) else type(error)} Turns get the app's own instructions."
-                )
+                problem = error if isinstance(error, MigratorError) else type(error)
+                warn_once(f"{problem} Turns get the app's own instructions.")
                 opened.set_result(None)
             else:
-                opened.set_result(OpenTurn(instructions, cache(lambda: runner.end(record, ()))))
+                end_once = cache(lambda: runner.end(record, ()))
+                opened.set_result(OpenTurn(instructions, end_once))
 
         try:
-            runner = self._connected()
-            begun = runner.begin(_opened_by(new_turn(runner.target, session_id, context), said))
+            runner = self._runner_of_this_process()
+            turn = new_turn(runner.target, session_id, context)
+            begun = runner.begin(_with_user_message(turn, run_input))
         except MigratorError as error:
             begun = Future()
             begun.set_exception(error)
-        begun.add_done_callback(lambda done: settle(done.result))
+        begun.add_done_callback(after_beginning)
         return opened
 
-    async def begun(
-        self, session_id: str, context: Mapping[str, Any] | None, said: Iterable[object]
+    async def begin_async(
+        self, session_id: str, context: Mapping[str, Any] | None, run_input: Iterable[object]
     ) -> OpenTurn | None:
-        opening = self.begin(session_id, context, said)
+        """Awaits `begin`. If the caller is cancelled meanwhile, the turn is ended as soon as it has begun."""
+        opening = self.begin(session_id, context, run_input)
         try:
             return await asyncio.wrap_future(opening)
         except asyncio.CancelledError:
-            opening.add_done_callback(lambda done: (turn := done.result()) and turn.end())
+            opening.add_done_callback(_end_if_opened)
             raise
 
 
-def _opened_by(turn: TurnRecord, said: Iterable[object]) -> TurnRecord:
-    """`said` is the run's input, as messages. A run with no user message in it resumes a turn."""
-    turn = replace(turn, longest=_LONGEST_TURN)
-    with suppress(InputError):  # then the turn is matched by its order alone
-        asked = [message.text for message in recordable(said, "") if message.role == "user"]
-        return replace(turn, opening=opening_of(asked[-1])) if asked else replace(turn, resumed=True)
+def _end_if_opened(opening: Future[OpenTurn | None]) -> None:
+    if turn := opening.result():
+        turn.end()
+
+
+def _with_user_message(turn: TurnRecord, run_input: Iterable[object]) -> TurnRecord:
+    """Marks the turn with a hash of the last user message in `run_input`, or as resumed if there is none."""
+    turn = replace(turn, longest=_LONGEST_TURN_SECONDS)
+    with suppress(InputError):  # then the turn is matched with the transcript by its order alone
+        messages = parse_for_transcript(run_input, "")
+        user_texts = [message.text for message in messages if message.role == "user"]
+        if not user_texts:
+            return replace(turn, resumed=True)
+        return replace(turn, opening=opening_of(user_texts[-1]))
     return turn
 
 
-def chosen(tools: Iterable[T], name_of: Callable[[T], object], instructions: Instructions) -> list[T]:
-    """Those of the app's tools that the instructions name; all of them, if they name none."""
-    wanted, tools = instructions.tool_names, list(tools)
+def select_tools(tools: Iterable[T], name_of: Callable[[T], object], instructions: Instructions) -> list[T]:
+    """Returns those of the app's tools that the instructions name, or all of them if they name none."""
+    wanted = instructions.tool_names
+    tools = list(tools)
     for name in sorted(wanted - set(map(name_of, tools))):
         warn_once(f"The pinned instructions name a tool {name}, which the app does not have.")
     return [tool for tool in tools if not wanted or name_of(tool) in wanted]

@@ -1,29 +1,31 @@
-"""The pins that a hook has seen, to serve when the store is unreachable."""
+"""Remembers the pins that a hook has seen, to serve them when the store is unreachable."""
 
 import threading
 from collections import OrderedDict
 
 from migrator.core.instructions import Instructions
-from migrator.hooks.transactions import Pinned
+from migrator.hooks.transactions import LoadedPin
 
 _MOST_SESSIONS = 100_000
 
 
 class RememberedPins:
-    def __init__(self) -> None:
-        self.default: Pinned | None = None
-        self._lock = threading.Lock()
-        self._by_session: OrderedDict[str, Pinned] = OrderedDict()
-        self._instructions: dict[str, Instructions] = {}
-        """One copy of each, however many sessions have it."""
+    """The target's last known default, and the last known pins of the most recently active sessions."""
 
-    def remember(self, session_id: str, pinned: Pinned) -> None:
+    def __init__(self) -> None:
+        self.default: LoadedPin | None = None
+        self._lock = threading.Lock()
+        self._by_session: OrderedDict[str, LoadedPin] = OrderedDict()
+        self._instructions: dict[str, Instructions] = {}
+        """One copy of each set of instructions, by digest, however many sessions have it."""
+
+    def remember(self, session_id: str, pinned: LoadedPin) -> None:
         with self._lock:
             instructions = self._instructions.setdefault(pinned.pin.digest, pinned.instructions)
-            self._by_session[session_id] = Pinned(pinned.pin, instructions)
+            self._by_session[session_id] = LoadedPin(pinned.pin, instructions)
             self._by_session.move_to_end(session_id)
             if len(self._by_session) > _MOST_SESSIONS:
                 self._by_session.popitem(last=False)
 
-    def of(self, session_id: str) -> Pinned | None:
+    def get(self, session_id: str) -> LoadedPin | None:
         return self._by_session.get(session_id)

@@ -1,6 +1,6 @@
 """Runs the client on a thread and event loop of its own.
 
-One client then serves async and plain apps alike, and leases are renewed even while an app blocks its own loop.
+One client then serves async and sync apps alike, and leases are renewed even while an app blocks its own loop.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ from migrator.config.settings import DEFAULT_STORE
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
-from migrator.hooks.client import Client
+from migrator.hooks.client import HookClient
 from migrator.hooks.connection import StoreConnection
 from migrator.hooks.spool import Spool
 from migrator.store import absolute_url
@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 
 class Runner:
+    """Owns the hook's thread and its client, and guards them against use after a close or a fork."""
+
     def __init__(
         self,
         store: str | None,
@@ -34,10 +36,11 @@ class Runner:
         spool: str | Path | None,
     ) -> None:
         url = absolute_url(store or os.environ.get("MIGRATOR_STORE") or DEFAULT_STORE, Path.cwd())
-        fallback = Instructions(fallback) if isinstance(fallback, str) else fallback
+        if isinstance(fallback, str):
+            fallback = Instructions(fallback)
         self.target = target
         self._timeout = timeout
-        self._client = Client(
+        self._client = HookClient(
             StoreConnection(url, timeout),
             Spool.of_hook(url, Path(spool) if spool else None),
             target,
@@ -46,10 +49,13 @@ class Runner:
         self._pid = os.getpid()
         self._lock = threading.RLock()
         self._closed = False
-        self._under_way: set[Future[Any]] = set()
+        self._pending: set[Future[Any]] = set()
 
     def open(self, *, even_in_an_outage: bool = False) -> None:
-        """Connects. A wrong password, database or host name raises StoreError in any case."""
+        """Starts the thread and connects.
+
+        A wrong password, database or host name raises StoreError, even with `even_in_an_outage`.
+        """
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="migrator-hook", daemon=True)
         self._thread.start()
@@ -60,13 +66,14 @@ class Runner:
             raise
 
     def close(self) -> None:
+        """Waits for the turns that are beginning or ending, closes the client, and stops the thread."""
         if self.forked:  # the threads are the parent's
             return
         with self._lock:
             if self._closed:
                 return
             self._closed = True
-        wait(self._under_way.copy())
+        wait(self._pending.copy())
         try:
             self._submit(self._client.close(self._timeout)).result()
         finally:
@@ -74,6 +81,7 @@ class Runner:
 
     @property
     def forked(self) -> bool:
+        """Whether this process is a child of the one that connected."""
         return os.getpid() != self._pid
 
     def store_answers(self) -> Future[bool]:
@@ -87,30 +95,38 @@ class Runner:
         with self._lock:
             if self._closed:
                 raise InputError("The hook's connection is closed.")
-            return self._tracked(self._client.begin(turn))
+            return self._track(self._client.begin(turn))
 
     def end(self, turn: TurnRecord, messages: tuple[Message, ...]) -> Future[None]:
+        """Ends a turn. If the connection is closed or belongs to a parent process, the turn is spooled."""
         if not self.forked:
             with self._lock:
                 if not self._closed:
-                    return self._tracked(self._client.end(turn, messages))
-        # It has outlived its connection. A child leaves an inherited turn to its parent, unless that has gone.
+                    return self._track(self._client.end(turn, messages))
+        # A child leaves an inherited turn for its parent to end, unless the parent has exited.
         if not self.forked or os.getppid() != self._pid:
-            self._client.spool(turn, messages)
+            self._client.end_into_spool(turn, messages)
         done: Future[None] = Future()
         done.set_result(None)
         return done
 
     def abandon(self, begun: Future[tuple[TurnRecord, Instructions]]) -> None:
-        """Ends a turn whose caller left before it had begun, or it would stay open as long as the app."""
-        begun.add_done_callback(lambda done: done.exception() or self.end(done.result()[0], ()))
+        """Ends a turn whose caller left while it was beginning. Otherwise it would stay open as long as the app runs."""
+
+        def end_if_begun(done: Future[tuple[TurnRecord, Instructions]]) -> None:
+            if not done.exception():
+                turn, _ = done.result()
+                self.end(turn, ())
+
+        begun.add_done_callback(end_if_begun)
 
     def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        return self._tracked(asyncio.run_coroutine_threadsafe(work, self._loop))
+        return self._track(asyncio.run_coroutine_threadsafe(work, self._loop))
 
-    def _tracked(self, future: Future[T]) -> Future[T]:
-        self._under_way.add(future)
-        future.add_done_callback(self._under_way.discard)
+    def _track(self, future: Future[T]) -> Future[T]:
+        """Makes `close` wait for the future."""
+        self._pending.add(future)
+        future.add_done_callback(self._pending.discard)
         return future
 
     def _stop(self) -> None:

@@ -1,4 +1,7 @@
-"""The hook over HTTP. It holds only a hook's connection, so it can neither read a snapshot nor command a run."""
+"""Serves the hook over HTTP.
+
+The server has only a hook's connection to the store, so it can neither read a snapshot nor control a run.
+"""
 
 import asyncio
 import base64
@@ -18,158 +21,195 @@ from migrator.core.errors import InputError, MigratorError
 from migrator.core.sessions import opening_of
 from migrator.core.values import JsonObject, to_json
 from migrator.hooks.runner import Runner
-from migrator.hooks.turn import new_turn, recordable
+from migrator.hooks.turn import new_turn, parse_for_transcript
 from migrator.store.tables.turns import TurnRecord
 from migrator.version import __version__
 
-_OPEN_PATHS = ("/health", "/openapi.json")
+_PATHS_WITHOUT_TOKEN = ("/health", "/openapi.json")
 
 
-class _Body(BaseModel):
+class _RequestBody(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Begin(_Body):
+class Begin(_RequestBody):
+    """A request to begin a turn."""
+
     session_id: str
     context: JsonObject = Field(default={}, description="Fills the prompt's `{{name}}` slots.")
     user_text: str | None = Field(
-        default=None, description="Tells this turn from others in an outside source."
+        default=None,
+        description="The user's message, by which this turn is found in a transcript kept elsewhere.",
     )
     lease: float = Field(
-        default=300, ge=1, le=3600, description="Seconds for which a turn that is not ended is busy."
+        default=300,
+        ge=1,
+        le=3600,
+        description="Seconds for which the session stays busy if the turn is never ended.",
     )
 
 
 class PinnedInstructions(BaseModel):
+    """The instructions that a turn is to use, with the prompt's slots filled in."""
+
     prompt: str
     tools: list[JsonObject]
     model: JsonObject
 
 
 class Begun(BaseModel):
+    """A turn that has begun, and its instructions."""
+
     turn: str = Field(
-        description="Give it back to end the turn, to this server or another with the same token."
+        description="Send this back to end the turn, to this server or another with the same token."
     )
     instructions: PinnedInstructions
 
 
-class End(_Body):
+class End(_RequestBody):
+    """A request to end a turn."""
+
     turn: str
     messages: list[JsonObject] = Field(
-        default=[], description="For the built-in source: this turn's, without the prompt."
+        default=[],
+        description="This turn's messages, without the prompt. Only the built-in source needs them.",
     )
 
 
 class Health(BaseModel):
+    """Whether the server can reach the store."""
+
     store: Literal["ok", "unreachable"]
 
 
 class Problem(BaseModel):
+    """Why a request failed."""
+
     error: str
 
 
-def _json(status: int, body: object, **headers: str) -> Response:
-    """As ASCII, so that no text can fail to encode."""
-    return Response(
-        to_json(body), status, {key.replace("_", "-"): v for key, v in headers.items()}, "application/json"
-    )
+def _json_response(status: int, body: object, headers: dict[str, str] | None = None) -> Response:
+    """Returns a JSON response in ASCII, so that no text can fail to encode."""
+    return Response(to_json(body), status, headers, "application/json")
 
 
-class _Gate:
-    """Checks the token before any of the body is read, and the body's size as it is."""
+class _RequestGuard:
+    """Checks the bearer token before any of the body is read, and the body's size while it is read."""
 
     def __init__(self, app: ASGIApp, token: str, max_body: int) -> None:
-        self._app, self._token, self._max_body = app, token.encode(), max_body
+        self._app = app
+        self._token = token.encode()
+        self._max_body = max_body
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and scope["path"] not in _OPEN_PATHS:
-            scheme, _, given = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+        if scope["type"] == "http" and scope["path"] not in _PATHS_WITHOUT_TOKEN:
+            authorization = dict(scope["headers"]).get(b"authorization", b"")
+            scheme, _, given = authorization.partition(b" ")
             if scheme.lower() != b"bearer" or not hmac.compare_digest(given.strip(), self._token):
-                refusal = _json(
-                    401, {"error": "The bearer token is missing or wrong."}, www_authenticate="Bearer"
+                refusal = _json_response(
+                    401, {"error": "The bearer token is missing or wrong."}, {"www-authenticate": "Bearer"}
                 )
                 return await refusal(scope, receive, send)
         size = 0
 
-        async def limited() -> Message:
+        async def receive_within_limit() -> Message:
             nonlocal size
-            size += len((message := await receive()).get("body", b""))
+            message = await receive()
+            size += len(message.get("body", b""))
             if size > self._max_body:
                 raise HTTPException(413, f"The body is larger than {self._max_body:,} bytes.")
             return message
 
-        return await self._app(scope, limited, send)
+        return await self._app(scope, receive_within_limit, send)
 
 
-class _Handles:
-    """A turn's record, signed. The server keeps nothing, so a restart in the middle of a turn loses nothing."""
+class _TurnSigner:
+    """Packs a turn's record into signed text for the caller to keep, and reads it back.
+
+    The server keeps nothing itself, so a restart in the middle of a turn loses nothing.
+    """
 
     def __init__(self, token: str) -> None:
         self._key = token.encode()
 
-    def _signed(self, body: str) -> bytes:
-        return f"{body}.{hmac.new(self._key, body.encode(errors='replace'), 'sha256').hexdigest()}".encode(
-            errors="replace"
-        )
+    def _with_signature(self, body: str) -> bytes:
+        signature = hmac.new(self._key, body.encode(errors="replace"), "sha256").hexdigest()
+        return f"{body}.{signature}".encode(errors="replace")
 
-    def of(self, turn: TurnRecord) -> str:
-        return self._signed(base64.urlsafe_b64encode(to_json(turn.to_data()).encode()).decode()).decode()
+    def sign(self, turn: TurnRecord) -> str:
+        record = to_json(turn.to_data()).encode()
+        body = base64.urlsafe_b64encode(record).decode()
+        return self._with_signature(body).decode()
 
-    def read(self, handle: str) -> TurnRecord:
-        body = handle.partition(".")[0]
-        if not hmac.compare_digest(self._signed(body), handle.encode(errors="replace")):
-            raise InputError("`turn` is not what beginning a turn gave.")
+    def read(self, signed_turn: str) -> TurnRecord:
+        body = signed_turn.partition(".")[0]
+        if not hmac.compare_digest(self._with_signature(body), signed_turn.encode(errors="replace")):
+            raise InputError("`turn` is not a value that /v1/turns/begin returned.")
         return TurnRecord.from_data(json.loads(base64.urlsafe_b64decode(body)))
 
 
 def create_app(runner: Runner, token: str, max_body: int) -> FastAPI:
+    """Returns the HTTP app that `migrator serve` runs."""
     app = FastAPI(title="migrator serve", version=__version__, docs_url=None, redoc_url=None)
-    app.add_middleware(_Gate, token=token, max_body=max_body)
-    handles = _Handles(token)
+    app.add_middleware(_RequestGuard, token=token, max_body=max_body)
+    signer = _TurnSigner(token)
     problems: dict[int | str, dict[str, Any]] = {
         status: {"model": Problem} for status in (401, 413, 422, 503)
     }
     guarded: dict[str, Any] = {"dependencies": [Depends(HTTPBearer())], "responses": problems}
 
     @app.post("/v1/turns/begin", response_model=Begun, operation_id="begin", **guarded)
-    async def begin(asked: Begin) -> Response:
-        """Pins a new session to the default, holds the session busy, and gives its instructions."""
-        turn = new_turn(runner.target, asked.session_id, asked.context)
-        opening = "" if asked.user_text is None else opening_of(asked.user_text)
-        turn = replace(turn, opening=opening, lease=asked.lease, longest=asked.lease)
-        if len(handles.of(turn)) > max_body // 2:
+    async def begin(request: Begin) -> Response:
+        """Begins a turn and returns its instructions.
+
+        The session is busy until the turn ends. A new session is pinned to the default.
+        """
+        turn = new_turn(runner.target, request.session_id, request.context)
+        opening = "" if request.user_text is None else opening_of(request.user_text)
+        turn = replace(turn, opening=opening, lease=request.lease, longest=request.lease)
+        if len(signer.sign(turn)) > max_body // 2:
             raise HTTPException(
-                413, "The context is too large: it comes back in the body that ends the turn."
+                413, "The context is too large: it must also fit in the request that ends the turn."
             )
         turn, instructions = await asyncio.wrap_future(runner.begin(turn))
-        return _json(200, {"turn": handles.of(turn), "instructions": instructions.to_data()})
+        return _json_response(200, {"turn": signer.sign(turn), "instructions": instructions.to_data()})
 
     @app.post("/v1/turns/end", status_code=204, operation_id="end", **guarded)
-    async def end(asked: End) -> None:
+    async def end(request: End) -> None:
         """Stores the turn's messages and frees the session. It may be repeated, and works after the lease too."""
-        if (turn := handles.read(asked.turn)).target != runner.target:
+        turn = signer.read(request.turn)
+        if turn.target != runner.target:
             raise InputError("`turn` began on a server for another target.")
-        ending = runner.end(turn, tuple(recordable(asked.messages, "")))
+        ending = runner.end(turn, tuple(parse_for_transcript(request.messages, "")))
         await asyncio.wrap_future(ending)
 
     @app.get("/health", operation_id="health")
     async def health() -> Health:
-        """200 even with the store down, since turns are still served then."""
-        return Health(store="ok" if await asyncio.wrap_future(runner.store_answers()) else "unreachable")
+        """Says whether the store can be reached. The status is 200 even if not, since turns are still served."""
+        if await asyncio.wrap_future(runner.store_answers()):
+            return Health(store="ok")
+        return Health(store="unreachable")
+
+    _add_error_handlers(app)
+    return app
+
+
+def _add_error_handlers(app: FastAPI) -> None:
+    """Makes every failure answer with a `Problem`."""
 
     @app.exception_handler(MigratorError)
     async def failed(_: Request, error: MigratorError) -> Response:
-        return _json(
-            422 if isinstance(error, InputError) else 503, {"error": f"{error} {error.hint}".strip()}
-        )
+        status = 422 if isinstance(error, InputError) else 503
+        return _json_response(status, {"error": f"{error} {error.hint}".strip()})
 
     @app.exception_handler(HTTPException)
     async def refused(_: Request, error: HTTPException) -> Response:
-        return _json(error.status_code, {"error": error.detail})
+        return _json_response(error.status_code, {"error": error.detail})
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
-        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        return _json(422, {"error": "; ".join(faults)})
-
-    return app
+        faults = []
+        for fault in error.errors():
+            location = ".".join(map(str, fault["loc"]))
+            faults.append(f"{location}: {fault['msg']}")
+        return _json_response(422, {"error": "; ".join(faults)})

@@ -1,4 +1,7 @@
-"""Turns that the store could not take, kept on disk until it can. One file a turn, for any process to deliver."""
+"""The spool keeps on disk the turns that the store could not take, until it can.
+
+Each turn is one file, which any process may deliver.
+"""
 
 import json
 import logging
@@ -27,11 +30,13 @@ _POSTPONE_SECONDS = 60.0
 
 @dataclass(frozen=True, slots=True)
 class SpooledTurn:
+    """An ended turn that is waiting in the spool."""
+
     ended: EndedTurn
     store: StoreIdentity | None = None
-    """None for a turn of the first released hook, which does not say."""
+    """The store that the turn belongs to. It is None if the first released hook wrote it, or it is in memory."""
     path: Path | None = None
-    """None if no disk could take it."""
+    """The turn's file, or None if none could be written and the turn is in memory only."""
     size: int = 0
 
     @property
@@ -40,34 +45,38 @@ class SpooledTurn:
 
 
 def default_folder(url: str) -> Path:
-    """Returns where this machine's hooks spool for an address, if they can nowhere better."""
+    """Returns the folder where this machine's hooks spool for a store's address, if they have no better one."""
     state = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))  # noqa: PTH111 - never raises
     return state / "migrator" / "spool" / sha256(public_url(url))[:16]
 
 
 class Spool:
-    """It writes to the first of its folders that it can, and reads them all."""
+    """The folders in which turns wait for the store. It writes to the first that works, and reads them all."""
 
     def __init__(self, *folders: Path, beside_store: Path | None = None) -> None:
         self._folders = [beside_store, *folders] if beside_store else list(folders)
         self._beside_store = beside_store
-        self._unwritten: dict[str, SpooledTurn] = {}
+        self._in_memory: dict[str, SpooledTurn] = {}
         self._not_before: dict[Path | str, float] = {}
-        self._other_stores: set[str] = set()
+        self._warned_addresses: set[str] = set()
 
     @classmethod
     def of_hook(cls, url: str, folder: Path | None) -> Self:
+        """Returns the spool of a hook that connects to `url`. `folder` is the hook's `spool` argument."""
         if folder:
             return cls(folder.absolute(), default_folder(url))
         # The store's own volume is the likeliest to outlive a container.
         path = sqlite_path(url)
-        return cls(default_folder(url), beside_store=path and path.with_name(f"{path.name}.spool"))
+        if path is None:
+            return cls(default_folder(url))
+        return cls(default_folder(url), beside_store=path.with_name(f"{path.name}.spool"))
 
-    def add(self, ended: EndedTurn, store: StoreIdentity) -> None:
+    def write_turn(self, ended: EndedTurn, store: StoreIdentity) -> None:
+        """Spools a turn: writes it durably to disk, or keeps it in memory if no folder can be written to."""
         name = f"{ended.ended_at:018.6f}-{ended.turn.id}.json"
         for folder in self._folders:
             try:
-                # A store's folder that has gone must not be made again in its place.
+                # If the store's own folder has gone, an empty one must not be created in its place.
                 folder.mkdir(mode=0o700, exist_ok=True, parents=folder != self._beside_store)
                 _write_durably(folder / name, _encode(ended, store))
             except OSError as error:
@@ -76,61 +85,68 @@ class Spool:
             else:
                 return
         log.error("Turn %s could not be spooled to disk. It is kept in memory only.", ended.turn.id)
-        self._unwritten[ended.turn.id] = SpooledTurn(ended)
+        self._in_memory[ended.turn.id] = SpooledTurn(ended)
 
     def count_in_memory(self) -> int:
-        return len(self._unwritten)
+        return len(self._in_memory)
 
     def __iter__(self) -> Iterator[SpooledTurn]:
         """Yields the turns that are waiting, for whichever store, oldest first."""
-        yield from [spooled for spooled in list(self._unwritten.values()) if self._is_due(spooled.key)]
+        yield from [spooled for spooled in list(self._in_memory.values()) if self._is_due(spooled.key)]
         for path in filter(self._is_due, self._files()):
             try:
                 spooled = _decode(path)
             except OSError:
                 continue  # another process has just delivered it
             except (ValueError, LookupError, TypeError, AttributeError):
-                log.error("The spooled turn in %s cannot be read, and is set aside.", path)
+                log.error(
+                    "The spooled turn in %s cannot be read, so it is renamed to end in .unreadable.", path
+                )
                 with suppress(OSError):
                     path.rename(path.with_suffix(".unreadable"))
                 continue
             if spooled:
                 yield spooled
             else:
-                self._pass_over(path)
+                self._skip_for_now(path)
 
     def turns_that_name(self, store: StoreIdentity) -> Iterator[SpooledTurn]:
+        """Yields only the turns whose files say that they belong to this store."""
         return (spooled for spooled in self if spooled.store and spooled.store.is_same_store(store))
 
     def turns_for(self, store: StoreIdentity) -> Iterator[SpooledTurn]:
-        """Yields the turns that name the store or none, and warns of any others."""
+        """Yields the turns that belong to this store or name no store, and warns of any others."""
         for spooled in self:
             if spooled.store is None or spooled.store.is_same_store(store):
                 yield spooled
                 continue
-            self._pass_over(spooled.key)
-            if spooled.store.address not in self._other_stores:
-                self._other_stores.add(spooled.store.address)
+            self._skip_for_now(spooled.key)
+            if spooled.store.address not in self._warned_addresses:
+                self._warned_addresses.add(spooled.store.address)
                 log.warning(
                     "Turns such as %s are for another store, at %s, and are left there. If this store has taken"
                     " its place, see `migrator store deliver --help`.",
-                    *(spooled.path, spooled.store.address),
+                    spooled.path,
+                    spooled.store.address,
                 )
 
     def postpone(self, spooled: SpooledTurn, error: Exception) -> None:
-        """Keeps a turn that the store turned down, to try again later. The error may quote it, so is not logged."""
+        """Keeps a turn that the store rejected, to try again later.
+
+        Only the error's type is logged, since its message may quote the turn.
+        """
         log.error("The store did not take the spooled turn %s (%s).", spooled.key, type(error).__name__)
-        self._pass_over(spooled.key)
+        self._skip_for_now(spooled.key)
 
     def remove(self, delivered: Iterable[SpooledTurn]) -> None:
         for spooled in delivered:
-            self._unwritten.pop(spooled.ended.turn.id, None)
+            self._in_memory.pop(spooled.ended.turn.id, None)
             self._not_before.pop(spooled.key, None)
             if spooled.path:
                 with suppress(OSError):
                     spooled.path.unlink()
 
-    def _pass_over(self, key: Path | str) -> None:
+    def _skip_for_now(self, key: Path | str) -> None:
         self._not_before[key] = time.monotonic() + _POSTPONE_SECONDS
 
     def _is_due(self, key: Path | str) -> bool:
@@ -160,7 +176,7 @@ def _encode(ended: EndedTurn, store: StoreIdentity) -> str:
 
 
 def _decode(path: Path) -> SpooledTurn | None:
-    """Returns None for a later format, which is left for the hook that wrote it."""
+    """Reads a spool file. Returns None if it has a later format, which is left for the hook that wrote it."""
     text = path.read_text("ascii")
     data = json.loads(text)
     if data["format"] > _FORMAT:
@@ -170,17 +186,18 @@ def _decode(path: Path) -> SpooledTurn | None:
         turn = replace(turn, hook=HookVersion(hook["version"], hook["host"]))
     messages = tuple(map(Message.parse, data["messages"]))
     ended = EndedTurn(turn, data["ended_at"], messages, data.get("by_app_clock", False))
-    store = data.get("store")
-    identity = StoreIdentity(store["address"], store["id"], store["place"]) if store else None
+    identity = None
+    if store := data.get("store"):
+        identity = StoreIdentity(store["address"], store["id"], store["place"])
     return SpooledTurn(ended, identity, path, len(text))
 
 
 def _write_durably(path: Path, text: str) -> None:
+    """Writes a file for its owner only, so that it appears whole or not at all, and survives a power cut."""
     draft = path.with_suffix(".draft")
     try:
-        with os.fdopen(
-            os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="ascii"
-        ) as file:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+        with os.fdopen(descriptor, "w", encoding="ascii") as file:
             file.write(text)
             file.flush()
             os.fsync(file.fileno())

@@ -1,4 +1,4 @@
-"""One turn, as an app sees it."""
+"""Defines the `Turn` that an app is given, and copies what the app passes to it."""
 
 import json
 import time
@@ -31,16 +31,18 @@ class Turn:
         """Adds this turn's messages, in any vendor's shape, to the transcript. They are stored when the block ends."""
         if self._ended:
             raise InputError("This turn has ended.", hint="Call `record` inside the `with` block.")
-        self._messages += recordable(messages, self.instructions.prompt)
+        self._messages += parse_for_transcript(messages, self.instructions.prompt)
 
     def messages(self, history: Iterable[Any]) -> list[Any]:
-        """Chat messages to send: the pinned prompt, in place of any that `history` begins with, and then the rest."""
+        """Returns the chat messages to send: the pinned prompt, then `history` without any prompt at its start."""
         rest = list(history)
-        role = rest.pop(0)["role"] if rest and is_prompt(rest[0]) else "system"
+        role = "system"
+        if rest and is_prompt(rest[0]):
+            role = rest.pop(0)["role"]
         return [{"role": role, "content": self.instructions.prompt}, *rest]
 
     def anthropic_options(self, thinking: Mapping[str, Any] | None = None) -> JsonObject:
-        """Arguments for Anthropic's `messages.create`, so that it drops thinking signed under other instructions.
+        """Returns arguments that make Anthropic's `messages.create` drop thinking signed under other instructions.
 
         Send them on every request: after a rollback it is the newer blocks that no longer fit.
         """
@@ -56,33 +58,44 @@ class Turn:
 
 
 def is_prompt(message: object) -> bool:
+    """Whether a chat message is a system or developer message."""
     return isinstance(message, Mapping) and str(message.get("role")).lower() in ("system", "developer")
 
 
-def recordable(messages: Iterable[object], prompt: str) -> list[Message]:
-    """A copy of the prompt in the transcript would follow the session into every replay."""
+def parse_for_transcript(messages: Iterable[object], prompt: str) -> list[Message]:
+    """Parses an app's messages, and leaves out any copy of the prompt.
+
+    Such a copy in the transcript would follow the session into every replay.
+    """
     try:
-        parsed = decode_messages(plain(list(messages)))
+        parsed = decode_messages(_json_copy(list(messages)))
     except (TypeError, ValueError) as error:
         raise InputError(f"The messages cannot be recorded: {error}.") from None
-    return [m for m in parsed if m.role != "system" or normalize_prompt(m.text) != normalize_prompt(prompt)]
+    return [
+        message
+        for message in parsed
+        if message.role != "system" or normalize_prompt(message.text) != normalize_prompt(prompt)
+    ]
 
 
 def new_turn(target: str, session_id: str, context: Mapping[str, Any] | None) -> TurnRecord:
+    """Returns the record of a turn that is about to begin. Raises InputError for a bad session id or context."""
     try:
         return TurnRecord(
-            new_id("t"), target, check_session_id(session_id), plain(context or {}), time.time()
+            new_id("t"), target, check_session_id(session_id), _json_copy(context or {}), time.time()
         )
     except (TypeError, ValueError) as error:
         raise InputError(f"The turn cannot begin: {error}.") from None
 
 
-def plain(value: object) -> Any:
-    """A JSON copy, so that what the app later does to its own objects changes nothing here."""
+def _json_copy(value: object) -> Any:
+    """Returns a copy made of JSON values, so that what the app later does to its own objects changes nothing here."""
 
     def convert(other: object) -> object:
         if isinstance(other, BaseModel):
             return other.model_dump(mode="json", exclude_unset=True)
-        return dict(other) if isinstance(other, Mapping) else str(other)
+        if isinstance(other, Mapping):
+            return dict(other)
+        return str(other)
 
     return json.loads(json.dumps(value, default=convert))

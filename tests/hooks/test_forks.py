@@ -1,4 +1,4 @@
-"""Servers that connect, and then fork their workers."""
+"""No turn is lost when a server connects and then forks its workers."""
 
 import subprocess
 import sys
@@ -80,7 +80,7 @@ def test_workers_keep_every_turn_after_their_parent_has_closed_its_connection(pr
 
 
 @pytest.mark.sqlite
-def test_a_fork_that_python_was_not_told_of_is_refused_aloud(project):
+def test_a_fork_that_python_was_not_told_of_raises_an_error(project):
     project.load(desk.fleet(1))
     assert "was open when this process was forked" in run(FORKED_IN_C, project)
 

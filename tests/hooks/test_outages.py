@@ -1,4 +1,4 @@
-"""The hook, with the store locked, gone or replaced. Users get answers, and no turn is lost."""
+"""When the store is locked, gone or replaced, users still get answers and no turn is lost."""
 
 import shutil
 from contextlib import ExitStack, contextmanager
@@ -76,7 +76,7 @@ def test_an_unreachable_store_serves_the_last_pin_or_the_fallback_and_logs_it(pr
     assert "private" not in caplog.text
 
 
-def test_with_no_fallback_a_stranger_gets_the_last_default_seen(project):
+def test_with_no_fallback_an_unknown_session_gets_the_last_default_seen(project):
     with project.hook(timeout=QUICK) as pins, gone(project):
         assert say(pins, "stranger") == V1
 
@@ -99,7 +99,7 @@ def test_the_spool_outlives_the_app_and_is_delivered_once(project):
     assert [path.name for path in spool.iterdir()] == ["torn.unreadable"]
 
 
-def test_a_spooled_birth_does_not_move_without_a_snapshot(project):
+def test_a_session_that_began_in_the_spool_does_not_move_without_a_snapshot(project):
     with project.locked(), project.hook(timeout=QUICK, spool=project.folder / "own") as pins:
         assert say(pins, "born") == V1
     project.run()
@@ -107,7 +107,7 @@ def test_a_spooled_birth_does_not_move_without_a_snapshot(project):
         assert say(pins, "born") == V1
 
 
-def test_a_spooled_birth_on_a_rolled_back_default_goes_back_too(project):
+def test_a_session_that_began_in_the_spool_is_rolled_back_with_its_default(project):
     project.run()
     with project.locked(), project.hook(timeout=QUICK) as pins:
         assert say(pins, "born") == V2

@@ -1,4 +1,4 @@
-"""`migrator serve`, as a process."""
+"""Tests `migrator serve` as a real process."""
 
 import re
 import subprocess

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.sqlite
 
 @pytest.fixture
 def spool(project):
-    """A folder with one turn of s-000 in it."""
+    """Returns a spool folder with one turn of s-000 in it."""
     project.load(desk.fleet(2))
     with project.locked(), project.hook(timeout=QUICK, spool=project.folder / "spool") as pins:
         say(pins, "s-000", "Spooled.")
@@ -37,7 +37,7 @@ def test_an_error_that_is_not_the_stores_raises_nothing_and_loses_nothing(projec
     assert project.said("s-000")[2:] == ["Kept.", "Hello."]
 
 
-def test_a_turn_that_the_store_turns_down_holds_up_no_other(project, spool):
+def test_a_turn_that_the_store_rejects_delays_no_other(project, spool):
     with project.locked(), project.hook(timeout=QUICK, spool=spool) as pins:
         for number in range(9):
             say(pins, "s-001", str(number))
@@ -160,7 +160,7 @@ def test_a_turn_whose_lease_first_reaches_the_store_as_it_ends_is_kept(project, 
 
     def end_just_before_a_renewal(turns, endings):
         ended = end(turns, endings)
-        turns.keep_open([turn for turn, _ in endings], turns.sql.now())
+        turns.open_or_renew([turn for turn, _ in endings], turns.sql.now())
         return ended
 
     project.load(desk.fleet(1))

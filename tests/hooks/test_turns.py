@@ -1,4 +1,4 @@
-"""The hook, with the store up."""
+"""Tests the hook while the store is working."""
 
 import asyncio
 import subprocess
@@ -186,7 +186,7 @@ def test_the_hook_imports_neither_the_console_nor_the_engine():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.split()
     assert "migrator.hooks.api" in loaded
-    assert not {"textual", "rich", "httpx", "migrator.rollout", "migrator.app"} & set(loaded)
+    assert not {"textual", "rich", "httpx", "migrator.rollout", "migrator.api"} & set(loaded)
 
 
 def test_a_turn_takes_anthropics_shapes_and_offers_its_settings(project):
