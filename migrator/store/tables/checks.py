@@ -38,7 +38,10 @@ class CheckTable(TableBase):
         self.sql.run_many(statement, map(values_of, checks))
 
     def reopen(self, run_id: str, step: int, session_id: str) -> bool:
-        """Queues a check again as the same attempt, so that it reuses its stored model replies. // Returns False if there is no such check, or its content has been removed."""
+        """Queues a check again as the same attempt, so that it reuses its stored model replies.
+
+        Returns False if there is no such check, or its content has been removed.
+        """
         query = f"""UPDATE checks SET verdict = NULL, score = NULL, critical = 0, note = ''
             WHERE removed = '' AND {_ONE_CHECK}"""
         return bool(self.sql.run(query, run_id, step, session_id))

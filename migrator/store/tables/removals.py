@@ -27,7 +27,7 @@ class RemovalStatements(TableBase):
         return self.sql.run(f"UPDATE snapshots SET removed = ? WHERE {chosen}", removal, *values)
 
     def _remove_run_content(self, removal: str, condition: str, *values: object) -> int:
-        """Deletes the matching reports and model replies, marks their checks with `removal`, and returns how many checks."""
+        """Deletes the matching reports and replies, marks their checks with `removal`, and returns how many."""
         for table in _RUN_CONTENT_TABLES:
             self.sql.run(f"DELETE FROM {table} WHERE {condition}", *values)
         return self.sql.run(
