@@ -90,7 +90,7 @@ class RemovalStatements(TableBase):
 
         It lists only those that still have a transcript or context here, on targets with no open run.
         """
-        return self.sql.rows(_IDLE, before)
+        return self.sql.rows(f"{_IDLE} ORDER BY target, session_id", before)
 
     def is_idle_since(self, before: float, target: str, session_id: str) -> bool:
         return bool(self._row(f"{_IDLE} AND target = ? AND session_id = ?", before, target, session_id))
