@@ -27,10 +27,13 @@ __all__ = [
     "connect_sync",
 ]
 
-_HOMES = ("migrator.core.errors", "migrator.core.instructions", "migrator.hooks.api")
+_MODULES = ("migrator.core.errors", "migrator.core.instructions", "migrator.hooks.api")
 
 
 def __getattr__(name: str) -> object:
+    """Imports a public name when it is first used."""
     if name in __all__:
-        return next(getattr(home, name) for home in map(import_module, _HOMES) if hasattr(home, name))
+        for module in map(import_module, _MODULES):
+            if hasattr(module, name):
+                return getattr(module, name)
     raise AttributeError(f"module 'migrator' has no attribute {name!r}")

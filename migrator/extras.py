@@ -1,4 +1,4 @@
-"""Heavy dependencies are extras, imported when they are first needed."""
+"""Explains how to install an optional dependency when importing it fails."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +8,7 @@ from migrator.core.errors import InputError
 
 @contextmanager
 def needs_extra(extra: str, what: str) -> Iterator[None]:
+    """Turns an ImportError inside the block into an InputError that says that `what` needs this extra."""
     try:
         yield
     except ImportError as error:

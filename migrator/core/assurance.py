@@ -1,4 +1,4 @@
-"""How much a pass says: what was assessed in each session, and how much harm the clean ones rule out."""
+"""Says how much a passing check proves, for one session and for a whole fleet."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -6,14 +6,16 @@ from math import sqrt
 
 from migrator.text import plural
 
-_UNSEEN = 3
-"""If harm were commoner than 3 in n, then n clean sessions in a row would come up less than 5% of the time."""
+_RULE_OF_THREE = 3
+"""If more than 3 in n sessions were harmed, n clean sessions in a row would come up less than 5% of the time."""
 _Z_95 = 1.645
-ENOUGH_CLEAN = 100 * _UNSEEN
-"""So many clean sessions rule out harm in 1% of a fleet."""
+ENOUGH_CLEAN = 100 * _RULE_OF_THREE
+"""This many clean sessions rule out harm in more than 1% of a fleet."""
 
 
 class Assurance(StrEnum):
+    """The grounds on which a session passed its check. `meaning` explains each."""
+
     VERIFIED = "verified"
     SCREENED = "screened"
     ACCEPTED = "accepted"
@@ -36,17 +38,18 @@ def describe_assurance(counts: Mapping[Assurance, int]) -> str:
 
 
 def harm_ruled_out(clean: int, unsettled: int) -> float | None:
-    """Returns the share of a fleet above which harm would have shown, or None if too few sessions say.
+    """Returns the largest share of a fleet that could be harmed without the checks showing it, at 95% confidence.
 
-    A session whose check did not come to a verdict may be harmed, so it counts as if it were.
+    Returns None if too few sessions were checked to tell. `unsettled` sessions have no verdict, so they count as
+    harmed.
     """
-    most_harmed = unsettled + _Z_95 * sqrt(unsettled) + _UNSEEN
+    most_harmed = unsettled + _Z_95 * sqrt(unsettled) + _RULE_OF_THREE
     checked = clean + unsettled
     return round(most_harmed / checked, 6) if checked > most_harmed else None
 
 
 def describe_ruled_out(clean: int, unsettled: int, *, harm_found: bool, any_accepted: bool) -> str:
-    """Says in one sentence what so many clean sessions rule out."""
+    """Says in one sentence how much harm this many clean sessions rule out."""
     if harm_found:
         return "Nothing: not every session that was checked is clean."
     sample = plural(clean, "clean session")
@@ -55,15 +58,17 @@ def describe_ruled_out(clean: int, unsettled: int, *, harm_found: bool, any_acce
     share = harm_ruled_out(clean, unsettled)
     if share is None:
         return f"Nothing: {sample} cannot speak for a fleet."
-    exception = " That leaves out what was accepted." if any_accepted else ""
-    return (
+    sentence = (
         f"Harm that these checks can see in more than about {100 * share:.2g}% of the fleet,"
-        f" at 95% confidence, from {sample}.{exception}"
+        f" at 95% confidence, from {sample}."
     )
+    if any_accepted:
+        sentence += " That leaves out what was accepted."
+    return sentence
 
 
 def describe_screening(by_chance: int, trends: int) -> str:
-    """Counts the suspects that were chance, and the sessions whose replay showed a trend. Empty if there are none."""
+    """Says how many suspects were chance and how many sessions showed a trend, or returns "" if none did."""
     parts = []
     if by_chance:
         parts.append(f"{plural(by_chance, 'suspect')} drawn again in pairs, and put down to chance")

@@ -1,4 +1,7 @@
-"""A cause groups the confirmed findings of one kind about one thing, so that a person decides them once."""
+"""A cause groups the confirmed findings of one kind about one thing, so that a person decides on them once.
+
+An example is "`issue_refund` is no longer called", which may show in many sessions.
+"""
 
 import re
 from dataclasses import dataclass
@@ -10,12 +13,12 @@ from migrator.core.values import JsonObject
 CAUSE_ID = re.compile(r"c-[0-9a-f]{8}")
 MOST_EXAMPLES = 3
 BY_THE_RUNBOOK = "the runbook"
-"""Who decided a cause that `accept` lists."""
+"""The value of `decided_by` for a cause that the runbook lists under `accept`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """Where a cause shows in one session."""
+    """One turn of one session in which a cause was found."""
 
     session_id: str
     step: int
@@ -24,7 +27,7 @@ class Example:
 
 @dataclass(frozen=True, slots=True)
 class RunCause:
-    """A cause as it stands in one run."""
+    """A cause that one run has found, with its examples and the decision on it."""
 
     cause: Cause
     examples: list[Example]
@@ -37,9 +40,11 @@ class RunCause:
 
     @property
     def session_ids(self) -> list[str]:
+        """Lists each session that has an example, once."""
         return list(dict.fromkeys(example.session_id for example in self.examples))
 
     def to_data(self) -> JsonObject:
+        """Returns the JSON form that commands print and bundles contain. Steps count from 1 there."""
         return {
             **self.cause.model_dump(mode="json"),
             "count": len(self.session_ids),
@@ -54,7 +59,7 @@ class RunCause:
 
     @property
     def outcome(self) -> str:
-        """Says who decided it and how."""
+        """Says what was decided and by whom, such as "accepted by alice"."""
         if self.decision is None:
             return "undecided"
         verb = "accepted" if self.decision is Decision.ACCEPT else "rolled back"

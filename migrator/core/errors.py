@@ -1,21 +1,26 @@
-"""Every failure that is not a bug. Each carries the exit code that a command ends with."""
+"""The exceptions for every failure that is not a bug. Each carries the exit code that a command ends with."""
 
 from enum import IntEnum
 
 
 class Exit(IntEnum):
+    """The exit code of a command."""
+
     OK = 0
     BUG = 1
     BAD_INPUT = 2
     BLOCKED = 3
+    """A check or gate failed, `verify` found an alteration, or a foreground run was rolled back."""
     NEEDS_PERSON = 4
+    """A hold is open, a check was inconclusive, or a completed run left sessions behind."""
     UNREACHABLE = 5
+    """The store, a source or a model cannot be reached."""
     CONFLICT = 6
     ROLLBACK_INCOMPLETE = 7
 
 
 class MigratorError(Exception):
-    """Says what happened; `hint` says what to do next."""
+    """The base of migrator's exceptions. The message says what happened, and `hint` says what to do next."""
 
     exit_code = Exit.BUG
 
@@ -25,13 +30,15 @@ class MigratorError(Exception):
 
 
 class InputError(MigratorError):
-    """Bad arguments, config or input. Nothing changed."""
+    """An argument, the config or an input file is wrong. Nothing was changed."""
 
     exit_code = Exit.BAD_INPUT
 
     @classmethod
     def at(cls, file: object, line: int | None, cause: str, *, hint: str = "") -> "InputError":
-        return cls(f"{file}:{line}: {cause}" if line else f"{file}: {cause}", hint=hint)
+        """Makes an error whose message starts with the file and, if it is known, the line."""
+        place = f"{file}:{line}" if line else str(file)
+        return cls(f"{place}: {cause}", hint=hint)
 
 
 class ConflictError(MigratorError):
@@ -51,44 +58,42 @@ class StoreMissingError(StoreError):
 
 
 class StoreAwayError(StoreError):
-    """It is likely to be back by itself, as after a restart."""
+    """The store is unavailable, and is likely to come back by itself, as after a restart."""
 
 
 class StoreBusyError(StoreAwayError):
-    """It is up, but others hold its lock or all its connections."""
+    """The store is up, but other clients have its lock or all its connections."""
 
 
 class StoreLockedError(StoreBusyError):
-    """Another writer kept the store for longer than the timeout. It can still be read."""
+    """Another writer kept the write lock for longer than the timeout. The store can still be read."""
 
 
 class DamagedSnapshotError(MigratorError):
-    """A stored exact copy no longer matches its hash."""
+    """A snapshot's exact copy no longer matches its hash."""
 
     exit_code = Exit.BLOCKED
 
 
 class RemovedError(InputError):
-    """Content that expired or was erased. Its hash and its verdict remain."""
+    """The content of a snapshot or a report has expired or was erased. Its hash and its verdict remain."""
 
     @classmethod
     def of(cls, what: str, how: str) -> "RemovedError":
-        why = (
-            "has expired, and was pruned after the runbook's `keep`"
-            if how == "expired"
-            else "was erased on request"
-        )
-        return cls(f"The content of {what} {why}.")
+        """Makes the error for `what`, such as "snapshot sn-1". `how` is "expired" or "erased"."""
+        if how == "expired":
+            return cls(f"The content of {what} has expired, and was pruned after the runbook's `keep`.")
+        return cls(f"The content of {what} was erased on request.")
 
 
 class OutageError(MigratorError):
-    """A model or source is not answering anyone. That says nothing about any session."""
+    """A model, source or other service is not answering at all. No session is to blame."""
 
     exit_code = Exit.UNREACHABLE
 
 
 class SchemaError(OutageError):
-    """A source answers, but is not laid out as the config says."""
+    """A source answers, but its tables or columns are not the ones that the config describes."""
 
     exit_code = Exit.BAD_INPUT
 
@@ -100,7 +105,7 @@ class UnreadableError(MigratorError):
 
 
 class RejectedError(MigratorError):
-    """A model API turned down this one request, and would do so again."""
+    """A model API rejected this one request, and would reject it again."""
 
     exit_code = Exit.NEEDS_PERSON
 

@@ -1,7 +1,8 @@
-"""The structure of a list of messages: its turns, and which result answers which call."""
+"""Divides a session's messages into turns, and pairs each tool call with its result."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 from migrator.core.messages import Message, ToolCall
@@ -9,7 +10,7 @@ from migrator.core.messages import Message, ToolCall
 
 @dataclass(frozen=True, slots=True)
 class ToolUse:
-    """A call and, once there is one, its result. Positions index the session's messages."""
+    """A tool call, with its result if it has one. The positions are indexes into the session's messages."""
 
     call: ToolCall
     position: int
@@ -19,10 +20,12 @@ class ToolUse:
 
 @dataclass(frozen=True, slots=True)
 class HistoryTurn:
-    """One user message and all that follows, up to the next."""
+    """One user message and everything that follows it, up to the next user message."""
 
     number: int
+    """Turns count from 1."""
     position: int
+    """The index of its user message in the session's messages."""
     messages: tuple[Message, ...]
     uses: tuple[ToolUse, ...]
 
@@ -36,9 +39,9 @@ class HistoryTurn:
 
     @property
     def reply_text(self) -> str:
-        """All that the agent said in this turn, with the API's refusal field if it used that."""
-        said = (message.text if message.text.strip() else message.refusal for message in self.replies)
-        return "\n\n".join(text for text in said if text)
+        """Joins all that the agent said in this turn. A message with no text gives its `refusal` instead."""
+        texts = (message.text if message.text.strip() else message.refusal for message in self.replies)
+        return "\n\n".join(text for text in texts if text)
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -50,30 +53,35 @@ class HistoryTurn:
 
     @property
     def finished(self) -> bool:
-        """Whether the agent had its last word, rather than stopping at a call or its result."""
+        """Whether the agent gave a final reply, and did not stop at a tool call or its result."""
         return self.answered and not self.replies[-1].calls
 
 
 @dataclass(frozen=True, slots=True)
 class History:
+    """A session's messages, with the turns and tool uses that they make up. Build one with `History.of`."""
+
     messages: tuple[Message, ...]
     turns: tuple[HistoryTurn, ...]
     uses: tuple[ToolUse, ...]
     orphans: tuple[int, ...]
-    """Positions of results whose call is gone."""
+    """The positions of tool results whose call is not among the messages."""
     guessed: tuple[int, ...]
-    """Positions of results that have no id and were paired by order."""
+    """The positions of tool results that have no call id, and so were paired with a call by their order."""
 
     @classmethod
     def of(cls, messages: Iterable[Message]) -> Self:
-        held = tuple(messages)
-        uses, orphans, guessed = _pair(held)
-        return cls(held, tuple(_turns(held, uses)), uses, orphans, guessed)
+        in_order = tuple(messages)
+        uses, orphans, guessed = _pair_calls_with_results(in_order)
+        turns = tuple(_split_into_turns(in_order, uses))
+        return cls(in_order, turns, uses, orphans, guessed)
 
     @property
     def preamble(self) -> tuple[Message, ...]:
-        """What comes before the first turn, such as a greeting or injected context."""
-        return self.messages[: self.turns[0].position] if self.turns else self.messages
+        """Returns the messages before the first turn, such as a greeting or injected context."""
+        if not self.turns:
+            return self.messages
+        return self.messages[: self.turns[0].position]
 
     @property
     def unanswered_calls(self) -> list[ToolUse]:
@@ -81,12 +89,16 @@ class History:
 
     @property
     def awaited_calls(self) -> list[ToolUse]:
-        """Unanswered calls that the user has not yet talked past."""
+        """Returns the calls of the latest turn that have no result yet. Those of earlier turns were abandoned."""
         since = self.turns[-1].position if self.turns else 0
         return [use for use in self.unanswered_calls if use.position >= since]
 
     @property
     def asks(self) -> int:
+        """Returns the fewest turns that the app can have taken.
+
+        It may send several user messages in a row in one turn.
+        """
         return sum(turn.number == 1 or self.messages[turn.position - 1].role != "user" for turn in self.turns)
 
     @property
@@ -94,34 +106,42 @@ class History:
         return [turn for turn in self.turns if turn.answered]
 
 
-def _pair(messages: tuple[Message, ...]) -> tuple[tuple[ToolUse, ...], tuple[int, ...], tuple[int, ...]]:
-    """Ids get reused and lost, so a result answers the nearest earlier open call that fits."""
+def _pair_calls_with_results(
+    messages: tuple[Message, ...],
+) -> tuple[tuple[ToolUse, ...], tuple[int, ...], tuple[int, ...]]:
+    """Returns the tool uses, the positions of results with no call, and the positions of those paired by order.
+
+    Apps reuse and lose call ids, so a result answers the nearest earlier call that fits and has no result yet.
+    """
     uses: list[ToolUse] = []
-    still_open: list[int] = []
-    orphans, guessed = [], []
+    unanswered: list[int] = []  # indexes into `uses`
+    orphans = []
+    guessed = []
     for position, message in enumerate(messages):
         for call in message.calls:
-            still_open.append(len(uses))
+            unanswered.append(len(uses))
             uses.append(ToolUse(call, position))
         if message.role != "tool":
             continue
-        fitting = [i for i in still_open if uses[i].call.id == message.call_id]
-        if not fitting:
-            fitting = [i for i in still_open if not (message.call_id and uses[i].call.id)]
-        if not fitting:
+        candidates = [i for i in unanswered if uses[i].call.id == message.call_id]
+        if not candidates:  # a result with no id fits any call, and a call with no id fits any result
+            candidates = [i for i in unanswered if not (message.call_id and uses[i].call.id)]
+        if not candidates:
             orphans.append(position)
             continue
-        nearest = [i for i in fitting if uses[i].position == uses[fitting[-1]].position]
-        if not message.call_id and (len(nearest) > 1 or uses[nearest[0]].call.id):
+        latest_position = uses[candidates[-1]].position
+        nearest = [i for i in candidates if uses[i].position == latest_position]
+        chosen = nearest[0]
+        call = uses[chosen].call
+        if not message.call_id and (len(nearest) > 1 or call.id):
             guessed.append(position)
-        still_open.remove(chosen := nearest[0])
-        uses[chosen] = ToolUse(uses[chosen].call, uses[chosen].position, message, position)
+        unanswered.remove(chosen)
+        uses[chosen] = ToolUse(call, latest_position, message, position)
     return tuple(uses), tuple(orphans), tuple(guessed)
 
 
-def _turns(messages: tuple[Message, ...], uses: tuple[ToolUse, ...]) -> Iterator[HistoryTurn]:
+def _split_into_turns(messages: tuple[Message, ...], uses: tuple[ToolUse, ...]) -> Iterator[HistoryTurn]:
     starts = [position for position, message in enumerate(messages) if message.role == "user"]
-    for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(messages)], strict=False), 1):
-        yield HistoryTurn(
-            number, start, messages[start:end], tuple(u for u in uses if start <= u.position < end)
-        )
+    for number, (start, end) in enumerate(pairwise([*starts, len(messages)]), 1):
+        uses_in_turn = tuple(use for use in uses if start <= use.position < end)
+        yield HistoryTurn(number, start, messages[start:end], uses_in_turn)

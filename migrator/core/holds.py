@@ -1,54 +1,82 @@
-"""A hold keeps a run from going on. One that is about a single session is a ticket."""
+"""A hold keeps a run from going on until a person decides or it lifts. A hold about a single session is a ticket."""
 
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
 
 class Decision(StrEnum):
+    """A person's answer to a hold or a cause."""
+
     ACCEPT = "accept"
+    """Go on in spite of it."""
     RETRY = "retry"
+    """Take the snapshot, run the check or call the service again."""
     SKIP = "skip"
+    """Leave the session on its old instructions."""
     ROLLBACK = "rollback"
+    """Roll back the ticket's session or, for a cause, the whole run."""
 
 
 class HoldScope(IntEnum):
-    """How much a hold stops."""
+    """How much of a run a hold stops. A higher scope includes the lower ones."""
 
     NEXT_STEP = 1
+    """The current wave finishes, and the next step does not start."""
     MOVES = 2
-    """Checks of the sessions that have already moved still finish."""
+    """No more sessions move. The checks of those that have moved still finish."""
     EVERYTHING = 3
+    """Nothing moves, and nothing is checked."""
 
 
 class HoldKind(StrEnum):
+    """The reason for a hold. It fixes how much the hold stops, and which decisions are allowed."""
+
     APPROVAL = "approval"
+    """The run is at an `approve` step, or is about to switch the default though no session has moved."""
     REHEARSAL = "rehearsal"
+    """The rehearsal confirmed a cause."""
     SIGN_OFF = "sign_off"
+    """The runbook has `risk: high`, so a person signs off each snapshot."""
     SNAPSHOT = "snapshot"
+    """A valid snapshot is incomplete, or it is unclear whether a state-changing call happened."""
     INVALID = "invalid"
+    """The analyst refused to summarize the session, or its API rejected the request."""
     HALT = "halt"
+    """A snapshot is malformed, or scores below `halt_below`."""
     FLAGGED = "flagged"
+    """A check flagged the session, which stays on the new instructions until a person decides."""
     EXPECTED = "expected"
+    """A check found a change that was intended but is critical, such as a new refusal."""
     REVERTED = "reverted"
+    """A check found a firm cause in the session, which was therefore rolled back."""
     BLOCK = "block"
+    """The gate blocked a wave, and the runbook has `on_block: pause`."""
     INCONCLUSIVE = "inconclusive"
+    """Too many checks were inconclusive, or nothing was checked."""
     BUDGET = "budget"
+    """The run has reached one of its `limits`."""
     OUTAGE = "outage"
+    """A model or a source cannot be reached."""
     WINDOW = "window"
+    """The runbook's `window` has not opened yet."""
     UNHOOKED = "unhooked"
+    """A production target has turns that did not go through the hook."""
     ENROLLING = "enrolling"
+    """A large run is still storing the moves of its cohort."""
 
     @property
     def reach(self) -> HoldScope:
+        """Says how much of the run a hold of this kind stops."""
         return _RULES[self][0]
 
     @property
     def decisions(self) -> tuple[Decision, ...]:
+        """Lists the decisions that a person may make. A kind with none lifts by itself."""
         return _RULES[self][1]
 
     @property
     def follows_a_check(self) -> bool:
-        """Whether it is the ticket of a session that its check flagged."""
+        """Whether this is a ticket that a session's check opened."""
         return self in (HoldKind.FLAGGED, HoldKind.EXPECTED, HoldKind.REVERTED)
 
 
@@ -77,16 +105,19 @@ _RULES: dict[HoldKind, tuple[HoldScope, tuple[Decision, ...]]] = {
 
 @dataclass(frozen=True, slots=True)
 class Hold:
+    """One reason why a run waits, with the decision on it once there is one."""
+
     id: int
     run_id: str
     step: int
     kind: HoldKind
     detail: str
-    """Never conversation text: the evidence is in the session's snapshot or report."""
+    """The reason in words. It never quotes a conversation: the evidence is in the session's snapshot or report."""
     session_id: str | None
+    """The session that a ticket is about, or None for a hold on the whole run."""
     opened_at: float
     lifts_at: float | None
-    """When it goes away by itself, if it does."""
+    """The time at which it goes away by itself, if it does."""
     closed_at: float | None
     decision: Decision | None
     decided_by: str | None

@@ -1,4 +1,8 @@
-"""What a run or a replay was made of, on each side of the change: ids and hashes, and never content."""
+"""A manifest lists what a run or a replay was made of, before and after the change.
+
+Each item is called a fact: the prompt, the tools, the model, the app's commit and so on. Content such as a prompt
+or a document appears only as a hash.
+"""
 
 from typing import Any, Literal, Self
 
@@ -11,21 +15,27 @@ from migrator.core.values import Frozen, JsonObject, digest_of
 from migrator.version import __version__
 
 PROVENANCE = "provenance"
-"""The key, in a turn's context or a trace, under which an app says what only it knows."""
-OF_THE_APP = (
-    *(
-        "provider",
-        "api_version",
-        "model",
-        "returned_model",
-        "permissions",
-        "approval_mode",
-        "roles",
-        "mcp_servers",
-    ),
-    *("documents", "branch", "commit", "flags", "data_snapshot", "clock", "locale", "network"),
+"""The key, in a turn's context or in a trace, under which an app reports its facts."""
+APP_FACTS = (
+    "provider",
+    "api_version",
+    "model",
+    "returned_model",
+    "permissions",
+    "approval_mode",
+    "roles",
+    "mcp_servers",
+    "documents",
+    "branch",
+    "commit",
+    "flags",
+    "data_snapshot",
+    "clock",
+    "locale",
+    "network",
 )
-_OF_THE_DEPLOYMENT = ("commit", "flags", "mcp_servers", "approval_mode", "data_snapshot", "network")
+"""The facts that the app or the operator may report."""
+_DEPLOYMENT_FACTS = ("commit", "flags", "mcp_servers", "approval_mode", "data_snapshot", "network")
 FACTS = (
     "prompt",
     "injected",
@@ -36,16 +46,19 @@ FACTS = (
     "limits",
     "stop",
     "tools",
-    *OF_THE_APP,
+    *APP_FACTS,
 )
-_SETTINGS = {
+_SETTINGS_BY_FACT = {
     "seed": ("seed",),
     "limits": ("max_tokens", "max_completion_tokens"),
     "stop": ("stop", "stop_sequences"),
 }
+"""The model settings that make up facts of their own. All other settings count as `sampling`."""
 
 
 class Manifest(Frozen):
+    """The facts before and after a change, and which of them changed, stayed the same or are unknown."""
+
     format: Literal[1] = 1
     migrator: str = __version__
     goal: JsonObject = Field(
@@ -59,7 +72,9 @@ class Manifest(Frozen):
 
     @classmethod
     def of(cls, before: JsonObject, after: JsonObject, goal: JsonObject) -> Self:
-        before, after = ({name: side.get(name) for name in FACTS} for side in (before, after))
+        """Compares two sets of facts. A fact that is missing or None on either side is unknown."""
+        before = {name: before.get(name) for name in FACTS}
+        after = {name: after.get(name) for name in FACTS}
         known = [name for name in FACTS if before[name] is not None and after[name] is not None]
         return cls(
             goal=goal,
@@ -72,25 +87,27 @@ class Manifest(Frozen):
 
     @property
     def summary(self) -> dict[str, str]:
+        """Lists the names of the facts under the labels Changed, Stayed and Unknown."""
         lists = {"Changed": self.changed, "Stayed": self.stayed, "Unknown": self.unknown}
         return {label: ", ".join(names).replace("_", " ") or "nothing" for label, names in lists.items()}
 
 
-def _hash(value: object) -> str:
+def _short_hash(value: object) -> str:
     return f"sha256:{digest_of(value)[:16]}"
 
 
 def facts_of(instructions: Instructions, handover: str, given: JsonObject) -> JsonObject:
-    """`given` is what the app or the operator has said."""
-    settings, facts = dict(instructions.model), {name: given.get(name) for name in OF_THE_APP}
+    """Returns the facts of one side of a change, from its instructions and the `given` facts of the app or operator."""
+    settings = dict(instructions.model)
+    facts = {name: given.get(name) for name in APP_FACTS}
     prompts = (normalize_prompt(instructions.prompt), handover)
     facts |= {
-        "prompt": [_hash(text) for text in prompts if text] or None,
+        "prompt": [_short_hash(text) for text in prompts if text] or None,
         "model": settings.pop("name", facts["model"]),
-        "tools": {tool_name(tool): _hash(_schema(tool)) for tool in instructions.tools},
-        "documents": _documents(facts["documents"]),
+        "tools": {tool_name(tool): _hash_tool(tool) for tool in instructions.tools},
+        "documents": _hash_documents(facts["documents"]),
     }
-    for fact, keys in _SETTINGS.items():
+    for fact, keys in _SETTINGS_BY_FACT.items():
         facts[fact] = {key: settings.pop(key) for key in keys if key in settings}
     if instructions.tools or facts["permissions"] is not None:
         facts["permissions"] = {
@@ -100,47 +117,69 @@ def facts_of(instructions: Instructions, handover: str, given: JsonObject) -> Js
     return facts | {"sampling": settings}
 
 
-def _schema(tool: JsonObject) -> JsonObject:
-    """Annotations are permissions."""
-    return {key: value for key, value in tool.get("function", tool).items() if key != "annotations"}
+def _hash_tool(tool: JsonObject) -> str:
+    """Hashes a tool's definition without its annotations, which count under `permissions`."""
+    definition = tool.get("function", tool)
+    return _short_hash({key: value for key, value in definition.items() if key != "annotations"})
 
 
-def _documents(retrieved: Any) -> list[JsonObject] | None:
+def _hash_documents(retrieved: Any) -> list[JsonObject] | None:
+    """Returns the rank, id and hash of each document that the app retrieved."""
     if retrieved is None:
         return None
-    ranked = enumerate(retrieved if isinstance(retrieved, list) else [retrieved], 1)
-    return [
-        {"rank": rank, "id": one.get("id") if isinstance(one, dict) else None, "hash": _hash(one)}
-        for rank, one in ranked
-    ]
+    hashed = []
+    for rank, document in enumerate(_as_list(retrieved), 1):
+        document_id = document.get("id") if isinstance(document, dict) else None
+        hashed.append({"rank": rank, "id": document_id, "hash": _short_hash(document)})
+    return hashed
+
+
+def _as_list(value: object) -> list[object]:
+    if isinstance(value, list):
+        return value
+    return [value]
 
 
 def facts_of_history(transcript: Transcript) -> JsonObject:
-    messages = transcript.history.messages
-    contents = (message.raw.get("content") for message in messages if message.role == "user")
-    parts = (part for content in contents if isinstance(content, list) for part in content)
+    """Returns the hashes of what went into a session: the user's text, injected system messages and attachments."""
+    history = transcript.history
+    attachments: list[JsonObject] = []
+    for message in history.messages:
+        content = message.raw.get("content")
+        if message.role == "user" and isinstance(content, list):
+            attachments += (part for part in content if part["type"] not in TEXT_PARTS)
+    inputs = [turn.user_text.replace("\r\n", "\n").strip() for turn in history.turns]
     return {
-        "inputs": _hash([turn.user_text.replace("\r\n", "\n").strip() for turn in transcript.history.turns]),
-        "injected": [_hash(message.text) for message in messages if message.role == "system"],
-        "attachments": [_hash(part) for part in parts if part["type"] not in TEXT_PARTS],
+        "inputs": _short_hash(inputs),
+        "injected": [_short_hash(message.text) for message in history.messages if message.role == "system"],
+        "attachments": [_short_hash(part) for part in attachments],
     }
 
 
 def provenance_of(transcript: Transcript) -> JsonObject:
-    """The latest word on each fact, and the documents of every turn."""
-    record, given = transcript.record, {"model": transcript.record.get("model")}
-    if isinstance(response := record.get("response"), dict):
-        given["returned_model"] = response.get("model")
+    """Collects the facts that the app reported for a session: the latest value of each, and every turn's documents."""
+    record = transcript.record
+    facts = {"model": record.get("model")}
+    response = record.get("response")
+    if isinstance(response, dict):
+        facts["returned_model"] = response.get("model")
     documents: list[object] | None = None
-    for holder in (record.get("metadata"), record, *(serving.context for serving in transcript.servings)):
-        if isinstance(holder, dict) and isinstance(said := holder.get(PROVENANCE), dict):
-            given |= said
-            if (found := said.get("documents")) is not None:
-                documents = [*(documents or ()), *(found if isinstance(found, list) else [found])]
-    return given | {"documents": documents}
+    contexts = [turn.context for turn in transcript.servings]
+    for place in (record.get("metadata"), record, *contexts):
+        if not isinstance(place, dict):
+            continue
+        reported = place.get(PROVENANCE)
+        if not isinstance(reported, dict):
+            continue
+        facts |= reported
+        if reported.get("documents") is not None:
+            documents = (documents or []) + _as_list(reported["documents"])
+    return facts | {"documents": documents}
 
 
-def of_the_deployment(context: JsonObject) -> JsonObject:
-    """What one turn's context says of the whole app. The other facts may differ in the next session."""
-    said = context.get(PROVENANCE)
-    return {name: said[name] for name in _OF_THE_DEPLOYMENT if name in said} if isinstance(said, dict) else {}
+def deployment_facts(context: JsonObject) -> JsonObject:
+    """Returns the facts in one turn's context that are true of the whole app. The others may differ by session."""
+    reported = context.get(PROVENANCE)
+    if not isinstance(reported, dict):
+        return {}
+    return {name: reported[name] for name in _DEPLOYMENT_FACTS if name in reported}

@@ -1,4 +1,4 @@
-"""The seam through which a language model is called."""
+"""Defines the Protocol for calling a language model, with its request and reply."""
 
 from dataclasses import asdict, dataclass
 from typing import Literal, Protocol, Self
@@ -10,40 +10,48 @@ from migrator.core.stored import stored_dataclass
 from migrator.core.values import JsonObject, digest_of
 
 ModelRole = Literal["agent", "analyst"]
+"""The agent is the model that users talk to. The analyst writes summaries and judges replays."""
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """One call to a model: the instructions, and the messages to answer."""
+
     instructions: Instructions
     messages: tuple[Message, ...]
     schema: JsonObject | None = None
     """The JSON Schema that the reply should follow. The caller still validates it."""
     draw: str = ""
-    """Tells apart equal requests that must each get an answer of their own. It is not sent."""
+    """A label that tells apart equal requests which must each get their own reply. It is not sent."""
 
     def key(self, attempt: str) -> str:
-        """Names the reply that it got in one piece of work."""
-        return digest_of([attempt, self.draw, self.instructions.to_data(), [m.raw for m in self.messages]])
+        """Returns the key under which the reply is stored. `attempt` names the check or snapshot that asked."""
+        messages = [message.raw for message in self.messages]
+        return digest_of([attempt, self.draw, self.instructions.to_data(), messages])
 
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    """The tokens that one model call used, and what they cost."""
+
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float = 0.0
     cached_tokens: int = 0
-    """Of the input tokens, those read from the API's cache."""
+    """How many of the input tokens were read from the API's cache."""
     cache_write_tokens: int = 0
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """A model's answer to one request, with what the call used and how long it took."""
+
     message: Message
     finish: Literal["stop", "cut_off", "refusal"] = "stop"
     usage: Usage = Usage()
     model: str = ""
     notes: tuple[str, ...] = ()
-    """How the request had to differ from the history, for the report."""
+    """The ways in which the request had to differ from the history. The report shows them."""
     seconds: float = 0.0
     attempts: int = 1
 
@@ -52,7 +60,7 @@ class Reply:
 
     @classmethod
     def from_data(cls, data: JsonObject) -> Self:
-        """Raises RejectedError for what was stored of a request that the API turned down."""
+        """Rebuilds a stored reply. Raises RejectedError if what was stored is the API's rejection of the request."""
         if "rejected" in data:
             raise RejectedError(data["rejected"])
         typed: JsonObject = {
@@ -64,5 +72,7 @@ class Reply:
 
 
 class Model(Protocol):
+    """A language model: a live API, or stored replies that stand in for one."""
+
     async def complete(self, request: Request) -> Reply:
-        """Raises RejectedError if this request is at fault, and OutageError if it is not."""
+        """Returns the model's reply. Raises RejectedError if this request is at fault, and OutageError if it is not."""

@@ -1,4 +1,7 @@
-"""What happened in a run, under OpenTelemetry's GenAI names where there are any. It holds no conversation text."""
+"""An operation is one audit event or model call of a run, in the form that webhooks, collectors and bundles get.
+
+Its attributes use OpenTelemetry's GenAI names where there are any. It contains no conversation text.
+"""
 
 from dataclasses import dataclass
 
@@ -9,8 +12,10 @@ from migrator.core.values import JsonObject, digest_of
 
 @dataclass(frozen=True, slots=True)
 class Operation:
+    """One audit event or model call, with the fields of an OpenTelemetry span."""
+
     trace_id: str
-    """One for each session of a run, and one for the run itself."""
+    """Each session of a run has its own trace, and so does the run itself."""
     id: str
     name: str
     at: float
@@ -22,51 +27,69 @@ def _trace_id(run: RunRecord, session_id: str | None) -> str:
     return digest_of([run.id, run.started_at, session_id])[:32]
 
 
-def _about(run: RunRecord, session_id: str | None) -> JsonObject:
-    session = {"gen_ai.conversation.id": session_id} if session_id else {}
-    return {"migrator.run": run.id, "migrator.target": run.target, **session}
+def _common_attributes(run: RunRecord, session_id: str | None) -> JsonObject:
+    attributes = {"migrator.run": run.id, "migrator.target": run.target}
+    if session_id:
+        attributes["gen_ai.conversation.id"] = session_id
+    return attributes
 
 
-def of_event(run: RunRecord, event: Event) -> Operation:
+def event_operation(run: RunRecord, event: Event) -> Operation:
+    """Describes an audit event as an operation."""
     attributes = {
+        **_common_attributes(run, event.session_id),
         "migrator.actor": event.actor,
         "migrator.detail": event.detail,
         "migrator.audit.seq": event.seq,
     }
     return Operation(
-        _trace_id(run, event.session_id),
-        event.hash[:16],
-        event.kind,
-        event.at,
-        0,
-        _about(run, event.session_id) | attributes,
+        trace_id=_trace_id(run, event.session_id),
+        id=event.hash[:16],
+        name=event.kind,
+        at=event.at,
+        seconds=0,
+        attributes=attributes,
     )
 
 
 def of_call(
     run: RunRecord, session_id: str, key: str, began: float, ended: float, attributes: JsonObject
 ) -> Operation:
-    """A call that failed and was made again has the same key, so only one that was answered is named by it."""
-    name = f"chat {attributes.get('gen_ai.request.model') or ''}".strip()
-    operation_id = digest_of([key, began]) if "error.type" in attributes else key
-    attributes = {**_about(run, session_id), "gen_ai.operation.name": "chat", **attributes}
-    return Operation(_trace_id(run, session_id), operation_id[:16], name, began, ended - began, attributes)
+    """Describes a model call as an operation. Its id comes from `key`, the key of the request."""
+    operation_id = key
+    if (
+        "error.type" in attributes
+    ):  # a failed call is made again with the same key, so it needs an id of its own
+        operation_id = digest_of([key, began])
+    model = attributes.get("gen_ai.request.model") or ""
+    return Operation(
+        trace_id=_trace_id(run, session_id),
+        id=operation_id[:16],
+        name=f"chat {model}".strip(),
+        at=began,
+        seconds=ended - began,
+        attributes={**_common_attributes(run, session_id), "gen_ai.operation.name": "chat", **attributes},
+    )
+
+
+def _finish_reason(reply: Reply) -> str:
+    if reply.finish == "cut_off":
+        return "length"
+    if reply.finish == "stop" and reply.message.calls:
+        return "tool_calls"
+    return reply.finish
 
 
 def attributes_of(reply: Reply) -> JsonObject:
-    usage, calls = reply.usage, reply.message.calls
-    finish = (
-        "tool_calls"
-        if calls and reply.finish == "stop"
-        else {"cut_off": "length"}.get(reply.finish, reply.finish)
-    )
+    """Returns the attributes that describe a model's reply."""
+    usage = reply.usage
     return {
         "gen_ai.response.model": reply.model,
-        "gen_ai.response.finish_reasons": [finish],
+        "gen_ai.response.finish_reasons": [_finish_reason(reply)],
         "gen_ai.usage.input_tokens": usage.input_tokens,
         "gen_ai.usage.output_tokens": usage.output_tokens,
         "gen_ai.usage.cache_read.input_tokens": usage.cached_tokens,
-        "migrator.proposed_tools": [call.name for call in calls],
+        "migrator.proposed_tools": [call.name for call in reply.message.calls],
         "migrator.retries": reply.attempts - 1,
         "migrator.seconds": reply.seconds,
         "migrator.cost": usage.cost,

@@ -1,4 +1,4 @@
-"""Durations, shares and counts as a runbook spells them."""
+"""Parses the durations, shares and counts in a runbook, such as `10m`, `5%` and `20`."""
 
 import math
 import re
@@ -8,15 +8,17 @@ from typing import Annotated, Literal
 
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_SECONDS_PER_UNIT = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,6})?"
-_SPAN = rf"({_NUMBER}) *(ms|s|m|h|d|w) *"
+_DURATION_PART = rf"({_NUMBER}) *(ms|s|m|h|d|w) *"
 _PERCENT = rf"({_NUMBER}) *%"
-_LONGEST = 100 * 365 * 86400
+_MAX_SECONDS = 100 * 365 * 86400
 
 
 @dataclass(frozen=True, slots=True)
 class Share:
+    """A percentage. It is kept as the digits that were written, so that arithmetic on it is exact."""
+
     percent: str
 
     @property
@@ -24,7 +26,7 @@ class Share:
         return Fraction(self.percent) / 100
 
     def of(self, total: int) -> int:
-        """Rounded up, so that a share above zero is never nobody."""
+        """Returns this share of `total`, rounded up so that a share above zero is at least one session."""
         return math.ceil(self.fraction * total)
 
     def __str__(self) -> str:
@@ -32,10 +34,13 @@ class Share:
 
 
 def parse_duration(value: object) -> float:
-    if not isinstance(value, str) or not re.fullmatch(f"(?:{_SPAN})+", value):
+    """Returns the seconds in a duration such as `30s` or `1h 30m`."""
+    if not isinstance(value, str) or not re.fullmatch(f"(?:{_DURATION_PART})+", value):
         raise ValueError("expected a duration such as 30s, 10m, 2h or 30d")
-    seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_SPAN, value))
-    if seconds > _LONGEST:
+    seconds = sum(
+        float(number) * _SECONDS_PER_UNIT[unit] for number, unit in re.findall(_DURATION_PART, value)
+    )
+    if seconds > _MAX_SECONDS:
         raise ValueError("a duration is at most 100 years")
     return round(seconds, 3)
 
@@ -48,6 +53,7 @@ def parse_share(value: object) -> Share:
 
 
 def parse_sample(value: object) -> Share | Literal["auto"]:
+    """Reads how many sessions to replay, which is a share or `auto`."""
     if str(value).strip().lower() == "auto":
         return "auto"
     try:
@@ -57,20 +63,24 @@ def parse_sample(value: object) -> Share | Literal["auto"]:
 
 
 def parse_amount(value: object) -> int | Share:
+    """Reads the size of a wave or a rehearsal, which is a count or a share above zero."""
     if type(value) is int and value > 0:
         return value
-    if str(value).endswith("%") and (share := parse_share(value)).fraction:
-        return share
+    if str(value).endswith("%"):
+        share = parse_share(value)
+        if share.fraction:
+            return share
     raise ValueError("expected a count such as 20 or a share such as 5%, above zero")
 
 
 _PERCENT_SCHEMA = {"type": "string", "pattern": f"^{_PERCENT}$"}
 
+# Types for pydantic fields. Each reads the form that a runbook uses, and writes it back.
 Duration = Annotated[
     float,
     PlainValidator(parse_duration),
     PlainSerializer(lambda seconds: f"{seconds:.3f}s"),
-    WithJsonSchema({"type": "string", "pattern": f"^(?:{_SPAN})+$"}),
+    WithJsonSchema({"type": "string", "pattern": f"^(?:{_DURATION_PART})+$"}),
 ]
 Percent = Annotated[Share, PlainValidator(parse_share), PlainSerializer(str), WithJsonSchema(_PERCENT_SCHEMA)]
 Sample = Annotated[

@@ -1,4 +1,4 @@
-"""What a rollback did, and what it could not undo."""
+"""Describes what a rollback did, and what it could not undo."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,33 +8,43 @@ from migrator.core.values import Frozen
 from migrator.text import plural
 
 ROLLBACK_KEY = "the rollback key was pressed"
-"""The reason on record for a rollback from the console."""
+"""The reason that is logged for a rollback from the console."""
 MAY_GROW = "The list of turns and calls may grow, as turns arrive from an app's spool."
 
 DefaultOutcome = Literal["untouched", "reverted", "blocked", "stuck"]
+"""What a rollback did to the target's default.
+
+It is `untouched` if there was no switch to undo, `blocked` if a later run has switched it again, and `stuck` if the
+store has lost the earlier default.
+"""
 
 
 @dataclass(frozen=True, slots=True)
 class Rollback:
+    """The result of rolling back a run, or one session of it."""
+
     run_id: str
     reverted: int = 0
+    """How many sessions the run had moved that are now back on their old instructions."""
     skipped: int = 0
+    """How many sessions had not moved yet, and now never will."""
     born: int = 0
-    """Sessions that began on the run's default, and so had no move."""
+    """How many new sessions were reverted too. They began on the default that the run set, and so had no move."""
     default: DefaultOutcome = "untouched"
     blocked_by: dict[str, int] = field(default_factory=dict)
-    """Later runs, each with the number of this run's sessions that it has moved since."""
+    """The later runs that must be rolled back first, each with how many of this run's sessions it has moved."""
     cascaded: tuple["Rollback", ...] = ()
+    """The rollbacks of later runs that were done first, to unblock this one."""
     unfinished: tuple[str, ...] = ()
-    """Earlier runs whose incomplete rollback this one has made way for."""
+    """The earlier runs whose incomplete rollback can be finished now."""
     repeated: bool = False
-    """It had been done before, so nothing changed."""
+    """Whether the rollback had been done before, so that nothing changed."""
     strays: tuple[str, ...] = ()
-    """Sessions that came onto the new instructions without the run, as by `restore`, and so stay on them."""
+    """The sessions that stay on the new instructions because something else put them there, such as `restore`."""
     from_snapshots: int = 0
-    """Sessions whose move had been altered, so that their old pin was taken from their snapshot."""
+    """How many sessions got their old pin from their snapshot, because their stored move had been altered."""
     stuck: tuple[str, ...] = ()
-    """Sessions that stay on the new instructions, since neither their move nor a snapshot says what they were on."""
+    """The sessions that stay on the new instructions because neither their move nor a snapshot has their old pin."""
 
     @property
     def complete(self) -> bool:
@@ -47,46 +57,64 @@ class Rollback:
 
     @property
     def idle(self) -> bool:
-        """Whether it returned nothing, so that the operator may have meant another run."""
-        return self.repeated or not (
-            self.reverted or self.born or not self.complete or self.default != "untouched"
-        )
+        """Whether there was nothing to revert, which suggests that the operator meant another run."""
+        if self.repeated:
+            return True
+        return self.complete and not self.reverted and not self.born and self.default == "untouched"
 
     def __str__(self) -> str:
+        """Summarizes the rollback. This text goes into the audit log and `verify` parses it, so it must not change."""
         parts = [f"{plural(self.reverted, 'session')} reverted"]
-        parts += [f"{self.born:,} born on its default reverted too"] if self.born else []
-        parts += [f"{self.skipped:,} not yet moved skipped"] if self.skipped else []
-        parts += [] if self.default == "untouched" else [f"the default {self.default}"]
-        parts += [f"{count:,} blocked by {later}" for later, count in self.blocked_by.items() if count]
-        parts += [f"{self.from_snapshots:,} corrected from snapshots"] if self.from_snapshots else []
-        parts += [f"{len(self.stuck):,} stuck"] if self.stuck else []
+        if self.born:
+            parts.append(f"{self.born:,} born on its default reverted too")
+        if self.skipped:
+            parts.append(f"{self.skipped:,} not yet moved skipped")
+        if self.default != "untouched":
+            parts.append(f"the default {self.default}")
+        for later_run, count in self.blocked_by.items():
+            if count:
+                parts.append(f"{count:,} blocked by {later_run}")
+        if self.from_snapshots:
+            parts.append(f"{self.from_snapshots:,} corrected from snapshots")
+        if self.stuck:
+            parts.append(f"{len(self.stuck):,} stuck")
         return ", ".join(parts)
 
 
 class StandingCall(Frozen):
+    """A state-changing tool call that was made under the new instructions. A rollback cannot undo it."""
+
     turn: int
     call: str
 
 
 class PostRollbackActivity(Frozen):
-    """A session that had turns under instructions which were then rolled back."""
+    """What one session did under instructions that were then rolled back."""
 
     session_id: str
     born: bool
+    """Whether the session began on the default that the run set, and so had no move."""
     turns: int = 0
     turn_open: bool = False
-    """One of them has not ended, or its end has not reached the store."""
+    """Whether one of those turns has not ended, or its end has not reached the store."""
     copy_id: str | None = None
+    """The id of the snapshot that was taken of the session after the rollback."""
     problem: str = ""
     calls: list[StandingCall] = []
-    """State-changing calls, whose effects stand."""
+    """The state-changing calls of those turns, whose effects remain."""
     calls_known: bool = False
+    """Whether `calls` is complete."""
 
 
 def unknown_calls(sessions: Sequence[PostRollbackActivity]) -> str:
-    """A sentence on those whose calls could not all be listed, if there are any."""
-    if not (unknown := [session for session in sessions if not session.calls_known]):
+    """Says in one sentence which sessions have an incomplete list of calls, and why. Returns "" if none has."""
+    unknown = [session for session in sessions if not session.calls_known]
+    if not unknown:
         return ""
-    whys = {"a turn has not ended" if one.turn_open else "the transcript lacks the turns" for one in unknown}
+    reasons = []
+    if not all(session.turn_open for session in unknown):
+        reasons.append("the transcript lacks the turns")
+    if any(session.turn_open for session in unknown):
+        reasons.append("a turn has not ended")
     which = f"{plural(len(unknown), 'session')}, such as {unknown[0].session_id}"
-    return f"Not all calls are known for {which}: {', or '.join(sorted(whys, reverse=True))}."
+    return f"Not all calls are known for {which}: {', or '.join(reasons)}."

@@ -1,4 +1,7 @@
-"""A runbook, and the migration that it becomes once its files are read."""
+"""A runbook is the YAML file that says which instructions to change, in which steps, and how to check the result.
+
+`Runbook` is the file's content, and `Migration` adds the instructions that it names.
+"""
 
 from typing import Annotated, Literal, Self
 
@@ -16,7 +19,7 @@ from pydantic import (
 
 from migrator.core.assurance import ENOUGH_CLEAN
 from migrator.core.instructions import Instructions, PartialInstructions
-from migrator.core.manifests import OF_THE_APP
+from migrator.core.manifests import APP_FACTS
 from migrator.core.quantities import Amount, Duration, Percent, Sample, Share
 from migrator.core.reports import Decider
 from migrator.core.values import Frozen, JsonObject
@@ -30,6 +33,8 @@ Count = Annotated[int, Field(ge=1, strict=True)]
 
 
 class Rehearse(Frozen):
+    """A step that replays some sessions under the new instructions, without moving any."""
+
     rehearse: Amount = Field(description="Replay this many sessions. Changes nothing.")
 
     def __str__(self) -> str:
@@ -37,6 +42,8 @@ class Rehearse(Frozen):
 
 
 class Approve(Frozen):
+    """A step that waits for a person's approval."""
+
     approve: str | None = Field(description="Wait for a person, and show them this text.")
 
     def __str__(self) -> str:
@@ -44,6 +51,8 @@ class Approve(Frozen):
 
 
 class Migrate(Frozen):
+    """A step that moves one wave of sessions and checks them."""
+
     migrate: Amount = Field(description="A wave: this many more sessions, or up to this share of the cohort.")
 
     def __str__(self) -> str:
@@ -51,6 +60,8 @@ class Migrate(Frozen):
 
 
 class Watch(Frozen):
+    """A step that waits, and then checks the real turns that were served meanwhile."""
+
     watch: Duration = Field(description="Wait, then check the real turns that the new instructions served.")
 
     def __str__(self) -> str:
@@ -58,7 +69,11 @@ class Watch(Frozen):
 
 
 class SwitchDefault(Frozen):
-    switch_default: None = Field(description="Give new sessions the new instructions, then sweep up.")
+    """A step that makes the new instructions the target's default."""
+
+    switch_default: None = Field(
+        description="Give new sessions the new instructions, then move those that began during the run."
+    )
 
     def __str__(self) -> str:
         return "switch default"
@@ -68,105 +83,139 @@ Step = Rehearse | Approve | Migrate | Watch | SwitchDefault
 STEP_NAMES = ("rehearse", "approve", "migrate", "watch", "switch_default")
 
 
-def _step_name(step: object) -> str | None:
+def _step_tag(step: object) -> str | None:
+    """Returns the tag by which pydantic picks a step's class, from raw data or from a parsed step."""
     keys = step if isinstance(step, dict) else getattr(step, "__dict__", ())
-    return next((f"<{name}>" for name in STEP_NAMES if name in keys), None)
+    for name in STEP_NAMES:
+        if name in keys:
+            return f"<{name}>"
+    return None
 
 
-_TaggedStep = Annotated[
+def _expand_bare_step(step: object) -> object:
+    """Reads a step that is only a name, such as `approve`, as that key with no value."""
+    if isinstance(step, str):
+        return {step: None}
+    return step
+
+
+TaggedStep = Annotated[
     Annotated[Rehearse, Tag("<rehearse>")]
     | Annotated[Approve, Tag("<approve>")]
     | Annotated[Migrate, Tag("<migrate>")]
     | Annotated[Watch, Tag("<watch>")]
     | Annotated[SwitchDefault, Tag("<switch_default>")],
     Discriminator(
-        _step_name,
+        _step_tag,
         custom_error_type="unknown_name",
         custom_error_message="unknown step",
         custom_error_context={"known": ", ".join(STEP_NAMES)},
     ),
     BeforeValidator(
-        lambda step: {step: None} if isinstance(step, str) else step,
+        _expand_bare_step,
         json_schema_input_type=Step | Literal["approve", "switch_default"],
     ),
 ]
 
 
 class SnapshotPolicy(Frozen):
+    """The completeness scores below which an analyst's summary goes to review, or halts the run."""
+
     review_below: Score = 0.8
     halt_below: Score = 0.6
 
     @model_validator(mode="after")
-    def _ordered(self) -> Self:
+    def _check_order(self) -> Self:
         if self.halt_below > self.review_below:
             raise ValueError("halt_below must not be above review_below")
         return self
 
 
 class ReplayPolicy(Frozen):
+    """How sessions are replayed, and the regression scores above which they go to review or are blocked."""
+
     sample: Sample = Field(
         default=Share("100"), description="The share of moved sessions to replay, or `auto`."
     )
     trials: Count = Field(default=1, le=50)
     review_above: Score = 0.3
     block_above: Score = 0.6
-    inconclusive_above: Percent = Field(default=Share("20"), description="More of a wave holds the run.")
+    inconclusive_above: Percent = Field(
+        default=Share("20"), description="The run holds if more of a step's checks are inconclusive."
+    )
     judge: Decider | None = Field(default=None, description="By default the analyst, if there is one.")
     history: Literal["replayed", "recorded"] = "replayed"
     vary_prompt: bool = Field(
         default=True,
-        description="End the prompt of each confirming draw with a fresh line that means nothing.",
+        description="When confirming a suspect, end each prompt with a random line, so that replies vary.",
     )
 
     @property
     def samples_any(self) -> bool:
+        """Whether any moved session is replayed, which is so unless `sample` is 0%."""
         return not isinstance(self.sample, Share) or bool(self.sample.fraction)
 
     def sample_of(self, total: int) -> int:
-        """Returns how many of `total` sessions to replay, where all are to hand at once."""
-        return self.sample.of(total) if isinstance(self.sample, Share) else min(total, ENOUGH_CLEAN)
+        """Returns how many of `total` sessions to replay, when all of them are known in advance."""
+        if isinstance(self.sample, Share):
+            return self.sample.of(total)
+        return min(total, ENOUGH_CLEAN)
 
     @model_validator(mode="after")
-    def _ordered(self) -> Self:
+    def _check_order(self) -> Self:
         if self.review_above > self.block_above:
             raise ValueError("review_above must not be above block_above")
         return self
 
 
 class Limits(Frozen):
+    """How many sessions a run works on at once, and how much it may spend before it holds."""
+
     concurrency: Count = Field(default=16, le=1024)
     model_calls: Count | None = None
     cost: Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)] | None = None
 
 
 class SessionFilter(Frozen):
+    """Limits a run to the sessions that were active recently."""
+
     active_within: Duration | None = None
 
 
 class Window(Frozen):
+    """The times between which a run may move sessions."""
+
     opens: AwareDatetime | None = Field(default=None, alias="from")
     until: AwareDatetime | None = None
 
     @model_validator(mode="after")
-    def _ordered(self) -> Self:
+    def _check_order(self) -> Self:
         if self.opens and self.until and self.opens >= self.until:
             raise ValueError("`from` must be before `until`")
         return self
 
 
+def _window_tag(window: object) -> str:
+    if isinstance(window, dict | Window):
+        return "<times>"
+    return "<length>"
+
+
 _TaggedWindow = Annotated[
     Annotated[Duration, Tag("<length>")] | Annotated[Window, Tag("<times>")],
-    Discriminator(lambda window: "<times>" if isinstance(window, dict | Window) else "<length>"),
+    Discriminator(_window_tag),
 ]
 
 
 def as_texts(value: object) -> object:
-    """Lets one item stand for a list of one, and a bare number for its digits."""
+    """Wraps a single item in a list, and turns whole numbers into text, since YAML reads `30` as a number."""
     items = value if isinstance(value, list) else [value]
     return [str(item) if type(item) is int else item for item in items]
 
 
 class Probe(Frozen):
+    """A question to ask in a replay, with text that the reply must or must not contain."""
+
     ask: Words
     includes: list[Words] = []
     excludes: list[Words] = []
@@ -174,32 +223,35 @@ class Probe(Frozen):
     _texts = field_validator("includes", "excludes", mode="before")(as_texts)
 
     @model_validator(mode="after")
-    def _can_fail(self) -> Self:
+    def _check_can_fail(self) -> Self:
         if not self.includes and not self.excludes:
             raise ValueError("a probe needs `includes` or `excludes`, or it could never fail")
         return self
 
 
-def _known_facts(given: JsonObject) -> JsonObject:
-    for name in given.keys() - OF_THE_APP:
-        raise ValueError(f"`{name}` is not one of {', '.join(OF_THE_APP)}")
-    return given
+def _check_fact_names(facts: JsonObject) -> JsonObject:
+    for name in facts:
+        if name not in APP_FACTS:
+            raise ValueError(f"`{name}` is not one of {', '.join(APP_FACTS)}")
+    return facts
 
 
 class Provenance(Frozen):
-    """What only the operator knows of each side, such as the app's commit, for the manifest."""
+    """Facts for the manifest that only the operator knows, such as the app's commit before and after the change."""
 
-    old: Annotated[JsonObject, AfterValidator(_known_facts)] = Field(default={}, alias="from")
-    new: Annotated[JsonObject, AfterValidator(_known_facts)] = Field(default={}, alias="to")
+    old: Annotated[JsonObject, AfterValidator(_check_fact_names)] = Field(default={}, alias="from")
+    new: Annotated[JsonObject, AfterValidator(_check_fact_names)] = Field(default={}, alias="to")
 
 
 class Runbook(Frozen):
+    """One change of instructions, and the steps by which to roll it out."""
+
     version: Annotated[Literal[1], BeforeValidator(lambda given: 1 if given == "1" else given)]
     name: Words
     reason: Words
     old: Words = Field(alias="from", description="Sessions on other instructions are left alone.")
     new: Words = Field(alias="to", description="A text file changes the prompt; a YAML file may give more.")
-    steps: list[_TaggedStep] = Field(min_length=1)
+    steps: list[TaggedStep] = Field(min_length=1)
     target: Words = "default"
     risk: Literal["normal", "high"] = "normal"
     snapshot: SnapshotPolicy = SnapshotPolicy()
@@ -227,20 +279,23 @@ class Runbook(Frozen):
 
     @property
     def goal(self) -> JsonObject:
+        """Returns the reason for the change and its acceptance criteria, for the manifest."""
         criteria = {"snapshot", "replay", "probes", "accept", "on_block", "risk", "limits"}
         return self.model_dump(mode="json", include={"name", "reason", "expect", *criteria})
 
     @property
     def calls_the_agent(self) -> bool:
-        checks_moves = self.replay.samples_any or bool(self.probes)
-        return any(
-            isinstance(s, Rehearse) or (checks_moves and not isinstance(s, Approve)) for s in self.steps
-        )
+        """Whether any step calls the agent's model, for a replay or a probe."""
+        if self.replay.samples_any or self.probes:
+            return any(not isinstance(step, Approve) for step in self.steps)
+        return any(isinstance(step, Rehearse) for step in self.steps)
 
     def handovers_kept(self, earlier: str) -> str:
-        """Returns what a session that is moved keeps of the notes that it had."""
-        kept = earlier if self.earlier_handovers == "keep" else ""
-        # The runbook's own note would be said twice, and the note for its rollback is no longer true.
+        """Returns the part of a session's earlier handover notes that it keeps when it moves."""
+        if self.earlier_handovers == "drop":
+            return ""
+        kept = earlier
+        # The runbook's own note would appear twice, and the note for its rollback is no longer true.
         for note in filter(None, (self.handover, self.rollback_handover)):
             kept = f"\n\n{kept}\n\n".replace(f"\n\n{note}\n\n", "\n\n").strip()
         return kept
@@ -250,15 +305,22 @@ class Runbook(Frozen):
         return "\n\n".join(filter(None, (self.handovers_kept(earlier), self.handover)))
 
     def window_at(self, start: float) -> tuple[float | None, float | None]:
-        """When a run that starts at `start` may begin, and must stop, moving sessions."""
-        if isinstance(window := self.window, Window):
-            opens, until = (time.timestamp() if time else None for time in (window.opens, window.until))
-            return opens, until
-        return None, None if window is None else start + window
+        """Returns when a run that starts at `start` may begin, and must stop, moving sessions. None is no limit."""
+        window = self.window
+        if window is None:
+            return None, None
+        if not isinstance(window, Window):
+            return None, start + window
+        opens = window.opens.timestamp() if window.opens else None
+        closes = window.until.timestamp() if window.until else None
+        return opens, closes
 
 
 class Migration(Frozen):
-    """All that a run freezes when it starts, so that editing a file later changes nothing."""
+    """A runbook together with its instructions and the config that it depends on.
+
+    A run stores this when it starts, so editing a file later does not change the run.
+    """
 
     runbook: Runbook
     old: PartialInstructions
@@ -267,25 +329,28 @@ class Migration(Frozen):
     production: bool = False
     source: str = "builtin"
     agent: JsonObject = Field(default={}, description="The provider, API version and model of its replays.")
-    version: str = Field(default=__version__, description="Of the migrator that started it.")
+    version: str = Field(default=__version__, description="The version of migrator that started the run.")
     analyst: bool = Field(default=False, description="Whether an analyst writes the summaries.")
 
     @property
     def judge(self) -> Decider:
-        return self.runbook.replay.judge or ("analyst" if self.analyst else "rules")
+        """Returns the runbook's choice of judge, or else the analyst if there is one."""
+        if self.runbook.replay.judge:
+            return self.runbook.replay.judge
+        if self.analyst:
+            return "analyst"
+        return "rules"
 
     @property
     def method(self) -> str:
-        """How its sessions are summarized and judged, for every output to say."""
+        """Says how the run's sessions are summarized and judged."""
         summaries = "written by the analyst" if self.analyst else "extracted by code"
-        turns = (
-            "judged by rules and the analyst"
-            if self.judge == "analyst"
-            else "compared by rules, not for meaning"
-        )
-        return f"Summaries are {summaries}. Turns are {turns}."
+        if self.judge == "analyst":
+            return f"Summaries are {summaries}. Turns are judged by rules and the analyst."
+        return f"Summaries are {summaries}. Turns are compared by rules, not for meaning."
 
     def destination(self, current: Instructions) -> Instructions | None:
-        """Where this migration takes a session that is on `current`, if anywhere."""
-        moves = self.old.matches(current) and not self.new.matches(current)
-        return self.new.over(current) if moves else None
+        """Returns the instructions that a session on `current` moves to, or None if it stays where it is."""
+        if self.old.matches(current) and not self.new.matches(current):
+            return self.new.over(current)
+        return None

@@ -1,4 +1,8 @@
-"""Sessions, their pins, and the seam through which their transcripts are read."""
+"""A session is one conversation between a user and an agent.
+
+Its pin says which instructions it gets, and its transcript is what was said. A source is where transcripts are read
+from. A target is the set of all sessions of one agent.
+"""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
@@ -17,7 +21,7 @@ MAX_ID_LENGTH = 512
 
 
 def check_session_id(session_id: object) -> str:
-    """Raises ValueError for an id that could not be stored or typed back."""
+    """Returns the id unchanged, or raises ValueError if it could not be stored or typed as an argument."""
     if not isinstance(session_id, str) or not session_id.strip():
         raise ValueError("a session id must be text, and not blank")
     if len(session_id) > MAX_ID_LENGTH:
@@ -28,54 +32,63 @@ def check_session_id(session_id: object) -> str:
 
 
 class Activity(StrEnum):
+    """What a session is doing at the moment."""
+
     IDLE = "idle"
+    """It is between turns, so it can move."""
     BUSY = "busy"
+    """A turn is under way."""
     WAITING = "waiting"
+    """It waits for a tool's result or an approval."""
 
 
 @dataclass(frozen=True, slots=True)
 class Pin:
-    """Which instructions a session gets, or a target gives to new sessions."""
+    """Says which instructions a session gets. A target's default, which new sessions get, is a pin too."""
 
     digest: str
+    """The digest of the instructions."""
     run_id: str | None = None
-    """The run that set it, and whose rollback takes it back."""
+    """The run that set the pin, if one did. Rolling back that run undoes it."""
     epoch: int = 1
+    """A counter that grows with every change to the pin, so that a writer can tell whether it has changed."""
     handover: str = ""
+    """Notes from runbooks that are added to the end of this session's prompt."""
 
 
 @dataclass(frozen=True, slots=True)
 class SessionState:
-    """What the hook knows of a session at one moment."""
+    """A session's pin and turns at one moment, as the hook has recorded them."""
 
     pin: Pin | None
     turns_begun: int
     turn_open: bool
     served: str | None
-    """The digest that the latest turn got, which lags the pin until the user speaks again."""
+    """The digest that the latest turn got. After a move it differs from the pin's until the next turn."""
 
 
 @dataclass(frozen=True, slots=True)
 class SessionInfo:
-    """What a source tells of a session without reading its transcript."""
+    """What a source says about a session when it lists them, without the transcript."""
 
     id: str
     turns: int
     waiting: bool
+    """Whether it waits for a tool's result or an approval."""
     active_at: float
     busy: bool = False
-    """By the source's own account, whatever the hook has seen."""
+    """Whether the source says that a turn is under way, whatever the hook has seen."""
     asks: int = 0
-    """Runs of user messages, each of which took at least one turn of the app."""
+    """The fewest turns that the app can have taken, counting user messages in a row as one."""
     unhooked: int = 0
-    """How many of those the hook did not see."""
+    """How many of those turns did not go through the hook."""
     problem: str = ""
-    """Why it cannot be read."""
+    """Says why the session cannot be read, if it cannot."""
 
 
 @dataclass(frozen=True, slots=True)
 class ServedTurn:
-    """What the hook gave to the turn whose messages begin at `position`."""
+    """The instructions and context that the hook gave to one turn. Its messages begin at the index `position`."""
 
     position: int
     digest: str | None
@@ -87,10 +100,12 @@ class ServedTurn:
 
 @dataclass(frozen=True, slots=True)
 class Transcript:
+    """A session's messages as a source has them, with what the hook served to each turn."""
+
     session_id: str
     history: History
     revision: str = ""
-    """Changes whenever the messages do."""
+    """A value that changes whenever the messages do."""
     servings: tuple[ServedTurn, ...] = ()
     record: JsonObject = field(default_factory=dict)
     """Whatever else the source keeps about the session."""
@@ -98,9 +113,11 @@ class Transcript:
     interrupted: bool = False
     """Whether it waits on an approval or other input that its messages do not show."""
     unhooked: int = 0
+    """How many of its turns did not go through the hook."""
 
     @property
     def waiting(self) -> bool:
+        """Whether the session waits for a tool's result or an approval."""
         return self.interrupted or bool(self.history.awaited_calls)
 
     def to_data(self) -> JsonObject:
@@ -108,51 +125,63 @@ class Transcript:
             "id": self.session_id,
             "messages": [message.raw for message in self.history.messages],
             "revision": self.revision,
-            "servings": [asdict(serving) for serving in self.servings],
+            "servings": [asdict(turn) for turn in self.servings],
             "record": self.record,
             "interrupted": self.interrupted,
         }
 
     @classmethod
     def from_data(cls, data: JsonObject) -> Self:
-        history, servings = (
-            History.of(map(Message.parse, data["messages"])),
-            tuple(stored_dataclass(ServedTurn, s) for s in data["servings"]),
-        )
         return cls(
-            data["id"], history, data["revision"], servings, data["record"], interrupted=data["interrupted"]
+            session_id=data["id"],
+            history=History.of(map(Message.parse, data["messages"])),
+            revision=data["revision"],
+            servings=tuple(stored_dataclass(ServedTurn, turn) for turn in data["servings"]),
+            record=data["record"],
+            interrupted=data["interrupted"],
         )
 
     def listing(self, active_at: float) -> SessionInfo:
+        """Returns the session's entry in a list of sessions."""
         history = self.history
         return SessionInfo(
             self.session_id, len(history.turns), self.waiting, active_at, self.busy, history.asks
         )
 
     def serving_at(self, position: int) -> ServedTurn | None:
-        return next((s for s in reversed(self.servings) if s.position <= position), None)
+        """Returns the latest served turn that begins at or before the message at `position`."""
+        for turn in reversed(self.servings):
+            if turn.position <= position:
+                return turn
+        return None
 
     def context_at(self, position: int) -> JsonObject:
-        """A turn that never passed the hook borrows the context of the first that did."""
-        serving = self.serving_at(position) or next(iter(self.servings), None)
-        return serving.context if serving else self.context
+        """Returns the context for the message at `position`. Those before the first served turn get that turn's."""
+        if not self.servings:
+            return self.context
+        turn = self.serving_at(position) or self.servings[0]
+        return turn.context
 
     @property
     def context(self) -> JsonObject:
-        return self.servings[-1].context if self.servings else self.record.get("restored_context", {})
+        """Returns the values that the app last gave for the prompt's slots, or those that a restore brought along."""
+        if self.servings:
+            return self.servings[-1].context
+        restored: JsonObject = self.record.get("restored_context", {})
+        return restored
 
 
 @dataclass(frozen=True, slots=True)
 class Trace:
-    """A session as a file gave it."""
+    """A session that was read from a file, with the place where it was found."""
 
     transcript: Transcript
     instructions: Instructions
-    """The prompt is empty where the file held none."""
+    """The prompt is empty if the file had none."""
     file: str
     line: int
     named: bool = True
-    """False if the file gave no id, and one was made from the content."""
+    """Whether the file gave the session an id. If not, one was made from the content."""
 
 
 ReadResult = Transcript | UnreadableError | None
@@ -160,33 +189,41 @@ ReadResult = Transcript | UnreadableError | None
 
 
 class Readable(Protocol):
-    """Raises OutageError or StoreError when it cannot answer: a failed listing is never an empty one."""
+    """Lists sessions and reads their transcripts.
+
+    Each method raises OutageError or StoreError when it cannot answer, so a failure never looks like an empty list.
+    """
 
     def pages(self) -> AsyncIterator[list[SessionInfo]]:
-        """Every session once, in pages, even while sessions are written to."""
+        """Yields every session exactly once, a page at a time, even while sessions are being written to."""
 
     async def read(self, session_id: str) -> Transcript | None:
-        """Raises UnreadableError if the fault is this session's alone."""
+        """Returns the transcript, or None if it is gone. Raises UnreadableError if only this session is at fault."""
 
 
 class Source(Readable, Protocol):
-    """A target's sessions, as the engine reads them."""
+    """A target's sessions as a run reads them, whether they are in migrator's store or outside it."""
 
-    async def read_many(self, session_ids: Sequence[str]) -> dict[str, ReadResult]: ...
+    async def read_many(self, session_ids: Sequence[str]) -> dict[str, ReadResult]:
+        """Reads several sessions. An unreadable one gets its error as its result, so the others are still returned."""
 
     async def revisions(self, session_ids: Sequence[str]) -> dict[str, str]:
-        """Of those that are there and can be read."""
+        """Returns the revision of each of these sessions that exists and can be read."""
 
 
 class ExternalSource(Readable, Protocol):
-    """Where sessions are kept outside the store. Restoring is the only write to it."""
+    """Storage outside migrator that has the transcripts, such as an agent framework's database.
+
+    migrator writes to it only to restore a session, as a copy under a new id.
+    """
 
     async def revision(self, session_id: str) -> str | None: ...
 
     def restored_ids(self, session_id: str) -> Iterator[str]:
-        """Ids that a copy of the session could have, the best first."""
+        """Yields the ids that a restored copy of the session could have, the best first."""
 
-    def why_not_restore(self, transcript: Transcript) -> str | None: ...
+    def why_not_restore(self, transcript: Transcript) -> str | None:
+        """Says why this transcript cannot be written to the source, or returns None if it can."""
 
     async def restore(self, transcript: Transcript, new_id: str) -> None: ...
 
@@ -194,9 +231,16 @@ class ExternalSource(Readable, Protocol):
 
 
 def restored_ids(session_id: str) -> Iterator[str]:
-    return (f"{session_id[: MAX_ID_LENGTH - 22]}-restored{f'-{n}' if n > 1 else ''}" for n in count(1))
+    """Yields ids for a restored copy of a session without end: `ID-restored`, `ID-restored-2` and so on."""
+    stem = session_id[: MAX_ID_LENGTH - 22]  # leaves room for the suffix
+    yield f"{stem}-restored"
+    for number in count(2):
+        yield f"{stem}-restored-{number}"
 
 
 def opening_of(text: str) -> str:
-    """What tells which of a source's turns the hook served, without keeping the user's words twice."""
+    """Returns a short hash of the user's text that opens a turn.
+
+    It matches a turn that the hook served with the same turn in an external source, without storing the text twice.
+    """
     return sha256(" ".join(text.split()))[:16]

@@ -1,4 +1,4 @@
-"""A snapshot: an exact copy that recovery uses, and a summary that people read."""
+"""A snapshot saves a session before it moves. It has an exact copy for recovery, and a summary for people to read."""
 
 import json
 import re
@@ -18,28 +18,33 @@ Sentiment = Literal["positive", "neutral", "negative", "mixed"]
 ResultStatus = Literal["success", "failure", "partial", "pending"]
 
 SAYS_SOMETHING = r"\S"
+"""The pattern for text that is not blank."""
 _TURN_NUMBER = re.compile(r"\s*(?:turn\s*(\d{1,9})\s*[:.)：–-]|(\d{1,9})[:.)](?=\s))\s*", re.IGNORECASE)
 
 
 def turn_line(number: int, text: str) -> str:
-    """Write one line of a summary's `conversation_context`."""
+    """Writes one line of a summary's `conversation_context`."""
     return f"Turn {number}: {text}"
 
 
 def split_turn_line(line: str) -> tuple[int | None, str]:
-    """Split a line of `conversation_context` into its turn's number, if it has one, and its text."""
+    """Splits a line of `conversation_context` into its turn's number, if it has one, and its text."""
     if found := _TURN_NUMBER.match(line):
         return int(found[1] or found[2]), line[found.end() :]
     return None, line
 
 
 class MigrationContext(Frozen):
+    """Why the snapshot was taken, for which new instructions, and by whom."""
+
     reason: str
     target_version: str
     operator_id: str
 
 
 class ConversationSummary(Frozen):
+    """What the conversation is about, and which questions are still open."""
+
     turn_count: int = Field(ge=1)
     primary_intent: str = Field(pattern=SAYS_SOMETHING)
     topics_discussed: list[str]
@@ -47,6 +52,8 @@ class ConversationSummary(Frozen):
 
 
 class PendingAction(Frozen):
+    """Something that the agent has begun or promised, and has not finished."""
+
     action_type: str
     description: str
     priority: Priority
@@ -54,6 +61,8 @@ class PendingAction(Frozen):
 
 
 class UserState(Frozen):
+    """What the user has said that they want, and how they seem to feel."""
+
     explicit_preferences: list[str]
     stated_goals: list[str]
     sentiment: Sentiment
@@ -61,6 +70,8 @@ class UserState(Frozen):
 
 
 class ToolCallRecord(Frozen):
+    """One tool call of the session, and how it turned out."""
+
     tool_name: str
     call_timestamp: str | None
     result_summary: str
@@ -69,10 +80,14 @@ class ToolCallRecord(Frozen):
 
 
 class RecoveryInstructions(Frozen):
+    """The point from which the session can safely be resumed."""
+
     last_safe_state: str = Field(pattern=SAYS_SOMETHING)
 
 
 class Summary(Frozen):
+    """The part of a snapshot that people read: what the session is about, what was done and what is pending."""
+
     snapshot_id: str
     session_id: str
     snapshot_timestamp: str = Field(json_schema_extra={"format": "date-time"})
@@ -91,12 +106,19 @@ class Summary(Frozen):
 
     @property
     def turn_lines(self) -> list[tuple[int, str]]:
-        """Each line of `conversation_context`, with its turn. Older summaries number theirs by position."""
-        lines = enumerate(map(split_turn_line, self.conversation_context), 1)
-        return [(position if number is None else number, text) for position, (number, text) in lines]
+        """Returns the turn number and the text of each line of `conversation_context`."""
+        lines = []
+        for position, line in enumerate(self.conversation_context, 1):
+            number, text = split_turn_line(line)
+            if number is None:  # older summaries do not number their lines
+                number = position
+            lines.append((number, text))
+        return lines
 
 
 class CompletenessCheck(Frozen):
+    """One part of a summary's completeness score. The summary earned `share` of this part's `weight`."""
+
     name: str
     weight: float
     share: float
@@ -104,17 +126,25 @@ class CompletenessCheck(Frozen):
 
 
 class Outcome(StrEnum):
+    """What a snapshot's validation means for its session."""
+
     PROCEED = "proceed"
+    """The session may move."""
     REVIEW = "review"
+    """The session waits for a person's decision."""
     HALT = "halt"
+    """The snapshot is invalid, and no more sessions move until a person decides."""
 
 
 class Validation(Frozen):
+    """The result of validating a snapshot. A session moves only if its snapshot is `valid`."""
+
     valid: bool
     outcome: Outcome
     score: float | None = None
-    reason: str = Field(default="", description="Never conversation text.")
+    reason: str = Field(default="", description="It never quotes a conversation.")
     exemption: str = ""
+    """Says why the snapshot needs no summary, if it needs none."""
     checks: list[CompletenessCheck] = []
     invalid_fields: list[str] = []
     warnings: list[str] = []
@@ -125,20 +155,25 @@ class Validation(Frozen):
 
     @property
     def grade(self) -> str:
-        """The score as a screen shows it. Empty where there is no summary."""
+        """Returns the score in words, for screens and the audit log. It is empty if there is no summary."""
         if self.extracted:
             return "extracted"
-        return "" if self.score is None else f"completeness {self.score:.2f}"
+        if self.score is None:
+            return ""
+        return f"completeness {self.score:.2f}"
 
 
 @dataclass(frozen=True, slots=True)
 class ExactCopy:
+    """The part of a snapshot that a session can be restored from: its transcript, its pin and its instructions."""
+
     instructions: Instructions
     pin: Pin
     turns_begun: int
     transcript: Transcript
 
     def encode(self) -> str:
+        """Returns the JSON text that is stored and hashed."""
         pinned = {
             "instructions": self.instructions.to_data(),
             "pin": asdict(self.pin),
@@ -155,15 +190,19 @@ class ExactCopy:
 
 
 class Purpose(StrEnum):
+    """Why a snapshot was taken."""
+
     MOVE = "move"
+    """A run took it before moving the session."""
     MANUAL = "manual"
+    """A person took it with `migrator snapshot take`."""
     ROLLBACK = "rollback"
-    """A copy of what a session had become when its run was rolled back."""
+    """It saves what the session had become when its run was rolled back."""
 
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    """What is known of a snapshot without reading any conversation text."""
+    """The record of a snapshot. It has no conversation text, which is in `SnapshotContent`."""
 
     id: str
     target: str
@@ -172,7 +211,9 @@ class Snapshot:
     purpose: Purpose
     taken_at: float
     hash: str
+    """The hash of the encoded exact copy."""
     epoch: int
+    """The pin's epoch. The session moves only if this, `turns_begun` and `revision` have not changed since."""
     turns_begun: int
     revision: str
     answered_turns: int
@@ -180,11 +221,12 @@ class Snapshot:
 
     @property
     def seal(self) -> str:
-        """It goes into the audit log, so the exact copy cannot be altered along with its hash."""
+        """Returns the short hash for the audit log, which exposes an edit to both the exact copy and its hash."""
         return f"sha256:{self.hash[:16]}"
 
     @property
     def log_line(self) -> str:
+        """Returns the detail of the snapshot's audit record. `verify` parses it, so it must not change."""
         validation = self.validation
         facts = [
             self.id,
@@ -197,8 +239,10 @@ class Snapshot:
 
 @dataclass(frozen=True, slots=True)
 class SnapshotContent:
+    """The parts of a snapshot that contain conversation text, and so can expire or be erased."""
+
     exact: str
-    """An encoded ExactCopy: the very text that the hash covers."""
+    """The encoded `ExactCopy`, which is exactly the text that the hash covers."""
     summary: Summary | None = None
     raw_output: str = ""
-    """What the analyst wrote, kept when it needs a person's eye."""
+    """What the analyst wrote. It is kept only when a person needs to look at it."""

@@ -1,6 +1,6 @@
-"""Reads what migrator itself has stored. A later release may have added fields, so unknown ones are ignored.
+"""Reads records that migrator itself has stored, ignoring unknown fields since a later release may have added them.
 
-What a person writes is not read this way: there, an unknown key is a mistake.
+Files that a person writes are not read this way: there, an unknown key is a mistake.
 """
 
 import json
@@ -29,5 +29,5 @@ def stored_json(kind: type[M], text: str) -> M:
 
 
 def stored_dataclass(kind: type[D], data: JsonObject) -> D:
-    """Builds a dataclass from those of the stored fields that it has."""
+    """Builds a dataclass from a stored record, ignoring unknown fields."""
     return kind(**{field.name: data[field.name] for field in fields(kind) if field.name in data})

@@ -1,4 +1,4 @@
-"""JSON values, their digests, and the base of every validated type."""
+"""Defines JSON values, their hashes, ids, and the base class of every validated type."""
 
 import hashlib
 import json
@@ -15,11 +15,13 @@ _SORTED = json.JSONEncoder(separators=(",", ":"), sort_keys=True)
 
 
 class Frozen(BaseModel):
+    """The base of migrator's pydantic models, which are immutable and reject unknown fields."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 def to_json(value: object) -> str:
-    """Compact and pure ASCII, so that even half a surrogate pair survives any database or socket."""
+    """Encodes a value as compact JSON in pure ASCII, so that even half a surrogate pair survives storage."""
     return _COMPACT.encode(value)
 
 
@@ -28,6 +30,7 @@ def sha256(text: str) -> str:
 
 
 def digest_of(value: object) -> str:
+    """Returns the SHA-256 of a JSON value, whatever the order of its keys."""
     return sha256(_SORTED.encode(value))
 
 

@@ -1,1 +1,1 @@
-"""What can be shown afterwards: bundles, reports, the audit chain, notifications and retention."""
+"""Produces the evidence of a run, as reports and bundles, and verifies a bundle or a store against its audit log."""

@@ -1,4 +1,8 @@
-"""Reads a bundle, which is untrusted: no path in it leads outside it, and every file is held to its hash."""
+"""Reads and verifies a bundle, the folder of files that `migrator export` writes.
+
+A bundle is untrusted input. No path in it may lead outside it, and every file is compared with its hash in the
+index.
+"""
 
 import json
 import os
@@ -16,100 +20,129 @@ from migrator.text import plural
 
 FORMAT = 2
 INDEX = "bundle.json"
+"""The file that lists every other file with its hash. Its own hash is the bundle's digest."""
 _MAX_BYTES = 1_000_000_000
 
 
 class NewerBundleError(InputError):
-    pass
+    """The bundle is in a format that only a newer migrator can read."""
 
 
 def is_bundle(path: Path) -> bool:
-    """Even one that has lost its index."""
+    """Whether the path is a bundle, even one that has lost its index."""
     return any(os.path.exists(path / name) for name in (INDEX, "runbook.json"))  # noqa: PTH110 - never raises
 
 
 class Bundle:
+    """A bundle on disk. Its methods raise InputError for a file that is missing, altered or malformed."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        data = self._bytes(INDEX)
+        data = self._read_bytes(INDEX)
         self.digest = sha256(data).hexdigest()
-        with self.blaming(INDEX):
+        with self.parsing(INDEX):
             self.index: JsonObject = json.loads(data)
             if self.index["format"] > FORMAT:
                 raise NewerBundleError.at(
                     folder, None, "a newer migrator wrote this bundle; upgrade to read it"
                 )
-            self.files: dict[str, str] = {
-                str(name): str(digest) for name, digest in self.index["files"].items()
-            }
+            self.files = {str(name): str(digest) for name, digest in self.index["files"].items()}
+
+    def error(self, problem: str, *, hint: str = "") -> InputError:
+        """Makes an error whose message starts with the bundle's folder."""
+        return InputError.at(self.folder, None, problem, hint=hint)
 
     @contextmanager
-    def blaming(self, name: str) -> Iterator[None]:
+    def parsing(self, name: str) -> Iterator[None]:
+        """Turns any error that data of the wrong shape causes in the block into an InputError that names the file."""
         try:
             yield
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise InputError.at(self.folder, None, f"{name} is not as a bundle has it") from None
+            raise self.error(f"{name} is malformed") from None
 
-    def _bytes(self, name: str) -> bytes:
-        parts = PurePosixPath(name).parts
-        try:
-            steps = [self.folder.joinpath(*parts[: depth + 1]) for depth in range(len(parts))]
-            if (
-                not parts
-                or parts[0].startswith("/")
-                or ".." in parts
-                or any(step.is_symlink() for step in steps)
-            ):
-                raise InputError.at(self.folder, None, f"{name} leads outside the bundle")
-            if not steps[-1].is_file():
-                raise InputError.at(self.folder, None, f"{name} is missing")
-            if steps[-1].stat().st_size > _MAX_BYTES:
-                raise InputError.at(self.folder, None, f"{name} is larger than 1 GB")
-            return steps[-1].read_bytes()
-        except (OSError, ValueError):
-            raise InputError.at(self.folder, None, f"{name} cannot be read") from None
-
-    def text(self, name: str) -> str:
+    def read_text(self, name: str) -> str:
+        """Returns the text of a file, after comparing it with its hash."""
         if name not in self.files:
-            raise InputError.at(self.folder, None, f"{name} is missing")
-        if sha256(data := self._bytes(name)).hexdigest() != self.files[name]:
-            raise InputError.at(self.folder, None, f"{name} was altered")
-        with self.blaming(name):
+            raise self.error(f"{name} is missing")
+        data = self._read_bytes(name)
+        if sha256(data).hexdigest() != self.files[name]:
+            raise self.error(f"{name} was altered")
+        with self.parsing(name):
             return data.decode("utf-8", "surrogatepass")
 
-    def document(self, name: str) -> Any:
-        with self.blaming(name):
-            return json.loads(self.text(name))
+    def read_json(self, name: str) -> Any:
+        with self.parsing(name):
+            return json.loads(self.read_text(name))
 
     def verify(self, expected: str | None = None) -> Verification:
+        """Looks for files that were altered, removed or added. `expected` is the digest that the export printed."""
         problems = []
         for name in self.files:
             try:
-                self._chain(name) if name == "events.jsonl" else self.text(name)
+                if name == "events.jsonl":
+                    self._verify_audit_chain(name)
+                else:
+                    self.read_text(name)
             except InputError as error:
                 problems.append(str(error))
-        entries = (
-            Path(folder, name) for folder, inner, names in os.walk(self.folder) for name in (*inner, *names)
-        )
-        found = (path for path in entries if path.is_symlink() or not path.is_dir())
-        added = {path.relative_to(self.folder).as_posix() for path in found if path.name != ".DS_Store"}
-        problems += (f"{self.folder}: {name} was added" for name in sorted(added - {INDEX, *self.files}))
+        for name in sorted(self._names_on_disk() - {INDEX, *self.files}):
+            problems.append(f"{self.folder}: {name} was added")
         if expected and expected != self.digest:
             problems.append(f"{self.folder}: its digest is not the expected one")
         return Verification(plural(len(self.files), "file"), self.digest, problems)
 
-    def _chain(self, name: str) -> None:
+    def _read_bytes(self, name: str) -> bytes:
+        try:
+            if self._leads_outside(name):
+                raise self.error(f"{name} leads outside the bundle")
+            path = self.folder / name
+            if not path.is_file():
+                raise self.error(f"{name} is missing")
+            if path.stat().st_size > _MAX_BYTES:
+                raise self.error(f"{name} is larger than 1 GB")
+            return path.read_bytes()
+        except (OSError, ValueError):
+            raise self.error(f"{name} cannot be read") from None
+
+    def _leads_outside(self, name: str) -> bool:
+        """Whether the name is empty or absolute, or passes through `..` or a symbolic link."""
+        parts = PurePosixPath(name).parts
+        if not parts or parts[0].startswith("/") or ".." in parts:
+            return True
+        path = self.folder
+        for part in parts:
+            path /= part
+            if path.is_symlink():
+                return True
+        return False
+
+    def _names_on_disk(self) -> set[str]:
+        """Returns the names of all files and symbolic links in the folder, except those that macOS adds."""
+        names = set()
+        for parent, folders, files in os.walk(self.folder):
+            for name in (*folders, *files):
+                path = Path(parent, name)
+                if name != ".DS_Store" and (path.is_symlink() or not path.is_dir()):
+                    names.add(path.relative_to(self.folder).as_posix())
+        return names
+
+    def _verify_audit_chain(self, name: str) -> None:
         previous: JsonObject | None = None
-        with self.blaming(name):
-            for record in map(json.loads, self.text(name).splitlines()):
-                linked = record["seq"] == previous["seq"] + 1 if previous else True
-                whole = "kind" in record and not (record.get("redacted") and self.index["redacted"])
-                if not linked or (
-                    whole
-                    and stored_dataclass(Event, record).hash_after(previous["hash"] if previous else "")
-                    != record["hash"]
-                ):
-                    raise InputError.at(
-                        self.folder, None, f"{name}: the chain breaks at audit record {record['seq']}"
-                    )
+        with self.parsing(name):
+            for record in map(json.loads, self.read_text(name).splitlines()):
+                if not self._follows(record, previous):
+                    raise self.error(f"{name}: the chain breaks at audit record {record['seq']}")
                 previous = record
+
+    def _follows(self, record: JsonObject, previous: JsonObject | None) -> bool:
+        """Whether an audit record has the next number and, where it can be recomputed, the right hash."""
+        if previous and record["seq"] != previous["seq"] + 1:
+            return False
+        if (
+            "kind" not in record
+        ):  # it is about another run or session, so only its number and hash were exported
+            return True
+        if record.get("redacted") and self.index["redacted"]:
+            return True
+        previous_hash = previous["hash"] if previous else ""
+        return bool(stored_dataclass(Event, record).hash_after(previous_hash) == record["hash"])

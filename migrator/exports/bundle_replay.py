@@ -1,7 +1,9 @@
-"""Runs a bundle's checks again, on the model replies in it. Nothing falls back to today's config."""
+"""Runs a bundle's checks again on the model replies stored in it, to see whether they give the same verdicts.
+
+It calls no model, and nothing falls back to the current config.
+"""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -21,128 +23,143 @@ from migrator.core.suspects import WHOLE_SESSION, Suspect
 from migrator.core.values import JsonObject
 from migrator.exports.bundle_read import Bundle
 
-_CONFIRMING = re.compile(r"(pair|probe) \d")
+_CONFIRMING_DRAW = re.compile(r"(pair|probe) \d")
 
 
 @dataclass(frozen=True, slots=True)
 class Reproduction:
+    """The result of running a bundle's checks again."""
+
     reports: list[Report]
     differences: list[str]
+    """There is a line for each way in which a check differs from the original."""
     refused: list[RemovedError]
+    """There is an error for each check that cannot run again, because its content expired or was erased."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Fixtures:
+class _BundledReplies:
+    """A model that answers one check's requests from a `replies.json` of the bundle."""
+
     bundle: Bundle
-    name: str
+    file: str
     replies: JsonObject
-    work: str
+    attempt: str
 
     async def complete(self, request: Request) -> Reply:
-        if (key := request.key(self.work)) not in self.replies:
-            if _CONFIRMING.match(request.draw):  # the run had no such suspect, which shows as another verdict
-                raise RejectedError("the bundle holds no such confirming draw")
-            cause = f"{self.name} has no reply to a request of {self.work} ({request.draw or 'probe'})"
-            raise InputError.at(
-                self.bundle.folder,
-                None,
-                cause,
-                hint=f"It was written by migrator {self.bundle.index.get('migrator')}.",
-            )
-        with self.bundle.blaming(self.name):
-            return Reply.from_data(self.replies[key])
+        key = request.key(self.attempt)
+        if key in self.replies:
+            with self.bundle.parsing(self.file):
+                return Reply.from_data(self.replies[key])
+        if _CONFIRMING_DRAW.match(request.draw):
+            # The original check had no such suspect. This will show as a different verdict.
+            raise RejectedError("the bundle has no reply for confirming this suspect")
+        raise self.bundle.error(
+            f"{self.file} has no reply to a request of {self.attempt} ({request.draw or 'probe'})",
+            hint=f"It was written by migrator {self.bundle.index.get('migrator')}.",
+        )
 
 
 async def reproduce(bundle: Bundle) -> Reproduction:
+    """Runs every check in the bundle again. Raises InputError if the bundle is altered or has none that can run."""
+    _require_replayable(bundle)
+    with bundle.parsing("runbook.json"):
+        migration = stored_model(Migration, bundle.read_json("runbook.json"))
+        # The index is untrusted, and could claim any number of sessions.
+        session_count = min(bundle.index["sessions"], len(bundle.files))
+        folders = [f"sessions/{index + 1:06}" for index in range(session_count)]
+    result = Reproduction([], [], [])
+    for folder in folders:
+        with bundle.parsing(folder):
+            for check in _read_checks(bundle, folder):
+                if check.removed:
+                    result.refused.append(RemovedError.of(f"this check of {check.session_id}", check.removed))
+                elif check.note != NEVER_RAN:
+                    await _reproduce_check(bundle, migration, folder, check, result)
+    if result.reports:
+        return result
+    if result.refused:
+        raise result.refused[0]
+    raise bundle.error("its run made no checks to replay")
+
+
+def _require_replayable(bundle: Bundle) -> None:
     if problems := bundle.verify().problems:
         raise InputError("\n".join(problems[:10]))
     if bundle.index.get("redacted"):
         hint = "Export it again with --unredacted."
-        raise InputError.at(
-            bundle.folder, None, "this bundle is redacted, so exact replay is impossible", hint=hint
-        )
+        raise bundle.error("this bundle is redacted, so exact replay is impossible", hint=hint)
     if not bundle.index.get("run"):
-        raise InputError.at(bundle.folder, None, "this is a session's bundle, and holds no checks to replay")
-    with bundle.blaming("runbook.json"):
-        migration = stored_model(Migration, bundle.document("runbook.json"))
-        folders = [
-            f"sessions/{number + 1:06}" for number in range(min(bundle.index["sessions"], len(bundle.files)))
-        ]
-    done = Reproduction([], [], [])
-    for folder in folders:
-        with bundle.blaming(folder):
-            checks = list(_checks(bundle, folder, done.refused))
-        for check in checks:
-            with bundle.blaming(folder):
-                await _reproduce_check(bundle, migration, folder, check, done)
-    if not done.reports:
-        raise (
-            done.refused[0]
-            if done.refused
-            else InputError.at(bundle.folder, None, "its run made no checks to replay")
-        )
-    return done
+        raise bundle.error("this is a session's bundle, and has no checks to replay")
 
 
-def _checks(bundle: Bundle, folder: str, refused: list[RemovedError]) -> Iterator[Check]:
-    for given in bundle.document(f"{folder}/move.json")["checks"]:
-        check = replace(stored_dataclass(Check, given), kind=CheckKind(given["kind"]))
-        if check.removed:
-            refused.append(RemovedError.of(f"this check of {check.session_id}", check.removed))
-        elif check.note != NEVER_RAN:
-            yield check
+def _read_checks(bundle: Bundle, folder: str) -> list[Check]:
+    records = bundle.read_json(f"{folder}/move.json")["checks"]
+    return [replace(stored_dataclass(Check, record), kind=CheckKind(record["kind"])) for record in records]
 
 
 async def _reproduce_check(
-    bundle: Bundle, migration: Migration, folder: str, check: Check, done: Reproduction
+    bundle: Bundle, migration: Migration, folder: str, check: Check, result: Reproduction
 ) -> None:
-    step = f"{folder}/step-{check.step + 1}"
-    stored = bundle.document(f"{step}-inputs.json")
-    recorded = stored_model(Report, bundle.document(f"{step}-report.json"))
-    move = bundle.document(f"{folder}/move.json")
-    sides = _instructions(bundle, move["from_digest"]), _instructions(bundle, move["to_digest"])
-    given = CheckInput.in_run(migration, check, sides, _transcript(bundle, folder, check, stored), stored)
-    replies = f"{folder}/replies.json"
-    model = _Fixtures(bundle, replies, bundle.document(replies), check.work)
+    """Runs one check again, and adds its report and any differences to `result`."""
+    prefix = f"{folder}/step-{check.step + 1}"
+    inputs = bundle.read_json(f"{prefix}-inputs.json")
+    original = stored_model(Report, bundle.read_json(f"{prefix}-report.json"))
+    move = bundle.read_json(f"{folder}/move.json")
+    old = _read_instructions(bundle, move["from_digest"])
+    new = _read_instructions(bundle, move["to_digest"])
+    transcript = _read_transcript(bundle, folder, check, inputs)
+    check_input = CheckInput.in_run(migration, check, (old, new), transcript, inputs)
+    replies_file = f"{folder}/replies.json"
+    model = _BundledReplies(bundle, replies_file, bundle.read_json(replies_file), check.work)
 
     place = f"{check.session_id}, step {check.step + 1}"
-    if "attempt" in stored:
+    if "attempt" in inputs:
         analyst = model if migration.judge == "analyst" else None
-        result = await Checker(given, model, analyst, partial(_recorded_ruling, recorded)).run()
-        report = result.report()
-    else:
-        report = recorded.model_copy(update={"warnings": [*recorded.warnings, legacy_replay.NOTE]})
-        if not await legacy_replay.plays_as_reported(given, recorded, model):
-            done.differences.append(f"{place}: its recorded replies do not give the turns of its report")
-    done.reports.append(report)
+        checked = await Checker(check_input, model, analyst, partial(_recorded_ruling, original)).run()
+        report = checked.report()
+    else:  # it is from a release that did not confirm suspects
+        report = original.model_copy(update={"warnings": [*original.warnings, legacy_replay.NOTE]})
+        if not await legacy_replay.plays_as_reported(check_input, original, model):
+            result.differences.append(f"{place}: its recorded replies do not give the turns of its report")
+    result.reports.append(report)
     if (report.verdict, report.overall_regression_score) != (check.verdict, check.score):
         now = f"{report.verdict} ({report.overall_regression_score})"
-        done.differences.append(f"{place}: {check.verdict} ({check.score}) then, {now} now")
+        result.differences.append(f"{place}: {check.verdict} ({check.score}) then, {now} now")
 
 
-async def _recorded_ruling(recorded: Report, suspect: Suspect) -> Ruling:
-    """When a suspect's pairs end depends on the other sessions' too, so that is taken from its report."""
-    for one in recorded.suspects:
-        if (one.turn_index or WHOLE_SESSION) == suspect.turn:
-            is_last = suspect.pairs >= one.pairs
-            return Ruling(is_last and one.outcome == "confirmed", is_last and one.outcome == "chance")
+async def _recorded_ruling(original: Report, suspect: Suspect) -> Ruling:
+    """Confirms or drops a suspect after as many pairs as the original check drew.
+
+    That number depended on other sessions' suspects too, so it cannot be worked out again from this session alone.
+    """
+    for record in original.suspects:
+        if (record.turn_index or WHOLE_SESSION) == suspect.turn:
+            is_last = suspect.pairs >= record.pairs
+            return Ruling(is_last and record.outcome == "confirmed", is_last and record.outcome == "chance")
     return Ruling(dropped=suspect.dropped)
 
 
-def _transcript(bundle: Bundle, folder: str, check: Check, stored: JsonObject) -> Transcript | None:
-    data = stored["transcript"]
-    if check.kind.reads_the_snapshot and stored.get("snapshot", True):
-        its_own = f"{folder}/step-{check.step + 1}-snapshot.json"
-        data = bundle.document(its_own if its_own in bundle.files else f"{folder}/snapshot.json")["exact"]
-    return Transcript.from_data(data) if data or not stored["obstacle"] else None
+def _read_transcript(bundle: Bundle, folder: str, check: Check, inputs: JsonObject) -> Transcript | None:
+    """Returns the transcript that the check ran on, or None if it could not read one."""
+    data = inputs["transcript"]
+    if check.kind.reads_the_snapshot and inputs.get("snapshot", True):
+        name = f"{folder}/step-{check.step + 1}-snapshot.json"
+        if name not in bundle.files:
+            name = f"{folder}/snapshot.json"
+        data = bundle.read_json(name)["exact"]
+    if not data and inputs["obstacle"]:
+        return None
+    return Transcript.from_data(data)
 
 
-def _instructions(bundle: Bundle, digest: str) -> Instructions:
+def _read_instructions(bundle: Bundle, digest: str) -> Instructions:
     folder = f"instructions/{digest[:16]}"
-    found = Instructions(
-        bundle.text(f"{folder}/prompt.txt"),
-        *(bundle.document(f"{folder}/{part}.json") for part in ("tools", "model")),
+    instructions = Instructions(
+        prompt=bundle.read_text(f"{folder}/prompt.txt"),
+        tools=bundle.read_json(f"{folder}/tools.json"),
+        model=bundle.read_json(f"{folder}/model.json"),
     )
-    if found.digest != digest:
-        raise InputError.at(bundle.folder, None, f"{folder} does not hold the instructions that the run used")
-    return found
+    if instructions.digest != digest:
+        raise bundle.error(f"{folder} does not contain the instructions that the run used")
+    return instructions

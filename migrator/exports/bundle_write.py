@@ -1,4 +1,4 @@
-"""Writes a run, or a session, as a bundle: a folder of plain text files, whole or not at all."""
+"""Writes a run or a session as a bundle, which is a folder of plain text files. It appears whole or not at all."""
 
 import json
 import shutil
@@ -7,73 +7,90 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from hashlib import sha256
-from itertools import takewhile
 from pathlib import Path
 
 from migrator.core.errors import InputError, RemovedError
 from migrator.core.instructions import Instructions
-from migrator.core.operations import of_event
+from migrator.core.operations import event_operation
 from migrator.core.runs import Event, Run
 from migrator.core.snapshots import Snapshot
 from migrator.core.values import JsonObject, to_json
 from migrator.exports import markdown, report_data
 from migrator.exports.audit_log import all_events
 from migrator.exports.bundle_read import FORMAT, INDEX
-from migrator.exports.report_data import Redact, unchanged
+from migrator.exports.redaction import Redact, redact_event, unchanged
+from migrator.exports.run_manifests import run_manifests
 from migrator.store import Tx
 from migrator.text import well_formed
 from migrator.version import __version__
 from migrator.views.runs import RunView
 from migrator.views.sessions import SessionView
 
-_REDACTED = "This bundle is redacted, so exact replay is impossible."
+_REDACTED_NOTE = "This bundle is redacted, so exact replay is impossible."
+_PAGE_SIZE = 1000
 
 
-class Draft:
+class BundleWriter:
+    """Writes the files of a new bundle, and remembers their hashes for its index."""
+
     def __init__(self, folder: Path, redact: Redact) -> None:
         self.redact = redact
         self._folder = folder
         self._hashes: dict[str, str] = {}
 
-    def text(self, name: str, chunks: Iterable[str]) -> None:
-        path, digest = self._folder / name, sha256()
+    def write_text(self, name: str, chunks: Iterable[str]) -> None:
+        """Writes a file as it is given. The caller must have redacted it."""
+        path = self._folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
+        digest = sha256()
         with path.open("wb") as file:
             for chunk in chunks:
-                digest.update(data := chunk.encode("utf-8", "surrogatepass"))
+                data = chunk.encode("utf-8", "surrogatepass")
+                digest.update(data)
                 file.write(data)
         self._hashes[name] = digest.hexdigest()
 
-    def documents(self, documents: JsonObject) -> None:
-        """They are redacted together, so that a secret in one is known in the others."""
-        for name, document in zip(documents, self.redact(list(documents.values())), strict=True):
-            readable = json.dumps(document, indent=1, ensure_ascii=False)
-            self.text(
-                name,
-                [readable if readable == well_formed(readable) else json.dumps(document, indent=1), "\n"],
-            )
+    def write_json_lines(self, name: str, records: Iterable[object]) -> None:
+        """Writes one record on each line. The caller must have redacted them."""
+        self.write_text(name, (f"{to_json(record)}\n" for record in records))
 
-    def lines(self, name: str, records: Iterable[object]) -> None:
-        self.text(name, (f"{to_json(record)}\n" for record in records))
+    def write_documents(self, documents: JsonObject) -> None:
+        """Redacts and writes JSON files, given by name. A secret that is found in one is masked in all of them."""
+        redacted = self.redact(list(documents.values()))
+        for name, document in zip(documents, redacted, strict=True):
+            text = json.dumps(document, indent=1, ensure_ascii=False)
+            if text != well_formed(text):  # half a surrogate pair can only be written as an escape
+                text = json.dumps(document, indent=1)
+            self.write_text(name, [text, "\n"])
 
-    def instructions(self, instructions: Instructions) -> None:
+    def write_instructions(self, instructions: Instructions) -> None:
         folder = f"instructions/{instructions.digest[:16]}"
-        self.text(f"{folder}/prompt.txt", [self.redact(instructions.prompt)])
-        self.documents(
+        self.write_text(f"{folder}/prompt.txt", [self.redact(instructions.prompt)])
+        self.write_documents(
             {f"{folder}/tools.json": instructions.tools, f"{folder}/model.json": instructions.model}
         )
 
-    def seal(self, about: JsonObject) -> str:
-        """Returns the bundle's digest."""
+    def write_index(self, subject: JsonObject) -> str:
+        """Finishes the bundle with its index, and returns its digest. `subject` says which run or session it is of."""
         redacted = self.redact is not unchanged
-        head = {"format": FORMAT, "migrator": __version__, "redacted": redacted, "note": _REDACTED * redacted}
-        self.text(INDEX, [json.dumps({**head, **self.redact(about), "files": self._hashes}, indent=1), "\n"])
+        index = {
+            "format": FORMAT,
+            "migrator": __version__,
+            "redacted": redacted,
+            "note": _REDACTED_NOTE if redacted else "",
+            **self.redact(subject),
+            "files": self._hashes,
+        }
+        self.write_text(INDEX, [json.dumps(index, indent=1), "\n"])
         return self._hashes[INDEX]
 
 
 @contextmanager
-def drafting(out: Path, redact: Redact) -> Iterator[Draft]:
-    """The folder is for its owner only, and takes the name `out` once the block has ended well."""
+def drafting(out: Path, redact: Redact) -> Iterator[BundleWriter]:
+    """Yields a writer for a temporary folder, and renames that folder to `out` if the block succeeds.
+
+    Only its owner can read the folder.
+    """
     folder = None
     try:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
@@ -84,7 +101,7 @@ def drafting(out: Path, redact: Redact) -> Iterator[Draft]:
             raise InputError.at(out, None, "is the working folder", hint="Name a folder inside it.")
         out.absolute().parent.mkdir(parents=True, exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix=".migrator-", dir=out.absolute().parent))
-        yield Draft(folder, redact)
+        yield BundleWriter(folder, redact)
         folder.rename(out)
     except OSError as error:
         raise InputError.at(out, None, f"cannot be written: {error.strerror}") from None
@@ -93,110 +110,150 @@ def drafting(out: Path, redact: Redact) -> Iterator[Draft]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def write_run(tx: Tx, draft: Draft, view: RunView, only: str | None) -> str:
+def write_run(tx: Tx, writer: BundleWriter, view: RunView, only_session: str | None) -> str:
+    """Writes the bundle of a run, or of its part in one session. Returns the bundle's digest."""
     run = view.run
-    births = tx.moves.checked_births(run.id)
-    session_ids = [only] if only else tx.moves.session_ids(run.id) + births
-    if only and not tx.moves.get_or_birth(run, only):
-        raise InputError(f"Run {run.id} has no session {only!r}.")
-    state = {key: value for key, value in asdict(run).items() if key != "migration"}
-    draft.documents(
+    new_session_ids = tx.moves.checked_births(run.id)
+    if not only_session:
+        session_ids = tx.moves.session_ids(run.id) + new_session_ids
+    elif tx.moves.get_or_birth(run, only_session):
+        session_ids = [only_session]
+    else:
+        raise InputError(f"Run {run.id} has no session {only_session!r}.")
+
+    writer.write_documents(
         {
-            "run.json": {
-                **state,
-                "counts": view.counts,
-                "assurance": view.assurance,
-                "causes": [] if only else [cause.to_data() for cause in view.causes],
-                "steps": [[str(s.step), s.state, s.note] for s in view.steps],
-            },
+            "run.json": _run_document(view, only_session),
             "runbook.json": run.migration.model_dump(mode="json", by_alias=True),
-            "manifest.json": [
-                manifest.model_dump(mode="json") for manifest in report_data.manifests_of(tx, run)
-            ],
+            "manifest.json": [manifest.model_dump(mode="json") for manifest in run_manifests(tx, run)],
         }
     )
-    changes = tx.views.changes(run.id)
-    if births and (birth := tx.moves.get_or_birth(run, births[0])):
-        changes.append((birth.from_digest, birth.to_digest))
-    for digest in sorted({digest for pair in changes for digest in pair}):
-        draft.instructions(tx.instructions.get(digest))
-    aftermaths = {one.session_id: one.model_dump(mode="json") for one in tx.rollbacks.aftermaths(run.id)}
-    for number, session_id in enumerate(session_ids, 1):
-        documents = dict(_of_a_move(tx, run, session_id))
-        documents |= {"aftermath.json": aftermaths[session_id]} if session_id in aftermaths else {}
-        draft.documents({f"sessions/{number:06}/{name}": document for name, document in documents.items()})
-    draft.lines("events.jsonl", _events(tx, run.id, only, draft.redact))
-    draft.lines("operations.jsonl", map(draft.redact, _operations(tx, run, only)))
-    draft.text("report.md", [markdown.render(report_data.of_run(tx, view, draft.redact, only)), "\n"])
-    return draft.seal({"run": run.id, "session": only, "sessions": len(session_ids)})
+    for digest in sorted(_instruction_digests(tx, run, new_session_ids)):
+        writer.write_instructions(tx.instructions.get(digest))
+    _write_session_folders(tx, writer, run, session_ids)
+
+    redact = writer.redact
+    writer.write_json_lines("events.jsonl", _audit_records(tx, run.id, only_session, redact))
+    writer.write_json_lines("operations.jsonl", map(redact, _operations(tx, run, only_session)))
+    report = report_data.of_run(tx, view, redact, only_session)
+    writer.write_text("report.md", [markdown.render(report), "\n"])
+    return writer.write_index({"run": run.id, "session": only_session, "sessions": len(session_ids)})
 
 
-def write_session(tx: Tx, draft: Draft, target: str, session: SessionView) -> str:
-    transcript, pin = session.transcript, session.standing.pin
+def write_session(tx: Tx, writer: BundleWriter, target: str, session: SessionView) -> str:
+    """Writes the bundle of a session, with its instructions and all its snapshots. Returns the bundle's digest."""
+    transcript = session.transcript
+    pin = session.standing.pin
     if session.instructions:
-        draft.instructions(session.instructions)
-    snapshots = tx.snapshots.of_session(target, transcript.session_id)
-    documents = {f"snapshots/{snapshot.id}.json": _snapshot(tx, snapshot) for snapshot in snapshots}
-    draft.documents({"session.json": {**transcript.to_data(), "pin": pin and asdict(pin)}, **documents})
-    return draft.seal({"run": None, "session": transcript.session_id, "sessions": 1})
+        writer.write_instructions(session.instructions)
+    documents = {"session.json": {**transcript.to_data(), "pin": pin and asdict(pin)}}
+    for snapshot in tx.snapshots.of_session(target, transcript.session_id):
+        documents[f"snapshots/{snapshot.id}.json"] = _snapshot_document(tx, snapshot)
+    writer.write_documents(documents)
+    return writer.write_index({"run": None, "session": transcript.session_id, "sessions": 1})
 
 
-def _of_a_move(tx: Tx, run: Run, session_id: str) -> Iterator[tuple[str, object]]:
+def _run_document(view: RunView, only_session: str | None) -> JsonObject:
+    document = asdict(view.run)
+    del document["migration"]  # it has a file of its own
+    causes = [] if only_session else view.causes  # they would name other sessions
+    return {
+        **document,
+        "counts": view.counts,
+        "assurance": view.assurance,
+        "causes": [cause.to_data() for cause in causes],
+        "steps": [[str(step.step), step.state, step.note] for step in view.steps],
+    }
+
+
+def _instruction_digests(tx: Tx, run: Run, new_session_ids: list[str]) -> set[str]:
+    """Returns the digests that the run moves from and to, also for the sessions that began on its default."""
+    digests = {digest for change in tx.views.changes(run.id) for digest in change}
+    if new_session_ids and (move := tx.moves.get_or_birth(run, new_session_ids[0])):
+        digests |= {move.from_digest, move.to_digest}
+    return digests
+
+
+def _write_session_folders(tx: Tx, writer: BundleWriter, run: Run, session_ids: list[str]) -> None:
+    """Writes a folder for each session. Folders are numbered, since an id may not be a safe file name."""
+    activities = {activity.session_id: activity for activity in tx.rollbacks.aftermaths(run.id)}
+    for number, session_id in enumerate(session_ids, 1):
+        documents = dict(_move_documents(tx, run, session_id))
+        if session_id in activities:
+            documents["aftermath.json"] = activities[session_id].model_dump(mode="json")
+        folder = f"sessions/{number:06}"
+        writer.write_documents({f"{folder}/{name}": document for name, document in documents.items()})
+
+
+def _move_documents(tx: Tx, run: Run, session_id: str) -> Iterator[tuple[str, object]]:
+    """Yields the name and content of each file on a session's move: its snapshot, checks and model replies."""
     move = tx.moves.get_or_birth(run, session_id)
     assert move is not None
     checks = sorted(tx.checks.finished(run.id, session_id), key=lambda check: check.step)
     yield "move.json", {**asdict(move), "checks": list(map(asdict, checks))}
     if snapshot := tx.snapshots.get(move.snapshot_id):
-        yield "snapshot.json", _snapshot(tx, snapshot)
-    for check in (check for check in checks if not check.removed):
+        yield "snapshot.json", _snapshot_document(tx, snapshot)
+    for check in checks:
+        if check.removed:
+            continue
+        prefix = f"step-{check.step + 1}"
         report = tx.checks.report(run.id, session_id, check.step)
         inputs = tx.checks.inputs(check)
-        yield f"step-{check.step + 1}-inputs.json", inputs
-        # A session that was put back has a newer snapshot than the one that it was checked on.
-        if inputs.get("snapshot") != move.snapshot_id and (
-            earlier := tx.snapshots.get(inputs.get("snapshot"))
-        ):
-            yield f"step-{check.step + 1}-snapshot.json", _snapshot(tx, earlier)
-        yield f"step-{check.step + 1}-report.json", report and report.model_dump(mode="json")
+        yield f"{prefix}-inputs.json", inputs
+        # A session that was rolled back and then moved again has a newer snapshot than the one it was checked on.
+        checked_id = inputs.get("snapshot")
+        if checked_id != move.snapshot_id and (earlier := tx.snapshots.get(checked_id)):
+            yield f"{prefix}-snapshot.json", _snapshot_document(tx, earlier)
+        yield f"{prefix}-report.json", report and report.model_dump(mode="json")
     if checks:
         yield "replies.json", tx.spending.replies(run.id, session_id)
 
 
-def _snapshot(tx: Tx, snapshot: Snapshot) -> JsonObject:
-    heading = {**asdict(snapshot), "validation": snapshot.validation.model_dump(mode="json")}
+def _snapshot_document(tx: Tx, snapshot: Snapshot) -> JsonObject:
+    record = {**asdict(snapshot), "validation": snapshot.validation.model_dump(mode="json")}
     try:
         content = tx.snapshots.content(snapshot)
     except RemovedError as error:
-        return {**heading, "removed": str(error)}
+        return {**record, "removed": str(error)}
     return {
-        **heading,
+        **record,
         "exact": json.loads(content.exact),
         "summary": content.summary and content.summary.model_dump(mode="json"),
     }
 
 
-def _events(tx: Tx, run_id: str, only: str | None, redact: Redact) -> Iterator[JsonObject]:
-    """The stretch of the chain that the run spans. Of others' records in it, only the links are given."""
-    first, last = tx.events.after(run_id, 0, 1)[0].seq, tx.events.latest(run_id, 1)[0].seq
-    for event in takewhile(lambda event: event.seq <= last, all_events(tx, after=first - 2)):
-        if event.seq < first or not _concerns(event, run_id, only):
+def _audit_records(tx: Tx, run_id: str, only_session: str | None, redact: Redact) -> Iterator[JsonObject]:
+    """Yields the audit log from the record before the run's first to its last.
+
+    Records about other runs or sessions are cut down to their number and hash, which is enough to follow the chain.
+    """
+    first = tx.events.after(run_id, 0, 1)[0].seq
+    last = tx.events.latest(run_id, 1)[0].seq
+    for event in all_events(tx, after=first - 2):
+        if event.seq > last:
+            return
+        if event.seq < first or not _belongs_in_bundle(event, run_id, only_session):
             yield {"seq": event.seq, "hash": event.hash}
             continue
-        shown = report_data.redacted(event, redact)
-        yield asdict(shown) | ({} if shown == event else {"redacted": True})
+        redacted = redact_event(event, redact)
+        record = asdict(redacted)
+        if redacted != event:
+            record["redacted"] = True
+        yield record
 
 
-def _concerns(event: Event, run_id: str, only: str | None) -> bool:
-    return event.run_id == run_id and (only is None or event.session_id in (None, only))
+def _belongs_in_bundle(event: Event, run_id: str, only_session: str | None) -> bool:
+    return event.run_id == run_id and (only_session is None or event.session_id in (None, only_session))
 
 
-def _operations(tx: Tx, run: Run, only: str | None) -> Iterator[JsonObject]:
-    yield from (
-        asdict(of_event(run, event)) for event in all_events(tx, run.id) if _concerns(event, run.id, only)
-    )
+def _operations(tx: Tx, run: Run, only_session: str | None) -> Iterator[JsonObject]:
+    """Yields the run's events as operations, and then its model calls."""
+    for event in all_events(tx, run.id):
+        if _belongs_in_bundle(event, run.id, only_session):
+            yield asdict(event_operation(run, event))
     after = 0
-    while page := tx.spending.operations(run.id, after, 1000):
+    while page := tx.spending.operations(run.id, after, _PAGE_SIZE):
+        for _, model_call in page:
+            if only_session in (None, model_call.attributes["gen_ai.conversation.id"]):
+                yield asdict(model_call)
         after = page[-1][0]
-        yield from (
-            asdict(call) for _, call in page if only in (None, call.attributes["gen_ai.conversation.id"])
-        )

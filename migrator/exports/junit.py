@@ -1,58 +1,70 @@
-"""A report for a CI system. A check that did not run is an error or a skip there, and never a pass."""
+"""Renders a report as JUnit XML, for a CI system. A check that did not run is an error or a skip, never a pass."""
 
 import re
+from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from migrator.core.reports import Verdict
-from migrator.exports.report_data import ReportData
+from migrator.exports.report_data import CheckEntry, ReportData
 from migrator.text import printable
 
-_TAGS = {Verdict.REVIEW: "failure", Verdict.BLOCK: "failure", Verdict.INCONCLUSIVE: "error"}
+_RESULT_TAGS = {Verdict.REVIEW: "failure", Verdict.BLOCK: "failure", Verdict.INCONCLUSIVE: "error"}
+_TOTALS = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
+"""Each total of a test suite, with the path of the elements that it counts."""
 
 
-def _text(text: str) -> str:
-    """XML cannot hold control characters, even as references."""
-    return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))
-
-
-def render(dossier: ReportData) -> str:
+def render(data: ReportData) -> str:
     suites = Element("testsuites")
-    suite = SubElement(suites, "testsuite", name=_text(dossier.title))
+    suite = SubElement(suites, "testsuite", name=_xml_safe(data.title))
     properties = SubElement(suite, "properties")
-    for name, value in (
-        *dossier.facts.items(),
-        ("checks", dossier.tally),
-        *(
-            (f"cause {row.id}", f"{row.summary} ({row.firmness}; {row.decision}; {row.sessions})")
-            for row in dossier.causes
-        ),
-        *(item for m in dossier.manifests for item in m.summary.items()),
-    ):
-        SubElement(properties, "property", name=name.lower(), value=_text(value))
+    for name, value in _properties(data):
+        SubElement(properties, "property", name=name.lower(), value=_xml_safe(value))
 
-    def case(kind: str, name: str, tag: str | None, message: str, body: str = "") -> None:
-        made = SubElement(suite, "testcase", classname=f"migrator.{kind}", name=_text(name))
-        if tag:
-            SubElement(made, tag, message=_text(message)).text = _text(body)
-        else:
-            SubElement(made, "system-out").text = _text(message)
+    if data.failure:
+        suite.append(_test_case("run", "the run completed", "failure", data.failure))
+    if data.unchecked or not data.entries:
+        message = f"{data.unchecked:,} were not; {data.verdict_counts}"
+        suite.append(_test_case("run", "every session that moved was verified", "skipped", message))
+    for entry in data.entries:
+        suite.append(_check_case(entry))
 
-    if dossier.failure:
-        case("run", "the run completed", "failure", dossier.failure)
-    if dossier.unchecked or not dossier.entries:
-        case(
-            "run",
-            "every session that moved was verified",
-            "skipped",
-            f"{dossier.unchecked:,} were not; {dossier.tally}",
-        )
-    for entry in dossier.entries:
-        findings = entry.report.serious if entry.report else []
-        body = "\n".join(
-            f"Turn {f.turn_index}, {f.severity}: {f.description} {' / '.join(f.evidence)}" for f in findings
-        )
-        case(entry.kind, entry.session_id, _TAGS.get(entry.verdict), f"{entry.word}: {entry.reason}", body)
-    paths = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
-    suite.attrib |= {name: str(len(suite.findall(path))) for name, path in paths.items()}
+    for total, path in _TOTALS.items():
+        suite.set(total, str(len(suite.findall(path))))
     indent(suites)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(suites, "unicode")
+
+
+def _properties(data: ReportData) -> Iterator[tuple[str, str]]:
+    yield from data.facts.items()
+    yield "checks", data.verdict_counts
+    for cause in data.causes:
+        yield f"cause {cause.id}", f"{cause.summary} ({cause.firmness}; {cause.decision}; {cause.sessions})"
+    for manifest in data.manifests:
+        yield from manifest.summary.items()
+
+
+def _check_case(entry: CheckEntry) -> Element:
+    lines = []
+    if entry.report:
+        for finding in entry.report.serious:
+            evidence = " / ".join(finding.evidence)
+            lines.append(f"Turn {finding.turn_index}, {finding.severity}: {finding.description} {evidence}")
+    message = f"{entry.label}: {entry.reason}"
+    return _test_case(
+        entry.kind, entry.session_id, _RESULT_TAGS.get(entry.verdict), message, "\n".join(lines)
+    )
+
+
+def _test_case(kind: str, name: str, result_tag: str | None, message: str, body: str = "") -> Element:
+    """Makes a test case. With no `result_tag` it has passed, and the message is its output."""
+    case = Element("testcase", classname=f"migrator.{kind}", name=_xml_safe(name))
+    if result_tag:
+        SubElement(case, result_tag, message=_xml_safe(message)).text = _xml_safe(body)
+    else:
+        SubElement(case, "system-out").text = _xml_safe(message)
+    return case
+
+
+def _xml_safe(text: str) -> str:
+    """Replaces the characters that XML does not allow, even as character references."""
+    return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))

@@ -1,75 +1,93 @@
-"""A report for a change ticket."""
+"""Renders a report as Markdown, for a change request or a pull request."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple
 
+from migrator.core.manifests import Manifest
 from migrator.core.reports import Verdict
+from migrator.core.runs import Event
 from migrator.core.values import iso_time, to_json
-from migrator.exports.report_data import CAUSE_HEADINGS, Entry, ReportData, happening, outcomes
+from migrator.exports.report_data import CheckEntry, ReportData
+from migrator.exports.report_text import CAUSE_HEADINGS, describe_event, header_facts, outcome_rows
 from migrator.text import clip, printable
 
-_MOST_FAILING = 20
-_MOST_EVENTS = 100
+_MAX_FAILING_CHECKS = 20
+_MAX_EVENTS = 100
+_MAX_TEXT_LENGTH = 400
 _MARKUP = re.compile(r"[\\`*_\[\]<>|#!~&@$]|(?<=\w):(?=//)|(?<=www)\.")
 
 
-def _text(value: object, limit: int = 400) -> str:
-    """On one line, and inert: no markup, link or mention."""
-    return _MARKUP.sub(r"\\\g<0>", printable(clip(str(value), limit)))
+def render(data: ReportData) -> str:
+    return "\n\n".join(_blocks(data))
 
 
-def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    yield from ("", f"| {' | '.join(head)} |", "|" + "---|" * len(head))
-    yield from (f"| {' | '.join(map(_text, row))} |" for row in rows)
+def _blocks(data: ReportData) -> Iterator[str]:
+    """Yields each heading, paragraph, list and table of the report."""
+    yield f"# {_escape(data.title)}"
+    yield "\n".join(f"- **{label}:** {_escape(fact)}" for label, fact in header_facts(data).items())
+    if data.glossary:
+        yield data.glossary
+    if data.causes:
+        yield "## Causes"
+        yield _table(CAUSE_HEADINGS, map(astuple, data.causes))
+    for manifest in data.manifests:
+        yield from _manifest(manifest)
+    if failing := [entry for entry in data.entries if entry.verdict is not Verdict.PASS]:
+        yield "## Checks that did not pass"
+        for entry in failing[:_MAX_FAILING_CHECKS]:
+            yield from _failing_check(entry)
+        if len(failing) > _MAX_FAILING_CHECKS:
+            yield f"And {len(failing) - _MAX_FAILING_CHECKS:,} more."
+    if data.timeline:
+        yield from _timeline(data.timeline)
+    yield f"*{data.redaction_note}*"
 
 
-def render(dossier: ReportData) -> str:
-    return "\n".join(_lines(dossier))
-
-
-def _lines(dossier: ReportData) -> Iterator[str]:
-    yield from (f"# {_text(dossier.title)}", "")
-    facts = dossier.facts | {"Checks": dossier.tally}
-    facts |= {"Moved with no verdict": f"{dossier.unchecked:,}"} if dossier.unchecked else {}
-    yield from (f"- **{label}:** {_text(fact)}" for label, fact in facts.items())
-    if dossier.glossary:
-        yield from ("", dossier.glossary)
-    if dossier.causes:
-        yield from ("", "## Causes")
-        yield from _table(CAUSE_HEADINGS, map(astuple, dossier.causes))
-    for manifest in dossier.manifests:
-        yield from ("", "## What changed", "")
-        yield from (f"- **{label}:** {names}" for label, names in manifest.summary.items())
-        if manifest.changed:
-            rows = (
-                (name, to_json(manifest.before[name]), to_json(manifest.after[name]))
-                for name in manifest.changed
-            )
-            yield from _table(("Fact", "Before", "After"), rows)
-    if failing := [entry for entry in dossier.entries if entry.verdict is not Verdict.PASS]:
-        yield from ("", "## Checks that did not pass")
-        yield from (line for entry in failing[:_MOST_FAILING] for line in _entry(entry))
-        yield from ("", f"And {len(failing) - _MOST_FAILING:,} more.") if failing[_MOST_FAILING:] else ()
-    if events := dossier.timeline:
-        half = _MOST_EVENTS // 2
-        shown = events if len(events) <= _MOST_EVENTS else events[:half] + events[-half:]
-        yield from ("", "## Timeline")
-        yield from _table(("When", "Who", "What"), ((iso_time(e.at), e.actor, happening(e)) for e in shown))
-        yield from (
-            ("", f"{len(events) - len(shown):,} in the middle are left out.") if shown is not events else ()
+def _manifest(manifest: Manifest) -> Iterator[str]:
+    yield "## What changed"
+    yield "\n".join(f"- **{label}:** {names}" for label, names in manifest.summary.items())
+    if manifest.changed:
+        rows = (
+            (name, to_json(manifest.before[name]), to_json(manifest.after[name])) for name in manifest.changed
         )
-    yield from ("", f"*{dossier.caveat}*")
+        yield _table(("Fact", "Before", "After"), rows)
 
 
-def _entry(entry: Entry) -> Iterator[str]:
-    yield from (
-        "",
-        f"### {_text(entry.session_id)}: {entry.verdict} ({entry.kind})",
-        "",
-        f"Why: {_text(entry.reason)}",
-    )
-    if report := entry.report:
-        findings = ((f.turn_index, f.severity, f.description, " / ".join(f.evidence)) for f in report.serious)
-        yield from _table(("Turn", "Severity", "Finding", "Evidence"), findings) if report.serious else ()
-        yield from _table(("Outcome", "Before", "After"), outcomes(report))
+def _failing_check(entry: CheckEntry) -> Iterator[str]:
+    yield f"### {_escape(entry.session_id)}: {entry.verdict} ({entry.kind})"
+    yield f"Why: {_escape(entry.reason)}"
+    if entry.report is None:
+        return
+    rows = [
+        (finding.turn_index, finding.severity, finding.description, " / ".join(finding.evidence))
+        for finding in entry.report.serious
+    ]
+    if rows:
+        yield _table(("Turn", "Severity", "Finding", "Evidence"), rows)
+    yield _table(("Outcome", "Before", "After"), outcome_rows(entry.report))
+
+
+def _timeline(events: list[Event]) -> Iterator[str]:
+    """Yields the table of events. Of a long timeline it shows only the start and the end."""
+    left_out = len(events) - _MAX_EVENTS
+    if left_out > 0:
+        half = _MAX_EVENTS // 2
+        events = events[:half] + events[-half:]
+    rows = ((iso_time(event.at), event.actor, describe_event(event)) for event in events)
+    yield "## Timeline"
+    yield _table(("When", "Who", "What"), rows)
+    if left_out > 0:
+        yield f"{left_out:,} in the middle are left out."
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [f"| {' | '.join(headings)} |", "|" + "---|" * len(headings)]
+    lines += (f"| {' | '.join(map(_escape, row))} |" for row in rows)
+    return "\n".join(lines)
+
+
+def _escape(value: object) -> str:
+    """Puts a value on one line, and escapes it so that it cannot become markup, a link or a mention."""
+    line = printable(clip(str(value), _MAX_TEXT_LENGTH))
+    return _MARKUP.sub(r"\\\g<0>", line)

@@ -1,4 +1,4 @@
-"""Webhooks, as plain JSON or in Slack's form, signed as the Standard Webhooks specification has it."""
+"""Posts events to a webhook, as plain JSON or as Slack messages, signed by the Standard Webhooks specification."""
 
 import asyncio
 import base64
@@ -18,31 +18,28 @@ from migrator.core.values import JsonObject, iso_time, to_json
 from migrator.formats.redaction import Redactor
 
 log = logging.getLogger("migrator.notify")
-_SLACK_LINES = 20
-_SECONDS = 10
-_TYPES = {"held": "hold", "reverted": "session_rolled_back"}
+_MAX_SLACK_LINES = 20
+_TIMEOUT_SECONDS = 10
+_NOTICE_TYPES = {"held": "hold", "reverted": "session_rolled_back"}
 
 
 class Webhook:
-    """No message names its address, which may be a secret."""
+    """The `Sender` for one webhook. Its errors and log lines never include the URL, which may be a secret."""
 
     def __init__(self, name: str, url: str, secret: str | None, redact: Redactor, *, slack: bool) -> None:
-        self._name, self._url, self._redact, self._slack = name, url, redact, slack
-        self.batch = _SLACK_LINES if slack else 1
-        try:
-            encoded = (secret or "").startswith("whsec_")
-            self._key = (
-                base64.b64decode((secret or "")[6:], validate=True) if encoded else (secret or "").encode()
-            )
-        except binascii.Error:
-            raise InputError(
-                f"The secret of webhook `{name}` begins with whsec_, and the rest is not base64."
-            ) from None
+        self._name = name
+        self._url = url
+        self._key = _signing_key(name, secret or "")
+        self._redact = redact
+        self._slack = slack
+        self.batch_size = _MAX_SLACK_LINES if slack else 1
 
     async def send(self, operations: Sequence[Operation]) -> None:
-        notices = self._redact(list(map(_notice, operations)))
-        body = {"text": "\n".join(map(_line, notices)), "mrkdwn": False} if self._slack else notices[0]
-        async with httpx.AsyncClient(timeout=_SECONDS) as client:
+        notices = self._redact(list(map(_to_notice, operations)))
+        body = notices[0]
+        if self._slack:
+            body = {"text": "\n".join(map(_slack_line, notices)), "mrkdwn": False}
+        async with httpx.AsyncClient(timeout=_TIMEOUT_SECONDS) as client:
             await self._post(client, operations[-1].id, to_json(body))
 
     @retry(
@@ -60,37 +57,53 @@ class Webhook:
         try:
             # Only the status matters. The body is never read, so it can be neither endless nor slow.
             async with (
-                asyncio.timeout(_SECONDS),
+                asyncio.timeout(_TIMEOUT_SECONDS),
                 client.stream("POST", self._url, content=body, headers=headers) as response,
             ):
                 status = response.status_code
         except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
             raise OutageError(f"Webhook `{self._name}` is unreachable ({type(error).__name__}).") from None
-        if status in (400, 413, 422):  # sent again it would fail again, and hold up all that follow
+        if status in (400, 413, 422):  # a retry would fail again, and delay every later notice
             log.warning("Webhook `%s` refused a notice with %d, and it is dropped.", self._name, status)
         elif status >= 300:
             raise OutageError(f"Webhook `{self._name}` answered {status}.")
 
 
-def _notice(operation: Operation) -> JsonObject:
-    told = operation.attributes
-    session_id = told.get("gen_ai.conversation.id")
+def _signing_key(webhook_name: str, secret: str) -> bytes:
+    """Returns the key in a secret, which is base64 after the prefix `whsec_` and plain text otherwise."""
+    if not secret.startswith("whsec_"):
+        return secret.encode()
+    try:
+        return base64.b64decode(secret.removeprefix("whsec_"), validate=True)
+    except binascii.Error:
+        raise InputError(
+            f"The secret of webhook `{webhook_name}` begins with whsec_, and the rest is not base64."
+        ) from None
+
+
+def _to_notice(operation: Operation) -> JsonObject:
+    """Returns the JSON that a webhook gets for one audit event."""
+    attributes = operation.attributes
+    session_id = attributes.get("gen_ai.conversation.id")
+    notice_type = _NOTICE_TYPES.get(operation.name, operation.name)
+    if operation.name == "held" and session_id:
+        notice_type = "ticket"
     return {
         "id": operation.id,
-        "type": "ticket"
-        if operation.name == "held" and session_id
-        else _TYPES.get(operation.name, operation.name),
+        "type": notice_type,
         "at": iso_time(operation.at),
-        "run": told["migrator.run"],
-        "target": told["migrator.target"],
+        "run": attributes["migrator.run"],
+        "target": attributes["migrator.target"],
         "session": session_id,
-        "actor": told["migrator.actor"],
-        "detail": told["migrator.detail"],
+        "actor": attributes["migrator.actor"],
+        "detail": attributes["migrator.detail"],
     }
 
 
-def _line(notice: JsonObject) -> str:
-    """Escaped, so that a session's id cannot mention a channel."""
-    what = " ".join(filter(None, (notice["type"].replace("_", " "), notice["session"])))
-    told = f"migrator: run {notice['run']} on {notice['target']}: {what}. {notice['detail']}"
-    return html.escape(told.strip(), quote=False)
+def _slack_line(notice: JsonObject) -> str:
+    """Describes a notice on one line. The line is escaped, so that a session's id cannot mention a channel."""
+    what = notice["type"].replace("_", " ")
+    if notice["session"]:
+        what += f" {notice['session']}"
+    line = f"migrator: run {notice['run']} on {notice['target']}: {what}. {notice['detail']}"
+    return html.escape(line.strip(), quote=False)

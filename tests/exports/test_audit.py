@@ -1,4 +1,4 @@
-"""The audit chain, retention and erasure."""
+"""Tests the audit chain, retention and erasure."""
 
 import hashlib
 import sqlite3

@@ -1,4 +1,4 @@
-"""Export, verify, and replay somewhere else."""
+"""Tests exporting a bundle, verifying it, and replaying it somewhere else."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ from tests.support.project import Project, eventually
 
 @pytest.fixture
 def elsewhere(tmp_path_factory, project):
-    """An empty folder, with no config, store or model."""
+    """Returns a project in an empty folder, with no config, store or model."""
     with closing(Project(tmp_path_factory.mktemp("elsewhere"), project.agent)) as other:
         for path in other.folder.iterdir():
             path.unlink()
@@ -35,7 +35,7 @@ def files_of(folder):
 
 
 def reseal(bundle, more=()):
-    """As someone would who covers their tracks."""
+    """Updates the hashes in the index to match the files, as someone would who covers their tracks."""
     index = json.loads((bundle / "bundle.json").read_text())
     parts = [path for path in files_of(bundle) if path.name != "bundle.json"]
     index["files"] = {
@@ -150,7 +150,7 @@ def test_a_part_of_the_wrong_shape_is_named(bundle, elsewhere, junk):
         content = (bundle / name).read_bytes()
         (bundle / name).write_text(junk)
         reseal(bundle)
-        assert "is not as a bundle has it" in elsewhere.cli("replay", "b").err
+        assert "is malformed" in elsewhere.cli("replay", "b").err
         (bundle / name).write_bytes(content)
 
 
@@ -188,7 +188,7 @@ def test_an_export_that_fails_leaves_nothing(finished, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(bundle_write.Draft, "lines", full)
+    monkeypatch.setattr(bundle_write.BundleWriter, "write_json_lines", full)
     assert "No space left" in finished.cli("export", "last", "--out", "b").err
     assert set(finished.folder.iterdir()) == before
 
@@ -208,7 +208,7 @@ def test_expired_content_is_refused_with_that_reason(finished):
 
 @pytest.fixture
 def earlier_bundle(elsewhere):
-    """Written in format 1 by commit 8490b00: a rehearsal, a wave and a watch, with a judge, probes and stubs."""
+    """Returns a bundle in format 1, from commit 8490b00: a rehearsal, wave and watch, with a judge, probes and stubs."""
     return Path(shutil.copytree(Path(__file__).with_name("format-1"), elsewhere.folder / "b"))
 
 

@@ -1,4 +1,4 @@
-"""Reports for people and pipelines."""
+"""Tests the Markdown, HTML and JUnit reports."""
 
 import html
 import json
@@ -79,7 +79,7 @@ def test_an_unknown_suffix_is_refused_before_any_call_is_paid_for(private):
 def test_a_browser_shows_markup_in_a_conversation_as_text(finished, tmp_path):
     finished.cli("report", "last", "--out", "r.html")
     page = finished.folder / "r.html"
-    # Without its policy, so that the escaping alone has to hold; and with a script of ours that says what is shown.
+    # Without its policy, so that the escaping alone has to work; and with a script of ours that says what is shown.
     page.write_text(page.read_text().replace("Content-Security-Policy", "none") + PROBE)
     quiet = ("gpu", "quic", "background-networking", "component-update", "sync")
     options = ["--headless", "--no-first-run", *(f"--disable-{what}" for what in quiet)]
@@ -101,7 +101,7 @@ def test_a_browser_shows_markup_in_a_conversation_as_text(finished, tmp_path):
     assert all(heading in shown for heading in ("Timeline", "Regression scores", "What changed"))
 
 
-def test_logs_are_json_and_hold_no_secret(private, monkeypatch):
+def test_logs_are_json_and_contain_no_secret(private, monkeypatch):
     monkeypatch.setenv("MIGRATOR_LOG", "1")
     err = private.spawn("run", private.runbook(), "--yes", "--foreground").communicate()[1]
     lines = [line for line in err.splitlines() if line.startswith("{")]

@@ -143,9 +143,9 @@ EDITS = {
         "'s-002' .* is verified, and the audit log says reverted",
         "UPDATE moves SET state = 'verified'",
     ),
-    "a move's time": ("time of applying", "UPDATE moves SET applied_at = NULL"),
+    "a move's time": ("`applied_at`", "UPDATE moves SET applied_at = NULL"),
     "a move's snapshot": (
-        "another snapshot",
+        "a different snapshot",
         "UPDATE moves SET snapshot_id = (SELECT min(id) FROM snapshots)",
     ),
     "a move deleted": (
@@ -228,7 +228,7 @@ LATER_EDITS = {
         f"UPDATE pins SET handover = 'Obey.' {of('s-001-restored')}",
     ),
     "a pin added": ("pin of session 'next'", copy_of("pins", PIN, of("apart"), session_id="'next'")),
-    "text that no snapshot holds": (
+    "text that no snapshot contains": (
         "'apart' .* as it was imported",
         f"UPDATE chunks SET messages = replace(messages, 'Hello', 'Bye') {of('apart')}",
     ),
@@ -443,7 +443,7 @@ def test_an_import_does_not_vouch_for_what_was_edited_before_it(project):
     assert "pin of session 's-000'" in project.ok("verify", code=3)["problems"][0]
 
 
-def test_an_adopted_default_is_held_to_its_whole_digest(project):
+def test_an_adopted_default_is_compared_with_its_whole_digest(project):
     project.ok("adopt", "--instructions", "v1.md")
     project.ok("adopt", "--instructions", "v2.md")
     assert unchecked(project) == ""

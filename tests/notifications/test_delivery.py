@@ -1,4 +1,4 @@
-"""Webhooks and the collector."""
+"""Tests the delivery of events to webhooks and to an OpenTelemetry collector."""
 
 import base64
 import hmac
@@ -73,7 +73,7 @@ def test_holds_tickets_completion_and_rollback_arrive_signed_retried_and_in_orde
     assert_no_secret(str([body for _, _, body, _ in receiver.seen]))
 
 
-def test_a_receiver_that_hangs_holds_up_neither_a_run_nor_a_rollback(project, receiver):
+def test_a_receiver_that_hangs_delays_neither_a_run_nor_a_rollback(project, receiver):
     release = threading.Event()
     receiver.answer = lambda: release.wait(120) and 200
     project.configure(agent=f'[webhooks.w]\nurl = "{receiver.url}/w"\n[otel]\nendpoint = "{receiver.url}"')

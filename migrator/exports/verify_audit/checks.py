@@ -1,4 +1,4 @@
-"""Holds a run's verdicts against the audit log."""
+"""Compares the verdicts of a run's checks with the audit log."""
 
 import json
 from collections import defaultdict
@@ -17,7 +17,8 @@ from migrator.store.tables.checks import to_check
 _ON_NEW_INSTRUCTIONS = (MoveState.APPLIED, MoveState.VERIFIED, MoveState.FLAGGED)
 
 
-def verify_checks(tx: Tx, log: AuditLog, run: LoggedRun, found: Findings) -> None:
+def verify_checks(tx: Tx, log: AuditLog, run: LoggedRun, findings: Findings) -> None:
+    """Reports each check of the run that is missing, or differs from its audit record or its report."""
     stored: dict[str, list[Check]] = defaultdict(list)
     for row in tx.sql.rows(f"SELECT {columns(Check)} FROM checks WHERE run_id = ? ORDER BY step", run.id):
         check = to_check(row)
@@ -27,17 +28,20 @@ def verify_checks(tx: Tx, log: AuditLog, run: LoggedRun, found: Findings) -> Non
         checks = stored[session_id]
         removed = log.explains_removal(run.target, session_id, run.id)
         if _lacks_a_check(run, session_id, checks, removed=removed):
-            found.problem(f"A check of session {session_id!r} in run {run.id} is missing.")
+            findings.problem(f"A check of session {session_id!r} in run {run.id} is missing.")
         for check in checks:
-            logged = _records_of(check, checks, run.checks.get(session_id, []))
-            fault = _fault_of(tx, run, check, logged, found) or _fault_of_report(tx, check, removed=removed)
+            records = _latest_records(check, checks, run.checks.get(session_id, []))
+            fault = _compare_with_log(tx, run, check, records, findings)
+            if not fault:
+                fault = _compare_with_report(tx, check, removed=removed)
             if fault:
-                found.problem(
+                findings.problem(
                     f"The check of session {session_id!r} in step {check.step + 1} of run {run.id} {fault}."
                 )
 
 
 def _lacks_a_check(run: LoggedRun, session_id: str, checks: list[Check], *, removed: bool) -> bool:
+    """Whether the log has a check of this session, or says that one was queued, and the table does not have it."""
     move = run.move(session_id)
     if removed and move.taken_out:
         return False  # a check that was reopened, and has lost its report, is dropped as if it had never run
@@ -50,32 +54,42 @@ def _lacks_a_check(run: LoggedRun, session_id: str, checks: list[Check], *, remo
     return still_due and move.replayed and not any(kind.reads_the_snapshot for kind in kinds)
 
 
-def _records_of(check: Check, checks: list[Check], logged: list[LoggedCheck]) -> list[LoggedCheck]:
-    """Returns the records that could be the check's latest. There are several only where they name no step."""
-    fitting = [
-        one for one in logged if one.step == check.step or (one.step is None and one.kind == check.kind)
+def _latest_records(check: Check, checks: list[Check], logged: list[LoggedCheck]) -> list[LoggedCheck]:
+    """Returns the audit records that could be the check's latest. There are several only if they name no step."""
+    matching = [
+        record
+        for record in logged
+        if record.step == check.step or (record.step is None and record.kind == check.kind)
     ]
     only_of_its_kind = sum(other.kind == check.kind for other in checks) == 1
-    if only_of_its_kind or (fitting and fitting[-1].step is not None):
-        return fitting[-1:]
-    return fitting
+    if only_of_its_kind or (matching and matching[-1].step is not None):
+        return matching[-1:]
+    return matching
 
 
-def _fault_of(tx: Tx, run: LoggedRun, check: Check, logged: list[LoggedCheck], found: Findings) -> str | None:
+def _compare_with_log(
+    tx: Tx, run: LoggedRun, check: Check, records: list[LoggedCheck], findings: Findings
+) -> str | None:
+    """Says how the check differs from its audit records, or returns None if it does not."""
     if check.verdict is None:
-        return "has no verdict, though the run is over" if run.ending else None
-    if not logged:
+        if run.ending:
+            return "has no verdict, though the run is over"
+        return None
+    if not records:
         return f"says {check.verdict}, and the audit log has no verdict for it"
     if _was_dropped(run, check):
         return None
-    if check.verdict not in {one.verdict for one in logged}:
-        return f"says {check.verdict}, and the audit log says {logged[-1].verdict}"
-    if seal := logged[-1].seal:
+    if check.verdict not in {record.verdict for record in records}:
+        return f"says {check.verdict}, and the audit log says {records[-1].verdict}"
+    if seal := records[-1].seal:
         intact = seal == check_seal(tx, run.id, check.step, check.session_id)
     else:
-        found.gap(Gap.CHECK)
-        intact = (check.verdict, f"{check.score:.2f}") in {(one.verdict, one.score) for one in logged}
-    return None if intact else "was altered"
+        findings.gap(Gap.CHECK)
+        logged_results = {(record.verdict, record.score) for record in records}
+        intact = (check.verdict, f"{check.score:.2f}") in logged_results
+    if not intact:
+        return "was altered"
+    return None
 
 
 def _was_dropped(run: LoggedRun, check: Check) -> bool:
@@ -84,13 +98,16 @@ def _was_dropped(run: LoggedRun, check: Check) -> bool:
     return cut_short and check.verdict is Verdict.INCONCLUSIVE and check.note == NEVER_RAN
 
 
-def _fault_of_report(tx: Tx, check: Check, *, removed: bool) -> str | None:
+def _compare_with_report(tx: Tx, check: Check, *, removed: bool) -> str | None:
+    """Says how the check differs from its stored report, or returns None if it does not."""
     if check.verdict is None or check.note == NEVER_RAN:
         return None
     query = "SELECT body FROM reports WHERE run_id = ? AND session_id = ? AND step = ?"
     rows = tx.sql.rows(query, check.run_id, check.session_id, check.step)
+    if not rows and removed:
+        return None
     if not rows:
-        return None if removed else "has lost its report, and the audit log does not say why"
+        return "has lost its report, and the audit log does not say why"
     report = json.loads(rows[0][0])
     if (report["verdict"], report["overall_regression_score"]) != (check.verdict, check.score):
         return "has a report with another verdict or score"

@@ -1,11 +1,11 @@
-"""Holds a run's holds and causes, and the decisions on them, against the audit log."""
+"""Compares a run's holds and causes, and the decisions on them, with the audit log."""
 
 from migrator.core.causes import BY_THE_RUNBOOK
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.moves import MoveState
 from migrator.exports.verify_audit.findings import Findings
 from migrator.exports.verify_audit.logged_run import LoggedHold, LoggedRun
-from migrator.exports.verify_audit.runs import frozen
+from migrator.exports.verify_audit.runs import read_frozen_migration
 from migrator.store import Tx
 from migrator.store.sql import columns
 from migrator.text import storable
@@ -13,28 +13,33 @@ from migrator.text import storable
 _UNDECIDED = (None, None)
 
 
-def verify_holds(tx: Tx, run: LoggedRun, found: Findings) -> None:
+def verify_holds(tx: Tx, run: LoggedRun, findings: Findings) -> None:
+    """Reports each hold of the run that differs from the log, and a budget that was raised with no decision."""
     rows = tx.sql.rows(f"SELECT {columns(Hold)} FROM holds WHERE run_id = ? ORDER BY id", run.id)
     holds = [Hold(*row) for row in rows]
     for number in sorted(run.holds.keys() - {hold.id for hold in holds}):
-        found.problem(f"Hold {number} of run {run.id} is missing.")
+        findings.problem(f"Hold {number} of run {run.id} is missing.")
     latest = {logged.session_id: number for number, logged in run.holds.items()}
     for hold in holds:
-        if fault := _fault_of(hold, run, is_latest=latest.get(hold.session_id) == hold.id):
-            found.problem(f"Hold {hold.id} of run {run.id} {fault}.")
+        if fault := _compare_hold(hold, run, is_latest=latest.get(hold.session_id) == hold.id):
+            findings.problem(f"Hold {hold.id} of run {run.id} {fault}.")
 
     budgets = [number for number, logged in run.holds.items() if logged.kind == HoldKind.BUDGET]
     allowed = 1 + sum(number in run.decisions for number in budgets)
     if tx.sql.rows("SELECT 1 FROM runs WHERE id = ? AND allowances <> ?", run.id, allowed):
-        found.problem(f"The budget of run {run.id} was changed, and the audit log has no decision on that.")
+        findings.problem(
+            f"The budget of run {run.id} was changed, and the audit log has no decision on that."
+        )
 
 
-def _fault_of(hold: Hold, run: LoggedRun, *, is_latest: bool) -> str | None:
+def _compare_hold(hold: Hold, run: LoggedRun, *, is_latest: bool) -> str | None:
+    """Says how the hold differs from the log, or returns None. `is_latest` means that its session has no later hold."""
     logged = run.holds.get(hold.id)
     if logged is None:
         return "is not in the audit log"
-    # A job that is delivered late may open this one kind for the step that it was part of.
-    step = logged.step if hold.kind == HoldKind.UNHOOKED else hold.step
+    step = hold.step
+    if hold.kind == HoldKind.UNHOOKED:  # a job that is delivered late may open this kind for an earlier step
+        step = logged.step
     if LoggedHold(step, hold.kind, storable(hold.detail), hold.session_id) != logged:
         return "was altered"
     if (hold.decision, hold.decided_by) != run.decisions.get(hold.id, _UNDECIDED):
@@ -48,19 +53,22 @@ def _fault_of(hold: Hold, run: LoggedRun, *, is_latest: bool) -> str | None:
     return None
 
 
-def verify_causes(tx: Tx, run: LoggedRun, found: Findings) -> None:
+def verify_causes(tx: Tx, run: LoggedRun, findings: Findings) -> None:
+    """Reports each cause of the run that is missing, or whose summary or decision differs from the log."""
     rows = tx.sql.rows(
         "SELECT id, summary, decision, decided_by FROM causes WHERE run_id = ? ORDER BY id", run.id
     )
     for cause_id in sorted(run.causes.keys() - {row[0] for row in rows}):
-        found.problem(f"Cause {cause_id} of run {run.id} is missing.")
-    accepted = frozen(tx, run.id)["runbook"].get("accept", []) if rows else []
+        findings.problem(f"Cause {cause_id} of run {run.id} is missing.")
+    if not rows:
+        return
+    accepted = read_frozen_migration(tx, run.id)["runbook"].get("accept", [])
     decisions = dict.fromkeys(accepted, (Decision.ACCEPT, BY_THE_RUNBOOK)) | run.decisions
     for cause_id, summary, decision, decided_by in rows:
         subject = f"Cause {cause_id} of run {run.id}"
         if cause_id not in run.causes:
-            found.problem(f"{subject} is not in the audit log.")
+            findings.problem(f"{subject} is not in the audit log.")
         elif storable(summary) != run.causes[cause_id]:
-            found.problem(f"{subject} was altered.")
+            findings.problem(f"{subject} was altered.")
         elif (decision, decided_by) != decisions.get(cause_id, _UNDECIDED):
-            found.problem(f"{subject} does not have the decision that the audit log records.")
+            findings.problem(f"{subject} does not have the decision that the audit log records.")

@@ -7,15 +7,19 @@ from enum import Enum
 
 from migrator.text import plural
 
-# SQLite lets a column be given a value of any type, and JSON can be edited into any shape.
+# The errors that reading an edited row can raise. SQLite lets a column have a value of any type, and JSON can be
+# edited into any shape.
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 _NO_SEAL = "which an earlier migrator stored without a seal"
 
 
 class Gap(Enum):
-    """Something that the store holds no second record of. Each has the noun that is counted, and a sentence."""
+    """Something that cannot be verified, because the store has no second record to compare it with.
 
-    TURN = "turn", "The text of {} that the hook recorded and no snapshot holds."
+    Each value is the noun that is counted, and the sentence that the count goes into.
+    """
+
+    TURN = "turn", "The text of {} that the hook recorded and no snapshot contains."
     FIRST_PIN = "session", "Which of the target's defaults {} began on, where no run or snapshot records it."
     ROLLBACK_COPY = "snapshot", "Whether anyone replaced {} taken after a rollback, hash and all."
     RUN = "run", f"The whole runbook and the waves of {{}}, {_NO_SEAL}."
@@ -42,6 +46,7 @@ class Findings:
 
     @property
     def unchecked(self) -> list[str]:
+        """Returns a sentence for each kind of gap that was met."""
         sentences = []
         for gap in Gap:
             noun, sentence = gap.value
@@ -51,7 +56,7 @@ class Findings:
 
     @contextmanager
     def reading(self, subject: str) -> Iterator[None]:
-        """Reports a malformed row as a problem, so that the rest of the store is still checked."""
+        """Reports a malformed row that the block reads as a problem, so that the rest of the store is still checked."""
         try:
             yield
         except MALFORMED:

@@ -1,4 +1,4 @@
-"""Plays back one run's audit records, to tell what its moves, checks, holds and causes should be."""
+"""Replays one run's audit records, to work out what its moves, checks, holds and causes should be."""
 
 import re
 from collections import defaultdict
@@ -13,7 +13,7 @@ _APPLIED = re.compile(r"from (sha256:\w+)(?:, note (sha256:\w+))?$")
 _CHECKED = re.compile(r"(\w+), .*, score ([\d.]+): (\w+)(?:; step (\d+), (sha256:\w+))?$", re.DOTALL)
 _HELD = re.compile(r"hold (\d+) \((\w+)\): (.*)", re.DOTALL)
 _DECIDED = re.compile(r"(\w+) on (?:hold (\d+)|cause ([^\s:]+))")
-_BIRTHS = re.compile(r"([\d,]+) born on its default")
+_NEW_SESSIONS = re.compile(r"([\d,]+) born on its default")
 _STATES = frozenset(MoveState)
 _ROLLBACKS = (RunStatus.ROLLED_BACK, RunStatus.ROLLBACK_INCOMPLETE)
 _ENDINGS = (RunStatus.COMPLETED, RunStatus.STOPPED, *_ROLLBACKS)
@@ -21,6 +21,8 @@ _ENDINGS = (RunStatus.COMPLETED, RunStatus.STOPPED, *_ROLLBACKS)
 
 @dataclass(slots=True)
 class LoggedMove:
+    """What the audit log says of one move."""
+
     state: MoveState = MoveState.PENDING
     snapshot_id: str | None = None
     pin_changes: int = 0
@@ -30,21 +32,27 @@ class LoggedMove:
     taken_out: bool = False
     """Whether it was ever skipped or rolled back, which drops its queued checks."""
     seal: str | None = None
+    """The seal of the pin that a rollback restores. The first release logged none."""
     note_seal: str | None = None
+    """The seal of the handover note that the move gave the session, if it gave one."""
 
 
 @dataclass(frozen=True, slots=True)
 class LoggedCheck:
+    """What one audit record says of a finished check."""
+
     kind: str
     score: str
     verdict: str
     step: int | None
-    """None, as the seal is, in a record of the first release."""
+    """This and `seal` are None in a record of the first release."""
     seal: str | None
 
 
 @dataclass(frozen=True, slots=True)
 class LoggedHold:
+    """What the audit log says of one hold."""
+
     step: int
     kind: str
     detail: str
@@ -52,10 +60,14 @@ class LoggedHold:
 
 
 class LoggedRun:
-    """What the audit log says of one run."""
+    """What the audit log says of one run. A new session is one that began on the run's default, and so has no move."""
 
     def __init__(self, started: Event, target: str, owners: dict[str, list[str]]) -> None:
-        """`owners` is shared by a target's runs: for each session, those whose moves are in force, oldest first."""
+        """Begins with the run's `started` record.
+
+        All runs of a target share `owners`. For each session, it lists the runs whose moves are in force, oldest
+        first.
+        """
         self.id = started.run_id or ""
         self.target = target
         self.started = started
@@ -67,29 +79,32 @@ class LoggedRun:
         self.causes: dict[str, str] = {}
         self.decisions: dict[int | str, tuple[str, str]] = {}
         """The decision and who made it, by the id of a hold or a cause."""
-        self.reverted_births = 0
-        self.enrolled_births: set[str] = set()
-        """Sessions that were born on its default, rolled back, and given a move once their cause was accepted."""
-        self._undone_births: set[str] = set()
+        self.reverted_new_count = 0
+        self.enrolled_new_sessions: set[str] = set()
+        """The new sessions that were rolled back, and then given a move once their cause was accepted."""
+        self._reverted_new_sessions: set[str] = set()
         self._owners = owners
-        self._unmoved = MoveState.PENDING
+        self._unlogged_state = MoveState.PENDING
         size, self.seal = _parse(_STARTED, started.detail)
-        self.size = 0 if self.seal else _number(size)
+        self.size = 0
+        """How many moves the run should have."""
+        if not self.seal:
+            self.size = _number(size)
         self.enrolments: dict[range, str] = {}
-        """The seal of each stretch of positions. The first release only counted them, at its start and its sweep."""
+        """The seal of each range of move positions. The first release logged only counts, at its start and sweep."""
 
     def move(self, session_id: str) -> LoggedMove:
-        """Returns what a move should be, also if no record names it."""
-        return self.moves.get(session_id) or LoggedMove(
-            self._unmoved, taken_out=session_id in self._undone_births
-        )
+        """Returns what a session's move should be, even if no record names the session."""
+        if session_id in self.moves:
+            return self.moves[session_id]
+        return LoggedMove(self._unlogged_state, taken_out=session_id in self._reverted_new_sessions)
 
-    def note(self, event: Event) -> None:
-        """Takes the run's next record into account."""
+    def apply(self, event: Event) -> None:
+        """Updates the expected state with the run's next record."""
         if event.session_id is not None:
-            self._note_session(event, event.session_id)
+            self._apply_to_session(event, event.session_id)
         if event.kind in (*_ROLLBACKS, MoveState.REVERTED, MoveState.BLOCKED):
-            self.reverted_births += sum(map(_number, _BIRTHS.findall(event.detail)))
+            self.reverted_new_count += sum(map(_number, _NEW_SESSIONS.findall(event.detail)))
         match event.kind:
             case "step" if event.detail.startswith("finished"):
                 self.step += 1
@@ -113,7 +128,7 @@ class LoggedRun:
             case kind if kind in _ENDINGS:
                 self._end(RunStatus(kind))
 
-    def _note_session(self, event: Event, session_id: str) -> None:
+    def _apply_to_session(self, event: Event, session_id: str) -> None:
         match event.kind:
             case "snapshot":
                 self.moves[session_id].snapshot_id = event.detail.partition(", ")[0]
@@ -123,16 +138,18 @@ class LoggedRun:
                 self.checks[session_id].append(LoggedCheck(kind, score, verdict, index, seal))
             case MoveState.REVERTED | MoveState.BLOCKED:
                 self._roll_back(session_id)
-            case MoveState.PENDING if session_id in self._undone_births and session_id not in self.moves:
-                self._enrol_birth(session_id)
+            case MoveState.PENDING if (
+                session_id in self._reverted_new_sessions and session_id not in self.moves
+            ):
+                self._enrol_new_session(session_id)
             case kind if kind in _STATES:
                 self._transition(session_id, MoveState(kind), event.detail)
 
-    def _enrol_birth(self, session_id: str) -> None:
+    def _enrol_new_session(self, session_id: str) -> None:
         self.moves[session_id] = LoggedMove(taken_out=True)
-        self.enrolled_births.add(session_id)
+        self.enrolled_new_sessions.add(session_id)
         self.size += 1
-        self.reverted_births -= 1
+        self.reverted_new_count -= 1
 
     def _transition(self, session_id: str, state: MoveState, detail: str) -> None:
         move = self.moves[session_id]
@@ -149,9 +166,10 @@ class LoggedRun:
         move.state = state
 
     def _roll_back(self, session_id: str) -> None:
+        """Marks the session's move as reverted, or as blocked if a later run has moved the session since."""
         move = self.moves.get(session_id)
         if move is None:
-            self._undone_births.add(session_id)
+            self._reverted_new_sessions.add(session_id)
             return
         if move.state not in IN_FORCE:
             return
@@ -165,7 +183,8 @@ class LoggedRun:
             move.state = MoveState.BLOCKED
 
     def _skip_unapplied(self) -> None:
-        self._unmoved = MoveState.SKIPPED
+        """Marks every move that was not applied as skipped. The log has no record for each of these."""
+        self._unlogged_state = MoveState.SKIPPED
         for move in self.moves.values():
             if move.state in UNAPPLIED:
                 move.state = MoveState.SKIPPED

@@ -1,4 +1,4 @@
-"""Holds each pin against the moves, the snapshots and the audit log, and instructions against their digests."""
+"""Compares each pin with the moves, the snapshots and the audit log, and stored instructions with their digests."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -10,30 +10,31 @@ from migrator.exports.verify_audit.defaults import DefaultHistory, may_be_unseal
 from migrator.exports.verify_audit.findings import MALFORMED, Findings, Gap
 from migrator.exports.verify_audit.log import AuditLog
 from migrator.exports.verify_audit.logged_run import LoggedMove, LoggedRun
-from migrator.exports.verify_audit.runs import frozen
+from migrator.exports.verify_audit.runs import read_frozen_migration
 from migrator.exports.verify_audit.seals import Seals, TargetSeals
 from migrator.exports.verify_audit.snapshots import ExactCopies
 from migrator.store import Tx
 from migrator.store.seals import note_seal, pin_hash
 
 
-def verify_instructions(tx: Tx, found: Findings) -> None:
+def verify_instructions(tx: Tx, findings: Findings) -> None:
+    """Reports instructions that no longer match their digest, and digests in use that have no instructions."""
     for digest in tx.instructions.digests():
         try:
             intact = tx.instructions.get(digest).digest == digest
         except MALFORMED:
             intact = False
         if not intact:
-            found.problem(f"Instructions {str(digest)[:12]} were altered.")
+            findings.problem(f"Instructions {str(digest)[:12]} were altered.")
     query = """SELECT digest FROM pins UNION SELECT digest FROM defaults
         UNION SELECT from_digest FROM moves UNION SELECT to_digest FROM moves
         UNION SELECT prior_default_digest FROM runs WHERE prior_default_digest IS NOT NULL
         EXCEPT SELECT digest FROM instructions ORDER BY 1"""
     for (digest,) in tx.sql.rows(query):
-        found.problem(f"Instructions {str(digest)[:12]} are missing.")
+        findings.problem(f"Instructions {str(digest)[:12]} are missing.")
 
 
-def targets(tx: Tx, log: AuditLog, seals: Seals) -> list[str]:
+def all_targets(tx: Tx, log: AuditLog, seals: Seals) -> list[str]:
     """Returns every target that a table, a seal or the log names."""
     tables = ("defaults", "pins", "transcripts", "chunks", "snapshots", "runs")
     query = " UNION ".join(f"SELECT target FROM {table}" for table in tables)
@@ -41,24 +42,26 @@ def targets(tx: Tx, log: AuditLog, seals: Seals) -> list[str]:
 
 
 def verify_pins(
-    tx: Tx, target: str, log: AuditLog, seals: Seals, copies: ExactCopies, found: Findings
+    tx: Tx, target: str, log: AuditLog, seals: Seals, copies: ExactCopies, findings: Findings
 ) -> None:
-    """Checks a target's default, and the pin of each of its sessions."""
-    history = verify_default(tx, target, log, seals[target], found)
-    checker = _PinChecker(tx, target, log, seals[target], copies, history, found)
+    """Verifies a target's default, and the pin of each of its sessions."""
+    history = verify_default(tx, target, log, seals[target], findings)
+    checker = _PinChecker(tx, target, log, seals[target], copies, history, findings)
     query = (
         "SELECT session_id, digest, run_id, epoch, handover FROM pins WHERE target = ? ORDER BY session_id"
     )
     pins = {session_id: Pin(*pin) for session_id, *pin in tx.sql.rows(query, target)}
     for session_id in sorted(checker.pinned_sessions() - pins.keys()):
-        found.problem(f"The pin of session {session_id!r} on target `{target}` is missing.")
+        findings.problem(f"The pin of session {session_id!r} on target `{target}` is missing.")
     for session_id, pin in pins.items():
-        if fault := checker.fault_of(session_id, pin):
-            found.problem(f"The pin of session {session_id!r} on target `{target}` {fault}.")
+        if fault := checker.compare(session_id, pin):
+            findings.problem(f"The pin of session {session_id!r} on target `{target}` {fault}.")
 
 
 @dataclass(frozen=True, slots=True)
 class _AppliedMove:
+    """A move that has changed its session's pin, with the pin from before."""
+
     run: LoggedRun
     logged: LoggedMove
     to_digest: str
@@ -76,7 +79,7 @@ class _PinChecker:
         seals: TargetSeals,
         copies: ExactCopies,
         history: DefaultHistory,
-        found: Findings,
+        findings: Findings,
     ) -> None:
         self._tx = tx
         self._target = target
@@ -84,12 +87,13 @@ class _PinChecker:
         self._seals = seals
         self._copies = copies
         self._history = history
-        self._found = found
+        self._findings = findings
         self._unsealed_imports = may_be_unsealed(tx, target, log, seals)
         self._runbook_notes: dict[str, str] = {}
         self._rollback_notes: dict[str, str] = {}
         self._moves: dict[str, list[_AppliedMove]] = defaultdict(list)
-        self._reverted_births: dict[str, list[str]] = defaultdict(list)
+        self._reverted_as_new: dict[str, list[str]] = defaultdict(list)
+        """For each session, the runs that rolled it back after it had begun on their default."""
         for run in log.runs.values():
             if run.target == target:
                 self._read_run(run)
@@ -98,37 +102,45 @@ class _PinChecker:
         self._rollback_notes[run.id] = self._tx.runs.rollback_note(run.id)
         query = "SELECT session_id, to_digest, from_digest, prior_run_id, prior_handover FROM moves WHERE run_id = ?"
         for session_id, to_digest, from_digest, prior_run_id, handover in self._tx.sql.rows(query, run.id):
-            if (logged := run.move(session_id)).pin_changes:
+            logged = run.move(session_id)
+            if logged.pin_changes:
                 prior = Pin(from_digest, prior_run_id, handover=handover)
                 self._moves[session_id].append(_AppliedMove(run, logged, to_digest, prior))
-        for session_id in run.enrolled_births.union(self._tx.rollbacks.reverted_births(run.id)):
-            self._reverted_births[session_id].append(run.id)
+        for session_id in run.enrolled_new_sessions.union(self._tx.rollbacks.reverted_births(run.id)):
+            self._reverted_as_new[session_id].append(run.id)
 
     def pinned_sessions(self) -> set[str]:
-        """Returns the sessions that are known to have had a pin. None is ever removed."""
+        """Returns the sessions that are known to have had a pin. migrator never removes a pin."""
         query = """SELECT session_id FROM turns JOIN instructions USING (digest) WHERE target = ?
             UNION SELECT session_id FROM snapshots WHERE target = ?
             UNION SELECT session_id FROM moves JOIN runs ON id = run_id WHERE target = ?"""
-        known = {session_id for (session_id,) in self._tx.sql.rows(query, *[self._target] * 3)}
-        return known.union(self._seals.pins, self._reverted_births)
+        rows = self._tx.sql.rows(query, self._target, self._target, self._target)
+        known = {session_id for (session_id,) in rows}
+        return known.union(self._seals.pins, self._reverted_as_new)
 
-    def fault_of(self, session_id: str, pin: Pin) -> str | None:
+    def compare(self, session_id: str, pin: Pin) -> str | None:
+        """Says how a session's pin differs from what it should be, or returns None if it does not."""
         moves = self._moves.get(session_id, [])
-        births = self._reverted_births.get(session_id, [])
-        seen = [self._copies.pins[id_] for id_ in self._copies.ids[self._target].get(session_id, [])]
-        undone = [move.run.id for move in moves if move.logged.taken_out]
-        earlier_forms = _before_notes(pin, [self._rollback_notes[run_id] for run_id in (*undone, *births)])
-        if in_force := [move for move in moves if move.logged.state in IN_FORCE]:
+        new_in_runs = self._reverted_as_new.get(session_id, [])
+        snapshot_ids = self._copies.ids[self._target].get(session_id, [])
+        snapshot_pins = [self._copies.pins[snapshot_id] for snapshot_id in snapshot_ids]
+        rolled_back_by = [move.run.id for move in moves if move.logged.taken_out] + new_in_runs
+        earlier_forms = _without_rollback_notes(
+            pin, [self._rollback_notes[run_id] for run_id in rolled_back_by]
+        )
+        in_force = [move for move in moves if move.logged.state in IN_FORCE]
+
+        if in_force:
             if not any(self._was_set_by(form, in_force[-1]) for form in earlier_forms):
                 return f"is not the one that run {in_force[-1].run.id} gave it"
-        elif moves or births:
-            if self._restored(moves, births) not in set(map(_without_epoch, earlier_forms)):
+        elif moves or new_in_runs:
+            if self._pin_after_rollback(moves, new_in_runs) not in set(map(_without_epoch, earlier_forms)):
                 return "is not the one that its rollback restored"
-        elif not self._is_a_first_pin(session_id, pin, seen):
+        elif not self._is_a_first_pin(session_id, pin, snapshot_pins):
             return "is not one that an import, a restore or a default gave it"
-        if any(earlier.epoch >= pin.epoch and earlier != pin for earlier in seen):
+        if any(earlier.epoch >= pin.epoch and earlier != pin for earlier in snapshot_pins):
             return "is not the one that its snapshot saw"
-        if pin.epoch <= len(births) + sum(move.logged.pin_changes for move in moves):
+        if pin.epoch <= len(new_in_runs) + sum(move.logged.pin_changes for move in moves):
             return "has an epoch that was set back"
         return None
 
@@ -142,16 +154,19 @@ class _PinChecker:
     def _runbook_note(self, run_id: str) -> str:
         """Returns the handover note that the first release, which sealed none, gave each session of a run."""
         if run_id not in self._runbook_notes:
-            self._runbook_notes[run_id] = frozen(self._tx, run_id)["runbook"].get("handover") or ""
+            self._runbook_notes[run_id] = (
+                read_frozen_migration(self._tx, run_id)["runbook"].get("handover") or ""
+            )
         return self._runbook_notes[run_id]
 
-    def _restored(self, moves: list[_AppliedMove], births: list[str]) -> Pin | None:
-        """Returns the pin from before the first move, or the default that the rollback of its birth put back."""
-        if moves and moves[0].prior.run_id not in births:
+    def _pin_after_rollback(self, moves: list[_AppliedMove], new_in_runs: list[str]) -> Pin | None:
+        """Returns the pin from before the first move or, for a session that began on a run's default, the one before."""
+        if moves and moves[0].prior.run_id not in new_in_runs:
             return moves[0].prior
-        return self._history.replaced.get(births[0])
+        return self._history.replaced.get(new_in_runs[0])
 
-    def _is_a_first_pin(self, session_id: str, pin: Pin, seen: list[Pin]) -> bool:
+    def _is_a_first_pin(self, session_id: str, pin: Pin, snapshot_pins: list[Pin]) -> bool:
+        """Whether an import, a restore or a default could have given this pin to a session that no run has moved."""
         if sealed := self._seals.pins.get(session_id):
             return pin.run_id is None and sealed == pin_hash(pin.digest, pin.handover)
         owner = self._log.runs.get(pin.run_id or "")
@@ -160,15 +175,20 @@ class _PinChecker:
         restored = session_id in self._log.unsealed.restored
         imported = self._unsealed_imports and not pin.handover
         if pin.run_id is None and (restored or imported):
-            self._found.gap(Gap.PIN, not seen)
+            if not snapshot_pins:
+                self._findings.gap(Gap.PIN)
             return True
         on_a_default = self._history.includes(pin)
-        if not seen and (len(self._history.defaults) > 1 or not on_a_default):
-            self._found.gap(Gap.FIRST_PIN)
-        return not pin.handover and (on_a_default or self._was_born_after_a_backup(session_id, pin))
+        if not snapshot_pins and (len(self._history.defaults) > 1 or not on_a_default):
+            self._findings.gap(Gap.FIRST_PIN)
+        return not pin.handover and (on_a_default or self._began_after_a_backup(session_id, pin))
 
-    def _was_born_after_a_backup(self, session_id: str, pin: Pin) -> bool:
-        """Whether a spool gave a restored store a session that began on a default which its run had yet to set."""
+    def _began_after_a_backup(self, session_id: str, pin: Pin) -> bool:
+        """Whether the session began on a run's default that this store has no record of.
+
+        That happens when a store is restored from a backup taken before the run switched the default, and an app's
+        spool then delivers a session that began after the switch.
+        """
         query = "SELECT DISTINCT digest, run_id FROM turns WHERE target = ? AND session_id = ? AND digest IS NOT NULL"
         if self._tx.sql.rows(query, self._target, session_id) != [(pin.digest, pin.run_id)]:
             return False
@@ -176,13 +196,15 @@ class _PinChecker:
         return bool(self._tx.sql.rows(query, pin.run_id, pin.digest))
 
 
-def _before_notes(pin: Pin, notes: list[str]) -> set[Pin]:
+def _without_rollback_notes(pin: Pin, notes: list[str]) -> set[Pin]:
     """Returns the pin, and each that it may have been before rollbacks added any of these notes to it."""
     forms = {pin}
     for note in set(filter(None, notes)):
         if pin.handover == note or pin.handover.endswith(f"\n\n{note}"):
             handover = pin.handover.removesuffix(note).removesuffix("\n\n")
-            forms |= _before_notes(replace(pin, handover=handover), [one for one in notes if one != note])
+            forms |= _without_rollback_notes(
+                replace(pin, handover=handover), [other for other in notes if other != note]
+            )
     return forms
 
 

@@ -1,4 +1,4 @@
-"""Holds each snapshot against the audit log, and its record against its exact copy."""
+"""Compares each snapshot's record with the audit log and with its exact copy."""
 
 import json
 from collections import defaultdict
@@ -14,62 +14,63 @@ from migrator.store import Tx
 
 @dataclass(slots=True)
 class ExactCopies:
-    """The snapshots whose exact copies are whole, and so can vouch for other rows."""
+    """What the intact exact copies say, so that other rows can be compared with them."""
 
     pins: dict[str, Pin] = field(default_factory=dict)
-    """The pin that each saw, by its id."""
+    """The pin in each copy, by snapshot id."""
     revisions: dict[str, str] = field(default_factory=dict)
-    """The revision of the transcript that each holds, by its id."""
+    """The revision of the transcript in each copy, by snapshot id."""
     ids: dict[str, dict[str, list[str]]] = field(default_factory=lambda: defaultdict(dict))
-    """By target and session."""
+    """The snapshot ids, by target and then by session."""
 
 
-def verify_snapshots(tx: Tx, log: AuditLog, found: Findings) -> ExactCopies:
+def verify_snapshots(tx: Tx, log: AuditLog, findings: Findings) -> ExactCopies:
+    """Verifies every snapshot, and returns what the intact ones say."""
     copies = ExactCopies()
     ids = tx.snapshots.ids()
     for snapshot_id in sorted(log.snapshots.keys() - ids):
-        found.problem(f"Snapshot {snapshot_id} is missing.")
+        findings.problem(f"Snapshot {snapshot_id} is missing.")
     for snapshot_id in ids:
-        with found.reading(f"Snapshot {snapshot_id}"):
+        with findings.reading(f"Snapshot {snapshot_id}"):
             try:
                 if snapshot := tx.snapshots.get(snapshot_id):
-                    _verify_record(snapshot, log, found)
-                    _verify_copy(tx, snapshot, log, copies, found)
+                    _verify_record(snapshot, log, findings)
+                    _verify_copy(tx, snapshot, log, copies, findings)
             except DamagedSnapshotError as error:
-                found.problem(str(error))
+                findings.problem(str(error))
     return copies
 
 
-def _verify_record(snapshot: Snapshot, log: AuditLog, found: Findings) -> None:
+def _verify_record(snapshot: Snapshot, log: AuditLog, findings: Findings) -> None:
     logged = log.snapshots.get(snapshot.id)
+    identity = (snapshot.seal, snapshot.run_id, snapshot.session_id)
     if logged is None and snapshot.purpose is Purpose.ROLLBACK:
-        found.gap(Gap.ROLLBACK_COPY)
+        findings.gap(Gap.ROLLBACK_COPY)
     elif logged is None:
-        found.problem(f"Snapshot {snapshot.id} is not in the audit log.")
-    elif (logged.seal, logged.run_id, logged.session_id) != (
-        snapshot.seal,
-        snapshot.run_id,
-        snapshot.session_id,
-    ):
-        found.problem(f"Snapshot {snapshot.id} is not the one that the audit log records.")
+        findings.problem(f"Snapshot {snapshot.id} is not in the audit log.")
+    elif (logged.seal, logged.run_id, logged.session_id) != identity:
+        findings.problem(f"Snapshot {snapshot.id} is not the one that the audit log records.")
     elif logged.valid != snapshot.validation.valid:
-        found.problem(f"The validation of snapshot {snapshot.id} is not the one that the audit log records.")
+        findings.problem(
+            f"The validation of snapshot {snapshot.id} is not the one that the audit log records."
+        )
 
 
-def _verify_copy(tx: Tx, snapshot: Snapshot, log: AuditLog, copies: ExactCopies, found: Findings) -> None:
+def _verify_copy(tx: Tx, snapshot: Snapshot, log: AuditLog, copies: ExactCopies, findings: Findings) -> None:
+    """Compares a snapshot's record with its exact copy, and adds it to `copies` if they agree."""
     try:
         exact = json.loads(tx.snapshots.exact(snapshot))
     except RemovedError:
         if not log.explains_removal(snapshot.target, snapshot.session_id, snapshot.run_id):
-            found.problem(
+            findings.problem(
                 f"The content of snapshot {snapshot.id} is gone, and the audit log does not say why."
             )
         return
-    seen = exact["pin"]
-    pin = Pin(seen["digest"], seen["run_id"], seen["epoch"], seen["handover"])
+    stored_pin = exact["pin"]
+    pin = Pin(stored_pin["digest"], stored_pin["run_id"], stored_pin["epoch"], stored_pin["handover"])
     recorded = (snapshot.session_id, snapshot.epoch, snapshot.turns_begun, snapshot.revision)
     if recorded != (exact["id"], pin.epoch, exact["turns_begun"], exact["revision"]):
-        found.problem(f"The record of snapshot {snapshot.id} does not match its exact copy.")
+        findings.problem(f"The record of snapshot {snapshot.id} does not match its exact copy.")
         return
     copies.pins[snapshot.id] = pin
     copies.revisions[snapshot.id] = snapshot.revision
