@@ -2,88 +2,104 @@
 
 from difflib import get_close_matches
 from importlib import import_module
+from keyword import iskeyword
 from pathlib import Path
 
 import click
 
 from migrator.version import __version__
 
-# Section, then each command's module and summary.
+# The sections of `migrator --help`, each with its commands and their summaries.
 _SECTIONS = {
     "Set up": {
-        "demo": ("demo", "Try it on a staging fleet. No key, no network."),
-        "init": ("init", "Write starter files."),
-        "import": ("init", "Load conversations from trace files."),
-        "adopt": ("init", "Set a target's first default, and pin its sessions."),
-        "doctor": ("init", "Check the store, the source, the hook and the models."),
+        "demo": "Try it on a staging fleet. No key, no network.",
+        "init": "Write starter files.",
+        "import": "Load conversations from trace files.",
+        "adopt": "Set a target's first default, and pin its sessions.",
+        "doctor": "Check the store, the source, the hook and the models.",
     },
     "Migrate": {
-        "validate": ("run", "Check a runbook and the files it names."),
-        "plan": ("run", "Show what a runbook would do. Changes nothing."),
-        "run": ("run", "Start a runbook."),
-        "approve": ("review", "Release a run that waits for approval."),
-        "review": ("review", "List a run's holds and tickets, or decide them."),
-        "pause": ("rollback", "Stop forward work until `resume`."),
-        "resume": ("run", "Carry on after a pause, a hold or a crash."),
-        "stop": ("rollback", "End a run, leaving moved sessions moved."),
+        "validate": "Check a runbook and the files it names.",
+        "plan": "Show what a runbook would do. Changes nothing.",
+        "run": "Start a runbook.",
+        "approve": "Release a run that waits for approval.",
+        "review": "List a run's holds and tickets, or decide them.",
+        "pause": "Stop forward work until `resume`.",
+        "resume": "Carry on after a pause, a hold or a crash.",
+        "stop": "End a run, leaving moved sessions moved.",
     },
     "Undo": {
-        "rollback": ("rollback", "Return a run's sessions to their old instructions."),
-        "restore": ("snapshot", "Build a new session from a snapshot."),
+        "rollback": "Return a run's sessions to their old instructions.",
+        "restore": "Build a new session from a snapshot.",
     },
     "Check, with no run": {
-        "replay": ("replay", "Replay traces under new instructions."),
-        "compare": ("replay", "Compare two recordings of the same sessions."),
-        "calibrate": ("replay", "Measure the checks on labelled pairs."),
-        "record": ("record", "Export a session as a recording."),
-        "scenario": ("record", "Run turns with assertions."),
+        "replay": "Replay traces under new instructions.",
+        "compare": "Compare two recordings of the same sessions.",
+        "calibrate": "Measure the checks on labelled pairs.",
+        "record": "Export a session as a recording.",
+        "scenario": "Run turns with assertions.",
     },
     "Look": {
-        "sessions": ("status", "List a target's sessions."),
-        "show": ("status", "Print a session's instructions and messages."),
-        "snapshot": ("snapshot", "Take, list, show or validate a session's snapshots."),
-        "runs": ("status", "List runs, newest first."),
-        "status": ("status", "Show where a run stands."),
-        "attach": ("attach", "Open the console on a run."),
-        "log": ("status", "Print a run's events."),
-        "diff": ("status", "Show a session's replay in a run, turn by turn."),
+        "sessions": "List a target's sessions.",
+        "show": "Print a session's instructions and messages.",
+        "snapshot": "Take, list, show or validate a session's snapshots.",
+        "runs": "List runs, newest first.",
+        "status": "Show where a run stands.",
+        "attach": "Open the console on a run.",
+        "log": "Print a run's events.",
+        "diff": "Show a session's replay in a run, turn by turn.",
     },
     "Show and keep evidence": {
-        "report": ("export", "Report on a run as Markdown, JUnit or HTML."),
-        "export": ("export", "Write a run or a session as a bundle."),
-        "verify": ("export", "Check a bundle, or the store's audit chain."),
-        "prune": ("export", "Remove content that has expired."),
-        "erase": ("export", "Remove one session's content."),
-        "notify": ("export", "Send waiting notifications now."),
+        "report": "Report on a run as Markdown, JUnit or HTML.",
+        "export": "Write a run or a session as a bundle.",
+        "verify": "Check a bundle, or the store's audit chain.",
+        "prune": "Remove content that has expired.",
+        "erase": "Remove one session's content.",
+        "notify": "Send waiting notifications now.",
     },
     "Run in production": {
-        "serve": ("serve", "Serve the hook over HTTP, for apps in any language."),
-        "worker": ("serve", "Carry out jobs from Temporal."),
-        "store": ("store", "Grant an app's role, copy a store, or deliver a spool."),
+        "serve": "Serve the hook over HTTP, for apps in any language.",
+        "worker": "Carry out jobs from Temporal.",
+        "store": "Grant an app's role, copy a store, or deliver a spool.",
     },
 }
-_MODULES = {name: module for section in _SECTIONS.values() for name, (module, _) in section.items()}
-_DETACHED = {"drive": "drive", "finish-rollback": "drive"}
+_LISTED = [name for section in _SECTIONS.values() for name in section]
+_INTERNAL = ("drive", "finish-rollback")
+"""Commands that migrator starts for itself, in the background. The help leaves them out."""
 
 
-class _Root(click.Group):
+def _load_command(name: str) -> click.Command:
+    """Imports a command from the module that is named after it."""
+    module_name = name.replace("-", "_")
+    if iskeyword(module_name):
+        module_name += "_"
+    members = vars(import_module(f"migrator.cli.commands.{module_name}")).values()
+    return next(member for member in members if isinstance(member, click.Command) and member.name == name)
+
+
+class _LazyGroup(click.Group):
+    """A group that imports a command only when it is run."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(_LISTED)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if (module := (_MODULES | _DETACHED).get(cmd_name)) is None:
-            nearest = get_close_matches(cmd_name, _MODULES, 1)
-            ctx.fail(f"No such command {cmd_name!r}." + (f" Did you mean {nearest[0]!r}?" if nearest else ""))
-        found = vars(import_module(f"migrator.cli.commands.{module}")).values()
-        return next(item for item in found if isinstance(item, click.Command) and item.name == cmd_name)
+        if cmd_name in _LISTED or cmd_name in _INTERNAL:
+            return _load_command(cmd_name)
+        message = f"No such command {cmd_name!r}."
+        if nearest := get_close_matches(cmd_name, _LISTED, 1):
+            message += f" Did you mean {nearest[0]!r}?"
+        ctx.fail(message)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in _SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(9), summary) for name, (_, summary) in section.items()])
+                formatter.write_dl([(name.ljust(9), summary) for name, summary in section.items()])
 
 
-@click.group(cls=_Root, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_LazyGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.option("--config", type=click.Path(path_type=Path), help="Instead of ./migrator.toml.")
 @click.option("--target", metavar="NAME", help="Instead of `default`.")
 @click.version_option(__version__, prog_name="migrator")
@@ -94,6 +110,6 @@ def root(ctx: click.Context, config: Path | None, target: str | None) -> None:
     RUN is a run's id, or `last`.
     """
     if ctx.invoked_subcommand is None:
-        from migrator.cli.commands.attach import home
+        from migrator.cli.console import home
 
         ctx.invoke(home)

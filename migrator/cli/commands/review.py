@@ -1,4 +1,4 @@
-"""approve and review."""
+"""The `review` command."""
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -6,8 +6,9 @@ from contextlib import suppress
 import click
 
 from migrator.cli import json_output
+from migrator.cli.after_rollback import list_aftermath
 from migrator.cli.command import Invocation, command, reason_option, run_argument
-from migrator.cli.commands.rollback import list_aftermath
+from migrator.cli.decisions import HOLD_ID, report_decided_holds
 from migrator.cli.render import causes, reports, rollbacks, runs, sessions
 from migrator.cli.render.layout import table
 from migrator.core.causes import MOST_EXAMPLES
@@ -18,25 +19,10 @@ from migrator.core.runs import RunStatus
 from migrator.text import well_formed
 from migrator.views.runs import RunView, describe_moves
 
-_HOLD_ID = click.IntRange(1, 2**62)
-
-
-@command("approve")
-@run_argument
-@click.option(
-    "--hold", type=_HOLD_ID, metavar="N", help="The hold you mean, so that a repeat cannot release the next."
-)
-@reason_option
-async def approve(call: Invocation, name: str, hold: int | None, reason: str) -> None:
-    """Release a run that waits at an `approve` step."""
-    view = await call.migrator.runs.view((await call.run(name)).id)
-    approved = await call.migrator.runs.approve(view.run.id, hold, reason)
-    await _report(call, view, Decision.ACCEPT, [approved])
-
 
 @command("review")
 @run_argument
-@click.argument("hold_ids", metavar="[HOLD]...", nargs=-1, type=_HOLD_ID)
+@click.argument("hold_ids", metavar="[HOLD]...", nargs=-1, type=HOLD_ID)
 @click.option(
     "--kind",
     type=click.Choice([kind.value for kind in HoldKind]),
@@ -134,7 +120,7 @@ async def _review_holds(
         case [decision] if named:
             if not (ids := [*hold_ids, *(hold.id for hold in chosen)]):
                 raise ConflictError(f"Run {view.run.id} has no open hold of kind {kind}.")
-            await _report(
+            await report_decided_holds(
                 call, view, decision, await call.migrator.runs.decide(view.run.id, ids, decision, reason)
             )
         case _:
@@ -159,17 +145,3 @@ async def _evidence(call: Invocation, view: RunView, hold: Hold) -> AsyncIterato
         lines = list(reports.report(report)) if report else []
     for line in ("", *lines):
         yield line
-
-
-async def _report(call: Invocation, before: RunView, decision: Decision, decided: list[Hold]) -> None:
-    view = await call.migrator.runs.view(before.run.id)
-    lines = [f"Hold {hold.id} ({hold.kind}): {decision}." for hold in decided]
-    were_open = {cause.id for cause in before.undecided}
-    lines += (
-        f"That accepts cause {cause.id} for the whole run: {cause.cause.summary}."
-        for cause in view.causes
-        if cause.decision and cause.id in were_open
-    )
-    call.emit(
-        {**json_output.run(view), "decided": [hold.id for hold in decided]}, [*lines, *runs.what_next(view)]
-    )

@@ -1,4 +1,4 @@
-"""pause, stop and rollback."""
+"""The `rollback` command."""
 
 import asyncio
 import math
@@ -8,36 +8,15 @@ import click
 from tenacity import AsyncRetrying, RetryCallState, stop_after_delay, wait_fixed
 
 from migrator.cli import json_output
+from migrator.cli.after_rollback import list_aftermath
 from migrator.cli.command import Invocation, command, reason_option, run_argument, tell
-from migrator.cli.render import rollbacks, runs
+from migrator.cli.render import rollbacks
 from migrator.core.errors import Exit, MigratorError, StoreAwayError, StoreBusyError
 from migrator.core.quantities import parse_duration
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.text import well_formed
 
 _WAIT_IN_A_SCRIPT = 60.0
-
-
-@command("pause", urgent=True)
-@run_argument
-@reason_option
-async def pause(call: Invocation, name: str, reason: str) -> None:
-    """Stop forward work. No session moves after this returns, until `resume`."""
-    run = await call.run(name)
-    await call.migrator.runs.pause(run.id, reason)
-    view = await call.migrator.runs.view(run.id)
-    call.emit(json_output.run(view), runs.status(view))
-
-
-@command("stop", urgent=True)
-@run_argument
-@reason_option
-async def stop(call: Invocation, name: str, reason: str) -> None:
-    """End a run and free its target. Sessions that moved stay moved, and can still be rolled back."""
-    run = await call.run(name)
-    await call.migrator.runs.stop(run.id, reason)
-    view = await call.migrator.runs.view(run.id)
-    call.emit(json_output.run(view), runs.status(view))
 
 
 @command("rollback", urgent=True)
@@ -126,12 +105,3 @@ def _until_the_store_is_free(
 async def _aftermaths(call: Invocation, result: Rollback) -> list[PostRollbackActivity]:
     found = [item for later in result.cascaded for item in await _aftermaths(call, later)]
     return found + await list_aftermath(call, result.run_id)
-
-
-async def list_aftermath(call: Invocation, run_id: str) -> list[PostRollbackActivity]:
-    """Lists the turns that a rolled-back run had served. A failure here is only a warning."""
-    try:
-        return await call.migrator.runs.aftermath(run_id)
-    except MigratorError as error:
-        tell(f"warning: the rollback stands, but the turns served meanwhile could not be listed. {error}")
-        return []

@@ -1,8 +1,7 @@
-"""Commands that run until they are stopped."""
+"""The `serve` command."""
 
 import click
 
-from migrator.api import executors
 from migrator.api import serve as serving
 from migrator.cli.command import Invocation, command, log_to_stderr, tell
 
@@ -23,19 +22,3 @@ async def serve(call: Invocation, host: str, port: int, token_env: str, max_body
         tell(f"Serving the pins of `{target}` at http://{host}:{bound}")
 
     await serving.serve(call.migrator.resources, target, (host, port), token_env, max_body, listening)
-
-
-@command("worker", data=False)
-@click.option(
-    "--slots", type=click.IntRange(1, 1000), default=64, show_default=True, help="Sessions at once, at most."
-)
-async def worker(call: Invocation, slots: int) -> None:
-    """Carry out the jobs of runs, with `executor = "temporal"`. Start any number, on any machines."""
-    call.changed, queue = "", call.migrator.config.config.temporal.task_queue
-    log_to_stderr()
-
-    def ready() -> None:
-        call.changed = "Whatever it had begun is handed out again."
-        tell(f"Working on the task queue `{queue}`.")
-
-    await executors.work(call.migrator.resources, slots, ready)
