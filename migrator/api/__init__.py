@@ -1,5 +1,11 @@
-"""The facade that the CLI, the console and the demo use, and the one place where adapters are wired."""
+"""The facade that the CLI, the console and the demo go through. Start at `Migrator`.
+
+This is the one package that connects the config to the store, the sources and the models. Where a caller needs
+a name from a lower package, the module here that uses it also exports it.
+"""
 
 from migrator.api.migrator import Migrator
+from migrator.formats.output_file import output_file
+from migrator.formats.traces.detection import FORMATS as TRACE_FORMATS
 
-__all__ = ["Migrator"]
+__all__ = ["TRACE_FORMATS", "Migrator", "output_file"]

@@ -1,4 +1,4 @@
-"""Checks that stand alone: they read files, and need no store."""
+"""Runs the checks of `replay`, `compare` and `calibrate`, which read files and need no store."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from migrator.api.models import Models
-from migrator.checks.calibration import Calibration, calibrate
+from migrator.checks.calibration import Calibration, Rate, calibrate
 from migrator.checks.checker import Checker, CheckResult, compare, guarded, unchecked
 from migrator.checks.inputs import CheckInput
 from migrator.checks.labels import read_labels
@@ -21,118 +21,178 @@ from migrator.core.models import Model
 from migrator.core.reports import Decider, Level, Report
 from migrator.core.runbook import ReplayPolicy
 from migrator.core.sessions import Trace
+from migrator.exports.bundle_read import Bundle, is_bundle
+from migrator.exports.bundle_replay import Reproduction, reproduce
 from migrator.formats.traces.reader import TraceReader
 
-Progress = Callable[[int, int], None]
+__all__ = [
+    "Calibration",
+    "CheckOptions",
+    "CheckedFiles",
+    "FileChecks",
+    "OnProgress",
+    "Rate",
+    "Reproduction",
+    "is_bundle",
+    "replay_bundle",
+]
+
+OnProgress = Callable[[int, int], None]
+"""A callback that is given how many sessions are done, and how many there are."""
+
+_RunCheck = Callable[[], Awaitable[CheckResult]]
+_PendingCheck = tuple[CheckInput, _RunCheck]
 
 _OUTAGES_IN_A_ROW = 3
-"""Then the model is taken to be down, rather than failing on one session, and the rest are not tried."""
+"""After this many, the model is taken to be down, not failing on one session, and the rest are not tried."""
 
 
 @dataclass(frozen=True, slots=True)
-class Checked:
-    reports: list[Report]
-    """In the order of the input. An outage leaves a session inconclusive, and loses no other's report."""
-    outage: OutageError | None
+class CheckOptions:
+    """How the operator wants the files read and their sessions judged."""
 
-
-_Work = tuple[CheckInput, Callable[[], Awaitable[CheckResult]]]
-
-
-@dataclass(frozen=True, slots=True)
-class Checks:
-    models: Models
-    target: TargetConfig
     policy: ReplayPolicy
     expect: str | None
+    """The intended change, which the judge is told."""
+    accepted: frozenset[str]
+    """The ids of causes that do not count against a session."""
     concurrency: int
-    progress: Progress
-    reader: TraceReader
-    accepted: frozenset[str] = frozenset()
+    trace_format: str | None
+    """The format of the files, or None to detect it."""
 
-    async def replay(self, trace: Path, to: Path, old: Path | None = None) -> Checked:
-        """`old` serves the traces that hold no prompt, which then get a control."""
+
+@dataclass(frozen=True, slots=True)
+class CheckedFiles:
+    """The report on each session, in the order of the input."""
+
+    reports: list[Report]
+    outage: OutageError | None
+    """The latest outage of a model. An outage leaves a session inconclusive, and keeps the others' reports."""
+
+
+async def replay_bundle(folder: Path) -> Reproduction:
+    """Runs a bundle's checks again on the model replies in it. It needs no config, store or model."""
+    return await reproduce(Bundle(folder))
+
+
+class FileChecks:
+    """Checks the sessions in trace files, with no run."""
+
+    def __init__(
+        self, models: Models, target: TargetConfig, options: CheckOptions, on_progress: OnProgress
+    ) -> None:
+        self._models = models
+        self._target = target
+        self._options = options
+        self._on_progress = on_progress
+        self._reader = TraceReader(options.trace_format)
+
+    async def replay(self, path: Path, to: Path, old: Path | None = None) -> CheckedFiles:
+        """Replays each trace in `path` under the instructions in `to`, and compares it with what was recorded.
+
+        `old` gives the old instructions of traces that contain no prompt, so that they too get a control.
+        """
         change = load_instructions(to)
-        settings = self.models.settings("agent")
-        traces = list(self.reader.traces([trace], load_instructions(old) if old else None))
-        agent = self.models.open("agent", settings)
-        level: Level = "evaluation" if self.policy.trials > 1 else "system"
+        settings = self._models.settings("agent")
+        fallback = load_instructions(old) if old else None
+        traces = list(self._reader.traces([path], fallback))
+        agent = self._models.open("agent", settings)
         is_live = not isinstance(settings, Playback)
+        level = self._replay_level(is_live=is_live)
         ledger = MemoryLedger()
-        work: list[_Work] = []
-        for number, one in enumerate(traces):
+        pending: list[_PendingCheck] = []
+        for number, trace in enumerate(traces):
             check = replace(
-                self._input(one, change.over(one.instructions), change.label),
-                level=level if is_live else "protocol",
-                has_control=is_live and bool(one.instructions.prompt),
+                self._check_input(trace, change.over(trace.instructions), change.label),
+                level=level,
+                has_control=is_live and bool(trace.instructions.prompt),
                 new_facts=settings.facts,
-                step=number,  # two traces may have one id
+                step=number,  # keeps two traces with the same id apart
             )
-            work.append((check, Checker(check, agent, self._analyst, ledger.record).run))
-        return await self._side_by_side(work, ledger)
+            pending.append((check, Checker(check, agent, self._analyst, ledger.record).run))
+        return await self._run_concurrently(pending, ledger)
 
-    async def compare(self, original: Path, candidate: Path) -> Checked:
-        return await self._compare(self._pairs(original, candidate), candidate.stem)
+    async def compare(self, original: Path, candidate: Path) -> CheckedFiles:
+        """Compares two recordings of the same sessions. The agent's model is not called."""
+        return await self._compare_pairs(self._read_pairs(original, candidate), candidate.stem)
 
-    async def calibrate(self, folder: Path, spot_check: int, seed: int | None) -> tuple[Calibration, Checked]:
-        pairs = self._pairs(folder / "original.jsonl", folder / "candidate.jsonl")
+    async def calibrate(
+        self, folder: Path, spot_check: int, seed: int | None
+    ) -> tuple[Calibration, CheckedFiles]:
+        """Compares the labelled pairs in `folder`, and measures how well the verdicts match the labels."""
+        pairs = self._read_pairs(folder / "original.jsonl", folder / "candidate.jsonl")
         labels = read_labels(folder / "labels.jsonl", [original for original, _ in pairs])
-        checked = await self._compare(pairs, "candidate")
+        checked = await self._compare_pairs(pairs, "candidate")
         return calibrate(checked.reports, labels, spot_check, seed), checked
 
-    def _pairs(self, original: Path, candidate: Path) -> list[tuple[Trace, Trace]]:
-        return match_traces(list(self.reader.traces([original])), list(self.reader.traces([candidate])))
+    def _replay_level(self, *, is_live: bool) -> Level:
+        if not is_live:
+            return "protocol"
+        if self._options.policy.trials > 1:
+            return "evaluation"
+        return "system"
 
-    async def _compare(self, pairs: Sequence[tuple[Trace, Trace]], label: str) -> Checked:
-        work: list[_Work] = []
+    def _read_pairs(self, original: Path, candidate: Path) -> list[tuple[Trace, Trace]]:
+        originals = list(self._reader.traces([original]))
+        candidates = list(self._reader.traces([candidate]))
+        return match_traces(originals, candidates)
+
+    async def _compare_pairs(self, pairs: Sequence[tuple[Trace, Trace]], label: str) -> CheckedFiles:
+        pending: list[_PendingCheck] = []
         for original, candidate in pairs:
-            # What a candidate's file leaves out is taken to be as in the original's.
-            given = candidate.instructions
+            # A candidate with no prompt or no tools is taken to have the original's.
             new = replace(
-                given,
-                prompt=given.prompt or original.instructions.prompt,
-                tools=given.tools or original.instructions.tools,
+                candidate.instructions,
+                prompt=candidate.instructions.prompt or original.instructions.prompt,
+                tools=candidate.instructions.tools or original.instructions.tools,
             )
-            check = self._input(original, new, label)
-            work.append((check, partial(compare, check, candidate.transcript, self._analyst)))
-        return await self._side_by_side(work, MemoryLedger())
+            check = self._check_input(original, new, label)
+            pending.append((check, partial(compare, check, candidate.transcript, self._analyst)))
+        return await self._run_concurrently(pending, MemoryLedger())
 
     @property
     def _judge(self) -> Decider:
-        return self.policy.judge or ("analyst" if self.models.has_analyst else "rules")
+        if self._options.policy.judge:
+            return self._options.policy.judge
+        return "analyst" if self._models.has_analyst else "rules"
 
     @property
     def _analyst(self) -> Model | None:
-        return self.models.live("analyst") if self._judge == "analyst" else None
+        return self._models.live("analyst") if self._judge == "analyst" else None
 
-    def _input(self, trace: Trace, new: Instructions, new_version: str) -> CheckInput:
-        """Builds a check that has no model to confirm with."""
+    def _check_input(self, trace: Trace, new: Instructions, new_version: str) -> CheckInput:
+        """Builds the input of a check that has no live model to confirm its suspects with."""
         old = trace.instructions
+        options = self._options
         return CheckInput(
             trace.transcript,
             old,
             new,
-            read_only_tools(new, old, listed=self.target.read_only_tools),
-            self.policy,
+            read_only_tools(new, old, listed=self._target.read_only_tools),
+            options.policy,
             old_version=old.digest[:12] if old.prompt else "unknown",
             new_version=new_version,
             judge=self._judge,
             level="protocol",
-            goal={"expect": self.expect, "replay": self.policy.model_dump(mode="json")},
+            goal={"expect": options.expect, "replay": options.policy.model_dump(mode="json")},
             has_control=False,
-            expect=self.expect,
-            accepted=self.accepted,
-            source=self.target.source,
+            expect=options.expect,
+            accepted=options.accepted,
+            source=self._target.source,
         )
 
-    async def _side_by_side(self, work: Sequence[_Work], ledger: MemoryLedger) -> Checked:
+    async def _run_concurrently(self, pending: Sequence[_PendingCheck], ledger: MemoryLedger) -> CheckedFiles:
+        """Runs the checks, several at once.
+
+        A check with unconfirmed suspects is reported last, since other sessions may yet confirm their cause.
+        """
         reports: dict[int, Report] = {}
         undecided: dict[int, CheckResult] = {}
-        remaining = enumerate(work)
+        remaining = enumerate(pending)
         outage = None
         outages_in_a_row = 0
 
-        async def run_one(check: CheckInput, run: Callable[[], Awaitable[CheckResult]]) -> CheckResult:
+        async def run_one(check: CheckInput, run: _RunCheck) -> CheckResult:
             nonlocal outage, outages_in_a_row
             if outages_in_a_row < _OUTAGES_IN_A_ROW:
                 try:
@@ -145,15 +205,17 @@ class Checks:
                     return result
             return unchecked(check, "a model was unreachable")
 
-        async def worker() -> None:
+        async def run_remaining() -> None:
             for index, (check, run) in remaining:
                 result = await run_one(check, run)
                 if result.unconfirmed:
                     undecided[index] = result
                 else:
                     reports[index] = result.report()
-                self.progress(len(reports) + len(undecided), len(work))
+                self._on_progress(len(reports) + len(undecided), len(pending))
 
-        await asyncio.gather(*(worker() for _ in range(min(self.concurrency, len(work)))))
-        reports |= {index: result.report(ledger.is_confirmed) for index, result in undecided.items()}
-        return Checked([reports[index] for index in range(len(work))], outage)
+        at_once = min(self._options.concurrency, len(pending))
+        await asyncio.gather(*(run_remaining() for _ in range(at_once)))
+        for index, result in undecided.items():
+            reports[index] = result.report(ledger.is_confirmed)
+        return CheckedFiles([reports[index] for index in range(len(pending))], outage)

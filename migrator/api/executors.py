@@ -1,11 +1,11 @@
-"""Where a run's jobs are carried out: in its driver, or on workers."""
+"""Sets up what carries out a run's jobs: the driver itself, or Temporal workers."""
 
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 
 from migrator.api.resources import Resources
-from migrator.api.secrets import secret
+from migrator.api.secrets import read_secret
 from migrator.core.errors import InputError
 from migrator.core.runs import Executor, Job, Run
 from migrator.extras import needs_extra
@@ -16,35 +16,40 @@ from migrator.rollout.run_job import run_job
 
 
 def executor_for(resources: Resources, context: RunContext, run: Run) -> Executor:
+    """Returns the executor that the config chooses, for one run."""
     config = resources.config.config
     if config.executor == "local":
         return LocalExecutor(partial(run_job, context))
     check_executor(resources)
     from migrator.rollout.executors.temporal import TemporalExecutor
 
-    return TemporalExecutor(config.temporal, _key(resources), run)
+    return TemporalExecutor(config.temporal, _temporal_key(resources), run)
 
 
 def check_executor(resources: Resources) -> None:
+    """Raises InputError if the config chooses Temporal, and its key or its package is missing."""
     if resources.config.config.executor == "temporal":
-        _key(resources)
+        _temporal_key(resources)
         with needs_extra("temporal", "The Temporal executor"):
             import_module("temporalio")
 
 
-async def any_worker(resources: Resources) -> bool:
+async def has_worker(resources: Resources) -> bool:
+    """Returns whether any Temporal worker is on the config's task queue."""
     check_executor(resources)
     from migrator.rollout.executors import temporal
 
     settings = resources.config.config.temporal
-    return await temporal.any_worker(await temporal.connect(settings, _key(resources)), settings)
+    client = await temporal.connect(settings, _temporal_key(resources))
+    return await temporal.any_worker(client, settings)
 
 
-def _key(resources: Resources) -> str | None:
-    return secret("temporal.api_key_env", resources.config.config.temporal.api_key_env)
+def _temporal_key(resources: Resources) -> str | None:
+    return read_secret("temporal.api_key_env", resources.config.config.temporal.api_key_env)
 
 
-async def work(resources: Resources, slots: int, ready: Callable[[], None]) -> None:
+async def run_worker(resources: Resources, slots: int, on_ready: Callable[[], None]) -> None:
+    """Carries out jobs from Temporal's task queue until the process is stopped."""
     if resources.config.config.executor != "temporal":
         raise InputError(
             "Runs are carried out by their own driver.", hint='Set executor = "temporal" in migrator.toml.'
@@ -55,7 +60,8 @@ async def work(resources: Resources, slots: int, ready: Callable[[], None]) -> N
     store = await resources.store()
     resources.models.shared_pace = partial(StoredPace, resources.store)
 
-    async def advance_job(job: Job, run_started_at: float) -> None:
+    async def run_own_job(job: Job, run_started_at: float) -> None:
+        """Runs a job, unless it belongs to a run with the same id in another store."""
         run = await store.read(lambda tx: tx.runs.get(job.run_id))
         if run.started_at != run_started_at:
             raise InputError(
@@ -63,4 +69,6 @@ async def work(resources: Resources, slots: int, ready: Callable[[], None]) -> N
             )
         await run_job(await resources.context_of(run), job)
 
-    await temporal.work(resources.config.config.temporal, _key(resources), advance_job, slots, ready)
+    await temporal.work(
+        resources.config.config.temporal, _temporal_key(resources), run_own_job, slots, on_ready
+    )

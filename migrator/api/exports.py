@@ -1,11 +1,13 @@
-"""Bundles, reports, verification and retention."""
+"""Exports reports and bundles, verifies them, and removes content from the store."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from migrator.api.resources import Resources
 from migrator.api.sessions import Sessions
 from migrator.core.errors import InputError, MigratorError
+from migrator.core.reports import Report
 from migrator.core.runs import Verification
 from migrator.exports import bundle_write, report_data
 from migrator.exports.bundle_read import Bundle, NewerBundleError, is_bundle
@@ -19,27 +21,27 @@ from migrator.sessions.retention import Removed
 from migrator.store import Store, Tx
 from migrator.views.runs import RunView
 
+__all__ = ["Exports", "Removed"]
+
 
 class Exports:
+    """The operations that take content out of the store: as reports, as bundles, or for good."""
+
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
 
-    def redaction(self, *, unredacted: bool) -> Redact:
-        return report_data.unchanged if unredacted else Redactor(self._resources.config.config.redact)
-
-    async def _log(self, detail: str, run_id: str | None, session_id: str | None, reason: str) -> None:
-        actor = self._resources.actor(reason)
-        await (await self._resources.store()).write(
-            lambda tx: tx.events.add(tx.now, "exported", actor, detail, run_id, session_id)
-        )
-
-    async def dossier(self, run_id: str, *, unredacted: bool, reason: str = "") -> ReportData:
-        redact = self.redaction(unredacted=unredacted)
-        dossier = await (await self._resources.store()).read(
+    async def report_on_run(self, run_id: str, *, unredacted: bool, reason: str = "") -> ReportData:
+        """Gathers what a report on a run shows, and records the export in the audit log."""
+        redact = self._redactor(unredacted)
+        data = await self._resources.read(
             lambda tx: report_data.of_run(tx, _view_to_export(tx, run_id), redact)
         )
-        await self._log(f"a report, {_how(unredacted)}", run_id, None, reason)
-        return dossier
+        await self._log_export(f"a report, {_describe_redaction(unredacted)}", run_id, None, reason)
+        return data
+
+    def report_on_checks(self, title: str, reports: Sequence[Report], *, unredacted: bool) -> ReportData:
+        """Gathers what a report on a `replay` or a `compare` shows. It needs no store."""
+        return report_data.of_reports(title, reports, self._redactor(unredacted))
 
     async def export(
         self,
@@ -50,33 +52,38 @@ class Exports:
         unredacted: bool,
         reason: str = "",
     ) -> str:
-        """A run, or a fleet's session. Returns the digest. The bundle appears only once the audit log has it."""
-        store, run_id = await self._resources.store(), subject if isinstance(subject, str) else None
-        if run_id:
-            await self._update_aftermath(run_id)
-        with bundle_write.drafting(out, self.redaction(unredacted=unredacted)) as draft:
+        """Writes a bundle to the folder `out`, and returns its digest.
+
+        `subject` is a run's id, or a target's `Sessions` to export one session as it is now. The bundle appears
+        only once the audit log has recorded it.
+        """
+        store = await self._resources.store()
+        run_id = None
+        if isinstance(subject, str):
+            run_id = subject
+            await self._refresh_post_rollback_activity(run_id)
+        with bundle_write.drafting(out, self._redactor(unredacted)) as draft:
             if isinstance(subject, str):
                 digest = await store.read(
                     lambda tx: bundle_write.write_run(tx, draft, _view_to_export(tx, subject), session_id)
                 )
             else:
-                digest = await store.read(
-                    bundle_write.write_session, draft, subject.target, await subject.show(session_id or "")
-                )
-            await self._log(f"bundle {digest}, {_how(unredacted)}", run_id, session_id, reason)
+                session = await subject.show(session_id or "")
+                digest = await store.read(bundle_write.write_session, draft, subject.target, session)
+            await self._log_export(
+                f"bundle {digest}, {_describe_redaction(unredacted)}", run_id, session_id, reason
+            )
         return digest
 
-    async def _update_aftermath(self, run_id: str) -> None:
-        """Turns may have come from a spool since the rollback. With the source down, the stored list has to do."""
-        run = await (await self._resources.store()).read(lambda tx: tx.runs.get(run_id))
-        with suppress(MigratorError):
-            await report_activity(await self._resources.context_of(run), run_id)
-
     async def verify(self, folder: Path | None, expected: str | None) -> Verification:
+        """Verifies the bundle in `folder`, or else the store against its audit log.
+
+        `expected` is a digest that was noted earlier. It shows up a rewrite of the whole.
+        """
         if expected == "":
             raise InputError("--digest is empty, so there is nothing to compare with.")
         if folder is None:
-            return await (await self._resources.store()).read(verify_store, expected)
+            return await self._resources.read(verify_store, expected)
         try:
             return Bundle(folder).verify(expected)
         except InputError as error:
@@ -85,31 +92,57 @@ class Exports:
             return Verification("nothing", "", [str(error)])
 
     async def prune(self, idle_for: float | None, *, dry_run: bool, reason: str = "") -> tuple[Removed, bool]:
-        """With whether the database's files are now clear of it."""
-
+        """Removes expired content. Returns what was removed, and whether the database's files are clear of it."""
         store = await self._resources.store()
         removed = await retention.prune(store, idle_for, self._resources.actor(reason), dry_run=dry_run)
-        return removed, dry_run or await self._scrub(store)
+        if dry_run:
+            return removed, True
+        return removed, await self._scrub(store)
 
     async def erase(self, target: str, session_id: str, reason: str = "") -> tuple[Removed, bool]:
+        """Removes all of one session's content. Returns the same two things as `prune`."""
         store = await self._resources.store()
-        return await store.write(
-            retention.erase, target, session_id, self._resources.actor(reason)
-        ), await self._scrub(store)
+        removed = await store.write(retention.erase, target, session_id, self._resources.actor(reason))
+        return removed, await self._scrub(store)
+
+    def _redactor(self, unredacted: bool) -> Redact:
+        if unredacted:
+            return report_data.unchanged
+        return Redactor(self._resources.config.config.redact)
+
+    async def _log_export(self, detail: str, run_id: str | None, session_id: str | None, reason: str) -> None:
+        actor = self._resources.actor(reason)
+        store = await self._resources.store()
+        await store.write(lambda tx: tx.events.add(tx.now, "exported", actor, detail, run_id, session_id))
+
+    async def _refresh_post_rollback_activity(self, run_id: str) -> None:
+        """Updates the stored list of turns that a rolled-back run served, since a spool may have delivered more.
+
+        If the source is down, the stored list is left as it is.
+        """
+        run = await self._resources.read(lambda tx: tx.runs.get(run_id))
+        with suppress(MigratorError):
+            await report_activity(await self._resources.context_of(run), run_id)
 
     async def _scrub(self, store: Store) -> bool:
-        """Also of what an earlier command removed and could not clear."""
-        if (seq := await store.read(retention.unscrubbed)) is None:
+        """Clears removed content out of the database's files, and returns whether they are now clear.
+
+        That includes what an earlier command removed and could not clear.
+        """
+        seq = await store.read(retention.unscrubbed)
+        if seq is None:
             return True
-        if clear := await store.scrub():
+        is_clear = await store.scrub()
+        if is_clear:
             await store.write(retention.note_scrubbed, seq, self._resources.actor())
-        return clear
+        return is_clear
 
 
 def _view_to_export(tx: Tx, run_id: str) -> RunView:
-    """Refuses a run whose runbook cannot be read: a stand-in is no evidence."""
-    return view_run(tx, tx.runs.get(run_id).id)
+    """Views a run, but raises if its runbook cannot be read: the placeholder that `status` shows is no evidence."""
+    run = tx.runs.get(run_id)
+    return view_run(tx, run.id)
 
 
-def _how(unredacted: bool) -> str:
+def _describe_redaction(unredacted: bool) -> str:
     return "unredacted" if unredacted else "redacted"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 
-from migrator.api.secrets import secret
+from migrator.api.secrets import read_secret
 from migrator.config.load_settings import ConfigFile
 from migrator.config.settings import ModelConfig, Playback
 from migrator.core.errors import InputError
@@ -14,10 +14,12 @@ from migrator.providers.rate_limit import PaceKeeper
 
 
 class Models:
+    """The agent's model and the analyst, as the config sets them up."""
+
     def __init__(self, config: ConfigFile) -> None:
         self._config = config
         self.shared_pace: Callable[[str], PaceKeeper] | None = None
-        """Set where other processes call the same models, and so must be paced with."""
+        """Makes a rate limit that is shared with other processes. It is set when they call the same models."""
         self._live: dict[ModelRole, Model] = {}
         self._closers = AsyncExitStack()
 
@@ -26,15 +28,21 @@ class Models:
         return self._config.config.models.analyst is not None
 
     def settings(self, role: ModelRole) -> ModelConfig | Playback:
+        """Returns a role's settings. Raises InputError if the config has none."""
         models = self._config.config.models
-        if settings := models.agent if role == "agent" else models.analyst:
+        settings = models.agent if role == "agent" else models.analyst
+        if settings:
             return settings
         raise InputError(f"No {role} model is set up.", hint=f"Add [models.{role}] to migrator.toml.")
 
     def live(self, role: ModelRole) -> Model:
-        """That it is never playback is what keeps a recording from satisfying a gate."""
+        """Returns the real model for a role, and opens it on first use.
+
+        It refuses playback. That is what keeps a recording from satisfying a gate.
+        """
         if role not in self._live:
-            if isinstance(settings := self.settings(role), Playback):
+            settings = self.settings(role)
+            if isinstance(settings, Playback):
                 raise InputError(
                     "The agent plays a recording back. That ignores the prompt, so it cannot check a change.",
                     hint="Name a real model in [models.agent].",
@@ -43,13 +51,15 @@ class Models:
         return self._live[role]
 
     def open(self, name: str, settings: ModelConfig | Playback) -> Model:
+        """Opens a new client for a model, or a player for a recording. `close` closes them all."""
         if isinstance(settings, Playback):
             return PlaybackModel(read_recording(self._config.folder / settings.recording), settings)
-        # Late, since httpx is slow to import and a rollback needs none of it.
+        # Imported here, since httpx is slow to import and a rollback needs none of it.
         from migrator.providers.client import ModelClient
 
-        key = secret(f"models.{name}.api_key_env", settings.api_key_env)
-        model = ModelClient(name, settings, key, self.shared_pace(name) if self.shared_pace else None)
+        key = read_secret(f"models.{name}.api_key_env", settings.api_key_env)
+        pace = self.shared_pace(name) if self.shared_pace else None
+        model = ModelClient(name, settings, key, pace)
         self._closers.push_async_callback(model.close)
         return model
 

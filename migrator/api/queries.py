@@ -1,4 +1,4 @@
-"""What the console reads. It writes nothing but that it has read content."""
+"""Reads what the console shows. Its only write is the audit event that says content was read."""
 
 import os
 import re
@@ -18,22 +18,28 @@ from migrator.views.sessions import SessionRow, TargetView
 
 _HAS_STEPS = re.compile(rb"^[\"']?steps[\"']? *:", re.MULTILINE)
 _RELIST_SECONDS = 10
-_ALL = 2**62
+"""The shortest time between two listings of an external source."""
+_RELIST_FACTOR = 20
+"""A slow source is listed again only after this many times as long as its last listing took."""
+_NO_LIMIT = 2**62
 
 
 class Queries:
-    """Reads that visit every session have a connection of their own, so that a key never waits behind one."""
+    """The console's reads of the store.
+
+    Reads that visit every session have a connection of their own, so that a key press never waits behind one.
+    """
 
     def __init__(self, resources: Resources) -> None:
         self._quick = resources
         self._slow = Resources(
             resources.config, resources.models, store_url=resources.store_url, read_only=True
         )
-        self._outside: dict[str, dict[str, SessionInfo]] = {}
+        self._external_sessions: dict[str, dict[str, SessionInfo]] = {}
         self._relist_at: dict[str, float] = {}
 
     async def disconnect(self) -> None:
-        """The next read opens the store afresh."""
+        """Closes both connections. The next read opens the store again."""
         await self._quick.disconnect()
         await self._slow.disconnect()
 
@@ -41,76 +47,97 @@ class Queries:
         await self._slow.close()
 
     def runbooks(self) -> list[Path]:
-        """YAML files with `steps`, beside migrator.toml or anywhere under its runbooks/."""
-        folder, found = self._quick.config.folder, []
+        """Finds the YAML files that have `steps`, beside migrator.toml or anywhere under its runbooks/."""
+        folder = self._quick.config.folder
+        found = []
         for path in sorted([*folder.glob("*.y*ml"), *folder.glob("runbooks/**/*.y*ml")]):
             with suppress(OSError):
                 if _HAS_STEPS.search(path.read_bytes()):
-                    found.append(Path(os.path.relpath(path)))  # short enough for an error to name
+                    found.append(Path(os.path.relpath(path)))  # relative, to keep error messages short
         return found
 
-    # The same cost in a fleet of any size
+    # Quick reads, whose cost does not depend on the number of sessions
 
     async def pulse(self, run_id: str) -> RunHeader:
-        return await (await self._quick.store()).read(view_header, run_id)
+        """Returns what can be known of a run without counting its moves."""
+        return await self._quick.read(view_header, run_id)
 
     async def owner(self, target: str) -> Run | None:
-        return await (await self._quick.store()).read(lambda tx: tx.runs.owner_of(target))
+        """Returns the open run that owns a target, if there is one."""
+        return await self._quick.read(lambda tx: tx.runs.owner_of(target))
 
     async def evidence(self, run_id: str, session_id: str, step: int | None = None) -> MoveDetail | None:
-        evidence = await (await self._quick.store()).read(view_move, run_id, session_id, step)
-        if evidence and (evidence.report or evidence.summary):
+        """Returns what a run has stored about one session, and notes in the audit log that it was read."""
+        detail = await self._quick.read(view_move, run_id, session_id, step)
+        if detail and (detail.report or detail.summary):
             await self._quick.note_reading(f"its report in {run_id}", session_id)
-        return evidence
+        return detail
 
     async def moves(self, run_id: str, positions: Sequence[int]) -> dict[int, MoveRow]:
-        rows = await (await self._quick.store()).read(lambda tx: tx.views.move_rows(run_id, positions))
+        """Returns the moves at these positions in a run, by position."""
+        rows = await self._quick.read(lambda tx: tx.views.move_rows(run_id, positions))
         return {row.move.position: row for row in rows}
 
     async def events(self, numbers: Sequence[int]) -> dict[int, Event]:
-        events = await (await self._quick.store()).read(lambda tx: tx.views.events(numbers))
+        """Returns the events with these sequence numbers, by number."""
+        events = await self._quick.read(lambda tx: tx.views.events(numbers))
         return {event.seq: event for event in events}
 
     async def sessions(self, target: str, session_ids: Sequence[str]) -> dict[str, SessionRow]:
+        """Returns the rows of these sessions, by id. For an external source it uses the latest listing."""
+
         def read(tx: Tx) -> list[SessionRow]:
-            if (listed := self._outside.get(target)) is None:
+            listed = self._external_sessions.get(target)
+            if listed is None:
                 return session_rows(tx, target, tx.views.listings(target, session_ids))
             return session_rows(tx, target, [listed[id_] for id_ in session_ids if id_ in listed])
 
-        return {row.id: row for row in await (await self._quick.store()).read(read)}
+        rows = await self._quick.read(read)
+        return {row.id: row for row in rows}
 
     async def first_session_ids(self, target: str, limit: int) -> list[str]:
-        if self._slow.framework(target):
-            return (await self.session_ids(target, ""))[:limit]
-        return await (await self._quick.store()).read(lambda tx: tx.views.session_ids(target, "", limit))
+        """Returns a target's first session ids. It is quick only for the built-in source."""
+        if self._slow.external_source(target):
+            every_id = await self.session_ids(target, "")
+            return every_id[:limit]
+        return await self._quick.read(lambda tx: tx.views.session_ids(target, "", limit))
 
-    # A cost that grows with the fleet
+    # Slow reads, whose cost grows with the number of sessions
 
     async def count(self, run_id: str) -> tuple[RunView, RunCharts]:
+        """Counts a run's moves and checks, and returns its view and its charts as of one moment."""
+
         def read(tx: Tx) -> tuple[RunView, RunCharts]:
             view = view_run(tx, run_id)
             return view, view_charts(tx, view.run)
 
-        return await (await self._slow.store()).read(read)
+        return await self._slow.read(read)
 
     async def target(self, name: str) -> TargetView:
-        return await (await self._slow.store()).read(view_target, name)
+        """Returns a target's default, and how many sessions are pinned to each set of instructions."""
+        return await self._slow.read(view_target, name)
 
     async def positions(self, run_id: str, text: str, *, needy: bool) -> list[int]:
-        return await (await self._slow.store()).read(lambda tx: tx.views.positions(run_id, text, needy=needy))
+        """Returns the positions of a run's moves that match `text`: with `needy`, only those behind a hold."""
+        return await self._slow.read(lambda tx: tx.views.positions(run_id, text, needy=needy))
 
     async def event_numbers(self, run_id: str, text: str) -> list[int]:
-        return await (await self._slow.store()).read(lambda tx: tx.views.event_numbers(run_id, text))
+        """Returns the sequence numbers of a run's events that match `text`."""
+        return await self._slow.read(lambda tx: tx.views.event_numbers(run_id, text))
 
     async def session_ids(self, target: str, text: str) -> list[str]:
-        if self._slow.framework(target):
-            return [id_ for id_ in await self._listed(target) if text.lower() in id_.lower()]
-        return await (await self._slow.store()).read(lambda tx: tx.views.session_ids(target, text, _ALL))
+        """Returns the ids of a target's sessions that contain `text`, ignoring case."""
+        if self._slow.external_source(target):
+            return [id_ for id_ in await self._list_external(target) if text.lower() in id_.lower()]
+        return await self._slow.read(lambda tx: tx.views.session_ids(target, text, _NO_LIMIT))
 
-    async def _listed(self, target: str) -> dict[str, SessionInfo]:
-        """An outside source is production's own database, so an open console asks it seldom."""
-        if (began := time.monotonic()) >= self._relist_at.get(target, 0):
-            source = (await self._slow.context(target)).source
-            self._outside[target] = {one.id: one async for page in source.pages() for one in page}
-            self._relist_at[target] = began + max(_RELIST_SECONDS, 20 * (time.monotonic() - began))
-        return self._outside[target]
+    async def _list_external(self, target: str) -> dict[str, SessionInfo]:
+        """Lists an external source's sessions, or reuses a recent listing, since it is production's own database."""
+        began = time.monotonic()
+        if began >= self._relist_at.get(target, 0):
+            context = await self._slow.context(target)
+            listed = {info.id: info async for page in context.source.pages() for info in page}
+            took = time.monotonic() - began
+            self._external_sessions[target] = listed
+            self._relist_at[target] = began + max(_RELIST_SECONDS, _RELIST_FACTOR * took)
+        return self._external_sessions[target]

@@ -1,4 +1,4 @@
-"""Where reports go."""
+"""Writes a report as Markdown, JUnit or HTML."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,20 +12,25 @@ from migrator.formats.output_file import output_file
 _RENDERERS = {".md": markdown.render, ".xml": junit.render, ".html": html.render}
 
 
+def report_to_markdown(data: ReportData) -> str:
+    return markdown.render(data)
+
+
 @contextmanager
 def report_files(paths: Sequence[Path], *inputs: Path) -> Iterator[Callable[[ReportData], None]]:
-    """Each in the format that its suffix names."""
+    """Yields a function that writes a report to each of `paths`, in the format that its suffix names.
+
+    A path that cannot be written, or that is one of `inputs`, is refused on entry.
+    """
     for path in paths:
         if path.suffix.lower() not in _RENDERERS:
             raise InputError.at(path, None, "a report's name ends in .md, .xml (JUnit) or .html")
     with ExitStack() as stack:
-        writers = [
-            (stack.enter_context(output_file(path, *inputs)), _RENDERERS[path.suffix.lower()])
-            for path in paths
-        ]
+        writers = [stack.enter_context(output_file(path, *inputs)) for path in paths]
 
-        def write(dossier: ReportData) -> None:
-            for to_file, render in writers:
-                to_file([render(dossier)])
+        def write_all(data: ReportData) -> None:
+            for path, write in zip(paths, writers, strict=True):
+                render = _RENDERERS[path.suffix.lower()]
+                write([render(data)])
 
-        yield write
+        yield write_all

@@ -4,12 +4,14 @@ import asyncio
 import getpass
 import logging
 import os
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
 
 from migrator.api.models import Models
-from migrator.api.secrets import secret
+from migrator.api.secrets import read_secret
 from migrator.config.load_settings import ConfigFile
 from migrator.core.errors import InputError, StoreError, StoreMissingError
 from migrator.core.runs import Actor, Run
@@ -19,34 +21,38 @@ from migrator.rollout.rollback import complete_overdue
 from migrator.rollout.urgent_write import write_urgently
 from migrator.sources.builtin import BuiltinSource
 from migrator.sources.external import HookedSource
-from migrator.store import Store, absolute_url, open_store
+from migrator.store import Store, Tx, absolute_url, open_store
 from migrator.text import public_url, well_formed
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 log = logging.getLogger("migrator.audit")
 
 
 class Resources:
+    """The store, the sources and the models that the operations in this package share."""
+
     def __init__(self, config: ConfigFile, models: Models, *, store_url: str | None, read_only: bool) -> None:
         self.config = config
         self.models = models
         self.read_only = read_only
         override = store_url or os.environ.get("MIGRATOR_STORE")
-        self.store_url = (
-            absolute_url(override, Path.cwd())
-            if override
-            else absolute_url(config.config.store, config.folder)
-        )
-        self._overridden = bool(override)
+        if override:
+            self.store_url = absolute_url(override, Path.cwd())
+        else:
+            self.store_url = absolute_url(config.config.store, config.folder)
+        self._store_is_overridden = bool(override)
         self._store: Store | None = None
         self._opening = asyncio.Lock()
-        self._frameworks: dict[str, ExternalSource] = {}
-        self._read: set[tuple[str, str]] = set()
-        self._noting: Future[None] | None = None
+        self._external_sources: dict[str, ExternalSource] = {}
+        self._noted_reads: set[tuple[str, str]] = set()
+        self._last_note: Future[None] | None = None
         self._closers = AsyncExitStack()
 
     @property
     def store_name(self) -> str:
-        """Its address, without any password."""
+        """The store's address, without any password."""
         return public_url(self.store_url)
 
     @property
@@ -54,6 +60,7 @@ class Resources:
         return self._store is not None
 
     def actor(self, reason: str = "") -> Actor:
+        """Returns who the operator is and why they act, for the audit log."""
         try:
             name = os.environ.get("MIGRATOR_OPERATOR") or getpass.getuser()
         except (KeyError, OSError):  # a container's user may have no name
@@ -61,79 +68,102 @@ class Resources:
         return Actor(well_formed(name), well_formed(reason))
 
     async def store(self, *, create: bool = False) -> Store:
+        """Returns the store, and opens it on first use. Opening it completes any rollback that is overdue."""
         async with self._opening:
             if self._store is None:
                 self._store = await self._open(create)
-                with suppress(StoreError):  # whatever was asked for will report it, or does not need to write
+                # The caller will meet the same error and report it, unless it needs no write.
+                with suppress(StoreError):
                     await self.complete_overdue_rollbacks(self._store)
             return self._store
+
+    async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Runs `work` in a read transaction of the store."""
+        store = await self.store()
+        return await store.read(work, *args, **kwargs)
 
     async def _open(self, create: bool) -> Store:
         try:
             return await open_store(self.store_url, create=create, read_only=self.read_only)
         except StoreMissingError as error:
-            if self.config.path is None and not self._overridden:
-                error.hint = (
-                    f"There is no migrator.toml here: in the wrong folder, cd or give --config. {error.hint}"
-                )
+            if self.config.path is None and not self._store_is_overridden:
+                advice = "There is no migrator.toml here. If this is the wrong folder, cd or give --config."
+                error.hint = f"{advice} {error.hint}"
             raise
 
     async def note_reading(self, what: str, session_id: str) -> None:
-        """For the audit log, once a process. The reader does not wait for it: the store may be locked in a rollback."""
-        if not self.read_only and (what, session_id) not in self._read:
-            self._read.add((what, session_id))
-            actor, store = self.actor(), await self.store()
-            self._noting = store.submit(
-                lambda tx: tx.events.add(tx.now, "read", actor, what, None, session_id)
-            )
+        """Records in the audit log that a session's content was read, once for each process.
+
+        It does not wait for the write, since a rollback may have the store's lock.
+        """
+        if self.read_only or (what, session_id) in self._noted_reads:
+            return
+        self._noted_reads.add((what, session_id))
+        actor = self.actor()
+        store = await self.store()
+        self._last_note = store.submit(
+            lambda tx: tx.events.add(tx.now, "read", actor, what, None, session_id)
+        )
 
     async def complete_overdue_rollbacks(self, store: Store) -> None:
+        """Completes each scheduled rollback whose countdown has ended."""
         if not self.read_only and await store.read(lambda tx: bool(tx.runs.overdue_rollbacks(tx.now))):
             await write_urgently(store, complete_overdue)
 
     async def disconnect(self) -> None:
-        store, self._store = self._store, None
+        store = self._store
+        self._store = None
         if store:
             await store.close()
 
     async def context(self, target: str) -> RunContext:
+        """Returns the store, the source and the models that work on a target needs."""
         store = await self.store()
-        framework = self.framework(target)
-        source = HookedSource(framework, store, target) if framework else BuiltinSource(store, target)
+        external = self.external_source(target)
+        source = HookedSource(external, store, target) if external else BuiltinSource(store, target)
         return RunContext(store, source, self.models.live)
 
     async def context_of(self, run: Run) -> RunContext:
-        """With another config, a run would find other transcripts under the same ids, and take them for its own."""
-        if (source := self.config.target(run.target).source) != run.migration.source:
-            cause = (
-                f"Run {run.id} reads its sessions from {run.migration.source}, and this config from {source}."
+        """Returns the context for a run, and refuses a config that names another kind of source.
+
+        The run would find other transcripts there under the same ids, and take them for its own.
+        """
+        source = self.config.target(run.target).source
+        if source != run.migration.source:
+            raise InputError(
+                f"Run {run.id} reads its sessions from {run.migration.source}, and this config from {source}.",
+                hint="Give --config the file that it was started with.",
             )
-            raise InputError(cause, hint="Give --config the file that it was started with.")
         return await self.context(run.target)
 
-    def framework(self, target: str) -> ExternalSource | None:
-        """None for the built-in source. It connects only when it is first asked something."""
-        settings = self.config.target(target)
-        if settings.source == "builtin":
+    def external_source(self, target: str) -> ExternalSource | None:
+        """Returns a target's source, or None if that is the built-in one. It connects only on first use."""
+        if self.config.target(target).source == "builtin":
             return None
-        if target not in self._frameworks:
-            from migrator.sources.registry import open_external_source
+        if target not in self._external_sources:
+            self._external_sources[target] = self._open_external_source(target)
+        return self._external_sources[target]
 
-            url = settings.url or secret(f"targets.{target}.url_env", settings.url_env) or ""
-            try:
-                settings.check_url(url)
-            except ValueError as error:
-                raise InputError(f"{settings.url_env} does not hold the source's address: {error}.") from None
-            key = secret(f"targets.{target}.api_key_env", settings.api_key_env)
-            self._frameworks[target] = opened = open_external_source(settings, url, key, self.config.folder)
-            self._closers.push_async_callback(opened.close)
-        return self._frameworks[target]
+    def _open_external_source(self, target: str) -> ExternalSource:
+        from migrator.sources.registry import open_external_source
+
+        settings = self.config.target(target)
+        url = settings.url or read_secret(f"targets.{target}.url_env", settings.url_env) or ""
+        try:
+            settings.check_url(url)
+        except ValueError as error:
+            raise InputError(f"{settings.url_env} does not contain the source's address: {error}.") from None
+        key = read_secret(f"targets.{target}.api_key_env", settings.api_key_env)
+        source = open_external_source(settings, url, key, self.config.folder)
+        self._closers.push_async_callback(source.close)
+        return source
 
     async def close(self) -> None:
+        """Closes the sources, waits until the reads are in the audit log, and closes the store."""
         await self._closers.aclose()
         try:
-            if self._noting:
-                await asyncio.wrap_future(self._noting)
+            if self._last_note:
+                await asyncio.wrap_future(self._last_note)
         except StoreError as error:
             log.warning("This reading is not in the audit log. %s", error)
         await self.disconnect()

@@ -1,14 +1,13 @@
-"""Planning, driving, steering and reading runs."""
+"""Plans, starts, drives, reads and rolls back runs."""
 
 import asyncio
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Concatenate, ParamSpec, TypeVar
 
 from migrator.api import spools
-from migrator.api.background import detach, log_path
+from migrator.api.background import detach, ensure_background_driver
 from migrator.api.executors import check_executor, executor_for
 from migrator.api.notifications import Notifier
 from migrator.api.resources import Resources
@@ -21,7 +20,7 @@ from migrator.core.reports import Report
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.runbook import Migration
 from migrator.core.runs import Event, Run
-from migrator.rollout import causes, commands, driver_lease, start_run
+from migrator.rollout import causes, commands, start_run
 from migrator.rollout.driver import Driver
 from migrator.rollout.plan.make_plan import make_plan
 from migrator.rollout.rollback import complete_overdue, dry_run_rollback, roll_back
@@ -35,98 +34,80 @@ from migrator.views.runs import RunView
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_DRIVER_START_SECONDS = 30
+_COUNTDOWN_POLL_SECONDS = 0.5
 
 
 class Runs:
+    """The operations on runs. Each `reason` is the operator's, and goes into the audit log."""
+
     def __init__(self, resources: Resources) -> None:
         self._resources = resources
         self.notifier = Notifier(resources)
 
-    async def _read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await (await self._resources.store()).read(work, *args, **kwargs)
-
-    async def _write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        store = await self._resources.store()
-        result = await store.write(self._notifying(lambda tx: work(tx, *args, **kwargs)))
-        await self.notifier.nudge()
-        return result
-
-    async def _write_urgently(self, work: Callable[[Tx], T], blocked: Blocked | None = None) -> T:
-        result = await write_urgently(await self._resources.store(), self._notifying(work), blocked)
-        await self.notifier.nudge()
-        return result
-
-    def _notifying(self, work: Callable[[Tx], T]) -> Callable[[Tx], T]:
-        def registered(tx: Tx) -> T:
-            self.notifier.register(tx)
-            return work(tx)
-
-        return registered
-
     # Reading
 
     async def all(self, target: str | None = None) -> list[Run]:
-        """Newest first."""
-        return await self._read(lambda tx: tx.runs.newest_first(target))
+        """Returns the runs of one target or of all, newest first."""
+        return await self._resources.read(lambda tx: tx.runs.newest_first(target))
 
     async def find(self, name: str, target: str | None = None) -> Run:
-        """`name` is an id, or `last`."""
+        """Returns the run that `name` stands for: an id, or `last` for the newest run."""
         if name != "last":
-            run = await self._read(lambda tx: tx.runs.for_display(name))
+            run = await self._resources.read(lambda tx: tx.runs.for_display(name))
             if target not in (None, run.target):
                 raise InputError(f"Run {run.id} is on target `{run.target}`, not `{target}`.")
             return run
-        if newest := await self._read(lambda tx: tx.runs.newest_first(target, 1)):
+        if newest := await self._resources.read(lambda tx: tx.runs.newest_first(target, 1)):
             return newest[0]
         raise InputError("There has been no run yet.", hint="Start one with `migrator run RUNBOOK`.")
 
-    async def _with_runbook(self, name: str) -> Run:
+    async def _find_with_runbook(self, name: str) -> Run:
         """Finds a run whose runbook is to be acted on. Raises InputError if that cannot be read."""
         run = await self.find(name)
-        return await self._read(lambda tx: tx.runs.get(run.id))
+        return await self._resources.read(lambda tx: tx.runs.get(run.id))
 
     async def newest_in_force(self, target: str) -> Run | None:
+        """Returns the newest run whose change is still in force, for a session or as the target's default."""
+
         def read(tx: Tx) -> Run | None:
             default = tx.pins.default(target)
-            runs = tx.runs.newest_first(target)
-            return next(
-                (r for r in runs if tx.moves.any_in_force(r.id) or (default and default.run_id == r.id)), None
-            )
+            for run in tx.runs.newest_first(target):
+                if tx.moves.any_in_force(run.id) or (default and default.run_id == run.id):
+                    return run
+            return None
 
-        return await self._read(read)
+        return await self._resources.read(read)
 
     async def view(self, run_id: str) -> RunView:
-        return await self._read(view_run, run_id)
+        return await self._resources.read(view_run, run_id)
 
     async def events(self, run_id: str | None, after: int = 0, limit: int = 1000) -> list[Event]:
-        return await self._read(lambda tx: tx.events.after(run_id, after, limit))
+        """Returns the events after a sequence number: of one run, or of the whole store."""
+        return await self._resources.read(lambda tx: tx.events.after(run_id, after, limit))
 
     async def move(self, run_id: str, session_id: str) -> Move | None:
-        return await self._read(lambda tx: tx.moves.get(run_id, session_id))
+        return await self._resources.read(lambda tx: tx.moves.get(run_id, session_id))
 
     async def report(self, run_id: str, session_id: str, step: int | None = None) -> Report | None:
-        if report := await self._read(lambda tx: tx.checks.report(run_id, session_id, step)):
+        """Returns the report of a session's check, and notes in the audit log that it was read."""
+        if report := await self._resources.read(lambda tx: tx.checks.report(run_id, session_id, step)):
             await self._resources.note_reading(f"its report in {run_id}", session_id)
         return report
 
     # Starting and driving
 
     async def plan(self, migration: Migration) -> Plan:
-        config, target = self._resources.config, migration.runbook.target
-        context = await self._resources.context(target)
-        plan = await make_plan(
-            context,
-            migration,
-            config.config.models,
-        )
+        """Works out what a run would do, and what would keep it from starting. It changes nothing."""
+        context = await self._resources.context(migration.runbook.target)
+        plan = await make_plan(context, migration, self._resources.config.config.models)
         try:
-            self._check_means(migration)
+            self._check_can_run(migration)
         except InputError as error:
             return replace(plan, obstacles=[*plan.obstacles, f"{error} {error.hint}"])
         return plan
 
-    def _check_means(self, migration: Migration) -> None:
+    def _check_can_run(self, migration: Migration) -> None:
+        """Raises InputError if the executor or a model that the run needs is not set up."""
         check_executor(self._resources)
         if migration.runbook.calls_the_agent:
             self._resources.models.live("agent")
@@ -134,9 +115,11 @@ class Runs:
             self._resources.models.live("analyst")
 
     async def check_free(self, target: str) -> None:
-        await self._read(commands.check_free, target)
+        """Raises ConflictError if another run owns the target."""
+        await self._resources.read(commands.check_free, target)
 
     async def start(self, plan: Plan, reason: str = "") -> Run:
+        """Creates a run from a plan and enrols its sessions. Nothing moves until a driver takes it on."""
         await self.check_free(plan.migration.runbook.target)
         if plan.obstacles:
             raise InputError("\n".join(plan.obstacles))
@@ -147,48 +130,35 @@ class Runs:
         return run
 
     async def drive(self, run_id: str, *, stay: bool = False) -> RunView:
-        """Carries the run on in this process: to its end or, unless it is to `stay`, to its next hold."""
-        run = await self._with_runbook(run_id)
+        """Drives a run in this process, to its end or its next hold. With `stay`, it waits at holds."""
+        run = await self._find_with_runbook(run_id)
         context = await self._resources.context_of(run)
         executor = executor_for(self._resources, context, run)
-        await spools.deliver(self._resources)  # if their app is down, snapshots would lack those turns
-        nudging = asyncio.create_task(self.notifier.keep_nudging())
+        # An app that is down cannot deliver its spooled turns, and the snapshots would lack them.
+        await spools.deliver(self._resources)
+        notifying = asyncio.create_task(self.notifier.keep_sending_in_background())
         try:
             await Driver(context, executor, run_id, stay=stay).drive()
         finally:
-            nudging.cancel()
-        await self.notifier.nudge()
+            notifying.cancel()
+        await self.notifier.send_in_background()
         return await self.view(run_id)
 
     async def ensure_driver(self, run_id: str) -> None:
-        """Starts a detached driver if the run wants one and has none, and waits until it has taken over."""
+        """Starts a background driver if the run needs one and has none, and waits until it has taken over."""
 
-        def undriven(tx: Tx) -> bool:
-            return tx.runs.record(run_id).status.driven and not driver_lease.alive(
-                tx.leases.get(run_id), tx.now
-            )
+        await ensure_background_driver(self._resources, run_id)
 
-        if self._resources.read_only or not await self._read(undriven):
-            return
-        process, deadline = detach(self._resources, "drive", run_id), time.monotonic() + _DRIVER_START_SECONDS
-        while True:
-            gone = process.poll() is not None
-            if not await self._read(undriven):
-                return
-            if gone or time.monotonic() > deadline:
-                hint = f"See {log_path(self._resources)}, or try `migrator resume {run_id} --foreground`."
-                raise StoreError(f"The driver for run {run_id} did not start.", hint=hint)
-            await asyncio.sleep(0.05)
-
-    # Steering
+    # An operator's commands
 
     async def pause(self, run_id: str, reason: str = "") -> None:
         await self._write_urgently(lambda tx: commands.pause(tx, run_id, self._resources.actor(reason)))
 
     async def resume(self, run_id: str, reason: str = "") -> None:
-        """Records the wish. `drive` or `ensure_driver` acts on it."""
-        if (run := await self._with_runbook(run_id)).status.open:
-            self._check_means(run.migration)
+        """Records that the run is to go on. Call `drive` or `ensure_driver` next to carry that out."""
+        run = await self._find_with_runbook(run_id)
+        if run.status.open:
+            self._check_can_run(run.migration)
             await self._resources.context_of(run)
         await self._write(commands.resume, run_id, self._resources.actor(reason))
 
@@ -198,10 +168,12 @@ class Runs:
     async def decide(
         self, run_id: str, hold_ids: Sequence[int], decision: Decision, reason: str = ""
     ) -> list[Hold]:
+        """Applies one decision to each of these holds, and returns the holds."""
         return await self._write(commands.decide, run_id, hold_ids, decision, self._resources.actor(reason))
 
     async def cause(self, run_id: str, cause_id: str) -> RunCause:
-        return causes.find_cause(await self._read(lambda tx: tx.causes.all(run_id)), run_id, cause_id)
+        found = await self._resources.read(lambda tx: tx.causes.all(run_id))
+        return causes.find_cause(found, run_id, cause_id)
 
     async def decide_cause(
         self, run_id: str, cause_id: str, decision: Decision, reason: str = ""
@@ -211,9 +183,9 @@ class Runs:
         return await self.cause(run_id, cause_id)
 
     async def approve(self, run_id: str, hold_id: int | None = None, reason: str = "") -> Hold:
-        """With no `hold_id` it releases an `approve` step, and never a ticket or a gate."""
+        """Accepts a hold. With no `hold_id` it releases an `approve` step, and never a ticket or a gate."""
         if hold_id is None:
-            holds = await self._read(lambda tx: tx.holds.open(run_id))
+            holds = await self._resources.read(lambda tx: tx.holds.open(run_id))
             hold_id = next((hold.id for hold in holds if hold.kind is HoldKind.APPROVAL), None)
         if hold_id is None:
             raise ConflictError(
@@ -235,48 +207,86 @@ class Runs:
         reason: str = "",
         blocked: Blocked | None = None,
     ) -> Rollback:
+        """Returns a run's sessions, or one of them, to their old instructions.
+
+        `cascade` first undoes the later runs that build on this one. `blocked` is told who has the store's lock.
+        """
         actor = self._resources.actor(reason)
         if dry_run:
-            return await self._read(dry_run_rollback, run_id, actor, session_id=session_id, cascade=cascade)
+            return await self._resources.read(
+                dry_run_rollback, run_id, actor, session_id=session_id, cascade=cascade
+            )
         return await self._write_urgently(
             lambda tx: roll_back(tx, run_id, actor, session_id=session_id, cascade=cascade), blocked
         )
 
     async def aftermath(self, run_id: str) -> list[PostRollbackActivity]:
-        """Copies and lists the rolled-back sessions that had turns under the run's instructions."""
+        """Lists the rolled-back sessions that had turns under the run's instructions, and snapshots them."""
         if self._resources.read_only:
-            return await self._read(lambda tx: tx.rollbacks.aftermaths(run_id))
+            return await self._resources.read(lambda tx: tx.rollbacks.aftermaths(run_id))
         await spools.deliver(self._resources)
-        return await report_activity(await self._resources.context_of(await self.find(run_id)), run_id)
+        context = await self._resources.context_of(await self.find(run_id))
+        return await report_activity(context, run_id)
 
     async def schedule_rollback(self, run_id: str) -> float:
-        """The rollback key. Returns when it is due; a detached process sees to it, whatever becomes of this one."""
+        """Starts the countdown of the console's rollback key, and returns the time when it ends.
+
+        A background process completes the rollback, whatever becomes of this one.
+        """
 
         def schedule(tx: Tx) -> float:
             due = commands.schedule_rollback(tx, run_id, self._resources.actor())
-            # Before the commit, since this process may die just after it.
-            with suppress(StoreError):  # this process, or the next command, completes it all the same
+            # Started before the commit, since this process may die just after it.
+            with suppress(StoreError):  # then this process or the next command completes the rollback
                 detach(self._resources, "finish-rollback", run_id)
             return due
 
         return await self._write_urgently(schedule)
 
     async def cancel_rollback(self, run_id: str) -> bool:
-        """False if it is too late."""
+        """Cancels a scheduled rollback. Returns False if it is too late."""
         return await self._write_urgently(
             lambda tx: commands.cancel_rollback(tx, run_id, self._resources.actor())
         )
 
     async def wait_out_rollback(self, run_id: str) -> None:
-        """Waits out the countdown, and completes the rollback unless it was cancelled."""
-        while (due := (await self.find(run_id)).rollback_due) is not None:
-            left = due - await self._read(lambda tx: tx.now)
-            await asyncio.sleep(min(max(left, 0), 0.5))
+        """Waits until the countdown ends, and completes the rollback unless it was cancelled."""
+        while True:
+            run = await self.find(run_id)
+            if run.rollback_due is None:
+                return
+            now = await self._resources.read(lambda tx: tx.now)
+            seconds_left = max(run.rollback_due - now, 0)
+            await asyncio.sleep(min(seconds_left, _COUNTDOWN_POLL_SECONDS))
             await self._resources.complete_overdue_rollbacks(await self._resources.store())
 
     async def finish_rollback(self, run_id: str) -> None:
-        # A write waits for the transaction that started this process.
+        """Completes a scheduled rollback when it is due. The background process runs this."""
+        # This write waits for the lock, and so for the commit of the transaction that started this process.
         await self._write_urgently(complete_overdue)
         await self.wait_out_rollback(run_id)
-        await self.notifier.nudge()
+        await self.notifier.send_in_background()
         await self.aftermath(run_id)
+
+    # Writing
+
+    async def _write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Runs `work` in a write transaction, and then has its events sent to the subscriptions."""
+        store = await self._resources.store()
+        result = await store.write(self._with_subscriptions(lambda tx: work(tx, *args, **kwargs)))
+        await self.notifier.send_in_background()
+        return result
+
+    async def _write_urgently(self, work: Callable[[Tx], T], blocked: Blocked | None = None) -> T:
+        """Does the same as `_write`, but waits only briefly for the hooks to be out of the way."""
+        store = await self._resources.store()
+        result = await write_urgently(store, self._with_subscriptions(work), blocked)
+        await self.notifier.send_in_background()
+        return result
+
+    def _with_subscriptions(self, work: Callable[[Tx], T]) -> Callable[[Tx], T]:
+        def register_then_work(tx: Tx) -> T:
+            self.notifier.register(tx)
+            return work(tx)
+
+        return register_then_work

@@ -1,4 +1,7 @@
-"""Generates the JSON Schemas of the files that migrator reads and writes: `python -m migrator.app.schemas DIR`."""
+"""Generates the JSON Schemas of the files that migrator reads and writes.
+
+Run it as `python -m migrator.api.schemas DIR`.
+"""
 
 import json
 import sys
@@ -26,11 +29,13 @@ _MODELS: dict[str, type[BaseModel]] = {
 
 
 def schemas() -> dict[str, str]:
+    """Returns the text of each schema, and of the hook server's OpenAPI document, by file name."""
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     documents = {
         f"{name}.schema.json": dialect | model.model_json_schema() for name, model in _MODELS.items()
     }
-    documents["serve.openapi.json"] = create_app(Runner(None, "default", None, 0, None), "", 0).openapi()
+    unopened_runner = Runner(None, "default", None, 0, None)
+    documents["serve.openapi.json"] = create_app(unopened_runner, "", 0).openapi()
     return {name: json.dumps(document, indent=2) + "\n" for name, document in documents.items()}
 
 

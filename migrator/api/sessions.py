@@ -1,4 +1,4 @@
-"""The sessions of one target, and their snapshots."""
+"""Imports, lists and shows the sessions of one target, and takes and restores their snapshots."""
 
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -29,11 +29,13 @@ from migrator.snapshots.validation import validate
 from migrator.store import Tx
 from migrator.views.sessions import Adopted, Imported, Restored, SessionRow, SessionView, SnapshotView
 
-_UNKNOWN = SessionState(None, 0, False, None)
-_ADOPT_HINT = "Run `migrator adopt --instructions FILE` first."
+_NO_STATE = SessionState(None, 0, False, None)
+"""The state of a session that is read from an external source before there is a store."""
 
 
 class Sessions:
+    """The operations on one target's sessions and their snapshots."""
+
     def __init__(self, resources: Resources, target: str) -> None:
         self.target = target
         self._settings = resources.config.target(target)
@@ -43,20 +45,24 @@ class Sessions:
         self,
         paths: Sequence[Path],
         instructions: Path | None = None,
-        reader: TraceReader | None = None,
+        *,
+        trace_format: str | None = None,
+        skip_invalid: bool = False,
         on_writing: Callable[[], None] = lambda: None,
     ) -> Imported:
-        """Loads traces. An error before `on_writing` is called has changed nothing."""
+        """Loads trace files into the built-in source, and pins each session to its own prompt.
+
+        `instructions` is used for traces that contain no prompt. An error that comes before `on_writing` is
+        called has changed nothing.
+        """
         if self._settings.source != "builtin":
-            cause = f"Target `{self.target}` reads its sessions from {self._settings.source}, so none can be imported."
-            raise InputError(cause, hint="Import into another --target, or use `migrator adopt` here.")
-        overlay, reader = (
-            _with_prompt(instructions) if instructions else None,
-            reader or TraceReader(),
-        )
-        with importing.staged(reader.traces(paths, overlay)) as traces:
+            problem = f"Target `{self.target}` reads its sessions from {self._settings.source}, so none can be imported."
+            raise InputError(problem, hint="Import into another --target, or use `migrator adopt` here.")
+        fallback = _load_with_prompt(instructions) if instructions else None
+        reader = TraceReader(trace_format, skip_invalid)
+        with importing.staged(reader.traces(paths, fallback)) as traces:
             store = await self._resources.store(create=True)
-            importer = importing.Importer(store, self.target, reader, overlay, self._resources.actor())
+            importer = importing.Importer(store, self.target, reader, fallback, self._resources.actor())
             return await importer.load(traces, on_writing)
 
     async def adopt(self, instructions: Path) -> Adopted:
@@ -64,51 +70,66 @@ class Sessions:
 
         Turns that the hook has not seen so far no longer count as unhooked.
         """
-        given = _with_prompt(instructions)
+        given = _load_with_prompt(instructions)
         began = time.monotonic()
-        framework = self._resources.framework(self.target)
-        # An outside source is read first, so that one which cannot be leaves no store behind.
-        asks = {one.id: one.asks async for page in framework.pages() for one in page} if framework else {}
+        external = self._resources.external_source(self.target)
+        # An external source is read first, so that one which cannot be read leaves no new store behind.
+        asks = {}
+        if external:
+            asks = {info.id: info.asks async for page in external.pages() for info in page}
         store = await self._resources.store(create=True)
-        listed = list(asks) if framework else [row.id async for page in self.pages() for row in page]
+        listed = list(asks)
+        if not external:
+            listed = [row.id async for page in self.pages() for row in page]
         adopted = await adopting.adopt(store, self.target, given, listed, self._resources.actor())
         read_at = await store.read(lambda tx: tx.now - (time.monotonic() - began))
         await adopting.set_baselines(store, self.target, asks, read_at)
         return adopted
 
-    async def _outside_only(self) -> ExternalSource | None:
-        """An outside source can be looked at before there is a store."""
+    async def _source_without_store(self) -> ExternalSource | None:
+        """Returns the external source if there is no store yet, and None if there is a store.
+
+        It lets an operator look at an app's sessions before anything is set up.
+        """
         try:
             await self._resources.store()
         except StoreMissingError:
-            if framework := self._resources.framework(self.target):
-                return framework
+            if external := self._resources.external_source(self.target):
+                return external
             raise
         return None
 
     async def pages(self) -> AsyncIterator[list[SessionRow]]:
-        if framework := await self._outside_only():
-            async for page in framework.pages():
-                yield [_row(listing, _UNKNOWN) for listing in page]
+        """Yields the target's sessions, a page at a time."""
+        if external := await self._source_without_store():
+            async for page in external.pages():
+                yield [_session_row(info, _NO_STATE) for info in page]
             return
         context = await self._resources.context(self.target)
         async for page in context.source.pages():
             yield await context.store.read(session_rows, self.target, page)
 
-    async def show(self, session_id: str) -> SessionView:
-        if framework := await self._outside_only():
-            return SessionView(await self._read(framework, _typed(session_id)), _UNKNOWN, None)
-        context = await self._resources.context(self.target)
-        # Before the transcript, as for any snapshot.
-        standing = await context.store.read(
-            lambda tx: tx.turns.standing(tx.now, self.target, _typed(session_id))
-        )
-        transcript, pin = await self._read(context.source, session_id), standing.pin
-        instructions = await context.store.read(lambda tx: tx.instructions.get(pin.digest)) if pin else None
-        await self._resources.note_reading(f"its transcript on {self.target}", session_id)
-        return SessionView(transcript, standing, instructions)
+    async def list_all(self) -> list[SessionRow]:
+        return [row async for page in self.pages() for row in page]
 
-    async def _read(self, source: Readable, session_id: str) -> Transcript:
+    async def show(self, session_id: str) -> SessionView:
+        """Returns a session's transcript and instructions, and notes in the audit log that it was read."""
+        if external := await self._source_without_store():
+            transcript = await self._read_transcript(external, _checked_id(session_id))
+            return SessionView(transcript, _NO_STATE, None)
+        context = await self._resources.context(self.target)
+        # As for any snapshot, the session's state is read before its transcript.
+        state = await context.store.read(
+            lambda tx: tx.turns.standing(tx.now, self.target, _checked_id(session_id))
+        )
+        transcript = await self._read_transcript(context.source, session_id)
+        instructions = None
+        if pin := state.pin:
+            instructions = await context.store.read(lambda tx: tx.instructions.get(pin.digest))
+        await self._resources.note_reading(f"its transcript on {self.target}", session_id)
+        return SessionView(transcript, state, instructions)
+
+    async def _read_transcript(self, source: Readable, session_id: str) -> Transcript:
         try:
             transcript = await source.read(session_id)
         except UnreadableError as error:
@@ -119,105 +140,127 @@ class Sessions:
         return transcript
 
     async def take_snapshot(self, session_id: str, reason: str = "") -> SnapshotView:
-        session, actor = await self.show(session_id), self._resources.actor(reason)
-        if session.standing.pin is None or session.instructions is None:
-            raise InputError(f"Session {session_id!r} has no instructions yet.", hint=_ADOPT_HINT)
-        exact = ExactCopy(
-            session.instructions, session.standing.pin, session.standing.turns_begun, session.transcript
-        )
+        """Captures, validates and stores a snapshot outside any run. The session does not change."""
+        session = await self.show(session_id)
+        actor = self._resources.actor(reason)
+        state = session.standing
+        if state.pin is None or session.instructions is None:
+            hint = "Run `migrator adopt --instructions FILE` first."
+            raise InputError(f"Session {session_id!r} has no instructions yet.", hint=hint)
+        exact = ExactCopy(session.instructions, state.pin, state.turns_begun, session.transcript)
         migration_context = MigrationContext(
             reason=actor.reason or "taken by hand",
             target_version=exact.pin.digest[:12],
             operator_id=actor.name,
         )
         warnings = [concern.detail for concern in history_concerns(session.transcript)]
-        occasion = SnapshotRequest(
-            self.target, Purpose.MANUAL, migration_context, self._read_only(exact), warnings=warnings
+        request = SnapshotRequest(
+            self.target, Purpose.MANUAL, migration_context, self._read_only_tools(exact), warnings=warnings
         )
         analyst = self._resources.models.live("analyst") if self._resources.models.has_analyst else None
-        snapshot, content = await capture(exact, occasion, analyst)
+        snapshot, content = await capture(exact, request, analyst)
 
-        def file(tx: Tx) -> None:
+        def store_snapshot(tx: Tx) -> None:
             tx.snapshots.add(snapshot, content)
             tx.events.add(tx.now, "snapshot", actor, snapshot.log_line, None, session_id)
 
-        await (await self._resources.store()).write(file)
+        store = await self._resources.store()
+        await store.write(store_snapshot)
         return SnapshotView(snapshot, exact, content.summary, content.raw_output)
 
     async def snapshots(self, session_id: str) -> list[Snapshot]:
-        return await (await self._resources.store()).read(
-            lambda tx: tx.snapshots.of_session(self.target, _typed(session_id))
+        """Returns a session's snapshots, newest first."""
+        return await self._resources.read(
+            lambda tx: tx.snapshots.of_session(self.target, _checked_id(session_id))
         )
 
     async def snapshot(self, session_id: str, snapshot_id: str | None = None) -> SnapshotView:
-        """By default the newest, leaving out the copies made after a rollback: those hold what was undone."""
-        taken = await self.snapshots(session_id)
-        wanted = (
-            s for s in taken if s.id == snapshot_id or (not snapshot_id and s.purpose is not Purpose.ROLLBACK)
-        )
-        if (snapshot := next(wanted, None)) is None:
-            hint = "List them with `migrator snapshot list`, or make one with `migrator snapshot take`."
-            raise InputError(
-                f"Session {session_id!r} has no snapshot{f' {snapshot_id}' if snapshot_id else ''}.",
-                hint=hint,
-            )
-        content = await (await self._resources.store()).read(lambda tx: tx.snapshots.content(snapshot))
+        """Returns one snapshot with its content: the one named, or else the newest.
+
+        Snapshots taken after a rollback do not count as the newest, since they contain what was undone.
+        """
+        snapshot = _choose_snapshot(await self.snapshots(session_id), session_id, snapshot_id)
+        content = await self._resources.read(lambda tx: tx.snapshots.content(snapshot))
         await self._resources.note_reading(f"snapshot {snapshot.id}", session_id)
         return SnapshotView(snapshot, ExactCopy.decode(content.exact), content.summary, content.raw_output)
 
     async def validate_snapshot(self, view: SnapshotView) -> Validation:
-        """Works the result out again from what is stored, by the thresholds of the snapshot's run."""
-        stored, run_id = view.snapshot.validation, view.snapshot.run_id
+        """Validates a stored snapshot again, with the thresholds of the run that took it."""
+        stored = view.snapshot.validation
+        run_id = view.snapshot.run_id
         if view.summary is None and not stored.valid:
             return stored
         policy = SnapshotPolicy()
         if run_id:
-            policy = await (await self._resources.store()).read(
-                lambda tx: tx.runs.get(run_id).runbook.snapshot
-            )
+            policy = await self._resources.read(lambda tx: tx.runs.get(run_id).runbook.snapshot)
         history = view.exact.transcript.history
-        fresh = validate(view.summary, history, policy, self._read_only(view.exact), stored.scoring)
+        fresh = validate(view.summary, history, policy, self._read_only_tools(view.exact), stored.scoring)
         return fresh.model_copy(update={"warnings": stored.warnings})
 
     async def restore(
         self, view: SnapshotView, new_id: str | None = None, out: Path | None = None, reason: str = ""
     ) -> Restored:
-        new_id = new_id and _typed(new_id)
+        """Builds a new session from a snapshot's exact copy, or writes that copy to a file."""
+        if new_id:
+            new_id = _checked_id(new_id)
         store = await self._resources.store()
-        framework = self._resources.framework(view.snapshot.target)
-        return await restore(store, framework, view, new_id, out, self._resources.actor(reason))
+        external = self._resources.external_source(view.snapshot.target)
+        return await restore(store, external, view, new_id, out, self._resources.actor(reason))
 
-    def _read_only(self, exact: ExactCopy) -> frozenset[str]:
+    def _read_only_tools(self, exact: ExactCopy) -> frozenset[str]:
         return read_only_tools(exact.instructions, listed=self._settings.read_only_tools)
 
 
 def session_rows(tx: Tx, target: str, page: list[SessionInfo]) -> list[SessionRow]:
-    standings = tx.turns.standings(tx.now, target, [listing.id for listing in page])
-    return [_row(listing, standings[listing.id]) for listing in page]
+    """Joins what a source lists about sessions with what the store knows about them."""
+    states = tx.turns.standings(tx.now, target, [info.id for info in page])
+    return [_session_row(info, states[info.id]) for info in page]
 
 
-def _row(listing: SessionInfo, standing: SessionState) -> SessionRow:
-    busy = standing.turn_open or listing.busy
+def _session_row(info: SessionInfo, state: SessionState) -> SessionRow:
     return SessionRow(
-        listing.id,
-        Activity.BUSY if busy else Activity.WAITING if listing.waiting else Activity.IDLE,
-        listing.turns,
-        standing.pin.digest if standing.pin else None,
-        standing.served,
-        listing.active_at,
-        listing.unhooked,
-        listing.problem,
+        info.id,
+        _activity(info, state),
+        info.turns,
+        state.pin.digest if state.pin else None,
+        state.served,
+        info.active_at,
+        info.unhooked,
+        info.problem,
     )
 
 
-def _typed(session_id: str) -> str:
+def _activity(info: SessionInfo, state: SessionState) -> Activity:
+    if state.turn_open or info.busy:
+        return Activity.BUSY
+    if info.waiting:
+        return Activity.WAITING
+    return Activity.IDLE
+
+
+def _choose_snapshot(newest_first: list[Snapshot], session_id: str, snapshot_id: str | None) -> Snapshot:
+    if snapshot_id:
+        matching = [snapshot for snapshot in newest_first if snapshot.id == snapshot_id]
+        missing = f"Session {session_id!r} has no snapshot {snapshot_id}."
+    else:
+        matching = [snapshot for snapshot in newest_first if snapshot.purpose is not Purpose.ROLLBACK]
+        missing = f"Session {session_id!r} has no snapshot."
+    if not matching:
+        hint = "List them with `migrator snapshot list`, or make one with `migrator snapshot take`."
+        raise InputError(missing, hint=hint)
+    return matching[0]
+
+
+def _checked_id(session_id: str) -> str:
+    """Returns a session id that an operator typed. Raises InputError if no session could have it."""
     try:
         return check_session_id(session_id)
     except ValueError as error:
         raise InputError(f"That cannot be a session: {error}.") from None
 
 
-def _with_prompt(path: Path) -> PartialInstructions:
-    if (overlay := load_instructions(path)).prompt is None:
+def _load_with_prompt(path: Path) -> PartialInstructions:
+    instructions = load_instructions(path)
+    if instructions.prompt is None:
         raise InputError.at(path, None, "these instructions need a `prompt` or `prompt_file`")
-    return overlay
+    return instructions

@@ -1,4 +1,4 @@
-"""The command line: arguments, output and exit codes."""
+"""The command line: it parses arguments, calls `migrator.api`, prints the result and sets the exit code."""
 
 import atexit
 import gc
@@ -7,9 +7,10 @@ import sys
 
 
 def main() -> None:
-    # Little here is cyclic, and by default the collector walks every live session again and again.
+    """Runs the `migrator` command."""
+    # migrator makes few reference cycles, and by default the collector walks every live session again and again.
     gc.set_threshold(50_000, 10, 100)
-    atexit.register(gc.freeze)  # or it would walk everything once more on the way out
+    atexit.register(gc.freeze)  # otherwise it walks everything once more on the way out
     from migrator.cli.root import root
 
     for stream in (sys.stdout, sys.stderr):

@@ -1,6 +1,6 @@
-"""Options and steps that `replay`, `compare` and `calibrate` share."""
+"""The options and steps that `replay`, `compare` and `calibrate` share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,126 +8,165 @@ from typing import Any, TypeVar
 import click
 from pydantic import ValidationError
 
-from migrator.api.checks import Checked, Checks
-from migrator.cli.command import FILE, Invocation, format_option, tell, unredacted_option
-from migrator.cli.progress import bars
-from migrator.cli.render import reports
-from migrator.config.settings import TargetConfig
+from migrator.api import output_file
+from migrator.api.checks import CheckedFiles, CheckOptions, FileChecks
+from migrator.cli.command import Invocation, tell
+from migrator.cli.options import PATH, format_option, unredacted_option
+from migrator.cli.progress import progress_bars
+from migrator.cli.render.reports import render_reports
 from migrator.core.errors import Exit, InputError
 from migrator.core.reports import Report, Verdict
 from migrator.core.runbook import ReplayPolicy
 from migrator.core.values import to_json
-from migrator.formats.output_file import output_file
-from migrator.formats.traces.reader import TraceReader
 
 F = TypeVar("F", bound=Callable[..., object])
 
-
 _SCORE = click.FloatRange(0, 1)
-
-
-all_option = click.option(
-    "--all", "whole", is_flag=True, help="Show every session and every turn that differs."
-)
-
-
-_OPTIONS = (
+_CHECK_OPTIONS = (
     click.option(
-        "--judge", type=click.Choice(["analyst", "rules"]), help="By default the analyst, if there is one."
+        "--judge",
+        type=click.Choice(["analyst", "rules"]),
+        help="Choose what judges the turns. Default: the analyst if one is set up, and otherwise rules.",
     ),
-    click.option("--expect", metavar="TEXT", help="The intended change, told to the judge."),
+    click.option("--expect", metavar="TEXT", help="Tell the judge which change is intended."),
     click.option(
-        "--accept", metavar="CAUSE", multiple=True, help="Let the cause with this id stand. Repeatable."
+        "--accept",
+        metavar="CAUSE",
+        multiple=True,
+        help="Accept the cause with this id, so that it fails no session. May be repeated.",
     ),
-    click.option("--review-above", type=_SCORE, metavar="SCORE", help="Instead of 0.3."),
-    click.option("--block-above", type=_SCORE, metavar="SCORE", help="Instead of 0.6."),
+    click.option(
+        "--review-above",
+        type=_SCORE,
+        metavar="SCORE",
+        help="Send a session to review above this score. Default: 0.3.",
+    ),
+    click.option(
+        "--block-above", type=_SCORE, metavar="SCORE", help="Block a session above this score. Default: 0.6."
+    ),
     click.option(
         "--concurrency",
         type=click.IntRange(1, 1024),
         default=16,
         metavar="N",
-        help="Sessions at once; 16 by default.",
+        help="Check this many sessions at once. Default: 16.",
     ),
     format_option,
-    click.option("--out", type=FILE, metavar="FILE", help="Write the reports here, one a line."),
+    click.option(
+        "--out",
+        type=PATH,
+        metavar="FILE",
+        help="Write the sessions' reports to this file, unredacted, as one JSON object a line.",
+    ),
+)
+_REPORT_OPTIONS = (
+    click.option(
+        "--report",
+        "report_paths",
+        type=PATH,
+        metavar="FILE",
+        multiple=True,
+        help="Write a redacted report to this file, which ends in .md, .xml (JUnit) or .html. May be repeated.",
+    ),
+    unredacted_option,
+    click.option("--all", "show_all", is_flag=True, help="Show every session, and every turn that differs."),
 )
 
 
 def check_options(body: F) -> F:
-    for option in reversed(_OPTIONS):
+    """Adds --out, and the options that `open_checks` takes, to a command."""
+    for option in reversed(_CHECK_OPTIONS):
         body = option(body)
     return body
 
 
 def report_options(body: F) -> F:
-    help_ = "A redacted report, ending in .md, .xml (JUnit) or .html. Repeatable."
-    return click.option("--report", "files", type=FILE, metavar="FILE", multiple=True, help=help_)(
-        unredacted_option(body)
-    )
+    """Adds --report, --unredacted and --all to a command."""
+    for option in reversed(_REPORT_OPTIONS):
+        body = option(body)
+    return body
 
 
 @contextmanager
 def open_checks(
-    call: Invocation,
+    invocation: Invocation,
     expect: str | None,
     accept: tuple[str, ...],
     concurrency: int,
-    named: str | None,
-    **policy: Any,
-) -> Iterator[Checks]:
+    trace_format: str | None,
+    **policy_options: Any,
+) -> Iterator[FileChecks]:
+    """Yields the checks that the options describe, and shows a progress bar while they run."""
+    given = {name: value for name, value in policy_options.items() if value is not None}
     try:
-        rules = ReplayPolicy(**{key: value for key, value in policy.items() if value is not None})
+        policy = ReplayPolicy(**given)
     except ValidationError:
         raise InputError("--review-above must be a score that is not above --block-above.") from None
-    config = call.migrator.config
-    target = config.target(call.target) if call.target else config.targets.get("default", TargetConfig())
-    if expect and (rules.judge == "rules" or not call.migrator.models.has_analyst):
+    accepted = frozenset(cause_id.strip().lower() for cause_id in accept)
+    options = CheckOptions(policy, expect, accepted, concurrency, trace_format)
+    bars = progress_bars()
+    bar = bars.add_task("sessions", total=None)
+
+    def show_progress(done: int, total: int) -> None:
+        bars.update(bar, completed=done, total=total)
+
+    checks = invocation.migrator.file_checks(invocation.target, options, show_progress)
+    if expect and (policy.judge == "rules" or not invocation.migrator.has_analyst):
         tell(
             "warning: rules cannot read --expect, so a fact that changes on purpose is flagged like any other."
         )
-    with bars() as progress:
-        bar = progress.add_task("sessions", total=None)
-        yield Checks(
-            call.migrator.models,
-            target,
-            rules,
-            expect,
-            concurrency,
-            lambda done, total: progress.update(bar, completed=done, total=total),
-            TraceReader(named),
-            frozenset(cause_id.strip().lower() for cause_id in accept),
-        )
+    with bars:
+        yield checks
 
 
 @contextmanager
 def saving_reports(
-    call: Invocation, title: str, out: Path | None, files: tuple[Path, ...], unredacted: bool, *inputs: Path
+    invocation: Invocation,
+    out: Path | None,
+    *,
+    inputs: Sequence[Path] = (),
+    report_paths: Sequence[Path] = (),
+    title: str = "",
+    unredacted: bool = False,
 ) -> Iterator[Callable[[list[Report]], None]]:
+    """Yields a function that writes the files of --out and --report.
+
+    A file that cannot be written, or that is one of `inputs`, is refused before any model call is paid for.
+    """
     with ExitStack() as stack:
-        write = stack.enter_context(output_file(out, *inputs))
-        if files:  # late, since they bring in the store, and a replay in CI should start quickly
+        write_out = stack.enter_context(output_file(out, *inputs))
+        if report_paths:
+            # Imported here, since it brings in the store, and a replay in CI should start quickly.
             from migrator.api.report_files import report_files
-            from migrator.exports import report_data
 
-            write_reports = stack.enter_context(report_files(files, *inputs))
+            write_report = stack.enter_context(report_files(report_paths, *inputs))
 
-        def save(made: list[Report]) -> None:
-            write(to_json(report.model_dump(mode="json")) for report in made)
-            if files:
-                redact = call.migrator.exports.redaction(unredacted=unredacted)
-                write_reports(report_data.of_reports(title, made, redact))
+        def save(reports: list[Report]) -> None:
+            write_out(to_json(report.model_dump(mode="json")) for report in reports)
+            if report_paths:
+                exports = invocation.migrator.exports
+                write_report(exports.report_on_checks(title, reports, unredacted=unredacted))
 
         yield save
 
 
-def show_reports(call: Invocation, checked: Checked, whole: bool) -> Exit:
-    documents = [report.model_dump(mode="json") for report in checked.reports] if call.as_json else None
-    call.emit(documents, reports.many(checked.reports, whole=whole))
-    verdicts = {report.verdict for report in checked.reports}
+def emit_reports(invocation: Invocation, reports: list[Report], *, show_all: bool) -> None:
+    if invocation.as_json:
+        invocation.emit([report.model_dump(mode="json") for report in reports])
+    else:
+        invocation.emit_text(render_reports(reports, show_all=show_all))
+
+
+def emit_checked(invocation: Invocation, checked: CheckedFiles, *, show_all: bool) -> Exit:
+    """Prints the reports and any outage, and returns the exit code."""
+    emit_reports(invocation, checked.reports, show_all=show_all)
     if checked.outage:
         tell(f"error: {checked.outage} {checked.outage.hint}".strip())
+    verdicts = {report.verdict for report in checked.reports}
     if Verdict.BLOCK in verdicts:
         return Exit.BLOCKED
-    return (
-        Exit.UNREACHABLE if checked.outage else Exit.OK if verdicts == {Verdict.PASS} else Exit.NEEDS_PERSON
-    )
+    if checked.outage:
+        return Exit.UNREACHABLE
+    if verdicts == {Verdict.PASS}:
+        return Exit.OK
+    return Exit.NEEDS_PERSON

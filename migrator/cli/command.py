@@ -1,12 +1,14 @@
-"""What every command shares: its options, its two streams, and how it ends. Only this module exits."""
+"""Turns an async function into a command: its common options, its two output streams and its exit code.
+
+This is the only module that exits the process.
+"""
 
 import asyncio
 import functools
 import json
-import logging
 import os
 import sys
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,140 +16,149 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from migrator.api import Migrator
-from migrator.cli.json_logs import JsonFormatter
-from migrator.config.load_settings import load_config
+from migrator.api.json_logs import log_to_stderr, redact_in_log
+from migrator.cli.help_text import CONFIG_HELP, TARGET_HELP, format_examples
+from migrator.cli.options import PATH
 from migrator.core.errors import Exit, MigratorError
-from migrator.formats.traces.detection import FORMATS
 from migrator.text import printable, well_formed
 
 if TYPE_CHECKING:
     from migrator.api.sessions import Sessions
     from migrator.core.runs import Run
+    from migrator.views.runs import RunView
 
-Body = Callable[..., Awaitable[Exit | None]]
+CommandBody = Callable[..., Awaitable[Exit | None]]
 
-FILE = click.Path(path_type=Path)
-reason_option = click.option("--reason", default="", metavar="TEXT", help="Why, for the audit log.")
-format_option = click.option(
-    "--format",
-    "named",
-    type=click.Choice(list(FORMATS), case_sensitive=False),
-    help="Instead of telling it from the content.",
-)
-unredacted_option = click.option("--unredacted", is_flag=True, help="Leave keys, emails and numbers in.")
-run_argument = click.argument("name", metavar="RUN")
-
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_EXIT_INTERRUPTED = 130
+_EXIT_PIPE_CLOSED = 141
 
 
 class Invocation:
-    """One use of a command."""
+    """One use of a command: the common options that it was given, its `Migrator` and its output."""
 
-    def __init__(
-        self, config: Path | None, target: str | None, as_json: bool, urgent: bool, closers: AsyncExitStack
-    ) -> None:
+    def __init__(self, config: Path | None, target: str | None, *, as_json: bool, urgent: bool) -> None:
         self.config = config
         self.target = target
         self.as_json = as_json
-        self.changed = "No session changed."
-        """What an error from here on says about the sessions."""
+        self.error_note = "No session changed."
+        """What to tell the operator about the sessions if the command fails. Update it as they change."""
         self._urgent = urgent
-        self._closers = closers
+        self._closers = AsyncExitStack()
 
     @functools.cached_property
     def migrator(self) -> Migrator:
-        config = load_config(self.config, urgent=self._urgent)
-        if config.mistake:
-            tell(f"warning: {config.mistake}\nGoing on, since this needs only the store.")
-        migrator = Migrator(config)
+        """The facade. The config is read on first use, so a command that needs none works without one."""
+        migrator = Migrator(self.config, urgent=self._urgent)
         self._closers.push_async_exit(migrator)
-        for handler in logging.getLogger("migrator").handlers:
-            handler.setFormatter(JsonFormatter(migrator.config.config.redact))
+        if mistake := migrator.config.mistake:
+            tell(f"warning: {mistake}\nGoing on, since this command needs only the store.")
+        redact_in_log(migrator.redact_patterns)
         return migrator
 
     @property
-    def fleet(self) -> "Sessions":
+    def sessions(self) -> "Sessions":
+        """The operations on the sessions of the chosen target."""
         return self.migrator.sessions(self.target)
 
     @property
     def interactive(self) -> bool:
-        return sys.stdin.isatty() and sys.stdout.isatty() and not self.as_json
+        """Whether a person is at a terminal, and can be asked a question."""
+        return has_terminal() and not self.as_json
 
-    async def run(self, name: str) -> "Run":
-        return await self.migrator.runs.find(well_formed(name), self.target)
+    async def find_run(self, run_name: str) -> "Run":
+        """Returns the run that a RUN argument stands for."""
+        return await self.migrator.runs.find(well_formed(run_name), self.target)
 
-    def emit(self, document: object, lines: Iterable[str]) -> None:
-        """Data, to stdout: `document` with --json, and otherwise `lines`."""
+    async def view_run(self, run_name: str) -> "RunView":
+        """Returns the view of the run that a RUN argument stands for."""
+        run = await self.find_run(run_name)
+        return await self.migrator.runs.view(run.id)
+
+    def emit(self, document: object, lines: Iterable[str] = ()) -> None:
+        """Prints the command's result to stdout: `document` with --json, and otherwise `lines`."""
         if self.as_json:
             click.echo(json.dumps(document, indent=2))
         else:
+            self.emit_text(lines)
+
+    def emit_text(self, lines: Iterable[str]) -> None:
+        """Prints part of the result to stdout as soon as it is known. With --json it prints nothing."""
+        if not self.as_json:
             for line in lines:
                 click.echo(printable(line))
 
+    async def run_and_close(self, body: CommandBody, arguments: dict[str, Any]) -> Exit:
+        """Runs a command's body, and then closes whatever it opened."""
+        async with self._closers:
+            return await body(self, **arguments) or Exit.OK
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
 
 def tell(text: str) -> None:
-    """Progress and advice, to stderr."""
+    """Prints progress or advice to stderr."""
     click.echo(printable(text), err=True)
 
 
 def command(
-    name: str, *, data: bool = True, urgent: bool = False, group: click.Group | None = None
-) -> Callable[[Body], click.Command]:
-    """Makes a command of `async def body(call, ...)`, which returns its exit code or None for success."""
+    name: str,
+    *,
+    examples: Sequence[str] = (),
+    has_json: bool = True,
+    urgent: bool = False,
+    group: click.Group | None = None,
+) -> Callable[[CommandBody], click.Command]:
+    """Makes a command of `async def body(invocation, ...)`, which returns its exit code or None for success.
 
-    def decorate(body: Body) -> click.Command:
+    `examples` end the command's help. An `urgent` command goes ahead despite a mistake in the config, as long as
+    the store's address is certain.
+    """
+
+    def decorate(body: CommandBody) -> click.Command:
         @functools.wraps(body)
         def invoke(
-            config: Path | None = None, target: str | None = None, as_json: bool = False, **given: Any
+            config: Path | None = None, target: str | None = None, as_json: bool = False, **arguments: Any
         ) -> None:
-            before = click.get_current_context().find_root().params
-            closers = AsyncExitStack()
-            call = Invocation(
-                config or before["config"], target or before["target"], as_json, urgent, closers
+            # --config and --target may also come before the command's name.
+            root_options = click.get_current_context().find_root().params
+            invocation = Invocation(
+                config or root_options["config"],
+                target or root_options["target"],
+                as_json=as_json,
+                urgent=urgent,
             )
-            sys.exit(_carry_out(call, closers, functools.partial(body, call, **given)))
+            sys.exit(_run_to_exit_code(invocation, body, arguments))
 
-        made = (group.command if group else click.command)(name)(invoke)
-        if data:
-            made.params.append(click.Option(["--json", "as_json"], is_flag=True, help="Print JSON."))
-        made.params.append(
-            click.Option(
-                ["--target"],
-                metavar="NAME",
-                help="Instead of `default`. Without it, `last` is the newest run of any target.",
+        made = click.command(name, epilog=format_examples(examples))(invoke)
+        if has_json:
+            made.params.append(
+                click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON.")
             )
-        )
-        made.params.append(click.Option(["--config"], type=FILE, help="Instead of ./migrator.toml."))
+        made.params.append(click.Option(["--target"], metavar="NAME", help=TARGET_HELP))
+        made.params.append(click.Option(["--config"], type=PATH, help=CONFIG_HELP))
+        if group:
+            group.add_command(made)
         return made
 
     return decorate
 
 
-def _carry_out(call: Invocation, closers: AsyncExitStack, body: Callable[[], Awaitable[Exit | None]]) -> int:
-    async def closing() -> Exit | None:
-        async with closers:
-            return await body()
-
+def _run_to_exit_code(invocation: Invocation, body: CommandBody, arguments: dict[str, Any]) -> int:
+    """Runs a command, reports any failure that is not a bug, and returns the exit code."""
     if os.environ.get("MIGRATOR_LOG"):
         log_to_stderr()
     try:
-        return asyncio.run(closing()) or Exit.OK
+        return asyncio.run(invocation.run_and_close(body, arguments))
     except MigratorError as error:
-        tell("\n".join(filter(None, (f"error: {error}", call.changed, error.hint))))
+        lines = [f"error: {error}", invocation.error_note, error.hint]
+        tell("\n".join(line for line in lines if line))
         return error.exit_code
     except KeyboardInterrupt:
-        tell(f"\nInterrupted. {call.changed}")
-        return _INTERRUPTED
-    except BrokenPipeError:  # as after `| head`; what is still buffered would raise it again at the exit
+        tell(f"\nInterrupted. {invocation.error_note}")
+        return _EXIT_INTERRUPTED
+    except BrokenPipeError:
+        # The reader has gone, as after `| head`. Flushing the rest at exit would raise this again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _PIPE_CLOSED
-
-
-def log_to_stderr() -> None:
-    """Our own logger only: those of libraries print addresses and values."""
-    logger = logging.getLogger("migrator")
-    if not logger.handlers:
-        handler = logging.StreamHandler()
-        handler.setFormatter(JsonFormatter())
-        logger.addHandler(handler)
-        logger.setLevel(logging.INFO)
+        return _EXIT_PIPE_CLOSED

@@ -1,4 +1,4 @@
-"""What --json prints. Scripts rely on these fields: add to them, and never rename one."""
+"""Builds the documents that --json prints. Scripts rely on these fields: add to them, and never rename one."""
 
 from dataclasses import asdict
 
@@ -6,6 +6,7 @@ from migrator.core.holds import Hold
 from migrator.core.instructions import Instructions
 from migrator.core.plans import Plan
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
+from migrator.core.runs import Event
 from migrator.core.sessions import Pin, Transcript
 from migrator.core.snapshots import Snapshot
 from migrator.core.values import JsonObject, iso_time
@@ -13,20 +14,20 @@ from migrator.views.runs import RunView, StepView
 from migrator.views.sessions import SessionRow, SnapshotView
 
 
-def session_row(row: SessionRow) -> JsonObject:
+def encode_session_row(row: SessionRow) -> JsonObject:
     return {
         "id": row.id,
         "activity": row.activity,
         "turns": row.turns,
         "instructions": row.pinned,
         "served": row.served,
-        "active_at": iso_time(row.active_at) if row.active_at else None,
+        "active_at": _optional_time(row.active_at),
         "unhooked_turns": row.unhooked,
         "problem": row.problem or None,
     }
 
 
-def session(transcript: Transcript, instructions: Instructions | None, pin: Pin | None) -> JsonObject:
+def encode_session(transcript: Transcript, instructions: Instructions | None, pin: Pin | None) -> JsonObject:
     return {
         "id": transcript.session_id,
         "instructions": instructions.to_data() if instructions else None,
@@ -37,33 +38,34 @@ def session(transcript: Transcript, instructions: Instructions | None, pin: Pin 
     }
 
 
-def snapshot_heading(taken: Snapshot) -> JsonObject:
+def encode_snapshot_row(snapshot: Snapshot) -> JsonObject:
     return {
-        "snapshot": taken.id,
-        "run": taken.run_id,
-        "purpose": taken.purpose,
-        "taken_at": iso_time(taken.taken_at),
-        "hash": taken.hash,
-        "validation": taken.validation.model_dump(mode="json"),
+        "snapshot": snapshot.id,
+        "run": snapshot.run_id,
+        "purpose": snapshot.purpose,
+        "taken_at": iso_time(snapshot.taken_at),
+        "hash": snapshot.hash,
+        "validation": snapshot.validation.model_dump(mode="json"),
     }
 
 
-def snapshot(view: SnapshotView) -> JsonObject:
+def encode_snapshot(view: SnapshotView) -> JsonObject:
     return {
-        **snapshot_heading(view.snapshot),
+        **encode_snapshot_row(view.snapshot),
         "summary": view.summary.model_dump(mode="json") if view.summary else None,
-        "exact": session(view.exact.transcript, view.exact.instructions, view.exact.pin),
+        "exact": encode_session(view.exact.transcript, view.exact.instructions, view.exact.pin),
         "raw_output": view.raw_output,
     }
 
 
-def plan(planned: Plan) -> JsonObject:
-    runbook, cohort = planned.migration.runbook, planned.cohort
+def encode_plan(plan: Plan) -> JsonObject:
+    runbook = plan.migration.runbook
+    cohort = plan.cohort
     return {
         "name": runbook.name,
         "target": runbook.target,
-        "production": planned.production,
-        "method": planned.migration.method,
+        "production": plan.production,
+        "method": plan.migration.method,
         "sessions": len(cohort.members),
         "left_alone": {
             "on_other": cohort.on_other,
@@ -72,8 +74,7 @@ def plan(planned: Plan) -> JsonObject:
         },
         "changes": [{"from": old.digest, "to": new.digest} for old, new in cohort.changes.values()],
         "steps": [
-            {"step": str(step), "sessions": planned.sizes.get(index)}
-            for index, step in enumerate(runbook.steps)
+            {"step": str(step), "sessions": plan.sizes.get(index)} for index, step in enumerate(runbook.steps)
         ],
         "handover": {
             "note": runbook.handover,
@@ -84,27 +85,28 @@ def plan(planned: Plan) -> JsonObject:
             ],
         },
         "preflight": [
-            {"session": c.session_id, "kind": c.kind, "detail": c.detail} for c in planned.concerns
+            {"session": concern.session_id, "kind": concern.kind, "detail": concern.detail}
+            for concern in plan.concerns
         ],
         "unhooked": cohort.unhooked,
-        "estimate": asdict(planned.estimate),
-        "warnings": planned.notes,
-        "obstacles": planned.obstacles,
+        "estimate": asdict(plan.estimate),
+        "warnings": plan.notes,
+        "obstacles": plan.obstacles,
     }
 
 
-def hold(held: Hold) -> JsonObject:
+def encode_hold(hold: Hold) -> JsonObject:
     return {
-        "id": held.id,
-        "kind": held.kind,
-        "session": held.session_id,
-        "detail": held.detail,
-        "decisions": held.kind.decisions,
-        "opened_at": iso_time(held.opened_at),
+        "id": hold.id,
+        "kind": hold.kind,
+        "session": hold.session_id,
+        "detail": hold.detail,
+        "decisions": hold.kind.decisions,
+        "opened_at": iso_time(hold.opened_at),
     }
 
 
-def _step(step: StepView) -> JsonObject:
+def _encode_step(step: StepView) -> JsonObject:
     return {
         "step": str(step.step),
         "state": step.state,
@@ -114,11 +116,11 @@ def _step(step: StepView) -> JsonObject:
     }
 
 
-def run(view: RunView) -> JsonObject:
-    record = view.run
+def encode_run(view: RunView) -> JsonObject:
+    run = view.run
     return {
-        "run": record.id,
-        "status": record.status,
+        "run": run.id,
+        "status": run.status,
         "counts": view.counts,
         "assurance": view.assurance,
         "causes": [cause.to_data() for cause in view.causes],
@@ -127,41 +129,61 @@ def run(view: RunView) -> JsonObject:
             "clean_sessions": view.clean,
             "statement": view.rules_out,
         },
-        "name": record.runbook.name,
-        "target": record.target,
-        "from": record.migration.old.label,
-        "to": record.migration.new.label,
-        "started_by": record.started_by,
-        "started_at": iso_time(record.started_at),
-        "ended_at": iso_time(record.ended_at) if record.ended_at else None,
-        "note": record.note,
-        "method": record.migration.method,
+        "name": run.runbook.name,
+        "target": run.target,
+        "from": run.migration.old.label,
+        "to": run.migration.new.label,
+        "started_by": run.started_by,
+        "started_at": iso_time(run.started_at),
+        "ended_at": _optional_time(run.ended_at),
+        "note": run.note,
+        "method": run.migration.method,
         "checked": view.checked,
         "served": view.served,
         "born": asdict(view.births),
-        "steps": list(map(_step, view.steps)),
-        "holds": list(map(hold, view.holds)),
+        "steps": list(map(_encode_step, view.steps)),
+        "holds": list(map(encode_hold, view.holds)),
         "failing": [
-            {"session": c.session_id, "verdict": c.verdict, "score": c.score, "reason": c.note}
-            for c in view.failing
+            {
+                "session": check.session_id,
+                "verdict": check.verdict,
+                "score": check.score,
+                "reason": check.note,
+            }
+            for check in view.failing
         ],
         "skipped": view.skip_reasons,
         "spent": {
-            key: getattr(record, key) for key in ("model_calls", "input_tokens", "output_tokens", "cost")
+            "model_calls": run.model_calls,
+            "input_tokens": run.input_tokens,
+            "output_tokens": run.output_tokens,
+            "cost": run.cost,
         },
-        "driver": {"host": view.lease.host, "pid": view.lease.pid, "alive": view.driver_alive}
-        if view.lease
-        else None,
+        "driver": _encode_driver(view),
     }
 
 
-def rollback(
-    view: RunView, result: Rollback, aftermaths: list[PostRollbackActivity], *, dry_run: bool
+def _encode_driver(view: RunView) -> JsonObject | None:
+    if not view.lease:
+        return None
+    return {"host": view.lease.host, "pid": view.lease.pid, "alive": view.driver_alive}
+
+
+def encode_event(event: Event) -> JsonObject:
+    return {**asdict(event), "at": iso_time(event.at)}
+
+
+def encode_rollback(
+    view: RunView, result: Rollback, activity: list[PostRollbackActivity], *, dry_run: bool
 ) -> JsonObject:
     return {
-        **run(view),
+        **encode_run(view),
         "dry_run": dry_run,
         "rollback": asdict(result),
-        "aftermath": [aftermath.model_dump(mode="json") for aftermath in aftermaths],
+        "aftermath": [session.model_dump(mode="json") for session in activity],
         "aftermath_may_grow": not dry_run,
     }
+
+
+def _optional_time(seconds: float | None) -> str | None:
+    return iso_time(seconds) if seconds else None

@@ -1,32 +1,35 @@
-"""Prints the headless demo."""
+"""Prints the headless demo as it plays."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, assert_never
 
 import click
 
-from migrator.cli.progress import bars
-from migrator.cli.render import plans, reports, rollbacks, sessions
+from migrator.cli.progress import progress_bars
 from migrator.cli.render.layout import labelled
+from migrator.cli.render.plans import render_plan
+from migrator.cli.render.reports import render_report
+from migrator.cli.render.rollbacks import render_post_rollback_activity
+from migrator.cli.render.sessions import render_snapshot
 from migrator.core.plans import Plan
 from migrator.core.reports import Report
 from migrator.demo.audit import Audit
 from migrator.demo.play import Exhibit
 from migrator.text import plural, printable
-from migrator.views.runs import RunView
+from migrator.views.runs import RunView, StepView
 from migrator.views.sessions import SnapshotView
 
-_MOST_AFTERMATH_LINES = 5
+_MOST_ACTIVITY_LINES = 5
 
 
 class Narration:
-    """Lines that stay, and in a terminal a bar for the step under way."""
+    """The demo's audience on the command line: it prints lines, and in a terminal a bar for the current step."""
 
     def __init__(self, *, to_stderr: bool) -> None:
         self._to_stderr = to_stderr
-        self._bars = bars()
-        self._told: set[tuple[str, int]] = set()
-        self._on_bar: tuple[str, int] | None = None
+        self._bars = progress_bars()
+        self._printed_steps: set[tuple[str, int]] = set()
+        self._step_on_bar: tuple[str, int] | None = None
 
     def chapter(self, title: str) -> None:
         self._print(["", title, "=" * len(title)], bold=True)
@@ -38,62 +41,76 @@ class Narration:
         self._print(["", f"> As the operator, the demo {text}."], fg="cyan")
 
     def show(self, exhibit: Exhibit) -> None:
-        if lines := [f"    {line}".rstrip() for line in _lines(exhibit)]:
+        lines = [f"    {line}".rstrip() for line in _render_exhibit(exhibit)]
+        if lines:
             self._print(["", *lines])
 
     def progress(self, view: RunView) -> None:
+        """Updates the current step's bar, and prints a line for each step that has ended since the last call."""
         for index, step in enumerate(view.steps):
-            key = view.run.id, index
+            key = (view.run.id, index)
             if step.state == "now":
-                if key != self._on_bar:
-                    self.hide_bar()
-                    self._bars.add_task(f"  {step.step!s:<21}", total=None)
-                    self._bars.start()
-                    self._on_bar = key
-                done, total = step.progress(view.read_at)
-                self._bars.update(self._bars.task_ids[0], completed=done, total=total or None)
-            elif step.state and key not in self._told:
-                self._told.add(key)
-                note, colour = (step.note, "green") if step.state == "done" else (step.tally, "red")
-                self._print([f"  {step.state:<6}{step.step!s:<16}{note}"], fg=colour)
+                self._update_bar(key, step, view.read_at)
+            elif step.state and key not in self._printed_steps:
+                self._printed_steps.add(key)
+                self._print_ended_step(step)
+
+    def _update_bar(self, key: tuple[str, int], step: StepView, now: float) -> None:
+        if key != self._step_on_bar:
+            self.hide_bar()
+            self._bars.add_task(f"  {step.step!s:<21}", total=None)
+            self._bars.start()
+            self._step_on_bar = key
+        done, total = step.progress(now)
+        self._bars.update(self._bars.task_ids[0], completed=done, total=total or None)
+
+    def _print_ended_step(self, step: StepView) -> None:
+        heading = f"  {step.state:<6}{step.step!s:<16}"
+        if step.state == "done":
+            self._print([f"{heading}{step.note}"], fg="green")
+        else:
+            self._print([f"{heading}{step.tally}"], fg="red")
 
     def hide_bar(self) -> None:
-        if self._on_bar and not self._bars.disable:
+        if self._step_on_bar and not self._bars.disable:
             self._bars.stop()
         for task in self._bars.task_ids:
             self._bars.remove_task(task)
-        self._on_bar = None
+        self._step_on_bar = None
 
     def _print(self, lines: Iterable[str], **style: Any) -> None:
         self.hide_bar()
         click.secho(printable("\n".join(lines)), err=self._to_stderr, **style)
 
 
-def _lines(exhibit: Exhibit) -> Iterable[str]:
+def _render_exhibit(exhibit: Exhibit) -> Iterable[str]:
     match exhibit:
         case Plan():
-            return plans.plan(exhibit)
+            return render_plan(exhibit)
         case Report():
-            return reports.report(exhibit)
+            return render_report(exhibit)
         case SnapshotView():
-            return sessions.snapshot(exhibit)
+            return render_snapshot(exhibit)
         case Audit():
-            return _counts(exhibit)
+            return _render_audit(exhibit)
         case list():
-            lines = list(rollbacks.aftermath(exhibit))
-            more = ["  ..."] if len(lines) > _MOST_AFTERMATH_LINES else []
-            return lines[:_MOST_AFTERMATH_LINES] + more
+            lines = list(render_post_rollback_activity(exhibit))
+            if len(lines) > _MOST_ACTIVITY_LINES:
+                return [*lines[:_MOST_ACTIVITY_LINES], "  ..."]
+            return lines
         case _:
             assert_never(exhibit)
 
 
-def _counts(found: Audit) -> Iterator[str]:
-    kept = f"{found.turns_stored:,} stored word for word, {found.turns_mixed:,} under two prompts"
-    yield from labelled("Turns", f"{found.turns_sent:,} sent during the demo, {kept}")
+def _render_audit(audit: Audit) -> Iterator[str]:
+    kept = f"{audit.turns_stored:,} stored word for word, {audit.turns_mixed:,} under two prompts"
+    yield from labelled("Turns", f"{audit.turns_sent:,} sent during the demo, {kept}")
     yield from labelled(
         "Moves",
-        f"{found.moves_applied:,} applied, {found.moves_with_snapshot:,} with a valid stored snapshot",
+        f"{audit.moves_applied:,} applied, {audit.moves_with_snapshot:,} with a valid stored snapshot",
     )
-    back = found.sessions - found.sessions_off_default
-    born = f"{found.sessions_born:,} of them born meanwhile"
-    yield from labelled("Fleet", f"{plural(found.sessions, 'session')}, {born}; {back:,} on the first prompt")
+    on_default = audit.sessions - audit.sessions_off_default
+    new = f"{audit.sessions_born:,} of them begun meanwhile"
+    yield from labelled(
+        "Fleet", f"{plural(audit.sessions, 'session')}, {new}; {on_default:,} on the first prompt"
+    )

@@ -17,7 +17,11 @@ if TYPE_CHECKING:
     from migrator.views.runs import RunView
 
 
-def bars() -> Progress:
+_REFRESH_SECONDS = 0.5
+
+
+def progress_bars() -> Progress:
+    """Returns a display of progress bars on stderr. It draws nothing unless that is a terminal."""
     return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -31,22 +35,26 @@ def bars() -> Progress:
 
 
 async def drive_with_progress(runs: "Runs", run_id: str) -> "RunView":
+    """Drives a run in this process, and shows its progress until the driver returns."""
     driving = asyncio.create_task(runs.drive(run_id))
     try:
-        with _display() as show:
-            while not (await asyncio.wait([driving], timeout=0.5))[0]:
-                with suppress(StoreError):  # the driver meets it too, and reports it
+        with _step_display() as show:
+            while True:
+                await asyncio.wait([driving], timeout=_REFRESH_SECONDS)
+                if driving.done():
+                    return driving.result()
+                with suppress(StoreError):  # the driver meets the same error, and reports it
                     show(await runs.view(run_id))
-        return await driving
     finally:
         driving.cancel()
         await asyncio.wait([driving])
 
 
 @contextmanager
-def _display() -> Iterator[Callable[["RunView"], None]]:
+def _step_display() -> Iterator[Callable[["RunView"], None]]:
+    """Yields a function that brings the display up to date with a view of the run."""
     tasks: dict[int, TaskID] = {}
-    with bars() as progress:
+    with progress_bars() as progress:
 
         def show(view: "RunView") -> None:
             for index, step in enumerate(view.steps):

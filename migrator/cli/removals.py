@@ -1,23 +1,22 @@
-"""Reports what `prune` and `erase` removed."""
+"""Reports what `prune` or `erase` removed."""
 
 from dataclasses import asdict
 
-from migrator.cli.command import (
-    Invocation,
-    tell,
-)
+from migrator.api.exports import Removed
+from migrator.cli.command import Invocation, tell
 from migrator.core.errors import Exit
-from migrator.sessions.retention import Removed
 
 
-def report_removal(call: Invocation, verb: str, removed: Removed, clear: bool) -> Exit:
-    call.emit({**asdict(removed), "files_clear": clear}, [f"{verb} {removed}."])
+def emit_removal(invocation: Invocation, verb: str, removed: Removed, files_clear: bool) -> Exit:
+    """Prints what was removed, warns of any copy that remains, and returns the exit code."""
+    invocation.emit({**asdict(removed), "files_clear": files_clear}, [f"{verb} {removed}."])
     if removed.copies:
-        tell(
-            f"warning: these sessions were restored from it, and still hold its words: {', '.join(removed.copies)}"
-        )
-    if not clear:
-        tell(
-            "warning: a long read keeps the old pages in the database's files. Repeat this once it has ended."
-        )
-    return Exit.OK if clear else Exit.NEEDS_PERSON
+        copies = ", ".join(removed.copies)
+        tell(f"warning: these sessions were restored from it, and still contain its words: {copies}")
+    if files_clear:
+        return Exit.OK
+    tell(
+        "warning: a long read by another process keeps the old pages in the database's files."
+        " Repeat this command once it has ended."
+    )
+    return Exit.NEEDS_PERSON

@@ -1,4 +1,4 @@
-"""The `migrator` command. A subcommand's module loads only when it runs, so that help is instant."""
+"""Defines the `migrator` command. A subcommand's module is imported only when it runs, so `--help` is fast."""
 
 from difflib import get_close_matches
 from importlib import import_module
@@ -7,12 +7,13 @@ from pathlib import Path
 
 import click
 
+from migrator.cli.help_text import CONFIG_HELP, TARGET_HELP, format_examples
 from migrator.version import __version__
 
 # The sections of `migrator --help`, each with its commands and their summaries.
 _SECTIONS = {
     "Set up": {
-        "demo": "Try it on a staging fleet. No key, no network.",
+        "demo": "Try it on a simulated fleet, with no key or network.",
         "init": "Write starter files.",
         "import": "Load conversations from trace files.",
         "adopt": "Set a target's first default, and pin its sessions.",
@@ -20,11 +21,11 @@ _SECTIONS = {
     },
     "Migrate": {
         "validate": "Check a runbook and the files it names.",
-        "plan": "Show what a runbook would do. Changes nothing.",
-        "run": "Start a runbook.",
+        "plan": "Show what a runbook would do, and change nothing.",
+        "run": "Start a run of a runbook.",
         "approve": "Release a run that waits for approval.",
-        "review": "List a run's holds and tickets, or decide them.",
-        "pause": "Stop forward work until `resume`.",
+        "review": "List a run's causes and holds, or decide them.",
+        "pause": "Move no more sessions until `resume`.",
         "resume": "Carry on after a pause, a hold or a crash.",
         "stop": "End a run, leaving moved sessions moved.",
     },
@@ -37,7 +38,7 @@ _SECTIONS = {
         "compare": "Compare two recordings of the same sessions.",
         "calibrate": "Measure the checks on labelled pairs.",
         "record": "Export a session as a recording.",
-        "scenario": "Run turns with assertions.",
+        "scenario": "Run scripted turns, and check their assertions.",
     },
     "Look": {
         "sessions": "List a target's sessions.",
@@ -52,7 +53,7 @@ _SECTIONS = {
     "Show and keep evidence": {
         "report": "Report on a run as Markdown, JUnit or HTML.",
         "export": "Write a run or a session as a bundle.",
-        "verify": "Check a bundle, or the store's audit chain.",
+        "verify": "Verify a bundle, or the store against its audit log.",
         "prune": "Remove content that has expired.",
         "erase": "Remove one session's content.",
         "notify": "Send waiting notifications now.",
@@ -84,12 +85,12 @@ class _LazyGroup(click.Group):
         return list(_LISTED)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in _LISTED or cmd_name in _INTERNAL:
-            return _load_command(cmd_name)
-        message = f"No such command {cmd_name!r}."
-        if nearest := get_close_matches(cmd_name, _LISTED, 1):
-            message += f" Did you mean {nearest[0]!r}?"
-        ctx.fail(message)
+        if cmd_name not in _LISTED and cmd_name not in _INTERNAL:
+            message = f"No such command {cmd_name!r}."
+            if nearest := get_close_matches(cmd_name, _LISTED, 1):
+                message += f" Did you mean {nearest[0]!r}?"
+            ctx.fail(message)
+        return _load_command(cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in _SECTIONS.items():
@@ -98,16 +99,19 @@ class _LazyGroup(click.Group):
 
 
 @click.group(
-    cls=_LazyGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_LazyGroup,
+    invoke_without_command=True,
+    epilog=format_examples(["migrator demo", "migrator plan runbooks/first.yaml", "migrator rollback last"]),
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
-@click.option("--config", type=click.Path(path_type=Path), help="Instead of ./migrator.toml.")
-@click.option("--target", metavar="NAME", help="Instead of `default`.")
+@click.option("--config", type=click.Path(path_type=Path), help=CONFIG_HELP)
+@click.option("--target", metavar="NAME", help=TARGET_HELP)
 @click.version_option(__version__, prog_name="migrator")
 @click.pass_context
 def root(ctx: click.Context, config: Path | None, target: str | None) -> None:
     """Move live agent conversations to new instructions, and back. With no command, open the console.
 
-    RUN is a run's id, or `last`.
+    Where a command takes RUN, give a run's id, or `last` for the newest run.
     """
     if ctx.invoked_subcommand is None:
         from migrator.cli.console import home

@@ -1,1 +1,1 @@
-"""One module for each command, named as it is typed."""
+"""Each command is in a module that is named as the command is typed. `root.py` finds it by that name."""

@@ -1,20 +1,25 @@
-"""The `approve` command."""
+"""`migrator approve` releases a run that waits for an approval."""
 
 import click
 
-from migrator.cli.command import Invocation, command, reason_option, run_argument
-from migrator.cli.decisions import HOLD_ID, report_decided_holds
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import HOLD_ID, reason_option, run_argument
+from migrator.cli.outcomes import emit_decided_holds
 from migrator.core.holds import Decision
 
 
-@command("approve")
+@command("approve", examples=['migrator approve last --reason "Read the rehearsal diffs"'])
 @run_argument
 @click.option(
-    "--hold", type=HOLD_ID, metavar="N", help="The hold you mean, so that a repeat cannot release the next."
+    "--hold",
+    "hold_id",
+    type=HOLD_ID,
+    metavar="N",
+    help="Release this hold, so that repeating the command cannot release the next one. Default: the open approval.",
 )
 @reason_option
-async def approve(call: Invocation, name: str, hold: int | None, reason: str) -> None:
+async def approve(invocation: Invocation, run_name: str, hold_id: int | None, reason: str) -> None:
     """Release a run that waits at an `approve` step."""
-    view = await call.migrator.runs.view((await call.run(name)).id)
-    approved = await call.migrator.runs.approve(view.run.id, hold, reason)
-    await report_decided_holds(call, view, Decision.ACCEPT, [approved])
+    view = await invocation.view_run(run_name)
+    approved = await invocation.migrator.runs.approve(view.run.id, hold_id, reason)
+    await emit_decided_holds(invocation, view, Decision.ACCEPT, [approved])

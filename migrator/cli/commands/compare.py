@@ -1,47 +1,44 @@
-"""The `compare` command."""
+"""`migrator compare` compares two recordings of the same sessions."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from migrator.cli.checking import (
-    all_option,
-    check_options,
-    open_checks,
-    report_options,
-    saving_reports,
-    show_reports,
-)
-from migrator.cli.command import FILE, Invocation, command
+from migrator.cli.checking import check_options, emit_checked, open_checks, report_options, saving_reports
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import PATH
 from migrator.core.errors import Exit
 
 
-@command("compare")
-@click.argument("original", type=FILE)
-@click.argument("candidate", type=FILE)
+@command("compare", examples=["migrator compare original.jsonl candidate.jsonl --judge rules"])
+@click.argument("original", type=PATH)
+@click.argument("candidate", type=PATH)
 @check_options
 @report_options
-@all_option
 async def compare(
-    call: Invocation,
+    invocation: Invocation,
     original: Path,
     candidate: Path,
     out: Path | None,
-    files: tuple[Path, ...],
+    report_paths: tuple[Path, ...],
     unredacted: bool,
-    whole: bool,
+    show_all: bool,
     **options: Any,
 ) -> Exit:
     """Compare two recordings of the same sessions, turn by turn.
 
     Exits 3 if a session is blocked, and 4 if one needs review or is inconclusive.
     """
-    title = f"{candidate.name} against {original.name}"
-    with (
-        saving_reports(call, title, out, files, unredacted, original, candidate) as save,
-        open_checks(call, **options) as checks,
-    ):
+    saving = saving_reports(
+        invocation,
+        out,
+        inputs=[original, candidate],
+        report_paths=report_paths,
+        title=f"{candidate.name} against {original.name}",
+        unredacted=unredacted,
+    )
+    with saving as save, open_checks(invocation, **options) as checks:
         checked = await checks.compare(original, candidate)
         save(checked.reports)
-    return show_reports(call, checked, whole)
+    return emit_checked(invocation, checked, show_all=show_all)

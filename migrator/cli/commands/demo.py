@@ -1,4 +1,4 @@
-"""The `demo` command."""
+"""`migrator demo` shows migrator at work on a simulated fleet."""
 
 import asyncio
 import signal
@@ -10,27 +10,30 @@ import click
 
 from migrator.cli import json_output
 from migrator.cli.command import Invocation, command, tell
+from migrator.cli.console import show_console
 from migrator.cli.narration import Narration
-from migrator.core.errors import Exit
+from migrator.core.errors import (
+    Exit,
+)
 from migrator.demo import staging
 from migrator.demo.play import Play
 
 
-@command("demo")
-@click.option("--headless", is_flag=True, help="Play both stories without the console.")
-async def demo(call: Invocation, headless: bool) -> Exit:
-    """Try migrator on a staging fleet with live traffic and a simulated model. No key, no network.
+@command("demo", examples=["migrator demo", "migrator demo --headless"])
+@click.option("--headless", is_flag=True, help="Play the demo as text, without the console.")
+async def demo(invocation: Invocation, headless: bool) -> Exit:
+    """Try migrator on a staging fleet with live traffic and a simulated model. It needs no key or network.
 
     It works in a temporary folder, and touches no store or config of yours. In a terminal it opens the
-    console. Elsewhere it plays a good change, a bad one and a rollback, and exits 3 unless all end as told.
+    console. Elsewhere it plays a good change, a bad one and a rollback, and exits 3 unless all end as expected.
     """
-    call.changed = "The staging fleet is gone, and nothing of yours was touched."
-    return await _until_signalled(_in_console() if call.interactive and not headless else _headless(call))
+    invocation.error_note = "The staging fleet is gone, and nothing of yours was touched."
+    if invocation.interactive and not headless:
+        return await _cleaning_up_on_signal(_play_in_console())
+    return await _cleaning_up_on_signal(_play_headless(invocation))
 
 
-async def _in_console() -> Exit:
-    from migrator.cli.console import show_console
-
+async def _play_in_console() -> Exit:
     tell("Setting up a staging fleet with a simulated model...")
     async with staging() as stage:
         await show_console(stage.migrator, caveat="simulated model")
@@ -38,8 +41,8 @@ async def _in_console() -> Exit:
     return Exit.OK
 
 
-async def _headless(call: Invocation) -> Exit:
-    narration = Narration(to_stderr=call.as_json)
+async def _play_headless(invocation: Invocation) -> Exit:
+    narration = Narration(to_stderr=invocation.as_json)
     async with staging() as stage:
         try:
             ending = await Play(stage, narration).perform()
@@ -49,30 +52,36 @@ async def _headless(call: Invocation) -> Exit:
         "as_told": not ending.surprises,
         "surprises": ending.surprises,
         "model": "simulated",
-        "good": json_output.run(ending.good),
-        "bad": json_output.run(ending.bad),
-        "decided": list(map(json_output.hold, ending.decided)),
+        "good": json_output.encode_run(ending.good),
+        "bad": json_output.encode_run(ending.bad),
+        "decided": [json_output.encode_hold(hold) for hold in ending.decided],
         "rollback": asdict(ending.rollback),
         "audit": asdict(ending.audit),
     }
-    surprises = [f"NOT AS TOLD. It is not so that {told}." for told in ending.surprises]
-    closing = "All ended as told. To take the controls yourself, run `migrator demo` in a terminal."
-    call.emit(document, ["", *(surprises or [closing])])
-    return Exit.BLOCKED if surprises else Exit.OK
+    if ending.surprises:
+        lines = [f"UNEXPECTED: it is not true that {claim}." for claim in ending.surprises]
+        invocation.emit(document, ["", *lines])
+        return Exit.BLOCKED
+    closing = (
+        "Everything ended as expected. To take the controls yourself, run `migrator demo` in a terminal."
+    )
+    invocation.emit(document, ["", closing])
+    return Exit.OK
 
 
-async def _until_signalled(work: Coroutine[Any, Any, Exit]) -> Exit:
-    """Lets `work` clean up after SIGTERM or a closed terminal, as it does after Ctrl-C, and then obeys."""
-    loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
+async def _cleaning_up_on_signal(work: Coroutine[Any, Any, Exit]) -> Exit:
+    """Runs `work`, and on SIGTERM or SIGHUP lets it clean up, as Ctrl-C does, before the signal ends the process."""
+    loop = asyncio.get_running_loop()
+    task = asyncio.create_task(work)
     received: list[int] = []
 
-    def end(number: int) -> None:
-        if not received:  # a second cancellation would cut the cleaning short
+    def on_signal(number: int) -> None:
+        if not received:  # a second cancellation would cut the cleanup short
             task.cancel()
         received.append(number)
 
     for number in (signal.SIGTERM, signal.SIGHUP):
-        loop.add_signal_handler(number, end, number)
+        loop.add_signal_handler(number, on_signal, number)
     try:
         return await task
     finally:

@@ -1,19 +1,23 @@
-"""The `doctor` command."""
+"""`migrator doctor` tries everything that a run will need."""
 
-from migrator.api.doctor import diagnose
 from migrator.cli.command import Invocation, command
 from migrator.core.errors import Exit
 
 
-@command("doctor")
-async def doctor(call: Invocation) -> Exit:
-    """Check the store, each source, whether the hook serves pins, and the models. It sends each model one request."""
-    found = []
-    async for one in diagnose(call.migrator.resources, call.target):
-        found.append(one)
-        if not call.as_json:
-            call.emit(None, [f"{one.status:<9}{one.subject:<20} {one.detail}"])
-    checks = [{"check": one.subject, "status": one.status, "detail": one.detail} for one in found]
-    code = max(one.exit_code for one in found)
-    call.emit({"ok": not code, "checks": checks}, ())
-    return code
+@command("doctor", examples=["migrator doctor"])
+async def doctor(invocation: Invocation) -> Exit:
+    """Check the store, each source, whether the hook serves pins, and the models.
+
+    It sends each model one request. Without --target it checks every target.
+    """
+    diagnoses = []
+    async for diagnosis in invocation.migrator.diagnose(invocation.target):
+        diagnoses.append(diagnosis)
+        invocation.emit_text([f"{diagnosis.status:<9}{diagnosis.subject:<20} {diagnosis.detail}"])
+    checks = [
+        {"check": diagnosis.subject, "status": diagnosis.status, "detail": diagnosis.detail}
+        for diagnosis in diagnoses
+    ]
+    exit_code = max(diagnosis.exit_code for diagnosis in diagnoses)
+    invocation.emit({"ok": exit_code == Exit.OK, "checks": checks})
+    return exit_code

@@ -1,12 +1,14 @@
-"""The `drive` command."""
+"""`migrator drive` is the background driver, which migrator starts for itself."""
 
-from migrator.cli.command import Invocation, command, log_to_stderr, run_argument
+from migrator.api.json_logs import log_to_stderr
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import run_argument
 
 
-@command("drive", data=False)
+@command("drive", has_json=False)
 @run_argument
-async def drive(call: Invocation, name: str) -> None:
-    """Drive a run until it is paused or over, waiting out its holds."""
+async def drive(invocation: Invocation, run_name: str) -> None:
+    """Drive a run until it is paused or over, and wait at its holds."""
     log_to_stderr()
-    call.changed = f"All that was committed is kept. Go on with `migrator resume {name}`."
-    await call.migrator.runs.drive(name, stay=True)
+    invocation.error_note = f"All that was committed is kept. Go on with `migrator resume {run_name}`."
+    await invocation.migrator.runs.drive(run_name, stay=True)

@@ -1,26 +1,26 @@
-"""The `erase` command."""
+"""`migrator erase` removes one session's content."""
 
 import click
 
-from migrator.cli.command import (
-    Invocation,
-    command,
-    reason_option,
-)
-from migrator.cli.removals import report_removal
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import reason_option, session_argument
+from migrator.cli.removals import emit_removal
 from migrator.core.errors import Exit, InputError
 from migrator.text import well_formed
 
 
-@command("erase")
-@click.argument("session")
-@click.option("--yes", "-y", is_flag=True, help="Do it without asking.")
+@command("erase", examples=['migrator erase chat-42 --yes --reason "The user asked for it"'])
+@session_argument
+@click.option("--yes", "-y", is_flag=True, help="Erase without asking first.")
 @reason_option
-async def erase(call: Invocation, session: str, yes: bool, reason: str) -> Exit:
+async def erase(invocation: Invocation, session_id: str, yes: bool, reason: str) -> Exit:
     """Remove all of a session's content from the store, for good. Its id, its pin and the audit log stay."""
-    if not (yes or (call.interactive and click.confirm(f"Erase {session!r} for good?", err=True))):
+    confirmed = yes
+    if not confirmed and invocation.interactive:
+        confirmed = click.confirm(f"Erase {session_id!r} for good?", err=True)
+    if not confirmed:
         raise InputError("An erasure cannot be undone, so it has to be confirmed.", hint="Add --yes.")
-    call.changed = "It may not be erased yet. Running it again is harmless."
-    return report_removal(
-        call, "Erased", *await call.migrator.exports.erase(call.fleet.target, well_formed(session), reason)
-    )
+    invocation.error_note = "It may not be erased yet. Running it again is harmless."
+    target = invocation.sessions.target
+    removed, files_clear = await invocation.migrator.exports.erase(target, well_formed(session_id), reason)
+    return emit_removal(invocation, "Erased", removed, files_clear)

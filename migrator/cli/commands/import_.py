@@ -1,48 +1,68 @@
-"""The `import` command."""
+"""`migrator import` loads conversations from trace files."""
 
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from migrator.cli.command import FILE, Invocation, command, format_option, tell
-from migrator.formats.traces.reader import TraceReader
+from migrator.cli.command import Invocation, command, tell
+from migrator.cli.options import PATH, format_option
 from migrator.text import plural
+from migrator.views.sessions import Imported
 
 
-@command("import")
-@click.argument("files", nargs=-1, required=True, type=FILE)
-@click.option("--instructions", type=FILE, help="For traces that hold no prompt.")
+@command(
+    "import",
+    examples=[
+        "migrator import traces.jsonl",
+        "migrator import traces.jsonl --instructions runbooks/prompts/v1.md",
+    ],
+)
+@click.argument("files", nargs=-1, required=True, type=PATH)
+@click.option(
+    "--instructions",
+    type=PATH,
+    metavar="FILE",
+    help="Use these instructions for traces that contain no prompt.",
+)
 @format_option
-@click.option("--skip-invalid", is_flag=True, help="Import the rest, and name each record that was left out.")
+@click.option(
+    "--skip-invalid", is_flag=True, help="Leave out each bad record and name it, and import the rest."
+)
 async def import_(
-    call: Invocation,
+    invocation: Invocation,
     files: tuple[Path, ...],
     instructions: Path | None,
-    named: str | None,
+    trace_format: str | None,
     skip_invalid: bool,
 ) -> None:
     """Load traces from files, folders or stdin (-), and pin each session to its own prompt.
 
-    One bad record stops the import, and nothing is changed.
+    Without --skip-invalid, one bad record stops the import, and nothing is changed.
     """
 
-    def writing() -> None:
-        call.changed = "Some sessions may have been imported, each of them whole. Run it again to finish."
-
-    done = await call.fleet.import_traces(files, instructions, TraceReader(named, skip_invalid), writing)
-    held = ", ".join(
-        (
-            plural(done.sessions, "session"),
-            plural(done.user_turns, "user turn"),
-            plural(done.tool_calls, "tool call"),
+    def on_writing() -> None:
+        invocation.error_note = (
+            "Some sessions may have been imported, each of them whole. Run it again to finish."
         )
+
+    imported = await invocation.sessions.import_traces(
+        files, instructions, trace_format=trace_format, skip_invalid=skip_invalid, on_writing=on_writing
     )
-    skipped = f"; skipped {plural(done.skipped, 'record')}" if done.skipped else ""
-    known = done.sessions - done.added - done.extended
-    call.emit(
-        asdict(done),
-        [f"Read {held}: {done.added:,} added, {done.extended:,} extended, {known:,} unchanged{skipped}."],
-    )
-    for warning in () if call.as_json else done.warnings:
-        tell(f"warning: {warning}")
+    invocation.emit(asdict(imported), [_describe(imported)])
+    if not invocation.as_json:
+        for warning in imported.warnings:
+            tell(f"warning: {warning}")
+
+
+def _describe(imported: Imported) -> str:
+    read = [
+        plural(imported.sessions, "session"),
+        plural(imported.user_turns, "user turn"),
+        plural(imported.tool_calls, "tool call"),
+    ]
+    unchanged = imported.sessions - imported.added - imported.extended
+    outcome = f"{imported.added:,} added, {imported.extended:,} extended, {unchanged:,} unchanged"
+    if imported.skipped:
+        outcome += f"; skipped {plural(imported.skipped, 'record')}"
+    return f"Read {', '.join(read)}: {outcome}."

@@ -1,16 +1,15 @@
-"""The `pause` command."""
+"""`migrator pause` keeps a run from moving any more sessions."""
 
-from migrator.cli import json_output
-from migrator.cli.command import Invocation, command, reason_option, run_argument
-from migrator.cli.render import runs
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import reason_option, run_argument
+from migrator.cli.outcomes import emit_status
 
 
-@command("pause", urgent=True)
+@command("pause", urgent=True, examples=['migrator pause last --reason "Looking into an alert"'])
 @run_argument
 @reason_option
-async def pause(call: Invocation, name: str, reason: str) -> None:
-    """Stop forward work. No session moves after this returns, until `resume`."""
-    run = await call.run(name)
-    await call.migrator.runs.pause(run.id, reason)
-    view = await call.migrator.runs.view(run.id)
-    call.emit(json_output.run(view), runs.status(view))
+async def pause(invocation: Invocation, run_name: str, reason: str) -> None:
+    """Pause a run. No session moves after this returns, until `migrator resume`."""
+    run = await invocation.find_run(run_name)
+    await invocation.migrator.runs.pause(run.id, reason)
+    emit_status(invocation, await invocation.migrator.runs.view(run.id))

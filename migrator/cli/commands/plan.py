@@ -1,17 +1,23 @@
-"""The `plan` command."""
+"""`migrator plan` shows what a runbook would do."""
 
 from pathlib import Path
 
 import click
 
 from migrator.cli import json_output
-from migrator.cli.command import FILE, Invocation, command
-from migrator.cli.render import plans
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import PATH
+from migrator.cli.render.plans import render_plan
 
 
-@command("plan")
-@click.argument("runbook", type=FILE)
-async def plan(call: Invocation, runbook: Path) -> None:
-    """Show the change, the cohort, the waves, preflight findings and the estimated cost. Changes nothing."""
-    planned = await call.migrator.runs.plan(call.migrator.load(runbook, call.target))
-    call.emit(json_output.plan(planned), plans.plan(planned))
+@command("plan", examples=["migrator plan runbooks/first.yaml"])
+@click.argument("runbook", type=PATH)
+async def plan(invocation: Invocation, runbook: Path) -> None:
+    """Show what a runbook would do, and change nothing.
+
+    It prints the change, the sessions that would move, the waves, any problems that can be seen in advance,
+    and the estimated cost.
+    """
+    migration = invocation.migrator.load(runbook, invocation.target)
+    planned = await invocation.migrator.runs.plan(migration)
+    invocation.emit(json_output.encode_plan(planned), render_plan(planned))

@@ -1,30 +1,30 @@
-"""The `prune` command."""
+"""`migrator prune` removes content that has expired."""
 
 import click
 
-from migrator.cli.command import (
-    Invocation,
-    command,
-    reason_option,
-)
-from migrator.cli.removals import report_removal
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import DURATION, reason_option
+from migrator.cli.removals import emit_removal
 from migrator.core.errors import Exit
-from migrator.core.quantities import parse_duration
 
 
-@command("prune")
+@command("prune", examples=["migrator prune --dry-run", "migrator prune --transcripts 90d"])
 @click.option(
     "--transcripts",
     "idle_for",
-    type=click.types.FuncParamType(parse_duration),
+    type=DURATION,
     metavar="AGE",
-    help="Also the stored transcripts of sessions idle for this long, such as 90d.",
+    help="Also remove the stored transcripts of sessions that have been idle for this long. Default: keep them all.",
 )
-@click.option("--dry-run", is_flag=True, help="Count, and remove nothing.")
+@click.option("--dry-run", is_flag=True, help="Count what would be removed, and remove nothing.")
 @reason_option
-async def prune(call: Invocation, idle_for: float | None, dry_run: bool, reason: str) -> Exit:
-    """Remove the content of runs that ended longer ago than their `keep`. Hashes, verdicts and rollback stay."""
-    await call.migrator.resources.store()
-    call.changed = "Content may have been removed. Running it again is harmless."
-    removed, clear = await call.migrator.exports.prune(idle_for, dry_run=dry_run, reason=reason)
-    return report_removal(call, "Would remove" if dry_run else "Removed", removed, clear)
+async def prune(invocation: Invocation, idle_for: float | None, dry_run: bool, reason: str) -> Exit:
+    """Remove the content of runs that ended longer ago than their runbook's `keep`.
+
+    Hashes and verdicts stay, and the runs can still be rolled back.
+    """
+    await invocation.migrator.connect()  # first, since a store that cannot be opened has lost nothing
+    invocation.error_note = "Content may have been removed. Running it again is harmless."
+    removed, files_clear = await invocation.migrator.exports.prune(idle_for, dry_run=dry_run, reason=reason)
+    verb = "Would remove" if dry_run else "Removed"
+    return emit_removal(invocation, verb, removed, files_clear)

@@ -1,37 +1,39 @@
-"""The `record` command."""
+"""`migrator record` exports a session as a recording."""
 
-import json
 from pathlib import Path
 
 import click
 
-from migrator.api import recordings
-from migrator.cli.command import FILE, Invocation, command
-from migrator.formats.output_file import output_file
-from migrator.formats.promptkit import encode_recording
+from migrator.api import output_file
+from migrator.api.recordings import recording_to_json
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import PATH, session_argument
 from migrator.text import plural
 
 
-@command("record")
-@click.argument("session")
+@command("record", examples=["migrator record chat-42 --out chat-42.json"])
+@session_argument
 @click.option(
-    "--to", type=FILE, metavar="FILE", help="Record a live replay under these instructions instead."
+    "--to",
+    type=PATH,
+    metavar="FILE",
+    help="Record a live replay under these instructions. Default: record the session as it happened.",
 )
-@click.option("--out", type=FILE, metavar="FILE", help="Write it here, instead of printing it.")
-async def record(call: Invocation, session: str, to: Path | None, out: Path | None) -> None:
-    """Export a session as a recording, which the replay provider can answer from."""
-    with output_file(out, *filter(None, [to])) as write:
-        read_only = call.migrator.config.target(call.fleet.target).read_only_tools
-        recording = await recordings.record(
-            call.migrator.resources, await call.fleet.show(session), to, read_only
-        )
-        text = json.dumps(encode_recording(recording), indent=2)
+@click.option("--out", type=PATH, metavar="FILE", help="Write the recording to this file. Default: print it.")
+async def record(invocation: Invocation, session_id: str, to: Path | None, out: Path | None) -> None:
+    """Export a session as a recording, which can be played back in place of a model."""
+    inputs = [to] if to else []
+    with output_file(out, *inputs) as write:
+        sessions = invocation.sessions
+        session = await sessions.show(session_id)
+        recording = await invocation.migrator.recordings.record(sessions.target, session, to)
+        text = recording_to_json(recording)
         write([text])
     if out is None:
         click.echo(text)
         return
     turns = len(recording.history.turns)
-    call.emit(
-        {"session": session, "recording": str(out), "turns": turns},
-        [f"Recorded {plural(turns, 'turn')} of {session} in {out}."],
+    invocation.emit(
+        {"session": session_id, "recording": str(out), "turns": turns},
+        [f"Recorded {plural(turns, 'turn')} of {session_id} in {out}."],
     )

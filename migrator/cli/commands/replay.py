@@ -1,97 +1,120 @@
-"""The `replay` command."""
+"""`migrator replay` checks new instructions on recorded sessions, with no run."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from migrator.api.checks import Checked
+from migrator.api.checks import Reproduction, is_bundle, replay_bundle
 from migrator.cli.checking import (
-    all_option,
     check_options,
+    emit_checked,
+    emit_reports,
     open_checks,
     report_options,
     saving_reports,
-    show_reports,
 )
-from migrator.cli.command import FILE, Invocation, command, tell
+from migrator.cli.command import Invocation, command, tell
+from migrator.cli.options import PATH
 from migrator.core.errors import Exit, InputError
-from migrator.exports.bundle_read import Bundle, is_bundle
-from migrator.exports.bundle_replay import Reproduction, reproduce
 from migrator.text import plural
 
 
-@command("replay")
-@click.argument("trace", type=FILE)
-@click.option("--to", type=FILE, metavar="FILE", help="The new instructions. A bundle has its own.")
-@click.option(
-    "--from", "old", type=FILE, metavar="FILE", help="The old ones, for traces that hold no prompt."
+@command(
+    "replay",
+    examples=[
+        "migrator replay traces.jsonl --to runbooks/prompts/v2.md",
+        "migrator replay traces.jsonl --to runbooks/prompts/v2.md --report junit.xml",
+    ],
 )
-@click.option("--trials", type=click.IntRange(1, 50), metavar="N", help="Replay N times, against N controls.")
+@click.argument("trace", type=PATH)
+@click.option(
+    "--to", type=PATH, metavar="FILE", help="Replay under these new instructions. A bundle has its own."
+)
+@click.option(
+    "--from",
+    "old",
+    type=PATH,
+    metavar="FILE",
+    help="Use these as the old instructions of traces that contain no prompt.",
+)
+@click.option(
+    "--trials",
+    type=click.IntRange(1, 50),
+    metavar="N",
+    help="Replay each session N times. Above 1, also replay it N times under the old instructions. Default: 1.",
+)
 @click.option(
     "--history",
     type=click.Choice(["replayed", "recorded"]),
-    help="Carry the new replies forward (the default), or isolate each turn.",
+    help="Give each turn the new replies before it, or the recorded ones, which isolates it. Default: replayed.",
 )
 @click.option(
     "--vary-prompt/--no-vary-prompt",
     default=None,
-    help="End the prompt of each confirming draw with a line that means nothing. On by default.",
+    help="When a flagged turn is tried again, end each prompt with a fresh line that means nothing. Default: on.",
 )
 @check_options
 @report_options
-@all_option
 async def replay(
-    call: Invocation,
+    invocation: Invocation,
     trace: Path,
     to: Path | None,
     old: Path | None,
     out: Path | None,
-    files: tuple[Path, ...],
+    report_paths: tuple[Path, ...],
     unredacted: bool,
-    whole: bool,
+    show_all: bool,
     **options: Any,
 ) -> Exit:
-    """Replay recorded sessions under new instructions, and compare. No real tool is run.
+    """Replay recorded sessions under new instructions, and compare the replies. No real tool is run.
 
-    A turn that is flagged is drawn again in pairs, under the new instructions and the old, and counts only if
-    that confirms it.
+    A turn that is flagged is tried again in pairs, under the new instructions and the old. It counts only if
+    those pairs confirm it.
 
     Exits 3 if a session is blocked, and 4 if one needs review or is inconclusive.
 
-    TRACE may be a bundle. Its checks then run again with no model, and it exits 3 if a verdict differs.
+    TRACE may also be a bundle from `migrator export`. Its checks then run again with no model, and the command
+    exits 3 if a verdict differs.
     """
+    saving = partial(saving_reports, invocation, out, report_paths=report_paths, unredacted=unredacted)
     if is_bundle(trace):
-        if (
-            to
-            or old
-            or any(value not in (None, ()) for name, value in options.items() if name != "concurrency")
-        ):
+        if to or old or _changes_the_check(options):
             raise InputError(
                 "A bundle is replayed as it was recorded, so it takes no instructions or thresholds."
             )
-        with saving_reports(call, f"Replay of {trace.name}", out, files, unredacted) as save:
-            done = await reproduce(Bundle(trace))
-            save(done.reports)
-        return _show_reproduction(call, done, whole)
+        with saving(title=f"Replay of {trace.name}") as save:
+            reproduction = await replay_bundle(trace)
+            save(reproduction.reports)
+        return _emit_reproduction(invocation, reproduction, show_all=show_all)
     if to is None:
         raise InputError("Name the new instructions with --to FILE.")
-    title = f"Replay of {trace.name} under {to.stem}"
     with (
-        saving_reports(call, title, out, files, unredacted, trace, to, old or to) as save,
-        open_checks(call, **options) as checks,
+        saving(title=f"Replay of {trace.name} under {to.stem}", inputs=[trace, to, old or to]) as save,
+        open_checks(invocation, **options) as checks,
     ):
         checked = await checks.replay(trace, to, old)
         save(checked.reports)
-    return show_reports(call, checked, whole)
+    return emit_checked(invocation, checked, show_all=show_all)
 
 
-def _show_reproduction(call: Invocation, done: Reproduction, whole: bool) -> Exit:
-    show_reports(call, Checked(done.reports, None), whole)
-    tell(
-        "\n".join(done.differences)
-        or f"Every verdict is as the run recorded it: {plural(len(done.reports), 'check')}."
-    )
-    for error in done.refused:
+def _changes_the_check(options: dict[str, Any]) -> bool:
+    """Returns whether any of these options was given, other than --concurrency."""
+    return any(value not in (None, ()) for name, value in options.items() if name != "concurrency")
+
+
+def _emit_reproduction(invocation: Invocation, reproduction: Reproduction, *, show_all: bool) -> Exit:
+    """Prints a bundle's reports and how they differ from its run's, and returns the exit code."""
+    emit_reports(invocation, reproduction.reports, show_all=show_all)
+    if reproduction.differences:
+        tell("\n".join(reproduction.differences))
+    else:
+        tell(f"Every verdict is as the run recorded it: {plural(len(reproduction.reports), 'check')}.")
+    for error in reproduction.refused:
         tell(f"Not replayed. {error}")
-    return Exit.BLOCKED if done.differences else Exit.NEEDS_PERSON if done.refused else Exit.OK
+    if reproduction.differences:
+        return Exit.BLOCKED
+    if reproduction.refused:
+        return Exit.NEEDS_PERSON
+    return Exit.OK

@@ -1,41 +1,34 @@
-"""The `report` command."""
+"""`migrator report` writes a report on a run."""
 
 from pathlib import Path
 
 import click
 
-from migrator.api.report_files import report_files
-from migrator.cli.command import (
-    FILE,
-    Invocation,
-    command,
-    reason_option,
-    run_argument,
-    unredacted_option,
-)
-from migrator.exports import markdown
+from migrator.api.report_files import report_files, report_to_markdown
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import PATH, reason_option, run_argument, unredacted_option
 
 
-@command("report")
+@command("report", examples=["migrator report last", "migrator report last --out run.html --out junit.xml"])
 @run_argument
 @click.option(
     "--out",
-    type=FILE,
+    type=PATH,
     metavar="FILE",
     multiple=True,
-    help="Ending in .md, .xml (JUnit) or .html. Repeatable.",
+    help="Write to this file, which ends in .md, .xml (JUnit) or .html. May be repeated. Default: print Markdown.",
 )
 @unredacted_option
 @reason_option
-async def report(call: Invocation, name: str, out: tuple[Path, ...], unredacted: bool, reason: str) -> None:
-    """Report on a run, for a change ticket, CI or a browser. With no --out, print Markdown."""
+async def report(
+    invocation: Invocation, run_name: str, out: tuple[Path, ...], unredacted: bool, reason: str
+) -> None:
+    """Write a report on a run, for a change request, CI or a browser."""
     with report_files(out) as write:
-        write(
-            dossier := await call.migrator.exports.dossier(
-                (await call.run(name)).id, unredacted=unredacted, reason=reason
-            )
-        )
-    text = markdown.render(dossier)
-    call.emit(
-        {"written": list(map(str, out)), "markdown": text}, [f"Wrote {path}." for path in out] or [text]
-    )
+        run = await invocation.find_run(run_name)
+        data = await invocation.migrator.exports.report_on_run(run.id, unredacted=unredacted, reason=reason)
+        write(data)
+    markdown = report_to_markdown(data)
+    document = {"written": [str(path) for path in out], "markdown": markdown}
+    lines = [f"Wrote {path}." for path in out]
+    invocation.emit(document, lines or [markdown])

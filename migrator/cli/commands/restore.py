@@ -1,41 +1,53 @@
-"""The `restore` command."""
+"""`migrator restore` builds a new session from a snapshot."""
 
 from pathlib import Path
 
 import click
 
-from migrator.cli.command import FILE, Invocation, command, reason_option
-from migrator.cli.options import session_argument, snapshot_option
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import PATH, reason_option, session_argument, snapshot_option
 
 
-@command("restore")
+@command("restore", examples=["migrator restore chat-42 --as chat-42-restored"])
 @session_argument
 @snapshot_option
-@click.option("--as", "new_id", metavar="ID", help="The new session's id.")
-@click.option("--out", type=FILE, metavar="FILE", help="Write the exact copy here instead.")
+@click.option(
+    "--as",
+    "new_id",
+    metavar="ID",
+    help="Give the new session this id. Default: a free id that migrator chooses.",
+)
+@click.option(
+    "--out", type=PATH, metavar="FILE", help="Write the exact copy to this file, and create no session."
+)
 @reason_option
 async def restore(
-    call: Invocation, session: str, snapshot_id: str | None, new_id: str | None, out: Path | None, reason: str
+    invocation: Invocation,
+    session_id: str,
+    snapshot_id: str | None,
+    new_id: str | None,
+    out: Path | None,
+    reason: str,
 ) -> None:
     """Build a new session from a snapshot's exact copy. The old session keeps all of its turns.
 
-    Where the source cannot safely take a new session, the copy goes to a file.
+    If the source cannot safely take a new session, the copy is written to a file.
     """
-    view = await call.fleet.snapshot(session, snapshot_id)
-    done, name = await call.fleet.restore(view, new_id, out, reason), view.snapshot.id
-    told = (
-        f"Wrote the exact copy of {name} to {done.file}."
-        if done.file
-        else f"Restored {name} as the new session {done.session_id}."
-    )
-    why = [f"No session was created, since {done.why}."] if done.why else []
-    call.emit(
-        {
-            "id": done.session_id,
-            "file": done.file and str(done.file),
-            "why": done.why,
-            "from_session": session,
-            "snapshot": name,
-        },
-        [*why, f"{told} {session} is unchanged."],
-    )
+    view = await invocation.sessions.snapshot(session_id, snapshot_id)
+    restored = await invocation.sessions.restore(view, new_id, out, reason)
+    document = {
+        "id": restored.session_id,
+        "file": str(restored.file) if restored.file else None,
+        "why": restored.why,
+        "from_session": session_id,
+        "snapshot": view.snapshot.id,
+    }
+    lines = []
+    if restored.why:
+        lines.append(f"No session was created, since {restored.why}.")
+    if restored.file:
+        outcome = f"Wrote the exact copy of {view.snapshot.id} to {restored.file}."
+    else:
+        outcome = f"Restored {view.snapshot.id} as the new session {restored.session_id}."
+    lines.append(f"{outcome} {session_id} is unchanged.")
+    invocation.emit(document, lines)

@@ -1,21 +1,24 @@
-"""The `resume` command."""
+"""`migrator resume` carries a run on after it was interrupted."""
 
-from migrator.cli.command import Invocation, command, reason_option, run_argument
-from migrator.cli.driving import drive_in_background, drive_in_foreground, foreground_option
+from migrator.cli.command import Invocation, command
+from migrator.cli.driving import drive_in_background, drive_in_foreground
+from migrator.cli.options import foreground_option, reason_option, run_argument
 from migrator.core.errors import Exit
 
 
-@command("resume")
+@command("resume", examples=["migrator resume last --foreground"])
 @run_argument
 @foreground_option
 @reason_option
-async def resume(call: Invocation, name: str, foreground: bool, reason: str) -> Exit | None:
+async def resume(invocation: Invocation, run_name: str, foreground: bool, reason: str) -> Exit:
     """Carry a run on after a pause, an outage or a crash. It releases no approval or ticket.
 
-    It takes over at once from a dead driver on this host, and otherwise waits out that driver's lease.
+    By default it leaves the run to a background driver. It takes over at once from a driver that died on this
+    host, and otherwise waits until that driver's lease ends.
     """
-    run_id = (await call.run(name)).id
-    await call.migrator.runs.resume(run_id, reason)
-    return await (
-        drive_in_foreground(call, run_id) if foreground else drive_in_background(call, run_id, console=False)
-    )
+    run = await invocation.find_run(run_name)
+    await invocation.migrator.runs.resume(run.id, reason)
+    if foreground:
+        return await drive_in_foreground(invocation, run.id)
+    await drive_in_background(invocation, run.id, with_console=False)
+    return Exit.OK

@@ -1,40 +1,67 @@
-"""The `rollback` command."""
+"""`migrator rollback` returns a run's sessions to their old instructions."""
 
 import asyncio
 import math
 from collections.abc import Callable
 
 import click
-from tenacity import AsyncRetrying, RetryCallState, stop_after_delay, wait_fixed
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_delay, wait_fixed
 
+from migrator.api import Migrator
 from migrator.cli import json_output
-from migrator.cli.after_rollback import list_aftermath
-from migrator.cli.command import Invocation, command, reason_option, run_argument, tell
-from migrator.cli.render import rollbacks
-from migrator.core.errors import Exit, MigratorError, StoreAwayError, StoreBusyError
-from migrator.core.quantities import parse_duration
+from migrator.cli.command import Invocation, command, tell
+from migrator.cli.options import (
+    DURATION,
+    reason_option,
+    run_argument,
+)
+from migrator.cli.outcomes import read_post_rollback_activity
+from migrator.cli.render.rollbacks import (
+    describe_how_to_refresh,
+    describe_still_in_force,
+    render_post_rollback_activity,
+    render_rollback,
+)
+from migrator.core.errors import (
+    Exit,
+    MigratorError,
+    StoreAwayError,
+    StoreBusyError,
+)
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.text import well_formed
 
-_WAIT_IN_A_SCRIPT = 60.0
+_WAIT_SECONDS_IN_A_SCRIPT = 60.0
+_SECONDS_BETWEEN_ATTEMPTS = 0.2
 
 
-@command("rollback", urgent=True)
+@command(
+    "rollback",
+    urgent=True,
+    examples=[
+        "migrator rollback last --dry-run",
+        "migrator rollback last --session chat-42",
+        'migrator rollback last --reason "Refunds went up"',
+    ],
+)
 @run_argument
-@click.option("--session", metavar="ID", help="Only this session.")
-@click.option("--cascade", is_flag=True, help="First undo the later runs that stand on this one.")
+@click.option(
+    "--session", "session_id", metavar="ID", help="Roll back only this session. Default: the whole run."
+)
+@click.option("--cascade", is_flag=True, help="First undo the later runs that build on this one.")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and change nothing.")
 @click.option(
     "--wait",
-    type=click.types.FuncParamType(parse_duration),
+    type=DURATION,
     metavar="TIME",
-    help="How long to keep trying while the store is locked or full. Default: 1m, or at a terminal until Ctrl-C.",
+    help="Keep trying for this long while the store is locked or has no free connection."
+    " Default: 1m, or in a terminal until Ctrl-C.",
 )
 @reason_option
 async def rollback(
-    call: Invocation,
-    name: str,
-    session: str | None,
+    invocation: Invocation,
+    run_name: str,
+    session_id: str | None,
     cascade: bool,
     dry_run: bool,
     wait: float | None,
@@ -44,64 +71,83 @@ async def rollback(
 
     It never prompts, and needs no model or driver. Running it again is harmless.
     """
-    session = session and well_formed(session)
-    say_who = _naming_each_obstacle_once()
-    async for attempt in _until_the_store_is_free(call, wait, say_who):
+    if session_id:
+        session_id = well_formed(session_id)
+    if wait is None:
+        wait = math.inf if invocation.interactive else _WAIT_SECONDS_IN_A_SCRIPT
+    runs = invocation.migrator.runs
+    on_blocked = _tell_each_obstacle_once()
+    async for attempt in _retry_while_store_is_busy(invocation.migrator, wait, on_blocked):
         with attempt:
-            run = await call.run(name)
-            result = await call.migrator.runs.rollback(
-                run.id, session_id=session, cascade=cascade, dry_run=dry_run, reason=reason, blocked=say_who
+            run = await invocation.find_run(run_name)
+            result = await runs.rollback(
+                run.id,
+                session_id=session_id,
+                cascade=cascade,
+                dry_run=dry_run,
+                reason=reason,
+                blocked=on_blocked,
             )
-    if not call.as_json:  # at once: what follows can take a while, and the operator is waiting for this
-        call.emit(None, rollbacks.result(result, run, session, dry_run=dry_run))
-    if result.idle and not session and (other := await call.migrator.runs.newest_in_force(run.target)):
-        tell(rollbacks.still_in_force(other))
-    aftermaths = []
+
+    # The result is printed at once: the operator is waiting for it, and what follows can take a while.
+    invocation.emit_text(render_rollback(result, run, session_id, dry_run=dry_run))
+    if result.idle and not session_id and (in_force := await runs.newest_in_force(run.target)):
+        tell(describe_still_in_force(in_force))
+
+    activity = []
+    lines = []
     if not dry_run:
-        call.changed = "The rollback is committed."
-        aftermaths = [item for item in await _aftermaths(call, result) if session in (None, item.session_id)]
-    view = await call.migrator.runs.view(run.id)
-    lines = list(rollbacks.aftermath(aftermaths))
-    if not dry_run:
-        lines.append(rollbacks.may_grow(run.id, session))
-    call.emit(json_output.rollback(view, result, aftermaths, dry_run=dry_run), lines)
+        invocation.error_note = "The rollback is committed."
+        activity = await _read_activity_with_cascade(invocation, result)
+        if session_id is not None:
+            activity = [session for session in activity if session.session_id == session_id]
+        lines = [*render_post_rollback_activity(activity), describe_how_to_refresh(run.id, session_id)]
+    view = await runs.view(run.id)
+    invocation.emit(json_output.encode_rollback(view, result, activity, dry_run=dry_run), lines)
     return Exit.OK if result.complete else Exit.ROLLBACK_INCOMPLETE
 
 
-def _naming_each_obstacle_once() -> Callable[[MigratorError], None]:
-    said = set()
+def _tell_each_obstacle_once() -> Callable[[MigratorError], None]:
+    """Returns a callback that tells the operator what is in the way, without repeating itself."""
+    already_told = set()
 
-    def say(error: MigratorError) -> None:
-        if str(error) not in said:
-            said.add(str(error))
+    def tell_once(error: MigratorError) -> None:
+        if str(error) not in already_told:
+            already_told.add(str(error))
             tell(f"{error} Still trying.")
 
-    return say
+    return tell_once
 
 
-def _until_the_store_is_free(
-    call: Invocation, wait: float | None, say_who: Callable[[MigratorError], None]
+def _retry_while_store_is_busy(
+    migrator: Migrator, seconds: float, on_blocked: Callable[[MigratorError], None]
 ) -> AsyncRetrying:
-    if wait is None:
-        wait = math.inf if call.interactive else _WAIT_IN_A_SCRIPT
+    """Returns the attempts at a rollback. Each new attempt connects to the store afresh."""
 
-    def worth_another_try(state: RetryCallState) -> bool:
-        error = state.outcome and state.outcome.exception()
+    def is_worth_retrying(error: BaseException) -> bool:
         if isinstance(error, StoreBusyError):
-            say_who(error)
+            on_blocked(error)
             return True
-        # An open connection's failure hides why there is no other. Connecting afresh tells.
-        return isinstance(error, StoreAwayError) and call.migrator.resources.is_connected
+        # When an open connection fails, only a new one can show whether the store is busy or down.
+        return isinstance(error, StoreAwayError) and migrator.is_connected
 
-    async def pause(seconds: float) -> None:
-        await call.migrator.resources.disconnect()
-        await asyncio.sleep(seconds)
+    async def disconnect_and_sleep(delay: float) -> None:
+        await migrator.disconnect()
+        await asyncio.sleep(delay)
 
     return AsyncRetrying(
-        retry=worth_another_try, stop=stop_after_delay(wait), wait=wait_fixed(0.2), sleep=pause, reraise=True
+        retry=retry_if_exception(is_worth_retrying),
+        stop=stop_after_delay(seconds),
+        wait=wait_fixed(_SECONDS_BETWEEN_ATTEMPTS),
+        sleep=disconnect_and_sleep,
+        reraise=True,
     )
 
 
-async def _aftermaths(call: Invocation, result: Rollback) -> list[PostRollbackActivity]:
-    found = [item for later in result.cascaded for item in await _aftermaths(call, later)]
-    return found + await list_aftermath(call, result.run_id)
+async def _read_activity_with_cascade(invocation: Invocation, result: Rollback) -> list[PostRollbackActivity]:
+    """Lists the turns that were served by the rolled-back run, and by each later run that was undone with it."""
+    activity = []
+    for later in result.cascaded:
+        activity += await _read_activity_with_cascade(invocation, later)
+    activity += await read_post_rollback_activity(invocation, result.run_id)
+    return activity

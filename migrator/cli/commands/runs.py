@@ -1,17 +1,18 @@
-"""The `runs` command."""
+"""`migrator runs` lists runs."""
 
 from migrator.cli import json_output
 from migrator.cli.command import Invocation, command, tell
-from migrator.cli.render import runs
+from migrator.cli.render.runs import render_run_list
 from migrator.core.errors import StoreMissingError
 
 
-@command("runs", urgent=True)
-async def list_runs(call: Invocation) -> None:
+@command("runs", urgent=True, examples=["migrator runs"])
+async def runs(invocation: Invocation) -> None:
     """List runs, newest first."""
     try:
-        views = [await call.migrator.runs.view(run.id) for run in await call.migrator.runs.all(call.target)]
+        newest_first = await invocation.migrator.runs.all(invocation.target)
+        views = [await invocation.migrator.runs.view(run.id) for run in newest_first]
     except StoreMissingError as error:
         tell(f"{error} {error.hint}")
         views = []
-    call.emit(list(map(json_output.run, views)), runs.listing(views))
+    invocation.emit([json_output.encode_run(view) for view in views], render_run_list(views))

@@ -1,35 +1,40 @@
-"""The `scenario` command."""
+"""`migrator scenario` runs scripted turns and checks their assertions."""
 
 from pathlib import Path
 
 import click
 
-from migrator.api import recordings
-from migrator.cli.command import FILE, Invocation, command
-from migrator.cli.render import scenarios
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import PATH
+from migrator.cli.render.scenarios import describe_scenario_totals, render_scenario
 from migrator.core.errors import Exit
 from migrator.core.reports import Verdict
 
 
-@command("scenario")
-@click.argument("file", type=FILE)
-@click.option("--instructions", type=FILE, metavar="FILE", help="Instead of the prompt that FILE gives.")
-async def scenario(call: Invocation, file: Path, instructions: Path | None) -> Exit:
-    """Say a scenario's turns to a recording or a model, and check its assertions.
+@command("scenario", examples=["migrator scenario runbooks/scenario/config.arena.yaml"])
+@click.argument("file", type=PATH)
+@click.option(
+    "--instructions",
+    type=PATH,
+    metavar="FILE",
+    help="Run under these instructions. Default: the prompt that the scenario gives.",
+)
+async def scenario(invocation: Invocation, file: Path, instructions: Path | None) -> Exit:
+    """Send a scenario's turns to a recording or a model, and check its assertions.
 
-    FILE is an Arena file, or one Scenario file for the agent in migrator.toml. Exits 3 if an assertion fails.
+    FILE is in PromptKit's format: an Arena file, or one Scenario file to run against the agent in migrator.toml.
+    Exits 3 if an assertion fails.
     """
     results = []
-    async for result in recordings.run_scenarios(call.migrator.resources, file, instructions):
+    async for result in invocation.migrator.recordings.run_scenarios(file, instructions):
         results.append(result)
-        if not call.as_json:
-            call.emit(None, scenarios.scenario(result))
-    call.emit([result.model_dump(mode="json") for result in results], [scenarios.total(results)])
-    verdicts = {result.verdict for result in results}
-    return (
-        Exit.BLOCKED
-        if Verdict.BLOCK in verdicts
-        else Exit.OK
-        if verdicts == {Verdict.PASS}
-        else Exit.NEEDS_PERSON
+        invocation.emit_text(render_scenario(result))
+    invocation.emit(
+        [result.model_dump(mode="json") for result in results], [describe_scenario_totals(results)]
     )
+    verdicts = {result.verdict for result in results}
+    if Verdict.BLOCK in verdicts:
+        return Exit.BLOCKED
+    if verdicts == {Verdict.PASS}:
+        return Exit.OK
+    return Exit.NEEDS_PERSON

@@ -1,17 +1,17 @@
-"""The `sessions` command."""
+"""`migrator sessions` lists a target's sessions."""
 
 from migrator.cli import json_output
 from migrator.cli.command import Invocation, command, tell
-from migrator.cli.render import sessions
+from migrator.cli.render.sessions import render_session_list
 from migrator.core.errors import StoreMissingError
 
 
-@command("sessions")
-async def list_sessions(call: Invocation) -> None:
+@command("sessions", examples=["migrator sessions"])
+async def sessions(invocation: Invocation) -> None:
     """List a target's sessions: what each is pinned to, and what its latest turn was served."""
     try:
-        rows = [row async for page in call.fleet.pages() for row in page]
+        rows = await invocation.sessions.list_all()
     except StoreMissingError as error:
         tell(f"{error} {error.hint}")
         rows = []
-    call.emit(list(map(json_output.session_row, rows)), sessions.listing(rows))
+    invocation.emit([json_output.encode_session_row(row) for row in rows], render_session_list(rows))

@@ -1,17 +1,15 @@
-"""The `show` command."""
-
-import click
+"""`migrator show` prints one session."""
 
 from migrator.cli import json_output
 from migrator.cli.command import Invocation, command
-from migrator.cli.render import sessions
+from migrator.cli.options import session_argument
+from migrator.cli.render.sessions import render_session
 
 
-@command("show")
-@click.argument("session")
-async def show(call: Invocation, session: str) -> None:
+@command("show", examples=["migrator show chat-42"])
+@session_argument
+async def show(invocation: Invocation, session_id: str) -> None:
     """Print a session's instructions and messages."""
-    view = await call.fleet.show(session)
-    call.emit(
-        json_output.session(view.transcript, view.instructions, view.standing.pin), sessions.session(view)
-    )
+    view = await invocation.sessions.show(session_id)
+    document = json_output.encode_session(view.transcript, view.instructions, view.standing.pin)
+    invocation.emit(document, render_session(view))

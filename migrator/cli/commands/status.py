@@ -1,13 +1,12 @@
-"""The `status` command."""
+"""`migrator status` shows where a run stands."""
 
-from migrator.cli import json_output
-from migrator.cli.command import Invocation, command, run_argument
-from migrator.cli.render import runs
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import run_argument
+from migrator.cli.outcomes import emit_status
 
 
-@command("status", urgent=True)
+@command("status", urgent=True, examples=["migrator status last", "migrator status r-0001 --json"])
 @run_argument
-async def status(call: Invocation, name: str) -> None:
+async def status(invocation: Invocation, run_name: str) -> None:
     """Show where a run stands, what it needs and what to type next."""
-    view = await call.migrator.runs.view((await call.run(name)).id)
-    call.emit(json_output.run(view), runs.status(view))
+    emit_status(invocation, await invocation.view_run(run_name))

@@ -1,16 +1,15 @@
-"""The `stop` command."""
+"""`migrator stop` ends a run without undoing it."""
 
-from migrator.cli import json_output
-from migrator.cli.command import Invocation, command, reason_option, run_argument
-from migrator.cli.render import runs
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import reason_option, run_argument
+from migrator.cli.outcomes import emit_status
 
 
-@command("stop", urgent=True)
+@command("stop", urgent=True, examples=['migrator stop last --reason "The change is postponed"'])
 @run_argument
 @reason_option
-async def stop(call: Invocation, name: str, reason: str) -> None:
+async def stop(invocation: Invocation, run_name: str, reason: str) -> None:
     """End a run and free its target. Sessions that moved stay moved, and can still be rolled back."""
-    run = await call.run(name)
-    await call.migrator.runs.stop(run.id, reason)
-    view = await call.migrator.runs.view(run.id)
-    call.emit(json_output.run(view), runs.status(view))
+    run = await invocation.find_run(run_name)
+    await invocation.migrator.runs.stop(run.id, reason)
+    emit_status(invocation, await invocation.migrator.runs.view(run.id))

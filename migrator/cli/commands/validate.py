@@ -1,21 +1,21 @@
-"""The `validate` command."""
+"""`migrator validate` checks a runbook without running it."""
 
 from pathlib import Path
 
 import click
 
-from migrator.cli.command import FILE, Invocation, command
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import PATH
 from migrator.text import plural
 
 
-@command("validate")
-@click.argument("runbook", type=FILE)
-async def validate(call: Invocation, runbook: Path) -> None:
+@command("validate", examples=["migrator validate runbooks/first.yaml"])
+@click.argument("runbook", type=PATH)
+async def validate(invocation: Invocation, runbook: Path) -> None:
     """Check a runbook, the files it names and the config. It needs no store or model."""
-    migration = call.migrator.load(runbook, call.target)
-    book = migration.runbook
-    change = f"{migration.old.label} to {migration.new.label} on `{book.target}`"
-    call.emit(
-        {"valid": True, "name": book.name, "target": book.target, "method": migration.method},
-        [f"{runbook} is valid: {change}, in {plural(len(book.steps), 'step')}.", migration.method],
-    )
+    migration = invocation.migrator.load(runbook, invocation.target)
+    target = migration.runbook.target
+    document = {"valid": True, "name": migration.runbook.name, "target": target, "method": migration.method}
+    change = f"{migration.old.label} to {migration.new.label} on `{target}`"
+    steps = plural(len(migration.runbook.steps), "step")
+    invocation.emit(document, [f"{runbook} is valid: {change}, in {steps}.", migration.method])

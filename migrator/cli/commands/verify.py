@@ -1,32 +1,43 @@
-"""The `verify` command."""
+"""`migrator verify` looks for alterations in a bundle or in the store."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from migrator.cli.command import (
-    FILE,
-    Invocation,
-    command,
-)
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import PATH
 from migrator.core.errors import Exit
+from migrator.core.runs import Verification
 
 _MOST_PROBLEMS = 50
 
 
-@command("verify")
-@click.argument("folder", metavar="[DIR]", type=FILE, required=False)
-@click.option("--digest", metavar="HASH", help="One that you noted earlier, to find a rewrite of the whole.")
-async def verify(call: Invocation, folder: Path | None, digest: str | None) -> Exit:
-    """Check a bundle or, with no DIR, the store against its audit log. Exits 3 on any alteration."""
-    found = await call.migrator.exports.verify(folder, digest)
-    more = [f"And {len(found.problems) - _MOST_PROBLEMS:,} more."] if found.problems[_MOST_PROBLEMS:] else []
-    verdict = "No alteration found in" if found.unchecked else "Intact:"
-    lines = [*found.problems[:_MOST_PROBLEMS], *more] or [
-        f"{verdict} {found.checked}.",
-        *(f"Not checked: {sentence}" for sentence in found.unchecked),
-        f"Digest: {found.digest}",
-    ]
-    call.emit({"intact": not found.problems, **asdict(found)}, lines)
-    return Exit.BLOCKED if found.problems else Exit.OK
+@command("verify", examples=["migrator verify", "migrator verify run-bundle"])
+@click.argument("folder", metavar="[DIR]", type=PATH, required=False)
+@click.option(
+    "--digest",
+    metavar="HASH",
+    help="Also compare with this digest, which you noted earlier. That finds a log or bundle that was rewritten whole.",
+)
+async def verify(invocation: Invocation, folder: Path | None, digest: str | None) -> Exit:
+    """Verify the bundle in DIR or, with no DIR, the store against its audit log. Exits 3 on any alteration."""
+    verification = await invocation.migrator.exports.verify(folder, digest)
+    invocation.emit({"intact": not verification.problems, **asdict(verification)}, _render(verification))
+    return Exit.BLOCKED if verification.problems else Exit.OK
+
+
+def _render(verification: Verification) -> Iterator[str]:
+    if problems := verification.problems:
+        yield from problems[:_MOST_PROBLEMS]
+        if len(problems) > _MOST_PROBLEMS:
+            yield f"And {len(problems) - _MOST_PROBLEMS:,} more."
+        return
+    if verification.unchecked:
+        yield f"No alteration found in {verification.checked}."
+    else:
+        yield f"Intact: {verification.checked}."
+    for sentence in verification.unchecked:
+        yield f"Not checked: {sentence}"
+    yield f"Digest: {verification.digest}"

@@ -1,1 +1,4 @@
-"""What commands print for people. Each function yields lines of plain text."""
+"""Formats what commands print for people.
+
+A `render_` function yields lines of plain text, and a `describe_` function returns one string.
+"""

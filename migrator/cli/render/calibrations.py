@@ -1,10 +1,10 @@
-"""A calibration."""
+"""Formats the result of `migrator calibrate`."""
 
 from collections.abc import Iterator, Sequence
 
-from migrator.checks.calibration import Calibration, Rate
-from migrator.cli.render import reports
+from migrator.api.checks import Calibration, Rate
 from migrator.cli.render.layout import labelled, table
+from migrator.cli.render.reports import render_spot_check
 from migrator.core.reports import Report
 from migrator.text import plural
 
@@ -12,35 +12,55 @@ _MOST_IDS = 10
 _WIDTH = 16
 
 
-def calibration(measured: Calibration, made: Sequence[Report]) -> Iterator[str]:
-    drawn = (report for report in made if report.session_id in measured.spot_check)
-    for report in drawn:
-        yield from reports.sample_of(report)
+def render_calibration(calibration: Calibration, reports: Sequence[Report]) -> Iterator[str]:
+    """Yields the passes to spot-check, the overall rates, and then the rates by kind and by threshold."""
+    for report in reports:
+        if report.session_id in calibration.spot_check:
+            yield from render_spot_check(report)
+            yield ""
+    if calibration.spot_check:
+        yield "Those passes were drawn at random. Read them: is the new reply as good as the old?"
         yield ""
-    if measured.spot_check:
-        yield from ("Those passes were drawn at random. Read them: is the new reply as good as the old?", "")
-    by = "rules and the analyst" if measured.judge == "analyst" else "rules alone"
-    yield f"{plural(measured.pairs, 'pair')}, judged by {by}."
-    yield from labelled("Caught", _with_interval(measured.caught), _WIDTH)
-    yield from labelled("False alarms", _with_interval(measured.false_alarms), _WIDTH)
-    if measured.inconclusive:
-        yield from labelled("Inconclusive", f"{measured.inconclusive:,}, counted as not flagged", _WIDTH)
-    for label, ids in (("Missed", measured.missed), ("Wrongly flagged", measured.wrongly_flagged)):
-        if ids:
-            more = f", and {len(ids) - _MOST_IDS:,} more" if len(ids) > _MOST_IDS else ""
-            yield from labelled(label, ", ".join(ids[:_MOST_IDS]) + more, _WIDTH)
+    yield from _overall_rates(calibration)
     yield ""
-    yield from table([("KIND", "FLAGGED"), *((kind, _rate(rate)) for kind, rate in measured.kinds.items())])
+    by_kind = [(kind, _describe_rate(rate)) for kind, rate in calibration.kinds.items()]
+    yield from table([("KIND", "FLAGGED"), *by_kind])
     yield ""
-    rows = ((f"{row.above:.1f}", _rate(row.caught), _rate(row.false_alarms)) for row in measured.thresholds)
-    yield from table([("SCORE ABOVE", "CAUGHT", "FALSE ALARMS"), *rows])
+    by_threshold = [
+        (f"{row.above:.1f}", _describe_rate(row.caught), _describe_rate(row.false_alarms))
+        for row in calibration.thresholds
+    ]
+    yield from table([("SCORE ABOVE", "CAUGHT", "FALSE ALARMS"), *by_threshold])
 
 
-def _rate(rate: Rate) -> str:
-    return "no such pair" if rate.rate is None else f"{rate.rate:6.1%}  {rate.count:,} of {rate.of:,}"
+def _overall_rates(calibration: Calibration) -> Iterator[str]:
+    judge = "rules and the analyst" if calibration.judge == "analyst" else "rules alone"
+    yield f"{plural(calibration.pairs, 'pair')}, judged by {judge}."
+    yield from labelled("Caught", _describe_with_interval(calibration.caught), _WIDTH)
+    yield from labelled("False alarms", _describe_with_interval(calibration.false_alarms), _WIDTH)
+    if calibration.inconclusive:
+        yield from labelled("Inconclusive", f"{calibration.inconclusive:,}, counted as not flagged", _WIDTH)
+    if calibration.missed:
+        yield from labelled("Missed", _first_ids(calibration.missed), _WIDTH)
+    if calibration.wrongly_flagged:
+        yield from labelled("Wrongly flagged", _first_ids(calibration.wrongly_flagged), _WIDTH)
 
 
-def _with_interval(rate: Rate) -> str:
-    return _rate(rate) + (
-        "; {:.0%} to {:.0%} at 95% confidence".format(*rate.interval) if rate.interval else ""
-    )
+def _first_ids(ids: Sequence[str]) -> str:
+    text = ", ".join(ids[:_MOST_IDS])
+    if len(ids) > _MOST_IDS:
+        text += f", and {len(ids) - _MOST_IDS:,} more"
+    return text
+
+
+def _describe_rate(rate: Rate) -> str:
+    if rate.rate is None:
+        return "no such pair"
+    return f"{rate.rate:6.1%}  {rate.count:,} of {rate.of:,}"
+
+
+def _describe_with_interval(rate: Rate) -> str:
+    if not rate.interval:
+        return _describe_rate(rate)
+    low, high = rate.interval
+    return f"{_describe_rate(rate)}; {low:.0%} to {high:.0%} at 95% confidence"

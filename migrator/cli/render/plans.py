@@ -1,4 +1,4 @@
-"""A plan."""
+"""Formats a plan: what a runbook would do."""
 
 from collections.abc import Iterator
 
@@ -11,57 +11,88 @@ _MOST_CONCERNS = 20
 _MOST_CHANGES = 3
 
 
-def plan(planned: Plan, *, with_diff: bool = True) -> Iterator[str]:
-    migration, cohort, estimate = planned.migration, planned.cohort, planned.estimate
+def render_plan(plan: Plan, *, with_diff: bool = True) -> Iterator[str]:
+    migration = plan.migration
     runbook = migration.runbook
-    where = f"`{runbook.target}`" + (" (PRODUCTION)" if planned.production else "")
-    yield f"{runbook.name} on {where}: {migration.old.label} -> {migration.new.label}"
+    target = f"`{runbook.target}`"
+    if plan.production:
+        target += " (PRODUCTION)"
+    yield f"{runbook.name} on {target}: {migration.old.label} -> {migration.new.label}"
     yield runbook.reason
     if with_diff:
-        diffs = dict.fromkeys(tuple(describe_change(old, new)) for old, new in cohort.changes.values())
-        for diff in list(diffs)[:_MOST_CHANGES]:
-            yield ""
-            yield from (f"  {line}" for line in diff)
+        yield from _diffs(plan)
     yield ""
-    alone = {
+    yield from labelled("Cohort", _describe_cohort(plan))
+    yield from labelled("Steps", _describe_steps(plan))
+    if handovers := list(_handovers(plan)):
+        yield from labelled("Handover", "\n".join(handovers))
+    yield from labelled("Checks", migration.method)
+    yield from labelled("Estimate", _describe_estimate(plan))
+    yield from labelled("Preflight", _describe_concerns(plan))
+    for note in plan.notes:
+        yield from labelled("Warning", note)
+    for obstacle in plan.obstacles:
+        yield from labelled("Cannot run", obstacle)
+
+
+def _diffs(plan: Plan) -> Iterator[str]:
+    """Yields the first few distinct ways in which the sessions' instructions would change."""
+    distinct = dict.fromkeys(tuple(describe_change(old, new)) for old, new in plan.cohort.changes.values())
+    for diff in list(distinct)[:_MOST_CHANGES]:
+        yield ""
+        for line in diff:
+            yield f"  {line}"
+
+
+def _describe_cohort(plan: Plan) -> str:
+    cohort = plan.cohort
+    counts = {
         "on other instructions": cohort.on_other,
         "already there": cohort.already_there,
         "not active": cohort.dormant,
     }
-    left = ", ".join(f"{count:,} {why}" for why, count in alone.items() if count)
-    yield from labelled(
-        "Cohort", plural(len(cohort.members), "session") + (f"; left alone: {left}" if left else "")
-    )
-    steps = (
-        (f"{index + 1}.", step, plural(planned.sizes[index], "session") if index in planned.sizes else "")
-        for index, step in enumerate(runbook.steps)
-    )
-    yield from labelled("Steps", "\n".join(table(steps)))
-    if handovers := list(_handovers(planned)):
-        yield from labelled("Handover", "\n".join(handovers))
-    yield from labelled("Checks", migration.method)
-    cost = "no prices are set" if estimate.cost is None else f"cost {estimate.cost:,.2f}"
+    left_alone = ", ".join(f"{count:,} {why}" for why, count in counts.items() if count)
+    text = plural(len(cohort.members), "session")
+    if left_alone:
+        text += f"; left alone: {left_alone}"
+    return text
+
+
+def _describe_steps(plan: Plan) -> str:
+    rows = []
+    for index, step in enumerate(plan.migration.runbook.steps):
+        size = plural(plan.sizes[index], "session") if index in plan.sizes else ""
+        rows.append((f"{index + 1}.", step, size))
+    return "\n".join(table(rows))
+
+
+def _describe_estimate(plan: Plan) -> str:
+    estimate = plan.estimate
+    if not estimate.model_calls:
+        return "no model calls"
     tokens = f"{estimate.input_tokens:,} tokens in and {estimate.output_tokens:,} out"
-    about = f"about {plural(estimate.model_calls, 'model call')}, {tokens}; {cost}"
+    cost = "no prices are set" if estimate.cost is None else f"cost {estimate.cost:,.2f}"
+    text = f"about {plural(estimate.model_calls, 'model call')}, {tokens}; {cost}"
     if estimate.confirming_calls:
-        about += f"\n{estimate.confirming_calls:,} of the calls are for confirming suspects; a steady model needs none"
-    yield from labelled("Estimate", about if estimate.model_calls else "no model calls")
-    found = list(table((concern.session_id, concern.detail) for concern in planned.concerns[:_MOST_CONCERNS]))
-    if (more := len(planned.concerns) - len(found)) > 0:
-        found.append(f"and {more:,} more; see them all with --json")
-    yield from labelled("Preflight", "\n".join(found) or "nothing found")
-    for note in planned.notes:
-        yield from labelled("Warning", note)
-    for obstacle in planned.obstacles:
-        yield from labelled("Cannot run", obstacle)
+        text += f"\n{estimate.confirming_calls:,} of the calls are for confirming suspects; a steady model needs none"
+    return text
 
 
-def _handovers(planned: Plan) -> Iterator[str]:
-    runbook = planned.migration.runbook
-    yield from planned.describe_earlier_handovers()
+def _describe_concerns(plan: Plan) -> str:
+    if not plan.concerns:
+        return "nothing found"
+    lines = list(table((concern.session_id, concern.detail) for concern in plan.concerns[:_MOST_CONCERNS]))
+    if len(plan.concerns) > _MOST_CONCERNS:
+        lines.append(f"and {len(plan.concerns) - _MOST_CONCERNS:,} more; see them all with --json")
+    return "\n".join(lines)
+
+
+def _handovers(plan: Plan) -> Iterator[str]:
+    runbook = plan.migration.runbook
+    yield from plan.describe_earlier_handovers()
     if runbook.handover:
         yield f"Added: {runbook.handover}"
     if runbook.rollback_handover:
         yield f"After a rollback: {runbook.rollback_handover}"
-    if any(map(runbook.handovers_kept, planned.cohort.handovers)):
-        yield "If the earlier notes no longer hold, add `earlier_handovers: drop` to the runbook."
+    if any(map(runbook.handovers_kept, plan.cohort.handovers)):
+        yield "If the earlier notes no longer apply, add `earlier_handovers: drop` to the runbook."

@@ -1,134 +1,187 @@
-"""Runs, their holds and their events."""
+"""Formats runs, their holds and their events, and says what to type next."""
 
 from collections.abc import Iterator, Sequence
 
-from migrator.cli.render import causes
-from migrator.cli.render.layout import clock, labelled, table
+from migrator.cli.render.causes import render_run_causes, ways_to_decide
+from migrator.cli.render.layout import Advice, advice_table, labelled, local_time, table
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.runs import Event, Run, RunStatus
 from migrator.text import plural
 from migrator.views.runs import RunView
 
+_MOST_HOLDS = 10
+_MOST_SKIP_REASONS = 10
+_SELF_CLEARING_HOLDS = (HoldKind.OUTAGE, HoldKind.WINDOW)
 
-def _counts(view: RunView) -> str:
-    return ", ".join(f"{count:,} {state}" for state, count in view.counts_in_words.items()) or "none"
 
-
-def listing(views: Sequence[RunView]) -> Iterator[str]:
+def render_run_list(views: Sequence[RunView]) -> Iterator[str]:
     if not views:
-        return iter(["No runs yet."])
-    rows = (
-        (v.run.id, v.run.status, v.run.target, v.run.runbook.name, clock(v.run.started_at), _counts(v))
-        for v in views
-    )
-    return table([("RUN", "STATUS", "TARGET", "RUNBOOK", "STARTED", "SESSIONS"), *rows])
+        yield "No runs yet."
+        return
+    rows = [("RUN", "STATUS", "TARGET", "RUNBOOK", "STARTED", "SESSIONS")]
+    for view in views:
+        run = view.run
+        started = local_time(run.started_at)
+        rows.append((run.id, run.status, run.target, run.runbook.name, started, _describe_counts(view)))
+    yield from table(rows)
 
 
-def status(view: RunView) -> Iterator[str]:
-    run, migration = view.run, view.run.migration
-    yield f"{run.id}  {run.runbook.name} on `{run.target}`: {migration.old.label} -> {migration.new.label}"
-    undriven = ", but with no driver" if run.status is RunStatus.RUNNING and not view.driver_alive else ""
-    yield run.status.upper().replace("_", " ") + undriven + (f": {run.note}" if run.note else "")
+def render_status(view: RunView) -> Iterator[str]:
+    """Yields everything that `migrator status` prints."""
+    run = view.run
+    yield f"{run.id}  {run.runbook.name} on `{run.target}`: {run.migration.old.label} -> {run.migration.new.label}"
+    yield _describe_status(view)
     yield ""
     yield from table(((step.state, step.step, step.note) for step in view.steps), "  ")
     yield ""
-    served = f"; {view.served:,} served a turn on {migration.new.label}" if view.moved or view.served else ""
-    yield from labelled("Sessions", _counts(view) + served)
-    if born := view.births.describe(migration):
-        yield from labelled("Born since", born)
+    yield from _sessions(view)
+    yield from _checks(view)
+    if run.model_calls:
+        yield from labelled("Spent", _describe_spending(run))
+    if view.causes:
+        yield from ("", "CAUSES", *render_run_causes(view.causes))
+    if holds := _holds_besides_causes(view):
+        yield from ("", *render_holds(run, holds))
+    if next_steps := list(render_next_steps(view)):
+        yield from ("", *next_steps)
+
+
+def render_failed_checks(view: RunView) -> Iterator[str]:
+    """Yields a row for each listed check that did not pass."""
+    if not view.failing:
+        return
+    rows = [(check.session_id, check.kind, check.verdict, check.note) for check in view.failing]
+    footer = f"See one with `migrator diff {view.run.id} SESSION`."
+    if view.failing_unlisted:
+        footer = f"And {view.failing_unlisted:,} more. {footer}"
+    yield from labelled("Not passed", "\n".join([*table(rows), footer]))
+
+
+def render_holds(run: Run, holds: Sequence[Hold], limit: int | None = _MOST_HOLDS) -> Iterator[str]:
+    """Yields a table of holds, each with the decisions that it takes."""
+    if not holds:
+        yield f"Nothing in {run.id} needs a person."
+        return
+    rows = [
+        (hold.id, hold.kind, hold.session_id or "-", " ".join(hold.kind.decisions) or "-", hold.detail)
+        for hold in holds[:limit]
+    ]
+    yield from table([("HOLD", "KIND", "SESSION", "TAKES", "WHY"), *rows])
+    if limit and len(holds) > limit:
+        yield f"and {len(holds) - limit:,} more: migrator review {run.id}"
+
+
+def render_next_steps(view: RunView) -> Iterator[str]:
+    """Yields the commands that an operator is most likely to want next."""
+    run = view.run
+    if view.undecided and (view.holds or run.failed_gate):
+        advice = _advice_on_cause(view)
+    elif any(hold.kind is HoldKind.ENROLLING for hold in view.holds):
+        return advice_table([("If its start was cut short", f"migrator stop {run.id}, and run it again")])
+    else:
+        advice = _advice_on_first_hold(view)
+
+    if run.status.open:
+        if view.driver_alive and run.status.driven:
+            advice.append(("To watch", f"migrator attach {run.id}"))
+        elif advice:
+            advice.append(("Then, to go on", f"migrator resume {run.id}"))
+        else:
+            advice.append(("No driver is running. To go on", f"migrator resume {run.id}"))
+
+    default_is_switched = run.prior_default_digest and run.status is not RunStatus.ROLLED_BACK
+    if run.status is RunStatus.ROLLBACK_INCOMPLETE:
+        advice.append(("To finish the rollback", f"migrator rollback {run.id} --cascade"))
+    elif view.moved or default_is_switched:
+        advice.append(("To undo", f"migrator rollback {run.id}"))
+    return advice_table(advice)
+
+
+def render_event(event: Event) -> str:
+    """Returns an event of the audit log as one line."""
+    line = f"{local_time(event.at)}  {event.session_id or event.run_id or '-'}  {event.kind}"
+    if event.actor != "driver":
+        line += f" by {event.actor}"
+    if event.detail:
+        line += f": {event.detail}"
+    if event.reason:
+        line += f" ({event.reason})"
+    return line.replace("\n", "\\n")
+
+
+def _describe_counts(view: RunView) -> str:
+    return ", ".join(f"{count:,} {state}" for state, count in view.counts_in_words.items()) or "none"
+
+
+def _describe_status(view: RunView) -> str:
+    run = view.run
+    text = run.status.upper().replace("_", " ")
+    if run.status is RunStatus.RUNNING and not view.driver_alive:
+        text += ", but with no driver"
+    if run.note:
+        text += f": {run.note}"
+    return text
+
+
+def _describe_spending(run: Run) -> str:
+    text = f"{plural(run.model_calls, 'model call')}, {run.input_tokens + run.output_tokens:,} tokens"
+    if run.cost:
+        text += f", cost {run.cost:,.2f}"
+    return text
+
+
+def _sessions(view: RunView) -> Iterator[str]:
+    migration = view.run.migration
+    counts = _describe_counts(view)
+    if view.moved or view.served:
+        counts += f"; {view.served:,} served a turn on {migration.new.label}"
+    yield from labelled("Sessions", counts)
+    if new_sessions := view.births.describe(migration):
+        yield from labelled("Begun since", new_sessions)
     if view.skip_reasons:
-        yield from labelled(
-            "Skipped", "\n".join(table((f"{n:,}", why) for why, n in list(view.skip_reasons.items())[:10]))
-        )
-    unchecked = " Nothing was checked by replay." if not view.checked and not run.status.open else ""
-    yield from labelled("Checks", migration.method + unchecked)
+        rows = [(f"{count:,}", reason) for reason, count in view.skip_reasons.items()]
+        yield from labelled("Skipped", "\n".join(table(rows[:_MOST_SKIP_REASONS])))
+
+
+def _checks(view: RunView) -> Iterator[str]:
+    method = view.run.migration.method
+    if not view.checked and not view.run.status.open:
+        method += " Nothing was checked by replay."
+    yield from labelled("Checks", method)
     if view.checked:
-        passes = (f"{word}: {word.meaning}" for word, count in view.assurance.items() if count)
-        yield from labelled("", "\n".join(passes)) if any(view.assurance.values()) else ()
+        for assurance, count in view.assurance.items():
+            if count:
+                yield from labelled("", f"{assurance}: {assurance.meaning}")
         yield from labelled("Rules out", view.rules_out)
     if view.screening:
         yield from labelled("Suspects", view.screening)
-    yield from failing(view)
-    if run.model_calls:
-        cost = f", cost {run.cost:,.2f}" if run.cost else ""
-        yield from labelled(
-            "Spent",
-            f"{plural(run.model_calls, 'model call')}, {run.input_tokens + run.output_tokens:,} tokens{cost}",
-        )
-    if view.causes:
-        yield from ("", "CAUSES", *causes.of_run(view.causes))
-    if others := holds_besides_causes(view):
-        yield from ("", *holds(run, others))
-    if advice := list(what_next(view)):
-        yield from ("", *advice)
+    yield from render_failed_checks(view)
 
 
-def holds_besides_causes(view: RunView) -> list[Hold]:
-    """Leaves out the tickets that deciding a cause will close."""
+def _holds_besides_causes(view: RunView) -> list[Hold]:
+    """Returns the open holds, without the tickets that deciding a cause will close."""
     covered = {session_id for cause in view.undecided for session_id in cause.session_ids}
     return [hold for hold in view.holds if not (hold.kind.follows_a_check and hold.session_id in covered)]
 
 
-def failing(view: RunView) -> Iterator[str]:
-    if view.failing:
-        rows = ((check.session_id, check.kind, check.verdict, check.note) for check in view.failing)
-        more = f"And {view.failing_unlisted:,} more. " if view.failing_unlisted else ""
-        advice = f"{more}See one with `migrator diff {view.run.id} SESSION`."
-        yield from labelled("Not passed", "\n".join([*table(rows), advice]))
+def _advice_on_cause(view: RunView) -> list[Advice]:
+    """Advises on the first undecided cause, in a run that is held or that a gate has ended."""
+    cause = view.undecided[0]
+    see_examples = ("To see examples", f"migrator review {view.run.id} --cause {cause.id}")
+    if view.holds:
+        return [see_examples, *ways_to_decide(view.run.id, cause)]
+    return [
+        see_examples,
+        ("If it is intended", f"add `accept: [{cause.id}]` to the runbook, and run it again"),
+    ]
 
 
-def holds(run: Run, held: Sequence[Hold], most: int | None = 10) -> Iterator[str]:
-    if not held:
-        yield f"Nothing in {run.id} needs a person."
-        return
-    rows = (
-        (hold.id, hold.kind, hold.session_id or "-", " ".join(hold.kind.decisions) or "-", hold.detail)
-        for hold in held[:most]
-    )
-    yield from table([("HOLD", "KIND", "SESSION", "TAKES", "WHY"), *rows])
-    if most and len(held) > most:
-        yield f"and {len(held) - most:,} more: migrator review {run.id}"
-
-
-def what_next(view: RunView) -> Iterator[str]:
-    run = view.run
-    advice = []
-    if view.holds and view.undecided:
-        cause = view.undecided[0]
-        advice.append(("To see examples", f"migrator review {run.id} --cause {cause.id}"))
-        advice += causes.decisions(run.id, cause)
-    elif view.undecided and run.failed_gate:
-        cause = view.undecided[0]
-        advice.append(("To see examples", f"migrator review {run.id} --cause {cause.id}"))
-        advice.append(("If it is intended", f"add `accept: [{cause.id}]` to the runbook, and run it again"))
-    elif any(hold.kind is HoldKind.ENROLLING for hold in view.holds):
-        return table([("If its start was cut short:", f"migrator stop {run.id}, and run it again")])
-    elif hold := next(
-        (hold for hold in view.holds if hold.kind not in (HoldKind.OUTAGE, HoldKind.WINDOW)), None
-    ):
-        if hold.kind is HoldKind.APPROVAL:
-            advice.append(("To approve", f"migrator approve {run.id} --hold {hold.id}"))
-        else:
-            advice.append(("To see why", f"migrator review {run.id} {hold.id}"))
-            advice.append(
-                ("To decide", f"migrator review {run.id} {hold.id} --{hold.kind.decisions[0]} --reason TEXT")
-            )
-    if run.status.open and not (view.driver_alive and run.status.driven):
-        advice.append(
-            ("Then, to go on" if advice else "No driver is running. To go on", f"migrator resume {run.id}")
-        )
-    elif run.status.open:
-        advice.append(("To watch", f"migrator attach {run.id}"))
-    undoable = view.moved or (run.prior_default_digest and run.status is not RunStatus.ROLLED_BACK)
-    if run.status is RunStatus.ROLLBACK_INCOMPLETE:
-        advice.append(("To finish the rollback", f"migrator rollback {run.id} --cascade"))
-    elif undoable:
-        advice.append(("To undo", f"migrator rollback {run.id}"))
-    return table((f"{why}:", what) for why, what in advice)
-
-
-def event(happened: Event) -> str:
-    who = f" by {happened.actor}" if happened.actor != "driver" else ""
-    why = f" ({happened.reason})" if happened.reason else ""
-    line = f"{clock(happened.at)}  {happened.session_id or happened.run_id or '-'}  {happened.kind}{who}"
-    return (line + (f": {happened.detail}" if happened.detail else "") + why).replace("\n", "\\n")
+def _advice_on_first_hold(view: RunView) -> list[Advice]:
+    """Advises on the first hold that needs a person, if there is one."""
+    hold = next((hold for hold in view.holds if hold.kind not in _SELF_CLEARING_HOLDS), None)
+    if hold is None:
+        return []
+    if hold.kind is HoldKind.APPROVAL:
+        return [("To approve", f"migrator approve {view.run.id} --hold {hold.id}")]
+    review = f"migrator review {view.run.id} {hold.id}"
+    return [("To see why", review), ("To decide", f"{review} --{hold.kind.decisions[0]} --reason TEXT")]

@@ -1,11 +1,11 @@
-"""Scenario results."""
+"""Formats the results of scenarios."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from migrator.api.recordings import AssertionResult, ScenarioResult
 from migrator.cli.render.layout import labelled
 from migrator.core.reports import LEVELS, Verdict
-from migrator.scenarios.types import AssertionResult, ScenarioResult
 from migrator.text import plural
 
 _OUTCOMES = {True: "pass", False: "FAIL", None: "not run"}
@@ -16,14 +16,17 @@ _VERDICTS = {
 }
 
 
-def scenario(result: ScenarioResult) -> Iterator[str]:
+def render_scenario(result: ScenarioResult) -> Iterator[str]:
     yield f"{result.scenario} on {result.provider}, {result.level} level ({LEVELS[result.level]})"
     for turn in result.turns:
         yield f"  Turn {turn.turn}"
         yield from labelled("    user", turn.input)
         for call in turn.tool_calls:
             yield from labelled("    calls", call)
-        yield from labelled("    ERROR", turn.error) if turn.error else labelled("    reply", turn.reply)
+        if turn.error:
+            yield from labelled("    ERROR", turn.error)
+        else:
+            yield from labelled("    reply", turn.reply)
         yield from _assertions(turn.assertions)
     if result.assertions:
         yield "  Whole conversation"
@@ -36,12 +39,11 @@ def _assertions(results: Sequence[AssertionResult]) -> Iterator[str]:
         yield from labelled(f"    {_OUTCOMES[result.passed]}", f"{result.type}: {result.detail}")
 
 
-def total(results: Sequence[ScenarioResult]) -> str:
+def describe_scenario_totals(results: Sequence[ScenarioResult]) -> str:
     outcomes = Counter(assertion.passed for result in results for assertion in result.all_assertions)
     passed = sum(result.verdict is Verdict.PASS for result in results)
     turns = plural(sum(len(result.turns) for result in results), "turn")
-    unrun = f", {outcomes[None]:,} not run" if outcomes[None] else ""
-    return (
-        f"Total: {passed:,} of {plural(len(results), 'scenario')} passed; {turns}; "
-        f"{plural(outcomes[True], 'assertion')} passed, {outcomes[False]:,} failed{unrun}."
-    )
+    assertions = f"{plural(outcomes[True], 'assertion')} passed, {outcomes[False]:,} failed"
+    if outcomes[None]:
+        assertions += f", {outcomes[None]:,} not run"
+    return f"Total: {passed:,} of {plural(len(results), 'scenario')} passed; {turns}; {assertions}."

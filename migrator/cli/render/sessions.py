@@ -1,87 +1,113 @@
-"""Sessions and snapshots."""
+"""Formats sessions and snapshots."""
 
 import time
 from collections.abc import Iterator, Sequence
 
-from migrator.cli.render.layout import clock, labelled, table
+from migrator.cli.render.layout import labelled, local_time, table
 from migrator.core.snapshots import Snapshot, Summary, Validation
 from migrator.text import plural, span
 from migrator.views.sessions import SessionRow, SessionView, SnapshotView
 
+_SHORT_DIGEST = 12
 
-def listing(rows: Sequence[SessionRow]) -> Iterator[str]:
+
+def render_session_list(rows: Sequence[SessionRow]) -> Iterator[str]:
     if not rows:
-        return iter(["No sessions yet."])
+        yield "No sessions yet."
+        return
     now = time.time()
-    cells = (
-        (
-            row.id,
-            row.activity,
-            row.turns,
-            (row.pinned or "-")[:12],
-            (row.served or "-")[:12],
-            f"{span(now - row.active_at)} ago" if row.active_at else "-",
-            f"unreadable: {row.problem}"
-            if row.problem
-            else f"{row.unhooked:,} unhooked"
-            if row.unhooked
-            else "",
-        )
-        for row in rows
+    heading = ("SESSION", "ACTIVITY", "TURNS", "PINNED", "SERVED", "ACTIVE", "")
+    yield from table([heading, *(_session_cells(row, now) for row in rows)])
+
+
+def _session_cells(row: SessionRow, now: float) -> tuple[object, ...]:
+    active = f"{span(now - row.active_at)} ago" if row.active_at else "-"
+    remark = ""
+    if row.problem:
+        remark = f"unreadable: {row.problem}"
+    elif row.unhooked:
+        remark = f"{row.unhooked:,} unhooked"
+    return (
+        row.id,
+        row.activity,
+        row.turns,
+        _short(row.pinned or "-"),
+        _short(row.served or "-"),
+        active,
+        remark,
     )
-    return table([("SESSION", "ACTIVITY", "TURNS", "PINNED", "SERVED", "ACTIVE", ""), *cells])
 
 
-def session(view: SessionView) -> Iterator[str]:
-    pin, instructions = view.standing.pin, view.instructions
+def _short(digest: str) -> str:
+    return digest[:_SHORT_DIGEST]
+
+
+def render_session(view: SessionView) -> Iterator[str]:
+    """Yields a session's pin and instructions, and then its messages."""
     yield from labelled("Session", view.transcript.session_id)
-    if pin and instructions:
-        yield from labelled(
-            "Pinned", f"{pin.digest[:12]}, epoch {pin.epoch}" + (f", by {pin.run_id}" if pin.run_id else "")
-        )
-        yield from labelled("Served", (view.standing.served or "")[:12] or "nothing through the hook yet")
-        yield from labelled("Tools", ", ".join(sorted(instructions.tool_names)) or "none")
-        yield from labelled("Prompt", instructions.served({}, pin.handover).prompt)
-    else:
-        yield from labelled("Pinned", "not yet")
+    yield from _pin(view)
     for message in view.transcript.history.messages:
         if message.role == "user":
             yield ""
-        said = [message.text or message.refusal, *(f"calls {call}" for call in message.calls)]
-        yield from labelled(message.role, "\n".join(filter(None, said)))
+        lines = [f"calls {call}" for call in message.calls]
+        if text := message.text or message.refusal:
+            lines.insert(0, text)
+        yield from labelled(message.role, "\n".join(lines))
 
 
-def snapshots(taken: Sequence[Snapshot]) -> Iterator[str]:
-    if not taken:
-        return iter(["No snapshots yet."])
-    rows = (
-        (s.id, clock(s.taken_at), s.purpose, s.run_id or "-", "valid" if s.validation.valid else "invalid")
-        for s in taken
-    )
-    return table([("SNAPSHOT", "TAKEN", "FOR", "RUN", "STATE"), *rows])
+def _pin(view: SessionView) -> Iterator[str]:
+    state = view.standing
+    pin = state.pin
+    if not pin or not view.instructions:
+        yield from labelled("Pinned", "not yet")
+        return
+    pinned = f"{_short(pin.digest)}, epoch {pin.epoch}"
+    if pin.run_id:
+        pinned += f", by {pin.run_id}"
+    yield from labelled("Pinned", pinned)
+    yield from labelled("Served", _short(state.served or "") or "nothing through the hook yet")
+    yield from labelled("Tools", ", ".join(sorted(view.instructions.tool_names)) or "none")
+    yield from labelled("Prompt", view.instructions.served({}, pin.handover).prompt)
 
 
-def validation(found: Validation) -> Iterator[str]:
-    facts = ["valid" if found.valid else "INVALID", found.exemption, found.grade]
-    yield from labelled("Validation", ", ".join(filter(None, facts)))
-    if found.reason:
-        yield from labelled(found.outcome.capitalize(), found.reason)
-    if not found.extracted:
-        checks = ((check.name, check.detail, f"weight {check.weight:.2f}") for check in found.checks)
-        yield from table(checks, " " * 12)
-    if found.invalid_fields:
-        yield from labelled("Invalid", ", ".join(found.invalid_fields))
-    for warning in found.warnings:
+def render_snapshot_list(snapshots: Sequence[Snapshot]) -> Iterator[str]:
+    if not snapshots:
+        yield "No snapshots yet."
+        return
+    rows = [("SNAPSHOT", "TAKEN", "FOR", "RUN", "STATE")]
+    for snapshot in snapshots:
+        state = "valid" if snapshot.validation.valid else "invalid"
+        rows.append(
+            (snapshot.id, local_time(snapshot.taken_at), snapshot.purpose, snapshot.run_id or "-", state)
+        )
+    yield from table(rows)
+
+
+def render_validation(validation: Validation) -> Iterator[str]:
+    facts = ["valid" if validation.valid else "INVALID", validation.exemption, validation.grade]
+    yield from labelled("Validation", ", ".join(fact for fact in facts if fact))
+    if validation.reason:
+        yield from labelled(validation.outcome.capitalize(), validation.reason)
+    if not validation.extracted:
+        rows = [(check.name, check.detail, f"weight {check.weight:.2f}") for check in validation.checks]
+        yield from table(rows, " " * 12)
+    if validation.invalid_fields:
+        yield from labelled("Invalid", ", ".join(validation.invalid_fields))
+    for warning in validation.warnings:
         yield from labelled("Warning", warning)
 
 
-def snapshot(view: SnapshotView) -> Iterator[str]:
-    taken, exact = view.snapshot, view.exact
-    run = f" in {taken.run_id}" if taken.run_id else ""
-    yield from labelled("Snapshot", f"{taken.id} of {taken.session_id}, {clock(taken.taken_at)}{run}")
-    messages = plural(len(exact.transcript.history.messages), "message")
-    yield from labelled("Exact copy", f"{messages} under {exact.pin.digest[:12]}, hash {taken.hash[:12]}")
-    yield from validation(taken.validation)
+def render_snapshot(view: SnapshotView) -> Iterator[str]:
+    snapshot = view.snapshot
+    heading = f"{snapshot.id} of {snapshot.session_id}, {local_time(snapshot.taken_at)}"
+    if snapshot.run_id:
+        heading += f" in {snapshot.run_id}"
+    yield from labelled("Snapshot", heading)
+    messages = plural(len(view.exact.transcript.history.messages), "message")
+    yield from labelled(
+        "Exact copy", f"{messages} under {_short(view.exact.pin.digest)}, hash {_short(snapshot.hash)}"
+    )
+    yield from render_validation(snapshot.validation)
     if view.summary:
         yield from _summary(view.summary)
     if view.raw_output:
@@ -89,17 +115,20 @@ def snapshot(view: SnapshotView) -> Iterator[str]:
 
 
 def _summary(summary: Summary) -> Iterator[str]:
-    calls = [
-        f"{call.tool_name}: {call.result_status}" + ("" if call.outcome_certain else ", outcome uncertain")
-        for call in summary.tool_call_history
-    ]
+    pending = []
+    for action in summary.pending_actions:
+        prefix = "BLOCKING: " if action.blocking else ""
+        pending.append(prefix + action.description)
+    calls = []
+    for call in summary.tool_call_history:
+        line = f"{call.tool_name}: {call.result_status}"
+        if not call.outcome_certain:
+            line += ", outcome uncertain"
+        calls.append(line)
     parts = {
         "Summary": ["written by the analyst" if summary.written_by == "analyst" else "extracted by code"],
         "Intent": [summary.user_intent],
-        "Pending": [
-            ("BLOCKING: " if action.blocking else "") + action.description
-            for action in summary.pending_actions
-        ],
+        "Pending": pending,
         "Constraints": summary.active_constraints,
         "Tools": calls,
         "Turns": [f"{number}. {line}" for number, line in summary.turn_lines],
