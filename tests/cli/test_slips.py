@@ -1,4 +1,4 @@
-"""What an operator does by mistake."""
+"""The commands cope with an operator's mistakes."""
 
 import os
 import re
@@ -87,6 +87,16 @@ def test_rolling_back_a_rehearsal_names_the_run_that_is_in_force(project):
     project.run()
     project.ok("run", project.runbook([{"rehearse": 2}], old="v2.md", new="v3.md"), "--yes")
     assert "migrator rollback r-0001" in project.cli("rollback", "last").err
+
+
+def test_the_advice_to_cascade_quotes_a_session_id_for_the_shell(project):
+    project.load([desk.conversation("two words", desk.user("Hello."), desk.agent("Noted."))])
+    project.run()
+    project.run(old="v2.md", new="v3.md")
+
+    done = project.cli("rollback", "r-0001", "--session", "two words")
+
+    assert "migrator rollback r-0001 --session 'two words' --cascade" in done.out
 
 
 def _without_store(config):

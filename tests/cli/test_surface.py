@@ -1,6 +1,7 @@
-"""What scripts and programs rely on."""
+"""The names, schemas, exit codes and output that scripts and programs rely on stay as they are."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -63,6 +64,20 @@ def test_help_loads_none_of_the_heavy_packages():
     )
     assert "rollback" in done.stdout
     assert not any(name in done.stderr for name in ("pydantic", "textual", "httpx", "rich"))
+
+
+def test_a_replay_loads_no_store(project):
+    traces = project.traces(desk.fleet(1))
+    command = [sys.executable, "-X", "importtime", "-m", "migrator", "replay", traces, "--to", "v2.md"]
+    done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True, check=True)
+    assert not any(name in done.stderr for name in ("migrator.store", "migrator.rollout", "textual"))
+
+
+@pytest.mark.parametrize("package", ["cli", "tui"])
+def test_nothing_reaches_past_the_facade(package):
+    """The import contracts cannot see an attribute, so this looks for the two that lead to the lower layers."""
+    for path in (REPO / "migrator" / package).rglob("*.py"):
+        assert not re.search(r"migrator\.(resources|models)\b", path.read_text()), path
 
 
 @pytest.mark.parametrize(
