@@ -1,0 +1,15 @@
+"""`migrator show` prints one session."""
+
+from migrator.cli import json_output
+from migrator.cli.command import Invocation, command
+from migrator.cli.options import session_argument
+from migrator.cli.render.sessions import render_session
+
+
+@command("show", examples=["migrator show chat-42"])
+@session_argument
+async def show(invocation: Invocation, session_id: str) -> None:
+    """Print a session's instructions and messages."""
+    view = await invocation.sessions.show(session_id)
+    document = json_output.encode_session(view.transcript, view.instructions, view.standing.pin)
+    invocation.emit(document, render_session(view))
