@@ -93,7 +93,9 @@ def _json_copy(value: object) -> Any:
 
     def convert(other: object) -> object:
         if isinstance(other, BaseModel):
-            return other.model_dump(mode="json", exclude_unset=True)
+            # A LangChain message says whose it is only by `type`, which is a default and so counts as unset.
+            kind = other.model_dump(mode="json", include={"type"})
+            return kind | other.model_dump(mode="json", exclude_unset=True)
         if isinstance(other, Mapping):
             return dict(other)
         return str(other)

@@ -39,7 +39,13 @@ class Webhook:
         body = notices[0]
         if self._slack:
             body = {"text": "\n".join(map(_slack_line, notices)), "mrkdwn": False}
-        async with httpx.AsyncClient(timeout=_TIMEOUT_SECONDS) as client:
+        try:
+            client = httpx.AsyncClient(timeout=_TIMEOUT_SECONDS)
+        except (ValueError, httpx.InvalidURL):  # its message could quote a password
+            raise OutageError(
+                f"Webhook `{self._name}` is unreachable: a proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY cannot be used."
+            ) from None
+        async with client:
             await self._post(client, operations[-1].id, to_json(body))
 
     @retry(

@@ -144,6 +144,16 @@ def test_record_copies_its_messages_and_takes_an_sdks_objects(adopted):
     assert adopted.ok("show", "s")["messages"] == [user("As said."), agent("Hi.")]
 
 
+def test_record_takes_objects_whose_class_gives_their_role_as_langchains_do(adopted):
+    class HumanMessage(BaseModel):
+        content: str
+        type: str = "human"
+
+    with adopted.hook() as pins, pins.turn("s") as turn:
+        turn.record([HumanMessage(content="Hello.")])
+    assert adopted.ok("show", "s")["messages"] == [user("Hello.")]
+
+
 def test_an_apps_mistakes_are_named(adopted):
     with adopted.hook() as pins:
         with pins.turn("s") as turn, pytest.raises(migrator.InputError, match="message 2: `role`"):

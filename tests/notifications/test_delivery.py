@@ -87,6 +87,18 @@ def test_a_receiver_that_hangs_delays_neither_a_run_nor_a_rollback(project, rece
     eventually(lambda: any(b"rolled_back" in body for _, body in taken(receiver, "/w")))
 
 
+def test_a_proxy_that_cannot_be_used_is_named_and_the_notice_waits(project, receiver, monkeypatch):
+    project.load(desk.fleet(1))
+    project.run()
+    project.configure(agent=f'[webhooks.w]\nurl = "{receiver.url}/w"')
+    monkeypatch.setenv("ALL_PROXY", "socks4://127.0.0.1:1")
+    project.ok("rollback", "last")
+
+    done = project.cli("notify")
+
+    assert (done.code, "ALL_PROXY cannot be used" in done.err) == (5, True)
+
+
 def test_what_could_not_be_sent_waits_and_the_past_is_not_sent(project, receiver):
     project.load(desk.fleet(1))
     project.run()
