@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from migrator.core.messages import Message
 from migrator.core.sessions import ServedTurn, Transcript
 from migrator.demo.model import STAMP, stamp
-from migrator.demo.seeding import SESSIONS
+from migrator.demo.seed_sessions import SESSIONS
 from migrator.demo.traffic import SentTurn
 from migrator.store import Tx
 

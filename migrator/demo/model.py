@@ -8,9 +8,9 @@ from migrator.core.history import History
 from migrator.core.messages import Message
 from migrator.core.models import Reply, Request
 from migrator.core.values import JsonObject, sha256
-from migrator.demo.chance import varied
-from migrator.demo.policy import Policy, read_policy
-from migrator.demo.understanding import Errand, Topic
+from migrator.demo.customer_request import Errand, Topic
+from migrator.demo.prompt_rules import Policy, read_policy
+from migrator.demo.variation import varied
 
 STAMP = "prompt_hash"
 """The field in which each reply names the prompt that produced it, for the audit."""

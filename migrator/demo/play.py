@@ -15,8 +15,8 @@ from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.runs import RunStatus
 from migrator.demo import phrases
 from migrator.demo.audit import Audit, audit
-from migrator.demo.seeding import SESSIONS
-from migrator.demo.stage import Stage
+from migrator.demo.environment import Stage
+from migrator.demo.seed_sessions import SESSIONS
 from migrator.text import plural
 from migrator.views.runs import RunView
 from migrator.views.sessions import SnapshotView

@@ -10,7 +10,7 @@ from migrator import Pins
 from migrator.core.messages import Message
 from migrator.demo.agent import Agent, Chat
 from migrator.demo.customers import Customers, respond
-from migrator.demo.seeding import SESSIONS, session_id
+from migrator.demo.seed_sessions import SESSIONS, session_id
 
 _VISITS_A_SECOND = {True: 6.0, False: 0.7}
 """By `brisk`. A short watch needs many turns, and a console left open must not pile them up."""

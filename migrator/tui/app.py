@@ -15,10 +15,10 @@ from migrator.api import Migrator
 from migrator.core.errors import MigratorError
 from migrator.text import clip, printable
 from migrator.tui import keys
-from migrator.tui.pasting import RecentCharacters
-from migrator.tui.routes import Routes
+from migrator.tui.commands import Steering
+from migrator.tui.navigation import Routes
+from migrator.tui.paste_detection import RecentCharacters
 from migrator.tui.screens.base import ConsoleScreen
-from migrator.tui.steering import Steering
 from migrator.tui.theme import THEMES, choose_theme
 
 

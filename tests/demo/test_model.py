@@ -12,7 +12,7 @@ from migrator.core.messages import Message
 from migrator.demo import phrases
 from migrator.demo.agent import Agent, Chat
 from migrator.demo.model import SimulatedModel
-from migrator.demo.server import serve_model
+from migrator.demo.model_server import serve_model
 from migrator.demo.shop import TOOLS, Shop
 
 PROMPT = (files("migrator.demo") / "project/runbooks/prompts/support-v1.md").read_text()

@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from migrator.demo.stage import staging
+from migrator.demo.environment import staging
 from migrator.tui.app import Console
 from tests.tui.conftest import Seat
 

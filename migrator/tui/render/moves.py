@@ -8,7 +8,7 @@ from migrator.core.moves import IN_FORCE, UNAPPLIED, MoveState
 from migrator.core.reports import Verdict
 from migrator.core.runs import Check, CheckKind, Run
 from migrator.text import span
-from migrator.tui.render import snapshots, turns
+from migrator.tui.render import replays, snapshots
 from migrator.tui.render.columns import ID_WIDTH, Column
 from migrator.tui.render.rows import Row, fact
 from migrator.tui.render.text import MUTED, TONES, WARN, clock, joined, line, sentence, word
@@ -83,9 +83,9 @@ def card(evidence: MoveDetail, run: Run, now: float, *, wrap: bool = False) -> I
     found = report.serious[0] if report and report.serious else None
     lines = {
         "State": joined(word(row.state_word), _whereabouts(row, run, now), row.move.reason),
-        "Replay": turns.strip(report) if report and turns.stops(report) else _unreplayed(evidence.check),
+        "Replay": replays.strip(report) if report and replays.stops(report) else _unreplayed(evidence.check),
         "Finding": found
-        and line(f"Turn {found.turn_index}: {found.description}", turns.severity_tone(found)),
+        and line(f"Turn {found.turn_index}: {found.description}", replays.severity_tone(found)),
         "Snapshot": snapshots.brief(evidence.snapshot) if evidence.snapshot else line("none yet", MUTED),
         "Intent": summary and line(summary.user_intent),
         "Pending": summary and line("; ".join(a.description for a in summary.pending_actions) or "nothing"),

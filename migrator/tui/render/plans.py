@@ -11,7 +11,7 @@ from migrator.core.runbook import Approve, Migrate, Migration, Rehearse, Step, W
 from migrator.text import plural
 from migrator.tui.render.rows import Row, fact, facts, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, joined, line, prose
-from migrator.tui.render.words import word_diff
+from migrator.tui.render.word_diff import word_diff
 
 _MOST_CONCERNS = 50
 _MOST_CHANGES = 5

@@ -13,14 +13,14 @@ from migrator.core.errors import MigratorError, StoreError
 from migrator.text import span
 from migrator.tui import keys
 from migrator.tui.polling import Poll, Read
-from migrator.tui.render.advice import Advice, Mood
+from migrator.tui.render.banners import Advice, Mood
 from migrator.tui.render.rows import Row
 from migrator.tui.render.text import ACTIVE, BAD, MUTED, WARN, badge, joined, line
 from migrator.tui.theme import THEMES
 from migrator.tui.widgets.banner import Banner
 from migrator.tui.widgets.filter_bar import FilterBar
 from migrator.tui.widgets.key_bar import KeyBar, Offer
-from migrator.tui.widgets.sheet import Sheet
+from migrator.tui.widgets.text_grid import Sheet
 
 if TYPE_CHECKING:
     from migrator.tui.app import Console

@@ -5,13 +5,13 @@ from textual.app import ComposeResult
 from migrator.core.reports import Report, Verdict
 from migrator.core.runs import Check
 from migrator.tui import keys
-from migrator.tui.feed import Feed
-from migrator.tui.render import turns
+from migrator.tui.live_run import Feed
+from migrator.tui.render import replays
 from migrator.tui.render.rows import note, row, section, spread
 from migrator.tui.render.text import MUTED, TONES, badge, joined, line, sentence
-from migrator.tui.screens.in_run import InRun
-from migrator.tui.widgets.pane import Pane
-from migrator.tui.widgets.sheet import Sheet
+from migrator.tui.screens.run_base import InRun
+from migrator.tui.widgets.scroll_pane import Pane
+from migrator.tui.widgets.text_grid import Sheet
 
 _STEPPING = ("previous_turn", "next_turn", "next_finding", "previous_finding")
 
@@ -27,7 +27,7 @@ class DiffScreen(InRun[Feed]):
         self.at = 0
         self._check: Check | None = None
         self._report: Report | None = None
-        self._stops: list[turns.Stop] = []
+        self._stops: list[replays.Stop] = []
         self._verdict, self._turn = Sheet(id="verdict"), Pane("Replay", id="turn")
 
     def body(self) -> ComposeResult:
@@ -44,8 +44,8 @@ class DiffScreen(InRun[Feed]):
         check, report = (evidence.check, evidence.report) if evidence else (None, None)
         if report is None or check != self._check:
             self._check, self._report = check, report
-            self._stops = turns.stops(report) if report else []
-            self._go_to(turns.worst(report) if report else 0)
+            self._stops = replays.stops(report) if report else []
+            self._go_to(replays.worst(report) if report else 0)
 
     def _go_to(self, index: int) -> None:
         self.at = max(0, min(index, len(self._stops) - 1))
@@ -72,12 +72,15 @@ class DiffScreen(InRun[Feed]):
             line(check.kind, MUTED), score, badge(report.verdict, TONES[report.verdict]), by="  "
         )
         self._verdict.show(
-            [spread(session, verdict), row(turns.strip(report, self.at, self.app.size.width - 4), wrap=False)]
+            [
+                spread(session, verdict),
+                row(replays.strip(report, self.at, self.app.size.width - 4), wrap=False),
+            ]
         )
         stop = self._stops[self.at] if self._stops else None
-        compared = turns.comparison(stop, report, check.kind, wide=self.wide) if stop else ()
+        compared = replays.comparison(stop, report, check.kind, wide=self.wide) if stop else ()
         reason = note(sentence(report.verdict_reason), TONES[report.verdict])
-        self._turn.show([*compared, *section("The whole session", [reason, *turns.method(report)])])
+        self._turn.show([*compared, *section("The whole session", [reason, *replays.method(report)])])
         self._turn.entitle(stop.title if stop else "Replay")
 
     def allows(self, action: str) -> bool:

@@ -6,12 +6,12 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from migrator.tui import keys
-from migrator.tui.feed import Feed
+from migrator.tui.live_run import Feed
 from migrator.tui.render.results import MEANINGS
 from migrator.tui.render.rows import BLANK, REST, Row, fact, note, row, section
 from migrator.tui.render.text import ACTIVE, MUTED, line, word
-from migrator.tui.screens.in_run import InRun
-from migrator.tui.widgets.pane import Pane
+from migrator.tui.screens.run_base import InRun
+from migrator.tui.widgets.scroll_pane import Pane
 
 _COLUMNS = {
     "ON": "whether the session is pinned to the old instructions or the new",

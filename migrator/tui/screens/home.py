@@ -11,15 +11,15 @@ from migrator.core.errors import MigratorError, StoreMissingError
 from migrator.core.runbook import Migration
 from migrator.core.runs import Run, RunStatus
 from migrator.tui import keys
-from migrator.tui.render import fleet, transcripts
-from migrator.tui.render.advice import Advice, Mood
-from migrator.tui.render.fleet import Shelved
+from migrator.tui.render import home_lists, transcripts
+from migrator.tui.render.banners import Advice, Mood
+from migrator.tui.render.home_lists import Shelved
 from migrator.tui.render.rows import Row, spread
 from migrator.tui.render.text import MUTED, joined, line
 from migrator.tui.screens.base import ConsoleScreen
-from migrator.tui.widgets.pane import Pane
-from migrator.tui.widgets.sheet import Sheet
+from migrator.tui.widgets.scroll_pane import Pane
 from migrator.tui.widgets.table import Table
+from migrator.tui.widgets.text_grid import Sheet
 from migrator.views.sessions import SessionRow, TargetView
 
 _FIRST_PAGE = 200
@@ -35,13 +35,13 @@ class HomeScreen(ConsoleScreen):
     def __init__(self) -> None:
         super().__init__()
         self.runbooks = Table[Path, Shelved](
-            "Runbooks", fleet.RUNBOOK_COLUMNS, fleet.runbook_cells, id="runbooks"
+            "Runbooks", home_lists.RUNBOOK_COLUMNS, home_lists.runbook_cells, id="runbooks"
         )
-        self.runs = Table[str, Run]("Runs", fleet.RUN_COLUMNS, fleet.run_cells, id="runs")
+        self.runs = Table[str, Run]("Runs", home_lists.RUN_COLUMNS, home_lists.run_cells, id="runs")
         self.sessions = Table[str, SessionRow](
             "Live sessions",
-            fleet.SESSION_COLUMNS,
-            lambda row: fleet.session_cells(row, self._names),
+            home_lists.SESSION_COLUMNS,
+            lambda row: home_lists.session_cells(row, self._names),
             id="sessions",
         )
         self._targets, self._welcome = Sheet.framed("Targets"), Sheet.framed("Welcome")
@@ -107,7 +107,7 @@ class HomeScreen(ConsoleScreen):
     def _name_instructions(self) -> None:
         known = [s.loaded for s in self._shelf if isinstance(s.loaded, Migration)]
         known += [run.migration for run in (self._runs or [])[:20]]
-        if self._target and (names := fleet.names_of(self._target, known)) != self._names:
+        if self._target and (names := home_lists.names_of(self._target, known)) != self._names:
             self._names = names
             self._paging.wake()
 
@@ -141,7 +141,7 @@ class HomeScreen(ConsoleScreen):
     def masthead(self) -> Iterator[Row]:
         default = self._target and self._target.default
         given = (
-            joined(line("new sessions get", MUTED), fleet.named(default, self._names), by=" ")
+            joined(line("new sessions get", MUTED), home_lists.named(default, self._names), by=" ")
             if default
             else None
         )
@@ -170,9 +170,9 @@ class HomeScreen(ConsoleScreen):
         self.set_class(self._unused, "-unused")
         if self._unused:
             configured = migrator.config.path is not None
-            self._welcome.show(fleet.getting_started(configured=configured, store=migrator.store_name))
+            self._welcome.show(home_lists.getting_started(configured=configured, store=migrator.store_name))
         if self._target:
-            self._targets.show(fleet.targets(migrator.config.targets, self._target, self._names))
+            self._targets.show(home_lists.targets(migrator.config.targets, self._target, self._names))
         self.sessions.entitle(joined("Live sessions", f"{len(self.sessions.keys):,}"))
 
     def allows(self, action: str) -> bool:

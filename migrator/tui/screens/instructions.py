@@ -2,10 +2,10 @@
 
 from textual.app import ComposeResult
 
-from migrator.tui.feed import Feed
+from migrator.tui.live_run import Feed
 from migrator.tui.render import plans, runs
-from migrator.tui.screens.in_run import InRun
-from migrator.tui.widgets.pane import Pane
+from migrator.tui.screens.run_base import InRun
+from migrator.tui.widgets.scroll_pane import Pane
 
 
 class InstructionsScreen(InRun[Feed]):

@@ -3,14 +3,14 @@
 from textual.app import ComposeResult
 
 from migrator.core.runs import Event
-from migrator.tui.feed import Feed
+from migrator.tui.live_run import Feed
 from migrator.tui.render import runs
 from migrator.tui.render.columns import Column
 from migrator.tui.render.rows import row
 from migrator.tui.render.text import joined
-from migrator.tui.screens.in_run import InRun
-from migrator.tui.widgets.sheet import Sheet
+from migrator.tui.screens.run_base import InRun
 from migrator.tui.widgets.table import Table
+from migrator.tui.widgets.text_grid import Sheet
 
 _COLUMNS = (Column("TIME"), Column("SUBJECT"), Column("EVENT"), Column("DETAIL"))
 

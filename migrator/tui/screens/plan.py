@@ -12,12 +12,12 @@ from migrator.core.runs import Run
 from migrator.text import plural
 from migrator.tui import keys
 from migrator.tui.render import plans, runs
-from migrator.tui.render.advice import Advice, Mood
+from migrator.tui.render.banners import Advice, Mood
 from migrator.tui.render.rows import Row, row, section, spread
 from migrator.tui.render.text import MUTED, joined, line, prose
-from migrator.tui.screens import questions
+from migrator.tui.screens import confirmations
 from migrator.tui.screens.base import ConsoleScreen
-from migrator.tui.widgets.pane import Pane
+from migrator.tui.widgets.scroll_pane import Pane
 
 
 class PlanScreen(ConsoleScreen):
@@ -106,4 +106,4 @@ class PlanScreen(ConsoleScreen):
             app.call_later(app.routes.run, run.id)
 
         if self.plan:
-            await app.push_screen(questions.start(app.steering, self.plan, show))
+            await app.push_screen(confirmations.start(app.steering, self.plan, show))

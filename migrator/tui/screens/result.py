@@ -5,13 +5,13 @@ from textual.containers import Horizontal, Vertical
 
 from migrator.core.moves import MoveState
 from migrator.core.rollbacks import PostRollbackActivity
-from migrator.tui.feed import Feed
+from migrator.tui.live_run import Feed
 from migrator.tui.render import results, runs
-from migrator.tui.render.advice import Advice
+from migrator.tui.render.banners import Advice
 from migrator.tui.render.rows import note, section
-from migrator.tui.screens.in_run import InRun
-from migrator.tui.widgets.pane import Pane
-from migrator.tui.widgets.sheet import Sheet
+from migrator.tui.screens.run_base import InRun
+from migrator.tui.widgets.scroll_pane import Pane
+from migrator.tui.widgets.text_grid import Sheet
 
 
 class ResultScreen(InRun[Feed]):

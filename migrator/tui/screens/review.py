@@ -6,15 +6,15 @@ from textual.content import Content
 from migrator.core.causes import RunCause
 from migrator.core.holds import Hold
 from migrator.tui import keys
-from migrator.tui.feed import Feed
-from migrator.tui.render import causes, holds, runs, snapshots, turns
-from migrator.tui.render.advice import Advice
+from migrator.tui.live_run import Feed
+from migrator.tui.render import causes, holds, replays, runs, snapshots
+from migrator.tui.render.banners import Advice
 from migrator.tui.render.columns import ID_WIDTH, Column
 from migrator.tui.render.rows import BLANK, Row, fact, note, section
 from migrator.tui.render.text import MUTED, WARN, joined, line
-from migrator.tui.screens import questions
-from migrator.tui.screens.in_run import InRun
-from migrator.tui.widgets.pane import Pane
+from migrator.tui.screens import confirmations
+from migrator.tui.screens.run_base import InRun
+from migrator.tui.widgets.scroll_pane import Pane
 from migrator.tui.widgets.table import Table
 
 _COLUMNS = (Column("ABOUT", least=ID_WIDTH - 1), Column("HOLD"), Column("WHY"))
@@ -77,10 +77,10 @@ class ReviewScreen(InRun[Feed]):
         example = cause.examples[0]
         evidence = await self.app.queries.evidence(self.feed.run.id, example.session_id, example.step)
         rows = list(causes.about(cause))
-        if evidence and evidence.check and (report := evidence.report) and (stops := turns.stops(report)):
+        if evidence and evidence.check and (report := evidence.report) and (stops := replays.stops(report)):
             showing = (stop for stop in stops if any(finding.cause == cause.id for finding in stop.findings))
-            stop = next(showing, stops[turns.worst(report)])
-            rows += [BLANK, *turns.comparison(stop, report, evidence.check.kind, wide=self.wide)]
+            stop = next(showing, stops[replays.worst(report)])
+            rows += [BLANK, *replays.comparison(stop, report, evidence.check.kind, wide=self.wide)]
         return rows
 
     async def _of_session(self, hold: Hold, session_id: str) -> list[Row]:
@@ -89,11 +89,11 @@ class ReviewScreen(InRun[Feed]):
             fleet = self.app.migrator.sessions(self.feed.run.target)
             return list(snapshots.whole(await fleet.snapshot(session_id, evidence.snapshot.id)))
         if not (
-            evidence and evidence.check and (report := evidence.report) and (stops := turns.stops(report))
+            evidence and evidence.check and (report := evidence.report) and (stops := replays.stops(report))
         ):
             return [note(hold.detail, "")]
-        worst = turns.comparison(stops[turns.worst(report)], report, evidence.check.kind, wide=self.wide)
-        return [fact("Replay", turns.strip(report), width=9, wrap=False), *worst]
+        worst = replays.comparison(stops[replays.worst(report)], report, evidence.check.kind, wide=self.wide)
+        return [fact("Replay", replays.strip(report), width=9, wrap=False), *worst]
 
     def _of_run(self, hold: Hold) -> list[Row]:
         if (view := self.feed.view) is None:
@@ -148,7 +148,7 @@ class ReviewScreen(InRun[Feed]):
 
     async def action_decide(self) -> None:
         if isinstance(cause := self.table.selected, RunCause):
-            await self.app.push_screen(questions.decide_cause(self.app.steering, self.feed.run, cause))
+            await self.app.push_screen(confirmations.decide_cause(self.app.steering, self.feed.run, cause))
         else:
             await super().action_decide()
 

@@ -5,15 +5,15 @@ from textual.containers import Horizontal, Vertical
 
 from migrator.core.holds import Hold
 from migrator.tui import keys
-from migrator.tui.feed import Feed
+from migrator.tui.live_run import Feed
 from migrator.tui.render import moves, runs
-from migrator.tui.render.advice import Advice
+from migrator.tui.render.banners import Advice
 from migrator.tui.render.columns import ID_WIDTH
 from migrator.tui.render.rows import row
 from migrator.tui.render.text import joined, line
-from migrator.tui.screens.in_run import InRun
-from migrator.tui.widgets.sheet import Sheet
+from migrator.tui.screens.run_base import InRun
 from migrator.tui.widgets.table import Table
+from migrator.tui.widgets.text_grid import Sheet
 from migrator.views.runs import MoveDetail, MoveRow
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from textual.app import ComposeResult
 
-from migrator.tui.feed import Feed
+from migrator.tui.live_run import Feed
 from migrator.tui.render import moves, transcripts
 from migrator.tui.render.rows import Row, fact
 from migrator.tui.render.text import joined, line
-from migrator.tui.screens.in_run import InRun
-from migrator.tui.widgets.pane import Pane
-from migrator.tui.widgets.sheet import Sheet
+from migrator.tui.screens.run_base import InRun
+from migrator.tui.widgets.scroll_pane import Pane
+from migrator.tui.widgets.text_grid import Sheet
 from migrator.views.sessions import SessionView
 
 

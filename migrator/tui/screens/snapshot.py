@@ -3,12 +3,12 @@
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from migrator.tui.feed import Feed
+from migrator.tui.live_run import Feed
 from migrator.tui.render import snapshots, transcripts
 from migrator.tui.render.rows import Row, note, section
 from migrator.tui.render.text import joined
-from migrator.tui.screens.in_run import InRun
-from migrator.tui.widgets.pane import Pane
+from migrator.tui.screens.run_base import InRun
+from migrator.tui.widgets.scroll_pane import Pane
 
 
 class SnapshotScreen(InRun[Feed | None]):

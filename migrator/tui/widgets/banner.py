@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from migrator.tui.render.advice import Advice, Mood
+from migrator.tui.render.banners import Advice, Mood
 from migrator.tui.render.rows import REST, row
 from migrator.tui.render.text import line
 from migrator.tui.widgets.key_bar import Offer
-from migrator.tui.widgets.sheet import Sheet
+from migrator.tui.widgets.text_grid import Sheet
 
 
 class Banner(Sheet):

@@ -15,7 +15,7 @@ from textual.visual import Visual
 from migrator.tui import keys
 from migrator.tui.render.columns import Column, Columns
 from migrator.tui.render.text import ACTIVE, MUTED, line
-from migrator.tui.widgets.frame import Framed
+from migrator.tui.widgets.titled import Framed
 
 K = TypeVar("K")
 R = TypeVar("R")

@@ -19,7 +19,7 @@ from migrator.core.reports import (
 from migrator.core.runs import CheckKind
 from migrator.tui.render.rows import BLANK, Row, fact, heading, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, joined, line, prose, sentence
-from migrator.tui.render.words import word_diff
+from migrator.tui.render.word_diff import word_diff
 
 # From best to worst. A turn that was not judged is never drawn as a good one.
 _CLASSES = {

@@ -9,12 +9,12 @@ from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.plans import Plan
 from migrator.core.runs import Run
 from migrator.text import plural
-from migrator.tui.feed import Feed
+from migrator.tui.commands import Steering
+from migrator.tui.live_run import Feed
 from migrator.tui.render import causes, holds, plans, runs
 from migrator.tui.render.rows import fact, note, row
 from migrator.tui.render.text import BAD, badge, joined, line, sentence
-from migrator.tui.screens.question import QuestionScreen
-from migrator.tui.steering import Steering
+from migrator.tui.screens.confirm_dialog import QuestionScreen
 
 
 def start(steering: Steering, plan: Plan, started: Callable[[Run], None]) -> QuestionScreen:

@@ -8,14 +8,14 @@ from textual.content import Content
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.runs import RunStatus
 from migrator.tui import keys
-from migrator.tui.feed import Feed
+from migrator.tui.live_run import Feed
 from migrator.tui.render import runs
-from migrator.tui.render.advice import Advice, Mood, advise
+from migrator.tui.render.banners import Advice, Mood, advise
 from migrator.tui.render.rows import Row, spread
 from migrator.tui.render.text import MUTED, joined, line
-from migrator.tui.screens import questions
+from migrator.tui.screens import confirmations
 from migrator.tui.screens.base import ConsoleScreen
-from migrator.tui.screens.countdown import Countdown
+from migrator.tui.screens.rollback_countdown import Countdown
 
 F = TypeVar("F", Feed, Feed | None)
 
@@ -136,20 +136,22 @@ class InRun(ConsoleScreen, Generic[F]):
         self.app.steering.send(self.app.steering.pause(self._feed.run.id))
 
     async def action_stop(self) -> None:
-        await self.app.push_screen(questions.stop(self.app.steering, self._feed.run))
+        await self.app.push_screen(confirmations.stop(self.app.steering, self._feed.run))
 
     async def action_export(self) -> None:
-        await self.app.push_screen(questions.export(self.app.steering, self._feed.run))
+        await self.app.push_screen(confirmations.export(self.app.steering, self._feed.run))
 
     async def action_undo(self) -> None:
-        await self.app.push_screen(questions.undo(self.app.steering, self._feed.run, self.selected_id or ""))
+        await self.app.push_screen(
+            confirmations.undo(self.app.steering, self._feed.run, self.selected_id or "")
+        )
 
     async def action_decide(self) -> None:
         await self.decide([self.hold] if self.hold else [])
 
     async def decide(self, holds: Sequence[Hold]) -> None:
         if holds:
-            await self.app.push_screen(questions.decide(self.app.steering, self._feed, holds))
+            await self.app.push_screen(confirmations.decide(self.app.steering, self._feed, holds))
 
     # Looking
 

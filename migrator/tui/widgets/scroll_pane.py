@@ -7,8 +7,8 @@ from textual.containers import VerticalScroll
 
 from migrator.tui import keys
 from migrator.tui.render.rows import BLANK, Row
-from migrator.tui.widgets.frame import Framed
-from migrator.tui.widgets.sheet import Sheet
+from migrator.tui.widgets.text_grid import Sheet
+from migrator.tui.widgets.titled import Framed
 
 
 class Pane(VerticalScroll, Framed, inherit_bindings=False):

@@ -19,8 +19,8 @@ from migrator.core.errors import InputError, StoreError
 from migrator.core.instructions import Instructions, normalize_prompt
 from migrator.core.runs import RunStatus
 from migrator.demo.agent import Agent
-from migrator.demo.seeding import seed
-from migrator.demo.server import serve_model
+from migrator.demo.model_server import serve_model
+from migrator.demo.seed_sessions import seed
 from migrator.demo.shop import TOOLS, Shop
 from migrator.demo.traffic import Traffic
 

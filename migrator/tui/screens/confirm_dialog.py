@@ -14,7 +14,7 @@ from migrator.tui import keys
 from migrator.tui.render.rows import BLANK, Row, row
 from migrator.tui.render.text import ACTIVE, MUTED, line
 from migrator.tui.widgets.key_bar import KeyBar, Offer
-from migrator.tui.widgets.sheet import Sheet
+from migrator.tui.widgets.text_grid import Sheet
 
 if TYPE_CHECKING:
     from migrator.tui.app import Console

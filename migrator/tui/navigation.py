@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from migrator.core.errors import MigratorError
-from migrator.tui.feed import Feed
+from migrator.tui.live_run import Feed
 from migrator.tui.screens.base import ConsoleScreen
 from migrator.tui.screens.diff import DiffScreen
 from migrator.tui.screens.help import HelpScreen

@@ -12,12 +12,12 @@ from textual.screen import ModalScreen
 from migrator.core.errors import MigratorError
 from migrator.text import plural
 from migrator.tui import keys
-from migrator.tui.feed import Feed
+from migrator.tui.commands import Command
+from migrator.tui.live_run import Feed
 from migrator.tui.render.rows import BLANK, note, row
 from migrator.tui.render.text import BAD, bar, line
-from migrator.tui.steering import Command
 from migrator.tui.widgets.key_bar import KeyBar, Offer
-from migrator.tui.widgets.sheet import Sheet
+from migrator.tui.widgets.text_grid import Sheet
 
 if TYPE_CHECKING:
     from migrator.tui.app import Console

@@ -12,7 +12,7 @@ from textual.style import Style
 from textual.visual import RenderOptions, Visual
 
 from migrator.tui.render.rows import REST, Row
-from migrator.tui.widgets.frame import Framed
+from migrator.tui.widgets.titled import Framed
 
 
 def _widths(row: Row, total: int) -> list[int]:
