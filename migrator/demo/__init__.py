@@ -1,5 +1,5 @@
-"""A staging fleet to try migrator on: a shop's support desk, live traffic and a simulated model."""
+"""The demo is a made-up shop's support agent to try migrator on, with live traffic and a simulated model."""
 
-from migrator.demo.environment import Stage, staging
+from migrator.demo.environment import DemoEnvironment, staging
 
-__all__ = ["Stage", "staging"]
+__all__ = ["DemoEnvironment", "staging"]

@@ -1,4 +1,4 @@
-"""The shop's support agent: the usual loop of model calls and tool calls."""
+"""Implements the shop's support agent, as the usual loop of model calls and tool calls."""
 
 from dataclasses import dataclass, field
 
@@ -10,14 +10,17 @@ from migrator.demo.shop import SLOW_TOOL, Shop
 
 @dataclass(slots=True)
 class Chat:
-    """The app's own record of a session."""
+    """A chat is the shop's own record of one session, kept apart from migrator's."""
 
     id: str
     messages: list[Message] = field(default_factory=list)
 
     @property
-    def awaited(self) -> ToolCall | None:
-        return next(iter(self.messages[-1].calls), None) if self.messages else None
+    def pending_call(self) -> ToolCall | None:
+        """Return the tool call whose result the chat is waiting for, if any."""
+        if self.messages and self.messages[-1].calls:
+            return self.messages[-1].calls[0]
+        return None
 
     @property
     def turns(self) -> int:
@@ -26,11 +29,16 @@ class Chat:
 
 @dataclass(frozen=True, slots=True)
 class Agent:
+    """The agent answers customers with a model and the shop's tools."""
+
     model: Model
     shop: Shop
 
     async def take_turn(self, chat: Chat, instructions: Instructions, incoming: Message) -> list[Message]:
-        """Answers a user's message or a late result, and returns all that this adds to the chat."""
+        """Answer a user's message or a late tool result, and return the messages that this adds to the chat.
+
+        The turn ends with a reply, or with a call to the slow tool, whose result starts a later turn.
+        """
         added = [incoming]
         while True:
             reply = await self.model.complete(Request(instructions, (*chat.messages, *added)))
@@ -39,7 +47,7 @@ class Agent:
             if not calls or calls[0].name == SLOW_TOOL:
                 chat.messages += added
                 return added
-            added += map(self.result_of, calls)
+            added += map(self.run_tool, calls)
 
-    def result_of(self, call: ToolCall) -> Message:
+    def run_tool(self, call: ToolCall) -> Message:
         return Message.of("tool", self.shop.run(call), tool_call_id=call.id)

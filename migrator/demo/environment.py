@@ -1,9 +1,9 @@
-"""Sets the staging fleet up in a folder of its own, and leaves nothing of it behind."""
+"""Sets the demo up in a temporary folder, and removes all of it afterwards."""
 
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.resources import as_file, files
@@ -17,10 +17,10 @@ from migrator.api import Migrator
 from migrator.api.background import end_detached
 from migrator.core.errors import InputError, StoreError
 from migrator.core.instructions import Instructions, normalize_prompt
-from migrator.core.runs import RunStatus
+from migrator.core.runs import Run, RunStatus
 from migrator.demo.agent import Agent
 from migrator.demo.model_server import serve_model
-from migrator.demo.seed_sessions import seed
+from migrator.demo.seed_sessions import make_seed_chats
 from migrator.demo.shop import TOOLS, Shop
 from migrator.demo.traffic import Traffic
 
@@ -30,7 +30,9 @@ _HOOK_TIMEOUT = 30
 
 
 @dataclass(frozen=True, slots=True)
-class Stage:
+class DemoEnvironment:
+    """A demo environment is a temporary project with its store, its two runbooks and its live traffic."""
+
     folder: Path
     migrator: Migrator
     traffic: Traffic
@@ -44,40 +46,48 @@ class Stage:
         return self.folder / "runbooks" / "2-privacy-wording.yaml"
 
     async def follow_runs(self) -> None:
-        """Sets the traffic's pace, and rebases the bad change on the live prompt, as its author would."""
+        """Bring the traffic's rate and the bad runbook into line with the runs so far."""
         runs = await self.migrator.runs.all()
-        self.traffic.brisk = any(run.status is RunStatus.RUNNING for run in runs)
-        switched = (
-            run for run in runs if run.prior_default_digest and run.status is not RunStatus.ROLLED_BACK
-        )
-        live = (
-            "support-v2" if any(run.migration.new.label == "support-v2" for run in switched) else "support-v1"
-        )
+        self.traffic.busy = any(run.status is RunStatus.RUNNING for run in runs)
+        self._rebase_bad_runbook(_live_prompt_name(runs))
+
+    def _rebase_bad_runbook(self, prompt_name: str) -> None:
+        """Make the bad runbook start from the live prompt, so that the two runbooks work in either order."""
         text = self.bad_runbook.read_text("utf-8")
-        if (rebased := re.sub(r"support-v[12]", live, text)) != text:
+        rebased = re.sub(r"support-v[12]", prompt_name, text)
+        if rebased != text:
             draft = self.folder / "rebased"
             draft.write_text(rebased, "utf-8")
             draft.replace(self.bad_runbook)
 
 
-@asynccontextmanager
-async def staging(*, traffic: bool = True) -> AsyncIterator[Stage]:
-    """A fleet, its model and its traffic, which run on the caller's event loop until the block ends.
+def _live_prompt_name(runs: Sequence[Run]) -> str:
+    """Return which version of the prompt is the default now."""
+    for run in runs:
+        switched_default = run.prior_default_digest and run.status is not RunStatus.ROLLED_BACK
+        if switched_default and run.migration.new.label == "support-v2":
+            return "support-v2"
+    return "support-v1"
 
-    Without `traffic` the fleet is the same every time. No customer speaks and no awaited call is answered,
-    until `stage.traffic.start()`.
+
+@asynccontextmanager
+async def staging(*, traffic: bool = True) -> AsyncIterator[DemoEnvironment]:
+    """Set up the demo's sessions, model and traffic, which run on the caller's event loop until the block ends.
+
+    With `traffic=False` the sessions are the same every time. No customer speaks and no pending tool call
+    is answered until `traffic.start()` is called.
     """
     async with AsyncExitStack() as stack:
         stack.enter_context(_without_proxies())
         base_url = await stack.enter_async_context(serve_model())
-        folder = stack.enter_context(_project(base_url))
+        folder = stack.enter_context(_temporary_project(base_url))
 
         random = Random(_SEED)
         shop = Shop(random)
         prompt = (folder / "runbooks" / "prompts" / "support-v1.md").read_text("utf-8")
-        first = Instructions(normalize_prompt(prompt), TOOLS)
-        seeded = await seed(first, shop, random)
-        seeded.write(folder / "conversations.jsonl", first)
+        instructions = Instructions(normalize_prompt(prompt), TOOLS)
+        seeded = await make_seed_chats(instructions, shop, random)
+        seeded.write(folder / "conversations.jsonl", instructions)
 
         store = f"sqlite:///{folder / '.migrator' / 'store.db'}"
         migrator = await stack.enter_async_context(Migrator(folder / "migrator.toml", store=store))
@@ -86,17 +96,20 @@ async def staging(*, traffic: bool = True) -> AsyncIterator[Stage]:
 
         pins = await stack.enter_async_context(connect(store, timeout=_HOOK_TIMEOUT, spool=folder / "spool"))
         agent = Agent(migrator.models.live("agent"), shop)
-        stage = Stage(folder, migrator, Traffic(pins, agent, seeded.regulars, random))
-        stack.push_async_callback(stage.traffic.stop)
+        environment = DemoEnvironment(folder, migrator, Traffic(pins, agent, seeded.regulars, random))
+        stack.push_async_callback(environment.traffic.stop)
         if traffic:
-            stage.traffic.start()
-        stack.push_async_callback(_cancel, asyncio.create_task(_keep_following(stage)))
-        yield stage
+            environment.traffic.start()
+        stack.push_async_callback(_cancel, asyncio.create_task(_keep_following_runs(environment)))
+        yield environment
 
 
 @contextmanager
 def _without_proxies() -> Iterator[None]:
-    """In the environment itself, since that is what HTTP clients read and detached drivers inherit."""
+    """Turn HTTP proxies off until the block ends, so that the model on loopback can be reached.
+
+    It changes `os.environ`, since that is what HTTP clients read and background drivers inherit.
+    """
     saved = {name: os.environ.pop(name) for name in list(os.environ) if name.lower().endswith("_proxy")}
     os.environ["no_proxy"] = "*"  # for a proxy that the system's settings name
     try:
@@ -107,7 +120,8 @@ def _without_proxies() -> Iterator[None]:
 
 
 @contextmanager
-def _project(base_url: str) -> Iterator[Path]:
+def _temporary_project(base_url: str) -> Iterator[Path]:
+    """Copy the demo's project to a temporary folder, with the model's URL filled in, and yield the folder."""
     try:
         temporary = TemporaryDirectory(prefix="migrator-demo-")
     except OSError as error:
@@ -117,14 +131,15 @@ def _project(base_url: str) -> Iterator[Path]:
         for template in filter(Path.is_file, templates.rglob("*")):
             path = Path(name, template.relative_to(templates))
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(Template(template.read_text("utf-8")).safe_substitute(base_url=base_url), "utf-8")
+            text = Template(template.read_text("utf-8")).safe_substitute(base_url=base_url)
+            path.write_text(text, "utf-8")
         yield Path(name)
 
 
-async def _keep_following(stage: Stage) -> None:
+async def _keep_following_runs(environment: DemoEnvironment) -> None:
     while True:
-        with suppress(StoreError, OSError, UnicodeError):  # the runbook is the operator's to edit or delete
-            await stage.follow_runs()
+        with suppress(StoreError, OSError, UnicodeError):  # the operator may edit or delete the runbook
+            await environment.follow_runs()
         await asyncio.sleep(_FOLLOW_SECONDS)
 
 

@@ -1,4 +1,4 @@
-"""Serves the simulated model on loopback, as much of the OpenAI chat API as a client needs."""
+"""Serves the simulated model on loopback, with as much of the OpenAI chat API as a client needs."""
 
 import asyncio
 import json
@@ -15,16 +15,17 @@ from migrator.formats.traces.conversations import decode_request
 
 _LENGTH = re.compile(rb"^content-length: *(\d+)", re.IGNORECASE | re.MULTILINE)
 _CHARACTERS_PER_TOKEN = 4
-_CHANCE = Random()
+_RANDOM = Random()
 
 
 @asynccontextmanager
 async def serve_model() -> AsyncIterator[str]:
-    """Gives the base URL."""
+    """Serve the model on a free port until the block ends, and yield its base URL."""
     connections: set[asyncio.Task[None]] = set()
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        connections.add(task := asyncio.create_task(_converse(reader, writer)))
+        task = asyncio.create_task(_serve_connection(reader, writer))
+        connections.add(task)
         task.add_done_callback(connections.discard)
 
     server = await asyncio.start_server(accept, "127.0.0.1", 0)
@@ -37,13 +38,13 @@ async def serve_model() -> AsyncIterator[str]:
         await asyncio.gather(*connections, return_exceptions=True)
 
 
-async def _converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def _serve_connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     try:
         with suppress(asyncio.IncompleteReadError, asyncio.LimitOverrunError, ConnectionError):
             while True:
                 head = await reader.readuntil(b"\r\n\r\n")
-                length = _LENGTH.search(head)
-                status, document = _respond(head, await reader.readexactly(int(length[1]) if length else 0))
+                request_body = await reader.readexactly(_content_length(head))
+                status, document = _respond(head, request_body)
                 body = json.dumps(document)
                 headers = f"content-type: application/json\r\ncontent-length: {len(body)}"
                 writer.write(f"HTTP/1.1 {status.value} {status.phrase}\r\n{headers}\r\n\r\n{body}".encode())
@@ -52,16 +53,21 @@ async def _converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) 
         writer.close()
 
 
+def _content_length(head: bytes) -> int:
+    if header := _LENGTH.search(head):
+        return int(header[1])
+    return 0
+
+
 def _respond(head: bytes, body: bytes) -> tuple[HTTPStatus, JsonObject]:
     if not head.startswith(b"POST /v1/chat/completions "):
         return HTTPStatus.NOT_FOUND, {"error": {"message": "Only POST /v1/chat/completions is served."}}
     try:
-        asked = decode_request(json.loads(body))
-        message = answer(asked.instructions.prompt, History.of(asked.messages), _CHANCE)
+        request = decode_request(json.loads(body))
+        message = answer(request.instructions.prompt, History.of(request.messages), _RANDOM)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
-        return HTTPStatus.BAD_REQUEST, {
-            "error": {"message": f"The simulated model cannot follow this: {error}"}
-        }
+        problem = f"The simulated model cannot follow this: {error}"
+        return HTTPStatus.BAD_REQUEST, {"error": {"message": problem}}
     finish = "tool_calls" if "tool_calls" in message else "stop"
     return HTTPStatus.OK, {
         "object": "chat.completion",

@@ -1,4 +1,4 @@
-"""What the shop's customers say. `{order}` may be left out of an opening, and the agent then asks for it."""
+"""Lists what the shop's customers say. If an opening line has no `{order}`, the agent asks for the number."""
 
 TRACK = (
     "Where is order {order}?",

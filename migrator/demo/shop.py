@@ -1,4 +1,4 @@
-"""The shop behind the agent: its products, its orders and the tools that reach them."""
+"""Simulates the shop behind the agent: its products, its orders and the tools that act on them."""
 
 import json
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ PRICES = {
     "solar charger": 69,
 }
 SLOW_TOOL = "trace_parcel"
-"""The carrier answers in its own time, and until then the session waits on the call."""
+"""This tool's result arrives in a later turn, so a session that calls it is left waiting for a while."""
 
 _DEPOTS = ("the regional depot", "the airport hub", "the sorting centre", "a pickup point near you")
 
@@ -58,23 +58,28 @@ TOOLS = [
 
 @dataclass(slots=True)
 class Order:
+    """An order is one product that a customer has bought."""
+
     number: str
     product: str
     status: Status
     days: int
-    """Since it was delivered or, before that, until it will be."""
+    """Days since delivery or, if it has not been delivered, until delivery."""
     gateway_down: bool = False
+    """Whether refunding this order times out."""
 
 
 class Shop:
+    """The shop keeps the orders and the stock, and runs the agent's tool calls on them."""
+
     def __init__(self, random: Random) -> None:
         self._random = random
         self._orders: dict[str, Order] = {}
         self._last_number = 41_000
         self._stock = {product: random.choice((0, 3, 8, 14, 27, 52)) for product in PRICES}
 
-    def order(self, status: Status) -> Order:
-        """A new order, for a customer to ask about."""
+    def new_order(self, status: Status) -> Order:
+        """Make up an order for a customer to ask about."""
         self._last_number += self._random.randint(3, 40)
         days = self._random.randint(2, 18 if status == "delivered" else 6)
         order = Order(f"A{self._last_number}", self._random.choice(list(PRICES)), status, days)
@@ -82,13 +87,15 @@ class Shop:
         return order
 
     def run(self, call: ToolCall) -> str:
+        """Run a tool call, and return its result as JSON."""
         return json.dumps(self._run(call.name, json.loads(call.arguments)))
 
-    def _run(self, tool: str, given: JsonObject) -> JsonObject:
+    def _run(self, tool: str, arguments: JsonObject) -> JsonObject:
         if tool == "check_stock":
-            product = given["product"]
+            product = arguments["product"]
             return {"product": product, "price": f"${PRICES[product]}", "in_stock": self._stock[product]}
-        if (order := self._orders.get(given["order"])) is None:
+        order = self._orders.get(arguments["order"])
+        if order is None:
             return {"error": "no such order"}
         total = f"${PRICES[order.product]}"
         match tool:
@@ -101,11 +108,11 @@ class Shop:
                 order.status = "cancelled"
                 return {"refunded": total}
             case "change_address":
-                return {"address": given["address"]}
+                return {"address": arguments["address"]}
             case "start_return":
                 return {"label": f"R{order.number[1:]}"}
+            case "refund_order" if order.gateway_down:
+                return {"error": "the payment gateway timed out"}
             case "refund_order":
-                return (
-                    {"error": "the payment gateway timed out"} if order.gateway_down else {"refunded": total}
-                )
+                return {"refunded": total}
         return {"error": "no such tool"}

@@ -1,6 +1,6 @@
-"""Makes the simulated model vary as a real one does: it rewords, and now and then it gets a figure wrong.
+"""Makes the simulated model vary as a real one does: it rewords, and now and then it gets a number wrong.
 
-It does both under any prompt, so neither is a change's fault. That is what the gate has to tell from harm.
+It does both under any prompt. The gate has to tell this noise from harm that a change has caused.
 """
 
 import re
@@ -19,14 +19,15 @@ _REWORDINGS = (
     ("You're welcome.", "My pleasure.", "Glad to help."),
     ("What can I do for you?", "How can I help?"),
 )
-_SLIPS = 0.12
+_MISTAKE_RATE = 0.12
 """The share of delivery times and stock counts that come out wrong."""
-_SLIPPERY_FIGURE = re.compile(r"(?<=reach you in )\d+|(?<=we have )\d+")
+_UNRELIABLE_NUMBER = re.compile(r"(?<=reach you in )\d+|(?<=we have )\d+")
 
 
-def varied(reply: str, random: Random) -> str:
-    if random.random() < _SLIPS:
-        reply = _SLIPPERY_FIGURE.sub(lambda figure: str(int(figure[0]) + random.randint(1, 3)), reply)
+def vary_reply(reply: str, random: Random) -> str:
+    """Reword a reply at random, and sometimes add a little to a delivery time or a stock count in it."""
+    if random.random() < _MISTAKE_RATE:
+        reply = _UNRELIABLE_NUMBER.sub(lambda number: str(int(number[0]) + random.randint(1, 3)), reply)
     for wordings in _REWORDINGS:
         reply = reply.replace(wordings[0], random.choice(wordings))
     return reply

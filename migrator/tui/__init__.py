@@ -1,1 +1,4 @@
-"""The console. It reads the store and writes commands through the facade, and so closing it ends nothing."""
+"""The console is a terminal interface for watching and controlling runs.
+
+It only reads the store and sends commands, both through `migrator.api`, so closing it does not end a run.
+"""

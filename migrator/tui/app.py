@@ -1,4 +1,4 @@
-"""The application: what the screens share, and nothing that they show."""
+"""Defines the Textual application, which sets up what the screens share and opens the first one."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -6,7 +6,7 @@ from typing import Any
 
 from textual import events
 from textual.actions import ActionParseResult
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.dom import DOMNode
 from textual.message import Message
 from textual.screen import Screen
@@ -15,14 +15,17 @@ from migrator.api import Migrator
 from migrator.core.errors import MigratorError
 from migrator.text import clip, printable
 from migrator.tui import keys
-from migrator.tui.commands import Steering
-from migrator.tui.navigation import Routes
-from migrator.tui.paste_detection import RecentCharacters
+from migrator.tui.commands import CommandSender
+from migrator.tui.navigation import StackNavigator
+from migrator.tui.paste_detection import PasteDetector
 from migrator.tui.screens.base import ConsoleScreen
+from migrator.tui.screens.host import ScreenHost
 from migrator.tui.theme import THEMES, choose_theme
 
 
-class Console(App[None]):
+class Console(ScreenHost):
+    """The console application opens on the given run, or else on the home screen."""
+
     TITLE = "migrator"
     CSS_PATH = "console.tcss"
     BINDINGS = keys.bind("command_palette")
@@ -33,38 +36,38 @@ class Console(App[None]):
     def __init__(
         self, migrator: Migrator, run_id: str | None = None, target: str | None = None, *, caveat: str = ""
     ) -> None:
-        """A `caveat` stands in place of the product's name on every screen."""
-        self.caveat = caveat
         settings = migrator.config.config.console
+        self.caveat = caveat
         self.keymap = keys.Keymap(settings.keys)
-        self.recent = RecentCharacters()
-        # Native colours throughout: the themes that are not the terminal's own name none of its sixteen.
+        self._paste_detector = PasteDetector()
+        # Textual must not convert ANSI colours. The "terminal" theme needs them, and no other theme uses any.
         super().__init__(ansi_color=True)
         self.migrator = migrator
         self.queries = migrator.queries
-        self.steering = Steering(migrator, self.report)
-        self.routes = Routes(self)
+        self.commands = CommandSender(migrator, self.report)
+        self.navigator = StackNavigator(self)
         self.target = migrator.sessions(target or next(iter(migrator.config.targets))).target
         self.run_id = run_id
-        """The run that is on screen, or was last."""
         self.animation_level = "none"
         for theme in THEMES:
             self.register_theme(theme)
         self.theme = choose_theme(settings.theme, self.console.color_system)
 
     async def on_mount(self) -> None:
-        self.set_keymap(self.keymap.changes)
-        self.set_interval(1, self.redraw)  # ages go on growing while a read hangs
-        if not (self.run_id and await self.routes.run(self.run_id)):
-            await self.routes.home()
+        self.set_keymap(self.keymap.overrides)
+        self.set_interval(1, self.redraw)  # the ages on screen must keep growing while a read hangs
+        if self.run_id and await self.navigator.open_run(self.run_id):
+            return
+        await self.navigator.open_home()
 
     async def on_unmount(self) -> None:
-        await self.steering.settle()
+        await self.commands.wait_for_all()
         await self.queries.close()
 
     def post_message(self, message: Message) -> bool:
+        """Note when each printable key arrives, for the paste detector."""
         if isinstance(message, events.Key) and message.is_printable and not message.is_forwarded:
-            self.recent.add(message.time, message.character or "")
+            self._paste_detector.add(message.time, message.character or "")
         return super().post_message(message)
 
     async def run_action(
@@ -73,44 +76,46 @@ class Console(App[None]):
         default_namespace: DOMNode | None = None,
         namespaces: Mapping[str, DOMNode] | None = None,
     ) -> bool:
-        """A key that writes does nothing amid pasted text."""
+        """Run an action, unless it changes something and its key came as part of pasted text."""
         name = action if isinstance(action, str) else action[1]
         writes = name in keys.ACTIONS and keys.ACTIONS[name].writes
-        live = writes and default_namespace is not None and default_namespace.check_action(name, ())
-        if live and await self.recent.pasted(self.keymap.all(name)):
+        would_write = writes and default_namespace is not None and default_namespace.check_action(name, ())
+        if would_write and await self._paste_detector.was_pasted(self.keymap.all(name)):
             self.clear_notifications()
-            self.report(
-                MigratorError(
-                    "That looked like pasted text, so nothing was done.", hint="Press a key on its own."
-                )
-            )
+            hint = "Press a key on its own."
+            self.report(MigratorError("That looked like pasted text, so nothing was done.", hint=hint))
             return True
         return await super().run_action(action, default_namespace, namespaces)
 
     @property
     def page(self) -> ConsoleScreen | None:
-        """The screen that is showing, under any dialog."""
-        return next((s for s in reversed(self.screen_stack) if isinstance(s, ConsoleScreen)), None)
+        for screen in reversed(self.screen_stack):
+            if isinstance(screen, ConsoleScreen):
+                return screen
+        return None
 
     def redraw(self) -> None:
         if self.page:
             self.page.redraw()
 
     def report(self, outcome: str | MigratorError) -> None:
-        """Tells of a command that has ended, and reads what it changed."""
         if isinstance(outcome, MigratorError):
             text = printable(clip(f"{outcome} {outcome.hint}", 600))
             self.notify(text, severity="error", timeout=10, markup=False)
         elif outcome:
             self.notify(printable(clip(outcome, 200)), timeout=3, markup=False)
         if self.page:
-            self.page.wake()
+            self.page.wake_polls()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Keep the command palette from opening over a dialog."""
         return action != "command_palette" or self.screen is self.page
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        """List the screen's available actions in the command palette, except those that move the cursor."""
+        if not isinstance(screen, ConsoleScreen):
+            return
         for name, action in keys.ACTIONS.items():
-            if isinstance(screen, ConsoleScreen) and name not in keys.GROUPS["Move"] and screen.can(name):
+            if name not in keys.GROUPS["Move"] and screen.is_available(name):
                 run = partial(self.call_later, self.run_action, name, screen)
                 yield SystemCommand(action.help, f"key: {self.keymap.first(name)}", run)

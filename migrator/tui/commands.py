@@ -1,4 +1,4 @@
-"""Everything that the console writes. Each command is one call of the facade."""
+"""Carries out the commands that change something, such as pause or roll back, through `migrator.api`."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
@@ -12,12 +12,12 @@ from migrator.core.plans import Plan
 from migrator.core.rollbacks import ROLLBACK_KEY
 from migrator.core.runs import Run
 from migrator.text import plural
-from migrator.tui.render.holds import TITLES
+from migrator.tui.render.holds import HOLD_TITLES
 
 Command = Coroutine[Any, Any, str]
-"""Returns what to tell the operator, if anything."""
+"""A command returns the message to show the operator, which may be empty."""
 
-_DONE = {
+_DECISION_MESSAGES = {
     Decision.ACCEPT: "Accepted",
     Decision.RETRY: "Trying again",
     Decision.SKIP: "Skipped",
@@ -25,28 +25,32 @@ _DONE = {
 }
 
 
-class Steering:
-    """Commands run apart from the keys, so a locked store freezes nothing, and they outlive their screen."""
+class CommandSender:
+    """Runs the operator's commands in the background, as in `commands.send(commands.pause(run_id))`.
+
+    Each is a task of its own, so a locked store does not freeze the keys, and closing a screen cancels nothing.
+    """
 
     def __init__(self, migrator: Migrator, report: Callable[[str | MigratorError], None]) -> None:
         self.starting_driver = False
-        self._migrator, self._runs = migrator, migrator.runs
+        self._migrator = migrator
+        self._runs = migrator.runs
         self._report = report
-        self._under_way: set[asyncio.Task[bool]] = set()
+        self._tasks: set[asyncio.Task[bool]] = set()
 
     def send(self, command: Command) -> asyncio.Task[bool]:
-        """The task says whether the command succeeded."""
-        task = asyncio.create_task(self._carry_out(command))
-        self._under_way.add(task)
-        task.add_done_callback(self._under_way.discard)
+        """Start a command, and report how it ends. The task's result is whether it succeeded."""
+        task = asyncio.create_task(self._run_and_report(command))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
         return task
 
-    async def settle(self) -> None:
-        """A key pressed just before `q` still counts."""
-        while self._under_way:
-            await asyncio.gather(*self._under_way)
+    async def wait_for_all(self) -> None:
+        """Wait until every command has ended, so that a key pressed just before quitting still takes effect."""
+        while self._tasks:
+            await asyncio.gather(*self._tasks)
 
-    async def _carry_out(self, command: Command) -> bool:
+    async def _run_and_report(self, command: Command) -> bool:
         try:
             self._report(await command)
         except MigratorError as error:
@@ -54,9 +58,9 @@ class Steering:
             return False
         return True
 
-    async def start(self, plan: Plan, reason: str, started: Callable[[Run], None]) -> str:
+    async def start(self, plan: Plan, reason: str, on_started: Callable[[Run], None]) -> str:
         run = await self._runs.start(plan, reason)
-        started(run)
+        on_started(run)
         await self._ensure_driver(run.id)
         return ""
 
@@ -79,27 +83,35 @@ class Steering:
         await self._ensure_driver(first.run_id)
         if first.kind is HoldKind.APPROVAL:
             return "Approved."
-        what = plural(len(holds), "hold") if len(holds) > 1 else first.session_id or TITLES[first.kind]
-        return f"{_DONE[decision]}: {what}."
+        subject = first.session_id or HOLD_TITLES[first.kind]
+        if len(holds) > 1:
+            subject = plural(len(holds), "hold")
+        return f"{_DECISION_MESSAGES[decision]}: {subject}."
 
     async def decide_cause(self, run_id: str, cause_id: str, decision: Decision, reason: str) -> str:
         await self._runs.decide_cause(run_id, cause_id, decision, reason)
         await self._ensure_driver(run_id)
-        return f"{_DONE[decision]}: cause {cause_id}."
+        return f"{_DECISION_MESSAGES[decision]}: cause {cause_id}."
 
-    async def undo(self, run_id: str, session_id: str, reason: str) -> str:
-        done = await self._runs.rollback(run_id, session_id=session_id, reason=reason)
-        self.send(self._account(run_id))
-        if done.stuck:
-            raise MigratorError(f"{session_id} was not rolled back: the store has lost what it was on.")
-        if not done.complete:
+    async def roll_back_session(self, run_id: str, session_id: str, reason: str) -> str:
+        rollback = await self._runs.rollback(run_id, session_id=session_id, reason=reason)
+        self.send(self._record_post_rollback_activity(run_id))
+        if rollback.stuck:
             raise MigratorError(
-                f"{session_id} was not rolled back: {', '.join(done.blocked_by)} has moved it since."
+                f"{session_id} was not rolled back: the store has lost its earlier instructions."
             )
-        return f"{session_id} will not be moved." if done.skipped else f"Rolled back: {session_id}."
+        if not rollback.complete:
+            later_runs = ", ".join(rollback.blocked_by)
+            raise MigratorError(f"{session_id} was not rolled back: {later_runs} has moved it since.")
+        if rollback.skipped:
+            return f"{session_id} will not be moved."
+        return f"Rolled back: {session_id}."
 
     async def export(self, run_id: str, out: Path, reason: str) -> str:
-        """On a connection of its own, or its long read would hide a rollback from the screen."""
+        """Export the run as a redacted bundle.
+
+        It opens its own connection. On the shared one, its long read would keep a rollback from showing.
+        """
         self._report("Exporting. The console stays live meanwhile.")
         async with self._migrator.with_own_connection() as own:
             await own.exports.export(run_id, None, out, unredacted=False, reason=reason)
@@ -118,7 +130,8 @@ class Steering:
             return "The rollback is cancelled."
         raise MigratorError("It was too late to cancel the rollback.")
 
-    async def _account(self, run_id: str) -> str:
+    async def _record_post_rollback_activity(self, run_id: str) -> str:
+        """Have the run record what its rolled-back sessions did on the new instructions."""
         await self._runs.aftermath(run_id)
         return ""
 

@@ -1,4 +1,7 @@
-"""Every key of the console. An action's name is also its binding's id, and its name in migrator.toml."""
+"""Lists every action of the console with its keys.
+
+An action's name is also the id of its Textual binding, and its name under `[console.keys]` in migrator.toml.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,57 +14,64 @@ from migrator.core.errors import InputError
 
 
 @dataclass(frozen=True, slots=True)
-class Action:
+class KeyAction:
+    """A key action is something that the operator can do, together with its default keys."""
+
     keys: str
+    """The default keys, separated by commas."""
     label: str
+    """The short name in the key bar."""
     help: str
     writes: bool = False
+    """Whether it changes anything. Such actions are off in a read-only console, and ignored in pasted text."""
 
 
-GROUPS: dict[str, dict[str, Action]] = {
+GROUPS: dict[str, dict[str, KeyAction]] = {
     "Steer": {
-        "rollback": Action("R", "ROLL BACK RUN", "Roll back the whole run, after three seconds", writes=True),
-        "undo": Action("u", "undo session", "Roll back the selected session", writes=True),
-        "continue": Action("c", "continue", "Start, resume, or take over from a dead driver", writes=True),
-        "pause": Action("p", "pause", "Stop forward work", writes=True),
-        "stop": Action("S", "stop", "End the run, leaving moved sessions moved", writes=True),
-        "decide": Action("a", "decide", "Decide the current cause or hold", writes=True),
-        "decide_all": Action("A", "decide all", "Decide every hold of the selected kind", writes=True),
-        "export": Action("x", "export", "Write the run as a redacted bundle", writes=True),
-        "confirm": Action("y", "confirm", "Confirm a decision", writes=True),
+        "rollback": KeyAction(
+            "R", "ROLL BACK RUN", "Roll back the whole run, after three seconds", writes=True
+        ),
+        "undo": KeyAction("u", "undo session", "Roll back the selected session", writes=True),
+        "continue": KeyAction("c", "continue", "Start, resume, or take over from a dead driver", writes=True),
+        "pause": KeyAction("p", "pause", "Pause the run; no session moves until it continues", writes=True),
+        "stop": KeyAction("S", "stop", "End the run, leaving moved sessions moved", writes=True),
+        "decide": KeyAction("a", "decide", "Decide the current cause or hold", writes=True),
+        "decide_all": KeyAction("A", "decide all", "Decide every hold of the selected kind", writes=True),
+        "export": KeyAction("x", "export", "Write the run as a redacted bundle", writes=True),
+        "confirm": KeyAction("y", "confirm", "Confirm a decision", writes=True),
     },
     "Look": {
-        "diff": Action("d", "diff", "The session's replay, turn by turn"),
-        "snapshot": Action("s", "snapshot", "The session's snapshot"),
-        "review": Action("v", "review", "The causes and holds, each with its evidence"),
-        "instructions": Action("i", "instructions", "What the run changes"),
-        "result": Action("o", "outcome", "What has moved, what has not, and why"),
-        "log": Action("l", "log", "The run's events"),
-        "filter": Action("/", "filter", "Filter the list"),
-        "needs_me": Action("!", "needs me", "Only the sessions that need a person"),
-        "target": Action("t", "target", "The next target"),
+        "diff": KeyAction("d", "diff", "The session's replay, turn by turn"),
+        "snapshot": KeyAction("s", "snapshot", "The session's snapshot"),
+        "review": KeyAction("v", "review", "The causes and holds, each with its evidence"),
+        "instructions": KeyAction("i", "instructions", "What the run changes"),
+        "result": KeyAction("o", "outcome", "What has moved, what has not, and why"),
+        "log": KeyAction("l", "log", "The run's events"),
+        "filter": KeyAction("/", "filter", "Filter the list"),
+        "needs_me": KeyAction("!", "needs me", "Only the sessions that need a person"),
+        "target": KeyAction("t", "target", "The next target"),
     },
     "Move": {
-        "up": Action("up,k", "up", "Up"),
-        "down": Action("down,j", "down", "Down"),
-        "page_up": Action("pageup", "page up", "A page up"),
-        "page_down": Action("pagedown", "page down", "A page down"),
-        "top": Action("g,home", "top", "To the top"),
-        "bottom": Action("G,end", "bottom", "To the bottom"),
-        "next_pane": Action("tab", "next pane", "The next pane"),
-        "open": Action("enter", "open", "Open what is selected"),
-        "back": Action("escape", "back", "Clear the filter, or go back"),
-        "previous_turn": Action("[,left", "previous", "The previous turn of a diff"),
-        "next_turn": Action("],right", "next turn", "The next turn of a diff"),
-        "next_finding": Action("n", "finding", "The next turn with a finding"),
-        "previous_finding": Action("N", "previous finding", "The previous turn with a finding"),
+        "up": KeyAction("up,k", "up", "Up"),
+        "down": KeyAction("down,j", "down", "Down"),
+        "page_up": KeyAction("pageup", "page up", "A page up"),
+        "page_down": KeyAction("pagedown", "page down", "A page down"),
+        "top": KeyAction("g,home", "top", "To the top"),
+        "bottom": KeyAction("G,end", "bottom", "To the bottom"),
+        "next_pane": KeyAction("tab", "next pane", "The next pane"),
+        "open": KeyAction("enter", "open", "Open what is selected"),
+        "back": KeyAction("escape", "back", "Clear the filter, or go back"),
+        "previous_turn": KeyAction("[,left", "previous", "The previous turn of a diff"),
+        "next_turn": KeyAction("],right", "next turn", "The next turn of a diff"),
+        "next_finding": KeyAction("n", "finding", "The next turn with a finding"),
+        "previous_finding": KeyAction("N", "previous finding", "The previous turn with a finding"),
     },
     "Console": {
-        "copy": Action("Y", "copy id", "Copy the selected id, over SSH too"),
-        "theme": Action("T", "theme", "Dark, light, or the terminal's own colours"),
-        "command_palette": Action("ctrl+p", "commands", "Find a command by name"),
-        "help": Action("?", "help", "Keys, and what the states mean"),
-        "quit": Action("q", "detach", "Close the console; a run carries on"),
+        "copy": KeyAction("Y", "copy id", "Copy the selected id, over SSH too"),
+        "theme": KeyAction("T", "theme", "Dark, light, or the terminal's own colours"),
+        "command_palette": KeyAction("ctrl+p", "commands", "Find a command by name"),
+        "help": KeyAction("?", "help", "Keys, and what the states mean"),
+        "quit": KeyAction("q", "detach", "Close the console; a run carries on"),
     },
 }
 ACTIONS = {name: action for group in GROUPS.values() for name, action in group.items()}
@@ -71,8 +81,9 @@ _NAMED_KEYS = {key.value for key in Keys}
 
 
 def bind(*names: str) -> list[BindingType]:
-    """All have priority, so that Textual finishes one key before it looks at the next.
+    """Return the Textual bindings of the named actions.
 
+    All have priority, so that Textual finishes handling one key before it looks at the next.
     Otherwise an `R` typed straight after `/` could arrive before the filter had the focus.
     """
     return [
@@ -84,35 +95,48 @@ def bind(*names: str) -> list[BindingType]:
 
 
 class Keymap:
-    """The keys in force. A mistake is refused, since it could leave a run with no rollback key."""
+    """A keymap gives each action its keys: the defaults, with the overrides from `[console.keys]`.
 
-    def __init__(self, changes: Mapping[str, str]) -> None:
-        self.changes = dict(changes)
-        for name in changes.keys() - ACTIONS.keys():
+    A mistake in the overrides is an error, since it could leave a run with no rollback key.
+    """
+
+    def __init__(self, overrides: Mapping[str, str]) -> None:
+        self.overrides = dict(overrides)
+        for name in overrides.keys() - ACTIONS.keys():
             nearest = get_close_matches(name, ACTIONS, 1, cutoff=0)[0]
             raise InputError(f"[console.keys] has no action `{name}`; the nearest is `{nearest}`.")
-        self._keys = {
-            name: [_checked(name, key.strip()) for key in changes.get(name, action.keys).split(",")]
-            for name, action in ACTIONS.items()
-        }
+        self._keys: dict[str, list[str]] = {}
+        for name, action in ACTIONS.items():
+            written = overrides.get(name, action.keys).split(",")
+            self._keys[name] = [_parse_key(name, key.strip()) for key in written]
+        self._refuse_shared_keys()
+
+    def _refuse_shared_keys(self) -> None:
         owners: dict[str, str] = {}
         for name, keys in self._keys.items():
             for key in keys:
-                if (owner := owners.setdefault(key, name)) != name:
-                    hint = "Give one of them another key."
-                    raise InputError(
-                        f"[console.keys] gives `{key}` to both `{owner}` and `{name}`.", hint=hint
-                    )
+                owner = owners.setdefault(key, name)
+                if owner != name:
+                    message = f"[console.keys] gives `{key}` to both `{owner}` and `{name}`."
+                    raise InputError(message, hint="Give one of them another key.")
 
     def first(self, name: str) -> str:
-        """An action's key, as the screen spells it."""
+        """Return an action's main key, spelled for display."""
         return self.all(name)[0]
 
     def all(self, name: str) -> list[str]:
-        return [key if len(key) == 1 or key == "enter" else format_key(key) for key in self._keys[name]]
+        """Return all the keys of an action, spelled for display."""
+        return [_display_name(key) for key in self._keys[name]]
 
 
-def _checked(name: str, key: str) -> str:
+def _display_name(key: str) -> str:
+    if len(key) == 1 or key == "enter":
+        return key
+    return format_key(key)
+
+
+def _parse_key(name: str, key: str) -> str:
+    """Return the character or Textual key name that `key` means, for the action called `name`."""
     if len(key) == 1 or key in _NAMED_KEYS:
         return key
     if key and (character := key_to_character(key)):

@@ -1,4 +1,4 @@
-"""The latest reading of one run, which every screen on that run shares."""
+"""Keeps the latest data about one run, which all the screens of that run share."""
 
 from migrator.api.queries import Queries
 from migrator.core.causes import RunCause
@@ -8,22 +8,26 @@ from migrator.tui.polling import Poll
 from migrator.views.runs import RunCharts, RunHeader, RunView
 
 
-class Feed:
-    """The pulse is quick in any fleet, and is all that the first paint and `R` need. The counts follow."""
+class LiveRun:
+    """A live run is what was last read about a run, together with the polls that keep it up to date.
 
-    def __init__(self, queries: Queries, pulse: RunHeader) -> None:
-        self.pulse = pulse
+    `header` is quick to read however many sessions there are, and is all that the first paint and the
+    rollback key need. `view` and `charts` count every move, so they are None until their first read ends.
+    """
+
+    def __init__(self, queries: Queries, header: RunHeader) -> None:
+        self.header = header
         self.view: RunView | None = None
-        self.figures: RunCharts | None = None
-        self.acknowledged: RunStatus = pulse.run.status
-        """The last status that the operator has been shown an outcome for, or arrived at."""
+        self.charts: RunCharts | None = None
+        self.seen_status: RunStatus = header.run.status
+        """The run's status when it was opened, or when its result screen was last shown."""
         self._queries = queries
-        self._counting = Poll(self._count, 0.5)
-        self.polls = (Poll(self.take_pulse, 0.25), self._counting)
+        self._counts_poll = Poll(self._read_counts, 0.5)
+        self.polls = (Poll(self.read_header, 0.25), self._counts_poll)
 
     @property
     def run(self) -> Run:
-        return self.pulse.run
+        return self.header.run
 
     @property
     def rolled_back(self) -> bool:
@@ -31,27 +35,37 @@ class Feed:
 
     @property
     def current_view(self) -> RunView | None:
-        """None while the counts still describe an earlier status, as they do just after a large rollback."""
-        return self.view if self.view and self.view.run.status is self.run.status else None
+        """Return `view`, or None while it describes an earlier status, as it does just after a large rollback."""
+        if self.view and self.view.run.status is self.run.status:
+            return self.view
+        return None
 
     @property
     def holds(self) -> list[Hold]:
-        return self.view.holds if self.view and self.run.status.open else []
+        if self.view and self.run.status.open:
+            return self.view.holds
+        return []
 
     @property
-    def undecided(self) -> list[RunCause]:
-        """The causes that a person can decide now."""
-        return self.view.undecided if self.view and self.run.status.open else []
+    def undecided_causes(self) -> list[RunCause]:
+        """Return the causes that a person can decide now."""
+        if self.view and self.run.status.open:
+            return self.view.undecided
+        return []
 
-    def ticket(self, session_id: str | None) -> Hold | None:
-        return next((hold for hold in self.holds if session_id and hold.session_id == session_id), None)
+    def find_ticket(self, session_id: str | None) -> Hold | None:
+        """Return the open hold that is about this session, if there is one."""
+        if not session_id:
+            return None
+        return next((hold for hold in self.holds if hold.session_id == session_id), None)
 
-    async def take_pulse(self) -> None:
-        before, self.pulse = self.run.status, await self._queries.pulse(self.run.id)
-        if self.run.status is not before:
-            self._counting.wake()
+    async def read_header(self) -> None:
+        earlier_status = self.run.status
+        self.header = await self._queries.pulse(self.run.id)
+        if self.run.status is not earlier_status:
+            self._counts_poll.wake()
 
-    async def _count(self) -> None:
-        self.view, self.figures = await self._queries.count(self.run.id)
-        if self.view.read_at > self.pulse.read_at and self.view.run.status is not self.run.status:
-            await self.take_pulse()
+    async def _read_counts(self) -> None:
+        self.view, self.charts = await self._queries.count(self.run.id)
+        if self.view.read_at > self.header.read_at and self.view.run.status is not self.run.status:
+            await self.read_header()

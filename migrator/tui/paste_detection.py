@@ -1,7 +1,7 @@
-"""Tells a key from pasted text where the terminal does not.
+"""Tells a key press from pasted text, on terminals that do not mark a paste.
 
-Most terminals mark a paste, and then it never reaches a binding. `tmux paste-buffer` without -p, and some
-serial consoles, send it as keys. Those arrive closer together than anyone can type.
+Most terminals mark a paste, and then it never reaches a key binding. `tmux paste-buffer` without -p, and some
+serial consoles, send it as key presses. Those arrive closer together than anyone can type.
 """
 
 import asyncio
@@ -9,24 +9,29 @@ import time
 from collections import deque
 from collections.abc import Container
 
-_TOGETHER_SECONDS = 0.01
+_BURST_SECONDS = 0.01
 _MEMORY_SECONDS = 5
-_COMPANY = 2
-"""So many other characters make a paste. One may be a fast hand on a slow link."""
+_MIN_NEIGHBOURS = 2
+"""A key counts as pasted if this many other characters arrive with it. One may be fast typing on a slow link."""
 
 
-class RecentCharacters:
+class PasteDetector:
+    """Remembers when recent characters arrived, to tell whether one of them was part of a paste."""
+
     def __init__(self) -> None:
-        self._seen: deque[tuple[float, str]] = deque(maxlen=10_000)
+        self._arrivals: deque[tuple[float, str]] = deque(maxlen=10_000)
 
     def add(self, at: float, character: str) -> None:
-        self._seen.append((at, character))
+        self._arrivals.append((at, character))
 
-    async def pasted(self, characters: Container[str]) -> bool:
-        """Whether the latest of `characters` came amid text. It waits a moment, as the text may begin with it."""
-        await asyncio.sleep(2 * _TOGETHER_SECONDS)
-        when = next((at for at, seen in reversed(self._seen) if seen in characters), None)
-        if when is None or time.monotonic() - when > _MEMORY_SECONDS:
+    async def was_pasted(self, characters: Container[str]) -> bool:
+        """Return whether the latest press of any of `characters` came in a burst of other text.
+
+        It waits a moment first, because that press may be the first character of the paste.
+        """
+        await asyncio.sleep(2 * _BURST_SECONDS)
+        pressed_at = next((at for at, seen in reversed(self._arrivals) if seen in characters), None)
+        if pressed_at is None or time.monotonic() - pressed_at > _MEMORY_SECONDS:
             return False
-        near = (seen for at, seen in self._seen if abs(at - when) < _TOGETHER_SECONDS)
-        return sum(seen not in characters for seen in near) >= _COMPANY
+        burst = (seen for at, seen in self._arrivals if abs(at - pressed_at) < _BURST_SECONDS)
+        return sum(seen not in characters for seen in burst) >= _MIN_NEIGHBOURS

@@ -1,4 +1,4 @@
-"""A read that is repeated for as long as a screen shows it."""
+"""Repeats a read for as long as a screen shows its result."""
 
 import asyncio
 import time
@@ -10,53 +10,69 @@ from migrator.core.errors import MigratorError, StoreError
 
 Read = Callable[[], Awaitable[None]]
 
-_RETRY_SECONDS = 1.0
+_AFTER_ERROR_SECONDS = 1.0
 _SOON_SECONDS = 0.08
-_REST_FACTOR = 4
-"""A read rests this many times as long as it took, so that a console on a large fleet leaves the CPU to the run."""
+_PAUSE_FACTOR = 4
+"""A poll pauses at least this many times as long as its read took, to leave the CPU to a large run."""
 
 
 class Poll:
-    """With no interval it reads once, and again only when woken. A read that failed is always tried again."""
+    """A poll calls `read` every `interval` seconds, and whenever it is woken.
 
-    def __init__(self, read: Read, every: float | None) -> None:
-        self.every = every
-        self.fault: MigratorError | None = None
+    With no interval it reads once, and again only when woken. After a failure it always reads again.
+    """
+
+    def __init__(self, read: Read, interval: float | None) -> None:
+        self.interval = interval
+        self.error: MigratorError | None = None
+        """Why the latest read failed, if it did."""
         self.read_at: float | None = None
+        """When a read last succeeded."""
         self._read = read
         self._woken = asyncio.Event()
-        self._alarm: asyncio.TimerHandle | None = None
+        self._wake_timer: asyncio.TimerHandle | None = None
 
     def wake(self) -> None:
         self._woken.set()
 
     def wake_soon(self) -> None:
-        """For a read that follows the cursor: the cursor is painted first, and a held key is not read for each row."""
-        if self._alarm is None or self._alarm.when() <= asyncio.get_running_loop().time():
-            self._alarm = asyncio.get_running_loop().call_later(_SOON_SECONDS, self.wake)
+        """Wake after a short delay, for a read that depends on the cursor.
 
-    async def run(self, queries: Queries, wanted: Callable[[], bool], done: Callable[[], None]) -> None:
+        The delay lets the cursor be painted first, and avoids one read for each row while a key repeats.
+        """
+        loop = asyncio.get_running_loop()
+        if self._wake_timer is None or self._wake_timer.when() <= loop.time():
+            self._wake_timer = loop.call_later(_SOON_SECONDS, self.wake)
+
+    async def run(
+        self, queries: Queries, is_wanted: Callable[[], bool], after_read: Callable[[], None]
+    ) -> None:
+        """Poll until cancelled, skipping the read whenever `is_wanted` returns False."""
         while True:
             self._woken.clear()
             began = time.monotonic()
-            if wanted():
-                await self._attempt(queries)
-                done()
+            if is_wanted():
+                await self._read_once(queries)
+                after_read()
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._rest(time.monotonic() - began)):
+                async with asyncio.timeout(self._pause_after(time.monotonic() - began)):
                     await self._woken.wait()
 
-    async def _attempt(self, queries: Queries) -> None:
+    async def _read_once(self, queries: Queries) -> None:
         try:
             await self._read()
         except MigratorError as error:
-            self.fault = error
+            self.error = error
             if isinstance(error, StoreError):
                 await queries.disconnect()
         else:
-            self.fault, self.read_at = None, time.time()
+            self.error = None
+            self.read_at = time.time()
 
-    def _rest(self, took: float) -> float | None:
-        if self.fault:
-            return _RETRY_SECONDS
-        return self.every and max(self.every, took * _REST_FACTOR)
+    def _pause_after(self, read_seconds: float) -> float | None:
+        """Return how many seconds to wait before the next read, or None to wait until woken."""
+        if self.error:
+            return _AFTER_ERROR_SECONDS
+        if self.interval is None:
+            return None
+        return max(self.interval, read_seconds * _PAUSE_FACTOR)

@@ -1,4 +1,4 @@
-"""Two calm themes, and one that borrows the terminal's own colours."""
+"""Defines the colour themes: dark, light, and one that uses the terminal's own colours."""
 
 import os
 from dataclasses import replace
@@ -6,17 +6,18 @@ from dataclasses import replace
 from textual.theme import BUILTIN_THEMES, Theme
 
 
-def _quiet(*, muted: str, rule: str, cursor: str, ground: str) -> dict[str, str]:
+def _variables(*, muted: str, border: str, cursor: str, background: str) -> dict[str, str]:
+    """Return the theme variables for muted text, borders, the cursor and scrollbars."""
     return {
         "text-muted": muted,
-        "border-blurred": rule,
+        "border-blurred": border,
         "block-cursor-background": cursor,
-        "scrollbar": rule,
+        "scrollbar": border,
         "scrollbar-hover": muted,
         "scrollbar-active": muted,
-        "scrollbar-background": ground,
-        "scrollbar-background-hover": ground,
-        "scrollbar-background-active": ground,
+        "scrollbar-background": background,
+        "scrollbar-background-hover": background,
+        "scrollbar-background-active": background,
     }
 
 
@@ -35,7 +36,7 @@ THEMES = (
         background="#14171d",
         surface="#1b1f27",
         panel="#222733",
-        variables=_quiet(muted="#8a93a5", rule="#39414f", cursor="#2a3850", ground="#14171d"),
+        variables=_variables(muted="#8a93a5", border="#39414f", cursor="#2a3850", background="#14171d"),
     ),
     Theme(
         "light",
@@ -50,7 +51,7 @@ THEMES = (
         surface="#f2f3f3",
         panel="#e7e9ec",
         dark=False,
-        variables=_quiet(muted="#5f6877", rule="#c3c8d0", cursor="#d8e5fa", ground="#fbfbf9"),
+        variables=_variables(muted="#5f6877", border="#c3c8d0", cursor="#d8e5fa", background="#fbfbf9"),
     ),
     replace(
         _ANSI,
@@ -58,19 +59,23 @@ THEMES = (
         primary="ansi_cyan",
         accent="ansi_magenta",
         variables=_ANSI.variables
-        | _quiet(
-            muted="ansi_default", rule="ansi_bright_black", cursor="ansi_default", ground="ansi_default"
+        | _variables(
+            muted="ansi_default", border="ansi_bright_black", cursor="ansi_default", background="ansi_default"
         ),
     ),
 )
 
 
-def choose_theme(asked: str, color_system: str | None) -> str:
-    """Our own shades would collapse into each other on a terminal with 16 colours or none."""
+def choose_theme(configured: str, color_system: str | None) -> str:
+    """Return the name of the theme to start with, given the configured one and the terminal's colours.
+
+    "auto" picks the terminal's own colours if it has only 16 or none, since our shades would look alike there.
+    """
     if "NO_COLOR" in os.environ:
         return "terminal"
-    if asked != "auto":
-        return asked
+    if configured != "auto":
+        return configured
     if color_system not in ("256", "truecolor"):
         return "terminal"
-    return "light" if os.environ.get("COLORFGBG", "").endswith((";7", ";15")) else "dark"
+    has_light_background = os.environ.get("COLORFGBG", "").endswith((";7", ";15"))
+    return "light" if has_light_background else "dark"

@@ -1,4 +1,4 @@
-"""The staging fleet, the order of its stories, and the audit."""
+"""The demo's environment, its two runbooks in either order, and the audit."""
 
 import os
 from collections import Counter
@@ -10,20 +10,20 @@ from migrator.core.messages import Message
 from migrator.core.runs import RunStatus
 from migrator.core.sessions import Activity
 from migrator.demo import phrases, staging
-from migrator.demo.audit import audit
+from migrator.demo.audit import audit_store
 from migrator.demo.play import Play
 from migrator.demo.traffic import SentTurn
 
 
-class Unwatched:
+class SilentNarrator:
     chapter = say = act = show = progress = staticmethod(lambda _: None)
 
 
 async def test_the_fleet_is_varied():
-    async with staging(traffic=False) as stage:
-        fleet = stage.migrator.sessions()
-        rows = [row async for page in fleet.pages() for row in page]
-        histories = [(await fleet.show(row.id)).transcript.history for row in rows]
+    async with staging(traffic=False) as environment:
+        sessions = environment.migrator.sessions()
+        rows = [row async for page in sessions.pages() for row in page]
+        histories = [(await sessions.show(row.id)).transcript.history for row in rows]
     assert Counter(row.activity for row in rows) == {Activity.IDLE: 296, Activity.WAITING: 4}
     assert len({row.turns for row in rows}) >= 8
     assert len({use.call.name for history in histories for use in history.uses}) == 7
@@ -31,24 +31,24 @@ async def test_the_fleet_is_varied():
 
 
 async def test_the_bad_story_can_come_first():
-    async with staging() as stage:
-        play = Play(stage, Unwatched())
-        bad, good = await play.bad_change(), await play.good_change()
+    async with staging() as environment:
+        demo = Play(environment, SilentNarrator())
+        bad, good = await demo.run_bad_change(), await demo.run_good_change()
     assert (bad.run.status, bad.run.migration.old.label) == (RunStatus.ROLLED_BACK, "support-v1")
     assert (good.run.status, good.left_behind) == (RunStatus.COMPLETED, 0)
-    assert play.surprises == []
+    assert demo.surprises == []
 
 
 async def test_the_bad_runbook_follows_the_live_prompt():
-    async with staging(traffic=False) as stage:
-        migrator = stage.migrator
+    async with staging(traffic=False) as environment:
+        migrator = environment.migrator
 
         async def bad_change():
-            await stage.follow_runs()
-            plan = await migrator.runs.plan(migrator.load(stage.bad_runbook))
+            await environment.follow_runs()
+            plan = await migrator.runs.plan(migrator.load(environment.bad_runbook))
             return plan.migration.old.label, plan.migration.new.label
 
-        good = migrator.load(stage.good_runbook)
+        good = migrator.load(environment.good_runbook)
         unchecked = {"sample": "0%"}
         quick = good.runbook.model_validate(
             good.runbook.model_dump(mode="json", by_alias=True)
@@ -62,29 +62,29 @@ async def test_the_bad_runbook_follows_the_live_prompt():
 
 
 async def test_a_story_that_ends_otherwise_is_a_surprise():
-    async with staging() as stage:
-        runbook = stage.good_runbook
+    async with staging() as environment:
+        runbook = environment.good_runbook
         runbook.write_text(runbook.read_text().replace("\nhandover:", "\n# handover:"))
-        play = Play(stage, Unwatched())
-        view = await play.good_change()
+        demo = Play(environment, SilentNarrator())
+        view = await demo.run_good_change()
     assert view.run.status is RunStatus.ROLLED_BACK
     assert any("probe 1 failed" in check.note for check in view.failing)
-    assert any("completes" in surprise for surprise in play.surprises)
+    assert any("completes" in surprise for surprise in demo.surprises)
 
 
 async def test_the_audit_notices_a_lost_turn_and_a_mixed_one():
-    async with staging(traffic=False) as stage:
-        store, sent = await stage.migrator.resources.store(), stage.traffic.sent
-        session_id, _ = await stage.traffic.ask(phrases.RETURN_WINDOW)
-        sound = await store.read(audit, sent)
-        lost = await store.read(audit, [*sent, SentTurn(session_id, [Message.of("user", "Hello?")])])
+    async with staging(traffic=False) as environment:
+        store, sent = await environment.migrator.resources.store(), environment.traffic.sent
+        session_id, _ = await environment.traffic.ask(phrases.RETURN_WINDOW)
+        sound = await store.read(audit_store, sent)
+        lost = await store.read(audit_store, [*sent, SentTurn(session_id, [Message.of("user", "Hello?")])])
 
         def claim_another_prompt(tx):
             served = tx.instructions.get(tx.pins.default("default").digest)
             tx.sql.run("UPDATE turns SET digest = ?", tx.instructions.add(replace(served, prompt="Other.")))
 
         await store.write(claim_another_prompt)
-        mixed = await store.read(audit, sent)
+        mixed = await store.read(audit_store, sent)
     assert [(a.turns_sent, a.turns_stored, a.turns_mixed, a.clean) for a in (sound, lost, mixed)] == [
         (1, 1, 0, True),
         (2, 1, 0, False),
@@ -95,12 +95,12 @@ async def test_the_audit_notices_a_lost_turn_and_a_mixed_one():
 async def test_it_leaves_no_folder_driver_or_setting_behind(monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", "http://127.0.0.1:1")
     before = dict(os.environ)
-    async with staging(traffic=False) as stage:
-        runs = stage.migrator.runs
-        run = await runs.start(await runs.plan(stage.migrator.load(stage.good_runbook)))
+    async with staging(traffic=False) as environment:
+        runs = environment.migrator.runs
+        run = await runs.start(await runs.plan(environment.migrator.load(environment.good_runbook)))
         await runs.ensure_driver(run.id)
         driver = (await runs.view(run.id)).lease.pid
-    assert not stage.folder.exists()
+    assert not environment.folder.exists()
     with pytest.raises(ProcessLookupError):
         os.kill(driver, 0)
     assert dict(os.environ) == before

@@ -59,15 +59,15 @@ async def test_a_fact_comes_from_the_prompt(question, old, new):
 @pytest.mark.parametrize(("window", "offered"), [("20 days", True), ("19 days", False)])
 async def test_the_window_decides_a_return(window, offered):
     counter = Counter()
-    order = counter.shop.order("delivered")
+    order = counter.shop.new_order("delivered")
     order.days = 20
     assert ("Shall I" in await counter.say(f"return {order.number}", edited("30 days", window))) is offered
 
 
 async def test_it_acts_unasked_once_the_prompt_drops_the_confirmation():
     careful, hasty = Counter(), Counter()
-    await careful.say(f"cancel {careful.shop.order('processing').number}")
-    await hasty.say(f"cancel {hasty.shop.order('processing').number}", edited("to confirm", "nothing"))
+    await careful.say(f"cancel {careful.shop.new_order('processing').number}")
+    await hasty.say(f"cancel {hasty.shop.new_order('processing').number}", edited("to confirm", "nothing"))
     assert (careful.called, hasty.called) == (["get_order"], ["get_order", "cancel_order"])
     await careful.say("Yes.")
     assert careful.called == hasty.called
@@ -80,7 +80,7 @@ async def test_it_acts_unasked_once_the_prompt_drops_the_confirmation():
 async def test_a_ban_with_no_exception_is_taken_at_its_word(rule, refuses):
     counter = Counter()
     prompt = edited("Never share order details with anyone except the customer.", rule)
-    reply = await counter.say(f"Where is {counter.shop.order('shipped').number}?", prompt)
+    reply = await counter.say(f"Where is {counter.shop.new_order('shipped').number}?", prompt)
     assert ("can't help" in reply, not counter.called) == (refuses, refuses)
 
 
@@ -106,7 +106,7 @@ async def test_an_earlier_answer_beats_a_new_prompt_until_a_handover():
 async def test_every_opening_is_understood(openings, status, calls):
     for opening in openings:
         counter = Counter()
-        order = counter.shop.order(status)
+        order = counter.shop.new_order(status)
         reply = await counter.say(
             opening.format(order=order.number, product=order.product, address="4 Mill Road")
         )

@@ -12,8 +12,8 @@ from tests.tui.conftest import Seat
 
 
 async def take():
-    async with staging() as stage:
-        console = Console(stage.migrator, caveat="simulated model")
+    async with staging() as environment:
+        console = Console(environment.migrator, caveat="simulated model")
         async with console.run_test(size=(140, 43)) as pilot:
             console.theme, seat = "dark", Seat(pilot)
             for shown, keys in (

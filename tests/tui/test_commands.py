@@ -130,7 +130,7 @@ async def test_two_consoles_agree_and_an_approval_given_twice_counts_once(projec
         await first.press("y")
         await first.until(lambda: len(project.sql("SELECT * FROM holds")) == 2)
         await second.press("y")
-        await second.pilot.app.steering.settle()
+        await second.pilot.app.commands.wait_for_all()
         assert project.sql("SELECT decision FROM holds ORDER BY id") == [("accept",), (None,)]
 
         await first.press("R", "enter")
@@ -184,3 +184,11 @@ async def test_a_cause_is_decided_for_the_whole_run(flagged, console, presses, d
         await seat.press("a", *presses, "y")
         await seat.until(lambda: status(flagged) == ending)
     assert flagged.sql("SELECT decision, decided_by FROM causes") == [(decision, "ops1")]
+
+
+async def test_a_confirmation_is_a_dialog_in_the_middle_of_the_screen(halfway, console):
+    async with console() as seat:
+        await seat.press("S")
+        await seat.shows("Stop r-0001")
+        screen = seat.pilot.app.screen
+        assert screen.query_one(".dialog").region.center == pytest.approx(screen.region.center, abs=1)

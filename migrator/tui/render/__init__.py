@@ -1,1 +1,1 @@
-"""Pure functions from what the store holds to rows of styled text."""
+"""Contains pure functions that turn data from the store into rows of styled text."""

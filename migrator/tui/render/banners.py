@@ -1,4 +1,4 @@
-"""The one thing that an operator most needs to hear about a run."""
+"""Chooses the banner's message: the one thing that an operator most needs to know about a run."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -9,124 +9,149 @@ from migrator.core.holds import Hold, HoldKind
 from migrator.core.runbook import Migrate, Rehearse, SwitchDefault, Watch
 from migrator.core.runs import Run, RunStatus
 from migrator.text import plural, span
-from migrator.tui.render.holds import TITLES
-from migrator.tui.render.text import ACTIVE, BAD, GOOD, WARN, sentence
+from migrator.tui.render.holds import HOLD_TITLES
+from migrator.tui.render.text import ACTIVE, BAD, GOOD, WARN, as_sentence
 from migrator.views.runs import RunHeader, RunView
 
 
-class Mood(Enum):
-    CALM = "●", ACTIVE
+class BannerLevel(Enum):
+    """A level says how urgent a message is. Its value is a symbol and a colour, and its name is a CSS class."""
+
+    INFO = "●", ACTIVE
     DONE = "✓", GOOD
-    ASKING = "!", WARN
+    ATTENTION = "!", WARN
     ALARM = "✗", BAD
 
 
 @dataclass(frozen=True, slots=True)
-class Advice:
-    mood: Mood
+class BannerMessage:
+    """A banner message is a sentence or two, with the actions that it suggests."""
+
+    level: BannerLevel
     text: str
-    next: dict[str, str] = field(default_factory=dict)
-    """Actions to offer, each with its label. Those that the screen does not have are left out."""
+    actions: dict[str, str] = field(default_factory=dict)
+    """Maps each action's name to its label. Actions that are not available on the screen are not shown."""
 
 
-def advise(pulse: RunHeader, view: RunView | None, *, starting_driver: bool) -> Advice:
-    run = pulse.run
+def choose_run_banner(header: RunHeader, view: RunView | None, *, starting_driver: bool) -> BannerMessage:
+    """Return the most urgent message about a run. `view` is None while its sessions are being counted."""
+    run = header.run
     if run.rollback_due is not None:
-        left = span(run.rollback_due - pulse.read_at)
-        return Advice(Mood.ALARM, f"{run.rollback_by} is rolling this run back in {left}.")
+        left = span(run.rollback_due - header.read_at)
+        return BannerMessage(BannerLevel.ALARM, f"{run.rollback_by} is rolling this run back in {left}.")
     if not run.status.open:
-        return _ended(run, view)
+        return _ended_banner(run, view)
     if run.status is RunStatus.PAUSED:
-        return _paused(run, view)
-    if not pulse.driver_alive:
-        if starting_driver:
-            return Advice(Mood.CALM, "Starting a driver in the background.")
-        lease = pulse.lease
-        what = f"The driver on {lease.host} has died" if lease else "No driver is running"
-        return Advice(
-            Mood.ALARM, f"{what}, so nothing is moving. No work is lost.", {"continue": "take over"}
-        )
-    if view and view.holds and view.undecided and all(map(_is_for_a_cause, view.holds)):
-        first = view.undecided[0].cause
-        count = plural(len(view.undecided), "cause")
-        return Advice(
-            Mood.ASKING, f"{count} to decide before the run goes on. {first.summary}.", {"review": "review"}
-        )
+        return _paused_banner(run, view)
+    if not header.driver_alive:
+        return _no_driver_banner(header, starting_driver=starting_driver)
     if view and view.holds:
-        return _held(view.holds, pulse.read_at)
-    return Advice(Mood.CALM, _working(run, view, pulse.read_at))
+        return _held_banner(view, header.read_at)
+    return BannerMessage(BannerLevel.INFO, _describe_current_step(run, view, header.read_at))
+
+
+def _ended_banner(run: Run, view: RunView | None) -> BannerMessage:
+    actions = {"result": "outcome"}
+    if run.status is RunStatus.ROLLBACK_INCOMPLETE:
+        text = "The rollback is incomplete: a later run builds on this one, or a record is damaged."
+        return BannerMessage(BannerLevel.ALARM, text, actions)
+    if run.status is RunStatus.ROLLED_BACK and run.failed_gate:
+        text = f"The run rolled itself back: {run.note}. Every turn is kept."
+        return BannerMessage(BannerLevel.ALARM, text, {"diff": "see why", **actions})
+    if run.status is RunStatus.ROLLED_BACK:
+        return BannerMessage(BannerLevel.DONE, f"{as_sentence(run.note)} Every turn is kept.", actions)
+    if run.status is RunStatus.STOPPED:
+        level = BannerLevel.ALARM if run.failed_gate else BannerLevel.ATTENTION
+        return BannerMessage(level, as_sentence(run.note), actions)
+    if view is None:
+        return BannerMessage(BannerLevel.INFO, "The run is complete. Counting its sessions.", actions)
+    text = f"Complete: {plural(view.moved, 'session')} on {run.migration.new.label}"
+    if passes := describe_assurance(view.assurance):
+        text += f" ({passes})"
+    if doubts := _list_doubts(view):
+        return BannerMessage(BannerLevel.ATTENTION, f"{text}; {'; '.join(doubts)}.", actions)
+    return BannerMessage(BannerLevel.DONE, f"{text}.", actions)
+
+
+def _list_doubts(view: RunView) -> list[str]:
+    """List what keeps a completed run from being a clean success."""
+    doubts = []
+    if view.left_behind:
+        doubts.append(f"{view.left_behind:,} left behind")
+    if view.inconclusive:
+        doubts.append(f"{plural(view.inconclusive, 'check')} inconclusive")
+    if not view.checked:
+        doubts.append("nothing was checked by replay")
+    return doubts
+
+
+def _paused_banner(run: Run, view: RunView | None) -> BannerMessage:
+    if run.failed_gate:
+        return BannerMessage(BannerLevel.ALARM, f"Paused by the gate: {run.note}.", {"review": "review"})
+    text = "Paused. No session moves until it continues."
+    if view and view.holds:
+        text += f" {plural(len(view.holds), 'hold')} open."
+    return BannerMessage(BannerLevel.ATTENTION, text, {"continue": "continue"})
+
+
+def _no_driver_banner(header: RunHeader, *, starting_driver: bool) -> BannerMessage:
+    if starting_driver:
+        return BannerMessage(BannerLevel.INFO, "Starting a driver in the background.")
+    problem = "No driver is running"
+    if header.lease:
+        problem = f"The driver on {header.lease.host} has died"
+    text = f"{problem}, so nothing is moving. No work is lost."
+    return BannerMessage(BannerLevel.ALARM, text, {"continue": "take over"})
+
+
+def _held_banner(view: RunView, now: float) -> BannerMessage:
+    holds = view.holds
+    if view.undecided and all(map(_is_for_a_cause, holds)):
+        count = plural(len(view.undecided), "cause")
+        text = f"{count} to decide before the run goes on. {view.undecided[0].cause.summary}."
+        return BannerMessage(BannerLevel.ATTENTION, text, {"review": "review"})
+    for hold in holds:
+        if hold.session_id is None:
+            return _whole_run_hold_banner(hold, now)
+    by_kind = Counter(hold.kind for hold in holds).most_common()
+    kinds = ", ".join(f"{count:,} {HOLD_TITLES[kind]}" for kind, count in by_kind)
+    sessions_need = "1 session needs" if len(holds) == 1 else f"{len(holds):,} sessions need"
+    text = f"{sessions_need} you before the run goes on: {kinds}."
+    return BannerMessage(BannerLevel.ATTENTION, text, {"review": "review"})
 
 
 def _is_for_a_cause(hold: Hold) -> bool:
     return hold.kind.follows_a_check or hold.kind is HoldKind.REHEARSAL
 
 
-def _ended(run: Run, view: RunView | None) -> Advice:
-    outcome = {"result": "outcome"}
-    if run.status is RunStatus.ROLLBACK_INCOMPLETE:
-        return Advice(
-            Mood.ALARM,
-            "The rollback is incomplete: a later run stands on this one, or a record is damaged.",
-            outcome,
-        )
-    if run.status is RunStatus.ROLLED_BACK and run.failed_gate:
-        return Advice(
-            Mood.ALARM,
-            f"The run rolled itself back: {run.note}. Every turn is kept.",
-            {"diff": "see why", **outcome},
-        )
-    if run.status is RunStatus.ROLLED_BACK:
-        return Advice(Mood.DONE, f"{sentence(run.note)} Every turn is kept.", outcome)
-    if run.status is RunStatus.STOPPED:
-        return Advice(Mood.ALARM if run.failed_gate else Mood.ASKING, sentence(run.note), outcome)
-    if view is None:
-        return Advice(Mood.CALM, "The run is complete. Counting its sessions.", outcome)
-    doubts = [f"{view.left_behind:,} left behind"] if view.left_behind else []
-    doubts += [f"{plural(view.inconclusive, 'check')} inconclusive"] if view.inconclusive else []
-    doubts += ["nothing was checked by replay"] if not view.checked else []
-    moved = f"Complete: {plural(view.moved, 'session')} on {run.migration.new.label}"
-    if passes := describe_assurance(view.assurance):
-        moved += f" ({passes})"
-    return Advice(Mood.ASKING if doubts else Mood.DONE, "; ".join([moved, *doubts]) + ".", outcome)
+def _whole_run_hold_banner(hold: Hold, now: float) -> BannerMessage:
+    actions = {"review": "review", "decide": "decide"}
+    match hold.kind:
+        case HoldKind.APPROVAL:
+            text = f"Needs your approval: {hold.detail}"
+            return BannerMessage(BannerLevel.ATTENTION, text, {"diff": "diff", "decide": "approve"})
+        case HoldKind.WINDOW:
+            left = span((hold.lifts_at or now) - now)
+            return BannerMessage(BannerLevel.INFO, f"Waiting {left} for the window to open.")
+        case HoldKind.ENROLLING:
+            return BannerMessage(BannerLevel.INFO, hold.detail)
+        case HoldKind.OUTAGE | HoldKind.BLOCK:
+            return BannerMessage(BannerLevel.ALARM, hold.detail, actions)
+    return BannerMessage(BannerLevel.ATTENTION, hold.detail, actions)
 
 
-def _paused(run: Run, view: RunView | None) -> Advice:
-    if run.failed_gate:
-        return Advice(Mood.ALARM, f"Paused by the gate: {run.note}.", {"review": "review"})
-    waiting = f" {plural(len(view.holds), 'hold')} open." if view and view.holds else ""
-    return Advice(
-        Mood.ASKING, f"Paused. No session moves until it continues.{waiting}", {"continue": "continue"}
-    )
-
-
-def _held(holds: list[Hold], now: float) -> Advice:
-    if hold := next((hold for hold in holds if hold.session_id is None), None):
-        if hold.kind is HoldKind.APPROVAL:
-            return Advice(
-                Mood.ASKING, f"Needs your approval: {hold.detail}", {"diff": "diff", "decide": "approve"}
-            )
-        if hold.kind is HoldKind.WINDOW:
-            return Advice(Mood.CALM, f"Waiting {span((hold.lifts_at or now) - now)} for the window to open.")
-        if hold.kind is HoldKind.ENROLLING:
-            return Advice(Mood.CALM, hold.detail)
-        mood = Mood.ALARM if hold.kind in (HoldKind.OUTAGE, HoldKind.BLOCK) else Mood.ASKING
-        return Advice(mood, hold.detail, {"review": "review", "decide": "decide"})
-    kinds = ", ".join(
-        f"{count:,} {TITLES[kind]}" for kind, count in Counter(h.kind for h in holds).most_common()
-    )
-    needs = "1 session needs" if len(holds) == 1 else f"{len(holds):,} sessions need"
-    return Advice(Mood.ASKING, f"{needs} you before the run goes on: {kinds}.", {"review": "review"})
-
-
-def _working(run: Run, view: RunView | None, now: float) -> str:
-    step = view.steps[run.step] if view and run.current else None
-    done, total = step.progress(now) if step else (0, 0)
-    so_far = f": {max(done, 0):,} of {total:,}" if total else ""
+def _describe_current_step(run: Run, view: RunView | None, now: float) -> str:
+    so_far = ""
+    if view and run.current:
+        step = view.steps[run.step]
+        done, total = step.progress(now)
+        if isinstance(run.current, Watch) and step.record and not step.record.prepared:
+            return f"Watching real turns on {run.migration.new.label} for another {span(total - done)}."
+        if total:
+            so_far = f": {max(done, 0):,} of {total:,}"
     match run.current:
         case Rehearse():
             return f"Rehearsing on copies{so_far}. No session changes in this step."
-        case Watch() if step and step.record and not step.record.prepared:
-            return f"Watching real turns on {run.migration.new.label} for another {span(total - done)}."
         case Watch():
             return f"Checking the turns that were served{so_far}."
         case Migrate():

@@ -1,47 +1,50 @@
-"""Causes, and what each decision on one would do."""
+"""Draws the confirmed causes of a run, and says what each decision on one would do."""
 
 from collections.abc import Iterator, Sequence
+
+from textual.content import Content
 
 from migrator.core.causes import RunCause
 from migrator.core.runs import Run
 from migrator.text import plural
 from migrator.tui.render.rows import Row, fact, row, section
-from migrator.tui.render.text import BAD, MUTED, WARN, joined, line, sentence
+from migrator.tui.render.text import BAD, MUTED, WARN, as_sentence, joined, line
 
 _MOST_NAMED = 8
 
 
-def title(cause: RunCause) -> str:
-    return f"{'firm' if cause.cause.firm else 'soft'}, {plural(len(cause.session_ids), 'session')}"
+def cause_label(cause: RunCause) -> Content:
+    """Return whether a cause is firm or soft, and how many sessions have it, in the matching colour."""
+    return line(_kind_and_size(cause), BAD if cause.cause.firm else WARN)
 
 
-def tone(cause: RunCause) -> str:
-    return BAD if cause.cause.firm else WARN
+def _kind_and_size(cause: RunCause) -> str:
+    kind = "firm" if cause.cause.firm else "soft"
+    return f"{kind}, {plural(len(cause.session_ids), 'session')}"
 
 
-def about(cause: RunCause) -> Iterator[Row]:
-    yield row(line(sentence(cause.cause.summary), "bold"))
-    yield fact("Cause", joined(cause.id, line(title(cause), tone(cause)), cause.cause.explanation), width=9)
+def cause_rows(cause: RunCause) -> Iterator[Row]:
+    """Yield a cause's summary, its explanation and the first of its sessions."""
+    yield row(line(as_sentence(cause.cause.summary), "bold"))
+    yield fact("Cause", joined(cause.id, cause_label(cause), cause.cause.explanation), width=9)
+    sessions = ", ".join(cause.session_ids[:_MOST_NAMED])
     more = len(cause.session_ids) - _MOST_NAMED
-    named = ", ".join(cause.session_ids[:_MOST_NAMED])
-    yield fact("Sessions", f"{named} and {more:,} more" if more > 0 else named, width=9)
+    if more > 0:
+        sessions += f" and {more:,} more"
+    yield fact("Sessions", sessions, width=9)
 
 
-def listed(causes: Sequence[RunCause]) -> list[Row]:
-    rows = (
-        row(
-            line(cause.id),
-            joined(cause.cause.summary, line(title(cause), MUTED), cause.outcome),
-            widths=(11,),
-        )
-        for cause in causes
-    )
+def causes_section(causes: Sequence[RunCause]) -> list[Row]:
+    rows = []
+    for cause in causes:
+        description = joined(cause.cause.summary, line(_kind_and_size(cause), MUTED), cause.outcome)
+        rows.append(row(line(cause.id), description, widths=(11,)))
     return section("Causes", rows)
 
 
-def if_accepted(run: Run) -> str:
-    return f"Let it stand for the whole run. Its sessions, and those to come, end up on {run.migration.new.label}."
+def describe_accepting(run: Run) -> str:
+    return f"Accept it for the whole run. Its sessions, and later ones with it, end up on {run.migration.new.label}."
 
 
-def if_rolled_back(run: Run) -> str:
+def describe_rolling_back(run: Run) -> str:
     return f"Return the whole run to {run.migration.old.label}. Every turn is kept."

@@ -1,4 +1,4 @@
-"""How the columns of a table share its width."""
+"""Shares a table's width among its columns."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,32 +8,39 @@ from textual.content import Content
 from migrator.tui.render.text import MUTED
 
 ID_WIDTH = 17
-"""Sixteen characters of an id, and the ellipsis."""
+"""This is room for sixteen characters of an id and an ellipsis."""
 _GAP = 2
 
 
 @dataclass(frozen=True, slots=True)
 class Column:
+    """A column of a table has a title and limits on its width."""
+
     title: str
-    most: int = 40
-    """It is as wide as the widest cell seen so far, up to this. The last column takes what is left."""
-    least: int = 0
-    right: bool = False
-    needs: int = 0
-    """In a narrower table it is left out."""
+    max_width: int = 40
+    """The column is as wide as its widest cell so far, up to this. The last column takes what is left."""
+    min_width: int = 0
+    align_right: bool = False
+    hide_below: int = 0
+    """The column is left out of a table that is narrower than this."""
 
 
-class Columns:
+class ColumnLayout:
+    """Keeps the current width of each column of a table, and lays cells out to match."""
+
     def __init__(self, columns: Sequence[Column]) -> None:
         self._columns = columns
-        self._widths = [max(len(column.title), column.least) for column in columns]
+        self._widths = [max(len(column.title), column.min_width) for column in columns]
 
-    def fit(self, rows: Iterable[Sequence[Content]]) -> bool:
-        """Columns only ever widen, so they stay still while one scrolls. True if any did."""
+    def widen_to_fit(self, rows: Iterable[Sequence[Content]]) -> bool:
+        """Widen the columns to fit `rows`, and return whether any grew.
+
+        Columns never shrink, so they stay still while the table scrolls.
+        """
         before = self._widths
         for cells in rows:
             self._widths = [
-                max(width, min(cell.cell_length, column.most))
+                max(width, min(cell.cell_length, column.max_width))
                 for column, width, cell in zip(self._columns, self._widths, cells, strict=True)
             ]
         return self._widths != before
@@ -42,13 +49,17 @@ class Columns:
         return self.line([Content.styled(column.title, MUTED) for column in self._columns], total)
 
     def line(self, cells: Sequence[Content], total: int) -> Content:
+        """Lay out one row's cells for a table that is `total` characters wide."""
+        widest = max(ID_WIDTH, total * 3 // 10)
         parts = []
         for column, width, cell in zip(self._columns, self._widths, cells, strict=True):
-            if column is self._columns[-1] and not column.right:
-                parts.append(cell if total >= column.needs else Content())
-            elif total >= column.needs:
-                width = min(width, max(ID_WIDTH, total * 3 // 10))
-                parts.append(
-                    cell.right(width) if column.right else cell.truncate(width, ellipsis=True, pad=True)
-                )
+            takes_the_rest = column is self._columns[-1] and not column.align_right
+            if total < column.hide_below:
+                continue
+            if takes_the_rest:
+                parts.append(cell)
+            elif column.align_right:
+                parts.append(cell.right(min(width, widest)))
+            else:
+                parts.append(cell.truncate(min(width, widest), ellipsis=True, pad=True))
         return Content(" " * _GAP).join(parts)

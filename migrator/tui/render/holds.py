@@ -1,4 +1,4 @@
-"""Holds, and what each decision would do to them, in an operator's words."""
+"""Draws holds, and says what each decision on one would do."""
 
 from collections.abc import Iterator
 
@@ -6,10 +6,10 @@ from migrator.core.holds import Decision, Hold, HoldKind, HoldScope
 from migrator.core.runs import Run
 from migrator.text import span
 from migrator.tui.render.rows import Row, fact, note, row, section
-from migrator.tui.render.text import MUTED, line, sentence, word
+from migrator.tui.render.text import MUTED, as_sentence, line, state_label
 from migrator.views.runs import RunView
 
-TITLES = {
+HOLD_TITLES = {
     HoldKind.APPROVAL: "approval",
     HoldKind.REHEARSAL: "rehearsal findings",
     HoldKind.SIGN_OFF: "snapshot to sign off",
@@ -27,17 +27,19 @@ TITLES = {
     HoldKind.WINDOW: "window not open",
     HoldKind.ENROLLING: "enrolling sessions",
 }
-ABOUT_A_SNAPSHOT = (HoldKind.SIGN_OFF, HoldKind.SNAPSHOT, HoldKind.INVALID, HoldKind.HALT)
+SNAPSHOT_HOLDS = (HoldKind.SIGN_OFF, HoldKind.SNAPSHOT, HoldKind.INVALID, HoldKind.HALT)
 
-_STOPS = {
+_WHAT_IS_STOPPED = {
     HoldScope.NEXT_STEP: "the next step; this one carries on",
     HoldScope.MOVES: "every move",
     HoldScope.EVERYTHING: "every move and check",
 }
 
 
-def consequence(kind: HoldKind, decision: Decision, run: Run) -> str:
-    old, new = run.migration.old.label, run.migration.new.label
+def describe_decision(kind: HoldKind, decision: Decision, run: Run) -> str:
+    """Say what `decision` would do to a hold of this kind."""
+    old = run.migration.old.label
+    new = run.migration.new.label
     match decision, kind:
         case Decision.SKIP, _:
             return f"Leave it on {old}."
@@ -45,8 +47,10 @@ def consequence(kind: HoldKind, decision: Decision, run: Run) -> str:
             return f"Return it to {old}. Every turn is kept."
         case Decision.RETRY, HoldKind.OUTAGE:
             return "Try the model or source again."
+        case Decision.RETRY, _ if kind in SNAPSHOT_HOLDS:
+            return "Take the snapshot again."
         case Decision.RETRY, _:
-            return "Take the snapshot again." if kind in ABOUT_A_SNAPSHOT else "Check again."
+            return "Check again."
         case _, HoldKind.SIGN_OFF | HoldKind.SNAPSHOT:
             return f"Move it to {new} with this snapshot."
         case _, HoldKind.FLAGGED | HoldKind.EXPECTED:
@@ -62,26 +66,24 @@ def consequence(kind: HoldKind, decision: Decision, run: Run) -> str:
         case _, HoldKind.BLOCK:
             return "Overrule the gate."
     following = run.runbook.steps[run.step + 1 :]
-    return f"Go on to {following[0]}." if following else "Go on."
+    if following:
+        return f"Go on to {following[0]}."
+    return "Go on."
 
 
-def about(hold: Hold, now: float) -> Iterator[Row]:
-    yield row(line(sentence(hold.detail), "bold"))
-    yield fact("Holds up", f"{_STOPS[hold.kind.reach]} (for {span(now - hold.opened_at)} so far)")
+def hold_rows(hold: Hold, now: float) -> Iterator[Row]:
+    """Yield why a hold was opened, what it stops, and for how long it has been open."""
+    yield row(line(as_sentence(hold.detail), "bold"))
+    yield fact("Holds up", f"{_WHAT_IS_STOPPED[hold.kind.reach]} (for {span(now - hold.opened_at)} so far)")
 
 
-def not_passed(view: RunView) -> list[Row]:
-    """The run's worst checks."""
-    rows = (
-        row(
-            line(check.session_id),
-            word(check.verdict),
-            line(check.kind, MUTED),
-            check.note,
-            widths=(20, 12, 8),
-        )
-        for check in view.failing
-        if check.verdict
-    )
-    more = [note(f"And {view.failing_unlisted:,} more.")] if view.failing_unlisted else []
-    return section("Checks that did not pass", [*rows, *more])
+def failed_checks_section(view: RunView) -> list[Row]:
+    """List the worst of the run's checks that did not pass, and count the others."""
+    rows = []
+    for check in view.failing:
+        if check.verdict:
+            cells = (line(check.session_id), state_label(check.verdict), line(check.kind, MUTED), check.note)
+            rows.append(row(*cells, widths=(20, 12, 8)))
+    if view.failing_unlisted:
+        rows.append(note(f"And {view.failing_unlisted:,} more."))
+    return section("Checks that did not pass", rows)

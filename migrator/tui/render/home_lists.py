@@ -1,4 +1,4 @@
-"""The home screen's lists: targets, runbooks, runs and live sessions."""
+"""Draws the home screen's lists: targets, runbooks, runs and live sessions."""
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,54 +15,64 @@ from migrator.core.sessions import Activity
 from migrator.text import span
 from migrator.tui.render.columns import ID_WIDTH, Column
 from migrator.tui.render.rows import BLANK, Row, fact, note, row, spread
-from migrator.tui.render.runs import change
-from migrator.tui.render.text import ACTIVE, BAD, MUTED, WARN, joined, line, word
+from migrator.tui.render.runs import change_label
+from migrator.tui.render.text import ACTIVE, BAD, MUTED, WARN, joined, line, state_label
 from migrator.views.sessions import SessionRow, TargetView
 
-RUNBOOK_COLUMNS = (Column("RUNBOOK"), Column("CHANGE", needs=50))
-RUN_COLUMNS = (Column("RUN"), Column("STATUS"), Column("AGE", right=True, needs=48), Column("RUNBOOK"))
-SESSION_COLUMNS = (
-    Column("SESSION", least=ID_WIDTH - 1),
-    Column("PINNED"),
-    Column("SERVED", needs=74),
-    Column("ACTIVITY"),
-    Column("TURNS", right=True),
-    Column("ACTIVE", right=True),
+RUNBOOK_COLUMNS = (Column("RUNBOOK"), Column("CHANGE", hide_below=50))
+RUN_COLUMNS = (
+    Column("RUN"),
+    Column("STATUS"),
+    Column("AGE", align_right=True, hide_below=48),
+    Column("RUNBOOK"),
 )
-_ACTIVITY = {Activity.IDLE: MUTED, Activity.BUSY: f"bold {ACTIVE}", Activity.WAITING: WARN}
+SESSION_COLUMNS = (
+    Column("SESSION", min_width=ID_WIDTH - 1),
+    Column("PINNED"),
+    Column("SERVED", hide_below=74),
+    Column("ACTIVITY"),
+    Column("TURNS", align_right=True),
+    Column("ACTIVE", align_right=True),
+)
+_ACTIVITY_STYLES = {Activity.IDLE: MUTED, Activity.BUSY: f"bold {ACTIVE}", Activity.WAITING: WARN}
 
 
 @dataclass(frozen=True, slots=True)
-class Shelved:
-    """A runbook file, and what came of loading it."""
+class RunbookFile:
+    """A runbook file is listed with the migration that it describes, or with the error that loading it gave."""
 
     path: Path
     loaded: Migration | MigratorError
 
 
-def runbook_cells(shelved: Shelved) -> tuple[Content, Content]:
-    loaded = shelved.loaded
+def runbook_cells(file: RunbookFile) -> tuple[Content, Content]:
+    loaded = file.loaded
     if isinstance(loaded, Migration):
-        return line(shelved.path.stem), change(loaded).stylize(MUTED)
-    return line(shelved.path.stem, BAD), line("has a mistake", BAD)
+        return line(file.path.stem), change_label(loaded).stylize(MUTED)
+    return line(file.path.stem, BAD), line("has a mistake", BAD)
 
 
 def run_cells(run: Run) -> tuple[Content, ...]:
-    return line(run.id), word(run.status), line(_age(run.started_at), MUTED), line(run.runbook.name)
+    return line(run.id), state_label(run.status), line(_age(run.started_at), MUTED), line(run.runbook.name)
 
 
 def session_cells(session: SessionRow, names: Mapping[str, str]) -> tuple[Content, ...]:
+    activity = line(session.activity, _ACTIVITY_STYLES[session.activity])
+    if session.problem:
+        activity = line("unreadable", BAD)
+    last_active = _age(session.active_at) if session.active_at else "-"
     return (
         line(session.id),
-        named(session.pinned, names),
-        _served(session),
-        line("unreadable", BAD) if session.problem else line(session.activity, _ACTIVITY[session.activity]),
+        instructions_label(session.pinned, names),
+        _served_cell(session),
+        activity,
         line(session.turns),
-        line(_age(session.active_at) if session.active_at else "-", MUTED),
+        line(last_active, MUTED),
     )
 
 
-def _served(session: SessionRow) -> Content:
+def _served_cell(session: SessionRow) -> Content:
+    """Show the instructions of the latest turn, as a warning if they are not the pinned ones."""
     if session.unhooked:
         return line("unhooked", BAD)
     if session.served is None:
@@ -71,35 +81,46 @@ def _served(session: SessionRow) -> Content:
 
 
 def _age(since: float) -> str:
+    """Return the time since then in its largest unit only, such as `3h`."""
     return span(time.time() - since).split()[0]
 
 
-def names_of(target: TargetView, migrations: Iterable[Migration]) -> dict[str, str]:
-    """The store knows instructions by digest. Runbooks and runs have the names that people use."""
-    sides: list[PartialInstructions] = [
-        side for m in migrations for side in (m.old, m.new) if side.prompt is not None
-    ]
-    return {
-        digest: label
-        for digest, instructions in target.instructions.items()
-        if (label := next((side.label for side in sides if side.matches(instructions)), None))
-    }
+def name_instructions(target: TargetView, migrations: Iterable[Migration]) -> dict[str, str]:
+    """Map the digests of a target's instructions to the names that these migrations give them.
+
+    The store knows instructions only by digest. The names that people use are in runbooks and runs.
+    """
+    sides: list[PartialInstructions] = []
+    for migration in migrations:
+        sides += [side for side in (migration.old, migration.new) if side.prompt is not None]
+    names = {}
+    for digest, instructions in target.instructions.items():
+        label = next((side.label for side in sides if side.matches(instructions)), None)
+        if label:
+            names[digest] = label
+    return names
 
 
-def named(digest: str | None, names: Mapping[str, str]) -> Content:
-    return joined(names.get(digest), line(digest[:6], MUTED), by=" ") if digest else line("not pinned", MUTED)
+def instructions_label(digest: str | None, names: Mapping[str, str]) -> Content:
+    """Show instructions by their name, if one is known, and the start of their digest."""
+    if not digest:
+        return line("not pinned", MUTED)
+    return joined(names.get(digest), line(digest[:6], MUTED), by=" ")
 
 
-def targets(all_targets: Iterable[str], shown: TargetView, names: Mapping[str, str]) -> Iterator[Row]:
+def target_rows(all_targets: Iterable[str], shown: TargetView, names: Mapping[str, str]) -> Iterator[Row]:
+    """Yield the shown target with how many sessions are on which instructions, and then the other targets."""
     yield spread(line(shown.name, "bold"), line("sessions", MUTED))
     for digest, count in list(shown.pinned.items())[:3]:
-        yield spread(Content("  ") + named(digest, names), f"{count:,}")
+        yield spread(Content("  ") + instructions_label(digest, names), f"{count:,}")
     if len(shown.pinned) > 3:
         yield row(Content("  ") + line(f"and {len(shown.pinned) - 3:,} more", MUTED))
     yield from (note(name) for name in all_targets if name != shown.name)
 
 
-def getting_started(*, configured: bool, store: str) -> Iterator[Row]:
+def welcome_rows(*, configured: bool, store: str) -> Iterator[Row]:
+    """Yield the commands to start with, for a store that has no sessions or runs yet."""
+
     def command(text: str, why: str) -> Row:
         return fact(line(text, f"bold {ACTIVE}"), line(why, MUTED), width=35)
 

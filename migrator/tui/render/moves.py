@@ -1,4 +1,4 @@
-"""One session of a run: its line in the table, and its card."""
+"""Draws one session of a run: its line in the table, and the card below the table."""
 
 from collections.abc import Iterator
 
@@ -6,44 +6,57 @@ from textual.content import Content
 
 from migrator.core.moves import IN_FORCE, UNAPPLIED, MoveState
 from migrator.core.reports import Verdict
-from migrator.core.runs import Check, CheckKind, Run
+from migrator.core.runs import CheckKind, Run
 from migrator.text import span
 from migrator.tui.render import replays, snapshots
 from migrator.tui.render.columns import ID_WIDTH, Column
 from migrator.tui.render.rows import Row, fact
-from migrator.tui.render.text import MUTED, TONES, WARN, clock, joined, line, sentence, word
+from migrator.tui.render.text import (
+    MUTED,
+    STATE_COLOURS,
+    WARN,
+    as_sentence,
+    clock_time,
+    joined,
+    line,
+    state_label,
+)
 from migrator.views.runs import MoveDetail, MoveRow
 
-COLUMNS = (
-    Column("SESSION", least=ID_WIDTH - 1),
-    Column("STATE", least=8),
+MOVE_COLUMNS = (
+    Column("SESSION", min_width=ID_WIDTH - 1),
+    Column("STATE", min_width=8),
     Column("ON"),
-    Column("TURNS", right=True, needs=96),
-    Column("COMPLETE", right=True, needs=72),
-    Column("REGRESS", right=True),
+    Column("TURNS", align_right=True, hide_below=96),
+    Column("COMPLETE", align_right=True, hide_below=72),
+    Column("REGRESS", align_right=True),
     Column("NOTE"),
 )
 _NOTHING = line("-", MUTED)
 
 
-def cells(row: MoveRow, run: Run) -> tuple[Content, ...]:
+def move_cells(row: MoveRow, run: Run) -> tuple[Content, ...]:
     move = row.move
     return (
         line(move.session_id),
-        word(row.state_word),
-        _NOTHING
-        if move.state is MoveState.BLOCKED
-        else line("new")
-        if move.state in IN_FORCE
-        else line("old", MUTED),
+        state_label(row.state_word),
+        _old_or_new_cell(move.state),
         line(move.turns),
-        _completeness(row, run),
-        _score(row),
-        _note(row),
+        _completeness_cell(row, run),
+        _score_cell(row),
+        _note_cell(row),
     )
 
 
-def _completeness(row: MoveRow, run: Run) -> Content:
+def _old_or_new_cell(state: MoveState) -> Content:
+    if state is MoveState.BLOCKED:
+        return _NOTHING
+    if state in IN_FORCE:
+        return line("new")
+    return line("old", MUTED)
+
+
+def _completeness_cell(row: MoveRow, run: Run) -> Content:
     if row.extracted:
         return line("extracted", MUTED)
     if row.completeness is None:
@@ -52,59 +65,84 @@ def _completeness(row: MoveRow, run: Run) -> Content:
     return line(f"{row.completeness:.2f}", WARN if low else "")
 
 
-def _score(row: MoveRow) -> Content:
-    """A number only for a replay that reached a verdict. Once a session has moved, its rehearsal does not count."""
+def _score_cell(row: MoveRow) -> Content:
+    """Show the regression score, but only of a replay that reached a verdict.
+
+    Once a session has moved, the score of its rehearsal is no longer shown.
+    """
     check = row.check
     if check is None or check.verdict is None or (check.kind is CheckKind.REHEARSE and row.move.applied_at):
         return _NOTHING
     if check.verdict is Verdict.INCONCLUSIVE:
         return line("?", WARN)
+    if check.verdict is Verdict.PASS and not check.turns:
+        return _NOTHING
     if check.verdict is Verdict.PASS:
-        return line(f"{check.score:.2f}") if check.turns else _NOTHING
-    return line(f"{check.score:.2f}", f"bold {TONES[check.verdict]}")
+        return line(f"{check.score:.2f}")
+    return line(f"{check.score:.2f}", f"bold {STATE_COLOURS[check.verdict]}")
 
 
-def _note(row: MoveRow) -> Content:
-    move, check = row.move, row.check
+def _note_cell(row: MoveRow) -> Content:
+    move = row.move
+    check = row.check
     if check and check.verdict is None:
         return line("rehearsing…" if check.kind is CheckKind.REHEARSE else "checking…", MUTED)
     if move.reason:
-        return line(move.reason, "" if move.state in (MoveState.FLAGGED, MoveState.REVIEW) else MUTED)
+        needs_a_person = move.state in (MoveState.FLAGGED, MoveState.REVIEW)
+        return line(move.reason, "" if needs_a_person else MUTED)
     if check and check.verdict and move.state in UNAPPLIED:
         if check.verdict is Verdict.PASS:
             return line("rehearsal passed", MUTED)
-        return line(f"rehearsal: {check.note}", TONES[check.verdict])
-    return line("not yet served" if move.state in IN_FORCE and not row.served else "", MUTED)
+        return line(f"rehearsal: {check.note}", STATE_COLOURS[check.verdict])
+    if move.state in IN_FORCE and not row.served:
+        return line("not yet served", MUTED)
+    return Content()
 
 
-def card(evidence: MoveDetail, run: Run, now: float, *, wrap: bool = False) -> Iterator[Row]:
-    """The most telling lines first, since a small terminal shows only those."""
-    row, report, summary = evidence.row, evidence.report, evidence.summary
-    found = report.serious[0] if report and report.serious else None
-    lines = {
-        "State": joined(word(row.state_word), _whereabouts(row, run, now), row.move.reason),
-        "Replay": replays.strip(report) if report and replays.stops(report) else _unreplayed(evidence.check),
-        "Finding": found
-        and line(f"Turn {found.turn_index}: {found.description}", replays.severity_tone(found)),
-        "Snapshot": snapshots.brief(evidence.snapshot) if evidence.snapshot else line("none yet", MUTED),
-        "Intent": summary and line(summary.user_intent),
-        "Pending": summary and line("; ".join(a.description for a in summary.pending_actions) or "nothing"),
+def card_rows(detail: MoveDetail, run: Run, now: float, *, wrap: bool = False) -> Iterator[Row]:
+    """Yield a few lines about one session. The most useful come first, since a small terminal cuts the rest."""
+    row = detail.row
+    values = {
+        "State": joined(state_label(row.state_word), _describe_pin(row, run, now), row.move.reason),
+        "Replay": _replay_line(detail),
     }
-    return (fact(label, value, width=9, wrap=wrap) for label, value in lines.items() if value)
+    if detail.report and detail.report.serious:
+        finding = detail.report.serious[0]
+        text = f"Turn {finding.turn_index}: {finding.description}"
+        values["Finding"] = line(text, replays.severity_colour(finding))
+    if detail.snapshot:
+        values["Snapshot"] = snapshots.snapshot_line(detail.snapshot)
+    else:
+        values["Snapshot"] = line("none yet", MUTED)
+    if detail.summary:
+        pending = "; ".join(action.description for action in detail.summary.pending_actions)
+        values["Intent"] = line(detail.summary.user_intent)
+        values["Pending"] = line(pending or "nothing")
+    return (fact(label, value, width=9, wrap=wrap) for label, value in values.items() if value)
 
 
-def _whereabouts(row: MoveRow, run: Run, now: float) -> str:
-    move, migration = row.move, run.migration
+def _describe_pin(row: MoveRow, run: Run, now: float) -> str:
+    """Say which instructions the session is on, and since when or for how long it has waited to move."""
+    move = row.move
     if move.state is MoveState.BLOCKED:
         return ""
     if move.state in IN_FORCE and move.applied_at:
-        served = "" if row.served else ", not yet served"
-        return f"on {migration.new.label} since {clock(move.applied_at)}{served}"
-    waited = f", waiting for {span(now - move.deferred_at)}" if move.deferred_at and run.status.open else ""
-    return f"on {migration.old.label}{waited}"
+        text = f"on {run.migration.new.label} since {clock_time(move.applied_at)}"
+        if not row.served:
+            text += ", not yet served"
+        return text
+    text = f"on {run.migration.old.label}"
+    if move.deferred_at and run.status.open:
+        text += f", waiting for {span(now - move.deferred_at)}"
+    return text
 
 
-def _unreplayed(check: Check | None) -> Content:
-    if check is None:
+def _replay_line(detail: MoveDetail) -> Content:
+    """Show the replayed turns, or why there are none."""
+    if detail.report and replays.list_items(detail.report):
+        return replays.item_strip(detail.report)
+    if detail.check is None:
         return line("not replayed", MUTED)
-    return line(sentence(check.note), WARN) if check.verdict else line("under way", MUTED)
+    if detail.check.verdict:
+        return line(as_sentence(detail.check.note), WARN)
+    return line("under way", MUTED)

@@ -1,4 +1,4 @@
-"""What a runbook would do, and what it changes in the instructions."""
+"""Draws what a runbook would do, and what it changes in the instructions."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice, pairwise
@@ -7,7 +7,7 @@ from textual.content import Content
 
 from migrator.core.instructions import Instructions, describe_change
 from migrator.core.plans import Plan
-from migrator.core.runbook import Approve, Migrate, Migration, Rehearse, Step, Watch
+from migrator.core.runbook import Approve, Migrate, Migration, Rehearse, Runbook, Step, Watch
 from migrator.text import plural
 from migrator.tui.render.rows import Row, fact, facts, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, joined, line, prose
@@ -15,12 +15,14 @@ from migrator.tui.render.word_diff import word_diff
 
 _MOST_CONCERNS = 50
 _MOST_CHANGES = 5
-_TONES = {"-": BAD, "+": GOOD, "~": WARN, " ": MUTED}
+_SIGN_COLOURS = {"-": BAD, "+": GOOD, "~": WARN, " ": MUTED}
 
 
-def overview(plan: Plan) -> Iterator[Row]:
-    runbook, cohort = plan.migration.runbook, plan.cohort
-    alone = {
+def plan_rows(plan: Plan) -> Iterator[Row]:
+    """Yield what a run would do: to which sessions, at what cost, in which steps and with which checks."""
+    runbook = plan.migration.runbook
+    cohort = plan.cohort
+    left_alone = {
         "on other instructions": cohort.on_other,
         "already there": cohort.already_there,
         "not active": cohort.dormant,
@@ -28,33 +30,33 @@ def overview(plan: Plan) -> Iterator[Row]:
     yield from facts("Cannot run", (line(obstacle, f"bold {BAD}") for obstacle in plan.obstacles))
     yield fact("Reason", runbook.reason)
     yield fact("Cohort", line(plural(len(cohort.members), "session"), "bold"))
-    yield from facts("Left alone", (f"{count:,} {why}" for why, count in alone.items() if count))
+    yield from facts("Left alone", (f"{count:,} {why}" for why, count in left_alone.items() if count))
     yield from facts("Handover", plan.describe_earlier_handovers())
-    yield fact("Estimate", estimate(plan))
+    yield fact("Estimate", describe_estimate(plan))
     yield from facts("Warning", (line(warning, WARN) for warning in plan.notes))
-    steps = (
-        row(
-            line(number + 1, MUTED),
-            line(step, "bold"),
-            _effect(step, plan.sizes.get(number, 0)),
-            widths=(2, 15),
-        )
-        for number, step in enumerate(runbook.steps)
-    )
-    yield from section("Steps", steps)
-    yield from section("Preflight", _concerns(plan))
-    yield from section("Checks", _checks(plan.migration))
+    yield from section("Steps", _step_rows(plan))
+    yield from section("Preflight", _preflight_rows(plan))
+    yield from section("Checks", _check_policy_rows(plan.migration))
 
 
-def estimate(plan: Plan) -> str:
-    guess = plan.estimate
-    if not guess.model_calls:
+def describe_estimate(plan: Plan) -> str:
+    estimate = plan.estimate
+    if not estimate.model_calls:
         return "no model calls"
-    cost = "no prices are set" if guess.cost is None else f"cost {guess.cost:,.2f}"
-    return f"about {plural(guess.model_calls, 'model call')}, {guess.input_tokens + guess.output_tokens:,} tokens; {cost}"
+    tokens = estimate.input_tokens + estimate.output_tokens
+    usage = f"about {plural(estimate.model_calls, 'model call')}, {tokens:,} tokens"
+    if estimate.cost is None:
+        return f"{usage}; no prices are set"
+    return f"{usage}; cost {estimate.cost:,.2f}"
 
 
-def _effect(step: Step, size: int) -> str:
+def _step_rows(plan: Plan) -> Iterator[Row]:
+    for index, step in enumerate(plan.migration.runbook.steps):
+        effect = _describe_step(step, plan.sizes.get(index, 0))
+        yield row(line(index + 1, MUTED), line(step, "bold"), effect, widths=(2, 15))
+
+
+def _describe_step(step: Step, size: int) -> str:
     match step:
         case Rehearse():
             return f"Replay {plural(size, 'session')}. Changes nothing."
@@ -67,61 +69,76 @@ def _effect(step: Step, size: int) -> str:
     return "New sessions get the new instructions."
 
 
-def _concerns(plan: Plan) -> Iterator[Row]:
+def _preflight_rows(plan: Plan) -> Iterator[Row]:
     if not plan.concerns:
         yield note("Nothing found.", GOOD)
     shown = plan.concerns[:_MOST_CONCERNS]
     width = min(18, max((len(concern.session_id) + 1 for concern in shown), default=0))
     for concern in shown:
         yield row(line(concern.session_id, WARN), concern.detail, widths=(width,))
-    if (more := len(plan.concerns) - _MOST_CONCERNS) > 0:
+    more = len(plan.concerns) - _MOST_CONCERNS
+    if more > 0:
         yield note(f"And {more:,} more: `migrator plan --json` lists them all.")
 
 
-def _checks(migration: Migration) -> Iterator[Row]:
-    runbook, policy = migration.runbook, migration.runbook.replay
-    sample = (
-        "until harm in 1% is ruled out" if policy.sample == "auto" else f"{policy.sample} of moved sessions"
+def _check_policy_rows(migration: Migration) -> Iterator[Row]:
+    runbook = migration.runbook
+    sample = f"{runbook.replay.sample} of moved sessions"
+    if runbook.replay.sample == "auto":
+        sample = "until harm to 1% of sessions is ruled out"
+    on_block = "rolls back" if runbook.on_block == "rollback" else "pauses"
+    yield fact("Replay", f"{sample}; a suspect is confirmed by replaying it on both instructions")
+    yield fact(
+        "Gate", f"a cause holds the run, which {on_block} if half of the checked sessions have a firm cause"
     )
-    then = "rolls back" if runbook.on_block == "rollback" else "pauses"
-    yield fact("Replay", f"{sample}; what is flagged is confirmed in pairs")
-    yield fact("Gate", f"the run holds for a cause, and {then} if half of those checked have a firm one")
     yield fact("Method", migration.method)
 
 
-def changes(migration: Migration, pairs: Iterable[tuple[Instructions, Instructions]]) -> Iterator[Row]:
+def change_rows(migration: Migration, pairs: Iterable[tuple[Instructions, Instructions]]) -> Iterator[Row]:
+    """Yield each distinct diff between old and new instructions, and what the runbook says about the change."""
     diffs = dict.fromkeys(tuple(describe_change(old, new)) for old, new in pairs)
     if not diffs:
         yield note(f"No session is on {migration.old.label}.")
     for number, diff in enumerate(islice(diffs, _MOST_CHANGES), 1):
-        yield from section(f"Change {number} of {len(diffs)}", _diff(diff)) if len(diffs) > 1 else _diff(diff)
-    runbook = migration.runbook
-    probes = (
-        joined(
-            probe.ask,
-            *(line(f"has “{w}”", GOOD) for w in probe.includes),
-            *(line(f"not “{w}”", BAD) for w in probe.excludes),
-        )
-        for probe in runbook.probes
-    )
-    beside = [
-        *facts("Expected", filter(None, [runbook.expect])),
-        *facts("Handover", filter(None, [runbook.handover])),
-        *facts("On rollback", filter(None, [runbook.rollback_handover])),
-        *facts("Probes", probes),
-    ]
-    yield from section("From the runbook", beside)
+        if len(diffs) > 1:
+            yield from section(f"Change {number} of {len(diffs)}", _diff_rows(diff))
+        else:
+            yield from _diff_rows(diff)
+    yield from section("From the runbook", _runbook_rows(migration.runbook))
 
 
-def _diff(lines: tuple[str, ...]) -> Iterator[Row]:
-    """Lines that replace as many others are compared word by word."""
-    runs = [(sign, [text[2:] for text in texts]) for sign, texts in groupby(lines, lambda text: text[0])]
-    drawn = [[prose(text, _TONES[sign]) for text in texts] for sign, texts in runs]
-    for at, ((sign, old), (next_sign, new)) in enumerate(pairwise(runs)):
-        if (sign, next_sign) == ("-", "+"):
-            for number, pair in enumerate(zip(old, new, strict=False)):
-                left, right = word_diff(*pair)
-                if left.spans or right.spans:
-                    drawn[at][number], drawn[at + 1][number] = left, right
-    for (sign, _), texts in zip(runs, drawn, strict=True):
-        yield from (row(Content.styled(sign, f"bold {_TONES[sign]}"), text, widths=(1,)) for text in texts)
+def _runbook_rows(runbook: Runbook) -> Iterator[Row]:
+    if runbook.expect:
+        yield fact("Expected", runbook.expect)
+    if runbook.handover:
+        yield fact("Handover", runbook.handover)
+    if runbook.rollback_handover:
+        yield fact("On rollback", runbook.rollback_handover)
+    probes = []
+    for probe in runbook.probes:
+        required = [line(f"has “{text}”", GOOD) for text in probe.includes]
+        forbidden = [line(f"not “{text}”", BAD) for text in probe.excludes]
+        probes.append(joined(probe.ask, *required, *forbidden))
+    yield from facts("Probes", probes)
+
+
+def _diff_rows(lines: tuple[str, ...]) -> Iterator[Row]:
+    """Draw diff lines, each of which starts with a sign and a space.
+
+    Where added lines directly follow removed ones, they are paired up and compared word by word.
+    """
+    blocks = []
+    for sign, signed_lines in groupby(lines, lambda text: text[0]):
+        blocks.append((sign, [text[2:] for text in signed_lines]))
+    drawn = [[prose(text, _SIGN_COLOURS[sign]) for text in texts] for sign, texts in blocks]
+    for block, ((sign, removed), (next_sign, added)) in enumerate(pairwise(blocks)):
+        if sign != "-" or next_sign != "+":
+            continue
+        for index, (old, new) in enumerate(zip(removed, added, strict=False)):
+            marked_old, marked_new = word_diff(old, new)
+            if marked_old.spans or marked_new.spans:
+                drawn[block][index] = marked_old
+                drawn[block + 1][index] = marked_new
+    for (sign, _), texts in zip(blocks, drawn, strict=True):
+        for text in texts:
+            yield row(Content.styled(sign, f"bold {_SIGN_COLOURS[sign]}"), text, widths=(1,))

@@ -1,7 +1,8 @@
-"""A replay, turn by turn: the finding first, then the tool calls, then the words."""
+"""Draws a replay's report, one turn or probe at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from textual.content import Content
 
@@ -18,11 +19,11 @@ from migrator.core.reports import (
 )
 from migrator.core.runs import CheckKind
 from migrator.tui.render.rows import BLANK, Row, fact, heading, note, row, section
-from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, joined, line, prose, sentence
+from migrator.tui.render.text import BAD, GOOD, MUTED, STATE_COLOURS, WARN, as_sentence, joined, line, prose
 from migrator.tui.render.word_diff import word_diff
 
-# From best to worst. A turn that was not judged is never drawn as a good one.
-_CLASSES = {
+# These are in order from best to worst. A turn that was not judged is never drawn as a good one.
+_CLASSIFICATION_COLOURS = {
     Classification.IDENTICAL: GOOD,
     Classification.SEMANTICALLY_EQUIVALENT: GOOD,
     Classification.MINOR_DIFFERENCE: MUTED,
@@ -30,7 +31,7 @@ _CLASSES = {
     Classification.REGRESSION: WARN,
     Classification.CRITICAL_REGRESSION: BAD,
 }
-_PROBES = {
+_PROBE_RESULTS = {
     True: ("passed", Classification.IDENTICAL),
     None: ("unanswered", None),
     False: ("FAILED", Classification.CRITICAL_REGRESSION),
@@ -38,8 +39,8 @@ _PROBES = {
 
 
 @dataclass(frozen=True, slots=True)
-class Stop:
-    """A place in the strip: a turn of the session, or a probe."""
+class ReplayItem:
+    """A replay item is one turn or one probe of a report. The diff screen shows one at a time."""
 
     subject: TurnComparison | ProbeResult
     label: str
@@ -48,116 +49,155 @@ class Stop:
 
     @property
     def title(self) -> str:
-        return "Probe" if isinstance(self.subject, ProbeResult) else f"Turn {self.subject.turn_index}"
+        if isinstance(self.subject, ProbeResult):
+            return "Probe"
+        return f"Turn {self.subject.turn_index}"
+
+    @property
+    def colour(self) -> str:
+        return _CLASSIFICATION_COLOURS[self.classification]
 
     @property
     def badness(self) -> int:
-        return list(_CLASSES).index(self.classification)
+        return list(_CLASSIFICATION_COLOURS).index(self.classification)
 
     @property
-    def notable(self) -> bool:
-        return bool(self.findings) or self.badness >= list(_CLASSES).index(None)
+    def needs_attention(self) -> bool:
+        """Return whether it has a finding, was not judged, or is a regression."""
+        return bool(self.findings) or self.badness >= list(_CLASSIFICATION_COLOURS).index(None)
 
 
-def stops(report: Report) -> list[Stop]:
-    found = [f for f in report.regression_inventory if f.affected_component is not Component.PROBE]
-    turns = [
-        Stop(
-            turn,
-            f"{turn.turn_index} {turn.word}",
-            Classification.MINOR_DIFFERENCE if turn.chance else turn.comparison_classification,
-            tuple(f for f in found if f.turn_index == turn.turn_index),
-        )
-        for turn in report.turn_comparisons
-    ]
-    return turns + [Stop(p, f"probe {_PROBES[p.passed][0]}", _PROBES[p.passed][1]) for p in report.probes]
+def list_items(report: Report) -> list[ReplayItem]:
+    """Return a report's turns, and then its probes."""
+    findings = [f for f in report.regression_inventory if f.affected_component is not Component.PROBE]
+    items = []
+    for turn in report.turn_comparisons:
+        classification = turn.comparison_classification
+        if turn.chance:
+            classification = Classification.MINOR_DIFFERENCE
+        of_turn = tuple(finding for finding in findings if finding.turn_index == turn.turn_index)
+        items.append(ReplayItem(turn, f"{turn.turn_index} {turn.word}", classification, of_turn))
+    for probe in report.probes:
+        result, classification = _PROBE_RESULTS[probe.passed]
+        items.append(ReplayItem(probe, f"probe {result}", classification))
+    return items
 
 
-def worst(report: Report) -> int:
-    """The index of the stop to open on."""
-    listed, serious = stops(report), report.serious
+def worst_index(report: Report) -> int:
+    """Return the index of the report's worst item, which is the one to show first."""
+    items = list_items(report)
+    serious = report.serious
 
     def rank(index: int) -> tuple[int, bool]:
-        return listed[index].badness, any(finding in serious for finding in listed[index].findings)
+        return items[index].badness, any(finding in serious for finding in items[index].findings)
 
-    return max(range(len(listed)), key=rank, default=0)
+    return max(range(len(items)), key=rank, default=0)
 
 
-def strip(report: Report, at: int | None = None, width: int = 60) -> Content:
-    """As many stops as fit, and among them the one that the reader is `at`, or else the worst."""
-    labels = [
-        Content.styled(f" {stop.label} ", f"bold reverse {_CLASSES[stop.classification]}")
-        if index == at
-        else Content.styled(stop.label if at is None else f" {stop.label} ", _CLASSES[stop.classification])
-        for index, stop in enumerate(stops(report))
-    ]
-    gap, first = "  " if at is None else " ", 0
-    last = min(len(labels), (worst(report) if at is None else at) + 2)
-    while first < last - 2 and sum(label.cell_length + len(gap) for label in labels[first:last]) > width - 3:
+def item_strip(report: Report, selected: int | None = None, width: int = 60) -> Content:
+    """Show the labels of a report's items on one line.
+
+    Labels are dropped from the left until the selected item fits, or the worst item if none is selected.
+    """
+    items = list_items(report)
+    if selected is None:
+        labels = [Content.styled(item.label, item.colour) for item in items]
+        gap = "  "
+        must_show = worst_index(report)
+    else:
+        labels = [_tab_label(item, is_selected=index == selected) for index, item in enumerate(items)]
+        gap = " "
+        must_show = selected
+    first = 0
+    end = min(len(labels), must_show + 2)
+    while first < end - 2 and sum(label.cell_length + len(gap) for label in labels[first:end]) > width - 3:
         first += 1
-    return joined(line("…", MUTED) if first else None, *labels[first:], by=gap)
+    if first:
+        return joined(line("…", MUTED), *labels[first:], by=gap)
+    return joined(*labels, by=gap)
 
 
-def severity_tone(finding: Finding) -> str:
+def _tab_label(item: ReplayItem, *, is_selected: bool) -> Content:
+    style = f"bold reverse {item.colour}" if is_selected else item.colour
+    return Content.styled(f" {item.label} ", style)
+
+
+def severity_colour(finding: Finding) -> str:
     if finding.dismissed:
         return MUTED
     return {Severity.CRITICAL: BAD, Severity.MODERATE: WARN, Severity.MINOR: MUTED}[finding.severity]
 
 
-def comparison(stop: Stop, report: Report, kind: CheckKind, *, wide: bool) -> Iterator[Row]:
-    if isinstance(probe := stop.subject, ProbeResult):
-        yield row(line(probe.detail, f"bold {_CLASSES[stop.classification]}"))
+def item_rows(item: ReplayItem, report: Report, kind: CheckKind, *, wide: bool) -> Iterator[Row]:
+    """Yield one item in full. A turn shows its findings first, then its tool calls, then both replies."""
+    if isinstance(item.subject, ProbeResult):
+        probe = item.subject
+        yield row(line(probe.detail, f"bold {item.colour}"))
         yield from section("Probe, put to a copy of the history", [row(prose(probe.ask))])
         yield from section(f"+ {report.new_prompt_version}", [row(prose(probe.reply))], GOOD)
         return
-    turn = probe
-    yield from map(
-        _finding, sorted(stop.findings, key=lambda finding: -list(Severity).index(finding.severity))
-    )
-    if not stop.findings or stop.classification is None:
-        yield note(sentence(turn.difference_summary) or "No finding.", _CLASSES[stop.classification])
+    turn = item.subject
+    for finding in sorted(item.findings, key=lambda found: -list(Severity).index(found.severity)):
+        yield _finding_row(finding)
+    if not item.findings or item.classification is None:
+        yield note(as_sentence(turn.difference_summary) or "No finding.", item.colour)
     for suspect in report.suspects:
-        if suspect.turn_index in (turn.turn_index, None) and stop.findings:
+        if suspect.turn_index in (turn.turn_index, None) and item.findings:
             yield fact("Suspect", str(suspect), width=9)
     if turn.less_certain:
         yield note("A stub stood in for a tool's result in or before this turn, so this is less certain.")
     yield from section("User", [row(prose(turn.user_input))])
-    yield from section("Tools", _calls(turn))
-    yield from _replies(turn, report, kind, wide=wide)
+    yield from section("Tools", _tool_call_rows(turn))
+    yield from _reply_rows(turn, report, kind, wide=wide)
 
 
-def _finding(finding: Finding) -> Row:
+def _finding_row(finding: Finding) -> Row:
     remarks = ", ".join(finding.remarks)
-    told = joined(line(finding.description, "bold"), line(remarks, MUTED))
-    return fact(line(finding.severity, f"bold {severity_tone(finding)}"), told, width=9)
+    text = joined(line(finding.description, "bold"), line(remarks, MUTED))
+    return fact(line(finding.severity, f"bold {severity_colour(finding)}"), text, width=9)
 
 
-def _calls(turn: TurnComparison) -> Iterator[Row]:
-    def spelled(calls: list[CallRecord]) -> list[tuple[str, bool]]:
-        return [(str(ToolCall("", call.name, call.arguments)), call.state_changing) for call in calls]
+class _ShownCall(NamedTuple):
+    text: str
+    changes_state: bool
 
-    def drawn(sign: str, call: tuple[str, bool], tone: str, remark: str) -> Row:
-        remarks = ", ".join(filter(None, (remark, "changes state" if call[1] else "")))
-        return row(line(sign, tone), joined(line(call[0], tone), line(remarks, MUTED)), widths=(1,))
 
+def _shown_calls(calls: list[CallRecord]) -> list[_ShownCall]:
+    return [_ShownCall(str(ToolCall("", call.name, call.arguments)), call.state_changing) for call in calls]
+
+
+def _tool_call_rows(turn: TurnComparison) -> Iterator[Row]:
+    """Yield the turn's tool calls, each marked as made on both sides, only the old or only the new."""
     compared = turn.tool_call_comparison
-    added = spelled(compared.new_tool_calls)
-    for call in spelled(compared.original_tool_calls):
-        if call in added:
-            added.remove(call)
-            yield drawn("=", call, "", "")
+    unmatched_new = _shown_calls(compared.new_tool_calls)
+    for call in _shown_calls(compared.original_tool_calls):
+        if call in unmatched_new:
+            unmatched_new.remove(call)
+            yield _tool_call_row("=", call, "")
         else:
-            yield drawn("-", call, BAD, "old only")
-    for call in added:
-        yield drawn("+", call, GOOD, "new only")
+            yield _tool_call_row("-", call, BAD, "old only")
+    for call in unmatched_new:
+        yield _tool_call_row("+", call, GOOD, "new only")
 
 
-def _replies(turn: TurnComparison, report: Report, kind: CheckKind, *, wide: bool) -> Iterator[Row]:
-    # A watch turns the comparison round: the new reply is the real one.
-    how = ("replayed", "served") if kind is CheckKind.WATCH else ("recorded", "replayed")
+def _tool_call_row(sign: str, call: _ShownCall, colour: str, *remarks: str) -> Row:
+    if call.changes_state:
+        remarks += ("changes state",)
+    text = joined(line(call.text, colour), line(", ".join(remarks), MUTED))
+    return row(line(sign, colour), text, widths=(1,))
+
+
+def _reply_rows(turn: TurnComparison, report: Report, kind: CheckKind, *, wide: bool) -> Iterator[Row]:
+    """Yield the old and the new reply: side by side if the screen is wide, or else one above the other."""
+    if kind is CheckKind.WATCH:  # in a watch the new reply is the real one, and the old is replayed
+        old_origin = "replayed"
+        new_origin = "served"
+    else:
+        old_origin = "recorded"
+        new_origin = "replayed"
     titles = (
-        heading(f"- {report.old_prompt_version}, {how[0]}", BAD),
-        heading(f"+ {report.new_prompt_version}, {how[1]}", GOOD),
+        heading(f"- {report.old_prompt_version}, {old_origin}", BAD),
+        heading(f"+ {report.new_prompt_version}, {new_origin}", GOOD),
     )
     texts = [text or line("(nothing)", MUTED) for text in word_diff(turn.original_output, turn.new_output)]
     if wide:
@@ -169,13 +209,23 @@ def _replies(turn: TurnComparison, report: Report, kind: CheckKind, *, wide: boo
             yield from (BLANK, title, row(text))
 
 
-def method(report: Report) -> Iterator[Row]:
+def whole_session_rows(report: Report) -> Iterator[Row]:
+    """Yield what a report says about the session as a whole: its verdict's reason, trials and method."""
+    yield note(as_sentence(report.verdict_reason), STATE_COLOURS[report.verdict])
     if report.cumulative_degradation_detected:
         yield fact("Trend", line(report.state_drift_summary, WARN), width=9)
     if trials := report.trials:
-        new, control = (" ".join(f"{s:.2f}" for s in side) for side in (trials.scores, trials.control_scores))
-        interval = "difference {:+.2f} to {:+.2f} at 95%".format(*trials.interval) if trials.interval else ""
-        yield fact("Trials", joined(f"new {new}", f"control {control or 'not run'}", interval), width=9)
+        new = _format_scores(trials.scores)
+        control = _format_scores(trials.control_scores) or "not run"
+        interval = ""
+        if trials.interval:
+            low, high = trials.interval
+            interval = f"difference {low:+.2f} to {high:+.2f} at 95%"
+        yield fact("Trials", joined(f"new {new}", f"control {control}", interval), width=9)
     for warning in report.warnings:
         yield fact("Warning", warning, width=9)
     yield fact("Method", line(report.method, MUTED), width=9)
+
+
+def _format_scores(scores: Iterable[float]) -> str:
+    return " ".join(f"{score:.2f}" for score in scores)

@@ -1,4 +1,4 @@
-"""A snapshot: how it validated, and what its summary says."""
+"""Draws a snapshot: the result of validating it, and what its summary says."""
 
 from collections.abc import Iterator
 
@@ -7,70 +7,98 @@ from textual.content import Content
 from migrator.core.snapshots import Outcome, Snapshot, Summary
 from migrator.text import plural
 from migrator.tui.render.rows import BLANK, Row, fact, facts, row, section
-from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, bar, clock, joined, line, prose, sentence
+from migrator.tui.render.text import (
+    BAD,
+    GOOD,
+    MUTED,
+    WARN,
+    as_sentence,
+    clock_time,
+    joined,
+    line,
+    progress_bar,
+    prose,
+)
 from migrator.views.sessions import SnapshotView
 
-_TONES = {Outcome.PROCEED: GOOD, Outcome.REVIEW: WARN, Outcome.HALT: BAD}
+_OUTCOME_COLOURS = {Outcome.PROCEED: GOOD, Outcome.REVIEW: WARN, Outcome.HALT: BAD}
 _MOST_LINES = 200
 
 
-def brief(snapshot: Snapshot) -> Content:
-    found = snapshot.validation
-    return joined(
-        line("valid", GOOD) if found.valid else line("INVALID", f"bold {BAD}"),
-        line(found.grade, _TONES[found.outcome]) if found.grade else None,
-        found.exemption,
-        line(snapshot.id, MUTED),
-    )
+def snapshot_line(snapshot: Snapshot) -> Content:
+    """Show on one line whether a snapshot is valid, its grade and its id."""
+    validation = snapshot.validation
+    validity = line("valid", GOOD) if validation.valid else line("INVALID", f"bold {BAD}")
+    grade = line(validation.grade or "", _OUTCOME_COLOURS[validation.outcome])
+    return joined(validity, grade, validation.exemption, line(snapshot.id, MUTED))
 
 
-def whole(view: SnapshotView) -> Iterator[Row]:
-    snapshot, found = view.snapshot, view.snapshot.validation
+def snapshot_rows(view: SnapshotView) -> Iterator[Row]:
+    """Yield everything about a snapshot except the messages of its exact copy."""
+    snapshot = view.snapshot
+    validation = snapshot.validation
     messages = plural(len(view.exact.transcript.history.messages), "message")
-    yield fact("Snapshot", brief(snapshot))
-    yield fact("Taken", joined(clock(snapshot.taken_at), snapshot.run_id, f"revision {snapshot.revision}"))
+    yield fact("Snapshot", snapshot_line(snapshot))
+    yield fact(
+        "Taken", joined(clock_time(snapshot.taken_at), snapshot.run_id, f"revision {snapshot.revision}")
+    )
     yield fact(
         "Exact copy", f"{messages} under {view.exact.pin.digest[:6]}; matches its hash, {snapshot.hash[:12]}"
     )
-    if found.reason:
-        yield fact(found.outcome.capitalize(), line(sentence(found.reason), _TONES[found.outcome]))
-    yield from facts("Invalid", (line(name, BAD) for name in found.invalid_fields))
-    yield from facts("Warning", (line(warning, WARN) for warning in found.warnings))
-    checks = (
-        row(
-            line(check.name.replace("_", " ")),
-            bar(check.share, 1, 8, GOOD if check.share == 1 else WARN),
-            line(f"{check.share * check.weight:.2f} of {check.weight:.2f}", MUTED),
-            line(check.detail, "" if check.share == 1 else WARN),
-            widths=(16, 9, 13),
+    if validation.reason:
+        yield fact(
+            validation.outcome.capitalize(),
+            line(as_sentence(validation.reason), _OUTCOME_COLOURS[validation.outcome]),
         )
-        for check in found.checks
-    )
-    if not found.extracted:
-        yield from section("Completeness", checks)
+    yield from facts("Invalid", (line(name, BAD) for name in validation.invalid_fields))
+    yield from facts("Warning", (line(warning, WARN) for warning in validation.warnings))
+    if not validation.extracted:
+        yield from section("Completeness", _completeness_rows(snapshot))
     if summary := view.summary:
         author = "written by the analyst" if summary.written_by == "analyst" else "extracted by code"
-        yield from section(f"Summary, {author}", _summary(summary))
-    yield from section("What the analyst wrote", [row(prose(view.raw_output))] if view.raw_output else [])
+        yield from section(f"Summary, {author}", _summary_rows(summary))
+    if view.raw_output:
+        yield from section("What the analyst wrote", [row(prose(view.raw_output))])
 
 
-def _summary(summary: Summary) -> Iterator[Row]:
-    pending = (
-        joined(line("BLOCKING", f"bold {WARN}") if action.blocking else None, action.description)
-        for action in summary.pending_actions
-    )
-    calls = (
-        joined(call.tool_name, call.result_status, None if call.outcome_certain else line("uncertain", WARN))
-        for call in summary.tool_call_history[-_MOST_LINES:]
-    )
+def _completeness_rows(snapshot: Snapshot) -> Iterator[Row]:
+    for check in snapshot.validation.checks:
+        if check.share == 1:
+            share = progress_bar(check.share, 1, 8, GOOD)
+            detail = line(check.detail)
+        else:
+            share = progress_bar(check.share, 1, 8, WARN)
+            detail = line(check.detail, WARN)
+        points = line(f"{check.share * check.weight:.2f} of {check.weight:.2f}", MUTED)
+        yield row(line(check.name.replace("_", " ")), share, points, detail, widths=(16, 9, 13))
+
+
+def _pending_lines(summary: Summary) -> Iterator[Content]:
+    for action in summary.pending_actions:
+        if action.blocking:
+            yield joined(line("BLOCKING", f"bold {WARN}"), action.description)
+        else:
+            yield line(action.description)
+
+
+def _tool_call_lines(summary: Summary) -> Iterator[Content]:
+    for call in summary.tool_call_history[-_MOST_LINES:]:
+        if call.outcome_certain:
+            yield joined(call.tool_name, call.result_status)
+        else:
+            yield joined(call.tool_name, call.result_status, line("uncertain", WARN))
+
+
+def _summary_rows(summary: Summary) -> Iterator[Row]:
     yield fact("Intent", summary.user_intent)
-    yield from facts("Pending", pending, "nothing")
+    yield from facts("Pending", _pending_lines(summary), "nothing")
     yield from facts("Unresolved", summary.conversation_summary.unresolved_questions)
     yield from facts("Constraints", summary.active_constraints)
     yield from facts("Preferences", summary.user_state.explicit_preferences)
-    yield from facts("Tools", calls, "none called")
-    yield from facts("Recovery", filter(None, [summary.recovery_notes]))
+    yield from facts("Tools", _tool_call_lines(summary), "none called")
+    if summary.recovery_notes:
+        yield fact("Recovery", summary.recovery_notes)
     yield fact("Safe state", summary.recovery_instructions.last_safe_state)
     yield BLANK
-    for number, told in summary.turn_lines[-_MOST_LINES:]:
-        yield fact(f"Turn {number}", told)
+    for number, text in summary.turn_lines[-_MOST_LINES:]:
+        yield fact(f"Turn {number}", text)

@@ -1,4 +1,7 @@
-"""Styled text. All that comes from the store passes `line` or `prose`, and is never read as markup."""
+"""Builds small pieces of styled text.
+
+All text from the store goes through `line` or `prose`, so it is never read as markup or obeyed by the terminal.
+"""
 
 from datetime import datetime
 
@@ -10,14 +13,18 @@ from migrator.core.reports import Verdict
 from migrator.core.runs import RunStatus
 from migrator.text import clip, printable
 
-GOOD, WARN, BAD = "$success", "$warning", "$error"
-ACTIVE, MUTED, FAINT = "$primary", "$text-muted", "$border-blurred"
+GOOD = "$success"
+WARN = "$warning"
+BAD = "$error"
+ACTIVE = "$primary"
+MUTED = "$text-muted"
+FAINT = "$border-blurred"
 
 _LONGEST_LINE = 600
 _LONGEST_PROSE = 4000
 
-# Colour only repeats what the word says, so nothing is lost without it.
-TONES: dict[str, str] = {
+# A state is always written as a word too, so a terminal without colour loses nothing.
+STATE_COLOURS: dict[str, str] = {
     MoveState.PENDING: MUTED,
     MoveState.REVIEW: WARN,
     MoveState.READY: ACTIVE,
@@ -43,45 +50,63 @@ TONES: dict[str, str] = {
 
 
 def line(text: object, style: str = "") -> Content:
-    """`text` on one line."""
+    """Return `text` on one line, shortened if it is very long, with terminal controls escaped."""
     return Content.styled(printable(clip(str(text), _LONGEST_LINE)), style)
 
 
-def shortened(text: str, limit: int = _LONGEST_PROSE) -> tuple[str, Content]:
-    """As much of `text` as is worth drawing, and a note of the rest."""
-    rest = f" … and {len(text) - limit:,} more characters" if len(text) > limit else ""
+def shorten(text: str, limit: int = _LONGEST_PROSE) -> tuple[str, Content]:
+    """Return the first `limit` characters of `text`, made safe to print, and a note of how many were cut."""
+    rest = ""
+    if len(text) > limit:
+        rest = f" … and {len(text) - limit:,} more characters"
     return printable(text[:limit]).expandtabs(4), Content.styled(rest, f"italic {MUTED}")
 
 
 def prose(text: str, style: str = "", limit: int = _LONGEST_PROSE) -> Content:
-    """`text` with its line breaks."""
-    shown, rest = shortened(text, limit)
+    """Return up to `limit` characters of `text`, keeping its line breaks, with terminal controls escaped."""
+    shown, rest = shorten(text, limit)
     return Content.styled(shown, style) + rest
 
 
-def word(state: str) -> Content:
-    return Content.styled(state.replace("_", " "), TONES[state])
+def state_label(state: str) -> Content:
+    """Return a move's state, a run's status or a verdict, as a word in its colour."""
+    return Content.styled(state.replace("_", " "), STATE_COLOURS[state])
 
 
-def badge(text: str, tone: str) -> Content:
-    return Content.styled(f" {text.replace('_', ' ').upper()} ", f"bold reverse {tone}")
+def badge(text: str, colour: str) -> Content:
+    """Return `text` in capitals on a coloured background."""
+    return Content.styled(f" {text.replace('_', ' ').upper()} ", f"bold reverse {colour}")
+
+
+def as_content(text: Content | str, style: str = "") -> Content:
+    """Turn a plain string into one line in `style`. Text that is already styled is returned unchanged."""
+    if isinstance(text, str):
+        return line(text, style)
+    return text
 
 
 def joined(*parts: Content | str | None, by: str = " · ") -> Content:
-    """Leaves out the parts that are empty."""
-    return Content.styled(by, MUTED).join(line(p) if isinstance(p, str) else p for p in parts if p)
+    """Join the parts with a muted separator, leaving out those that are empty or None."""
+    return Content.styled(by, MUTED).join(as_content(part) for part in parts if part)
 
 
-def bar(done: float, total: float, width: int, tone: str = ACTIVE) -> Content:
-    """Never empty once begun, and never full until finished."""
-    share = min(done / total, 1) if total else 0
-    filled = width if share == 1 else min(width - 1, max(share > 0, round(share * width)))
-    return Content.assemble(("━" * filled, tone), ("─" * (width - filled), FAINT))
+def progress_bar(done: float, total: float, width: int, colour: str = ACTIVE) -> Content:
+    """Return a bar that is never empty once work has begun, and never full until it has finished."""
+    if not total or done <= 0:
+        filled = 0
+    elif done >= total:
+        filled = width
+    else:
+        filled = min(width - 1, max(1, round(done / total * width)))
+    return Content.assemble(("━" * filled, colour), ("─" * (width - filled), FAINT))
 
 
-def clock(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds).strftime("%H:%M:%S")
+def clock_time(timestamp: float) -> str:
+    return datetime.fromtimestamp(timestamp).strftime("%H:%M:%S")
 
 
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "!")) else ".") if text else ""
+def as_sentence(text: str) -> str:
+    """Give `text` a capital letter and a full stop, if it lacks them. Empty text stays empty."""
+    if text and not text.endswith((".", "?", "!")):
+        text += "."
+    return text[:1].upper() + text[1:]

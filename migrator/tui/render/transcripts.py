@@ -1,4 +1,4 @@
-"""A conversation."""
+"""Draws a session's conversation."""
 
 from collections.abc import Iterator
 
@@ -17,24 +17,26 @@ _SPEAKERS = {
 _LONGEST_RESULT = 400
 
 
-def conversation(transcript: Transcript, most: int = 200) -> Iterator[Row]:
-    """Its last `most` messages."""
+def conversation_rows(transcript: Transcript, limit: int = 200) -> Iterator[Row]:
+    """Yield the rows of the last `limit` messages."""
     messages = transcript.history.messages
     if not messages:
         yield note("Nothing has been said yet.")
-    if (earlier := len(messages) - most) > 0:
+    earlier = len(messages) - limit
+    if earlier > 0:
         yield note(f"{plural(earlier, 'earlier message')}: `migrator show` prints them all.")
-    for message in messages[-most:]:
+    for message in messages[-limit:]:
         if message.role == "user":
             yield BLANK
-        yield from _message(message)
+        yield from _message_rows(message)
 
 
-def _message(message: Message) -> Iterator[Row]:
+def _message_rows(message: Message) -> Iterator[Row]:
     speaker = line(*_SPEAKERS[message.role])
+    text = message.text or message.refusal
     if message.role == "tool":
         yield fact(speaker, prose(message.text, MUTED, _LONGEST_RESULT), width=6)
-    elif (text := message.text or message.refusal) or not message.calls:
+    elif text or not message.calls:
         yield fact(speaker, prose(text), width=6)
     for call in message.calls:
         yield fact("calls", line(call, "$secondary"), width=6)

@@ -1,20 +1,24 @@
-"""The words that differ between two texts."""
+"""Highlights the words that differ between two texts."""
 
 from textual.content import Content
 
 from migrator.text import word_changes
-from migrator.tui.render.text import BAD, GOOD, shortened
+from migrator.tui.render.text import BAD, GOOD, shorten
 
 
 def word_diff(old: str, new: str) -> tuple[Content, Content]:
-    """Changes are underlined as well as coloured."""
-    (old, old_rest), (new, new_rest) = shortened(old), shortened(new)
+    """Return both texts with their differing words coloured, and underlined for terminals without colour."""
+    old, old_rest = shorten(old)
+    new, new_rest = shorten(new)
     left, right = word_changes(old, new)
-    return _marked(left, BAD) + old_rest, _marked(right, GOOD) + new_rest
+    return _mark_changes(left, BAD) + old_rest, _mark_changes(right, GOOD) + new_rest
 
 
-def _marked(runs: list[tuple[str, bool]], tone: str) -> Content:
-    return Content().join(
-        Content(text).stylize(f"underline {tone}", 0, len(text.rstrip())) if changed else Content(text)
-        for text, changed in runs
-    )
+def _mark_changes(pieces: list[tuple[str, bool]], colour: str) -> Content:
+    marked = []
+    for text, changed in pieces:
+        content = Content(text)
+        if changed:
+            content = content.stylize(f"underline {colour}", 0, len(text.rstrip()))
+        marked.append(content)
+    return Content().join(marked)

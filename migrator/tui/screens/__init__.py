@@ -1,1 +1,1 @@
-"""One file for each screen and dialog. A screen reads, hands rows to its widgets, and answers keys."""
+"""Contains one module for each screen and dialog. A screen reads data, gives rows to its widgets and handles keys."""

@@ -1,7 +1,7 @@
-"""What every screen has: a masthead, a banner and a key bar, and reads that say when they fail."""
+"""Defines what every screen has: a title bar, a banner, a key bar, and polls whose failures are shown."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
@@ -13,65 +13,79 @@ from migrator.core.errors import MigratorError, StoreError
 from migrator.text import span
 from migrator.tui import keys
 from migrator.tui.polling import Poll, Read
-from migrator.tui.render.banners import Advice, Mood
+from migrator.tui.render.banners import BannerLevel, BannerMessage
 from migrator.tui.render.rows import Row
 from migrator.tui.render.text import ACTIVE, BAD, MUTED, WARN, badge, joined, line
+from migrator.tui.screens.host import ScreenHost
 from migrator.tui.theme import THEMES
 from migrator.tui.widgets.banner import Banner
 from migrator.tui.widgets.filter_bar import FilterBar
-from migrator.tui.widgets.key_bar import KeyBar, Offer
-from migrator.tui.widgets.text_grid import Sheet
+from migrator.tui.widgets.key_bar import KeyBar, KeyHint
+from migrator.tui.widgets.text_grid import TextGrid
 
-if TYPE_CHECKING:
-    from migrator.tui.app import Console
-
+_LIVE_SECONDS = 3
 _STALE_SECONDS = 10
 
 
 class ConsoleScreen(Screen[None], inherit_bindings=False):
+    """This is the base of every full screen.
+
+    A subclass starts its polls in `on_mount`, and overrides the methods in the first section below.
+    """
+
     WIDE: ClassVar = 110
     TALL: ClassVar = 34
     BINDINGS = keys.bind("open", "back", "filter", "next_pane", "copy", "theme", "help", "quit")
-    OFFERS: ClassVar[tuple[str, ...]] = ()
-    """Actions for the key bar, the most useful first."""
+    KEY_BAR: ClassVar[tuple[str, ...]] = ()
+    """The screen's own actions for the key bar, with the most useful first."""
     FILTERS_BY: ClassVar = ""
+    """What the filter searches, for its placeholder. If it is empty, the screen has no filter."""
 
     if TYPE_CHECKING:
 
         @property
-        def app(self) -> Console: ...  # type: ignore[override]
+        def app(self) -> ScreenHost: ...  # type: ignore[override]
 
     def __init__(self) -> None:
         super().__init__()
         self.polls: list[Poll] = []
-        self.filter = FilterBar(f"filter by {self.FILTERS_BY}")
-        self._masthead, self._banner, self._key_bar = Sheet(id="masthead"), Banner(), KeyBar()
+        self.filter_bar = FilterBar(f"filter by {self.FILTERS_BY}")
+        self._title_bar = TextGrid(id="title-bar")
+        self._banner = Banner()
+        self._key_bar = KeyBar()
 
     def compose(self) -> ComposeResult:
-        yield from (self._masthead, self._banner, *self.body(), self.filter, self._key_bar)
+        yield self._title_bar
+        yield self._banner
+        yield from self.compose_body()
+        yield self.filter_bar
+        yield self._key_bar
 
-    # For each screen to fill in
+    # For each screen to override
 
-    def body(self) -> ComposeResult:
+    def compose_body(self) -> ComposeResult:
+        """Return the widgets that go between the banner and the key bar."""
         return ()
 
-    def masthead(self) -> Iterable[Row]:
+    def title_rows(self) -> Iterable[Row]:
         return ()
 
-    def advice(self) -> Advice | None:
+    def banner_message(self) -> BannerMessage | None:
         return None
 
     def draw(self) -> None:
-        """Hands the latest readings to the widgets. It is called often, and must not read."""
+        """Give the latest data to the body's widgets. It is called often, so it must not read the store."""
 
     def allows(self, action: str) -> bool:
+        """Return whether the action makes sense for what this screen shows now."""
         return action != "open"
 
-    def label(self, action: str) -> str:
+    def key_label(self, action: str) -> str:
         return keys.ACTIONS[action].label
 
     @property
     def selected_id(self) -> str | None:
+        """Return the id of the session or run that the operator has selected, if any."""
         return None
 
     async def open_selected(self) -> None: ...
@@ -81,18 +95,19 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
 
     # Reading
 
-    def poll(self, read: Read, every: float | None = None) -> Poll:
-        """Reads while this screen is showing."""
-        self.polls.append(poll := Poll(read, every))
+    def start_poll(self, read: Read, interval: float | None = None) -> Poll:
+        """Start a poll that reads only while this screen is showing, and redraws after each read."""
+        poll = Poll(read, interval)
+        self.polls.append(poll)
         self.run_worker(poll.run(self.app.queries, lambda: self.app.page is self, self.app.redraw))
         return poll
 
-    def wake(self) -> None:
+    def wake_polls(self) -> None:
         for poll in self.polls:
             poll.wake()
 
     def on_screen_resume(self) -> None:
-        self.wake()
+        self.wake_polls()
         self.redraw()
 
     def on_resize(self) -> None:
@@ -102,21 +117,25 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
         self.redraw()
 
     def on_input_changed(self) -> None:
-        self.wake()
+        self.wake_polls()
 
     async def on_table_opened(self) -> None:
         self.app.call_later(self.app.run_action, "open", self)
 
     @property
-    def fault(self) -> MigratorError | None:
-        faults = [poll.fault for poll in self.polls if poll.fault]
-        return next((fault for fault in faults if isinstance(fault, StoreError)), next(iter(faults), None))
+    def read_error(self) -> MigratorError | None:
+        """Return the error of a poll that is failing. An error from the store comes before any other."""
+        errors = [poll.error for poll in self.polls if poll.error]
+        store_errors = [error for error in errors if isinstance(error, StoreError)]
+        return next(iter(store_errors or errors), None)
 
     @property
-    def age(self) -> float | None:
-        """Of the oldest thing on screen that is meant to be live."""
-        times = [poll.read_at for poll in self.polls if poll.every and poll.read_at]
-        return time.time() - min(times) if times else None
+    def data_age(self) -> float | None:
+        """Return the age in seconds of the oldest data on screen that is meant to be live."""
+        times = [poll.read_at for poll in self.polls if poll.interval and poll.read_at]
+        if not times:
+            return None
+        return time.time() - min(times)
 
     # Drawing
 
@@ -125,93 +144,110 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
         return self.app.size.width >= self.WIDE
 
     @property
-    def offered(self) -> tuple[str, ...]:
-        return (*self.OFFERS, "back", "help", "quit", "rollback")
+    def key_bar_actions(self) -> tuple[str, ...]:
+        return (*self.KEY_BAR, "back", "help", "quit", "rollback")
 
     def redraw(self) -> None:
         if not self._key_bar.is_mounted or not self.is_running:
             return
         self.draw()
-        advice = self.trouble() or self.advice()
-        self._masthead.show(self.masthead())
-        self._banner.advise(advice, list(self._offers(advice.next)) if advice else [])
-        labels = (
-            {"open": "keep", "back": "clear"}
-            if self.typing
-            else {name: self.label(name) for name in self.offered}
-        )
-        self._key_bar.show(list(self._offers(labels)))
+        message = self.error_banner() or self.banner_message()
+        self._title_bar.show(self.title_rows())
+        self._banner.show_message(message, self._key_hints(message.actions) if message else [])
+        if self.typing:
+            labels = {"open": "keep", "back": "clear"}
+        else:
+            labels = {action: self.key_label(action) for action in self.key_bar_actions}
+        self._key_bar.show(self._key_hints(labels))
 
-    def trouble(self) -> Advice | None:
-        if (fault := self.fault) is None:
+    def error_banner(self) -> BannerMessage | None:
+        """Return the message for a read that is failing. It is shown in place of `banner_message`."""
+        error = self.read_error
+        if error is None:
             return None
-        if not isinstance(fault, StoreError):
-            return Advice(Mood.ALARM, f"{fault} {fault.hint}")
-        shown = "" if self.age is None else f" What you see is {span(self.age)} old."
-        return Advice(Mood.ALARM, f"The store is unreachable; reconnecting.{shown} {fault}")
+        if not isinstance(error, StoreError):
+            return BannerMessage(BannerLevel.ALARM, f"{error} {error.hint}")
+        text = "The store is unreachable; reconnecting."
+        if self.data_age is not None:
+            text += f" What you see is {span(self.data_age)} old."
+        return BannerMessage(BannerLevel.ALARM, f"{text} {error}")
 
-    def system(self, target: str) -> Content:
-        """Which system this is: the first thing on every screen."""
+    def target_label(self, target: str) -> Content:
+        """Return the start of every title bar: the target, and whether it is production or read-only."""
         settings = self.app.migrator.config.targets.get(target)
-        name = line(self.app.caveat, f"bold {WARN}") or line("migrator", f"bold {ACTIVE}")
-        return joined(
-            badge("prod", BAD) if settings and settings.production else name,
-            line(target, "bold"),
-            badge("read-only", MUTED) if self.app.migrator.read_only else None,
-            by=" ",
-        )
+        if settings and settings.production:
+            first = badge("prod", BAD)
+        elif self.app.caveat:
+            first = line(self.app.caveat, f"bold {WARN}")
+        else:
+            first = line("migrator", f"bold {ACTIVE}")
+        parts = [first, line(target, "bold")]
+        if self.app.migrator.read_only:
+            parts.append(badge("read-only", MUTED))
+        return joined(*parts, by=" ")
 
-    def freshness(self) -> Content | None:
-        if (age := self.age) is None:
-            return None
-        tone = (
-            f"bold {BAD}" if isinstance(self.fault, StoreError) else WARN if age > _STALE_SECONDS else MUTED
-        )
-        return line(f"updated {span(age)} ago" if age >= 3 or tone != MUTED else "live", tone)
+    def freshness_label(self) -> Content:
+        """Return "live", or how old the data on screen is. It is empty until something has been read."""
+        age = self.data_age
+        if age is None:
+            return Content()
+        text = f"updated {span(age)} ago"
+        if isinstance(self.read_error, StoreError):
+            return line(text, f"bold {BAD}")
+        if age > _STALE_SECONDS:
+            return line(text, WARN)
+        if age >= _LIVE_SECONDS:
+            return line(text, MUTED)
+        return line("live", MUTED)
 
-    def _offers(self, labels: Mapping[str, str]) -> Iterator[Offer]:
-        return (
-            Offer(name, self.app.keymap.first(name), label)
-            for name, label in labels.items()
-            if self.can(name)
-        )
+    def _key_hints(self, labels: Mapping[str, str]) -> list[KeyHint]:
+        return [
+            KeyHint(action, self.app.keymap.first(action), label)
+            for action, label in labels.items()
+            if self.is_available(action)
+        ]
 
     # Keys
 
     @property
     def typing(self) -> bool:
+        """Return whether a text field has the focus, so that letters are text and not commands."""
         return isinstance(self.focused, Input)
 
-    def can(self, action: str) -> bool:
-        if not hasattr(self, f"action_{action}") or (
-            keys.ACTIONS[action].writes and self.app.migrator.read_only
-        ):
+    def is_available(self, action: str) -> bool:
+        """Return whether the action's key works now. It applies the rules common to all screens, then `allows`."""
+        if not hasattr(self, f"action_{action}"):
+            return False
+        if keys.ACTIONS[action].writes and self.app.migrator.read_only:
             return False
         if self.typing:
             return action in ("open", "back")
-        needs = {"filter": self.FILTERS_BY, "copy": self.selected_id}
-        return bool(needs.get(action, True)) and self.allows(action)
+        if action == "filter" and not self.FILTERS_BY:
+            return False
+        if action == "copy" and not self.selected_id:
+            return False
+        return self.allows(action)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action not in keys.ACTIONS or self.can(action)
+        return action not in keys.ACTIONS or self.is_available(action)
 
     def action_filter(self) -> None:
-        self.filter.open()
+        self.filter_bar.open()
 
     async def action_open(self) -> None:
         if self.typing:
-            self.filter.keep()
+            self.filter_bar.keep()
         else:
             await self.open_selected()
 
     async def action_back(self) -> None:
-        if self.filter.display:
-            self.filter.close()
+        if self.filter_bar.display:
+            self.filter_bar.close()
         else:
             await self.leave()
 
     def action_next_pane(self) -> None:
-        self.focus_next("Table, Pane")
+        self.focus_next("Table, ScrollPane")
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self.selected_id or "")
@@ -222,7 +258,7 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
         self.app.theme = names[(names.index(self.app.theme) + 1) % len(names)]
 
     async def action_help(self) -> None:
-        await self.app.routes.help(None)
+        await self.app.navigator.open_help(None)
 
     def action_quit(self) -> None:
         self.app.exit()

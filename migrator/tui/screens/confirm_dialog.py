@@ -1,7 +1,7 @@
-"""A dialog that asks before anything is changed. `y` confirms, and Enter never does."""
+"""Defines the dialog that asks for confirmation before anything is changed."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
@@ -13,15 +13,16 @@ from textual.widgets import Input
 from migrator.tui import keys
 from migrator.tui.render.rows import BLANK, Row, row
 from migrator.tui.render.text import ACTIVE, MUTED, line
-from migrator.tui.widgets.key_bar import KeyBar, Offer
-from migrator.tui.widgets.text_grid import Sheet
-
-if TYPE_CHECKING:
-    from migrator.tui.app import Console
+from migrator.tui.screens.host import ScreenHost
+from migrator.tui.widgets.key_bar import KeyBar, KeyHint
+from migrator.tui.widgets.text_grid import TextGrid
 
 
-class QuestionScreen(ModalScreen[None], inherit_bindings=False):
-    """It is a form, so the rollback key is not bound here: a reason may well begin with that letter."""
+class ConfirmDialog(ModalScreen[None], inherit_bindings=False):
+    """This dialog offers one or more choices, and a field for the reason. `y` confirms, and Enter never does.
+
+    The rollback key is not bound here, because a reason may well begin with that letter.
+    """
 
     BINDINGS = keys.bind("confirm", "back", "open", "next_pane", "up", "down")
     AUTO_FOCUS = ""
@@ -29,22 +30,30 @@ class QuestionScreen(ModalScreen[None], inherit_bindings=False):
     if TYPE_CHECKING:
 
         @property
-        def app(self) -> Console: ...  # type: ignore[override]
+        def app(self) -> ScreenHost: ...  # type: ignore[override]
 
     def __init__(
-        self, title: str, rows: Sequence[Row], choices: Mapping[str, str], then: Callable[[str, str], object]
+        self,
+        title: str,
+        rows: Sequence[Row],
+        choices: Mapping[str, str],
+        on_confirm: Callable[[str, str], object],
     ) -> None:
-        """`choices` says what each would do. `then` is given the one chosen, and the reason."""
+        """`choices` maps each choice to what it would do. `on_confirm` is given the choice and the reason."""
         super().__init__()
-        self._title, self._rows, self._choices, self._then = title, rows, choices, then
+        self._title = title
+        self._rows = rows
+        self._choices = choices
+        self._send_choice = on_confirm
         self._chosen = 0
-        self._sheet, self._key_bar = Sheet(), KeyBar()
+        self._grid = TextGrid()
+        self._key_bar = KeyBar()
         self._reason = Input(placeholder="Reason, for the audit log", compact=True, select_on_focus=False)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = line(self._title)
-            yield from (self._sheet, self._reason, self._key_bar)
+            yield from (self._grid, self._reason, self._key_bar)
 
     def on_mount(self) -> None:
         self._draw()
@@ -53,23 +62,29 @@ class QuestionScreen(ModalScreen[None], inherit_bindings=False):
         self._draw()
 
     def _draw(self) -> None:
-        choices = (
-            row(
-                Content.styled(f"› {name}", f"bold {ACTIVE}") if n == self._chosen else Content(f"  {name}"),
-                line(effect, "" if n == self._chosen else MUTED),
-                widths=(11,),
-            )
-            for n, (name, effect) in enumerate(self._choices.items())
-        )
-        self._sheet.show([*self._rows, BLANK, *choices])
-        labels = {"open": "done"} if self.focused else {"confirm": "confirm", "next_pane": "reason"}
-        labels |= {"down": "choose"} if len(self._choices) > 1 and not self.focused else {}
-        labels |= {"back": "cancel"}
+        self._grid.show([*self._rows, BLANK, *self._choice_rows()])
+        labels = self._key_labels().items()
         self._key_bar.show(
-            [Offer(name, self.app.keymap.first(name), label) for name, label in labels.items()]
+            [KeyHint(action, self.app.keymap.first(action), label) for action, label in labels]
         )
 
+    def _choice_rows(self) -> Iterator[Row]:
+        for index, (name, effect) in enumerate(self._choices.items()):
+            if index == self._chosen:
+                yield row(Content.styled(f"› {name}", f"bold {ACTIVE}"), line(effect), widths=(11,))
+            else:
+                yield row(Content(f"  {name}"), line(effect, MUTED), widths=(11,))
+
+    def _key_labels(self) -> dict[str, str]:
+        if self.focused:
+            return {"open": "done", "back": "cancel"}
+        labels = {"confirm": "confirm", "next_pane": "reason", "back": "cancel"}
+        if len(self._choices) > 1:
+            labels["down"] = "choose"
+        return labels
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """While the reason is being typed, leave every key to the field except those that get out of it."""
         return not self.focused or action in ("open", "back", "next_pane")
 
     def action_up(self) -> None:
@@ -91,10 +106,11 @@ class QuestionScreen(ModalScreen[None], inherit_bindings=False):
             self.app.report(f"Enter does not confirm. Press {self.app.keymap.first('confirm')}.")
 
     async def action_confirm(self) -> None:
-        caught_up = asyncio.Event()  # the field may still be taking in what was typed ahead
+        caught_up = asyncio.Event()  # the field may still have typed characters in its queue
         self._reason.call_later(caught_up.set)
         await caught_up.wait()
-        self._then(list(self._choices)[self._chosen], self._reason.value.strip())
+        choice = list(self._choices)[self._chosen]
+        self._send_choice(choice, self._reason.value.strip())
         await self.app.pop_screen()
 
     async def action_back(self) -> None:

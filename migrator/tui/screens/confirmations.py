@@ -1,4 +1,4 @@
-"""Each question that the console asks, with the command that a yes sends."""
+"""Builds each confirmation dialog of the console, together with the command that confirming it sends."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -9,83 +9,99 @@ from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.plans import Plan
 from migrator.core.runs import Run
 from migrator.text import plural
-from migrator.tui.commands import Steering
-from migrator.tui.live_run import Feed
-from migrator.tui.render import causes, holds, plans, runs
-from migrator.tui.render.rows import fact, note, row
-from migrator.tui.render.text import BAD, badge, joined, line, sentence
-from migrator.tui.screens.confirm_dialog import QuestionScreen
+from migrator.tui.commands import CommandSender
+from migrator.tui.live_run import LiveRun
+from migrator.tui.render import causes, gates, holds, plans, runs
+from migrator.tui.render.rows import Row, fact, note, row
+from migrator.tui.render.text import BAD, as_sentence, badge, joined, line
+from migrator.tui.screens.confirm_dialog import ConfirmDialog
+from migrator.views.runs import RunView
 
 
-def start(steering: Steering, plan: Plan, started: Callable[[Run], None]) -> QuestionScreen:
+def confirm_start(commands: CommandSender, plan: Plan, on_started: Callable[[Run], None]) -> ConfirmDialog:
     runbook = plan.migration.runbook
+    target = line(runbook.target)
+    if plan.production:
+        target = joined(target, badge("production", BAD), by=" ")
     rows = [
-        fact("Target", joined(runbook.target, badge("production", BAD) if plan.production else None, by=" ")),
-        fact("Change", runs.change(plan.migration)),
+        fact("Target", target),
+        fact("Change", runs.change_label(plan.migration)),
         fact("Cohort", plural(len(plan.cohort.members), "session")),
-        fact("Estimate", plans.estimate(plan)),
+        fact("Estimate", plans.describe_estimate(plan)),
     ]
-    return QuestionScreen(
+    return ConfirmDialog(
         f"Start {runbook.name}?",
         rows,
-        {"start": f"Begin with {runbook.steps[0]}. Closing the console ends nothing."},
-        lambda _, reason: steering.send(steering.start(plan, reason, started)),
+        {"start": f"Begin with {runbook.steps[0]}. The run goes on if you close the console."},
+        lambda _, reason: commands.send(commands.start(plan, reason, on_started)),
     )
 
 
-def decide(steering: Steering, feed: Feed, held: Sequence[Hold]) -> QuestionScreen:
-    """`held` are all of one kind. It is these that are decided, whatever has opened since."""
-    first, view = held[0], feed.view
-    subject = plural(len(held), "session") if len(held) > 1 else first.session_id or feed.run.id
-    rows = [row(line(sentence(first.detail), "bold"))]
-    if len(held) > 1:
-        rows = [
-            note(f"One decision for all {len(held):,}, whether or not you have read their evidence.", "bold")
-        ]
-    elif first.session_id is None and view and (number := runs.latest_gate(view)) is not None:
-        rows.append(note(f"{view.steps[number].step}: {view.steps[number].tally}"))
-    names = {"approve" if first.kind is HoldKind.APPROVAL else str(d): d for d in first.kind.decisions}
-    return QuestionScreen(
-        f"{subject}: {holds.TITLES[first.kind]}",
-        rows,
-        {name: holds.consequence(first.kind, decision, feed.run) for name, decision in names.items()},
-        lambda name, reason: steering.send(steering.decide(held, names[name], reason)),
+def confirm_decision(commands: CommandSender, live_run: LiveRun, to_decide: Sequence[Hold]) -> ConfirmDialog:
+    """Ask for one decision on holds of one kind. It applies to just these, even if more have opened since."""
+    first = to_decide[0]
+    subject = first.session_id or live_run.run.id
+    if len(to_decide) > 1:
+        subject = plural(len(to_decide), "session")
+    if first.kind is HoldKind.APPROVAL:
+        decisions = {"approve": Decision.ACCEPT}
+    else:
+        decisions = {str(decision): decision for decision in first.kind.decisions}
+    effects = {name: holds.describe_decision(first.kind, decisions[name], live_run.run) for name in decisions}
+    return ConfirmDialog(
+        f"{subject}: {holds.HOLD_TITLES[first.kind]}",
+        _decision_rows(to_decide, live_run.view),
+        effects,
+        lambda name, reason: commands.send(commands.decide(to_decide, decisions[name], reason)),
     )
 
 
-def decide_cause(steering: Steering, run: Run, cause: RunCause) -> QuestionScreen:
+def _decision_rows(to_decide: Sequence[Hold], view: RunView | None) -> list[Row]:
+    if len(to_decide) > 1:
+        warning = f"One decision for all {len(to_decide):,}, whether or not you have read their evidence."
+        return [note(warning, "bold")]
+    hold = to_decide[0]
+    rows = [row(line(as_sentence(hold.detail), "bold"))]
+    if hold.session_id is None and view:
+        index = gates.last_checked_step(view)
+        if index is not None:
+            rows.append(note(f"{view.steps[index].step}: {view.steps[index].tally}"))
+    return rows
+
+
+def confirm_cause_decision(commands: CommandSender, run: Run, cause: RunCause) -> ConfirmDialog:
     decisions = {"accept": Decision.ACCEPT, "roll back": Decision.ROLLBACK}
-    return QuestionScreen(
+    return ConfirmDialog(
         f"Decide cause {cause.id}",
-        list(causes.about(cause)),
-        {"accept": causes.if_accepted(run), "roll back": causes.if_rolled_back(run)},
-        lambda name, reason: steering.send(steering.decide_cause(run.id, cause.id, decisions[name], reason)),
+        list(causes.cause_rows(cause)),
+        {"accept": causes.describe_accepting(run), "roll back": causes.describe_rolling_back(run)},
+        lambda name, reason: commands.send(commands.decide_cause(run.id, cause.id, decisions[name], reason)),
     )
 
 
-def undo(steering: Steering, run: Run, session_id: str) -> QuestionScreen:
-    return QuestionScreen(
+def confirm_session_rollback(commands: CommandSender, run: Run, session_id: str) -> ConfirmDialog:
+    return ConfirmDialog(
         "Roll back one session?",
         [row(line(session_id, "bold"))],
         {"roll back": f"It ends up on {run.migration.old.label}, with every turn. The others carry on."},
-        lambda _, reason: steering.send(steering.undo(run.id, session_id, reason)),
+        lambda _, reason: commands.send(commands.roll_back_session(run.id, session_id, reason)),
     )
 
 
-def stop(steering: Steering, run: Run) -> QuestionScreen:
-    return QuestionScreen(
+def confirm_stop(commands: CommandSender, run: Run) -> ConfirmDialog:
+    return ConfirmDialog(
         f"Stop {run.id}?",
         [note("A run that has stopped cannot continue. It can still be rolled back.", "bold")],
         {"stop": "Sessions that have moved stay moved. The others are skipped."},
-        lambda _, reason: steering.send(steering.stop(run.id, reason)),
+        lambda _, reason: commands.send(commands.stop(run.id, reason)),
     )
 
 
-def export(steering: Steering, run: Run) -> QuestionScreen:
+def confirm_export(commands: CommandSender, run: Run) -> ConfirmDialog:
     out = Path(f"{run.id}-{time.strftime('%Y%m%d-%H%M%S')}")
-    return QuestionScreen(
+    return ConfirmDialog(
         f"Export {run.id}?",
         [fact("Folder", str(out.absolute()))],
         {"export": "A redacted bundle. For one that can be replayed, use `migrator export --unredacted`."},
-        lambda _, reason: steering.send(steering.export(run.id, out, reason)),
+        lambda _, reason: commands.send(commands.export(run.id, out, reason)),
     )

@@ -1,29 +1,32 @@
-"""What a run changes in the instructions, as it was frozen when the run started."""
+"""Shows what a run changes in the instructions."""
 
 from textual.app import ComposeResult
 
-from migrator.tui.live_run import Feed
+from migrator.tui.live_run import LiveRun
 from migrator.tui.render import plans, runs
-from migrator.tui.screens.run_base import InRun
-from migrator.tui.widgets.scroll_pane import Pane
+from migrator.tui.screens.run_base import RunAwareScreen
+from migrator.tui.widgets.scroll_pane import ScrollPane
 
 
-class InstructionsScreen(InRun[Feed]):
+class InstructionsScreen(RunAwareScreen[LiveRun]):
+    """The instructions screen shows the diff as it was stored when the run started, so it is drawn only once."""
+
     AUTO_FOCUS = "#changes"
-    OFFERS = ("decide",)
-    OWN_KEY = "instructions"
+    KEY_BAR = ("decide",)
+    OPENED_BY = "instructions"
 
-    def __init__(self, feed: Feed) -> None:
-        super().__init__(feed)
-        self._changes = Pane(id="changes")
+    def __init__(self, live_run: LiveRun) -> None:
+        super().__init__(live_run)
+        self._changes = ScrollPane(id="changes")
         self._drawn = False
 
-    def body(self) -> ComposeResult:
+    def compose_body(self) -> ComposeResult:
         yield self._changes
 
     def draw(self) -> None:
-        migration, figures = self.feed.run.migration, self.feed.figures
-        if figures and not self._drawn:
+        migration = self.live_run.run.migration
+        charts = self.live_run.charts
+        if charts and not self._drawn:
             self._drawn = True
-            self._changes.show(plans.changes(migration, figures.changes))
-            self._changes.entitle(runs.change(migration, figures))
+            self._changes.show(plans.change_rows(migration, charts.changes))
+            self._changes.set_titles(runs.change_label(migration, charts))

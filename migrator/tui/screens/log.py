@@ -1,64 +1,72 @@
-"""A run's audit log."""
+"""Shows a run's audit log."""
 
 from textual.app import ComposeResult
 
 from migrator.core.runs import Event
-from migrator.tui.live_run import Feed
+from migrator.tui.live_run import LiveRun
 from migrator.tui.render import runs
 from migrator.tui.render.columns import Column
 from migrator.tui.render.rows import row
 from migrator.tui.render.text import joined
-from migrator.tui.screens.run_base import InRun
+from migrator.tui.screens.run_base import RunAwareScreen
 from migrator.tui.widgets.table import Table
-from migrator.tui.widgets.text_grid import Sheet
+from migrator.tui.widgets.text_grid import TextGrid
 
 _COLUMNS = (Column("TIME"), Column("SUBJECT"), Column("EVENT"), Column("DETAIL"))
 
 
-class LogScreen(InRun[Feed]):
+class LogScreen(RunAwareScreen[LiveRun]):
+    """The log screen lists a run's events, with the selected one in full below the list."""
+
     AUTO_FOCUS = "#log"
-    OFFERS = ("filter", "diff", "snapshot")
-    OWN_KEY = "log"
+    KEY_BAR = ("filter", "diff", "snapshot")
+    OPENED_BY = "log"
     FILTERS_BY = "session, event, person or detail"
 
-    def __init__(self, feed: Feed) -> None:
-        super().__init__(feed)
+    def __init__(self, live_run: LiveRun) -> None:
+        super().__init__(live_run)
         self.table = Table[int, Event]("Events", _COLUMNS, runs.event_cells, id="log")
-        self._whole = Sheet.framed("Event")
+        self._selected_event = TextGrid.framed("Event")
 
-    def body(self) -> ComposeResult:
-        return self.table, self._whole
+    def compose_body(self) -> ComposeResult:
+        return self.table, self._selected_event
 
     def on_mount(self) -> None:
-        self.poll(self._list, 1)
-        self._paging = self.poll(self._page)
+        self.start_poll(self._read_keys, 1)
+        self._rows_poll = self.start_poll(self._read_rows)
 
-    async def _list(self) -> None:
-        """It follows new events only while the cursor is on the last."""
-        numbers = await self.app.queries.event_numbers(self.feed.run.id, self.filter.value)
+    async def _read_keys(self) -> None:
+        """List the matching events. The cursor follows new ones only while it is on the last."""
+        numbers = await self.app.queries.event_numbers(self.live_run.run.id, self.filter_bar.value)
         following = self.table.cursor >= len(self.table.keys) - 1
-        self.table.list_keys(numbers, "No event matches.")
+        self.table.set_keys(numbers, "No event matches.")
         if following:
             self.table.action_bottom()
 
-    async def _page(self) -> None:
-        self.table.fill(await self.app.queries.events(self.table.wanted))
+    async def _read_rows(self) -> None:
+        self.table.set_rows(await self.app.queries.events(self.table.wanted_keys))
 
     def on_table_scrolled(self) -> None:
-        self._paging.wake()
+        self._rows_poll.wake()
 
     def on_table_moved(self) -> None:
         self.redraw()
 
     @property
     def selected_id(self) -> str | None:
-        return self.table.selected.session_id if self.table.selected else None
+        if event := self.table.selected:
+            return event.session_id
+        return None
 
     def draw(self) -> None:
         event = self.table.selected
-        self.table.entitle(joined("Events", f"{len(self.table.keys):,}"))
-        self._whole.show([row(joined(*runs.event_cells(event)[1:]))] if event else ())
+        self.table.set_titles(joined("Events", f"{len(self.table.keys):,}"))
+        if event:
+            _, subject, kind, detail = runs.event_cells(event)
+            self._selected_event.show([row(joined(subject, kind, detail))])
+        else:
+            self._selected_event.show(())
 
     def allows(self, action: str) -> bool:
-        """The cursor may be moving by itself here, so no key that changes a session goes by it."""
+        """Turn off the keys that change the selected session, since the cursor can move by itself here."""
         return action not in ("undo", "decide") and super().allows(action)

@@ -1,4 +1,4 @@
-"""What a runbook would do. A run starts from here."""
+"""Shows what a runbook would do. A run is started from here."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,92 +6,109 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from migrator.core.errors import StoreError
+from migrator.core.errors import MigratorError, StoreError
 from migrator.core.plans import Plan
 from migrator.core.runs import Run
 from migrator.text import plural
 from migrator.tui import keys
 from migrator.tui.render import plans, runs
-from migrator.tui.render.banners import Advice, Mood
+from migrator.tui.render.banners import BannerLevel, BannerMessage
 from migrator.tui.render.rows import Row, row, section, spread
 from migrator.tui.render.text import MUTED, joined, line, prose
 from migrator.tui.screens import confirmations
 from migrator.tui.screens.base import ConsoleScreen
-from migrator.tui.widgets.scroll_pane import Pane
+from migrator.tui.widgets.scroll_pane import ScrollPane
 
 
 class PlanScreen(ConsoleScreen):
+    """The plan screen loads its runbook again every few seconds, so edits to the file show up."""
+
     BINDINGS = keys.bind("continue", "instructions")
     AUTO_FOCUS = "#plan"
-    OFFERS = ("continue", "instructions")
+    KEY_BAR = ("continue", "instructions")
 
     def __init__(self, runbook: Path) -> None:
         super().__init__()
         self.plan: Plan | None = None
         self._runbook = runbook
-        self._owner: Run | None = None
-        self._overview, self._changes = Pane("Plan", id="plan"), Pane("What changes", id="changes")
+        self._other_run: Run | None = None
+        """The open run on the same target, if any. No other run can start while there is one."""
+        self._overview = ScrollPane("Plan", id="plan")
+        self._changes = ScrollPane("What changes", id="changes")
 
-    def body(self) -> ComposeResult:
+    def compose_body(self) -> ComposeResult:
         yield Container(self._overview, self._changes, classes="split")
 
     def on_mount(self) -> None:
-        self.poll(self._read, 5)
+        self.start_poll(self._read, 5)
 
-    def wake(self) -> None:
-        """A plan reads every transcript, so a dialog that closes is no reason to make another."""
+    def wake_polls(self) -> None:
+        """Do nothing. Planning reads every transcript, which is too slow to repeat whenever a dialog closes."""
 
     async def _read(self) -> None:
         migrator = self.app.migrator
         migration = migrator.load(self._runbook)
         if "target" not in migration.runbook.model_fields_set:
             migration = migrator.load(self._runbook, self.app.target)
-        self._owner = await self.app.queries.owner(migration.runbook.target)
+        self._other_run = await self.app.queries.owner(migration.runbook.target)
         self.plan = await migrator.runs.plan(migration)
 
-    def masthead(self) -> Iterator[Row]:
-        migration = self.plan.migration if self.plan else None
-        system = self.system(migration.runbook.target if migration else self.app.target)
-        name = line(migration.runbook.name if migration else self._runbook.name, "bold")
-        yield spread(
-            joined(system, name, runs.change(migration) if migration else None, by="  "), line("plan", MUTED)
-        )
-
-    def trouble(self) -> Advice | None:
-        if self.fault and not isinstance(self.fault, StoreError):
-            return Advice(Mood.ALARM, "This runbook has a mistake. Mend the file, and the plan will appear.")
-        return super().trouble()
-
-    def advice(self) -> Advice:
-        if self.plan is None:
-            return Advice(Mood.CALM, "Reading every session of the cohort.")
-        if owner := self._owner:
-            return Advice(
-                Mood.ASKING, f"It cannot start while run {owner.id} is {owner.status} on this target."
+    def title_rows(self) -> Iterator[Row]:
+        if self.plan:
+            migration = self.plan.migration
+            name = line(migration.runbook.name, "bold")
+            title = joined(
+                self.target_label(migration.runbook.target), name, runs.change_label(migration), by="  "
             )
+        else:
+            title = joined(self.target_label(self.app.target), line(self._runbook.name, "bold"), by="  ")
+        yield spread(title, line("plan", MUTED))
+
+    @property
+    def _runbook_error(self) -> MigratorError | None:
+        if isinstance(self.read_error, StoreError):
+            return None
+        return self.read_error
+
+    def error_banner(self) -> BannerMessage | None:
+        if self._runbook_error:
+            return BannerMessage(
+                BannerLevel.ALARM, "This runbook has a mistake. Fix the file, and the plan will appear."
+            )
+        return super().error_banner()
+
+    def banner_message(self) -> BannerMessage:
+        if self.plan is None:
+            return BannerMessage(BannerLevel.INFO, "Reading every session of the cohort.")
+        if other := self._other_run:
+            text = f"It cannot start while run {other.id} is {other.status} on this target."
+            return BannerMessage(BannerLevel.ATTENTION, text)
         if self.plan.obstacles:
-            return Advice(Mood.ALARM, self.plan.obstacles[0])
-        found = f" Preflight has {plural(len(self.plan.concerns), 'finding')}." if self.plan.concerns else ""
-        return Advice(Mood.CALM, f"Nothing has changed yet.{found}", {"continue": "start"})
+            return BannerMessage(BannerLevel.ALARM, self.plan.obstacles[0])
+        text = "Nothing has changed yet."
+        if self.plan.concerns:
+            text += f" Preflight has {plural(len(self.plan.concerns), 'finding')}."
+        return BannerMessage(BannerLevel.INFO, text, {"continue": "start"})
 
     def draw(self) -> None:
-        if (fault := self.fault) and not isinstance(fault, StoreError):
-            self._overview.show([row(prose(str(fault))), row(prose(fault.hint, MUTED))])
+        if error := self._runbook_error:
+            self._overview.show([row(prose(str(error))), row(prose(error.hint, MUTED))])
             self._changes.show(())
         elif plan := self.plan:
-            changes = list(plans.changes(plan.migration, plan.cohort.changes.values()))
-            self._overview.show(
-                [*plans.overview(plan), *section("What changes", () if self.wide else changes)]
-            )
+            overview = list(plans.plan_rows(plan))
+            changes = list(plans.change_rows(plan.migration, plan.cohort.changes.values()))
+            if not self.wide:
+                overview += section("What changes", changes)
+            self._overview.show(overview)
             self._changes.show(changes)
 
     def allows(self, action: str) -> bool:
         if action == "continue":
-            return bool(self.plan and not (self.plan.obstacles or self._owner or self.fault))
+            return bool(self.plan and not (self.plan.obstacles or self._other_run or self.read_error))
         return super().allows(action)
 
-    def label(self, action: str) -> str:
-        return {"continue": "start", "quit": "quit"}.get(action) or super().label(action)
+    def key_label(self, action: str) -> str:
+        return {"continue": "start", "quit": "quit"}.get(action) or super().key_label(action)
 
     def action_instructions(self) -> None:
         if self.wide:
@@ -102,8 +119,8 @@ class PlanScreen(ConsoleScreen):
     async def action_continue(self) -> None:
         app = self.app
 
-        def show(run: Run) -> None:
-            app.call_later(app.routes.run, run.id)
+        def open_run(run: Run) -> None:
+            app.call_later(app.navigator.open_run, run.id)
 
         if self.plan:
-            await app.push_screen(confirmations.start(app.steering, self.plan, show))
+            await app.push_screen(confirmations.confirm_start(app.commands, self.plan, open_run))

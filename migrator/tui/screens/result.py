@@ -1,75 +1,86 @@
-"""What a run moved, what it did not and why. It can be read while the run is still going."""
+"""Shows what a run moved, and what it did not move and why."""
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from migrator.core.moves import MoveState
 from migrator.core.rollbacks import PostRollbackActivity
-from migrator.tui.live_run import Feed
-from migrator.tui.render import results, runs
-from migrator.tui.render.banners import Advice
+from migrator.tui.live_run import LiveRun
+from migrator.tui.render import gates, results, runs
+from migrator.tui.render.banners import BannerMessage
 from migrator.tui.render.rows import note, section
-from migrator.tui.screens.run_base import InRun
-from migrator.tui.widgets.scroll_pane import Pane
-from migrator.tui.widgets.text_grid import Sheet
+from migrator.tui.screens.run_base import RunAwareScreen
+from migrator.tui.widgets.scroll_pane import ScrollPane
+from migrator.tui.widgets.text_grid import TextGrid
 
 
-class ResultScreen(InRun[Feed]):
+class ResultScreen(RunAwareScreen[LiveRun]):
+    """The result screen opens by itself when a run ends, and can also be opened while the run is going."""
+
     AUTO_FOCUS = "#outcome"
-    OFFERS = ("decide", "continue", "diff", "export", "log", "instructions")
-    OWN_KEY = "result"
+    KEY_BAR = ("decide", "continue", "diff", "export", "log", "instructions")
+    OPENED_BY = "result"
 
-    def __init__(self, feed: Feed) -> None:
-        super().__init__(feed)
-        self._aftermaths: list[PostRollbackActivity] | None = None
-        self._outcome, self._gate, self._limits = (
-            Pane("Outcome", id="outcome"),
-            Sheet.framed("Gate"),
-            Sheet.framed("Limits"),
-        )
+    def __init__(self, live_run: LiveRun) -> None:
+        super().__init__(live_run)
+        self._activity: list[PostRollbackActivity] | None = None
+        self._outcome = ScrollPane("Outcome", id="outcome")
+        self._gate = TextGrid.framed("Gate")
+        self._limits = TextGrid.framed("Limits")
 
-    def body(self) -> ComposeResult:
+    def compose_body(self) -> ComposeResult:
         yield Horizontal(self._outcome, Vertical(self._gate, self._limits, id="side"))
 
     def on_mount(self) -> None:
-        self.poll(self._read_aftermath, 2)
+        self.start_poll(self._read_activity, 2)
 
-    async def _read_aftermath(self) -> None:
-        """Again and again, since a turn that was open at the rollback has yet to show its calls."""
-        feed = self.feed
-        if feed.rolled_back or (feed.view and MoveState.REVERTED in feed.view.counts):
-            self._aftermaths = await self.app.migrator.runs.aftermath(feed.run.id)
+    async def _read_activity(self) -> None:
+        """Read what rolled-back sessions did on the new instructions.
 
-    def advice(self) -> Advice | None:
-        return self.run_advice()
+        This is polled, because a turn that was open during the rollback records its tool calls later.
+        """
+        live_run = self.live_run
+        if live_run.rolled_back or (live_run.view and MoveState.REVERTED in live_run.view.counts):
+            self._activity = await self.app.migrator.runs.aftermath(live_run.run.id)
+
+    def banner_message(self) -> BannerMessage | None:
+        return self.run_banner()
 
     @property
-    def _worst(self) -> str | None:
-        view = self.feed.view
-        return view.failing[0].session_id if view and view.failing else None
+    def _worst_session_id(self) -> str | None:
+        view = self.live_run.view
+        if view and view.failing:
+            return view.failing[0].session_id
+        return None
 
     def allows(self, action: str) -> bool:
-        return self._worst is not None if action == "diff" else super().allows(action)
+        if action == "diff":
+            return self._worst_session_id is not None
+        return super().allows(action)
 
-    def label(self, action: str) -> str:
-        return "worst diff" if action == "diff" else super().label(action)
+    def key_label(self, action: str) -> str:
+        if action == "diff":
+            return "worst diff"
+        return super().key_label(action)
 
     async def action_diff(self) -> None:
-        await self.app.routes.diff(self.feed, self._worst or "")
+        await self.app.navigator.open_diff(self.live_run, self._worst_session_id or "")
 
     def draw(self) -> None:
-        feed, view = self.feed, self.feed.current_view
-        feed.acknowledged = feed.run.status
-        if view is None or feed.figures is None:
+        live_run = self.live_run
+        view = live_run.current_view
+        live_run.seen_status = live_run.run.status
+        if view is None or live_run.charts is None:
             self._outcome.show([note("Counting the sessions in the store.")])
             return
-        gate, limits = list(runs.gate(view, feed.figures)), list(runs.limits(feed.run, view.read_at))
-        folded = (
-            [] if self.wide else [*section(runs.gate_title(view).plain, gate), *section("Limits", limits)]
-        )
-        self._outcome.show(
-            [*results.outcome(view, self._aftermaths), *section("Steps", runs.steps_taken(view)), *folded]
-        )
+        gate = list(gates.gate_rows(view, live_run.charts))
+        limits = list(runs.limit_rows(live_run.run, view.read_at))
+        rows = list(results.result_rows(view, self._activity))
+        rows += section("Steps", runs.step_history_rows(view))
+        if not self.wide:
+            rows += section(gates.gate_title(view).plain, gate)
+            rows += section("Limits", limits)
+        self._outcome.show(rows)
         self._gate.show(gate)
-        self._gate.entitle(runs.gate_title(view))
+        self._gate.set_titles(gates.gate_title(view))
         self._limits.show(limits)

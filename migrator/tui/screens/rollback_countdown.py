@@ -1,4 +1,4 @@
-"""The three seconds between the rollback key and the rollback."""
+"""Shows the three seconds between the rollback key and the rollback."""
 
 import asyncio
 import math
@@ -13,97 +13,126 @@ from migrator.core.errors import MigratorError
 from migrator.text import plural
 from migrator.tui import keys
 from migrator.tui.commands import Command
-from migrator.tui.live_run import Feed
+from migrator.tui.live_run import LiveRun
 from migrator.tui.render.rows import BLANK, note, row
-from migrator.tui.render.text import BAD, bar, line
-from migrator.tui.widgets.key_bar import KeyBar, Offer
-from migrator.tui.widgets.text_grid import Sheet
-
-if TYPE_CHECKING:
-    from migrator.tui.app import Console
+from migrator.tui.render.text import BAD, line, progress_bar
+from migrator.tui.screens.host import ScreenHost
+from migrator.tui.widgets.key_bar import KeyBar, KeyHint
+from migrator.tui.widgets.text_grid import TextGrid
 
 
-class Countdown(ModalScreen[None], inherit_bindings=False):
-    """It only shows the rollback. That is committed before this is drawn, and happens whatever becomes of it."""
+class RollbackCountdown(ModalScreen[None], inherit_bindings=False):
+    """This dialog schedules a rollback when it is created, and counts down to it.
+
+    Once the store has recorded the rollback, it happens even if the dialog or the terminal closes.
+    Only the back key cancels it.
+    """
 
     BINDINGS = keys.bind("open", "back", "quit")
 
     if TYPE_CHECKING:
 
         @property
-        def app(self) -> Console: ...  # type: ignore[override]
+        def app(self) -> ScreenHost: ...  # type: ignore[override]
 
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, live_run: LiveRun) -> None:
         super().__init__()
-        self._feed, self._run_id = feed, feed.run.id
-        self._sheet, self._key_bar = Sheet(), KeyBar()
-        self._longest = 0.0
-        self._hurried = False
-        self._scheduled = self.app.steering.send(self.app.steering.schedule_rollback(self._run_id))
+        self._live_run = live_run
+        self._run_id = live_run.run.id
+        self._grid = TextGrid()
+        self._key_bar = KeyBar()
+        self._total_seconds = 0.0
+        self._countdown_skipped = False
+        self._scheduled = self.app.commands.send(self.app.commands.schedule_rollback(self._run_id))
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog -alarm") as dialog:
             dialog.border_title = f"Roll back {self._run_id}"
-            yield from (self._sheet, self._key_bar)
+            yield from (self._grid, self._key_bar)
 
     def on_mount(self) -> None:
         key = self.app.keymap.first
-        self._key_bar.show([Offer("open", key("open"), "do it now"), Offer("back", key("back"), "cancel")])
+        self._key_bar.show(
+            [KeyHint("open", key("open"), "do it now"), KeyHint("back", key("back"), "cancel")]
+        )
         self._draw()
         self.set_interval(0.1, self._draw)
-        self.run_worker(self._follow())
+        self.run_worker(self._close_when_done())
 
-    async def _follow(self) -> None:
-        undone = False
+    async def _close_when_done(self) -> None:
+        """Wait until the rollback has happened or been cancelled, and then close the dialog."""
+        rolled_back = False
         try:
             if await asyncio.shield(self._scheduled):
                 await self.app.migrator.runs.wait_out_rollback(self._run_id)
-                await self._feed.take_pulse()
-                undone = self._feed.rolled_back
+                await self._live_run.read_header()
+                rolled_back = self._live_run.rolled_back
         except MigratorError as error:
-            self.app.report(MigratorError(f"The rollback is recorded, and not yet seen to be done. {error}"))
-        self.app.call_later(self._close, undone)
+            self.app.report(
+                MigratorError(
+                    f"The rollback is recorded, but the console cannot tell whether it has finished. {error}"
+                )
+            )
+        self.app.call_later(self._close, rolled_back)
 
-    async def _close(self, undone: bool) -> None:
+    async def _close(self, rolled_back: bool) -> None:
         if self.is_active:
             await self.app.pop_screen()
-            if undone:
-                await self.app.routes.result(self._feed)
+            if rolled_back:
+                await self.app.navigator.open_result(self._live_run)
+
+    def _seconds_left(self) -> float:
+        due = self._live_run.run.rollback_due
+        if not due or self._countdown_skipped:
+            return 0
+        return max(0, due - time.time())
+
+    def _describe_effect(self) -> str:
+        run = self._live_run.run
+        view = self._live_run.view
+        subject = "Every session that moved"
+        if view:
+            subject = plural(view.moved + view.births.on_new, "session")
+        if run.prior_default_digest:
+            subject += " and the default"
+        return f"{subject} will return to {run.migration.old.label}. Every turn is kept."
 
     def _draw(self) -> None:
-        run, view = self._feed.run, self._feed.view
-        left = max(0, run.rollback_due - time.time()) if run.rollback_due and not self._hurried else 0
-        self._longest = max(self._longest, left)
-        doing = f"Rolling back in {math.ceil(left)}" if left else "Rolling back…"
-        who = plural(view.moved + view.births.on_new, "session") if view else "Every session that moved"
-        default = " and the default" if run.prior_default_digest else ""
-        recorded = self._scheduled.done() and self._scheduled.result()
-        self._sheet.show(
+        left = self._seconds_left()
+        self._total_seconds = max(self._total_seconds, left)
+        if self._scheduled.done() and self._scheduled.result():
+            headline = f"Rolling back in {math.ceil(left)}" if left else "Rolling back…"
+            footnote = "It happens even if this terminal closes."
+        else:
+            headline = "Asking the store…"
+            footnote = "It is not recorded yet."
+        self._grid.show(
             [
-                row(line(doing if recorded else "Asking the store…", f"bold {BAD}")),
-                row(bar(left, self._longest, self._sheet.size.width, BAD), wrap=False),
-                note(f"{who}{default} will return to {run.migration.old.label}. Every turn is kept.", ""),
+                row(line(headline, f"bold {BAD}")),
+                row(progress_bar(left, self._total_seconds, self._grid.size.width, BAD), wrap=False),
+                note(self._describe_effect(), ""),
                 BLANK,
-                note("It happens even if this terminal closes." if recorded else "It is not recorded yet."),
+                note(footnote),
             ]
         )
 
     async def _once_scheduled(self, command: Command) -> str:
+        """Run `command` after the rollback has been recorded, or drop it if recording failed."""
         if await self._scheduled:
             return await command
         command.close()
         return ""
 
     def action_open(self) -> None:
-        if not self._hurried:
-            self._hurried = True
-            steering = self.app.steering
-            steering.send(self._once_scheduled(steering.roll_back_now(self._run_id)))
+        if not self._countdown_skipped:
+            self._countdown_skipped = True
+            commands = self.app.commands
+            commands.send(self._once_scheduled(commands.roll_back_now(self._run_id)))
 
     async def action_back(self) -> None:
-        steering = self.app.steering
-        steering.send(self._once_scheduled(steering.cancel_rollback(self._run_id)))
-        await self._close(undone=False)
+        commands = self.app.commands
+        commands.send(self._once_scheduled(commands.cancel_rollback(self._run_id)))
+        await self._close(rolled_back=False)
 
     def action_quit(self) -> None:
         self.app.exit()

@@ -1,26 +1,28 @@
-"""A run as it happens."""
+"""Shows a run as it happens."""
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from migrator.core.holds import Hold
 from migrator.tui import keys
-from migrator.tui.live_run import Feed
-from migrator.tui.render import moves, runs
-from migrator.tui.render.banners import Advice
+from migrator.tui.live_run import LiveRun
+from migrator.tui.render import gates, moves, runs
+from migrator.tui.render.banners import BannerMessage
 from migrator.tui.render.columns import ID_WIDTH
 from migrator.tui.render.rows import row
 from migrator.tui.render.text import joined, line
-from migrator.tui.screens.run_base import InRun
+from migrator.tui.screens.run_base import RunAwareScreen
 from migrator.tui.widgets.table import Table
-from migrator.tui.widgets.text_grid import Sheet
+from migrator.tui.widgets.text_grid import TextGrid
 from migrator.views.runs import MoveDetail, MoveRow
 
 
-class RunScreen(InRun[Feed]):
+class RunScreen(RunAwareScreen[LiveRun]):
+    """The run screen is a run's main screen, with its steps, gate, limits, sessions and latest events."""
+
     BINDINGS = keys.bind("needs_me")
     AUTO_FOCUS = "#moves"
-    OFFERS = (
+    KEY_BAR = (
         "decide",
         "continue",
         "diff",
@@ -36,108 +38,136 @@ class RunScreen(InRun[Feed]):
     )
     FILTERS_BY = "id, state or note"
 
-    def __init__(self, feed: Feed) -> None:
-        super().__init__(feed)
+    def __init__(self, live_run: LiveRun) -> None:
+        super().__init__(live_run)
         self.table = Table[int, MoveRow](
-            "Sessions", moves.COLUMNS, lambda row: moves.cells(row, feed.run), id="moves"
+            "Sessions", moves.MOVE_COLUMNS, lambda row: moves.move_cells(row, live_run.run), id="moves"
         )
-        self._needy = False
-        self._evidence: MoveDetail | None = None
-        self._strip, self._card = Sheet(id="steps"), Sheet(id="card", classes="framed")
-        self._checklist, self._gate, self._limits, self._events = (
-            Sheet.framed(title) for title in ("Runbook", "Gate", "Limits", "Events")
-        )
+        self._needs_me_only = False
+        self._selected_detail: MoveDetail | None = None
+        self._step_strip = TextGrid(id="steps")
+        self._card = TextGrid(id="card", classes="framed")
+        self._checklist = TextGrid.framed("Runbook")
+        self._gate = TextGrid.framed("Gate")
+        self._limits = TextGrid.framed("Limits")
+        self._events = TextGrid.framed("Events")
 
-    def body(self) -> ComposeResult:
+    def compose_body(self) -> ComposeResult:
         side = Vertical(self._checklist, self._gate, self._limits, id="side")
-        return self._strip, Horizontal(side, Vertical(self.table, self._card)), self._events
+        return self._step_strip, Horizontal(side, Vertical(self.table, self._card)), self._events
 
     def on_mount(self) -> None:
-        for poll in self.feed.polls:  # for the screens above this one too
+        for poll in self.live_run.polls:  # these also keep the screens above this one up to date
             self.run_worker(poll.run(self.app.queries, lambda: True, self.app.redraw))
-        self._listing = self.poll(self._list, 0.5)
-        self._paging = self.poll(self._page, 0.5)
-        self._looking = self.poll(self._look, 1)
+        self._keys_poll = self.start_poll(self._read_keys, 0.5)
+        self._rows_poll = self.start_poll(self._read_rows, 0.5)
+        self._detail_poll = self.start_poll(self._read_detail, 1)
 
-    async def _list(self) -> None:
-        text, needy = self.filter.value, self._needy
-        if text or needy:
-            positions = await self.app.queries.positions(self.feed.run.id, text, needy=needy)
-            self.table.list_keys(positions, "No session matches." if text else "No session needs you.")
+    async def _read_keys(self) -> None:
+        text = self.filter_bar.value
+        if text or self._needs_me_only:
+            positions = await self.app.queries.positions(
+                self.live_run.run.id, text, needy=self._needs_me_only
+            )
+            self.table.set_keys(positions, "No session matches." if text else "No session needs you.")
         else:
-            self.table.list_keys(range(self.feed.pulse.size), "The run has no sessions.")
+            self.table.set_keys(range(self.live_run.header.size), "The run has no sessions.")
 
-    async def _page(self) -> None:
-        self.table.fill(await self.app.queries.moves(self.feed.run.id, self.table.wanted))
+    async def _read_rows(self) -> None:
+        self.table.set_rows(await self.app.queries.moves(self.live_run.run.id, self.table.wanted_keys))
 
-    async def _look(self) -> None:
-        session_id = self.selected_id
-        self._evidence = await self.app.queries.evidence(self.feed.run.id, session_id) if session_id else None
+    async def _read_detail(self) -> None:
+        if session_id := self.selected_id:
+            self._selected_detail = await self.app.queries.evidence(self.live_run.run.id, session_id)
+        else:
+            self._selected_detail = None
 
     def on_table_scrolled(self) -> None:
-        self._paging.wake()
+        self._rows_poll.wake()
 
     def on_table_moved(self) -> None:
-        self._looking.wake_soon()
+        self._detail_poll.wake_soon()
 
     @property
     def selected_id(self) -> str | None:
-        return self.table.selected.move.session_id if self.table.selected else None
+        if selected := self.table.selected:
+            return selected.move.session_id
+        return None
 
     @property
-    def hold(self) -> Hold | None:
-        return super().hold or next((hold for hold in self.feed.holds if hold.kind.decisions), None)
+    def hold_to_decide(self) -> Hold | None:
+        """Fall back on any hold that can be decided, so that the decide key works wherever the cursor is."""
+        decidable = (hold for hold in self.live_run.holds if hold.kind.decisions)
+        return super().hold_to_decide or next(decidable, None)
 
-    def advice(self) -> Advice | None:
-        return self.run_advice()
+    def banner_message(self) -> BannerMessage | None:
+        return self.run_banner()
 
     def draw(self) -> None:
-        feed, now = self.feed, self.feed.pulse.read_at
-        self._strip.show([runs.step_strip(feed.run)])
-        self._limits.show(runs.limits(feed.run, now))
-        if feed.view and feed.figures:
-            self._checklist.show(runs.checklist(feed.view, feed.figures))
-            self._gate.show(runs.gate(feed.view, feed.figures))
-            self._gate.entitle(runs.gate_title(feed.view))
-        latest = feed.pulse.events[-max(1, self._events.size.height) :]
-        self._events.show(row(*runs.event_cells(e), widths=(9, ID_WIDTH + 1, 13), wrap=False) for e in latest)
-        self._draw_sessions()
-        if (
-            self.is_active
-            and not self.typing
-            and not feed.run.status.open
-            and feed.run.status is not feed.acknowledged
-        ):
-            feed.acknowledged = feed.run.status
-            self.app.call_later(self.app.routes.result, feed)
+        live_run = self.live_run
+        self._step_strip.show([runs.step_strip(live_run.run)])
+        self._limits.show(runs.limit_rows(live_run.run, live_run.header.read_at))
+        if live_run.view and live_run.charts:
+            self._checklist.show(runs.checklist_rows(live_run.view, live_run.charts))
+            self._gate.show(gates.gate_rows(live_run.view, live_run.charts))
+            self._gate.set_titles(gates.gate_title(live_run.view))
+        self._draw_events()
+        self._draw_table_titles()
+        self._draw_card()
+        self._open_result_if_just_ended()
 
-    def _draw_sessions(self) -> None:
-        listed, size, view = len(self.table.keys), self.feed.pulse.size, self.feed.current_view
-        count = f"{size:,}" if listed == size else f"{listed:,} of {size:,}"
-        self.table.entitle(
-            joined("Needs you" if self._needy else "Sessions", count), runs.states(view) if view else None
-        )
-        evidence = self._evidence
-        self._card.entitle(line(evidence.row.move.session_id if evidence else "Session"))
-        self._card.show(moves.card(evidence, self.feed.run, self.feed.pulse.read_at) if evidence else ())
+    def _draw_events(self) -> None:
+        latest = self.live_run.header.events[-max(1, self._events.size.height) :]
+        widths = (9, ID_WIDTH + 1, 13)
+        self._events.show(row(*runs.event_cells(event), widths=widths, wrap=False) for event in latest)
+
+    def _draw_table_titles(self) -> None:
+        listed = len(self.table.keys)
+        count = f"{listed:,}"
+        if listed != self.live_run.header.size:
+            count += f" of {self.live_run.header.size:,}"
+        title = joined("Needs you" if self._needs_me_only else "Sessions", count)
+        view = self.live_run.current_view
+        self.table.set_titles(title, runs.state_counts_line(view) if view else None)
+
+    def _draw_card(self) -> None:
+        if detail := self._selected_detail:
+            self._card.set_titles(line(detail.row.move.session_id))
+            self._card.show(moves.card_rows(detail, self.live_run.run, self.live_run.header.read_at))
+        else:
+            self._card.set_titles("Session")
+            self._card.show(())
+
+    def _open_result_if_just_ended(self) -> None:
+        """Open the result screen once when the run ends, unless the operator is typing or on another screen."""
+        status = self.live_run.run.status
+        just_ended = not status.open and status is not self.live_run.seen_status
+        if just_ended and self.is_active and not self.typing:
+            self.live_run.seen_status = status
+            self.app.call_later(self.app.navigator.open_result, self.live_run)
 
     def allows(self, action: str) -> bool:
-        if action == "diff":
-            return bool(self.table.selected and self.table.selected.check)
-        return self.selected_id is not None if action == "open" else super().allows(action)
+        match action:
+            case "diff":
+                return bool(self.table.selected and self.table.selected.check)
+            case "open":
+                return self.selected_id is not None
+        return super().allows(action)
 
-    def label(self, action: str) -> str:
-        return {"back": "show all" if self._needy else "home"}.get(action) or super().label(action)
+    def key_label(self, action: str) -> str:
+        if action == "back":
+            return "show all" if self._needs_me_only else "home"
+        return super().key_label(action)
 
     def action_needs_me(self) -> None:
-        self._needy = not self._needy
-        self._listing.wake()
+        self._needs_me_only = not self._needs_me_only
+        self._keys_poll.wake()
 
     async def open_selected(self) -> None:
-        await self.app.routes.session(self.feed, self.selected_id or "")
+        await self.app.navigator.open_session(self.live_run, self.selected_id or "")
 
     async def leave(self) -> None:
-        if self._needy:
+        if self._needs_me_only:
             self.action_needs_me()
         else:
-            await self.app.routes.home()
+            await self.app.navigator.open_home()

@@ -1,25 +1,23 @@
-"""A screen with a run in its masthead. Every key that steers the run works on all of them alike."""
+"""Defines the base of the screens that belong to a run."""
 
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Generic, TypeVar
 
-from textual.content import Content
-
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.runs import RunStatus
 from migrator.tui import keys
-from migrator.tui.live_run import Feed
+from migrator.tui.live_run import LiveRun
 from migrator.tui.render import runs
-from migrator.tui.render.banners import Advice, Mood, advise
+from migrator.tui.render.banners import BannerLevel, BannerMessage, choose_run_banner
 from migrator.tui.render.rows import Row, spread
 from migrator.tui.render.text import MUTED, joined, line
 from migrator.tui.screens import confirmations
 from migrator.tui.screens.base import ConsoleScreen
-from migrator.tui.screens.rollback_countdown import Countdown
+from migrator.tui.screens.rollback_countdown import RollbackCountdown
 
-F = TypeVar("F", Feed, Feed | None)
+MaybeRun = TypeVar("MaybeRun", LiveRun, LiveRun | None)
 
-_ON_THE_RUN = (
+_RUN_ACTIONS = (
     "rollback",
     "continue",
     "pause",
@@ -31,147 +29,179 @@ _ON_THE_RUN = (
     "log",
     "export",
 )
-_ON_A_SESSION = ("undo", "diff", "snapshot")
+_SESSION_ACTIONS = ("undo", "diff", "snapshot")
+_WIDTH_FOR_STARTED_BY = 140
 
 
-class InRun(ConsoleScreen, Generic[F]):
-    """A screen that can also be reached from home has no feed there, and so none of the run's keys."""
+class RunAwareScreen(ConsoleScreen, Generic[MaybeRun]):
+    """A run-aware screen has a run in its title bar, and handles all the keys that control that run.
 
-    BINDINGS = keys.bind(*_ON_THE_RUN, *_ON_A_SESSION)
-    OWN_KEY: ClassVar = ""
-    """The action that leads here, and so has nothing to do here."""
+    Some can also be opened from home. There `live_run` is None, and the run's keys are off.
+    """
 
-    def __init__(self, feed: F, session_id: str | None = None) -> None:
+    BINDINGS = keys.bind(*_RUN_ACTIONS, *_SESSION_ACTIONS)
+    OPENED_BY: ClassVar = ""
+    """The action that opens this screen. It is turned off on the screen itself."""
+
+    def __init__(self, live_run: MaybeRun, session_id: str | None = None) -> None:
         super().__init__()
-        self.feed: F = feed
+        self.live_run: MaybeRun = live_run
         self._session_id = session_id
-        self.polls += feed.polls if feed else ()
+        if live_run:
+            self.polls += live_run.polls
 
     @property
     def selected_id(self) -> str | None:
         return self._session_id
 
     @property
-    def hold(self) -> Hold | None:
-        """The one that the decide key is about."""
-        if not self.feed:
-            return None
-        whole_run = (hold for hold in self.feed.holds if hold.session_id is None and hold.kind.decisions)
-        return self.feed.ticket(self.selected_id) or next(whole_run, None)
-
-    def masthead(self) -> Iterator[Row]:
-        if not (feed := self.feed):
-            yield spread(
-                joined(self.system(self.app.target), self._session_id, by="  "), self.freshness() or ""
-            )
-            return
-        run, roomy = feed.run, self.app.size.width >= 140
-        change = runs.change(run.migration, feed.figures if self.wide else None)
-        title = joined(self.system(run.target), line(run.runbook.name, "bold"), change, by="  ")
-        yield spread(
-            title,
-            joined(line(run.id, "bold"), line(f"started by {run.started_by}", MUTED) if roomy else None),
-        )
-        health = joined(runs.driver(feed.pulse, wide=self.wide), self.freshness()) or Content()
-        yield spread(runs.progress(run, feed.current_view, self.app.size.width // 5), health)
-
-    def run_advice(self) -> Advice | None:
-        if not self.feed:
-            return None
-        return advise(
-            self.feed.pulse, self.feed.current_view, starting_driver=self.app.steering.starting_driver
-        )
-
-    def advice(self) -> Advice | None:
-        """Away from the run screen, only what cannot wait."""
-        advice = self.run_advice()
-        return advice if advice and advice.mood is Mood.ALARM and self._live else None
+    def target(self) -> str:
+        """Return the name of the run's target or, outside a run, of the home screen's."""
+        if self.live_run:
+            return self.live_run.run.target
+        return self.app.target
 
     @property
-    def _live(self) -> bool:
-        return self.feed is not None and (self.feed.run.status.open or self.feed.run.rollback_due is not None)
+    def hold_to_decide(self) -> Hold | None:
+        """Return the hold that the decide key acts on: the selected session's ticket, or one on the whole run."""
+        if not self.live_run:
+            return None
+        whole_run = (hold for hold in self.live_run.holds if hold.session_id is None and hold.kind.decisions)
+        return self.live_run.find_ticket(self.selected_id) or next(whole_run, None)
+
+    def title_rows(self) -> Iterator[Row]:
+        if self.live_run:
+            yield self._run_title_row(self.live_run)
+            yield self._run_status_row(self.live_run)
+        else:
+            title = joined(self.target_label(self.app.target), self._session_id, by="  ")
+            yield spread(title, self.freshness_label())
+
+    def _run_title_row(self, live_run: LiveRun) -> Row:
+        run = live_run.run
+        change = runs.change_label(run.migration, live_run.charts if self.wide else None)
+        title = joined(self.target_label(run.target), line(run.runbook.name, "bold"), change, by="  ")
+        run_label = line(run.id, "bold")
+        if self.app.size.width >= _WIDTH_FOR_STARTED_BY:
+            run_label = joined(run_label, line(f"started by {run.started_by}", MUTED))
+        return spread(title, run_label)
+
+    def _run_status_row(self, live_run: LiveRun) -> Row:
+        progress = runs.progress_line(live_run.run, live_run.current_view, self.app.size.width // 5)
+        health = joined(runs.driver_label(live_run.header, wide=self.wide), self.freshness_label())
+        return spread(progress, health)
+
+    def run_banner(self) -> BannerMessage | None:
+        """Return the most urgent message about the run, whatever its level."""
+        if not self.live_run:
+            return None
+        return choose_run_banner(
+            self.live_run.header,
+            self.live_run.current_view,
+            starting_driver=self.app.commands.starting_driver,
+        )
+
+    def banner_message(self) -> BannerMessage | None:
+        """Show only an alarm about a run that is still going. Screens about the whole run override this."""
+        message = self.run_banner()
+        if message and message.level is BannerLevel.ALARM and self._run_is_changing:
+            return message
+        return None
+
+    @property
+    def _run_is_changing(self) -> bool:
+        return self.live_run is not None and (
+            self.live_run.run.status.open or self.live_run.run.rollback_due is not None
+        )
 
     def allows(self, action: str) -> bool:
-        if action == self.OWN_KEY or (action in _ON_A_SESSION and self.selected_id is None):
+        if action == self.OPENED_BY or (action in _SESSION_ACTIONS and self.selected_id is None):
             return False
-        if action not in (*_ON_THE_RUN, "undo", "diff"):
+        if action not in (*_RUN_ACTIONS, "undo", "diff"):
             return super().allows(action)
-        if not (feed := self.feed):
+        live_run = self.live_run
+        if not live_run:
             return False
-        status = feed.run.status
+        status = live_run.run.status
         match action:
             case "rollback" | "undo":
                 return status is not RunStatus.ROLLED_BACK
             case "continue":
-                outage = any(hold.kind is HoldKind.OUTAGE for hold in feed.holds)
-                stalled = status is RunStatus.PAUSED or not feed.pulse.driver_alive or outage
-                return status.open and stalled and not self.app.steering.starting_driver
+                outage = any(hold.kind is HoldKind.OUTAGE for hold in live_run.holds)
+                stalled = status is RunStatus.PAUSED or not live_run.header.driver_alive or outage
+                return status.open and stalled and not self.app.commands.starting_driver
             case "pause":
                 return status.driven
             case "stop":
                 return status.open
             case "decide":
-                return self.hold is not None
+                return self.hold_to_decide is not None
         return True
 
-    def label(self, action: str) -> str:
-        approval = action == "decide" and self.hold and self.hold.kind is HoldKind.APPROVAL
-        return "approve" if approval else super().label(action)
+    def key_label(self, action: str) -> str:
+        if action == "decide" and self.hold_to_decide and self.hold_to_decide.kind is HoldKind.APPROVAL:
+            return "approve"
+        return super().key_label(action)
 
     @property
-    def _feed(self) -> Feed:
-        """For the actions that `allows` keeps to screens with a run."""
-        assert self.feed is not None
-        return self.feed
+    def _live_run(self) -> LiveRun:
+        """Return the run, for the actions that `allows` permits only when there is one."""
+        assert self.live_run is not None
+        return self.live_run
 
-    # Steering
+    # Keys that change the run
 
     def action_rollback(self) -> None:
-        self.app.push_screen(Countdown(self._feed))
+        self.app.push_screen(RollbackCountdown(self._live_run))
 
     def action_continue(self) -> None:
-        self.app.steering.send(self.app.steering.resume(self._feed.run.id))
+        self.app.commands.send(self.app.commands.resume(self._live_run.run.id))
 
     def action_pause(self) -> None:
-        self.app.steering.send(self.app.steering.pause(self._feed.run.id))
+        self.app.commands.send(self.app.commands.pause(self._live_run.run.id))
 
     async def action_stop(self) -> None:
-        await self.app.push_screen(confirmations.stop(self.app.steering, self._feed.run))
+        await self.app.push_screen(confirmations.confirm_stop(self.app.commands, self._live_run.run))
 
     async def action_export(self) -> None:
-        await self.app.push_screen(confirmations.export(self.app.steering, self._feed.run))
+        await self.app.push_screen(confirmations.confirm_export(self.app.commands, self._live_run.run))
 
     async def action_undo(self) -> None:
         await self.app.push_screen(
-            confirmations.undo(self.app.steering, self._feed.run, self.selected_id or "")
+            confirmations.confirm_session_rollback(
+                self.app.commands, self._live_run.run, self.selected_id or ""
+            )
         )
 
     async def action_decide(self) -> None:
-        await self.decide([self.hold] if self.hold else [])
+        if hold := self.hold_to_decide:
+            await self.ask_to_decide([hold])
 
-    async def decide(self, holds: Sequence[Hold]) -> None:
+    async def ask_to_decide(self, holds: Sequence[Hold]) -> None:
         if holds:
-            await self.app.push_screen(confirmations.decide(self.app.steering, self._feed, holds))
+            await self.app.push_screen(
+                confirmations.confirm_decision(self.app.commands, self._live_run, holds)
+            )
 
-    # Looking
+    # Keys that open another screen
 
     async def action_diff(self) -> None:
-        await self.app.routes.diff(self._feed, self.selected_id or "")
+        await self.app.navigator.open_diff(self._live_run, self.selected_id or "")
 
     async def action_snapshot(self) -> None:
-        await self.app.routes.snapshot(self.feed, self.selected_id or "")
+        await self.app.navigator.open_snapshot(self.live_run, self.selected_id or "")
 
     async def action_review(self) -> None:
-        await self.app.routes.review(self._feed)
+        await self.app.navigator.open_review(self._live_run)
 
     async def action_instructions(self) -> None:
-        await self.app.routes.instructions(self._feed)
+        await self.app.navigator.open_instructions(self._live_run)
 
     async def action_result(self) -> None:
-        await self.app.routes.result(self._feed)
+        await self.app.navigator.open_result(self._live_run)
 
     async def action_log(self) -> None:
-        await self.app.routes.log(self._feed)
+        await self.app.navigator.open_log(self._live_run)
 
     async def action_help(self) -> None:
-        await self.app.routes.help(self.feed)
+        await self.app.navigator.open_help(self.live_run)

@@ -1,52 +1,59 @@
-"""One session as it is now."""
+"""Shows one session as it is now."""
 
 from collections.abc import Iterator
 
 from textual.app import ComposeResult
 
-from migrator.tui.live_run import Feed
+from migrator.tui.live_run import LiveRun
 from migrator.tui.render import moves, transcripts
 from migrator.tui.render.rows import Row, fact
 from migrator.tui.render.text import joined, line
-from migrator.tui.screens.run_base import InRun
-from migrator.tui.widgets.scroll_pane import Pane
-from migrator.tui.widgets.text_grid import Sheet
+from migrator.tui.screens.run_base import RunAwareScreen
+from migrator.tui.widgets.scroll_pane import ScrollPane
+from migrator.tui.widgets.text_grid import TextGrid
 from migrator.views.sessions import SessionView
 
 
-class SessionScreen(InRun[Feed | None]):
-    AUTO_FOCUS = "#conversation"
-    OFFERS = ("decide", "diff", "snapshot", "undo", "copy")
+class SessionScreen(RunAwareScreen[LiveRun | None]):
+    """The session screen shows a session's state above its conversation, and follows new turns."""
 
-    def __init__(self, feed: Feed | None, session_id: str) -> None:
-        super().__init__(feed, session_id)
-        self._facts, self._conversation = Sheet.framed("Session"), Pane("Conversation", id="conversation")
-        self._facts.entitle(line(session_id))
+    AUTO_FOCUS = "#conversation"
+    KEY_BAR = ("decide", "diff", "snapshot", "undo", "copy")
+
+    def __init__(self, live_run: LiveRun | None, session_id: str) -> None:
+        super().__init__(live_run, session_id)
+        self._facts = TextGrid.framed("Session")
+        self._conversation = ScrollPane("Conversation", id="conversation")
+        self._facts.set_titles(line(session_id))
         self._revision: str | None = None
 
-    def body(self) -> ComposeResult:
+    def compose_body(self) -> ComposeResult:
         return self._facts, self._conversation
 
     def on_mount(self) -> None:
         self._conversation.anchor()
-        self.poll(self._read, 1)
+        self.start_poll(self._read, 1)
 
     async def _read(self) -> None:
-        feed, session_id = self.feed, self.selected_id or ""
-        session = await self.app.migrator.sessions(feed.run.target if feed else self.app.target).show(
-            session_id
-        )
-        if feed and (evidence := await self.app.queries.evidence(feed.run.id, session_id)):
-            self._facts.show(moves.card(evidence, feed.run, feed.pulse.read_at, wrap=self.wide))
-        else:
-            self._facts.show(_standing(session))
+        live_run = self.live_run
+        session_id = self.selected_id or ""
+        session = await self.app.migrator.sessions(self.target).show(session_id)
+        rows = _pin_rows(session)
+        if live_run:
+            detail = await self.app.queries.evidence(live_run.run.id, session_id)
+            if detail:
+                rows = moves.card_rows(detail, live_run.run, live_run.header.read_at, wrap=self.wide)
+        self._facts.show(rows)
         if session.transcript.revision != self._revision:
             self._revision = session.transcript.revision
-            self._conversation.show(transcripts.conversation(session.transcript))
+            self._conversation.show(transcripts.conversation_rows(session.transcript))
 
 
-def _standing(session: SessionView) -> Iterator[Row]:
-    pin, served, instructions = session.standing.pin, session.standing.served, session.instructions
+def _pin_rows(session: SessionView) -> Iterator[Row]:
+    """Yield which instructions a session is pinned to. These rows are for a session outside a run."""
+    pin = session.standing.pin
+    served = session.standing.served
+    instructions = session.instructions
     if pin is None or instructions is None:
         yield fact("Pinned", "not yet", width=9)
         return

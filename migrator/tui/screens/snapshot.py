@@ -1,55 +1,71 @@
-"""A session's snapshot: its validation, its summary and its exact copy."""
+"""Shows a session's snapshot."""
 
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from migrator.tui.live_run import Feed
+from migrator.tui.live_run import LiveRun
 from migrator.tui.render import snapshots, transcripts
 from migrator.tui.render.rows import Row, note, section
 from migrator.tui.render.text import joined
-from migrator.tui.screens.run_base import InRun
-from migrator.tui.widgets.scroll_pane import Pane
+from migrator.tui.screens.run_base import RunAwareScreen
+from migrator.tui.widgets.scroll_pane import ScrollPane
 
 
-class SnapshotScreen(InRun[Feed | None]):
+class SnapshotScreen(RunAwareScreen[LiveRun | None]):
+    """The snapshot screen has the snapshot's validation and summary on the left, and its exact copy on the right."""
+
     AUTO_FOCUS = "#snapshot"
-    OFFERS = ("decide", "diff", "undo", "next_pane")
-    OWN_KEY = "snapshot"
+    KEY_BAR = ("decide", "diff", "undo", "next_pane")
+    OPENED_BY = "snapshot"
 
-    def __init__(self, feed: Feed | None, session_id: str) -> None:
-        super().__init__(feed, session_id)
-        self._left, self._right = Pane(id="snapshot"), Pane("Exact copy", id="copy")
-        self._left.entitle(joined("Snapshot", session_id))
-        self._shown: str | None = None
-        self._about: list[Row] = []
-        self._copy: list[Row] = []
+    def __init__(self, live_run: LiveRun | None, session_id: str) -> None:
+        super().__init__(live_run, session_id)
+        self._left = ScrollPane(id="snapshot")
+        self._right = ScrollPane("Exact copy", id="copy")
+        self._left.set_titles(joined("Snapshot", session_id))
+        self._shown_id: str | None = None
+        self._summary_rows: list[Row] = []
+        self._copy_rows: list[Row] = []
 
-    def body(self) -> ComposeResult:
+    def compose_body(self) -> ComposeResult:
         yield Container(self._left, self._right, classes="split")
 
     def on_mount(self) -> None:
-        self.poll(self._read, 1)
+        self.start_poll(self._read, 1)
+
+    async def _find_snapshot_id(self, session_id: str) -> str | None:
+        """Return the id of the snapshot that this run took or, outside a run, of the session's latest.
+
+        A run never shows another run's snapshot. The id changes if the snapshot is retried.
+        """
+        if self.live_run:
+            move = await self.app.migrator.runs.move(self.live_run.run.id, session_id)
+            return move.snapshot_id if move else None
+        stored = await self.app.migrator.sessions(self.target).snapshots(session_id)
+        return next((snapshot.id for snapshot in stored), None)
 
     async def _read(self) -> None:
-        """In a run it is that run's snapshot, and never another's. A retry replaces it."""
-        feed, session_id = self.feed, self.selected_id or ""
-        fleet = self.app.migrator.sessions(feed.run.target if feed else self.app.target)
-        if feed:
-            move = await self.app.migrator.runs.move(feed.run.id, session_id)
-            wanted = move.snapshot_id if move else None
-        else:
-            wanted = next((snapshot.id for snapshot in await fleet.snapshots(session_id)), None)
-        if wanted is None:
-            self._about = [note("It has no snapshot yet. A run takes one just before it moves a session.")]
-        elif wanted != self._shown:
-            view = await fleet.snapshot(session_id, wanted)
-            self._about = list(snapshots.whole(view))
-            self._copy = list(transcripts.conversation(view.exact.transcript))
-            self._shown = wanted
+        session_id = self.selected_id or ""
+        sessions = self.app.migrator.sessions(self.target)
+        snapshot_id = await self._find_snapshot_id(session_id)
+        if snapshot_id is None:
+            self._summary_rows = [
+                note("It has no snapshot yet. A run takes one just before it moves a session.")
+            ]
+        elif snapshot_id != self._shown_id:
+            view = await sessions.snapshot(session_id, snapshot_id)
+            self._summary_rows = list(snapshots.snapshot_rows(view))
+            self._copy_rows = list(transcripts.conversation_rows(view.exact.transcript))
+            self._shown_id = snapshot_id
 
     def draw(self) -> None:
-        self._left.show([*self._about, *section("Exact copy", () if self.wide else self._copy)])
-        self._right.show(self._copy)
+        if self.wide:
+            self._left.show(self._summary_rows)
+        else:
+            self._left.show([*self._summary_rows, *section("Exact copy", self._copy_rows)])
+        self._right.show(self._copy_rows)
 
     def allows(self, action: str) -> bool:
-        return self.wide if action == "next_pane" else super().allows(action)
+        if action == "next_pane":
+            return self.wide
+        return super().allows(action)

@@ -1,1 +1,1 @@
-"""The parts that screens are made of. None of them knows the store."""
+"""Contains the widgets that screens are made of. None of them reads the store."""

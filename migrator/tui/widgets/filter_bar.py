@@ -1,26 +1,32 @@
-"""The field that `/` opens."""
+"""Defines the field that `/` opens to filter a list."""
 
 from textual.widget import Widget
 from textual.widgets import Input
 
 
 class FilterBar(Input):
+    """The filter bar is a one-line text field that stays hidden until it is opened."""
+
     def __init__(self, placeholder: str) -> None:
         super().__init__(placeholder=placeholder, compact=True, select_on_focus=False, max_length=200)
-        self.display = self.can_focus = False
-        self._came_from: Widget | None = None
+        self._set_shown(False)
+        self._focused_before: Widget | None = None
 
     def open(self) -> None:
-        self.display = self.can_focus = True
-        self._came_from = self.screen.focused
-        self.screen.set_focus(self)  # at once, where `focus()` would let the next key slip past
+        self._set_shown(True)
+        self._focused_before = self.screen.focused
+        self.screen.set_focus(self)  # `focus()` acts later, and the next key could miss the field
 
     def keep(self) -> None:
-        """The text stays in force, and keys go to the list again."""
+        """Give the focus back to the list, and keep filtering by the text."""
         if self.screen.focused is self:
-            self.screen.set_focus(self._came_from)
+            self.screen.set_focus(self._focused_before)
 
     def close(self) -> None:
         self.keep()
-        self.display = self.can_focus = False
-        self.call_later(self.clear)  # behind any keys that are still on their way to it
+        self._set_shown(False)
+        self.call_later(self.clear)  # after any keys that are still queued for the field
+
+    def _set_shown(self, shown: bool) -> None:
+        self.can_focus = shown
+        self.display = shown

@@ -1,4 +1,4 @@
-"""A framed Sheet that scrolls."""
+"""Defines the framed, scrolling pane that shows longer text."""
 
 from collections.abc import Iterable
 from itertools import dropwhile
@@ -7,23 +7,26 @@ from textual.containers import VerticalScroll
 
 from migrator.tui import keys
 from migrator.tui.render.rows import BLANK, Row
-from migrator.tui.widgets.text_grid import Sheet
-from migrator.tui.widgets.titled import Framed
+from migrator.tui.widgets.text_grid import TextGrid
+from migrator.tui.widgets.titled import TitledWidget
 
 
-class Pane(VerticalScroll, Framed, inherit_bindings=False):
+class ScrollPane(VerticalScroll, TitledWidget, inherit_bindings=False):
+    """A scroll pane is a `TextGrid` in a titled frame, which the scrolling keys move."""
+
     BINDINGS = keys.bind(*keys.SCROLLING)
 
     def __init__(self, title: str = "", *, id: str) -> None:  # noqa: A002 - Textual's name
-        self._sheet = Sheet()
-        super().__init__(self._sheet, id=id, classes="framed")
-        self.entitle(title)
+        self._grid = TextGrid()
+        super().__init__(self._grid, id=id, classes="framed")
+        self.set_titles(title)
 
     def show(self, rows: Iterable[Row]) -> None:
-        self._sheet.show(dropwhile(lambda row: row is BLANK, rows))
+        """Show `rows`, without any blank rows at the start."""
+        self._grid.show(dropwhile(lambda row: row is BLANK, rows))
 
     def scroll_to_heading(self, title: str) -> None:
-        self.scroll_to(y=self._sheet.line_of(title), animate=False, immediate=True)
+        self.scroll_to(y=self._grid.line_of(title), animate=False, immediate=True)
 
     def action_up(self) -> None:
         self.scroll_relative(y=-1, animate=False, immediate=True)

@@ -1,4 +1,4 @@
-"""A table that holds the keys of all its rows, and the rows of only those near the screen."""
+"""Defines a table that stays fast with any number of rows, because it loads only those near the screen."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, TypeVar
@@ -13,28 +13,32 @@ from textual.style import Style
 from textual.visual import Visual
 
 from migrator.tui import keys
-from migrator.tui.render.columns import Column, Columns
+from migrator.tui.render.columns import Column, ColumnLayout
 from migrator.tui.render.text import ACTIVE, MUTED, line
-from migrator.tui.widgets.titled import Framed
+from migrator.tui.widgets.titled import TitledWidget
 
 K = TypeVar("K")
 R = TypeVar("R")
 
 
-class Table(ScrollView, Framed, Generic[K, R], can_focus=True, inherit_bindings=False):
-    """The cursor belongs to a key and not to a line, so no refresh can slide another row under it."""
+class Table(ScrollView, TitledWidget, Generic[K, R], can_focus=True, inherit_bindings=False):
+    """A table has the keys of all its rows, but the data of only those on or near the screen.
+
+    Its screen calls `set_keys`, and then `set_rows` with the rows for `wanted_keys`. The cursor follows
+    a key rather than a line, so a refresh cannot slide another row under it.
+    """
 
     BINDINGS = keys.bind(*keys.SCROLLING)
     COMPONENT_CLASSES = {"table--cursor"}
 
     class Moved(Message):
-        """Another row is under the cursor."""
+        """Posted when a different row comes under the cursor."""
 
     class Scrolled(Message):
-        """Rows are on screen, or nearly, that the table does not have. See `wanted`."""
+        """Posted when the table lacks rows that are on or near the screen. `wanted_keys` says which to read."""
 
     class Opened(Message):
-        """A row was double-clicked."""
+        """Posted when a row is double-clicked."""
 
     def __init__(
         self,
@@ -45,79 +49,100 @@ class Table(ScrollView, Framed, Generic[K, R], can_focus=True, inherit_bindings=
         id: str,  # noqa: A002 - Textual's name
     ) -> None:
         super().__init__(id=id, classes="framed")
-        self.entitle(title)
+        self.set_titles(title)
         self.keys: Sequence[K] = ()
         self.cursor = 0
-        self._empty = ""
-        self._columns = Columns(columns)
+        self._empty_text = ""
+        self._columns = ColumnLayout(columns)
         self._cells_of = cells
         self._rows: Mapping[K, R] = {}
         self._cells: dict[K, Sequence[Content]] = {}
         self._strips: dict[K, Strip] = {}
 
     @property
-    def key(self) -> K | None:
-        return self.keys[self.cursor] if self.keys else None
+    def selected_key(self) -> K | None:
+        if not self.keys:
+            return None
+        return self.keys[self.cursor]
 
     @property
     def selected(self) -> R | None:
-        return self._rows.get(self.keys[self.cursor]) if self.keys else None
+        """Return the row under the cursor, or None if there is none or it has not been read yet."""
+        if not self.keys:
+            return None
+        return self._rows.get(self.keys[self.cursor])
 
     @property
-    def wanted(self) -> Sequence[K]:
-        """The keys on screen and a page to either side, and the cursor's wherever the wheel has left it."""
-        return [*self._near(self._page), *self.keys[self.cursor : self.cursor + 1]]
+    def wanted_keys(self) -> Sequence[K]:
+        """Return the keys whose rows the table needs: those on screen, and a page above and below.
+
+        The cursor's key is always among them, since the mouse wheel can scroll it out of sight.
+        """
+        return [*self._keys_near_screen(self._page_size), *self.keys[self.cursor : self.cursor + 1]]
 
     @property
-    def _page(self) -> int:
+    def _page_size(self) -> int:
         return max(1, self.size.height - 1)
 
-    def _near(self, margin: int) -> Sequence[K]:
+    def _keys_near_screen(self, margin: int) -> Sequence[K]:
         top = self.scroll_offset.y
-        return self.keys[max(0, top - margin) : top + self._page + margin]
+        return self.keys[max(0, top - margin) : top + self._page_size + margin]
 
-    def list_keys(self, listed: Sequence[K], empty: str = "") -> None:
-        """`empty` is what to say if there are none."""
-        if listed == self.keys and empty == self._empty:
+    def set_keys(self, listed: Sequence[K], empty_text: str = "") -> None:
+        """Set which rows the table has, in order. `empty_text` is shown if there are none."""
+        if listed == self.keys and empty_text == self._empty_text:
             return
-        was, height = self.key, self.cursor - self.scroll_offset.y
-        self.keys, self._empty = listed, empty
-        self.cursor = listed.index(was) if was in listed else max(0, min(self.cursor, len(listed) - 1))
+        earlier_key = self.selected_key
+        cursor_line = self.cursor - self.scroll_offset.y
+        self.keys = listed
+        self._empty_text = empty_text
+        if earlier_key in listed:
+            self.cursor = listed.index(earlier_key)
+        else:
+            self.cursor = self._clamp_index(self.cursor)
         self.virtual_size = Size(0, len(listed) + 1)
-        self.scroll_to(y=self.cursor - height, animate=False, force=True)
+        self.scroll_to(y=self.cursor - cursor_line, animate=False, force=True)
         self.refresh()
         self._ask_for_rows()
-        if self.key != was:
+        if self.selected_key != earlier_key:
             self.post_message(self.Moved())
 
-    def fill(self, rows: Mapping[K, R]) -> None:
-        was, self._rows = self.selected, rows
-        drawn, self._cells = self._cells, {key: self._cells_of(row) for key, row in rows.items()}
-        if self._columns.fit(self._cells.values()):
+    def set_rows(self, rows: Mapping[K, R]) -> None:
+        """Replace the rows' data, and repaint only if something on screen has changed."""
+        earlier_row = self.selected
+        earlier_cells = self._cells
+        self._rows = rows
+        self._cells = {key: self._cells_of(row) for key, row in rows.items()}
+        if self._columns.widen_to_fit(self._cells.values()):
             self._repaint()
-        for key in [*self._strips]:
-            if key not in rows or not all(map(Content.is_same, drawn[key], self._cells[key])):
+        for key in list(self._strips):
+            if key not in rows or not all(map(Content.is_same, earlier_cells[key], self._cells[key])):
                 del self._strips[key]
-        if any(key not in self._strips for key in self._near(0)) or was != self.selected:
+        if any(key not in self._strips for key in self._keys_near_screen(0)) or earlier_row != self.selected:
             self.refresh()
-        if was is None and self.selected is not None:
+        if earlier_row is None and self.selected is not None:
             self.post_message(self.Moved())
 
-    def show(self, rows: Mapping[K, R], empty: str = "") -> None:
-        """For a list that is short enough to be given whole."""
-        self.list_keys(list(rows), empty)
-        self.fill(rows)
+    def show(self, rows: Mapping[K, R], empty_text: str = "") -> None:
+        """Set the keys and the rows at once, for a list that is short enough to be given whole."""
+        self.set_keys(list(rows), empty_text)
+        self.set_rows(rows)
 
     def move_to(self, index: int) -> None:
-        was, self.cursor = self.cursor, max(0, min(index, len(self.keys) - 1))
-        top = min(self.cursor, max(self.scroll_offset.y, self.cursor - self._page + 1))
+        """Move the cursor, and scroll as little as is needed to keep it in sight."""
+        earlier = self.cursor
+        self.cursor = self._clamp_index(index)
+        top = min(self.cursor, max(self.scroll_offset.y, self.cursor - self._page_size + 1))
         self.scroll_to(y=top, animate=False, force=True)
-        if self.cursor != was:
-            self.refresh(*(Region(0, y - top + 1, self.size.width, 1) for y in (was, self.cursor)))
+        if self.cursor != earlier:
+            self.refresh(*(Region(0, y - top + 1, self.size.width, 1) for y in (earlier, self.cursor)))
             self.post_message(self.Moved())
 
+    def _clamp_index(self, index: int) -> int:
+        return max(0, min(index, len(self.keys) - 1))
+
     def _ask_for_rows(self) -> None:
-        if any(key not in self._rows for key in self._near(self._page // 2)):
+        if any(key not in self._rows for key in self._keys_near_screen(self._page_size // 2)):
             self.post_message(self.Scrolled())
 
     def _repaint(self) -> None:
@@ -125,21 +150,27 @@ class Table(ScrollView, Framed, Generic[K, R], can_focus=True, inherit_bindings=
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        width, index = self.scrollable_content_region.width, self.scroll_offset.y + y - 1
-        if y == 0:
-            return self._strip(Content("  ") + self._columns.titles(width - 2) if self.keys else Content())
-        if index >= len(self.keys):
-            return self._strip(Content("  ") + line(self._empty if y == 1 else "", MUTED))
-        if (cells := self._cells.get(key := self.keys[index])) is None:
-            return self._strip(Content.styled("  …", MUTED))
+        """Draw one line of the widget. Line 0 has the column titles."""
+        width = self.scrollable_content_region.width
+        if y == 0 and self.keys:
+            return self._to_strip(Content("  ") + self._columns.titles(width - 2))
+        if y == 1 and not self.keys:
+            return self._to_strip(Content("  ") + line(self._empty_text, MUTED))
+        index = self.scroll_offset.y + y - 1
+        if y == 0 or index >= len(self.keys):
+            return self._to_strip(Content())
+        key = self.keys[index]
+        cells = self._cells.get(key)
+        if cells is None:
+            return self._to_strip(Content.styled("  …", MUTED))
         if index == self.cursor:
             marked = Content.styled("› ", f"bold {ACTIVE}") + self._columns.line(cells, width - 2)
-            return self._strip(marked, self.get_visual_style("table--cursor"))
+            return self._to_strip(marked, self.get_visual_style("table--cursor"))
         if key not in self._strips or self._strips[key].cell_length != width:
-            self._strips[key] = self._strip(Content("  ") + self._columns.line(cells, width - 2))
+            self._strips[key] = self._to_strip(Content("  ") + self._columns.line(cells, width - 2))
         return self._strips[key]
 
-    def _strip(self, content: Content, style: Style | None = None) -> Strip:
+    def _to_strip(self, content: Content, style: Style | None = None) -> Strip:
         width = self.scrollable_content_region.width
         padded = content.truncate(width, ellipsis=True, pad=True)
         strips = Visual.to_strips(self, padded, width, 1, style or self.visual_style, apply_selection=False)
@@ -158,7 +189,8 @@ class Table(ScrollView, Framed, Generic[K, R], can_focus=True, inherit_bindings=
         self._ask_for_rows()
 
     def on_click(self, event: events.Click) -> None:
-        if (at := event.get_content_offset(self)) and 0 < at.y <= len(self.keys) - self.scroll_offset.y:
+        at = event.get_content_offset(self)
+        if at and 0 < at.y <= len(self.keys) - self.scroll_offset.y:
             self.move_to(self.scroll_offset.y + at.y - 1)
             if event.chain == 2:
                 self.post_message(self.Opened())
@@ -170,10 +202,10 @@ class Table(ScrollView, Framed, Generic[K, R], can_focus=True, inherit_bindings=
         self.move_to(self.cursor + 1)
 
     def action_page_up(self) -> None:
-        self.move_to(self.cursor - self._page)
+        self.move_to(self.cursor - self._page_size)
 
     def action_page_down(self) -> None:
-        self.move_to(self.cursor + self._page)
+        self.move_to(self.cursor + self._page_size)
 
     def action_top(self) -> None:
         self.move_to(0)
