@@ -33,7 +33,7 @@ GROUPS: dict[str, dict[str, KeyAction]] = {
         ),
         "undo": KeyAction("u", "undo session", "Roll back the selected session", writes=True),
         "continue": KeyAction("c", "continue", "Start, resume, or take over from a dead driver", writes=True),
-        "pause": KeyAction("p", "pause", "Pause the run; no session moves until it continues", writes=True),
+        "pause": KeyAction("p", "pause", "Pause the run, so that no session moves", writes=True),
         "stop": KeyAction("S", "stop", "End the run, leaving moved sessions moved", writes=True),
         "decide": KeyAction("a", "decide", "Decide the current cause or hold", writes=True),
         "decide_all": KeyAction("A", "decide all", "Decide every hold of the selected kind", writes=True),
