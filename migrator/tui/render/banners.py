@@ -1,0 +1,161 @@
+"""Chooses the banner's message: the one thing that an operator most needs to know about a run."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import Enum
+
+from migrator.core.assurance import describe_assurance
+from migrator.core.holds import Hold, HoldKind
+from migrator.core.runbook import Migrate, Rehearse, SwitchDefault, Watch
+from migrator.core.runs import Run, RunStatus
+from migrator.text import plural, span
+from migrator.tui.render.holds import HOLD_TITLES
+from migrator.tui.render.text import ACTIVE, BAD, GOOD, WARN, as_sentence
+from migrator.views.runs import RunHeader, RunView
+
+
+class BannerLevel(Enum):
+    """A level says how urgent a message is. Its value is a symbol and a colour, and its name is a CSS class."""
+
+    INFO = "●", ACTIVE
+    DONE = "✓", GOOD
+    ATTENTION = "!", WARN
+    ALARM = "✗", BAD
+
+
+@dataclass(frozen=True, slots=True)
+class BannerMessage:
+    """A banner message is a sentence or two, with the actions that it suggests."""
+
+    level: BannerLevel
+    text: str
+    actions: dict[str, str] = field(default_factory=dict)
+    """Maps each action's name to its label. Actions that are not available on the screen are not shown."""
+
+
+def choose_run_banner(header: RunHeader, view: RunView | None, *, starting_driver: bool) -> BannerMessage:
+    """Return the most urgent message about a run. `view` is None while its sessions are being counted."""
+    run = header.run
+    if run.rollback_due is not None:
+        left = span(run.rollback_due - header.read_at)
+        return BannerMessage(BannerLevel.ALARM, f"{run.rollback_by} is rolling this run back in {left}.")
+    if not run.status.open:
+        return _ended_banner(run, view)
+    if run.status is RunStatus.PAUSED:
+        return _paused_banner(run, view)
+    if not header.driver_alive:
+        return _no_driver_banner(header, starting_driver=starting_driver)
+    if view and view.holds:
+        return _held_banner(view, header.read_at)
+    return BannerMessage(BannerLevel.INFO, _describe_current_step(run, view, header.read_at))
+
+
+def _ended_banner(run: Run, view: RunView | None) -> BannerMessage:
+    actions = {"result": "outcome"}
+    if run.status is RunStatus.ROLLBACK_INCOMPLETE:
+        text = "The rollback is incomplete: a later run builds on this one, or a record is damaged."
+        return BannerMessage(BannerLevel.ALARM, text, actions)
+    if run.status is RunStatus.ROLLED_BACK and run.failed_gate:
+        text = f"The run rolled itself back: {run.note}. Every turn is kept."
+        return BannerMessage(BannerLevel.ALARM, text, {"diff": "see why", **actions})
+    if run.status is RunStatus.ROLLED_BACK:
+        return BannerMessage(BannerLevel.DONE, f"{as_sentence(run.note)} Every turn is kept.", actions)
+    if run.status is RunStatus.STOPPED:
+        level = BannerLevel.ALARM if run.failed_gate else BannerLevel.ATTENTION
+        return BannerMessage(level, as_sentence(run.note), actions)
+    if view is None:
+        return BannerMessage(BannerLevel.INFO, "The run is complete. Counting its sessions.", actions)
+    text = f"Complete: {plural(view.moved, 'session')} on {run.migration.new.label}"
+    if passes := describe_assurance(view.assurance):
+        text += f" ({passes})"
+    if doubts := _list_doubts(view):
+        return BannerMessage(BannerLevel.ATTENTION, f"{text}; {'; '.join(doubts)}.", actions)
+    return BannerMessage(BannerLevel.DONE, f"{text}.", actions)
+
+
+def _list_doubts(view: RunView) -> list[str]:
+    """List what keeps a completed run from being a clean success."""
+    doubts = []
+    if view.left_behind:
+        doubts.append(f"{view.left_behind:,} left behind")
+    if view.inconclusive:
+        doubts.append(f"{plural(view.inconclusive, 'check')} inconclusive")
+    if not view.checked:
+        doubts.append("nothing was checked by replay")
+    return doubts
+
+
+def _paused_banner(run: Run, view: RunView | None) -> BannerMessage:
+    if run.failed_gate:
+        return BannerMessage(BannerLevel.ALARM, f"Paused by the gate: {run.note}.", {"review": "review"})
+    text = "Paused. No session moves until it continues."
+    if view and view.holds:
+        text += f" {plural(len(view.holds), 'hold')} open."
+    return BannerMessage(BannerLevel.ATTENTION, text, {"continue": "continue"})
+
+
+def _no_driver_banner(header: RunHeader, *, starting_driver: bool) -> BannerMessage:
+    if starting_driver:
+        return BannerMessage(BannerLevel.INFO, "Starting a driver in the background.")
+    problem = "No driver is running"
+    if header.lease:
+        problem = f"The driver on {header.lease.host} has died"
+    text = f"{problem}, so nothing is moving. No work is lost."
+    return BannerMessage(BannerLevel.ALARM, text, {"continue": "take over"})
+
+
+def _held_banner(view: RunView, now: float) -> BannerMessage:
+    holds = view.holds
+    if view.undecided and all(map(_is_for_a_cause, holds)):
+        count = plural(len(view.undecided), "cause")
+        text = f"{count} to decide before the run goes on. {view.undecided[0].cause.summary}."
+        return BannerMessage(BannerLevel.ATTENTION, text, {"review": "review"})
+    for hold in holds:
+        if hold.session_id is None:
+            return _whole_run_hold_banner(hold, now)
+    by_kind = Counter(hold.kind for hold in holds).most_common()
+    kinds = ", ".join(f"{count:,} {HOLD_TITLES[kind]}" for kind, count in by_kind)
+    sessions_need = "1 session needs" if len(holds) == 1 else f"{len(holds):,} sessions need"
+    text = f"{sessions_need} you before the run goes on: {kinds}."
+    return BannerMessage(BannerLevel.ATTENTION, text, {"review": "review"})
+
+
+def _is_for_a_cause(hold: Hold) -> bool:
+    return hold.kind.follows_a_check or hold.kind is HoldKind.REHEARSAL
+
+
+def _whole_run_hold_banner(hold: Hold, now: float) -> BannerMessage:
+    actions = {"review": "review", "decide": "decide"}
+    match hold.kind:
+        case HoldKind.APPROVAL:
+            text = f"Needs your approval: {hold.detail}"
+            return BannerMessage(BannerLevel.ATTENTION, text, {"diff": "diff", "decide": "approve"})
+        case HoldKind.WINDOW:
+            left = span((hold.lifts_at or now) - now)
+            return BannerMessage(BannerLevel.INFO, f"Waiting {left} for the window to open.")
+        case HoldKind.ENROLLING:
+            return BannerMessage(BannerLevel.INFO, hold.detail)
+        case HoldKind.OUTAGE | HoldKind.BLOCK:
+            return BannerMessage(BannerLevel.ALARM, hold.detail, actions)
+    return BannerMessage(BannerLevel.ATTENTION, hold.detail, actions)
+
+
+def _describe_current_step(run: Run, view: RunView | None, now: float) -> str:
+    so_far = ""
+    if view and run.current:
+        step = view.steps[run.step]
+        done, total = step.progress(now)
+        if isinstance(run.current, Watch) and step.record and not step.record.prepared:
+            return f"Watching real turns on {run.migration.new.label} for another {span(total - done)}."
+        if total:
+            so_far = f": {max(done, 0):,} of {total:,}"
+    match run.current:
+        case Rehearse():
+            return f"Rehearsing on copies{so_far}. No session changes in this step."
+        case Watch():
+            return f"Checking the turns that were served{so_far}."
+        case Migrate():
+            return f"Moving sessions{so_far}. Nothing needs you."
+        case SwitchDefault():
+            return f"Switching the default, and moving the sessions that began meanwhile{so_far}."
+    return "Nothing needs you."
