@@ -1,4 +1,4 @@
-"""What the planner can ask of a driver."""
+"""The actions that `next_action` can tell a driver to take."""
 
 from dataclasses import dataclass
 
@@ -7,52 +7,60 @@ from migrator.core.runs import Job, RunStatus
 
 
 @dataclass(frozen=True, slots=True)
-class Leave:
-    """The run is paused or over."""
+class StopDriving:
+    """Release the lease and return, because the run is paused or over."""
 
 
 @dataclass(frozen=True, slots=True)
-class Wait:
-    """Only holds stand in the way."""
+class WaitForHolds:
+    """Do nothing until a hold is decided or lifts."""
 
 
 @dataclass(frozen=True, slots=True)
-class Idle:
-    """Only time stands in the way."""
+class WaitForTime:
+    """Do nothing until a watch has lasted long enough, or a deferred session is due again."""
 
 
 @dataclass(frozen=True, slots=True)
-class Work:
+class ExecuteJob:
+    """Hand a batch of moves or checks to the executor."""
+
     job: Job
 
 
 @dataclass(frozen=True, slots=True)
-class Sweep:
-    """Switch the default, then enrol the sessions that began meanwhile."""
+class SwitchDefaultAndEnrol:
+    """Switch the default, then enrol the sessions that began on the old one during the run."""
 
 
 @dataclass(frozen=True, slots=True)
-class Mark:
+class SetStatus:
+    """Record that the run is now running, or waiting on holds."""
+
     status: RunStatus
 
 
 @dataclass(frozen=True, slots=True)
 class BeginStep:
-    pass
+    """Record that the current step has begun."""
 
 
 @dataclass(frozen=True, slots=True)
-class Prepare:
-    """Queue the step's checks."""
+class QueueStepWork:
+    """Queue the checks of a rehearsal or a watch, and let the step's work start. A wave's moves exist already."""
 
 
 @dataclass(frozen=True, slots=True)
 class FinishStep:
+    """Record how the current step ended, and go on to the next."""
+
     note: str
 
 
 @dataclass(frozen=True, slots=True)
 class OpenHold:
+    """Open a hold on the whole run."""
+
     kind: HoldKind
     detail: str
     lifts_at: float | None = None
@@ -60,28 +68,34 @@ class OpenHold:
 
 @dataclass(frozen=True, slots=True)
 class LiftHold:
+    """Withdraw the holds of a kind whose time is up."""
+
     kind: HoldKind
 
 
 @dataclass(frozen=True, slots=True)
 class CloseWindow:
-    pass
+    """Skip every session that has not moved, because the runbook's window has closed."""
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
-    """Do what `on_block` says."""
+class BlockRun:
+    """Roll the run back or pause it, as the runbook's `on_block` says, because its gate has failed."""
 
     reason: str
 
 
 @dataclass(frozen=True, slots=True)
 class EndRun:
+    """End the run, and leave the sessions that have moved on the new instructions."""
+
     status: RunStatus
     note: str = ""
     failed_gate: bool = False
 
 
-Transition = Mark | BeginStep | Prepare | FinishStep | OpenHold | LiftHold | CloseWindow | Block | EndRun
+StoreAction = (
+    SetStatus | BeginStep | QueueStepWork | FinishStep | OpenHold | LiftHold | CloseWindow | BlockRun | EndRun
+)
 """An action that is a single transaction on the store."""
-Action = Leave | Wait | Idle | Work | Sweep | Transition
+Action = StopDriving | WaitForHolds | WaitForTime | ExecuteJob | SwitchDefaultAndEnrol | StoreAction

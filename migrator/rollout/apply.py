@@ -1,4 +1,4 @@
-"""The two transactions of a move: one stores its snapshot, and the next changes its pin."""
+"""Applies the change to a session, in two transactions: one stores its snapshot, and the next changes its pin."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,11 +13,14 @@ from migrator.rollout.sampling import is_sampled
 from migrator.store import Tx
 from migrator.store.seals import apply_seals
 
-_SOONEST_RETRY, _LATEST_RETRY = 0.1, 5.0
+_SHORTEST_DEFERRAL_SECONDS = 0.1
+_LONGEST_DEFERRAL_SECONDS = 5.0
 
 
 @dataclass(frozen=True, slots=True)
-class Captured:
+class CapturedSnapshot:
+    """A snapshot that has been taken and validated for a move, and is not stored yet."""
+
     move: Move
     snapshot: Snapshot
     content: SnapshotContent
@@ -25,32 +28,37 @@ class Captured:
 
 @dataclass(frozen=True, slots=True)
 class Obstacle:
+    """The reason why no snapshot could be taken for a move."""
+
     move: Move
     reason: str
     lasting: bool = False
+    """Whether waiting cannot help. If so the session is skipped, and otherwise it is tried again."""
 
 
 def may_move(tx: Tx, run: Run) -> bool:
+    """Returns whether the run is running, its window has not closed, and no hold stops its moves."""
     held = any(kind.reach >= HoldScope.MOVES for kind in tx.holds.open_kinds(run.id))
     return run.status is RunStatus.RUNNING and not held and not run.window_closed(tx.now)
 
 
-def store_snapshots(tx: Tx, run_id: str, outcomes: Sequence[Captured | Obstacle]) -> list[Move]:
-    """Returns the moves that are now ready."""
-    run, filed = tx.runs.get(run_id), []
-    unchanged = _unchanged(tx, run_id, [outcome.move for outcome in outcomes])
+def store_snapshots(tx: Tx, run_id: str, outcomes: Sequence[CapturedSnapshot | Obstacle]) -> list[Move]:
+    """Stores each snapshot, and skips or defers each move that has none. Returns the moves that are now ready."""
+    run = tx.runs.get(run_id)
+    unchanged = _unchanged_moves(tx, run_id, [outcome.move for outcome in outcomes])
+    stored = []
     with tx.events.together():
         for outcome in outcomes:
+            if outcome.move.session_id not in unchanged:
+                continue
             match outcome:
-                case _ if outcome.move.session_id not in unchanged:
-                    pass
                 case Obstacle(move, reason, lasting=True):
                     tx.moves.transition(tx.now, move, MoveState.SKIPPED, DRIVER, reason)
                 case Obstacle(move, reason):
                     _defer(tx, run, move, reason)
-                case Captured():
-                    filed.append(_file(tx, run, outcome))
-    return [move for move in filed if move.state is MoveState.READY]
+                case CapturedSnapshot():
+                    stored.append(_store_snapshot(tx, run, outcome))
+    return [move for move in stored if move.state is MoveState.READY]
 
 
 def apply_change(tx: Tx, run_id: str, moves: Sequence[Move], revisions: Mapping[str, str]) -> None:
@@ -58,22 +66,25 @@ def apply_change(tx: Tx, run_id: str, moves: Sequence[Move], revisions: Mapping[
     run = tx.runs.get(run_id)
     if not may_move(tx, run):
         return
-    unchanged = _unchanged(tx, run_id, [move for move in moves if move.is_due_by(run.step)])
+    unchanged = _unchanged_moves(tx, run_id, [move for move in moves if move.is_due_by(run.step)])
     intact = tx.snapshots.intact([move.snapshot_id for move in unchanged.values()])
-    standings = tx.turns.standings(tx.now, run.target, list(unchanged))
+    states = tx.turns.standings(tx.now, run.target, list(unchanged))
     with tx.events.together():
         for session_id, move in unchanged.items():
             snapshot = intact.get(move.snapshot_id)
             if snapshot is None or not snapshot.validation.valid:
                 _defer(tx, run, move, "its stored snapshot is not valid")
-            elif _moved_on(snapshot, standings[session_id], revisions.get(session_id)):
+            elif _changed_since(snapshot, states[session_id], revisions.get(session_id)):
                 _defer(tx, run, move, "busy: it moved on after its snapshot")
             else:
                 _change_pin(tx, run, move, snapshot)
 
 
-def _unchanged(tx: Tx, run_id: str, moves: Sequence[Move]) -> dict[str, Move]:
-    """Leaves out those that a rollback, an operator or a second delivery of the job got to first."""
+def _unchanged_moves(tx: Tx, run_id: str, moves: Sequence[Move]) -> dict[str, Move]:
+    """Returns, by session id, the moves that still have the same state and snapshot in the store.
+
+    A rollback, an operator or a second delivery of the job may have changed the others since they were read.
+    """
     stored = tx.moves.many(run_id, [move.session_id for move in moves])
     current = {(move.session_id, move.state, move.snapshot_id) for move in stored}
     return {
@@ -82,10 +93,12 @@ def _unchanged(tx: Tx, run_id: str, moves: Sequence[Move]) -> dict[str, Move]:
 
 
 def _defer(tx: Tx, run: Run, move: Move, reason: str) -> None:
+    """Puts a move off until later, or skips it once it has waited for the runbook's `patience`."""
     now = tx.now
-    waited = now - (since := move.deferred_at or now)
-    retry_at = now + min(max(waited / 4, _SOONEST_RETRY), _LATEST_RETRY)
-    deferred = replace(move, reason=reason, retry_at=retry_at, deferred_at=since)
+    waiting_since = move.deferred_at or now
+    waited = now - waiting_since
+    delay = min(max(waited / 4, _SHORTEST_DEFERRAL_SECONDS), _LONGEST_DEFERRAL_SECONDS)
+    deferred = replace(move, reason=reason, retry_at=now + delay, deferred_at=waiting_since)
     if waited >= run.runbook.patience:
         tx.moves.transition(now, move, MoveState.SKIPPED, DRIVER, f"the wave's patience ran out; {reason}")
     elif move.state is MoveState.READY:
@@ -96,27 +109,41 @@ def _defer(tx: Tx, run: Run, move: Move, reason: str) -> None:
             tx.events.add(now, "deferred", DRIVER, reason, run.id, move.session_id)
 
 
-def _file(tx: Tx, run: Run, captured: Captured) -> Move:
-    snapshot, validation = captured.snapshot, captured.snapshot.validation
+def _store_snapshot(tx: Tx, run: Run, captured: CapturedSnapshot) -> Move:
+    """Stores a snapshot, and makes its move ready or opens a ticket for it. Returns the updated move."""
+    snapshot = captured.snapshot
+    validation = snapshot.validation
     tx.snapshots.add(snapshot, captured.content)
     move = replace(captured.move, snapshot_id=snapshot.id)
     tx.events.add(tx.now, "snapshot", DRIVER, snapshot.log_line, run.id, move.session_id)
+
+    reason = validation.reason
     if validation.outcome is Outcome.HALT:
-        kind, reason = HoldKind.HALT, validation.reason
+        kind = HoldKind.HALT
     elif validation.outcome is Outcome.REVIEW:
-        kind, reason = HoldKind.SNAPSHOT if validation.valid else HoldKind.INVALID, validation.reason
+        kind = HoldKind.SNAPSHOT if validation.valid else HoldKind.INVALID
     elif run.runbook.risk == "high":
-        kind, reason = HoldKind.SIGN_OFF, "the runbook's risk is high, so a person signs off each snapshot"
+        kind = HoldKind.SIGN_OFF
+        reason = "the runbook's risk is high, so a person signs off each snapshot"
     else:
         return tx.moves.transition(tx.now, move, MoveState.READY, DRIVER)
-    fields = f" (invalid: {', '.join(validation.invalid_fields)})" if validation.invalid_fields else ""
-    tx.holds.add(tx.now, run, kind, reason + fields, session_id=move.session_id)
+
+    detail = reason
+    if validation.invalid_fields:
+        detail += f" (invalid: {', '.join(validation.invalid_fields)})"
+    tx.holds.add(tx.now, run, kind, detail, session_id=move.session_id)
     return tx.moves.transition(tx.now, move, MoveState.REVIEW, DRIVER, reason)
 
 
-def _moved_on(snapshot: Snapshot, standing: SessionState, revision: str | None) -> bool:
-    now = standing.pin and standing.pin.epoch, standing.turns_begun, revision
-    return standing.turn_open or now != (snapshot.epoch, snapshot.turns_begun, snapshot.revision)
+def _changed_since(snapshot: Snapshot, state: SessionState, revision: str | None) -> bool:
+    """Returns whether the session is in a turn, or its pin, turn count or revision is not the snapshot's."""
+    return (
+        state.turn_open
+        or state.pin is None
+        or state.pin.epoch != snapshot.epoch
+        or state.turns_begun != snapshot.turns_begun
+        or revision != snapshot.revision
+    )
 
 
 def _change_pin(tx: Tx, run: Run, move: Move, snapshot: Snapshot) -> None:
@@ -128,20 +155,28 @@ def _change_pin(tx: Tx, run: Run, move: Move, snapshot: Snapshot) -> None:
 
 
 def _queue_check(tx: Tx, run: Run, move: Move, snapshot: Snapshot) -> str:
-    """Queues the check that a session gets as it moves. Returns why that is no replay, if it is not."""
+    """Queues the check that a session gets as it moves. Returns why it is not replayed, or "" if it is."""
     assert move.step is not None
-    policy = run.runbook.replay
-    checks_anything = policy.samples_any or run.runbook.probes
+    checks_anything = run.runbook.replay.samples_any or run.runbook.probes
     if checks_anything and tx.checks.reopen(run.id, move.step, move.session_id):
-        return ""  # it is being put back, and its check has been paid for
+        return ""  # It is moving again after a rollback, so its earlier check reruns on the stored replies.
+    why_not_replayed = _draw_for_replay(tx, run, move.step, snapshot)
+    if not why_not_replayed:
+        tx.checks.queue([Check(run.id, move.step, move.session_id, CheckKind.AFTER_MOVE)])
+    elif run.runbook.probes:
+        tx.checks.queue([Check(run.id, move.step, move.session_id, CheckKind.PROBE)])
+    return why_not_replayed
+
+
+def _draw_for_replay(tx: Tx, run: Run, step: int, snapshot: Snapshot) -> str:
+    """Counts a session towards its wave's sample. Returns why it is left out of the sample, or "" if it is in."""
     if not snapshot.answered_turns:
-        note = "not replayed: it has no reply to compare"
-    else:
-        nth = tx.steps.count_checkable(run.id, move.step)
-        so_far = tx.checks.count_promising(run.id, ENOUGH_CLEAN) if policy.sample == "auto" else 0
-        note = "" if is_sampled(policy, nth, so_far) else "not replayed: outside the sample"
-    if not note or run.runbook.probes:
-        tx.checks.queue(
-            [Check(run.id, move.step, move.session_id, CheckKind.PROBE if note else CheckKind.AFTER_MOVE)]
-        )
-    return note
+        return "not replayed: it has no reply to compare"
+    policy = run.runbook.replay
+    nth = tx.steps.count_checkable(run.id, step)
+    checks_so_far = 0
+    if policy.sample == "auto":
+        checks_so_far = tx.checks.count_promising(run.id, ENOUGH_CLEAN)
+    if is_sampled(policy, nth, checks_so_far):
+        return ""
+    return "not replayed: outside the sample"

@@ -1,4 +1,4 @@
-"""Holds a run's model calls to its limits, and never pays twice for one that has finished."""
+"""Keeps a run's model calls within its limits, and stores each reply so that no finished call is paid for twice."""
 
 import time
 from dataclasses import dataclass
@@ -15,65 +15,88 @@ from migrator.store import Tx
 
 @dataclass(frozen=True, slots=True)
 class BudgetedModel:
+    """A model that charges each call to a run, and answers a repeated request from the store."""
+
     context: RunContext
     role: ModelRole
     run: Run
     session_id: str
     attempt: str
-    """Names this piece of work. Done again after a crash, it gets the same replies; retried by a person, new ones."""
+    """The name of this piece of work, which is part of each stored reply's key.
+
+    Work that is done again after a crash has the same name, and so gets the same replies. Work that a person
+    retries has a new name, and gets new ones.
+    """
 
     async def complete(self, request: Request) -> Reply:
-        model, store, key = self.context.model(self.role), self.context.store, request.key(self.attempt)
-        if paid_for := await store.write(self._reserve, key):
-            return Reply.from_data(paid_for)
-        agent = self.run.migration.agent if self.role == "agent" else {}
-        asked = {
-            "migrator.role": self.role,
-            "migrator.work": f"{self.attempt} {request.draw}".strip(),
-            "gen_ai.provider.name": agent.get("provider"),
-            "gen_ai.request.model": request.instructions.model.get("name", agent.get("model")),
-        }
-        record = partial(self._record, key, time.time(), {name: fact for name, fact in asked.items() if fact})
+        """Returns the stored reply, or else calls the model. Raises BudgetError if the run is at a limit."""
+        model = self.context.model(self.role)
+        store = self.context.store
+        key = request.key(self.attempt)
+        if stored := await store.write(self._find_reply_or_reserve, key):
+            return Reply.from_data(stored)
+        record = partial(self._record_call, key, time.time(), self._request_attributes(request))
         try:
             reply = await model.complete(request)
         except (OutageError, RejectedError) as error:
             await store.write(partial(record, error))
             raise
-        # A job that was delivered twice gets two answers. Both go on with the one that is stored, as a bundle will.
+        # A job that was delivered twice gets two replies. Both deliveries go on with the one that was stored,
+        # which is also the one that a bundle will contain.
         return Reply.from_data(await store.write(partial(record, reply)))
 
-    def _record(
-        self, key: str, began: float, asked: JsonObject, outcome: Reply | MigratorError, tx: Tx
+    def _request_attributes(self, request: Request) -> JsonObject:
+        """Returns the OpenTelemetry attributes that are known before the call is made."""
+        agent = self.run.migration.agent if self.role == "agent" else {}
+        attributes = {
+            "migrator.role": self.role,
+            "migrator.work": f"{self.attempt} {request.draw}".strip(),
+            "gen_ai.provider.name": agent.get("provider"),
+            "gen_ai.request.model": request.instructions.model.get("name", agent.get("model")),
+        }
+        return {name: value for name, value in attributes.items() if value}
+
+    def _record_call(
+        self, key: str, began: float, attributes: JsonObject, outcome: Reply | MigratorError, tx: Tx
     ) -> JsonObject:
-        run_id, session_id = self.run.id, self.session_id
+        """Records how a call ended and what it cost. Returns the reply that is now stored for it, if any."""
+        run_id = self.run.id
+        session_id = self.session_id
         if isinstance(outcome, Reply):
             tx.spending.count_usage(run_id, outcome.usage)
             tx.spending.add_reply(tx.now, run_id, session_id, key, outcome.to_data())
-        elif isinstance(outcome, RejectedError):
-            tx.spending.add_reply(tx.now, run_id, session_id, key, {"rejected": str(outcome)})
+            attributes = attributes | attributes_of(outcome)
         else:
-            tx.spending.count_calls(run_id, -1)
-        told = (
-            attributes_of(outcome) if isinstance(outcome, Reply) else {"error.type": type(outcome).__name__}
-        )
-        tx.spending.add_operation(
-            run_id, session_id, of_call(self.run, session_id, key, began, tx.now, asked | told)
-        )
+            if isinstance(outcome, RejectedError):
+                tx.spending.add_reply(tx.now, run_id, session_id, key, {"rejected": str(outcome)})
+            else:
+                tx.spending.count_calls(run_id, -1)  # An outage gives the reserved call back.
+            attributes = attributes | {"error.type": type(outcome).__name__}
+        operation = of_call(self.run, session_id, key, began, tx.now, attributes)
+        tx.spending.add_operation(run_id, session_id, operation)
         return tx.spending.reply(run_id, session_id, key) or {}
 
-    def _reserve(self, tx: Tx, key: str) -> JsonObject | None:
-        """The call is counted before it is made, so that concurrent ones cannot overshoot the limit."""
+    def _find_reply_or_reserve(self, tx: Tx, key: str) -> JsonObject | None:
+        """Returns the stored reply, or else counts one call against the run's limits and returns None.
+
+        The call is counted before it is made, so that concurrent ones cannot overshoot the limit.
+        """
         if reply := tx.spending.reply(self.run.id, self.session_id, key):
             return reply
-        run = tx.runs.get(self.run.id)
-        limits = run.runbook.limits
-        if limits.model_calls and run.model_calls >= (allowed := limits.model_calls * run.allowances):
+        _require_budget(tx.runs.get(self.run.id))
+        tx.spending.count_calls(self.run.id, 1)
+        return None
+
+
+def _require_budget(run: Run) -> None:
+    limits = run.runbook.limits
+    if limits.model_calls:
+        allowed = limits.model_calls * run.allowances
+        if run.model_calls >= allowed:
             raise BudgetError(
                 f"The run has used its {allowed:,} model calls. Accept to allow {limits.model_calls:,} more."
             )
-        if limits.cost and run.cost >= limits.cost * run.allowances:
-            raise BudgetError(
-                f"The run has cost {run.cost:,.2f}, its limit. Accept to allow {limits.cost:,.2f} more."
-            )
-        tx.spending.count_calls(self.run.id, 1)
-        return None
+    if limits.cost and run.cost >= limits.cost * run.allowances:
+        raise BudgetError(
+            f"The run has cost {run.cost:,.2f}, its limit. Accept to allow {limits.cost:,.2f} more."
+        )

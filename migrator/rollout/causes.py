@@ -1,4 +1,4 @@
-"""The causes of a run: noting those that a check found, and carrying out a person's decision on one."""
+"""Records the causes that a run's checks find, and carries out a person's decision on a cause."""
 
 from dataclasses import replace
 
@@ -9,16 +9,17 @@ from migrator.core.moves import Move, MoveState
 from migrator.core.reports import Report
 from migrator.core.runbook import SwitchDefault
 from migrator.core.runs import DRIVER, Actor, Check, Run, RunStatus
-from migrator.rollout import perform_action
+from migrator.rollout.perform_action import set_status
 from migrator.rollout.rollback import roll_back
 from migrator.store import Tx
 
 
 def accepted_causes(tx: Tx, run: Run) -> set[str]:
+    """Returns the ids of the causes that a person or the runbook has accepted."""
     return tx.causes.accepted(run.id).union(run.runbook.accept)
 
 
-def note_causes(tx: Tx, run: Run, check: Check, report: Report) -> None:
+def record_causes(tx: Tx, run: Run, check: Check, report: Report) -> None:
     """Records the causes that a finished check shows, in place of any that it showed before."""
     tx.causes.clear_examples(run.id, check.session_id, check.step)
     for cause in report.causes:
@@ -32,16 +33,17 @@ def note_causes(tx: Tx, run: Run, check: Check, report: Report) -> None:
 def decide_cause(tx: Tx, run_id: str, cause_id: str, decision: Decision, actor: Actor) -> None:
     """Accepts a cause for the whole run, or rolls the whole run back for it."""
     run = tx.runs.get(run_id)
-    cause = _decidable(tx, run, cause_id, decision)
+    cause = _find_undecided_cause(tx, run, cause_id, decision)
     if decision is Decision.ACCEPT:
-        let_stand(tx, run, cause, actor)
-        _free_sessions(tx, run, cause, actor)
+        record_acceptance(tx, run, cause, actor)
+        _release_sessions(tx, run, cause, actor)
         return
-    _record(tx, run, cause, decision, actor)
+    _record_decision(tx, run, cause, decision, actor)
     roll_back(tx, run.id, actor.because(actor.reason or f"cause {cause.id}"))
 
 
 def find_cause(causes: list[RunCause], run_id: str, cause_id: str) -> RunCause:
+    """Returns the cause with the id that a person typed, or raises InputError."""
     for cause in causes:
         if cause.id == cause_id.strip().lower():
             return cause
@@ -50,7 +52,8 @@ def find_cause(causes: list[RunCause], run_id: str, cause_id: str) -> RunCause:
     )
 
 
-def _decidable(tx: Tx, run: Run, cause_id: str, decision: Decision) -> RunCause:
+def _find_undecided_cause(tx: Tx, run: Run, cause_id: str, decision: Decision) -> RunCause:
+    """Returns the cause, or raises an error that says why it cannot take this decision."""
     if decision not in (Decision.ACCEPT, Decision.ROLLBACK):
         raise InputError(f"A cause does not take {decision}. It takes accept or rollback.")
     cause = find_cause(tx.causes.all(run.id), run.id, cause_id)
@@ -64,46 +67,50 @@ def _decidable(tx: Tx, run: Run, cause_id: str, decision: Decision) -> RunCause:
     return cause
 
 
-def _record(tx: Tx, run: Run, cause: RunCause, decision: Decision, actor: Actor) -> None:
+def _record_decision(tx: Tx, run: Run, cause: RunCause, decision: Decision, actor: Actor) -> None:
     tx.causes.decide(run.id, cause.id, decision, actor.name)
     tx.events.add(tx.now, "decided", actor, f"{decision} on cause {cause.id}: {cause.cause.summary}", run.id)
 
 
-def let_stand(tx: Tx, run: Run, cause: RunCause, actor: Actor) -> None:
-    """Records that a cause is accepted, so that no check from now on holds it against a session."""
-    _record(tx, run, cause, Decision.ACCEPT, actor)
+def record_acceptance(tx: Tx, run: Run, cause: RunCause, actor: Actor) -> None:
+    """Records that a cause is accepted, so that no later check counts it against a session."""
+    _record_decision(tx, run, cause, Decision.ACCEPT, actor)
     tx.suspects(run.id).forget(accepted_causes(tx, run))
 
 
-def _free_sessions(tx: Tx, run: Run, cause: RunCause, actor: Actor) -> None:
-    """Frees each session of an accepted cause that has no other.
+def _release_sessions(tx: Tx, run: Run, cause: RunCause, actor: Actor) -> None:
+    """Lets the sessions of an accepted cause go on, except those that also have an undecided cause.
 
     Their checks run again on their stored replies, so a turn that was never judged still cannot pass.
     """
     for example in cause.examples:
         tx.checks.reopen(run.id, example.step, example.session_id)
-    undecided = (other for other in tx.causes.all(run.id) if other.decision is None)
-    still_held = {session_id for other in undecided for session_id in other.session_ids}
+    with_other_causes: set[str] = set()
+    for other in tx.causes.all(run.id):
+        if other.decision is None:
+            with_other_causes.update(other.session_ids)
     for session_id in cause.session_ids:
-        if session_id not in still_held:
-            _free_session(tx, run, session_id, cause, actor)
+        if session_id not in with_other_causes:
+            _release_session(tx, run, session_id, cause, actor)
 
-    if not still_held:
+    if not with_other_causes:
         tx.holds.withdraw(tx.now, run.id, kind=HoldKind.REHEARSAL)
-    if HoldKind.BLOCK in tx.holds.open_kinds(run.id):  # the gate looks again once those checks are in
+    if HoldKind.BLOCK in tx.holds.open_kinds(run.id):
+        # The gate decides again once the reopened checks have finished.
         tx.holds.withdraw(tx.now, run.id, kind=HoldKind.BLOCK)
         tx.runs.update(run.id, failed_gate=False, note="")
     if run.status is RunStatus.WAITING and not tx.holds.open_kinds(run.id):
-        perform_action.mark(tx, run, RunStatus.RUNNING)
+        set_status(tx, run, RunStatus.RUNNING)
 
 
-def _free_session(tx: Tx, run: Run, session_id: str, cause: RunCause, actor: Actor) -> None:
+def _release_session(tx: Tx, run: Run, session_id: str, cause: RunCause, actor: Actor) -> None:
+    """Withdraws a session's ticket. If it was rolled back for a cause, it is queued to move again."""
     tx.holds.withdraw_verdict_tickets(tx.now, run.id, session_id)
     reason = f"cause {cause.id} was accepted"
     move = tx.moves.get(run.id, session_id)
     if move is None:
         if tx.causes.take_rollback(run.id, session_id):
-            _enrol_newborn(tx, run, session_id, actor, reason)
+            _enrol_new_session(tx, run, session_id, actor, reason)
     elif move.state is MoveState.FLAGGED:
         tx.moves.transition(tx.now, move, MoveState.APPLIED, actor, reason)
     elif move.state is MoveState.REVERTED and tx.causes.take_rollback(run.id, session_id):
@@ -112,13 +119,17 @@ def _free_session(tx: Tx, run: Run, session_id: str, cause: RunCause, actor: Act
         tx.moves.transition(tx.now, waiting, MoveState.PENDING, actor, reason)
 
 
-def _enrol_newborn(tx: Tx, run: Run, session_id: str, actor: Actor, reason: str) -> None:
-    """Gives a move to a session that was born on the run's default and rolled back, since now it needs a snapshot."""
-    birth = tx.moves.get_or_birth(run, session_id)
-    assert birth is not None
+def _enrol_new_session(tx: Tx, run: Run, session_id: str, actor: Actor, reason: str) -> None:
+    """Adds a move for a session that began on the run's new default and was rolled back.
+
+    It has had no move so far, but now needs a snapshot before it can return to the new instructions.
+    """
+    implied_move = tx.moves.get_or_birth(run, session_id)
+    assert implied_move is not None
     step = next(index for index, step in enumerate(run.runbook.steps) if isinstance(step, SwitchDefault))
     turns = tx.turns.standing(tx.now, run.target, session_id).turns_begun
     position = tx.moves.size(run.id)
-    tx.moves.add([Move(run.id, session_id, position, step, birth.from_digest, birth.to_digest, turns)])
+    move = Move(run.id, session_id, position, step, implied_move.from_digest, implied_move.to_digest, turns)
+    tx.moves.add([move])
     tx.rollbacks.forget_birth(run.id, session_id)
     tx.events.add(tx.now, MoveState.PENDING, actor, reason, run.id, session_id)

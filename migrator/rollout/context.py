@@ -1,4 +1,4 @@
-"""What the engine is handed to work with."""
+"""Defines what the code of a run is given to work with."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,9 @@ from migrator.store import Store
 
 @dataclass(frozen=True, slots=True)
 class RunContext:
+    """The store, the source and the models that a run uses."""
+
     store: Store
     source: Source
     model: Callable[[ModelRole], Model]
-    """Called only when a model is needed, so that nothing else depends on one being set up."""
+    """Returns the model for a role. It is called only when one is needed, so other work needs no model set up."""

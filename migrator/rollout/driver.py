@@ -1,4 +1,4 @@
-"""Holds a run's lease and does what the planner says, until the run needs no more of it."""
+"""The loop that takes a run forward, one action at a time."""
 
 import asyncio
 import logging
@@ -15,9 +15,9 @@ from migrator.rollout.next_action import next_action
 from migrator.rollout.perform_action import perform_next_action
 from migrator.rollout.rollback import complete_overdue
 from migrator.rollout.rollback_report import report_activity
-from migrator.rollout.run_job import hold_for
+from migrator.rollout.run_job import hold_for_error
 from migrator.rollout.run_state import read_run_state
-from migrator.rollout.switch_default import switch_and_sweep
+from migrator.rollout.switch_default import switch_default_and_enrol
 from migrator.rollout.urgent_write import write_urgently
 from migrator.store import Tx
 
@@ -28,8 +28,13 @@ _RENEW_SECONDS = 2.0
 
 
 class Driver:
+    """Takes a run's lease and does what `next_action` says, until the run is paused, over or held.
+
+    With `stay` it does not return when the run is held. It waits for the holds, and also for a store that is
+    locked or restarting.
+    """
+
     def __init__(self, context: RunContext, executor: Executor, run_id: str, *, stay: bool) -> None:
-        """With `stay` it waits out holds and a store that is locked or restarting."""
         self._context = context
         self._store = context.store
         self._executor = executor
@@ -39,6 +44,7 @@ class Driver:
         self._renew_at = 0.0
 
     async def drive(self) -> None:
+        """Drives the run as far as it can go, then reports on any sessions that were rolled back."""
         try:
             while not await self._tick():
                 pass
@@ -48,12 +54,12 @@ class Driver:
         await report_activity(self._context, self._run_id)
 
     async def _tick(self) -> bool:
-        """True when it is time to leave."""
+        """Takes one action, and turns an outage into a hold. Returns whether the driver is done."""
         try:
             try:
-                return await self._act()
+                return await self._take_next_action()
             except OutageError as error:
-                await self._store.write(hold_for, self._run_id, error)
+                await self._store.write(hold_for_error, self._run_id, error)
         except StoreAwayError as error:
             if not self._stay:
                 raise
@@ -61,36 +67,49 @@ class Driver:
             await asyncio.sleep(_POLL_SECONDS)
         return False
 
-    async def _act(self) -> bool:
-        run, action, overdue = await self._store.read(self._look)
-        if overdue:
+    async def _take_next_action(self) -> bool:
+        """Returns whether the driver is done."""
+        run, action, rollback_overdue = await self._store.read(self._read_next_action)
+        if rollback_overdue:
             await write_urgently(self._store, complete_overdue)
-        elif self._reason_to_leave(action):
-            return await self._store.write(self._leave)
-        elif not await self._hold_lease() or isinstance(action, actions.Wait | actions.Idle):
+            return False
+        if self._stops_at(action):
+            return await self._store.write(self._release_lease_if_done)
+
+        has_lease = await self._keep_lease()
+        if not has_lease or isinstance(action, actions.WaitForHolds | actions.WaitForTime):
             await asyncio.sleep(_POLL_SECONDS)
-        elif isinstance(action, actions.Work):
+        elif isinstance(action, actions.ExecuteJob):
             await self._supervise(self._executor.execute(action.job))
-        elif isinstance(action, actions.Sweep):
-            await self._supervise(switch_and_sweep(self._context, run))
+        elif isinstance(action, actions.SwitchDefaultAndEnrol):
+            await self._supervise(switch_default_and_enrol(self._context, run))
         else:
             await self._store.write(perform_next_action, self._run_id)
         return False
 
-    def _look(self, tx: Tx) -> tuple[Run, actions.Action, bool]:
-        situation = read_run_state(tx, self._run_id)
-        return situation.run, next_action(situation), bool(tx.runs.overdue_rollbacks(tx.now))
+    def _read_next_action(self, tx: Tx) -> tuple[Run, actions.Action, bool]:
+        """Returns the run, its next action, and whether the countdown of any run's rollback has run out."""
+        state = read_run_state(tx, self._run_id)
+        return state.run, next_action(state), bool(tx.runs.overdue_rollbacks(tx.now))
 
-    def _reason_to_leave(self, action: actions.Action) -> bool:
-        return isinstance(action, actions.Leave) or (isinstance(action, actions.Wait) and not self._stay)
+    def _stops_at(self, action: actions.Action) -> bool:
+        if isinstance(action, actions.WaitForHolds):
+            return not self._stay
+        return isinstance(action, actions.StopDriving)
 
-    def _leave(self, tx: Tx) -> bool:
-        """Decided with the release, or a `resume` could find a live lease on a driver that is about to go."""
-        if leaving := self._reason_to_leave(self._look(tx)[1]):
+    def _release_lease_if_done(self, tx: Tx) -> bool:
+        """Releases the lease if the driver should still stop, and returns whether it should.
+
+        Both happen in one transaction. Otherwise a `resume` could find a live lease whose driver is about to go.
+        """
+        _, action, _ = self._read_next_action(tx)
+        done = self._stops_at(action)
+        if done:
             tx.leases.release(self._run_id, self._id)
-        return leaving
+        return done
 
-    async def _hold_lease(self) -> bool:
+    async def _keep_lease(self) -> bool:
+        """Takes the lease, or renews it when that is due. Returns False if another driver has it."""
         now = asyncio.get_running_loop().time()
         if now >= self._renew_at:
             if not await self._store.write(driver_lease.claim, self._run_id, self._id):
@@ -99,16 +118,22 @@ class Driver:
         return True
 
     async def _supervise(self, work: Coroutine[Any, Any, None]) -> None:
-        """Drops the work once the run is paused or rolled back, so that no more is spent on it."""
+        """Runs `work`, and keeps the lease meanwhile.
+
+        It cancels the work once the run is paused or rolled back, or the lease is lost, so that no more is spent.
+        """
         task = asyncio.create_task(work)
         try:
-            while not (await asyncio.wait([task], timeout=_POLL_SECONDS))[0]:
-                if not await self._store.read(self._wanted) or not await self._hold_lease():
+            while True:
+                finished, _ = await asyncio.wait([task], timeout=_POLL_SECONDS)
+                if finished:
+                    break
+                if not await self._store.read(self._is_work_wanted) or not await self._keep_lease():
                     return
             await task
         finally:
             task.cancel()
             await asyncio.wait([task])
 
-    def _wanted(self, tx: Tx) -> bool:
+    def _is_work_wanted(self, tx: Tx) -> bool:
         return tx.runs.get(self._run_id).status is RunStatus.RUNNING and not tx.runs.overdue_rollbacks(tx.now)

@@ -1,4 +1,4 @@
-"""One driver at a time. The lease saves effort only: every write is safe without it."""
+"""Lets one driver at a time work on a run. The lease only saves effort: every write is safe without it."""
 
 import os
 import socket
@@ -11,16 +11,18 @@ LEASE_SECONDS = 15.0
 
 
 def alive(lease: Lease | None, now: float) -> bool:
+    """Returns whether a driver still has the lease. If that driver is on this host, its process must be running."""
     if lease is None or lease.expires_at <= now:
         return False
-    return lease.host != socket.gethostname() or _running(lease.pid)
+    return lease.host != socket.gethostname() or _is_process_running(lease.pid)
 
 
-def _running(pid: int) -> bool:
+def _is_process_running(pid: int) -> bool:
     try:
         os.kill(pid, 0)
-        # A killed process that nobody has reaped still answers to its id.
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        # A killed process that nobody has reaped still answers to its id. Its state is Z, for zombie.
+        _, _, after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")
+        return after_name.split()[0] != "Z"
     except ProcessLookupError:
         return False
     except OSError:
@@ -28,14 +30,15 @@ def _running(pid: int) -> bool:
 
 
 def claim(tx: Tx, run_id: str, driver: str) -> bool:
-    """Takes the lease or renews it. False if another driver has it."""
-    held, now = tx.leases.get(run_id), tx.now
-    ours = held is not None and held.driver == driver
-    if not ours and alive(held, now):
+    """Takes the lease or renews it. Returns False if another driver has it."""
+    current = tx.leases.get(run_id)
+    now = tx.now
+    ours = current is not None and current.driver == driver
+    if not ours and alive(current, now):
         return False
     lease = Lease(driver, socket.gethostname(), os.getpid(), now, now + LEASE_SECONDS)
     tx.leases.put(run_id, lease)
     if not ours:
-        verb = "took over" if held else "started"
+        verb = "took over" if current else "started"
         tx.events.add(now, "driver", DRIVER, f"{verb} on {lease.host}, process {lease.pid}", run_id)
     return True

@@ -1,4 +1,4 @@
-"""A target's first default: which instructions may become it, and until when it can be corrected."""
+"""Chooses and sets a target's first default, and corrects it for as long as no run has used it."""
 
 from collections import Counter
 
@@ -15,22 +15,23 @@ from migrator.store.seals import seal_default
 def shared_instructions(tx: Tx, target: str, given: PartialInstructions | None) -> Instructions | None:
     """Returns the commonest instructions with the prompt that most of a target's sessions share, if there is one.
 
-    A prompt that only one session has may hold that user's details, so it counts only if a person has `given` it.
+    A prompt that only one session has may contain that user's details, so it counts only if a person has `given` it.
     """
-    pinned = tx.views.pinned(target)
-    sessions: Counter[int] = Counter()
-    commonest: dict[int, str] = {}
-    for digest, count in pinned.items():
-        # By its hash, since every session may have a prompt of its own.
-        prompt = hash(normalize_prompt(tx.instructions.get(digest).prompt))
-        sessions[prompt] += count
-        commonest.setdefault(prompt, digest)
-    if not sessions:
+    sessions_by_prompt: Counter[int] = Counter()
+    commonest_digest: dict[int, str] = {}
+    for digest, count in tx.views.pinned(target).items():
+        # Only the hash is kept, since every session may have a prompt of its own.
+        prompt_hash = hash(normalize_prompt(tx.instructions.get(digest).prompt))
+        sessions_by_prompt[prompt_hash] += count
+        commonest_digest.setdefault(prompt_hash, digest)
+    if not sessions_by_prompt:
         return None
-    [(prompt, count)] = sessions.most_common(1)
-    instructions = tx.instructions.get(commonest[prompt])
+    [(prompt_hash, count)] = sessions_by_prompt.most_common(1)
+    instructions = tx.instructions.get(commonest_digest[prompt_hash])
     impersonal = count > 1 or (given is not None and given.matches(instructions))
-    return instructions if impersonal and 2 * count > sessions.total() else None
+    if impersonal and 2 * count > sessions_by_prompt.total():
+        return instructions
+    return None
 
 
 def default_from_runbook(migration: Migration, cohort: Cohort) -> Instructions | None:
@@ -43,14 +44,14 @@ def default_from_runbook(migration: Migration, cohort: Cohort) -> Instructions |
 
 def set_first_default(tx: Tx, target: str, instructions: Instructions, actor: Actor) -> Pin:
     """Sets the default unless there is one by now, and returns the one in force."""
-    return tx.pins.default(target) or _set(tx, target, instructions, actor)
+    return tx.pins.default(target) or _set_default(tx, target, instructions, actor)
 
 
 def adopt_default(tx: Tx, target: str, given: PartialInstructions, actor: Actor) -> tuple[Pin, Pin | None]:
     """Sets the default, or corrects one that no run has used. Returns it, and any default that it replaced."""
     default = tx.pins.default(target)
     if default is None:
-        return _set(tx, target, given.over(Instructions("")), actor), None
+        return _set_default(tx, target, given.over(Instructions("")), actor), None
     current = tx.instructions.get(default.digest)
     if given.matches(current):
         return default, None
@@ -59,10 +60,10 @@ def adopt_default(tx: Tx, target: str, given: PartialInstructions, actor: Actor)
             f"Target `{target}` already has another default, {default.digest[:6]}, and run {run_id} has used it.",
             hint="Change it with a runbook that ends in `switch_default`, so that the change can be rolled back.",
         )
-    return _set(tx, target, given.over(current), actor), default
+    return _set_default(tx, target, given.over(current), actor), default
 
 
-def _set(tx: Tx, target: str, instructions: Instructions, actor: Actor) -> Pin:
+def _set_default(tx: Tx, target: str, instructions: Instructions, actor: Actor) -> Pin:
     digest = tx.instructions.add(instructions)
     tx.pins.set_default(target, digest, None)
     seal_default(tx, target, digest)

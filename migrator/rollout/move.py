@@ -1,4 +1,4 @@
-"""Takes sessions from pending to applied: snapshot, validate, store, and only then apply."""
+"""Moves sessions to the new instructions: takes and validates each snapshot, stores it, and only then applies."""
 
 import logging
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from migrator.core.moves import Move, MoveState
 from migrator.core.runs import Run
 from migrator.core.sessions import ReadResult, SessionState, Transcript
 from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose
-from migrator.rollout.apply import Captured, Obstacle, apply_change, may_move, store_snapshots
+from migrator.rollout.apply import CapturedSnapshot, Obstacle, apply_change, may_move, store_snapshots
 from migrator.rollout.budget import BudgetedModel
 from migrator.rollout.context import RunContext
 from migrator.rollout.unhooked import hold_if_unhooked
@@ -23,58 +23,77 @@ log = logging.getLogger("migrator.snapshot")
 
 @dataclass(frozen=True, slots=True)
 class _MoveInputs:
+    """What the store says about one session just before it moves."""
+
     move: Move
-    standing: SessionState
+    state: SessionState
     old: Instructions
     new: Instructions
 
 
 async def move_sessions(context: RunContext, run_id: str, session_ids: Sequence[str]) -> None:
-    """They share each read and each commit, and are otherwise on their own."""
-    run, looks = await context.store.read(_load_move, run_id, session_ids)
-    ready = [look.move for look in looks if look.move.state is MoveState.READY]
-    if pending := [look for look in looks if look.move.state is MoveState.PENDING]:
-        ready += await _snapshot_all(context, run, pending)
+    """Snapshots each session and applies the change to it.
+
+    The sessions share reads and commits, but succeed or fail separately.
+    """
+    run, batch = await context.store.read(_load_moves, run_id, session_ids)
+    ready = [inputs.move for inputs in batch if inputs.move.state is MoveState.READY]
+    pending = [inputs for inputs in batch if inputs.move.state is MoveState.PENDING]
+    if pending:
+        ready += await _snapshot_sessions(context, run, pending)
     if ready:
-        # Not every write passes the hook, so the source is asked again just before the apply.
+        # Not every write to a transcript passes the hook, so the source is asked again just before the apply.
         revisions = await context.source.revisions([move.session_id for move in ready])
         await context.store.write(apply_change, run_id, ready, revisions)
 
 
-def _load_move(tx: Tx, run_id: str, session_ids: Sequence[str]) -> tuple[Run, list[_MoveInputs]]:
+def _load_moves(tx: Tx, run_id: str, session_ids: Sequence[str]) -> tuple[Run, list[_MoveInputs]]:
+    """Returns the run, and the inputs of those of the sessions that may move now."""
     run = tx.runs.get(run_id)
     if not may_move(tx, run):
         return run, []
     moves = [move for move in tx.moves.many(run_id, session_ids) if move.is_due_by(run.step)]
-    standings = tx.turns.standings(tx.now, run.target, session_ids)
-    digests = {digest for move in moves for digest in (move.from_digest, move.to_digest)}
-    known = {digest: tx.instructions.get(digest) for digest in digests}
-    return run, [
-        _MoveInputs(m, standings[m.session_id], known[m.from_digest], known[m.to_digest]) for m in moves
+    states = tx.turns.standings(tx.now, run.target, session_ids)
+    digests = {move.from_digest for move in moves} | {move.to_digest for move in moves}
+    by_digest = {digest: tx.instructions.get(digest) for digest in digests}
+    batch = [
+        _MoveInputs(move, states[move.session_id], by_digest[move.from_digest], by_digest[move.to_digest])
+        for move in moves
     ]
+    return run, batch
 
 
-async def _snapshot_all(context: RunContext, run: Run, looks: list[_MoveInputs]) -> list[Move]:
-    """Turn counts were read before the transcripts are: a turn between the two then fails the apply."""
-    readings = await context.source.read_many(
-        [look.move.session_id for look in looks if not look.standing.turn_open]
-    )
-    if unhooked := {
-        id_: r.unhooked for id_, r in readings.items() if isinstance(r, Transcript) and r.unhooked
-    }:
+async def _snapshot_sessions(context: RunContext, run: Run, batch: list[_MoveInputs]) -> list[Move]:
+    """Takes and stores the sessions' snapshots, and returns the moves that are now ready.
+
+    The turn counts were read before the transcripts, so a turn that falls between the two makes the apply fail.
+    """
+    idle_ids = [inputs.move.session_id for inputs in batch if not inputs.state.turn_open]
+    transcripts = await context.source.read_many(idle_ids)
+    unhooked = {
+        session_id: transcript.unhooked
+        for session_id, transcript in transcripts.items()
+        if isinstance(transcript, Transcript) and transcript.unhooked
+    }
+    if unhooked:
         await context.store.write(hold_if_unhooked, run, unhooked)
-    outcomes: list[Captured | Obstacle] = []
-    for look in looks:
-        copy = _copy(look, readings.get(look.move.session_id))
-        outcomes.append(copy if isinstance(copy, Obstacle) else await _snapshot(context, run, look, copy))
+    outcomes: list[CapturedSnapshot | Obstacle] = []
+    for inputs in batch:
+        copy = _copy_session(inputs, transcripts.get(inputs.move.session_id))
+        if isinstance(copy, Obstacle):
+            outcomes.append(copy)
+        else:
+            outcomes.append(await _take_snapshot(context, run, inputs, copy))
     return await context.store.write(store_snapshots, run.id, outcomes)
 
 
-def _copy(look: _MoveInputs, transcript: ReadResult) -> ExactCopy | Obstacle:
-    move, pin = look.move, look.standing.pin
+def _copy_session(inputs: _MoveInputs, transcript: ReadResult) -> ExactCopy | Obstacle:
+    """Returns an exact copy of the session, or the reason why it cannot move now."""
+    move = inputs.move
+    pin = inputs.state.pin
     if pin is None or pin.digest != move.from_digest:
         return Obstacle(move, "it is no longer on the runbook's `from` instructions", lasting=True)
-    if look.standing.turn_open:
+    if inputs.state.turn_open:
         return Obstacle(move, "busy: a turn is open")
     if isinstance(transcript, UnreadableError):
         return Obstacle(move, f"it cannot be read: {transcript}", lasting=True)
@@ -86,32 +105,35 @@ def _copy(look: _MoveInputs, transcript: ReadResult) -> ExactCopy | Obstacle:
         return Obstacle(move, f"waiting on a call to {awaited[0].call.name}")
     if transcript.interrupted:
         return Obstacle(move, "waiting on an approval")
-    if reason := reason_to_stay(transcript, look.old, look.new):
+    if reason := reason_to_stay(transcript, inputs.old, inputs.new):
         return Obstacle(move, reason, lasting=True)
-    return ExactCopy(look.old, pin, look.standing.turns_begun, transcript)
+    return ExactCopy(inputs.old, pin, inputs.state.turns_begun, transcript)
 
 
-async def _snapshot(context: RunContext, run: Run, look: _MoveInputs, exact: ExactCopy) -> Captured:
-    move = look.move
-    occasion = SnapshotRequest(
+async def _take_snapshot(
+    context: RunContext, run: Run, inputs: _MoveInputs, exact: ExactCopy
+) -> CapturedSnapshot:
+    """Summarizes and validates one session's copy. Its move notes the pin that a rollback will restore."""
+    move = inputs.move
+    request = SnapshotRequest(
         target=run.target,
         purpose=Purpose.MOVE,
         context=MigrationContext(
             reason=run.runbook.reason, target_version=run.migration.new.label, operator_id=run.started_by
         ),
-        read_only=read_only_tools(look.old, look.new, listed=run.migration.read_only_tools),
+        read_only=read_only_tools(inputs.old, inputs.new, listed=run.migration.read_only_tools),
         run_id=run.id,
         policy=run.runbook.snapshot,
-        warnings=[concern.detail for concern in preflight(exact.transcript, look.old, look.new)],
+        warnings=[concern.detail for concern in preflight(exact.transcript, inputs.old, inputs.new)],
     )
     analyst = None
     if run.migration.analyst:
         analyst = BudgetedModel(context, "analyst", run, move.session_id, f"after {move.snapshot_id}")
-    snapshot, content = await capture(exact, occasion, analyst)
+    snapshot, content = await capture(exact, request, analyst)
     if log.isEnabledFor(logging.INFO):
         facts = snapshot.validation.model_dump(include={"score", "valid", "invalid_fields"})
-        names = {"run": run.id, "session": move.session_id, "snapshot": snapshot.id}
-        log.info("snapshot", extra={"facts": names | facts})
+        ids = {"run": run.id, "session": move.session_id, "snapshot": snapshot.id}
+        log.info("snapshot", extra={"facts": ids | facts})
     turns = len(exact.transcript.history.turns)
-    seen = replace(move, turns=turns, prior_run_id=exact.pin.run_id, prior_handover=exact.pin.handover)
-    return Captured(seen, snapshot, content)
+    updated = replace(move, turns=turns, prior_run_id=exact.pin.run_id, prior_handover=exact.pin.handover)
+    return CapturedSnapshot(updated, snapshot, content)

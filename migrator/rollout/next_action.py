@@ -1,4 +1,7 @@
-"""Decides what a run does next. It is pure, so a driver that starts afresh after a crash decides the same."""
+"""Decides what a run does next. It is pure, so a driver that starts afresh after a crash decides the same.
+
+A helper that returns None has nothing to do, and leaves the decision to the next one.
+"""
 
 from migrator.core.holds import HoldKind, HoldScope
 from migrator.core.runbook import Approve, Migrate, Rehearse, SwitchDefault, Watch
@@ -8,146 +11,175 @@ from migrator.rollout import gates
 from migrator.rollout.actions import (
     Action,
     BeginStep,
-    Block,
+    BlockRun,
     CloseWindow,
     EndRun,
+    ExecuteJob,
     FinishStep,
-    Idle,
-    Leave,
     LiftHold,
-    Mark,
     OpenHold,
-    Prepare,
-    Sweep,
-    Wait,
-    Work,
+    QueueStepWork,
+    SetStatus,
+    StopDriving,
+    SwitchDefaultAndEnrol,
+    WaitForHolds,
+    WaitForTime,
 )
 from migrator.rollout.run_state import RunState
 
 _MOST_TOGETHER = 32
-"""Moves in one transaction. Users' turns wait for the write lock too."""
+"""The most moves in one transaction. It is small because users' turns wait for the write lock too."""
 
 
-def next_action(s: RunState) -> Action:
-    if not s.run.status.driven:
-        return Leave()
-    action = _next(s)
-    status = RunStatus.WAITING if isinstance(action, Wait) else RunStatus.RUNNING
-    return action if s.run.status is status else Mark(status)
+def next_action(state: RunState) -> Action:
+    """Returns what the driver should do now. If the run's status does not fit that action, it is set first."""
+    if not state.run.status.driven:
+        return StopDriving()
+    action = _choose_action(state)
+    status = RunStatus.WAITING if isinstance(action, WaitForHolds) else RunStatus.RUNNING
+    if state.run.status is not status:
+        return SetStatus(status)
+    return action
 
 
-def _next(s: RunState) -> Action:
-    step = s.run.current
-    if lifted := [kind for kind, at in s.holds.items() if at is not None and at <= s.now]:
-        return LiftHold(lifted[0])
-    if s.run.window_closed(s.now) and (closing := _window_closed(s)):
-        return closing
+def _choose_action(state: RunState) -> Action:
+    step = state.run.current
+    for kind, lifts_at in state.holds.items():
+        if lifts_at is not None and lifts_at <= state.now:
+            return LiftHold(kind)
+    if action := _enforce_window(state):
+        return action
     if step is None:
-        return _left_over(s) or (Wait() if s.holds else EndRun(RunStatus.COMPLETED))
-    if s.record is None:
+        return _redo_earlier_work(state) or _wait_if_held(state) or EndRun(RunStatus.COMPLETED)
+    if state.step_record is None:
         return BeginStep()
     if isinstance(step, Approve):
-        return _left_over(s) or _approval(s, step)
-    if not s.record.prepared:
-        return _left_over(s) or (Wait() if s.holds else _opening(s, s.record.started_at))
-    return _gate(s) or _work(s) or _closing(s)
+        return _redo_earlier_work(state) or _await_approval(state, step)
+    if not state.step_record.prepared:
+        started_at = state.step_record.started_at
+        return _redo_earlier_work(state) or _wait_if_held(state) or _prepare_step(state, started_at)
+    return _apply_gate(state) or _hand_out_work(state) or _finish_step(state)
 
 
-def _left_over(s: RunState) -> Action | None:
-    """Does what a decision on a cause has left to do of earlier steps."""
-    return _work(s) if s.queued or s.any_put_back else None
-
-
-def _approval(s: RunState, step: Approve) -> Action:
-    if by := s.accepted.get(HoldKind.APPROVAL):
-        return FinishStep(f"by {by}")
-    return Wait() if s.holds else OpenHold(HoldKind.APPROVAL, step.approve or "Approve to go on.")
-
-
-def _window_closed(s: RunState) -> Action | None:
-    """Nothing more moves, but what has moved is still checked and watched."""
-    if s.any_unapplied and (s.run.current or s.any_put_back):
-        return CloseWindow()
-    under_way = (s.record and s.record.prepared) or isinstance(s.run.current, Watch)
-    if not under_way and any(
-        isinstance(step, Migrate | SwitchDefault) for step in s.run.runbook.steps[s.run.step :]
-    ):
-        return EndRun(RunStatus.STOPPED, f"the window closed before step {s.run.step + 1}, {s.run.current}")
+def _wait_if_held(state: RunState) -> Action | None:
+    if state.holds:
+        return WaitForHolds()
     return None
 
 
-def _opening(s: RunState, started_at: float) -> Action:
-    opens, _ = s.run.window
-    match s.run.current:
-        case Watch(watch=duration) if s.now < started_at + duration:
-            return Idle()
-        case Migrate() | SwitchDefault() if opens and s.now < opens:
+def _redo_earlier_work(state: RunState) -> Action | None:
+    """Hands out the checks and moves of earlier steps that have been reopened, as by accepting a cause."""
+    if state.queued_checks or state.any_to_move_again:
+        return _hand_out_work(state)
+    return None
+
+
+def _await_approval(state: RunState, step: Approve) -> Action:
+    if approver := state.accepted.get(HoldKind.APPROVAL):
+        return FinishStep(f"by {approver}")
+    return _wait_if_held(state) or OpenHold(HoldKind.APPROVAL, step.approve or "Approve to go on.")
+
+
+def _enforce_window(state: RunState) -> Action | None:
+    """Stops all moves once the window has closed. Sessions that have moved are still checked and watched."""
+    run = state.run
+    if not run.window_closed(state.now):
+        return None
+    if state.any_unapplied and (run.current or state.any_to_move_again):
+        return CloseWindow()
+    under_way = (state.step_record and state.step_record.prepared) or isinstance(run.current, Watch)
+    more_to_move = any(isinstance(step, Migrate | SwitchDefault) for step in run.runbook.steps[run.step :])
+    if more_to_move and not under_way:
+        return EndRun(RunStatus.STOPPED, f"the window closed before step {run.step + 1}, {run.current}")
+    return None
+
+
+def _prepare_step(state: RunState, started_at: float) -> Action:
+    """Starts the step's work, unless it must first wait for a watch's time, the window or an approval."""
+    opens, _ = state.run.window
+    match state.run.current:
+        case Watch(watch=duration) if state.now < started_at + duration:
+            return WaitForTime()
+        case Migrate() | SwitchDefault() if opens and state.now < opens:
             return OpenHold(HoldKind.WINDOW, f"The window opens at {iso_time(opens)}.", lifts_at=opens)
-        case SwitchDefault() if s.waves_moved_nothing and HoldKind.APPROVAL not in s.accepted:
+        case SwitchDefault() if state.waves_moved_nothing and HoldKind.APPROVAL not in state.accepted:
             return OpenHold(
                 HoldKind.APPROVAL, "No session is on the new instructions. Switch the default all the same?"
             )
         case SwitchDefault():
-            return Sweep()
-    return Prepare()
+            return SwitchDefaultAndEnrol()
+    return QueueStepWork()
 
 
-def _gate(s: RunState) -> Action | None:
-    """Checks under way finish first, and a block outranks any hold."""
-    tally = s.tally
-    if s.queued:
+def _apply_gate(state: RunState) -> Action | None:
+    """Blocks or holds the run if the step's checks call for it. Queued checks finish first, and a block wins."""
+    if state.queued_checks:
         return None
-    part = None if isinstance(s.run.current, Rehearse) else gates.blocking_part(tally)
-    if part and _unanswered(s, HoldKind.BLOCK):
-        return Block(f"{s.run.current}: {part.critical:,} of {part.conclusive:,} checked have a firm cause")
-    too_many = gates.inconclusive(tally, s.run.runbook.replay, more_to_come=s.wave_unfinished)
-    if too_many and _unanswered(s, HoldKind.INCONCLUSIVE):
+    tally = state.tally
+    step = state.run.current
+    if not isinstance(step, Rehearse):
+        part = gates.blocking_part(tally)
+        if part and _is_new_hold(state, HoldKind.BLOCK):
+            return BlockRun(f"{step}: {part.critical:,} of {part.conclusive:,} checked have a firm cause")
+    too_many = gates.too_many_inconclusive(
+        tally, state.run.runbook.replay, more_to_come=state.wave_unfinished
+    )
+    if too_many and _is_new_hold(state, HoldKind.INCONCLUSIVE):
         return OpenHold(HoldKind.INCONCLUSIVE, f"Too many checks were inconclusive ({tally}).")
     return None
 
 
-def _work(s: RunState) -> Action | None:
-    if s.reach >= HoldScope.EVERYTHING:
-        return Wait()
-    concurrency = s.run.runbook.limits.concurrency
-    if s.due and s.may_move:
+def _hand_out_work(state: RunState) -> Action | None:
+    """Returns the next job of moves or checks, or what to wait for. Returns None if the step has nothing left."""
+    if state.hold_scope >= HoldScope.EVERYTHING:
+        return WaitForHolds()
+    run = state.run
+    concurrency = run.runbook.limits.concurrency
+    if state.due_moves and state.may_move:
         # A snapshot that waited for the analyst to summarize others would be out of date by its apply.
-        together = 1 if s.run.migration.analyst else min(concurrency, _MOST_TOGETHER)
-        return Work(Job(s.run.id, s.run.step, "move", tuple(s.due), concurrency, together))
-    if s.queued:
-        return Work(Job(s.run.id, s.queued_step, "check", tuple(s.queued), concurrency))
-    if s.wave_unfinished and s.may_move:
-        return Idle()
-    return Wait() if s.holds else None
+        together = 1 if run.migration.analyst else min(concurrency, _MOST_TOGETHER)
+        return ExecuteJob(Job(run.id, run.step, "move", tuple(state.due_moves), concurrency, together))
+    if state.queued_checks:
+        return ExecuteJob(Job(run.id, state.queued_step, "check", tuple(state.queued_checks), concurrency))
+    if state.wave_unfinished and state.may_move:
+        return WaitForTime()
+    return _wait_if_held(state)
 
 
-def _closing(s: RunState) -> Action:
-    tally = s.tally
-    if (lack := _lack_of_evidence(s)) and _unanswered(s, HoldKind.INCONCLUSIVE):
-        return OpenHold(HoldKind.INCONCLUSIVE, f"No evidence: {lack}.")
+def _finish_step(state: RunState) -> Action:
+    """Finishes the step, unless it gave no evidence or is a rehearsal that flagged sessions. Those open a hold."""
+    tally = state.tally
+    step = state.run.current
+    why = _why_no_evidence(state)
+    if why and _is_new_hold(state, HoldKind.INCONCLUSIVE):
+        return OpenHold(HoldKind.INCONCLUSIVE, f"No evidence: {why}.")
     flagged = tally.review or tally.blocked
-    if isinstance(s.run.current, Rehearse) and flagged and _unanswered(s, HoldKind.REHEARSAL):
+    if isinstance(step, Rehearse) and flagged and _is_new_hold(state, HoldKind.REHEARSAL):
         return OpenHold(HoldKind.REHEARSAL, f"The rehearsal flagged sessions ({tally}).")
-    if isinstance(s.run.current, SwitchDefault) and not s.wave_has_sessions:
+    if isinstance(step, SwitchDefault) and not state.wave_has_sessions:
         return FinishStep("no session began meanwhile")
     return FinishStep(str(tally))
 
 
-def _lack_of_evidence(s: RunState) -> str | None:
-    sampled = s.run.runbook.replay.samples_any
-    match s.run.current:
-        case _ if s.tally.total:
-            return None
+def _why_no_evidence(state: RunState) -> str | None:
+    """Returns why the step checked nothing, if it was meant to check something."""
+    if state.tally.total:
+        return None
+    sampled = state.run.runbook.replay.samples_any
+    match state.run.current:
         case Rehearse():
             return "no session has a turn to replay"
-        case Watch() if sampled or not s.any_served:
+        case Watch() if sampled or not state.any_served:
             return "no turn was served under the new instructions"
-        case Migrate() if sampled and s.all_unchecked:
+        case Migrate() if sampled and state.all_unchecked:
             return "none of the sessions that moved has a reply to compare"
-        case Migrate() if sampled and s.wave_has_sessions and s.waves_unchecked and s.any_unapplied:
+        case Migrate() if (
+            sampled and state.wave_has_sessions and state.waves_unchecked and state.any_unapplied
+        ):
             return "no session of this wave was checked, and the next would go without a canary"
     return None
 
 
-def _unanswered(s: RunState, kind: HoldKind) -> bool:
-    return kind not in s.holds and kind not in s.accepted
+def _is_new_hold(state: RunState, kind: HoldKind) -> bool:
+    """Returns whether no hold of this kind is open, and none has been accepted in this step."""
+    return kind not in state.holds and kind not in state.accepted

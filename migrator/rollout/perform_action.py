@@ -1,4 +1,4 @@
-"""Carries out the actions that are a single transaction."""
+"""Carries out the actions that are a single transaction on the store."""
 
 from typing import assert_never
 
@@ -8,7 +8,7 @@ from migrator.core.runbook import Rehearse, Watch
 from migrator.core.runs import DRIVER, Actor, Check, CheckKind, Run, RunRecord, RunStatus
 from migrator.rollout import actions
 from migrator.rollout.next_action import next_action
-from migrator.rollout.plan.cohort import size_of
+from migrator.rollout.plan.cohort import count_of
 from migrator.rollout.rollback import roll_back
 from migrator.rollout.run_state import read_run_state
 from migrator.store import Tx
@@ -16,50 +16,53 @@ from migrator.text import plural
 
 
 def perform_next_action(tx: Tx, run_id: str) -> None:
-    """Plans again under the write lock, since an operator may have acted after the driver last looked."""
-    situation = read_run_state(tx, run_id)
-    if isinstance(action := next_action(situation), actions.Transition):
-        _take(tx, situation.run, action)
+    """Carries out the run's next action, if that is a `StoreAction`.
+
+    It decides again under the write lock, since an operator may have acted after the driver last looked.
+    """
+    state = read_run_state(tx, run_id)
+    action = next_action(state)
+    if isinstance(action, actions.StoreAction):
+        _perform(tx, state.run, action)
 
 
-def _take(tx: Tx, run: Run, action: actions.Transition) -> None:
+def _perform(tx: Tx, run: Run, action: actions.StoreAction) -> None:
     match action:
-        case actions.Mark(status):
-            mark(tx, run, status)
+        case actions.SetStatus(status):
+            set_status(tx, run, status)
         case actions.BeginStep():
             tx.steps.begin(tx.now, run.id, run.step)
             tx.events.add(tx.now, "step", DRIVER, f"began {run.current}", run.id)
-        case actions.Prepare():
+        case actions.QueueStepWork():
             tx.checks.queue(_checks_of_step(tx, run))
             tx.steps.mark_prepared(run.id, run.step)
         case actions.FinishStep(note):
-            note += _unwatched(tx, run)
-            tx.steps.end(tx.now, run.id, run.step, note)
-            tx.runs.update(run.id, step=run.step + 1)
-            tx.events.add(tx.now, "step", DRIVER, f"finished {run.current}: {note}", run.id)
+            _finish_step(tx, run, note)
         case actions.OpenHold(kind, detail, lifts_at):
             tx.holds.add(tx.now, run, kind, detail, lifts_at=lifts_at)
         case actions.LiftHold(kind):
             tx.holds.withdraw(tx.now, run.id, kind=kind)
         case actions.CloseWindow():
             _close_window(tx, run)
-        case actions.Block(reason):
-            _block(tx, run, reason)
+        case actions.BlockRun(reason):
+            _block_run(tx, run, reason)
         case actions.EndRun(status, note, failed_gate):
-            end(tx, run, status, DRIVER, note, failed_gate=failed_gate)
+            end_run(tx, run, status, DRIVER, note, failed_gate=failed_gate)
         case _:
             assert_never(action)
 
 
-def mark(tx: Tx, run: Run, status: RunStatus) -> None:
+def set_status(tx: Tx, run: Run, status: RunStatus) -> None:
+    """Sets the run's status. When it runs again, its deferred sessions get the runbook's full `patience` anew."""
     tx.runs.update(run.id, status=status)
     if status is RunStatus.RUNNING:
         tx.moves.renew_patience(run.id)
 
 
-def end(
+def end_run(
     tx: Tx, run: RunRecord, status: RunStatus, actor: Actor, note: str, *, failed_gate: bool = False
 ) -> None:
+    """Ends the run: skips the sessions that have not moved, drops its queued checks and withdraws its holds."""
     completed = status is RunStatus.COMPLETED
     tx.moves.skip_unapplied(run.id, "no wave of the runbook covers it" if completed else "the run stopped")
     tx.checks.drop_queued(run.id)
@@ -69,42 +72,50 @@ def end(
 
 
 def _checks_of_step(tx: Tx, run: Run) -> list[Check]:
+    """Returns the checks of a rehearsal or a watch. A wave has none yet: each is queued as its session moves."""
     match run.current:
         case Rehearse(rehearse=amount):
-            sample = tx.moves.first_with_turns(run.id, size_of(amount, tx.moves.size(run.id)))
+            size = count_of(amount, tx.moves.size(run.id))
+            sample = tx.moves.first_with_turns(run.id, size)
             return [Check(run.id, run.step, session_id, CheckKind.REHEARSE) for session_id in sample]
         case Watch():
             served = tx.watches.sessions(run.id, run.step)
             size = run.runbook.replay.sample_of(len(served))
-            # Spread over the list, so that the sessions born on the new default, which end it, get their share.
+            # The sample is spread evenly from the end of the list, so that the sessions that began on the new
+            # default, which come last, get their share.
             sample = [served[-1 - index * len(served) // size] for index in range(size)]
             return [Check(run.id, run.step, session_id, CheckKind.WATCH) for session_id in sample]
     return []
 
 
-def _unwatched(tx: Tx, run: Run) -> str:
-    unfinished = tx.watches.count_unfinished(tx.now, run.id) if isinstance(run.current, Watch) else 0
-    return (
-        f"; not checked: {plural(unfinished, 'turn')} whose end has not reached the store"
-        if unfinished
-        else ""
-    )
+def _finish_step(tx: Tx, run: Run, note: str) -> None:
+    if isinstance(run.current, Watch):
+        unfinished = tx.watches.count_unfinished(tx.now, run.id)
+        if unfinished:
+            note += f"; not checked: {plural(unfinished, 'turn')} whose end has not reached the store"
+    tx.steps.end(tx.now, run.id, run.step, note)
+    tx.runs.update(run.id, step=run.step + 1)
+    tx.events.add(tx.now, "step", DRIVER, f"finished {run.current}: {note}", run.id)
 
 
 def _close_window(tx: Tx, run: Run) -> None:
+    """Skips the sessions that have not moved, and withdraws the tickets on their snapshots."""
     for hold in tx.holds.open(run.id):
-        move = tx.moves.get(run.id, hold.session_id) if hold.session_id else None
+        if not hold.session_id:
+            continue
+        move = tx.moves.get(run.id, hold.session_id)
         if move and move.state is MoveState.REVIEW:
             tx.holds.withdraw(tx.now, run.id, session_id=move.session_id)
     skipped = tx.moves.skip_unapplied(run.id, "the window closed")
     tx.events.add(tx.now, "window", DRIVER, f"closed, with {plural(skipped, 'session')} not moved", run.id)
 
 
-def _block(tx: Tx, run: Run, reason: str) -> None:
+def _block_run(tx: Tx, run: Run, reason: str) -> None:
     note = f"blocked at {reason}"
     if run.runbook.on_block == "rollback":
-        done = roll_back(tx, run.id, DRIVER.because(note))
-        note += "".join(f"; the rollback of {earlier} can now be finished" for earlier in done.unfinished)
+        rollback = roll_back(tx, run.id, DRIVER.because(note))
+        for earlier_run in rollback.unfinished:
+            note += f"; the rollback of {earlier_run} can now be finished"
     else:
         tx.holds.add(tx.now, run, HoldKind.BLOCK, f"Blocked at {reason}.")
         tx.runs.update(run.id, status=RunStatus.PAUSED)

@@ -1,4 +1,7 @@
-"""Rollback: one transaction, which needs no model, source, driver or runbook, and ignores holds and the window."""
+"""Rolls back a run, or one of its sessions, in one transaction.
+
+A rollback needs no model, source, driver or runbook, and it ignores holds and the window.
+"""
 
 from dataclasses import replace
 
@@ -16,12 +19,21 @@ from migrator.store.tables.rollbacks import RollbackScope
 def roll_back(
     tx: Tx, run_id: str, actor: Actor, *, session_id: str | None = None, cascade: bool = False
 ) -> Rollback:
-    """Returns a run's sessions and default, or one session, to what they were on, and checks that it has."""
+    """Puts a run's sessions and default, or one session, back on their earlier instructions.
+
+    It then looks for anything that is still on the run's instructions, and reports that too. With `cascade`, the
+    later runs that are in the way are rolled back first.
+    """
     run = tx.runs.record(run_id)
-    cascaded = _undo_later_runs(tx, run, actor, session_id) if cascade else ()
-    result = _whole_run(tx, run, actor) if session_id is None else _one_session(tx, run, actor, session_id)
-    freed = [other.id for other in tx.runs.records(run.target) if _can_now_finish(tx, other, run)]
-    return replace(result, cascaded=cascaded, unfinished=tuple(freed))
+    cascaded: tuple[Rollback, ...] = ()
+    if cascade:
+        cascaded = _roll_back_later_runs(tx, run, actor, session_id)
+    if session_id is None:
+        result = _roll_back_whole_run(tx, run, actor)
+    else:
+        result = _roll_back_one_session(tx, run, actor, session_id)
+    unblocked = [other.id for other in tx.runs.records(run.target) if _can_now_finish(tx, other, run)]
+    return replace(result, cascaded=cascaded, unfinished=tuple(unblocked))
 
 
 def dry_run_rollback(
@@ -33,22 +45,28 @@ def dry_run_rollback(
 
 
 def complete_overdue(tx: Tx) -> list[str]:
-    """Carries out each rollback whose countdown has run out, whoever began it."""
+    """Carries out each rollback whose countdown has run out, whoever began it. Returns the ids of those runs."""
     overdue = tx.runs.overdue_rollbacks(tx.now)
     for run_id in overdue:
-        roll_back(tx, run_id, Actor(tx.runs.record(run_id).rollback_by or "", ROLLBACK_KEY))
+        asked_by = tx.runs.record(run_id).rollback_by or ""
+        roll_back(tx, run_id, Actor(asked_by, ROLLBACK_KEY))
     return overdue
 
 
-def _undo_later_runs(tx: Tx, run: RunRecord, actor: Actor, session_id: str | None) -> tuple[Rollback, ...]:
-    """Tries each run once, since one that cannot be fully undone stays in the way."""
+def _roll_back_later_runs(
+    tx: Tx, run: RunRecord, actor: Actor, session_id: str | None
+) -> tuple[Rollback, ...]:
+    """Rolls back the later runs that are in the way, newest first.
+
+    Each is tried only once, since one that cannot be fully undone stays in the way.
+    """
     done: dict[str, Rollback] = {}
     while untried := [later for later in _blocking_runs(tx, run, session_id) if later not in done]:
         done[untried[0]] = roll_back(tx, untried[0], actor, session_id=session_id, cascade=True)
     return tuple(done.values())
 
 
-def _whole_run(tx: Tx, run: RunRecord, actor: Actor) -> Rollback:
+def _roll_back_whole_run(tx: Tx, run: RunRecord, actor: Actor) -> Rollback:
     skipped = tx.moves.skip_unapplied(run.id, "the run was rolled back")
     result = _revert_sessions(tx, run, None, "the run was rolled back")
     default = tx.pins.default(run.target)
@@ -60,27 +78,32 @@ def _whole_run(tx: Tx, run: RunRecord, actor: Actor) -> Rollback:
     tx.holds.withdraw(tx.now, run.id)
     tx.runs.update(run.id, status=status, ended_at=run.ended_at or tx.now, rollback_due=None)
     if not repeated:
-        why = f": {actor.reason}" if actor.reason else ""
-        tx.runs.update(run.id, note=f"rolled back by {actor.name}{why}", failed_gate=False)
+        note = f"rolled back by {actor.name}"
+        if actor.reason:
+            note += f": {actor.reason}"
+        tx.runs.update(run.id, note=note, failed_gate=False)
         tx.events.add(tx.now, status, actor, str(result), run.id)
-    return replace(result, repeated=repeated, strays=_strays(tx, run, default))
+    return replace(result, repeated=repeated, strays=_find_strays(tx, run, default))
 
 
-def _one_session(tx: Tx, run: RunRecord, actor: Actor, session_id: str) -> Rollback:
+def _roll_back_one_session(tx: Tx, run: RunRecord, actor: Actor, session_id: str) -> Rollback:
+    """Reverts one session, or skips it if it has not moved yet."""
     move = tx.moves.get(run.id, session_id)
     pin = tx.pins.get(run.target, session_id)
     reason = actor.reason if actor.automatic else f"rolled back by {actor.name}"
-    on_the_run = pin is not None and pin.run_id == run.id
-    if move and move.state in UNAPPLIED and not on_the_run:
+    pinned_by_run = pin is not None and pin.run_id == run.id
+    if move and move.state in UNAPPLIED and not pinned_by_run:
         tx.moves.transition(tx.now, move, MoveState.SKIPPED, actor, reason)
         result = Rollback(run.id, skipped=1)
     else:
         result = _revert_sessions(tx, run, session_id, reason)
         if result == Rollback(run.id):
-            if not move and not (pin and session_id in tx.rollbacks.reverted_births(run.id)):
+            in_the_run = move or (pin and session_id in tx.rollbacks.reverted_births(run.id))
+            if not in_the_run:
                 hint = "List them with `migrator sessions`."
                 raise InputError(f"Run {run.id} has no session {session_id!r}.", hint=hint)
-            return replace(result, repeated=True)  # so it must not release the hold that the first one opened
+            # A repeated rollback returns early, so that it does not withdraw a ticket opened after the first.
+            return replace(result, repeated=True)
         kind = MoveState.REVERTED if result.complete else MoveState.BLOCKED
         tx.events.add(tx.now, kind, actor, str(result), run.id, session_id)
     tx.checks.drop_queued(run.id, session_id)
@@ -89,15 +112,17 @@ def _one_session(tx: Tx, run: RunRecord, actor: Actor, session_id: str) -> Rollb
 
 
 def _revert_sessions(tx: Tx, run: RunRecord, session_id: str | None, reason: str) -> Rollback:
-    """Reverts the moves, then whatever is still pinned by the run, and reports what is left after that."""
-    later, earlier = _neighbours(tx, run)
+    """Reverts the moves, then any session that the run still pins, and reports what is left after that."""
+    later, earlier = _later_and_earlier_runs(tx, run)
     scope = RollbackScope(run, session_id, later, tx.runs.rollback_note(run.id))
-    checked = correct_moves(tx, run, session_id)
-    stuck = tx.rollbacks.block_unusable(scope, checked.unusable)
-    reverted = tx.rollbacks.revert_moves(scope, checked.unusable, reason)
+    corrections = correct_moves(tx, run, session_id)
+    stuck = tx.rollbacks.block_unusable(scope, corrections.unusable)
+    reverted = tx.rollbacks.revert_moves(scope, corrections.unusable, reason)
 
-    # A pin with a snapshot was moved, whatever its move now says. One with no snapshot and no move was born there.
-    restored = born = 0
+    # A session that has a snapshot was moved, whatever its move now says. One with no snapshot and no move
+    # began on the run's new default.
+    restored = 0
+    born = 0
     if left := tx.rollbacks.still_pinned(scope):
         for left_id, pin in pins_in_snapshots(tx, run, left):
             tx.rollbacks.restore(scope, left_id, pin, reason)
@@ -110,15 +135,16 @@ def _revert_sessions(tx: Tx, run: RunRecord, session_id: str | None, reason: str
         reverted=reverted + restored,
         born=born,
         blocked_by=_blocking_runs(tx, run, session_id),
-        from_snapshots=checked.corrected + restored,
+        from_snapshots=corrections.corrected + restored,
         stuck=tuple(sorted({*stuck, *left})),
     )
 
 
 def _revert_default(tx: Tx, run: RunRecord) -> DefaultOutcome:
-    if not _switch_stands(tx, run):
+    """Puts back the default that the run replaced, unless a later run has switched it again."""
+    if not _is_switch_in_force(tx, run):
         return "untouched"
-    later, earlier = _neighbours(tx, run)
+    later, earlier = _later_and_earlier_runs(tx, run)
     default = tx.pins.default(run.target)
     if default and default.run_id in later:
         return "blocked"
@@ -129,8 +155,11 @@ def _revert_default(tx: Tx, run: RunRecord) -> DefaultOutcome:
     return "reverted"
 
 
-def _strays(tx: Tx, run: RunRecord, default: Pin | None) -> tuple[str, ...]:
-    """Returns the sessions that joined the run's new instructions by another way. `default` is as the run left it."""
+def _find_strays(tx: Tx, run: RunRecord, default: Pin | None) -> tuple[str, ...]:
+    """Returns the sessions that got the run's new instructions some other way, and so are not rolled back.
+
+    `default` is the target's default as it was just before the rollback.
+    """
     joined = tx.pins.unowned_since(run.target, run.started_at)
     if not joined:
         return ()
@@ -140,7 +169,7 @@ def _strays(tx: Tx, run: RunRecord, default: Pin | None) -> tuple[str, ...]:
     return tuple(session_id for session_id, digest in sorted(joined.items()) if digest in new_digests)
 
 
-def _neighbours(tx: Tx, run: RunRecord) -> tuple[list[str], list[str]]:
+def _later_and_earlier_runs(tx: Tx, run: RunRecord) -> tuple[list[str], list[str]]:
     """Returns the ids of the target's later runs, and of its earlier ones, each newest first."""
     ids = [record.id for record in tx.runs.records(run.target)]
     position = ids.index(run.id)
@@ -159,26 +188,30 @@ def _default_owners(tx: Tx, target: str) -> list[str]:
     return owners
 
 
-def _switch_stands(tx: Tx, run: RunRecord) -> bool:
-    """Whether the run has switched the default, and that has not been undone."""
+def _is_switch_in_force(tx: Tx, run: RunRecord) -> bool:
+    """Returns whether the run has switched the default, and that has not been undone."""
     never_undone = run.prior_default_digest is not None and tx.runs.stands(run.id)
     return never_undone or run.id in _default_owners(tx, run.target)
 
 
 def _blocking_runs(tx: Tx, run: RunRecord, session_id: str | None) -> dict[str, int]:
-    """Returns the runs that stand on top of this one, newest first, each with how many of its sessions they hold."""
-    later, _ = _neighbours(tx, run)
+    """Returns the later runs that must be rolled back before this one, newest first.
+
+    Each comes with how many of this run's sessions it has moved again. That is 0 if it only switched the default.
+    """
+    later, _ = _later_and_earlier_runs(tx, run)
     if not later:
         return {}
     scope = RollbackScope(run, session_id, later)
-    held = tx.rollbacks.moved_on(scope) or tx.rollbacks.pinned_by_later_runs(scope)
-    if session_id is None and _switch_stands(tx, run):
-        held = dict.fromkeys(_default_owners(tx, run.target), 0) | held
-    return {run_id: held[run_id] for run_id in later if run_id in held}
+    counts = tx.rollbacks.moved_on(scope) or tx.rollbacks.pinned_by_later_runs(scope)
+    if session_id is None and _is_switch_in_force(tx, run):
+        counts = dict.fromkeys(_default_owners(tx, run.target), 0) | counts
+    return {run_id: counts[run_id] for run_id in later if run_id in counts}
 
 
 def _can_now_finish(tx: Tx, other: RunRecord, undone: RunRecord) -> bool:
+    """Returns whether `other` is an earlier run with an incomplete rollback that no later run blocks any more."""
     if other.status is not RunStatus.ROLLBACK_INCOMPLETE:
         return False
-    _, earlier = _neighbours(tx, undone)
+    _, earlier = _later_and_earlier_runs(tx, undone)
     return other.id in earlier and not _blocking_runs(tx, other, None)

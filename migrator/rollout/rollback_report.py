@@ -1,6 +1,6 @@
-"""After a rollback: the sessions that had turns meanwhile, and the calls that cannot be undone.
+"""Reports what rolled-back sessions did on the new instructions: their turns, and tool calls that cannot be undone.
 
-It follows the rollback's commit, and nothing that fails here undoes any of it.
+It runs after the rollback has committed, so nothing that fails here undoes any of it.
 """
 
 import asyncio
@@ -18,120 +18,144 @@ from migrator.snapshots.capture import SnapshotRequest, capture
 from migrator.store import Hooks, Tx
 from migrator.text import clip
 
-_AT_ONCE = 32
+_SESSIONS_AT_ONCE = 32
 
 
 @dataclass(frozen=True, slots=True)
-class _SessionActivity:
-    aftermath: PostRollbackActivity
-    standing: SessionState
+class _RevertedSession:
+    """What the store says about a session that was rolled back."""
+
+    activity: PostRollbackActivity
+    state: SessionState
     instructions: Instructions
     snapshot: Snapshot | None
-    copies: dict[str, str]
-    """Those that this rollback has already taken, by their revision."""
+    """The snapshot from before its move, if it had a move."""
+    copy_ids: dict[str, str]
+    """The ids of the snapshots that were already taken for this rollback, by the transcript's revision."""
 
 
 async def report_activity(context: RunContext, run_id: str) -> list[PostRollbackActivity]:
-    """Running it again finishes what was left: a turn that was still open, or a source that was down."""
+    """Records and returns the activity of each rolled-back session that had a turn under the run.
+
+    Calling it again fills in what was missing because a turn was still open or the source was down.
+    """
     run = await context.store.read(lambda tx: tx.runs.for_display(run_id))
-    session_ids = await context.store.read(_unaccounted, run_id)
-    for start in range(0, len(session_ids), _AT_ONCE):
-        await asyncio.gather(*(_account(context, run, id_) for id_ in session_ids[start : start + _AT_ONCE]))
+    session_ids = await context.store.read(_sessions_to_report, run_id)
+    for start in range(0, len(session_ids), _SESSIONS_AT_ONCE):
+        batch = session_ids[start : start + _SESSIONS_AT_ONCE]
+        await asyncio.gather(*(_record_activity(context, run, session_id) for session_id in batch))
     return await context.store.read(lambda tx: tx.rollbacks.aftermaths(run_id))
 
 
-def _unaccounted(tx: Tx, run_id: str) -> list[str]:
-    settled = {
-        a.session_id: a.turns
-        for a in tx.rollbacks.aftermaths(run_id)
-        if a.copy_id and not a.turn_open and "calls_known" in a.model_fields_set  # older records lack it
+def _sessions_to_report(tx: Tx, run_id: str) -> list[str]:
+    """Returns the rolled-back sessions whose record of activity is missing, incomplete or out of date."""
+    reported_turns = {
+        activity.session_id: activity.turns
+        for activity in tx.rollbacks.aftermaths(run_id)
+        if _is_complete(activity)
     }
-    born = set(tx.rollbacks.reverted_births(run_id))
-    run_stands = tx.runs.stands(run_id)
+    reverted_new_sessions = set(tx.rollbacks.reverted_births(run_id))
+    run_in_force = tx.runs.stands(run_id)
 
-    def reverted(session_id: str) -> bool:
+    def was_reverted(session_id: str) -> bool:
         move = tx.moves.get(run_id, session_id)
-        if move is None:  # its first turn may have come from a spool only after the rollback
-            return session_id in born or not run_stands
+        if move is None:
+            # Its first turn may have come from a spool only after the whole run was rolled back.
+            return session_id in reverted_new_sessions or not run_in_force
         # One that was served and is now skipped was rolled back, and the run ended before it could move again.
         return move.state in (MoveState.REVERTED, MoveState.SKIPPED)
 
-    served = tx.turns.served_by(run_id)
-    return [id_ for id_, turns in served.items() if settled.get(id_) != turns and reverted(id_)]
-
-
-def _look(tx: Tx, run: Run, session_id: str) -> _SessionActivity:
-    move, standing = tx.moves.get(run.id, session_id), tx.turns.standing(tx.now, run.target, session_id)
-    assert standing.pin is not None
-    turns, ended = tx.turns.of_session_under(run.id, session_id)
-    aftermath = PostRollbackActivity(
-        session_id=session_id, born=move is None, turns=turns, turn_open=ended < turns
-    )
-    snapshot = tx.snapshots.get(move.snapshot_id) if move else None
-    copies = {
-        one.revision: one.id
-        for one in tx.snapshots.of_session(run.target, session_id)
-        if (one.run_id, one.purpose) == (run.id, Purpose.ROLLBACK)
-    }
-    return _SessionActivity(aftermath, standing, tx.instructions.get(standing.pin.digest), snapshot, copies)
-
-
-async def _account(context: RunContext, run: Run, session_id: str) -> None:
-    look = await context.store.read(_look, run, session_id)
-    aftermath = look.aftermath
-    try:
-        if (transcript := await context.source.read(session_id)) is None:
-            raise MigratorError("It is gone from the source.")
-        read_only = read_only_tools(
-            run.migration.new.over(look.instructions), listed=run.migration.read_only_tools
-        )
-        shown = any(serving.run_id == run.id for serving in transcript.servings)
-        calls = _standing_calls(transcript, run.id, read_only)
-        aftermath = aftermath.model_copy(
-            update={"calls": calls, "calls_known": shown and not aftermath.turn_open}
-        )
-        copy_id = look.copies.get(transcript.revision) or await _copy(
-            context, run, look, transcript, read_only
-        )
-        aftermath = aftermath.model_copy(update={"copy_id": copy_id})
-        if look.snapshot:
-            await _compare(context, look.snapshot, transcript)
-    except MigratorError as error:
-        aftermath = aftermath.model_copy(update={"problem": str(error)})
-    await context.store.write_with(Hooks.LET_IN, lambda tx: tx.rollbacks.save_aftermath(run.id, aftermath))
-
-
-def _standing_calls(transcript: Transcript, run_id: str, read_only: frozenset[str]) -> list[StandingCall]:
     return [
-        StandingCall(turn=turn.number, call=clip(str(use.call), 400))
-        for turn in transcript.history.turns
-        for use in turn.uses
-        if use.call.name not in read_only
-        and (s := transcript.serving_at(use.position))
-        and s.run_id == run_id
+        session_id
+        for session_id, turns in tx.turns.served_by(run_id).items()
+        if reported_turns.get(session_id) != turns and was_reverted(session_id)
     ]
 
 
-async def _copy(
-    context: RunContext, run: Run, look: _SessionActivity, transcript: Transcript, read_only: frozenset[str]
+def _is_complete(activity: PostRollbackActivity) -> bool:
+    # A record from an older release lacks `calls_known`, and is made again.
+    return bool(activity.copy_id) and not activity.turn_open and "calls_known" in activity.model_fields_set
+
+
+def _load_session(tx: Tx, run: Run, session_id: str) -> _RevertedSession:
+    move = tx.moves.get(run.id, session_id)
+    state = tx.turns.standing(tx.now, run.target, session_id)
+    assert state.pin is not None
+    turns, ended = tx.turns.of_session_under(run.id, session_id)
+    activity = PostRollbackActivity(
+        session_id=session_id, born=move is None, turns=turns, turn_open=ended < turns
+    )
+    snapshot = tx.snapshots.get(move.snapshot_id) if move else None
+    copy_ids = {
+        copy.revision: copy.id
+        for copy in tx.snapshots.of_session(run.target, session_id)
+        if copy.run_id == run.id and copy.purpose == Purpose.ROLLBACK
+    }
+    return _RevertedSession(activity, state, tx.instructions.get(state.pin.digest), snapshot, copy_ids)
+
+
+async def _record_activity(context: RunContext, run: Run, session_id: str) -> None:
+    """Lists a session's lasting tool calls and snapshots it. A failure is recorded as the session's `problem`."""
+    session = await context.store.read(_load_session, run, session_id)
+    activity = session.activity
+    try:
+        transcript = await context.source.read(session_id)
+        if transcript is None:
+            raise MigratorError("It is gone from the source.")
+        new_instructions = run.migration.new.over(session.instructions)
+        read_only = read_only_tools(new_instructions, listed=run.migration.read_only_tools)
+        shows_the_run = any(served.run_id == run.id for served in transcript.servings)
+        calls = _lasting_calls(transcript, run.id, read_only)
+        calls_known = shows_the_run and not activity.turn_open
+        activity = activity.model_copy(update={"calls": calls, "calls_known": calls_known})
+        copy_id = session.copy_ids.get(transcript.revision)
+        if not copy_id:
+            copy_id = await _store_copy(context, run, session, transcript, read_only)
+        activity = activity.model_copy(update={"copy_id": copy_id})
+        if session.snapshot:
+            await _require_history_kept(context, session.snapshot, transcript)
+    except MigratorError as error:
+        activity = activity.model_copy(update={"problem": str(error)})
+    await context.store.write_with(Hooks.LET_IN, lambda tx: tx.rollbacks.save_aftermath(run.id, activity))
+
+
+def _lasting_calls(transcript: Transcript, run_id: str, read_only: frozenset[str]) -> list[StandingCall]:
+    """Returns the calls that were made under the run's instructions to tools that are not read-only."""
+    calls = []
+    for turn in transcript.history.turns:
+        for use in turn.uses:
+            if use.call.name in read_only:
+                continue
+            served = transcript.serving_at(use.position)
+            if served and served.run_id == run_id:
+                calls.append(StandingCall(turn=turn.number, call=clip(str(use.call), 400)))
+    return calls
+
+
+async def _store_copy(
+    context: RunContext,
+    run: Run,
+    session: _RevertedSession,
+    transcript: Transcript,
+    read_only: frozenset[str],
 ) -> str:
-    assert look.standing.pin is not None
+    """Stores a snapshot of the session as it is after the rollback, and returns its id."""
+    assert session.state.pin is not None
     migration_context = MigrationContext(
         reason=f"rollback of {run.id}", target_version=run.migration.old.label, operator_id=run.started_by
     )
-    exact = ExactCopy(look.instructions, look.standing.pin, look.standing.turns_begun, transcript)
-    copy, content = await capture(
-        exact, SnapshotRequest(run.target, Purpose.ROLLBACK, migration_context, read_only, run.id), None
-    )
+    exact = ExactCopy(session.instructions, session.state.pin, session.state.turns_begun, transcript)
+    request = SnapshotRequest(run.target, Purpose.ROLLBACK, migration_context, read_only, run.id)
+    copy, content = await capture(exact, request, None)
     await context.store.write_with(Hooks.LET_IN, lambda tx: tx.snapshots.add(copy, content))
     return copy.id
 
 
-async def _compare(context: RunContext, snapshot: Snapshot, transcript: Transcript) -> None:
-    before = ExactCopy.decode(
-        await context.store.read(lambda tx: tx.snapshots.exact(snapshot))
-    ).transcript.history.messages
-    # A turn that came late from a spool may stand between them.
+async def _require_history_kept(context: RunContext, snapshot: Snapshot, transcript: Transcript) -> None:
+    """Raises MigratorError unless the transcript still has all of the snapshot's messages, in order."""
+    encoded = await context.store.read(lambda tx: tx.snapshots.exact(snapshot))
+    before = ExactCopy.decode(encoded).transcript.history.messages
+    # `in` consumes the iterator, so this allows other messages in between, such as a late turn from a spool.
     rest = iter(transcript.history.messages)
     if not all(message in rest for message in before):
         raise MigratorError(

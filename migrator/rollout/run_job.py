@@ -1,4 +1,4 @@
-"""The one function that every executor calls."""
+"""Runs a job of moves or checks. This is the one entry point that every executor calls."""
 
 from migrator.core.errors import BudgetError, OutageError
 from migrator.core.holds import HoldKind
@@ -12,7 +12,7 @@ _OUTAGE_RETRY_SECONDS = 30
 
 
 async def run_job(context: RunContext, job: Job) -> None:
-    """Takes each session of the job one step. It is idempotent: every write first checks what it read."""
+    """Moves or checks each session of the job. It is safe to run twice, since every write checks what it read."""
     try:
         if job.task == "move":
             await move_sessions(context, job.run_id, job.session_ids)
@@ -20,14 +20,20 @@ async def run_job(context: RunContext, job: Job) -> None:
             for session_id in job.session_ids:
                 await check_session(context, job.run_id, job.step, session_id)
     except (OutageError, BudgetError) as error:
-        await context.store.write(hold_for, job.run_id, error)
+        await context.store.write(hold_for_error, job.run_id, error)
 
 
-def hold_for(tx: Tx, run_id: str, error: OutageError | BudgetError) -> None:
-    """Neither says anything about a session, so the run neither passes nor rolls back."""
+def hold_for_error(tx: Tx, run_id: str, error: OutageError | BudgetError) -> None:
+    """Opens a hold for an outage or a spent budget, unless one of that kind is open.
+
+    Such an error says nothing about a session, so the run neither passes nor rolls back.
+    """
     run = tx.runs.get(run_id)
-    outage = isinstance(error, OutageError)
-    kind = HoldKind.OUTAGE if outage else HoldKind.BUDGET
+    if isinstance(error, OutageError):
+        kind = HoldKind.OUTAGE
+        lifts_at = tx.now + _OUTAGE_RETRY_SECONDS
+    else:
+        kind = HoldKind.BUDGET
+        lifts_at = None
     if run.status.open and kind not in tx.holds.open_kinds(run_id):
-        lifts_at = tx.now + _OUTAGE_RETRY_SECONDS if outage else None
         tx.holds.add(tx.now, run, kind, f"{error} {error.hint}".strip(), lifts_at=lifts_at)

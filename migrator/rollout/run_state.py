@@ -1,90 +1,103 @@
-"""All that the planner needs to know, read in one transaction."""
+"""Reads everything that `next_action` needs to know about a run, in one transaction."""
 
 from dataclasses import dataclass
 
 from migrator.core.holds import HoldKind, HoldScope
 from migrator.core.runbook import Rehearse, SwitchDefault, Watch
 from migrator.core.runs import Run, StepRecord, Tally
-from migrator.rollout.sampling import FIRST_BATCH, batch_size, most_checks
+from migrator.rollout.sampling import FIRST_BATCH, batch_size, most_checks_per_batch
 from migrator.store import Tx
 
 
 @dataclass(frozen=True, slots=True)
 class RunState:
+    """The facts about a run, at one moment, from which its next action follows."""
+
     run: Run
     now: float
-    record: StepRecord | None
+    step_record: StepRecord | None
+    """The progress of the current step, or None if it has not begun."""
     holds: dict[HoldKind, float | None]
-    """Each kind that is open, with when it lifts by itself."""
+    """The kinds of hold that are open, each with the time at which it lifts by itself, if it does."""
     accepted: dict[HoldKind, str]
-    """Each kind that was accepted in this step, with by whom."""
-    due: list[str]
-    queued: list[str]
+    """The kinds of hold that were accepted in this step, each with who accepted it."""
+    due_moves: list[str]
+    """The ids of the sessions to move next."""
+    queued_checks: list[str]
+    """The ids of the sessions to check next."""
     queued_step: int
-    """The step that the queued checks are of. It is an earlier one where they have been reopened."""
+    """The step that the queued checks belong to. It is an earlier step if they have been reopened."""
     tally: Tally
+    """The totals of this step's finished checks. It is left empty while checks are queued."""
     wave_has_sessions: bool
     wave_unfinished: bool
-    any_put_back: bool
+    any_to_move_again: bool
     """Whether a session of an earlier wave is to move again, now that its cause is accepted."""
     any_unapplied: bool
+    """Whether any session of the run is still waiting to move."""
     all_unchecked: bool
-    """Sessions have moved, and the run has not finished a single check."""
+    """Whether sessions have moved, and the run has not finished a single check."""
     waves_unchecked: bool
-    """No check has finished but in a rehearsal."""
+    """Whether no check has finished outside a rehearsal."""
     waves_moved_nothing: bool
-    """It is about to switch the default, though no session is on the new instructions to have tried them."""
+    """Whether the run is about to switch the default, though no session is on the new instructions."""
     any_served: bool
+    """Whether the current step is a watch that has a live turn under the new instructions to check."""
 
     @property
-    def reach(self) -> int:
+    def hold_scope(self) -> int:
+        """The widest `HoldScope` among the open holds, or 0 if there are none."""
         return max((kind.reach for kind in self.holds), default=0)
 
     @property
     def may_move(self) -> bool:
-        return self.reach < HoldScope.MOVES
+        """Whether the open holds allow sessions to move."""
+        return self.hold_scope < HoldScope.MOVES
 
 
 def read_run_state(tx: Tx, run_id: str) -> RunState:
     run = tx.runs.get(run_id)
     now = tx.now
-    record = tx.steps.all(run_id).get(run.step)
-    queued_step, queued = tx.checks.next_queued(run_id, most_checks(run.runbook))
-    # Adding up is the one costly read, and no gate decides while checks are under way.
-    tallies = {} if queued else tx.checks.tallies(run_id)
-    tally = tallies.get(run.step, Tally())
-    moved = record.checkable if record else 0
-    if queued:  # a first batch that a crash or a busy session cut short is filled up, and nothing else moves
-        due = tx.moves.due(
-            now, run_id, run.step, max(FIRST_BATCH - max(moved, len(queued)), 0), fewest_turns=1
-        )
+    step_record = tx.steps.all(run_id).get(run.step)
+    queued_step, queued_checks = tx.checks.next_queued(run_id, most_checks_per_batch(run.runbook))
+    moved = step_record.checkable if step_record else 0
+    tallies: dict[int, Tally] = {}
+    tally = Tally()
+    if queued_checks:
+        # Nothing moves while checks are queued, except to fill a first batch that a crash or a busy session cut short.
+        room = max(FIRST_BATCH - max(moved, len(queued_checks)), 0)
+        due_moves = tx.moves.due(now, run_id, run.step, room, fewest_turns=1)
     else:
-        due = tx.moves.due(now, run_id, run.step, batch_size(run.runbook, moved - tally.total + tally.passed))
+        # Adding up the checks is the one costly read, so it waits until none is queued and the gate can decide.
+        tallies = tx.checks.tallies(run_id)
+        tally = tallies.get(run.step, tally)
+        not_passed = tally.total - tally.passed
+        due_moves = tx.moves.due(now, run_id, run.step, batch_size(run.runbook, moved - not_passed))
+    watch_has_no_checks = isinstance(run.current, Watch) and not queued_checks
     return RunState(
         run=run,
         now=now,
-        record=record,
+        step_record=step_record,
         holds=tx.holds.open_kinds(run_id),
         accepted=tx.holds.accepted(run_id, run.step),
-        due=due,
-        queued=queued,
+        due_moves=due_moves,
+        queued_checks=queued_checks,
         queued_step=queued_step,
         tally=tally,
-        wave_has_sessions=bool(due or queued) or tx.moves.any_in_a_wave(run_id, run.step),
+        wave_has_sessions=bool(due_moves or queued_checks) or tx.moves.any_in_a_wave(run_id, run.step),
         waves_unchecked=all(isinstance(run.runbook.steps[step], Rehearse) for step in tallies),
         wave_unfinished=tx.moves.any_to_do(run_id, run.step),
-        any_put_back=tx.moves.any_to_do(run_id, run.step - 1),
+        any_to_move_again=tx.moves.any_to_do(run_id, run.step - 1),
         any_unapplied=tx.moves.any_unapplied(run_id),
         all_unchecked=not tallies and tx.moves.any_in_force(run_id),
-        waves_moved_nothing=isinstance(run.current, SwitchDefault) and _moved_nothing(tx, run),
-        any_served=isinstance(run.current, Watch)
-        and not queued
-        and bool(tx.watches.sessions(run_id, run.step, 1)),
+        waves_moved_nothing=isinstance(run.current, SwitchDefault) and _waves_moved_nothing(tx, run),
+        any_served=watch_has_no_checks and bool(tx.watches.sessions(run_id, run.step, 1)),
     )
 
 
-def _moved_nothing(tx: Tx, run: Run) -> bool:
-    if run.prior_default_digest:  # it has switched, and the moves may be those of a sweep that was paused
-        return False
+def _waves_moved_nothing(tx: Tx, run: Run) -> bool:
+    """Returns whether `active_within` left the cohort empty, or no session of the waves is on the new instructions."""
+    if run.prior_default_digest:
+        return False  # It has switched already. Its moves may be those enrolled after the switch, before a pause.
     emptied = run.runbook.sessions.active_within is not None and not tx.moves.size(run.id)
     return emptied or (tx.moves.any_in_a_wave(run.id) and not tx.moves.any_in_force(run.id))

@@ -1,4 +1,4 @@
-"""Which of the sessions that move are replayed, and how many move before the gate looks."""
+"""Chooses which of the moved sessions are replayed, and how many sessions move between two looks at the gate."""
 
 from math import log2
 
@@ -8,18 +8,18 @@ from migrator.core.runbook import ReplayPolicy, Runbook
 
 FIRST_BATCH = 8
 _CHECKS_PER_DOUBLING = 8
-"""Once `sample: auto` has enough, a wave gets this many more checks each time that it doubles."""
-_MOST_MOVES = 1024
+"""Once `sample: auto` has enough clean replays, a wave gets this many more each time that its size doubles."""
+_MOST_MOVES_PER_BATCH = 1024
 
 
 def is_sampled(policy: ReplayPolicy, nth: int, checks_so_far: int) -> bool:
-    """Whether to replay a wave's `nth` session. The first always is, so no wave goes without.
+    """Returns whether to replay a wave's `nth` session. Unless the sample is 0%, the first is always replayed.
 
     `checks_so_far` counts the run's replays that have passed or are still to come.
     """
     if isinstance(policy.sample, Share):
         return policy.sample.of(nth) > policy.sample.of(nth - 1)
-    return checks_so_far < ENOUGH_CLEAN or _thin_sample(nth) > _thin_sample(nth - 1)
+    return checks_so_far < ENOUGH_CLEAN or _thinned_sample_size(nth) > _thinned_sample_size(nth - 1)
 
 
 def expected_sample(policy: ReplayPolicy, waves: list[int]) -> int:
@@ -29,27 +29,32 @@ def expected_sample(policy: ReplayPolicy, waves: list[int]) -> int:
     total = 0
     for size in waves:
         in_full = min(size, max(ENOUGH_CLEAN - total, 0))
-        total += in_full + _thin_sample(size) - _thin_sample(in_full)
+        total += in_full + _thinned_sample_size(size) - _thinned_sample_size(in_full)
     return total
 
 
-def _thin_sample(moved: int) -> int:
+def _thinned_sample_size(moved: int) -> int:
+    """Returns how many of a wave's first `moved` sessions are replayed once the run has enough clean replays."""
     if moved <= FIRST_BATCH:
         return moved
     return FIRST_BATCH + int(_CHECKS_PER_DOUBLING * log2(moved / FIRST_BATCH))
 
 
-def most_checks(runbook: Runbook) -> int:
-    """Returns the most checks that a batch leads to."""
+def most_checks_per_batch(runbook: Runbook) -> int:
     return max(64, 4 * runbook.limits.concurrency)
 
 
 def batch_size(runbook: Runbook, moved_well: int) -> int:
-    """Returns how many sessions move next: 8, 16, 32 and so on, as long as those before them could be checked."""
+    """Returns how many sessions move next: 8, 16, 32 and so on, as long as the earlier ones did well.
+
+    `moved_well` counts the wave's moved sessions that have a turn to replay, less those whose check did not pass.
+    """
     policy = runbook.replay
-    largest = most_checks(runbook)
+    largest = most_checks_per_batch(runbook)
     if not (policy.samples_any or runbook.probes):
         return largest
-    if isinstance(policy.sample, Share) and not runbook.probes:  # a thin sample would leave the model idle
-        largest = max(largest, min(int(largest / policy.sample.fraction), _MOST_MOVES))
+    if isinstance(policy.sample, Share) and not runbook.probes:
+        # With a small sample more sessions move at once, or there would be too few checks to keep the model busy.
+        enough_moves = int(largest / policy.sample.fraction)
+        largest = max(largest, min(enough_moves, _MOST_MOVES_PER_BATCH))
     return min(FIRST_BATCH + max(moved_well, 0), largest)

@@ -8,7 +8,7 @@ from migrator.core.plans import Plan
 from migrator.core.runs import Actor, Run
 from migrator.rollout.commands import check_free
 from migrator.rollout.first_default import pin_to_default, set_first_default
-from migrator.rollout.plan.cohort import enrol, pin_the_unpinned, waves
+from migrator.rollout.plan.cohort import enrol, pin_unpinned_sessions, wave_spans
 from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.store import Store, Tx
 from migrator.store.batches import chunked, write_in_batches
@@ -16,7 +16,7 @@ from migrator.store.seals import run_seal
 from migrator.text import plural
 
 _MOST_AT_ONCE = 1000
-"""Sessions. Up to this many are enrolled in the transaction that starts the run."""
+"""Up to this many sessions are enrolled in the transaction that starts the run."""
 
 
 def _is_large(plan: Plan) -> bool:
@@ -24,7 +24,10 @@ def _is_large(plan: Plan) -> bool:
 
 
 def start_run(tx: Tx, plan: Plan, actor: Actor) -> Run:
-    """Freezes the runbook, both sets of instructions and the cohort. `finish_enrolling` must follow."""
+    """Creates a run from a plan, freezing its runbook, both sets of instructions and its cohort.
+
+    The caller must call `finish_enrolling` once this has committed.
+    """
     migration = plan.migration
     runbook = migration.runbook
     cohort = plan.cohort
@@ -40,8 +43,8 @@ def start_run(tx: Tx, plan: Plan, actor: Actor) -> Run:
         detail = f"Its sessions are being enrolled. If its start was cut short, `migrator stop {run.id}` and run it again."
         tx.holds.add(tx.now, run, HoldKind.ENROLLING, detail)
     else:
-        pin_the_unpinned(tx, runbook.target, cohort)
-        enrol(tx, run.id, cohort, waves(runbook, size), range(size))
+        pin_unpinned_sessions(tx, runbook.target, cohort)
+        enrol(tx, run.id, cohort, wave_spans(runbook, size), range(size))
     hold_if_unhooked(tx, run, cohort.unhooked)
     return run
 
@@ -51,20 +54,20 @@ async def finish_enrolling(store: Store, run: Run, plan: Plan) -> None:
     if not _is_large(plan):
         return
     cohort = plan.cohort
-    spans = waves(run.runbook, len(cohort.members))
-    steps: list[Callable[[Tx], object]] = [
+    spans = wave_spans(run.runbook, len(cohort.members))
+    writes: list[Callable[[Tx], object]] = [
         partial(pin_to_default, target=run.target, session_ids=chunk, at=cohort.surveyed_at)
         for chunk in chunked(cohort.unpinned)
     ]
-    steps += [
+    writes += [
         partial(enrol, run_id=run.id, cohort=cohort, spans=spans, indexes=chunk)
         for chunk in chunked(range(len(cohort.members)))
     ]
-    steps.append(lambda tx: tx.holds.withdraw(tx.now, run.id, kind=HoldKind.ENROLLING))
+    writes.append(lambda tx: tx.holds.withdraw(tx.now, run.id, kind=HoldKind.ENROLLING))
 
-    def take(tx: Tx, batch: Iterator[Callable[[Tx], object]]) -> None:
+    def write_batch(tx: Tx, batch: Iterator[Callable[[Tx], object]]) -> None:
         if tx.runs.record(run.id).status.open:
-            for step in batch:
-                step(tx)
+            for write in batch:
+                write(tx)
 
-    await write_in_batches(store, steps, take)
+    await write_in_batches(store, writes, write_batch)

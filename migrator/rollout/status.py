@@ -1,4 +1,4 @@
-"""Reads a run as it stands, for the CLI and the console."""
+"""Reads the current state of a run, a move or a target into the views that the CLI and the console show."""
 
 from migrator.core.moves import MoveState
 from migrator.core.runs import Run, Tally
@@ -12,24 +12,24 @@ _EVENTS_SHOWN = 12
 
 
 def view_run(tx: Tx, run_id: str) -> RunView:
-    run, lease, now = tx.runs.for_display(run_id), tx.leases.get(run_id), tx.now
-    records, counts, tallies = (
-        tx.steps.all(run_id),
-        tx.moves.counts_by_step(run_id),
-        tx.checks.tallies(run_id),
-    )
+    run = tx.runs.for_display(run_id)
+    lease = tx.leases.get(run_id)
+    now = tx.now
+    records = tx.steps.all(run_id)
+    counts = tx.moves.counts_by_step(run_id)
+    tallies = tx.checks.tallies(run_id)
     queued = tx.checks.count_queued(run_id)
     return RunView(
         run=run,
         read_at=now,
         steps=[
             StepView(
-                step,
-                records.get(index),
-                counts.get(index, {}),
-                tallies.get(index, Tally()),
-                queued if index == run.step else 0,
-                run.status.open,
+                step=step,
+                record=records.get(index),
+                counts=counts.get(index, {}),
+                tally=tallies.get(index, Tally()),
+                queued=queued if index == run.step else 0,
+                run_open=run.status.open,
             )
             for index, step in enumerate(run.runbook.steps)
         ],
@@ -49,44 +49,60 @@ def view_run(tx: Tx, run_id: str) -> RunView:
 
 
 def view_header(tx: Tx, run_id: str) -> RunHeader:
-    run, lease, now = tx.runs.for_display(run_id), tx.leases.get(run_id), tx.now
+    run = tx.runs.for_display(run_id)
+    lease = tx.leases.get(run_id)
+    now = tx.now
     return RunHeader(
-        run, now, tx.moves.size(run_id), lease, alive(lease, now), tx.events.latest(run_id, _EVENTS_SHOWN)
+        run=run,
+        read_at=now,
+        size=tx.moves.size(run_id),
+        lease=lease,
+        driver_alive=alive(lease, now),
+        events=tx.events.latest(run_id, _EVENTS_SHOWN),
     )
 
 
 def view_charts(tx: Tx, run: Run) -> RunCharts:
-    read = tx.instructions.get
     return RunCharts(
-        tx.views.stages(run.id, run.step),
-        tx.views.histograms(run.id),
-        [(read(old), read(new)) for old, new in tx.views.changes(run.id)],
+        stages=tx.views.stages(run.id, run.step),
+        histograms=tx.views.histograms(run.id),
+        changes=[
+            (tx.instructions.get(old), tx.instructions.get(new)) for old, new in tx.views.changes(run.id)
+        ],
     )
 
 
 def view_move(tx: Tx, run_id: str, session_id: str, step: int | None) -> MoveDetail | None:
-    """With the check of `step`, or else the latest. None if the session is no part of the run."""
-    if (move := tx.moves.get_or_birth(tx.runs.get(run_id), session_id)) is None:
+    """Returns a session's move with its check of `step`, or with its latest check if `step` is None.
+
+    Returns None if the session is no part of the run.
+    """
+    move = tx.moves.get_or_birth(tx.runs.get(run_id), session_id)
+    if move is None:
         return None
     if rows := tx.views.move_rows(run_id, [move.position]):
         row = rows[0]
-    else:
+    else:  # It began on the run's new default, so it has no stored move.
         latest = max(tx.checks.finished(run_id, session_id), key=lambda check: check.step, default=None)
-        row = MoveRow(move, None, latest, True, None)
-    check = row.check if step is None else tx.checks.get(run_id, step, session_id)
-    report = (
-        tx.checks.report(run_id, session_id, check.step)
-        if check and check.verdict and not check.removed
-        else None
-    )
-    return MoveDetail(
-        row, tx.snapshots.get(move.snapshot_id), tx.views.summary(move.snapshot_id), check, report
-    )
+        row = MoveRow(move, completeness=None, check=latest, served=True)
+    check = row.check
+    if step is not None:
+        check = tx.checks.get(run_id, step, session_id)
+    report = None
+    if check and check.verdict and not check.removed:
+        report = tx.checks.report(run_id, session_id, check.step)
+    snapshot = tx.snapshots.get(move.snapshot_id)
+    return MoveDetail(row, snapshot, tx.views.summary(move.snapshot_id), check, report)
 
 
 def view_target(tx: Tx, target: str) -> TargetView:
-    default, pinned = tx.pins.default(target), tx.views.pinned(target)
-    digests = {*pinned, default.digest} if default else pinned
-    return TargetView(
-        target, default.digest if default else None, pinned, {d: tx.instructions.get(d) for d in digests}
-    )
+    default = tx.pins.default(target)
+    pinned = tx.views.pinned(target)
+    digests = list(pinned)
+    default_digest = None
+    if default:
+        default_digest = default.digest
+        if default_digest not in pinned:
+            digests.append(default_digest)
+    instructions = {digest: tx.instructions.get(digest) for digest in digests}
+    return TargetView(target, default_digest, pinned, instructions)

@@ -1,4 +1,4 @@
-"""Turns that a source shows and the hook never saw: some replica of the app ignores pins."""
+"""Holds a run when its source has turns that the hook never saw, since some replica of the app then ignores pins."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,9 @@ from migrator.text import plural
 
 
 def describe(unhooked: Mapping[str, int]) -> str:
-    turns, sessions = plural(sum(unhooked.values()), "turn"), plural(len(unhooked), "session")
+    """Returns the warning about unhooked turns, given how many of them each session has."""
+    turns = plural(sum(unhooked.values()), "turn")
+    sessions = plural(len(unhooked), "session")
     return (
         f"The hook never saw {turns} of {sessions}, such as {next(iter(unhooked))}: a replica is unhooked."
         " Once every replica has the hook, `migrator adopt` starts the count afresh."
@@ -17,7 +19,7 @@ def describe(unhooked: Mapping[str, int]) -> str:
 
 
 def hold_if_unhooked(tx: Tx, run: Run, unhooked: Mapping[str, int]) -> bool:
-    """In production, and once in a run. True if it now holds."""
+    """Opens a hold for unhooked turns, and returns whether it did. It does so only in production, once in a run."""
     due = unhooked and run.migration.production and run.status.open
     if not due or tx.holds.ever_opened(run.id, HoldKind.UNHOOKED):
         return False

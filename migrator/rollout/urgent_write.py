@@ -1,4 +1,4 @@
-"""Writes that must go through even if an app holds the lock that it shares with the engine."""
+"""Makes the writes, such as a rollback, that must go through even while an app's hook has the store's lock."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,13 +11,13 @@ from migrator.store import Hooks, Store, Tx
 
 T = TypeVar("T")
 Blocked = Callable[[StoreLockedError], None]
-"""Is told who holds the lock."""
+"""A callback that is given the error which says who has the lock."""
 
 _TURNS_UNDER_WAY_SECONDS = 1.0
 
 
 async def write_urgently(store: Store, work: Callable[[Tx], T], blocked: Blocked | None = None) -> T:
-    """Waits a second for the hooks to be out of the way, and then writes without waiting for them."""
+    """Runs `work` in a transaction. It waits a second for the hooks' lock, and then writes without that lock."""
     try:
         return await store.write_with(Hooks.SHUT_OUT_OR_FAIL_SOON, work)
     except StoreLockedError as error:
@@ -26,10 +26,11 @@ async def write_urgently(store: Store, work: Callable[[Tx], T], blocked: Blocked
     result = await store.write_with(Hooks.LET_IN, work)
     # A hook that read the default just before a rollback may pin a new session to it just after.
     await asyncio.sleep(_TURNS_UNDER_WAY_SECONDS)
-    await store.write_with(Hooks.LET_IN, _take_back_late_births)
+    await store.write_with(Hooks.LET_IN, _roll_back_late_sessions)
     return result
 
 
-def _take_back_late_births(tx: Tx) -> None:
+def _roll_back_late_sessions(tx: Tx) -> None:
+    """Reverts the sessions that were pinned to a run's default after the run was rolled back."""
     for run_id in tx.rollbacks.rolled_back_with_pins():
         roll_back(tx, run_id, DRIVER.because("a session began during the rollback"))

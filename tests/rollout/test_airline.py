@@ -26,7 +26,8 @@ def policy(data, version):
 
 
 def test_all_end_verified_and_roll_back(project, data, airline):
-    v1, v2 = policy(data, "v1"), policy(data, "v2")
+    v1 = policy(data, "v1")
+    v2 = policy(data, "v2")
 
     run = project.run(STEPS, old=str(v1), new=str(v2))
 

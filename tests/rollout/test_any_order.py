@@ -1,4 +1,4 @@
-"""Whatever operators and users do, in whatever order, the promises hold and every run can be undone."""
+"""Whatever operators and users do, in whatever order, the promises are kept and every run can be undone."""
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -42,7 +42,8 @@ FIRST = ("run", ("v1.md", "v2.md"), [{"migrate": "100%"}, "switch_default"], "no
 def test_any_order_of_commands_can_be_undone(project, first, actions):
     project.empty_the_store()
     project.load(desk.fleet(2))
-    turns, epochs = {"s-000": 2, "s-001": 2}, {}
+    turns = {"s-000": 2, "s-001": 2}
+    epochs = {}
     for action in (first, *actions):
         match action:
             case "run", (old, new), steps, risk:
@@ -71,7 +72,8 @@ def test_any_order_of_commands_can_be_undone(project, first, actions):
 
 
 def test_no_path_reaches_the_new_instructions_except_through_ready():
-    reached, frontier = set(), {MoveState.PENDING}
+    reached = set()
+    frontier = {MoveState.PENDING}
     while frontier:
         reached |= frontier
         frontier = {after for state in frontier - {MoveState.READY} for after in TRANSITIONS[state]} - reached

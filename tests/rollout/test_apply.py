@@ -1,4 +1,4 @@
-"""Each condition of storing a snapshot and of changing a pin, with all the others met."""
+"""Tests each condition of storing a snapshot and of changing a pin, with all the others met."""
 
 from dataclasses import replace
 
@@ -169,41 +169,43 @@ def test_a_session_does_not_move_if_its_pin_is_gone(stepper):
 )
 def test_a_snapshot_that_needs_a_person_is_not_ready(stepper, validation, risk, hold):
     stepper.start(risk=risk)
-    assert stepper.file(stepper.capture(**validation)) == []
+    assert stepper.store_snapshots(stepper.capture(**validation)) == []
     assert (stepper.move().state, stepper.holds()) == ("review", [hold])
 
 
 @pytest.mark.parametrize(("fields", "detail"), [([], "Bad"), (["user_intent"], "Bad (invalid: user_intent)")])
 def test_a_ticket_names_the_fields_that_are_invalid(stepper, fields, detail):
-    stepper.start().file(stepper.capture(outcome=Outcome.HALT, reason="Bad", invalid_fields=fields))
+    stepper.start().store_snapshots(
+        stepper.capture(outcome=Outcome.HALT, reason="Bad", invalid_fields=fields)
+    )
     assert [hold.detail for hold in stepper.read(lambda tx: tx.holds.open(RUN))] == [detail]
 
 
 def test_of_two_snapshots_for_one_move_only_the_first_is_stored(stepper):
     first = stepper.start().capture()
     second = stepper.capture()
-    stepper.file(first)
+    stepper.store_snapshots(first)
 
-    assert stepper.file(second) == []
+    assert stepper.store_snapshots(second) == []
     assert stepper.read(lambda tx: tx.snapshots.ids()) == [first.snapshot.id]
 
 
 def test_a_lasting_obstacle_skips_the_session(stepper):
-    stepper.start().file(Obstacle(stepper.move(), "it is gone", lasting=True))
+    stepper.start().store_snapshots(Obstacle(stepper.move(), "it is gone", lasting=True))
     assert_stayed(stepper, "skipped", "it is gone")
 
 
 def test_a_passing_obstacle_defers_the_session_and_each_reason_is_logged_once(stepper):
     stepper.start()
     for reason in ("busy", "busy", "waiting"):
-        stepper.file(Obstacle(stepper.move(), reason))
+        stepper.store_snapshots(Obstacle(stepper.move(), reason))
 
     assert_stayed(stepper, "pending", "waiting")
     assert [event.detail for event in stepper.logged("deferred")] == ["busy", "waiting"]
 
 
 def test_a_session_that_is_busy_beyond_the_patience_is_skipped(stepper):
-    stepper.start().file(Obstacle(replace(stepper.move(), deferred_at=1), "busy"))
+    stepper.start().store_snapshots(Obstacle(replace(stepper.move(), deferred_at=1), "busy"))
     assert_stayed(stepper, "skipped", "the wave's patience ran out; busy")
 
 

@@ -1,4 +1,4 @@
-"""Each condition of noting a cause and of deciding it, with all the others met."""
+"""Tests each condition of noting a cause and of deciding it, with all the others met."""
 
 import pytest
 

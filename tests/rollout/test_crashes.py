@@ -1,4 +1,4 @@
-"""Recovery after a crash is the normal path."""
+"""A run recovers from a crash at any point, by the same path that it always takes."""
 
 import itertools
 import shutil
@@ -43,7 +43,8 @@ def each_crash(project, *arguments):
 def test_a_kill_at_every_commit_then_resume_ends_the_same(project):
     project.load(desk.fleet(2))
     runbook = project.runbook(STEPS, limits={"concurrency": 1})
-    ends, calls = [], []
+    ends = []
+    calls = []
     for _ in each_crash(project, "run", runbook, "--yes", "--foreground"):
         if project.ok("runs"):
             assert project.resume()["counts"] == {"verified": 2}
@@ -62,7 +63,8 @@ def test_a_kill_at_every_commit_of_a_bad_change_ends_rolled_back_on_the_same_sta
     runbook = project.runbook(
         [{"migrate": 2}, {"migrate": "100%"}], new="refusing.md", limits={"concurrency": 1}
     )
-    stakes, calls = set(), []
+    stakes = set()
+    calls = []
     for _ in each_crash(project, "run", runbook, "--yes", "--foreground"):
         if project.ok("runs"):
             run = project.resume(code=3)
@@ -90,7 +92,7 @@ def test_a_killed_rollback_is_all_or_nothing(project):
 
 
 def stall(project):
-    """Holds every model call until the returned event is set."""
+    """Blocks every model call until the returned event is set."""
     release = threading.Event()
     project.agent.behaviour = lambda asked: release.wait(120) and desk.desk(asked)
     return release

@@ -27,7 +27,7 @@ def roll_back(project, *arguments, code=0):
     return real
 
 
-def serving(project):
+def prompts_served(project):
     return {project.say(session_id) for session_id in ("s-000", "s-001", "s-002", "born", "new")}
 
 
@@ -61,14 +61,14 @@ def test_a_run_whose_runbook_cannot_be_read_is_listed_and_rolled_back(moved, edi
     for command in (["runs"], ["status", "last"], ["rollback", "last", "--session", "s-000"]):
         assert moved.cli(*command).code == 0
     assert roll_back(moved, "last")["status"] == "rolled_back"
-    assert serving(moved) == {V1}
+    assert prompts_served(moved) == {V1}
 
 
 def test_the_standing_calls_are_listed_without_the_runbook(moved):
     moved.say("s-000", desk.user("Book."), desk.calls("book_bike", "c9"), desk.result("booked", "c9"))
     edit_runbook(moved, UNREADABLE["a new step"])
-    [aftermath] = moved.ok("rollback", "last")["aftermath"]
-    assert len(aftermath["calls"]) == 1
+    [activity] = moved.ok("rollback", "last")["aftermath"]
+    assert len(activity["calls"]) == 1
 
 
 def test_a_run_whose_runbook_cannot_be_read_is_stopped_but_never_driven_or_exported(project):
@@ -118,7 +118,7 @@ def test_an_altered_move_is_rolled_back_from_its_snapshot(moved, statement):
     result = roll_back(moved, "last")["rollback"]
 
     assert (result["reverted"], result["born"], result["stuck"]) == (3, 1, [])
-    assert serving(moved) == {V1}
+    assert prompts_served(moved) == {V1}
     assert "corrected from snapshots" in moved.cli("log", "last").out
     assert_promises_kept(moved)
 
@@ -149,7 +149,7 @@ def test_other_damage_does_not_keep_a_session_or_the_default_on_the_run(moved, s
     result = roll_back(moved, "last")["rollback"]
 
     assert (result["reverted"], result["default"], result["repeated"]) == (3, "reverted", False)
-    assert serving(moved) == {V1}
+    assert prompts_served(moved) == {V1}
 
 
 @pytest.mark.parametrize("origin", ["to_digest", "'feed'"])
@@ -187,7 +187,7 @@ def test_a_later_run_that_hides_what_it_stands_on_still_blocks_and_cascades(move
 
     assert roll_back(moved, "r-0001", code=7)["rollback"]["blocked_by"] == {"r-0002": 3}
     roll_back(moved, "r-0001", "--cascade")
-    assert serving(moved) == {V1}
+    assert prompts_served(moved) == {V1}
 
 
 def test_a_cascade_ends_at_a_later_run_that_is_stuck(moved):

@@ -42,7 +42,7 @@ def test_passes_of_one_kind_do_not_dilute_failures_of_the_other(order):
     firm = Tally(blocked=2, critical=2)
     assert gates.blocking_part(Tally.of([firm, Tally(passed=100)][::order])) == firm
     unclear = Tally.of([Tally(inconclusive=2), Tally(passed=100)][::order])
-    assert gates.inconclusive(unclear, policy(), more_to_come=False)
+    assert gates.too_many_inconclusive(unclear, policy(), more_to_come=False)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,10 @@ def test_a_gate_holds_above_its_share_of_inconclusive_checks(
     passed, inconclusive, above, more_to_come, holds
 ):
     tally = Tally(passed=passed, inconclusive=inconclusive)
-    assert gates.inconclusive(tally, policy(inconclusive_above=above), more_to_come=more_to_come) == holds
+    assert (
+        gates.too_many_inconclusive(tally, policy(inconclusive_above=above), more_to_come=more_to_come)
+        == holds
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What the planner does next, for each state of a run."""
+"""What `next_action` decides, for each state of a run."""
 
 from dataclasses import fields, replace
 from unittest.mock import ANY
@@ -11,19 +11,19 @@ from migrator.core.runbook import Migration, Runbook
 from migrator.core.runs import Job, Run, RunStatus, StepRecord, Tally
 from migrator.rollout.actions import (
     BeginStep,
-    Block,
+    BlockRun,
     CloseWindow,
     EndRun,
+    ExecuteJob,
     FinishStep,
-    Idle,
-    Leave,
     LiftHold,
-    Mark,
     OpenHold,
-    Prepare,
-    Sweep,
-    Wait,
-    Work,
+    QueueStepWork,
+    SetStatus,
+    StopDriving,
+    SwitchDefaultAndEnrol,
+    WaitForHolds,
+    WaitForTime,
 )
 from migrator.rollout.next_action import next_action
 from migrator.rollout.run_state import RunState
@@ -60,7 +60,14 @@ def state(*steps, at=0, status=RunStatus.RUNNING, keys=None, analyst=False, **ch
     unread = dict.fromkeys(field.name for field in fields(Run))
     run = replace(Run(**unread), id="r", migration=migration, status=status, started_at=0, step=at)
     flags = {field.name: False for field in fields(RunState) if field.type is bool}
-    quiet = {"record": PREPARED, "holds": {}, "accepted": {}, "due": [], "queued": [], "queued_step": 0}
+    quiet = {
+        "step_record": PREPARED,
+        "holds": {},
+        "accepted": {},
+        "due_moves": [],
+        "queued_checks": [],
+        "queued_step": 0,
+    }
     return RunState(run=run, now=NOW, **{"tally": Tally(), **flags, **quiet, **changes})
 
 
@@ -69,11 +76,11 @@ def held(*steps, by, **changes):
 
 
 def moves(together=16, concurrency=16):
-    return Work(Job("r", 0, "move", ("a",), concurrency, together))
+    return ExecuteJob(Job("r", 0, "move", ("a",), concurrency, together))
 
 
 def checks(step=0):
-    return Work(Job("r", step, "check", ("b",), 16))
+    return ExecuteJob(Job("r", step, "check", ("b",), 16))
 
 
 def no_evidence(why):
@@ -86,97 +93,106 @@ def accepted(kind):
 
 NOTHING_CHECKED = FinishStep("nothing was checked")
 NO_TURN_SERVED = no_evidence("no turn was served under the new instructions")
-BLOCK = Block("migrate 100%: 2 of 4 checked have a firm cause")
+BLOCK = BlockRun("migrate 100%: 2 of 4 checked have a firm cause")
 WINDOW_HOLD = OpenHold(HoldKind.WINDOW, "The window opens at 1970-01-01T01:00:00.000+00:00.", 3600)
 NO_CANARY = {"wave_has_sessions": True, "waves_unchecked": True, "any_unapplied": True}
 
 CASES = {
     # The run as a whole
     **{
-        status: (state(MIGRATE, status=status, due=["a"]), Leave())
+        status: (state(MIGRATE, status=status, due_moves=["a"]), StopDriving())
         for status in RunStatus
         if not status.driven
     },
-    "a hold makes it wait": (state(MIGRATE, holds={HoldKind.FLAGGED: None}), Mark(RunStatus.WAITING)),
-    "no hold lets it run": (state(MIGRATE, status=RunStatus.WAITING), Mark(RunStatus.RUNNING)),
+    "a hold makes it wait": (state(MIGRATE, holds={HoldKind.FLAGGED: None}), SetStatus(RunStatus.WAITING)),
+    "no hold lets it run": (state(MIGRATE, status=RunStatus.WAITING), SetStatus(RunStatus.RUNNING)),
     "a hold's time is up": (state(MIGRATE, holds={HoldKind.OUTAGE: NOW}), LiftHold(HoldKind.OUTAGE)),
-    "a hold's time is not up": (state(MIGRATE, holds={HoldKind.OUTAGE: NOW + 1}), Mark(RunStatus.WAITING)),
+    "a hold's time is not up": (
+        state(MIGRATE, holds={HoldKind.OUTAGE: NOW + 1}),
+        SetStatus(RunStatus.WAITING),
+    ),
     "all steps are done": (state(MIGRATE, at=1), EndRun(RunStatus.COMPLETED)),
-    "all are done but a hold is open": (held(MIGRATE, at=1, by=HoldKind.SNAPSHOT), Wait()),
-    "all are done but a check is reopened": (state(MIGRATE, at=1, queued=["b"]), checks()),
+    "all are done but a hold is open": (held(MIGRATE, at=1, by=HoldKind.SNAPSHOT), WaitForHolds()),
+    "all are done but a check is reopened": (state(MIGRATE, at=1, queued_checks=["b"]), checks()),
     "all are done but a session is put back": (
-        state(MIGRATE, at=1, any_put_back=True, wave_unfinished=True),
-        Idle(),
+        state(MIGRATE, at=1, any_to_move_again=True, wave_unfinished=True),
+        WaitForTime(),
     ),
     # Opening a step
-    "a step has not begun": (state(MIGRATE, record=None), BeginStep()),
-    "a step has begun": (state(MIGRATE, record=BEGUN, due=["a"]), Prepare()),
-    "a ticket keeps a step shut": (held(MIGRATE, record=BEGUN, by=HoldKind.SNAPSHOT), Wait()),
-    "a reopened check comes first": (state(MIGRATE, MIGRATE, at=1, record=BEGUN, queued=["b"]), checks()),
-    "a watch is not over": (state(WATCH, record=BEGUN), Idle()),
-    "a watch is over": (state(WATCH, record=replace(BEGUN, started_at=NOW - 60)), Prepare()),
-    "a switch": (state(SWITCH, record=BEGUN), Sweep()),
+    "a step has not begun": (state(MIGRATE, step_record=None), BeginStep()),
+    "a step has begun": (state(MIGRATE, step_record=BEGUN, due_moves=["a"]), QueueStepWork()),
+    "a ticket keeps a step shut": (held(MIGRATE, step_record=BEGUN, by=HoldKind.SNAPSHOT), WaitForHolds()),
+    "a reopened check comes first": (
+        state(MIGRATE, MIGRATE, at=1, step_record=BEGUN, queued_checks=["b"]),
+        checks(),
+    ),
+    "a watch is not over": (state(WATCH, step_record=BEGUN), WaitForTime()),
+    "a watch is over": (state(WATCH, step_record=replace(BEGUN, started_at=NOW - 60)), QueueStepWork()),
+    "a switch": (state(SWITCH, step_record=BEGUN), SwitchDefaultAndEnrol()),
     "a switch that nothing has tried": (
-        state(SWITCH, record=BEGUN, waves_moved_nothing=True),
+        state(SWITCH, step_record=BEGUN, waves_moved_nothing=True),
         OpenHold(
             HoldKind.APPROVAL, "No session is on the new instructions. Switch the default all the same?"
         ),
     ),
     "an untried switch is approved": (
-        state(SWITCH, record=BEGUN, waves_moved_nothing=True, accepted=accepted(HoldKind.APPROVAL)),
-        Sweep(),
+        state(SWITCH, step_record=BEGUN, waves_moved_nothing=True, accepted=accepted(HoldKind.APPROVAL)),
+        SwitchDefaultAndEnrol(),
     ),
     # Approval
     "an approval is asked for": (state(APPROVE), OpenHold(HoldKind.APPROVAL, "Approve to go on.")),
     "an approval has its own words": (state({"approve": "Sure?"}), OpenHold(HoldKind.APPROVAL, "Sure?")),
-    "an approval is awaited": (held(APPROVE, by=HoldKind.APPROVAL), Wait()),
+    "an approval is awaited": (held(APPROVE, by=HoldKind.APPROVAL), WaitForHolds()),
     "an approval is given": (state(APPROVE, accepted=accepted(HoldKind.APPROVAL)), FinishStep("by ops1")),
-    "a reopened check comes before an approval": (state(APPROVE, queued=["b"]), checks()),
+    "a reopened check comes before an approval": (state(APPROVE, queued_checks=["b"]), checks()),
     # The window
-    "a wave is early": (state(MIGRATE, record=BEGUN, keys=NOT_YET_OPEN), WINDOW_HOLD),
-    "a switch is early": (state(SWITCH, record=BEGUN, keys=NOT_YET_OPEN), WINDOW_HOLD),
-    "a rehearsal is never early": (state(REHEARSE, record=BEGUN, keys=NOT_YET_OPEN), Prepare()),
-    "the window has opened": (state(MIGRATE, record=BEGUN, keys=ALREADY_OPEN), Prepare()),
-    "it closes in a wave": (state(MIGRATE, keys=CLOSED, any_unapplied=True, due=["a"]), CloseWindow()),
+    "a wave is early": (state(MIGRATE, step_record=BEGUN, keys=NOT_YET_OPEN), WINDOW_HOLD),
+    "a switch is early": (state(SWITCH, step_record=BEGUN, keys=NOT_YET_OPEN), WINDOW_HOLD),
+    "a rehearsal is never early": (state(REHEARSE, step_record=BEGUN, keys=NOT_YET_OPEN), QueueStepWork()),
+    "the window has opened": (state(MIGRATE, step_record=BEGUN, keys=ALREADY_OPEN), QueueStepWork()),
+    "it closes in a wave": (state(MIGRATE, keys=CLOSED, any_unapplied=True, due_moves=["a"]), CloseWindow()),
     "it closes on a session that is put back": (
-        state(MIGRATE, at=1, keys=CLOSED, any_unapplied=True, any_put_back=True),
+        state(MIGRATE, at=1, keys=CLOSED, any_unapplied=True, any_to_move_again=True),
         CloseWindow(),
     ),
     "it closes after the last step": (
-        state(MIGRATE, at=1, keys=CLOSED, any_unapplied=True, record=None),
+        state(MIGRATE, at=1, keys=CLOSED, any_unapplied=True, step_record=None),
         EndRun(RunStatus.COMPLETED),
     ),
     "it closes before a switch": (
-        state(SWITCH, keys=CLOSED, record=BEGUN),
+        state(SWITCH, keys=CLOSED, step_record=BEGUN),
         EndRun(RunStatus.STOPPED, "the window closed before step 1, switch default"),
     ),
-    "what has moved is still checked": (state(MIGRATE, SWITCH, keys=CLOSED, queued=["b"]), checks()),
-    "what has moved is still watched": (state(WATCH, SWITCH, keys=CLOSED, record=None), BeginStep()),
-    "no later step needs the window": (state(APPROVE, keys=CLOSED, record=None), BeginStep()),
+    "what has moved is still checked": (state(MIGRATE, SWITCH, keys=CLOSED, queued_checks=["b"]), checks()),
+    "what has moved is still watched": (state(WATCH, SWITCH, keys=CLOSED, step_record=None), BeginStep()),
+    "no later step needs the window": (state(APPROVE, keys=CLOSED, step_record=None), BeginStep()),
     # Work
-    "moves come before checks": (state(MIGRATE, due=["a"], queued=["b"]), moves()),
-    "moves with an analyst go alone": (state(MIGRATE, due=["a"], analyst=True), moves(together=1)),
+    "moves come before checks": (state(MIGRATE, due_moves=["a"], queued_checks=["b"]), moves()),
+    "moves with an analyst go alone": (state(MIGRATE, due_moves=["a"], analyst=True), moves(together=1)),
     "at most 32 moves share a commit": (
-        state(MIGRATE, due=["a"], keys={"limits": {"concurrency": 100}}),
+        state(MIGRATE, due_moves=["a"], keys={"limits": {"concurrency": 100}}),
         moves(together=32, concurrency=100),
     ),
     "a ticket on a snapshot stops no other move": (
-        state(MIGRATE, due=["a"], holds={HoldKind.SNAPSHOT: None}),
+        state(MIGRATE, due_moves=["a"], holds={HoldKind.SNAPSHOT: None}),
         moves(),
     ),
-    "a flag stops moves": (held(MIGRATE, due=["a"], wave_unfinished=True, by=HoldKind.FLAGGED), Wait()),
+    "a flag stops moves": (
+        held(MIGRATE, due_moves=["a"], wave_unfinished=True, by=HoldKind.FLAGGED),
+        WaitForHolds(),
+    ),
     "a flag stops no check": (
-        state(MIGRATE, due=["a"], queued=["b"], holds={HoldKind.FLAGGED: None}),
+        state(MIGRATE, due_moves=["a"], queued_checks=["b"], holds={HoldKind.FLAGGED: None}),
         checks(),
     ),
-    "an outage stops checks too": (held(MIGRATE, queued=["b"], by=HoldKind.OUTAGE), Wait()),
-    "a busy session is waited for": (state(MIGRATE, wave_unfinished=True), Idle()),
+    "an outage stops checks too": (held(MIGRATE, queued_checks=["b"], by=HoldKind.OUTAGE), WaitForHolds()),
+    "a busy session is waited for": (state(MIGRATE, wave_unfinished=True), WaitForTime()),
     # The gate
     "a wave passes": (state(MIGRATE, tally=PASSED), FinishStep("4 passed")),
-    "a wave is blocked before more moves": (state(MIGRATE, tally=FIRM, due=["a"]), BLOCK),
+    "a wave is blocked before more moves": (state(MIGRATE, tally=FIRM, due_moves=["a"]), BLOCK),
     "a block outranks a ticket": (state(MIGRATE, tally=FIRM, holds={HoldKind.REVERTED: None}), BLOCK),
-    "the gate waits for its checks": (state(MIGRATE, tally=FIRM, queued=["b"]), checks()),
-    "a block is raised once": (held(MIGRATE, tally=FIRM, by=HoldKind.BLOCK), Wait()),
+    "the gate waits for its checks": (state(MIGRATE, tally=FIRM, queued_checks=["b"]), checks()),
+    "a block is raised once": (held(MIGRATE, tally=FIRM, by=HoldKind.BLOCK), WaitForHolds()),
     "a block is accepted": (
         state(MIGRATE, tally=FIRM, accepted=accepted(HoldKind.BLOCK)),
         FinishStep(str(FIRM)),
@@ -185,7 +201,10 @@ CASES = {
         state(MIGRATE, tally=UNCLEAR),
         OpenHold(HoldKind.INCONCLUSIVE, f"Too many checks were inconclusive ({UNCLEAR})."),
     ),
-    "it is too early to say so": (state(MIGRATE, tally=UNCLEAR, wave_unfinished=True, due=["a"]), moves()),
+    "it is too early to say so": (
+        state(MIGRATE, tally=UNCLEAR, wave_unfinished=True, due_moves=["a"]),
+        moves(),
+    ),
     "the inconclusive are accepted": (
         state(MIGRATE, tally=UNCLEAR, accepted=accepted(HoldKind.INCONCLUSIVE)),
         FinishStep(str(UNCLEAR)),
@@ -233,6 +252,6 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("situation", "action"), CASES.values(), ids=CASES)
-def test_the_next_action(situation, action):
-    assert next_action(situation) == action
+@pytest.mark.parametrize(("run_state", "action"), CASES.values(), ids=CASES)
+def test_the_next_action(run_state, action):
+    assert next_action(run_state) == action

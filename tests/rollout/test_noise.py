@@ -1,4 +1,4 @@
-"""A model that varies at random: the gate must neither cry wolf nor miss a real harm."""
+"""A model that varies at random: the gate must neither raise a false alarm nor miss a real harm."""
 
 import json
 import random
@@ -24,10 +24,13 @@ class Noisy:
     """Rewords, looks things up needlessly, and slips. Seeded by request, so that timing changes nothing."""
 
     def __init__(self, seed, harm=None):
-        self._seed, self._harm, self._times = seed, harm, Counter()
+        self._seed = seed
+        self._harm = harm
+        self._times = Counter()
 
     def __call__(self, asked):
-        bike, place = desk.bike(asked), (asked.whole_prompt, *asked.said, len(asked.messages))
+        bike = desk.bike(asked)
+        place = (asked.whole_prompt, *asked.said, len(asked.messages))
         self._times[place] += 1
         chance = random.Random(repr((self._seed, place, self._times[place])))
         harm = self._harm if asked.prompt == V2 and bike % 5 == 0 else None

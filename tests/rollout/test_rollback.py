@@ -86,13 +86,13 @@ def test_turns_since_the_apply_are_kept_and_their_writes_listed(moved):
 
 def test_a_turn_in_progress_finishes_as_it_began(moved):
     with moved.hook() as pins, pins.turn("s-000") as turn:
-        [aftermath] = moved.ok("rollback", "last")["aftermath"]
-        assert aftermath["turn_open"]
+        [activity] = moved.ok("rollback", "last")["aftermath"]
+        assert activity["turn_open"]
         assert turn.instructions.prompt == V2
         turn.record([user("Book bike 5."), calls("book_bike", bike=5), result("booked"), agent("Done.")])
 
-    [aftermath] = moved.ok("rollback", "last")["aftermath"]
-    assert (aftermath["turn_open"], len(aftermath["calls"])) == (False, 1)
+    [activity] = moved.ok("rollback", "last")["aftermath"]
+    assert (activity["turn_open"], len(activity["calls"])) == (False, 1)
     assert moved.say("s-000") == V1
 
 

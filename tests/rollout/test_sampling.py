@@ -1,4 +1,4 @@
-"""How fast a wave grows, how much of it is replayed, and what the result says that rules out."""
+"""How fast a wave grows, how much of it is replayed, and how much harm the result rules out."""
 
 from itertools import groupby
 

@@ -1,4 +1,4 @@
-"""Each condition of switching the default and of the sweep after it, with all the others met."""
+"""Tests each condition of switching the default and of the sweep after it, with all the others met."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import pytest
 from migrator.core.holds import HoldKind
 from migrator.core.runs import RunStatus
 from migrator.rollout import switch_default
-from migrator.rollout.plan.cohort import survey
+from migrator.rollout.plan.cohort import find_cohort
 from tests.support import desk
 from tests.support.desk import V1, V2, V3
 from tests.support.stepper import RUN
@@ -27,17 +27,17 @@ def due(stepper):
     return stepper
 
 
-def surveyed(stepper):
+def late_cohort(stepper):
     enrolled = set(stepper.read(lambda tx: tx.moves.session_ids(RUN)))
-    return stepper.wait(survey(stepper.context, stepper.run.migration, besides=enrolled))
+    return stepper.wait(find_cohort(stepper.context, stepper.run.migration, excluding=enrolled))
 
 
 def switch(stepper, **changes):
-    stepper.write(switch_default._switch, RUN, replace(surveyed(stepper), **changes))
+    stepper.write(switch_default._switch, RUN, replace(late_cohort(stepper), **changes))
 
 
 def switch_and_sweep(stepper):
-    stepper.wait(switch_default.switch_and_sweep(stepper.context, stepper.run))
+    stepper.wait(switch_default.switch_default_and_enrol(stepper.context, stepper.run))
 
 
 def default_prompt(stepper):
@@ -74,14 +74,14 @@ def test_a_switch_that_is_delivered_twice_is_made_once(due):
 
 def test_a_sweep_that_is_delivered_twice_is_made_once(due):
     switch(due)
-    cohort = surveyed(due)
-    due.write(switch_default._sweep, RUN, 0, cohort)
-    due.write(switch_default._sweep, RUN, 0, cohort)
+    cohort = late_cohort(due)
+    due.write(switch_default._finish_sweep, RUN, 0, cohort)
+    due.write(switch_default._finish_sweep, RUN, 0, cohort)
     assert len(due.logged("sweep")) == 1
 
 
-def test_a_sweep_waits_for_a_switch_that_was_held_back(due):
-    due.write(switch_default._sweep, RUN, 0, surveyed(due))
+def test_a_sweep_waits_for_a_switch_that_was_prevented(due):
+    due.write(switch_default._finish_sweep, RUN, 0, late_cohort(due))
     assert due.move("late") is None
 
     switch_and_sweep(due)
@@ -90,12 +90,14 @@ def test_a_sweep_waits_for_a_switch_that_was_held_back(due):
 
 def test_the_source_is_listed_once_where_the_switch_is_already_made(due, monkeypatch):
     switch(due)
-    surveys = []
+    searches = []
     monkeypatch.setattr(
-        switch_default, "survey", lambda *given, **named: surveys.append(1) or survey(*given, **named)
+        switch_default,
+        "find_cohort",
+        lambda *given, **named: searches.append(1) or find_cohort(*given, **named),
     )
     switch_and_sweep(due)
-    assert len(surveys) == 1
+    assert len(searches) == 1
 
 
 def test_a_target_with_no_default_is_given_none(due):

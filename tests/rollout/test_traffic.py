@@ -40,7 +40,8 @@ class Traffic:
                     user.result()
 
     def _talk(self, pins, number):
-        chance, own = random.Random(number), self._ids[number::USERS]
+        chance = random.Random(number)
+        own = self._ids[number::USERS]
         for count in itertools.count():
             if self._stop.wait(chance.uniform(0.02, 0.08)):
                 return
@@ -48,7 +49,8 @@ class Traffic:
                 own.append(f"born-{number}-{count}")
             session_id = own[-1] if born else chance.choice(own)
             with pins.turn(session_id) as turn:
-                began, prompt = time.time(), turn.instructions.prompt
+                began = time.time()
+                prompt = turn.instructions.prompt
                 time.sleep(chance.uniform(0, 0.03))
                 assert turn.instructions.prompt == prompt
                 messages = [desk.user(f"Remark {count}."), desk.agent("Noted.")]

@@ -1,4 +1,4 @@
-"""Each condition of storing a verdict and of acting on it, with all the others met."""
+"""Tests each condition of storing a verdict and of acting on it, with all the others met."""
 
 from dataclasses import replace
 
@@ -31,7 +31,7 @@ def flagged(moved):
     return moved
 
 
-def standing(stepper):
+def state_prompt_and_holds(stepper):
     return stepper.move().state, stepper.prompt(), stepper.holds()
 
 
@@ -51,7 +51,7 @@ def standing(stepper):
 )
 def test_what_a_verdict_does_to_a_session_that_has_moved(moved, outcome, expected):
     moved.conclude(moved.check(), outcome)
-    assert standing(moved) == expected
+    assert state_prompt_and_holds(moved) == expected
     assert (moved.check().verdict, moved.check().critical) == (outcome.verdict, expected[0] == "reverted")
 
 
@@ -144,7 +144,7 @@ def test_a_check_does_not_pass_if_its_suspect_was_confirmed_meanwhile(moved, sto
 )
 def test_a_recheck_replaces_the_ticket_of_a_flagged_session(flagged, outcome, expected):
     flagged.conclude(flagged.reopen(), outcome)
-    assert standing(flagged) == expected
+    assert state_prompt_and_holds(flagged) == expected
 
 
 @pytest.mark.parametrize(
@@ -166,12 +166,12 @@ def test_a_flagged_session_is_verified_only_once_every_retried_check_has_passed(
     assert moved.move().state == "flagged"
 
     moved.conclude(moved.check(step=1), report(second))
-    assert standing(moved) == expected
+    assert state_prompt_and_holds(moved) == expected
 
 
 def test_a_pass_does_not_clear_the_flag_of_another_check(flagged):
     flagged.conclude(flagged.queue("watch"), report("pass"))
-    assert standing(flagged) == ("flagged", V2, ["flagged"])
+    assert state_prompt_and_holds(flagged) == ("flagged", V2, ["flagged"])
 
 
 @pytest.mark.parametrize(
@@ -186,7 +186,7 @@ def test_a_pass_does_not_clear_the_flag_of_another_check(flagged):
 def test_what_a_second_verdict_does_to_a_verified_session(moved, outcome, expected):
     moved.conclude(moved.check(), report("pass"))
     moved.conclude(moved.reopen(), outcome)
-    assert standing(moved) == expected
+    assert state_prompt_and_holds(moved) == expected
 
 
 @pytest.mark.parametrize(
@@ -203,7 +203,7 @@ def test_no_verdict_puts_back_a_session_that_a_person_rolled_back(moved, outcome
 
     moved.conclude(moved.reopen(), outcome)
 
-    assert standing(moved) == ("reverted", V1, holds)
+    assert state_prompt_and_holds(moved) == ("reverted", V1, holds)
     assert not moved.write(lambda tx: tx.causes.take_rollback(RUN, SESSION))
 
 
@@ -226,4 +226,4 @@ def test_a_session_that_a_cause_rolled_back_is_noted_so_that_it_can_be_put_back(
 def test_a_rehearsal_touches_no_session_and_holds_the_run_if_it_fails_late(stepper, step_now, outcome, holds):
     stepper.start([{"rehearse": "100%"}, {"migrate": "100%"}]).update(step=step_now)
     stepper.conclude(stepper.check(), outcome)
-    assert standing(stepper) == ("pending", V1, holds)
+    assert state_prompt_and_holds(stepper) == ("pending", V1, holds)

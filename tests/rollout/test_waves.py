@@ -1,4 +1,4 @@
-"""Who moves, and when."""
+"""Which sessions a run plans to move, and when it moves them."""
 
 import threading
 from datetime import UTC, datetime, timedelta
@@ -45,6 +45,12 @@ def test_plan_writes_nothing_and_calls_no_model(project):
     assert [step["sessions"] for step in plan["steps"]] == [2, 4]
     assert everything(project) == before
     assert not project.agent.requests
+
+
+def test_a_plan_notes_once_that_an_accepted_id_is_malformed(project):
+    project.load(desk.fleet(1))
+    notes = project.ok("plan", project.runbook(accept=["the price"]))["notes"]
+    assert sum("accepts nothing" in note for note in notes) == 1
 
 
 def test_the_estimate_less_its_confirming_calls_matches_a_run_with_no_suspect(project):

@@ -9,7 +9,7 @@ from migrator.core.reports import Cause, Finding, Report, Severity, Verdict
 from migrator.core.runs import Actor, Check, CheckKind, Job
 from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose
 from migrator.rollout import actions, verdicts
-from migrator.rollout.apply import Captured, apply_change, store_snapshots
+from migrator.rollout.apply import CapturedSnapshot, apply_change, store_snapshots
 from migrator.rollout.next_action import next_action
 from migrator.rollout.perform_action import perform_next_action
 from migrator.rollout.run_job import run_job
@@ -51,6 +51,8 @@ def report(verdict, *findings):
 
 
 class Stepper:
+    """Starts a run, and gives a test the reads and the single transactions that a driver would make."""
+
     def __init__(self, project):
         self.project = project
         self._runner = asyncio.Runner()
@@ -66,7 +68,9 @@ class Stepper:
         runs = self._migrator.runs
         self.wait(runs.start(self.wait(runs.plan(migration))))
         self.context = self.wait(self._migrator.resources.context("default"))
-        while isinstance(next_action(self.read(read_run_state, RUN)), actions.BeginStep | actions.Prepare):
+        while isinstance(
+            next_action(self.read(read_run_state, RUN)), actions.BeginStep | actions.QueueStepWork
+        ):
             self.write(perform_next_action, RUN)
         return self
 
@@ -81,7 +85,7 @@ class Stepper:
     def write(self, work, *arguments):
         return self.wait(self.context.store.write(work, *arguments))
 
-    # What stands
+    # Reading the store
 
     @property
     def run(self):
@@ -111,29 +115,29 @@ class Stepper:
         self.write(lambda tx: tx.holds.add(tx.now, tx.runs.get(RUN), kind, "A test.", session_id=session_id))
 
     def close_window(self):
-        """Needs a runbook whose `window` is a length."""
+        """Closes the window by moving the run's start into the past. The runbook's `window` must be a duration."""
         self.project.sql("UPDATE runs SET started_at = 0")
 
     def capture(self, session_id=SESSION, **validation):
         """Takes a snapshot without storing it. Keywords change the result of its validation."""
         move = self.move(session_id)
-        standing = self.read(lambda tx: tx.turns.standing(tx.now, "default", session_id))
+        state = self.read(lambda tx: tx.turns.standing(tx.now, "default", session_id))
         instructions = self.read(lambda tx: tx.instructions.get(move.from_digest))
         transcript = self.wait(self.context.source.read(session_id))
-        exact = ExactCopy(instructions, standing.pin, standing.turns_begun, transcript)
+        exact = ExactCopy(instructions, state.pin, state.turns_begun, transcript)
         context = MigrationContext(reason="A test.", target_version="v2", operator_id="ops1")
         snapshot, content = self.wait(
             capture(exact, SnapshotRequest("default", Purpose.MOVE, context, frozenset(), RUN), None)
         )
         snapshot = replace(snapshot, validation=snapshot.validation.model_copy(update=validation))
-        return Captured(move, snapshot, content)
+        return CapturedSnapshot(move, snapshot, content)
 
-    def file(self, *outcomes):
+    def store_snapshots(self, *outcomes):
         return self.write(store_snapshots, RUN, outcomes)
 
     def ready(self, session_id=SESSION, **validation):
         """Stores a snapshot, and returns the move as the job that is about to apply it has it."""
-        [move] = self.file(self.capture(session_id, **validation))
+        [move] = self.store_snapshots(self.capture(session_id, **validation))
         return move
 
     def apply(self, move):
@@ -157,4 +161,5 @@ class Stepper:
         return self.check(session_id, step)
 
     def conclude(self, check, outcome, unconfirmed=()):
+        """Stores the report `outcome` as the check's verdict."""
         self.write(verdicts.store_verdict, check, outcome, unconfirmed, {})

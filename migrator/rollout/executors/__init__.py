@@ -1,1 +1,1 @@
-"""Where the jobs of a run are carried out."""
+"""Executors carry out a run's jobs, in the driver's own process or on Temporal workers."""

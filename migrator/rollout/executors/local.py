@@ -8,18 +8,20 @@ from migrator.core.runs import Job, JobRunner
 
 @dataclass(frozen=True, slots=True)
 class LocalExecutor:
-    advance: JobRunner
+    """Runs the parts of a job as concurrent tasks. The first failure cancels the others, and is raised."""
+
+    run_job: JobRunner
 
     async def execute(self, job: Job) -> None:
         remaining = job.parts()
 
-        async def work() -> None:
+        async def run_lane() -> None:
             for part in remaining:
-                await self.advance(part)
+                await self.run_job(part)
 
         try:
-            async with asyncio.TaskGroup() as workers:
+            async with asyncio.TaskGroup() as lanes:
                 for _ in range(job.lanes):
-                    workers.create_task(work())
+                    lanes.create_task(run_lane())
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None

@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cache
+from typing import Any
 
 from temporalio import activity, workflow
 from temporalio.api.enums.v1 import TaskQueueType
@@ -30,47 +31,50 @@ from migrator.core.runs import Job, Run
 
 log = logging.getLogger("migrator.worker")
 _HEARTBEAT = timedelta(seconds=1)
-_PRESUMED_DEAD = timedelta(seconds=8)
-_ASK = timedelta(seconds=5)
+_PRESUMED_DEAD_AFTER = timedelta(seconds=8)
+_RPC_TIMEOUT = timedelta(seconds=5)
 _POLLER_SECONDS = 90
-"""A worker's long poll comes round at least this often."""
+"""A live worker polls its task queue at least this often."""
 _MOST_LANES = 1000
-"""A workflow stalls in silence near 2,000 pending activities."""
+"""The most activities to run at once. Near 2,000 pending activities, a workflow stalls without any error."""
 
 
 @dataclass(frozen=True)
-class Parcel:
-    """Temporal stores it, so it holds only ids."""
+class JobPayload:
+    """The argument of the workflow and its activities. Temporal stores it, so it contains only ids."""
 
     job: Job
     run_started_at: float
-    """Tells this store's run from another's of the same id."""
+    """The run's start time, which tells it from a run with the same id in another store."""
 
 
 @workflow.defn(name="migrator-job")
 class JobWorkflow:
-    @workflow.run
-    async def run(self, parcel: Parcel) -> str:
-        """Returns a worker's complaint, if one had any."""
-        remaining, complaints = parcel.job.parts(), list[str]()
+    """The workflow that runs each part of a job as an activity."""
 
-        async def lane() -> None:
+    @workflow.run
+    async def run(self, payload: JobPayload) -> str:
+        """Returns the first error that a worker reported, or "" if there was none."""
+        remaining = payload.job.parts()
+        errors: list[str] = []
+
+        async def run_lane() -> None:
             for part in remaining:
                 try:
                     await workflow.execute_activity(
                         "migrator-advance",
-                        replace(parcel, job=part),
+                        replace(payload, job=part),
                         start_to_close_timeout=timedelta(hours=6),
-                        heartbeat_timeout=_PRESUMED_DEAD,
+                        heartbeat_timeout=_PRESUMED_DEAD_AFTER,
                         retry_policy=RetryPolicy(maximum_attempts=1),
                     )
                 except ActivityError as error:
                     if isinstance(error.cause, ApplicationError) and error.cause.non_retryable:
-                        complaints.append(error.cause.message)
+                        errors.append(error.cause.message)
                         return
 
-        await asyncio.gather(*(lane() for _ in range(min(parcel.job.lanes, _MOST_LANES))))
-        return next(iter(complaints), "")
+        await asyncio.gather(*(run_lane() for _ in range(min(payload.job.lanes, _MOST_LANES))))
+        return next(iter(errors), "")
 
 
 async def connect(settings: TemporalConfig, key: str | None) -> Client:
@@ -83,66 +87,80 @@ async def connect(settings: TemporalConfig, key: str | None) -> Client:
             runtime=_runtime(),
         )
     except (RuntimeError, ValueError):
-        raise _unreachable(settings) from None
+        raise _outage_error(settings) from None
 
 
 @cache
 def _runtime() -> Runtime:
-    """Left alone, its core prints to stderr, and warns of every job that a driver dropped."""
+    """Returns a Temporal runtime that sends only its errors to our log.
+
+    By default it prints to stderr, and warns of every job that a driver dropped.
+    """
     only_errors = TelemetryFilter(core_level="ERROR", other_level="ERROR")
     forwarding = LogForwardingConfig(log, append_log_fields_to_message=False, append_target_to_name=False)
     return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(only_errors, forwarding)))
 
 
-def _unreachable(settings: TemporalConfig, error: RPCError | None = None) -> OutageError:
+def _outage_error(settings: TemporalConfig, error: RPCError | None = None) -> OutageError:
     refusals = RPCStatusCode.NOT_FOUND, RPCStatusCode.PERMISSION_DENIED, RPCStatusCode.UNAUTHENTICATED
-    what = f"refused: {error.message.rstrip('.')}" if error and error.status in refusals else "is unreachable"
+    what = "is unreachable"
+    if error and error.status in refusals:
+        what = f"refused: {error.message.rstrip('.')}"
     return OutageError(f"Temporal at {settings.address} {what}.", hint="Check [temporal] in migrator.toml.")
 
 
 async def any_worker(client: Client, settings: TemporalConfig) -> bool:
+    """Returns whether any worker has polled the task queue lately."""
     request = DescribeTaskQueueRequest(
         namespace=settings.namespace,
         task_queue=TaskQueue(name=settings.task_queue),
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
     )
     try:
-        pollers = (await client.workflow_service.describe_task_queue(request, timeout=_ASK)).pollers
+        pollers = (await client.workflow_service.describe_task_queue(request, timeout=_RPC_TIMEOUT)).pollers
     except RPCError as error:
-        raise _unreachable(settings, error) from None
+        raise _outage_error(settings, error) from None
     return any(time.time() - poller.last_access_time.seconds < _POLLER_SECONDS for poller in pollers)
 
 
 class TemporalExecutor:
+    """Runs each job as a Temporal workflow, and waits for it to end."""
+
     def __init__(self, settings: TemporalConfig, key: str | None, run: Run) -> None:
-        self._settings, self._key, self._run = settings, key, run
+        self._settings = settings
+        self._key = key
+        self._run = run
         self._client: Client | None = None
 
     async def execute(self, job: Job) -> None:
-        settings, run = self._settings, self._run
-        client = self._client = self._client or await connect(settings, self._key)
+        settings = self._settings
+        run = self._run
+        if self._client is None:
+            self._client = await connect(settings, self._key)
+        client = self._client
         try:
             handle = await client.start_workflow(
                 JobWorkflow.run,
-                Parcel(job, run.started_at),
+                JobPayload(job, run.started_at),
                 id=f"{settings.task_queue}-{run.id}",
                 task_queue=settings.task_queue,
-                task_timeout=_PRESUMED_DEAD,
-                # What a killed driver left running would double the concurrency.
+                task_timeout=_PRESUMED_DEAD_AFTER,
+                # A workflow that a killed driver left running would double the concurrency.
                 id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,
-                rpc_timeout=_ASK,
+                rpc_timeout=_RPC_TIMEOUT,
             )
-            if complaint := await self._result(client, handle):
-                raise OutageError(f"A worker cannot go on: {complaint}")
+            if message := await self._await_result(client, handle):
+                raise OutageError(f"A worker cannot go on: {message}")
         except RPCError as error:
-            raise _unreachable(settings, error) from None
+            raise _outage_error(settings, error) from None
         except WorkflowFailureError:
-            return  # ended from outside; what is left is still due
+            return  # The workflow was ended from outside. What it left undone is still due in the store.
 
-    async def _result(self, client: Client, handle: WorkflowHandle[JobWorkflow, str]) -> str:
+    async def _await_result(self, client: Client, handle: WorkflowHandle[JobWorkflow, str]) -> str:
+        """Waits for the workflow's result while there is a worker. If the wait ends early, so does the workflow."""
         result = asyncio.create_task(handle.result())
         try:
-            while not (await asyncio.wait([result], timeout=_ASK.total_seconds()))[0]:
+            while not await _finishes_within(result, _RPC_TIMEOUT):
                 if not await any_worker(client, self._settings):
                     hint = "Start one with `migrator worker`."
                     raise OutageError(
@@ -155,27 +173,29 @@ class TemporalExecutor:
                     await handle.terminate(rpc_timeout=_HEARTBEAT)
 
 
+async def _finishes_within(task: asyncio.Future[Any], limit: timedelta) -> bool:
+    finished, _ = await asyncio.wait([task], timeout=limit.total_seconds())
+    return bool(finished)
+
+
 async def work(
     settings: TemporalConfig,
     key: str | None,
-    advance: Callable[[Job, float], Awaitable[None]],
+    run_job: Callable[[Job, float], Awaitable[None]],
     slots: int,
     ready: Callable[[], None],
 ) -> None:
-    """Until it is cancelled."""
+    """Runs a worker with `slots` concurrent activities until it is cancelled. It calls `ready` once connected."""
 
     @activity.defn(name="migrator-advance")
-    async def advance_one(parcel: Parcel) -> None:
-        task = asyncio.ensure_future(advance(parcel.job, parcel.run_started_at))
+    async def run_activity(payload: JobPayload) -> None:
+        task = asyncio.ensure_future(run_job(payload.job, payload.run_started_at))
         try:
-            while not (await asyncio.wait([task], timeout=_HEARTBEAT.total_seconds()))[0]:
+            while not await _finishes_within(task, _HEARTBEAT):
                 activity.heartbeat()
             await task
-        except (
-            StoreAwayError,
-            asyncio.CancelledError,
-        ):  # its driver has dropped the job, or will hand it out again
-            return
+        except (StoreAwayError, asyncio.CancelledError):
+            return  # The driver has dropped the job, or will hand it out again.
         except MigratorError as error:
             raise ApplicationError(f"{error} {error.hint}".strip(), non_retryable=True) from None
         except Exception as error:
@@ -187,12 +207,12 @@ async def work(
             task.cancel()
 
     client = await connect(settings, key)
-    await any_worker(client, settings)  # fails now on a wrong namespace or key
+    await any_worker(client, settings)  # This fails at once on a wrong namespace or key.
     worker = Worker(
         client,
         task_queue=settings.task_queue,
         workflows=[JobWorkflow],
-        activities=[advance_one],
+        activities=[run_activity],
         workflow_runner=UnsandboxedWorkflowRunner(),
         max_concurrent_activities=slots,
         sticky_queue_schedule_to_start_timeout=2 * _HEARTBEAT,
@@ -202,4 +222,4 @@ async def work(
     try:
         await worker.run()
     except RuntimeError:
-        raise _unreachable(settings) from None
+        raise _outage_error(settings) from None

@@ -19,7 +19,7 @@ from migrator.text import plural
 
 
 class _Destinations:
-    """Where the migration takes each digest. A fleet has few, so each is worked out once."""
+    """Remembers what the migration does to each digest. A target has few digests, so each is worked out once."""
 
     def __init__(self, migration: Migration) -> None:
         self._migration = migration
@@ -34,90 +34,115 @@ class _Destinations:
                 self.changes[digest] = current, destination
 
 
-async def survey(context: RunContext, migration: Migration, *, besides: Container[str] = ()) -> Cohort:
-    """Writes nothing. A session with no pin counts as being on the default."""
+async def find_cohort(context: RunContext, migration: Migration, *, excluding: Container[str] = ()) -> Cohort:
+    """Lists the target's sessions, and returns those that would move, with counts of the others.
+
+    It writes nothing. A session with no pin counts as being on the default.
+    """
     now = await context.store.read(lambda tx: tx.now)
     runbook = migration.runbook
     destinations = _Destinations(migration)
 
-    def pins_of(tx: Tx, page: list[SessionInfo]) -> tuple[dict[str, Pin], Pin | None]:
-        pins = tx.pins.many(runbook.target, [listing.id for listing in page]) if page else {}
+    def read_pins(tx: Tx, page: list[SessionInfo]) -> tuple[dict[str, Pin], Pin | None]:
+        """Returns the pins of a page of sessions, and the default."""
+        pins: dict[str, Pin] = {}
+        if page:
+            pins = tx.pins.many(runbook.target, [session.id for session in page])
         default = tx.pins.default(runbook.target)
         for pin in filter(None, (*pins.values(), default)):
             destinations.learn(tx, pin.digest)
         return pins, default
 
-    _, default = await context.store.read(pins_of, [])
-    members, unpinned, unhooked = [], [], {}
+    _, default = await context.store.read(read_pins, [])
+    members = []
+    unpinned = []
+    unhooked = {}
     handovers: Counter[str] = Counter()
     on_other = already_there = dormant = 0
-    within = runbook.sessions.active_within
+    active_within = runbook.sessions.active_within
     async for page in context.source.pages():
-        pins, _ = await context.store.read(pins_of, page)
-        for listing in page:
-            if listing.unhooked:
-                unhooked[listing.id] = listing.unhooked
-            if listing.id not in pins:
-                unpinned.append(listing.id)
-            if listing.id in besides or not (pin := pins.get(listing.id, default)):
+        pins, _ = await context.store.read(read_pins, page)
+        for session in page:
+            if session.unhooked:
+                unhooked[session.id] = session.unhooked
+            if session.id not in pins:
+                unpinned.append(session.id)
+            pin = pins.get(session.id, default)
+            if session.id in excluding or pin is None:
                 continue
             if pin.digest not in destinations.changes:
-                already_there += destinations.already_there[pin.digest]
-                on_other += not destinations.already_there[pin.digest]
-            elif within is not None and listing.active_at < now - within:
+                if destinations.already_there[pin.digest]:
+                    already_there += 1
+                else:
+                    on_other += 1
+            elif active_within is not None and session.active_at < now - active_within:
                 dormant += 1
             else:
-                members.append(Member(listing.id, pin.digest, listing.turns))
+                members.append(Member(session.id, pin.digest, session.turns))
                 if pin.handover:
                     handovers[pin.handover] += 1
-    members.sort(key=partial(_rank, runbook.name))
-    default_moves = default is not None and default.digest in destinations.changes
+    members.sort(key=partial(_move_order, runbook.name))
     return Cohort(
-        now,
-        members,
-        destinations.changes,
-        default_moves,
-        unpinned,
-        on_other,
-        already_there,
-        dormant,
-        unhooked,
-        dict(handovers.most_common()),
+        surveyed_at=now,
+        members=members,
+        changes=destinations.changes,
+        default_moves=default is not None and default.digest in destinations.changes,
+        unpinned=unpinned,
+        on_other=on_other,
+        already_there=already_there,
+        dormant=dormant,
+        unhooked=unhooked,
+        handovers=dict(handovers.most_common()),
     )
 
 
-def _rank(salt: str, member: Member) -> tuple[bool, str]:
-    """The salt keeps the same users from being every runbook's first wave. Empty sessions prove nothing, so go last."""
+def _move_order(salt: str, member: Member) -> tuple[bool, str]:
+    """Returns a sort key that shuffles the sessions, with the empty ones last because they prove nothing.
+
+    The salt keeps the same users from being in every runbook's first wave.
+    """
     return member.turns == 0, sha256(f"{salt}\0{member.id}")[:16]
 
 
-def size_of(amount: int | Share, total: int) -> int:
-    return amount.of(total) if isinstance(amount, Share) else min(amount, total)
+def count_of(amount: int | Share, total: int) -> int:
+    """Returns how many sessions a runbook's number or percentage means, out of `total`."""
+    if isinstance(amount, Share):
+        return amount.of(total)
+    return min(amount, total)
 
 
-def waves(runbook: Runbook, total: int) -> dict[int, range]:
-    """The positions that each `migrate` step covers."""
-    spans, done = {}, 0
+def wave_spans(runbook: Runbook, total: int) -> dict[int, range]:
+    """Returns the positions in the cohort that each `migrate` step covers, by the step's index.
+
+    A percentage includes the earlier waves, and a number is in addition to them.
+    """
+    spans = {}
+    start = 0
     for index, step in enumerate(runbook.steps):
         if isinstance(step, Migrate):
-            size = size_of(step.migrate, total)
-            end = max(done, size) if isinstance(step.migrate, Share) else min(total, done + size)
-            spans[index], done = range(done, end), end
+            size = count_of(step.migrate, total)
+            end = max(start, size) if isinstance(step.migrate, Share) else min(total, start + size)
+            spans[index] = range(start, end)
+            start = end
     return spans
 
 
 def enrol(tx: Tx, run_id: str, cohort: Cohort, spans: dict[int, range], indexes: Sequence[int]) -> None:
-    """Adds a move for the members at `indexes`, after any that the run has. `spans` index the members too."""
+    """Adds a move for each of the cohort's members at `indexes`, after any moves that the run has.
+
+    `spans` gives the indexes of the members that belong to each step's wave.
+    """
     for digest in {cohort.members[index].digest for index in indexes}:
-        tx.instructions.add(cohort.changes[digest][1])
+        _, new = cohort.changes[digest]
+        tx.instructions.add(new)
     first = tx.moves.size(run_id)
 
     def moves() -> Iterator[Move]:
         for position, index in enumerate(indexes, first):
             member = cohort.members[index]
             step = next((step for step, span in spans.items() if index in span), None)
-            to_digest = cohort.changes[member.digest][1].digest
-            yield Move(run_id, member.id, position, step, member.digest, to_digest, member.turns)
+            _, new = cohort.changes[member.digest]
+            yield Move(run_id, member.id, position, step, member.digest, new.digest, member.turns)
 
     tx.moves.add(moves())
     if indexes:
@@ -125,7 +150,10 @@ def enrol(tx: Tx, run_id: str, cohort: Cohort, spans: dict[int, range], indexes:
         tx.events.add(tx.now, "enrolled", DRIVER, detail, run_id)
 
 
-def pin_the_unpinned(tx: Tx, target: str, cohort: Cohort) -> None:
-    """Otherwise a dormant session could come back on the new default, with no snapshot."""
+def pin_unpinned_sessions(tx: Tx, target: str, cohort: Cohort) -> None:
+    """Pins the sessions that have no pin to the current default.
+
+    Otherwise a dormant session could come back on the new default, with no snapshot.
+    """
     if default := tx.pins.default(target):
         tx.pins.add(cohort.surveyed_at, target, cohort.unpinned, default)

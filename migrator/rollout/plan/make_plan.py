@@ -1,8 +1,7 @@
-"""The plan of a migration: who would move, in which wave, at what risk and cost. It writes nothing."""
+"""Makes the plan of a migration: which sessions would move, in which wave, at what risk and cost."""
 
-import re
 from collections.abc import AsyncIterator, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from migrator.config.settings import ModelsConfig
 from migrator.core.causes import CAUSE_ID
@@ -13,67 +12,51 @@ from migrator.core.sessions import ReadResult, Transcript
 from migrator.core.values import iso_time
 from migrator.rollout.context import RunContext
 from migrator.rollout.first_default import default_from_runbook
-from migrator.rollout.plan.cohort import size_of, survey, waves
+from migrator.rollout.plan.cohort import count_of, find_cohort, wave_spans
 from migrator.rollout.plan.estimate import Estimator
 from migrator.rollout.sampling import expected_sample
 from migrator.rollout.unhooked import describe
 from migrator.snapshots.preflight import preflight
 from migrator.text import plural
 
-_MOST_AT_ONCE = 64
+_MOST_READS_AT_ONCE = 64
 
-_CAUSE_ID = re.compile("c-[0-9a-f]{8}")
+
+@dataclass(frozen=True, slots=True)
+class _TranscriptReview:
+    """What reading the cohort's transcripts showed."""
+
+    concerns: list[Concern]
+    estimate: Estimate
+    lacks_tools: bool
+    """Whether some session has tool calls, and its new instructions define no tools."""
 
 
 async def make_plan(context: RunContext, migration: Migration, models: ModelsConfig) -> Plan:
+    """Works out what a run of this migration would do. It writes nothing, and calls no model."""
     runbook = migration.runbook
-    cohort = await survey(context, migration)
-    spans = waves(runbook, len(cohort.members))
-    rehearsals = dict(_rehearsals(runbook, spans, cohort))
-    in_waves = sum(map(len, spans.values()))
-
-    concerns: list[Concern] = []
-    sampled = expected_sample(runbook.replay, list(map(len, spans.values())))
-    estimator = Estimator(migration, sampled / in_waves if in_waves else 0)
-    watched = [
-        _moved_before(spans, index) for index, step in enumerate(runbook.steps) if isinstance(step, Watch)
-    ]
-    toolless = False
-    async for position, member, transcript in _transcripts(
-        context, cohort, min(runbook.limits.concurrency, _MOST_AT_ONCE)
-    ):
-        if isinstance(transcript, UnreadableError):
-            concerns.append(
-                Concern(member.id, "unreadable", f"it cannot be read, and will be skipped: {transcript}")
-            )
-        if not isinstance(transcript, Transcript):
-            continue
-        old, new = cohort.changes[member.digest]
-        concerns += preflight(transcript, old, new)
-        toolless |= bool(transcript.history.uses) and not new.tools
-        times = sum(position in span for span in rehearsals.values())
-        if runbook.calls_the_agent or migration.analyst:
-            watches = sum(position < moved for moved in watched)
-            estimator.add(
-                transcript.history, new, rehearsals=times, moves=position < in_waves, watches=watches
-            )
-    estimate = estimator.total(models)
+    cohort = await find_cohort(context, migration)
+    waves = wave_spans(runbook, len(cohort.members))
+    rehearsals = dict(_rehearsal_spans(runbook, waves, cohort))
+    review = await _review_transcripts(context, migration, models, cohort, waves, rehearsals)
 
     has_default = await context.store.read(lambda tx: tx.pins.default(runbook.target)) is not None
     first_default = None
-    if not has_default and _switches(runbook):
+    if not has_default and _switches_default(runbook):
         first_default = default_from_runbook(migration, cohort)
         cohort = replace(cohort, default_moves=first_default is not None)
-    notes = list(_notes(migration, cohort, estimate, len(cohort.members) - in_waves))
+
+    outside_waves = len(cohort.members) - sum(map(len, waves.values()))
+    notes = [*_runbook_notes(migration, cohort, outside_waves), *_limit_notes(runbook, review.estimate)]
     if first_default:
         notes.append(
-            f"Target `{runbook.target}` has no default, so the run first adopts {runbook.old} as that."
+            f"Target `{runbook.target}` has no default, so the run first adopts {runbook.old} as its default."
         )
-    elif not has_default and cohort.members and not _switches(runbook):
-        notes.append(_no_default(runbook))
-    if toolless:
+    elif not has_default and cohort.members and not _switches_default(runbook):
+        notes.append(_no_default_message(runbook))
+    if review.lacks_tools:
         notes.append(
-            "Sessions have tool calls, and the new instructions define no tools: a replay can make none."
+            "Sessions have tool calls, but the new instructions define no tools, so a replay cannot call any."
         )
     if migration.source != "builtin":
         seen = await context.store.read(lambda tx: tx.hook_turns.latest(runbook.target)) is not None
@@ -82,76 +65,130 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
         migration=migration,
         production=migration.production,
         cohort=cohort,
-        sizes={step: len(span) for step, span in sorted((spans | rehearsals).items())},
-        concerns=concerns,
-        estimate=estimate,
+        sizes={step: len(span) for step, span in sorted((waves | rehearsals).items())},
+        concerns=review.concerns,
+        estimate=review.estimate,
         notes=notes,
         obstacles=list(_obstacles(migration, cohort, has_default or first_default is not None)),
         first_default=first_default,
     )
 
 
-async def _transcripts(
+async def _review_transcripts(
+    context: RunContext,
+    migration: Migration,
+    models: ModelsConfig,
+    cohort: Cohort,
+    waves: dict[int, range],
+    rehearsals: dict[int, range],
+) -> _TranscriptReview:
+    """Reads each member's transcript once, to find concerns and to estimate the run's model calls."""
+    runbook = migration.runbook
+    wave_sizes = [len(span) for span in waves.values()]
+    in_waves = sum(wave_sizes)
+    sampled = expected_sample(runbook.replay, wave_sizes)
+    estimator = Estimator(migration, sampled / in_waves if in_waves else 0)
+    watch_sizes = [
+        _moved_before(waves, index) for index, step in enumerate(runbook.steps) if isinstance(step, Watch)
+    ]
+    at_once = min(runbook.limits.concurrency, _MOST_READS_AT_ONCE)
+
+    concerns: list[Concern] = []
+    lacks_tools = False
+    async for position, member, transcript in _read_transcripts(context, cohort, at_once):
+        if isinstance(transcript, UnreadableError):
+            detail = f"it cannot be read, and will be skipped: {transcript}"
+            concerns.append(Concern(member.id, "unreadable", detail))
+        if not isinstance(transcript, Transcript):
+            continue
+        old, new = cohort.changes[member.digest]
+        concerns += preflight(transcript, old, new)
+        if transcript.history.uses and not new.tools:
+            lacks_tools = True
+        if runbook.calls_the_agent or migration.analyst:
+            estimator.add(
+                transcript.history,
+                new,
+                rehearsals=sum(position in span for span in rehearsals.values()),
+                moves=position < in_waves,
+                watches=sum(position < size for size in watch_sizes),
+            )
+    return _TranscriptReview(concerns, estimator.total(models), lacks_tools)
+
+
+async def _read_transcripts(
     context: RunContext, cohort: Cohort, at_once: int
 ) -> AsyncIterator[tuple[int, Member, ReadResult]]:
+    """Yields each member's position in the cohort, the member, and its transcript."""
     for start in range(0, len(cohort.members), at_once):
         members = cohort.members[start : start + at_once]
-        readings = await context.source.read_many([member.id for member in members])
+        transcripts = await context.source.read_many([member.id for member in members])
         for position, member in enumerate(members, start):
-            yield position, member, readings.get(member.id)
+            yield position, member, transcripts.get(member.id)
 
 
-def _rehearsals(runbook: Runbook, spans: dict[int, range], cohort: Cohort) -> Iterator[tuple[int, range]]:
+def _rehearsal_spans(
+    runbook: Runbook, waves: dict[int, range], cohort: Cohort
+) -> Iterator[tuple[int, range]]:
+    """Yields the index of each `rehearse` step, with the positions in the cohort that it would replay."""
     with_turns = sum(member.turns > 0 for member in cohort.members)
     for index, step in enumerate(runbook.steps):
         if isinstance(step, Rehearse):
-            moved = _moved_before(spans, index)
-            yield index, range(moved, min(with_turns, moved + size_of(step.rehearse, len(cohort.members))))
+            start = _moved_before(waves, index)
+            size = count_of(step.rehearse, len(cohort.members))
+            yield index, range(start, min(with_turns, start + size))
 
 
-def _moved_before(spans: dict[int, range], step: int) -> int:
-    return max((span.stop for earlier, span in spans.items() if earlier < step), default=0)
+def _moved_before(waves: dict[int, range], step: int) -> int:
+    """Returns how many sessions the waves before a step move."""
+    return max((span.stop for index, span in waves.items() if index < step), default=0)
 
 
-def _switches(runbook: Runbook) -> bool:
+def _switches_default(runbook: Runbook) -> bool:
     return SwitchDefault(switch_default=None) in runbook.steps
 
 
-def _no_default(runbook: Runbook) -> str:
+def _no_default_message(runbook: Runbook) -> str:
     return f"Target `{runbook.target}` has no default instructions: run `migrator adopt --instructions FILE`."
 
 
-def _notes(migration: Migration, cohort: Cohort, estimate: Estimate, outside: int) -> Iterator[str]:
-    runbook, limits = migration.runbook, migration.runbook.limits
+def _runbook_notes(migration: Migration, cohort: Cohort, outside_waves: int) -> Iterator[str]:
+    """Yields a note for each part of the runbook that will not do what its author may expect."""
+    runbook = migration.runbook
     migrates = any(isinstance(step, Migrate) for step in runbook.steps)
     if not runbook.replay.samples_any and migrates:
         yield "The sample is 0%: no session that moves will be replayed."
     if not cohort.members and cohort.default_moves:
         which = "that is active within `active_within` " if cohort.dormant else ""
         yield f"No session {which}is on {runbook.old}, so there is nothing to check the change on."
-    for named in runbook.accept:
-        if not _CAUSE_ID.fullmatch(named):
-            yield f"`accept` has {named!r}, which accepts nothing: a cause's id looks like c-1a2b3c4d."
-    if outside and migrates:
-        yield f"No wave covers {plural(outside, 'session')} of the cohort."
-    if _switches(runbook) and not cohort.default_moves:
+    if outside_waves and migrates:
+        yield f"No wave covers {plural(outside_waves, 'session')} of the cohort."
+    if _switches_default(runbook) and not cohort.default_moves:
         yield "The default is not on `from`, so `switch_default` will leave it as it is."
     if runbook.expect and migration.judge == "rules":
-        yield "Rules cannot read `expect`: what changes on purpose will be a cause, for you to accept once."
+        yield "The `rules` judge cannot read `expect`, so an intended change will be a cause, for you to accept once."
     for listed in runbook.accept:
         if not CAUSE_ID.fullmatch(listed):
             yield f"`accept` lists {listed!r}, which accepts nothing: a cause's id looks like c-1a2b3c4d."
+
+
+def _limit_notes(runbook: Runbook, estimate: Estimate) -> Iterator[str]:
+    limits = runbook.limits
     if limits.model_calls and estimate.model_calls > limits.model_calls:
-        yield f"The estimate is above limits.model_calls ({limits.model_calls:,}); the run will hold there."
+        yield f"The estimate is above limits.model_calls ({limits.model_calls:,}); the run will be held at that limit."
     if limits.cost and estimate.cost is None:
         yield "limits.cost cannot be enforced until each model has `input_price` and `output_price`."
     elif limits.cost and (estimate.cost or 0) > limits.cost:
-        yield f"The estimate is above limits.cost ({limits.cost:,.2f}); the run will hold there."
+        yield f"The estimate is above limits.cost ({limits.cost:,.2f}); the run will be held at that limit."
 
 
 def _hook_notes(migration: Migration, cohort: Cohort, *, seen: bool) -> Iterator[str]:
+    """Yields the notes on an external source's hook. `seen` is whether it has ever served a turn of the target."""
     if cohort.unhooked:
-        yield describe(cohort.unhooked) + (" The run will hold on it." if migration.production else "")
+        note = describe(cohort.unhooked)
+        if migration.production:
+            note += " The run will be held for this."
+        yield note
     elif not seen:
         yield "The hook has not served a turn of this target yet. Without it, a pin changes nothing."
     if any(old.tools and not new.tools for old, new in cohort.changes.values()):
@@ -159,14 +196,15 @@ def _hook_notes(migration: Migration, cohort: Cohort, *, seen: bool) -> Iterator
 
 
 def _obstacles(migration: Migration, cohort: Cohort, has_default: bool) -> Iterator[str]:
+    """Yields each reason why the run cannot start."""
     runbook = migration.runbook
-    switches = cohort.default_moves and _switches(runbook)
-    if not has_default and (_switches(runbook) or not cohort.members):
-        yield _no_default(runbook)
+    switches = cohort.default_moves and _switches_default(runbook)
+    if not has_default and (_switches_default(runbook) or not cohort.members):
+        yield _no_default_message(runbook)
     elif not cohort.members and not switches:
         yield f"No session of target `{runbook.target}` is on {runbook.old}, so there is nothing to move."
         if cohort.on_other:
-            yield "To see the instructions that one is on: `migrator sessions`, then `migrator show SESSION`."
+            yield "To see which instructions a session is on: `migrator sessions`, then `migrator show SESSION`."
     _, closes = runbook.window_at(cohort.surveyed_at)
     if closes is not None and closes <= cohort.surveyed_at:
         yield f"The window closed at {iso_time(closes)}."
