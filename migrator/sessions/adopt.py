@@ -1,4 +1,4 @@
-"""`adopt`: sets or corrects a target's default, and pins the sessions that have no pin."""
+"""`migrator adopt`: sets or corrects a target's default, and pins the sessions that have no pin."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -13,7 +13,10 @@ from migrator.views.sessions import Adopted
 async def adopt(
     store: Store, target: str, given: PartialInstructions, session_ids: Iterable[str], actor: Actor
 ) -> Adopted:
-    """Sessions that have a pin keep it, even to a default that is corrected: only a run moves a session."""
+    """Makes the given instructions the target's default, and pins the sessions that have no pin to it.
+
+    A session that has a pin keeps it, even a pin to the default that is being corrected: only a run moves a session.
+    """
     default, replaced = await store.write(adopt_default, target, given, actor)
     pinned = await pin_all_to_default(store, target, session_ids)
     if replaced is None:
@@ -23,7 +26,7 @@ async def adopt(
 
 
 async def pin_all_to_default(store: Store, target: str, session_ids: Iterable[str]) -> int:
-    """Pins those that have no pin, and returns how many."""
+    """Pins the sessions that have no pin to the default, in batches. Returns how many it pinned."""
 
     def pin(tx: Tx, chunks: Iterator[list[str]]) -> int:
         return sum(pin_to_default(tx, target, chunk, tx.now) for chunk in chunks)
@@ -31,11 +34,11 @@ async def pin_all_to_default(store: Store, target: str, session_ids: Iterable[st
     return sum(await write_in_batches(store, chunked(session_ids), pin))
 
 
-async def set_baselines(store: Store, target: str, asks: Mapping[str, int], read_at: float) -> None:
+async def set_baselines(store: Store, target: str, turn_counts: Mapping[str, int], read_at: float) -> None:
     """Records each session's turns so far, so that they no longer count as unhooked."""
 
     def record(tx: Tx, chunks: Iterator[list[tuple[str, int]]]) -> None:
         for chunk in chunks:
             tx.hook_turns.set_baselines(target, chunk, read_at)
 
-    await write_in_batches(store, chunked(asks.items()), record)
+    await write_in_batches(store, chunked(turn_counts.items()), record)

@@ -1,4 +1,7 @@
-"""Loads traces into the built-in source. All are checked before any is written, and then written in batches."""
+"""`migrator import`: loads traces into the built-in source.
+
+Every trace is checked before any is written, and then they are written in batches.
+"""
 
 import pickle
 from collections import Counter
@@ -27,49 +30,56 @@ from migrator.views.sessions import Imported
 
 @dataclass(frozen=True, slots=True)
 class StagedTraces:
-    """Traces in a temporary file, with what they add up to."""
+    """Traces that have been read into a temporary file, with their totals."""
 
     file: IO[bytes]
-    seen: Imported
+    totals: Imported
 
     def __iter__(self) -> Iterator[Trace]:
         self.file.seek(0)
-        return (pickle.load(self.file) for _ in range(self.seen.sessions))
+        return (pickle.load(self.file) for _ in range(self.totals.sessions))
 
 
 @contextmanager
 def staged(traces: Iterable[Trace]) -> Iterator[StagedTraces]:
-    """Reads every trace before the store is touched, so that a bad one costs live traffic nothing."""
+    """Reads every trace into a temporary file before the store is touched, so a bad one delays no live turn."""
     sessions = turns = calls = 0
     warnings: list[str] = []
     with ExitStack() as stack:
         try:
-            stage = stack.enter_context(TemporaryFile())
+            file = stack.enter_context(TemporaryFile())
             for trace in traces:
-                session_id, history = trace.transcript.session_id, trace.transcript.history
-                sessions, turns, calls = sessions + 1, turns + len(history.turns), calls + len(history.uses)
+                history = trace.transcript.history
+                sessions += 1
+                turns += len(history.turns)
+                calls += len(history.uses)
                 if len(warnings) < MOST_WARNINGS:
-                    concerns = history_concerns(trace.transcript)
-                    warnings += (
-                        f"{trace.file}:{trace.line}: session {session_id}: {c.detail}" for c in concerns
-                    )
-                pickle.dump(trace, stage)
-            stage.flush()
+                    warnings += _history_warnings(trace)
+                pickle.dump(trace, file)
+            file.flush()
         except OSError as error:
             hint = "Set TMPDIR to a folder with more room."
-            raise InputError(f"The traces could not be staged: {error.strerror}.", hint=hint) from None
-        yield StagedTraces(stage, Imported(sessions, turns, calls, 0, 0, warnings))
+            message = f"The traces could not be copied to a temporary file: {error.strerror}."
+            raise InputError(message, hint=hint) from None
+        yield StagedTraces(file, Imported(sessions, turns, calls, added=0, extended=0, warnings=warnings))
+
+
+def _history_warnings(trace: Trace) -> list[str]:
+    return [
+        f"{trace.file}:{trace.line}: session {trace.transcript.session_id}: {concern.detail}"
+        for concern in history_concerns(trace.transcript)
+    ]
 
 
 @dataclass(slots=True)
 class Importer:
-    """One import into one target."""
+    """Carries out one import of traces into one target."""
 
     store: Store
     target: str
     reader: TraceReader
     given: PartialInstructions | None
-    """The instructions for traces that hold no prompt."""
+    """The instructions for traces that contain no prompt."""
     actor: Actor
     _outcomes: Counter[str] = field(default_factory=Counter)
     _promptless: list[str] = field(default_factory=list)
@@ -79,21 +89,19 @@ class Importer:
         refused = await self._refuse_contradictions(traces)
         on_writing()
         accepted = (trace for trace in traces if trace.transcript.session_id not in refused)
-        await write_in_batches(self.store, accepted, self._write)
+        await write_in_batches(self.store, accepted, self._write_batch)
         await update_statistics(self.store)
 
-        warnings = [*self.reader.warnings, *traces.seen.warnings]
+        warnings = [*self.reader.warnings, *traces.totals.warnings]
         default = await self._choose_default(warnings)
         if self._promptless:
             await pin_all_to_default(self.store, self.target, self._promptless)
-            then = (
-                "the default serves those with no pin"
-                if default
-                else "give one with --instructions, or `adopt` one"
-            )
-            warnings.append(f"No prompt came with {plural(len(self._promptless), 'session')}: {then}.")
+            advice = "give one with --instructions, or set a default with `migrator adopt`"
+            if default:
+                advice = "those that had no pin get the target's default"
+            warnings.append(f"No prompt came with {plural(len(self._promptless), 'session')}: {advice}.")
         return replace(
-            traces.seen,
+            traces.totals,
             added=self._outcomes["added"],
             extended=self._outcomes["extended"],
             skipped=len(self.reader.skipped),
@@ -102,7 +110,10 @@ class Importer:
         )
 
     async def _refuse_contradictions(self, traces: StagedTraces) -> set[str]:
-        """Refuses each trace that contradicts a stored session. Returns their ids, if they are to be skipped."""
+        """Refuses each trace that contradicts a stored session, and returns the ids of those to skip.
+
+        The reader decides whether a refused trace is skipped or ends the import.
+        """
         refused: set[str] = set()
 
         def check(tx: Tx, chunk: list[Trace]) -> None:
@@ -114,31 +125,34 @@ class Importer:
                     self.reader.refuse(error)
                     refused.add(trace.transcript.session_id)
 
-        if await self.store.read(lambda tx: tx.transcripts.page(self.target, "", 1)):
+        has_sessions = await self.store.read(lambda tx: tx.transcripts.page(self.target, "", 1))
+        if has_sessions:
             for chunk in chunked(traces):
                 await self.store.read(check, chunk)
         return refused
 
-    def _write(self, tx: Tx, batch: Iterator[Trace]) -> None:
+    def _write_batch(self, tx: Tx, batch: Iterator[Trace]) -> None:
         """Writes each session together with its pin."""
         outcomes: Counter[str] = Counter()
         digests = set()
         written = []
         for trace in batch:
+            session_id = trace.transcript.session_id
             try:
-                outcomes[_append(tx, self.target, trace)] += 1
+                outcome = _store_new_messages(tx, self.target, trace)
             except InputError as error:
-                # A live turn has come since the check, and it is too late to refuse them all.
+                # A live turn has come since the check, and it is too late to refuse the whole import.
                 self.reader.skipped.append(error.with_traceback(None))
                 continue
-            written.append(trace.transcript.session_id)
+            outcomes[outcome] += 1
+            written.append(session_id)
             if not trace.instructions.prompt.strip():
-                self._promptless.append(trace.transcript.session_id)
+                self._promptless.append(session_id)
                 continue
             digest = trace.instructions.digest
             if digest not in digests:
                 digests.add(tx.instructions.add(trace.instructions))
-            tx.pins.add(tx.now, self.target, [trace.transcript.session_id], Pin(digest))
+            tx.pins.add(tx.now, self.target, [session_id], Pin(digest))
         seal_sessions(tx, self.target, written)
         if outcomes["added"] or outcomes["extended"]:
             counts = f"{plural(outcomes['added'], 'session')} added, {outcomes['extended']:,} extended"
@@ -149,24 +163,27 @@ class Importer:
         """Gives the target a default if it has none and its sessions share a prompt. Returns the one in force."""
         if default := await self.store.read(lambda tx: tx.pins.default(self.target)):
             return default
-        option = "" if self.target == "default" else f" --target {self.target}"
-        adopt = f"migrator adopt --instructions FILE{option}"
+        adopt = "migrator adopt --instructions FILE"
+        if self.target != "default":
+            adopt += f" --target {self.target}"
         shared = await self.store.read(shared_instructions, self.target, self.given)
         pinned = await self.store.read(lambda tx: tx.views.pinned(self.target))
         if shared is None:
-            why = "no prompt is shared by most sessions, and one session's own may hold that user's details"
+            why = (
+                "no prompt is shared by most sessions, and one session's own may contain that user's details"
+            )
             if pinned:
                 warnings.append(f"New sessions have no default instructions: {why}. Next: {adopt}")
             return None
         if len(pinned) > 1:
             warnings.append(
-                f"The traces hold {len(pinned):,} sets of instructions; the commonest prompt is now the default."
+                f"The traces contain {len(pinned):,} sets of instructions; the commonest prompt is now the default."
                 f" To correct that: {adopt}"
             )
         return await self.store.write(set_first_default, self.target, shared, self.actor)
 
 
-def _append(tx: Tx, target: str, trace: Trace) -> str:
+def _store_new_messages(tx: Tx, target: str, trace: Trace) -> str:
     """Stores what is new in a trace, and returns whether its session was added, extended or unchanged."""
     transcript = trace.transcript
     stored = tx.transcripts.get(target, transcript.session_id)
@@ -184,8 +201,8 @@ def _new_messages(trace: Trace, stored: Transcript | None) -> Sequence[Message]:
     """Returns the messages that the store lacks. Raises InputError if the trace contradicts the stored history."""
     messages = trace.transcript.history.messages
     known = stored.history.messages if stored else ()
-    for number, (ours, theirs) in enumerate(zip(known, messages, strict=False), 1):
-        if likeness(ours) != likeness(theirs):
+    for number, (stored_message, imported_message) in enumerate(zip(known, messages, strict=False), 1):
+        if likeness(stored_message) != likeness(imported_message):
             session_id = trace.transcript.session_id
             cause = f"there is already a session {session_id}, and its history differs from message {number}"
             raise InputError.at(

@@ -1,4 +1,4 @@
-"""Content expires, or is erased on request."""
+"""`migrator prune` and `migrator erase`: remove conversation content that has expired, or on request."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -16,11 +16,13 @@ from migrator.text import plural
 
 @dataclass(frozen=True, slots=True)
 class Removed:
+    """Counts of the content that was removed, or that a dry run would remove."""
+
     snapshots: int
     reports: int
     transcripts: int = 0
     copies: list[str] = field(default_factory=list)
-    """Sessions that were restored from an erased one, and still hold its words."""
+    """The ids of sessions that were restored from an erased one, and so still contain its text."""
 
     def __str__(self) -> str:
         counts = {"snapshot": self.snapshots, "report": self.reports, "transcript": self.transcripts}
@@ -38,12 +40,12 @@ NOTHING = Removed(0, 0)
 
 
 @dataclass(frozen=True, slots=True)
-class _Expired:
-    """A small amount of expired content."""
+class _ExpiredContent:
+    """A piece of expired content that is small enough to remove in one batch."""
 
     amount: Removed
     remove: Callable[[Tx], Removed]
-    """Removes as much of it as is still due."""
+    """Removes as much of it as is still expired by then, and returns how much that was."""
     run_id: str | None = None
 
 
@@ -55,25 +57,30 @@ async def prune(store: Store, idle_for: float | None, actor: Actor, *, dry_run: 
     expired = await store.read(lambda tx: list(_find_expired(tx, idle_for)))
     if dry_run:
         return sum((part.amount for part in expired), NOTHING)
-    return sum(await write_in_batches(store, expired, partial(_remove, actor)), NOTHING)
+    return sum(await write_in_batches(store, expired, partial(_remove_batch, actor)), NOTHING)
 
 
-def _find_expired(tx: Tx, idle_for: float | None) -> Iterator[_Expired]:
-    for ids in chunked(tx.removals.manual_snapshots(tx.now - Runbook.model_fields["keep"].default)):
-        yield _Expired(Removed(len(ids), 0), partial(_remove_snapshots, ids))
+def _find_expired(tx: Tx, idle_for: float | None) -> Iterator[_ExpiredContent]:
+    """Yields old snapshots that were taken by hand, the content of old runs, and idle transcripts."""
+    default_keep = Runbook.model_fields["keep"].default
+    for ids in chunked(tx.removals.manual_snapshots(tx.now - default_keep)):
+        yield _ExpiredContent(Removed(len(ids), 0), partial(_remove_snapshots, ids))
     for run in tx.runs.newest_first():
         if run.readable and _is_settled(run) and (run.ended_at or tx.now) + run.runbook.keep <= tx.now:
             content = tx.removals.unexpired_of_run(run.id)
             for ids in chunked(content):
                 amount = sum((Removed(*content[session_id]) for session_id in ids), NOTHING)
-                yield _Expired(amount, partial(_remove_from_run, run.id, ids), run.id)
+                yield _ExpiredContent(amount, partial(_remove_from_run, run.id, ids), run.id)
     if idle_for is not None:
         before = tx.now - idle_for
         for sessions in chunked(tx.removals.idle_since(before)):
-            yield _Expired(Removed(0, 0, len(sessions)), partial(_remove_transcripts, before, sessions))
+            yield _ExpiredContent(
+                Removed(0, 0, len(sessions)), partial(_remove_transcripts, before, sessions)
+            )
 
 
 def _is_settled(run: RunRecord) -> bool:
+    """Returns whether the run has ended, with no rollback that is incomplete or counting down."""
     return not run.status.open and run.status is not RunStatus.ROLLBACK_INCOMPLETE and not run.rollback_due
 
 
@@ -83,7 +90,9 @@ def _remove_snapshots(snapshot_ids: list[str], tx: Tx) -> Removed:
 
 def _remove_from_run(run_id: str, session_ids: list[str], tx: Tx) -> Removed:
     run = tx.runs.record(run_id)
-    return Removed(*tx.removals.expire_in_run(run, session_ids)) if _is_settled(run) else NOTHING
+    if not _is_settled(run):
+        return NOTHING
+    return Removed(*tx.removals.expire_in_run(run, session_ids))
 
 
 def _remove_transcripts(before: float, sessions: list[tuple[str, str]], tx: Tx) -> Removed:
@@ -94,7 +103,7 @@ def _remove_transcripts(before: float, sessions: list[tuple[str, str]], tx: Tx) 
     return Removed(0, 0, len(still_idle))
 
 
-def _remove(actor: Actor, tx: Tx, batch: Iterator[_Expired]) -> Removed:
+def _remove_batch(actor: Actor, tx: Tx, batch: Iterator[_ExpiredContent]) -> Removed:
     """Removes a batch, and logs it in the same transaction."""
     by_run: dict[str | None, Removed] = {}
     for part in batch:
@@ -109,38 +118,43 @@ def _remove(actor: Actor, tx: Tx, batch: Iterator[_Expired]) -> Removed:
 
 
 def erase(tx: Tx, target: str, session_id: str, actor: Actor) -> Removed:
-    standing, run = tx.turns.standing(tx.now, target, session_id), tx.runs.owner_of(target)
-    stored = tx.transcripts.has(target, session_id)
-    if not (stored or standing.pin):
+    """Removes one session's content from the store, unless it is in a turn or an open run needs it."""
+    state = tx.turns.standing(tx.now, target, session_id)
+    run = tx.runs.owner_of(target)
+    has_transcript = tx.transcripts.has(target, session_id)
+    if not (has_transcript or state.pin):
         raise InputError(f"The store has no session {session_id!r} of target `{target}`.")
-    if standing.turn_open:
+    if state.turn_open:
         raise ConflictError(
-            f"Session {session_id!r} is in a turn, which would be stored afterwards.", hint="Try again."
+            f"Session {session_id!r} is in a turn, which would be stored after the erasure.",
+            hint="Try again once the turn has ended.",
         )
-    if (
-        run
-        and (move := tx.moves.get(run.id, session_id))
-        and move.state not in (MoveState.SKIPPED, MoveState.REVERTED)
-    ):
-        hint = f"Let the run end, or take the session out of it: migrator rollback {run.id} --session ID"
-        raise ConflictError(f"Run {run.id} is open, and needs this session's snapshot.", hint=hint)
-    removed = Removed(
-        *tx.removals.erase(target, session_id), int(stored), tx.removals.restored_from(target, session_id)
-    )
+    if run:
+        move = tx.moves.get(run.id, session_id)
+        if move and move.state not in (MoveState.SKIPPED, MoveState.REVERTED):
+            hint = f"Let the run end, or take the session out of it: migrator rollback {run.id} --session ID"
+            raise ConflictError(f"Run {run.id} is open, and needs this session's snapshot.", hint=hint)
+    snapshots, reports = tx.removals.erase(target, session_id)
+    copies = tx.removals.restored_from(target, session_id)
+    removed = Removed(snapshots, reports, int(has_transcript), copies)
     seal_removals(tx, [(target, session_id)])
     tx.events.add(tx.now, "erased", actor, f"{target}: {removed}", None, session_id)
     return removed
 
 
 def unscrubbed(tx: Tx) -> int | None:
-    """The latest audit record of a removal, if the database's files may still hold what it removed."""
-    removal, scrub = tx.events.latest_of("pruned", "erased"), tx.events.latest_of("scrubbed")
-    return removal.seq if removal and not (scrub and scrub.detail == _up_to(removal.seq)) else None
+    """Returns the number of the latest removal's audit record, if the database's files may still have its content."""
+    removal = tx.events.latest_of("pruned", "erased")
+    scrub = tx.events.latest_of("scrubbed")
+    if removal is None or (scrub and scrub.detail == _scrub_detail(removal.seq)):
+        return None
+    return removal.seq
 
 
 def note_scrubbed(tx: Tx, seq: int, actor: Actor) -> None:
-    tx.events.add(tx.now, "scrubbed", actor, _up_to(seq), None)
+    """Records that the database's files no longer have anything that was removed up to audit record `seq`."""
+    tx.events.add(tx.now, "scrubbed", actor, _scrub_detail(seq), None)
 
 
-def _up_to(seq: int) -> str:
+def _scrub_detail(seq: int) -> str:
     return f"the files are clear of what was removed up to record {seq}"

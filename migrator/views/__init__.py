@@ -1,1 +1,1 @@
-"""What the CLI, the console and the reports show. These are plain values, read at one moment."""
+"""Plain values for the CLI, the console and the reports to show. Each is read from the store at one moment."""

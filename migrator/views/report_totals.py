@@ -1,4 +1,4 @@
-"""What the reports of one `replay` or `compare` add up to."""
+"""Adds up the reports of one `migrator replay` or `migrator compare`."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,6 +8,8 @@ from migrator.core.reports import Cause, Report, Verdict
 
 
 class CauseOfReports(NamedTuple):
+    """A cause, with the sessions whose reports show it."""
+
     cause: Cause
     session_ids: list[str]
     accepted: bool
@@ -17,21 +19,23 @@ def causes_of_reports(reports: Sequence[Report]) -> list[CauseOfReports]:
     """Groups the reports by their causes, the commonest first."""
     grouped: dict[str, CauseOfReports] = {}
     for report in reports:
-        standing = {finding.cause for finding in report.serious}
+        unaccepted = {finding.cause for finding in report.serious}
         for cause in report.causes:
-            group = grouped.setdefault(cause.id, CauseOfReports(cause, [], cause.id not in standing))
+            group = grouped.setdefault(cause.id, CauseOfReports(cause, [], cause.id not in unaccepted))
             group.session_ids.append(report.session_id)
     return sorted(grouped.values(), key=lambda group: -len(group.session_ids))
 
 
 def findings_of_reports(reports: Sequence[Report]) -> dict[str, str]:
-    """Returns, by label, what became of the suspects and what the clean sessions rule out."""
+    """Returns up to two labelled sentences: what became of the suspects, and what harm the passes rule out."""
     facts = {}
-    by_chance = sum(suspect.outcome == "chance" for report in reports for suspect in report.suspects)
+    suspects = [suspect for report in reports for suspect in report.suspects]
+    by_chance = sum(suspect.outcome == "chance" for suspect in suspects)
     trends = sum(report.cumulative_degradation_detected for report in reports)
     if screening := describe_screening(by_chance, trends):
         facts["Suspects"] = screening
-    if reports and reports[0].level != "protocol":  # recorded replies are no sample of what a model does
+    # At the protocol level the replies are recorded ones, which say nothing of what a model would do.
+    if reports and reports[0].level != "protocol":
         facts["Rules out"] = describe_ruled_out(
             sum(report.verdict is Verdict.PASS for report in reports),
             sum(report.verdict is Verdict.INCONCLUSIVE for report in reports),

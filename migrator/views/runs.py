@@ -1,4 +1,4 @@
-"""What the CLI and the console show, read from the store at one moment."""
+"""Views of a run, its steps and its moves, with the totals that the CLI, the console and the reports show."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -15,50 +15,58 @@ from migrator.core.runs import Check, Event, Lease, Run, RunStatus, StepRecord, 
 from migrator.core.snapshots import Snapshot, Summary
 
 
-def _moved(counts: dict[MoveState, int]) -> int:
+def _count_moved(counts: dict[MoveState, int]) -> int:
     return sum(count for state, count in counts.items() if state in IN_FORCE)
 
 
 def describe_moves(counts: dict[MoveState, int]) -> str:
-    """Those that were rolled back did move, and may have been served meanwhile."""
+    """Returns a phrase such as "8 of 10 moved, 2 returned".
+
+    Sessions that were rolled back count as moved, since they may have had turns on the new instructions.
+    """
     returned = counts.get(MoveState.REVERTED, 0)
-    moved = f"{_moved(counts) + returned:,} of {sum(counts.values()):,} moved"
-    return f"{moved}, {returned:,} returned" if returned else moved
+    phrase = f"{_count_moved(counts) + returned:,} of {sum(counts.values()):,} moved"
+    if returned:
+        phrase += f", {returned:,} returned"
+    return phrase
 
 
 @dataclass(frozen=True, slots=True)
 class MoveRow:
+    """One line in a list of a run's sessions."""
+
     move: Move
     completeness: float | None
+    """The completeness score of its snapshot, if it has one."""
     check: Check | None
-    """The session's latest in this run."""
+    """The session's latest check in this run."""
     served: bool
     """Whether a real turn has had the run's instructions yet."""
     assurance: Assurance | None = None
     extracted: bool = False
-    """Whether code wrote its snapshot's summary."""
+    """Whether its snapshot's summary was extracted by code, and not written by the analyst."""
 
     @property
     def state_word(self) -> str:
-        """Its state, with `verified` told apart from `screened` and `accepted`."""
+        """The state to show, with `verified` told apart from `screened` and `accepted`."""
         return self.assurance or self.move.state
 
 
 @dataclass(frozen=True, slots=True)
 class MoveDetail:
-    """What a run has stored about one session."""
+    """Everything that a run has stored about one session."""
 
     row: MoveRow
     snapshot: Snapshot | None
     summary: Summary | None
     check: Check | None
     report: Report | None
-    """None until `check` has a verdict: an earlier attempt's report does not speak for a recheck."""
+    """The report of `check`. It is None until that has a verdict, even if an earlier attempt left a report."""
 
 
 @dataclass(frozen=True, slots=True)
 class RunHeader:
-    """What can be known of a run without counting its moves, and so at once in a fleet of any size."""
+    """The facts about a run that need no totals of its moves, and so are quick to read for a run of any size."""
 
     run: Run
     read_at: float
@@ -70,56 +78,69 @@ class RunHeader:
 
 @dataclass(frozen=True, slots=True)
 class RunCharts:
-    """What the console draws beside a RunView."""
+    """The data for the charts and the diff that the console shows beside a `RunView`."""
 
     stages: dict[str, int]
     """How many sessions of the current wave have come through each stage of a move."""
     histograms: dict[int, list[int]]
-    """For each step, its conclusive scores in tenths."""
+    """For each step, how many of its conclusive checks scored in each tenth from 0 to 1."""
     changes: list[tuple[Instructions, Instructions]]
+    """Each pair of old and new instructions that the run moves sessions between."""
 
 
 @dataclass(frozen=True, slots=True)
 class StepView:
+    """One step of a run, with how far it has come."""
+
     step: Step
     record: StepRecord | None
     counts: dict[MoveState, int]
     tally: Tally
     queued: int
-    """Checks that are still to run."""
+    """How many checks are still to run."""
     run_open: bool
 
     @property
     def state(self) -> str:
+        """The word for its progress: empty before it begins, then `now`, then `done`, or `ended` if cut short."""
         if self.record is None:
             return ""
-        return "done" if self.record.ended_at else "now" if self.run_open else "ended"
+        if self.record.ended_at:
+            return "done"
+        return "now" if self.run_open else "ended"
 
     @property
     def moved(self) -> int:
-        return _moved(self.counts)
+        return _count_moved(self.counts)
 
     @property
     def note(self) -> str:
+        """A line on how many sessions the step has moved, and how its checks went."""
         if self.record is None:
             return ""
-        parts = [self.record.note or (str(self.tally) if self.tally.total else "")]
+        parts = []
         if self.counts:
-            parts.insert(0, describe_moves(self.counts))
-        return "; ".join(filter(None, parts))
+            parts.append(describe_moves(self.counts))
+        if self.record.note:
+            parts.append(self.record.note)
+        elif self.tally.total:
+            parts.append(str(self.tally))
+        return "; ".join(parts)
 
     def progress(self, now: float) -> tuple[int, int]:
-        """Done and total: sessions for a wave, checks for a rehearsal, and seconds while a watch waits."""
+        """Returns how much is done, and the total: in sessions for a wave, seconds for a waiting watch, or checks."""
         if total := sum(self.counts.values()):
-            return total - sum(self.counts.get(state, 0) for state in UNAPPLIED) - self.queued, total
+            unapplied = sum(self.counts.get(state, 0) for state in UNAPPLIED)
+            return total - unapplied - self.queued, total
         if isinstance(self.step, Watch) and self.record and not self.record.prepared:
-            return int(min(now - self.record.started_at, self.step.watch)), int(self.step.watch)
+            elapsed = min(now - self.record.started_at, self.step.watch)
+            return int(elapsed), int(self.step.watch)
         return self.tally.total, self.tally.total + self.queued
 
 
 @dataclass(frozen=True, slots=True)
 class NewSessionCounts:
-    """Sessions that began after the run did, and have no move in it."""
+    """Counts of the sessions that began after the run did, and have no move in it."""
 
     on_old: int
     on_new: int
@@ -136,27 +157,32 @@ class NewSessionCounts:
 
 @dataclass(frozen=True, slots=True)
 class RunView:
+    """The whole state of a run at one moment, as `migrator status` shows it."""
+
     run: Run
     read_at: float
     steps: list[StepView]
     outside_waves: dict[MoveState, int]
+    """The counts of the moves that no wave of the runbook covers."""
     holds: list[Hold]
     births: NewSessionCounts
     served: int
+    """How many sessions have had a real turn on the run's instructions."""
     failing: list[Check]
+    """The worst few of the checks that did not pass."""
     skip_reasons: dict[str, int]
     lease: Lease | None
     driver_alive: bool
     assurance: dict[Assurance, int]
     causes: list[RunCause]
     clean: int
-    """Sessions whose replay passed."""
+    """How many sessions passed their replay."""
     unsettled: int
-    """Sessions whose replay is inconclusive, or has not finished."""
+    """How many sessions have a replay that is inconclusive or has not finished."""
 
     @property
     def counts(self) -> dict[MoveState, int]:
-        """States that no move is in are left out."""
+        """How many moves are in each state. States that no move is in are left out."""
         total = sum((Counter(step.counts) for step in self.steps), Counter(self.outside_waves))
         return {state: total[state] for state in MoveState if total[state]}
 
@@ -177,19 +203,27 @@ class RunView:
 
     @property
     def _harm_found(self) -> bool:
-        """A check whose ticket was accepted keeps its verdict, but is not harm once all the causes are accepted."""
+        """Whether a check flagged a session for something that has not been accepted.
+
+        A flagged check keeps its verdict for good. It stops counting as harm once all the causes are accepted, and
+        no session is left flagged or rolled back.
+        """
         flagged = any(step.tally.review or step.tally.blocked for step in self.steps)
         all_accepted = {cause.decision for cause in self.causes} == {Decision.ACCEPT}
         still_marked = self.counts.get(MoveState.FLAGGED) or self.counts.get(MoveState.REVERTED)
-        return flagged and not (all_accepted and not still_marked)
+        resolved = all_accepted and not still_marked
+        return flagged and not resolved
 
     @property
     def harm_ruled_out(self) -> float | None:
-        """The share of the fleet above which harm would have shown, if the checks rule any out."""
-        return None if self._harm_found else harm_ruled_out(self.clean, self.unsettled)
+        """The share of sessions above which the checks would have shown harm, or None if they rule nothing out."""
+        if self._harm_found:
+            return None
+        return harm_ruled_out(self.clean, self.unsettled)
 
     @property
     def rules_out(self) -> str:
+        """A sentence on how much harm the checks rule out."""
         any_accepted = bool(self.causes) or any(step.tally.accepted for step in self.steps)
         return describe_ruled_out(
             self.clean, self.unsettled, harm_found=self._harm_found, any_accepted=any_accepted
@@ -197,30 +231,32 @@ class RunView:
 
     @property
     def screening(self) -> str:
-        """Counts what the replays flagged that is not among the causes."""
+        """A sentence that counts what the replays flagged but did not become a cause."""
         by_chance = sum(step.tally.by_chance for step in self.steps)
         return describe_screening(by_chance, sum(step.tally.trends for step in self.steps))
 
     @property
     def cohort(self) -> int:
+        """How many sessions are enrolled in the run."""
         return sum(self.counts.values())
 
     @property
     def moved(self) -> int:
-        return _moved(self.counts)
+        return _count_moved(self.counts)
 
     @property
     def checked(self) -> int:
-        """Sessions whose replay reached a verdict on at least one turn."""
+        """How many sessions have a replay that reached a verdict on at least one turn."""
         return sum(step.tally.total - step.tally.inconclusive for step in self.steps if step.tally.turns)
 
     @property
     def failing_unlisted(self) -> int:
+        """How many more checks did not pass than `failing` lists."""
         return sum(step.tally.total - step.tally.passed for step in self.steps) - len(self.failing)
 
     @property
     def left_behind(self) -> int:
-        """Sessions that a wave was meant to move, and that are still on the old instructions."""
+        """How many sessions a wave was meant to move that are still on the old instructions."""
         return sum(
             step.counts.get(state, 0)
             for step in self.steps
@@ -229,11 +265,12 @@ class RunView:
 
     @property
     def inconclusive(self) -> int:
+        """How many checks were inconclusive, not counting rehearsals."""
         return sum(step.tally.inconclusive for step in self.steps if not isinstance(step.step, Rehearse))
 
     @property
     def exit_code(self) -> Exit:
-        """For a command that was asked to take this run to its end."""
+        """The exit code for a command that was asked to take this run to its end."""
         status = self.run.status
         if status is RunStatus.ROLLBACK_INCOMPLETE:
             return Exit.ROLLBACK_INCOMPLETE

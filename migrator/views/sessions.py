@@ -1,4 +1,4 @@
-"""What is shown of a target, its sessions and their snapshots."""
+"""Views of a target, its sessions and their snapshots, and the results of the commands that change them."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,18 +10,25 @@ from migrator.core.snapshots import ExactCopy, Snapshot, Summary
 
 @dataclass(frozen=True, slots=True)
 class SessionRow:
+    """One line in a list of a target's sessions."""
+
     id: str
     activity: Activity
     turns: int
     pinned: str | None
+    """The digest of the instructions that it is pinned to."""
     served: str | None
+    """The digest of the instructions that the hook last served it."""
     active_at: float
     unhooked: int = 0
+    """How many of its turns the hook never saw."""
     problem: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class SessionView:
+    """One session's transcript, with its state in the store and the instructions that it is pinned to."""
+
     transcript: Transcript
     standing: SessionState
     instructions: Instructions | None
@@ -29,6 +36,8 @@ class SessionView:
 
 @dataclass(frozen=True, slots=True)
 class SnapshotView:
+    """A stored snapshot with its content."""
+
     snapshot: Snapshot
     exact: ExactCopy
     summary: Summary | None
@@ -37,7 +46,10 @@ class SnapshotView:
 
 @dataclass(frozen=True, slots=True)
 class Imported:
-    """The first three count all that the files hold, whether or not the store had it already."""
+    """The result of `migrator import`.
+
+    `sessions`, `user_turns` and `tool_calls` count everything in the files, whether or not the store had it already.
+    """
 
     sessions: int
     user_turns: int
@@ -52,28 +64,33 @@ class Imported:
 
 @dataclass(frozen=True, slots=True)
 class Adopted:
-    """What `adopt` did."""
+    """The result of `migrator adopt`."""
 
     digest: str
     pinned: int
-    """Sessions that had no pin until now."""
+    """How many sessions had no pin until now."""
     replaced: str | None = None
     """The digest of the default that it corrected."""
     left_on_replaced: int = 0
+    """How many sessions are still pinned to that earlier default."""
 
 
 @dataclass(frozen=True, slots=True)
 class TargetView:
+    """A target's default, and the instructions that its sessions are pinned to."""
+
     name: str
     default: str | None
     pinned: dict[str, int]
-    """Sessions on each digest, most first."""
+    """How many sessions are pinned to each digest, the commonest first."""
     instructions: dict[str, Instructions]
 
 
 @dataclass(frozen=True, slots=True)
 class Restored:
+    """The result of `migrator restore`: the id of a new session, or else the file that was written."""
+
     session_id: str | None
     file: Path | None = None
     why: str = ""
-    """Why it went to a file."""
+    """Why the source could not take the session, if that is why it went to a file."""
