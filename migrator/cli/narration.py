@@ -13,8 +13,8 @@ from migrator.cli.render.rollbacks import render_post_rollback_activity
 from migrator.cli.render.sessions import render_snapshot
 from migrator.core.plans import Plan
 from migrator.core.reports import Report
-from migrator.demo.audit import Audit
-from migrator.demo.play import Exhibit
+from migrator.demo.audit import DemoAudit
+from migrator.demo.headless import DemoOutput
 from migrator.text import plural, printable
 from migrator.views.runs import RunView, StepView
 from migrator.views.sessions import SnapshotView
@@ -40,8 +40,8 @@ class Narration:
     def act(self, text: str) -> None:
         self._print(["", f"> As the operator, the demo {text}."], fg="cyan")
 
-    def show(self, exhibit: Exhibit) -> None:
-        lines = [f"    {line}".rstrip() for line in _render_exhibit(exhibit)]
+    def show(self, output: DemoOutput) -> None:
+        lines = [f"    {line}".rstrip() for line in _render_exhibit(output)]
         if lines:
             self._print(["", *lines])
 
@@ -83,26 +83,26 @@ class Narration:
         click.secho(printable("\n".join(lines)), err=self._to_stderr, **style)
 
 
-def _render_exhibit(exhibit: Exhibit) -> Iterable[str]:
-    match exhibit:
+def _render_exhibit(output: DemoOutput) -> Iterable[str]:
+    match output:
         case Plan():
-            return render_plan(exhibit)
+            return render_plan(output)
         case Report():
-            return render_report(exhibit)
+            return render_report(output)
         case SnapshotView():
-            return render_snapshot(exhibit)
-        case Audit():
-            return _render_audit(exhibit)
+            return render_snapshot(output)
+        case DemoAudit():
+            return _render_audit(output)
         case list():
-            lines = list(render_post_rollback_activity(exhibit))
+            lines = list(render_post_rollback_activity(output))
             if len(lines) > _MOST_ACTIVITY_LINES:
                 return [*lines[:_MOST_ACTIVITY_LINES], "  ..."]
             return lines
         case _:
-            assert_never(exhibit)
+            assert_never(output)
 
 
-def _render_audit(audit: Audit) -> Iterator[str]:
+def _render_audit(audit: DemoAudit) -> Iterator[str]:
     kept = f"{audit.turns_stored:,} stored word for word, {audit.turns_mixed:,} under two prompts"
     yield from labelled("Turns", f"{audit.turns_sent:,} sent during the demo, {kept}")
     yield from labelled(

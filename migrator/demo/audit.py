@@ -16,7 +16,7 @@ _TARGET = "default"
 
 
 @dataclass(frozen=True, slots=True)
-class Audit:
+class DemoAudit:
     """These counts, read back from the store, show whether any turn was lost or any move lacked a snapshot."""
 
     sessions: int
@@ -39,7 +39,7 @@ class Audit:
         return all_stored and not self.turns_mixed and self.moves_with_snapshot == self.moves_applied
 
 
-def audit_store(tx: Tx, sent: Sequence[SentTurn]) -> Audit:
+def audit_store(tx: Tx, sent: Sequence[SentTurn]) -> DemoAudit:
     """Count the store's sessions and moves, and compare its turns with those that were `sent`."""
     runs = tx.runs.newest_first(_TARGET)
     stored, mixed = _count_turns(tx, sent, _possible_handovers(runs))
@@ -47,7 +47,7 @@ def audit_store(tx: Tx, sent: Sequence[SentTurn]) -> Audit:
     default = tx.pins.default(_TARGET)
     pins = [tx.pins.get(_TARGET, session.id) for session in tx.transcripts.page(_TARGET, "", 2**31)]
     on_default = [pin for pin in pins if pin and default and pin.digest == default.digest]
-    return Audit(
+    return DemoAudit(
         sessions=len(pins),
         sessions_born=len(pins) - SEEDED_SESSIONS,
         sessions_off_default=len(pins) - len(on_default),

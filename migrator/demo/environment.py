@@ -71,7 +71,7 @@ def _live_prompt_name(runs: Sequence[Run]) -> str:
 
 
 @asynccontextmanager
-async def staging(*, traffic: bool = True) -> AsyncIterator[DemoEnvironment]:
+async def demo_environment(*, traffic: bool = True) -> AsyncIterator[DemoEnvironment]:
     """Set up the demo's sessions, model and traffic, which run on the caller's event loop until the block ends.
 
     With `traffic=False` the sessions are the same every time. No customer speaks and no pending tool call

@@ -9,9 +9,9 @@ import pytest
 from migrator.core.messages import Message
 from migrator.core.runs import RunStatus
 from migrator.core.sessions import Activity
-from migrator.demo import phrases, staging
+from migrator.demo import demo_environment, phrases
 from migrator.demo.audit import audit_store
-from migrator.demo.play import Play
+from migrator.demo.headless import HeadlessDemo
 from migrator.demo.traffic import SentTurn
 
 
@@ -20,7 +20,7 @@ class SilentNarrator:
 
 
 async def test_the_fleet_is_varied():
-    async with staging(traffic=False) as environment:
+    async with demo_environment(traffic=False) as environment:
         sessions = environment.migrator.sessions()
         rows = [row async for page in sessions.pages() for row in page]
         histories = [(await sessions.show(row.id)).transcript.history for row in rows]
@@ -31,8 +31,8 @@ async def test_the_fleet_is_varied():
 
 
 async def test_the_bad_story_can_come_first():
-    async with staging() as environment:
-        demo = Play(environment, SilentNarrator())
+    async with demo_environment() as environment:
+        demo = HeadlessDemo(environment, SilentNarrator())
         bad, good = await demo.run_bad_change(), await demo.run_good_change()
     assert (bad.run.status, bad.run.migration.old.label) == (RunStatus.ROLLED_BACK, "support-v1")
     assert (good.run.status, good.left_behind) == (RunStatus.COMPLETED, 0)
@@ -40,7 +40,7 @@ async def test_the_bad_story_can_come_first():
 
 
 async def test_the_bad_runbook_follows_the_live_prompt():
-    async with staging(traffic=False) as environment:
+    async with demo_environment(traffic=False) as environment:
         migrator = environment.migrator
 
         async def bad_change():
@@ -62,10 +62,10 @@ async def test_the_bad_runbook_follows_the_live_prompt():
 
 
 async def test_a_story_that_ends_otherwise_is_a_surprise():
-    async with staging() as environment:
+    async with demo_environment() as environment:
         runbook = environment.good_runbook
         runbook.write_text(runbook.read_text().replace("\nhandover:", "\n# handover:"))
-        demo = Play(environment, SilentNarrator())
+        demo = HeadlessDemo(environment, SilentNarrator())
         view = await demo.run_good_change()
     assert view.run.status is RunStatus.ROLLED_BACK
     assert any("probe 1 failed" in check.note for check in view.failing)
@@ -73,7 +73,7 @@ async def test_a_story_that_ends_otherwise_is_a_surprise():
 
 
 async def test_the_audit_notices_a_lost_turn_and_a_mixed_one():
-    async with staging(traffic=False) as environment:
+    async with demo_environment(traffic=False) as environment:
         store, sent = await environment.migrator.resources.store(), environment.traffic.sent
         session_id, _ = await environment.traffic.ask(phrases.RETURN_WINDOW)
         sound = await store.read(audit_store, sent)
@@ -95,7 +95,7 @@ async def test_the_audit_notices_a_lost_turn_and_a_mixed_one():
 async def test_it_leaves_no_folder_driver_or_setting_behind(monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", "http://127.0.0.1:1")
     before = dict(os.environ)
-    async with staging(traffic=False) as environment:
+    async with demo_environment(traffic=False) as environment:
         runs = environment.migrator.runs
         run = await runs.start(await runs.plan(environment.migrator.load(environment.good_runbook)))
         await runs.ensure_driver(run.id)

@@ -6,13 +6,13 @@ import re
 import sys
 from pathlib import Path
 
-from migrator.demo.environment import staging
+from migrator.demo.environment import demo_environment
 from migrator.tui.app import Console
 from tests.tui.conftest import Seat
 
 
 async def take():
-    async with staging() as environment:
+    async with demo_environment() as environment:
         console = Console(environment.migrator, caveat="simulated model")
         async with console.run_test(size=(140, 43)) as pilot:
             console.theme, seat = "dark", Seat(pilot)

@@ -15,8 +15,8 @@ from migrator.cli.narration import Narration
 from migrator.core.errors import (
     Exit,
 )
-from migrator.demo import staging
-from migrator.demo.play import Play
+from migrator.demo import demo_environment
+from migrator.demo.headless import HeadlessDemo
 
 
 @command("demo", examples=["migrator demo", "migrator demo --headless"])
@@ -35,31 +35,31 @@ async def demo(invocation: Invocation, headless: bool) -> Exit:
 
 async def _play_in_console() -> Exit:
     tell("Setting up a staging fleet with a simulated model...")
-    async with staging() as stage:
-        await show_console(stage.migrator, caveat="simulated model")
+    async with demo_environment() as environment:
+        await show_console(environment.migrator, caveat="simulated model")
     tell("The staging fleet is gone. To start on your own: migrator init")
     return Exit.OK
 
 
 async def _play_headless(invocation: Invocation) -> Exit:
     narration = Narration(to_stderr=invocation.as_json)
-    async with staging() as stage:
+    async with demo_environment() as environment:
         try:
-            ending = await Play(stage, narration).perform()
+            result = await HeadlessDemo(environment, narration).run_all()
         finally:
             narration.hide_bar()
     document = {
-        "as_told": not ending.surprises,
-        "surprises": ending.surprises,
+        "as_told": not result.surprises,
+        "surprises": result.surprises,
         "model": "simulated",
-        "good": json_output.encode_run(ending.good),
-        "bad": json_output.encode_run(ending.bad),
-        "decided": [json_output.encode_hold(hold) for hold in ending.decided],
-        "rollback": asdict(ending.rollback),
-        "audit": asdict(ending.audit),
+        "good": json_output.encode_run(result.good),
+        "bad": json_output.encode_run(result.bad),
+        "decided": [json_output.encode_hold(hold) for hold in result.decided],
+        "rollback": asdict(result.rollback),
+        "audit": asdict(result.audit),
     }
-    if ending.surprises:
-        lines = [f"UNEXPECTED: it is not true that {claim}." for claim in ending.surprises]
+    if result.surprises:
+        lines = [f"UNEXPECTED: it is not true that {claim}." for claim in result.surprises]
         invocation.emit(document, ["", *lines])
         return Exit.BLOCKED
     closing = (

@@ -14,14 +14,14 @@ from migrator.core.reports import Report, Verdict
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.runs import RunStatus
 from migrator.demo import phrases
-from migrator.demo.audit import Audit, audit_store
+from migrator.demo.audit import DemoAudit, audit_store
 from migrator.demo.environment import DemoEnvironment
 from migrator.demo.seed_sessions import SEEDED_SESSIONS
 from migrator.text import plural
 from migrator.views.runs import RunView
 from migrator.views.sessions import SnapshotView
 
-Exhibit = Plan | Report | SnapshotView | list[PostRollbackActivity] | Audit
+DemoOutput = Plan | Report | SnapshotView | list[PostRollbackActivity] | DemoAudit
 """The headless demo can have any of these printed in full."""
 
 _POLL_SECONDS = 0.15
@@ -40,7 +40,7 @@ class Narrator(Protocol):
     def act(self, text: str) -> None:
         """Announce something that the demo does in the operator's place. `text` starts with a verb."""
 
-    def show(self, exhibit: Exhibit) -> None:
+    def show(self, output: DemoOutput) -> None:
         """Print a plan, a report or another result in full."""
 
     def progress(self, view: RunView) -> None:
@@ -56,13 +56,13 @@ class DemoResult:
     bad: RunView
     decided: list[Hold]
     rollback: Rollback
-    audit: Audit
+    audit: DemoAudit
     surprises: list[str]
     """Each thing that was expected to happen and did not."""
 
 
 @dataclass(slots=True)
-class Play:
+class HeadlessDemo:
     """Runs the demo in the operator's place, and notes in `surprises` whatever does not go as expected."""
 
     environment: DemoEnvironment
@@ -70,7 +70,7 @@ class Play:
     decided: list[Hold] = field(default_factory=list)
     surprises: list[str] = field(default_factory=list)
 
-    async def perform(self) -> DemoResult:
+    async def run_all(self) -> DemoResult:
         """Run the good change and then the bad one, roll the good one back, and audit the store."""
         self.narrator.say(
             f"A staging fleet: {SEEDED_SESSIONS} support conversations of a shop, whose customers keep talking.\n"
@@ -136,7 +136,7 @@ class Play:
         self.narrator.show(await runs.aftermath(run_id))
         return rollback
 
-    async def _audit(self) -> Audit:
+    async def _audit(self) -> DemoAudit:
         self.narrator.chapter("Read back from the store")
         await self.environment.traffic.stop()
         store = await self.environment.migrator.resources.store()
