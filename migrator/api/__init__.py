@@ -6,6 +6,6 @@ a name from a lower package, the module here that uses it also exports it.
 
 from migrator.api.migrator import Migrator
 from migrator.formats.output_file import output_file
-from migrator.formats.traces.detection import FORMATS as TRACE_FORMATS
+from migrator.formats.traces.detect_format import FORMATS as TRACE_FORMATS
 
 __all__ = ["TRACE_FORMATS", "Migrator", "output_file"]

@@ -14,7 +14,8 @@ from migrator.checks.labels import read_labels
 from migrator.checks.matching import match_traces
 from migrator.checks.stakes import MemoryLedger
 from migrator.config.load_instructions import load_instructions
-from migrator.config.settings import Playback, TargetConfig
+from migrator.config.settings import PlaybackConfig
+from migrator.config.settings import TargetConfig
 from migrator.core.errors import OutageError
 from migrator.core.instructions import Instructions, read_only_tools
 from migrator.core.models import Model
@@ -23,7 +24,7 @@ from migrator.core.runbook import ReplayPolicy
 from migrator.core.sessions import Trace
 from migrator.exports.bundle_read import Bundle, is_bundle
 from migrator.exports.bundle_replay import Reproduction, reproduce
-from migrator.formats.traces.reader import TraceReader
+from migrator.formats.traces.read_traces import TraceReader
 
 __all__ = [
     "Calibration",
@@ -97,7 +98,7 @@ class FileChecks:
         fallback = load_instructions(old) if old else None
         traces = list(self._reader.traces([path], fallback))
         agent = self._models.open("agent", settings)
-        is_live = not isinstance(settings, Playback)
+        is_live = not isinstance(settings, PlaybackConfig)
         level = self._replay_level(is_live=is_live)
         ledger = MemoryLedger()
         pending: list[_PendingCheck] = []

@@ -10,7 +10,7 @@ from migrator.api.executors import has_worker
 from migrator.api.notifications import Notifier
 from migrator.api.resources import Resources
 from migrator.api.sessions import Sessions
-from migrator.config.settings import Playback
+from migrator.config.settings import PlaybackConfig
 from migrator.core.errors import Exit, MigratorError, RejectedError, StoreMissingError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
@@ -198,7 +198,7 @@ async def _try_model(resources: Resources, role: ModelRole) -> _TrialResult:
     settings = getattr(resources.config.config.models, role)
     if settings is None:
         return "warning", _NO_MODEL[role]
-    if isinstance(settings, Playback):
+    if isinstance(settings, PlaybackConfig):
         resources.models.open(role, settings)
         return "warning", "It plays a recording back, so it cannot check a migration."
     request = Request(Instructions(""), (Message.of("user", "Reply with OK."),))

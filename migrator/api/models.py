@@ -5,7 +5,8 @@ from contextlib import AsyncExitStack
 
 from migrator.api.secrets import read_secret
 from migrator.config.load_settings import ConfigFile
-from migrator.config.settings import ModelConfig, Playback
+from migrator.config.settings import ModelConfig
+from migrator.config.settings import PlaybackConfig
 from migrator.core.errors import InputError
 from migrator.core.models import Model, ModelRole
 from migrator.formats.promptkit import read_recording
@@ -27,7 +28,7 @@ class Models:
     def has_analyst(self) -> bool:
         return self._config.config.models.analyst is not None
 
-    def settings(self, role: ModelRole) -> ModelConfig | Playback:
+    def settings(self, role: ModelRole) -> ModelConfig | PlaybackConfig:
         """Returns a role's settings. Raises InputError if the config has none."""
         models = self._config.config.models
         settings = models.agent if role == "agent" else models.analyst
@@ -42,7 +43,7 @@ class Models:
         """
         if role not in self._live:
             settings = self.settings(role)
-            if isinstance(settings, Playback):
+            if isinstance(settings, PlaybackConfig):
                 raise InputError(
                     "The agent plays a recording back. That ignores the prompt, so it cannot check a change.",
                     hint="Name a real model in [models.agent].",
@@ -50,9 +51,9 @@ class Models:
             self._live[role] = self.open(role, settings)
         return self._live[role]
 
-    def open(self, name: str, settings: ModelConfig | Playback) -> Model:
+    def open(self, name: str, settings: ModelConfig | PlaybackConfig) -> Model:
         """Opens a new client for a model, or a player for a recording. `close` closes them all."""
-        if isinstance(settings, Playback):
+        if isinstance(settings, PlaybackConfig):
             return PlaybackModel(read_recording(self._config.folder / settings.recording), settings)
         # Imported here, since httpx is slow to import and a rollback needs none of it.
         from migrator.providers.client import ModelClient

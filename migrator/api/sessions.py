@@ -19,7 +19,7 @@ from migrator.core.sessions import (
     check_session_id,
 )
 from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose, Snapshot, Validation
-from migrator.formats.traces.reader import TraceReader
+from migrator.formats.traces.read_traces import TraceReader
 from migrator.sessions import adopt as adopting
 from migrator.sessions import import_traces as importing
 from migrator.sessions.restore import restore

@@ -16,7 +16,11 @@ from migrator.core.instructions import Instructions
 from migrator.core.models import Model, Request
 from migrator.core.reports import Classification, Component, Finding, FindingKind, Severity
 from migrator.core.values import JsonObject
-from migrator.formats.model_json import Answer, MalformedError, Shape, as_data, plain_message
+from migrator.formats.model_json import ModelAnswer
+from migrator.formats.model_json import MalformedAnswerError
+from migrator.formats.model_json import AnswerSchema
+from migrator.formats.model_json import json_user_message
+from migrator.formats.model_json import simplify_message
 from migrator.text import clip
 
 _PROBLEMS = {
@@ -35,7 +39,7 @@ _SEVERITIES = {
 
 
 # The analyst's answer about one turn. A docstring here would go into the schema, and so into the prompt.
-class Judgement(Answer):
+class Judgement(ModelAnswer):
     difference_summary: str
     evidence: str = ""
     state_drift_detected: bool = False
@@ -53,7 +57,7 @@ class Judgement(Answer):
     expected: bool = False
 
 
-_SHAPE = Shape(Judgement)
+_SHAPE = AnswerSchema(Judgement)
 
 
 @cache
@@ -109,13 +113,13 @@ class Judge:
         return turn.was.reply_text != turn.now.reply_text or not all(old.same_as(new) for old, new in writes)
 
     async def _review_turn(self, pair: HistoryPair, turn: TurnAssessment, draw: str) -> TurnAssessment:
-        request = Request(_instructions(), (as_data(self._question(pair, turn)),), _SHAPE.strict_schema, draw)
+        request = Request(_instructions(), (json_user_message(self._question(pair, turn)),), _SHAPE.strict_schema, draw)
         try:
             reply = await ask(self.analyst, request)
             return self._with_judgement(turn, _SHAPE.parse(reply.message.text))
         except UnplayableError as error:
             why = str(error)
-        except MalformedError as error:
+        except MalformedAnswerError as error:
             why = f"its answer was not valid: {error}"
         return replace(turn, likeness=None, summary=f"The judge gave no verdict: {why}.")
 
@@ -138,7 +142,7 @@ class Judge:
             "tools": [tool.get("function", tool) for tool in check.new.tools],
             "intended_change": check.expect,
             "user_context": context,
-            "history": list(map(plain_message, seen.messages[:position])),
+            "history": list(map(simplify_message, seen.messages[:position])),
             "user_input": turn.was.user_text,
             "original": _agent_messages(turn.was),
             "candidate": _agent_messages(turn.now),
@@ -214,4 +218,4 @@ def _judges_finding(
 
 
 def _agent_messages(turn: HistoryTurn) -> list[object]:
-    return list(map(plain_message, turn.messages[1:]))
+    return list(map(simplify_message, turn.messages[1:]))

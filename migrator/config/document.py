@@ -19,7 +19,7 @@ from migrator.config.bounded_yaml import ExpansionError, load_yaml
 from migrator.core.errors import InputError
 
 M = TypeVar("M", bound=BaseModel)
-Place = Sequence[str | int]
+KeyPath = Sequence[str | int]
 """The keys and list indexes that lead to a value, such as `["steps", 0]`."""
 
 MAX_BYTES = 10_000_000
@@ -54,18 +54,18 @@ class Document:
 
     path: Path
     data: Any
-    line_of: Callable[[Place], int]
+    line_of: Callable[[KeyPath], int]
 
-    def error(self, place: Place, cause: str, hint: str = "") -> InputError:
-        """Build an error that names this file and the line of the value at `place`."""
-        return InputError.at(self.path, self.line_of(place), cause, hint=hint)
+    def error(self, key_path: KeyPath, cause: str, hint: str = "") -> InputError:
+        """Build an error that names this file and the line of the value at `key_path`."""
+        return InputError.at(self.path, self.line_of(key_path), cause, hint=hint)
 
-    def part(self, key: str) -> "Document":
+    def section(self, key: str) -> "Document":
         """Return the mapping under `key` as a document whose errors still name the right line of this file."""
         inner = self.data.get(key) if isinstance(self.data, dict) else None
         if not isinstance(inner, dict):
             raise self.error([key], f"`{key}` is missing, or does not contain keys and values")
-        return Document(self.path, inner, lambda place: self.line_of([key, *place]))
+        return Document(self.path, inner, lambda key_path: self.line_of([key, *key_path]))
 
     def validate(self, model: type[M]) -> M:
         """Build `model` from the data, or raise an InputError that lists the mistakes by line."""
@@ -79,11 +79,11 @@ class Document:
 
     def _explain(self, fault: ErrorDetails, model: type[BaseModel]) -> InputError:
         """Reword one of pydantic's errors for the person who wrote the file."""
-        place = [part for part in fault["loc"] if not str(part).startswith("<")]  # without union tags
-        name = ".".join(str(part) for part in place if isinstance(part, str))
+        key_path = [part for part in fault["loc"] if not str(part).startswith("<")]  # without union tags
+        name = ".".join(str(part) for part in key_path if isinstance(part, str))
         match fault["type"]:
             case "extra_forbidden":
-                cause = _describe_unknown("key", str(place[-1]), _sibling_keys(model, place))
+                cause = _describe_unknown("key", str(key_path[-1]), _sibling_keys(model, key_path))
             case "unknown_name":
                 given = fault["input"]
                 if isinstance(given, dict):
@@ -96,7 +96,7 @@ class Document:
             case _:
                 message = fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
                 cause = f"{name}: {message}" if name else message
-        return self.error(place, cause)
+        return self.error(key_path, cause)
 
 
 def _describe_unknown(what: str, word: str, known: list[str]) -> str:
@@ -106,8 +106,8 @@ def _describe_unknown(what: str, word: str, known: list[str]) -> str:
     return cause
 
 
-def _sibling_keys(model: type[BaseModel], place: Place) -> list[str]:
-    """List the keys that `model` allows in the mapping that contains `place`."""
+def _sibling_keys(model: type[BaseModel], key_path: KeyPath) -> list[str]:
+    """List the keys that `model` allows in the mapping that contains `key_path`."""
     root = model.model_json_schema()
 
     def variants(schema: object) -> Iterator[dict[str, Any]]:
@@ -120,7 +120,7 @@ def _sibling_keys(model: type[BaseModel], place: Place) -> list[str]:
             yield from variants(variant)
 
     schemas = list(variants(root))
-    for part in place[:-1]:
+    for part in key_path[:-1]:
         inner = (
             s.get("items") or s.get("properties", {}).get(part) or s.get("additionalProperties")
             for s in schemas
@@ -173,10 +173,10 @@ def _to_json_values(node: object) -> Any:
     return None
 
 
-def _yaml_line(node: Any, place: Place) -> int:
-    """Find the line of the value at `place`, or of its nearest parent that exists."""
+def _yaml_line(node: Any, key_path: KeyPath) -> int:
+    """Find the line of the value at `key_path`, or of its nearest parent that exists."""
     line = 0
-    for part in place:
+    for part in key_path:
         try:
             position = node.lc.data[part]
             node = node[part]
@@ -200,8 +200,8 @@ def read_toml(path: Path) -> Document:
         raise InputError.at(path, None, "is nested too deeply") from None
 
 
-def _toml_line(text: str, place: Place) -> int:
-    """Find the first line whose table and key match the most of `place`. tomllib keeps no positions."""
+def _toml_line(text: str, key_path: KeyPath) -> int:
+    """Find the first line whose table and key match the most of `key_path`. tomllib keeps no positions."""
     best_line = 1
     best_length = 0
     table: list[str] = []
@@ -214,8 +214,8 @@ def _toml_line(text: str, place: Place) -> int:
             table = keys
         else:
             keys = table + keys
-        length = min(len(keys), len(place))
-        if length > best_length and keys[:length] == list(place[:length]):
+        length = min(len(keys), len(key_path))
+        if length > best_length and keys[:length] == list(key_path[:length]):
             best_line = number
             best_length = length
     return best_line

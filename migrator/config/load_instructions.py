@@ -5,7 +5,10 @@ from typing import Any
 
 from pydantic import Field
 
-from migrator.config.document import Document, Place, read_text, read_yaml
+from migrator.config.document import Document
+from migrator.config.document import KeyPath
+from migrator.config.document import read_text
+from migrator.config.document import read_yaml
 from migrator.core.errors import InputError
 from migrator.core.instructions import PartialInstructions, normalize_prompt
 from migrator.core.values import Frozen, JsonObject
@@ -45,12 +48,12 @@ def load_instructions(path: Path) -> PartialInstructions:
     )
 
 
-def named_file(document: Document, place: Place, name: str) -> Path:
-    """Return the path of a file that `document` names at `place`, or raise InputError if there is no such file."""
+def resolve_named_file(document: Document, key_path: KeyPath, name: str) -> Path:
+    """Return the path of a file that `document` names at `key_path`, or raise InputError if there is no such file."""
     path = document.path.parent / name
     if not is_file(path):
         hint = "Paths are relative to the file that names them."
-        raise document.error(place, f"{place[-1]}: there is no file {path}", hint)
+        raise document.error(key_path, f"{key_path[-1]}: there is no file {path}", hint)
     return path
 
 
@@ -72,7 +75,7 @@ def _load_prompt(document: Document, given: InstructionsFile) -> str | None:
     if given.prompt_file is not None:
         if given.prompt is not None:
             raise document.error(["prompt_file"], "give `prompt` or `prompt_file`, not both")
-        return _read_prompt_file(named_file(document, ["prompt_file"], given.prompt_file))
+        return _read_prompt_file(resolve_named_file(document, ["prompt_file"], given.prompt_file))
     if given.prompt is None:
         return None
     prompt = normalize_prompt(given.prompt)
@@ -85,15 +88,15 @@ def _load_prompt(document: Document, given: InstructionsFile) -> str | None:
 
 def _load_tools(document: Document, given: InstructionsFile) -> list[JsonObject] | None:
     tools = given.tools
-    place = ["tools"]
+    key_path = ["tools"]
     if tools is None:
         return None
     if isinstance(tools, str):
-        document = read_yaml(named_file(document, ["tools"], tools))
+        document = read_yaml(resolve_named_file(document, ["tools"], tools))
         tools = document.data
-        place = []
+        key_path = []
     if not isinstance(tools, list):
-        raise document.error(place, "tools should be a list of definitions")
+        raise document.error(key_path, "tools should be a list of definitions")
     names = set()
     for index, tool in enumerate(tools):
         match tool:
@@ -101,7 +104,7 @@ def _load_tools(document: Document, given: InstructionsFile) -> list[JsonObject]
                 names.add(name)
             case _:
                 cause = f"tool {index + 1} needs a `function.name` that no other tool has"
-                raise document.error([*place, index], cause, "Write {type: function, function: {name: ...}}.")
+                raise document.error([*key_path, index], cause, "Write {type: function, function: {name: ...}}.")
     return tools
 
 

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from migrator.config.document import Document, read_yaml
-from migrator.config.load_instructions import load_instructions, named_file
+from migrator.config.load_instructions import load_instructions
+from migrator.config.load_instructions import resolve_named_file
 from migrator.config.load_settings import ConfigFile
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions
@@ -26,8 +27,8 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
     models = config.config.models
     migration = Migration(
         runbook=runbook,
-        old=load_instructions(named_file(document, ["from"], runbook.old)),
-        new=load_instructions(named_file(document, ["to"], runbook.new)),
+        old=load_instructions(resolve_named_file(document, ["from"], runbook.old)),
+        new=load_instructions(resolve_named_file(document, ["to"], runbook.new)),
         read_only_tools=settings.read_only_tools,
         production=settings.production,
         source=settings.source,

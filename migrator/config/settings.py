@@ -170,7 +170,7 @@ class AnalystConfig(ModelConfig):
     )
 
 
-class Playback(Frozen):
+class PlaybackConfig(Frozen):
     """The settings of an agent that answers from a recording and calls no API.
 
     It ignores the prompt, so it cannot check a migration.
@@ -207,7 +207,7 @@ def _agent_union_tag(agent: object) -> str:
 
 
 _AgentConfig = Annotated[
-    Annotated[ModelConfig, Tag("<api>")] | Annotated[Playback, Tag("<playback>")],
+    Annotated[ModelConfig, Tag("<api>")] | Annotated[PlaybackConfig, Tag("<playback>")],
     Discriminator(_agent_union_tag),
 ]
 

@@ -11,7 +11,7 @@ from random import Random
 from migrator.core.history import History
 from migrator.core.values import JsonObject
 from migrator.demo.model import answer
-from migrator.formats.traces.conversations import decode_request
+from migrator.formats.traces.request_logs import decode_request
 
 _LENGTH = re.compile(rb"^content-length: *(\d+)", re.IGNORECASE | re.MULTILINE)
 _CHARACTERS_PER_TOKEN = 4

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import IO, Any, NoReturn
 
 from migrator.core.errors import InputError
-from migrator.formats.lenient_json import parse, parse_json_at
+from migrator.formats.lenient_json import parse_json
+from migrator.formats.lenient_json import parse_json_at
 
 STDIN = Path("-")
 MAX_CHARACTERS = 256_000_000
@@ -97,7 +98,7 @@ def read_records(path: Path, hint: str = "", on_error: ErrorHandler = raise_erro
     for number, text in chain(head, lines):
         with errors_at(name, number, hint, on_error):
             _check_decoded(text)
-            value = parse(text)
+            value = parse_json(text)
             if type(value) is list:
                 yield from (JsonRecord(item, name, number, array_id=number) for item in value)
             else:
@@ -117,7 +118,7 @@ def _are_json_lines(head: list[str]) -> bool:
     for number, text in enumerate(head):
         if number == 0 or (text.startswith("{") and head[0].lstrip()[0] != "["):
             with suppress(ValueError):
-                parse(text)
+                parse_json(text)
                 return True
     return len(head) < 2
 

@@ -63,7 +63,7 @@ def _check_depth(value: object) -> None:
     raise ValueError(TOO_DEEP)
 
 
-def parse(text: str) -> Any:
+def parse_json(text: str) -> Any:
     """Parse text that is exactly one JSON value. Raises ValueError."""
     start = len(text) - len(text.lstrip())
     value, end = parse_json_at(text, start)
@@ -77,7 +77,7 @@ def parse_if_json(value: Any) -> Any:
     inner = value
     while isinstance(inner, str) and inner.lstrip().startswith(("{", "[", '"{', '"[')):
         try:
-            inner = parse(inner)
+            inner = parse_json(inner)
         except ValueError:
             break
     if isinstance(inner, str):
@@ -85,19 +85,19 @@ def parse_if_json(value: Any) -> Any:
     return inner
 
 
-def fields(value: object) -> JsonObject:
+def as_object(value: object) -> JsonObject:
     """Return `value` as a JSON object, parsing it if it is a string. Anything else gives an empty object."""
     parsed = parse_if_json(value)
     return parsed if isinstance(parsed, dict) else {}
 
 
-def items(value: object) -> list[Any]:
+def as_list(value: object) -> list[Any]:
     """Return `value` as a list, parsing it if it is a string. Anything else gives an empty list."""
     parsed = parse_if_json(value)
     return parsed if isinstance(parsed, list) else []
 
 
-def first(raw: JsonObject, *keys: str) -> Any:
+def first_present(raw: JsonObject, *keys: str) -> Any:
     """Return the first value under `keys` that is not null or empty, for a field that has several spellings."""
     for key in keys:
         value = raw.get(key)
@@ -119,7 +119,7 @@ def as_text(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def seconds_of(time: object) -> float:
+def to_epoch_seconds(time: object) -> float:
     """Convert a timestamp to seconds since 1970, or to 0 if it cannot be read.
 
     It may be ISO 8601, a count since 1970 in any unit down to nanoseconds, or a pair of seconds and nanoseconds.

@@ -28,13 +28,13 @@ _MAX_CLOSING_TAGS = 20
 _NOT_IN_STRICT_MODE = ("default", "pattern", "minimum", "maximum", "minItems", "minLength")
 
 
-class Answer(BaseModel):
+class ModelAnswer(BaseModel):
     """The base class of a model's JSON answer. A field that was not asked for is dropped, so it can decide nothing."""
 
     model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
 
 
-class MalformedError(ValueError):
+class MalformedAnswerError(ValueError):
     """A model's answer does not fit its schema. `fields` has the paths of the invalid fields."""
 
     def __init__(self, fields: list[str]) -> None:
@@ -42,7 +42,7 @@ class MalformedError(ValueError):
         self.fields = fields
 
 
-class Shape(Generic[M]):
+class AnswerSchema(Generic[M]):
     """The JSON schema of one kind of answer, with the means to parse and validate such an answer."""
 
     def __init__(self, model: type[M]) -> None:
@@ -77,16 +77,16 @@ class Shape(Generic[M]):
         """Read a model's answer, which may follow its thinking. Raises MalformedError."""
         data = _extract_json(text)
         if fields := self.invalid_fields(data):
-            raise MalformedError(fields)
+            raise MalformedAnswerError(fields)
         cleaned = well_formed(json.dumps(data, ensure_ascii=False))
         try:
             return self._model.model_validate_json(cleaned)
         except ValidationError as error:
             fields = [".".join(map(str, fault["loc"])) for fault in error.errors()]
-            raise MalformedError(fields) from None
+            raise MalformedAnswerError(fields) from None
 
 
-def after_thinking(text: str) -> str:
+def strip_thinking(text: str) -> str:
     """Return the text that follows a model's thinking, or an empty string if the thinking never ends."""
     answer = _CLOSES_THINKING.split(text)[-1]
     return "" if _OPENS_THINKING.match(answer) else answer
@@ -101,7 +101,7 @@ def _extract_json(text: str) -> object:
             answer = fenced[1]
         with suppress(ValueError, RecursionError):
             return json.loads(answer)
-    raise MalformedError(["(not JSON)"])
+    raise MalformedAnswerError(["(not JSON)"])
 
 
 def _to_strict_schema(schema: Any) -> Any:
@@ -120,7 +120,7 @@ def _to_strict_schema(schema: Any) -> Any:
     return strict
 
 
-def as_data(value: object) -> Message:
+def json_user_message(value: object) -> Message:
     """Build a user message that contains `value` as JSON.
 
     Conversation text cannot break out of a JSON string, so it stays data.
@@ -128,7 +128,7 @@ def as_data(value: object) -> Message:
     return Message.of("user", well_formed(json.dumps(value, ensure_ascii=False, indent=1)))
 
 
-def plain_message(message: Message) -> JsonObject:
+def simplify_message(message: Message) -> JsonObject:
     """Reduce a message to what the analyst needs to see: its role, its text and its tool calls."""
     plain: JsonObject = {"role": message.role, "text": message.text or message.refusal}
     if message.calls:

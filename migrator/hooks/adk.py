@@ -18,7 +18,7 @@ from google.genai import types
 
 from migrator.core.instructions import Instructions
 from migrator.core.values import JsonObject
-from migrator.formats.codecs.adk import session_id_of
+from migrator.formats.codecs.adk import join_session_id
 from migrator.formats.codecs.tools import decode_tools
 from migrator.hooks.framework import FrameworkHook, OpenTurn, select_tools, warn_once
 
@@ -82,7 +82,7 @@ class PinPlugin(BasePlugin):
         if message:
             run_input.append(message.model_dump(mode="json", exclude_none=True) | {"role": "user"})
         context = self._slots(session.state) if self._slots else None
-        session_id = session_id_of(session.app_name, session.user_id, session.id)
+        session_id = join_session_id(session.app_name, session.user_id, session.id)
         turn = await self._hook.begin_async(session_id, context, run_input)
         self._turns[id(session)] = turn
         weakref.finalize(session, self._turns.pop, id(session), None)

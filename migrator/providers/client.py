@@ -133,7 +133,7 @@ def _notes_on_changes(request: Request, dialect: Dialect) -> tuple[str, ...]:
     """Say how the messages that were sent differ from those in the request."""
     messages = request.messages
     notes = []
-    if dialect.merges_notes and any(message.role == "system" for message in messages):
+    if dialect.merges_system_messages and any(message.role == "system" for message in messages):
         notes.append(_MERGED)
     user_positions = (position for position, message in enumerate(messages) if message.role == "user")
     earlier_turns = messages[: max(user_positions, default=0)]

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from migrator.config.settings import Playback
+from migrator.config.settings import PlaybackConfig
 from migrator.core.errors import RejectedError
 from migrator.core.history import History, HistoryTurn
 from migrator.core.models import Reply, Request
@@ -19,7 +19,7 @@ class PlaybackModel:
     """
 
     recording: Recording
-    settings: Playback
+    settings: PlaybackConfig
 
     async def complete(self, request: Request) -> Reply:
         asked = History.of(request.messages).turns

@@ -59,9 +59,9 @@ class VendorApi:
         host = urlsplit(config.address).hostname or ""
         uses_newer_name = config.api == "azure" or host == "api.openai.com"
         return Dialect(
-            merges_notes=config.api == "anthropic" or config.late_system == "merge",
+            merges_system_messages=config.api == "anthropic" or config.late_system == "merge",
             token_limit=config.token_limit or ("max_completion_tokens" if uses_newer_name else "max_tokens"),
-            signs_calls=host.endswith(".googleapis.com"),
+            needs_call_signatures=host.endswith(".googleapis.com"),
             caches=config.cache,
         )
 
@@ -72,7 +72,7 @@ class VendorApi:
         if _ABOUT_SCHEMAS.search(reason):
             return replace(dialect, takes_schemas=False)  # prompts spell their schema out too
         if "thought_signature" in reason or "thought signature" in reason:
-            return replace(dialect, signs_calls=True)
+            return replace(dialect, needs_call_signatures=True)
         if "cache_control" in reason:
             return replace(dialect, caches=False)
         if (
@@ -84,5 +84,5 @@ class VendorApi:
                 return replace(dialect, token_limit="max_completion_tokens")
             return replace(dialect, token_limit="max_tokens")
         if config.late_system != "keep" and _ABOUT_SYSTEM_MESSAGES.search(reason):
-            return replace(dialect, merges_notes=True)
+            return replace(dialect, merges_system_messages=True)
         return dialect

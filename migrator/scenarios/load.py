@@ -8,9 +8,13 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from migrator.config.document import Document, Place, read_yaml
-from migrator.config.load_instructions import is_file, named_file
-from migrator.config.settings import ModelConfig, Playback
+from migrator.config.document import Document
+from migrator.config.document import KeyPath
+from migrator.config.document import read_yaml
+from migrator.config.load_instructions import is_file
+from migrator.config.load_instructions import resolve_named_file
+from migrator.config.settings import ModelConfig
+from migrator.config.settings import PlaybackConfig
 from migrator.core.instructions import Instructions, tool_name
 from migrator.core.runbook import Words, as_texts
 from migrator.core.values import Frozen, JsonObject
@@ -104,7 +108,7 @@ def load_suite(path: Path) -> Suite:
         return Suite([_scenario(document, {}, {})], {})
     arena = _spec(document, "Arena", _Arena)
     prompts = _load_prompts(document, arena)
-    providers: dict[str, ModelConfig | Playback] = {}
+    providers: dict[str, ModelConfig | PlaybackConfig] = {}
     for file in _read_files(document, "providers", arena.providers):
         name, settings = _provider(file, path.parent)
         if name in providers:
@@ -118,7 +122,7 @@ def load_suite(path: Path) -> Suite:
 def _read_files(document: Document, key: str, references: list[_Reference]) -> Iterator[Document]:
     """Read each file that the Arena file lists under `key`."""
     for index, reference in enumerate(references):
-        yield read_yaml(named_file(document, ["spec", key, index, "file"], reference.file))
+        yield read_yaml(resolve_named_file(document, ["spec", key, index, "file"], reference.file))
 
 
 def _load_prompts(document: Document, arena: _Arena) -> _Prompts:
@@ -146,12 +150,12 @@ def _spec(document: Document, kind: str, model: type[M]) -> M:
     if _kind(document) != kind:
         also = " or Scenario" if kind == "Arena" else ""
         raise document.error(["kind"], f"expected `kind: {kind}`{also}, with its settings under `spec`")
-    return document.part("spec").validate(model)
+    return document.section("spec").validate(model)
 
 
 def _tool(document: Document) -> JsonObject:
     spec = _spec(document, "Tool", _Tool)
-    name = spec.name or document.part("metadata").validate(_Tool).name
+    name = spec.name or document.section("metadata").validate(_Tool).name
     if not name:
         raise document.error(["spec"], "a tool needs a `name`")
     return {
@@ -198,7 +202,7 @@ def _instructions_for(document: Document, spec: _ScenarioSpec, prompts: _Prompts
     return template.served(values | spec.variables)
 
 
-def _assertion(document: Document, place: Place, given: _AssertionSpec) -> Assertion:
+def _assertion(document: Document, place: KeyPath, given: _AssertionSpec) -> Assertion:
     params = given.params
     values = (*params.patterns, *params.pattern)
     needed = "patterns"
@@ -214,19 +218,19 @@ def _assertion(document: Document, place: Place, given: _AssertionSpec) -> Asser
     return Assertion(given.type, values, given.message or params.message)
 
 
-def _require_valid_pattern(document: Document, place: Place, pattern: str) -> None:
+def _require_valid_pattern(document: Document, place: KeyPath, pattern: str) -> None:
     try:
         re.compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
         raise document.error([*place, "params"], f"not a valid regular expression: {error}") from None
 
 
-def _provider(document: Document, arena_folder: Path) -> tuple[str, ModelConfig | Playback]:
+def _provider(document: Document, arena_folder: Path) -> tuple[str, ModelConfig | PlaybackConfig]:
     """Return a provider's name and its settings, which are for a live model or for a recording to play back."""
     spec = _spec(document, "Provider", _Provider)
     name = spec.id or document.path.name.partition(".")[0]
     if spec.type == "openai":
-        given = document.part("spec")
+        given = document.section("spec")
         settings: dict[str, Any] = {
             key: given.data[key] for key in ("model", "base_url") if given.data.get(key)
         }
@@ -234,8 +238,8 @@ def _provider(document: Document, arena_folder: Path) -> tuple[str, ModelConfig 
         if "base_url" not in settings:
             settings["api_key_env"] = "OPENAI_API_KEY"
         return name, replace(given, data=settings).validate(ModelConfig)
-    options = document.part("spec").part("additional_config")
-    playback = options.validate(Playback)
+    options = document.section("spec").section("additional_config")
+    playback = options.validate(PlaybackConfig)
     found = _find_recording(playback.recording, document.path.parent, arena_folder)
     if found is None:
         hint = (

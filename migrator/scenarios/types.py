@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from migrator.config.settings import ModelConfig, Playback
+from migrator.config.settings import ModelConfig
+from migrator.config.settings import PlaybackConfig
 from migrator.core.instructions import Instructions
 from migrator.core.reports import Level, Verdict
 from migrator.core.values import Frozen
@@ -52,7 +53,7 @@ class Suite:
     """The scenarios of one file, and the models to run them against."""
 
     scenarios: list[Scenario]
-    providers: dict[str, ModelConfig | Playback]
+    providers: dict[str, ModelConfig | PlaybackConfig]
     """The models, by id. If there are none, the agent of migrator.toml answers."""
 
 

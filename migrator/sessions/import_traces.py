@@ -16,8 +16,9 @@ from migrator.core.instructions import PartialInstructions
 from migrator.core.messages import Message
 from migrator.core.runs import Actor
 from migrator.core.sessions import Pin, Trace, Transcript
-from migrator.formats.traces.joining import likeness
-from migrator.formats.traces.reader import MOST_WARNINGS, TraceReader
+from migrator.formats.traces.merge_histories import comparison_key
+from migrator.formats.traces.read_traces import MAX_WARNINGS
+from migrator.formats.traces.read_traces import TraceReader
 from migrator.rollout.first_default import set_first_default, shared_instructions
 from migrator.sessions.adopt import pin_all_to_default
 from migrator.snapshots.preflight import history_concerns
@@ -53,7 +54,7 @@ def staged(traces: Iterable[Trace]) -> Iterator[StagedTraces]:
                 sessions += 1
                 turns += len(history.turns)
                 calls += len(history.uses)
-                if len(warnings) < MOST_WARNINGS:
+                if len(warnings) < MAX_WARNINGS:
                     warnings += _history_warnings(trace)
                 pickle.dump(trace, file)
             file.flush()
@@ -122,7 +123,7 @@ class Importer:
                 try:
                     _new_messages(trace, stored.get(trace.transcript.session_id))
                 except InputError as error:
-                    self.reader.refuse(error)
+                    self.reader.raise_or_skip(error)
                     refused.add(trace.transcript.session_id)
 
         has_sessions = await self.store.read(lambda tx: tx.transcripts.page(self.target, "", 1))
@@ -202,7 +203,7 @@ def _new_messages(trace: Trace, stored: Transcript | None) -> Sequence[Message]:
     messages = trace.transcript.history.messages
     known = stored.history.messages if stored else ()
     for number, (stored_message, imported_message) in enumerate(zip(known, messages, strict=False), 1):
-        if likeness(stored_message) != likeness(imported_message):
+        if comparison_key(stored_message) != comparison_key(imported_message):
             session_id = trace.transcript.session_id
             cause = f"there is already a session {session_id}, and its history differs from message {number}"
             raise InputError.at(

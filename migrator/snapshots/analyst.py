@@ -13,11 +13,14 @@ from migrator.core.instructions import Instructions
 from migrator.core.models import Model, Request
 from migrator.core.snapshots import split_turn_line, turn_line
 from migrator.core.values import JsonObject
-from migrator.formats.model_json import MalformedError, Shape, after_thinking, as_data
+from migrator.formats.model_json import MalformedAnswerError
+from migrator.formats.model_json import AnswerSchema
+from migrator.formats.model_json import strip_thinking
+from migrator.formats.model_json import json_user_message
 from migrator.snapshots.meaning import Meaning
 from migrator.snapshots.parts import Part, describe_gaps, join_summaries, next_part
 
-_SHAPE = Shape(Meaning)
+_SHAPE = AnswerSchema(Meaning)
 _DECLINES = re.compile(
     r"\bI(?: can['’]?t| cannot| won['’]t| will not| must decline|(?: am|['’]m) (?:unable|not able))\b"
 )
@@ -112,7 +115,7 @@ def _load_prompt(name: str) -> str:
 
 async def _ask(analyst: Model, prompt: str, data: JsonObject) -> SummaryDraft | AnalystFailure:
     try:
-        reply = await analyst.complete(Request(Instructions(prompt), (as_data(data),), _SHAPE.strict_schema))
+        reply = await analyst.complete(Request(Instructions(prompt), (json_user_message(data),), _SHAPE.strict_schema))
     except RejectedError as error:
         return AnalystFailure("rejected", str(error))
     raw = reply.message.text or reply.message.refusal
@@ -120,8 +123,8 @@ async def _ask(analyst: Model, prompt: str, data: JsonObject) -> SummaryDraft | 
         return AnalystFailure("refused", raw)
     try:
         return SummaryDraft(_SHAPE.parse(raw), raw)
-    except MalformedError as error:
-        answer = after_thinking(raw)
+    except MalformedAnswerError as error:
+        answer = strip_thinking(raw)
         if "{" not in answer and _DECLINES.search(answer[:300]):
             return AnalystFailure("refused", raw)
         return AnalystFailure("malformed", raw, error.fields, cut_off=reply.finish == "cut_off")

@@ -8,18 +8,18 @@ from typing import Annotated
 from pydantic import Field
 
 from migrator.core.snapshots import SAYS_SOMETHING, Priority, Sentiment
-from migrator.formats.model_json import Answer
+from migrator.formats.model_json import ModelAnswer
 
 
 # Says what the conversation as a whole is about.
-class Overview(Answer):
+class Overview(ModelAnswer):
     primary_intent: str = Field(pattern=SAYS_SOMETHING)
     topics_discussed: list[str]
     unresolved_questions: list[str]
 
 
 # Describes something that the agent has yet to do.
-class Promise(Answer):
+class Promise(ModelAnswer):
     action_type: str
     description: str
     priority: Priority
@@ -27,7 +27,7 @@ class Promise(Answer):
 
 
 # Says what the user wants, and how they feel about the conversation.
-class Attitude(Answer):
+class Attitude(ModelAnswer):
     explicit_preferences: list[str]
     stated_goals: list[str]
     sentiment: Sentiment
@@ -35,7 +35,7 @@ class Attitude(Answer):
 
 
 # This is the analyst's whole answer. `conversation_context` has a line for each turn.
-class Meaning(Answer):
+class Meaning(ModelAnswer):
     conversation_summary: Overview
     conversation_context: list[Annotated[str, Field(pattern=SAYS_SOMETHING)]] = Field(min_length=1)
     user_intent: str = Field(pattern=SAYS_SOMETHING)

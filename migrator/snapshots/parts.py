@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from migrator.core.history import History, HistoryTurn, ToolUse
 from migrator.core.instructions import Instructions
 from migrator.core.values import JsonObject
-from migrator.formats.model_json import as_data, plain_message
+from migrator.formats.model_json import json_user_message
+from migrator.formats.model_json import simplify_message
 from migrator.snapshots.meaning import Attitude, Meaning, Overview, Promise
 from migrator.text import clip
 
@@ -36,7 +37,7 @@ def next_part(first: int, instructions: Instructions, history: History, room: fl
         "before_first_turn": [],
     }
     if first == 1:
-        opening["before_first_turn"] = list(map(plain_message, history.preamble))
+        opening["before_first_turn"] = list(map(simplify_message, history.preamble))
     candidates = history.turns[first - 1 : first - 1 + MAX_TURNS]
     turns = [_plain_turn(turn) for turn in candidates]
     if _size({**opening, "turns": turns}) <= room:
@@ -66,11 +67,11 @@ def _build_part(opening: JsonObject, turns: list[JsonObject], history: History, 
 
 
 def _size(value: object) -> int:
-    return len(as_data(value).text)
+    return len(json_user_message(value).text)
 
 
 def _plain_turn(turn: HistoryTurn) -> JsonObject:
-    return {"turn": turn.number, "messages": list(map(plain_message, turn.messages))}
+    return {"turn": turn.number, "messages": list(map(simplify_message, turn.messages))}
 
 
 def _shorten_opening(opening: JsonObject, room: int) -> JsonObject:

@@ -6,8 +6,11 @@ from dataclasses import replace
 from migrator.core.errors import InputError, SchemaError, UnreadableError
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject, to_json
-from migrator.formats.codecs.adk import contents_of, session_id_of, session_key_of
-from migrator.formats.lenient_json import fields, seconds_of
+from migrator.formats.codecs.adk import visible_contents
+from migrator.formats.codecs.adk import join_session_id
+from migrator.formats.codecs.adk import split_session_id
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import to_epoch_seconds
 from migrator.sources.database import Database, Statement, quoted
 from migrator.sources.table_source import RowsBySession, TableSource, parse_cell
 from migrator.sources.transcripts import decode_transcript
@@ -53,7 +56,7 @@ class AdkSource(TableSource):
     async def _list_sessions(self) -> dict[str, float]:
         rows = await self._db.rows("SELECT app_name, user_id, id, update_time FROM sessions")
         return {
-            session_id_of(row["app_name"], row["user_id"], row["id"]): seconds_of(row["update_time"])
+            join_session_id(row["app_name"], row["user_id"], row["id"]): to_epoch_seconds(row["update_time"])
             for row in rows
             if self._app in (None, row["app_name"])
         }
@@ -65,7 +68,7 @@ class AdkSource(TableSource):
         events_query = f"SELECT * FROM events WHERE {owned} AND session_id = :id ORDER BY {order}"
         stored: RowsBySession = {}
         for session_id in session_ids:
-            key = session_key_of(session_id)
+            key = split_session_id(session_id)
             if not key or self._app not in (None, key[0]):
                 continue
             values = dict(zip(("app", "user", "id"), key, strict=True))
@@ -78,7 +81,7 @@ class AdkSource(TableSource):
         events = [parse_cell(event["event_data"], row) for row, event in enumerate(stored["events"], 1)]
         if not all(isinstance(event, dict) for event in events):
             raise UnreadableError("one of its events is not a JSON object")
-        contents, interrupted = contents_of(list(map(fields, events)))
+        contents, interrupted = visible_contents(list(map(as_object, events)))
         return replace(decode_transcript(session_id, contents, revision, stored), interrupted=interrupted)
 
     def why_not_restore(self, transcript: Transcript) -> str | None:
@@ -88,9 +91,9 @@ class AdkSource(TableSource):
 
     async def restore(self, transcript: Transcript, new_id: str) -> None:
         session = transcript.record["session"]
-        key = session_key_of(new_id)
+        key = split_session_id(new_id)
         if not key or key[:2] != (session["app_name"], session["user_id"]):
-            example = session_id_of(session["app_name"], session["user_id"], "NAME")
+            example = join_session_id(session["app_name"], session["user_id"], "NAME")
             raise InputError(f"A restored session stays with its app and user, so its id is like {example}.")
         statements = [_insert("sessions", {**session, "id": key[2]})]
         for event in transcript.record["events"]:

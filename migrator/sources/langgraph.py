@@ -15,7 +15,9 @@ from migrator.core.errors import InputError, OutageError, SchemaError, Unreadabl
 from migrator.core.sessions import SessionInfo, Transcript
 from migrator.core.values import JsonObject, to_json
 from migrator.formats.http_replies import TooLargeError, fetch
-from migrator.formats.lenient_json import fields, first, seconds_of
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import first_present
+from migrator.formats.lenient_json import to_epoch_seconds
 from migrator.sources.transcripts import decode_transcript, describe_session
 
 _PAGE_SIZE = 200
@@ -130,17 +132,17 @@ class LangGraphSource:
             query["metadata"] = {"graph_id": self._settings.graph}
         threads = await self._request("/threads/search", query)
         if not isinstance(threads, list) or not all(
-            isinstance(fields(t).get("thread_id"), str) for t in threads
+            isinstance(as_object(t).get("thread_id"), str) for t in threads
         ):
             raise SchemaError(f"{self._where} has no list of threads.", hint="Check the target's `url`.")
         return threads
 
     def _describe(self, thread: JsonObject) -> SessionInfo:
-        active_at = seconds_of(first(thread, "state_updated_at", "updated_at"))
+        active_at = to_epoch_seconds(first_present(thread, "state_updated_at", "updated_at"))
         return describe_session(thread["thread_id"], active_at, partial(self._decode, thread, thread))
 
     def _decode(self, thread: JsonObject, state: JsonObject) -> Transcript:
-        values = fields(state.get("values"))
+        values = as_object(state.get("values"))
         key = self._settings.messages_key
         status = thread.get("status")
         messages = values.get(key) if values else []
@@ -148,7 +150,7 @@ class LangGraphSource:
             raise UnreadableError(f"its state has no list `{key}`; set the target's `messages_key`")
         record = {"metadata": thread.get("metadata"), "status": status}
         record |= {name: state.get(name) for name in ("values", "next", "interrupts", "checkpoint")}
-        revision = f"{fields(state.get('checkpoint')).get('checkpoint_id')} {status}"
+        revision = f"{as_object(state.get('checkpoint')).get('checkpoint_id')} {status}"
         # A run that was cancelled leaves the status `interrupted` too, with nothing to answer.
         waits_for_input = bool(state.get("interrupts")) and status != "busy"
         return replace(
@@ -171,7 +173,7 @@ class LangGraphSource:
             raise UnreadableError("the server has the thread, and cannot give its state") from None
         if state is None:
             return None
-        return self._decode({**fields(thread), "thread_id": session_id}, fields(state))
+        return self._decode({**as_object(thread), "thread_id": session_id}, as_object(state))
 
     async def revision(self, session_id: str) -> str | None:
         transcript = await self.read(session_id)
@@ -191,7 +193,7 @@ class LangGraphSource:
         """Create a thread with the transcript's state, in one request, so that no existing thread is ever updated."""
         if not _is_uuid(new_id):
             raise InputError("A LangGraph thread's id is a UUID.", hint="Leave `--as` out to get one.")
-        metadata = {**fields(transcript.record["metadata"]), "restored_from": transcript.session_id}
+        metadata = {**as_object(transcript.record["metadata"]), "restored_from": transcript.session_id}
         thread: JsonObject = {"thread_id": new_id, "metadata": metadata, "if_exists": "raise"}
         if values := transcript.record["values"]:
             thread["supersteps"] = [

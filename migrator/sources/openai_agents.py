@@ -6,7 +6,8 @@ from dataclasses import replace
 from migrator.config.settings import TargetConfig
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import fields, seconds_of
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import to_epoch_seconds
 from migrator.sources.database import Database, Statement, in_list, quoted
 from migrator.sources.table_source import RowsBySession, TableSource, parse_cell
 from migrator.sources.transcripts import decode_transcript
@@ -33,7 +34,7 @@ class OpenAIAgentsSource(TableSource):
 
     async def _list_sessions(self) -> dict[str, float]:
         rows = await self._db.rows(f"SELECT session_id, updated_at FROM {self._sessions_table}")
-        return {str(row["session_id"]): seconds_of(row["updated_at"]) for row in rows}
+        return {str(row["session_id"]): to_epoch_seconds(row["updated_at"]) for row in rows}
 
     async def _read_rows(self, session_ids: Sequence[str]) -> RowsBySession:
         placeholders, values = in_list(session_ids)
@@ -50,7 +51,7 @@ class OpenAIAgentsSource(TableSource):
     def _decode(self, session_id: str, stored: JsonObject, revision: str) -> Transcript:
         items = [parse_cell(item, row) for row, item in enumerate(stored["items"], 1)]
         transcript = decode_transcript(session_id, items, revision, stored)
-        asks_approval = bool(items) and fields(items[-1]).get("type") == "mcp_approval_request"
+        asks_approval = bool(items) and as_object(items[-1]).get("type") == "mcp_approval_request"
         if asks_approval or transcript.waiting:
             return replace(
                 transcript,

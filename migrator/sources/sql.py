@@ -6,7 +6,8 @@ from migrator.config.settings import TargetConfig
 from migrator.core.errors import InputError, UnreadableError
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import items, seconds_of
+from migrator.formats.lenient_json import as_list
+from migrator.formats.lenient_json import to_epoch_seconds
 from migrator.sources.database import Database
 from migrator.sources.table_source import RowsBySession, TableSource, parse_cell
 from migrator.sources.transcripts import decode_transcript
@@ -27,7 +28,7 @@ class SqlSource(TableSource):
 
     async def _list_sessions(self) -> dict[str, float]:
         rows = await self._db.rows(self._settings.sessions_query)
-        self._listed = {str(_first_cell(row)): seconds_of(row.get("active_at")) for row in rows}
+        self._listed = {str(_first_cell(row)): to_epoch_seconds(row.get("active_at")) for row in rows}
         return self._listed
 
     async def _read_rows(self, session_ids: Sequence[str]) -> RowsBySession:
@@ -75,7 +76,7 @@ def _messages_in(row: JsonObject, number: int) -> list[object]:
     if "role" in row:
         message = {column: value for column, value in row.items() if value is not None}
         if row.get("tool_calls"):
-            message["tool_calls"] = items(parse_cell(row["tool_calls"], number))
+            message["tool_calls"] = as_list(parse_cell(row["tool_calls"], number))
         return [message]
     if "message" not in row and len(row) != 1:
         raise UnreadableError("`messages_query` must give a `message` column, or `role` and `content`")

@@ -8,7 +8,7 @@ from functools import partial
 from migrator.core.errors import SchemaError, UnreadableError
 from migrator.core.sessions import SessionInfo, Transcript, check_session_id, restored_ids
 from migrator.core.values import JsonObject, digest_of
-from migrator.formats.lenient_json import parse
+from migrator.formats.lenient_json import parse_json
 from migrator.sources.database import Database
 from migrator.sources.transcripts import describe_session
 
@@ -112,6 +112,6 @@ def parse_cell(cell: object, row: int) -> object:
     if not isinstance(cell, str):
         return cell
     try:
-        return parse(cell)
+        return parse_json(cell)
     except ValueError:
         raise UnreadableError(f"row {row} is not valid JSON") from None

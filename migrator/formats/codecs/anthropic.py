@@ -16,7 +16,8 @@ from migrator.formats.codecs.outgoing import (
     system_note_text,
     token_count,
 )
-from migrator.formats.lenient_json import fields, without_keys
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import without_keys
 
 _DEFAULT_MAX_TOKENS = 8192
 """The API requires a limit on output tokens. Thinking counts against it, so the thinking budget is added to this."""
@@ -28,7 +29,7 @@ _CUT_OFF_REASONS = ("max_tokens", "model_context_window_exceeded", "pause_turn")
 def recognises(raw: JsonObject) -> bool:
     content = raw.get("content")
     return isinstance(content, list) and any(
-        fields(block).get("type") in ("tool_use", "tool_result") for block in content
+        as_object(block).get("type") in ("tool_use", "tool_result") for block in content
     )
 
 
@@ -39,7 +40,7 @@ def decode(raw: JsonObject) -> list[JsonObject]:
         match block:
             case {"type": "tool_use"}:
                 vendor = without_keys(block, ("type", "id", "name", "input"))
-                if any(fields(later).get("type") != "tool_use" for later in blocks[index:]):
+                if any(as_object(later).get("type") != "tool_use" for later in blocks[index:]):
                     vendor["block"] = (
                         index  # signed thinking must be sent back in the same order among the calls
                     )
@@ -50,7 +51,7 @@ def decode(raw: JsonObject) -> list[JsonObject]:
                 vendor = without_keys(block, ("type", "tool_use_id", "content"))
                 pieces.append(neutral.tool_result(block.get("tool_use_id"), block.get("content"), vendor))
             case _:
-                pieces.append(fields(block))
+                pieces.append(as_object(block))
     return neutral.build_messages(raw.get("role"), pieces, without_keys(raw, ("role", "content")))
 
 
@@ -73,13 +74,13 @@ def encode_request(request: Request, default_model: str, dialect: Dialect) -> Js
         body["tools"] = [_encode_tool(tool["function"]) for tool in instructions.tools]
     if request.schema and dialect.takes_schemas:
         wanted = {"format": {"type": "json_schema", "schema": request.schema}}
-        body["output_config"] = fields(body.get("output_config")) | wanted
+        body["output_config"] = as_object(body.get("output_config")) | wanted
     return body
 
 
 def _encode_tool(function: JsonObject) -> JsonObject:
     named = {key: function[key] for key in ("name", "description") if function.get(key)}
-    return {**named, "input_schema": {"type": "object", **fields(function.get("parameters"))}}
+    return {**named, "input_schema": {"type": "object", **as_object(function.get("parameters"))}}
 
 
 def _encode_history(history: tuple[Message, ...]) -> list[JsonObject]:
@@ -162,7 +163,7 @@ def _encode_result(call_id: str, result: Message) -> JsonObject:
 
 def decode_reply(body: Any) -> Reply:
     """Convert the body of a Messages response to a reply. Raises ValueError if it is not a message."""
-    content = fields(body).get("content")
+    content = as_object(body).get("content")
     if not isinstance(content, list):
         raise ValueError("it has no `content`")
     message = Message.parse(decode({"role": "assistant", "content": content})[0])

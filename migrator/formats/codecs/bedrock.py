@@ -2,14 +2,17 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import as_text, fields, items, without_keys
+from migrator.formats.lenient_json import as_text
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import as_list
+from migrator.formats.lenient_json import without_keys
 
 
 def recognises(raw: JsonObject) -> bool:
     content = raw.get("content")
     if not isinstance(content, list):
         return False
-    blocks = list(map(fields, content))
+    blocks = list(map(as_object, content))
     if any(len(block) != 1 for block in blocks):
         return False
     kinds = {key for block in blocks for key in block}
@@ -17,7 +20,7 @@ def recognises(raw: JsonObject) -> bool:
 
 
 def decode(raw: JsonObject) -> list[JsonObject]:
-    pieces = (_decode_block(fields(block)) for block in raw["content"])
+    pieces = (_decode_block(as_object(block)) for block in raw["content"])
     return neutral.build_messages(raw.get("role"), pieces, without_keys(raw, ("role", "content")))
 
 
@@ -27,7 +30,7 @@ def _decode_block(block: JsonObject) -> JsonObject:
             return neutral.tool_call(use.get("toolUseId"), use.get("name"), use.get("input"))
         case {"toolResult": dict(result)}:
             texts = (
-                as_text(value) for part in items(result.get("content")) for value in fields(part).values()
+                as_text(value) for part in as_list(result.get("content")) for value in as_object(part).values()
             )
             vendor = without_keys(result, ("toolUseId", "content"))
             return neutral.tool_result(result.get("toolUseId"), "\n".join(texts), vendor)

@@ -2,7 +2,10 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import fields, first, items, without_keys
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import first_present
+from migrator.formats.lenient_json import as_list
+from migrator.formats.lenient_json import without_keys
 
 _CALL_KEYS = ("function_call", "functionCall")
 _RESULT_KEYS = ("function_response", "functionResponse")
@@ -13,20 +16,20 @@ def recognises(raw: JsonObject) -> bool:
 
 
 def decode(raw: JsonObject) -> list[JsonObject]:
-    pieces = map(_decode_part, items(raw.get("parts")))
+    pieces = map(_decode_part, as_list(raw.get("parts")))
     return neutral.build_messages(raw.get("role") or "user", pieces, without_keys(raw, ("role", "parts")))
 
 
 def _decode_part(raw: object) -> JsonObject:
     if isinstance(raw, str):
         return {"text": raw, "type": "text"}
-    part = {key: value for key, value in fields(raw).items() if value is not None}
-    if call := fields(first(part, *_CALL_KEYS)):
+    part = {key: value for key, value in as_object(raw).items() if value is not None}
+    if call := as_object(first_present(part, *_CALL_KEYS)):
         vendor = without_keys(part, _CALL_KEYS)
-        if signature := first(part, "thought_signature", "thoughtSignature"):
+        if signature := first_present(part, "thought_signature", "thoughtSignature"):
             vendor["extra_content"] = {"google": {"thought_signature": signature}}
         return neutral.tool_call(call.get("id"), call.get("name"), call.get("args"), vendor)
-    if result := fields(first(part, *_RESULT_KEYS)):
+    if result := as_object(first_present(part, *_RESULT_KEYS)):
         return neutral.tool_result(result.get("id"), result.get("response"), {"name": result.get("name")})
     if "text" in part:
         return {**part, "type": "thought" if part.get("thought") else "text"}

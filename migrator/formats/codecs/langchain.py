@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import fields, first, items, without_keys
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import first_present
+from migrator.formats.lenient_json import as_list
+from migrator.formats.lenient_json import without_keys
 
 _KINDS = ("human", "ai", "system", "tool", "function", "chat")
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")
@@ -21,21 +24,21 @@ def recognises(raw: JsonObject) -> bool:
         ("lc" in raw and "kwargs" in raw)
         or "additional_kwargs" in raw
         or ("role" not in raw and _message_kind(raw.get("type")) in _KINDS)
-        or any("args" in fields(call) for call in items(raw.get("tool_calls")))
+        or any("args" in as_object(call) for call in as_list(raw.get("tool_calls")))
     )
 
 
 def decode(raw: JsonObject) -> list[JsonObject]:
-    message = fields(first(raw, "kwargs", "data")) or raw
+    message = as_object(first_present(raw, "kwargs", "data")) or raw
     role = neutral.normalize_role(message.get("role") or _message_kind(_class_name(raw) or raw.get("type")))
-    extra = fields(message.get("additional_kwargs"))
+    extra = as_object(message.get("additional_kwargs"))
     decoded = without_keys(message, ("type", "tool_calls", "invalid_tool_calls")) | {"role": role}
-    calls = list(_decode_calls(message)) or items(extra.get("tool_calls"))
+    calls = list(_decode_calls(message)) or as_list(extra.get("tool_calls"))
     content = message.get("content")
     if isinstance(content, list) and role != "tool":
         parts = neutral.content_to_parts(content)
         if calls:
-            parts = [part for part in parts if fields(part).get("type") not in _CALL_BLOCKS]
+            parts = [part for part in parts if as_object(part).get("type") not in _CALL_BLOCKS]
         decoded["content"] = parts
     if calls:
         decoded["tool_calls"] = calls
@@ -50,15 +53,15 @@ def decode(raw: JsonObject) -> list[JsonObject]:
 
 def _class_name(raw: JsonObject) -> object:
     """Return the class of a serialised message, whose `id` is the import path of that class."""
-    import_path = items(raw.get("id"))
+    import_path = as_list(raw.get("id"))
     if "kwargs" in raw and import_path:
         return import_path[-1]
     return None
 
 
 def _decode_calls(message: JsonObject) -> Iterator[JsonObject]:
-    calls = items(message.get("tool_calls")) + items(message.get("invalid_tool_calls"))
-    for call in map(fields, calls):
+    calls = as_list(message.get("tool_calls")) + as_list(message.get("invalid_tool_calls"))
+    for call in map(as_object, calls):
         if "function" in call:
             yield call
         else:

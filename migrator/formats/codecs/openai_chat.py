@@ -16,7 +16,8 @@ from migrator.formats.codecs.outgoing import (
     system_note_text,
     token_count,
 )
-from migrator.formats.lenient_json import fields, without_keys
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import without_keys
 
 _OTHER_SPELLINGS = {"content": "text", "tool_calls": "toolCalls", "tool_call_id": "toolCallId"}
 _CUT_OFF_REASONS = ("length", "model_length", "abort", "error", "insufficient_system_resource")
@@ -61,7 +62,7 @@ def _encode_history(history: tuple[Message, ...], dialect: Dialect) -> list[Json
     messages: list[JsonObject] = []
     for outgoing in prepare_history(history):
         messages += _encode_message(outgoing, dialect)
-    if dialect.merges_notes:
+    if dialect.merges_system_messages:
         return _merge_user_messages(messages)
     return messages
 
@@ -69,7 +70,7 @@ def _encode_history(history: tuple[Message, ...], dialect: Dialect) -> list[Json
 def _encode_message(outgoing: OutgoingMessage, dialect: Dialect) -> Iterator[JsonObject]:
     """Yield the message as the API takes it, and then a tool message for each of its calls."""
     message = outgoing.message
-    if message.role == "system" and dialect.merges_notes:
+    if message.role == "system" and dialect.merges_system_messages:
         yield {"role": "user", "content": system_note_text(message)}
     elif message.role != "assistant":
         yield {"role": message.role, "content": _encode_content(message)}
@@ -91,7 +92,7 @@ def _encode_calls(outgoing: OutgoingMessage, dialect: Dialect) -> Iterator[JsonO
         function = {"name": use.call.name, "arguments": use.call.arguments or "{}"}
         encoded: JsonObject = {"id": call_id, "type": "function", "function": function}
         signature = raw_tool_call(outgoing.message, use).get("extra_content")
-        if dialect.signs_calls or (signature and outgoing.in_last_turn):
+        if dialect.needs_call_signatures or (signature and outgoing.in_last_turn):
             encoded["extra_content"] = signature or _NO_SIGNATURE
         yield encoded
 
@@ -141,7 +142,7 @@ def decode_reply(body: object) -> Reply:
         case _:
             raise ValueError("it has no `choices[0].message`")
     finish = _decode_finish_reason(choice.get("finish_reason"), message)
-    return Reply(message, finish, _decode_usage(fields(rest.get("usage"))), str(rest.get("model") or ""))
+    return Reply(message, finish, _decode_usage(as_object(rest.get("usage"))), str(rest.get("model") or ""))
 
 
 def _decode_finish_reason(reason: object, message: Message) -> Literal["stop", "cut_off", "refusal"]:

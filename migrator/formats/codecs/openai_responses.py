@@ -2,7 +2,8 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import first, without_keys
+from migrator.formats.lenient_json import first_present
+from migrator.formats.lenient_json import without_keys
 
 _CALL_TYPES = ("function_call", "custom_tool_call")
 _RESULT_TYPES = ("function_call_output", "custom_tool_call_output")
@@ -24,13 +25,13 @@ def recognises(raw: JsonObject) -> bool:
 
 def decode(raw: JsonObject) -> list[JsonObject]:
     """Convert one item. Reasoning, and the calls of tools that OpenAI runs itself, become parts of a reply."""
-    call_id = first(raw, "call_id", "callId")
+    call_id = first_present(raw, "call_id", "callId")
     vendor = without_keys(raw, ("type", "id", "call_id", "name", "arguments", "input", "output"))
     if raw.get("id"):
         vendor["item_id"] = raw["id"]
     if raw["type"] in _RESULT_TYPES:
         return [neutral.tool_result(call_id, raw.get("output"), vendor)]
     if raw["type"] in _CALL_TYPES:
-        call = neutral.tool_call(call_id, raw.get("name"), first(raw, "arguments", "input"), vendor)
+        call = neutral.tool_call(call_id, raw.get("name"), first_present(raw, "arguments", "input"), vendor)
         return [{"role": "assistant", "content": None, "tool_calls": [call]}]
     return [{"role": "assistant", "content": [raw]}]

@@ -8,7 +8,8 @@ from typing import Literal
 from migrator.core.history import History, ToolUse
 from migrator.core.messages import Message
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import fields, first
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import first_present
 
 _SAFE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 
@@ -17,13 +18,13 @@ _SAFE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 class Dialect:
     """The choices on which servers of the same API differ, as one server needs them."""
 
-    merges_notes: bool = False
+    merges_system_messages: bool = False
     """Whether a system message after the prompt has to be sent as part of a user message."""
     takes_schemas: bool = True
     """Whether the server accepts a JSON schema for its reply."""
     token_limit: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     """The name of the setting that limits output tokens."""
-    signs_calls: bool = False
+    needs_call_signatures: bool = False
     """Whether every tool call needs a thought signature, as Gemini requires."""
     caches: bool = False
     """Whether to mark the prompt and history for Anthropic's cache."""
@@ -90,20 +91,20 @@ def image_url(part: JsonObject) -> str | None:
         if isinstance(url, dict):
             url = url.get("url")
     else:
-        source = fields(first(part, "source", "inline_data", "inlineData")) or part
-        media_type = str(first(source, "media_type", "mime_type", "mimeType") or "")
+        source = as_object(first_present(part, "source", "inline_data", "inlineData")) or part
+        media_type = str(first_present(source, "media_type", "mime_type", "mimeType") or "")
         if part["type"] != "image" and not media_type.startswith("image/"):
             return None
-        data = first(source, "data", "base64", "content")
+        data = first_present(source, "data", "base64", "content")
         if isinstance(data, str):
             return f"data:{media_type};base64,{data}"
-        url = first(source, "url", "uri")
+        url = first_present(source, "url", "uri")
     return url if isinstance(url, str) else None
 
 
 def token_count(usage: object, key: str) -> int:
     """Read a count of tokens from an object. Anything but a positive whole number counts as 0."""
-    count = fields(usage).get(key)
+    count = as_object(usage).get(key)
     if type(count) is int and count > 0:
         return count
     return 0

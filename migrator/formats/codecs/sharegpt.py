@@ -2,7 +2,9 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import fields, items, without_keys
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import as_list
+from migrator.formats.lenient_json import without_keys
 
 _ROLES = {
     "observation": "tool",
@@ -23,6 +25,6 @@ def decode(raw: JsonObject) -> list[JsonObject]:
     vendor = without_keys(raw, ("from", "value"))
     if role not in ("function_call", "tool_call"):
         return [{**vendor, "role": _ROLES.get(role, role), "content": value}]
-    logged_calls = map(fields, items(value) or [value])
+    logged_calls = map(as_object, as_list(value) or [value])
     calls = [neutral.tool_call("", call.get("name"), call.get("arguments")) for call in logged_calls]
     return neutral.build_messages("assistant", calls, vendor)

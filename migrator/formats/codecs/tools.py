@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import fields, first, items, parse_if_json
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import first_present
+from migrator.formats.lenient_json import as_list
+from migrator.formats.lenient_json import parse_if_json
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
 
@@ -18,20 +21,20 @@ def decode_tools(raw: object) -> list[JsonObject]:
         raise ValueError("`tools` must be a list")
     tools: list[JsonObject] = []
     for number, definition in enumerate(definitions, 1):
-        tools += _decode_tool(number, fields(definition))
+        tools += _decode_tool(number, as_object(definition))
     return tools
 
 
 def _decode_tool(number: int, tool: JsonObject) -> Iterator[JsonObject]:
-    schema = first(tool, *_SCHEMA_KEYS)
+    schema = first_present(tool, *_SCHEMA_KEYS)
     match tool:
         case {"function": {"name": str()}}:
             yield tool
         case {"function_declarations": declared} | {"functionDeclarations": declared}:
-            yield from decode_tools(items(declared))
+            yield from decode_tools(as_list(declared))
         case {"toolSpec": dict(spec)}:
             yield from _decode_tool(
-                number, {**spec, "inputSchema": fields(spec.get("inputSchema")).get("json")}
+                number, {**spec, "inputSchema": as_object(spec.get("inputSchema")).get("json")}
             )
         case {"name": str()} if schema or tool.get("type") in (None, "function", "custom"):
             function = {

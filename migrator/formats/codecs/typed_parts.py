@@ -2,7 +2,9 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import fields, first, without_keys
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import first_present
+from migrator.formats.lenient_json import without_keys
 
 _CALL_TYPES = ("tool_call", "tool-call", "function_call")
 _RESULT_TYPES = ("tool_call_response", "tool-result", "function_result")
@@ -13,10 +15,10 @@ _OUTPUT_KEYS = ("response", "result", "output", "content")
 
 
 def _parts(raw: JsonObject) -> list[JsonObject]:
-    parts = first(raw, "parts", "contents", "content")
+    parts = first_present(raw, "parts", "contents", "content")
     if not isinstance(parts, list):
         return []
-    return list(map(fields, parts))
+    return list(map(as_object, parts))
 
 
 def recognises(raw: JsonObject) -> bool:
@@ -34,14 +36,14 @@ def decode(raw: JsonObject) -> list[JsonObject]:
 def _decode_part(part: JsonObject) -> JsonObject:
     kind = part.get("type")
     if kind in _CALL_TYPES:
-        name = first(part, *_NAME_KEYS)
-        arguments = first(part, *_ARGUMENT_KEYS)
+        name = first_present(part, *_NAME_KEYS)
+        arguments = first_present(part, *_ARGUMENT_KEYS)
         vendor = without_keys(part, ("type", *_ID_KEYS, *_NAME_KEYS, *_ARGUMENT_KEYS))
-        return neutral.tool_call(first(part, *_ID_KEYS), name, arguments, vendor)
+        return neutral.tool_call(first_present(part, *_ID_KEYS), name, arguments, vendor)
     if kind in _RESULT_TYPES:
-        output = first(part, *_OUTPUT_KEYS)
+        output = first_present(part, *_OUTPUT_KEYS)
         vendor = without_keys(part, ("type", *_ID_KEYS, *_OUTPUT_KEYS))
-        return neutral.tool_result(first(part, *_ID_KEYS), output, vendor)
+        return neutral.tool_result(first_present(part, *_ID_KEYS), output, vendor)
     if kind == "text":
-        return without_keys(part, ("content",)) | neutral.text_part(first(part, "content", "text"))
+        return without_keys(part, ("content",)) | neutral.text_part(first_present(part, "content", "text"))
     return part

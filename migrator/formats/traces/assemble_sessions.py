@@ -12,15 +12,13 @@ from migrator.core.messages import Message
 from migrator.core.sessions import Trace, Transcript
 from migrator.core.values import digest_of
 from migrator.formats.json_files import ErrorHandler, errors_at
-from migrator.formats.lenient_json import fields
-from migrator.formats.traces.conversations import Conversation
+from migrator.formats.lenient_json import as_object
+from migrator.formats.traces.request_logs import Conversation
 from migrator.formats.traces.disk_sort import DiskSorter
-from migrator.formats.traces.joining import (
-    append_new_messages,
-    common_prefix_length,
-    likeness,
-    merge_overlapping,
-)
+from migrator.formats.traces.merge_histories import append_new_messages
+from migrator.formats.traces.merge_histories import common_prefix_length
+from migrator.formats.traces.merge_histories import comparison_key
+from migrator.formats.traces.merge_histories import merge_overlapping
 
 _TEMPLATE_PREFIX_LENGTH = 20
 """Two prompts whose first characters are the same up to this length are taken to come from one template."""
@@ -93,7 +91,7 @@ class SessionAssembler:
         self._by_session.add(session_id, call, call.time)
         # The next call will either repeat this history or name this response.
         self._by_session.add_link(_history_digest(conversation.messages), session_id)
-        if response_id := fields(conversation.record.get("response")).get("id"):
+        if response_id := as_object(conversation.record.get("response")).get("id"):
             self._by_session.add_link(digest_of(response_id), session_id)
 
     def _find_continued_session(self, call: Conversation) -> str | None:
@@ -120,7 +118,7 @@ def _id_from_content(conversation: Conversation) -> str:
 def _history_digest(messages: list[Message]) -> str:
     """Hash the user's messages and the last reply. The rest is left out, since an app may not repeat it."""
     kept = [message for message in messages[:-1] if message.role == "user"] + messages[-1:]
-    return digest_of([likeness(message) for message in kept])
+    return digest_of([comparison_key(message) for message in kept])
 
 
 def _join_fragments(session_id: str, fragments: Iterator[SessionFragment], on_error: ErrorHandler) -> Trace:

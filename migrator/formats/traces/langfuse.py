@@ -4,9 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import as_text, fields, first, items, seconds_of, without_keys
+from migrator.formats.lenient_json import as_text
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import first_present
+from migrator.formats.lenient_json import as_list
+from migrator.formats.lenient_json import to_epoch_seconds
+from migrator.formats.lenient_json import without_keys
 from migrator.formats.traces import otel
-from migrator.formats.traces.conversations import find_session_id
+from migrator.formats.traces.request_logs import find_session_id
 from migrator.formats.traces.spans import Span, SpanKind
 
 _KINDS: dict[str, SpanKind] = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agent"}
@@ -18,21 +23,21 @@ def recognises(raw: JsonObject) -> bool:
 
 def _is_observation_row(raw: JsonObject) -> bool:
     has_langfuse_type = str(raw.get("type")).isupper()  # such as GENERATION
-    return has_langfuse_type and bool(first(raw, "traceId", "trace_id")) and "attributes" not in raw
+    return has_langfuse_type and bool(first_present(raw, "traceId", "trace_id")) and "attributes" not in raw
 
 
 def _is_trace_row(raw: JsonObject) -> bool:
     has_trace_keys = "timestamp" in raw and "id" in raw and "input" in raw
-    return has_trace_keys and bool(first(raw, "sessionId", "projectId", "htmlPath"))
+    return has_trace_keys and bool(first_present(raw, "sessionId", "projectId", "htmlPath"))
 
 
 def split_into_spans(raw: JsonObject) -> Iterator[tuple[object, JsonObject]]:
     """Yield the trace itself and each observation in a record, each after the id of its trace."""
-    if trace_id := first(raw, "traceId", "trace_id"):  # the record is one observation
+    if trace_id := first_present(raw, "traceId", "trace_id"):  # the record is one observation
         yield trace_id, raw
         return
-    trace = fields(raw.get("trace")) or raw
-    observations = list(map(fields, items(raw.get("observations") or trace.get("observations"))))
+    trace = as_object(raw.get("trace")) or raw
+    observations = list(map(as_object, as_list(raw.get("observations") or trace.get("observations"))))
     trace_id = trace.get("id") or next((observation.get("traceId") for observation in observations), None)
     yield trace_id, {**without_keys(trace, ("observations",)), "type": "TRACE"}
     for observation in observations:
@@ -48,14 +53,14 @@ def decode_spans(records: list[JsonObject]) -> Iterator[Span]:
         if raw.get("type") == "TRACE":
             yield _decode_observation(raw, span_id=root_id, parent_id="")
         else:
-            parent_id = first(raw, "parentObservationId", "parent_observation_id") or root_id
+            parent_id = first_present(raw, "parentObservationId", "parent_observation_id") or root_id
             yield _decode_observation(raw, span_id=as_text(raw.get("id")), parent_id=as_text(parent_id))
 
 
 def _decode_observation(raw: JsonObject, span_id: str, parent_id: str) -> Span:
-    metadata = fields(raw.get("metadata"))
+    metadata = as_object(raw.get("metadata"))
     # An observation that came by OpenTelemetry keeps its attributes, which may contain what Langfuse did not map.
-    otel_span = otel.decode_span({"attributes": fields(metadata.get("attributes"))})
+    otel_span = otel.decode_span({"attributes": as_object(metadata.get("attributes"))})
     kind = otel_span.kind
     if kind not in ("tool", "agent"):
         kind = _KINDS.get(str(raw.get("type")), "other")
@@ -63,12 +68,12 @@ def _decode_observation(raw: JsonObject, span_id: str, parent_id: str) -> Span:
         otel_span,
         id=span_id,
         parent=parent_id,
-        start=seconds_of(first(raw, "startTime", "start_time", "timestamp")),
+        start=to_epoch_seconds(first_present(raw, "startTime", "start_time", "timestamp")),
         kind=kind,
         name=otel_span.name or as_text(raw.get("name")),
-        input=first(raw, "input") or otel_span.input,
-        output=first(raw, "output") or otel_span.output,
-        tools=otel_span.tools or items(metadata.get("tools")),
+        input=first_present(raw, "input") or otel_span.input,
+        output=first_present(raw, "output") or otel_span.output,
+        tools=otel_span.tools or as_list(metadata.get("tools")),
         session_id=find_session_id(raw) or otel_span.session_id,
         model=as_text(raw.get("model")),
     )

@@ -3,8 +3,14 @@
 from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import as_text, fields, first, items, seconds_of, without_keys
-from migrator.formats.traces.conversations import find_session_id, prompt_text
+from migrator.formats.lenient_json import as_text
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import first_present
+from migrator.formats.lenient_json import as_list
+from migrator.formats.lenient_json import to_epoch_seconds
+from migrator.formats.lenient_json import without_keys
+from migrator.formats.traces.request_logs import find_session_id
+from migrator.formats.traces.request_logs import prompt_text
 from migrator.formats.traces.spans import Span, SpanKind
 
 _KINDS: dict[str, SpanKind] = {"llm": "model", "chat_model": "model", "tool": "tool"}
@@ -28,21 +34,21 @@ def split_into_spans(raw: JsonObject) -> Iterator[tuple[object, JsonObject]]:
 
 
 def _find_trace_id(run: JsonObject) -> object:
-    if trace_id := first(run, "trace_id", "root_span_id"):
+    if trace_id := first_present(run, "trace_id", "root_span_id"):
         return trace_id
     # A dotted order begins with the root run's start time, a "Z" and its id.
     root = str(run.get("dotted_order") or "").partition(".")[0]
     if root_id := root.partition("Z")[2]:
         return root_id
-    if first(run, "parent_run_id"):
+    if first_present(run, "parent_run_id"):
         return None
-    return first(run, "id", "run_id")
+    return first_present(run, "id", "run_id")
 
 
 def _flatten_runs(run: JsonObject) -> Iterator[JsonObject]:
     yield without_keys(run, ("child_runs",))
-    for child in items(run.get("child_runs")):
-        yield from _flatten_runs({"parent_run_id": run.get("id"), **fields(child)})
+    for child in as_list(run.get("child_runs")):
+        yield from _flatten_runs({"parent_run_id": run.get("id"), **as_object(child)})
 
 
 def decode_spans(records: list[JsonObject]) -> Iterator[Span]:
@@ -56,39 +62,39 @@ def _apply_patches(records: list[JsonObject]) -> dict[str, JsonObject]:
     runs: dict[str, JsonObject] = {}
     patches_last = sorted(records, key=lambda raw: raw.get("operation") == "patch")
     for number, raw in enumerate(patches_last):
-        run_id = as_text(first(raw, "span_id", "id", "run_id") or number)
+        run_id = as_text(first_present(raw, "span_id", "id", "run_id") or number)
         run = runs.setdefault(run_id, {})
         for key, value in raw.items():
             if not value:
                 continue
             if isinstance(value, dict):
-                value = fields(run.get(key)) | value
+                value = as_object(run.get(key)) | value
             run[key] = value
     return runs
 
 
 def _decode_run(run_id: str, run: JsonObject) -> Span:
-    extra = fields(run.get("extra"))
-    attributes = fields(run.get("span_attributes"))
-    metadata = fields(extra.get("metadata")) | fields(run.get("metadata"))
-    settings = fields(extra.get("invocation_params"))
+    extra = as_object(run.get("extra"))
+    attributes = as_object(run.get("span_attributes"))
+    metadata = as_object(extra.get("metadata")) | as_object(run.get("metadata"))
+    settings = as_object(extra.get("invocation_params"))
     kind = _KINDS.get(str(run.get("run_type") or attributes.get("type")), "other")
-    output = first(run, "outputs", "output")
-    tool_message = fields(output).get("output", output)
+    output = first_present(run, "outputs", "output")
+    tool_message = as_object(output).get("output", output)
     if kind == "tool":
-        output = fields(tool_message).get("content", tool_message)
-    parent_id = first(run, "parent_run_id") or next(iter(items(run.get("span_parents"))), None)
+        output = as_object(tool_message).get("content", tool_message)
+    parent_id = first_present(run, "parent_run_id") or next(iter(as_list(run.get("span_parents"))), None)
     return Span(
         id=run_id,
         parent=as_text(parent_id),
-        start=seconds_of(first(run, "start_time", "created") or fields(run.get("metrics")).get("start")),
+        start=to_epoch_seconds(first_present(run, "start_time", "created") or as_object(run.get("metrics")).get("start")),
         kind=kind,
         name=as_text(run.get("name") or attributes.get("name")),
-        input=first(run, "inputs", "input"),
+        input=first_present(run, "inputs", "input"),
         output=output,
         prompt=prompt_text(settings.get("system")),
-        tools=items(settings.get("tools") or metadata.get("tools")),
+        tools=as_list(settings.get("tools") or metadata.get("tools")),
         session_id=find_session_id(metadata),  # a run's own `session_id` is its project
-        call_id=as_text(fields(tool_message).get("tool_call_id")),
-        model=as_text(first(metadata, "ls_model_name", "model")),
+        call_id=as_text(as_object(tool_message).get("tool_call_id")),
+        model=as_text(first_present(metadata, "ls_model_name", "model")),
     )

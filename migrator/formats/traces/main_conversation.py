@@ -11,9 +11,11 @@ from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message, ToolCall
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import fields
-from migrator.formats.traces.conversations import Conversation
-from migrator.formats.traces.joining import merge_overlapping, merge_parallel_calls, pair_results_by_order
+from migrator.formats.lenient_json import as_object
+from migrator.formats.traces.request_logs import Conversation
+from migrator.formats.traces.merge_histories import merge_overlapping
+from migrator.formats.traces.merge_histories import merge_parallel_calls
+from migrator.formats.traces.merge_histories import pair_results_by_order
 from migrator.formats.traces.spans import Span
 
 
@@ -97,7 +99,7 @@ def _tool_argument_texts(candidates: list[_CandidateConversation]) -> set[str]:
     for candidate in candidates:
         for message in candidate.messages:
             for call in message.calls:
-                texts.update(value for value in fields(call.arguments).values() if isinstance(value, str))
+                texts.update(value for value in as_object(call.arguments).values() if isinstance(value, str))
     return texts
 
 
@@ -168,7 +170,7 @@ def _outermost_conversation(tree: _SpanTree) -> _CandidateConversation | None:
         with suppress(ValueError):  # such a span may log anything at all
             request = span.decode_input()
             output = span.decode_output()
-            if "messages" in fields(span.output) and _has_user_message(output):
+            if "messages" in as_object(span.output) and _has_user_message(output):
                 state = replace(span, input=span.output).decode_input()
                 instructions = state.instructions if state.instructions.prompt else request.instructions
                 is_top_graph = len(tree.ancestors(span)) < 2

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import MAX_DEPTH, fields, items
+from migrator.formats.lenient_json import MAX_DEPTH
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import as_list
 
 _NAMESPACES = ("llm", "gen_ai", "openinference", "input", "output", "session", "tool")
 _KEPT_WHOLE = (".messages", ".value", "json_schema", "parameters", "arguments", "instructions", "definitions")
@@ -14,9 +16,9 @@ _KEPT_WHOLE = (".messages", ".value", "json_schema", "parameters", "arguments", 
 def flatten_attributes(logged: object) -> JsonObject:
     """Return attributes under dotted keys, from OTLP's list of pairs, a plain object or Phoenix's nested object."""
     if isinstance(logged, list):
-        return {str(pair.get("key")): _unwrap_otlp_value(pair.get("value")) for pair in map(fields, logged)}
+        return {str(pair.get("key")): _unwrap_otlp_value(pair.get("value")) for pair in map(as_object, logged)}
     attributes: JsonObject = {}
-    for key, value in fields(logged).items():
+    for key, value in as_object(logged).items():
         if key in _NAMESPACES or key.startswith("llm."):
             attributes.update(_flatten(key, value))
         else:
@@ -28,9 +30,9 @@ def _unwrap_otlp_value(typed: object) -> Any:
     """Convert one of OTLP's typed values, such as `{"stringValue": "a"}`, to plain JSON."""
     match typed:
         case {"arrayValue": array} | {"array_value": array}:
-            return [_unwrap_otlp_value(item) for item in items(fields(array).get("values"))]
+            return [_unwrap_otlp_value(item) for item in as_list(as_object(array).get("values"))]
         case {"kvlistValue": pairs} | {"kvlist_value": pairs}:
-            return flatten_attributes(items(fields(pairs).get("values")))
+            return flatten_attributes(as_list(as_object(pairs).get("values")))
         case dict():
             return next(iter(typed.values()), None)
     return typed
@@ -62,6 +64,6 @@ def list_under_prefix(attributes: JsonObject, prefix: str) -> list[JsonObject]:
 
 def numbered_to_list(numbered: object) -> list[JsonObject]:
     """Convert an object with the keys "0", "1" and so on to a list of objects. A real list is accepted too."""
-    tree = fields(numbered)
+    tree = as_object(numbered)
     numbers = sorted(filter(str.isdecimal, tree), key=lambda number: (len(number), number))
-    return [fields(tree[number]) for number in numbers] or list(map(fields, items(numbered)))
+    return [as_object(tree[number]) for number in numbers] or list(map(as_object, as_list(numbered)))

@@ -5,8 +5,13 @@ from dataclasses import replace
 from migrator.core.instructions import Instructions
 from migrator.core.values import JsonObject
 from migrator.formats import promptkit
-from migrator.formats.lenient_json import fields, first, items, without_keys
-from migrator.formats.traces.conversations import Conversation, decode_request, prompt_text
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import first_present
+from migrator.formats.lenient_json import as_list
+from migrator.formats.lenient_json import without_keys
+from migrator.formats.traces.request_logs import Conversation
+from migrator.formats.traces.request_logs import decode_request
+from migrator.formats.traces.request_logs import prompt_text
 
 
 def decode_promptkit(raw: JsonObject) -> Conversation:
@@ -25,13 +30,13 @@ def _decode_recording(raw: JsonObject) -> Conversation:
 
 def _decode_arena_result(raw: JsonObject) -> Conversation:
     messages = []
-    for number, message in enumerate(items(raw.get("Messages")), 1):
+    for number, message in enumerate(as_list(raw.get("Messages")), 1):
         try:
             messages.append(promptkit.decode_message(message).raw)
         except ValueError as error:
             raise ValueError(f"message {number}: {error}") from None
     conversation = decode_request({**without_keys(raw, ("Messages",)), "messages": messages})
-    prompt = conversation.instructions.prompt or prompt_text(fields(raw.get("Params")).get("system_prompt"))
+    prompt = conversation.instructions.prompt or prompt_text(as_object(raw.get("Params")).get("system_prompt"))
     return replace(
-        conversation, instructions=Instructions(prompt), session_id=first(raw, "SessionID", "RunID")
+        conversation, instructions=Instructions(prompt), session_id=first_present(raw, "SessionID", "RunID")
     )

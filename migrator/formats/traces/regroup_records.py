@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 from migrator.core.values import JsonObject
 from migrator.formats.json_files import JsonRecord
-from migrator.formats.lenient_json import fields, first
-from migrator.formats.traces.conversations import MESSAGE_LIST_KEYS, SESSION_KEYS, is_response
-from migrator.formats.traces.detection import detect_decoder
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import first_present
+from migrator.formats.traces.request_logs import MESSAGE_LIST_KEYS
+from migrator.formats.traces.request_logs import SESSION_KEYS
+from migrator.formats.traces.request_logs import is_response
+from migrator.formats.traces.detect_format import detect_decoder
 
 _PAGE_KEYS = ("data", "spans", "runs", "traces", "sessions", "conversations")
 
@@ -31,11 +34,11 @@ def regroup_records(records: Iterable[JsonRecord]) -> Iterator[JsonRecord]:
 def _open_pages(records: Iterable[JsonRecord]) -> Iterator[JsonRecord]:
     """Replace a page of an API, or an export that lists its records under one key, with those records."""
     for record in records:
-        raw = fields(record.value)
+        raw = as_object(record.value)
         if listed := _records_in_page(raw):
             yield from (replace(record, value=item) for item in listed)
         elif isinstance(record.value, list):  # the file is an array of conversations that are each an array
-            has_turns = any("user_input" in fields(item) for item in record.value)
+            has_turns = any("user_input" in as_object(item) for item in record.value)
             key = "turns" if has_turns else "messages"
             yield replace(record, value={key: record.value})
         else:
@@ -45,7 +48,7 @@ def _open_pages(records: Iterable[JsonRecord]) -> Iterator[JsonRecord]:
 def _records_in_page(raw: JsonObject) -> list[object]:
     for key in _PAGE_KEYS:
         listed = raw.get(key)
-        if isinstance(listed, list) and listed and detect_decoder(fields(listed[0])):
+        if isinstance(listed, list) and listed and detect_decoder(as_object(listed[0])):
             return listed
     return []
 
@@ -66,18 +69,18 @@ def _join_rows(records: Iterable[JsonRecord]) -> Iterator[JsonRecord]:
 
 def _row_group(record: JsonRecord) -> _RowGroup | None:
     """Return the group of a record that is one message or turn, and None for any other record."""
-    raw = fields(record.value)
+    raw = as_object(record.value)
     if "user_input" in raw:
         list_key = "turns"
     elif _is_message(raw):
         list_key = "messages"
     else:
         return None
-    return _RowGroup(list_key, record.file, record.array_id, first(raw, *SESSION_KEYS))
+    return _RowGroup(list_key, record.file, record.array_id, first_present(raw, *SESSION_KEYS))
 
 
 def _is_message(raw: JsonObject) -> bool:
-    if not first(raw, "role", "from", "type") or is_response(raw):
+    if not first_present(raw, "role", "from", "type") or is_response(raw):
         return False
     return detect_decoder(raw) in (None, "input")
 
@@ -87,7 +90,7 @@ def _pair_responses(records: Iterable[JsonRecord]) -> Iterator[JsonRecord]:
     previous: JsonRecord | None = None
     for record in records:
         if previous and _is_response_to(previous, record):
-            previous = replace(previous, value={"request": fields(previous.value), "response": record.value})
+            previous = replace(previous, value={"request": as_object(previous.value), "response": record.value})
             continue
         if previous:
             yield previous
@@ -97,7 +100,7 @@ def _pair_responses(records: Iterable[JsonRecord]) -> Iterator[JsonRecord]:
 
 
 def _is_response_to(request: JsonRecord, record: JsonRecord) -> bool:
-    raw = fields(record.value)
+    raw = as_object(record.value)
     if not is_response(raw) or detect_decoder(raw) == "exchange":
         return False
-    return detect_decoder(fields(request.value)) in MESSAGE_LIST_KEYS
+    return detect_decoder(as_object(request.value)) in MESSAGE_LIST_KEYS

@@ -9,14 +9,16 @@ from migrator.core.messages import Message
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import decode_messages
 from migrator.formats.codecs.tools import decode_tools
-from migrator.formats.lenient_json import as_text, fields, first, items, parse_if_json
-from migrator.formats.traces.conversations import (
-    MESSAGE_LIST_KEYS,
-    Conversation,
-    decode_request,
-    extract_replies,
-    fill_instructions_from_response,
-)
+from migrator.formats.lenient_json import as_text
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import first_present
+from migrator.formats.lenient_json import as_list
+from migrator.formats.lenient_json import parse_if_json
+from migrator.formats.traces.request_logs import MESSAGE_LIST_KEYS
+from migrator.formats.traces.request_logs import Conversation
+from migrator.formats.traces.request_logs import decode_request
+from migrator.formats.traces.request_logs import extract_replies
+from migrator.formats.traces.request_logs import fill_instructions_from_response
 
 SpanKind = Literal["model", "tool", "agent", "other"]
 _BEGINS_AS_MESSAGES = re.compile(r'(?:\{\s*"messages":\s*)?\[\s*\{\s*"(?:role|parts)"')
@@ -50,7 +52,7 @@ class Span:
         decoded = decode_request(request)
         prompt = decoded.instructions.prompt or self.prompt
         tools = decoded.instructions.tools or decode_tools(self.tools or definitions)
-        instructions = fill_instructions_from_response(Instructions(prompt, tools), fields(self.output))
+        instructions = fill_instructions_from_response(Instructions(prompt, tools), as_object(self.output))
         return Conversation(instructions, decoded.messages)
 
     def decode_output(self) -> list[Message]:
@@ -84,7 +86,7 @@ def _to_request(logged: Any, kind: SpanKind) -> JsonObject:
         case {"role": _}:
             return {"messages": [logged]}
         case {"prompts": [str(text), *_]} | {"prompt": str(text)} | str(text) if text:
-            return {**fields(logged), "input": text}
+            return {**as_object(logged), "input": text}
         case dict() if kind != "model":
             return _arguments_to_request(logged)
     return {"messages": []}
@@ -111,9 +113,9 @@ def _take_out_tool_definitions(request: JsonObject) -> tuple[JsonObject, list[Js
     """Separate a request from the tool definitions that LangChain's Langfuse handler logs among its messages."""
     messages = []
     definitions = []
-    for message in items(request.get("messages")):
-        if _is_tool_definition(fields(message)):
-            definitions.append(fields(fields(message).get("content")))
+    for message in as_list(request.get("messages")):
+        if _is_tool_definition(as_object(message)):
+            definitions.append(as_object(as_object(message).get("content")))
         else:
             messages.append(message)
     if definitions:
@@ -124,8 +126,8 @@ def _take_out_tool_definitions(request: JsonObject) -> tuple[JsonObject, list[Js
 def _is_tool_definition(message: JsonObject) -> bool:
     if message.get("role") != "tool" or "tool_call_id" in message:
         return False
-    content = fields(message.get("content"))
-    return "name" in fields(content.get("function")) or ("name" in content and "input_schema" in content)
+    content = as_object(message.get("content"))
+    return "name" in as_object(content.get("function")) or ("name" in content and "input_schema" in content)
 
 
 def _to_raw_replies(logged: Any) -> list[Any]:
@@ -134,7 +136,7 @@ def _to_raw_replies(logged: Any) -> list[Any]:
         case None | "":
             return []
         case {"generations": [[generation, *_], *_] | [generation, *_]}:
-            return _to_raw_replies(first(fields(generation), "message", "text"))
+            return _to_raw_replies(first_present(as_object(generation), "message", "text"))
         case {"messages": list(messages)}:
             return messages
         case [dict(part), *_] if "role" not in part and part.get("type") in ("text", "thinking", "tool_use"):
@@ -147,6 +149,6 @@ def _to_raw_replies(logged: Any) -> list[Any]:
             return replies
         case {"tool_calls": list()} | {"content": str()}:
             return [{"role": "assistant", **logged}]
-        case dict() if inner := first(logged, "output", "text", "completion", "answer"):
+        case dict() if inner := first_present(logged, "output", "text", "completion", "answer"):
             return _to_raw_replies(inner)
     return [{"role": "assistant", "content": as_text(logged)}]

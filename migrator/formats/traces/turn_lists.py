@@ -4,21 +4,28 @@ from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import fields, first, items, parse_if_json, without_keys
-from migrator.formats.traces.conversations import PROMPT_KEYS, SESSION_KEYS, Conversation, decode_request
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import first_present
+from migrator.formats.lenient_json import as_list
+from migrator.formats.lenient_json import parse_if_json
+from migrator.formats.lenient_json import without_keys
+from migrator.formats.traces.request_logs import PROMPT_KEYS
+from migrator.formats.traces.request_logs import SESSION_KEYS
+from migrator.formats.traces.request_logs import Conversation
+from migrator.formats.traces.request_logs import decode_request
 
 _TURN_KEYS = ("user_input", "assistant_output", "tool_calls", *PROMPT_KEYS, *SESSION_KEYS)
 
 
 def decode_turns(raw: JsonObject) -> Conversation:
     """Decode a record with a list of `turns`. The prompt may be on the record or on its first turn."""
-    turns = list(map(fields, items(raw.get("turns"))))
+    turns = list(map(as_object, as_list(raw.get("turns"))))
     messages: list[JsonObject] = []
     for number, turn in enumerate(turns, 1):
         messages += _decode_turn(number, turn)
-    prompt = first(raw, *PROMPT_KEYS)
+    prompt = first_present(raw, *PROMPT_KEYS)
     if not prompt and turns:
-        prompt = first(turns[0], *PROMPT_KEYS)
+        prompt = first_present(turns[0], *PROMPT_KEYS)
     return decode_request({**without_keys(raw, ("turns",)), "messages": messages, "system": prompt})
 
 
@@ -33,7 +40,7 @@ def _decode_turn(number: int, turn: JsonObject) -> Iterator[JsonObject]:
     for index, call in enumerate(calls, 1):
         if isinstance(call, str):
             call = {"name": call}
-        yield from _decode_call(fields(call), f"call_{number}_{index}", turn_has_reply=bool(reply))
+        yield from _decode_call(as_object(call), f"call_{number}_{index}", turn_has_reply=bool(reply))
     if reply or (reply is not None and not calls):
         yield {"role": "assistant", "content": reply}
 
@@ -41,9 +48,9 @@ def _decode_turn(number: int, turn: JsonObject) -> Iterator[JsonObject]:
 def _decode_call(call: JsonObject, default_id: str, *, turn_has_reply: bool) -> Iterator[JsonObject]:
     """Yield the assistant message that makes a call, and then the message with its result."""
     call_id = call.get("id") or default_id
-    function = fields(call.get("function")) or call
-    name = first(function, "name", "tool_name", "tool", "function")
-    arguments = first(function, "arguments", "args", "parameters", "params", "input")
+    function = as_object(call.get("function")) or call
+    name = first_present(function, "name", "tool_name", "tool", "function")
+    arguments = first_present(function, "arguments", "args", "parameters", "params", "input")
     yield {"role": "assistant", "content": None, "tool_calls": [neutral.tool_call(call_id, name, arguments)]}
     for key in ("result", "output", "response"):
         if key in call:

@@ -3,7 +3,9 @@
 from dataclasses import astuple, dataclass
 from typing import Self
 
-from migrator.config.settings import ModelConfig, ModelsConfig, Playback
+from migrator.config.settings import ModelConfig
+from migrator.config.settings import ModelsConfig
+from migrator.config.settings import PlaybackConfig
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
@@ -120,7 +122,7 @@ def _one_replay(
     return replay, judging, history_tokens
 
 
-def _cost(load: ModelLoad, model: ModelConfig | Playback | None) -> float | None:
+def _cost(load: ModelLoad, model: ModelConfig | PlaybackConfig | None) -> float | None:
     if not load.calls:
         return 0
     if not isinstance(model, ModelConfig) or not model.priced:

@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import fields, items
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import as_list
 from migrator.formats.traces import langfuse, langsmith, otel
-from migrator.formats.traces.conversations import MESSAGE_LIST_KEYS, is_response
+from migrator.formats.traces.request_logs import MESSAGE_LIST_KEYS
+from migrator.formats.traces.request_logs import is_response
 from migrator.formats.traces.spans import Span
 
 FORMATS = {
@@ -84,8 +86,8 @@ def _is_exchange(raw: JsonObject) -> bool:
 def _is_promptkit(raw: JsonObject) -> bool:
     if "Messages" in raw:
         return True
-    events = items(raw.get("events"))
+    events = as_list(raw.get("events"))
     if not events:
         return False
-    first_event = fields(events[0])
+    first_event = as_object(events[0])
     return "sequence" in first_event or "type" in first_event

@@ -11,7 +11,7 @@ from migrator.core.messages import Message
 from migrator.formats.codecs.neutral import merge_replies
 
 
-def likeness(message: Message) -> object:
+def comparison_key(message: Message) -> object:
     """Return the parts of a message that stay the same when it is logged again, unlike ids, spacing and vendor fields."""
     text = "".join(message.text.split())
     calls = [(call.name, call.parsed) for call in message.calls]
@@ -22,7 +22,7 @@ def common_prefix_length(known: Sequence[Message], later: Sequence[Message]) -> 
     """Count the messages at the start of two histories that are the same."""
     length = 0
     for known_message, later_message in zip(known, later, strict=False):
-        if likeness(known_message) != likeness(later_message):
+        if comparison_key(known_message) != comparison_key(later_message):
             break
         length += 1
     return length
@@ -85,7 +85,7 @@ def _count_overlapping_turns(known: Sequence[HistoryTurn], later: Sequence[Histo
 
 
 def _is_same_turn(known: HistoryTurn, later: HistoryTurn) -> bool:
-    if likeness(known.messages[0]) == likeness(later.messages[0]):
+    if comparison_key(known.messages[0]) == comparison_key(later.messages[0]):
         return True
     # An app may add retrieved text to the user's message for one call only, and drop it afterwards.
     return (

@@ -18,17 +18,23 @@ from migrator.formats.json_files import (
     raise_error,
     read_records,
 )
-from migrator.formats.lenient_json import fields, first, seconds_of
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import first_present
+from migrator.formats.lenient_json import to_epoch_seconds
 from migrator.formats.traces.assemble_sessions import SessionAssembler, SessionFragment
-from migrator.formats.traces.conversations import Conversation, decode_exchange, decode_request
-from migrator.formats.traces.detection import FORMATS, SPAN_DECODERS, choose_decoder
+from migrator.formats.traces.request_logs import Conversation
+from migrator.formats.traces.request_logs import decode_exchange
+from migrator.formats.traces.request_logs import decode_request
+from migrator.formats.traces.detect_format import FORMATS
+from migrator.formats.traces.detect_format import SPAN_DECODERS
+from migrator.formats.traces.detect_format import choose_decoder
 from migrator.formats.traces.disk_sort import DiskSorter
 from migrator.formats.traces.main_conversation import find_main_conversation
 from migrator.formats.traces.promptkit_runs import decode_promptkit
 from migrator.formats.traces.regroup_records import regroup_records
 from migrator.formats.traces.turn_lists import decode_turns
 
-MOST_WARNINGS = 100
+MAX_WARNINGS = 100
 _HINT = 'A record should be a conversation such as {"id": "s-1", "messages": [...]}, or an export that `--format` lists.'
 
 
@@ -40,7 +46,7 @@ class TraceReader:
     skip_invalid: bool = False
     skipped: list[InputError] = field(default_factory=list)
 
-    def refuse(self, error: InputError) -> None:
+    def raise_or_skip(self, error: InputError) -> None:
         """Raise the error of a bad record, or only remember it if `skip_invalid` is set."""
         if not self.skip_invalid:
             raise error from None
@@ -49,15 +55,15 @@ class TraceReader:
     @property
     def warnings(self) -> list[str]:
         """One warning for each skipped record, up to a limit, and then a count of the rest."""
-        warnings = [f"skipped {error}" for error in self.skipped[:MOST_WARNINGS]]
-        more = len(self.skipped) - MOST_WARNINGS
+        warnings = [f"skipped {error}" for error in self.skipped[:MAX_WARNINGS]]
+        more = len(self.skipped) - MAX_WARNINGS
         if more > 0:
             warnings.append(f"skipped {more:,} more")
         return warnings
 
     def traces(self, paths: Sequence[Path], fallback: PartialInstructions | None = None) -> Iterator[Trace]:
         """Yield each session in `paths`. A session that has no prompt gets the `fallback` instructions."""
-        for trace in read_traces(paths, self.format, self.refuse):
+        for trace in read_traces(paths, self.format, self.raise_or_skip):
             if fallback and not trace.instructions.prompt.strip():
                 trace = replace(trace, instructions=fallback.over(trace.instructions))
             yield trace
@@ -102,7 +108,7 @@ def _decode_records(
     with closing(DiskSorter[JsonRecord]()) as spans:
         for number, record in enumerate(records):
             with errors_at(record.file, record.line, _HINT, on_error):
-                raw = fields(record.value)
+                raw = as_object(record.value)
                 decoder = choose_decoder(raw, forced_decoder)
                 if decoder not in SPAN_DECODERS:
                     yield _decode_record(record, raw, decoder)
@@ -163,8 +169,8 @@ def _decode_conversation(raw: JsonObject, decoder: str) -> Conversation:
 
 
 def _time_of_exchange(exchange: Conversation) -> float:
-    logged_at = first(exchange.record, "timestamp", "start_time", "created_at")
-    return seconds_of(logged_at or first(exchange.record["response"], "created", "created_at"))
+    logged_at = first_present(exchange.record, "timestamp", "start_time", "created_at")
+    return to_epoch_seconds(logged_at or first_present(exchange.record["response"], "created", "created_at"))
 
 
 def _decode_trace(

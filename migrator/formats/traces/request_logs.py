@@ -8,7 +8,12 @@ from migrator.core.messages import Message
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import decode_messages
 from migrator.formats.codecs.tools import decode_tools
-from migrator.formats.lenient_json import as_text, fields, first, items, parse_if_json, without_keys
+from migrator.formats.lenient_json import as_text
+from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import first_present
+from migrator.formats.lenient_json import as_list
+from migrator.formats.lenient_json import parse_if_json
+from migrator.formats.lenient_json import without_keys
 
 MESSAGE_LIST_KEYS = ("messages", "input", "conversations", "contents")
 PROMPT_KEYS = ("system", "instructions", "system_prompt", "system_instruction", "systemInstruction")
@@ -36,15 +41,15 @@ def decode_request(raw: JsonObject, key: str = "") -> Conversation:
     """
     key = key or next((key for key in MESSAGE_LIST_KEYS if key in raw), "messages")
     messages = decode_messages(_raw_messages(raw, key))
-    config = fields(raw.get("config"))
-    prompt = prompt_text(first(raw, *PROMPT_KEYS) or first(config, *PROMPT_KEYS))
+    config = as_object(raw.get("config"))
+    prompt = prompt_text(first_present(raw, *PROMPT_KEYS) or first_present(config, *PROMPT_KEYS))
     if messages and messages[0].role == "system" and (not prompt or prompt == messages[0].text):
         prompt = messages.pop(0).text
-    definitions = first(raw, *_TOOL_KEYS) or first(config, *_TOOL_KEYS) or []
+    definitions = first_present(raw, *_TOOL_KEYS) or first_present(config, *_TOOL_KEYS) or []
     tools = decode_tools(definitions)
     decoded_keys = ["id", key, *PROMPT_KEYS]
     # The logged tools stay in the record if there is no prompt to make instructions of, or if some were left out.
-    if prompt and len(tools) >= len(items(definitions)):
+    if prompt and len(tools) >= len(as_list(definitions)):
         decoded_keys += _TOOL_KEYS
     record = without_keys(raw, decoded_keys)
     return Conversation(Instructions(prompt, tools), messages, record, find_session_id(raw))
@@ -63,7 +68,7 @@ def _raw_messages(raw: JsonObject, key: str) -> list[Any]:
 def prompt_text(given: Any) -> str:
     """Return the text of a prompt that was logged as a string, a list of blocks or a message."""
     if isinstance(given, dict):
-        return prompt_text(first(given, "parts", "content", "text"))
+        return prompt_text(first_present(given, "parts", "content", "text"))
     if isinstance(given, list):
         return "\n".join(filter(None, map(prompt_text, given)))
     return Message.of("system", as_text(given)).text
@@ -71,13 +76,13 @@ def prompt_text(given: Any) -> str:
 
 def find_session_id(raw: JsonObject) -> object:
     """Return the id of the session, conversation or thread that a record or its metadata names, or None."""
-    session_id = first(raw, *SESSION_KEYS) or first(fields(raw.get("metadata")), *SESSION_KEYS)
+    session_id = first_present(raw, *SESSION_KEYS) or first_present(as_object(raw.get("metadata")), *SESSION_KEYS)
     if session_id:
         return session_id
     conversation = raw.get("conversation")  # the Responses API has an id here, or an object with one
     if isinstance(conversation, str):
         return conversation
-    return fields(conversation).get("id")
+    return as_object(conversation).get("id")
 
 
 def is_response(raw: JsonObject) -> bool:
@@ -144,7 +149,7 @@ def _decode_replies(logged: object, body: JsonObject) -> list[Message]:
 def _is_event_stream(response: object) -> bool:
     if isinstance(response, str):
         return response.startswith(("data:", "event:"))
-    chunks = map(fields, items(response) or [response])
+    chunks = map(as_object, as_list(response) or [response])
     return any(chunk.get("object") == "chat.completion.chunk" for chunk in chunks)
 
 
@@ -156,10 +161,10 @@ def fill_instructions_from_response(instructions: Instructions, response: JsonOb
     if response.get("object") != "response":
         return instructions
     prompt = instructions.prompt or prompt_text(response.get("instructions"))
-    return Instructions(prompt, instructions.tools or decode_tools(items(response.get("tools"))))
+    return Instructions(prompt, instructions.tools or decode_tools(as_list(response.get("tools"))))
 
 
 def _unwrap_body(logged: object) -> JsonObject:
     """Return the body of a request or response. HTTP logs and OpenAI's batch files put it under a key."""
-    wrapper = fields(logged)
-    return fields(first(wrapper, "body", "parsed_body", "json")) or wrapper
+    wrapper = as_object(logged)
+    return as_object(first_present(wrapper, "body", "parsed_body", "json")) or wrapper
