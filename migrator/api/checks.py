@@ -8,14 +8,14 @@ from pathlib import Path
 
 from migrator.api.models import Models
 from migrator.checks.calibration import Calibration, Rate, calibrate
-from migrator.checks.checker import Checker, CheckResult, compare, guarded, unchecked
+from migrator.checks.checker import Checker, compare_recordings, inconclusive_on_bug, inconclusive_result
 from migrator.checks.inputs import CheckInput
 from migrator.checks.labels import read_labels
-from migrator.checks.matching import match_traces
-from migrator.checks.stakes import MemoryLedger
+from migrator.checks.match_traces import match_traces
+from migrator.checks.report import CheckResult
+from migrator.checks.significance import MemorySuspectStore
 from migrator.config.load_instructions import load_instructions
-from migrator.config.settings import PlaybackConfig
-from migrator.config.settings import TargetConfig
+from migrator.config.settings import PlaybackConfig, TargetConfig
 from migrator.core.errors import OutageError
 from migrator.core.instructions import Instructions, read_only_tools
 from migrator.core.models import Model
@@ -100,7 +100,7 @@ class FileChecks:
         agent = self._models.open("agent", settings)
         is_live = not isinstance(settings, PlaybackConfig)
         level = self._replay_level(is_live=is_live)
-        ledger = MemoryLedger()
+        suspect_store = MemorySuspectStore()
         pending: list[_PendingCheck] = []
         for number, trace in enumerate(traces):
             check = replace(
@@ -110,8 +110,8 @@ class FileChecks:
                 new_facts=settings.facts,
                 step=number,  # keeps two traces with the same id apart
             )
-            pending.append((check, Checker(check, agent, self._analyst, ledger.record).run))
-        return await self._run_concurrently(pending, ledger)
+            pending.append((check, Checker(check, agent, self._analyst, suspect_store.record).run))
+        return await self._run_concurrently(pending, suspect_store)
 
     async def compare(self, original: Path, candidate: Path) -> CheckedFiles:
         """Compares two recordings of the same sessions. The agent's model is not called."""
@@ -148,8 +148,8 @@ class FileChecks:
                 tools=candidate.instructions.tools or original.instructions.tools,
             )
             check = self._check_input(original, new, label)
-            pending.append((check, partial(compare, check, candidate.transcript, self._analyst)))
-        return await self._run_concurrently(pending, MemoryLedger())
+            pending.append((check, partial(compare_recordings, check, candidate.transcript, self._analyst)))
+        return await self._run_concurrently(pending, MemorySuspectStore())
 
     @property
     def _judge(self) -> Decider:
@@ -182,7 +182,9 @@ class FileChecks:
             source=self._target.source,
         )
 
-    async def _run_concurrently(self, pending: Sequence[_PendingCheck], ledger: MemoryLedger) -> CheckedFiles:
+    async def _run_concurrently(
+        self, pending: Sequence[_PendingCheck], suspect_store: MemorySuspectStore
+    ) -> CheckedFiles:
         """Runs the checks, several at once.
 
         A check with unconfirmed suspects is reported last, since other sessions may yet confirm their cause.
@@ -197,14 +199,14 @@ class FileChecks:
             nonlocal outage, outages_in_a_row
             if outages_in_a_row < _OUTAGES_IN_A_ROW:
                 try:
-                    result = await guarded(check, run())
+                    result = await inconclusive_on_bug(check, run())
                 except OutageError as error:
                     outage = error
                     outages_in_a_row += 1
                 else:
                     outages_in_a_row = 0
                     return result
-            return unchecked(check, "a model was unreachable")
+            return inconclusive_result(check, "a model was unreachable")
 
         async def run_remaining() -> None:
             for index, (check, run) in remaining:
@@ -218,5 +220,5 @@ class FileChecks:
         at_once = min(self._options.concurrency, len(pending))
         await asyncio.gather(*(run_remaining() for _ in range(at_once)))
         for index, result in undecided.items():
-            reports[index] = result.report(ledger.is_confirmed)
+            reports[index] = result.report(suspect_store.is_confirmed)
         return CheckedFiles([reports[index] for index in range(len(pending))], outage)

@@ -50,7 +50,7 @@ class Checker:
     async def run(self) -> CheckResult:
         check = self.check
         if check.obstacle:
-            return unchecked(check, check.obstacle)
+            return inconclusive_result(check, check.obstacle)
         if check.kind is CheckKind.WATCH:
             return await self._check_live_turns()
         if check.kind is CheckKind.PROBE:
@@ -102,7 +102,7 @@ class Checker:
         check = self.check
         baseline = await replay(check.replay_spec("old"), self.agent, "baseline")
         if baseline.failures:
-            return unchecked(check, "a turn could not be replayed")
+            return inconclusive_result(check, "a turn could not be replayed")
         served = ReplayResult(check.transcript.history, baseline.stubbed)
         screen = await _assess(check, self.analyst, baseline.history, served, "new", check.watched, "")
         confirmations = await self._confirm(screen, [screen])
@@ -122,7 +122,7 @@ class Checker:
         return await _assess(check, self.analyst, original, result, side, only, draw)
 
 
-async def compare(check: CheckInput, candidate: Transcript, analyst: Model | None) -> CheckResult:
+async def compare_recordings(check: CheckInput, candidate: Transcript, analyst: Model | None) -> CheckResult:
     """Compare two recordings of a session. There is no model to confirm with, so every finding is scored."""
     result = ReplayResult(candidate.history)
     screen = await _assess(check, analyst, check.transcript.history, result, "new", None, "")
@@ -156,7 +156,7 @@ def _mark_if_accepted(accepted_causes: frozenset[str], finding: Finding) -> Find
     return finding
 
 
-def unchecked(check: CheckInput, reason: str) -> CheckResult:
+def inconclusive_result(check: CheckInput, reason: str) -> CheckResult:
     """Return the inconclusive result of a check that could not run."""
     history = check.transcript.history
     turns = (TurnAssessment(was, None, None, f"Not replayed: {reason}.") for was in history.answered_turns)
@@ -164,14 +164,14 @@ def unchecked(check: CheckInput, reason: str) -> CheckResult:
     return CheckResult(check, Assessment(pair, tuple(turns)), obstacle=reason)
 
 
-async def guarded(check: CheckInput, work: Awaitable[CheckResult]) -> CheckResult:
+async def inconclusive_on_bug(check: CheckInput, work: Awaitable[CheckResult]) -> CheckResult:
     """Await a check, and make it inconclusive if it meets a bug, so that the other checks go on."""
     try:
         return await work
     except MigratorError:
         raise
     except Exception as error:  # noqa: BLE001 - it is logged, and the check is no pass
-        return unchecked(check, describe_bug(check.transcript.session_id, error))
+        return inconclusive_result(check, describe_bug(check.transcript.session_id, error))
 
 
 def describe_bug(session_id: str, error: Exception) -> str:

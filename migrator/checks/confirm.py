@@ -13,13 +13,13 @@ from typing import Literal
 from migrator.checks.assessment import Assessment, TurnAssessment
 from migrator.checks.causes import cause_id, cause_id_for
 from migrator.checks.inputs import CheckInput, Side
-from migrator.checks.stakes import Ruling
+from migrator.checks.significance import SuspectStatus
 from migrator.core.reports import Component, Finding, FindingKind, Severity, SuspectRecord
 from migrator.core.suspects import WHOLE_SESSION, Suspect
 
 DrawAgain = Callable[[Side, int, str], Awaitable[Assessment]]
 """Replays one turn, or the `WHOLE_SESSION`, on one side, under a name that both sides of a pair share."""
-RecordPair = Callable[[Suspect], Awaitable[Ruling]]
+RecordPair = Callable[[Suspect], Awaitable[SuspectStatus]]
 """Adds a suspect's latest pair to the run's evidence, and says whether the suspect is now confirmed or dropped."""
 
 _MOST_UNJUDGED_PAIRS = 3

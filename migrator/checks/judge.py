@@ -16,11 +16,13 @@ from migrator.core.instructions import Instructions
 from migrator.core.models import Model, Request
 from migrator.core.reports import Classification, Component, Finding, FindingKind, Severity
 from migrator.core.values import JsonObject
-from migrator.formats.model_json import ModelAnswer
-from migrator.formats.model_json import MalformedAnswerError
-from migrator.formats.model_json import AnswerSchema
-from migrator.formats.model_json import json_user_message
-from migrator.formats.model_json import simplify_message
+from migrator.formats.model_json import (
+    AnswerSchema,
+    MalformedAnswerError,
+    ModelAnswer,
+    json_user_message,
+    simplify_message,
+)
 from migrator.text import clip
 
 _PROBLEMS = {
@@ -113,7 +115,9 @@ class Judge:
         return turn.was.reply_text != turn.now.reply_text or not all(old.same_as(new) for old, new in writes)
 
     async def _review_turn(self, pair: HistoryPair, turn: TurnAssessment, draw: str) -> TurnAssessment:
-        request = Request(_instructions(), (json_user_message(self._question(pair, turn)),), _SHAPE.strict_schema, draw)
+        request = Request(
+            _instructions(), (json_user_message(self._question(pair, turn)),), _SHAPE.strict_schema, draw
+        )
         try:
             reply = await ask(self.analyst, request)
             return self._with_judgement(turn, _SHAPE.parse(reply.message.text))

@@ -53,14 +53,14 @@ class _RulePool:
     async def run(self, pair: HistoryPair) -> RuleResults:
         if processes := self._ready_processes():
             try:
-                return await asyncio.wrap_future(processes.submit(rules.review, pair))
+                return await asyncio.wrap_future(processes.submit(rules.apply_rules, pair))
             except BrokenProcessPool:  # one was killed, as for lack of memory
                 self._size = 0
         return await asyncio.wrap_future(self._thread.submit(partial(self._run_and_time, pair)))
 
     def _run_and_time(self, pair: HistoryPair) -> RuleResults:
         began = time.thread_time()
-        results = rules.review(pair)
+        results = rules.apply_rules(pair)
         self._seconds += time.thread_time() - began
         return results
 

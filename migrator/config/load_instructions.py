@@ -5,10 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from migrator.config.document import Document
-from migrator.config.document import KeyPath
-from migrator.config.document import read_text
-from migrator.config.document import read_yaml
+from migrator.config.document import Document, KeyPath, read_text, read_yaml
 from migrator.core.errors import InputError
 from migrator.core.instructions import PartialInstructions, normalize_prompt
 from migrator.core.values import Frozen, JsonObject
@@ -104,7 +101,9 @@ def _load_tools(document: Document, given: InstructionsFile) -> list[JsonObject]
                 names.add(name)
             case _:
                 cause = f"tool {index + 1} needs a `function.name` that no other tool has"
-                raise document.error([*key_path, index], cause, "Write {type: function, function: {name: ...}}.")
+                raise document.error(
+                    [*key_path, index], cause, "Write {type: function, function: {name: ...}}."
+                )
     return tools
 
 

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from migrator.config.document import Document, read_yaml
-from migrator.config.load_instructions import load_instructions
-from migrator.config.load_instructions import resolve_named_file
+from migrator.config.load_instructions import load_instructions, resolve_named_file
 from migrator.config.load_settings import ConfigFile
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions

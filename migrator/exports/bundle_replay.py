@@ -10,7 +10,7 @@ from functools import partial
 from migrator.checks import legacy_replay
 from migrator.checks.checker import Checker
 from migrator.checks.inputs import CheckInput
-from migrator.checks.stakes import Ruling
+from migrator.checks.significance import SuspectStatus
 from migrator.core.errors import InputError, RejectedError, RemovedError
 from migrator.core.instructions import Instructions
 from migrator.core.models import Reply, Request
@@ -116,7 +116,7 @@ async def _reproduce_check(
     place = f"{check.session_id}, step {check.step + 1}"
     if "attempt" in inputs:
         analyst = model if migration.judge == "analyst" else None
-        checked = await Checker(check_input, model, analyst, partial(_recorded_ruling, original)).run()
+        checked = await Checker(check_input, model, analyst, partial(_recorded_status, original)).run()
         report = checked.report()
     else:  # it is from a release that did not confirm suspects
         report = original.model_copy(update={"warnings": [*original.warnings, legacy_replay.NOTE]})
@@ -128,7 +128,7 @@ async def _reproduce_check(
         result.differences.append(f"{place}: {check.verdict} ({check.score}) then, {now} now")
 
 
-async def _recorded_ruling(original: Report, suspect: Suspect) -> Ruling:
+async def _recorded_status(original: Report, suspect: Suspect) -> SuspectStatus:
     """Confirms or drops a suspect after as many pairs as the original check drew.
 
     That number depended on other sessions' suspects too, so it cannot be worked out again from this session alone.
@@ -136,8 +136,10 @@ async def _recorded_ruling(original: Report, suspect: Suspect) -> Ruling:
     for record in original.suspects:
         if (record.turn_index or WHOLE_SESSION) == suspect.turn:
             is_last = suspect.pairs >= record.pairs
-            return Ruling(is_last and record.outcome == "confirmed", is_last and record.outcome == "chance")
-    return Ruling(dropped=suspect.dropped)
+            return SuspectStatus(
+                is_last and record.outcome == "confirmed", is_last and record.outcome == "chance"
+            )
+    return SuspectStatus(dropped=suspect.dropped)
 
 
 def _read_transcript(bundle: Bundle, folder: str, check: Check, inputs: JsonObject) -> Transcript | None:

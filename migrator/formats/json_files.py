@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import IO, Any, NoReturn
 
 from migrator.core.errors import InputError
-from migrator.formats.lenient_json import parse_json
-from migrator.formats.lenient_json import parse_json_at
+from migrator.formats.lenient_json import parse_json, parse_json_at
 
 STDIN = Path("-")
 MAX_CHARACTERS = 256_000_000

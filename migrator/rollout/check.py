@@ -3,10 +3,10 @@
 A check's inputs are stored with its report as JSON, called `stored` here. A check that is reopened starts from them.
 """
 
-from migrator.checks.checker import Checker, describe_bug, unchecked
+from migrator.checks.checker import Checker, describe_bug, inconclusive_result
 from migrator.checks.inputs import CheckInput
 from migrator.checks.report import CheckResult
-from migrator.checks.stakes import Ruling, record_pair
+from migrator.checks.significance import SuspectStatus, record_pair
 from migrator.core.errors import DamagedSnapshotError, MigratorError, UnreadableError
 from migrator.core.holds import HoldKind
 from migrator.core.instructions import Instructions
@@ -44,7 +44,7 @@ async def check_session(context: RunContext, run_id: str, step: int, session_id:
         reason = describe_bug(session_id, error)
         # The transcript is left out, since it may be what set off the bug.
         inputs = stored | {"snapshot": None, "transcript": None, "obstacle": reason}
-        result = unchecked(CheckInput.in_run(run.migration, check, sides, None, inputs), reason)
+        result = inconclusive_result(CheckInput.in_run(run.migration, check, sides, None, inputs), reason)
         report = result.report()
     await context.store.write(store_verdict, check, report, result.unconfirmed, inputs)
 
@@ -153,13 +153,13 @@ async def _run_checker(context: RunContext, run: Run, check: Check, check_input:
     if run.migration.judge == "analyst":
         analyst = BudgetedModel(context, "analyst", run, check.session_id, check.work)
 
-    async def record(suspect: Suspect) -> Ruling:
+    async def record(suspect: Suspect) -> SuspectStatus:
         return await context.store.write(_record_pair, run.id, suspect)
 
     return await Checker(check_input, agent, analyst, record).run()
 
 
-def _record_pair(tx: Tx, run_id: str, suspect: Suspect) -> Ruling:
+def _record_pair(tx: Tx, run_id: str, suspect: Suspect) -> SuspectStatus:
     """Store a suspect's latest pair, and reopen the checks of any other suspects that it confirms."""
     status = record_pair(tx.suspects(run_id), suspect)
     if tx.runs.get(run_id).status.open:

@@ -8,13 +8,9 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from migrator.config.document import Document
-from migrator.config.document import KeyPath
-from migrator.config.document import read_yaml
-from migrator.config.load_instructions import is_file
-from migrator.config.load_instructions import resolve_named_file
-from migrator.config.settings import ModelConfig
-from migrator.config.settings import PlaybackConfig
+from migrator.config.document import Document, KeyPath, read_yaml
+from migrator.config.load_instructions import is_file, resolve_named_file
+from migrator.config.settings import ModelConfig, PlaybackConfig
 from migrator.core.instructions import Instructions, tool_name
 from migrator.core.runbook import Words, as_texts
 from migrator.core.values import Frozen, JsonObject

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from migrator.config.settings import ModelConfig
-from migrator.config.settings import PlaybackConfig
+from migrator.config.settings import ModelConfig, PlaybackConfig
 from migrator.core.instructions import Instructions
 from migrator.core.reports import Level, Verdict
 from migrator.core.values import Frozen

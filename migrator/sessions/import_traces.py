@@ -17,8 +17,7 @@ from migrator.core.messages import Message
 from migrator.core.runs import Actor
 from migrator.core.sessions import Pin, Trace, Transcript
 from migrator.formats.traces.merge_histories import comparison_key
-from migrator.formats.traces.read_traces import MAX_WARNINGS
-from migrator.formats.traces.read_traces import TraceReader
+from migrator.formats.traces.read_traces import MAX_WARNINGS, TraceReader
 from migrator.rollout.first_default import set_first_default, shared_instructions
 from migrator.sessions.adopt import pin_all_to_default
 from migrator.snapshots.preflight import history_concerns

@@ -13,10 +13,7 @@ from migrator.core.instructions import Instructions
 from migrator.core.models import Model, Request
 from migrator.core.snapshots import split_turn_line, turn_line
 from migrator.core.values import JsonObject
-from migrator.formats.model_json import MalformedAnswerError
-from migrator.formats.model_json import AnswerSchema
-from migrator.formats.model_json import strip_thinking
-from migrator.formats.model_json import json_user_message
+from migrator.formats.model_json import AnswerSchema, MalformedAnswerError, json_user_message, strip_thinking
 from migrator.snapshots.meaning import Meaning
 from migrator.snapshots.parts import Part, describe_gaps, join_summaries, next_part
 
@@ -115,7 +112,9 @@ def _load_prompt(name: str) -> str:
 
 async def _ask(analyst: Model, prompt: str, data: JsonObject) -> SummaryDraft | AnalystFailure:
     try:
-        reply = await analyst.complete(Request(Instructions(prompt), (json_user_message(data),), _SHAPE.strict_schema))
+        reply = await analyst.complete(
+            Request(Instructions(prompt), (json_user_message(data),), _SHAPE.strict_schema)
+        )
     except RejectedError as error:
         return AnalystFailure("rejected", str(error))
     raw = reply.message.text or reply.message.refusal

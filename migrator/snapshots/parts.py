@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from migrator.core.history import History, HistoryTurn, ToolUse
 from migrator.core.instructions import Instructions
 from migrator.core.values import JsonObject
-from migrator.formats.model_json import json_user_message
-from migrator.formats.model_json import simplify_message
+from migrator.formats.model_json import json_user_message, simplify_message
 from migrator.snapshots.meaning import Attitude, Meaning, Overview, Promise
 from migrator.text import clip
 

@@ -6,11 +6,8 @@ from dataclasses import replace
 from migrator.core.errors import InputError, SchemaError, UnreadableError
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject, to_json
-from migrator.formats.codecs.adk import visible_contents
-from migrator.formats.codecs.adk import join_session_id
-from migrator.formats.codecs.adk import split_session_id
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import to_epoch_seconds
+from migrator.formats.codecs.adk import join_session_id, split_session_id, visible_contents
+from migrator.formats.lenient_json import as_object, to_epoch_seconds
 from migrator.sources.database import Database, Statement, quoted
 from migrator.sources.table_source import RowsBySession, TableSource, parse_cell
 from migrator.sources.transcripts import decode_transcript

@@ -15,9 +15,7 @@ from migrator.core.errors import InputError, OutageError, SchemaError, Unreadabl
 from migrator.core.sessions import SessionInfo, Transcript
 from migrator.core.values import JsonObject, to_json
 from migrator.formats.http_replies import TooLargeError, fetch
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import first_present
-from migrator.formats.lenient_json import to_epoch_seconds
+from migrator.formats.lenient_json import as_object, first_present, to_epoch_seconds
 from migrator.sources.transcripts import decode_transcript, describe_session
 
 _PAGE_SIZE = 200

@@ -6,8 +6,7 @@ from dataclasses import replace
 from migrator.config.settings import TargetConfig
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import to_epoch_seconds
+from migrator.formats.lenient_json import as_object, to_epoch_seconds
 from migrator.sources.database import Database, Statement, in_list, quoted
 from migrator.sources.table_source import RowsBySession, TableSource, parse_cell
 from migrator.sources.transcripts import decode_transcript

@@ -6,8 +6,7 @@ from migrator.config.settings import TargetConfig
 from migrator.core.errors import InputError, UnreadableError
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import as_list
-from migrator.formats.lenient_json import to_epoch_seconds
+from migrator.formats.lenient_json import as_list, to_epoch_seconds
 from migrator.sources.database import Database
 from migrator.sources.table_source import RowsBySession, TableSource, parse_cell
 from migrator.sources.transcripts import decode_transcript

@@ -13,8 +13,8 @@ from migrator.core.instructions import Instructions
 from migrator.core.models import Request
 from migrator.formats.codecs import anthropic, decode_messages, openai_chat
 from migrator.formats.codecs.outgoing import Dialect
-from migrator.formats.traces.request_logs import decode_request
 from migrator.formats.traces.read_traces import read_traces
+from migrator.formats.traces.request_logs import decode_request
 from tests.formats import shapes
 from tests.support import desk, vendors
 from tests.support.model_server import broken_rule

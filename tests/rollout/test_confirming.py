@@ -46,14 +46,14 @@ def test_a_suspect_whose_pairs_cannot_be_drawn_is_inconclusive(project):
 
 
 def test_a_bug_in_one_check_makes_that_check_inconclusive(project, monkeypatch, caplog):
-    review = rules.review
+    review = rules.apply_rules
 
     def buggy(pair):
         if "bike 3" in pair.original.messages[0].text:
             raise ZeroDivisionError("a customer's words")
         return review(pair)
 
-    monkeypatch.setattr(rules, "review", buggy)
+    monkeypatch.setattr(rules, "apply_rules", buggy)
     monkeypatch.setattr(
         "migrator.checks.rule_pool._WORTH_PROCESSES", float("inf")
     )  # they would not have the bug

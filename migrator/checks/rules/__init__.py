@@ -2,7 +2,7 @@
 
 from migrator.checks.rules.arguments import known_before, same_call
 from migrator.checks.rules.calls import is_offered
-from migrator.checks.rules.compare import RuleResults, review
+from migrator.checks.rules.compare import RuleResults, apply_rules
 from migrator.checks.rules.finding import make_finding
 from migrator.checks.rules.refusals import is_refusal
 from migrator.checks.rules.structured import equivalent
@@ -11,6 +11,7 @@ from migrator.checks.rules.trends import describe_trend
 
 __all__ = [
     "RuleResults",
+    "apply_rules",
     "describe_trend",
     "equivalent",
     "is_offered",
@@ -18,6 +19,5 @@ __all__ = [
     "is_stubbed",
     "known_before",
     "make_finding",
-    "review",
     "same_call",
 ]

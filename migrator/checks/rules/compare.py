@@ -39,7 +39,7 @@ class RuleResults:
     """How often the original refused, and how often the candidate did, in the turns where they differ."""
 
 
-def review(pair: HistoryPair) -> RuleResults:
+def apply_rules(pair: HistoryPair) -> RuleResults:
     """Find all that rules can find wrong with the candidate."""
     findings, unread = _turn_findings(pair)
     compared = [(was, now) for was, now in pair.turns() if pair.includes(was.number)]

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import as_list
+from migrator.formats.lenient_json import as_list, as_object
 
 _ADK_REQUEST_PREFIX = "adk_request_"
 """ADK asks for a confirmation, a credential or other input by a call that no model made or sees."""

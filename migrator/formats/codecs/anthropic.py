@@ -16,8 +16,7 @@ from migrator.formats.codecs.outgoing import (
     system_note_text,
     token_count,
 )
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.lenient_json import as_object, without_keys
 
 _DEFAULT_MAX_TOKENS = 8192
 """The API requires a limit on output tokens. Thinking counts against it, so the thinking budget is added to this."""

@@ -2,10 +2,7 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import as_text
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import as_list
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.lenient_json import as_list, as_object, as_text, without_keys
 
 
 def recognises(raw: JsonObject) -> bool:
@@ -30,7 +27,9 @@ def _decode_block(block: JsonObject) -> JsonObject:
             return neutral.tool_call(use.get("toolUseId"), use.get("name"), use.get("input"))
         case {"toolResult": dict(result)}:
             texts = (
-                as_text(value) for part in as_list(result.get("content")) for value in as_object(part).values()
+                as_text(value)
+                for part in as_list(result.get("content"))
+                for value in as_object(part).values()
             )
             vendor = without_keys(result, ("toolUseId", "content"))
             return neutral.tool_result(result.get("toolUseId"), "\n".join(texts), vendor)

@@ -2,10 +2,7 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import first_present
-from migrator.formats.lenient_json import as_list
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.lenient_json import as_list, as_object, first_present, without_keys
 
 _CALL_KEYS = ("function_call", "functionCall")
 _RESULT_KEYS = ("function_response", "functionResponse")

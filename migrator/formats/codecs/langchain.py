@@ -4,10 +4,7 @@ from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import first_present
-from migrator.formats.lenient_json import as_list
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.lenient_json import as_list, as_object, first_present, without_keys
 
 _KINDS = ("human", "ai", "system", "tool", "function", "chat")
 _CALL_BLOCKS = ("tool_use", "tool_call", "function_call")

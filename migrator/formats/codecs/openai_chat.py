@@ -16,8 +16,7 @@ from migrator.formats.codecs.outgoing import (
     system_note_text,
     token_count,
 )
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.lenient_json import as_object, without_keys
 
 _OTHER_SPELLINGS = {"content": "text", "tool_calls": "toolCalls", "tool_call_id": "toolCallId"}
 _CUT_OFF_REASONS = ("length", "model_length", "abort", "error", "insufficient_system_resource")

@@ -2,8 +2,7 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import first_present
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.lenient_json import first_present, without_keys
 
 _CALL_TYPES = ("function_call", "custom_tool_call")
 _RESULT_TYPES = ("function_call_output", "custom_tool_call_output")

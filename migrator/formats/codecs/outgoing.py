@@ -8,8 +8,7 @@ from typing import Literal
 from migrator.core.history import History, ToolUse
 from migrator.core.messages import Message
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import first_present
+from migrator.formats.lenient_json import as_object, first_present
 
 _SAFE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 

@@ -2,9 +2,7 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import as_list
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.lenient_json import as_list, as_object, without_keys
 
 _ROLES = {
     "observation": "tool",

@@ -3,10 +3,7 @@
 from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import first_present
-from migrator.formats.lenient_json import as_list
-from migrator.formats.lenient_json import parse_if_json
+from migrator.formats.lenient_json import as_list, as_object, first_present, parse_if_json
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema", "parametersJsonSchema")
 

@@ -2,9 +2,7 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import first_present
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.lenient_json import as_object, first_present, without_keys
 
 _CALL_TYPES = ("tool_call", "tool-call", "function_call")
 _RESULT_TYPES = ("tool_call_response", "tool-result", "function_result")

@@ -13,12 +13,14 @@ from migrator.core.sessions import Trace, Transcript
 from migrator.core.values import digest_of
 from migrator.formats.json_files import ErrorHandler, errors_at
 from migrator.formats.lenient_json import as_object
-from migrator.formats.traces.request_logs import Conversation
 from migrator.formats.traces.disk_sort import DiskSorter
-from migrator.formats.traces.merge_histories import append_new_messages
-from migrator.formats.traces.merge_histories import common_prefix_length
-from migrator.formats.traces.merge_histories import comparison_key
-from migrator.formats.traces.merge_histories import merge_overlapping
+from migrator.formats.traces.merge_histories import (
+    append_new_messages,
+    common_prefix_length,
+    comparison_key,
+    merge_overlapping,
+)
+from migrator.formats.traces.request_logs import Conversation
 
 _TEMPLATE_PREFIX_LENGTH = 20
 """Two prompts whose first characters are the same up to this length are taken to come from one template."""

@@ -8,11 +8,9 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import as_list
+from migrator.formats.lenient_json import as_list, as_object
 from migrator.formats.traces import langfuse, langsmith, otel
-from migrator.formats.traces.request_logs import MESSAGE_LIST_KEYS
-from migrator.formats.traces.request_logs import is_response
+from migrator.formats.traces.request_logs import MESSAGE_LIST_KEYS, is_response
 from migrator.formats.traces.spans import Span
 
 FORMATS = {

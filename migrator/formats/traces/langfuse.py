@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import as_text
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import first_present
-from migrator.formats.lenient_json import as_list
-from migrator.formats.lenient_json import to_epoch_seconds
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.lenient_json import (
+    as_list,
+    as_object,
+    as_text,
+    first_present,
+    to_epoch_seconds,
+    without_keys,
+)
 from migrator.formats.traces import otel
 from migrator.formats.traces.request_logs import find_session_id
 from migrator.formats.traces.spans import Span, SpanKind

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import as_text
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import first_present
-from migrator.formats.lenient_json import as_list
-from migrator.formats.lenient_json import to_epoch_seconds
-from migrator.formats.lenient_json import without_keys
-from migrator.formats.traces.request_logs import find_session_id
-from migrator.formats.traces.request_logs import prompt_text
+from migrator.formats.lenient_json import (
+    as_list,
+    as_object,
+    as_text,
+    first_present,
+    to_epoch_seconds,
+    without_keys,
+)
+from migrator.formats.traces.request_logs import find_session_id, prompt_text
 from migrator.formats.traces.spans import Span, SpanKind
 
 _KINDS: dict[str, SpanKind] = {"llm": "model", "chat_model": "model", "tool": "tool"}
@@ -87,7 +88,9 @@ def _decode_run(run_id: str, run: JsonObject) -> Span:
     return Span(
         id=run_id,
         parent=as_text(parent_id),
-        start=to_epoch_seconds(first_present(run, "start_time", "created") or as_object(run.get("metrics")).get("start")),
+        start=to_epoch_seconds(
+            first_present(run, "start_time", "created") or as_object(run.get("metrics")).get("start")
+        ),
         kind=kind,
         name=as_text(run.get("name") or attributes.get("name")),
         input=first_present(run, "inputs", "input"),

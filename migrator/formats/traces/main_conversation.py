@@ -12,10 +12,12 @@ from migrator.core.instructions import Instructions
 from migrator.core.messages import Message, ToolCall
 from migrator.formats.codecs import neutral
 from migrator.formats.lenient_json import as_object
+from migrator.formats.traces.merge_histories import (
+    merge_overlapping,
+    merge_parallel_calls,
+    pair_results_by_order,
+)
 from migrator.formats.traces.request_logs import Conversation
-from migrator.formats.traces.merge_histories import merge_overlapping
-from migrator.formats.traces.merge_histories import merge_parallel_calls
-from migrator.formats.traces.merge_histories import pair_results_by_order
 from migrator.formats.traces.spans import Span
 
 

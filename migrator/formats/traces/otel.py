@@ -6,15 +6,17 @@ from typing import Any, Literal
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import as_text
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import first_present
-from migrator.formats.lenient_json import as_list
-from migrator.formats.lenient_json import parse_if_json
-from migrator.formats.lenient_json import to_epoch_seconds
-from migrator.formats.lenient_json import without_keys
-from migrator.formats.traces.request_logs import prompt_text
+from migrator.formats.lenient_json import (
+    as_list,
+    as_object,
+    as_text,
+    first_present,
+    parse_if_json,
+    to_epoch_seconds,
+    without_keys,
+)
 from migrator.formats.traces.otel_attributes import flatten_attributes, list_under_prefix, numbered_to_list
+from migrator.formats.traces.request_logs import prompt_text
 from migrator.formats.traces.spans import Span, SpanKind
 
 _RESOURCE_KEYS = ("resourceSpans", "resource_spans", "batches")
@@ -46,7 +48,9 @@ _KINDS: dict[str, SpanKind] = {
 
 
 def recognises(raw: JsonObject) -> bool:
-    if "attributes" in raw and first_present(raw, "span_id", "spanId", "context", "name", "traceId", "trace_id"):
+    if "attributes" in raw and first_present(
+        raw, "span_id", "spanId", "context", "name", "traceId", "trace_id"
+    ):
         return True
     return any(key in _RESOURCE_KEYS or key.startswith(_ATTRIBUTE_PREFIXES) for key in raw)
 
@@ -91,11 +95,15 @@ def decode_span(raw: JsonObject) -> Span:
     return Span(
         id=as_text(_find_id(raw, "span")),
         parent=as_text(first_present(raw, "parent_span_id", "parentSpanId", "parent_id", "parentId")),
-        start=to_epoch_seconds(first_present(raw, "start_time", "startTimeUnixNano", "start_time_unix_nano", "startTime")),
+        start=to_epoch_seconds(
+            first_present(raw, "start_time", "startTimeUnixNano", "start_time_unix_nano", "startTime")
+        ),
         kind=_span_kind(raw, attributes, has_input=bool(sent), has_output=bool(replies)),
         name=as_text(first_present(attributes, "gen_ai.tool.name", "tool.name") or raw.get("name")),
         input=sent or attributes.get("input.value"),
-        output=first_present(attributes, "gen_ai.tool.call.result") or replies or attributes.get("output.value"),
+        output=first_present(attributes, "gen_ai.tool.call.result")
+        or replies
+        or attributes.get("output.value"),
         prompt=prompt_text(parse_if_json(attributes.get("gen_ai.system_instructions"))),
         tools=_find_tools(attributes),
         session_id=first_present(attributes, *_SESSION_ATTRIBUTES),
@@ -106,7 +114,9 @@ def decode_span(raw: JsonObject) -> Span:
 
 def _span_kind(raw: JsonObject, attributes: JsonObject, *, has_input: bool, has_output: bool) -> SpanKind:
     """Return the kind that a span declares, or else infer from its messages whether it is a model call."""
-    declared = first_present(attributes, "openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind")
+    declared = first_present(
+        attributes, "openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind"
+    )
     if kind := _KINDS.get(str(declared or raw.get("span_kind")).lower()):
         return kind
     if has_input and not declared:
@@ -178,7 +188,9 @@ def _parse_content(logged: object) -> object:
 
 def _decode_numbered_message(entry: JsonObject) -> JsonObject | None:
     """Build a message from the attributes under one number, or return None if they contain no message."""
-    logged = without_keys(as_object(entry.get("message")) or entry, ("finish_reason", "content_filter_results"))
+    logged = without_keys(
+        as_object(entry.get("message")) or entry, ("finish_reason", "content_filter_results")
+    )
     if not logged:
         return None
     parts = [_decode_part(part) for part in numbered_to_list(logged.get("contents"))]
@@ -214,7 +226,8 @@ def _find_tools(attributes: JsonObject) -> list[Any]:
     return (
         as_list(attributes.get("gen_ai.tool.definitions"))
         or [
-            as_object(tool.get("tool")).get("json_schema") for tool in list_under_prefix(attributes, "llm.tools")
+            as_object(tool.get("tool")).get("json_schema")
+            for tool in list_under_prefix(attributes, "llm.tools")
         ]
         or list_under_prefix(attributes, "llm.request.functions")
         or as_list(as_object(attributes.get("model_request_parameters")).get("function_tools"))

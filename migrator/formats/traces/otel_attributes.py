@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import MAX_DEPTH
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import as_list
+from migrator.formats.lenient_json import MAX_DEPTH, as_list, as_object
 
 _NAMESPACES = ("llm", "gen_ai", "openinference", "input", "output", "session", "tool")
 _KEPT_WHOLE = (".messages", ".value", "json_schema", "parameters", "arguments", "instructions", "definitions")
@@ -16,7 +14,9 @@ _KEPT_WHOLE = (".messages", ".value", "json_schema", "parameters", "arguments", 
 def flatten_attributes(logged: object) -> JsonObject:
     """Return attributes under dotted keys, from OTLP's list of pairs, a plain object or Phoenix's nested object."""
     if isinstance(logged, list):
-        return {str(pair.get("key")): _unwrap_otlp_value(pair.get("value")) for pair in map(as_object, logged)}
+        return {
+            str(pair.get("key")): _unwrap_otlp_value(pair.get("value")) for pair in map(as_object, logged)
+        }
     attributes: JsonObject = {}
     for key, value in as_object(logged).items():
         if key in _NAMESPACES or key.startswith("llm."):

@@ -5,13 +5,8 @@ from dataclasses import replace
 from migrator.core.instructions import Instructions
 from migrator.core.values import JsonObject
 from migrator.formats import promptkit
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import first_present
-from migrator.formats.lenient_json import as_list
-from migrator.formats.lenient_json import without_keys
-from migrator.formats.traces.request_logs import Conversation
-from migrator.formats.traces.request_logs import decode_request
-from migrator.formats.traces.request_logs import prompt_text
+from migrator.formats.lenient_json import as_list, as_object, first_present, without_keys
+from migrator.formats.traces.request_logs import Conversation, decode_request, prompt_text
 
 
 def decode_promptkit(raw: JsonObject) -> Conversation:
@@ -36,7 +31,9 @@ def _decode_arena_result(raw: JsonObject) -> Conversation:
         except ValueError as error:
             raise ValueError(f"message {number}: {error}") from None
     conversation = decode_request({**without_keys(raw, ("Messages",)), "messages": messages})
-    prompt = conversation.instructions.prompt or prompt_text(as_object(raw.get("Params")).get("system_prompt"))
+    prompt = conversation.instructions.prompt or prompt_text(
+        as_object(raw.get("Params")).get("system_prompt")
+    )
     return replace(
         conversation, instructions=Instructions(prompt), session_id=first_present(raw, "SessionID", "RunID")
     )

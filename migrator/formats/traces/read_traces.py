@@ -18,20 +18,14 @@ from migrator.formats.json_files import (
     raise_error,
     read_records,
 )
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import first_present
-from migrator.formats.lenient_json import to_epoch_seconds
+from migrator.formats.lenient_json import as_object, first_present, to_epoch_seconds
 from migrator.formats.traces.assemble_sessions import SessionAssembler, SessionFragment
-from migrator.formats.traces.request_logs import Conversation
-from migrator.formats.traces.request_logs import decode_exchange
-from migrator.formats.traces.request_logs import decode_request
-from migrator.formats.traces.detect_format import FORMATS
-from migrator.formats.traces.detect_format import SPAN_DECODERS
-from migrator.formats.traces.detect_format import choose_decoder
+from migrator.formats.traces.detect_format import FORMATS, SPAN_DECODERS, choose_decoder
 from migrator.formats.traces.disk_sort import DiskSorter
 from migrator.formats.traces.main_conversation import find_main_conversation
 from migrator.formats.traces.promptkit_runs import decode_promptkit
 from migrator.formats.traces.regroup_records import regroup_records
+from migrator.formats.traces.request_logs import Conversation, decode_exchange, decode_request
 from migrator.formats.traces.turn_lists import decode_turns
 
 MAX_WARNINGS = 100

@@ -7,12 +7,9 @@ from typing import NamedTuple
 
 from migrator.core.values import JsonObject
 from migrator.formats.json_files import JsonRecord
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import first_present
-from migrator.formats.traces.request_logs import MESSAGE_LIST_KEYS
-from migrator.formats.traces.request_logs import SESSION_KEYS
-from migrator.formats.traces.request_logs import is_response
+from migrator.formats.lenient_json import as_object, first_present
 from migrator.formats.traces.detect_format import detect_decoder
+from migrator.formats.traces.request_logs import MESSAGE_LIST_KEYS, SESSION_KEYS, is_response
 
 _PAGE_KEYS = ("data", "spans", "runs", "traces", "sessions", "conversations")
 
@@ -90,7 +87,9 @@ def _pair_responses(records: Iterable[JsonRecord]) -> Iterator[JsonRecord]:
     previous: JsonRecord | None = None
     for record in records:
         if previous and _is_response_to(previous, record):
-            previous = replace(previous, value={"request": as_object(previous.value), "response": record.value})
+            previous = replace(
+                previous, value={"request": as_object(previous.value), "response": record.value}
+            )
             continue
         if previous:
             yield previous

@@ -8,12 +8,14 @@ from migrator.core.messages import Message
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import decode_messages
 from migrator.formats.codecs.tools import decode_tools
-from migrator.formats.lenient_json import as_text
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import first_present
-from migrator.formats.lenient_json import as_list
-from migrator.formats.lenient_json import parse_if_json
-from migrator.formats.lenient_json import without_keys
+from migrator.formats.lenient_json import (
+    as_list,
+    as_object,
+    as_text,
+    first_present,
+    parse_if_json,
+    without_keys,
+)
 
 MESSAGE_LIST_KEYS = ("messages", "input", "conversations", "contents")
 PROMPT_KEYS = ("system", "instructions", "system_prompt", "system_instruction", "systemInstruction")
@@ -76,7 +78,9 @@ def prompt_text(given: Any) -> str:
 
 def find_session_id(raw: JsonObject) -> object:
     """Return the id of the session, conversation or thread that a record or its metadata names, or None."""
-    session_id = first_present(raw, *SESSION_KEYS) or first_present(as_object(raw.get("metadata")), *SESSION_KEYS)
+    session_id = first_present(raw, *SESSION_KEYS) or first_present(
+        as_object(raw.get("metadata")), *SESSION_KEYS
+    )
     if session_id:
         return session_id
     conversation = raw.get("conversation")  # the Responses API has an id here, or an object with one

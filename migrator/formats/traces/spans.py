@@ -9,16 +9,14 @@ from migrator.core.messages import Message
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import decode_messages
 from migrator.formats.codecs.tools import decode_tools
-from migrator.formats.lenient_json import as_text
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import first_present
-from migrator.formats.lenient_json import as_list
-from migrator.formats.lenient_json import parse_if_json
-from migrator.formats.traces.request_logs import MESSAGE_LIST_KEYS
-from migrator.formats.traces.request_logs import Conversation
-from migrator.formats.traces.request_logs import decode_request
-from migrator.formats.traces.request_logs import extract_replies
-from migrator.formats.traces.request_logs import fill_instructions_from_response
+from migrator.formats.lenient_json import as_list, as_object, as_text, first_present, parse_if_json
+from migrator.formats.traces.request_logs import (
+    MESSAGE_LIST_KEYS,
+    Conversation,
+    decode_request,
+    extract_replies,
+    fill_instructions_from_response,
+)
 
 SpanKind = Literal["model", "tool", "agent", "other"]
 _BEGINS_AS_MESSAGES = re.compile(r'(?:\{\s*"messages":\s*)?\[\s*\{\s*"(?:role|parts)"')

@@ -4,15 +4,8 @@ from collections.abc import Iterator
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import as_object
-from migrator.formats.lenient_json import first_present
-from migrator.formats.lenient_json import as_list
-from migrator.formats.lenient_json import parse_if_json
-from migrator.formats.lenient_json import without_keys
-from migrator.formats.traces.request_logs import PROMPT_KEYS
-from migrator.formats.traces.request_logs import SESSION_KEYS
-from migrator.formats.traces.request_logs import Conversation
-from migrator.formats.traces.request_logs import decode_request
+from migrator.formats.lenient_json import as_list, as_object, first_present, parse_if_json, without_keys
+from migrator.formats.traces.request_logs import PROMPT_KEYS, SESSION_KEYS, Conversation, decode_request
 
 _TURN_KEYS = ("user_input", "assistant_output", "tool_calls", *PROMPT_KEYS, *SESSION_KEYS)
 

@@ -3,9 +3,7 @@
 from dataclasses import astuple, dataclass
 from typing import Self
 
-from migrator.config.settings import ModelConfig
-from migrator.config.settings import ModelsConfig
-from migrator.config.settings import PlaybackConfig
+from migrator.config.settings import ModelConfig, ModelsConfig, PlaybackConfig
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message

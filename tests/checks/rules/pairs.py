@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 
 from migrator.checks.pair import HistoryPair
-from migrator.checks.rules import review
+from migrator.checks.rules import apply_rules
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
@@ -48,7 +48,7 @@ def pair(original: Iterable[Step], candidate: Iterable[Step], prompt: str = "") 
 
 def findings(compared: HistoryPair) -> list[Finding]:
     """The findings about single turns. Trends have tests of their own."""
-    return [finding for finding in review(compared).findings if finding.kind is not FindingKind.TREND]
+    return [finding for finding in apply_rules(compared).findings if finding.kind is not FindingKind.TREND]
 
 
 def replies(was: str, now: str, *, after: Iterable[Step] = (), prompt: str = "") -> list[Finding]:

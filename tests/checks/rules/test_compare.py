@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from migrator.checks.rules import describe_trend, equivalent, review
+from migrator.checks.rules import apply_rules, describe_trend, equivalent
 from migrator.core.reports import Severity
 from tests.checks.rules.pairs import Step, agent, call, calls, findings, pair, replies, severities, user
 
@@ -63,7 +63,7 @@ def test_amounts_are_compared_by_value(was: int, now: int) -> None:
     "reply", ["word " * 30_000, "$5, " * 3_000, " ".join(f"Which box {'a' * n}?" for n in range(250))]
 )
 def test_a_reply_beyond_a_limit_is_unread(reply: str) -> None:
-    assert list(review(pair([user("Go."), agent("Fine.")], [user("Go."), agent(reply)])).unread) == [1]
+    assert list(apply_rules(pair([user("Go."), agent("Fine.")], [user("Go."), agent(reply)])).unread) == [1]
 
 
 def test_a_denial_at_the_end_of_a_long_reply_is_found() -> None:

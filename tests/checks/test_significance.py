@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from migrator.checks.stakes import MemoryLedger, record_pair
+from migrator.checks.significance import MemorySuspectStore, record_pair
 from migrator.core.suspects import Suspect
 
 
@@ -24,7 +24,7 @@ def confirms(store, name, random, new_rate, old_rate, firm_causes=("",)):
 
 
 def stops(random, rates, firm_causes=("", "a write is dropped", "a write is added")):
-    store = MemoryLedger()
+    store = MemorySuspectStore()
     for number, (new_rate, old_rate) in enumerate(rates):
         confirms(store, f"s-{number}", random, new_rate, old_rate, firm_causes)
         if store.known_causes():
@@ -66,14 +66,14 @@ def test_a_firm_fault_that_each_of_100_sessions_shows_now_and_then_is_confirmed(
 
 
 def test_one_harmed_session_is_confirmed_however_far_a_large_fleet_has_sunk_the_stake():
-    store = MemoryLedger()
+    store = MemorySuspectStore()
     for number in range(500):
         record_pair(store, Suspect(f"s-{number}", 0, 1, 1, old_worse=1))
     assert confirms(store, "harmed", Random(3), 1, 0)
 
 
 def test_a_confirmed_cause_does_not_vouch_for_another():
-    store = MemoryLedger()
+    store = MemorySuspectStore()
     assert confirms(store, "known", Random(4), 1, 0)
     lucky = Suspect("lucky", 0, 1, 1, new_worse=5)
 
@@ -92,6 +92,6 @@ def test_pairs_that_are_recorded_again_after_a_crash_count_once(pairs, crash_aft
                 break
         return store.get(suspect), store.log_stake()
 
-    crashed = MemoryLedger()
+    crashed = MemorySuspectStore()
     play(crashed, pairs[:crash_after])
-    assert play(crashed, pairs) == play(MemoryLedger(), pairs)
+    assert play(crashed, pairs) == play(MemorySuspectStore(), pairs)

@@ -44,7 +44,7 @@ class SuspectStore(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Ruling:
+class SuspectStatus:
     """Where a suspect stands after its latest pair. If it is neither confirmed nor dropped, another pair is drawn."""
 
     confirmed: bool = False
@@ -53,14 +53,14 @@ class Ruling:
     """The other suspects that this pair confirmed. Their checks may have ended already."""
 
 
-def record_pair(suspects: SuspectStore, suspect: Suspect) -> Ruling:
+def record_pair(suspects: SuspectStore, suspect: Suspect) -> SuspectStatus:
     """Store a suspect's latest pair, and confirm every suspect for which there is now enough evidence."""
     stored = suspects.get(suspect)
     # A check that runs again, as after a crash, goes through its stored pairs first. They count once.
     if stored and suspect.pairs < stored.pairs and not suspect.dropped_though_promising:
-        return Ruling()
+        return SuspectStatus()
     if stored and stored.confirmed and suspect.stake > 1:
-        return Ruling(confirmed=True)
+        return SuspectStatus(confirmed=True)
     suspects.put(suspect)
 
     log_cause_stake = 0.0
@@ -77,7 +77,7 @@ def record_pair(suspects: SuspectStore, suspect: Suspect) -> Ruling:
     dropped = suspect.dropped
     if suspect.firm_cause and log_cause_stake - log(suspect.stake) > log(_CAUSE_STAKE_TO_DRAW_LONGER):
         dropped = suspect.dropped_though_promising
-    return Ruling(confirmed=len(others) < len(confirmed), dropped=dropped, also_confirmed=others)
+    return SuspectStatus(confirmed=len(others) < len(confirmed), dropped=dropped, also_confirmed=others)
 
 
 def _suspects_to_confirm(suspects: SuspectStore, latest: Suspect) -> list[Suspect]:
@@ -106,7 +106,7 @@ def _shows_known_causes(suspect: Suspect, known: set[str]) -> bool:
     return known.issuperset(suspect.causes)
 
 
-class MemoryLedger:
+class MemorySuspectStore:
     """Keeps the suspects of a `migrator replay` in memory, since that command has no store."""
 
     def __init__(self) -> None:
@@ -138,7 +138,7 @@ class MemoryLedger:
         stored = self.get(suspect)
         return stored is not None and stored.confirmed
 
-    async def record(self, suspect: Suspect) -> Ruling:
+    async def record(self, suspect: Suspect) -> SuspectStatus:
         return record_pair(self, suspect)
 
     def _unconfirmed(self) -> list[Suspect]:
