@@ -26,7 +26,7 @@ def uncancellable_future() -> Future[Any]:
     return outcome
 
 
-class Workers:
+class DaemonThreadPool:
     """A pool of daemon threads.
 
     Unlike the standard pool, it still takes work after an app's main thread has returned, and it never delays an

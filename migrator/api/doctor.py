@@ -17,7 +17,9 @@ from migrator.core.messages import Message
 from migrator.core.models import ModelRole, Request
 from migrator.notifications.delivery import Subscription
 from migrator.rollout.unhooked import describe
-from migrator.store import Hooks, Tx, is_postgres
+from migrator.store import LockMode
+from migrator.store import Tx
+from migrator.store import is_postgres
 from migrator.store.tables.turns import HookVersion
 from migrator.store.transaction import dry_run
 from migrator.text import plural, span
@@ -98,7 +100,7 @@ async def _try_store(resources: Resources) -> _TrialResult:
         return "ok", works
     from migrator.store.postgres.roles import app_roles, guards_are_due
 
-    if await store.write_with(Hooks.LET_IN, lambda tx: guards_are_due(tx.sql)):
+    if await store.write_with(LockMode.ALLOW_HOOKS, lambda tx: guards_are_due(tx.sql)):
         problem = "Its triggers are not up to date, because an app had a lock. Each command tries again."
         return "warning", f"{works} {problem}"
     limits = await store.read(lambda tx: app_roles(tx.sql))
@@ -139,7 +141,7 @@ async def _try_source(resources: Resources, sessions: Sessions, rows: list[Sessi
 
 
 def _read_hook_use(tx: Tx, target: str) -> _HookUse:
-    latest = tx.hook_turns.latest(target)
+    latest = tx.hook_turns.last_turn_at(target)
     return _HookUse(
         has_default=tx.pins.default(target) is not None,
         seconds_since_turn=None if latest is None else tx.now - latest,

@@ -34,7 +34,7 @@ class Notifier:
     def register(self, tx: Tx) -> None:
         """Records each subscription in the store, so that it is sent the events from here on."""
         for subscription in self.subscriptions:
-            tx.outlets.register(subscription.name, subscription.stream)
+            tx.subscriptions.register(subscription.name, subscription.stream)
 
     async def send_in_background(self) -> bool:
         """Starts a background sender if anything is due, and returns whether it did. It never fails."""

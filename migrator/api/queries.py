@@ -64,7 +64,7 @@ class Queries:
 
     async def owner(self, target: str) -> Run | None:
         """Returns the open run that owns a target, if there is one."""
-        return await self._quick.read(lambda tx: tx.runs.owner_of(target))
+        return await self._quick.read(lambda tx: tx.runs.open_run(target))
 
     async def evidence(self, run_id: str, session_id: str, step: int | None = None) -> MoveDetail | None:
         """Returns what a run has stored about one session, and notes in the audit log that it was read."""
@@ -89,7 +89,7 @@ class Queries:
         def read(tx: Tx) -> list[SessionRow]:
             listed = self._external_sessions.get(target)
             if listed is None:
-                return session_rows(tx, target, tx.views.listings(target, session_ids))
+                return session_rows(tx, target, tx.views.session_infos(target, session_ids))
             return session_rows(tx, target, [listed[id_] for id_ in session_ids if id_ in listed])
 
         rows = await self._quick.read(read)
@@ -119,7 +119,7 @@ class Queries:
 
     async def positions(self, run_id: str, text: str, *, needy: bool) -> list[int]:
         """Returns the positions of a run's moves that match `text`: with `needy`, only those behind a hold."""
-        return await self._slow.read(lambda tx: tx.views.positions(run_id, text, needy=needy))
+        return await self._slow.read(lambda tx: tx.views.move_positions(run_id, text, needs_a_person=needy))
 
     async def event_numbers(self, run_id: str, text: str) -> list[int]:
         """Returns the sequence numbers of a run's events that match `text`."""

@@ -53,7 +53,7 @@ class Runs:
     async def find(self, name: str, target: str | None = None) -> Run:
         """Returns the run that `name` stands for: an id, or `last` for the newest run."""
         if name != "last":
-            run = await self._resources.read(lambda tx: tx.runs.for_display(name))
+            run = await self._resources.read(lambda tx: tx.runs.get_for_display(name))
             if target not in (None, run.target):
                 raise InputError(f"Run {run.id} is on target `{run.target}`, not `{target}`.")
             return run
@@ -185,7 +185,7 @@ class Runs:
     async def approve(self, run_id: str, hold_id: int | None = None, reason: str = "") -> Hold:
         """Accepts a hold. With no `hold_id` it releases an `approve` step, and never a ticket or a gate."""
         if hold_id is None:
-            holds = await self._resources.read(lambda tx: tx.holds.open(run_id))
+            holds = await self._resources.read(lambda tx: tx.holds.list_open(run_id))
             hold_id = next((hold.id for hold in holds if hold.kind is HoldKind.APPROVAL), None)
         if hold_id is None:
             raise ConflictError(
@@ -223,7 +223,7 @@ class Runs:
     async def aftermath(self, run_id: str) -> list[PostRollbackActivity]:
         """Lists the rolled-back sessions that had turns under the run's instructions, and snapshots them."""
         if self._resources.read_only:
-            return await self._resources.read(lambda tx: tx.rollbacks.aftermaths(run_id))
+            return await self._resources.read(lambda tx: tx.rollbacks.activities(run_id))
         await spools.deliver(self._resources)
         context = await self._resources.context_of(await self.find(run_id))
         return await report_activity(context, run_id)

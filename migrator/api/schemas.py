@@ -15,7 +15,7 @@ from migrator.core.manifests import Manifest
 from migrator.core.reports import Report
 from migrator.core.runbook import Runbook
 from migrator.core.snapshots import Summary
-from migrator.hooks.runner import Runner
+from migrator.hooks.runner import HookRunner
 from migrator.hooks.server import create_app
 
 _MODELS: dict[str, type[BaseModel]] = {
@@ -34,7 +34,7 @@ def schemas() -> dict[str, str]:
     documents = {
         f"{name}.schema.json": dialect | model.model_json_schema() for name, model in _MODELS.items()
     }
-    unopened_runner = Runner(None, "default", None, 0, None)
+    unopened_runner = HookRunner(None, "default", None, 0, None)
     documents["serve.openapi.json"] = create_app(unopened_runner, "", 0).openapi()
     return {name: json.dumps(document, indent=2) + "\n" for name, document in documents.items()}
 

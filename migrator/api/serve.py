@@ -8,7 +8,7 @@ from collections.abc import Callable
 from migrator.api.resources import Resources
 from migrator.core.errors import InputError
 from migrator.extras import needs_extra
-from migrator.hooks.runner import Runner
+from migrator.hooks.runner import HookRunner
 
 _STORE_TIMEOUT_SECONDS = 2.0
 _SHORTEST_TOKEN = 16
@@ -29,7 +29,7 @@ async def serve_hook(
         from migrator.hooks.server import create_app
     token = _read_token(token_env)
     with _listen(*address) as listener:
-        runner = Runner(resources.store_url, target, None, _STORE_TIMEOUT_SECONDS, None)
+        runner = HookRunner(resources.store_url, target, None, _STORE_TIMEOUT_SECONDS, None)
         # It starts even while the store is down, so that turns which are already open can end.
         await asyncio.to_thread(runner.open, even_in_an_outage=True)
         try:

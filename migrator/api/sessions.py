@@ -120,7 +120,7 @@ class Sessions:
         context = await self._resources.context(self.target)
         # As for any snapshot, the session's state is read before its transcript.
         state = await context.store.read(
-            lambda tx: tx.turns.standing(tx.now, self.target, _checked_id(session_id))
+            lambda tx: tx.turns.session_state(tx.now, self.target, _checked_id(session_id))
         )
         transcript = await self._read_transcript(context.source, session_id)
         instructions = None
@@ -213,7 +213,7 @@ class Sessions:
 
 def session_rows(tx: Tx, target: str, page: list[SessionInfo]) -> list[SessionRow]:
     """Joins what a source lists about sessions with what the store knows about them."""
-    states = tx.turns.standings(tx.now, target, [info.id for info in page])
+    states = tx.turns.session_states(tx.now, target, [info.id for info in page])
     return [_session_row(info, states[info.id]) for info in page]
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from migrator.api.resources import Resources
 from migrator.core.errors import InputError
-from migrator.hooks.delivery import deliver_spool
+from migrator.hooks.spool_delivery import deliver_spool
 from migrator.hooks.spool import Spool, default_folder
-from migrator.store import Hooks
-from migrator.threads import Workers
+from migrator.store import LockMode
+from migrator.threads import DaemonThreadPool
 
 
 async def deliver(resources: Resources, folder: Path | None = None, *, any_store: bool = False) -> int:
@@ -18,8 +18,8 @@ async def deliver(resources: Resources, folder: Path | None = None, *, any_store
             f"{folder} is not a folder.", hint="Give the folder that the hook has as its `spool`."
         )
     store = await resources.store()
-    write = partial(store.write_with, Hooks.LET_IN)
-    file_threads = Workers("migrator-spool", 1)
+    write = partial(store.write_with, LockMode.ALLOW_HOOKS)
+    file_threads = DaemonThreadPool("migrator-spool", 1)
     try:
         own = _spool(resources, folder)
         turns = iter(own) if any_store else own.turns_for(store.identity)

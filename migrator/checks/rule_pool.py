@@ -17,7 +17,7 @@ from functools import cache, partial
 from migrator.checks import rules
 from migrator.checks.pair import HistoryPair
 from migrator.checks.rules import RuleResults
-from migrator.threads import Workers
+from migrator.threads import DaemonThreadPool
 
 _WORTH_PROCESSES = 1.0
 """Processes start once the rules have taken this many seconds of CPU. One costs about a third of that to start."""
@@ -42,7 +42,7 @@ class _RulePool:
 
     def __init__(self) -> None:
         sys.setswitchinterval(_SWITCH_SECONDS)
-        self._thread = Workers("migrator-rules", 1)
+        self._thread = DaemonThreadPool("migrator-rules", 1)
         self._seconds = 0.0
         self._processes: ProcessPoolExecutor | None = None
         self._started: Future[int] | None = None

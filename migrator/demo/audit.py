@@ -100,7 +100,7 @@ def _count_moves(tx: Tx, runs: Sequence[Run]) -> tuple[int, int]:
             applied += 1
             snapshot = tx.snapshots.get(move.snapshot_id)
             # Reading the exact copy checks its hash.
-            if snapshot and snapshot.validation.valid and tx.snapshots.exact(snapshot):
+            if snapshot and snapshot.validation.valid and tx.snapshots.exact_copy(snapshot):
                 with_snapshot += 1
     return applied, with_snapshot
 

@@ -113,10 +113,10 @@ def drafting(out: Path, redact: Redact) -> Iterator[BundleWriter]:
 def write_run(tx: Tx, writer: BundleWriter, view: RunView, only_session: str | None) -> str:
     """Writes the bundle of a run, or of its part in one session. Returns the bundle's digest."""
     run = view.run
-    new_session_ids = tx.moves.checked_births(run.id)
+    new_session_ids = tx.moves.checked_new_sessions(run.id)
     if not only_session:
         session_ids = tx.moves.session_ids(run.id) + new_session_ids
-    elif tx.moves.get_or_birth(run, only_session):
+    elif tx.moves.get_or_implied(run, only_session):
         session_ids = [only_session]
     else:
         raise InputError(f"Run {run.id} has no session {only_session!r}.")
@@ -168,15 +168,15 @@ def _run_document(view: RunView, only_session: str | None) -> JsonObject:
 
 def _instruction_digests(tx: Tx, run: Run, new_session_ids: list[str]) -> set[str]:
     """Returns the digests that the run moves from and to, also for the sessions that began on its default."""
-    digests = {digest for change in tx.views.changes(run.id) for digest in change}
-    if new_session_ids and (move := tx.moves.get_or_birth(run, new_session_ids[0])):
+    digests = {digest for change in tx.views.digest_pairs(run.id) for digest in change}
+    if new_session_ids and (move := tx.moves.get_or_implied(run, new_session_ids[0])):
         digests |= {move.from_digest, move.to_digest}
     return digests
 
 
 def _write_session_folders(tx: Tx, writer: BundleWriter, run: Run, session_ids: list[str]) -> None:
     """Writes a folder for each session. Folders are numbered, since an id may not be a safe file name."""
-    activities = {activity.session_id: activity for activity in tx.rollbacks.aftermaths(run.id)}
+    activities = {activity.session_id: activity for activity in tx.rollbacks.activities(run.id)}
     for number, session_id in enumerate(session_ids, 1):
         documents = dict(_move_documents(tx, run, session_id))
         if session_id in activities:
@@ -187,7 +187,7 @@ def _write_session_folders(tx: Tx, writer: BundleWriter, run: Run, session_ids: 
 
 def _move_documents(tx: Tx, run: Run, session_id: str) -> Iterator[tuple[str, object]]:
     """Yields the name and content of each file on a session's move: its snapshot, checks and model replies."""
-    move = tx.moves.get_or_birth(run, session_id)
+    move = tx.moves.get_or_implied(run, session_id)
     assert move is not None
     checks = sorted(tx.checks.finished(run.id, session_id), key=lambda check: check.step)
     yield "move.json", {**asdict(move), "checks": list(map(asdict, checks))}

@@ -29,7 +29,7 @@ def run_manifests(tx: Tx, run: Run) -> list[Manifest]:
 
 def _instruction_changes(tx: Tx, run: Run) -> list[tuple[Instructions, Instructions]]:
     """Returns each pair of old and new instructions of the run's moves, or of its default if it has no moves."""
-    digests = tx.views.changes(run.id)
+    digests = tx.views.digest_pairs(run.id)
     if not digests and run.prior_default_digest:
         default = tx.instructions.get(run.prior_default_digest)
         return [(default, run.migration.new.over(default))]

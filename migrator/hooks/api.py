@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from migrator.core.instructions import Instructions
-from migrator.hooks.runner import Runner
+from migrator.hooks.runner import HookRunner
 from migrator.hooks.turn import Turn, new_turn
 
 
 class Pins:
     """A connection to the store for an async app, made by `connect`. Share one among all of a process's tasks."""
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: HookRunner) -> None:
         self._runner = runner
 
     @asynccontextmanager
@@ -42,7 +42,7 @@ class SyncPins:
     Share one among all of a process's threads.
     """
 
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: HookRunner) -> None:
         self._runner = runner
 
     @contextmanager
@@ -79,7 +79,7 @@ async def connect(
     `timeout` is the most seconds to wait for the store when a turn begins, and again when it ends.
     `spool` is the folder for turns that the store could not take.
     """
-    runner = Runner(store, target, fallback, timeout, spool)
+    runner = HookRunner(store, target, fallback, timeout, spool)
     await asyncio.to_thread(runner.open, even_in_an_outage=fallback is not None)
     try:
         yield Pins(runner)
@@ -97,7 +97,7 @@ def connect_sync(
     spool: str | Path | None = None,
 ) -> Iterator[SyncPins]:
     """Connects as `connect` does, for an app that does not use `async`."""
-    runner = Runner(store, target, fallback, timeout, spool)
+    runner = HookRunner(store, target, fallback, timeout, spool)
     runner.open(even_in_an_outage=fallback is not None)
     try:
         yield SyncPins(runner)

@@ -16,7 +16,7 @@ from migrator.core.messages import Message
 from migrator.hooks import transactions
 from migrator.hooks.batching import Batcher
 from migrator.hooks.connection import StoreConnection, TooSlowError
-from migrator.hooks.delivery import deliver_spool
+from migrator.hooks.spool_delivery import deliver_spool
 from migrator.hooks.leases import OpenTurns
 from migrator.hooks.log_once import OnceLogger
 from migrator.hooks.remembered_pins import RememberedPins
@@ -25,7 +25,9 @@ from migrator.hooks.transactions import BegunTurn, EndedTurn, LoadedPin
 from migrator.store import Tx
 from migrator.store.tables.turns import HookVersion, TurnRecord
 from migrator.store.upgrade import HOOK_VERSION
-from migrator.threads import Workers, resolve_with, uncancellable_future
+from migrator.threads import DaemonThreadPool
+from migrator.threads import resolve_with
+from migrator.threads import uncancellable_future
 
 TurnStart = tuple[TurnRecord, Instructions]
 """A turn that has begun, and the instructions to serve it with."""
@@ -70,7 +72,7 @@ class HookClient:
                 raise
             log.error("%s Starting without the store. If it is not down, check its address.", error)
             self._connection.record_failure(error, unreachable=True)
-        self._spool_threads = Workers("migrator-spool", _SPOOL_WRITERS)
+        self._spool_threads = DaemonThreadPool("migrator-spool", _SPOOL_WRITERS)
         if self._connection.takes_writes:
             # An app that starts with a long spool does not wait for all of it.
             with suppress(TimeoutError):

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from migrator.core.errors import InputError, MigratorError
 from migrator.core.instructions import Instructions
 from migrator.core.sessions import opening_of
-from migrator.hooks.runner import Runner
+from migrator.hooks.runner import HookRunner
 from migrator.hooks.turn import new_turn, parse_for_transcript
 from migrator.store.tables.turns import TurnRecord
 from migrator.threads import uncancellable_future
@@ -41,16 +41,16 @@ class FrameworkHook:
     """A connection to the store that lasts as long as the process, and never makes a turn fail."""
 
     def __init__(self, store: str | None, target: str, timeout: float, spool: str | Path | None) -> None:
-        self._new_runner = partial(Runner, store, target, None, timeout, spool)
+        self._new_runner = partial(HookRunner, store, target, None, timeout, spool)
         self._lock = threading.Lock()
         self._runner = self._connect()
 
-    def _connect(self) -> Runner:
+    def _connect(self) -> HookRunner:
         runner = self._new_runner()
         runner.open(even_in_an_outage=True)  # the app's own instructions are its fallback
         return runner
 
-    def _runner_of_this_process(self) -> Runner:
+    def _runner_of_this_process(self) -> HookRunner:
         """Returns the runner, and connects again after a fork.
 
         A server may import the app and then fork its workers.

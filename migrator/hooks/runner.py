@@ -24,7 +24,7 @@ from migrator.store.tables.turns import TurnRecord
 T = TypeVar("T")
 
 
-class Runner:
+class HookRunner:
     """Owns the hook's thread and its client, and guards them against use after a close or a fork."""
 
     def __init__(

@@ -20,7 +20,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from migrator.core.errors import InputError, MigratorError
 from migrator.core.sessions import opening_of
 from migrator.core.values import JsonObject, to_json
-from migrator.hooks.runner import Runner
+from migrator.hooks.runner import HookRunner
 from migrator.hooks.turn import new_turn, parse_for_transcript
 from migrator.store.tables.turns import TurnRecord
 from migrator.version import __version__
@@ -148,7 +148,7 @@ class _TurnSigner:
         return TurnRecord.from_data(json.loads(base64.urlsafe_b64decode(body)))
 
 
-def create_app(runner: Runner, token: str, max_body: int) -> FastAPI:
+def create_app(runner: HookRunner, token: str, max_body: int) -> FastAPI:
     """Returns the HTTP app that `migrator serve` runs."""
     app = FastAPI(title="migrator serve", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(_RequestGuard, token=token, max_body=max_body)

@@ -102,11 +102,11 @@ def end_turns(tx: Tx, batch: Sequence[EndedTurn]) -> list[None]:
         ends = tx.turns.end_times([ended.turn.id for ended in endings])
         tx.transcripts.append_each(_chunks(ended for ended in endings if ends.get(ended.turn.id) == now))
         # A turn that is open now was inserted by the renewal of its lease, just after the update above.
-        deliver(tx, [ended for ended in endings if ends.get(ended.turn.id) is None])
+        store_late_turns(tx, [ended for ended in endings if ends.get(ended.turn.id) is None])
     return [None] * len(batch)
 
 
-def deliver(tx: Tx, batch: Sequence[EndedTurn]) -> None:
+def store_late_turns(tx: Tx, batch: Sequence[EndedTurn]) -> None:
     """Stores turns that ended earlier, each at its place in the transcript. It skips any that is stored already."""
     batch = _without_duplicates(batch)
     # This also locks the turns' rows, so another process with the same spool waits, and then finds them ended.
@@ -143,7 +143,7 @@ def _pin_late(tx: Tx, target: str, turns: Sequence[TurnRecord]) -> None:
         return
     defaults = _default_history(tx, target)
     is_stored = cache(tx.instructions.has)
-    is_usable_run = cache(tx.runs.stands)
+    is_usable_run = cache(tx.runs.is_not_rolled_back)
 
     def first_pin(turn: TurnRecord) -> Pin | None:
         if turn.digest and is_stored(turn.digest) and is_usable_run(turn.run_id):

@@ -42,7 +42,7 @@ class Subscription:
 
     def due(self, tx: Tx) -> bool:
         """Whether there is something to send, and no other sender or recent failure is in the way."""
-        position = tx.outlets.position(tx.now, self.name)
+        position = tx.subscriptions.position(tx.now, self.name)
         if position is None:
             return False
         operations, _ = self._read_batch(tx, position, 200)
@@ -88,17 +88,17 @@ class Subscription:
         ]
         if len(events) == limit:
             return operations, events[-1].seq
-        return operations, max(position, tx.outlets.end_of("events"))  # the rest are of other kinds
+        return operations, max(position, tx.subscriptions.last_seq("events"))  # the rest are of other kinds
 
     def _take_lease(self, tx: Tx, *, at_once: bool) -> int | None:
         """Keeps other senders away and returns the position, or returns None if the subscription is busy."""
         as_of = tx.now
         if at_once:
             as_of += _LEASE_SECONDS  # by then, any lease or pause is over
-        position = tx.outlets.position(as_of, self.name)
+        position = tx.subscriptions.position(as_of, self.name)
         if position is not None:
             self._save_position(tx, position, _LEASE_SECONDS)
         return position
 
     def _save_position(self, tx: Tx, position: int, busy_seconds: float) -> None:
-        tx.outlets.move(self.name, position, tx.now + busy_seconds)
+        tx.subscriptions.set_position(self.name, position, tx.now + busy_seconds)

@@ -18,7 +18,7 @@ from migrator.core.errors import OutageError
 from migrator.core.operations import Operation
 from migrator.formats.redaction import Redactor
 from migrator.text import public_url
-from migrator.threads import Workers
+from migrator.threads import DaemonThreadPool
 from migrator.version import __version__
 
 _TIMEOUT_SECONDS = 10
@@ -59,7 +59,7 @@ class Collector:
         spans = list(map(self._to_span, operations))
         # The exporter's own timeout starts again with each byte, so it may never end. It therefore runs under a
         # second timeout, on a thread that does not keep the process from exiting.
-        thread = Workers("migrator-otel", 1)
+        thread = DaemonThreadPool("migrator-otel", 1)
         exported = asyncio.wrap_future(thread.submit(partial(self._exporter.export, spans)))
         thread.stop()
         try:

@@ -47,7 +47,7 @@ def store_snapshots(tx: Tx, run_id: str, outcomes: Sequence[CapturedSnapshot | O
     run = tx.runs.get(run_id)
     unchanged = _unchanged_moves(tx, run_id, [outcome.move for outcome in outcomes])
     stored = []
-    with tx.events.together():
+    with tx.events.batched():
         for outcome in outcomes:
             if outcome.move.session_id not in unchanged:
                 continue
@@ -68,8 +68,8 @@ def apply_change(tx: Tx, run_id: str, moves: Sequence[Move], revisions: Mapping[
         return
     unchanged = _unchanged_moves(tx, run_id, [move for move in moves if move.is_due_by(run.step)])
     intact = tx.snapshots.intact([move.snapshot_id for move in unchanged.values()])
-    states = tx.turns.standings(tx.now, run.target, list(unchanged))
-    with tx.events.together():
+    states = tx.turns.session_states(tx.now, run.target, list(unchanged))
+    with tx.events.batched():
         for session_id, move in unchanged.items():
             snapshot = intact.get(move.snapshot_id)
             if snapshot is None or not snapshot.validation.valid:
@@ -173,10 +173,10 @@ def _draw_for_replay(tx: Tx, run: Run, step: int, snapshot: Snapshot) -> str:
     if not snapshot.answered_turns:
         return "not replayed: it has no reply to compare"
     policy = run.runbook.replay
-    nth = tx.steps.count_checkable(run.id, step)
+    nth = tx.steps.increment_checkable(run.id, step)
     checks_so_far = 0
     if policy.sample == "auto":
-        checks_so_far = tx.checks.count_promising(run.id, ENOUGH_CLEAN)
+        checks_so_far = tx.checks.count_passed_or_queued(run.id, ENOUGH_CLEAN)
     if is_sampled(policy, nth, checks_so_far):
         return ""
     return "not replayed: outside the sample"

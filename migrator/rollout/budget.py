@@ -63,14 +63,14 @@ class BudgetedModel:
         run_id = self.run.id
         session_id = self.session_id
         if isinstance(outcome, Reply):
-            tx.spending.count_usage(run_id, outcome.usage)
+            tx.spending.add_usage(run_id, outcome.usage)
             tx.spending.add_reply(tx.now, run_id, session_id, key, outcome.to_data())
             attributes = attributes | attributes_of(outcome)
         else:
             if isinstance(outcome, RejectedError):
                 tx.spending.add_reply(tx.now, run_id, session_id, key, {"rejected": str(outcome)})
             else:
-                tx.spending.count_calls(run_id, -1)  # An outage gives the reserved call back.
+                tx.spending.add_calls(run_id, -1)  # An outage gives the reserved call back.
             attributes = attributes | {"error.type": type(outcome).__name__}
         operation = of_call(self.run, session_id, key, began, tx.now, attributes)
         tx.spending.add_operation(run_id, session_id, operation)
@@ -84,7 +84,7 @@ class BudgetedModel:
         if reply := tx.spending.reply(self.run.id, self.session_id, key):
             return reply
         _require_budget(tx.runs.get(self.run.id))
-        tx.spending.count_calls(self.run.id, 1)
+        tx.spending.add_calls(self.run.id, 1)
         return None
 
 

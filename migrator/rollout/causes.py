@@ -109,11 +109,11 @@ def _release_session(tx: Tx, run: Run, session_id: str, cause: RunCause, actor: 
     reason = f"cause {cause.id} was accepted"
     move = tx.moves.get(run.id, session_id)
     if move is None:
-        if tx.causes.take_rollback(run.id, session_id):
+        if tx.causes.pop_rollback(run.id, session_id):
             _enrol_new_session(tx, run, session_id, actor, reason)
     elif move.state is MoveState.FLAGGED:
         tx.moves.transition(tx.now, move, MoveState.APPLIED, actor, reason)
-    elif move.state is MoveState.REVERTED and tx.causes.take_rollback(run.id, session_id):
+    elif move.state is MoveState.REVERTED and tx.causes.pop_rollback(run.id, session_id):
         # It may have had turns since, so it moves as any other does: with a new snapshot.
         waiting = replace(move, applied_at=None, retry_at=0, deferred_at=None)
         tx.moves.transition(tx.now, waiting, MoveState.PENDING, actor, reason)
@@ -124,12 +124,12 @@ def _enrol_new_session(tx: Tx, run: Run, session_id: str, actor: Actor, reason: 
 
     It has had no move so far, but now needs a snapshot before it can return to the new instructions.
     """
-    implied_move = tx.moves.get_or_birth(run, session_id)
+    implied_move = tx.moves.get_or_implied(run, session_id)
     assert implied_move is not None
     step = next(index for index, step in enumerate(run.runbook.steps) if isinstance(step, SwitchDefault))
-    turns = tx.turns.standing(tx.now, run.target, session_id).turns_begun
+    turns = tx.turns.session_state(tx.now, run.target, session_id).turns_begun
     position = tx.moves.size(run.id)
     move = Move(run.id, session_id, position, step, implied_move.from_digest, implied_move.to_digest, turns)
     tx.moves.add([move])
-    tx.rollbacks.forget_birth(run.id, session_id)
+    tx.rollbacks.forget_reverted_new_session(run.id, session_id)
     tx.events.add(tx.now, MoveState.PENDING, actor, reason, run.id, session_id)

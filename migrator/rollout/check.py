@@ -54,7 +54,7 @@ def _load_check(
 ) -> tuple[Run, Check, _OldAndNew, JsonObject] | None:
     """Read the run, the check, both instructions and the stored inputs. Returns None if the check is not due."""
     run = tx.runs.get(run_id)
-    move = tx.moves.get_or_birth(run, session_id)
+    move = tx.moves.get_or_implied(run, session_id)
     check = tx.checks.get(run_id, step, session_id)
     model_is_down = HoldKind.OUTAGE in tx.holds.open_kinds(run_id)
     if move is None or check is None or check.verdict or model_is_down or run.status is not RunStatus.RUNNING:
@@ -99,7 +99,7 @@ async def _load_transcript(
     if check.kind is CheckKind.WATCH:
         # Taken before the transcript is read, so that a turn which ends in between is left for the next watch.
         start_times = await context.store.write(
-            lambda tx: tx.watches.take(check.run_id, check.step, check.session_id)
+            lambda tx: tx.watches.take_turns(check.run_id, check.step, check.session_id)
         )
     transcript = await _read_transcript(context, check, stored)
     if transcript is None:
@@ -123,7 +123,7 @@ async def _read_transcript(context: RunContext, check: Check, stored: JsonObject
         snapshot = tx.snapshots.get(stored["snapshot"])
         if not snapshot:
             return None
-        return tx.snapshots.exact(snapshot)
+        return tx.snapshots.exact_copy(snapshot)
 
     try:
         if not check.kind.reads_the_snapshot:

@@ -23,7 +23,7 @@ COUNTDOWN_SECONDS = 3.0
 
 def check_free(tx: Tx, target: str) -> None:
     """Raises ConflictError if the target already has an open run."""
-    if owner := tx.runs.owner_of(target):
+    if owner := tx.runs.open_run(target):
         raise ConflictError(
             f"Run {owner.id}, started by {owner.started_by}, owns target `{target}` and is {owner.status}.",
             hint=f"See it with `migrator status {owner.id}`. Let it finish, or `stop` or `rollback` it.",
@@ -128,13 +128,13 @@ def _accept_causes_of(tx: Tx, run: Run, holds: Sequence[Hold], actor: Actor) -> 
     Otherwise the next batch would ask about the same cause again.
     """
     kept = {hold.session_id for hold in holds if hold.kind in (HoldKind.FLAGGED, HoldKind.EXPECTED)}
-    still_ticketed = {hold.session_id for hold in tx.holds.open(run.id) if hold.kind.follows_a_check}
+    still_ticketed = {hold.session_id for hold in tx.holds.list_open(run.id) if hold.kind.follows_a_check}
     if not kept:
         return
     for cause in tx.causes.all(run.id):
         if cause.decision is not None or kept.isdisjoint(_ticketed_sessions(run, cause)):
             continue
-        moves = [tx.moves.get_or_birth(run, session_id) for session_id in cause.session_ids]
+        moves = [tx.moves.get_or_implied(run, session_id) for session_id in cause.session_ids]
         states = {move.state for move in moves if move}
         all_kept = states.isdisjoint({MoveState.FLAGGED, MoveState.REVERTED})
         if all_kept and still_ticketed.isdisjoint(cause.session_ids):

@@ -19,7 +19,7 @@ def shared_instructions(tx: Tx, target: str, given: PartialInstructions | None) 
     """
     sessions_by_prompt: Counter[int] = Counter()
     commonest_digest: dict[int, str] = {}
-    for digest, count in tx.views.pinned(target).items():
+    for digest, count in tx.views.count_pins_by_digest(target).items():
         # Only the hash is kept, since every session may have a prompt of its own.
         prompt_hash = hash(normalize_prompt(tx.instructions.get(digest).prompt))
         sessions_by_prompt[prompt_hash] += count
@@ -55,7 +55,7 @@ def adopt_default(tx: Tx, target: str, given: PartialInstructions, actor: Actor)
     current = tx.instructions.get(default.digest)
     if given.matches(current):
         return default, None
-    if run_id := default.run_id or tx.runs.user_of_default(target, default.digest):
+    if run_id := default.run_id or tx.runs.run_using_default(target, default.digest):
         raise InputError(
             f"Target `{target}` already has another default, {default.digest[:6]}, and run {run_id} has used it.",
             hint="Change it with a runbook that ends in `switch_default`, so that the change can be rolled back.",

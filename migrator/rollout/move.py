@@ -53,7 +53,7 @@ def _load_moves(tx: Tx, run_id: str, session_ids: Sequence[str]) -> tuple[Run, l
     if not may_move(tx, run):
         return run, []
     moves = [move for move in tx.moves.many(run_id, session_ids) if move.is_due_by(run.step)]
-    states = tx.turns.standings(tx.now, run.target, session_ids)
+    states = tx.turns.session_states(tx.now, run.target, session_ids)
     digests = {move.from_digest for move in moves} | {move.to_digest for move in moves}
     by_digest = {digest: tx.instructions.get(digest) for digest in digests}
     batch = [

@@ -56,7 +56,7 @@ def set_status(tx: Tx, run: Run, status: RunStatus) -> None:
     """Sets the run's status. When it runs again, its deferred sessions get the runbook's full `patience` anew."""
     tx.runs.update(run.id, status=status)
     if status is RunStatus.RUNNING:
-        tx.moves.renew_patience(run.id)
+        tx.moves.reset_patience(run.id)
 
 
 def end_run(
@@ -76,10 +76,10 @@ def _checks_of_step(tx: Tx, run: Run) -> list[Check]:
     match run.current:
         case Rehearse(rehearse=amount):
             size = count_of(amount, tx.moves.size(run.id))
-            sample = tx.moves.first_with_turns(run.id, size)
+            sample = tx.moves.next_with_turns(run.id, size)
             return [Check(run.id, run.step, session_id, CheckKind.REHEARSE) for session_id in sample]
         case Watch():
-            served = tx.watches.sessions(run.id, run.step)
+            served = tx.watches.sessions_with_new_turns(run.id, run.step)
             size = run.runbook.replay.sample_of(len(served))
             # The sample is spread evenly from the end of the list, so that the sessions that began on the new
             # default, which come last, get their share.
@@ -100,7 +100,7 @@ def _finish_step(tx: Tx, run: Run, note: str) -> None:
 
 def _close_window(tx: Tx, run: Run) -> None:
     """Skips the sessions that have not moved, and withdraws the tickets on their snapshots."""
-    for hold in tx.holds.open(run.id):
+    for hold in tx.holds.list_open(run.id):
         if not hold.session_id:
             continue
         move = tx.moves.get(run.id, hold.session_id)

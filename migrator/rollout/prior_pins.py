@@ -32,7 +32,7 @@ def correct_moves(tx: Tx, run: RunRecord, session_id: str | None) -> MoveCorrect
     Reading every snapshot would keep the write lock for too long. So one is read for all the moves that record the
     same origin, and the others only if that one disagrees or is gone.
     """
-    samples = tx.rollbacks.origins(run.id, session_id)
+    samples = tx.rollbacks.distinct_origins(run.id, session_id)
     sampled_pins = dict(pins_in_snapshots(tx, run, list(samples.values())))
     doubtful = {
         origin for origin, sample in samples.items() if not origin.agrees_with(sampled_pins.get(sample))
@@ -42,7 +42,7 @@ def correct_moves(tx: Tx, run: RunRecord, session_id: str | None) -> MoveCorrect
 
     unconfirmed = {
         moved_id: origin
-        for moved_id, origin in tx.rollbacks.each_origin(run.id, session_id)
+        for moved_id, origin in tx.rollbacks.origins_by_session(run.id, session_id)
         if origin in doubtful
     }
     corrections = {}

@@ -98,7 +98,7 @@ def _roll_back_one_session(tx: Tx, run: RunRecord, actor: Actor, session_id: str
     else:
         result = _revert_sessions(tx, run, session_id, reason)
         if result == Rollback(run.id):
-            in_the_run = move or (pin and session_id in tx.rollbacks.reverted_births(run.id))
+            in_the_run = move or (pin and session_id in tx.rollbacks.reverted_new_sessions(run.id))
             if not in_the_run:
                 hint = "List them with `migrator sessions`."
                 raise InputError(f"Run {run.id} has no session {session_id!r}.", hint=hint)
@@ -125,10 +125,10 @@ def _revert_sessions(tx: Tx, run: RunRecord, session_id: str | None, reason: str
     born = 0
     if left := tx.rollbacks.still_pinned(scope):
         for left_id, pin in pins_in_snapshots(tx, run, left):
-            tx.rollbacks.restore(scope, left_id, pin, reason)
+            tx.rollbacks.restore_pin(scope, left_id, pin, reason)
             restored += 1
         if default := prior_default(tx, run, earlier):
-            born = tx.rollbacks.revert_births(scope, default)
+            born = tx.rollbacks.revert_new_sessions(scope, default)
         left = tx.rollbacks.still_pinned(scope)
     return Rollback(
         run.id,
@@ -160,10 +160,10 @@ def _find_strays(tx: Tx, run: RunRecord, default: Pin | None) -> tuple[str, ...]
 
     `default` is the target's default as it was just before the rollback.
     """
-    joined = tx.pins.unowned_since(run.target, run.started_at)
+    joined = tx.pins.pinned_by_no_run_since(run.target, run.started_at)
     if not joined:
         return ()
-    new_digests = {to_digest for _, to_digest in tx.views.changes(run.id)}
+    new_digests = {to_digest for _, to_digest in tx.views.digest_pairs(run.id)}
     if default and default.run_id == run.id:
         new_digests.add(default.digest)
     return tuple(session_id for session_id, digest in sorted(joined.items()) if digest in new_digests)
@@ -190,7 +190,7 @@ def _default_owners(tx: Tx, target: str) -> list[str]:
 
 def _is_switch_in_force(tx: Tx, run: RunRecord) -> bool:
     """Returns whether the run has switched the default, and that has not been undone."""
-    never_undone = run.prior_default_digest is not None and tx.runs.stands(run.id)
+    never_undone = run.prior_default_digest is not None and tx.runs.is_not_rolled_back(run.id)
     return never_undone or run.id in _default_owners(tx, run.target)
 
 
@@ -203,7 +203,7 @@ def _blocking_runs(tx: Tx, run: RunRecord, session_id: str | None) -> dict[str, 
     if not later:
         return {}
     scope = RollbackScope(run, session_id, later)
-    counts = tx.rollbacks.moved_on(scope) or tx.rollbacks.pinned_by_later_runs(scope)
+    counts = tx.rollbacks.moved_by_later_runs(scope) or tx.rollbacks.pinned_by_later_runs(scope)
     if session_id is None and _is_switch_in_force(tx, run):
         counts = dict.fromkeys(_default_owners(tx, run.target), 0) | counts
     return {run_id: counts[run_id] for run_id in later if run_id in counts}

@@ -15,7 +15,8 @@ from migrator.core.sessions import SessionState, Transcript
 from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose, Snapshot
 from migrator.rollout.context import RunContext
 from migrator.snapshots.capture import SnapshotRequest, capture
-from migrator.store import Hooks, Tx
+from migrator.store import LockMode
+from migrator.store import Tx
 from migrator.text import clip
 
 _SESSIONS_AT_ONCE = 32
@@ -39,23 +40,23 @@ async def report_activity(context: RunContext, run_id: str) -> list[PostRollback
 
     Calling it again fills in what was missing because a turn was still open or the source was down.
     """
-    run = await context.store.read(lambda tx: tx.runs.for_display(run_id))
+    run = await context.store.read(lambda tx: tx.runs.get_for_display(run_id))
     session_ids = await context.store.read(_sessions_to_report, run_id)
     for start in range(0, len(session_ids), _SESSIONS_AT_ONCE):
         batch = session_ids[start : start + _SESSIONS_AT_ONCE]
         await asyncio.gather(*(_record_activity(context, run, session_id) for session_id in batch))
-    return await context.store.read(lambda tx: tx.rollbacks.aftermaths(run_id))
+    return await context.store.read(lambda tx: tx.rollbacks.activities(run_id))
 
 
 def _sessions_to_report(tx: Tx, run_id: str) -> list[str]:
     """Returns the rolled-back sessions whose record of activity is missing, incomplete or out of date."""
     reported_turns = {
         activity.session_id: activity.turns
-        for activity in tx.rollbacks.aftermaths(run_id)
+        for activity in tx.rollbacks.activities(run_id)
         if _is_complete(activity)
     }
-    reverted_new_sessions = set(tx.rollbacks.reverted_births(run_id))
-    run_in_force = tx.runs.stands(run_id)
+    reverted_new_sessions = set(tx.rollbacks.reverted_new_sessions(run_id))
+    run_in_force = tx.runs.is_not_rolled_back(run_id)
 
     def was_reverted(session_id: str) -> bool:
         move = tx.moves.get(run_id, session_id)
@@ -67,7 +68,7 @@ def _sessions_to_report(tx: Tx, run_id: str) -> list[str]:
 
     return [
         session_id
-        for session_id, turns in tx.turns.served_by(run_id).items()
+        for session_id, turns in tx.turns.count_by_session(run_id).items()
         if reported_turns.get(session_id) != turns and was_reverted(session_id)
     ]
 
@@ -79,9 +80,9 @@ def _is_complete(activity: PostRollbackActivity) -> bool:
 
 def _load_session(tx: Tx, run: Run, session_id: str) -> _RevertedSession:
     move = tx.moves.get(run.id, session_id)
-    state = tx.turns.standing(tx.now, run.target, session_id)
+    state = tx.turns.session_state(tx.now, run.target, session_id)
     assert state.pin is not None
-    turns, ended = tx.turns.of_session_under(run.id, session_id)
+    turns, ended = tx.turns.count_begun_and_ended(run.id, session_id)
     activity = PostRollbackActivity(
         session_id=session_id, born=move is None, turns=turns, turn_open=ended < turns
     )
@@ -116,7 +117,7 @@ async def _record_activity(context: RunContext, run: Run, session_id: str) -> No
             await _require_history_kept(context, session.snapshot, transcript)
     except MigratorError as error:
         activity = activity.model_copy(update={"problem": str(error)})
-    await context.store.write_with(Hooks.LET_IN, lambda tx: tx.rollbacks.save_aftermath(run.id, activity))
+    await context.store.write_with(LockMode.ALLOW_HOOKS, lambda tx: tx.rollbacks.save_activity(run.id, activity))
 
 
 def _lasting_calls(transcript: Transcript, run_id: str, read_only: frozenset[str]) -> list[StandingCall]:
@@ -147,13 +148,13 @@ async def _store_copy(
     exact = ExactCopy(session.instructions, session.state.pin, session.state.turns_begun, transcript)
     request = SnapshotRequest(run.target, Purpose.ROLLBACK, migration_context, read_only, run.id)
     copy, content = await capture(exact, request, None)
-    await context.store.write_with(Hooks.LET_IN, lambda tx: tx.snapshots.add(copy, content))
+    await context.store.write_with(LockMode.ALLOW_HOOKS, lambda tx: tx.snapshots.add(copy, content))
     return copy.id
 
 
 async def _require_history_kept(context: RunContext, snapshot: Snapshot, transcript: Transcript) -> None:
     """Raises MigratorError unless the transcript still has all of the snapshot's messages, in order."""
-    encoded = await context.store.read(lambda tx: tx.snapshots.exact(snapshot))
+    encoded = await context.store.read(lambda tx: tx.snapshots.exact_copy(snapshot))
     before = ExactCopy.decode(encoded).transcript.history.messages
     # `in` consumes the iterator, so this allows other messages in between, such as a late turn from a spool.
     rest = iter(transcript.history.messages)

@@ -91,7 +91,7 @@ def read_run_state(tx: Tx, run_id: str) -> RunState:
         any_unapplied=tx.moves.any_unapplied(run_id),
         all_unchecked=not tallies and tx.moves.any_in_force(run_id),
         waves_moved_nothing=isinstance(run.current, SwitchDefault) and _waves_moved_nothing(tx, run),
-        any_served=watch_has_no_checks and bool(tx.watches.sessions(run_id, run.step, 1)),
+        any_served=watch_has_no_checks and bool(tx.watches.sessions_with_new_turns(run_id, run.step, 1)),
     )
 
 

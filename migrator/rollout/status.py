@@ -12,7 +12,7 @@ _EVENTS_SHOWN = 12
 
 
 def view_run(tx: Tx, run_id: str) -> RunView:
-    run = tx.runs.for_display(run_id)
+    run = tx.runs.get_for_display(run_id)
     lease = tx.leases.get(run_id)
     now = tx.now
     records = tx.steps.all(run_id)
@@ -34,22 +34,22 @@ def view_run(tx: Tx, run_id: str) -> RunView:
             for index, step in enumerate(run.runbook.steps)
         ],
         outside_waves=counts.get(None, {}),
-        holds=tx.holds.open(run_id),
-        births=NewSessionCounts(*tx.views.births(run)),
+        holds=tx.holds.list_open(run_id),
+        births=NewSessionCounts(*tx.views.count_new_sessions(run)),
         served=tx.views.sessions_served(run_id),
         failing=tx.checks.worst(run_id, _FAILING_SHOWN),
-        skip_reasons=tx.moves.reasons(run_id, MoveState.SKIPPED),
+        skip_reasons=tx.moves.count_by_reason(run_id, MoveState.SKIPPED),
         lease=lease,
         driver_alive=alive(lease, now),
-        assurance=tx.views.assurance(run_id),
+        assurance=tx.views.count_by_assurance(run_id),
         causes=tx.causes.all(run_id),
-        clean=tx.checks.count_clean(run_id),
-        unsettled=tx.checks.count_unsettled(run_id),
+        clean=tx.checks.count_passed_sessions(run_id),
+        unsettled=tx.checks.count_undecided_sessions(run_id),
     )
 
 
 def view_header(tx: Tx, run_id: str) -> RunHeader:
-    run = tx.runs.for_display(run_id)
+    run = tx.runs.get_for_display(run_id)
     lease = tx.leases.get(run_id)
     now = tx.now
     return RunHeader(
@@ -67,7 +67,7 @@ def view_charts(tx: Tx, run: Run) -> RunCharts:
         stages=tx.views.stages(run.id, run.step),
         histograms=tx.views.histograms(run.id),
         changes=[
-            (tx.instructions.get(old), tx.instructions.get(new)) for old, new in tx.views.changes(run.id)
+            (tx.instructions.get(old), tx.instructions.get(new)) for old, new in tx.views.digest_pairs(run.id)
         ],
     )
 
@@ -77,7 +77,7 @@ def view_move(tx: Tx, run_id: str, session_id: str, step: int | None) -> MoveDet
 
     Returns None if the session is no part of the run.
     """
-    move = tx.moves.get_or_birth(tx.runs.get(run_id), session_id)
+    move = tx.moves.get_or_implied(tx.runs.get(run_id), session_id)
     if move is None:
         return None
     if rows := tx.views.move_rows(run_id, [move.position]):
@@ -97,7 +97,7 @@ def view_move(tx: Tx, run_id: str, session_id: str, step: int | None) -> MoveDet
 
 def view_target(tx: Tx, target: str) -> TargetView:
     default = tx.pins.default(target)
-    pinned = tx.views.pinned(target)
+    pinned = tx.views.count_pins_by_digest(target)
     digests = list(pinned)
     default_digest = None
     if default:

@@ -7,7 +7,9 @@ from typing import TypeVar
 from migrator.core.errors import StoreLockedError
 from migrator.core.runs import DRIVER
 from migrator.rollout.rollback import roll_back
-from migrator.store import Hooks, Store, Tx
+from migrator.store import LockMode
+from migrator.store import Store
+from migrator.store import Tx
 
 T = TypeVar("T")
 Blocked = Callable[[StoreLockedError], None]
@@ -19,14 +21,14 @@ _TURNS_UNDER_WAY_SECONDS = 1.0
 async def write_urgently(store: Store, work: Callable[[Tx], T], blocked: Blocked | None = None) -> T:
     """Runs `work` in a transaction. It waits a second for the hooks' lock, and then writes without that lock."""
     try:
-        return await store.write_with(Hooks.SHUT_OUT_OR_FAIL_SOON, work)
+        return await store.write_with(LockMode.BLOCK_HOOKS_OR_FAIL_FAST, work)
     except StoreLockedError as error:
         if blocked:
             blocked(error)
-    result = await store.write_with(Hooks.LET_IN, work)
+    result = await store.write_with(LockMode.ALLOW_HOOKS, work)
     # A hook that read the default just before a rollback may pin a new session to it just after.
     await asyncio.sleep(_TURNS_UNDER_WAY_SECONDS)
-    await store.write_with(Hooks.LET_IN, _roll_back_late_sessions)
+    await store.write_with(LockMode.ALLOW_HOOKS, _roll_back_late_sessions)
     return result
 
 

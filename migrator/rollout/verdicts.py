@@ -57,7 +57,7 @@ def _act_on_verdict(tx: Tx, run: Run, check: Check, report: Report) -> None:
             detail = f"A suspect of the rehearsal is confirmed: {_describe_causes(report)}"
             tx.holds.add(tx.now, run, HoldKind.REHEARSAL, detail)
     elif move is None:  # The session began on the run's new default.
-        if flagged and (implied_move := tx.moves.get_or_birth(run, check.session_id)):
+        if flagged and (implied_move := tx.moves.get_or_implied(run, check.session_id)):
             _open_ticket(tx, run, check.session_id, report, on_new=implied_move.state is MoveState.APPLIED)
     elif flagged:
         _flag_move(tx, run, move, report)
@@ -113,7 +113,7 @@ def _open_ticket(tx: Tx, run: Run, session_id: str, report: Report, *, on_new: b
     if on_new:
         if roll_back(tx, run.id, DRIVER.because(why), session_id=session_id).damaged:
             outcome = "NOT rolled back, since the store has lost what it was on"
-        tx.causes.note_rollback(run.id, session_id)
+        tx.causes.record_rollback(run.id, session_id)
     tx.holds.add(tx.now, run, HoldKind.REVERTED, f"{outcome}: {why}", session_id=session_id)
     return False
 
@@ -128,7 +128,7 @@ def _settle_unflagged_move(tx: Tx, run: Run, move: Move, kind: CheckKind, report
         tx.holds.withdraw(tx.now, run.id, session_id=move.session_id)
         doubt: str | None = reason
         if passed:
-            doubt = tx.checks.inconclusive_retry(run.id, move.session_id)
+            doubt = tx.checks.inconclusive_retry_note(run.id, move.session_id)
         if doubt is None:
             tx.moves.transition(tx.now, move, MoveState.VERIFIED, DRIVER)
         else:

@@ -21,7 +21,7 @@ async def adopt(
     pinned = await pin_all_to_default(store, target, session_ids)
     if replaced is None:
         return Adopted(default.digest, pinned)
-    by_digest = await store.read(lambda tx: tx.views.pinned(target))
+    by_digest = await store.read(lambda tx: tx.views.count_pins_by_digest(target))
     return Adopted(default.digest, pinned, replaced.digest, by_digest.get(replaced.digest, 0))
 
 

@@ -167,7 +167,7 @@ class Importer:
         if self.target != "default":
             adopt += f" --target {self.target}"
         shared = await self.store.read(shared_instructions, self.target, self.given)
-        pinned = await self.store.read(lambda tx: tx.views.pinned(self.target))
+        pinned = await self.store.read(lambda tx: tx.views.count_pins_by_digest(self.target))
         if shared is None:
             why = (
                 "no prompt is shared by most sessions, and one session's own may contain that user's details"

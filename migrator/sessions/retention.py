@@ -98,7 +98,7 @@ def _remove_from_run(run_id: str, session_ids: list[str], tx: Tx) -> Removed:
 def _remove_transcripts(before: float, sessions: list[tuple[str, str]], tx: Tx) -> Removed:
     still_idle = [session for session in sessions if tx.removals.is_idle_since(before, *session)]
     for target, session_id in still_idle:
-        tx.removals.transcript(target, session_id)
+        tx.removals.empty_transcript(target, session_id)
     seal_removals(tx, still_idle)
     return Removed(0, 0, len(still_idle))
 
@@ -119,8 +119,8 @@ def _remove_batch(actor: Actor, tx: Tx, batch: Iterator[_ExpiredContent]) -> Rem
 
 def erase(tx: Tx, target: str, session_id: str, actor: Actor) -> Removed:
     """Removes one session's content from the store, unless it is in a turn or an open run needs it."""
-    state = tx.turns.standing(tx.now, target, session_id)
-    run = tx.runs.owner_of(target)
+    state = tx.turns.session_state(tx.now, target, session_id)
+    run = tx.runs.open_run(target)
     has_transcript = tx.transcripts.has(target, session_id)
     if not (has_transcript or state.pin):
         raise InputError(f"The store has no session {session_id!r} of target `{target}`.")
@@ -135,7 +135,7 @@ def erase(tx: Tx, target: str, session_id: str, actor: Actor) -> Removed:
             hint = f"Let the run end, or take the session out of it: migrator rollback {run.id} --session ID"
             raise ConflictError(f"Run {run.id} is open, and needs this session's snapshot.", hint=hint)
     snapshots, reports = tx.removals.erase(target, session_id)
-    copies = tx.removals.restored_from(target, session_id)
+    copies = tx.removals.restored_copies(target, session_id)
     removed = Removed(snapshots, reports, int(has_transcript), copies)
     seal_removals(tx, [(target, session_id)])
     tx.events.add(tx.now, "erased", actor, f"{target}: {removed}", None, session_id)

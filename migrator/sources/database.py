@@ -13,7 +13,7 @@ import aiosqlite
 from migrator.core.errors import OutageError, SchemaError, UnreadableError
 from migrator.core.values import JsonObject
 from migrator.extras import needs_extra
-from migrator.store.sqlite.connection import connected
+from migrator.store.sqlite.connection import wait_until_open
 from migrator.text import public_url
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ class _SqliteDatabase:
                 await db.close()
 
     async def _connect(self, mode: str) -> aiosqlite.Connection:
-        return await connected(
+        return await wait_until_open(
             aiosqlite.connect(f"{self._uri}?mode={mode}", uri=True, timeout=_TIMEOUT_SECONDS)
         )
 

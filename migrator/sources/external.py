@@ -28,7 +28,7 @@ class HookedSource:
 
     async def pages(self) -> AsyncIterator[list[SessionInfo]]:
         # An app may store a new session only once its first turn is over.
-        unlisted = set(await self.store.read(lambda tx: tx.hook_turns.under_way(tx.now, self.target)))
+        unlisted = set(await self.store.read(lambda tx: tx.hook_turns.busy_sessions(tx.now, self.target)))
         async for page in self.source.pages():
             unlisted.difference_update(info.id for info in page)
             if page:
@@ -39,8 +39,8 @@ class HookedSource:
 
     def _add_hook_activity(self, tx: Tx, page: list[SessionInfo]) -> list[SessionInfo]:
         ids = [info.id for info in page]
-        accounted = tx.hook_turns.accounted(self.target, ids)
-        active = {info.id: info.active_at for info in tx.views.listings(self.target, ids)}
+        accounted = tx.hook_turns.count_known_turns(self.target, ids)
+        active = {info.id: info.active_at for info in tx.views.session_infos(self.target, ids)}
         return [
             replace(
                 info,
@@ -57,7 +57,7 @@ class HookedSource:
     def _add_served_turns(self, tx: Tx, transcript: Transcript) -> Transcript:
         session_id = transcript.session_id
         history = transcript.history
-        accounted = tx.hook_turns.accounted(self.target, [session_id]).get(session_id, 0)
+        accounted = tx.hook_turns.count_known_turns(self.target, [session_id]).get(session_id, 0)
         hook_turns = tx.hook_turns.of_session(tx.now, self.target, session_id)
         served_turns = tuple(_served_turns(history, hook_turns))
         return replace(transcript, servings=served_turns, unhooked=max(0, history.asks - accounted))
@@ -92,7 +92,7 @@ def _served_turns(history: History, hook_turns: list[HookTurn]) -> Iterator[Serv
     served = {}
     for hook_turn in reversed(hook_turns):
         if turn := _matching_turn(hook_turn, unmatched):
-            served[turn.number] = hook_turn.serving
+            served[turn.number] = hook_turn.served
             unmatched = unmatched[: turn.number - 1]
     latest = None
     for turn in history.turns:
@@ -106,7 +106,7 @@ def _served_turns(history: History, hook_turns: list[HookTurn]) -> Iterator[Serv
 def _matching_turn(hook_turn: HookTurn, turns: list[HistoryTurn]) -> HistoryTurn | None:
     """Find the newest of `turns` that the hook's turn could be. One under way can only be the unfinished last."""
     candidates = turns
-    if hook_turn.under_way:
+    if hook_turn.is_open:
         candidates = [turn for turn in turns[-1:] if not turn.finished]
     for turn in reversed(candidates):
         if hook_turn.opening in ("", opening_of(turn.user_text)):

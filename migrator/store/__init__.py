@@ -8,9 +8,11 @@ from pathlib import Path
 from migrator.core.errors import InputError
 from migrator.extras import needs_extra
 from migrator.store.sqlite.store import SqliteStore, sqlite_path
-from migrator.store.transaction import Hooks, Store, Tx
+from migrator.store.transaction import LockMode
+from migrator.store.transaction import Store
+from migrator.store.transaction import Tx
 
-__all__ = ["Hooks", "Store", "Tx", "absolute_url", "is_postgres", "open_store", "sqlite_path"]
+__all__ = ["LockMode", "Store", "Tx", "absolute_url", "is_postgres", "open_store", "sqlite_path"]
 
 
 def absolute_url(url: str, folder: Path) -> str:

@@ -6,7 +6,9 @@ from contextlib import closing, contextmanager
 
 from migrator.core.errors import InputError
 from migrator.store import upgrade
-from migrator.store.sql import Row, Sql, marks
+from migrator.store.sql import Row
+from migrator.store.sql import Sql
+from migrator.store.sql import placeholders
 from migrator.store.transaction import Tx
 
 # A rollback looks at its own run, at later ones, and at earlier ones whose rollback is waiting to finish.
@@ -73,7 +75,7 @@ def _copy_rows(source: Sql, scratch: Sql, target: str, run_id: str) -> None:
         names = [name for (name,) in scratch.rows("SELECT name FROM pragma_table_info(?)", table)]
         listed = ", ".join(names)
         rows = source.rows(f"SELECT {listed} FROM {table} WHERE {condition}", *values)
-        scratch.run_many(f"INSERT INTO {table} ({listed}) VALUES ({marks(len(names))})", rows)
+        scratch.run_many(f"INSERT INTO {table} ({listed}) VALUES ({placeholders(len(names))})", rows)
 
     for table in ("runs", "defaults", "pins"):
         copy(table, "target = ?", target)

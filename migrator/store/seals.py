@@ -11,7 +11,8 @@ from typing import NamedTuple
 from migrator.core.moves import Move
 from migrator.core.runs import Actor
 from migrator.core.values import digest_of, sha256, to_json
-from migrator.store.sql import Row, marks
+from migrator.store.sql import Row
+from migrator.store.sql import placeholders
 from migrator.store.transaction import Tx
 from migrator.text import plural, storable
 
@@ -106,7 +107,7 @@ def seal_sessions(tx: Tx, target: str, session_ids: Iterable[str]) -> None:
 
 def _missing_seals(tx: Tx, target: str, session_ids: Sequence[str]) -> list[Seal]:
     """Returns seals for the sessions' imported messages and first pins that have none yet."""
-    among = f"target = ? AND session_id IN ({marks(len(session_ids))})"
+    among = f"target = ? AND session_id IN ({placeholders(len(session_ids))})"
     values = (target, *session_ids)
     query = f"SELECT session_id, revision, record, messages FROM chunks WHERE {among} AND turn_id IS NULL"
     seals = [

@@ -66,7 +66,7 @@ def values_of(record: Any) -> Row:
     return tuple([getattr(record, name) for name in _field_names(record.__class__)])
 
 
-def marks(count: int) -> str:
+def placeholders(count: int) -> str:
     """Returns `count` question marks for SQL. For none it returns NULL, so that `IN (...)` stays valid."""
     return ", ".join("?" * count) or "NULL"
 

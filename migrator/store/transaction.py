@@ -61,7 +61,7 @@ class Tx:
         self.spending = SpendingTable(sql)
         self.rollbacks = RollbackStatements(sql)
         self.removals = RemovalStatements(sql)
-        self.outlets = SubscriptionTable(sql)
+        self.subscriptions = SubscriptionTable(sql)
         self.watches = WatchTable(sql)
         self.views = ViewQueries(sql)
 
@@ -86,14 +86,14 @@ def dry_run(work: Callable[[Tx], T]) -> Callable[[Tx], T]:
     return undone
 
 
-class Hooks(Enum):
+class LockMode(Enum):
     """Whether the hooks' writes must wait while a write runs. On SQLite they always must."""
 
-    SHUT_OUT = auto()
+    BLOCK_HOOKS = auto()
     """The hooks wait, so that no turn begins or ends between this write's reads and its commit."""
-    SHUT_OUT_OR_FAIL_SOON = auto()
+    BLOCK_HOOKS_OR_FAIL_FAST = auto()
     """The hooks wait, but the write raises StoreLockedError after `FAIL_FAST_SECONDS` if it cannot get the lock."""
-    LET_IN = auto()
+    ALLOW_HOOKS = auto()
     """The hooks go on. The write takes only a lock that an app's role cannot take, so no app can block it."""
 
 
@@ -113,7 +113,7 @@ class Store(ABC):
         """
 
     @abstractmethod
-    def submit(self, work: Callable[[Tx], T], mode: Hooks = Hooks.SHUT_OUT) -> Future[T]:
+    def submit(self, work: Callable[[Tx], T], mode: LockMode = LockMode.BLOCK_HOOKS) -> Future[T]:
         """Queues `work` as a write, and returns the future of its result. Any thread may call it."""
 
     async def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -121,9 +121,9 @@ class Store(ABC):
 
         If this raises, either all of the work was stored or none of it.
         """
-        return await self.write_with(Hooks.SHUT_OUT, lambda tx: work(tx, *args, **kwargs))
+        return await self.write_with(LockMode.BLOCK_HOOKS, lambda tx: work(tx, *args, **kwargs))
 
-    async def write_with(self, mode: Hooks, work: Callable[[Tx], T]) -> T:
+    async def write_with(self, mode: LockMode, work: Callable[[Tx], T]) -> T:
         """Does the same as `write`, with a choice of whether the hooks must wait."""
         if self._read_only:
             raise InputError("This is a read-only view, so it changes nothing.")

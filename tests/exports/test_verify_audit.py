@@ -464,7 +464,7 @@ def test_a_turn_that_arrives_late_and_sorts_into_the_middle_is_no_alteration(pro
     messages = tuple(map(Message.parse, [user("Second."), agent("Noted.")]))
     late = transactions.EndedTurn(TurnRecord("t-late", "default", "s", {}, between), between, messages)
 
-    transact(project, lambda tx: transactions.deliver(tx, [late]))
+    transact(project, lambda tx: transactions.store_late_turns(tx, [late]))
 
     assert [message["content"] for message in project.transcripts()["s"][::2]] == [
         "First.",
@@ -483,7 +483,7 @@ def test_a_spooled_session_that_is_newer_than_the_backup_is_no_alteration(projec
     [(new,)] = project.sql("SELECT to_digest FROM moves")
     turn = TurnRecord("t-late", "default", "newer", {}, 1, new, "r-0001")
 
-    transact(project, lambda tx: transactions.deliver(tx, [transactions.EndedTurn(turn, 2, ())]))
+    transact(project, lambda tx: transactions.store_late_turns(tx, [transactions.EndedTurn(turn, 2, ())]))
 
     assert "1 session began on" in unchecked(project)
     statement = f"UPDATE pins SET digest = '{new}', run_id = 'r-0001'"

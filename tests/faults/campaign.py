@@ -35,7 +35,7 @@ RECOVERY = 8
 SAFEGUARDS = {
     "births": lambda: patch.multiple(
         "migrator.store.tables.rollbacks.RollbackStatements",
-        revert_births=lambda *_: 0,
+        revert_new_sessions=lambda *_: 0,
         still_pinned=lambda *_: [],
     ),
 }

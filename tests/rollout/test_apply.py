@@ -178,7 +178,7 @@ def test_a_ticket_names_the_fields_that_are_invalid(stepper, fields, detail):
     stepper.start().store_snapshots(
         stepper.capture(outcome=Outcome.HALT, reason="Bad", invalid_fields=fields)
     )
-    assert [hold.detail for hold in stepper.read(lambda tx: tx.holds.open(RUN))] == [detail]
+    assert [hold.detail for hold in stepper.read(lambda tx: tx.holds.list_open(RUN))] == [detail]
 
 
 def test_of_two_snapshots_for_one_move_only_the_first_is_stored(stepper):

@@ -147,7 +147,7 @@ def test_a_session_that_a_person_rolled_back_stays_rolled_back(flagged):
 
 def test_only_a_session_that_is_rolled_back_is_put_back(flagged):
     flagged.project.sql("UPDATE moves SET state = 'verified'")
-    flagged.write(lambda tx: tx.causes.note_rollback(RUN, SESSION))
+    flagged.write(lambda tx: tx.causes.record_rollback(RUN, SESSION))
     decide(flagged)
     assert flagged.move().state == "verified"
 

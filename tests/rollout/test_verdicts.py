@@ -204,12 +204,12 @@ def test_no_verdict_puts_back_a_session_that_a_person_rolled_back(moved, outcome
     moved.conclude(moved.reopen(), outcome)
 
     assert state_prompt_and_holds(moved) == ("reverted", V1, holds)
-    assert not moved.write(lambda tx: tx.causes.take_rollback(RUN, SESSION))
+    assert not moved.write(lambda tx: tx.causes.pop_rollback(RUN, SESSION))
 
 
 def test_a_session_that_a_cause_rolled_back_is_noted_so_that_it_can_be_put_back(moved):
     moved.conclude(moved.check(), report("block", FIRM))
-    assert moved.write(lambda tx: tx.causes.take_rollback(RUN, SESSION))
+    assert moved.write(lambda tx: tx.causes.pop_rollback(RUN, SESSION))
 
 
 # Rehearsals

@@ -101,7 +101,7 @@ class Stepper:
         return self.read(lambda tx: tx.instructions.get(tx.pins.get("default", session_id).digest).prompt)
 
     def holds(self):
-        return [hold.kind for hold in self.read(lambda tx: tx.holds.open(RUN))]
+        return [hold.kind for hold in self.read(lambda tx: tx.holds.list_open(RUN))]
 
     def logged(self, kind):
         return self.read(lambda tx: tx.events.after(RUN, 0, 1000, [kind]))
@@ -121,7 +121,7 @@ class Stepper:
     def capture(self, session_id=SESSION, **validation):
         """Takes a snapshot without storing it. Keywords change the result of its validation."""
         move = self.move(session_id)
-        state = self.read(lambda tx: tx.turns.standing(tx.now, "default", session_id))
+        state = self.read(lambda tx: tx.turns.session_state(tx.now, "default", session_id))
         instructions = self.read(lambda tx: tx.instructions.get(move.from_digest))
         transcript = self.wait(self.context.source.read(session_id))
         exact = ExactCopy(instructions, state.pin, state.turns_begun, transcript)

@@ -106,7 +106,7 @@ class _PinChecker:
             if logged.pin_changes:
                 prior = Pin(from_digest, prior_run_id, handover=handover)
                 self._moves[session_id].append(_AppliedMove(run, logged, to_digest, prior))
-        for session_id in run.enrolled_new_sessions.union(self._tx.rollbacks.reverted_births(run.id)):
+        for session_id in run.enrolled_new_sessions.union(self._tx.rollbacks.reverted_new_sessions(run.id)):
             self._reverted_as_new[session_id].append(run.id)
 
     def pinned_sessions(self) -> set[str]:

@@ -52,7 +52,7 @@ def verify_run(tx: Tx, run: LoggedRun, copies: ExactCopies, findings: Findings) 
     runbook = read_frozen_migration(tx, run.id)["runbook"]
     if tx.runs.rollback_note(run.id) != storable(runbook.get("rollback_handover") or ""):
         findings.problem(f"The note that a rollback of run {run.id} gives is not the one in its runbook.")
-    if len(tx.rollbacks.reverted_births(run.id)) != run.reverted_new_count:
+    if len(tx.rollbacks.reverted_new_sessions(run.id)) != run.reverted_new_count:
         findings.problem(f"The list of new sessions that the rollback of run {run.id} took back was altered.")
     _verify_moves(tx, run, copies, findings)
 

@@ -59,7 +59,7 @@ def _verify_record(snapshot: Snapshot, log: AuditLog, findings: Findings) -> Non
 def _verify_copy(tx: Tx, snapshot: Snapshot, log: AuditLog, copies: ExactCopies, findings: Findings) -> None:
     """Compares a snapshot's record with its exact copy, and adds it to `copies` if they agree."""
     try:
-        exact = json.loads(tx.snapshots.exact(snapshot))
+        exact = json.loads(tx.snapshots.exact_copy(snapshot))
     except RemovedError:
         if not log.explains_removal(snapshot.target, snapshot.session_id, snapshot.run_id):
             findings.problem(

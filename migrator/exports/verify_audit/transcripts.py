@@ -14,7 +14,7 @@ from migrator.exports.verify_audit.seals import Seals, TargetSeals
 from migrator.exports.verify_audit.snapshots import ExactCopies
 from migrator.store import Tx
 from migrator.store.seals import chunk_hash
-from migrator.store.sql import marks
+from migrator.store.sql import placeholders
 
 _PAGE_SIZE = 200
 
@@ -67,7 +67,7 @@ def _read_chunks(tx: Tx, target: str, session_ids: Sequence[str]) -> dict[str, l
     query = f"""SELECT c.session_id, revision, turn_id, record, messages,
             t.target = c.target AND t.session_id = c.session_id AND t.ended_at IS NOT NULL
         FROM chunks c LEFT JOIN turns t ON t.id = turn_id
-        WHERE c.target = ? AND c.session_id IN ({marks(len(session_ids))}) ORDER BY revision"""
+        WHERE c.target = ? AND c.session_id IN ({placeholders(len(session_ids))}) ORDER BY revision"""
     chunks = defaultdict(list)
     for session_id, *chunk in tx.sql.rows(query, target, *session_ids):
         chunks[session_id].append(_StoredChunk(*chunk))

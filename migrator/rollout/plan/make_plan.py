@@ -59,7 +59,7 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
             "Sessions have tool calls, but the new instructions define no tools, so a replay cannot call any."
         )
     if migration.source != "builtin":
-        seen = await context.store.read(lambda tx: tx.hook_turns.latest(runbook.target)) is not None
+        seen = await context.store.read(lambda tx: tx.hook_turns.last_turn_at(runbook.target)) is not None
         notes += _hook_notes(migration, cohort, seen=seen)
     return Plan(
         migration=migration,

@@ -11,7 +11,8 @@ import time
 
 from migrator.store.postgres.connection import PostgresConnection
 from migrator.store.sql import Row
-from migrator.store.transaction import FAIL_FAST_SECONDS, Hooks
+from migrator.store.transaction import FAIL_FAST_SECONDS
+from migrator.store.transaction import LockMode
 
 LOCK = int.from_bytes(b"migrator")
 BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
@@ -29,10 +30,10 @@ def begin_as_hook(timeout: float) -> str:
     return _begin(timeout, _SHARED)
 
 
-def begin_as_engine(timeout: float, mode: Hooks) -> str:
-    if mode is Hooks.LET_IN:
+def begin_as_engine(timeout: float, mode: LockMode) -> str:
+    if mode is LockMode.ALLOW_HOOKS:
         return _begin(timeout, _AMONG_ENGINES)
-    if mode is Hooks.SHUT_OUT_OR_FAIL_SOON:
+    if mode is LockMode.BLOCK_HOOKS_OR_FAIL_FAST:
         timeout = FAIL_FAST_SECONDS
     return _begin(timeout, _EXCLUSIVE, _AMONG_ENGINES)
 

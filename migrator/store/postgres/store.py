@@ -19,9 +19,11 @@ from migrator.store.identity import StoreIdentity, address_of, stored_id
 from migrator.store.postgres import locks, roles, scrub
 from migrator.store.postgres.connection import PostgresConnection
 from migrator.store.postgres.errors import locked_error, translate_errors
-from migrator.store.transaction import Hooks, Store, Tx
+from migrator.store.transaction import LockMode
+from migrator.store.transaction import Store
+from migrator.store.transaction import Tx
 from migrator.text import public_url
-from migrator.threads import Workers
+from migrator.threads import DaemonThreadPool
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -68,9 +70,9 @@ class PostgresStore(Store):
             reconnect_timeout=0.5,
             open=False,
         )
-        self._readers = Workers("migrator-read", _READERS)
-        self._writers = Workers("migrator-write", writers)
-        self._writes = {mode: self._write_queue(locks.begin_as_engine(timeout, mode)) for mode in Hooks}
+        self._readers = DaemonThreadPool("migrator-read", _READERS)
+        self._writers = DaemonThreadPool("migrator-write", writers)
+        self._writes = {mode: self._write_queue(locks.begin_as_engine(timeout, mode)) for mode in LockMode}
 
     def _write_queue(self, begin: str) -> WriteQueue:
         return WriteQueue(partial(self._transaction, begin), psycopg.Error)
@@ -130,7 +132,7 @@ class PostgresStore(Store):
         if is_new:
             sql.begin(locks.begin_creation(self._timeout))
         else:
-            sql.begin(locks.begin_as_engine(self._timeout, Hooks.LET_IN))
+            sql.begin(locks.begin_as_engine(self._timeout, LockMode.ALLOW_HOOKS))
         upgrade.upgrade(sql)
         roles.renew_grants(sql)
         sql.connection.commit()
@@ -141,7 +143,7 @@ class PostgresStore(Store):
         They need those tables to themselves, and a rollback must not wait for that.
         """
         try:
-            sql.begin(locks.begin_as_engine(self._timeout, Hooks.SHUT_OUT_OR_FAIL_SOON))
+            sql.begin(locks.begin_as_engine(self._timeout, LockMode.BLOCK_HOOKS_OR_FAIL_FAST))
             roles.install_guards(sql)
             scrub.keep_content_out_of_statistics(sql)
             sql.connection.commit()
@@ -215,13 +217,13 @@ class PostgresStore(Store):
 
         return await asyncio.wrap_future(self._readers.submit(transact))
 
-    def submit(self, work: Callable[[Tx], T], mode: Hooks = Hooks.SHUT_OUT) -> Future[T]:
+    def submit(self, work: Callable[[Tx], T], mode: LockMode = LockMode.BLOCK_HOOKS) -> Future[T]:
         writes = self._queue_for(mode)
         done = writes.add(work)
         self._writers.submit(writes.commit)
         return done
 
-    def _queue_for(self, mode: Hooks) -> WriteQueue:
+    def _queue_for(self, mode: LockMode) -> WriteQueue:
         if self._for_hook:
             # Each write gets its own queue, since two groups could lock the same sessions in opposite orders.
             return self._write_queue(locks.begin_as_hook(self._timeout))
@@ -237,7 +239,7 @@ class PostgresStore(Store):
     async def close(self) -> None:
         # A hook closes on a new thread, since its writers may all be waiting for a server that has gone silent.
         # The engine closes on its writer's thread, so that its queued writes finish first.
-        closer = Workers("migrator-close", 1) if self._for_hook else self._writers
+        closer = DaemonThreadPool("migrator-close", 1) if self._for_hook else self._writers
         await asyncio.wrap_future(closer.submit(partial(self._pool.close, 1)))
         for workers in {closer, self._readers, self._writers}:
             workers.stop()

@@ -77,7 +77,7 @@ def _lock_owner(path: Path) -> str:
     return ""
 
 
-async def connected(connection: C) -> C:
+async def wait_until_open(connection: C) -> C:
     """Waits for an aiosqlite connection to open, and returns it. If it fails, its thread is ended first."""
     try:
         await connection

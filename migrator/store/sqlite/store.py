@@ -14,8 +14,13 @@ from migrator.core.errors import StoreError, StoreMissingError
 from migrator.store import upgrade
 from migrator.store.group_commit import WriteQueue
 from migrator.store.identity import StoreIdentity, stored_id
-from migrator.store.sqlite.connection import SqliteConnection, connected, translate_errors
-from migrator.store.transaction import FAIL_FAST_SECONDS, Hooks, Store, Tx
+from migrator.store.sqlite.connection import SqliteConnection
+from migrator.store.sqlite.connection import wait_until_open
+from migrator.store.sqlite.connection import translate_errors
+from migrator.store.transaction import FAIL_FAST_SECONDS
+from migrator.store.transaction import LockMode
+from migrator.store.transaction import Store
+from migrator.store.transaction import Tx
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -62,8 +67,8 @@ class SqliteStore(Store):
         store = cls(path, read_only=read_only, timeout=timeout)
         try:
             with translate_errors(path):
-                await connected(store._reader)
-                await connected(store._writer)
+                await wait_until_open(store._reader)
+                await wait_until_open(store._writer)
             await store._writer.call(lambda: store._prepare(create, for_hook))
         except BaseException as error:
             await store.close()
@@ -100,8 +105,8 @@ class SqliteStore(Store):
 
         return await self._reader.call(transact)
 
-    def submit(self, work: Callable[[Tx], T], mode: Hooks = Hooks.SHUT_OUT) -> Future[T]:
-        writes = self._fail_fast_writes if mode is Hooks.SHUT_OUT_OR_FAIL_SOON else self._writes
+    def submit(self, work: Callable[[Tx], T], mode: LockMode = LockMode.BLOCK_HOOKS) -> Future[T]:
+        writes = self._fail_fast_writes if mode is LockMode.BLOCK_HOOKS_OR_FAIL_FAST else self._writes
         done = writes.add(work)
         self._writer.call_soon(writes.commit)
         return done

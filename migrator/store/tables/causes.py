@@ -64,12 +64,12 @@ class CauseTable(TableBase):
         )
         self.sql.run(query, decision, by, run_id, cause_id)
 
-    def note_rollback(self, run_id: str, session_id: str) -> None:
+    def record_rollback(self, run_id: str, session_id: str) -> None:
         """Records that a cause rolled the session back, so that accepting the cause can move it again."""
         query = "INSERT INTO cause_rollbacks (run_id, session_id) VALUES (?, ?) ON CONFLICT DO NOTHING"
         self.sql.run(query, run_id, session_id)
 
-    def take_rollback(self, run_id: str, session_id: str) -> bool:
+    def pop_rollback(self, run_id: str, session_id: str) -> bool:
         """Returns whether a cause rolled the session back, and deletes the record of that."""
         return bool(
             self.sql.run(

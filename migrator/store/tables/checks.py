@@ -11,7 +11,12 @@ from migrator.core.reports import Report, Verdict
 from migrator.core.runs import NEVER_RAN, Check, CheckKind, Tally
 from migrator.core.stored import stored_json
 from migrator.core.values import JsonObject, to_json
-from migrator.store.sql import Row, TableBase, and_equals, columns, marks, values_of
+from migrator.store.sql import Row
+from migrator.store.sql import TableBase
+from migrator.store.sql import and_equals
+from migrator.store.sql import columns
+from migrator.store.sql import placeholders
+from migrator.store.sql import values_of
 
 _COLUMNS = columns(Check)
 _ONE_CHECK = "run_id = ? AND step = ? AND session_id = ?"
@@ -34,7 +39,7 @@ class CheckTable(TableBase):
     """Reads and writes checks. A check is queued for as long as it has no verdict."""
 
     def queue(self, checks: Iterable[Check]) -> None:
-        statement = f"INSERT INTO checks ({_COLUMNS}) VALUES ({marks(11)}) ON CONFLICT DO NOTHING"
+        statement = f"INSERT INTO checks ({_COLUMNS}) VALUES ({placeholders(11)}) ON CONFLICT DO NOTHING"
         self.sql.run_many(statement, map(values_of, checks))
 
     def reopen(self, run_id: str, step: int, session_id: str) -> bool:
@@ -80,18 +85,18 @@ class CheckTable(TableBase):
         query = "SELECT session_id FROM checks WHERE run_id = ? AND step = ? AND verdict IS NULL LIMIT ?"
         return step, self._column(query, run_id, step, limit)
 
-    def count_promising(self, run_id: str, limit: int) -> int:
+    def count_passed_or_queued(self, run_id: str, limit: int) -> int:
         """Counts, up to `limit`, the replays of moved sessions that have passed or are still queued."""
         query = """SELECT count(*) FROM (SELECT 1 FROM checks
             WHERE run_id = ? AND kind = 'verify' AND coalesce(verdict, 'pass') = 'pass' LIMIT ?) AS promising"""
         return int(self._value(query, run_id, limit))
 
-    def count_clean(self, run_id: str) -> int:
+    def count_passed_sessions(self, run_id: str) -> int:
         """Counts the sessions whose replay passed."""
         query = "SELECT count(DISTINCT session_id) FROM checks WHERE run_id = ? AND verdict = 'pass' AND kind <> 'probe'"
         return int(self._value(query, run_id))
 
-    def count_unsettled(self, run_id: str) -> int:
+    def count_undecided_sessions(self, run_id: str) -> int:
         """Counts the sessions whose replays are all inconclusive or still to come."""
         query = """SELECT count(*) FROM (SELECT 1 FROM checks WHERE run_id = ? AND kind <> 'probe' GROUP BY session_id
             HAVING count(*) FILTER (WHERE verdict <> 'inconclusive') = 0) AS unsettled"""
@@ -108,7 +113,7 @@ class CheckTable(TableBase):
             AND (verdict IN ('review', 'block') OR (verdict IS NULL AND attempt > 1))"""
         return bool(self._row(query, run_id, session_id))
 
-    def inconclusive_retry(self, run_id: str, session_id: str) -> str | None:
+    def inconclusive_retry_note(self, run_id: str, session_id: str) -> str | None:
         """Returns why a retried check of the session since it moved was inconclusive, if one was."""
         query = """SELECT note FROM checks WHERE run_id = ? AND session_id = ?
             AND kind <> 'rehearse' AND verdict = 'inconclusive' AND attempt > 1 ORDER BY step"""

@@ -5,7 +5,12 @@ from contextlib import contextmanager
 
 from migrator.core.runs import Actor, Event
 from migrator.core.values import digest_of
-from migrator.store.sql import Row, TableBase, and_equals, columns, literals, marks
+from migrator.store.sql import Row
+from migrator.store.sql import TableBase
+from migrator.store.sql import and_equals
+from migrator.store.sql import columns
+from migrator.store.sql import literals
+from migrator.store.sql import placeholders
 from migrator.text import storable
 
 _COLUMNS = columns(Event)
@@ -33,7 +38,7 @@ class EventTable(TableBase):
             self._unwritten.append(record)
 
     @contextmanager
-    def together(self) -> Iterator[None]:
+    def batched(self) -> Iterator[None]:
         """Writes the events that are added inside the block all at its end, which takes fewer statements."""
         records: list[Row] = []
         self._unwritten = records
@@ -51,7 +56,7 @@ class EventTable(TableBase):
             seq += 1
             hashed = digest_of([hashed, seq, *record])
             rows.append((seq, *record, hashed))
-        self.sql.run_many(f"INSERT INTO events ({_COLUMNS}) VALUES ({marks(9)})", rows)
+        self.sql.run_many(f"INSERT INTO events ({_COLUMNS}) VALUES ({placeholders(9)})", rows)
         self.sql.run("UPDATE audit_head SET seq = ?, hash = ?", seq, hashed)
 
     def head(self) -> tuple[int, str]:

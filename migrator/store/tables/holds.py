@@ -47,7 +47,7 @@ class HoldTable(TableBase):
         row = self._row(f"{_SELECT} WHERE run_id = ? AND id = ?", run_id, hold_id)
         return _to_hold(row) if row else None
 
-    def open(self, run_id: str) -> list[Hold]:
+    def list_open(self, run_id: str) -> list[Hold]:
         """Returns the run's open holds and tickets, oldest first."""
         rows = self.sql.rows(f"{_SELECT} WHERE run_id = ? AND closed_at IS NULL ORDER BY id", run_id)
         return list(map(_to_hold, rows))

@@ -5,18 +5,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from migrator.core.sessions import ServedTurn
-from migrator.store.sql import TableBase, marks
+from migrator.store.sql import TableBase
+from migrator.store.sql import placeholders
 
 
 @dataclass(frozen=True, slots=True)
 class HookTurn:
     """A turn as the hook recorded it, before it is matched with a turn of the source's transcript."""
 
-    serving: ServedTurn
+    served: ServedTurn
     """What the turn was served. Its position in the transcript is not known yet, and is 0."""
     opening: str
     """A hash of the user's message, or "" if the hook was not told it."""
-    under_way: bool
+    is_open: bool
 
 
 class HookTurnTable(TableBase):
@@ -39,9 +40,9 @@ class HookTurnTable(TableBase):
             turns.append(HookTurn(served, opening or "", is_open))
         return turns
 
-    def accounted(self, target: str, session_ids: Sequence[str]) -> dict[str, int]:
+    def count_known_turns(self, target: str, session_ids: Sequence[str]) -> dict[str, int]:
         """Counts, for each session, the turns that went through the hook plus those in its baseline."""
-        among = f"target = ? AND session_id IN ({marks(len(session_ids))})"
+        among = f"target = ? AND session_id IN ({placeholders(len(session_ids))})"
         query = f"""SELECT session_id, CAST(sum(n) AS BIGINT) FROM (
             SELECT session_id, count(*) AS n FROM turns WHERE {among} AND resumed = 0 GROUP BY 1
             UNION ALL SELECT session_id, unhooked FROM baselines WHERE {among}) AS both_kinds GROUP BY 1"""
@@ -60,14 +61,14 @@ class HookTurnTable(TableBase):
             ((target, session_id, count, target, session_id, read_at) for session_id, count in turn_counts),
         )
 
-    def under_way(self, now: float, target: str) -> list[str]:
+    def busy_sessions(self, now: float, target: str) -> list[str]:
         """Returns the sessions that have an open turn."""
         query = (
             "SELECT DISTINCT session_id FROM turns WHERE target = ? AND ended_at IS NULL AND lease_until > ?"
         )
         return self._column(query, target, now)
 
-    def latest(self, target: str) -> float | None:
+    def last_turn_at(self, target: str) -> float | None:
         """Returns when the hook last began a turn on the target, or None if it never has."""
         at: float | None = self._value("SELECT max(started_at) FROM turns WHERE target = ?", target)
         return at

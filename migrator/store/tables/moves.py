@@ -5,7 +5,13 @@ from dataclasses import replace
 
 from migrator.core.moves import IN_FORCE, TRANSITIONS, Move, MoveState
 from migrator.core.runs import Actor, Run
-from migrator.store.sql import Row, Sql, TableBase, columns, literals, marks, values_of
+from migrator.store.sql import Row
+from migrator.store.sql import Sql
+from migrator.store.sql import TableBase
+from migrator.store.sql import columns
+from migrator.store.sql import literals
+from migrator.store.sql import placeholders
+from migrator.store.sql import values_of
 from migrator.store.tables.events import EventTable
 
 _COLUMNS = columns(Move)
@@ -40,7 +46,7 @@ class MoveTable(TableBase):
         self._events = events
 
     def add(self, moves: Iterable[Move]) -> None:
-        self.sql.run_many(f"INSERT INTO moves ({_COLUMNS}) VALUES ({marks(15)})", map(values_of, moves))
+        self.sql.run_many(f"INSERT INTO moves ({_COLUMNS}) VALUES ({placeholders(15)})", map(values_of, moves))
 
     def get(self, run_id: str, session_id: str) -> Move | None:
         row = self._row(
@@ -48,7 +54,7 @@ class MoveTable(TableBase):
         )
         return to_move(row) if row else None
 
-    def get_or_birth(self, run: Run, session_id: str) -> Move | None:
+    def get_or_implied(self, run: Run, session_id: str) -> Move | None:
         """Returns the session's move.
 
         For a session that began on the run's default, and so has none, it makes one up. The made-up move is not
@@ -68,14 +74,14 @@ class MoveTable(TableBase):
         reason = "born on the run's default"
         return Move(run.id, session_id, -1, None, run.prior_default_digest, served, 0, state, reason)
 
-    def checked_births(self, run_id: str) -> list[str]:
+    def checked_new_sessions(self, run_id: str) -> list[str]:
         """Lists the sessions that a watch has checked and that have no move, because they began on the run's default."""
         query = "SELECT session_id FROM checks WHERE run_id = ? EXCEPT SELECT session_id FROM moves WHERE run_id = ?"
         return sorted(self._column(query, run_id, run_id))
 
     def many(self, run_id: str, session_ids: Sequence[str]) -> list[Move]:
         """Returns the sessions' moves, in the run's order."""
-        query = f"SELECT {_COLUMNS} FROM moves WHERE run_id = ? AND session_id IN ({marks(len(session_ids))})"
+        query = f"SELECT {_COLUMNS} FROM moves WHERE run_id = ? AND session_id IN ({placeholders(len(session_ids))})"
         rows = self.sql.rows(query, run_id, *session_ids)
         return sorted(map(to_move, rows), key=lambda move: move.position)
 
@@ -118,7 +124,7 @@ class MoveTable(TableBase):
             reason = ? || CASE WHEN reason = '' THEN '' ELSE '; ' || reason END WHERE run_id = ? AND {_UNAPPLIED}"""
         return self.sql.run(query, reason, run_id)
 
-    def renew_patience(self, run_id: str) -> None:
+    def reset_patience(self, run_id: str) -> None:
         """Restarts each busy session's `patience`, so that time in which the run stood still does not count against it."""
         query = f"UPDATE moves SET deferred_at = NULL WHERE run_id = ? AND {_UNAPPLIED} AND deferred_at IS NOT NULL"
         self.sql.run(query, run_id)
@@ -156,7 +162,7 @@ class MoveTable(TableBase):
     def session_ids(self, run_id: str) -> list[str]:
         return self._column("SELECT session_id FROM moves WHERE run_id = ? ORDER BY position", run_id)
 
-    def first_with_turns(self, run_id: str, limit: int) -> list[str]:
+    def next_with_turns(self, run_id: str, limit: int) -> list[str]:
         """Returns the next sessions to move, leaving out those that have no turns."""
         query = f"SELECT session_id FROM moves WHERE run_id = ? AND {_UNAPPLIED} AND turns > 0 ORDER BY position LIMIT ?"
         return self._column(query, run_id, limit)
@@ -168,7 +174,7 @@ class MoveTable(TableBase):
             counts.setdefault(step, {})[MoveState(state)] = count
         return counts
 
-    def reasons(self, run_id: str, state: MoveState) -> dict[str, int]:
+    def count_by_reason(self, run_id: str, state: MoveState) -> dict[str, int]:
         """Counts the moves in a state by their reason, commonest first."""
         query = (
             "SELECT reason, count(*) FROM moves WHERE run_id = ? AND state = ? GROUP BY 1 ORDER BY 2 DESC, 1"

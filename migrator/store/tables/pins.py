@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from migrator.core.instructions import Instructions
 from migrator.core.sessions import Pin
 from migrator.core.values import to_json
-from migrator.store.sql import TableBase, marks
+from migrator.store.sql import TableBase
+from migrator.store.sql import placeholders
 
 _PIN = "digest, run_id, epoch, handover"
 
@@ -41,7 +42,7 @@ class PinTable(TableBase):
         return Pin(*row) if row else None
 
     def many(self, target: str, session_ids: Sequence[str]) -> dict[str, Pin]:
-        query = f"SELECT session_id, {_PIN} FROM pins WHERE target = ? AND session_id IN ({marks(len(session_ids))})"
+        query = f"SELECT session_id, {_PIN} FROM pins WHERE target = ? AND session_id IN ({placeholders(len(session_ids))})"
         return {row[0]: Pin(*row[1:]) for row in self.sql.rows(query, target, *session_ids)}
 
     def add(self, now: float, target: str, session_ids: Iterable[str], pin: Pin) -> None:
@@ -64,7 +65,7 @@ class PinTable(TableBase):
             *(digest, run_id, handover, target, session_id),
         )
 
-    def unowned_since(self, target: str, since: float) -> dict[str, str]:
+    def pinned_by_no_run_since(self, target: str, since: float) -> dict[str, str]:
         """Returns the digest of each session that was first pinned after `since`, and whose pin no run has set."""
         query = "SELECT session_id, digest FROM pins WHERE target = ? AND pinned_at > ? AND run_id IS NULL ORDER BY 1"
         return dict(self.sql.rows(query, target, since))

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import repeat
 
 from migrator.core.runs import RunRecord
-from migrator.store.sql import TableBase, marks
+from migrator.store.sql import TableBase
+from migrator.store.sql import placeholders
 
 _RUN_CONTENT_TABLES = ("reports", "model_replies", "aftermaths")
 _IDLE = """SELECT target, session_id FROM transcripts s WHERE active_at < ?
@@ -49,7 +50,7 @@ class RemovalStatements(TableBase):
 
     def expire_in_run(self, run: RunRecord, session_ids: Sequence[str]) -> tuple[int, int]:
         """Removes the content that these sessions have in the run. Returns how many snapshots and reports went."""
-        theirs = f"run_id = ? AND session_id IN ({marks(len(session_ids))})"
+        theirs = f"run_id = ? AND session_id IN ({placeholders(len(session_ids))})"
         snapshots = self._remove_snapshots(
             "expired", f"target = ? AND {theirs}", run.target, run.id, *session_ids
         )
@@ -62,17 +63,17 @@ class RemovalStatements(TableBase):
         )
 
     def expire_snapshots(self, snapshot_ids: Sequence[str]) -> int:
-        return self._remove_snapshots("expired", f"id IN ({marks(len(snapshot_ids))})", *snapshot_ids)
+        return self._remove_snapshots("expired", f"id IN ({placeholders(len(snapshot_ids))})", *snapshot_ids)
 
     def erase(self, target: str, session_id: str) -> tuple[int, int]:
         """Removes all of a session's content. Returns how many snapshots and reports went."""
         its_runs = "run_id IN (SELECT id FROM runs WHERE target = ?) AND session_id = ?"
-        self.transcript(target, session_id)
+        self.empty_transcript(target, session_id)
         snapshots = self._remove_snapshots("erased", "target = ? AND session_id = ?", target, session_id)
         reports = self._remove_run_content("erased", its_runs, target, session_id)
         return snapshots, reports
 
-    def transcript(self, target: str, session_id: str) -> None:
+    def empty_transcript(self, target: str, session_id: str) -> None:
         """Empties a session's transcript, and deletes the contexts of its turns."""
         of_session = "target = ? AND session_id = ?"
         values = (target, session_id)
@@ -95,7 +96,7 @@ class RemovalStatements(TableBase):
     def is_idle_since(self, before: float, target: str, session_id: str) -> bool:
         return bool(self._row(f"{_IDLE} AND target = ? AND session_id = ?", before, target, session_id))
 
-    def restored_from(self, target: str, session_id: str) -> list[str]:
+    def restored_copies(self, target: str, session_id: str) -> list[str]:
         """Returns the sessions that were restored from this one's snapshots, or from those of such a copy."""
         query = """SELECT e.session_id FROM snapshots s JOIN events e ON e.kind = 'restored' AND e.detail = 'from ' || s.id
             WHERE s.target = ? AND s.session_id = ?"""

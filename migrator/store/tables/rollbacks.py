@@ -13,7 +13,11 @@ from migrator.core.rollbacks import PostRollbackActivity
 from migrator.core.runs import RunRecord
 from migrator.core.sessions import Pin
 from migrator.core.stored import stored_json
-from migrator.store.sql import Row, TableBase, and_equals, literals, marks
+from migrator.store.sql import Row
+from migrator.store.sql import TableBase
+from migrator.store.sql import and_equals
+from migrator.store.sql import literals
+from migrator.store.sql import placeholders
 
 _IN_FORCE = f"state IN ({literals(IN_FORCE)})"
 _ORIGIN = "from_digest, prior_run_id, prior_handover, to_digest"
@@ -53,7 +57,7 @@ def _moves_in_force(run_id: str, session_id: str | None, except_from: Sequence[s
     only, only_values = and_equals("moves.session_id", session_id)
     condition = f"moves.run_id = ? AND {_IN_FORCE}{only}"
     if except_from:
-        condition += f" AND from_digest NOT IN ({marks(len(except_from))})"
+        condition += f" AND from_digest NOT IN ({placeholders(len(except_from))})"
     return condition, (run_id, *only_values, *except_from)
 
 
@@ -66,7 +70,7 @@ def _with_note(scope: RollbackScope, handover: str) -> tuple[str, Row]:
         return handover, ()
     undone = (scope.run.id, *scope.later_runs)
     expression = f"""CASE WHEN replace({handover}, ?, '') <> {handover} OR NOT EXISTS
-            (SELECT 1 FROM turns WHERE turns.run_id IN ({marks(len(undone))}) AND turns.session_id = pins.session_id)
+            (SELECT 1 FROM turns WHERE turns.run_id IN ({placeholders(len(undone))}) AND turns.session_id = pins.session_id)
         THEN {handover} WHEN {handover} = '' THEN ? ELSE {handover} || ? END"""
     return expression, (scope.note, *undone, scope.note, f"\n\n{scope.note}")
 
@@ -74,13 +78,13 @@ def _with_note(scope: RollbackScope, handover: str) -> tuple[str, Row]:
 class RollbackStatements(TableBase):
     """Gives sessions their earlier pins back, and records what a rollback did."""
 
-    def origins(self, run_id: str, session_id: str | None) -> dict[Origin, str]:
+    def distinct_origins(self, run_id: str, session_id: str | None) -> dict[Origin, str]:
         """Returns each distinct origin of the moves in force, with one session that has it."""
         moves, values = _moves_in_force(run_id, session_id)
         query = f"SELECT max(session_id), {_ORIGIN} FROM moves WHERE {moves} GROUP BY {_ORIGIN}"
         return {Origin(*row[1:]): row[0] for row in self.sql.rows(query, *values)}
 
-    def each_origin(self, run_id: str, session_id: str | None) -> list[tuple[str, Origin]]:
+    def origins_by_session(self, run_id: str, session_id: str | None) -> list[tuple[str, Origin]]:
         """Returns the session and origin of each move in force."""
         moves, values = _moves_in_force(run_id, session_id)
         rows = self.sql.rows(f"SELECT session_id, {_ORIGIN} FROM moves WHERE {moves}", *values)
@@ -93,18 +97,18 @@ class RollbackStatements(TableBase):
             ((pin.digest, pin.run_id, pin.handover, run_id, session_id) for session_id, pin in pins.items()),
         )
 
-    def moved_on(self, scope: RollbackScope) -> dict[str, int]:
+    def moved_by_later_runs(self, scope: RollbackScope) -> dict[str, int]:
         """Returns the later runs that have moved sessions away from this run's pins, each with how many."""
         only, only_values = and_equals("session_id", scope.session_id)
         query = f"""SELECT run_id, count(*) FROM moves WHERE prior_run_id = ? AND {_IN_FORCE}{only}
-            AND run_id IN ({marks(len(scope.later_runs))}) GROUP BY run_id"""
+            AND run_id IN ({placeholders(len(scope.later_runs))}) GROUP BY run_id"""
         return dict(self.sql.rows(query, scope.run.id, *only_values, *scope.later_runs))
 
     def pinned_by_later_runs(self, scope: RollbackScope) -> dict[str, int]:
         """Returns the later runs that now pin a session whose move is in force, each with how many."""
         moves, values = _moves_in_force(scope.run.id, scope.session_id)
         query = f"""SELECT pins.run_id, count(*) FROM moves JOIN pins ON {_ITS_PIN}
-            WHERE {moves} AND pins.run_id IN ({marks(len(scope.later_runs))}) GROUP BY pins.run_id"""
+            WHERE {moves} AND pins.run_id IN ({placeholders(len(scope.later_runs))}) GROUP BY pins.run_id"""
         return dict(self.sql.rows(query, scope.run.target, *values, *scope.later_runs))
 
     def block_unusable(self, scope: RollbackScope, digests: Sequence[str]) -> list[str]:
@@ -112,7 +116,7 @@ class RollbackStatements(TableBase):
         if not digests:
             return []
         moves, values = _moves_in_force(scope.run.id, scope.session_id)
-        chosen = f"{moves} AND from_digest IN ({marks(len(digests))})"
+        chosen = f"{moves} AND from_digest IN ({placeholders(len(digests))})"
         self.sql.run(
             f"UPDATE moves SET state = 'blocked', reason = 'its old instructions are not known' WHERE {chosen}",
             *(*values, *digests),
@@ -128,7 +132,7 @@ class RollbackStatements(TableBase):
         run = scope.run
         moves, values = _moves_in_force(run.id, scope.session_id, except_from)
         if scope.later_runs:
-            later = marks(len(scope.later_runs))
+            later = placeholders(len(scope.later_runs))
             self.sql.run(
                 f"""UPDATE moves SET state = 'blocked', reason = 'moved since by ' || pins.run_id FROM pins
                 WHERE {_ITS_PIN} AND {moves} AND pins.run_id IN ({later})""",
@@ -151,7 +155,7 @@ class RollbackStatements(TableBase):
         query = f"SELECT session_id FROM pins WHERE target = ? AND run_id = ?{only}"
         return self._column(query, scope.run.target, scope.run.id, *only_values)
 
-    def restore(self, scope: RollbackScope, session_id: str, pin: Pin, reason: str) -> None:
+    def restore_pin(self, scope: RollbackScope, session_id: str, pin: Pin, reason: str) -> None:
         """Gives one session the pin that its snapshot recorded, whatever its move says."""
         handover, note_values = _with_note(scope, "prior.handover")
         self.sql.run(
@@ -165,7 +169,7 @@ class RollbackStatements(TableBase):
             *(reason, scope.run.id, session_id),
         )
 
-    def revert_births(self, scope: RollbackScope, default: Pin) -> int:
+    def revert_new_sessions(self, scope: RollbackScope, default: Pin) -> int:
         """Pins the run's new sessions to `default`, records which they were, and returns how many."""
         only, only_values = and_equals("session_id", scope.session_id)
         new_sessions = f"""target = ? AND run_id = ?{only} AND NOT EXISTS
@@ -188,15 +192,15 @@ class RollbackStatements(TableBase):
             AND EXISTS (SELECT 1 FROM pins WHERE pins.target = runs.target AND run_id = runs.id)"""
         return self._column(query)
 
-    def forget_birth(self, run_id: str, session_id: str) -> None:
+    def forget_reverted_new_session(self, run_id: str, session_id: str) -> None:
         """Deletes the record that a new session was rolled back."""
         self.sql.run("DELETE FROM reverted_births WHERE run_id = ? AND session_id = ?", run_id, session_id)
 
-    def reverted_births(self, run_id: str) -> list[str]:
+    def reverted_new_sessions(self, run_id: str) -> list[str]:
         """Returns the run's new sessions that were rolled back."""
         return self._column("SELECT session_id FROM reverted_births WHERE run_id = ? ORDER BY 1", run_id)
 
-    def save_aftermath(self, run_id: str, activity: PostRollbackActivity) -> None:
+    def save_activity(self, run_id: str, activity: PostRollbackActivity) -> None:
         """Stores the report of what a rolled-back session did while it had the run's instructions."""
         self.sql.run(
             """INSERT INTO aftermaths (run_id, session_id, body) VALUES (?, ?, ?)
@@ -204,7 +208,7 @@ class RollbackStatements(TableBase):
             *(run_id, activity.session_id, activity.model_dump_json()),
         )
 
-    def aftermaths(self, run_id: str) -> list[PostRollbackActivity]:
+    def activities(self, run_id: str) -> list[PostRollbackActivity]:
         """Returns what each rolled-back session did while it had the run's instructions."""
         bodies = self._column("SELECT body FROM aftermaths WHERE run_id = ? ORDER BY session_id", run_id)
         return [stored_json(PostRollbackActivity, body) for body in bodies]

@@ -69,7 +69,7 @@ class RunTable(TableBase):
 
     def get(self, run_id: str) -> Run:
         """Returns a run whose runbook is to be acted on. Raises InputError if the runbook cannot be read."""
-        run = self.for_display(run_id)
+        run = self.get_for_display(run_id)
         if not run.readable:
             raise InputError(
                 f"The stored runbook of run {run_id} cannot be read: it is damaged, or a newer migrator wrote it.",
@@ -77,7 +77,7 @@ class RunTable(TableBase):
             )
         return run
 
-    def for_display(self, run_id: str) -> Run:
+    def get_for_display(self, run_id: str) -> Run:
         """Returns a run even if its runbook cannot be read."""
         if row := self._row(f"{_SELECT} WHERE id = ?", run_id):
             return _to_run(row)
@@ -99,12 +99,12 @@ class RunTable(TableBase):
         query = f"{_SELECT} WHERE target = coalesce(?, target) ORDER BY number DESC LIMIT ?"
         return list(map(_to_run, self.sql.rows(query, target, limit)))
 
-    def owner_of(self, target: str) -> Run | None:
+    def open_run(self, target: str) -> Run | None:
         """Returns the target's open run, if it has one, even if its runbook cannot be read."""
         row = self._row(f"{_SELECT} WHERE target = ? AND status IN ({_OPEN})", target)
         return _to_run(row) if row else None
 
-    def user_of_default(self, target: str, digest: str) -> str | None:
+    def run_using_default(self, target: str, digest: str) -> str | None:
         """Returns a run that is open on the target, or has moved a session or the default from `digest`."""
         query = f"""SELECT id FROM runs WHERE target = ? AND (status IN ({_OPEN}) OR prior_default_digest = ?
             OR EXISTS (SELECT 1 FROM moves WHERE run_id = runs.id AND from_digest = ? AND applied_at IS NOT NULL))
@@ -112,7 +112,7 @@ class RunTable(TableBase):
         run_id: str | None = self._value(query, target, digest, digest)
         return run_id
 
-    def stands(self, run_id: str | None) -> bool:
+    def is_not_rolled_back(self, run_id: str | None) -> bool:
         """Whether a new pin may name this run: it exists and has not been rolled back, even in part.
 
         A pin may always name no run, so this is true of None.
@@ -164,7 +164,7 @@ class StepTable(TableBase):
             "UPDATE steps SET prepared = 0, started_at = ? WHERE run_id = ? AND step = ?", now, run_id, step
         )
 
-    def count_checkable(self, run_id: str, step: int) -> int:
+    def increment_checkable(self, run_id: str, step: int) -> int:
         """Adds one to the step's count of sessions that can be checked, and returns the new count."""
         self.sql.run("UPDATE steps SET checkable = checkable + 1 WHERE run_id = ? AND step = ?", run_id, step)
         return int(self._value("SELECT checkable FROM steps WHERE run_id = ? AND step = ?", run_id, step))

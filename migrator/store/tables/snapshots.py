@@ -8,7 +8,11 @@ from migrator.core.runs import RunRecord
 from migrator.core.snapshots import Purpose, Snapshot, SnapshotContent, Summary, Validation
 from migrator.core.stored import stored_json
 from migrator.core.values import sha256
-from migrator.store.sql import Row, TableBase, columns, marks, values_of
+from migrator.store.sql import Row
+from migrator.store.sql import TableBase
+from migrator.store.sql import columns
+from migrator.store.sql import placeholders
+from migrator.store.sql import values_of
 
 _COLUMNS = columns(Snapshot)
 _COPIES_AT_ONCE = 200
@@ -36,7 +40,7 @@ class SnapshotTable(TableBase):
     def add(self, snapshot: Snapshot, content: SnapshotContent) -> None:
         *plain, validation = values_of(snapshot)
         self.sql.run(
-            f"INSERT INTO snapshots ({_COLUMNS}, score) VALUES ({marks(13)})",
+            f"INSERT INTO snapshots ({_COLUMNS}, score) VALUES ({placeholders(13)})",
             *(*plain, validation.model_dump_json(), validation.score),
         )
         summary = content.summary.model_dump_json() if content.summary else None
@@ -55,7 +59,7 @@ class SnapshotTable(TableBase):
     def intact(self, snapshot_ids: Sequence[str | None]) -> dict[str | None, Snapshot]:
         """Returns those of the snapshots whose exact copy is still stored and matches its hash."""
         query = f"""SELECT exact, {_COLUMNS} FROM snapshots JOIN snapshot_contents ON snapshot_id = id
-            WHERE id IN ({marks(len(snapshot_ids))})"""
+            WHERE id IN ({placeholders(len(snapshot_ids))})"""
         found = ((row[0], _to_snapshot(row[1:])) for row in self.sql.rows(query, *snapshot_ids))
         return {snapshot.id: snapshot for exact, snapshot in found if _matches_hash(exact, snapshot)}
 
@@ -64,7 +68,7 @@ class SnapshotTable(TableBase):
         for start in range(0, len(session_ids), _COPIES_AT_ONCE):
             some = session_ids[start : start + _COPIES_AT_ONCE]
             query = f"""SELECT session_id, hash, exact FROM snapshots JOIN snapshot_contents ON snapshot_id = id
-                WHERE target = ? AND session_id IN ({marks(len(some))}) AND run_id = ? AND purpose = ?
+                WHERE target = ? AND session_id IN ({placeholders(len(some))}) AND run_id = ? AND purpose = ?
                 ORDER BY taken_at"""
             rows = self.sql.rows(query, run.target, *some, run.id, Purpose.MOVE)
             newest = {session_id: exact for session_id, hashed, exact in rows if sha256(str(exact)) == hashed}
@@ -78,7 +82,7 @@ class SnapshotTable(TableBase):
     def ids(self) -> list[str]:
         return self._column("SELECT id FROM snapshots ORDER BY id")
 
-    def exact(self, snapshot: Snapshot) -> str:
+    def exact_copy(self, snapshot: Snapshot) -> str:
         """Returns the snapshot's exact copy of the session.
 
         Raises RemovedError if it has expired or been erased, and DamagedSnapshotError if it does not match its
@@ -94,7 +98,7 @@ class SnapshotTable(TableBase):
         return exact
 
     def content(self, snapshot: Snapshot) -> SnapshotContent:
-        exact = self.exact(snapshot)
+        exact = self.exact_copy(snapshot)
         query = "SELECT summary, raw_output FROM snapshot_contents WHERE snapshot_id = ?"
         [(summary_json, raw_output)] = self.sql.rows(query, snapshot.id)
         summary = stored_json(Summary, summary_json) if summary_json else None

@@ -13,11 +13,11 @@ from migrator.store.sql import TableBase, and_equals
 class SpendingTable(TableBase):
     """Reads and writes a run's model usage and stored replies, and a record of each call without its text."""
 
-    def count_calls(self, run_id: str, calls: int) -> None:
+    def add_calls(self, run_id: str, calls: int) -> None:
         """Adds to the run's number of model calls. `calls` may be negative."""
         self.sql.run("UPDATE runs SET model_calls = model_calls + ? WHERE id = ?", calls, run_id)
 
-    def count_usage(self, run_id: str, usage: Usage) -> None:
+    def add_usage(self, run_id: str, usage: Usage) -> None:
         """Adds to the run's tokens and cost."""
         self.sql.run(
             "UPDATE runs SET input_tokens = input_tokens + ?, output_tokens = output_tokens + ?, cost = cost + ?"

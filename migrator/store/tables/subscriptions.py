@@ -13,21 +13,21 @@ Stream = Literal["events", "operations"]
 class SubscriptionTable(TableBase):
     """Reads and writes each subscription's position, which is the number of the last record that it was sent."""
 
-    def end_of(self, stream: Stream) -> int:
+    def last_seq(self, stream: Stream) -> int:
         """Returns the number of the stream's last record."""
         return int(self._value(f"SELECT coalesce(max(seq), 0) FROM {stream}"))
 
     def register(self, name: str, stream: Stream) -> None:
         """Adds a subscription unless it exists. A new one starts at the end, so it is not sent past records."""
         statement = "INSERT INTO outlets (name, seq, busy_until) VALUES (?, ?, 0) ON CONFLICT DO NOTHING"
-        self.sql.run(statement, name, self.end_of(stream))
+        self.sql.run(statement, name, self.last_seq(stream))
 
     def position(self, now: float, name: str) -> int | None:
         """Returns the subscription's position, or None if another process is sending to it or it has just failed."""
         seq: int | None = self._value("SELECT seq FROM outlets WHERE name = ? AND busy_until <= ?", name, now)
         return seq
 
-    def move(self, name: str, seq: int, busy_until: float) -> None:
+    def set_position(self, name: str, seq: int, busy_until: float) -> None:
         """Sets the position, though never backwards, and keeps other senders away until `busy_until`."""
         self.sql.run(
             "UPDATE outlets SET seq = ?, busy_until = ? WHERE name = ? AND seq <= ?",

@@ -4,7 +4,10 @@ from collections.abc import Set
 from dataclasses import replace
 
 from migrator.core.suspects import Suspect
-from migrator.store.sql import Row, Sql, TableBase, marks
+from migrator.store.sql import Row
+from migrator.store.sql import Sql
+from migrator.store.sql import TableBase
+from migrator.store.sql import placeholders
 
 _KEY = "session_id, step, attempt, turn"
 _EVIDENCE = ("new_worse", "old_worse", "ties", "causes", "confirmed", "firm_cause")
@@ -34,7 +37,7 @@ class SuspectTable(TableBase):
         changing = (*_EVIDENCE, "log_factor")
         assignments = ", ".join(f"{name} = excluded.{name}" for name in changing)
         self.sql.run(
-            f"""INSERT INTO suspects (run_id, {_KEY}, {", ".join(changing)}) VALUES ({marks(12)})
+            f"""INSERT INTO suspects (run_id, {_KEY}, {", ".join(changing)}) VALUES ({placeholders(12)})
             ON CONFLICT (run_id, {_KEY}) DO UPDATE SET {assignments}""",
             *(self._run_id, *suspect.key, suspect.new_worse, suspect.old_worse, suspect.ties),
             *(" ".join(suspect.causes), suspect.confirmed, suspect.firm_cause, suspect.log_factor),

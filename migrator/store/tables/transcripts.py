@@ -12,7 +12,9 @@ from migrator.core.history import History
 from migrator.core.messages import Message
 from migrator.core.sessions import ServedTurn, SessionInfo, Transcript
 from migrator.core.values import JsonObject, to_json
-from migrator.store.sql import Row, TableBase, marks
+from migrator.store.sql import Row
+from migrator.store.sql import TableBase
+from migrator.store.sql import placeholders
 
 # The hook's database role cannot read earlier chunks, so `waiting` keeps a count of the tool calls with no result yet.
 _COUNT_CHUNK = """INSERT INTO transcripts AS t (target, session_id, revision, turns, waiting, active_at)
@@ -99,7 +101,7 @@ class TranscriptTable(TableBase):
 
     def revisions(self, target: str, session_ids: Sequence[str]) -> dict[str, str]:
         query = f"""SELECT session_id, revision FROM transcripts
-            WHERE target = ? AND session_id IN ({marks(len(session_ids))})"""
+            WHERE target = ? AND session_id IN ({placeholders(len(session_ids))})"""
         return {
             session_id: str(revision) for session_id, revision in self.sql.rows(query, target, *session_ids)
         }
@@ -116,7 +118,7 @@ class TranscriptTable(TableBase):
         for row in self.sql.rows(
             f"""SELECT c.session_id, c.messages, c.record, t.digest, t.run_id, x.body, t.started_at, t.ended_at
             FROM chunks c LEFT JOIN turns t ON t.id = c.turn_id LEFT JOIN turn_contexts x ON x.turn_id = c.turn_id
-            WHERE c.target = ? AND c.session_id IN ({marks(len(session_ids))}) ORDER BY c.at, c.revision""",
+            WHERE c.target = ? AND c.session_id IN ({placeholders(len(session_ids))}) ORDER BY c.at, c.revision""",
             *(target, *session_ids),
         ):
             chunks[row[0]].append(row[1:])

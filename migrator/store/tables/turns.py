@@ -7,7 +7,8 @@ from typing import Self
 
 from migrator.core.sessions import Pin, SessionState
 from migrator.core.values import JsonObject, to_json
-from migrator.store.sql import TableBase, marks
+from migrator.store.sql import TableBase
+from migrator.store.sql import placeholders
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +101,7 @@ class TurnTable(TableBase):
 
     def end_times(self, turn_ids: Sequence[str]) -> dict[str, float | None]:
         """Returns when each stored turn ended, or None if it is open."""
-        query = f"SELECT id, ended_at FROM turns WHERE id IN ({marks(len(turn_ids))})"
+        query = f"SELECT id, ended_at FROM turns WHERE id IN ({placeholders(len(turn_ids))})"
         return dict(self.sql.rows(query, *turn_ids))
 
     def hooks_since(self, target: str, since: float) -> list[HookVersion]:
@@ -109,9 +110,9 @@ class TurnTable(TableBase):
             LEFT JOIN turn_hooks ON turn_id = id WHERE target = ? AND started_at > ? ORDER BY 1, 2"""
         return [HookVersion(*row) for row in self.sql.rows(query, target, since)]
 
-    def standings(self, now: float, target: str, session_ids: Sequence[str]) -> dict[str, SessionState]:
+    def session_states(self, now: float, target: str, session_ids: Sequence[str]) -> dict[str, SessionState]:
         """Returns each session's pin, how many turns it has begun, whether one is open, and what it was last served."""
-        among = f"target = ? AND session_id IN ({marks(len(session_ids))})"
+        among = f"target = ? AND session_id IN ({placeholders(len(session_ids))})"
         pins = self.sql.rows(
             f"SELECT session_id, digest, run_id, epoch, handover FROM pins WHERE {among}",
             target,
@@ -132,16 +133,16 @@ class TurnTable(TableBase):
             states[session_id] = SessionState(pin_of.get(session_id), turns_begun, bool(turn_open), served)
         return states
 
-    def standing(self, now: float, target: str, session_id: str) -> SessionState:
-        return self.standings(now, target, [session_id])[session_id]
+    def session_state(self, now: float, target: str, session_id: str) -> SessionState:
+        return self.session_states(now, target, [session_id])[session_id]
 
-    def served_by(self, run_id: str) -> dict[str, int]:
+    def count_by_session(self, run_id: str) -> dict[str, int]:
         """Counts, for each session, the turns that were served the run's instructions."""
         return dict(
             self.sql.rows("SELECT session_id, count(*) FROM turns WHERE run_id = ? GROUP BY 1", run_id)
         )
 
-    def of_session_under(self, run_id: str, session_id: str) -> tuple[int, int]:
+    def count_begun_and_ended(self, run_id: str, session_id: str) -> tuple[int, int]:
         """Returns how many of the session's turns were served the run's instructions, and how many of those have ended."""
         query = "SELECT count(*), count(ended_at) FROM turns WHERE run_id = ? AND session_id = ?"
         [(begun, ended)] = self.sql.rows(query, run_id, session_id)

@@ -15,7 +15,9 @@ from migrator.core.sessions import SessionInfo
 from migrator.core.snapshots import Summary
 from migrator.core.stored import stored_json
 from migrator.core.values import JsonObject
-from migrator.store.sql import TableBase, columns, marks
+from migrator.store.sql import TableBase
+from migrator.store.sql import columns
+from migrator.store.sql import placeholders
 from migrator.store.tables.checks import ASSURANCE, WITH_DETAILS, to_check
 from migrator.store.tables.moves import to_move
 from migrator.store.tables.transcripts import to_session_info
@@ -46,14 +48,14 @@ class ViewQueries(TableBase):
 
     """Reads the counts and pages that the console, the commands and the reports show."""
 
-    def positions(self, run_id: str, text: str, *, needy: bool) -> list[int]:
+    def move_positions(self, run_id: str, text: str, *, needs_a_person: bool) -> list[int]:
         """Returns the positions of the moves whose session id, state or reason contains `text`.
 
         It can limit them to those that are blocked, or that an open hold or ticket is about.
         """
         only = ""
         values = [run_id, _like_containing(text)]
-        if needy:
+        if needs_a_person:
             only = f"AND {_NEEDS_A_PERSON}"
             values += [run_id, run_id]
         state = f"coalesce({_ASSURANCE_OF_MOVE}, state)" if text else "state"
@@ -73,7 +75,7 @@ class ViewQueries(TableBase):
             LEFT JOIN snapshots s ON s.id = m.snapshot_id
             LEFT JOIN checks c ON c.run_id = m.run_id AND c.session_id = m.session_id AND c.step =
                 (SELECT max(step) FROM checks WHERE run_id = m.run_id AND session_id = m.session_id)
-            WHERE m.run_id = ? AND m.position IN ({marks(len(positions))})"""
+            WHERE m.run_id = ? AND m.position IN ({placeholders(len(positions))})"""
         rows = []
         for row in self.sql.rows(query, _EXTRACTED, run_id, *positions):
             completeness, extracted, served, assurance_name, *check = row[_MOVE_WIDTH:]
@@ -89,7 +91,7 @@ class ViewQueries(TableBase):
 
     # Whole runs
 
-    def assurance(self, run_id: str) -> dict[Assurance, int]:
+    def count_by_assurance(self, run_id: str) -> dict[Assurance, int]:
         """Counts the run's verified moves by their assurance."""
         query = f"SELECT {_ASSURANCE_OF_MOVE}, count(*) FROM moves m WHERE run_id = ? AND state = 'verified' GROUP BY 1"
         counts: dict[str, int] = dict(self.sql.rows(query, run_id))
@@ -115,7 +117,7 @@ class ViewQueries(TableBase):
             bins[max(hundredths - 1, 0) // 10] += count
         return histograms
 
-    def changes(self, run_id: str) -> list[tuple[str, str]]:
+    def digest_pairs(self, run_id: str) -> list[tuple[str, str]]:
         """Returns each distinct pair of digests that the run moves a session from and to."""
         return self.sql.rows("SELECT DISTINCT from_digest, to_digest FROM moves WHERE run_id = ?", run_id)
 
@@ -154,7 +156,7 @@ class ViewQueries(TableBase):
 
         return [latest("started_at < ?", run.started_at), latest("run_id = ?", run.id)]
 
-    def births(self, run: Run) -> tuple[int, int, int]:
+    def count_new_sessions(self, run: Run) -> tuple[int, int, int]:
         """Counts the sessions that began after the run started, and so have no move.
 
         Returns how many began on an earlier default, how many are on the run's own, and how many were rolled
@@ -185,7 +187,7 @@ class ViewQueries(TableBase):
         return self._column(query, run_id, _like_containing(text))
 
     def events(self, numbers: Sequence[int]) -> list[Event]:
-        query = f"SELECT {columns(Event)} FROM events WHERE seq IN ({marks(len(numbers))})"
+        query = f"SELECT {columns(Event)} FROM events WHERE seq IN ({placeholders(len(numbers))})"
         return [Event(*row) for row in self.sql.rows(query, *numbers)]
 
     # Sessions of the built-in source
@@ -196,12 +198,12 @@ class ViewQueries(TableBase):
             ORDER BY session_id LIMIT ?"""
         return self._column(query, target, _like_containing(text), limit)
 
-    def listings(self, target: str, session_ids: Sequence[str]) -> list[SessionInfo]:
+    def session_infos(self, target: str, session_ids: Sequence[str]) -> list[SessionInfo]:
         query = f"""SELECT session_id, turns, waiting, active_at FROM transcripts
-            WHERE target = ? AND session_id IN ({marks(len(session_ids))})"""
+            WHERE target = ? AND session_id IN ({placeholders(len(session_ids))})"""
         return list(map(to_session_info, self.sql.rows(query, target, *session_ids)))
 
-    def pinned(self, target: str) -> dict[str, int]:
+    def count_pins_by_digest(self, target: str) -> dict[str, int]:
         """Counts the target's sessions by the digest that they are pinned to, commonest first."""
         query = "SELECT digest, count(*) FROM pins WHERE target = ? GROUP BY 1 ORDER BY 2 DESC, 1"
         return dict(self.sql.rows(query, target))

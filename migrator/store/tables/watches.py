@@ -12,7 +12,7 @@ _NOT_TAKEN = """run_id = ? AND ended_at IS NOT NULL AND resumed = 0
 class WatchTable(TableBase):
     """Shares out a run's live turns among its watch steps, so that each turn is checked by only one."""
 
-    def sessions(self, run_id: str, step: int, limit: int = 2**62) -> list[str]:
+    def sessions_with_new_turns(self, run_id: str, step: int, limit: int = 2**62) -> list[str]:
         """Lists the sessions that are on the run's instructions, and have had a turn on them that no earlier watch took.
 
         Those that the run moved come first, in its order, and then those that began on its default.
@@ -24,7 +24,7 @@ class WatchTable(TableBase):
             ORDER BY m.position IS NULL, m.position, p.session_id LIMIT ?"""
         return self._column(query, run_id, step, run_id, limit)
 
-    def take(self, run_id: str, step: int, session_id: str) -> set[float]:
+    def take_turns(self, run_id: str, step: int, session_id: str) -> set[float]:
         """Gives a watch the session's turns that no earlier one took. Returns when each of them began."""
         query = f"SELECT id, started_at FROM turns t WHERE {_NOT_TAKEN} AND session_id = ?"
         turns = self.sql.rows(query, run_id, step, session_id)

@@ -13,7 +13,7 @@ from migrator.hooks.batching import MAX_BATCH_TURNS
 from migrator.hooks.spool import Spool, SpooledTurn
 from migrator.hooks.transactions import EndedTurn
 from migrator.store import Tx
-from migrator.threads import Workers
+from migrator.threads import DaemonThreadPool
 
 WriteToStore = Callable[[Callable[[Tx], None]], Awaitable[None]]
 _BATCH_BYTES = 2_000_000
@@ -21,7 +21,7 @@ _BATCH_BYTES = 2_000_000
 
 
 async def deliver_spool(
-    spool: Spool, waiting: Iterator[SpooledTurn], write: WriteToStore, file_threads: Workers
+    spool: Spool, waiting: Iterator[SpooledTurn], write: WriteToStore, file_threads: DaemonThreadPool
 ) -> int:
     """Stores the `waiting` turns, removes them from the spool, and returns how many were delivered.
 
@@ -46,7 +46,7 @@ def _next_batch(waiting: Iterator[SpooledTurn]) -> list[SpooledTurn]:
 
 
 async def _deliver_batch(
-    spool: Spool, batch: list[SpooledTurn], write: WriteToStore, file_threads: Workers
+    spool: Spool, batch: list[SpooledTurn], write: WriteToStore, file_threads: DaemonThreadPool
 ) -> int:
     """Stores one batch, and returns how many of its turns were delivered.
 
@@ -71,7 +71,7 @@ async def _deliver_batch(
 def _store_batch(batch: list[EndedTurn], tx: Tx) -> None:
     now = tx.now
     skew = now - time.time()
-    transactions.deliver(tx, [_by_store_clock(ended, skew, now) for ended in batch])
+    transactions.store_late_turns(tx, [_by_store_clock(ended, skew, now) for ended in batch])
 
 
 def _by_store_clock(ended: EndedTurn, skew: float, now: float) -> EndedTurn:
