@@ -24,7 +24,7 @@ from migrator.sessions import adopt as adopting
 from migrator.sessions import import_traces as importing
 from migrator.sessions.restore import restore
 from migrator.snapshots.capture import SnapshotRequest, capture
-from migrator.snapshots.preflight import history_concerns
+from migrator.snapshots.preflight import find_history_concerns
 from migrator.snapshots.validation import validate
 from migrator.store import Tx
 from migrator.views.sessions import Adopted, Imported, Restored, SessionRow, SessionView, SnapshotView
@@ -153,7 +153,7 @@ class Sessions:
             target_version=exact.pin.digest[:12],
             operator_id=actor.name,
         )
-        warnings = [concern.detail for concern in history_concerns(session.transcript)]
+        warnings = [concern.detail for concern in find_history_concerns(session.transcript)]
         request = SnapshotRequest(
             self.target, Purpose.MANUAL, migration_context, self._read_only_tools(exact), warnings=warnings
         )

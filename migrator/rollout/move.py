@@ -15,7 +15,8 @@ from migrator.rollout.budget import BudgetedModel
 from migrator.rollout.context import RunContext
 from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.snapshots.capture import SnapshotRequest, capture
-from migrator.snapshots.preflight import preflight, reason_to_stay
+from migrator.snapshots.preflight import find_move_concerns
+from migrator.snapshots.preflight import reason_to_stay
 from migrator.store import Tx
 
 log = logging.getLogger("migrator.snapshot")
@@ -124,7 +125,7 @@ async def _take_snapshot(
         read_only=read_only_tools(inputs.old, inputs.new, listed=run.migration.read_only_tools),
         run_id=run.id,
         policy=run.runbook.snapshot,
-        warnings=[concern.detail for concern in preflight(exact.transcript, inputs.old, inputs.new)],
+        warnings=[concern.detail for concern in find_move_concerns(exact.transcript, inputs.old, inputs.new)],
     )
     analyst = None
     if run.migration.analyst:

@@ -20,7 +20,7 @@ from migrator.formats.traces.merge_histories import comparison_key
 from migrator.formats.traces.read_traces import MAX_WARNINGS, TraceReader
 from migrator.rollout.first_default import set_first_default, shared_instructions
 from migrator.sessions.adopt import pin_all_to_default
-from migrator.snapshots.preflight import history_concerns
+from migrator.snapshots.preflight import find_history_concerns
 from migrator.store import Store, Tx
 from migrator.store.batches import chunked, update_statistics, write_in_batches
 from migrator.store.seals import seal_sessions
@@ -67,7 +67,7 @@ def staged(traces: Iterable[Trace]) -> Iterator[StagedTraces]:
 def _history_warnings(trace: Trace) -> list[str]:
     return [
         f"{trace.file}:{trace.line}: session {trace.transcript.session_id}: {concern.detail}"
-        for concern in history_concerns(trace.transcript)
+        for concern in find_history_concerns(trace.transcript)
     ]
 
 

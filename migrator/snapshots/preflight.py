@@ -8,11 +8,11 @@ from migrator.core.sessions import Transcript
 from migrator.text import plural
 
 
-def preflight(transcript: Transcript, old: Instructions, new: Instructions) -> list[Concern]:
+def find_move_concerns(transcript: Transcript, old: Instructions, new: Instructions) -> list[Concern]:
     """List the concerns about moving a session from the old instructions to the new."""
     return [
         *_change_concerns(transcript, old, new),
-        *history_concerns(transcript),
+        *find_history_concerns(transcript),
     ]
 
 
@@ -56,7 +56,7 @@ def _change_concerns(transcript: Transcript, old: Instructions, new: Instruction
         yield Concern(session_id, "signed_thinking", detail)
 
 
-def history_concerns(transcript: Transcript) -> Iterator[Concern]:
+def find_history_concerns(transcript: Transcript) -> Iterator[Concern]:
     """Yield the concerns about a session's history, which apply whatever the change is."""
     session_id = transcript.session_id
     history = transcript.history

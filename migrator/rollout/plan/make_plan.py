@@ -16,7 +16,7 @@ from migrator.rollout.plan.cohort import count_of, find_cohort, wave_spans
 from migrator.rollout.plan.estimate import Estimator
 from migrator.rollout.sampling import expected_sample
 from migrator.rollout.unhooked import describe
-from migrator.snapshots.preflight import preflight
+from migrator.snapshots.preflight import find_move_concerns
 from migrator.text import plural
 
 _MOST_READS_AT_ONCE = 64
@@ -102,7 +102,7 @@ async def _review_transcripts(
         if not isinstance(transcript, Transcript):
             continue
         old, new = cohort.changes[member.digest]
-        concerns += preflight(transcript, old, new)
+        concerns += find_move_concerns(transcript, old, new)
         if transcript.history.uses and not new.tools:
             lacks_tools = True
         if runbook.calls_the_agent or migration.analyst:
