@@ -58,15 +58,15 @@ class Queries:
 
     # Quick reads, whose cost does not depend on the number of sessions
 
-    async def pulse(self, run_id: str) -> RunHeader:
+    async def run_header(self, run_id: str) -> RunHeader:
         """Returns what can be known of a run without counting its moves."""
         return await self._quick.read(view_header, run_id)
 
-    async def owner(self, target: str) -> Run | None:
+    async def owner_of(self, target: str) -> Run | None:
         """Returns the open run that owns a target, if there is one."""
         return await self._quick.read(lambda tx: tx.runs.open_run(target))
 
-    async def evidence(self, run_id: str, session_id: str, step: int | None = None) -> MoveDetail | None:
+    async def move_detail(self, run_id: str, session_id: str, step: int | None = None) -> MoveDetail | None:
         """Returns what a run has stored about one session, and notes in the audit log that it was read."""
         detail = await self._quick.read(view_move, run_id, session_id, step)
         if detail and (detail.report or detail.summary):
@@ -104,7 +104,7 @@ class Queries:
 
     # Slow reads, whose cost grows with the number of sessions
 
-    async def count(self, run_id: str) -> tuple[RunView, RunCharts]:
+    async def run_view_and_charts(self, run_id: str) -> tuple[RunView, RunCharts]:
         """Counts a run's moves and checks, and returns its view and its charts as of one moment."""
 
         def read(tx: Tx) -> tuple[RunView, RunCharts]:
@@ -117,7 +117,7 @@ class Queries:
         """Returns a target's default, and how many sessions are pinned to each set of instructions."""
         return await self._slow.read(view_target, name)
 
-    async def positions(self, run_id: str, text: str, *, needy: bool) -> list[int]:
+    async def move_positions(self, run_id: str, text: str, *, needy: bool) -> list[int]:
         """Returns the positions of a run's moves that match `text`: with `needy`, only those behind a hold."""
         return await self._slow.read(lambda tx: tx.views.move_positions(run_id, text, needs_a_person=needy))
 

@@ -220,7 +220,7 @@ class Runs:
             lambda tx: roll_back(tx, run_id, actor, session_id=session_id, cascade=cascade), blocked
         )
 
-    async def aftermath(self, run_id: str) -> list[PostRollbackActivity]:
+    async def post_rollback_activity(self, run_id: str) -> list[PostRollbackActivity]:
         """Lists the rolled-back sessions that had turns under the run's instructions, and snapshots them."""
         if self._resources.read_only:
             return await self._resources.read(lambda tx: tx.rollbacks.activities(run_id))
@@ -266,7 +266,7 @@ class Runs:
         await self._write_urgently(complete_overdue)
         await self.wait_out_rollback(run_id)
         await self.notifier.send_in_background()
-        await self.aftermath(run_id)
+        await self.post_rollback_activity(run_id)
 
     # Writing
 

@@ -30,7 +30,7 @@ async def emit_decided_holds(
 async def read_post_rollback_activity(invocation: Invocation, run_id: str) -> list[PostRollbackActivity]:
     """Lists the turns that a rolled-back run had served. A failure is only a warning, since the rollback is done."""
     try:
-        return await invocation.migrator.runs.aftermath(run_id)
+        return await invocation.migrator.runs.post_rollback_activity(run_id)
     except MigratorError as error:
         tell(f"warning: the rollback stands, but the turns served meanwhile could not be listed. {error}")
         return []

@@ -133,7 +133,7 @@ class HeadlessDemo:
         self.narrator.say(f"In one transaction: {rollback}.")
         await self._ask_about_returns("30 days")
         await self.environment.traffic.stop()
-        self.narrator.show(await runs.aftermath(run_id))
+        self.narrator.show(await runs.post_rollback_activity(run_id))
         return rollback
 
     async def _audit(self) -> DemoAudit:

@@ -132,7 +132,7 @@ class CommandSender:
 
     async def _record_post_rollback_activity(self, run_id: str) -> str:
         """Have the run record what its rolled-back sessions did on the new instructions."""
-        await self._runs.aftermath(run_id)
+        await self._runs.post_rollback_activity(run_id)
         return ""
 
     async def _ensure_driver(self, run_id: str) -> None:

@@ -61,11 +61,11 @@ class LiveRun:
 
     async def read_header(self) -> None:
         earlier_status = self.run.status
-        self.header = await self._queries.pulse(self.run.id)
+        self.header = await self._queries.run_header(self.run.id)
         if self.run.status is not earlier_status:
             self._counts_poll.wake()
 
     async def _read_counts(self) -> None:
-        self.view, self.charts = await self._queries.count(self.run.id)
+        self.view, self.charts = await self._queries.run_view_and_charts(self.run.id)
         if self.view.read_at > self.header.read_at and self.view.run.status is not self.run.status:
             await self.read_header()

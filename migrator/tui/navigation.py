@@ -33,7 +33,7 @@ class StackNavigator:
 
     async def open_run(self, run_id: str) -> bool:
         try:
-            header = await self._app.queries.pulse(run_id)
+            header = await self._app.queries.run_header(run_id)
         except MigratorError as error:
             self._app.report(error)
             return False

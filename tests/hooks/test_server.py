@@ -127,7 +127,7 @@ def test_what_it_refuses(project, start):
 def test_it_does_not_start_without_a_token_or_on_a_port_in_use(project, start, monkeypatch):
     assert "Cannot listen" in project.cli("serve", "--port", start()[1].base_url.port).err
     monkeypatch.delenv("MIGRATOR_TOKEN")
-    assert "MIGRATOR_TOKEN must hold" in project.cli("serve").err
+    assert "MIGRATOR_TOKEN must contain" in project.cli("serve").err
 
 
 def test_ending_a_turn_again_brings_nothing_erased_back(project, start):

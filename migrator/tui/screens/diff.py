@@ -42,7 +42,7 @@ class DiffScreen(RunAwareScreen[LiveRun]):
         self._draw_turn()
 
     async def _read(self) -> None:
-        detail = await self.app.queries.evidence(self.live_run.run.id, self.selected_id or "")
+        detail = await self.app.queries.move_detail(self.live_run.run.id, self.selected_id or "")
         if detail is None:
             self._set_report(None, None)
         elif detail.report is None or detail.check != self._check:

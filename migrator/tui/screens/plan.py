@@ -50,7 +50,7 @@ class PlanScreen(ConsoleScreen):
         migration = migrator.load(self._runbook)
         if "target" not in migration.runbook.model_fields_set:
             migration = migrator.load(self._runbook, self.app.target)
-        self._other_run = await self.app.queries.owner(migration.runbook.target)
+        self._other_run = await self.app.queries.owner_of(migration.runbook.target)
         self.plan = await migrator.runs.plan(migration)
 
     def title_rows(self) -> Iterator[Row]:

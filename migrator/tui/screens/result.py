@@ -41,7 +41,7 @@ class ResultScreen(RunAwareScreen[LiveRun]):
         """
         live_run = self.live_run
         if live_run.rolled_back or (live_run.view and MoveState.REVERTED in live_run.view.counts):
-            self._activity = await self.app.migrator.runs.aftermath(live_run.run.id)
+            self._activity = await self.app.migrator.runs.post_rollback_activity(live_run.run.id)
 
     def banner_message(self) -> BannerMessage | None:
         return self.run_banner()

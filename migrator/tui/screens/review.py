@@ -73,7 +73,7 @@ class ReviewScreen(RunAwareScreen[LiveRun]):
     async def _cause_evidence(self, cause: RunCause) -> list[Row]:
         """Describe a cause, and show the turn where its first example session has it."""
         example = cause.examples[0]
-        detail = await self.app.queries.evidence(self.live_run.run.id, example.session_id, example.step)
+        detail = await self.app.queries.move_detail(self.live_run.run.id, example.session_id, example.step)
         rows = list(causes.cause_rows(cause))
         if not (detail and detail.check and detail.report):
             return rows
@@ -85,7 +85,7 @@ class ReviewScreen(RunAwareScreen[LiveRun]):
 
     async def _ticket_evidence(self, hold: Hold, session_id: str) -> list[Row]:
         """Show the snapshot that a ticket is about, or else the worst turn of the session's replay."""
-        detail = await self.app.queries.evidence(hold.run_id, session_id, hold.step)
+        detail = await self.app.queries.move_detail(hold.run_id, session_id, hold.step)
         if detail and detail.snapshot and hold.kind in holds.SNAPSHOT_HOLDS:
             sessions = self.app.migrator.sessions(self.live_run.run.target)
             return list(snapshots.snapshot_rows(await sessions.snapshot(session_id, detail.snapshot.id)))

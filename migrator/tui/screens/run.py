@@ -66,7 +66,7 @@ class RunScreen(RunAwareScreen[LiveRun]):
     async def _read_keys(self) -> None:
         text = self.filter_bar.value
         if text or self._needs_me_only:
-            positions = await self.app.queries.positions(
+            positions = await self.app.queries.move_positions(
                 self.live_run.run.id, text, needy=self._needs_me_only
             )
             self.table.set_keys(positions, "No session matches." if text else "No session needs you.")
@@ -78,7 +78,7 @@ class RunScreen(RunAwareScreen[LiveRun]):
 
     async def _read_detail(self) -> None:
         if session_id := self.selected_id:
-            self._selected_detail = await self.app.queries.evidence(self.live_run.run.id, session_id)
+            self._selected_detail = await self.app.queries.move_detail(self.live_run.run.id, session_id)
         else:
             self._selected_detail = None
 

@@ -40,7 +40,7 @@ class SessionScreen(RunAwareScreen[LiveRun | None]):
         session = await self.app.migrator.sessions(self.target).show(session_id)
         rows = _pin_rows(session)
         if live_run:
-            detail = await self.app.queries.evidence(live_run.run.id, session_id)
+            detail = await self.app.queries.move_detail(live_run.run.id, session_id)
             if detail:
                 rows = moves.card_rows(detail, live_run.run, live_run.header.read_at, wrap=self.wide)
         self._facts.show(rows)
