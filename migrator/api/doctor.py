@@ -16,7 +16,7 @@ from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.models import ModelRole, Request
 from migrator.notifications.delivery import Subscription
-from migrator.rollout.unhooked import describe
+from migrator.rollout.unhooked import describe_unhooked
 from migrator.store import LockMode
 from migrator.store import Tx
 from migrator.store import is_postgres
@@ -155,7 +155,7 @@ def _diagnose_hook(subject: str, rows: list[SessionRow], use: _HookUse) -> Itera
         yield Diagnosis(subject, "failed", detail, Exit.NEEDS_PERSON)
         return
     if unhooked := {row.id: row.unhooked for row in rows if row.unhooked}:
-        yield Diagnosis(subject, "failed", describe(unhooked), Exit.NEEDS_PERSON)
+        yield Diagnosis(subject, "failed", describe_unhooked(unhooked), Exit.NEEDS_PERSON)
     pinned = [row for row in rows if row.pinned]
     served = sum(row.served == row.pinned for row in pinned)
     counts = f"{plural(len(pinned), 'session')} pinned, {served:,} of them served that pin."

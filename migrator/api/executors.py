@@ -69,6 +69,6 @@ async def run_worker(resources: Resources, slots: int, on_ready: Callable[[], No
             )
         await run_job(await resources.context_of(run), job)
 
-    await temporal.work(
+    await temporal.run_worker(
         resources.config.config.temporal, _temporal_key(resources), run_own_job, slots, on_ready
     )

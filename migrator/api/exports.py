@@ -17,11 +17,11 @@ from migrator.formats.redaction import Redactor
 from migrator.rollout.rollback_report import report_activity
 from migrator.rollout.status import view_run
 from migrator.sessions import retention
-from migrator.sessions.retention import Removed
+from migrator.sessions.retention import RemovedContent
 from migrator.store import Store, Tx
 from migrator.views.runs import RunView
 
-__all__ = ["Exports", "Removed"]
+__all__ = ["Exports", "RemovedContent"]
 
 
 class Exports:
@@ -91,7 +91,7 @@ class Exports:
                 raise
             return Verification("nothing", "", [str(error)])
 
-    async def prune(self, idle_for: float | None, *, dry_run: bool, reason: str = "") -> tuple[Removed, bool]:
+    async def prune(self, idle_for: float | None, *, dry_run: bool, reason: str = "") -> tuple[RemovedContent, bool]:
         """Removes expired content. Returns what was removed, and whether the database's files are clear of it."""
         store = await self._resources.store()
         removed = await retention.prune(store, idle_for, self._resources.actor(reason), dry_run=dry_run)
@@ -99,7 +99,7 @@ class Exports:
             return removed, True
         return removed, await self._scrub(store)
 
-    async def erase(self, target: str, session_id: str, reason: str = "") -> tuple[Removed, bool]:
+    async def erase(self, target: str, session_id: str, reason: str = "") -> tuple[RemovedContent, bool]:
         """Removes all of one session's content. Returns the same two things as `prune`."""
         store = await self._resources.store()
         removed = await store.write(retention.erase, target, session_id, self._resources.actor(reason))
@@ -129,12 +129,12 @@ class Exports:
 
         That includes what an earlier command removed and could not clear.
         """
-        seq = await store.read(retention.unscrubbed)
+        seq = await store.read(retention.latest_unscrubbed_removal)
         if seq is None:
             return True
         is_clear = await store.scrub()
         if is_clear:
-            await store.write(retention.note_scrubbed, seq, self._resources.actor())
+            await store.write(retention.record_scrub, seq, self._resources.actor())
         return is_clear
 
 

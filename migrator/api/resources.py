@@ -17,7 +17,7 @@ from migrator.core.errors import InputError, StoreError, StoreMissingError
 from migrator.core.runs import Actor, Run
 from migrator.core.sessions import ExternalSource
 from migrator.rollout.context import RunContext
-from migrator.rollout.rollback import complete_overdue
+from migrator.rollout.rollback import roll_back_overdue_runs
 from migrator.rollout.urgent_write import write_urgently
 from migrator.sources.builtin import BuiltinSource
 from migrator.sources.external import HookedSource
@@ -108,7 +108,7 @@ class Resources:
     async def complete_overdue_rollbacks(self, store: Store) -> None:
         """Completes each scheduled rollback whose countdown has ended."""
         if not self.read_only and await store.read(lambda tx: bool(tx.runs.overdue_rollbacks(tx.now))):
-            await write_urgently(store, complete_overdue)
+            await write_urgently(store, roll_back_overdue_runs)
 
     async def disconnect(self) -> None:
         store = self._store

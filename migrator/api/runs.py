@@ -23,10 +23,13 @@ from migrator.core.runs import Event, Run
 from migrator.rollout import causes, commands, start_run
 from migrator.rollout.driver import Driver
 from migrator.rollout.plan.make_plan import make_plan
-from migrator.rollout.rollback import complete_overdue, dry_run_rollback, roll_back
+from migrator.rollout.rollback import roll_back_overdue_runs
+from migrator.rollout.rollback import dry_run_rollback
+from migrator.rollout.rollback import roll_back
 from migrator.rollout.rollback_report import report_activity
 from migrator.rollout.status import view_run
-from migrator.rollout.urgent_write import Blocked, write_urgently
+from migrator.rollout.urgent_write import OnLocked
+from migrator.rollout.urgent_write import write_urgently
 from migrator.store import Tx
 from migrator.store.batches import update_statistics
 from migrator.views.runs import RunView
@@ -116,7 +119,7 @@ class Runs:
 
     async def check_free(self, target: str) -> None:
         """Raises ConflictError if another run owns the target."""
-        await self._resources.read(commands.check_free, target)
+        await self._resources.read(commands.require_free_target, target)
 
     async def start(self, plan: Plan, reason: str = "") -> Run:
         """Creates a run from a plan and enrols its sessions. Nothing moves until a driver takes it on."""
@@ -169,7 +172,7 @@ class Runs:
         self, run_id: str, hold_ids: Sequence[int], decision: Decision, reason: str = ""
     ) -> list[Hold]:
         """Applies one decision to each of these holds, and returns the holds."""
-        return await self._write(commands.decide, run_id, hold_ids, decision, self._resources.actor(reason))
+        return await self._write(commands.decide_holds, run_id, hold_ids, decision, self._resources.actor(reason))
 
     async def cause(self, run_id: str, cause_id: str) -> RunCause:
         found = await self._resources.read(lambda tx: tx.causes.all(run_id))
@@ -205,7 +208,7 @@ class Runs:
         cascade: bool = False,
         dry_run: bool = False,
         reason: str = "",
-        blocked: Blocked | None = None,
+        blocked: OnLocked | None = None,
     ) -> Rollback:
         """Returns a run's sessions, or one of them, to their old instructions.
 
@@ -263,7 +266,7 @@ class Runs:
     async def finish_rollback(self, run_id: str) -> None:
         """Completes a scheduled rollback when it is due. The background process runs this."""
         # This write waits for the lock, and so for the commit of the transaction that started this process.
-        await self._write_urgently(complete_overdue)
+        await self._write_urgently(roll_back_overdue_runs)
         await self.wait_out_rollback(run_id)
         await self.notifier.send_in_background()
         await self.post_rollback_activity(run_id)
@@ -277,7 +280,7 @@ class Runs:
         await self.notifier.send_in_background()
         return result
 
-    async def _write_urgently(self, work: Callable[[Tx], T], blocked: Blocked | None = None) -> T:
+    async def _write_urgently(self, work: Callable[[Tx], T], blocked: OnLocked | None = None) -> T:
         """Does the same as `_write`, but waits only briefly for the hooks to be out of the way."""
         store = await self._resources.store()
         result = await write_urgently(store, self._with_subscriptions(work), blocked)

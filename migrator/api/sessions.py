@@ -27,7 +27,12 @@ from migrator.snapshots.capture import SnapshotRequest, capture
 from migrator.snapshots.preflight import find_history_concerns
 from migrator.snapshots.validation import validate
 from migrator.store import Tx
-from migrator.views.sessions import Adopted, Imported, Restored, SessionRow, SessionView, SnapshotView
+from migrator.views.sessions import AdoptResult
+from migrator.views.sessions import ImportResult
+from migrator.views.sessions import RestoreResult
+from migrator.views.sessions import SessionRow
+from migrator.views.sessions import SessionView
+from migrator.views.sessions import SnapshotView
 
 _NO_STATE = SessionState(None, 0, False, None)
 """The state of a session that is read from an external source before there is a store."""
@@ -49,7 +54,7 @@ class Sessions:
         trace_format: str | None = None,
         skip_invalid: bool = False,
         on_writing: Callable[[], None] = lambda: None,
-    ) -> Imported:
+    ) -> ImportResult:
         """Loads trace files into the built-in source, and pins each session to its own prompt.
 
         `instructions` is used for traces that contain no prompt. An error that comes before `on_writing` is
@@ -60,12 +65,12 @@ class Sessions:
             raise InputError(problem, hint="Import into another --target, or use `migrator adopt` here.")
         fallback = _load_with_prompt(instructions) if instructions else None
         reader = TraceReader(trace_format, skip_invalid)
-        with importing.staged(reader.traces(paths, fallback)) as traces:
+        with importing.stage_traces(reader.traces(paths, fallback)) as traces:
             store = await self._resources.store(create=True)
             importer = importing.Importer(store, self.target, reader, fallback, self._resources.actor())
             return await importer.load(traces, on_writing)
 
-    async def adopt(self, instructions: Path) -> Adopted:
+    async def adopt(self, instructions: Path) -> AdoptResult:
         """Sets the first default, or corrects one that no run has used, and pins the sessions that have no pin.
 
         Turns that the hook has not seen so far no longer count as unhooked.
@@ -199,7 +204,7 @@ class Sessions:
 
     async def restore(
         self, view: SnapshotView, new_id: str | None = None, out: Path | None = None, reason: str = ""
-    ) -> Restored:
+    ) -> RestoreResult:
         """Builds a new session from a snapshot's exact copy, or writes that copy to a file."""
         if new_id:
             new_id = _checked_id(new_id)

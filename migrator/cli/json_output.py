@@ -140,7 +140,7 @@ def encode_run(view: RunView) -> JsonObject:
         "method": run.migration.method,
         "checked": view.checked,
         "served": view.served,
-        "born": asdict(view.births),
+        "born": asdict(view.new_sessions),
         "steps": list(map(_encode_step, view.steps)),
         "holds": list(map(encode_hold, view.holds)),
         "failing": [

@@ -19,7 +19,7 @@ async def emit_decided_holds(
     """Prints the holds that were just decided, any cause that was accepted with them, and what to do next."""
     view = await invocation.migrator.runs.view(before.run.id)
     lines = [f"Hold {hold.id} ({hold.kind}): {decision}." for hold in holds]
-    were_undecided = {cause.id for cause in before.undecided}
+    were_undecided = {cause.id for cause in before.undecided_causes}
     for cause in view.causes:
         if cause.decision and cause.id in were_undecided:
             lines.append(f"That accepts cause {cause.id} for the whole run: {cause.cause.summary}.")

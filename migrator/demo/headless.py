@@ -162,8 +162,8 @@ class HeadlessDemo:
                 return view
             if not view.driver_alive:
                 await self._give_up(run.id, "its driver ended")
-            elif view.run.status is RunStatus.WAITING and view.undecided:
-                await self._decide_cause(run.id, view.undecided[0])
+            elif view.run.status is RunStatus.WAITING and view.undecided_causes:
+                await self._decide_cause(run.id, view.undecided_causes[0])
             elif view.run.status is RunStatus.WAITING and view.holds:
                 await self._decide_hold(view.holds[0])
             else:

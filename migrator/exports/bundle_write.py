@@ -143,7 +143,7 @@ def write_run(tx: Tx, writer: BundleWriter, view: RunView, only_session: str | N
 def write_session(tx: Tx, writer: BundleWriter, target: str, session: SessionView) -> str:
     """Writes the bundle of a session, with its instructions and all its snapshots. Returns the bundle's digest."""
     transcript = session.transcript
-    pin = session.standing.pin
+    pin = session.state.pin
     if session.instructions:
         writer.write_instructions(session.instructions)
     documents = {"session.json": {**transcript.to_data(), "pin": pin and asdict(pin)}}

@@ -21,7 +21,8 @@ from migrator.exports.redaction import unchanged as unchanged
 from migrator.exports.run_manifests import run_manifests
 from migrator.store import Tx
 from migrator.text import plural
-from migrator.views.report_totals import causes_of_reports, findings_of_reports
+from migrator.views.report_totals import causes_of_reports
+from migrator.views.report_totals import summarize_reports
 from migrator.views.runs import RunView
 
 MAX_DETAILED_CHECKS = 200
@@ -121,7 +122,7 @@ def of_reports(title: str, reports: Sequence[Report], redact: Redact) -> ReportD
     facts = {"Sessions": f"{len(reports):,}", "Method": ""}
     if worst_first:
         facts["Method"] = worst_first[0].method.partition(";")[0]
-    facts |= findings_of_reports(reports)
+    facts |= summarize_reports(reports)
     causes = []
     for cause, session_ids, accepted in causes_of_reports(reports):
         decision = "accepted" if accepted else "undecided"
@@ -188,7 +189,7 @@ def _run_facts(view: RunView) -> dict[str, str]:
     spent = f"{plural(run.model_calls, 'model call')}, {run.input_tokens + run.output_tokens:,} tokens"
     if run.cost:
         spent += f", cost {run.cost:,.2f}"
-    sessions = ", ".join(f"{count:,} {state}" for state, count in view.counts_in_words.items())
+    sessions = ", ".join(f"{count:,} {state}" for state, count in view.display_counts.items())
     facts = {
         "Status": status,
         "Target": target,

@@ -21,7 +21,7 @@ from migrator.store import Tx
 COUNTDOWN_SECONDS = 3.0
 
 
-def check_free(tx: Tx, target: str) -> None:
+def require_free_target(tx: Tx, target: str) -> None:
     """Raises ConflictError if the target already has an open run."""
     if owner := tx.runs.open_run(target):
         raise ConflictError(
@@ -98,7 +98,7 @@ _STATE_AFTER_REVIEW = {
 _PAST_TENSE = {Decision.ACCEPT: "accepted", Decision.RETRY: "retried", Decision.SKIP: "skipped"}
 
 
-def decide(tx: Tx, run_id: str, hold_ids: Sequence[int], decision: Decision, actor: Actor) -> list[Hold]:
+def decide_holds(tx: Tx, run_id: str, hold_ids: Sequence[int], decision: Decision, actor: Actor) -> list[Hold]:
     """Applies one decision to each of the holds, or to none if any of them cannot take it. Returns the holds.
 
     A decision names its hold by id, so one that is sent twice cannot release the next hold.

@@ -13,7 +13,7 @@ from migrator.rollout import actions, driver_lease
 from migrator.rollout.context import RunContext
 from migrator.rollout.next_action import next_action
 from migrator.rollout.perform_action import perform_next_action
-from migrator.rollout.rollback import complete_overdue
+from migrator.rollout.rollback import roll_back_overdue_runs
 from migrator.rollout.rollback_report import report_activity
 from migrator.rollout.run_job import hold_for_error
 from migrator.rollout.run_state import read_run_state
@@ -71,7 +71,7 @@ class Driver:
         """Returns whether the driver is done."""
         run, action, rollback_overdue = await self._store.read(self._read_next_action)
         if rollback_overdue:
-            await write_urgently(self._store, complete_overdue)
+            await write_urgently(self._store, roll_back_overdue_runs)
             return False
         if self._stops_at(action):
             return await self._store.write(self._release_lease_if_done)

@@ -10,7 +10,7 @@ from migrator.store import Tx
 LEASE_SECONDS = 15.0
 
 
-def alive(lease: Lease | None, now: float) -> bool:
+def is_alive(lease: Lease | None, now: float) -> bool:
     """Returns whether a driver still has the lease. If that driver is on this host, its process must be running."""
     if lease is None or lease.expires_at <= now:
         return False
@@ -34,7 +34,7 @@ def claim(tx: Tx, run_id: str, driver: str) -> bool:
     current = tx.leases.get(run_id)
     now = tx.now
     ours = current is not None and current.driver == driver
-    if not ours and alive(current, now):
+    if not ours and is_alive(current, now):
         return False
     lease = Lease(driver, socket.gethostname(), os.getpid(), now, now + LEASE_SECONDS)
     tx.leases.put(run_id, lease)

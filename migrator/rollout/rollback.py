@@ -44,7 +44,7 @@ def dry_run_rollback(
         return roll_back(scratch, run_id, actor, session_id=session_id, cascade=cascade)
 
 
-def complete_overdue(tx: Tx) -> list[str]:
+def roll_back_overdue_runs(tx: Tx) -> list[str]:
     """Carries out each rollback whose countdown has run out, whoever began it. Returns the ids of those runs."""
     overdue = tx.runs.overdue_rollbacks(tx.now)
     for run_id in overdue:

@@ -6,7 +6,7 @@ from functools import partial
 from migrator.core.holds import HoldKind
 from migrator.core.plans import Plan
 from migrator.core.runs import Actor, Run
-from migrator.rollout.commands import check_free
+from migrator.rollout.commands import require_free_target
 from migrator.rollout.first_default import pin_to_default, set_first_default
 from migrator.rollout.plan.cohort import enrol, pin_unpinned_sessions, wave_spans
 from migrator.rollout.unhooked import hold_if_unhooked
@@ -31,7 +31,7 @@ def start_run(tx: Tx, plan: Plan, actor: Actor) -> Run:
     migration = plan.migration
     runbook = migration.runbook
     cohort = plan.cohort
-    check_free(tx, runbook.target)
+    require_free_target(tx, runbook.target)
     if plan.first_default:
         set_first_default(tx, runbook.target, plan.first_default, actor)
     run = tx.runs.add(cohort.surveyed_at, migration, actor.name)

@@ -2,7 +2,7 @@
 
 from migrator.core.moves import MoveState
 from migrator.core.runs import Run, Tally
-from migrator.rollout.driver_lease import alive
+from migrator.rollout.driver_lease import is_alive
 from migrator.store import Tx
 from migrator.views.runs import MoveDetail, MoveRow, NewSessionCounts, RunCharts, RunHeader, RunView, StepView
 from migrator.views.sessions import TargetView
@@ -35,12 +35,12 @@ def view_run(tx: Tx, run_id: str) -> RunView:
         ],
         outside_waves=counts.get(None, {}),
         holds=tx.holds.list_open(run_id),
-        births=NewSessionCounts(*tx.views.count_new_sessions(run)),
+        new_sessions=NewSessionCounts(*tx.views.count_new_sessions(run)),
         served=tx.views.sessions_served(run_id),
         failing=tx.checks.worst(run_id, _FAILING_SHOWN),
         skip_reasons=tx.moves.count_by_reason(run_id, MoveState.SKIPPED),
         lease=lease,
-        driver_alive=alive(lease, now),
+        driver_alive=is_alive(lease, now),
         assurance=tx.views.count_by_assurance(run_id),
         causes=tx.causes.all(run_id),
         clean=tx.checks.count_passed_sessions(run_id),
@@ -57,7 +57,7 @@ def view_header(tx: Tx, run_id: str) -> RunHeader:
         read_at=now,
         size=tx.moves.size(run_id),
         lease=lease,
-        driver_alive=alive(lease, now),
+        driver_alive=is_alive(lease, now),
         events=tx.events.latest(run_id, _EVENTS_SHOWN),
     )
 

@@ -8,7 +8,7 @@ from migrator.store import Tx
 from migrator.text import plural
 
 
-def describe(unhooked: Mapping[str, int]) -> str:
+def describe_unhooked(unhooked: Mapping[str, int]) -> str:
     """Returns the warning about unhooked turns, given how many of them each session has."""
     turns = plural(sum(unhooked.values()), "turn")
     sessions = plural(len(unhooked), "session")
@@ -23,5 +23,5 @@ def hold_if_unhooked(tx: Tx, run: Run, unhooked: Mapping[str, int]) -> bool:
     due = unhooked and run.migration.production and run.status.open
     if not due or tx.holds.ever_opened(run.id, HoldKind.UNHOOKED):
         return False
-    tx.holds.add(tx.now, run, HoldKind.UNHOOKED, describe(unhooked))
+    tx.holds.add(tx.now, run, HoldKind.UNHOOKED, describe_unhooked(unhooked))
     return True

@@ -12,13 +12,13 @@ from migrator.store import Store
 from migrator.store import Tx
 
 T = TypeVar("T")
-Blocked = Callable[[StoreLockedError], None]
+OnLocked = Callable[[StoreLockedError], None]
 """A callback that is given the error which says who has the lock."""
 
 _TURNS_UNDER_WAY_SECONDS = 1.0
 
 
-async def write_urgently(store: Store, work: Callable[[Tx], T], blocked: Blocked | None = None) -> T:
+async def write_urgently(store: Store, work: Callable[[Tx], T], blocked: OnLocked | None = None) -> T:
     """Runs `work` in a transaction. It waits a second for the hooks' lock, and then writes without that lock."""
     try:
         return await store.write_with(LockMode.BLOCK_HOOKS_OR_FAIL_FAST, work)

@@ -7,12 +7,12 @@ from migrator.core.runs import Actor
 from migrator.rollout.first_default import adopt_default, pin_to_default
 from migrator.store import Store, Tx
 from migrator.store.batches import chunked, write_in_batches
-from migrator.views.sessions import Adopted
+from migrator.views.sessions import AdoptResult
 
 
 async def adopt(
     store: Store, target: str, given: PartialInstructions, session_ids: Iterable[str], actor: Actor
-) -> Adopted:
+) -> AdoptResult:
     """Makes the given instructions the target's default, and pins the sessions that have no pin to it.
 
     A session that has a pin keeps it, even a pin to the default that is being corrected: only a run moves a session.
@@ -20,9 +20,9 @@ async def adopt(
     default, replaced = await store.write(adopt_default, target, given, actor)
     pinned = await pin_all_to_default(store, target, session_ids)
     if replaced is None:
-        return Adopted(default.digest, pinned)
+        return AdoptResult(default.digest, pinned)
     by_digest = await store.read(lambda tx: tx.views.count_pins_by_digest(target))
-    return Adopted(default.digest, pinned, replaced.digest, by_digest.get(replaced.digest, 0))
+    return AdoptResult(default.digest, pinned, replaced.digest, by_digest.get(replaced.digest, 0))
 
 
 async def pin_all_to_default(store: Store, target: str, session_ids: Iterable[str]) -> int:

@@ -25,7 +25,7 @@ from migrator.store import Store, Tx
 from migrator.store.batches import chunked, update_statistics, write_in_batches
 from migrator.store.seals import seal_sessions
 from migrator.text import plural
-from migrator.views.sessions import Imported
+from migrator.views.sessions import ImportResult
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ class StagedTraces:
     """Traces that have been read into a temporary file, with their totals."""
 
     file: IO[bytes]
-    totals: Imported
+    totals: ImportResult
 
     def __iter__(self) -> Iterator[Trace]:
         self.file.seek(0)
@@ -41,7 +41,7 @@ class StagedTraces:
 
 
 @contextmanager
-def staged(traces: Iterable[Trace]) -> Iterator[StagedTraces]:
+def stage_traces(traces: Iterable[Trace]) -> Iterator[StagedTraces]:
     """Reads every trace into a temporary file before the store is touched, so a bad one delays no live turn."""
     sessions = turns = calls = 0
     warnings: list[str] = []
@@ -61,7 +61,7 @@ def staged(traces: Iterable[Trace]) -> Iterator[StagedTraces]:
             hint = "Set TMPDIR to a folder with more room."
             message = f"The traces could not be copied to a temporary file: {error.strerror}."
             raise InputError(message, hint=hint) from None
-        yield StagedTraces(file, Imported(sessions, turns, calls, added=0, extended=0, warnings=warnings))
+        yield StagedTraces(file, ImportResult(sessions, turns, calls, added=0, extended=0, warnings=warnings))
 
 
 def _history_warnings(trace: Trace) -> list[str]:
@@ -84,7 +84,7 @@ class Importer:
     _outcomes: Counter[str] = field(default_factory=Counter)
     _promptless: list[str] = field(default_factory=list)
 
-    async def load(self, traces: StagedTraces, on_writing: Callable[[], None]) -> Imported:
+    async def load(self, traces: StagedTraces, on_writing: Callable[[], None]) -> ImportResult:
         """Checks the traces against the store, calls `on_writing`, and writes them."""
         refused = await self._refuse_contradictions(traces)
         on_writing()

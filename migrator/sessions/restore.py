@@ -8,7 +8,8 @@ from migrator.core.sessions import ExternalSource, Pin, restored_ids
 from migrator.formats.output_file import output_file
 from migrator.store import Store, Tx
 from migrator.store.seals import seal_sessions
-from migrator.views.sessions import Restored, SnapshotView
+from migrator.views.sessions import RestoreResult
+from migrator.views.sessions import SnapshotView
 
 
 async def restore(
@@ -18,7 +19,7 @@ async def restore(
     new_id: str | None,
     out: Path | None,
     actor: Actor,
-) -> Restored:
+) -> RestoreResult:
     """Restores a snapshot as a new session of `source`, or of the built-in source if that is None.
 
     The copy goes to a file instead if `out` is given, or if the source cannot take it.
@@ -28,15 +29,15 @@ async def restore(
     if out or why_not:
         path = out or Path(f"{snapshot.id}.json")
         await _write_to_file(store, view, path, actor)
-        return Restored(None, path, why_not or "")
+        return RestoreResult(None, path, why_not or "")
     if source is None:
-        return Restored(await store.write(_restore_into_store, view, new_id, actor))
+        return RestoreResult(await store.write(_restore_into_store, view, new_id, actor))
     new_id = await _find_free_id(source, snapshot.session_id, new_id)
     # The pin goes first, so that the new session is never served the default. A pin with no session is harmless.
     await store.write(_pin_new_session, view, new_id)
     await source.restore(view.exact.transcript, new_id)
     await store.write(_log_restore, view, new_id, actor)
-    return Restored(new_id)
+    return RestoreResult(new_id)
 
 
 async def _write_to_file(store: Store, view: SnapshotView, path: Path, actor: Actor) -> None:

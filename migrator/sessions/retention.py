@@ -15,7 +15,7 @@ from migrator.text import plural
 
 
 @dataclass(frozen=True, slots=True)
-class Removed:
+class RemovedContent:
     """Counts of the content that was removed, or that a dry run would remove."""
 
     snapshots: int
@@ -28,28 +28,28 @@ class Removed:
         counts = {"snapshot": self.snapshots, "report": self.reports, "transcript": self.transcripts}
         return ", ".join(plural(count, noun) for noun, count in counts.items())
 
-    def __add__(self, other: "Removed") -> "Removed":
-        return Removed(
+    def __add__(self, other: "RemovedContent") -> "RemovedContent":
+        return RemovedContent(
             self.snapshots + other.snapshots,
             self.reports + other.reports,
             self.transcripts + other.transcripts,
         )
 
 
-NOTHING = Removed(0, 0)
+NOTHING = RemovedContent(0, 0)
 
 
 @dataclass(frozen=True, slots=True)
 class _ExpiredContent:
     """A piece of expired content that is small enough to remove in one batch."""
 
-    amount: Removed
-    remove: Callable[[Tx], Removed]
+    amount: RemovedContent
+    remove: Callable[[Tx], RemovedContent]
     """Removes as much of it as is still expired by then, and returns how much that was."""
     run_id: str | None = None
 
 
-async def prune(store: Store, idle_for: float | None, actor: Actor, *, dry_run: bool) -> Removed:
+async def prune(store: Store, idle_for: float | None, actor: Actor, *, dry_run: bool) -> RemovedContent:
     """Removes expired content in batches, and returns how much. A dry run only reads.
 
     A transcript is a live session's own record, so it goes only after `idle_for`, and only if that is given.
@@ -64,18 +64,18 @@ def _find_expired(tx: Tx, idle_for: float | None) -> Iterator[_ExpiredContent]:
     """Yields old snapshots that were taken by hand, the content of old runs, and idle transcripts."""
     default_keep = Runbook.model_fields["keep"].default
     for ids in chunked(tx.removals.manual_snapshots(tx.now - default_keep)):
-        yield _ExpiredContent(Removed(len(ids), 0), partial(_remove_snapshots, ids))
+        yield _ExpiredContent(RemovedContent(len(ids), 0), partial(_remove_snapshots, ids))
     for run in tx.runs.newest_first():
         if run.readable and _is_settled(run) and (run.ended_at or tx.now) + run.runbook.keep <= tx.now:
             content = tx.removals.unexpired_of_run(run.id)
             for ids in chunked(content):
-                amount = sum((Removed(*content[session_id]) for session_id in ids), NOTHING)
+                amount = sum((RemovedContent(*content[session_id]) for session_id in ids), NOTHING)
                 yield _ExpiredContent(amount, partial(_remove_from_run, run.id, ids), run.id)
     if idle_for is not None:
         before = tx.now - idle_for
         for sessions in chunked(tx.removals.idle_since(before)):
             yield _ExpiredContent(
-                Removed(0, 0, len(sessions)), partial(_remove_transcripts, before, sessions)
+                RemovedContent(0, 0, len(sessions)), partial(_remove_transcripts, before, sessions)
             )
 
 
@@ -84,28 +84,28 @@ def _is_settled(run: RunRecord) -> bool:
     return not run.status.open and run.status is not RunStatus.ROLLBACK_INCOMPLETE and not run.rollback_due
 
 
-def _remove_snapshots(snapshot_ids: list[str], tx: Tx) -> Removed:
-    return Removed(tx.removals.expire_snapshots(snapshot_ids), 0)
+def _remove_snapshots(snapshot_ids: list[str], tx: Tx) -> RemovedContent:
+    return RemovedContent(tx.removals.expire_snapshots(snapshot_ids), 0)
 
 
-def _remove_from_run(run_id: str, session_ids: list[str], tx: Tx) -> Removed:
+def _remove_from_run(run_id: str, session_ids: list[str], tx: Tx) -> RemovedContent:
     run = tx.runs.record(run_id)
     if not _is_settled(run):
         return NOTHING
-    return Removed(*tx.removals.expire_in_run(run, session_ids))
+    return RemovedContent(*tx.removals.expire_in_run(run, session_ids))
 
 
-def _remove_transcripts(before: float, sessions: list[tuple[str, str]], tx: Tx) -> Removed:
+def _remove_transcripts(before: float, sessions: list[tuple[str, str]], tx: Tx) -> RemovedContent:
     still_idle = [session for session in sessions if tx.removals.is_idle_since(before, *session)]
     for target, session_id in still_idle:
         tx.removals.empty_transcript(target, session_id)
     seal_removals(tx, still_idle)
-    return Removed(0, 0, len(still_idle))
+    return RemovedContent(0, 0, len(still_idle))
 
 
-def _remove_batch(actor: Actor, tx: Tx, batch: Iterator[_ExpiredContent]) -> Removed:
+def _remove_batch(actor: Actor, tx: Tx, batch: Iterator[_ExpiredContent]) -> RemovedContent:
     """Removes a batch, and logs it in the same transaction."""
-    by_run: dict[str | None, Removed] = {}
+    by_run: dict[str | None, RemovedContent] = {}
     for part in batch:
         by_run[part.run_id] = by_run.get(part.run_id, NOTHING) + part.remove(tx)
     for run_id, gone in by_run.items():
@@ -117,7 +117,7 @@ def _remove_batch(actor: Actor, tx: Tx, batch: Iterator[_ExpiredContent]) -> Rem
     return removed
 
 
-def erase(tx: Tx, target: str, session_id: str, actor: Actor) -> Removed:
+def erase(tx: Tx, target: str, session_id: str, actor: Actor) -> RemovedContent:
     """Removes one session's content from the store, unless it is in a turn or an open run needs it."""
     state = tx.turns.session_state(tx.now, target, session_id)
     run = tx.runs.open_run(target)
@@ -136,13 +136,13 @@ def erase(tx: Tx, target: str, session_id: str, actor: Actor) -> Removed:
             raise ConflictError(f"Run {run.id} is open, and needs this session's snapshot.", hint=hint)
     snapshots, reports = tx.removals.erase(target, session_id)
     copies = tx.removals.restored_copies(target, session_id)
-    removed = Removed(snapshots, reports, int(has_transcript), copies)
+    removed = RemovedContent(snapshots, reports, int(has_transcript), copies)
     seal_removals(tx, [(target, session_id)])
     tx.events.add(tx.now, "erased", actor, f"{target}: {removed}", None, session_id)
     return removed
 
 
-def unscrubbed(tx: Tx) -> int | None:
+def latest_unscrubbed_removal(tx: Tx) -> int | None:
     """Returns the number of the latest removal's audit record, if the database's files may still have its content."""
     removal = tx.events.latest_of("pruned", "erased")
     scrub = tx.events.latest_of("scrubbed")
@@ -151,7 +151,7 @@ def unscrubbed(tx: Tx) -> int | None:
     return removal.seq
 
 
-def note_scrubbed(tx: Tx, seq: int, actor: Actor) -> None:
+def record_scrub(tx: Tx, seq: int, actor: Actor) -> None:
     """Records that the database's files no longer have anything that was removed up to audit record `seq`."""
     tx.events.add(tx.now, "scrubbed", actor, _scrub_detail(seq), None)
 

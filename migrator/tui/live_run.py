@@ -50,7 +50,7 @@ class LiveRun:
     def undecided_causes(self) -> list[RunCause]:
         """Return the causes that a person can decide now."""
         if self.view and self.run.status.open:
-            return self.view.undecided
+            return self.view.undecided_causes
         return []
 
     def find_ticket(self, session_id: str | None) -> Hold | None:

@@ -26,7 +26,7 @@ def causes_of_reports(reports: Sequence[Report]) -> list[CauseOfReports]:
     return sorted(grouped.values(), key=lambda group: -len(group.session_ids))
 
 
-def findings_of_reports(reports: Sequence[Report]) -> dict[str, str]:
+def summarize_reports(reports: Sequence[Report]) -> dict[str, str]:
     """Returns up to two labelled sentences: what became of the suspects, and what harm the passes rule out."""
     facts = {}
     suspects = [suspect for report in reports for suspect in report.suspects]

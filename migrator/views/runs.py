@@ -47,7 +47,7 @@ class MoveRow:
     """Whether its snapshot's summary was extracted by code, and not written by the analyst."""
 
     @property
-    def state_word(self) -> str:
+    def display_state(self) -> str:
         """The state to show, with `verified` told apart from `screened` and `accepted`."""
         return self.assurance or self.move.state
 
@@ -165,7 +165,7 @@ class RunView:
     outside_waves: dict[MoveState, int]
     """The counts of the moves that no wave of the runbook covers."""
     holds: list[Hold]
-    births: NewSessionCounts
+    new_sessions: NewSessionCounts
     served: int
     """How many sessions have had a real turn on the run's instructions."""
     failing: list[Check]
@@ -187,7 +187,7 @@ class RunView:
         return {state: total[state] for state in MoveState if total[state]}
 
     @property
-    def counts_in_words(self) -> dict[MoveState | Assurance, int]:
+    def display_counts(self) -> dict[MoveState | Assurance, int]:
         """The counts to show, with `verified` told apart from `screened` and `accepted`."""
         shown: dict[MoveState | Assurance, int] = {}
         for state, count in self.counts.items():
@@ -198,7 +198,7 @@ class RunView:
         return shown
 
     @property
-    def undecided(self) -> list[RunCause]:
+    def undecided_causes(self) -> list[RunCause]:
         return [cause for cause in self.causes if cause.decision is None]
 
     @property

@@ -30,7 +30,7 @@ class SessionView:
     """One session's transcript, with its state in the store and the instructions that it is pinned to."""
 
     transcript: Transcript
-    standing: SessionState
+    state: SessionState
     instructions: Instructions | None
 
 
@@ -45,7 +45,7 @@ class SnapshotView:
 
 
 @dataclass(frozen=True, slots=True)
-class Imported:
+class ImportResult:
     """The result of `migrator import`.
 
     `sessions`, `user_turns` and `tool_calls` count everything in the files, whether or not the store had it already.
@@ -63,7 +63,7 @@ class Imported:
 
 
 @dataclass(frozen=True, slots=True)
-class Adopted:
+class AdoptResult:
     """The result of `migrator adopt`."""
 
     digest: str
@@ -87,7 +87,7 @@ class TargetView:
 
 
 @dataclass(frozen=True, slots=True)
-class Restored:
+class RestoreResult:
     """The result of `migrator restore`: the id of a new session, or else the file that was written."""
 
     session_id: str | None

@@ -8,7 +8,7 @@ from migrator.core.holds import Decision, HoldKind
 from migrator.core.reports import Severity
 from migrator.core.suspects import Suspect
 from migrator.rollout.causes import decide_cause
-from migrator.rollout.commands import decide
+from migrator.rollout.commands import decide_holds
 from migrator.rollout.rollback import roll_back
 from tests.support.desk import V1, V2
 from tests.support.stepper import OPERATOR, OTHER, RUN, SESSION, finding, report
@@ -160,7 +160,7 @@ def test_a_flagged_session_is_verified_only_once_every_retried_check_has_passed(
 ):
     moved.conclude(moved.check(), report("inconclusive"))
     moved.conclude(moved.queue("watch"), report("review", finding()))
-    moved.write(decide, RUN, [1], Decision.RETRY, OPERATOR)
+    moved.write(decide_holds, RUN, [1], Decision.RETRY, OPERATOR)
 
     moved.conclude(moved.check(), report(first))
     assert moved.move().state == "flagged"

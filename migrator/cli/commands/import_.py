@@ -8,7 +8,7 @@ import click
 from migrator.cli.command import Invocation, command, tell
 from migrator.cli.options import PATH, format_option
 from migrator.text import plural
-from migrator.views.sessions import Imported
+from migrator.views.sessions import ImportResult
 
 
 @command(
@@ -55,7 +55,7 @@ async def import_(
             tell(f"warning: {warning}")
 
 
-def _describe(imported: Imported) -> str:
+def _describe(imported: ImportResult) -> str:
     read = [
         plural(imported.sessions, "session"),
         plural(imported.user_turns, "user turn"),

@@ -111,7 +111,7 @@ def _list_open(invocation: Invocation, view: RunView) -> None:
     if view.causes:
         lines += ["CAUSES", *render_run_causes(view.causes), ""]
     lines += render_holds(view.run, view.holds, limit=None)
-    if view.undecided:
+    if view.undecided_causes:
         lines += ["", *render_next_steps(view)]
     invocation.emit([json_output.encode_hold(hold) for hold in view.holds], lines)
 

@@ -11,5 +11,5 @@ from migrator.cli.render.sessions import render_session
 async def show(invocation: Invocation, session_id: str) -> None:
     """Print a session's instructions and messages."""
     view = await invocation.sessions.show(session_id)
-    document = json_output.encode_session(view.transcript, view.instructions, view.standing.pin)
+    document = json_output.encode_session(view.transcript, view.instructions, view.state.pin)
     invocation.emit(document, render_session(view))

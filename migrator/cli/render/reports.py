@@ -18,7 +18,7 @@ from migrator.core.reports import (
     Verdict,
 )
 from migrator.text import clip, plural
-from migrator.views.report_totals import findings_of_reports
+from migrator.views.report_totals import summarize_reports
 
 _ALIKE = (Classification.IDENTICAL, Classification.SEMANTICALLY_EQUIVALENT)
 _LONGEST_QUOTE = 600
@@ -131,7 +131,7 @@ def _totals(reports: Sequence[Report]) -> Iterator[str]:
         judge = "rules and the analyst"
     yield from labelled("Coverage", f"{judged:,} of {plural(turns, 'turn')} judged, by {judge}")
 
-    for label, fact in findings_of_reports(reports).items():
+    for label, fact in summarize_reports(reports).items():
         yield from labelled(label, fact)
     level = reports[0].level
     yield from labelled("Level", f"{level} ({LEVELS[level]})")

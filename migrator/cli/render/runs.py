@@ -74,7 +74,7 @@ def render_holds(run: Run, holds: Sequence[Hold], limit: int | None = _MOST_HOLD
 def render_next_steps(view: RunView) -> Iterator[str]:
     """Yields the commands that an operator is most likely to want next."""
     run = view.run
-    if view.undecided and (view.holds or run.failed_gate):
+    if view.undecided_causes and (view.holds or run.failed_gate):
         advice = _advice_on_cause(view)
     elif any(hold.kind is HoldKind.ENROLLING for hold in view.holds):
         return advice_table([("If its start was cut short", f"migrator stop {run.id}, and run it again")])
@@ -110,7 +110,7 @@ def render_event(event: Event) -> str:
 
 
 def _describe_counts(view: RunView) -> str:
-    return ", ".join(f"{count:,} {state}" for state, count in view.counts_in_words.items()) or "none"
+    return ", ".join(f"{count:,} {state}" for state, count in view.display_counts.items()) or "none"
 
 
 def _describe_status(view: RunView) -> str:
@@ -136,7 +136,7 @@ def _sessions(view: RunView) -> Iterator[str]:
     if view.moved or view.served:
         counts += f"; {view.served:,} served a turn on {migration.new.label}"
     yield from labelled("Sessions", counts)
-    if new_sessions := view.births.describe(migration):
+    if new_sessions := view.new_sessions.describe(migration):
         yield from labelled("Begun since", new_sessions)
     if view.skip_reasons:
         rows = [(f"{count:,}", reason) for reason, count in view.skip_reasons.items()]
@@ -160,13 +160,13 @@ def _checks(view: RunView) -> Iterator[str]:
 
 def _holds_besides_causes(view: RunView) -> list[Hold]:
     """Returns the open holds, without the tickets that deciding a cause will close."""
-    covered = {session_id for cause in view.undecided for session_id in cause.session_ids}
+    covered = {session_id for cause in view.undecided_causes for session_id in cause.session_ids}
     return [hold for hold in view.holds if not (hold.kind.follows_a_check and hold.session_id in covered)]
 
 
 def _advice_on_cause(view: RunView) -> list[Advice]:
     """Advises on the first undecided cause, in a run that is held or that a gate has ended."""
-    cause = view.undecided[0]
+    cause = view.undecided_causes[0]
     see_examples = ("To see examples", f"migrator review {view.run.id} --cause {cause.id}")
     if view.holds:
         return [see_examples, *ways_to_decide(view.run.id, cause)]

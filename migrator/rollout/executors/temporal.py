@@ -178,7 +178,7 @@ async def _finishes_within(task: asyncio.Future[Any], limit: timedelta) -> bool:
     return bool(finished)
 
 
-async def work(
+async def run_worker(
     settings: TemporalConfig,
     key: str | None,
     run_job: Callable[[Job, float], Awaitable[None]],

@@ -15,7 +15,7 @@ from migrator.rollout.first_default import default_from_runbook
 from migrator.rollout.plan.cohort import count_of, find_cohort, wave_spans
 from migrator.rollout.plan.estimate import Estimator
 from migrator.rollout.sampling import expected_sample
-from migrator.rollout.unhooked import describe
+from migrator.rollout.unhooked import describe_unhooked
 from migrator.snapshots.preflight import find_move_concerns
 from migrator.text import plural
 
@@ -185,7 +185,7 @@ def _limit_notes(runbook: Runbook, estimate: Estimate) -> Iterator[str]:
 def _hook_notes(migration: Migration, cohort: Cohort, *, seen: bool) -> Iterator[str]:
     """Yields the notes on an external source's hook. `seen` is whether it has ever served a turn of the target."""
     if cohort.unhooked:
-        note = describe(cohort.unhooked)
+        note = describe_unhooked(cohort.unhooked)
         if migration.production:
             note += " The run will be held for this."
         yield note

@@ -106,9 +106,9 @@ def _no_driver_banner(header: RunHeader, *, starting_driver: bool) -> BannerMess
 
 def _held_banner(view: RunView, now: float) -> BannerMessage:
     holds = view.holds
-    if view.undecided and all(map(_is_for_a_cause, holds)):
-        count = plural(len(view.undecided), "cause")
-        text = f"{count} to decide before the run goes on. {view.undecided[0].cause.summary}."
+    if view.undecided_causes and all(map(_is_for_a_cause, holds)):
+        count = plural(len(view.undecided_causes), "cause")
+        text = f"{count} to decide before the run goes on. {view.undecided_causes[0].cause.summary}."
         return BannerMessage(BannerLevel.ATTENTION, text, {"review": "review"})
     for hold in holds:
         if hold.session_id is None:

@@ -39,7 +39,7 @@ def move_cells(row: MoveRow, run: Run) -> tuple[Content, ...]:
     move = row.move
     return (
         line(move.session_id),
-        state_label(row.state_word),
+        state_label(row.display_state),
         _old_or_new_cell(move.state),
         line(move.turns),
         _completeness_cell(row, run),
@@ -103,7 +103,7 @@ def card_rows(detail: MoveDetail, run: Run, now: float, *, wrap: bool = False) -
     """Yield a few lines about one session. The most useful come first, since a small terminal cuts the rest."""
     row = detail.row
     values = {
-        "State": joined(state_label(row.state_word), _describe_pin(row, run, now), row.move.reason),
+        "State": joined(state_label(row.display_state), _describe_pin(row, run, now), row.move.reason),
         "Replay": _replay_line(detail),
     }
     if detail.report and detail.report.serious:

@@ -50,7 +50,7 @@ def result_rows(view: RunView, activity: Sequence[PostRollbackActivity] | None) 
 
 
 def _state_count_rows(view: RunView) -> Iterator[Row]:
-    for state, count in view.counts_in_words.items():
+    for state, count in view.display_counts.items():
         yield row(
             line(f"{count:,}", "bold").right(7),
             state_label(state),
@@ -58,7 +58,7 @@ def _state_count_rows(view: RunView) -> Iterator[Row]:
             line(STATE_MEANINGS[state], MUTED),
             widths=(8, 9, 11),
         )
-    if new_sessions := view.births.describe(view.run.migration):
+    if new_sessions := view.new_sessions.describe(view.run.migration):
         yield note(f"Began during the run: {new_sessions}.", "")
     if not view.counts:
         yield note("The run had no session to move.")

@@ -58,7 +58,7 @@ def progress_line(run: Run, view: RunView | None, bar_width: int) -> Content:
 
 
 def state_counts_line(view: RunView) -> Content:
-    counts = view.counts_in_words.items()
+    counts = view.display_counts.items()
     return joined(*(line(f"{count:,} {state}", STATE_COLOURS[state]) for state, count in counts))
 
 

@@ -92,7 +92,7 @@ class RollbackCountdown(ModalScreen[None], inherit_bindings=False):
         view = self._live_run.view
         subject = "Every session that moved"
         if view:
-            subject = plural(view.moved + view.births.on_new, "session")
+            subject = plural(view.moved + view.new_sessions.on_new, "session")
         if run.prior_default_digest:
             subject += " and the default"
         return f"{subject} will return to {run.migration.old.label}. Every turn is kept."

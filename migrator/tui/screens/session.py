@@ -51,8 +51,8 @@ class SessionScreen(RunAwareScreen[LiveRun | None]):
 
 def _pin_rows(session: SessionView) -> Iterator[Row]:
     """Yield which instructions a session is pinned to. These rows are for a session outside a run."""
-    pin = session.standing.pin
-    served = session.standing.served
+    pin = session.state.pin
+    served = session.state.served
     instructions = session.instructions
     if pin is None or instructions is None:
         yield fact("Pinned", "not yet", width=9)
