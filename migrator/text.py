@@ -45,7 +45,7 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def span(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """Formats a duration in its two largest units, such as `1h 12m`."""
     total = max(0, round(seconds))
     for (unit, size), (smaller_unit, smaller_size) in pairwise(_SECONDS_PER_UNIT.items()):

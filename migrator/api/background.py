@@ -79,4 +79,6 @@ async def ensure_background_driver(resources: Resources, run_id: str) -> None:
 
 
 def _needs_driver(tx: Tx, run_id: str) -> bool:
-    return tx.runs.record(run_id).status.driven and not driver_lease.is_alive(tx.leases.get(run_id), tx.now)
+    return tx.runs.record(run_id).status.needs_driver and not driver_lease.is_alive(
+        tx.leases.get(run_id), tx.now
+    )

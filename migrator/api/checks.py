@@ -17,9 +17,10 @@ from migrator.checks.significance import MemorySuspectStore
 from migrator.config.load_instructions import load_instructions
 from migrator.config.settings import PlaybackConfig, TargetConfig
 from migrator.core.errors import OutageError
+from migrator.core.findings import Decider
 from migrator.core.instructions import Instructions, read_only_tools
 from migrator.core.models import Model
-from migrator.core.reports import Decider, Level, Report
+from migrator.core.reports import Level, Report
 from migrator.core.runbook import ReplayPolicy
 from migrator.core.sessions import Trace
 from migrator.exports.bundle_read import Bundle, is_bundle
@@ -104,7 +105,7 @@ class FileChecks:
         pending: list[_PendingCheck] = []
         for number, trace in enumerate(traces):
             check = replace(
-                self._check_input(trace, change.over(trace.instructions), change.label),
+                self._check_input(trace, change.applied_to(trace.instructions), change.label),
                 level=level,
                 has_control=is_live and bool(trace.instructions.prompt),
                 new_facts=settings.facts,

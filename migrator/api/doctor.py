@@ -11,18 +11,16 @@ from migrator.api.notifications import Notifier
 from migrator.api.resources import Resources
 from migrator.api.sessions import Sessions
 from migrator.config.settings import PlaybackConfig
-from migrator.core.errors import Exit, MigratorError, RejectedError, StoreMissingError
+from migrator.core.errors import ExitCode, MigratorError, RejectedError, StoreMissingError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.models import ModelRole, Request
 from migrator.notifications.delivery import Subscription
 from migrator.rollout.unhooked import describe_unhooked
-from migrator.store import LockMode
-from migrator.store import Tx
-from migrator.store import is_postgres
+from migrator.store import LockMode, Tx, is_postgres
 from migrator.store.tables.turns import HookVersion
 from migrator.store.transaction import dry_run
-from migrator.text import plural, span
+from migrator.text import format_duration, plural
 from migrator.views.sessions import SessionRow
 
 _NO_MODEL = {
@@ -44,7 +42,7 @@ class Diagnosis:
     subject: str
     status: Literal["ok", "warning", "failed", "skipped"]
     detail: str
-    exit_code: Exit = Exit.OK
+    exit_code: ExitCode = ExitCode.OK
 
 
 class _HookUse(NamedTuple):
@@ -86,7 +84,7 @@ async def _diagnose(subject: str, trial: Awaitable[_TrialResult]) -> Diagnosis:
     try:
         status, detail = await trial
     except RejectedError as error:
-        return Diagnosis(subject, "failed", f"It turned a test request down: {error}", Exit.BAD_INPUT)
+        return Diagnosis(subject, "failed", f"It turned a test request down: {error}", ExitCode.BAD_INPUT)
     except MigratorError as error:
         return Diagnosis(subject, "failed", f"{error} {error.hint}".strip(), error.exit_code)
     return Diagnosis(subject, status, detail)
@@ -152,17 +150,17 @@ def _read_hook_use(tx: Tx, target: str) -> _HookUse:
 def _diagnose_hook(subject: str, rows: list[SessionRow], use: _HookUse) -> Iterator[Diagnosis]:
     if not use.has_default:
         detail = "The target has no default. Run `migrator adopt --instructions FILE`."
-        yield Diagnosis(subject, "failed", detail, Exit.NEEDS_PERSON)
+        yield Diagnosis(subject, "failed", detail, ExitCode.NEEDS_PERSON)
         return
     if unhooked := {row.id: row.unhooked for row in rows if row.unhooked}:
-        yield Diagnosis(subject, "failed", describe_unhooked(unhooked), Exit.NEEDS_PERSON)
+        yield Diagnosis(subject, "failed", describe_unhooked(unhooked), ExitCode.NEEDS_PERSON)
     pinned = [row for row in rows if row.pinned]
     served = sum(row.served == row.pinned for row in pinned)
     counts = f"{plural(len(pinned), 'session')} pinned, {served:,} of them served that pin."
     if use.seconds_since_turn is None:
         yield Diagnosis(subject, "warning", f"It has not served a turn yet. {counts}")
         return
-    detail = f"It last served a turn {span(use.seconds_since_turn)} ago. {counts}"
+    detail = f"It last served a turn {format_duration(use.seconds_since_turn)} ago. {counts}"
     if use.recent_hooks:
         detail += f" Hooks in the last hour: {_describe_versions(use.recent_hooks)}."
     yield Diagnosis(subject, "ok" if use.seconds_since_turn < _QUIET_SECONDS else "warning", detail)

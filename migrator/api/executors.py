@@ -7,7 +7,8 @@ from importlib import import_module
 from migrator.api.resources import Resources
 from migrator.api.secrets import read_secret
 from migrator.core.errors import InputError
-from migrator.core.runs import Executor, Job, Run
+from migrator.core.jobs import Executor, Job
+from migrator.core.runs import Run
 from migrator.extras import needs_extra
 from migrator.providers.shared_rate_limit import StoredPace
 from migrator.rollout.context import RunContext

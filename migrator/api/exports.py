@@ -6,12 +6,13 @@ from pathlib import Path
 
 from migrator.api.resources import Resources
 from migrator.api.sessions import Sessions
+from migrator.core.audit import Verification
 from migrator.core.errors import InputError, MigratorError
 from migrator.core.reports import Report
-from migrator.core.runs import Verification
 from migrator.exports import bundle_write, report_data
 from migrator.exports.bundle_read import Bundle, NewerBundleError, is_bundle
-from migrator.exports.report_data import Redact, ReportData
+from migrator.exports.redaction import Redact, no_redaction
+from migrator.exports.report_data import ReportData
 from migrator.exports.verify_audit import verify_store
 from migrator.formats.redaction import Redactor
 from migrator.rollout.rollback_report import report_activity
@@ -34,14 +35,14 @@ class Exports:
         """Gathers what a report on a run shows, and records the export in the audit log."""
         redact = self._redactor(unredacted)
         data = await self._resources.read(
-            lambda tx: report_data.of_run(tx, _view_to_export(tx, run_id), redact)
+            lambda tx: report_data.from_run(tx, _view_to_export(tx, run_id), redact)
         )
         await self._log_export(f"a report, {_describe_redaction(unredacted)}", run_id, None, reason)
         return data
 
     def report_on_checks(self, title: str, reports: Sequence[Report], *, unredacted: bool) -> ReportData:
         """Gathers what a report on a `replay` or a `compare` shows. It needs no store."""
-        return report_data.of_reports(title, reports, self._redactor(unredacted))
+        return report_data.from_reports(title, reports, self._redactor(unredacted))
 
     async def export(
         self,
@@ -62,7 +63,7 @@ class Exports:
         if isinstance(subject, str):
             run_id = subject
             await self._refresh_post_rollback_activity(run_id)
-        with bundle_write.drafting(out, self._redactor(unredacted)) as draft:
+        with bundle_write.new_bundle(out, self._redactor(unredacted)) as draft:
             if isinstance(subject, str):
                 digest = await store.read(
                     lambda tx: bundle_write.write_run(tx, draft, _view_to_export(tx, subject), session_id)
@@ -91,7 +92,9 @@ class Exports:
                 raise
             return Verification("nothing", "", [str(error)])
 
-    async def prune(self, idle_for: float | None, *, dry_run: bool, reason: str = "") -> tuple[RemovedContent, bool]:
+    async def prune(
+        self, idle_for: float | None, *, dry_run: bool, reason: str = ""
+    ) -> tuple[RemovedContent, bool]:
         """Removes expired content. Returns what was removed, and whether the database's files are clear of it."""
         store = await self._resources.store()
         removed = await retention.prune(store, idle_for, self._resources.actor(reason), dry_run=dry_run)
@@ -107,7 +110,7 @@ class Exports:
 
     def _redactor(self, unredacted: bool) -> Redact:
         if unredacted:
-            return report_data.unchanged
+            return no_redaction
         return Redactor(self._resources.config.config.redact)
 
     async def _log_export(self, detail: str, run_id: str | None, session_id: str | None, reason: str) -> None:

@@ -12,7 +12,7 @@ from migrator.api.secrets import read_secret
 from migrator.core.errors import MigratorError, StoreError
 from migrator.extras import needs_extra
 from migrator.formats.redaction import Redactor
-from migrator.notifications.delivery import NOTABLE, Sender, Subscription
+from migrator.notifications.delivery import WEBHOOK_EVENT_KINDS, Sender, Subscription
 from migrator.store import Tx
 
 _POLL_SECONDS = 1
@@ -26,7 +26,7 @@ class Notifier:
         self._resources = resources
         self._config = resources.config.config
         self.subscriptions = [
-            Subscription(f"webhooks.{name}", kinds=NOTABLE) for name in self._config.webhooks
+            Subscription(f"webhooks.{name}", kinds=WEBHOOK_EVENT_KINDS) for name in self._config.webhooks
         ]
         if self._config.otel:
             self.subscriptions += [Subscription("otel"), Subscription("otel.calls", "operations")]

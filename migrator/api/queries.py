@@ -9,7 +9,8 @@ from pathlib import Path
 
 from migrator.api.resources import Resources
 from migrator.api.sessions import session_rows
-from migrator.core.runs import Event, Run
+from migrator.core.audit import Event
+from migrator.core.runs import Run
 from migrator.core.sessions import SessionInfo
 from migrator.rollout.status import view_charts, view_header, view_move, view_run, view_target
 from migrator.store import Tx

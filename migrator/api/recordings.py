@@ -36,7 +36,7 @@ class Recordings:
         recorded_under = session.instructions or Instructions("")
         if to is None:
             return Recording.of(session.transcript, recorded_under)
-        instructions = load_instructions(to).over(recorded_under)
+        instructions = load_instructions(to).applied_to(recorded_under)
         agent = _TimedModel(self._models.live("agent"))
         spec = ReplaySpec(
             session.transcript,
@@ -58,7 +58,7 @@ class Recordings:
         models = {name: self._models.open(name, settings) for name, settings in providers.items()}
         for scenario in suite.scenarios:
             if change:
-                scenario = replace(scenario, instructions=change.over(scenario.instructions))
+                scenario = replace(scenario, instructions=change.applied_to(scenario.instructions))
             for name, model in models.items():
                 recording = model.recording if isinstance(model, PlaybackModel) else None
                 yield await run_scenario(scenario, name, model, recording)

@@ -13,8 +13,9 @@ from typing import Concatenate, ParamSpec, TypeVar
 from migrator.api.models import Models
 from migrator.api.secrets import read_secret
 from migrator.config.load_settings import ConfigFile
+from migrator.core.audit import Actor
 from migrator.core.errors import InputError, StoreError, StoreMissingError
-from migrator.core.runs import Actor, Run
+from migrator.core.runs import Run
 from migrator.core.sessions import ExternalSource
 from migrator.rollout.context import RunContext
 from migrator.rollout.rollback import roll_back_overdue_runs

@@ -11,6 +11,7 @@ from migrator.api.background import detach, ensure_background_driver
 from migrator.api.executors import check_executor, executor_for
 from migrator.api.notifications import Notifier
 from migrator.api.resources import Resources
+from migrator.core.audit import Event
 from migrator.core.causes import RunCause
 from migrator.core.errors import ConflictError, InputError, StoreError
 from migrator.core.holds import Decision, Hold, HoldKind
@@ -19,17 +20,14 @@ from migrator.core.plans import Plan
 from migrator.core.reports import Report
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.runbook import Migration
-from migrator.core.runs import Event, Run
+from migrator.core.runs import Run
 from migrator.rollout import causes, commands, start_run
 from migrator.rollout.driver import Driver
 from migrator.rollout.plan.make_plan import make_plan
-from migrator.rollout.rollback import roll_back_overdue_runs
-from migrator.rollout.rollback import dry_run_rollback
-from migrator.rollout.rollback import roll_back
+from migrator.rollout.rollback import dry_run_rollback, roll_back, roll_back_overdue_runs
 from migrator.rollout.rollback_report import report_activity
 from migrator.rollout.status import view_run
-from migrator.rollout.urgent_write import OnLocked
-from migrator.rollout.urgent_write import write_urgently
+from migrator.rollout.urgent_write import OnLocked, write_urgently
 from migrator.store import Tx
 from migrator.store.batches import update_statistics
 from migrator.views.runs import RunView
@@ -172,7 +170,9 @@ class Runs:
         self, run_id: str, hold_ids: Sequence[int], decision: Decision, reason: str = ""
     ) -> list[Hold]:
         """Applies one decision to each of these holds, and returns the holds."""
-        return await self._write(commands.decide_holds, run_id, hold_ids, decision, self._resources.actor(reason))
+        return await self._write(
+            commands.decide_holds, run_id, hold_ids, decision, self._resources.actor(reason)
+        )
 
     async def cause(self, run_id: str, cause_id: str) -> RunCause:
         found = await self._resources.read(lambda tx: tx.causes.all(run_id))

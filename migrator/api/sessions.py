@@ -12,13 +12,13 @@ from migrator.core.runbook import SnapshotPolicy
 from migrator.core.sessions import (
     Activity,
     ExternalSource,
-    Readable,
     SessionInfo,
+    SessionReader,
     SessionState,
     Transcript,
     check_session_id,
 )
-from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose, Snapshot, Validation
+from migrator.core.snapshots import ExactCopy, MigrationContext, Snapshot, SnapshotPurpose, Validation
 from migrator.formats.traces.read_traces import TraceReader
 from migrator.sessions import adopt as adopting
 from migrator.sessions import import_traces as importing
@@ -27,12 +27,14 @@ from migrator.snapshots.capture import SnapshotRequest, capture
 from migrator.snapshots.preflight import find_history_concerns
 from migrator.snapshots.validation import validate
 from migrator.store import Tx
-from migrator.views.sessions import AdoptResult
-from migrator.views.sessions import ImportResult
-from migrator.views.sessions import RestoreResult
-from migrator.views.sessions import SessionRow
-from migrator.views.sessions import SessionView
-from migrator.views.sessions import SnapshotView
+from migrator.views.sessions import (
+    AdoptResult,
+    ImportResult,
+    RestoreResult,
+    SessionRow,
+    SessionView,
+    SnapshotView,
+)
 
 _NO_STATE = SessionState(None, 0, False, None)
 """The state of a session that is read from an external source before there is a store."""
@@ -81,7 +83,7 @@ class Sessions:
         # An external source is read first, so that one which cannot be read leaves no new store behind.
         asks = {}
         if external:
-            asks = {info.id: info.asks async for page in external.pages() for info in page}
+            asks = {info.id: info.min_app_turns async for page in external.pages() for info in page}
         store = await self._resources.store(create=True)
         listed = list(asks)
         if not external:
@@ -134,7 +136,7 @@ class Sessions:
         await self._resources.note_reading(f"its transcript on {self.target}", session_id)
         return SessionView(transcript, state, instructions)
 
-    async def _read_transcript(self, source: Readable, session_id: str) -> Transcript:
+    async def _read_transcript(self, source: SessionReader, session_id: str) -> Transcript:
         try:
             transcript = await source.read(session_id)
         except UnreadableError as error:
@@ -160,7 +162,11 @@ class Sessions:
         )
         warnings = [concern.detail for concern in find_history_concerns(session.transcript)]
         request = SnapshotRequest(
-            self.target, Purpose.MANUAL, migration_context, self._read_only_tools(exact), warnings=warnings
+            self.target,
+            SnapshotPurpose.MANUAL,
+            migration_context,
+            self._read_only_tools(exact),
+            warnings=warnings,
         )
         analyst = self._resources.models.live("analyst") if self._resources.models.has_analyst else None
         snapshot, content = await capture(exact, request, analyst)
@@ -248,7 +254,7 @@ def _choose_snapshot(newest_first: list[Snapshot], session_id: str, snapshot_id:
         matching = [snapshot for snapshot in newest_first if snapshot.id == snapshot_id]
         missing = f"Session {session_id!r} has no snapshot {snapshot_id}."
     else:
-        matching = [snapshot for snapshot in newest_first if snapshot.purpose is not Purpose.ROLLBACK]
+        matching = [snapshot for snapshot in newest_first if snapshot.purpose is not SnapshotPurpose.ROLLBACK]
         missing = f"Session {session_id!r} has no snapshot."
     if not matching:
         hint = "List them with `migrator snapshot list`, or make one with `migrator snapshot take`."

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from migrator.api.resources import Resources
 from migrator.core.errors import InputError
-from migrator.hooks.spool_delivery import deliver_spool
 from migrator.hooks.spool import Spool, default_folder
+from migrator.hooks.spool_delivery import deliver_spool
 from migrator.store import LockMode
 from migrator.threads import DaemonThreadPool
 

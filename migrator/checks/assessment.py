@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from migrator.checks.pair import HistoryPair
 from migrator.checks.replay import ReplayResult
 from migrator.checks.rules import RuleResults, is_stubbed, make_finding
+from migrator.core.findings import Decider, Finding, FindingKind, Severity
 from migrator.core.history import HistoryTurn
 from migrator.core.models import Reply
-from migrator.core.reports import Classification, Decider, Finding, FindingKind, Severity
+from migrator.core.reports import Classification
 
 WEIGHTS = {
     Classification.IDENTICAL: 0.0,
@@ -70,7 +71,7 @@ class TurnAssessment:
     @property
     def standing_findings(self) -> list[Finding]:
         """The findings above minor that have not been dismissed or accepted."""
-        return [finding for finding in self.findings if finding.stands]
+        return [finding for finding in self.findings if finding.is_serious]
 
     @property
     def met_a_stub(self) -> bool:
@@ -95,7 +96,7 @@ class Assessment:
 
     @property
     def standing_findings(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.stands]
+        return [finding for finding in self.findings if finding.is_serious]
 
     @property
     def unjudged(self) -> list[TurnAssessment]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
+from migrator.core.findings import Cause, Finding, FindingKind, Severity
 from migrator.core.instructions import Instructions, describe_change
-from migrator.core.reports import Cause, Finding, FindingKind, Severity
 from migrator.core.values import digest_of
 
 _SUMMARIES = {

@@ -20,11 +20,11 @@ from migrator.checks.replay import ReplayResult, replay
 from migrator.checks.report import CheckResult
 from migrator.checks.rule_pool import run_rules
 from migrator.checks.scoring import summarize_trials, worst_of_trials
+from migrator.core.checks import CheckKind
 from migrator.core.errors import MigratorError
+from migrator.core.findings import Finding, Severity
 from migrator.core.history import History
 from migrator.core.models import Model
-from migrator.core.reports import Finding, Severity
-from migrator.core.runs import CheckKind
 from migrator.core.sessions import Transcript
 from migrator.core.suspects import WHOLE_SESSION
 

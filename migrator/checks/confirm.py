@@ -14,7 +14,8 @@ from migrator.checks.assessment import Assessment, TurnAssessment
 from migrator.checks.causes import cause_id, cause_id_for
 from migrator.checks.inputs import CheckInput, Side
 from migrator.checks.significance import SuspectStatus
-from migrator.core.reports import Component, Finding, FindingKind, Severity, SuspectRecord
+from migrator.core.findings import Component, Finding, FindingKind, Severity
+from migrator.core.reports import SuspectRecord
 from migrator.core.suspects import WHOLE_SESSION, Suspect
 
 DrawAgain = Callable[[Side, int, str], Awaitable[Assessment]]
@@ -241,7 +242,7 @@ def apply_confirmations(
     causes = _causes_confirmed_by(confirmed)
 
     def mark(finding: Finding) -> Finding:
-        if not finding.stands:
+        if not finding.is_serious:
             return finding
         if cause_id(finding) in causes:
             return finding.model_copy(update={"confirmation": "confirmed"})
@@ -263,7 +264,7 @@ def apply_confirmations(
 
 def _with_marked_findings(turn: TurnAssessment, findings: tuple[Finding, ...]) -> TurnAssessment:
     """Give a turn these findings. Any that stand and have no mark are taken out, and make the turn unjudged."""
-    untested = [finding for finding in findings if finding.stands and not finding.confirmation]
+    untested = [finding for finding in findings if finding.is_serious and not finding.confirmation]
     if not untested:
         return replace(turn, findings=findings)
     flagged = " ".join(finding.description for finding in untested)

@@ -5,11 +5,12 @@ from typing import Literal, Self
 
 from migrator.checks.pair import HistoryPair
 from migrator.checks.replay import ReplaySpec
+from migrator.core.checks import Check, CheckKind
+from migrator.core.findings import Decider
 from migrator.core.history import History
 from migrator.core.instructions import Instructions, read_only_tools
-from migrator.core.reports import Decider, Level
+from migrator.core.reports import Level
 from migrator.core.runbook import Migration, Probe, ReplayPolicy
-from migrator.core.runs import Check, CheckKind
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject, digest_of, to_json
 

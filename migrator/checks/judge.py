@@ -11,10 +11,11 @@ from migrator.checks.inputs import CheckInput
 from migrator.checks.pair import HistoryPair
 from migrator.checks.replay import UnplayableError, ask
 from migrator.checks.scoring import score_weights
+from migrator.core.findings import Component, Finding, FindingKind, Severity
 from migrator.core.history import HistoryTurn
 from migrator.core.instructions import Instructions
 from migrator.core.models import Model, Request
-from migrator.core.reports import Classification, Component, Finding, FindingKind, Severity
+from migrator.core.reports import Classification
 from migrator.core.values import JsonObject
 from migrator.formats.model_json import (
     AnswerSchema,
@@ -196,7 +197,9 @@ def _judges_finding(
     """Build the finding for a regression or for drift that the analyst reported."""
     severity = _SEVERITIES.get(judgement.comparison_classification, Severity.MODERATE)
     drift = judgement.state_drift_detected
-    flagged = [finding for finding in by_rules if finding.stands and finding.kind is not FindingKind.TREND]
+    flagged = [
+        finding for finding in by_rules if finding.is_serious and finding.kind is not FindingKind.TREND
+    ]
     if flagged and not judgement.beyond_rule_findings:
         # One fault that both have seen is one cause, and the rules name it more exactly.
         kind = flagged[0].kind

@@ -9,10 +9,10 @@ from dataclasses import replace
 from migrator.checks.inputs import CheckInput, Side
 from migrator.checks.probes import ask_probe
 from migrator.checks.replay import ReplayResult, ReplaySpec, replay
+from migrator.core.checks import CheckKind
 from migrator.core.history import HistoryTurn
 from migrator.core.models import Model
 from migrator.core.reports import CallRecord, Report
-from migrator.core.runs import CheckKind
 
 NOTE = "An earlier migrator made this check. Its turns were replayed from the bundle, and its findings are as it made them."
 

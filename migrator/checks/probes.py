@@ -10,9 +10,10 @@ from dataclasses import replace
 from migrator.checks.causes import cause_id
 from migrator.checks.inputs import CheckInput
 from migrator.checks.replay import RecordedResults, ReplaySpec, UnplayableError, play_new_turn
+from migrator.core.findings import Component, Finding, FindingKind, Severity
 from migrator.core.messages import Message
 from migrator.core.models import Model, Request
-from migrator.core.reports import Component, Finding, FindingKind, ProbeResult, Severity
+from migrator.core.reports import ProbeResult
 from migrator.core.runbook import Probe
 from migrator.text import clip
 

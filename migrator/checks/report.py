@@ -10,27 +10,25 @@ from migrator.checks.causes import cause_id, causes_of
 from migrator.checks.confirm import Confirmation, apply_confirmations
 from migrator.checks.inputs import CheckInput
 from migrator.checks.scoring import ScoredVerdict, decide_verdict, verdict_with_probes
+from migrator.core.checks import CheckKind
+from migrator.core.findings import Component, Finding, FindingKind, Severity
 from migrator.core.history import HistoryTurn
-from migrator.core.manifests import Manifest, facts_of, facts_of_history, provenance_of
-from migrator.core.operations import attributes_of
+from migrator.core.manifests import Manifest
+from migrator.core.operations import reply_attributes
 from migrator.core.reports import (
     CallRecord,
-    Component,
     Coverage,
-    Finding,
-    FindingKind,
     Outcomes,
     ProbeResult,
     Report,
-    Severity,
     ToolComparison,
     Trials,
     TurnComparison,
     Verdict,
 )
-from migrator.core.runs import CheckKind
 from migrator.core.sessions import Transcript
 from migrator.core.suspects import Suspect
+from migrator.formats.manifest_facts import collect_provenance, facts_from_instructions, facts_from_transcript
 from migrator.text import plural
 
 log = logging.getLogger("migrator.replay")
@@ -104,7 +102,7 @@ class CheckResult:
             probes=probes,
             original_outcomes=_original_outcomes(check, assessment),
             new_outcomes=_new_outcomes(check, assessment),
-            model_calls=[attributes_of(reply) for reply in assessment.replies],
+            model_calls=[reply_attributes(reply) for reply in assessment.replies],
             manifest=_manifest(check, self.candidate, assessment),
         )
         _log_checked(report)
@@ -135,7 +133,7 @@ def _with_cause(finding: Finding, outcome: ScoredVerdict) -> Finding:
 
     A finding that the runbook's thresholds let pass needs no decision, and so has no cause.
     """
-    flagged = finding.stands and outcome.verdict in (Verdict.REVIEW, Verdict.BLOCK)
+    flagged = finding.is_serious and outcome.verdict in (Verdict.REVIEW, Verdict.BLOCK)
     if flagged or finding.accepted:
         return finding.model_copy(update={"cause": cause_id(finding)})
     return finding
@@ -143,20 +141,20 @@ def _with_cause(finding: Finding, outcome: ScoredVerdict) -> Finding:
 
 def _manifest(check: CheckInput, candidate: Transcript | None, assessment: Assessment) -> Manifest:
     """List what each side was run with, so that a reader can see what differs besides the instructions."""
-    recorded = {name: fact for name, fact in provenance_of(check.transcript).items() if fact is not None}
+    recorded = {name: fact for name, fact in collect_provenance(check.transcript).items() if fact is not None}
     old_provenance = check.old_facts | recorded
-    old_history = facts_of_history(check.transcript)
+    old_history = facts_from_transcript(check.transcript)
     if candidate:
-        new_provenance = provenance_of(candidate)
-        new_history = facts_of_history(candidate)
+        new_provenance = collect_provenance(candidate)
+        new_history = facts_from_transcript(candidate)
     else:
         # A replay is given what the recording was given, so it differs only where it is told to.
         returned = ", ".join(sorted({reply.model for reply in assessment.replies})) or None
         new_provenance = old_provenance | {"returned_model": returned} | check.new_facts
         new_history = old_history
     return Manifest.of(
-        facts_of(check.old, check.old_handover, old_provenance) | old_history,
-        facts_of(check.new, check.new_handover, new_provenance) | new_history,
+        facts_from_instructions(check.old, check.old_handover, old_provenance) | old_history,
+        facts_from_instructions(check.new, check.new_handover, new_provenance) | new_history,
         check.goal,
     )
 
@@ -164,7 +162,9 @@ def _manifest(check: CheckInput, candidate: Transcript | None, assessment: Asses
 def _original_outcomes(check: CheckInput, assessment: Assessment) -> Outcomes:
     """Total what the original did. Its time is known only if the hook timed every one of the turns."""
     turns = [turn.was for turn in assessment.turns]
-    durations = {served.position: served.ended_at - served.started_at for served in check.transcript.servings}
+    durations = {
+        served.position: served.ended_at - served.started_at for served in check.transcript.served_turns
+    }
     seconds = None
     if turns and all(turn.position in durations for turn in turns):
         seconds = round(sum(durations[turn.position] for turn in turns), 3)
@@ -239,11 +239,11 @@ def _trace_warnings(transcript: Transcript, assessment: Assessment) -> Iterator[
     redacted = sum(bool(_REDACTION.search(message.text)) for message in history.messages)
     if redacted > _HEAVILY_REDACTED * len(history.messages):
         yield "The trace is heavily redacted, so the model does not see what the agent saw."
-    if missing := len(history.unanswered_calls) + len(history.orphans):
+    if missing := len(history.unanswered_calls) + len(history.orphan_results):
         yield f"Tool data is missing: {plural(missing, 'call')} or result without its other half, and not sent."
     if history.uses and not assessment.pair.old.tools:
         yield "Tool data is missing: the trace has calls and no definitions, so every call counts as state-changing."
-    if len({frozenset(served.context) for served in transcript.servings}) > 1:
+    if len({frozenset(served.context) for served in transcript.served_turns}) > 1:
         yield "The context pipeline changed during the trace: its turns were given different context keys."
     if stubbed := [turn.was.number for turn in assessment.turns if turn.less_certain]:
         yield f"From turn {stubbed[0]}, a stub stood in for a tool's result, so the replay is less certain."

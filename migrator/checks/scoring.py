@@ -10,7 +10,8 @@ from statistics import fmean, stdev
 
 from migrator.checks.assessment import Assessment, TurnAssessment
 from migrator.core.assurance import Assurance
-from migrator.core.reports import Finding, ProbeResult, Severity, Trials, Verdict
+from migrator.core.findings import Finding, Severity
+from migrator.core.reports import ProbeResult, Trials, Verdict
 from migrator.core.runbook import ReplayPolicy
 from migrator.text import plural
 
@@ -112,7 +113,7 @@ def decide_verdict(assessment: Assessment, policy: ReplayPolicy, *, high_risk: b
 def _reason_to_review(assessment: Assessment, *, high_risk: bool) -> str:
     """Say why a person must see a critical finding whatever the score. Returns "" if none needs to."""
     critical = [finding for finding in assessment.findings if finding.severity is Severity.CRITICAL]
-    standing = [finding for finding in critical if finding.stands]
+    standing = [finding for finding in critical if finding.is_serious]
     if standing and all(finding.expected for finding in standing):
         return f"an intended but critical change ({_place(standing[0])})"
     if standing:
@@ -140,7 +141,7 @@ def verdict_with_probes(
 
     A probe is the operator's own assertion, so a failure that stands blocks, whatever the score.
     """
-    if any(finding.stands for finding in failures):
+    if any(finding.is_serious for finding in failures):
         number = next(number for number, result in enumerate(results, 1) if result.passed is False)
         reason = f"probe {number} failed: the change did not take in this session"
         return ScoredVerdict(Verdict.BLOCK, 1.0, reason)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from math import log
 from typing import Protocol
 
-from migrator.core.suspects import TELLING, Suspect, log_stake_of
+from migrator.core.suspects import STRONG_STAKE, Suspect, log_stake_of
 
 _RUN_STAKE_TO_CONFIRM = 100
 _CAUSE_STAKE_TO_CONFIRM = 10_000
@@ -85,11 +85,11 @@ def _suspects_to_confirm(suspects: SuspectStore, latest: Suspect) -> list[Suspec
     if latest.stake >= _STAKE_TO_CONFIRM_KNOWN_CAUSE and _shows_known_causes(latest, suspects.known_causes()):
         return [latest]
     # Adding up a whole run is costly, so it is only done for a suspect that could have tipped it.
-    could_have_tipped = latest.stake >= TELLING or (latest.dropped and latest.stake > 1)
+    could_have_tipped = latest.stake >= STRONG_STAKE or (latest.dropped and latest.stake > 1)
     if not could_have_tipped or suspects.log_stake() < log(_RUN_STAKE_TO_CONFIRM):
         return []
     leaders = suspects.leaders()
-    strongest = [leader for leader in leaders if leader.stake >= TELLING]
+    strongest = [leader for leader in leaders if leader.stake >= STRONG_STAKE]
     if not strongest:
         # Harm that is spread thinly can raise the run's stake while no one suspect stands out.
         strongest = [max(leaders, key=lambda leader: leader.stake)]

@@ -14,7 +14,7 @@ from migrator.cli.command import Invocation, tell
 from migrator.cli.options import PATH, format_option, unredacted_option
 from migrator.cli.progress import progress_bars
 from migrator.cli.render.reports import render_reports
-from migrator.core.errors import Exit, InputError
+from migrator.core.errors import ExitCode, InputError
 from migrator.core.reports import Report, Verdict
 from migrator.core.runbook import ReplayPolicy
 from migrator.core.values import to_json
@@ -157,16 +157,16 @@ def emit_reports(invocation: Invocation, reports: list[Report], *, show_all: boo
         invocation.emit_text(render_reports(reports, show_all=show_all))
 
 
-def emit_checked(invocation: Invocation, checked: CheckedFiles, *, show_all: bool) -> Exit:
+def emit_checked(invocation: Invocation, checked: CheckedFiles, *, show_all: bool) -> ExitCode:
     """Prints the reports and any outage, and returns the exit code."""
     emit_reports(invocation, checked.reports, show_all=show_all)
     if checked.outage:
         tell(f"error: {checked.outage} {checked.outage.hint}".strip())
     verdicts = {report.verdict for report in checked.reports}
     if Verdict.BLOCK in verdicts:
-        return Exit.BLOCKED
+        return ExitCode.BLOCKED
     if checked.outage:
-        return Exit.UNREACHABLE
+        return ExitCode.UNREACHABLE
     if verdicts == {Verdict.PASS}:
-        return Exit.OK
-    return Exit.NEEDS_PERSON
+        return ExitCode.OK
+    return ExitCode.NEEDS_PERSON

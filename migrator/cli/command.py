@@ -19,7 +19,7 @@ from migrator.api import Migrator
 from migrator.api.json_logs import log_to_stderr, redact_in_log
 from migrator.cli.help_text import CONFIG_HELP, TARGET_HELP, format_examples
 from migrator.cli.options import PATH
-from migrator.core.errors import Exit, MigratorError
+from migrator.core.errors import ExitCode, MigratorError
 from migrator.text import printable, well_formed
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from migrator.core.runs import Run
     from migrator.views.runs import RunView
 
-CommandBody = Callable[..., Awaitable[Exit | None]]
+CommandBody = Callable[..., Awaitable[ExitCode | None]]
 
 _EXIT_INTERRUPTED = 130
 _EXIT_PIPE_CLOSED = 141
@@ -87,10 +87,10 @@ class Invocation:
             for line in lines:
                 click.echo(printable(line))
 
-    async def run_and_close(self, body: CommandBody, arguments: dict[str, Any]) -> Exit:
+    async def run_and_close(self, body: CommandBody, arguments: dict[str, Any]) -> ExitCode:
         """Runs a command's body, and then closes whatever it opened."""
         async with self._closers:
-            return await body(self, **arguments) or Exit.OK
+            return await body(self, **arguments) or ExitCode.OK
 
 
 def has_terminal() -> bool:

@@ -4,10 +4,10 @@ from migrator.cli.command import Invocation
 from migrator.cli.console import attach_console
 from migrator.cli.outcomes import emit_status
 from migrator.cli.progress import drive_with_progress
-from migrator.core.errors import Exit
+from migrator.core.errors import ExitCode
 
 
-async def drive_in_foreground(invocation: Invocation, run_id: str) -> Exit:
+async def drive_in_foreground(invocation: Invocation, run_id: str) -> ExitCode:
     """Drives a run in this process to its end or its next hold, and prints its status."""
     _note_that_sessions_may_move(invocation, run_id)
     view = await drive_with_progress(invocation.migrator.runs, run_id)

@@ -2,11 +2,11 @@
 
 from dataclasses import asdict
 
+from migrator.core.audit import Event
 from migrator.core.holds import Hold
 from migrator.core.instructions import Instructions
 from migrator.core.plans import Plan
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
-from migrator.core.runs import Event
 from migrator.core.sessions import Pin, Transcript
 from migrator.core.snapshots import Snapshot
 from migrator.core.values import JsonObject, iso_time
@@ -68,7 +68,7 @@ def encode_plan(plan: Plan) -> JsonObject:
         "method": plan.migration.method,
         "sessions": len(cohort.members),
         "left_alone": {
-            "on_other": cohort.on_other,
+            "on_other": cohort.on_other_instructions,
             "already_there": cohort.already_there,
             "dormant": cohort.dormant,
         },

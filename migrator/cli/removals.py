@@ -4,19 +4,19 @@ from dataclasses import asdict
 
 from migrator.api.exports import Removed
 from migrator.cli.command import Invocation, tell
-from migrator.core.errors import Exit
+from migrator.core.errors import ExitCode
 
 
-def emit_removal(invocation: Invocation, verb: str, removed: Removed, files_clear: bool) -> Exit:
+def emit_removal(invocation: Invocation, verb: str, removed: Removed, files_clear: bool) -> ExitCode:
     """Prints what was removed, warns of any copy that remains, and returns the exit code."""
     invocation.emit({**asdict(removed), "files_clear": files_clear}, [f"{verb} {removed}."])
     if removed.copies:
         copies = ", ".join(removed.copies)
         tell(f"warning: these sessions were restored from it, and still contain its words: {copies}")
     if files_clear:
-        return Exit.OK
+        return ExitCode.OK
     tell(
         "warning: a long read by another process keeps the old pages in the database's files."
         " Repeat this command once it has ended."
     )
-    return Exit.NEEDS_PERSON
+    return ExitCode.NEEDS_PERSON

@@ -8,7 +8,8 @@ from migrator.config.load_settings import ConfigFile
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions
 from migrator.core.quantities import Share
-from migrator.core.runbook import Migrate, Migration, Runbook, SwitchDefault, Watch
+from migrator.core.runbook import Migration, Runbook
+from migrator.core.steps import Migrate, SwitchDefault, Watch
 
 
 def load_migration(path: Path, config: ConfigFile, target: str | None = None) -> Migration:
@@ -44,7 +45,7 @@ def _check_change(document: Document, migration: Migration) -> None:
     """Refuse a runbook that could change no session's instructions."""
     # A part that `from` leaves out could be anything, so it is filled with a value that `to` cannot equal.
     placeholder = Instructions("\0", [{"\0": None}], {"\0": None})
-    if migration.destination(migration.old.over(placeholder)) is None:
+    if migration.destination(migration.old.applied_to(placeholder)) is None:
         cause = "`from` and `to` contain the same instructions, so there is nothing to change"
         raise document.error(["to"], cause)
 

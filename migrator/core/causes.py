@@ -6,18 +6,18 @@ An example is "`issue_refund` is no longer called", which may show in many sessi
 import re
 from dataclasses import dataclass
 
+from migrator.core.findings import Cause
 from migrator.core.holds import Decision
-from migrator.core.reports import Cause
 from migrator.core.values import JsonObject
 
 CAUSE_ID = re.compile(r"c-[0-9a-f]{8}")
-MOST_EXAMPLES = 3
+MAX_EXAMPLES = 3
 BY_THE_RUNBOOK = "the runbook"
 """The value of `decided_by` for a cause that the runbook lists under `accept`."""
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
+class CauseExample:
     """One turn of one session in which a cause was found."""
 
     session_id: str
@@ -30,7 +30,7 @@ class RunCause:
     """A cause that one run has found, with its examples and the decision on it."""
 
     cause: Cause
-    examples: list[Example]
+    examples: list[CauseExample]
     decision: Decision | None = None
     decided_by: str | None = None
 
@@ -51,7 +51,7 @@ class RunCause:
             "sessions": self.session_ids,
             "examples": [
                 {"session": example.session_id, "step": example.step + 1, "turn": example.turn}
-                for example in self.examples[:MOST_EXAMPLES]
+                for example in self.examples[:MAX_EXAMPLES]
             ],
             "decision": self.decision,
             "decided_by": self.decided_by,

@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 
-class Exit(IntEnum):
+class ExitCode(IntEnum):
     """The exit code of a command."""
 
     OK = 0
@@ -22,7 +22,7 @@ class Exit(IntEnum):
 class MigratorError(Exception):
     """The base of migrator's exceptions. The message says what happened, and `hint` says what to do next."""
 
-    exit_code = Exit.BUG
+    exit_code = ExitCode.BUG
 
     def __init__(self, message: str, *, hint: str = "") -> None:
         super().__init__(message)
@@ -32,7 +32,7 @@ class MigratorError(Exception):
 class InputError(MigratorError):
     """An argument, the config or an input file is wrong. Nothing was changed."""
 
-    exit_code = Exit.BAD_INPUT
+    exit_code = ExitCode.BAD_INPUT
 
     @classmethod
     def at(cls, file: object, line: int | None, cause: str, *, hint: str = "") -> "InputError":
@@ -44,13 +44,13 @@ class InputError(MigratorError):
 class ConflictError(MigratorError):
     """Another run owns the target, or a decision came too late."""
 
-    exit_code = Exit.CONFLICT
+    exit_code = ExitCode.CONFLICT
 
 
 class StoreError(MigratorError):
     """The store cannot be used. Whatever was committed is still there."""
 
-    exit_code = Exit.UNREACHABLE
+    exit_code = ExitCode.UNREACHABLE
 
 
 class StoreMissingError(StoreError):
@@ -72,7 +72,7 @@ class StoreLockedError(StoreBusyError):
 class DamagedSnapshotError(MigratorError):
     """A snapshot's exact copy no longer matches its hash."""
 
-    exit_code = Exit.BLOCKED
+    exit_code = ExitCode.BLOCKED
 
 
 class RemovedError(InputError):
@@ -89,28 +89,28 @@ class RemovedError(InputError):
 class OutageError(MigratorError):
     """A model, source or other service is not answering at all. No session is to blame."""
 
-    exit_code = Exit.UNREACHABLE
+    exit_code = ExitCode.UNREACHABLE
 
 
 class SchemaError(OutageError):
     """A source answers, but its tables or columns are not the ones that the config describes."""
 
-    exit_code = Exit.BAD_INPUT
+    exit_code = ExitCode.BAD_INPUT
 
 
 class UnreadableError(MigratorError):
     """One session of a source cannot be read. The others can."""
 
-    exit_code = Exit.NEEDS_PERSON
+    exit_code = ExitCode.NEEDS_PERSON
 
 
 class RejectedError(MigratorError):
     """A model API rejected this one request, and would reject it again."""
 
-    exit_code = Exit.NEEDS_PERSON
+    exit_code = ExitCode.NEEDS_PERSON
 
 
 class BudgetError(MigratorError):
     """The run has spent what its `limits` allow."""
 
-    exit_code = Exit.NEEDS_PERSON
+    exit_code = ExitCode.NEEDS_PERSON

@@ -64,17 +64,17 @@ class History:
     messages: tuple[Message, ...]
     turns: tuple[HistoryTurn, ...]
     uses: tuple[ToolUse, ...]
-    orphans: tuple[int, ...]
+    orphan_results: tuple[int, ...]
     """The positions of tool results whose call is not among the messages."""
-    guessed: tuple[int, ...]
+    paired_by_order: tuple[int, ...]
     """The positions of tool results that have no call id, and so were paired with a call by their order."""
 
     @classmethod
     def of(cls, messages: Iterable[Message]) -> Self:
         in_order = tuple(messages)
-        uses, orphans, guessed = _pair_calls_with_results(in_order)
+        uses, orphan_results, paired_by_order = _pair_calls_with_results(in_order)
         turns = tuple(_split_into_turns(in_order, uses))
-        return cls(in_order, turns, uses, orphans, guessed)
+        return cls(in_order, turns, uses, orphan_results, paired_by_order)
 
     @property
     def preamble(self) -> tuple[Message, ...]:
@@ -94,7 +94,7 @@ class History:
         return [use for use in self.unanswered_calls if use.position >= since]
 
     @property
-    def asks(self) -> int:
+    def min_app_turns(self) -> int:
         """Returns the fewest turns that the app can have taken.
 
         It may send several user messages in a row in one turn.
@@ -115,8 +115,8 @@ def _pair_calls_with_results(
     """
     uses: list[ToolUse] = []
     unanswered: list[int] = []  # indexes into `uses`
-    orphans = []
-    guessed = []
+    orphan_results = []
+    paired_by_order = []
     for position, message in enumerate(messages):
         for call in message.calls:
             unanswered.append(len(uses))
@@ -127,17 +127,17 @@ def _pair_calls_with_results(
         if not candidates:  # a result with no id fits any call, and a call with no id fits any result
             candidates = [i for i in unanswered if not (message.call_id and uses[i].call.id)]
         if not candidates:
-            orphans.append(position)
+            orphan_results.append(position)
             continue
         latest_position = uses[candidates[-1]].position
         nearest = [i for i in candidates if uses[i].position == latest_position]
         chosen = nearest[0]
         call = uses[chosen].call
         if not message.call_id and (len(nearest) > 1 or call.id):
-            guessed.append(position)
+            paired_by_order.append(position)
         unanswered.remove(chosen)
         uses[chosen] = ToolUse(call, latest_position, message, position)
-    return tuple(uses), tuple(orphans), tuple(guessed)
+    return tuple(uses), tuple(orphan_results), tuple(paired_by_order)
 
 
 def _split_into_turns(messages: tuple[Message, ...], uses: tuple[ToolUse, ...]) -> Iterator[HistoryTurn]:

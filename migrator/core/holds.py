@@ -65,7 +65,7 @@ class HoldKind(StrEnum):
     """A large run is still storing the moves of its cohort."""
 
     @property
-    def reach(self) -> HoldScope:
+    def scope(self) -> HoldScope:
         """Says how much of the run a hold of this kind stops."""
         return _RULES[self][0]
 

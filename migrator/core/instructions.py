@@ -132,7 +132,7 @@ class PartialInstructions(Frozen):
     tools: list[JsonObject] | None = None
     model: JsonObject | None = None
 
-    def over(self, base: Instructions) -> Instructions:
+    def applied_to(self, base: Instructions) -> Instructions:
         """Returns `base` with the parts that are given here replaced."""
         return Instructions(
             base.prompt if self.prompt is None else self.prompt,
@@ -142,4 +142,4 @@ class PartialInstructions(Frozen):
 
     def matches(self, instructions: Instructions) -> bool:
         """Whether `instructions` already have every part that is given here."""
-        return self.over(instructions).digest == instructions.digest
+        return self.applied_to(instructions).digest == instructions.digest

@@ -6,7 +6,7 @@ from typing import Literal, Protocol, Self
 from migrator.core.errors import RejectedError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
-from migrator.core.stored import stored_dataclass
+from migrator.core.stored import read_stored_dataclass
 from migrator.core.values import JsonObject, digest_of
 
 ModelRole = Literal["agent", "analyst"]
@@ -65,10 +65,10 @@ class Reply:
             raise RejectedError(data["rejected"])
         typed: JsonObject = {
             "message": Message.parse(data["message"]),
-            "usage": stored_dataclass(Usage, data["usage"]),
+            "usage": read_stored_dataclass(Usage, data["usage"]),
             "notes": tuple(data["notes"]),
         }
-        return stored_dataclass(cls, data | typed)
+        return read_stored_dataclass(cls, data | typed)
 
 
 class Model(Protocol):

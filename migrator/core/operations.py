@@ -5,8 +5,9 @@ Its attributes use OpenTelemetry's GenAI names where there are any. It contains 
 
 from dataclasses import dataclass
 
+from migrator.core.audit import Event
 from migrator.core.models import Reply
-from migrator.core.runs import Event, RunRecord
+from migrator.core.runs import RunRecord
 from migrator.core.values import JsonObject, digest_of
 
 
@@ -52,7 +53,7 @@ def event_operation(run: RunRecord, event: Event) -> Operation:
     )
 
 
-def of_call(
+def model_call_operation(
     run: RunRecord, session_id: str, key: str, began: float, ended: float, attributes: JsonObject
 ) -> Operation:
     """Describes a model call as an operation. Its id comes from `key`, the key of the request."""
@@ -80,7 +81,7 @@ def _finish_reason(reply: Reply) -> str:
     return reply.finish
 
 
-def attributes_of(reply: Reply) -> JsonObject:
+def reply_attributes(reply: Reply) -> JsonObject:
     """Returns the attributes that describe a model's reply."""
     usage = reply.usage
     return {

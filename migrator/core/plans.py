@@ -1,19 +1,14 @@
 """A plan says what a run would do. It is worked out before anything is written."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Literal
 
 from migrator.core.instructions import Instructions
 from migrator.core.runbook import Migration
-from migrator.text import plural
-
-_MAX_HANDOVERS_SHOWN = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Concern:
+class PreflightWarning:
     """Something that could go wrong if one session moved, found without calling a model."""
 
     session_id: str
@@ -33,7 +28,7 @@ class Concern:
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class CohortMember:
     """One session of a cohort, with the digest of the instructions that it is on now."""
 
     id: str
@@ -46,7 +41,7 @@ class Cohort:
     """The sessions that a run would move, with counts of those that it would leave alone."""
 
     surveyed_at: float
-    members: list[Member]
+    members: list[CohortMember]
     """The sessions, in the order in which they move."""
     changes: dict[str, tuple[Instructions, Instructions]]
     """The old and new instructions, by each digest that a member or the target's default moves from."""
@@ -54,7 +49,7 @@ class Cohort:
     """Whether the change also applies to the default that new sessions get."""
     unpinned: list[str]
     """The ids of the sessions that have no pin yet. They count as being on the default."""
-    on_other: int
+    on_other_instructions: int
     """How many sessions are on instructions that match neither `from` nor `to`."""
     already_there: int
     """How many sessions are on the new instructions already."""
@@ -91,7 +86,7 @@ class Plan:
     cohort: Cohort
     sizes: dict[int, int]
     """The number of sessions in each rehearsal and wave, by the index of its step."""
-    concerns: list[Concern]
+    concerns: list[PreflightWarning]
     estimate: Estimate
     notes: list[str]
     """Warnings that do not keep the run from starting."""
@@ -99,16 +94,3 @@ class Plan:
     """Problems that must be fixed before the run can start."""
     first_default: Instructions | None = None
     """The instructions that the run first makes the default, if the target has none for `switch_default` to switch."""
-
-    def describe_earlier_handovers(self) -> Iterator[str]:
-        """Yields a line for each note that the cohort has from earlier runs, saying what becomes of it."""
-        runbook = self.migration.runbook
-        handovers = self.cohort.handovers
-        for earlier, count in islice(handovers.items(), _MAX_HANDOVERS_SHOWN):
-            sessions = plural(count, "session")
-            if kept := runbook.handovers_kept(earlier):
-                yield f"Kept for {sessions}: {' '.join(kept.split())}"
-            else:
-                yield f"Dropped for {sessions}: {' '.join(earlier.split())}"
-        if len(handovers) > _MAX_HANDOVERS_SHOWN:
-            yield f"And {len(handovers) - _MAX_HANDOVERS_SHOWN:,} more: `migrator plan --json` lists them all."

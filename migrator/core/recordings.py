@@ -28,9 +28,9 @@ class Recording:
         offsets = []
         offset = 0.0
         for position, message in enumerate(transcript.history.messages):
-            if turn := transcript.serving_at(position):
+            if turn := transcript.served_turn_at(position):
                 at = turn.started_at if message.role == "user" else turn.ended_at
-                offset = max(offset, at - transcript.servings[0].started_at)
+                offset = max(offset, at - transcript.served_turns[0].started_at)
             offsets.append(offset)
         return cls(transcript.session_id, instructions, transcript.history, tuple(offsets))
 

@@ -1,15 +1,13 @@
 """Describes what a rollback did, and what it could not undo."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from migrator.core.values import Frozen
 from migrator.text import plural
 
-ROLLBACK_KEY = "the rollback key was pressed"
+ROLLBACK_KEY_REASON = "the rollback key was pressed"
 """The reason that is logged for a rollback from the console."""
-MAY_GROW = "The list of turns and calls may grow, as turns arrive from an app's spool."
 
 DefaultOutcome = Literal["untouched", "reverted", "blocked", "stuck"]
 """What a rollback did to the target's default.
@@ -56,7 +54,7 @@ class Rollback:
         return bool(self.stuck) or self.default == "stuck"
 
     @property
-    def idle(self) -> bool:
+    def reverted_nothing(self) -> bool:
         """Whether there was nothing to revert, which suggests that the operator meant another run."""
         if self.repeated:
             return True
@@ -81,7 +79,7 @@ class Rollback:
         return ", ".join(parts)
 
 
-class StandingCall(Frozen):
+class StateChangingCall(Frozen):
     """A state-changing tool call that was made under the new instructions. A rollback cannot undo it."""
 
     turn: int
@@ -100,21 +98,7 @@ class PostRollbackActivity(Frozen):
     copy_id: str | None = None
     """The id of the snapshot that was taken of the session after the rollback."""
     problem: str = ""
-    calls: list[StandingCall] = []
+    calls: list[StateChangingCall] = []
     """The state-changing calls of those turns, whose effects remain."""
     calls_known: bool = False
     """Whether `calls` is complete."""
-
-
-def unknown_calls(sessions: Sequence[PostRollbackActivity]) -> str:
-    """Says in one sentence which sessions have an incomplete list of calls, and why. Returns "" if none has."""
-    unknown = [session for session in sessions if not session.calls_known]
-    if not unknown:
-        return ""
-    reasons = []
-    if not all(session.turn_open for session in unknown):
-        reasons.append("the transcript lacks the turns")
-    if any(session.turn_open for session in unknown):
-        reasons.append("a turn has not ended")
-    which = f"{plural(len(unknown), 'session')}, such as {unknown[0].session_id}"
-    return f"Not all calls are known for {which}: {', or '.join(reasons)}."

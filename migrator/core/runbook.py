@@ -17,105 +17,23 @@ from pydantic import (
     model_validator,
 )
 
-from migrator.core.assurance import ENOUGH_CLEAN
+from migrator.core.assurance import ENOUGH_CLEAN_SESSIONS
+from migrator.core.findings import Decider
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.manifests import APP_FACTS
-from migrator.core.quantities import Amount, Duration, Percent, Sample, Share
-from migrator.core.reports import Decider
+from migrator.core.quantities import Duration, Percent, Sample, Share
+from migrator.core.steps import (
+    Approve,
+    Rehearse,
+    TaggedStep,
+)
 from migrator.core.values import Frozen, JsonObject
-from migrator.text import span
 from migrator.version import __version__
 
-Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+NonBlankText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 CauseId = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, to_lower=True)]
 Score = Annotated[float, Field(ge=0, le=1, strict=True)]
 Count = Annotated[int, Field(ge=1, strict=True)]
-
-
-class Rehearse(Frozen):
-    """A step that replays some sessions under the new instructions, without moving any."""
-
-    rehearse: Amount = Field(description="Replay this many sessions. Changes nothing.")
-
-    def __str__(self) -> str:
-        return f"rehearse {self.rehearse}"
-
-
-class Approve(Frozen):
-    """A step that waits for a person's approval."""
-
-    approve: str | None = Field(description="Wait for a person, and show them this text.")
-
-    def __str__(self) -> str:
-        return "approve"
-
-
-class Migrate(Frozen):
-    """A step that moves one wave of sessions and checks them."""
-
-    migrate: Amount = Field(description="A wave: this many more sessions, or up to this share of the cohort.")
-
-    def __str__(self) -> str:
-        return f"migrate {self.migrate}"
-
-
-class Watch(Frozen):
-    """A step that waits, and then checks the real turns that were served meanwhile."""
-
-    watch: Duration = Field(description="Wait, then check the real turns that the new instructions served.")
-
-    def __str__(self) -> str:
-        return f"watch {span(self.watch)}"
-
-
-class SwitchDefault(Frozen):
-    """A step that makes the new instructions the target's default."""
-
-    switch_default: None = Field(
-        description="Give new sessions the new instructions, then move those that began during the run."
-    )
-
-    def __str__(self) -> str:
-        return "switch default"
-
-
-Step = Rehearse | Approve | Migrate | Watch | SwitchDefault
-STEP_NAMES = ("rehearse", "approve", "migrate", "watch", "switch_default")
-
-
-def _step_tag(step: object) -> str | None:
-    """Returns the tag by which pydantic picks a step's class, from raw data or from a parsed step."""
-    keys = step if isinstance(step, dict) else getattr(step, "__dict__", ())
-    for name in STEP_NAMES:
-        if name in keys:
-            return f"<{name}>"
-    return None
-
-
-def _expand_bare_step(step: object) -> object:
-    """Reads a step that is only a name, such as `approve`, as that key with no value."""
-    if isinstance(step, str):
-        return {step: None}
-    return step
-
-
-TaggedStep = Annotated[
-    Annotated[Rehearse, Tag("<rehearse>")]
-    | Annotated[Approve, Tag("<approve>")]
-    | Annotated[Migrate, Tag("<migrate>")]
-    | Annotated[Watch, Tag("<watch>")]
-    | Annotated[SwitchDefault, Tag("<switch_default>")],
-    Discriminator(
-        _step_tag,
-        custom_error_type="unknown_name",
-        custom_error_message="unknown step",
-        custom_error_context={"known": ", ".join(STEP_NAMES)},
-    ),
-    BeforeValidator(
-        _expand_bare_step,
-        json_schema_input_type=Step | Literal["approve", "switch_default"],
-    ),
-]
 
 
 class SnapshotPolicy(Frozen):
@@ -159,7 +77,7 @@ class ReplayPolicy(Frozen):
         """Returns how many of `total` sessions to replay, when all of them are known in advance."""
         if isinstance(self.sample, Share):
             return self.sample.of(total)
-        return min(total, ENOUGH_CLEAN)
+        return min(total, ENOUGH_CLEAN_SESSIONS)
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -207,7 +125,7 @@ _TaggedWindow = Annotated[
 ]
 
 
-def as_texts(value: object) -> object:
+def as_text_list(value: object) -> object:
     """Wraps a single item in a list, and turns whole numbers into text, since YAML reads `30` as a number."""
     items = value if isinstance(value, list) else [value]
     return [str(item) if type(item) is int else item for item in items]
@@ -216,11 +134,11 @@ def as_texts(value: object) -> object:
 class Probe(Frozen):
     """A question to ask in a replay, with text that the reply must or must not contain."""
 
-    ask: Words
-    includes: list[Words] = []
-    excludes: list[Words] = []
+    ask: NonBlankText
+    includes: list[NonBlankText] = []
+    excludes: list[NonBlankText] = []
 
-    _texts = field_validator("includes", "excludes", mode="before")(as_texts)
+    _texts = field_validator("includes", "excludes", mode="before")(as_text_list)
 
     @model_validator(mode="after")
     def _check_can_fail(self) -> Self:
@@ -247,12 +165,14 @@ class Runbook(Frozen):
     """One change of instructions, and the steps by which to roll it out."""
 
     version: Annotated[Literal[1], BeforeValidator(lambda given: 1 if given == "1" else given)]
-    name: Words
-    reason: Words
-    old: Words = Field(alias="from", description="Sessions on other instructions are left alone.")
-    new: Words = Field(alias="to", description="A text file changes the prompt; a YAML file may give more.")
+    name: NonBlankText
+    reason: NonBlankText
+    old: NonBlankText = Field(alias="from", description="Sessions on other instructions are left alone.")
+    new: NonBlankText = Field(
+        alias="to", description="A text file changes the prompt; a YAML file may give more."
+    )
     steps: list[TaggedStep] = Field(min_length=1)
-    target: Words = "default"
+    target: NonBlankText = "default"
     risk: Literal["normal", "high"] = "normal"
     snapshot: SnapshotPolicy = SnapshotPolicy()
     replay: ReplayPolicy = ReplayPolicy()
@@ -262,20 +182,22 @@ class Runbook(Frozen):
     limits: Limits = Limits()
     sessions: SessionFilter = SessionFilter()
     window: _TaggedWindow | None = None
-    expect: Words | None = None
-    handover: Words | None = Field(default=None, description="A note added to the prompt of moved sessions.")
+    expect: NonBlankText | None = None
+    handover: NonBlankText | None = Field(
+        default=None, description="A note added to the prompt of moved sessions."
+    )
     earlier_handovers: Literal["keep", "drop"] = Field(
         default="keep",
         description="What becomes of the notes that earlier runs gave to a session that moves.",
     )
-    rollback_handover: Words | None = Field(
+    rollback_handover: NonBlankText | None = Field(
         default=None, description="A note for rolled-back sessions that had a turn on the new instructions."
     )
     probes: list[Probe] = []
     accept: list[CauseId] = Field(default=[], description="The ids of causes that need no decision.")
     provenance: Provenance = Provenance()
 
-    _one_or_more = field_validator("accept", mode="before")(as_texts)
+    _one_or_more = field_validator("accept", mode="before")(as_text_list)
 
     @property
     def goal(self) -> JsonObject:
@@ -352,5 +274,5 @@ class Migration(Frozen):
     def destination(self, current: Instructions) -> Instructions | None:
         """Returns the instructions that a session on `current` moves to, or None if it stays where it is."""
         if self.old.matches(current) and not self.new.matches(current):
-            return self.new.over(current)
+            return self.new.applied_to(current)
         return None

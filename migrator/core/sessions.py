@@ -14,7 +14,7 @@ from migrator.core.errors import UnreadableError
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
-from migrator.core.stored import stored_dataclass
+from migrator.core.stored import read_stored_dataclass
 from migrator.core.values import JsonObject, sha256
 
 MAX_ID_LENGTH = 512
@@ -78,7 +78,7 @@ class SessionInfo:
     active_at: float
     busy: bool = False
     """Whether the source says that a turn is under way, whatever the hook has seen."""
-    asks: int = 0
+    min_app_turns: int = 0
     """The fewest turns that the app can have taken, counting user messages in a row as one."""
     unhooked: int = 0
     """How many of those turns did not go through the hook."""
@@ -106,7 +106,7 @@ class Transcript:
     history: History
     revision: str = ""
     """A value that changes whenever the messages do."""
-    servings: tuple[ServedTurn, ...] = ()
+    served_turns: tuple[ServedTurn, ...] = ()
     record: JsonObject = field(default_factory=dict)
     """Whatever else the source keeps about the session."""
     busy: bool = False
@@ -125,7 +125,7 @@ class Transcript:
             "id": self.session_id,
             "messages": [message.raw for message in self.history.messages],
             "revision": self.revision,
-            "servings": [asdict(turn) for turn in self.servings],
+            "servings": [asdict(turn) for turn in self.served_turns],
             "record": self.record,
             "interrupted": self.interrupted,
         }
@@ -136,37 +136,37 @@ class Transcript:
             session_id=data["id"],
             history=History.of(map(Message.parse, data["messages"])),
             revision=data["revision"],
-            servings=tuple(stored_dataclass(ServedTurn, turn) for turn in data["servings"]),
+            served_turns=tuple(read_stored_dataclass(ServedTurn, turn) for turn in data["servings"]),
             record=data["record"],
             interrupted=data["interrupted"],
         )
 
-    def listing(self, active_at: float) -> SessionInfo:
+    def to_session_info(self, active_at: float) -> SessionInfo:
         """Returns the session's entry in a list of sessions."""
         history = self.history
         return SessionInfo(
-            self.session_id, len(history.turns), self.waiting, active_at, self.busy, history.asks
+            self.session_id, len(history.turns), self.waiting, active_at, self.busy, history.min_app_turns
         )
 
-    def serving_at(self, position: int) -> ServedTurn | None:
+    def served_turn_at(self, position: int) -> ServedTurn | None:
         """Returns the latest served turn that begins at or before the message at `position`."""
-        for turn in reversed(self.servings):
+        for turn in reversed(self.served_turns):
             if turn.position <= position:
                 return turn
         return None
 
     def context_at(self, position: int) -> JsonObject:
         """Returns the context for the message at `position`. Those before the first served turn get that turn's."""
-        if not self.servings:
+        if not self.served_turns:
             return self.context
-        turn = self.serving_at(position) or self.servings[0]
+        turn = self.served_turn_at(position) or self.served_turns[0]
         return turn.context
 
     @property
     def context(self) -> JsonObject:
         """Returns the values that the app last gave for the prompt's slots, or those that a restore brought along."""
-        if self.servings:
-            return self.servings[-1].context
+        if self.served_turns:
+            return self.served_turns[-1].context
         restored: JsonObject = self.record.get("restored_context", {})
         return restored
 
@@ -188,7 +188,7 @@ ReadResult = Transcript | UnreadableError | None
 """A session's transcript, or why it cannot be read, or None if it is gone."""
 
 
-class Readable(Protocol):
+class SessionReader(Protocol):
     """Lists sessions and reads their transcripts.
 
     Each method raises OutageError or StoreError when it cannot answer, so a failure never looks like an empty list.
@@ -201,7 +201,7 @@ class Readable(Protocol):
         """Returns the transcript, or None if it is gone. Raises UnreadableError if only this session is at fault."""
 
 
-class Source(Readable, Protocol):
+class Source(SessionReader, Protocol):
     """A target's sessions as a run reads them, whether they are in migrator's store or outside it."""
 
     async def read_many(self, session_ids: Sequence[str]) -> dict[str, ReadResult]:
@@ -211,7 +211,7 @@ class Source(Readable, Protocol):
         """Returns the revision of each of these sessions that exists and can be read."""
 
 
-class ExternalSource(Readable, Protocol):
+class ExternalSource(SessionReader, Protocol):
     """Storage outside migrator that has the transcripts, such as an agent framework's database.
 
     migrator writes to it only to restore a session, as a copy under a new id.
@@ -238,7 +238,7 @@ def restored_ids(session_id: str) -> Iterator[str]:
         yield f"{stem}-restored-{number}"
 
 
-def opening_of(text: str) -> str:
+def hash_user_text(text: str) -> str:
     """Returns a short hash of the user's text that opens a turn.
 
     It matches a turn that the hook served with the same turn in an external source, without storing the text twice.

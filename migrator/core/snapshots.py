@@ -10,14 +10,14 @@ from pydantic import Field
 
 from migrator.core.instructions import Instructions
 from migrator.core.sessions import Pin, Transcript
-from migrator.core.stored import stored_dataclass
+from migrator.core.stored import read_stored_dataclass
 from migrator.core.values import Frozen, JsonObject, to_json
 
 Priority = Literal["high", "medium", "low"]
 Sentiment = Literal["positive", "neutral", "negative", "mixed"]
 ResultStatus = Literal["success", "failure", "partial", "pending"]
 
-SAYS_SOMETHING = r"\S"
+NOT_BLANK = r"\S"
 """The pattern for text that is not blank."""
 _TURN_NUMBER = re.compile(r"\s*(?:turn\s*(\d{1,9})\s*[:.)：–-]|(\d{1,9})[:.)](?=\s))\s*", re.IGNORECASE)
 
@@ -46,7 +46,7 @@ class ConversationSummary(Frozen):
     """What the conversation is about, and which questions are still open."""
 
     turn_count: int = Field(ge=1)
-    primary_intent: str = Field(pattern=SAYS_SOMETHING)
+    primary_intent: str = Field(pattern=NOT_BLANK)
     topics_discussed: list[str]
     unresolved_questions: list[str]
 
@@ -82,7 +82,7 @@ class ToolCallRecord(Frozen):
 class RecoveryInstructions(Frozen):
     """The point from which the session can safely be resumed."""
 
-    last_safe_state: str = Field(pattern=SAYS_SOMETHING)
+    last_safe_state: str = Field(pattern=NOT_BLANK)
 
 
 class Summary(Frozen):
@@ -96,7 +96,7 @@ class Summary(Frozen):
     migration_context: MigrationContext
     conversation_summary: ConversationSummary
     conversation_context: list[str] = Field(min_length=1)
-    user_intent: str = Field(pattern=SAYS_SOMETHING)
+    user_intent: str = Field(pattern=NOT_BLANK)
     pending_actions: list[PendingAction]
     user_state: UserState
     tool_call_history: list[ToolCallRecord]
@@ -125,7 +125,7 @@ class CompletenessCheck(Frozen):
     detail: str
 
 
-class Outcome(StrEnum):
+class ValidationOutcome(StrEnum):
     """What a snapshot's validation means for its session."""
 
     PROCEED = "proceed"
@@ -140,7 +140,7 @@ class Validation(Frozen):
     """The result of validating a snapshot. A session moves only if its snapshot is `valid`."""
 
     valid: bool
-    outcome: Outcome
+    outcome: ValidationOutcome
     score: float | None = None
     reason: str = Field(default="", description="It never quotes a conversation.")
     exemption: str = ""
@@ -185,11 +185,11 @@ class ExactCopy:
     def decode(cls, text: str) -> Self:
         data: JsonObject = json.loads(text)
         instructions = Instructions.from_data(data["instructions"])
-        pin = stored_dataclass(Pin, data["pin"])
+        pin = read_stored_dataclass(Pin, data["pin"])
         return cls(instructions, pin, data["turns_begun"], Transcript.from_data(data))
 
 
-class Purpose(StrEnum):
+class SnapshotPurpose(StrEnum):
     """Why a snapshot was taken."""
 
     MOVE = "move"
@@ -208,7 +208,7 @@ class Snapshot:
     target: str
     session_id: str
     run_id: str | None
-    purpose: Purpose
+    purpose: SnapshotPurpose
     taken_at: float
     hash: str
     """The hash of the encoded exact copy."""

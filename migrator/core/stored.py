@@ -18,16 +18,16 @@ M = TypeVar("M", bound=BaseModel)
 D = TypeVar("D", bound="DataclassInstance")
 
 
-def stored_model(kind: type[M], data: object) -> M:
+def read_stored_model(kind: type[M], data: object) -> M:
     """Validates a stored record, ignoring unknown fields at any depth."""
     return kind.model_validate(data, extra="ignore")
 
 
-def stored_json(kind: type[M], text: str) -> M:
+def read_stored_json(kind: type[M], text: str) -> M:
     """Parses and validates a stored record. Python's parser is used, since it accepts half a surrogate pair."""
-    return stored_model(kind, json.loads(text))
+    return read_stored_model(kind, json.loads(text))
 
 
-def stored_dataclass(kind: type[D], data: JsonObject) -> D:
+def read_stored_dataclass(kind: type[D], data: JsonObject) -> D:
     """Builds a dataclass from a stored record, ignoring unknown fields."""
     return kind(**{field.name: data[field.name] for field in fields(kind) if field.name in data})

@@ -18,9 +18,9 @@ _RUN_SHARE = 0.05
 
 _MIN_STAKE = 0.5
 """A suspect is dropped below this stake."""
-TELLING = 20
+STRONG_STAKE = 20
 """From this stake on, a suspect can be named as a cause. Chance gets there once in twenty times at most."""
-_TIES_ALLOWED = ((TELLING, 64), (3, 12), (1, 5), (0, 3))
+_TIES_ALLOWED = ((STRONG_STAKE, 64), (3, 12), (1, 5), (0, 3))
 """Each entry is a stake, and the number of ties after which a suspect above that stake is dropped."""
 _MAX_PAIRS = 24
 _MAX_PAIRS_IF_STRONG = 64
@@ -75,7 +75,7 @@ class Suspect:
         if stake < _MIN_STAKE:
             return True
         ties_allowed = next(ties for above, ties in _TIES_ALLOWED if stake > above)
-        max_pairs = _MAX_PAIRS_IF_STRONG if stake > TELLING else _MAX_PAIRS
+        max_pairs = _MAX_PAIRS_IF_STRONG if stake > STRONG_STAKE else _MAX_PAIRS
         return self.ties >= ties_allowed * self.times_flagged or self.pairs >= max_pairs
 
     @property

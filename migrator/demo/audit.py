@@ -108,7 +108,7 @@ def _count_moves(tx: Tx, runs: Sequence[Run]) -> tuple[int, int]:
 def _served_turns(transcript: Transcript) -> Iterator[tuple[ServedTurn, list[Message]]]:
     """Yield each turn that went through the hook, with its messages."""
     messages = transcript.history.messages
-    turns = transcript.servings
+    turns = transcript.served_turns
     ends = [*(turn.position for turn in turns[1:]), len(messages)]
     for turn, end in zip(turns, ends, strict=False):
         yield turn, list(messages[turn.position : end])

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from migrator.core.assurance import describe_assurance
 from migrator.core.causes import RunCause
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.moves import MoveState
@@ -18,6 +17,7 @@ from migrator.demo.audit import DemoAudit, audit_store
 from migrator.demo.environment import DemoEnvironment
 from migrator.demo.seed_sessions import SEEDED_SESSIONS
 from migrator.text import plural
+from migrator.views.assurance import describe_assurance
 from migrator.views.runs import RunView
 from migrator.views.sessions import SnapshotView
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from migrator.core.runs import Event
+from migrator.core.audit import Event
 from migrator.store import Tx
 
 _PAGE_SIZE = 2000

@@ -12,9 +12,9 @@ from hashlib import sha256
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from migrator.core.audit import Event, Verification
 from migrator.core.errors import InputError
-from migrator.core.runs import Event, Verification
-from migrator.core.stored import stored_dataclass
+from migrator.core.stored import read_stored_dataclass
 from migrator.core.values import JsonObject
 from migrator.text import plural
 
@@ -145,4 +145,4 @@ class Bundle:
         if record.get("redacted") and self.index["redacted"]:
             return True
         previous_hash = previous["hash"] if previous else ""
-        return bool(stored_dataclass(Event, record).hash_after(previous_hash) == record["hash"])
+        return bool(read_stored_dataclass(Event, record).hash_after(previous_hash) == record["hash"])

@@ -11,14 +11,14 @@ from migrator.checks import legacy_replay
 from migrator.checks.checker import Checker
 from migrator.checks.inputs import CheckInput
 from migrator.checks.significance import SuspectStatus
+from migrator.core.checks import NEVER_RAN, Check, CheckKind
 from migrator.core.errors import InputError, RejectedError, RemovedError
 from migrator.core.instructions import Instructions
 from migrator.core.models import Reply, Request
 from migrator.core.reports import Report
 from migrator.core.runbook import Migration
-from migrator.core.runs import NEVER_RAN, Check, CheckKind
 from migrator.core.sessions import Transcript
-from migrator.core.stored import stored_dataclass, stored_model
+from migrator.core.stored import read_stored_dataclass, read_stored_model
 from migrator.core.suspects import WHOLE_SESSION, Suspect
 from migrator.core.values import JsonObject
 from migrator.exports.bundle_read import Bundle
@@ -64,7 +64,7 @@ async def reproduce(bundle: Bundle) -> Reproduction:
     """Runs every check in the bundle again. Raises InputError if the bundle is altered or has none that can run."""
     _require_replayable(bundle)
     with bundle.parsing("runbook.json"):
-        migration = stored_model(Migration, bundle.read_json("runbook.json"))
+        migration = read_stored_model(Migration, bundle.read_json("runbook.json"))
         # The index is untrusted, and could claim any number of sessions.
         session_count = min(bundle.index["sessions"], len(bundle.files))
         folders = [f"sessions/{index + 1:06}" for index in range(session_count)]
@@ -95,7 +95,9 @@ def _require_replayable(bundle: Bundle) -> None:
 
 def _read_checks(bundle: Bundle, folder: str) -> list[Check]:
     records = bundle.read_json(f"{folder}/move.json")["checks"]
-    return [replace(stored_dataclass(Check, record), kind=CheckKind(record["kind"])) for record in records]
+    return [
+        replace(read_stored_dataclass(Check, record), kind=CheckKind(record["kind"])) for record in records
+    ]
 
 
 async def _reproduce_check(
@@ -104,14 +106,14 @@ async def _reproduce_check(
     """Runs one check again, and adds its report and any differences to `result`."""
     prefix = f"{folder}/step-{check.step + 1}"
     inputs = bundle.read_json(f"{prefix}-inputs.json")
-    original = stored_model(Report, bundle.read_json(f"{prefix}-report.json"))
+    original = read_stored_model(Report, bundle.read_json(f"{prefix}-report.json"))
     move = bundle.read_json(f"{folder}/move.json")
     old = _read_instructions(bundle, move["from_digest"])
     new = _read_instructions(bundle, move["to_digest"])
     transcript = _read_transcript(bundle, folder, check, inputs)
     check_input = CheckInput.in_run(migration, check, (old, new), transcript, inputs)
     replies_file = f"{folder}/replies.json"
-    model = _BundledReplies(bundle, replies_file, bundle.read_json(replies_file), check.work)
+    model = _BundledReplies(bundle, replies_file, bundle.read_json(replies_file), check.attempt_label)
 
     place = f"{check.session_id}, step {check.step + 1}"
     if "attempt" in inputs:

@@ -9,16 +9,17 @@ from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
 
+from migrator.core.audit import Event
 from migrator.core.errors import InputError, RemovedError
 from migrator.core.instructions import Instructions
 from migrator.core.operations import event_operation
-from migrator.core.runs import Event, Run
+from migrator.core.runs import Run
 from migrator.core.snapshots import Snapshot
 from migrator.core.values import JsonObject, to_json
 from migrator.exports import markdown, report_data
 from migrator.exports.audit_log import all_events
 from migrator.exports.bundle_read import FORMAT, INDEX
-from migrator.exports.redaction import Redact, redact_event, unchanged
+from migrator.exports.redaction import Redact, no_redaction, redact_event
 from migrator.exports.run_manifests import run_manifests
 from migrator.store import Tx
 from migrator.text import well_formed
@@ -72,7 +73,7 @@ class BundleWriter:
 
     def write_index(self, subject: JsonObject) -> str:
         """Finishes the bundle with its index, and returns its digest. `subject` says which run or session it is of."""
-        redacted = self.redact is not unchanged
+        redacted = self.redact is not no_redaction
         index = {
             "format": FORMAT,
             "migrator": __version__,
@@ -86,7 +87,7 @@ class BundleWriter:
 
 
 @contextmanager
-def drafting(out: Path, redact: Redact) -> Iterator[BundleWriter]:
+def new_bundle(out: Path, redact: Redact) -> Iterator[BundleWriter]:
     """Yields a writer for a temporary folder, and renames that folder to `out` if the block succeeds.
 
     Only its owner can read the folder.
@@ -135,7 +136,7 @@ def write_run(tx: Tx, writer: BundleWriter, view: RunView, only_session: str | N
     redact = writer.redact
     writer.write_json_lines("events.jsonl", _audit_records(tx, run.id, only_session, redact))
     writer.write_json_lines("operations.jsonl", map(redact, _operations(tx, run, only_session)))
-    report = report_data.of_run(tx, view, redact, only_session)
+    report = report_data.from_run(tx, view, redact, only_session)
     writer.write_text("report.md", [markdown.render(report), "\n"])
     return writer.write_index({"run": run.id, "session": only_session, "sessions": len(session_ids)})
 

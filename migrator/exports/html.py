@@ -8,9 +8,9 @@ from dataclasses import astuple
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
+from migrator.core.audit import Event
 from migrator.core.manifests import Manifest
 from migrator.core.reports import CallRecord, Classification, Report, TurnComparison, Verdict
-from migrator.core.runs import Event
 from migrator.core.values import iso_time, to_json
 from migrator.exports.report_data import MAX_DETAILED_CHECKS, CheckEntry, ReportData
 from migrator.exports.report_text import CAUSE_HEADINGS, describe_event, header_facts, outcome_rows

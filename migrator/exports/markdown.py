@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple
 
+from migrator.core.audit import Event
 from migrator.core.manifests import Manifest
 from migrator.core.reports import Verdict
-from migrator.core.runs import Event
 from migrator.core.values import iso_time, to_json
 from migrator.exports.report_data import CheckEntry, ReportData
 from migrator.exports.report_text import CAUSE_HEADINGS, describe_event, header_facts, outcome_rows

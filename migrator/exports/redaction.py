@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from migrator.core.audit import Event
 from migrator.core.manifests import Manifest
 from migrator.core.reports import Report
-from migrator.core.runs import Event
 
 Redact = Callable[[Any], Any]
 """A function that returns a JSON value with its secrets masked."""
@@ -36,7 +36,7 @@ _FIXED_VOCABULARY_FIELDS = (
 )
 
 
-def unchanged(value: Any) -> Any:
+def no_redaction(value: Any) -> Any:
     """Returns the value as it is. This is the `Redact` function of an unredacted export."""
     return value
 

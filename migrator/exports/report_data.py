@@ -8,21 +8,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from migrator.core.assurance import Assurance
-from migrator.core.causes import MOST_EXAMPLES
+from migrator.core.audit import Event
+from migrator.core.causes import MAX_EXAMPLES
+from migrator.core.findings import Cause
 from migrator.core.manifests import Manifest
 from migrator.core.moves import MoveState
-from migrator.core.reports import Cause, Report, Verdict
-from migrator.core.runs import Event, RunStatus
+from migrator.core.reports import Report, Verdict
+from migrator.core.runs import RunStatus
 from migrator.core.values import iso_time
 from migrator.exports.audit_log import all_events
-from migrator.exports.redaction import Redact as Redact
-from migrator.exports.redaction import redact_event, redact_model
-from migrator.exports.redaction import unchanged as unchanged
+from migrator.exports.redaction import Redact, no_redaction, redact_event, redact_model
 from migrator.exports.run_manifests import run_manifests
 from migrator.store import Tx
 from migrator.text import plural
-from migrator.views.report_totals import causes_of_reports
-from migrator.views.report_totals import summarize_reports
+from migrator.views.report_totals import causes_of_reports, summarize_reports
 from migrator.views.runs import RunView
 
 MAX_DETAILED_CHECKS = 200
@@ -110,7 +109,7 @@ class ReportData:
         return "Not redacted."
 
 
-def of_reports(title: str, reports: Sequence[Report], redact: Redact) -> ReportData:
+def from_reports(title: str, reports: Sequence[Report], redact: Redact) -> ReportData:
     """Gathers the report on one `replay` or `compare`, from the results of its checks."""
     worst_first = sorted(
         reports, key=lambda report: (report.verdict is Verdict.PASS, -report.overall_regression_score)
@@ -132,7 +131,7 @@ def of_reports(title: str, reports: Sequence[Report], redact: Redact) -> ReportD
         facts=facts,
         manifests=_distinct_manifests((report.manifest for report in worst_first), redact),
         entries=entries,
-        redacted=redact is not unchanged,
+        redacted=redact is not no_redaction,
         causes=causes,
     )
 
@@ -149,7 +148,7 @@ def _entry_from_report(report: Report, redact: Redact, *, detailed: bool) -> Che
     )
 
 
-def of_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = None) -> ReportData:
+def from_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = None) -> ReportData:
     """Gathers the report on a run. With `session_id`, it covers that session and names no other."""
     run = view.run
     timeline = [
@@ -163,7 +162,7 @@ def of_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = None)
         facts=facts,
         manifests=_distinct_manifests(run_manifests(tx, run), redact),
         entries=_run_entries(tx, run.id, session_id, redact),
-        redacted=redact is not unchanged,
+        redacted=redact is not no_redaction,
         causes=causes,
         timeline=timeline,
         unchecked=0 if session_id else view.counts.get(MoveState.APPLIED, 0),
@@ -242,8 +241,8 @@ def _run_causes(view: RunView, session_id: str | None, redact: Redact) -> list[C
 
 
 def _cause_row(cause: Cause, session_ids: list[str], decision: str, redact: Redact) -> CauseRow:
-    sessions = f"{len(session_ids):,}: {', '.join(session_ids[:MOST_EXAMPLES])}"
-    if len(session_ids) > MOST_EXAMPLES:
+    sessions = f"{len(session_ids):,}: {', '.join(session_ids[:MAX_EXAMPLES])}"
+    if len(session_ids) > MAX_EXAMPLES:
         sessions += ", …"
     return CauseRow(
         id=cause.id,

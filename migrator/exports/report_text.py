@@ -1,7 +1,7 @@
 """Words the parts of a report that are the same in Markdown and in HTML."""
 
+from migrator.core.audit import Event
 from migrator.core.reports import Report
-from migrator.core.runs import Event
 from migrator.exports.report_data import ReportData
 
 CAUSE_HEADINGS = ("Cause", "What", "Kind", "Sessions", "Decision")

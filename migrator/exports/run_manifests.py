@@ -1,8 +1,9 @@
 """Builds the manifests of a run from what the store has recorded."""
 
 from migrator.core.instructions import Instructions
-from migrator.core.manifests import PROVENANCE, Manifest, deployment_facts, facts_of
+from migrator.core.manifests import PROVENANCE, Manifest
 from migrator.core.runs import Run
+from migrator.formats.manifest_facts import deployment_facts, facts_from_instructions
 from migrator.store import Tx
 
 
@@ -20,8 +21,8 @@ def run_manifests(tx: Tx, run: Run) -> list[Manifest]:
     manifests = []
     for old, new in _instruction_changes(tx, run):
         for handover in handovers.get(old.digest, [""]):
-            before = facts_of(old, handover, given_before)
-            after = facts_of(new, runbook.handover_after(handover), given_after)
+            before = facts_from_instructions(old, handover, given_before)
+            after = facts_from_instructions(new, runbook.handover_after(handover), given_after)
             manifest = Manifest.of(before, after, runbook.goal)
             manifests.append(manifest.model_copy(update={"migrator": migration.version}))
     return manifests
@@ -32,5 +33,5 @@ def _instruction_changes(tx: Tx, run: Run) -> list[tuple[Instructions, Instructi
     digests = tx.views.digest_pairs(run.id)
     if not digests and run.prior_default_digest:
         default = tx.instructions.get(run.prior_default_digest)
-        return [(default, run.migration.new.over(default))]
+        return [(default, run.migration.new.applied_to(default))]
     return [(tx.instructions.get(old), tx.instructions.get(new)) for old, new in sorted(digests)]

@@ -16,18 +16,16 @@ from migrator.core.messages import Message
 from migrator.hooks import transactions
 from migrator.hooks.batching import Batcher
 from migrator.hooks.connection import StoreConnection, TooSlowError
-from migrator.hooks.spool_delivery import deliver_spool
 from migrator.hooks.leases import OpenTurns
 from migrator.hooks.log_once import OnceLogger
 from migrator.hooks.remembered_pins import RememberedPins
 from migrator.hooks.spool import Spool
+from migrator.hooks.spool_delivery import deliver_spool
 from migrator.hooks.transactions import BegunTurn, EndedTurn, LoadedPin
 from migrator.store import Tx
 from migrator.store.tables.turns import HookVersion, TurnRecord
 from migrator.store.upgrade import HOOK_VERSION
-from migrator.threads import DaemonThreadPool
-from migrator.threads import resolve_with
-from migrator.threads import uncancellable_future
+from migrator.threads import DaemonThreadPool, resolve_with, uncancellable_future
 
 TurnStart = tuple[TurnRecord, Instructions]
 """A turn that has begun, and the instructions to serve it with."""

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from migrator.core.errors import InputError, MigratorError
 from migrator.core.instructions import Instructions
-from migrator.core.sessions import opening_of
+from migrator.core.sessions import hash_user_text
 from migrator.hooks.runner import HookRunner
 from migrator.hooks.turn import new_turn, parse_for_transcript
 from migrator.store.tables.turns import TurnRecord
@@ -115,7 +115,7 @@ def _with_user_message(turn: TurnRecord, run_input: Iterable[object]) -> TurnRec
         user_texts = [message.text for message in messages if message.role == "user"]
         if not user_texts:
             return replace(turn, resumed=True)
-        return replace(turn, opening=opening_of(user_texts[-1]))
+        return replace(turn, opening=hash_user_text(user_texts[-1]))
     return turn
 
 

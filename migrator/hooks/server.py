@@ -18,7 +18,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from migrator.core.errors import InputError, MigratorError
-from migrator.core.sessions import opening_of
+from migrator.core.sessions import hash_user_text
 from migrator.core.values import JsonObject, to_json
 from migrator.hooks.runner import HookRunner
 from migrator.hooks.turn import new_turn, parse_for_transcript
@@ -165,7 +165,7 @@ def create_app(runner: HookRunner, token: str, max_body: int) -> FastAPI:
         The session is busy until the turn ends. A new session is pinned to the default.
         """
         turn = new_turn(runner.target, request.session_id, request.context)
-        opening = "" if request.user_text is None else opening_of(request.user_text)
+        opening = "" if request.user_text is None else hash_user_text(request.user_text)
         turn = replace(turn, opening=opening, lease=request.lease, longest=request.lease)
         if len(signer.sign(turn)) > max_body // 2:
             raise HTTPException(

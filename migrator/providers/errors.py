@@ -9,7 +9,7 @@ import httpx
 
 from migrator.core.errors import MigratorError, OutageError, RejectedError
 from migrator.core.values import JsonObject
-from migrator.text import clip, span
+from migrator.text import clip, format_duration
 
 _TRANSIENT_STATUSES = (408, 409, 429)
 _REJECTION_STATUSES = (400, 413, 422)
@@ -71,7 +71,7 @@ def translate_response(response: httpx.Response, where: str) -> MigratorError:
         return OutageError(summary, hint=_HINTS.get(status, ""))
     wait = retry_after(response)
     if wait > _LONGEST_WAIT:
-        return OutageError(f"{summary} It asks for a wait of {span(wait)}.")
+        return OutageError(f"{summary} It asks for a wait of {format_duration(wait)}.")
     return TransientError(summary, wait)
 
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from migrator.core.holds import HoldKind
-from migrator.core.runs import Job, RunStatus
+from migrator.core.jobs import Job
+from migrator.core.runs import RunStatus
 
 
 @dataclass(frozen=True, slots=True)

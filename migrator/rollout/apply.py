@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from migrator.core.assurance import ENOUGH_CLEAN
+from migrator.core.assurance import ENOUGH_CLEAN_SESSIONS
+from migrator.core.audit import DRIVER
+from migrator.core.checks import Check, CheckKind
 from migrator.core.holds import HoldKind, HoldScope
 from migrator.core.moves import Move, MoveState
-from migrator.core.runs import DRIVER, Check, CheckKind, Run, RunStatus
+from migrator.core.runs import Run, RunStatus
 from migrator.core.sessions import SessionState
-from migrator.core.snapshots import Outcome, Snapshot, SnapshotContent
+from migrator.core.snapshots import Snapshot, SnapshotContent, ValidationOutcome
 from migrator.rollout.sampling import is_sampled
 from migrator.store import Tx
 from migrator.store.seals import apply_seals
@@ -38,7 +40,7 @@ class Obstacle:
 
 def may_move(tx: Tx, run: Run) -> bool:
     """Returns whether the run is running, its window has not closed, and no hold stops its moves."""
-    held = any(kind.reach >= HoldScope.MOVES for kind in tx.holds.open_kinds(run.id))
+    held = any(kind.scope >= HoldScope.MOVES for kind in tx.holds.open_kinds(run.id))
     return run.status is RunStatus.RUNNING and not held and not run.window_closed(tx.now)
 
 
@@ -118,9 +120,9 @@ def _store_snapshot(tx: Tx, run: Run, captured: CapturedSnapshot) -> Move:
     tx.events.add(tx.now, "snapshot", DRIVER, snapshot.log_line, run.id, move.session_id)
 
     reason = validation.reason
-    if validation.outcome is Outcome.HALT:
+    if validation.outcome is ValidationOutcome.HALT:
         kind = HoldKind.HALT
-    elif validation.outcome is Outcome.REVIEW:
+    elif validation.outcome is ValidationOutcome.REVIEW:
         kind = HoldKind.SNAPSHOT if validation.valid else HoldKind.INVALID
     elif run.runbook.risk == "high":
         kind = HoldKind.SIGN_OFF
@@ -176,7 +178,7 @@ def _draw_for_replay(tx: Tx, run: Run, step: int, snapshot: Snapshot) -> str:
     nth = tx.steps.increment_checkable(run.id, step)
     checks_so_far = 0
     if policy.sample == "auto":
-        checks_so_far = tx.checks.count_passed_or_queued(run.id, ENOUGH_CLEAN)
+        checks_so_far = tx.checks.count_passed_or_queued(run.id, ENOUGH_CLEAN_SESSIONS)
     if is_sampled(policy, nth, checks_so_far):
         return ""
     return "not replayed: outside the sample"

@@ -6,7 +6,7 @@ from functools import partial
 
 from migrator.core.errors import BudgetError, MigratorError, OutageError, RejectedError
 from migrator.core.models import ModelRole, Reply, Request
-from migrator.core.operations import attributes_of, of_call
+from migrator.core.operations import model_call_operation, reply_attributes
 from migrator.core.runs import Run
 from migrator.core.values import JsonObject
 from migrator.rollout.context import RunContext
@@ -65,14 +65,14 @@ class BudgetedModel:
         if isinstance(outcome, Reply):
             tx.spending.add_usage(run_id, outcome.usage)
             tx.spending.add_reply(tx.now, run_id, session_id, key, outcome.to_data())
-            attributes = attributes | attributes_of(outcome)
+            attributes = attributes | reply_attributes(outcome)
         else:
             if isinstance(outcome, RejectedError):
                 tx.spending.add_reply(tx.now, run_id, session_id, key, {"rejected": str(outcome)})
             else:
                 tx.spending.add_calls(run_id, -1)  # An outage gives the reserved call back.
             attributes = attributes | {"error.type": type(outcome).__name__}
-        operation = of_call(self.run, session_id, key, began, tx.now, attributes)
+        operation = model_call_operation(self.run, session_id, key, began, tx.now, attributes)
         tx.spending.add_operation(run_id, session_id, operation)
         return tx.spending.reply(run_id, session_id, key) or {}
 

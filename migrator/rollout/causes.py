@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
-from migrator.core.causes import BY_THE_RUNBOOK, Example, RunCause
+from migrator.core.audit import DRIVER, Actor
+from migrator.core.causes import BY_THE_RUNBOOK, CauseExample, RunCause
+from migrator.core.checks import Check
 from migrator.core.errors import ConflictError, InputError
 from migrator.core.holds import Decision, HoldKind
 from migrator.core.moves import Move, MoveState
 from migrator.core.reports import Report
-from migrator.core.runbook import SwitchDefault
-from migrator.core.runs import DRIVER, Actor, Check, Run, RunStatus
+from migrator.core.runs import Run, RunStatus
+from migrator.core.steps import SwitchDefault
 from migrator.rollout.perform_action import set_status
 from migrator.rollout.rollback import roll_back
 from migrator.store import Tx
@@ -24,7 +26,7 @@ def record_causes(tx: Tx, run: Run, check: Check, report: Report) -> None:
     tx.causes.clear_examples(run.id, check.session_id, check.step)
     for cause in report.causes:
         turn = min(finding.turn_index for finding in report.regression_inventory if finding.cause == cause.id)
-        if tx.causes.add(run.id, cause, Example(check.session_id, check.step, turn)):
+        if tx.causes.add(run.id, cause, CauseExample(check.session_id, check.step, turn)):
             tx.events.add(tx.now, "cause", DRIVER, f"{cause.id}: {cause.summary}", run.id)
             if cause.id in run.runbook.accept:
                 tx.causes.decide(run.id, cause.id, Decision.ACCEPT, BY_THE_RUNBOOK)

@@ -7,11 +7,12 @@ from migrator.checks.checker import Checker, describe_bug, inconclusive_result
 from migrator.checks.inputs import CheckInput
 from migrator.checks.report import CheckResult
 from migrator.checks.significance import SuspectStatus, record_pair
+from migrator.core.checks import Check, CheckKind
 from migrator.core.errors import DamagedSnapshotError, MigratorError, UnreadableError
 from migrator.core.holds import HoldKind
 from migrator.core.instructions import Instructions
 from migrator.core.moves import Move
-from migrator.core.runs import Check, CheckKind, Run, RunStatus
+from migrator.core.runs import Run, RunStatus
 from migrator.core.sessions import Transcript
 from migrator.core.snapshots import ExactCopy
 from migrator.core.suspects import Suspect
@@ -140,7 +141,7 @@ def _watched_turns(transcript: Transcript, run_id: str, start_times: set[float])
     """Return the numbers of the turns that were served under this run and began at one of these times."""
     numbers = []
     for turn in transcript.history.answered_turns:
-        served = transcript.serving_at(turn.position)
+        served = transcript.served_turn_at(turn.position)
         if served and served.run_id == run_id and served.started_at in start_times:
             numbers.append(turn.number)
     return numbers
@@ -148,10 +149,10 @@ def _watched_turns(transcript: Transcript, run_id: str, start_times: set[float])
 
 async def _run_checker(context: RunContext, run: Run, check: Check, check_input: CheckInput) -> CheckResult:
     """Check the session with models that count against the run's budget, and keep its suspects in the store."""
-    agent = BudgetedModel(context, "agent", run, check.session_id, check.work)
+    agent = BudgetedModel(context, "agent", run, check.session_id, check.attempt_label)
     analyst = None
     if run.migration.judge == "analyst":
-        analyst = BudgetedModel(context, "analyst", run, check.session_id, check.work)
+        analyst = BudgetedModel(context, "analyst", run, check.session_id, check.attempt_label)
 
     async def record(suspect: Suspect) -> SuspectStatus:
         return await context.store.write(_record_pair, run.id, suspect)

@@ -7,12 +7,13 @@ causes are in `causes`.
 from collections.abc import Sequence
 from dataclasses import replace
 
+from migrator.core.audit import Actor
 from migrator.core.causes import RunCause
 from migrator.core.errors import ConflictError, InputError
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.moves import Move, MoveState
-from migrator.core.runbook import Rehearse, Watch
-from migrator.core.runs import Actor, Run, RunRecord, RunStatus
+from migrator.core.runs import Run, RunRecord, RunStatus
+from migrator.core.steps import Rehearse, Watch
 from migrator.rollout.causes import record_acceptance
 from migrator.rollout.perform_action import end_run, set_status
 from migrator.rollout.rollback import roll_back
@@ -39,7 +40,7 @@ def _require_open_run(tx: Tx, run_id: str, verb: str) -> RunRecord:
 
 def pause(tx: Tx, run_id: str, actor: Actor) -> None:
     """Pauses the run. One that is paused already is left as it is."""
-    if _require_open_run(tx, run_id, "pause").status.driven:
+    if _require_open_run(tx, run_id, "pause").status.needs_driver:
         tx.runs.update(run_id, status=RunStatus.PAUSED)
         tx.events.add(tx.now, "paused", actor, "", run_id)
 
@@ -98,7 +99,9 @@ _STATE_AFTER_REVIEW = {
 _PAST_TENSE = {Decision.ACCEPT: "accepted", Decision.RETRY: "retried", Decision.SKIP: "skipped"}
 
 
-def decide_holds(tx: Tx, run_id: str, hold_ids: Sequence[int], decision: Decision, actor: Actor) -> list[Hold]:
+def decide_holds(
+    tx: Tx, run_id: str, hold_ids: Sequence[int], decision: Decision, actor: Actor
+) -> list[Hold]:
     """Applies one decision to each of the holds, or to none if any of them cannot take it. Returns the holds.
 
     A decision names its hold by id, so one that is sent twice cannot release the next hold.

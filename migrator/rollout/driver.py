@@ -7,7 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from migrator.core.errors import OutageError, StoreAwayError, StoreError
-from migrator.core.runs import Executor, Run, RunStatus
+from migrator.core.jobs import Executor
+from migrator.core.runs import Run, RunStatus
 from migrator.core.values import new_id
 from migrator.rollout import actions, driver_lease
 from migrator.rollout.context import RunContext

@@ -4,7 +4,8 @@ import os
 import socket
 from pathlib import Path
 
-from migrator.core.runs import DRIVER, Lease
+from migrator.core.audit import DRIVER
+from migrator.core.runs import Lease
 from migrator.store import Tx
 
 LEASE_SECONDS = 15.0

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
+from migrator.core.audit import Actor
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, PartialInstructions, normalize_prompt
 from migrator.core.plans import Cohort
 from migrator.core.runbook import Migration
-from migrator.core.runs import Actor
 from migrator.core.sessions import Pin
 from migrator.store import Tx
 from migrator.store.seals import seal_default
@@ -36,7 +36,12 @@ def shared_instructions(tx: Tx, target: str, given: PartialInstructions | None) 
 
 def default_from_runbook(migration: Migration, cohort: Cohort) -> Instructions | None:
     """Returns the runbook's `from`, if it names a prompt and every session of the target is on it."""
-    if migration.old.prompt is None or cohort.on_other or cohort.unpinned or len(cohort.changes) != 1:
+    if (
+        migration.old.prompt is None
+        or cohort.on_other_instructions
+        or cohort.unpinned
+        or len(cohort.changes) != 1
+    ):
         return None
     [(current, _)] = cohort.changes.values()
     return current
@@ -51,7 +56,7 @@ def adopt_default(tx: Tx, target: str, given: PartialInstructions, actor: Actor)
     """Sets the default, or corrects one that no run has used. Returns it, and any default that it replaced."""
     default = tx.pins.default(target)
     if default is None:
-        return _set_default(tx, target, given.over(Instructions("")), actor), None
+        return _set_default(tx, target, given.applied_to(Instructions("")), actor), None
     current = tx.instructions.get(default.digest)
     if given.matches(current):
         return default, None
@@ -60,7 +65,7 @@ def adopt_default(tx: Tx, target: str, given: PartialInstructions, actor: Actor)
             f"Target `{target}` already has another default, {default.digest[:6]}, and run {run_id} has used it.",
             hint="Change it with a runbook that ends in `switch_default`, so that the change can be rolled back.",
         )
-    return _set_default(tx, target, given.over(current), actor), default
+    return _set_default(tx, target, given.applied_to(current), actor), default
 
 
 def _set_default(tx: Tx, target: str, instructions: Instructions, actor: Actor) -> Pin:

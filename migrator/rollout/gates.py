@@ -3,14 +3,14 @@
 Replays and probes are judged separately, so that adding checks of one kind never weakens the gate on the other.
 """
 
+from migrator.core.checks import CheckTotals
 from migrator.core.runbook import ReplayPolicy
-from migrator.core.runs import Tally
 
 _ENOUGH_TO_TELL = 32
 """While a wave is still moving, its share of inconclusive checks is taken over at least this many checks."""
 
 
-def blocking_part(tally: Tally) -> Tally | None:
+def blocking_part(tally: CheckTotals) -> CheckTotals | None:
     """Returns the replays or the probes, if half or more of their conclusive checks have a firm cause.
 
     Where most checks were inconclusive, the evidence is too thin to undo a run. The run is held instead.
@@ -22,7 +22,7 @@ def blocking_part(tally: Tally) -> Tally | None:
     return None
 
 
-def too_many_inconclusive(tally: Tally, policy: ReplayPolicy, *, more_to_come: bool) -> bool:
+def too_many_inconclusive(tally: CheckTotals, policy: ReplayPolicy, *, more_to_come: bool) -> bool:
     """Returns whether the share of inconclusive checks is above the runbook's `inconclusive_above`."""
     fewest = _ENOUGH_TO_TELL if more_to_come else 0
     share = policy.inconclusive_above.fraction

@@ -9,14 +9,13 @@ from migrator.core.instructions import Instructions, read_only_tools
 from migrator.core.moves import Move, MoveState
 from migrator.core.runs import Run
 from migrator.core.sessions import ReadResult, SessionState, Transcript
-from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose
+from migrator.core.snapshots import ExactCopy, MigrationContext, SnapshotPurpose
 from migrator.rollout.apply import CapturedSnapshot, Obstacle, apply_change, may_move, store_snapshots
 from migrator.rollout.budget import BudgetedModel
 from migrator.rollout.context import RunContext
 from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.snapshots.capture import SnapshotRequest, capture
-from migrator.snapshots.preflight import find_move_concerns
-from migrator.snapshots.preflight import reason_to_stay
+from migrator.snapshots.preflight import find_move_concerns, reason_to_stay
 from migrator.store import Tx
 
 log = logging.getLogger("migrator.snapshot")
@@ -118,7 +117,7 @@ async def _take_snapshot(
     move = inputs.move
     request = SnapshotRequest(
         target=run.target,
-        purpose=Purpose.MOVE,
+        purpose=SnapshotPurpose.MOVE,
         context=MigrationContext(
             reason=run.runbook.reason, target_version=run.migration.new.label, operator_id=run.started_by
         ),

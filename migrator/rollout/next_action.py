@@ -4,8 +4,9 @@ A helper that returns None has nothing to do, and leaves the decision to the nex
 """
 
 from migrator.core.holds import HoldKind, HoldScope
-from migrator.core.runbook import Approve, Migrate, Rehearse, SwitchDefault, Watch
-from migrator.core.runs import Job, RunStatus
+from migrator.core.jobs import Job
+from migrator.core.runs import RunStatus
+from migrator.core.steps import Approve, Migrate, Rehearse, SwitchDefault, Watch
 from migrator.core.values import iso_time
 from migrator.rollout import gates
 from migrator.rollout.actions import (
@@ -33,7 +34,7 @@ _MOST_TOGETHER = 32
 
 def next_action(state: RunState) -> Action:
     """Returns what the driver should do now. If the run's status does not fit that action, it is set first."""
-    if not state.run.status.driven:
+    if not state.run.status.needs_driver:
         return StopDriving()
     action = _choose_action(state)
     status = RunStatus.WAITING if isinstance(action, WaitForHolds) else RunStatus.RUNNING

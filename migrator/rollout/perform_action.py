@@ -2,10 +2,12 @@
 
 from typing import assert_never
 
+from migrator.core.audit import DRIVER, Actor
+from migrator.core.checks import Check, CheckKind
 from migrator.core.holds import HoldKind
 from migrator.core.moves import MoveState
-from migrator.core.runbook import Rehearse, Watch
-from migrator.core.runs import DRIVER, Actor, Check, CheckKind, Run, RunRecord, RunStatus
+from migrator.core.runs import Run, RunRecord, RunStatus
+from migrator.core.steps import Rehearse, Watch
 from migrator.rollout import actions
 from migrator.rollout.next_action import next_action
 from migrator.rollout.plan.cohort import count_of

@@ -5,10 +5,11 @@ A rollback needs no model, source, driver or runbook, and it ignores holds and t
 
 from dataclasses import replace
 
+from migrator.core.audit import Actor
 from migrator.core.errors import InputError
 from migrator.core.moves import UNAPPLIED, MoveState
-from migrator.core.rollbacks import ROLLBACK_KEY, DefaultOutcome, Rollback
-from migrator.core.runs import Actor, RunRecord, RunStatus
+from migrator.core.rollbacks import ROLLBACK_KEY_REASON, DefaultOutcome, Rollback
+from migrator.core.runs import RunRecord, RunStatus
 from migrator.core.sessions import Pin
 from migrator.rollout.prior_pins import correct_moves, pins_in_snapshots, prior_default
 from migrator.store import Tx
@@ -49,7 +50,7 @@ def roll_back_overdue_runs(tx: Tx) -> list[str]:
     overdue = tx.runs.overdue_rollbacks(tx.now)
     for run_id in overdue:
         asked_by = tx.runs.record(run_id).rollback_by or ""
-        roll_back(tx, run_id, Actor(asked_by, ROLLBACK_KEY))
+        roll_back(tx, run_id, Actor(asked_by, ROLLBACK_KEY_REASON))
     return overdue
 
 

@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from migrator.core.errors import MigratorError
 from migrator.core.instructions import Instructions, read_only_tools
 from migrator.core.moves import MoveState
-from migrator.core.rollbacks import PostRollbackActivity, StandingCall
+from migrator.core.rollbacks import PostRollbackActivity, StateChangingCall
 from migrator.core.runs import Run
 from migrator.core.sessions import SessionState, Transcript
-from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose, Snapshot
+from migrator.core.snapshots import ExactCopy, MigrationContext, Snapshot, SnapshotPurpose
 from migrator.rollout.context import RunContext
 from migrator.snapshots.capture import SnapshotRequest, capture
-from migrator.store import LockMode
-from migrator.store import Tx
+from migrator.store import LockMode, Tx
 from migrator.text import clip
 
 _SESSIONS_AT_ONCE = 32
@@ -90,7 +89,7 @@ def _load_session(tx: Tx, run: Run, session_id: str) -> _RevertedSession:
     copy_ids = {
         copy.revision: copy.id
         for copy in tx.snapshots.of_session(run.target, session_id)
-        if copy.run_id == run.id and copy.purpose == Purpose.ROLLBACK
+        if copy.run_id == run.id and copy.purpose == SnapshotPurpose.ROLLBACK
     }
     return _RevertedSession(activity, state, tx.instructions.get(state.pin.digest), snapshot, copy_ids)
 
@@ -103,9 +102,9 @@ async def _record_activity(context: RunContext, run: Run, session_id: str) -> No
         transcript = await context.source.read(session_id)
         if transcript is None:
             raise MigratorError("It is gone from the source.")
-        new_instructions = run.migration.new.over(session.instructions)
+        new_instructions = run.migration.new.applied_to(session.instructions)
         read_only = read_only_tools(new_instructions, listed=run.migration.read_only_tools)
-        shows_the_run = any(served.run_id == run.id for served in transcript.servings)
+        shows_the_run = any(served.run_id == run.id for served in transcript.served_turns)
         calls = _lasting_calls(transcript, run.id, read_only)
         calls_known = shows_the_run and not activity.turn_open
         activity = activity.model_copy(update={"calls": calls, "calls_known": calls_known})
@@ -117,19 +116,21 @@ async def _record_activity(context: RunContext, run: Run, session_id: str) -> No
             await _require_history_kept(context, session.snapshot, transcript)
     except MigratorError as error:
         activity = activity.model_copy(update={"problem": str(error)})
-    await context.store.write_with(LockMode.ALLOW_HOOKS, lambda tx: tx.rollbacks.save_activity(run.id, activity))
+    await context.store.write_with(
+        LockMode.ALLOW_HOOKS, lambda tx: tx.rollbacks.save_activity(run.id, activity)
+    )
 
 
-def _lasting_calls(transcript: Transcript, run_id: str, read_only: frozenset[str]) -> list[StandingCall]:
+def _lasting_calls(transcript: Transcript, run_id: str, read_only: frozenset[str]) -> list[StateChangingCall]:
     """Returns the calls that were made under the run's instructions to tools that are not read-only."""
     calls = []
     for turn in transcript.history.turns:
         for use in turn.uses:
             if use.call.name in read_only:
                 continue
-            served = transcript.serving_at(use.position)
+            served = transcript.served_turn_at(use.position)
             if served and served.run_id == run_id:
-                calls.append(StandingCall(turn=turn.number, call=clip(str(use.call), 400)))
+                calls.append(StateChangingCall(turn=turn.number, call=clip(str(use.call), 400)))
     return calls
 
 
@@ -146,7 +147,7 @@ async def _store_copy(
         reason=f"rollback of {run.id}", target_version=run.migration.old.label, operator_id=run.started_by
     )
     exact = ExactCopy(session.instructions, session.state.pin, session.state.turns_begun, transcript)
-    request = SnapshotRequest(run.target, Purpose.ROLLBACK, migration_context, read_only, run.id)
+    request = SnapshotRequest(run.target, SnapshotPurpose.ROLLBACK, migration_context, read_only, run.id)
     copy, content = await capture(exact, request, None)
     await context.store.write_with(LockMode.ALLOW_HOOKS, lambda tx: tx.snapshots.add(copy, content))
     return copy.id

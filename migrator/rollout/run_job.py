@@ -2,7 +2,7 @@
 
 from migrator.core.errors import BudgetError, OutageError
 from migrator.core.holds import HoldKind
-from migrator.core.runs import Job
+from migrator.core.jobs import Job
 from migrator.rollout.check import check_session
 from migrator.rollout.context import RunContext
 from migrator.rollout.move import move_sessions

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from migrator.core.checks import CheckTotals
 from migrator.core.holds import HoldKind, HoldScope
-from migrator.core.runbook import Rehearse, SwitchDefault, Watch
-from migrator.core.runs import Run, StepRecord, Tally
+from migrator.core.runs import Run, StepRecord
+from migrator.core.steps import Rehearse, SwitchDefault, Watch
 from migrator.rollout.sampling import FIRST_BATCH, batch_size, most_checks_per_batch
 from migrator.store import Tx
 
@@ -27,7 +28,7 @@ class RunState:
     """The ids of the sessions to check next."""
     queued_step: int
     """The step that the queued checks belong to. It is an earlier step if they have been reopened."""
-    tally: Tally
+    tally: CheckTotals
     """The totals of this step's finished checks. It is left empty while checks are queued."""
     wave_has_sessions: bool
     wave_unfinished: bool
@@ -47,7 +48,7 @@ class RunState:
     @property
     def hold_scope(self) -> int:
         """The widest `HoldScope` among the open holds, or 0 if there are none."""
-        return max((kind.reach for kind in self.holds), default=0)
+        return max((kind.scope for kind in self.holds), default=0)
 
     @property
     def may_move(self) -> bool:
@@ -61,8 +62,8 @@ def read_run_state(tx: Tx, run_id: str) -> RunState:
     step_record = tx.steps.all(run_id).get(run.step)
     queued_step, queued_checks = tx.checks.next_queued(run_id, most_checks_per_batch(run.runbook))
     moved = step_record.checkable if step_record else 0
-    tallies: dict[int, Tally] = {}
-    tally = Tally()
+    tallies: dict[int, CheckTotals] = {}
+    tally = CheckTotals()
     if queued_checks:
         # Nothing moves while checks are queued, except to fill a first batch that a crash or a busy session cut short.
         room = max(FIRST_BATCH - max(moved, len(queued_checks)), 0)

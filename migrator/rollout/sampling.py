@@ -2,7 +2,7 @@
 
 from math import log2
 
-from migrator.core.assurance import ENOUGH_CLEAN
+from migrator.core.assurance import ENOUGH_CLEAN_SESSIONS
 from migrator.core.quantities import Share
 from migrator.core.runbook import ReplayPolicy, Runbook
 
@@ -19,7 +19,7 @@ def is_sampled(policy: ReplayPolicy, nth: int, checks_so_far: int) -> bool:
     """
     if isinstance(policy.sample, Share):
         return policy.sample.of(nth) > policy.sample.of(nth - 1)
-    return checks_so_far < ENOUGH_CLEAN or _thinned_sample_size(nth) > _thinned_sample_size(nth - 1)
+    return checks_so_far < ENOUGH_CLEAN_SESSIONS or _thinned_sample_size(nth) > _thinned_sample_size(nth - 1)
 
 
 def expected_sample(policy: ReplayPolicy, waves: list[int]) -> int:
@@ -28,7 +28,7 @@ def expected_sample(policy: ReplayPolicy, waves: list[int]) -> int:
         return sum(map(policy.sample.of, waves))
     total = 0
     for size in waves:
-        in_full = min(size, max(ENOUGH_CLEAN - total, 0))
+        in_full = min(size, max(ENOUGH_CLEAN_SESSIONS - total, 0))
         total += in_full + _thinned_sample_size(size) - _thinned_sample_size(in_full)
     return total
 

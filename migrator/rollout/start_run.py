@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from migrator.core.audit import Actor
 from migrator.core.holds import HoldKind
 from migrator.core.plans import Plan
-from migrator.core.runs import Actor, Run
+from migrator.core.runs import Run
 from migrator.rollout.commands import require_free_target
 from migrator.rollout.first_default import pin_to_default, set_first_default
 from migrator.rollout.plan.cohort import enrol, pin_unpinned_sessions, wave_spans

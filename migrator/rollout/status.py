@@ -1,7 +1,8 @@
 """Reads the current state of a run, a move or a target into the views that the CLI and the console show."""
 
+from migrator.core.checks import CheckTotals
 from migrator.core.moves import MoveState
-from migrator.core.runs import Run, Tally
+from migrator.core.runs import Run
 from migrator.rollout.driver_lease import is_alive
 from migrator.store import Tx
 from migrator.views.runs import MoveDetail, MoveRow, NewSessionCounts, RunCharts, RunHeader, RunView, StepView
@@ -27,7 +28,7 @@ def view_run(tx: Tx, run_id: str) -> RunView:
                 step=step,
                 record=records.get(index),
                 counts=counts.get(index, {}),
-                tally=tallies.get(index, Tally()),
+                tally=tallies.get(index, CheckTotals()),
                 queued=queued if index == run.step else 0,
                 run_open=run.status.open,
             )

@@ -7,8 +7,9 @@ that began or woke on the old instructions during the run.
 from collections.abc import Iterator
 from functools import partial
 
+from migrator.core.audit import DRIVER
 from migrator.core.plans import Cohort
-from migrator.core.runs import DRIVER, Run, RunStatus
+from migrator.core.runs import Run, RunStatus
 from migrator.rollout.context import RunContext
 from migrator.rollout.plan.cohort import enrol, find_cohort, pin_unpinned_sessions
 from migrator.rollout.unhooked import hold_if_unhooked

@@ -4,12 +4,10 @@ import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
+from migrator.core.audit import DRIVER
 from migrator.core.errors import StoreLockedError
-from migrator.core.runs import DRIVER
 from migrator.rollout.rollback import roll_back
-from migrator.store import LockMode
-from migrator.store import Store
-from migrator.store import Tx
+from migrator.store import LockMode, Store, Tx
 
 T = TypeVar("T")
 OnLocked = Callable[[StoreLockedError], None]

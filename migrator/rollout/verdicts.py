@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from migrator.core.audit import DRIVER
+from migrator.core.checks import Check, CheckKind
+from migrator.core.findings import Severity
 from migrator.core.holds import HoldKind
 from migrator.core.moves import Move, MoveState
-from migrator.core.reports import Report, Severity, Verdict
-from migrator.core.runs import DRIVER, Check, CheckKind, Run
+from migrator.core.reports import Report, Verdict
+from migrator.core.runs import Run
 from migrator.core.suspects import Suspect
 from migrator.core.values import JsonObject, to_json
 from migrator.rollout.causes import accepted_causes, record_causes

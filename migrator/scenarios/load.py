@@ -12,7 +12,7 @@ from migrator.config.document import Document, KeyPath, read_yaml
 from migrator.config.load_instructions import is_file, resolve_named_file
 from migrator.config.settings import ModelConfig, PlaybackConfig
 from migrator.core.instructions import Instructions, tool_name
-from migrator.core.runbook import Words, as_texts
+from migrator.core.runbook import NonBlankText, as_text_list
 from migrator.core.values import Frozen, JsonObject
 from migrator.scenarios.types import Assertion, AssertionKind, Scenario, ScriptedTurn, Suite
 
@@ -31,7 +31,7 @@ class _Lenient(BaseModel):
 
 
 class _Reference(_Lenient):
-    file: Words
+    file: NonBlankText
     vars: JsonObject = {}
 
 
@@ -67,13 +67,13 @@ class _Provider(_Lenient):
 
 
 class _Params(Frozen):
-    patterns: list[Words] = []
-    pattern: list[Words] = []
-    tools: list[Words] = []
-    tool_names: list[Words] = []
+    patterns: list[NonBlankText] = []
+    pattern: list[NonBlankText] = []
+    tools: list[NonBlankText] = []
+    tool_names: list[NonBlankText] = []
     message: str = ""
 
-    _texts = field_validator("patterns", "pattern", "tools", "tool_names", mode="before")(as_texts)
+    _texts = field_validator("patterns", "pattern", "tools", "tool_names", mode="before")(as_text_list)
 
 
 class _AssertionSpec(Frozen):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from migrator.core.audit import Actor
 from migrator.core.instructions import PartialInstructions
-from migrator.core.runs import Actor
 from migrator.rollout.first_default import adopt_default, pin_to_default
 from migrator.store import Store, Tx
 from migrator.store.batches import chunked, write_in_batches

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 from tempfile import TemporaryFile
 from typing import IO
 
+from migrator.core.audit import Actor
 from migrator.core.errors import InputError
 from migrator.core.instructions import PartialInstructions
 from migrator.core.messages import Message
-from migrator.core.runs import Actor
 from migrator.core.sessions import Pin, Trace, Transcript
 from migrator.formats.traces.merge_histories import comparison_key
 from migrator.formats.traces.read_traces import MAX_WARNINGS, TraceReader

@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
+from migrator.core.audit import Actor
 from migrator.core.errors import InputError
-from migrator.core.runs import Actor
 from migrator.core.sessions import ExternalSource, Pin, restored_ids
 from migrator.formats.output_file import output_file
 from migrator.store import Store, Tx
 from migrator.store.seals import seal_sessions
-from migrator.views.sessions import RestoreResult
-from migrator.views.sessions import SnapshotView
+from migrator.views.sessions import RestoreResult, SnapshotView
 
 
 async def restore(
@@ -90,7 +89,7 @@ def _pin_new_session(tx: Tx, view: SnapshotView, new_id: str) -> None:
     stored = tx.pins.get(target, new_id)
     if stored and stored.digest != pin.digest:
         raise _id_taken_error(new_id)
-    tx.hook_turns.set_baselines(target, [(new_id, exact.transcript.history.asks)], tx.now)
+    tx.hook_turns.set_baselines(target, [(new_id, exact.transcript.history.min_app_turns)], tx.now)
     seal_sessions(tx, target, [new_id])
 
 

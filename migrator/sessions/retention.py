@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
+from migrator.core.audit import Actor
 from migrator.core.errors import ConflictError, InputError
 from migrator.core.moves import MoveState
 from migrator.core.runbook import Runbook
-from migrator.core.runs import Actor, RunRecord, RunStatus
+from migrator.core.runs import RunRecord, RunStatus
 from migrator.store import Store, Tx
 from migrator.store.batches import chunked, write_in_batches
 from migrator.store.seals import seal_removals

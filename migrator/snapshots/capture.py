@@ -9,15 +9,15 @@ from migrator.core.snapshots import (
     ConversationSummary,
     ExactCopy,
     MigrationContext,
-    Outcome,
     PendingAction,
-    Purpose,
     RecoveryInstructions,
     Snapshot,
     SnapshotContent,
+    SnapshotPurpose,
     Summary,
     UserState,
     Validation,
+    ValidationOutcome,
 )
 from migrator.core.values import iso_time, new_id, sha256
 from migrator.snapshots import facts
@@ -27,9 +27,9 @@ from migrator.snapshots.grounding import text_of
 from migrator.snapshots.validation import decodes_to_session, validate
 
 _FAILURES = {
-    "refused": (Outcome.REVIEW, "the analyst refused to summarize it"),
-    "rejected": (Outcome.REVIEW, "the analyst's API rejected the request"),
-    "malformed": (Outcome.HALT, "the analyst's summary was malformed, and so was its repair"),
+    "refused": (ValidationOutcome.REVIEW, "the analyst refused to summarize it"),
+    "rejected": (ValidationOutcome.REVIEW, "the analyst's API rejected the request"),
+    "malformed": (ValidationOutcome.HALT, "the analyst's summary was malformed, and so was its repair"),
 }
 
 
@@ -38,7 +38,7 @@ class SnapshotRequest:
     """Says why a snapshot is taken, and which policy it must meet."""
 
     target: str
-    purpose: Purpose
+    purpose: SnapshotPurpose
     context: MigrationContext
     read_only: frozenset[str]
     """These tools change nothing, so a call to one with an unknown outcome needs no review."""
@@ -64,7 +64,7 @@ async def capture(
     draft: SummaryDraft | AnalystFailure | None = None
     if not decodes_to_session(encoded, history):
         reason = "its exact copy does not read back as the session"
-        validation = Validation(valid=False, outcome=Outcome.HALT, reason=reason)
+        validation = Validation(valid=False, outcome=ValidationOutcome.HALT, reason=reason)
     else:
         draft = await _draft_summary(exact, analyst)
         if isinstance(draft, AnalystFailure):
@@ -84,7 +84,7 @@ async def capture(
         summary = summary.model_copy(update={"completeness_score": validation.score})
 
     raw_output = ""
-    if draft and validation.outcome is not Outcome.PROCEED:
+    if draft and validation.outcome is not ValidationOutcome.PROCEED:
         raw_output = draft.raw_output  # for the person who must decide
     content = SnapshotContent(encoded, summary, raw_output)
     snapshot = Snapshot(

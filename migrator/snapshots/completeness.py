@@ -34,7 +34,7 @@ def check_completeness(summary: Summary, history: History, scoring: int) -> list
     return [
         _weighted_check("turns covered", 0.5, covered, turns),
         _weighted_check("open actions", 0.1, pending, len(actions)),
-        _weighted_check("tool history", 0.15, listed, len(history.uses) + len(history.orphans)),
+        _weighted_check("tool history", 0.15, listed, len(history.uses) + len(history.orphan_results)),
         _weighted_check("intent", 0.1, has_intent, 1),
         _weighted_check("constraints", 0.15, has_constraint, int(states_a_constraint(history))),
     ]

@@ -23,7 +23,7 @@ def tool_history(transcript: Transcript, read_only: frozenset[str]) -> list[Tool
     records = []
     for use in transcript.history.uses:
         outcome = outcome_of(use, read_only)
-        served = transcript.serving_at(use.position)
+        served = transcript.served_turn_at(use.position)
         records.append(
             ToolCallRecord(
                 tool_name=use.call.name,
@@ -78,7 +78,7 @@ def last_safe_state(exact: ExactCopy) -> str:
 def warn_of_missing_turns(exact: ExactCopy) -> list[str]:
     """Warn if the hook began more turns than the copy has. A turn that failed or was trimmed leaves no messages."""
     transcript = exact.transcript
-    copied = max(len(transcript.history.turns), len(transcript.servings))
+    copied = max(len(transcript.history.turns), len(transcript.served_turns))
     if exact.turns_begun <= copied:
         return []
     return [f"the hook began {plural(exact.turns_begun, 'turn')}, and the exact copy has {copied:,}"]

@@ -7,13 +7,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from migrator.core.snapshots import SAYS_SOMETHING, Priority, Sentiment
+from migrator.core.snapshots import NOT_BLANK, Priority, Sentiment
 from migrator.formats.model_json import ModelAnswer
 
 
 # Says what the conversation as a whole is about.
 class Overview(ModelAnswer):
-    primary_intent: str = Field(pattern=SAYS_SOMETHING)
+    primary_intent: str = Field(pattern=NOT_BLANK)
     topics_discussed: list[str]
     unresolved_questions: list[str]
 
@@ -37,8 +37,8 @@ class Attitude(ModelAnswer):
 # This is the analyst's whole answer. `conversation_context` has a line for each turn.
 class Meaning(ModelAnswer):
     conversation_summary: Overview
-    conversation_context: list[Annotated[str, Field(pattern=SAYS_SOMETHING)]] = Field(min_length=1)
-    user_intent: str = Field(pattern=SAYS_SOMETHING)
+    conversation_context: list[Annotated[str, Field(pattern=NOT_BLANK)]] = Field(min_length=1)
+    user_intent: str = Field(pattern=NOT_BLANK)
     pending_actions: list[Promise]
     user_state: Attitude
     active_constraints: list[str]

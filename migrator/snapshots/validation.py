@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from migrator.core.history import History
 from migrator.core.runbook import SnapshotPolicy
-from migrator.core.snapshots import CompletenessCheck, ExactCopy, Outcome, Summary, Validation
+from migrator.core.snapshots import CompletenessCheck, ExactCopy, Summary, Validation, ValidationOutcome
 from migrator.snapshots import facts
 from migrator.snapshots.completeness import SCORING, check_completeness, score_of
 
@@ -45,14 +45,16 @@ def validate(
 ) -> Validation:
     """Compare a summary with its session, and decide the outcome. One that code extracted needs no minimum score."""
     if not history.turns:
-        return Validation(valid=True, outcome=Outcome.PROCEED, exemption="no turns, so the exact copy only")
+        return Validation(
+            valid=True, outcome=ValidationOutcome.PROCEED, exemption="no turns, so the exact copy only"
+        )
     if summary is None:
-        return Validation(valid=False, outcome=Outcome.HALT, reason="it has no summary")
+        return Validation(valid=False, outcome=ValidationOutcome.HALT, reason="it has no summary")
     checks = check_completeness(summary, history, scoring)
     fields = invalid_fields(summary, history)
     outcome, reason = _decide(summary, checks, fields, policy, read_only)
     return Validation(
-        valid=outcome is not Outcome.HALT,
+        valid=outcome is not ValidationOutcome.HALT,
         outcome=outcome,
         score=score_of(checks),
         extracted=summary.written_by == "code",
@@ -69,20 +71,20 @@ def _decide(
     fields: list[str],
     policy: SnapshotPolicy,
     read_only: frozenset[str],
-) -> tuple[Outcome, str]:
+) -> tuple[ValidationOutcome, str]:
     """Return the outcome, and the reason if it is not to proceed."""
     if fields:
-        return Outcome.HALT, "its summary breaks the hard rules"
+        return ValidationOutcome.HALT, "its summary breaks the hard rules"
     if summary.written_by == "analyst":
         score = score_of(checks)
         if score < policy.halt_below:
-            return Outcome.HALT, _explain_low_score(score, policy.halt_below, checks)
+            return ValidationOutcome.HALT, _explain_low_score(score, policy.halt_below, checks)
         if score < policy.review_below:
-            return Outcome.REVIEW, _explain_low_score(score, policy.review_below, checks)
+            return ValidationOutcome.REVIEW, _explain_low_score(score, policy.review_below, checks)
     for record in reversed(summary.tool_call_history):
         if facts.is_uncertain_write(record, read_only):
-            return Outcome.REVIEW, f"a call to {record.tool_name} may or may not have taken effect"
-    return Outcome.PROCEED, ""
+            return ValidationOutcome.REVIEW, f"a call to {record.tool_name} may or may not have taken effect"
+    return ValidationOutcome.PROCEED, ""
 
 
 def _explain_low_score(score: float, threshold: float, checks: list[CompletenessCheck]) -> str:

@@ -7,7 +7,14 @@ from typing import TypeVar
 
 from migrator.core.errors import UnreadableError
 from migrator.core.history import History, HistoryTurn
-from migrator.core.sessions import ExternalSource, ReadResult, ServedTurn, SessionInfo, Transcript, opening_of
+from migrator.core.sessions import (
+    ExternalSource,
+    ReadResult,
+    ServedTurn,
+    SessionInfo,
+    Transcript,
+    hash_user_text,
+)
 from migrator.store import Store, Tx
 from migrator.store.tables.hook_turns import HookTurn
 
@@ -45,7 +52,7 @@ class HookedSource:
             replace(
                 info,
                 active_at=max(info.active_at, active.get(info.id, 0)),
-                unhooked=max(0, info.asks - accounted.get(info.id, 0)),
+                unhooked=max(0, info.min_app_turns - accounted.get(info.id, 0)),
             )
             for info in page
         ]
@@ -60,7 +67,9 @@ class HookedSource:
         accounted = tx.hook_turns.count_known_turns(self.target, [session_id]).get(session_id, 0)
         hook_turns = tx.hook_turns.of_session(tx.now, self.target, session_id)
         served_turns = tuple(_served_turns(history, hook_turns))
-        return replace(transcript, servings=served_turns, unhooked=max(0, history.asks - accounted))
+        return replace(
+            transcript, served_turns=served_turns, unhooked=max(0, history.min_app_turns - accounted)
+        )
 
     async def read_many(self, session_ids: Sequence[str]) -> dict[str, ReadResult]:
         return await _read_each(self.read, session_ids)
@@ -109,6 +118,6 @@ def _matching_turn(hook_turn: HookTurn, turns: list[HistoryTurn]) -> HistoryTurn
     if hook_turn.is_open:
         candidates = [turn for turn in turns[-1:] if not turn.finished]
     for turn in reversed(candidates):
-        if hook_turn.opening in ("", opening_of(turn.user_text)):
+        if hook_turn.opening in ("", hash_user_text(turn.user_text)):
             return turn
     return None

@@ -35,6 +35,6 @@ def describe_session(session_id: str, active_at: float, read: Callable[[], Trans
         shown_id = clip(printable(session_id), 200) or "(blank)"
         return SessionInfo(shown_id, 0, False, active_at, problem=str(error))
     try:
-        return read().listing(active_at)
+        return read().to_session_info(active_at)
     except UnreadableError as error:
         return SessionInfo(session_id, 0, False, active_at, problem=str(error))

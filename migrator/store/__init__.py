@@ -8,9 +8,7 @@ from pathlib import Path
 from migrator.core.errors import InputError
 from migrator.extras import needs_extra
 from migrator.store.sqlite.store import SqliteStore, sqlite_path
-from migrator.store.transaction import LockMode
-from migrator.store.transaction import Store
-from migrator.store.transaction import Tx
+from migrator.store.transaction import LockMode, Store, Tx
 
 __all__ = ["LockMode", "Store", "Tx", "absolute_url", "is_postgres", "open_store", "sqlite_path"]
 

@@ -5,8 +5,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from migrator.core.audit import Actor
 from migrator.core.errors import ConflictError, InputError
-from migrator.core.runs import Actor
 from migrator.store.sql import placeholders
 from migrator.store.sqlite.connection import translate_errors
 from migrator.store.tables.groups import TABLES
@@ -34,7 +34,9 @@ def copy_store(tx: Tx, path: Path, actor: Actor) -> dict[str, int]:
         for table in TABLES:
             rows = source.execute(f"SELECT * FROM {table}")
             names = [column[0] for column in rows.description]
-            tx.sql.run_many(f"INSERT INTO {table} ({', '.join(names)}) VALUES ({placeholders(len(names))})", rows)
+            tx.sql.run_many(
+                f"INSERT INTO {table} ({', '.join(names)}) VALUES ({placeholders(len(names))})", rows
+            )
     tx.sql.update_statistics()
     counts = {table: tx.sql.rows(f"SELECT count(*) FROM {table}")[0][0] for table in TABLES}
     tx.events.add(tx.now, "copied", actor, "from SQLite", None)

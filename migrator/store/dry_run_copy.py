@@ -6,9 +6,7 @@ from contextlib import closing, contextmanager
 
 from migrator.core.errors import InputError
 from migrator.store import upgrade
-from migrator.store.sql import Row
-from migrator.store.sql import Sql
-from migrator.store.sql import placeholders
+from migrator.store.sql import Row, Sql, placeholders
 from migrator.store.transaction import Tx
 
 # A rollback looks at its own run, at later ones, and at earlier ones whose rollback is waiting to finish.

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from migrator.core.instructions import PartialInstructions
 from migrator.core.runbook import Migration, Runbook
-from migrator.core.stored import stored_json, stored_model
+from migrator.core.stored import read_stored_json, read_stored_model
 
 _UNREADABLE = (ValueError, TypeError, RecursionError)
 
@@ -18,7 +18,7 @@ def read_migration(body: str | None) -> Migration:
     Any part that cannot be read is replaced by a placeholder, which may be shown but not acted on.
     """
     with suppress(*_UNREADABLE):
-        return stored_json(Migration, body or "")
+        return read_stored_json(Migration, body or "")
     runbook = Runbook.model_construct(
         version=1,
         name="(unreadable runbook)",
@@ -28,7 +28,7 @@ def read_migration(body: str | None) -> Migration:
         steps=[],
     )
     with suppress(*_UNREADABLE):
-        return stored_model(Migration, json.loads(body or "") | {"runbook": runbook})
+        return read_stored_model(Migration, json.loads(body or "") | {"runbook": runbook})
     old = PartialInstructions(label="its old instructions")
     new = PartialInstructions(label="its new instructions")
     return Migration(runbook=runbook, old=old, new=new, source="an unknown source")

@@ -8,11 +8,10 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from migrator.core.audit import Actor
 from migrator.core.moves import Move
-from migrator.core.runs import Actor
 from migrator.core.values import digest_of, sha256, to_json
-from migrator.store.sql import Row
-from migrator.store.sql import placeholders
+from migrator.store.sql import Row, placeholders
 from migrator.store.transaction import Tx
 from migrator.text import plural, storable
 

@@ -9,7 +9,7 @@ from migrator.api import Migrator
 from migrator.core.errors import MigratorError
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.plans import Plan
-from migrator.core.rollbacks import ROLLBACK_KEY
+from migrator.core.rollbacks import ROLLBACK_KEY_REASON
 from migrator.core.runs import Run
 from migrator.text import plural
 from migrator.tui.render.holds import HOLD_TITLES
@@ -122,7 +122,7 @@ class CommandSender:
         return ""
 
     async def roll_back_now(self, run_id: str) -> str:
-        await self._runs.rollback(run_id, reason=ROLLBACK_KEY)
+        await self._runs.rollback(run_id, reason=ROLLBACK_KEY_REASON)
         return ""
 
     async def cancel_rollback(self, run_id: str) -> str:

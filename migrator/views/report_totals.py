@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from migrator.core.assurance import Assurance, describe_ruled_out, describe_screening
-from migrator.core.reports import Cause, Report, Verdict
+from migrator.core.assurance import Assurance
+from migrator.core.findings import Cause
+from migrator.core.reports import Report, Verdict
+from migrator.views.assurance import describe_ruled_out, describe_screening
 
 
 class CauseOfReports(NamedTuple):

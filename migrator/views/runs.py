@@ -3,16 +3,20 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from migrator.core.assurance import Assurance, describe_ruled_out, describe_screening, harm_ruled_out
+from migrator.core.assurance import Assurance, harm_ruled_out
+from migrator.core.audit import Event
 from migrator.core.causes import RunCause
-from migrator.core.errors import Exit
+from migrator.core.checks import Check, CheckTotals
+from migrator.core.errors import ExitCode
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.instructions import Instructions
 from migrator.core.moves import IN_FORCE, UNAPPLIED, Move, MoveState
 from migrator.core.reports import Report
-from migrator.core.runbook import Migration, Rehearse, Step, Watch
-from migrator.core.runs import Check, Event, Lease, Run, RunStatus, StepRecord, Tally
+from migrator.core.runbook import Migration
+from migrator.core.runs import Lease, Run, RunStatus, StepRecord
 from migrator.core.snapshots import Snapshot, Summary
+from migrator.core.steps import Rehearse, Step, Watch
+from migrator.views.assurance import describe_ruled_out, describe_screening
 
 
 def _count_moved(counts: dict[MoveState, int]) -> int:
@@ -95,7 +99,7 @@ class StepView:
     step: Step
     record: StepRecord | None
     counts: dict[MoveState, int]
-    tally: Tally
+    tally: CheckTotals
     queued: int
     """How many checks are still to run."""
     run_open: bool
@@ -269,15 +273,15 @@ class RunView:
         return sum(step.tally.inconclusive for step in self.steps if not isinstance(step.step, Rehearse))
 
     @property
-    def exit_code(self) -> Exit:
+    def exit_code(self) -> ExitCode:
         """The exit code for a command that was asked to take this run to its end."""
         status = self.run.status
         if status is RunStatus.ROLLBACK_INCOMPLETE:
-            return Exit.ROLLBACK_INCOMPLETE
+            return ExitCode.ROLLBACK_INCOMPLETE
         if status is RunStatus.ROLLED_BACK or self.run.failed_gate:
-            return Exit.BLOCKED
+            return ExitCode.BLOCKED
         if status is RunStatus.COMPLETED and not self.left_behind and not self.inconclusive:
-            return Exit.OK
+            return ExitCode.OK
         if any(hold.kind is HoldKind.OUTAGE for hold in self.holds):
-            return Exit.UNREACHABLE
-        return Exit.NEEDS_PERSON
+            return ExitCode.UNREACHABLE
+        return ExitCode.NEEDS_PERSON

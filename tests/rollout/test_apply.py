@@ -6,7 +6,7 @@ import pytest
 
 from migrator.core.holds import HoldKind
 from migrator.core.runs import RunStatus
-from migrator.core.snapshots import Outcome
+from migrator.core.snapshots import ValidationOutcome
 from migrator.rollout.apply import Obstacle
 from migrator.rollout.rollback import roll_back
 from tests.support import desk
@@ -160,10 +160,10 @@ def test_a_session_does_not_move_if_its_pin_is_gone(stepper):
 @pytest.mark.parametrize(
     ("validation", "risk", "hold"),
     [
-        ({"outcome": Outcome.HALT}, "normal", HoldKind.HALT),
-        ({"outcome": Outcome.REVIEW}, "normal", HoldKind.SNAPSHOT),
-        ({"outcome": Outcome.REVIEW, "valid": False}, "normal", HoldKind.INVALID),
-        ({"outcome": Outcome.REVIEW, "valid": False}, "high", HoldKind.INVALID),
+        ({"outcome": ValidationOutcome.HALT}, "normal", HoldKind.HALT),
+        ({"outcome": ValidationOutcome.REVIEW}, "normal", HoldKind.SNAPSHOT),
+        ({"outcome": ValidationOutcome.REVIEW, "valid": False}, "normal", HoldKind.INVALID),
+        ({"outcome": ValidationOutcome.REVIEW, "valid": False}, "high", HoldKind.INVALID),
         ({}, "high", HoldKind.SIGN_OFF),
     ],
 )
@@ -176,7 +176,7 @@ def test_a_snapshot_that_needs_a_person_is_not_ready(stepper, validation, risk, 
 @pytest.mark.parametrize(("fields", "detail"), [([], "Bad"), (["user_intent"], "Bad (invalid: user_intent)")])
 def test_a_ticket_names_the_fields_that_are_invalid(stepper, fields, detail):
     stepper.start().store_snapshots(
-        stepper.capture(outcome=Outcome.HALT, reason="Bad", invalid_fields=fields)
+        stepper.capture(outcome=ValidationOutcome.HALT, reason="Bad", invalid_fields=fields)
     )
     assert [hold.detail for hold in stepper.read(lambda tx: tx.holds.list_open(RUN))] == [detail]
 

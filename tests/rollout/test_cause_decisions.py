@@ -3,8 +3,8 @@
 import pytest
 
 from migrator.core.errors import ConflictError, InputError
+from migrator.core.findings import Severity
 from migrator.core.holds import Decision, HoldKind
-from migrator.core.reports import Severity
 from migrator.core.runs import RunStatus
 from migrator.core.suspects import Suspect
 from migrator.rollout.causes import accepted_causes, decide_cause

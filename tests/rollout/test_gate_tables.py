@@ -2,9 +2,9 @@
 
 import pytest
 
-from migrator.core.assurance import ENOUGH_CLEAN
+from migrator.core.assurance import ENOUGH_CLEAN_SESSIONS
+from migrator.core.checks import CheckTotals
 from migrator.core.runbook import ReplayPolicy, Runbook
-from migrator.core.runs import Tally
 from migrator.rollout import gates, sampling
 
 PROBES = [{"ask": "Hello.", "includes": ["Noted"]}]
@@ -23,14 +23,14 @@ def runbook(sample="100%", concurrency=16, probes=()):
 @pytest.mark.parametrize(
     ("tally", "blocks"),
     [
-        (Tally(), False),
-        (Tally(passed=8), False),
-        (Tally(blocked=1, critical=1), True),
-        (Tally(passed=4, blocked=4, critical=4), True),
-        (Tally(passed=5, blocked=4, critical=4), False),
-        (Tally(review=4, blocked=4), False),
-        (Tally(blocked=2, critical=2, inconclusive=2), True),
-        (Tally(blocked=2, critical=2, inconclusive=3), False),
+        (CheckTotals(), False),
+        (CheckTotals(passed=8), False),
+        (CheckTotals(blocked=1, critical=1), True),
+        (CheckTotals(passed=4, blocked=4, critical=4), True),
+        (CheckTotals(passed=5, blocked=4, critical=4), False),
+        (CheckTotals(review=4, blocked=4), False),
+        (CheckTotals(blocked=2, critical=2, inconclusive=2), True),
+        (CheckTotals(blocked=2, critical=2, inconclusive=3), False),
     ],
 )
 def test_a_gate_blocks_where_half_of_enough_checks_have_a_firm_cause(tally, blocks):
@@ -39,9 +39,9 @@ def test_a_gate_blocks_where_half_of_enough_checks_have_a_firm_cause(tally, bloc
 
 @pytest.mark.parametrize("order", [1, -1], ids=["replays fail", "probes fail"])
 def test_passes_of_one_kind_do_not_dilute_failures_of_the_other(order):
-    firm = Tally(blocked=2, critical=2)
-    assert gates.blocking_part(Tally.of([firm, Tally(passed=100)][::order])) == firm
-    unclear = Tally.of([Tally(inconclusive=2), Tally(passed=100)][::order])
+    firm = CheckTotals(blocked=2, critical=2)
+    assert gates.blocking_part(CheckTotals.of([firm, CheckTotals(passed=100)][::order])) == firm
+    unclear = CheckTotals.of([CheckTotals(inconclusive=2), CheckTotals(passed=100)][::order])
     assert gates.too_many_inconclusive(unclear, policy(), more_to_come=False)
 
 
@@ -62,7 +62,7 @@ def test_passes_of_one_kind_do_not_dilute_failures_of_the_other(order):
 def test_a_gate_holds_above_its_share_of_inconclusive_checks(
     passed, inconclusive, above, more_to_come, holds
 ):
-    tally = Tally(passed=passed, inconclusive=inconclusive)
+    tally = CheckTotals(passed=passed, inconclusive=inconclusive)
     assert (
         gates.too_many_inconclusive(tally, policy(inconclusive_above=above), more_to_come=more_to_come)
         == holds
@@ -75,9 +75,9 @@ def test_a_gate_holds_above_its_share_of_inconclusive_checks(
         ("0%", 0, []),
         ("1%", 0, [1]),
         ("25%", 0, [1, 5, 9, 13, 17]),
-        ("100%", ENOUGH_CLEAN, list(range(1, 21))),
-        ("auto", ENOUGH_CLEAN - 1, list(range(1, 21))),
-        ("auto", ENOUGH_CLEAN, [*range(1, 17), 18, 20]),
+        ("100%", ENOUGH_CLEAN_SESSIONS, list(range(1, 21))),
+        ("auto", ENOUGH_CLEAN_SESSIONS - 1, list(range(1, 21))),
+        ("auto", ENOUGH_CLEAN_SESSIONS, [*range(1, 17), 18, 20]),
     ],
 )
 def test_which_of_twenty_sessions_are_replayed(sample, so_far, chosen):
@@ -92,9 +92,9 @@ def test_which_of_twenty_sessions_are_replayed(sample, so_far, chosen):
         ("100%", [10, 90], 100),
         ("auto", [], 0),
         ("auto", [10, 90], 100),
-        ("auto", [ENOUGH_CLEAN, 8], ENOUGH_CLEAN + 8),
-        ("auto", [ENOUGH_CLEAN, 64], ENOUGH_CLEAN + 32),
-        ("auto", [ENOUGH_CLEAN, 0, 1024], ENOUGH_CLEAN + 64),
+        ("auto", [ENOUGH_CLEAN_SESSIONS, 8], ENOUGH_CLEAN_SESSIONS + 8),
+        ("auto", [ENOUGH_CLEAN_SESSIONS, 64], ENOUGH_CLEAN_SESSIONS + 32),
+        ("auto", [ENOUGH_CLEAN_SESSIONS, 0, 1024], ENOUGH_CLEAN_SESSIONS + 64),
     ],
 )
 def test_how_many_replays_a_plan_expects(sample, waves, expected):

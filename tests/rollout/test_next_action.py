@@ -5,10 +5,12 @@ from unittest.mock import ANY
 
 import pytest
 
+from migrator.core.checks import CheckTotals
 from migrator.core.holds import HoldKind
 from migrator.core.instructions import PartialInstructions
+from migrator.core.jobs import Job
 from migrator.core.runbook import Migration, Runbook
-from migrator.core.runs import Job, Run, RunStatus, StepRecord, Tally
+from migrator.core.runs import Run, RunStatus, StepRecord
 from migrator.rollout.actions import (
     BeginStep,
     BlockRun,
@@ -42,9 +44,9 @@ NOT_YET_OPEN = {"window": {"from": "1970-01-01T01:00:00Z"}}
 ALREADY_OPEN = {"window": {"from": "1970-01-01T00:00:01Z"}}
 UNSAMPLED = {"replay": {"sample": "0%"}}
 
-PASSED = Tally(passed=4)
-FIRM = Tally(passed=2, blocked=2, critical=2)
-UNCLEAR = Tally(passed=2, inconclusive=2)
+PASSED = CheckTotals(passed=4)
+FIRM = CheckTotals(passed=2, blocked=2, critical=2)
+UNCLEAR = CheckTotals(passed=2, inconclusive=2)
 
 
 def state(*steps, at=0, status=RunStatus.RUNNING, keys=None, analyst=False, **changes):
@@ -68,7 +70,7 @@ def state(*steps, at=0, status=RunStatus.RUNNING, keys=None, analyst=False, **ch
         "queued_checks": [],
         "queued_step": 0,
     }
-    return RunState(run=run, now=NOW, **{"tally": Tally(), **flags, **quiet, **changes})
+    return RunState(run=run, now=NOW, **{"tally": CheckTotals(), **flags, **quiet, **changes})
 
 
 def held(*steps, by, **changes):
@@ -102,7 +104,7 @@ CASES = {
     **{
         status: (state(MIGRATE, status=status, due_moves=["a"]), StopDriving())
         for status in RunStatus
-        if not status.driven
+        if not status.needs_driver
     },
     "a hold makes it wait": (state(MIGRATE, holds={HoldKind.FLAGGED: None}), SetStatus(RunStatus.WAITING)),
     "no hold lets it run": (state(MIGRATE, status=RunStatus.WAITING), SetStatus(RunStatus.RUNNING)),
@@ -214,7 +216,7 @@ CASES = {
         OpenHold(HoldKind.REHEARSAL, ANY),
     ),
     "a rehearsal holds for a flag": (
-        state(REHEARSE, tally=Tally(review=1)),
+        state(REHEARSE, tally=CheckTotals(review=1)),
         OpenHold(HoldKind.REHEARSAL, ANY),
     ),
     "a rehearsal is accepted": (

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from migrator.core.findings import Severity
 from migrator.core.holds import Decision, HoldKind
-from migrator.core.reports import Severity
 from migrator.core.suspects import Suspect
 from migrator.rollout.causes import decide_cause
 from migrator.rollout.commands import decide_holds

@@ -5,9 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from migrator.api import Migrator
-from migrator.core.reports import Cause, Finding, Report, Severity, Verdict
-from migrator.core.runs import Actor, Check, CheckKind, Job
-from migrator.core.snapshots import ExactCopy, MigrationContext, Purpose
+from migrator.core.audit import Actor
+from migrator.core.checks import Check, CheckKind
+from migrator.core.findings import Cause, Finding, Severity
+from migrator.core.jobs import Job
+from migrator.core.reports import Report, Verdict
+from migrator.core.snapshots import ExactCopy, MigrationContext, SnapshotPurpose
 from migrator.rollout import actions, verdicts
 from migrator.rollout.apply import CapturedSnapshot, apply_change, store_snapshots
 from migrator.rollout.next_action import next_action
@@ -127,7 +130,7 @@ class Stepper:
         exact = ExactCopy(instructions, state.pin, state.turns_begun, transcript)
         context = MigrationContext(reason="A test.", target_version="v2", operator_id="ops1")
         snapshot, content = self.wait(
-            capture(exact, SnapshotRequest("default", Purpose.MOVE, context, frozenset(), RUN), None)
+            capture(exact, SnapshotRequest("default", SnapshotPurpose.MOVE, context, frozenset(), RUN), None)
         )
         snapshot = replace(snapshot, validation=snapshot.validation.model_copy(update=validation))
         return CapturedSnapshot(move, snapshot, content)

@@ -9,9 +9,9 @@ from migrator.checks.rules.arguments import changed_arguments, known_before, sam
 from migrator.checks.rules.differences import Difference, by_key
 from migrator.checks.rules.finding import make_finding, safe_name
 from migrator.checks.rules.stubs import is_stubbed
+from migrator.core.findings import Finding, FindingKind
 from migrator.core.history import History, HistoryTurn, ToolUse
 from migrator.core.instructions import Instructions, tool_name
-from migrator.core.reports import Finding, FindingKind
 from migrator.formats.tool_outcomes import outcome_of
 from migrator.text import clip
 

@@ -12,8 +12,8 @@ from migrator.checks.rules.prose import TooMuchToReadError
 from migrator.checks.rules.refusals import newly_fails
 from migrator.checks.rules.support import Support, read_prompt
 from migrator.checks.rules.text import Text
+from migrator.core.findings import Finding, FindingKind
 from migrator.core.history import HistoryTurn
-from migrator.core.reports import Finding, FindingKind
 
 # A model may count or measure things, or name a weekday or a place, from its own knowledge. The rest need a source.
 _NEEDS_SUPPORT = frozenset(FactKind) - {FactKind.NUMBER, FactKind.MEASURE, FactKind.WEEKDAY, FactKind.NAME}

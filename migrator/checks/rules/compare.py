@@ -18,8 +18,8 @@ from migrator.checks.rules.stubs import before_stubs
 from migrator.checks.rules.support import Support
 from migrator.checks.rules.text import Text
 from migrator.checks.rules.trends import describe_trend
+from migrator.core.findings import Finding, FindingKind
 from migrator.core.history import HistoryTurn
-from migrator.core.reports import Finding, FindingKind
 
 _MOST_CALLS = 200
 """The rules compare at most this many calls in one turn, since each may have to be compared with every other."""

@@ -2,8 +2,8 @@
 
 import re
 
+from migrator.core.findings import Component, Finding, FindingKind, Severity
 from migrator.core.history import HistoryTurn
-from migrator.core.reports import Component, Finding, FindingKind, Severity
 from migrator.text import clip
 
 _GRADES = {

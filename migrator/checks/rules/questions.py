@@ -8,8 +8,8 @@ from migrator.checks.rules.finding import make_finding, quoted
 from migrator.checks.rules.prose import TooMuchToReadError, compiled, content_words, overlap
 from migrator.checks.rules.text import Text
 from migrator.checks.rules.topics import CHECKABLE, topics_asked, topics_given, with_related
+from migrator.core.findings import Finding, FindingKind
 from migrator.core.history import HistoryTurn
-from migrator.core.reports import Finding, FindingKind
 
 # People drop the question mark, but not the order of the words.
 _REQUEST = re.compile(

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from migrator.checks.rules.differences import by_key, differences
 from migrator.checks.rules.finding import make_finding, quoted, safe_name
 from migrator.checks.rules.prose import same_words, without_thinking
+from migrator.core.findings import Finding, FindingKind
 from migrator.core.history import HistoryTurn
-from migrator.core.reports import Finding, FindingKind
 
 _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 # The ways in which models and servers spell a call. Each captures the tool's name.

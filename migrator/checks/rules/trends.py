@@ -7,8 +7,8 @@ from statistics import median
 from migrator.checks.pair import HistoryPair
 from migrator.checks.rules.prose import content_words, overlap
 from migrator.checks.rules.stubs import before_stubs
+from migrator.core.findings import Finding, Severity
 from migrator.core.history import HistoryTurn
-from migrator.core.reports import Finding, Severity
 
 _Turns = Sequence[tuple[HistoryTurn, HistoryTurn]]
 

@@ -10,7 +10,7 @@ from migrator.cli.checking import check_options, open_checks, saving_reports
 from migrator.cli.command import Invocation, command, tell
 from migrator.cli.options import PATH
 from migrator.cli.render.calibrations import render_calibration
-from migrator.core.errors import Exit
+from migrator.core.errors import ExitCode
 from migrator.core.quantities import Share, parse_share
 
 _SHARE = click.types.FuncParamType(parse_share)
@@ -48,7 +48,7 @@ async def calibrate(
     min_caught: Share | None,
     max_false_alarms: Share | None,
     **options: Any,
-) -> Exit:
+) -> ExitCode:
     """Measure the checks' catch and false-alarm rates, on pairs of recordings that you have labelled.
 
     DIR contains original.jsonl, candidate.jsonl, and labels.jsonl with an `id` and `regressed` for each pair.
@@ -62,13 +62,13 @@ async def calibrate(
         raise checked.outage
     if min_caught and not _is_at_least(calibration.caught, min_caught):
         tell(f"Fewer than {min_caught} of the regressed pairs were caught.")
-        return Exit.BLOCKED
+        return ExitCode.BLOCKED
     if max_false_alarms and not _is_at_most(calibration.false_alarms, max_false_alarms):
         tell(f"False alarms are not shown to be at most {max_false_alarms}.")
-        return Exit.BLOCKED
+        return ExitCode.BLOCKED
     if calibration.inconclusive == calibration.pairs:
-        return Exit.NEEDS_PERSON
-    return Exit.OK
+        return ExitCode.NEEDS_PERSON
+    return ExitCode.OK
 
 
 # A rate that was measured on no pairs meets neither kind of limit.

@@ -8,7 +8,7 @@ import click
 from migrator.cli.checking import check_options, emit_checked, open_checks, report_options, saving_reports
 from migrator.cli.command import Invocation, command
 from migrator.cli.options import PATH
-from migrator.core.errors import Exit
+from migrator.core.errors import ExitCode
 
 
 @command("compare", examples=["migrator compare original.jsonl candidate.jsonl --judge rules"])
@@ -25,7 +25,7 @@ async def compare(
     unredacted: bool,
     show_all: bool,
     **options: Any,
-) -> Exit:
+) -> ExitCode:
     """Compare two recordings of the same sessions, turn by turn.
 
     Exits 3 if a session is blocked, and 4 if one needs review or is inconclusive.

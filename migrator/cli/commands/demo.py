@@ -12,16 +12,14 @@ from migrator.cli import json_output
 from migrator.cli.command import Invocation, command, tell
 from migrator.cli.console import show_console
 from migrator.cli.narration import Narration
-from migrator.core.errors import (
-    Exit,
-)
+from migrator.core.errors import ExitCode
 from migrator.demo import demo_environment
 from migrator.demo.headless import HeadlessDemo
 
 
 @command("demo", examples=["migrator demo", "migrator demo --headless"])
 @click.option("--headless", is_flag=True, help="Play the demo as text, without the console.")
-async def demo(invocation: Invocation, headless: bool) -> Exit:
+async def demo(invocation: Invocation, headless: bool) -> ExitCode:
     """Try migrator on a staging fleet with live traffic and a simulated model. It needs no key or network.
 
     It works in a temporary folder, and touches no store or config of yours. In a terminal it opens the
@@ -33,15 +31,15 @@ async def demo(invocation: Invocation, headless: bool) -> Exit:
     return await _cleaning_up_on_signal(_play_headless(invocation))
 
 
-async def _play_in_console() -> Exit:
+async def _play_in_console() -> ExitCode:
     tell("Setting up a staging fleet with a simulated model...")
     async with demo_environment() as environment:
         await show_console(environment.migrator, caveat="simulated model")
     tell("The staging fleet is gone. To start on your own: migrator init")
-    return Exit.OK
+    return ExitCode.OK
 
 
-async def _play_headless(invocation: Invocation) -> Exit:
+async def _play_headless(invocation: Invocation) -> ExitCode:
     narration = Narration(to_stderr=invocation.as_json)
     async with demo_environment() as environment:
         try:
@@ -61,15 +59,15 @@ async def _play_headless(invocation: Invocation) -> Exit:
     if result.surprises:
         lines = [f"UNEXPECTED: it is not true that {claim}." for claim in result.surprises]
         invocation.emit(document, ["", *lines])
-        return Exit.BLOCKED
+        return ExitCode.BLOCKED
     closing = (
         "Everything ended as expected. To take the controls yourself, run `migrator demo` in a terminal."
     )
     invocation.emit(document, ["", closing])
-    return Exit.OK
+    return ExitCode.OK
 
 
-async def _cleaning_up_on_signal(work: Coroutine[Any, Any, Exit]) -> Exit:
+async def _cleaning_up_on_signal(work: Coroutine[Any, Any, ExitCode]) -> ExitCode:
     """Runs `work`, and on SIGTERM or SIGHUP lets it clean up, as Ctrl-C does, before the signal ends the process."""
     loop = asyncio.get_running_loop()
     task = asyncio.create_task(work)

@@ -1,11 +1,11 @@
 """`migrator doctor` tries everything that a run will need."""
 
 from migrator.cli.command import Invocation, command
-from migrator.core.errors import Exit
+from migrator.core.errors import ExitCode
 
 
 @command("doctor", examples=["migrator doctor"])
-async def doctor(invocation: Invocation) -> Exit:
+async def doctor(invocation: Invocation) -> ExitCode:
     """Check the store, each source, whether the hook serves pins, and the models.
 
     It sends each model one request. Without --target it checks every target.
@@ -19,5 +19,5 @@ async def doctor(invocation: Invocation) -> Exit:
         for diagnosis in diagnoses
     ]
     exit_code = max(diagnosis.exit_code for diagnosis in diagnoses)
-    invocation.emit({"ok": exit_code == Exit.OK, "checks": checks})
+    invocation.emit({"ok": exit_code == ExitCode.OK, "checks": checks})
     return exit_code

@@ -5,7 +5,7 @@ import click
 from migrator.cli.command import Invocation, command
 from migrator.cli.options import reason_option, session_argument
 from migrator.cli.removals import emit_removal
-from migrator.core.errors import Exit, InputError
+from migrator.core.errors import ExitCode, InputError
 from migrator.text import well_formed
 
 
@@ -13,7 +13,7 @@ from migrator.text import well_formed
 @session_argument
 @click.option("--yes", "-y", is_flag=True, help="Erase without asking first.")
 @reason_option
-async def erase(invocation: Invocation, session_id: str, yes: bool, reason: str) -> Exit:
+async def erase(invocation: Invocation, session_id: str, yes: bool, reason: str) -> ExitCode:
     """Remove all of a session's content from the store, for good. Its id, its pin and the audit log stay."""
     confirmed = yes
     if not confirmed and invocation.interactive:

@@ -14,7 +14,7 @@ from migrator.cli.options import (
 from migrator.cli.render.runs import (
     render_event,
 )
-from migrator.core.runs import Event
+from migrator.core.audit import Event
 
 _POLL_SECONDS = 0.25
 

@@ -6,14 +6,14 @@ import click
 
 from migrator.api.json_logs import log_to_stderr
 from migrator.cli.command import Invocation, command
-from migrator.core.errors import Exit, MigratorError
+from migrator.core.errors import ExitCode, MigratorError
 
 log = logging.getLogger("migrator.notify")
 
 
 @command("notify", examples=["migrator notify"])
 @click.option("--background", is_flag=True, hidden=True)
-async def notify(invocation: Invocation, background: bool) -> Exit:
+async def notify(invocation: Invocation, background: bool) -> ExitCode:
     """Send the events that are waiting for webhooks and the OpenTelemetry collector, now.
 
     Other commands do this by themselves, in the background.
@@ -27,7 +27,7 @@ async def notify(invocation: Invocation, background: bool) -> Exit:
             log.warning("%s", error)
     else:
         _emit_outcomes(invocation, outcomes)
-    return max((error.exit_code for error in errors), default=Exit.OK)
+    return max((error.exit_code for error in errors), default=ExitCode.OK)
 
 
 def _emit_outcomes(invocation: Invocation, outcomes: dict[str, int | MigratorError]) -> None:

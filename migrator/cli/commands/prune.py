@@ -5,7 +5,7 @@ import click
 from migrator.cli.command import Invocation, command
 from migrator.cli.options import DURATION, reason_option
 from migrator.cli.removals import emit_removal
-from migrator.core.errors import Exit
+from migrator.core.errors import ExitCode
 
 
 @command("prune", examples=["migrator prune --dry-run", "migrator prune --transcripts 90d"])
@@ -18,7 +18,7 @@ from migrator.core.errors import Exit
 )
 @click.option("--dry-run", is_flag=True, help="Count what would be removed, and remove nothing.")
 @reason_option
-async def prune(invocation: Invocation, idle_for: float | None, dry_run: bool, reason: str) -> Exit:
+async def prune(invocation: Invocation, idle_for: float | None, dry_run: bool, reason: str) -> ExitCode:
     """Remove the content of runs that ended longer ago than their runbook's `keep`.
 
     Hashes and verdicts stay, and the runs can still be rolled back.

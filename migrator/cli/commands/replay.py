@@ -17,7 +17,7 @@ from migrator.cli.checking import (
 )
 from migrator.cli.command import Invocation, command, tell
 from migrator.cli.options import PATH
-from migrator.core.errors import Exit, InputError
+from migrator.core.errors import ExitCode, InputError
 from migrator.text import plural
 
 
@@ -67,7 +67,7 @@ async def replay(
     unredacted: bool,
     show_all: bool,
     **options: Any,
-) -> Exit:
+) -> ExitCode:
     """Replay recorded sessions under new instructions, and compare the replies. No real tool is run.
 
     A turn that is flagged is tried again in pairs, under the new instructions and the old. It counts only if
@@ -104,7 +104,7 @@ def _changes_the_check(options: dict[str, Any]) -> bool:
     return any(value not in (None, ()) for name, value in options.items() if name != "concurrency")
 
 
-def _emit_reproduction(invocation: Invocation, reproduction: Reproduction, *, show_all: bool) -> Exit:
+def _emit_reproduction(invocation: Invocation, reproduction: Reproduction, *, show_all: bool) -> ExitCode:
     """Prints a bundle's reports and how they differ from its run's, and returns the exit code."""
     emit_reports(invocation, reproduction.reports, show_all=show_all)
     if reproduction.differences:
@@ -114,7 +114,7 @@ def _emit_reproduction(invocation: Invocation, reproduction: Reproduction, *, sh
     for error in reproduction.refused:
         tell(f"Not replayed. {error}")
     if reproduction.differences:
-        return Exit.BLOCKED
+        return ExitCode.BLOCKED
     if reproduction.refused:
-        return Exit.NEEDS_PERSON
-    return Exit.OK
+        return ExitCode.NEEDS_PERSON
+    return ExitCode.OK

@@ -3,14 +3,14 @@
 from migrator.cli.command import Invocation, command
 from migrator.cli.driving import drive_in_background, drive_in_foreground
 from migrator.cli.options import foreground_option, reason_option, run_argument
-from migrator.core.errors import Exit
+from migrator.core.errors import ExitCode
 
 
 @command("resume", examples=["migrator resume last --foreground"])
 @run_argument
 @foreground_option
 @reason_option
-async def resume(invocation: Invocation, run_name: str, foreground: bool, reason: str) -> Exit:
+async def resume(invocation: Invocation, run_name: str, foreground: bool, reason: str) -> ExitCode:
     """Carry a run on after a pause, an outage or a crash. It releases no approval or ticket.
 
     By default it leaves the run to a background driver. It takes over at once from a driver that died on this
@@ -21,4 +21,4 @@ async def resume(invocation: Invocation, run_name: str, foreground: bool, reason
     if foreground:
         return await drive_in_foreground(invocation, run.id)
     await drive_in_background(invocation, run.id, with_console=False)
-    return Exit.OK
+    return ExitCode.OK

@@ -16,8 +16,8 @@ from migrator.cli.render.reports import render_cause_example, render_report
 from migrator.cli.render.rollbacks import render_post_rollback_activity
 from migrator.cli.render.runs import render_failed_checks, render_holds, render_next_steps
 from migrator.cli.render.sessions import render_snapshot
-from migrator.core.causes import MOST_EXAMPLES
-from migrator.core.errors import ConflictError, Exit, InputError, RemovedError
+from migrator.core.causes import MAX_EXAMPLES
+from migrator.core.errors import ConflictError, ExitCode, InputError, RemovedError
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.moves import MoveState
 from migrator.core.runs import RunStatus
@@ -62,7 +62,7 @@ async def review(
     cause_id: str | None,
     reason: str,
     **decision_flags: bool,
-) -> Exit:
+) -> ExitCode:
     """List the causes and holds of a run that need a person, show their evidence, or decide them.
 
     Name a cause or some holds to see the evidence. Add --accept, --retry, --skip or --rollback to decide them.
@@ -78,14 +78,14 @@ async def review(
         if decisions:
             return await _decide_cause(invocation, view.run.id, well_formed(cause_id), decisions[0], reason)
         await _show_cause(invocation, view, well_formed(cause_id))
-        return Exit.OK
+        return ExitCode.OK
 
     if len(decisions) > 1 or (decisions and not names_holds):
         hint = f"See `migrator review {run_name}`."
         raise InputError("Name a --cause, or holds, or their --kind, and give one decision.", hint=hint)
     if not names_holds:
         _list_open(invocation, view)
-        return Exit.OK
+        return ExitCode.OK
 
     chosen = [hold for hold in view.holds if hold.id in hold_ids or hold.kind == kind]
     chosen_ids = [hold.id for hold in chosen]
@@ -96,13 +96,13 @@ async def review(
             view.run.id, [*hold_ids, *chosen_ids], decisions[0], reason
         )
         await emit_decided_holds(invocation, view, decisions[0], decided)
-        return Exit.OK
+        return ExitCode.OK
 
     if not_open := set(hold_ids) - set(chosen_ids):
         hint = f"See what is open with `migrator review {run_name}`."
         raise InputError(f"Run {view.run.id} has no open hold {min(not_open)}.", hint=hint)
     await _show_holds(invocation, view, chosen)
-    return Exit.OK
+    return ExitCode.OK
 
 
 def _list_open(invocation: Invocation, view: RunView) -> None:
@@ -144,7 +144,7 @@ async def _show_cause(invocation: Invocation, view: RunView, cause_id: str) -> N
         invocation.emit(cause.to_data())
         return
     lines = list(render_run_causes([cause]))
-    for example in cause.examples[:MOST_EXAMPLES]:
+    for example in cause.examples[:MAX_EXAMPLES]:
         with suppress(RemovedError):
             if report := await runs.report(view.run.id, example.session_id, example.step):
                 lines += ["", *render_cause_example(report, cause.id)]
@@ -155,7 +155,7 @@ async def _show_cause(invocation: Invocation, view: RunView, cause_id: str) -> N
 
 async def _decide_cause(
     invocation: Invocation, run_id: str, cause_id: str, decision: Decision, reason: str
-) -> Exit:
+) -> ExitCode:
     cause = await invocation.migrator.runs.decide_cause(run_id, cause_id, decision, reason)
     invocation.error_note = "The decision is committed."
     view = await invocation.migrator.runs.view(run_id)
@@ -167,5 +167,5 @@ async def _decide_cause(
     lines += render_next_steps(view)
     invocation.emit({**json_output.encode_run(view), "decided": [cause.id]}, lines)
     if view.run.status is RunStatus.ROLLBACK_INCOMPLETE:
-        return Exit.ROLLBACK_INCOMPLETE
-    return Exit.OK
+        return ExitCode.ROLLBACK_INCOMPLETE
+    return ExitCode.OK

@@ -22,12 +22,7 @@ from migrator.cli.render.rollbacks import (
     render_post_rollback_activity,
     render_rollback,
 )
-from migrator.core.errors import (
-    Exit,
-    MigratorError,
-    StoreAwayError,
-    StoreBusyError,
-)
+from migrator.core.errors import ExitCode, MigratorError, StoreAwayError, StoreBusyError
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.text import well_formed
 
@@ -66,7 +61,7 @@ async def rollback(
     dry_run: bool,
     wait: float | None,
     reason: str,
-) -> Exit:
+) -> ExitCode:
     """Return a run's sessions, and the default, to their old instructions. Every turn is kept.
 
     It never prompts, and needs no model or driver. Running it again is harmless.
@@ -91,7 +86,7 @@ async def rollback(
 
     # The result is printed at once: the operator is waiting for it, and what follows can take a while.
     invocation.emit_text(render_rollback(result, run, session_id, dry_run=dry_run))
-    if result.idle and not session_id and (in_force := await runs.newest_in_force(run.target)):
+    if result.reverted_nothing and not session_id and (in_force := await runs.newest_in_force(run.target)):
         tell(describe_still_in_force(in_force))
 
     activity = []
@@ -104,7 +99,7 @@ async def rollback(
         lines = [*render_post_rollback_activity(activity), describe_how_to_refresh(run.id, session_id)]
     view = await runs.view(run.id)
     invocation.emit(json_output.encode_rollback(view, result, activity, dry_run=dry_run), lines)
-    return Exit.OK if result.complete else Exit.ROLLBACK_INCOMPLETE
+    return ExitCode.OK if result.complete else ExitCode.ROLLBACK_INCOMPLETE
 
 
 def _tell_each_obstacle_once() -> Callable[[MigratorError], None]:

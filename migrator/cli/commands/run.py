@@ -8,7 +8,7 @@ from migrator.cli.command import Invocation, command, tell
 from migrator.cli.driving import drive_in_background, drive_in_foreground
 from migrator.cli.options import PATH, foreground_option, reason_option
 from migrator.cli.render.plans import render_plan
-from migrator.core.errors import Exit, InputError
+from migrator.core.errors import ExitCode, InputError
 
 
 @command(
@@ -22,7 +22,7 @@ from migrator.core.errors import Exit, InputError
 @reason_option
 async def run(
     invocation: Invocation, runbook: Path, yes: bool, foreground: bool, detach: bool, reason: str
-) -> Exit:
+) -> ExitCode:
     """Start a run of a runbook.
 
     In a terminal, a background driver carries the run out, and the console opens on it. Without a terminal it
@@ -46,4 +46,4 @@ async def run(
     if foreground or not (detach or invocation.interactive):
         return await drive_in_foreground(invocation, started.id)
     await drive_in_background(invocation, started.id, with_console=not detach)
-    return Exit.OK
+    return ExitCode.OK

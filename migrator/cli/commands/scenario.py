@@ -7,7 +7,7 @@ import click
 from migrator.cli.command import Invocation, command
 from migrator.cli.options import PATH
 from migrator.cli.render.scenarios import describe_scenario_totals, render_scenario
-from migrator.core.errors import Exit
+from migrator.core.errors import ExitCode
 from migrator.core.reports import Verdict
 
 
@@ -19,7 +19,7 @@ from migrator.core.reports import Verdict
     metavar="FILE",
     help="Run under these instructions. Default: the prompt that the scenario gives.",
 )
-async def scenario(invocation: Invocation, file: Path, instructions: Path | None) -> Exit:
+async def scenario(invocation: Invocation, file: Path, instructions: Path | None) -> ExitCode:
     """Send a scenario's turns to a recording or a model, and check its assertions.
 
     FILE is in PromptKit's format: an Arena file, or one Scenario file to run against the agent in migrator.toml.
@@ -34,7 +34,7 @@ async def scenario(invocation: Invocation, file: Path, instructions: Path | None
     )
     verdicts = {result.verdict for result in results}
     if Verdict.BLOCK in verdicts:
-        return Exit.BLOCKED
+        return ExitCode.BLOCKED
     if verdicts == {Verdict.PASS}:
-        return Exit.OK
-    return Exit.NEEDS_PERSON
+        return ExitCode.OK
+    return ExitCode.NEEDS_PERSON

@@ -7,10 +7,14 @@ from migrator.cli.command import Invocation, command
 from migrator.cli.help_text import format_examples
 from migrator.cli.options import reason_option, session_argument, snapshot_option
 from migrator.cli.render.sessions import render_snapshot, render_snapshot_list, render_validation
-from migrator.core.errors import Exit
-from migrator.core.snapshots import Outcome
+from migrator.core.errors import ExitCode
+from migrator.core.snapshots import ValidationOutcome
 
-_EXIT_CODES = {Outcome.PROCEED: Exit.OK, Outcome.REVIEW: Exit.NEEDS_PERSON, Outcome.HALT: Exit.BLOCKED}
+_EXIT_CODES = {
+    ValidationOutcome.PROCEED: ExitCode.OK,
+    ValidationOutcome.REVIEW: ExitCode.NEEDS_PERSON,
+    ValidationOutcome.HALT: ExitCode.BLOCKED,
+}
 
 
 @click.group(
@@ -23,7 +27,7 @@ def snapshot() -> None:
 @command("take", group=snapshot, examples=['migrator snapshot take chat-42 --reason "Before a manual fix"'])
 @session_argument
 @reason_option
-async def take(invocation: Invocation, session_id: str, reason: str) -> Exit:
+async def take(invocation: Invocation, session_id: str, reason: str) -> ExitCode:
     """Capture, validate and store a snapshot. The session itself is not changed."""
     view = await invocation.sessions.take_snapshot(session_id, reason)
     invocation.emit(json_output.encode_snapshot(view), render_snapshot(view))
@@ -50,7 +54,7 @@ async def show(invocation: Invocation, session_id: str, snapshot_id: str | None)
 @command("validate", group=snapshot, examples=["migrator snapshot validate chat-42"])
 @session_argument
 @snapshot_option
-async def validate(invocation: Invocation, session_id: str, snapshot_id: str | None) -> Exit:
+async def validate(invocation: Invocation, session_id: str, snapshot_id: str | None) -> ExitCode:
     """Check a stored snapshot again: its hash, its schema, the hard rules and its completeness."""
     view = await invocation.sessions.snapshot(session_id, snapshot_id)
     validation = await invocation.sessions.validate_snapshot(view)

@@ -7,7 +7,7 @@ import click
 from migrator.cli.command import Invocation, command
 from migrator.cli.help_text import format_examples
 from migrator.cli.options import PATH
-from migrator.core.errors import Exit
+from migrator.core.errors import ExitCode
 from migrator.text import plural, public_url
 
 
@@ -46,7 +46,7 @@ async def copy(invocation: Invocation, url: str) -> None:
     is_flag=True,
     help="Also take the turns that were spooled for another store. Use it only if this store has replaced that one.",
 )
-async def deliver(invocation: Invocation, folder: Path | None, any_store: bool) -> Exit:
+async def deliver(invocation: Invocation, folder: Path | None, any_store: bool) -> ExitCode:
     """Store the turns that wait in a spool: the one in FOLDER, or else this machine's default one.
 
     A running hook does this by itself. Use this command for the spool of an app that is gone. Exits 4 if any
@@ -57,4 +57,4 @@ async def deliver(invocation: Invocation, folder: Path | None, any_store: bool) 
     if left:
         lines.append(f"Left {plural(left, 'turn')}: spooled for another store, or refused by this one.")
     invocation.emit({"delivered": delivered, "left": left}, lines)
-    return Exit.NEEDS_PERSON if left else Exit.OK
+    return ExitCode.NEEDS_PERSON if left else ExitCode.OK

@@ -8,8 +8,8 @@ import click
 
 from migrator.cli.command import Invocation, command
 from migrator.cli.options import PATH
-from migrator.core.errors import Exit
-from migrator.core.runs import Verification
+from migrator.core.audit import Verification
+from migrator.core.errors import ExitCode
 
 _MOST_PROBLEMS = 50
 
@@ -21,11 +21,11 @@ _MOST_PROBLEMS = 50
     metavar="HASH",
     help="Also compare with this digest, which you noted earlier. That finds a log or bundle that was rewritten whole.",
 )
-async def verify(invocation: Invocation, folder: Path | None, digest: str | None) -> Exit:
+async def verify(invocation: Invocation, folder: Path | None, digest: str | None) -> ExitCode:
     """Verify the bundle in DIR or, with no DIR, the store against its audit log. Exits 3 on any alteration."""
     verification = await invocation.migrator.exports.verify(folder, digest)
     invocation.emit({"intact": not verification.problems, **asdict(verification)}, _render(verification))
-    return Exit.BLOCKED if verification.problems else Exit.OK
+    return ExitCode.BLOCKED if verification.problems else ExitCode.OK
 
 
 def _render(verification: Verification) -> Iterator[str]:

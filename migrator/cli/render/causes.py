@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from migrator.cli.render.layout import Advice, labelled
 from migrator.core.causes import RunCause
-from migrator.core.reports import Cause, Report
+from migrator.core.findings import Cause
+from migrator.core.reports import Report
 from migrator.text import plural
 from migrator.views.report_totals import causes_of_reports
 

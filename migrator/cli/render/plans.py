@@ -6,6 +6,7 @@ from migrator.cli.render.layout import labelled, table
 from migrator.core.instructions import describe_change
 from migrator.core.plans import Plan
 from migrator.text import plural
+from migrator.views.plans import describe_earlier_handovers
 
 _MOST_CONCERNS = 20
 _MOST_CHANGES = 3
@@ -47,7 +48,7 @@ def _diffs(plan: Plan) -> Iterator[str]:
 def _describe_cohort(plan: Plan) -> str:
     cohort = plan.cohort
     counts = {
-        "on other instructions": cohort.on_other,
+        "on other instructions": cohort.on_other_instructions,
         "already there": cohort.already_there,
         "not active": cohort.dormant,
     }
@@ -89,7 +90,7 @@ def _describe_concerns(plan: Plan) -> str:
 
 def _handovers(plan: Plan) -> Iterator[str]:
     runbook = plan.migration.runbook
-    yield from plan.describe_earlier_handovers()
+    yield from describe_earlier_handovers(plan)
     if runbook.handover:
         yield f"Added: {runbook.handover}"
     if runbook.rollback_handover:

@@ -7,16 +7,8 @@ from statistics import fmean
 from migrator.cli.render.causes import render_report_causes
 from migrator.cli.render.layout import labelled, table
 from migrator.core.assurance import Assurance
-from migrator.core.reports import (
-    LEVELS,
-    CallRecord,
-    Classification,
-    Component,
-    Finding,
-    Report,
-    TurnComparison,
-    Verdict,
-)
+from migrator.core.findings import Component, Finding
+from migrator.core.reports import LEVELS, CallRecord, Classification, Report, TurnComparison, Verdict
 from migrator.text import clip, plural
 from migrator.views.report_totals import summarize_reports
 

@@ -4,9 +4,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from migrator.cli.render.layout import table
-from migrator.core.rollbacks import MAY_GROW, PostRollbackActivity, Rollback, unknown_calls
+from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.runs import Run
 from migrator.text import plural
+from migrator.views.rollbacks import LIST_MAY_GROW_NOTE, describe_unknown_calls
 
 _MOST_CALLS = 50
 _MOST_SESSIONS = 10
@@ -36,7 +37,7 @@ def render_post_rollback_activity(sessions: Sequence[PostRollbackActivity]) -> I
         {session.session_id for session in sessions}
     )  # a cascade lists a session once for each run
     yield f"{plural(distinct, 'session')} had {turns} under the new instructions. Every turn is kept."
-    unknown = unknown_calls(sessions)
+    unknown = describe_unknown_calls(sessions)
     if any(session.calls for session in sessions):
         yield from _state_changing_calls(sessions)
     elif not unknown:
@@ -57,7 +58,7 @@ def describe_still_in_force(earlier: Run) -> str:
 
 def describe_how_to_refresh(run_id: str, session_id: str | None) -> str:
     """Says that the list of turns may still grow, and how to bring it up to date."""
-    return f"{MAY_GROW} To bring it up to date: {_rollback_command(run_id, session_id)}"
+    return f"{LIST_MAY_GROW_NOTE} To bring it up to date: {_rollback_command(run_id, session_id)}"
 
 
 def _rollback_command(run_id: str, session_id: str | None) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from migrator.cli.render.causes import render_run_causes, ways_to_decide
 from migrator.cli.render.layout import Advice, advice_table, labelled, local_time, table
+from migrator.core.audit import Event
 from migrator.core.holds import Hold, HoldKind
-from migrator.core.runs import Event, Run, RunStatus
+from migrator.core.runs import Run, RunStatus
 from migrator.text import plural
 from migrator.views.runs import RunView
 
@@ -82,7 +83,7 @@ def render_next_steps(view: RunView) -> Iterator[str]:
         advice = _advice_on_first_hold(view)
 
     if run.status.open:
-        if view.driver_alive and run.status.driven:
+        if view.driver_alive and run.status.needs_driver:
             advice.append(("To watch", f"migrator attach {run.id}"))
         elif advice:
             advice.append(("Then, to go on", f"migrator resume {run.id}"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from migrator.cli.render.layout import labelled, local_time, table
 from migrator.core.snapshots import Snapshot, Summary, Validation
-from migrator.text import plural, span
+from migrator.text import format_duration, plural
 from migrator.views.sessions import SessionRow, SessionView, SnapshotView
 
 _SHORT_DIGEST = 12
@@ -21,7 +21,7 @@ def render_session_list(rows: Sequence[SessionRow]) -> Iterator[str]:
 
 
 def _session_cells(row: SessionRow, now: float) -> tuple[object, ...]:
-    active = f"{span(now - row.active_at)} ago" if row.active_at else "-"
+    active = f"{format_duration(now - row.active_at)} ago" if row.active_at else "-"
     remark = ""
     if row.problem:
         remark = f"unreadable: {row.problem}"

@@ -5,7 +5,7 @@ modules compares one kind of row with that. A seal is a hash of some rows that m
 them. docs/verify.md lists what can and cannot be detected.
 """
 
-from migrator.core.runs import Verification
+from migrator.core.audit import Verification
 from migrator.exports.verify_audit import checks, decisions, pins, runs, snapshots, transcripts
 from migrator.exports.verify_audit.findings import Findings
 from migrator.exports.verify_audit.log import AuditLog

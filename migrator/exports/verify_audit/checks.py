@@ -3,9 +3,10 @@
 import json
 from collections import defaultdict
 
+from migrator.core.checks import NEVER_RAN, Check
 from migrator.core.moves import MoveState
 from migrator.core.reports import Verdict
-from migrator.core.runs import NEVER_RAN, Check, RunStatus
+from migrator.core.runs import RunStatus
 from migrator.exports.verify_audit.findings import Findings, Gap
 from migrator.exports.verify_audit.log import AuditLog
 from migrator.exports.verify_audit.logged_run import LoggedCheck, LoggedRun

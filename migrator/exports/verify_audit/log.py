@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from migrator.core.runs import Event
+from migrator.core.audit import Event
 from migrator.exports.audit_log import all_events
 from migrator.exports.verify_audit.findings import MALFORMED, Findings
 from migrator.exports.verify_audit.logged_run import LoggedRun

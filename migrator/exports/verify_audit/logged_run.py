@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
+from migrator.core.audit import Event
 from migrator.core.moves import IN_FORCE, UNAPPLIED, MoveState
-from migrator.core.runs import Event, RunStatus
+from migrator.core.runs import RunStatus
 
 _STARTED = re.compile(r"([\d,]+) sessions?(?:; (sha256:\w+))?$")
 _ENROLLED = re.compile(r"([\d,]+) sessions?, (sha256:\w+)")

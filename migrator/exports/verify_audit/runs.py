@@ -76,7 +76,7 @@ def _change_explains_moves(tx: Tx, run: LoggedRun, migration: JsonObject) -> boo
     query = "SELECT DISTINCT from_digest, to_digest FROM moves WHERE run_id = ?"
     for from_digest, to_digest in tx.sql.rows(query, run.id):
         current = tx.instructions.get(from_digest)
-        if not old.matches(current) or new.over(current).digest != to_digest:
+        if not old.matches(current) or new.applied_to(current).digest != to_digest:
             return False
     return True
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from migrator.core.errors import DamagedSnapshotError, RemovedError
 from migrator.core.sessions import Pin
-from migrator.core.snapshots import Purpose, Snapshot
+from migrator.core.snapshots import Snapshot, SnapshotPurpose
 from migrator.exports.verify_audit.findings import Findings, Gap
 from migrator.exports.verify_audit.log import AuditLog
 from migrator.store import Tx
@@ -44,7 +44,7 @@ def verify_snapshots(tx: Tx, log: AuditLog, findings: Findings) -> ExactCopies:
 def _verify_record(snapshot: Snapshot, log: AuditLog, findings: Findings) -> None:
     logged = log.snapshots.get(snapshot.id)
     identity = (snapshot.seal, snapshot.run_id, snapshot.session_id)
-    if logged is None and snapshot.purpose is Purpose.ROLLBACK:
+    if logged is None and snapshot.purpose is SnapshotPurpose.ROLLBACK:
         findings.gap(Gap.ROLLBACK_COPY)
     elif logged is None:
         findings.problem(f"Snapshot {snapshot.id} is not in the audit log.")

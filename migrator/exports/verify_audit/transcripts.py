@@ -197,7 +197,9 @@ def _contains_copy(transcript: Transcript, chunks: list[_StoredChunk], copy: Tra
     return (
         stored_by_then == Counter(copied)
         and _is_subsequence(copied, (to_json(message.raw) for message in transcript.history.messages))
-        and _is_subsequence(map(_describe_served, copy.servings), map(_describe_served, transcript.servings))
+        and _is_subsequence(
+            map(_describe_served, copy.served_turns), map(_describe_served, transcript.served_turns)
+        )
     )
 
 

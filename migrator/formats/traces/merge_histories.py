@@ -103,7 +103,7 @@ def pair_results_by_order(messages: list[Message]) -> list[Message]:
     history = History.of(messages)
     paired = list(messages)
     unanswered = history.unanswered_calls
-    for position in history.orphans:
+    for position in history.orphan_results:
         if use := _first_unanswered_call(messages, position, unanswered):
             unanswered.remove(use)
             raw = messages[position].raw

@@ -59,7 +59,7 @@ class TraceReader:
         """Yield each session in `paths`. A session that has no prompt gets the `fallback` instructions."""
         for trace in read_traces(paths, self.format, self.raise_or_skip):
             if fallback and not trace.instructions.prompt.strip():
-                trace = replace(trace, instructions=fallback.over(trace.instructions))
+                trace = replace(trace, instructions=fallback.applied_to(trace.instructions))
             yield trace
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from migrator.core.runs import Job, JobRunner
+from migrator.core.jobs import Job, JobRunner
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class LocalExecutor:
 
         try:
             async with asyncio.TaskGroup() as lanes:
-                for _ in range(job.lanes):
+                for _ in range(job.max_parallel_parts):
                     lanes.create_task(run_lane())
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None

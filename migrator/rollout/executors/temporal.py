@@ -27,7 +27,8 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from migrator.config.settings import TemporalConfig
 from migrator.core.errors import MigratorError, OutageError, StoreAwayError
-from migrator.core.runs import Job, Run
+from migrator.core.jobs import Job
+from migrator.core.runs import Run
 
 log = logging.getLogger("migrator.worker")
 _HEARTBEAT = timedelta(seconds=1)
@@ -73,7 +74,7 @@ class JobWorkflow:
                         errors.append(error.cause.message)
                         return
 
-        await asyncio.gather(*(run_lane() for _ in range(min(payload.job.lanes, _MOST_LANES))))
+        await asyncio.gather(*(run_lane() for _ in range(min(payload.job.max_parallel_parts, _MOST_LANES))))
         return next(iter(errors), "")
 
 

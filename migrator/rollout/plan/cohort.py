@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from functools import partial
 
+from migrator.core.audit import DRIVER
 from migrator.core.instructions import Instructions
 from migrator.core.moves import Move
-from migrator.core.plans import Cohort, Member
+from migrator.core.plans import Cohort, CohortMember
 from migrator.core.quantities import Share
-from migrator.core.runbook import Migrate, Migration, Runbook
-from migrator.core.runs import DRIVER
+from migrator.core.runbook import Migration, Runbook
 from migrator.core.sessions import Pin, SessionInfo
+from migrator.core.steps import Migrate
 from migrator.core.values import sha256
 from migrator.rollout.context import RunContext
 from migrator.store import Tx
@@ -58,7 +59,7 @@ async def find_cohort(context: RunContext, migration: Migration, *, excluding: C
     unpinned = []
     unhooked = {}
     handovers: Counter[str] = Counter()
-    on_other = already_there = dormant = 0
+    on_other_instructions = already_there = dormant = 0
     active_within = runbook.sessions.active_within
     async for page in context.source.pages():
         pins, _ = await context.store.read(read_pins, page)
@@ -74,11 +75,11 @@ async def find_cohort(context: RunContext, migration: Migration, *, excluding: C
                 if destinations.already_there[pin.digest]:
                     already_there += 1
                 else:
-                    on_other += 1
+                    on_other_instructions += 1
             elif active_within is not None and session.active_at < now - active_within:
                 dormant += 1
             else:
-                members.append(Member(session.id, pin.digest, session.turns))
+                members.append(CohortMember(session.id, pin.digest, session.turns))
                 if pin.handover:
                     handovers[pin.handover] += 1
     members.sort(key=partial(_move_order, runbook.name))
@@ -88,7 +89,7 @@ async def find_cohort(context: RunContext, migration: Migration, *, excluding: C
         changes=destinations.changes,
         default_moves=default is not None and default.digest in destinations.changes,
         unpinned=unpinned,
-        on_other=on_other,
+        on_other_instructions=on_other_instructions,
         already_there=already_there,
         dormant=dormant,
         unhooked=unhooked,
@@ -96,7 +97,7 @@ async def find_cohort(context: RunContext, migration: Migration, *, excluding: C
     )
 
 
-def _move_order(salt: str, member: Member) -> tuple[bool, str]:
+def _move_order(salt: str, member: CohortMember) -> tuple[bool, str]:
     """Returns a sort key that shuffles the sessions, with the empty ones last because they prove nothing.
 
     The salt keeps the same users from being in every runbook's first wave.

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from migrator.config.settings import ModelsConfig
 from migrator.core.causes import CAUSE_ID
 from migrator.core.errors import UnreadableError
-from migrator.core.plans import Cohort, Concern, Estimate, Member, Plan
-from migrator.core.runbook import Migrate, Migration, Rehearse, Runbook, SwitchDefault, Watch
+from migrator.core.plans import Cohort, CohortMember, Estimate, Plan, PreflightWarning
+from migrator.core.runbook import Migration, Runbook
 from migrator.core.sessions import ReadResult, Transcript
+from migrator.core.steps import Migrate, Rehearse, SwitchDefault, Watch
 from migrator.core.values import iso_time
 from migrator.rollout.context import RunContext
 from migrator.rollout.first_default import default_from_runbook
@@ -26,7 +27,7 @@ _MOST_READS_AT_ONCE = 64
 class _TranscriptReview:
     """What reading the cohort's transcripts showed."""
 
-    concerns: list[Concern]
+    concerns: list[PreflightWarning]
     estimate: Estimate
     lacks_tools: bool
     """Whether some session has tool calls, and its new instructions define no tools."""
@@ -93,12 +94,12 @@ async def _review_transcripts(
     ]
     at_once = min(runbook.limits.concurrency, _MOST_READS_AT_ONCE)
 
-    concerns: list[Concern] = []
+    concerns: list[PreflightWarning] = []
     lacks_tools = False
     async for position, member, transcript in _read_transcripts(context, cohort, at_once):
         if isinstance(transcript, UnreadableError):
             detail = f"it cannot be read, and will be skipped: {transcript}"
-            concerns.append(Concern(member.id, "unreadable", detail))
+            concerns.append(PreflightWarning(member.id, "unreadable", detail))
         if not isinstance(transcript, Transcript):
             continue
         old, new = cohort.changes[member.digest]
@@ -118,7 +119,7 @@ async def _review_transcripts(
 
 async def _read_transcripts(
     context: RunContext, cohort: Cohort, at_once: int
-) -> AsyncIterator[tuple[int, Member, ReadResult]]:
+) -> AsyncIterator[tuple[int, CohortMember, ReadResult]]:
     """Yields each member's position in the cohort, the member, and its transcript."""
     for start in range(0, len(cohort.members), at_once):
         members = cohort.members[start : start + at_once]
@@ -203,7 +204,7 @@ def _obstacles(migration: Migration, cohort: Cohort, has_default: bool) -> Itera
         yield _no_default_message(runbook)
     elif not cohort.members and not switches:
         yield f"No session of target `{runbook.target}` is on {runbook.old}, so there is nothing to move."
-        if cohort.on_other:
+        if cohort.on_other_instructions:
             yield "To see which instructions a session is on: `migrator sessions`, then `migrator show SESSION`."
     _, closes = runbook.window_at(cohort.surveyed_at)
     if closes is not None and closes <= cohort.surveyed_at:

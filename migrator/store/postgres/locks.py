@@ -11,8 +11,7 @@ import time
 
 from migrator.store.postgres.connection import PostgresConnection
 from migrator.store.sql import Row
-from migrator.store.transaction import FAIL_FAST_SECONDS
-from migrator.store.transaction import LockMode
+from migrator.store.transaction import FAIL_FAST_SECONDS, LockMode
 
 LOCK = int.from_bytes(b"migrator")
 BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"

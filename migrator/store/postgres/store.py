@@ -19,9 +19,7 @@ from migrator.store.identity import StoreIdentity, address_of, stored_id
 from migrator.store.postgres import locks, roles, scrub
 from migrator.store.postgres.connection import PostgresConnection
 from migrator.store.postgres.errors import locked_error, translate_errors
-from migrator.store.transaction import LockMode
-from migrator.store.transaction import Store
-from migrator.store.transaction import Tx
+from migrator.store.transaction import LockMode, Store, Tx
 from migrator.text import public_url
 from migrator.threads import DaemonThreadPool
 

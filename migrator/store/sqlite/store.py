@@ -14,13 +14,8 @@ from migrator.core.errors import StoreError, StoreMissingError
 from migrator.store import upgrade
 from migrator.store.group_commit import WriteQueue
 from migrator.store.identity import StoreIdentity, stored_id
-from migrator.store.sqlite.connection import SqliteConnection
-from migrator.store.sqlite.connection import wait_until_open
-from migrator.store.sqlite.connection import translate_errors
-from migrator.store.transaction import FAIL_FAST_SECONDS
-from migrator.store.transaction import LockMode
-from migrator.store.transaction import Store
-from migrator.store.transaction import Tx
+from migrator.store.sqlite.connection import SqliteConnection, translate_errors, wait_until_open
+from migrator.store.transaction import FAIL_FAST_SECONDS, LockMode, Store, Tx
 
 P = ParamSpec("P")
 T = TypeVar("T")

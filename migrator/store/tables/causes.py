@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 
-from migrator.core.causes import Example, RunCause
+from migrator.core.causes import CauseExample, RunCause
+from migrator.core.findings import Cause
 from migrator.core.holds import Decision
-from migrator.core.reports import Cause
 from migrator.store.sql import TableBase
 
 
 class CauseTable(TableBase):
     """Reads and writes a run's causes."""
 
-    def add(self, run_id: str, cause: Cause, example: Example) -> bool:
+    def add(self, run_id: str, cause: Cause, example: CauseExample) -> bool:
         """Records that a session shows the cause. Returns whether the cause is new to the run."""
         is_new = self.sql.run(
             "INSERT INTO causes (run_id, id, summary, firm, explained_by) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
@@ -38,7 +38,7 @@ class CauseTable(TableBase):
         examples = defaultdict(list)
         query = "SELECT cause_id, session_id, step, turn FROM cause_examples WHERE run_id = ? ORDER BY step, session_id"
         for cause_id, *example in self.sql.rows(query, run_id):
-            examples[cause_id].append(Example(*example))
+            examples[cause_id].append(CauseExample(*example))
 
         causes = []
         query = "SELECT id, summary, firm, explained_by, decision, decided_by FROM causes WHERE run_id = ?"

@@ -6,17 +6,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from migrator.core.assurance import Assurance
+from migrator.core.checks import NEVER_RAN, Check, CheckKind, CheckTotals
 from migrator.core.errors import RemovedError
 from migrator.core.reports import Report, Verdict
-from migrator.core.runs import NEVER_RAN, Check, CheckKind, Tally
-from migrator.core.stored import stored_json
+from migrator.core.stored import read_stored_json
 from migrator.core.values import JsonObject, to_json
-from migrator.store.sql import Row
-from migrator.store.sql import TableBase
-from migrator.store.sql import and_equals
-from migrator.store.sql import columns
-from migrator.store.sql import placeholders
-from migrator.store.sql import values_of
+from migrator.store.sql import Row, TableBase, and_equals, columns, placeholders, values_of
 
 _COLUMNS = columns(Check)
 _ONE_CHECK = "run_id = ? AND step = ? AND session_id = ?"
@@ -161,7 +156,7 @@ class CheckTable(TableBase):
             ORDER BY step DESC LIMIT 1"""
         body = self._value(query, run_id, session_id, step)
         if body:
-            return stored_json(Report, body)
+            return read_stored_json(Report, body)
         query = (
             "SELECT max(removed) FROM checks WHERE run_id = ? AND session_id = ? AND step = coalesce(?, step)"
         )
@@ -190,7 +185,7 @@ class CheckTable(TableBase):
             ORDER BY verdict = 'pass', score DESC, step, session_id"""
         return list(map(to_check, self.sql.rows(query, run_id, *values)))
 
-    def tallies(self, run_id: str) -> dict[int, Tally]:
+    def tallies(self, run_id: str) -> dict[int, CheckTotals]:
         """Returns the totals of the finished checks in each step."""
         verdicts = ", ".join(f"count(*) FILTER (WHERE verdict = '{verdict}')" for verdict in Verdict)
         assurances = ", ".join(
@@ -202,8 +197,8 @@ class CheckTable(TableBase):
             GROUP BY step, kind = 'probe' ORDER BY kind = 'probe'"""
         parts = defaultdict(list)
         for step, *counts in self.sql.rows(query, run_id):
-            parts[step].append(Tally(*counts))
-        return {step: Tally.of(tallies) for step, tallies in parts.items()}
+            parts[step].append(CheckTotals(*counts))
+        return {step: CheckTotals.of(tallies) for step, tallies in parts.items()}
 
     def worst(self, run_id: str, limit: int) -> list[Check]:
         """Returns the checks that did not pass, highest score first and the inconclusive ones last."""

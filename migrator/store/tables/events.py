@@ -3,14 +3,9 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from migrator.core.runs import Actor, Event
+from migrator.core.audit import Actor, Event
 from migrator.core.values import digest_of
-from migrator.store.sql import Row
-from migrator.store.sql import TableBase
-from migrator.store.sql import and_equals
-from migrator.store.sql import columns
-from migrator.store.sql import literals
-from migrator.store.sql import placeholders
+from migrator.store.sql import Row, TableBase, and_equals, columns, literals, placeholders
 from migrator.text import storable
 
 _COLUMNS = columns(Event)

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from migrator.core.audit import DRIVER, Actor
 from migrator.core.holds import Decision, Hold, HoldKind
-from migrator.core.runs import DRIVER, Actor, Run
+from migrator.core.runs import Run
 from migrator.store.sql import Row, Sql, TableBase, columns
 from migrator.store.tables.events import EventTable
 

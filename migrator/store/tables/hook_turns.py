@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from migrator.core.sessions import ServedTurn
-from migrator.store.sql import TableBase
-from migrator.store.sql import placeholders
+from migrator.store.sql import TableBase, placeholders
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,15 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from migrator.core.audit import Actor
 from migrator.core.moves import IN_FORCE, TRANSITIONS, Move, MoveState
-from migrator.core.runs import Actor, Run
-from migrator.store.sql import Row
-from migrator.store.sql import Sql
-from migrator.store.sql import TableBase
-from migrator.store.sql import columns
-from migrator.store.sql import literals
-from migrator.store.sql import placeholders
-from migrator.store.sql import values_of
+from migrator.core.runs import Run
+from migrator.store.sql import Row, Sql, TableBase, columns, literals, placeholders, values_of
 from migrator.store.tables.events import EventTable
 
 _COLUMNS = columns(Move)
@@ -46,7 +41,9 @@ class MoveTable(TableBase):
         self._events = events
 
     def add(self, moves: Iterable[Move]) -> None:
-        self.sql.run_many(f"INSERT INTO moves ({_COLUMNS}) VALUES ({placeholders(15)})", map(values_of, moves))
+        self.sql.run_many(
+            f"INSERT INTO moves ({_COLUMNS}) VALUES ({placeholders(15)})", map(values_of, moves)
+        )
 
     def get(self, run_id: str, session_id: str) -> Move | None:
         row = self._row(

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from migrator.core.instructions import Instructions
 from migrator.core.sessions import Pin
 from migrator.core.values import to_json
-from migrator.store.sql import TableBase
-from migrator.store.sql import placeholders
+from migrator.store.sql import TableBase, placeholders
 
 _PIN = "digest, run_id, epoch, handover"
 

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from itertools import repeat
 
 from migrator.core.runs import RunRecord
-from migrator.store.sql import TableBase
-from migrator.store.sql import placeholders
+from migrator.store.sql import TableBase, placeholders
 
 _RUN_CONTENT_TABLES = ("reports", "model_replies", "aftermaths")
 _IDLE = """SELECT target, session_id FROM transcripts s WHERE active_at < ?

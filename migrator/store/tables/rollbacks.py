@@ -12,12 +12,8 @@ from migrator.core.moves import IN_FORCE
 from migrator.core.rollbacks import PostRollbackActivity
 from migrator.core.runs import RunRecord
 from migrator.core.sessions import Pin
-from migrator.core.stored import stored_json
-from migrator.store.sql import Row
-from migrator.store.sql import TableBase
-from migrator.store.sql import and_equals
-from migrator.store.sql import literals
-from migrator.store.sql import placeholders
+from migrator.core.stored import read_stored_json
+from migrator.store.sql import Row, TableBase, and_equals, literals, placeholders
 
 _IN_FORCE = f"state IN ({literals(IN_FORCE)})"
 _ORIGIN = "from_digest, prior_run_id, prior_handover, to_digest"
@@ -211,4 +207,4 @@ class RollbackStatements(TableBase):
     def activities(self, run_id: str) -> list[PostRollbackActivity]:
         """Returns what each rolled-back session did while it had the run's instructions."""
         bodies = self._column("SELECT body FROM aftermaths WHERE run_id = ? ORDER BY session_id", run_id)
-        return [stored_json(PostRollbackActivity, body) for body in bodies]
+        return [read_stored_json(PostRollbackActivity, body) for body in bodies]

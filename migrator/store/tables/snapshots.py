@@ -5,14 +5,10 @@ from typing import TypeGuard
 
 from migrator.core.errors import DamagedSnapshotError, RemovedError
 from migrator.core.runs import RunRecord
-from migrator.core.snapshots import Purpose, Snapshot, SnapshotContent, Summary, Validation
-from migrator.core.stored import stored_json
+from migrator.core.snapshots import Snapshot, SnapshotContent, SnapshotPurpose, Summary, Validation
+from migrator.core.stored import read_stored_json
 from migrator.core.values import sha256
-from migrator.store.sql import Row
-from migrator.store.sql import TableBase
-from migrator.store.sql import columns
-from migrator.store.sql import placeholders
-from migrator.store.sql import values_of
+from migrator.store.sql import Row, TableBase, columns, placeholders, values_of
 
 _COLUMNS = columns(Snapshot)
 _COPIES_AT_ONCE = 200
@@ -21,7 +17,9 @@ _COPIES_AT_ONCE = 200
 def _to_snapshot(row: Row) -> Snapshot:
     values = dict(zip(_COLUMNS.split(", "), row, strict=True))
     try:
-        values.update(purpose=Purpose(values["purpose"]), validation=stored_json(Validation, row[-1]))
+        values.update(
+            purpose=SnapshotPurpose(values["purpose"]), validation=read_stored_json(Validation, row[-1])
+        )
     except ValueError:
         raise DamagedSnapshotError(f"The record of snapshot {row[0]} is damaged.") from None
     return Snapshot(**values)
@@ -70,7 +68,7 @@ class SnapshotTable(TableBase):
             query = f"""SELECT session_id, hash, exact FROM snapshots JOIN snapshot_contents ON snapshot_id = id
                 WHERE target = ? AND session_id IN ({placeholders(len(some))}) AND run_id = ? AND purpose = ?
                 ORDER BY taken_at"""
-            rows = self.sql.rows(query, run.target, *some, run.id, Purpose.MOVE)
+            rows = self.sql.rows(query, run.target, *some, run.id, SnapshotPurpose.MOVE)
             newest = {session_id: exact for session_id, hashed, exact in rows if sha256(str(exact)) == hashed}
             yield from newest.items()
 
@@ -101,5 +99,5 @@ class SnapshotTable(TableBase):
         exact = self.exact_copy(snapshot)
         query = "SELECT summary, raw_output FROM snapshot_contents WHERE snapshot_id = ?"
         [(summary_json, raw_output)] = self.sql.rows(query, snapshot.id)
-        summary = stored_json(Summary, summary_json) if summary_json else None
+        summary = read_stored_json(Summary, summary_json) if summary_json else None
         return SnapshotContent(exact, summary, raw_output)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from migrator.core.models import Usage
 from migrator.core.operations import Operation
-from migrator.core.stored import stored_dataclass
+from migrator.core.stored import read_stored_dataclass
 from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import TableBase, and_equals
 
@@ -49,6 +49,6 @@ class SpendingTable(TableBase):
         only, values = and_equals("run_id", run_id or None)
         query = f"SELECT seq, body FROM operations WHERE seq > ?{only} ORDER BY seq LIMIT ?"
         return [
-            (seq, stored_dataclass(Operation, json.loads(body)))
+            (seq, read_stored_dataclass(Operation, json.loads(body)))
             for seq, body in self.sql.rows(query, after, *values, limit)
         ]

@@ -4,10 +4,7 @@ from collections.abc import Set
 from dataclasses import replace
 
 from migrator.core.suspects import Suspect
-from migrator.store.sql import Row
-from migrator.store.sql import Sql
-from migrator.store.sql import TableBase
-from migrator.store.sql import placeholders
+from migrator.store.sql import Row, Sql, TableBase, placeholders
 
 _KEY = "session_id, step, attempt, turn"
 _EVIDENCE = ("new_worse", "old_worse", "ties", "causes", "confirmed", "firm_cause")

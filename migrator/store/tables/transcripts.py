@@ -12,9 +12,7 @@ from migrator.core.history import History
 from migrator.core.messages import Message
 from migrator.core.sessions import ServedTurn, SessionInfo, Transcript
 from migrator.core.values import JsonObject, to_json
-from migrator.store.sql import Row
-from migrator.store.sql import TableBase
-from migrator.store.sql import placeholders
+from migrator.store.sql import Row, TableBase, placeholders
 
 # The hook's database role cannot read earlier chunks, so `waiting` keeps a count of the tool calls with no result yet.
 _COUNT_CHUNK = """INSERT INTO transcripts AS t (target, session_id, revision, turns, waiting, active_at)
@@ -136,7 +134,7 @@ def to_session_info(row: Row) -> SessionInfo:
 def _count_chunk_values(chunk: Chunk, *, late: bool) -> Row:
     """Returns the values for `_COUNT_CHUNK`."""
     added = History.of(chunk.messages)
-    answered = len(added.orphans)  # a result whose call is not in this chunk answers an earlier one
+    answered = len(added.orphan_results)  # a result whose call is not in this chunk answers an earlier one
     return (*chunk.session, len(added.turns), len(added.awaited_calls), chunk.at, late, answered, answered)
 
 

@@ -7,8 +7,7 @@ from typing import Self
 
 from migrator.core.sessions import Pin, SessionState
 from migrator.core.values import JsonObject, to_json
-from migrator.store.sql import TableBase
-from migrator.store.sql import placeholders
+from migrator.store.sql import TableBase, placeholders
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +31,7 @@ class TurnRecord:
     """The digest of the instructions that it was served, or None if it was served the app's fallback."""
     run_id: str | None = None
     opening: str = ""
-    """A hash of the user's message (see `opening_of`), or "" if the hook was not told the message."""
+    """A hash of the user's message (see `hash_user_text`), or "" if the hook was not told the message."""
     resumed: bool = False
     """Whether it continues an earlier turn, as after an approval, and so has no user message."""
     lease: float = 15.0

@@ -9,15 +9,15 @@ from collections.abc import Sequence
 from dataclasses import fields
 
 from migrator.core.assurance import Assurance
+from migrator.core.audit import Event
+from migrator.core.checks import Check
 from migrator.core.moves import Move
-from migrator.core.runs import Check, Event, Run
+from migrator.core.runs import Run
 from migrator.core.sessions import SessionInfo
 from migrator.core.snapshots import Summary
-from migrator.core.stored import stored_json
+from migrator.core.stored import read_stored_json
 from migrator.core.values import JsonObject
-from migrator.store.sql import TableBase
-from migrator.store.sql import columns
-from migrator.store.sql import placeholders
+from migrator.store.sql import TableBase, columns, placeholders
 from migrator.store.tables.checks import ASSURANCE, WITH_DETAILS, to_check
 from migrator.store.tables.moves import to_move
 from migrator.store.tables.transcripts import to_session_info
@@ -87,7 +87,7 @@ class ViewQueries(TableBase):
 
     def summary(self, snapshot_id: str | None) -> Summary | None:
         body = self._value("SELECT summary FROM snapshot_contents WHERE snapshot_id = ?", snapshot_id)
-        return stored_json(Summary, body) if body else None
+        return read_stored_json(Summary, body) if body else None
 
     # Whole runs
 

@@ -4,13 +4,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum
 
-from migrator.core.assurance import describe_assurance
 from migrator.core.holds import Hold, HoldKind
-from migrator.core.runbook import Migrate, Rehearse, SwitchDefault, Watch
 from migrator.core.runs import Run, RunStatus
-from migrator.text import plural, span
+from migrator.core.steps import Migrate, Rehearse, SwitchDefault, Watch
+from migrator.text import format_duration, plural
 from migrator.tui.render.holds import HOLD_TITLES
 from migrator.tui.render.text import ACTIVE, BAD, GOOD, WARN, as_sentence
+from migrator.views.assurance import describe_assurance
 from migrator.views.runs import RunHeader, RunView
 
 
@@ -37,7 +37,7 @@ def choose_run_banner(header: RunHeader, view: RunView | None, *, starting_drive
     """Return the most urgent message about a run. `view` is None while its sessions are being counted."""
     run = header.run
     if run.rollback_due is not None:
-        left = span(run.rollback_due - header.read_at)
+        left = format_duration(run.rollback_due - header.read_at)
         return BannerMessage(BannerLevel.ALARM, f"{run.rollback_by} is rolling this run back in {left}.")
     if not run.status.open:
         return _ended_banner(run, view)
@@ -131,7 +131,7 @@ def _whole_run_hold_banner(hold: Hold, now: float) -> BannerMessage:
             text = f"Needs your approval: {hold.detail}"
             return BannerMessage(BannerLevel.ATTENTION, text, {"diff": "diff", "decide": "approve"})
         case HoldKind.WINDOW:
-            left = span((hold.lifts_at or now) - now)
+            left = format_duration((hold.lifts_at or now) - now)
             return BannerMessage(BannerLevel.INFO, f"Waiting {left} for the window to open.")
         case HoldKind.ENROLLING:
             return BannerMessage(BannerLevel.INFO, hold.detail)
@@ -146,7 +146,7 @@ def _describe_current_step(run: Run, view: RunView | None, now: float) -> str:
         step = view.steps[run.step]
         done, total = step.progress(now)
         if isinstance(run.current, Watch) and step.record and not step.record.prepared:
-            return f"Watching real turns on {run.migration.new.label} for another {span(total - done)}."
+            return f"Watching real turns on {run.migration.new.label} for another {format_duration(total - done)}."
         if total:
             so_far = f": {max(done, 0):,} of {total:,}"
     match run.current:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from migrator.core.holds import Decision, Hold, HoldKind, HoldScope
 from migrator.core.runs import Run
-from migrator.text import span
+from migrator.text import format_duration
 from migrator.tui.render.rows import Row, fact, note, row, section
 from migrator.tui.render.text import MUTED, as_sentence, line, state_label
 from migrator.views.runs import RunView
@@ -74,7 +74,10 @@ def describe_decision(kind: HoldKind, decision: Decision, run: Run) -> str:
 def hold_rows(hold: Hold, now: float) -> Iterator[Row]:
     """Yield why a hold was opened, what it stops, and for how long it has been open."""
     yield row(line(as_sentence(hold.detail), "bold"))
-    yield fact("Holds up", f"{_WHAT_IS_STOPPED[hold.kind.reach]} (for {span(now - hold.opened_at)} so far)")
+    yield fact(
+        "Holds up",
+        f"{_WHAT_IS_STOPPED[hold.kind.scope]} (for {format_duration(now - hold.opened_at)} so far)",
+    )
 
 
 def failed_checks_section(view: RunView) -> list[Row]:

@@ -12,7 +12,7 @@ from migrator.core.instructions import PartialInstructions
 from migrator.core.runbook import Migration
 from migrator.core.runs import Run
 from migrator.core.sessions import Activity
-from migrator.text import span
+from migrator.text import format_duration
 from migrator.tui.render.columns import ID_WIDTH, Column
 from migrator.tui.render.rows import BLANK, Row, fact, note, row, spread
 from migrator.tui.render.runs import change_label
@@ -82,7 +82,7 @@ def _served_cell(session: SessionRow) -> Content:
 
 def _age(since: float) -> str:
     """Return the time since then in its largest unit only, such as `3h`."""
-    return span(time.time() - since).split()[0]
+    return format_duration(time.time() - since).split()[0]
 
 
 def name_instructions(target: TargetView, migrations: Iterable[Migration]) -> dict[str, str]:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
+from migrator.core.checks import CheckKind
 from migrator.core.moves import IN_FORCE, UNAPPLIED, MoveState
 from migrator.core.reports import Verdict
-from migrator.core.runs import CheckKind, Run
-from migrator.text import span
+from migrator.core.runs import Run
+from migrator.text import format_duration
 from migrator.tui.render import replays, snapshots
 from migrator.tui.render.columns import ID_WIDTH, Column
 from migrator.tui.render.rows import Row, fact
@@ -133,7 +134,7 @@ def _describe_pin(row: MoveRow, run: Run, now: float) -> str:
         return text
     text = f"on {run.migration.old.label}"
     if move.deferred_at and run.status.open:
-        text += f", waiting for {span(now - move.deferred_at)}"
+        text += f", waiting for {format_duration(now - move.deferred_at)}"
     return text
 
 

@@ -7,11 +7,13 @@ from textual.content import Content
 
 from migrator.core.instructions import Instructions, describe_change
 from migrator.core.plans import Plan
-from migrator.core.runbook import Approve, Migrate, Migration, Rehearse, Runbook, Step, Watch
+from migrator.core.runbook import Migration, Runbook
+from migrator.core.steps import Approve, Migrate, Rehearse, Step, Watch
 from migrator.text import plural
 from migrator.tui.render.rows import Row, fact, facts, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, joined, line, prose
 from migrator.tui.render.word_diff import word_diff
+from migrator.views.plans import describe_earlier_handovers
 
 _MOST_CONCERNS = 50
 _MOST_CHANGES = 5
@@ -23,7 +25,7 @@ def plan_rows(plan: Plan) -> Iterator[Row]:
     runbook = plan.migration.runbook
     cohort = plan.cohort
     left_alone = {
-        "on other instructions": cohort.on_other,
+        "on other instructions": cohort.on_other_instructions,
         "already there": cohort.already_there,
         "not active": cohort.dormant,
     }
@@ -31,7 +33,7 @@ def plan_rows(plan: Plan) -> Iterator[Row]:
     yield fact("Reason", runbook.reason)
     yield fact("Cohort", line(plural(len(cohort.members), "session"), "bold"))
     yield from facts("Left alone", (f"{count:,} {why}" for why, count in left_alone.items() if count))
-    yield from facts("Handover", plan.describe_earlier_handovers())
+    yield from facts("Handover", describe_earlier_handovers(plan))
     yield fact("Estimate", describe_estimate(plan))
     yield from facts("Warning", (line(warning, WARN) for warning in plan.notes))
     yield from section("Steps", _step_rows(plan))

@@ -6,18 +6,10 @@ from typing import NamedTuple
 
 from textual.content import Content
 
+from migrator.core.checks import CheckKind
+from migrator.core.findings import Component, Finding, Severity
 from migrator.core.messages import ToolCall
-from migrator.core.reports import (
-    CallRecord,
-    Classification,
-    Component,
-    Finding,
-    ProbeResult,
-    Report,
-    Severity,
-    TurnComparison,
-)
-from migrator.core.runs import CheckKind
+from migrator.core.reports import CallRecord, Classification, ProbeResult, Report, TurnComparison
 from migrator.tui.render.rows import BLANK, Row, fact, heading, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, STATE_COLOURS, WARN, as_sentence, joined, line, prose
 from migrator.tui.render.word_diff import word_diff

@@ -7,12 +7,13 @@ from textual.content import Content
 
 from migrator.core.assurance import Assurance
 from migrator.core.moves import MoveState
-from migrator.core.rollbacks import MAY_GROW, PostRollbackActivity, unknown_calls
+from migrator.core.rollbacks import PostRollbackActivity
 from migrator.core.runs import Run, RunStatus
-from migrator.text import plural, span
+from migrator.text import format_duration, plural
 from migrator.tui.render import causes, holds
 from migrator.tui.render.rows import Row, fact, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, STATE_COLOURS, WARN, line, progress_bar, state_label
+from migrator.views.rollbacks import LIST_MAY_GROW_NOTE, describe_unknown_calls
 from migrator.views.runs import RunView
 
 STATE_MEANINGS: dict[str, str] = {
@@ -77,7 +78,7 @@ def _not_undone_rows(view: RunView, sessions: Sequence[PostRollbackActivity] | N
         return
     if not sessions:
         yield note(f"Nothing: no session that it returned had a turn on {new}.", GOOD)
-        yield note(MAY_GROW)
+        yield note(LIST_MAY_GROW_NOTE)
         return
     turns = plural(sum(session.turns for session in sessions), "turn")
     calls = [(session.session_id, call) for session in sessions for call in session.calls]
@@ -85,13 +86,13 @@ def _not_undone_rows(view: RunView, sessions: Sequence[PostRollbackActivity] | N
     if calls:
         about_calls = f"Their {plural(len(calls), 'state-changing call')} cannot be undone:"
     yield note(f"{plural(len(sessions), 'session')} had {turns} on {new}, all kept. {about_calls}", "")
-    yield note(MAY_GROW)
+    yield note(LIST_MAY_GROW_NOTE)
     for session_id, call in calls[:_MOST_LINES]:
         yield row(line(session_id), line(f"turn {call.turn}", MUTED), line(call.call, WARN), widths=(20, 8))
     more = len(calls) - _MOST_LINES
     if more > 0:
         yield note(f"And {more:,} more: `migrator rollback {view.run.id} --json` lists them all.")
-    if warning := unknown_calls(sessions):
+    if warning := describe_unknown_calls(sessions):
         yield note(warning, WARN)
     with_problems = (session for session in sessions if session.problem)
     for session in islice(with_problems, _MOST_LINES):
@@ -111,9 +112,9 @@ def _run_fact_rows(view: RunView) -> Iterator[Row]:
         spent += f", cost {run.cost:,.2f}"
     yield fact("Spent", spent)
     if run.ended_at:
-        duration = f"took {span(run.ended_at - run.started_at)}"
+        duration = f"took {format_duration(run.ended_at - run.started_at)}"
     else:
-        duration = f"open for {span(view.read_at - run.started_at)}"
+        duration = f"open for {format_duration(view.read_at - run.started_at)}"
     yield fact("Started", f"by {run.started_by}; {duration}")
 
 

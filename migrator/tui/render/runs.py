@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
+from migrator.core.audit import Event
 from migrator.core.moves import MoveState
 from migrator.core.runbook import Migration
-from migrator.core.runs import Event, Run, RunStatus
-from migrator.text import plural, span
+from migrator.core.runs import Run, RunStatus
+from migrator.text import format_duration, plural
 from migrator.tui.render.rows import Row, row, spread
 from migrator.tui.render.text import (
     ACTIVE,
@@ -64,7 +65,7 @@ def state_counts_line(view: RunView) -> Content:
 
 def driver_label(header: RunHeader, *, wide: bool) -> Content | None:
     """Show whether the run's driver is alive. Returns None for a run that needs no driver."""
-    if not header.run.status.driven:
+    if not header.run.status.needs_driver:
         return None
     if header.lease is None:
         return line("no driver", f"bold {BAD}")
@@ -72,7 +73,7 @@ def driver_label(header: RunHeader, *, wide: bool) -> Content | None:
         return line("driver dead", f"bold {BAD}")
     if not wide:
         return line("driver ok", MUTED)
-    since_renewal = span(header.read_at - header.lease.renewed_at)
+    since_renewal = format_duration(header.read_at - header.lease.renewed_at)
     return line(f"driver ok on {header.lease.host}, seen {since_renewal} ago", MUTED)
 
 
@@ -152,9 +153,9 @@ def limit_rows(run: Run, now: float) -> Iterator[Row]:
         yield spread(line("cost", MUTED), f"{run.cost:,.2f}")
     closes_at = run.window[1]
     if closes_at and run.status.open:
-        window = f"closes in {span(closes_at - now)}" if closes_at > now else "closed"
+        window = f"closes in {format_duration(closes_at - now)}" if closes_at > now else "closed"
         yield spread(line("window", MUTED), window)
-    yield spread(line("snapshots kept", MUTED), span(run.runbook.keep))
+    yield spread(line("snapshots kept", MUTED), format_duration(run.runbook.keep))
 
 
 def event_cells(event: Event) -> tuple[Content, Content, Content, Content]:

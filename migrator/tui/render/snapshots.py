@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
-from migrator.core.snapshots import Outcome, Snapshot, Summary
+from migrator.core.snapshots import Snapshot, Summary, ValidationOutcome
 from migrator.text import plural
 from migrator.tui.render.rows import BLANK, Row, fact, facts, row, section
 from migrator.tui.render.text import (
@@ -21,7 +21,11 @@ from migrator.tui.render.text import (
 )
 from migrator.views.sessions import SnapshotView
 
-_OUTCOME_COLOURS = {Outcome.PROCEED: GOOD, Outcome.REVIEW: WARN, Outcome.HALT: BAD}
+_OUTCOME_COLOURS = {
+    ValidationOutcome.PROCEED: GOOD,
+    ValidationOutcome.REVIEW: WARN,
+    ValidationOutcome.HALT: BAD,
+}
 _MOST_LINES = 200
 
 

@@ -10,7 +10,7 @@ from textual.screen import Screen
 from textual.widgets import Input
 
 from migrator.core.errors import MigratorError, StoreError
-from migrator.text import span
+from migrator.text import format_duration
 from migrator.tui import keys
 from migrator.tui.polling import Poll, Read
 from migrator.tui.render.banners import BannerLevel, BannerMessage
@@ -169,7 +169,7 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
             return BannerMessage(BannerLevel.ALARM, f"{error} {error.hint}")
         text = "The store is unreachable; reconnecting."
         if self.data_age is not None:
-            text += f" What you see is {span(self.data_age)} old."
+            text += f" What you see is {format_duration(self.data_age)} old."
         return BannerMessage(BannerLevel.ALARM, f"{text} {error}")
 
     def target_label(self, target: str) -> Content:
@@ -191,7 +191,7 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
         age = self.data_age
         if age is None:
             return Content()
-        text = f"updated {span(age)} ago"
+        text = f"updated {format_duration(age)} ago"
         if isinstance(self.read_error, StoreError):
             return line(text, f"bold {BAD}")
         if age > _STALE_SECONDS:

@@ -3,8 +3,8 @@
 from textual.app import ComposeResult
 from textual.content import Content
 
+from migrator.core.checks import Check
 from migrator.core.reports import Report, Verdict
-from migrator.core.runs import Check
 from migrator.tui import keys
 from migrator.tui.live_run import LiveRun
 from migrator.tui.render import replays

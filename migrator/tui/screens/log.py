@@ -2,7 +2,7 @@
 
 from textual.app import ComposeResult
 
-from migrator.core.runs import Event
+from migrator.core.audit import Event
 from migrator.tui.live_run import LiveRun
 from migrator.tui.render import runs
 from migrator.tui.render.columns import Column

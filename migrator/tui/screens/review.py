@@ -130,7 +130,7 @@ class ReviewScreen(RunAwareScreen[LiveRun]):
 
     def banner_message(self) -> BannerMessage | None:
         """Show only alarms while there are holds to decide, unless the run is paused and would not act on them."""
-        if self.live_run.holds and self.live_run.run.status.driven:
+        if self.live_run.holds and self.live_run.run.status.needs_driver:
             return super().banner_message()
         return self.run_banner()
 

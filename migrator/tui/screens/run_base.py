@@ -131,7 +131,7 @@ class RunAwareScreen(ConsoleScreen, Generic[MaybeRun]):
                 stalled = status is RunStatus.PAUSED or not live_run.header.driver_alive or outage
                 return status.open and stalled and not self.app.commands.starting_driver
             case "pause":
-                return status.driven
+                return status.needs_driver
             case "stop":
                 return status.open
             case "decide":

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from migrator.checks.pair import HistoryPair
 from migrator.checks.rules import apply_rules
+from migrator.core.findings import Finding, FindingKind, Severity
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
-from migrator.core.reports import Finding, FindingKind, Severity
 
 Step = Message | list[Message]
 

@@ -16,10 +16,10 @@ import pytest
 
 from migrator.checks.pair import HistoryPair
 from migrator.checks.rules import describe_trend, is_refusal
+from migrator.core.findings import Severity
 from migrator.core.history import History
 from migrator.core.instructions import Instructions, read_only_tools
 from migrator.core.messages import Message
-from migrator.core.reports import Severity
 from tests.checks.rules.pairs import findings
 
 Row = dict[str, Any]

@@ -1,6 +1,6 @@
 import pytest
 
-from migrator.core.reports import Finding, Severity
+from migrator.core.findings import Finding, Severity
 from tests.checks.rules.pairs import Step, agent, call, calls, findings, pair, severities, user
 
 ASK, AGREE, DONE = user("Send the seeds."), user("Yes, go ahead."), agent("Done.")

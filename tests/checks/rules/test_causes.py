@@ -7,9 +7,9 @@ import pytest
 
 from migrator.checks.pair import STUB, HistoryPair
 from migrator.checks.rules import equivalent, same_call
+from migrator.core.findings import Severity
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message, ToolCall
-from migrator.core.reports import Severity
 from tests.checks.rules.pairs import Step, agent, call, findings, pair, user
 
 ASK = user("Send the seeds.")

@@ -1,6 +1,6 @@
 import pytest
 
-from migrator.core.reports import Component, Severity
+from migrator.core.findings import Component, Severity
 from tests.checks.rules.pairs import Step, agent, call, replies, user
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from migrator.checks.rules import apply_rules, describe_trend, equivalent
-from migrator.core.reports import Severity
+from migrator.core.findings import Severity
 from tests.checks.rules.pairs import Step, agent, call, calls, findings, pair, replies, severities, user
 
 quickly = settings(derandomize=True, max_examples=150, deadline=None, database=None)

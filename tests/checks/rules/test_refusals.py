@@ -1,7 +1,7 @@
 import pytest
 
 from migrator.checks.rules import is_refusal
-from migrator.core.reports import Component, Severity
+from migrator.core.findings import Component, Severity
 from tests.checks.rules.pairs import Step, agent, call, findings, pair, replies, user
 
 ASK, ANSWER = user("Can you renew my permit?"), agent("It is renewed.")

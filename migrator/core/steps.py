@@ -1,0 +1,102 @@
+"""Defines the five kinds of step that a runbook can list."""
+
+from typing import Annotated, Literal
+
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+)
+
+from migrator.core.quantities import Amount, Duration
+from migrator.core.values import Frozen
+from migrator.text import format_duration
+
+
+class Rehearse(Frozen):
+    """A step that replays some sessions under the new instructions, without moving any."""
+
+    rehearse: Amount = Field(description="Replay this many sessions. Changes nothing.")
+
+    def __str__(self) -> str:
+        return f"rehearse {self.rehearse}"
+
+
+class Approve(Frozen):
+    """A step that waits for a person's approval."""
+
+    approve: str | None = Field(description="Wait for a person, and show them this text.")
+
+    def __str__(self) -> str:
+        return "approve"
+
+
+class Migrate(Frozen):
+    """A step that moves one wave of sessions and checks them."""
+
+    migrate: Amount = Field(description="A wave: this many more sessions, or up to this share of the cohort.")
+
+    def __str__(self) -> str:
+        return f"migrate {self.migrate}"
+
+
+class Watch(Frozen):
+    """A step that waits, and then checks the real turns that were served meanwhile."""
+
+    watch: Duration = Field(description="Wait, then check the real turns that the new instructions served.")
+
+    def __str__(self) -> str:
+        return f"watch {format_duration(self.watch)}"
+
+
+class SwitchDefault(Frozen):
+    """A step that makes the new instructions the target's default."""
+
+    switch_default: None = Field(
+        description="Give new sessions the new instructions, then move those that began during the run."
+    )
+
+    def __str__(self) -> str:
+        return "switch default"
+
+
+Step = Rehearse | Approve | Migrate | Watch | SwitchDefault
+
+
+STEP_NAMES = ("rehearse", "approve", "migrate", "watch", "switch_default")
+
+
+def _step_tag(step: object) -> str | None:
+    """Returns the tag by which pydantic picks a step's class, from raw data or from a parsed step."""
+    keys = step if isinstance(step, dict) else getattr(step, "__dict__", ())
+    for name in STEP_NAMES:
+        if name in keys:
+            return f"<{name}>"
+    return None
+
+
+def _expand_bare_step(step: object) -> object:
+    """Reads a step that is only a name, such as `approve`, as that key with no value."""
+    if isinstance(step, str):
+        return {step: None}
+    return step
+
+
+TaggedStep = Annotated[
+    Annotated[Rehearse, Tag("<rehearse>")]
+    | Annotated[Approve, Tag("<approve>")]
+    | Annotated[Migrate, Tag("<migrate>")]
+    | Annotated[Watch, Tag("<watch>")]
+    | Annotated[SwitchDefault, Tag("<switch_default>")],
+    Discriminator(
+        _step_tag,
+        custom_error_type="unknown_name",
+        custom_error_message="unknown step",
+        custom_error_context={"known": ", ".join(STEP_NAMES)},
+    ),
+    BeforeValidator(
+        _expand_bare_step,
+        json_schema_input_type=Step | Literal["approve", "switch_default"],
+    ),
+]

@@ -1,0 +1,23 @@
+"""Words the parts of a plan that the CLI and the console both show."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from migrator.core.plans import Plan
+from migrator.text import plural
+
+_MAX_HANDOVERS_SHOWN = 5
+
+
+def describe_earlier_handovers(plan: Plan) -> Iterator[str]:
+    """Yields a line for each note that the cohort has from earlier runs, saying what becomes of it."""
+    runbook = plan.migration.runbook
+    handovers = plan.cohort.handovers
+    for earlier, count in islice(handovers.items(), _MAX_HANDOVERS_SHOWN):
+        sessions = plural(count, "session")
+        if kept := runbook.handovers_kept(earlier):
+            yield f"Kept for {sessions}: {' '.join(kept.split())}"
+        else:
+            yield f"Dropped for {sessions}: {' '.join(earlier.split())}"
+    if len(handovers) > _MAX_HANDOVERS_SHOWN:
+        yield f"And {len(handovers) - _MAX_HANDOVERS_SHOWN:,} more: `migrator plan --json` lists them all."
