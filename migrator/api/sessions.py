@@ -150,7 +150,7 @@ class Sessions:
         """Captures, validates and stores a snapshot outside any run. The session does not change."""
         session = await self.show(session_id)
         actor = self._resources.actor(reason)
-        state = session.standing
+        state = session.state
         if state.pin is None or session.instructions is None:
             hint = "Run `migrator adopt --instructions FILE` first."
             raise InputError(f"Session {session_id!r} has no instructions yet.", hint=hint)

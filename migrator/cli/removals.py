@@ -2,12 +2,12 @@
 
 from dataclasses import asdict
 
-from migrator.api.exports import Removed
+from migrator.api.exports import RemovedContent
 from migrator.cli.command import Invocation, tell
 from migrator.core.errors import ExitCode
 
 
-def emit_removal(invocation: Invocation, verb: str, removed: Removed, files_clear: bool) -> ExitCode:
+def emit_removal(invocation: Invocation, verb: str, removed: RemovedContent, files_clear: bool) -> ExitCode:
     """Prints what was removed, warns of any copy that remains, and returns the exit code."""
     invocation.emit({**asdict(removed), "files_clear": files_clear}, [f"{verb} {removed}."])
     if removed.copies:

@@ -56,7 +56,7 @@ def render_session(view: SessionView) -> Iterator[str]:
 
 
 def _pin(view: SessionView) -> Iterator[str]:
-    state = view.standing
+    state = view.state
     pin = state.pin
     if not pin or not view.instructions:
         yield from labelled("Pinned", "not yet")

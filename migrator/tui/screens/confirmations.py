@@ -52,7 +52,7 @@ def confirm_decision(commands: CommandSender, live_run: LiveRun, to_decide: Sequ
         f"{subject}: {holds.HOLD_TITLES[first.kind]}",
         _decision_rows(to_decide, live_run.view),
         effects,
-        lambda name, reason: commands.send(commands.decide_holds(to_decide, decisions[name], reason)),
+        lambda name, reason: commands.send(commands.decide(to_decide, decisions[name], reason)),
     )
 
 
