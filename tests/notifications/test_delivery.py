@@ -96,7 +96,7 @@ def test_a_proxy_that_cannot_be_used_is_named_and_the_notice_waits(project, rece
 
     done = project.cli("notify")
 
-    assert (done.code, "ALL_PROXY cannot be used" in done.err) == (5, True)
+    assert (done.code, "ALL_PROXY cannot be used" in done.out) == (5, True)
 
 
 def test_what_could_not_be_sent_waits_and_the_past_is_not_sent(project, receiver):
