@@ -49,8 +49,8 @@ def test_plan_writes_nothing_and_calls_no_model(project):
 
 def test_a_plan_notes_once_that_an_accepted_id_is_malformed(project):
     project.load(desk.fleet(1))
-    notes = project.ok("plan", project.runbook(accept=["the price"]))["notes"]
-    assert sum("accepts nothing" in note for note in notes) == 1
+    shown = project.cli("plan", project.runbook(accept=["the price"])).out
+    assert shown.count("c-1a2b3c4d") == 1
 
 
 def test_the_estimate_less_its_confirming_calls_matches_a_run_with_no_suspect(project):
