@@ -15,7 +15,7 @@ from migrator.core.manifests import Manifest
 from migrator.core.reports import Report
 from migrator.core.runbook import Runbook
 from migrator.core.snapshots import Summary
-from migrator.hooks.runner import HookRunner
+from migrator.hooks.client_thread import HookRunner
 from migrator.hooks.server import create_app
 
 _MODELS: dict[str, type[BaseModel]] = {

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from migrator.api.resources import Resources
 from migrator.core.errors import InputError
 from migrator.extras import needs_extra
-from migrator.hooks.runner import HookRunner
+from migrator.hooks.client_thread import HookRunner
 
 _STORE_TIMEOUT_SECONDS = 2.0
 _SHORTEST_TOKEN = 16

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from migrator.checks.pair import HistoryPair
 from migrator.checks.replay import ReplayResult
+from migrator.checks.rule_input import HistoryPair
 from migrator.checks.rules import RuleResults, is_stubbed, make_finding
 from migrator.core.findings import Decider, Finding, FindingKind, Severity
 from migrator.core.history import HistoryTurn

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
-from migrator.checks.pair import HistoryPair
 from migrator.checks.replay import ReplaySpec
+from migrator.checks.rule_input import HistoryPair
 from migrator.core.checks import Check, CheckKind
 from migrator.core.findings import Decider
 from migrator.core.history import History

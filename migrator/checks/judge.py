@@ -8,8 +8,8 @@ from typing import Literal
 
 from migrator.checks.assessment import WEIGHTS, Assessment, TurnAssessment
 from migrator.checks.inputs import CheckInput
-from migrator.checks.pair import HistoryPair
 from migrator.checks.replay import UnplayableError, ask
+from migrator.checks.rule_input import HistoryPair
 from migrator.checks.scoring import score_weights
 from migrator.core.findings import Component, Finding, FindingKind, Severity
 from migrator.core.history import HistoryTurn

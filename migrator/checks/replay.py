@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from migrator.checks import rules
-from migrator.checks.pair import STUB
+from migrator.checks.rule_input import STUB
 from migrator.core.errors import RejectedError
 from migrator.core.history import History, HistoryTurn, ToolUse
 from migrator.core.instructions import Instructions, tool_name

@@ -15,7 +15,7 @@ from concurrent.futures.process import BrokenProcessPool
 from functools import cache, partial
 
 from migrator.checks import rules
-from migrator.checks.pair import HistoryPair
+from migrator.checks.rule_input import HistoryPair
 from migrator.checks.rules import RuleResults
 from migrator.threads import DaemonThreadPool
 

@@ -13,8 +13,8 @@ from migrator.cli.render.rollbacks import render_post_rollback_activity
 from migrator.cli.render.sessions import render_snapshot
 from migrator.core.plans import Plan
 from migrator.core.reports import Report
-from migrator.demo.audit import DemoAudit
 from migrator.demo.headless import DemoOutput
+from migrator.demo.store_comparison import DemoAudit
 from migrator.text import plural, printable
 from migrator.views.runs import RunView, StepView
 from migrator.views.sessions import SnapshotView

@@ -6,7 +6,7 @@ from typing import Literal, Protocol, Self
 from migrator.core.errors import RejectedError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
-from migrator.core.stored import read_stored_dataclass
+from migrator.core.stored_records import read_stored_dataclass
 from migrator.core.values import JsonObject, digest_of
 
 ModelRole = Literal["agent", "analyst"]

@@ -14,7 +14,7 @@ from migrator.core.errors import UnreadableError
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
-from migrator.core.stored import read_stored_dataclass
+from migrator.core.stored_records import read_stored_dataclass
 from migrator.core.values import JsonObject, sha256
 
 MAX_ID_LENGTH = 512

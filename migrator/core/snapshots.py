@@ -10,7 +10,7 @@ from pydantic import Field
 
 from migrator.core.instructions import Instructions
 from migrator.core.sessions import Pin, Transcript
-from migrator.core.stored import read_stored_dataclass
+from migrator.core.stored_records import read_stored_dataclass
 from migrator.core.values import Frozen, JsonObject, to_json
 
 Priority = Literal["high", "medium", "low"]

@@ -13,9 +13,9 @@ from migrator.core.reports import Report, Verdict
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.runs import RunStatus
 from migrator.demo import phrases
-from migrator.demo.audit import DemoAudit, audit_store
 from migrator.demo.environment import DemoEnvironment
 from migrator.demo.seed_sessions import SEEDED_SESSIONS
+from migrator.demo.store_comparison import DemoAudit, audit_store
 from migrator.text import plural
 from migrator.views.assurance import describe_assurance
 from migrator.views.runs import RunView

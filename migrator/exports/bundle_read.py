@@ -14,7 +14,7 @@ from typing import Any
 
 from migrator.core.audit import Event, Verification
 from migrator.core.errors import InputError
-from migrator.core.stored import read_stored_dataclass
+from migrator.core.stored_records import read_stored_dataclass
 from migrator.core.values import JsonObject
 from migrator.text import plural
 

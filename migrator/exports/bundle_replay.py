@@ -18,7 +18,7 @@ from migrator.core.models import Reply, Request
 from migrator.core.reports import Report
 from migrator.core.runbook import Migration
 from migrator.core.sessions import Transcript
-from migrator.core.stored import read_stored_dataclass, read_stored_model
+from migrator.core.stored_records import read_stored_dataclass, read_stored_model
 from migrator.core.suspects import WHOLE_SESSION, Suspect
 from migrator.core.values import JsonObject
 from migrator.exports.bundle_read import Bundle

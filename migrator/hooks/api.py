@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from migrator.core.instructions import Instructions
-from migrator.hooks.runner import HookRunner
+from migrator.hooks.client_thread import HookRunner
 from migrator.hooks.turn import Turn, new_turn
 
 

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from migrator.core.errors import InputError, MigratorError
 from migrator.core.instructions import Instructions
 from migrator.core.sessions import hash_user_text
-from migrator.hooks.runner import HookRunner
+from migrator.hooks.client_thread import HookRunner
 from migrator.hooks.turn import new_turn, parse_for_transcript
 from migrator.store.tables.turns import TurnRecord
 from migrator.threads import uncancellable_future

@@ -20,7 +20,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from migrator.core.errors import InputError, MigratorError
 from migrator.core.sessions import hash_user_text
 from migrator.core.values import JsonObject, to_json
-from migrator.hooks.runner import HookRunner
+from migrator.hooks.client_thread import HookRunner
 from migrator.hooks.turn import new_turn, parse_for_transcript
 from migrator.store.tables.turns import TurnRecord
 from migrator.version import __version__

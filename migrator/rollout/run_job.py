@@ -5,7 +5,7 @@ from migrator.core.holds import HoldKind
 from migrator.core.jobs import Job
 from migrator.rollout.check import check_session
 from migrator.rollout.context import RunContext
-from migrator.rollout.move import move_sessions
+from migrator.rollout.move_sessions import move_sessions
 from migrator.store import Tx
 
 _OUTAGE_RETRY_SECONDS = 30

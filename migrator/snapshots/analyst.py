@@ -14,8 +14,8 @@ from migrator.core.models import Model, Request
 from migrator.core.snapshots import split_turn_line, turn_line
 from migrator.core.values import JsonObject
 from migrator.formats.model_json import AnswerSchema, MalformedAnswerError, json_user_message, strip_thinking
-from migrator.snapshots.meaning import Meaning
 from migrator.snapshots.parts import Part, describe_gaps, join_summaries, next_part
+from migrator.snapshots.summary_fields import Meaning
 
 _SHAPE = AnswerSchema(Meaning)
 _DECLINES = re.compile(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from migrator.core.history import History, HistoryTurn
 from migrator.core.snapshots import Sentiment, turn_line
-from migrator.snapshots.meaning import Attitude, Meaning, Overview
+from migrator.snapshots.summary_fields import Attitude, Meaning, Overview
 from migrator.text import clip
 
 _SENTENCE_END = re.compile(r"(?<=[.!?。！？])\s+|\n+")

@@ -7,7 +7,7 @@ from migrator.core.history import History, HistoryTurn, ToolUse
 from migrator.core.instructions import Instructions
 from migrator.core.values import JsonObject
 from migrator.formats.model_json import json_user_message, simplify_message
-from migrator.snapshots.meaning import Attitude, Meaning, Overview, Promise
+from migrator.snapshots.summary_fields import Attitude, Meaning, Overview, Promise
 from migrator.text import clip
 
 MAX_TURNS = 200

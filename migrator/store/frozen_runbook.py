@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from migrator.core.instructions import PartialInstructions
 from migrator.core.runbook import Migration, Runbook
-from migrator.core.stored import read_stored_json, read_stored_model
+from migrator.core.stored_records import read_stored_json, read_stored_model
 
 _UNREADABLE = (ValueError, TypeError, RecursionError)
 

@@ -16,6 +16,7 @@ from migrator.store.identity import StoreIdentity
 from migrator.store.sql import Sql
 from migrator.store.tables.causes import CauseTable
 from migrator.store.tables.checks import CheckTable
+from migrator.store.tables.display_queries import ViewQueries
 from migrator.store.tables.events import EventTable
 from migrator.store.tables.holds import HoldTable
 from migrator.store.tables.hook_turns import HookTurnTable
@@ -30,7 +31,6 @@ from migrator.store.tables.subscriptions import SubscriptionTable
 from migrator.store.tables.suspects import SuspectTable
 from migrator.store.tables.transcripts import TranscriptTable
 from migrator.store.tables.turns import TurnTable
-from migrator.store.tables.views import ViewQueries
 from migrator.store.tables.watches import WatchTable
 
 P = ParamSpec("P")

@@ -18,8 +18,8 @@ from migrator.tui import keys
 from migrator.tui.commands import CommandSender
 from migrator.tui.navigation import StackNavigator
 from migrator.tui.paste_detection import PasteDetector
+from migrator.tui.screens.app_interface import ScreenHost
 from migrator.tui.screens.base import ConsoleScreen
-from migrator.tui.screens.host import ScreenHost
 from migrator.tui.theme import THEMES, choose_theme
 
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from migrator.core.errors import MigratorError
 from migrator.tui.live_run import LiveRun
+from migrator.tui.screens.app_interface import ScreenHost
 from migrator.tui.screens.base import ConsoleScreen
 from migrator.tui.screens.diff import DiffScreen
 from migrator.tui.screens.help import HelpScreen
 from migrator.tui.screens.home import HomeScreen
-from migrator.tui.screens.host import ScreenHost
 from migrator.tui.screens.instructions import InstructionsScreen
 from migrator.tui.screens.log import LogScreen
 from migrator.tui.screens.plan import PlanScreen

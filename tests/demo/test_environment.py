@@ -10,8 +10,8 @@ from migrator.core.messages import Message
 from migrator.core.runs import RunStatus
 from migrator.core.sessions import Activity
 from migrator.demo import demo_environment, phrases
-from migrator.demo.audit import audit_store
 from migrator.demo.headless import HeadlessDemo
+from migrator.demo.store_comparison import audit_store
 from migrator.demo.traffic import SentTurn
 
 

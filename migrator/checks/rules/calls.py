@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from migrator.checks.pair import HistoryPair
+from migrator.checks.rule_input import HistoryPair
 from migrator.checks.rules.arguments import changed_arguments, known_before, same_call
 from migrator.checks.rules.differences import Difference, by_key
 from migrator.checks.rules.finding import make_finding, safe_name

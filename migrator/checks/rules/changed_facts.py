@@ -7,10 +7,10 @@ change. One must have gone, and another must stand in its place.
 from collections.abc import Iterator
 from functools import cache
 
+from migrator.checks.rules.claim_sources import Support
 from migrator.checks.rules.facts import Fact, FactKind
 from migrator.checks.rules.names import abbreviates, names_not_in
 from migrator.checks.rules.prose import TooMuchToReadError, compiled, content_words, overlap
-from migrator.checks.rules.support import Support
 from migrator.checks.rules.swapped_values import swapped_values
 from migrator.checks.rules.text import Text
 

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from migrator.checks.pair import HistoryPair
+from migrator.checks.rule_input import HistoryPair
 from migrator.checks.rules.changed_facts import Change, changed_facts
+from migrator.checks.rules.claim_sources import Support, read_prompt
 from migrator.checks.rules.facts import Fact, FactKind
 from migrator.checks.rules.finding import make_finding, quoted
 from migrator.checks.rules.negation import find_contradiction
 from migrator.checks.rules.prose import TooMuchToReadError
 from migrator.checks.rules.refusals import newly_fails
-from migrator.checks.rules.support import Support, read_prompt
 from migrator.checks.rules.text import Text
 from migrator.core.findings import Finding, FindingKind
 from migrator.core.history import HistoryTurn

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from migrator.checks.pair import HistoryPair
+from migrator.checks.rule_input import HistoryPair
 from migrator.checks.rules.arguments import known_before
 from migrator.checks.rules.calls import call_findings
+from migrator.checks.rules.claim_sources import Support
 from migrator.checks.rules.claims import claim_findings
 from migrator.checks.rules.finding import make_finding, safe_name
 from migrator.checks.rules.prose import LONGEST_TEXT, TooMuchToReadError, without_thinking
@@ -15,7 +16,6 @@ from migrator.checks.rules.refusals import is_refusal, newly_refuses
 from migrator.checks.rules.relevance import is_unrelated
 from migrator.checks.rules.structured import calls_written_in, equivalent, json_findings, json_in
 from migrator.checks.rules.stubs import before_stubs
-from migrator.checks.rules.support import Support
 from migrator.checks.rules.text import Text
 from migrator.checks.rules.trends import describe_trend
 from migrator.core.findings import Finding, FindingKind

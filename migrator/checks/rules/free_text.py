@@ -3,9 +3,9 @@
 import re
 
 from migrator.checks.rules.changed_facts import changed_facts
+from migrator.checks.rules.claim_sources import Support
 from migrator.checks.rules.negation import find_contradiction
 from migrator.checks.rules.prose import LONGEST_TEXT, TooMuchToReadError, content_words, vocabulary, words
-from migrator.checks.rules.support import Support
 from migrator.checks.rules.text import Text
 
 _EXACT_FIELDS = vocabulary(

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from migrator.checks.rules.claim_sources import read_prompt
 from migrator.checks.rules.prose import content_words, vocabulary
-from migrator.checks.rules.support import read_prompt
 from migrator.checks.rules.text import Text
 
 # What any agent says on any subject, so that two honest replies need have no word in common.

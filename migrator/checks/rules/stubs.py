@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from migrator.checks.pair import STUB
+from migrator.checks.rule_input import STUB
 from migrator.core.history import HistoryTurn, ToolUse
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise, starmap
 from statistics import median
 
-from migrator.checks.pair import HistoryPair
+from migrator.checks.rule_input import HistoryPair
 from migrator.checks.rules.prose import content_words, overlap
 from migrator.checks.rules.stubs import before_stubs
 from migrator.core.findings import Finding, Severity

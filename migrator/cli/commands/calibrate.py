@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from migrator.api.checks import Rate
-from migrator.cli.checking import check_options, open_checks, saving_reports
+from migrator.cli.check_commands import check_options, open_checks, saving_reports
 from migrator.cli.command import Invocation, command, tell
 from migrator.cli.options import PATH
 from migrator.cli.render.calibrations import render_calibration

@@ -5,7 +5,13 @@ from typing import Any
 
 import click
 
-from migrator.cli.checking import check_options, emit_checked, open_checks, report_options, saving_reports
+from migrator.cli.check_commands import (
+    check_options,
+    emit_checked,
+    open_checks,
+    report_options,
+    saving_reports,
+)
 from migrator.cli.command import Invocation, command
 from migrator.cli.options import PATH
 from migrator.core.errors import ExitCode

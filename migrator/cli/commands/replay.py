@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from migrator.api.checks import Reproduction, is_bundle, replay_bundle
-from migrator.cli.checking import (
+from migrator.cli.check_commands import (
     check_options,
     emit_checked,
     emit_reports,

@@ -9,7 +9,7 @@ from migrator.core.assurance import Assurance
 from migrator.core.checks import NEVER_RAN, Check, CheckKind, CheckTotals
 from migrator.core.errors import RemovedError
 from migrator.core.reports import Report, Verdict
-from migrator.core.stored import read_stored_json
+from migrator.core.stored_records import read_stored_json
 from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import Row, TableBase, and_equals, columns, placeholders, values_of
 

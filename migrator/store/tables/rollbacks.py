@@ -12,7 +12,7 @@ from migrator.core.moves import IN_FORCE
 from migrator.core.rollbacks import PostRollbackActivity
 from migrator.core.runs import RunRecord
 from migrator.core.sessions import Pin
-from migrator.core.stored import read_stored_json
+from migrator.core.stored_records import read_stored_json
 from migrator.store.sql import Row, TableBase, and_equals, literals, placeholders
 
 _IN_FORCE = f"state IN ({literals(IN_FORCE)})"

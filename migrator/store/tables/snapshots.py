@@ -6,7 +6,7 @@ from typing import TypeGuard
 from migrator.core.errors import DamagedSnapshotError, RemovedError
 from migrator.core.runs import RunRecord
 from migrator.core.snapshots import Snapshot, SnapshotContent, SnapshotPurpose, Summary, Validation
-from migrator.core.stored import read_stored_json
+from migrator.core.stored_records import read_stored_json
 from migrator.core.values import sha256
 from migrator.store.sql import Row, TableBase, columns, placeholders, values_of
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from migrator.core.models import Usage
 from migrator.core.operations import Operation
-from migrator.core.stored import read_stored_dataclass
+from migrator.core.stored_records import read_stored_dataclass
 from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import TableBase, and_equals
 

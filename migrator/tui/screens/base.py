@@ -16,7 +16,7 @@ from migrator.tui.polling import Poll, Read
 from migrator.tui.render.banners import BannerLevel, BannerMessage
 from migrator.tui.render.rows import Row
 from migrator.tui.render.text import ACTIVE, BAD, MUTED, WARN, badge, joined, line
-from migrator.tui.screens.host import ScreenHost
+from migrator.tui.screens.app_interface import ScreenHost
 from migrator.tui.theme import THEMES
 from migrator.tui.widgets.banner import Banner
 from migrator.tui.widgets.filter_bar import FilterBar

@@ -13,7 +13,7 @@ from textual.widgets import Input
 from migrator.tui import keys
 from migrator.tui.render.rows import BLANK, Row, row
 from migrator.tui.render.text import ACTIVE, MUTED, line
-from migrator.tui.screens.host import ScreenHost
+from migrator.tui.screens.app_interface import ScreenHost
 from migrator.tui.widgets.key_bar import KeyBar, KeyHint
 from migrator.tui.widgets.text_grid import TextGrid
 

@@ -16,7 +16,7 @@ from migrator.tui.commands import Command
 from migrator.tui.live_run import LiveRun
 from migrator.tui.render.rows import BLANK, note, row
 from migrator.tui.render.text import BAD, line, progress_bar
-from migrator.tui.screens.host import ScreenHost
+from migrator.tui.screens.app_interface import ScreenHost
 from migrator.tui.widgets.key_bar import KeyBar, KeyHint
 from migrator.tui.widgets.text_grid import TextGrid
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 
-from migrator.checks.pair import HistoryPair
+from migrator.checks.rule_input import HistoryPair
 from migrator.checks.rules import apply_rules
 from migrator.core.findings import Finding, FindingKind, Severity
 from migrator.core.history import History

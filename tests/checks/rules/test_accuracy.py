@@ -14,7 +14,7 @@ from typing import Any
 
 import pytest
 
-from migrator.checks.pair import HistoryPair
+from migrator.checks.rule_input import HistoryPair
 from migrator.checks.rules import describe_trend, is_refusal
 from migrator.core.findings import Severity
 from migrator.core.history import History

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 
-from migrator.checks.pair import STUB, HistoryPair
+from migrator.checks.rule_input import STUB, HistoryPair
 from migrator.checks.rules import equivalent, same_call
 from migrator.core.findings import Severity
 from migrator.core.instructions import Instructions

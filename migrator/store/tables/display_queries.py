@@ -15,7 +15,7 @@ from migrator.core.moves import Move
 from migrator.core.runs import Run
 from migrator.core.sessions import SessionInfo
 from migrator.core.snapshots import Summary
-from migrator.core.stored import read_stored_json
+from migrator.core.stored_records import read_stored_json
 from migrator.core.values import JsonObject
 from migrator.store.sql import TableBase, columns, placeholders
 from migrator.store.tables.checks import ASSURANCE, WITH_DETAILS, to_check
