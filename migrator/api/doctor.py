@@ -80,7 +80,7 @@ async def diagnose(resources: Resources, target: str | None) -> AsyncIterator[Di
 
 
 async def _diagnose(subject: str, trial: Awaitable[_TrialResult]) -> Diagnosis:
-    """Awaits a trial, and turns its result or its error into a diagnosis."""
+    """Awaits one of the `_try_` functions, and turns its result or its error into a diagnosis."""
     try:
         status, detail = await trial
     except RejectedError as error:

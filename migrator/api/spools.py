@@ -22,12 +22,12 @@ async def deliver(resources: Resources, folder: Path | None = None, *, any_store
     file_threads = DaemonThreadPool("migrator-spool", 1)
     try:
         own = _spool(resources, folder)
-        turns = iter(own) if any_store else own.turns_for(store.identity)
+        turns = iter(own) if any_store else own.turns_deliverable_to(store.identity)
         delivered = await deliver_spool(own, turns, write, file_threads)
         if folder is None:
             others = _spool_of_other_addresses(resources)
             delivered += await deliver_spool(
-                others, others.turns_that_name(store.identity), write, file_threads
+                others, others.turns_marked_for(store.identity), write, file_threads
             )
     finally:
         file_threads.stop()
@@ -39,7 +39,7 @@ async def count_waiting(resources: Resources, folder: Path | None = None) -> int
     waiting = sum(1 for _ in _spool(resources, folder))
     if folder is None and resources.is_connected:
         store = await resources.store()
-        waiting += sum(1 for _ in _spool_of_other_addresses(resources).turns_that_name(store.identity))
+        waiting += sum(1 for _ in _spool_of_other_addresses(resources).turns_marked_for(store.identity))
     return waiting
 
 

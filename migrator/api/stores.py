@@ -9,7 +9,10 @@ from migrator.store.copy import copy_store
 async def grant(resources: Resources, role: str) -> None:
     """Gives a PostgreSQL role the privileges that the hook needs. It creates the store if there is none."""
     if not is_postgres(resources.store_url):
-        raise InputError("A SQLite store has no roles.", hint="Use PostgreSQL, or `migrator serve`.")
+        raise InputError(
+            "A SQLite store has no roles.",
+            hint="To limit what an app can read, use PostgreSQL, or have it connect through `migrator serve`.",
+        )
     from migrator.store.postgres import roles
 
     def grant_and_log(tx: Tx) -> None:

@@ -53,7 +53,7 @@ class SuspectStatus:
     """The other suspects that this pair confirmed. Their checks may have ended already."""
 
 
-def record_pair(suspects: SuspectStore, suspect: Suspect) -> SuspectStatus:
+def record_pair_and_decide(suspects: SuspectStore, suspect: Suspect) -> SuspectStatus:
     """Store a suspect's latest pair, and confirm every suspect for which there is now enough evidence."""
     stored = suspects.get(suspect)
     # A check that runs again, as after a crash, goes through its stored pairs first. They count once.
@@ -139,7 +139,7 @@ class MemorySuspectStore:
         return stored is not None and stored.confirmed
 
     async def record(self, suspect: Suspect) -> SuspectStatus:
-        return record_pair(self, suspect)
+        return record_pair_and_decide(self, suspect)
 
     def _unconfirmed(self) -> list[Suspect]:
         return [suspect for suspect in self._suspects.values() if not suspect.confirmed]

@@ -150,7 +150,7 @@ class Probe(Frozen):
 def _check_fact_names(facts: JsonObject) -> JsonObject:
     for name in facts:
         if name not in APP_FACTS:
-            raise ValueError(f"`{name}` is not one of {', '.join(APP_FACTS)}")
+            raise ValueError(f"`{name}` is not a provenance key; use one of {', '.join(APP_FACTS)}")
     return facts
 
 

@@ -226,7 +226,7 @@ class Snapshot:
 
     @property
     def log_line(self) -> str:
-        """Returns the detail of the snapshot's audit record. `verify` parses it, so it must not change."""
+        """Returns the detail of the snapshot's audit record. `migrator verify` parses it, so keep its format."""
         validation = self.validation
         facts = [
             self.id,

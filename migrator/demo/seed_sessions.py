@@ -25,7 +25,7 @@ def format_session_id(number: int) -> str:
 
 @dataclass(frozen=True, slots=True)
 class SeedChats:
-    """These are the chats that exist before any live traffic starts."""
+    """The chats that exist before any live traffic starts."""
 
     regulars: list[Chat]
     """Chats whose customers come back during the live traffic."""

@@ -281,5 +281,5 @@ class HookClient:
             await self._deliver_spool()
 
     async def _deliver_spool(self) -> None:
-        waiting = self._spool.turns_for(self._connection.identity)
+        waiting = self._spool.turns_deliverable_to(self._connection.identity)
         await deliver_spool(self._spool, waiting, self._connection.write_in_background, self._spool_threads)

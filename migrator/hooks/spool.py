@@ -110,11 +110,11 @@ class Spool:
             else:
                 self._skip_for_now(path)
 
-    def turns_that_name(self, store: StoreIdentity) -> Iterator[SpooledTurn]:
+    def turns_marked_for(self, store: StoreIdentity) -> Iterator[SpooledTurn]:
         """Yields only the turns whose files say that they belong to this store."""
         return (spooled for spooled in self if spooled.store and spooled.store.is_same_store(store))
 
-    def turns_for(self, store: StoreIdentity) -> Iterator[SpooledTurn]:
+    def turns_deliverable_to(self, store: StoreIdentity) -> Iterator[SpooledTurn]:
         """Yields the turns that belong to this store or name no store, and warns of any others."""
         for spooled in self:
             if spooled.store is None or spooled.store.is_same_store(store):

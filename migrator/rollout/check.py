@@ -6,7 +6,7 @@ A check's inputs are stored with its report as JSON, called `stored` here. A che
 from migrator.checks.checker import Checker, describe_bug, inconclusive_result
 from migrator.checks.inputs import CheckInput
 from migrator.checks.report import CheckResult
-from migrator.checks.significance import SuspectStatus, record_pair
+from migrator.checks.significance import SuspectStatus, record_pair_and_decide
 from migrator.core.checks import Check, CheckKind
 from migrator.core.errors import DamagedSnapshotError, MigratorError, UnreadableError
 from migrator.core.holds import HoldKind
@@ -162,7 +162,7 @@ async def _run_checker(context: RunContext, run: Run, check: Check, check_input:
 
 def _record_pair(tx: Tx, run_id: str, suspect: Suspect) -> SuspectStatus:
     """Store a suspect's latest pair, and reopen the checks of any other suspects that it confirms."""
-    status = record_pair(tx.suspects(run_id), suspect)
+    status = record_pair_and_decide(tx.suspects(run_id), suspect)
     if tx.runs.get(run_id).status.open:
         # Their checks called them chance, and now run again on their stored replies.
         for other in status.also_confirmed:

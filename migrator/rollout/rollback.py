@@ -84,7 +84,7 @@ def _roll_back_whole_run(tx: Tx, run: RunRecord, actor: Actor) -> Rollback:
             note += f": {actor.reason}"
         tx.runs.update(run.id, note=note, failed_gate=False)
         tx.events.add(tx.now, status, actor, str(result), run.id)
-    return replace(result, repeated=repeated, strays=_find_strays(tx, run, default))
+    return replace(result, repeated=repeated, strays=_find_others_on_new_instructions(tx, run, default))
 
 
 def _roll_back_one_session(tx: Tx, run: RunRecord, actor: Actor, session_id: str) -> Rollback:
@@ -156,7 +156,7 @@ def _revert_default(tx: Tx, run: RunRecord) -> DefaultOutcome:
     return "reverted"
 
 
-def _find_strays(tx: Tx, run: RunRecord, default: Pin | None) -> tuple[str, ...]:
+def _find_others_on_new_instructions(tx: Tx, run: RunRecord, default: Pin | None) -> tuple[str, ...]:
     """Returns the sessions that got the run's new instructions some other way, and so are not rolled back.
 
     `default` is the target's default as it was just before the rollback.

@@ -37,7 +37,7 @@ class _Batches(Generic[Item]):
         self.taken = 0
 
     def next_batch(self) -> Iterator[Item]:
-        """Yields items until the batch's time is up. The clock starts when the first is asked for."""
+        """Yields at least `_FEWEST_ITEMS`, and then more until the batch's time is up, counted from the first."""
         deadline = time.monotonic() + _BATCH_SECONDS
         fewest = self.taken + _FEWEST_ITEMS
         while self.upcoming and (self.taken < fewest or time.monotonic() < deadline):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from migrator.checks.significance import MemorySuspectStore, record_pair
+from migrator.checks.significance import MemorySuspectStore, record_pair_and_decide
 from migrator.core.suspects import Suspect
 
 
@@ -18,7 +18,7 @@ def confirms(store, name, random, new_rate, old_rate, firm_causes=("",)):
         suspect = suspect.after_pair(
             new_worse=random.random() < new_rate, old_worse=random.random() < old_rate
         )
-        status = record_pair(store, suspect)
+        status = record_pair_and_decide(store, suspect)
         if status.confirmed or status.dropped:
             return status.confirmed
 
@@ -68,7 +68,7 @@ def test_a_firm_fault_that_each_of_100_sessions_shows_now_and_then_is_confirmed(
 def test_one_harmed_session_is_confirmed_however_far_a_large_fleet_has_sunk_the_stake():
     store = MemorySuspectStore()
     for number in range(500):
-        record_pair(store, Suspect(f"s-{number}", 0, 1, 1, old_worse=1))
+        record_pair_and_decide(store, Suspect(f"s-{number}", 0, 1, 1, old_worse=1))
     assert confirms(store, "harmed", Random(3), 1, 0)
 
 
@@ -77,8 +77,8 @@ def test_a_confirmed_cause_does_not_vouch_for_another():
     assert confirms(store, "known", Random(4), 1, 0)
     lucky = Suspect("lucky", 0, 1, 1, new_worse=5)
 
-    assert not record_pair(store, replace(lucky, causes=("another",))).confirmed
-    assert record_pair(store, replace(lucky, turn=2, causes=("known",))).confirmed
+    assert not record_pair_and_decide(store, replace(lucky, causes=("another",))).confirmed
+    assert record_pair_and_decide(store, replace(lucky, turn=2, causes=("known",))).confirmed
 
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1, max_size=30), st.integers(0, 30))
@@ -87,7 +87,7 @@ def test_pairs_that_are_recorded_again_after_a_crash_count_once(pairs, crash_aft
         suspect = Suspect("s", 0, 1, 1)
         for new_worse, old_worse in some:
             suspect = suspect.after_pair(new_worse=new_worse, old_worse=old_worse)
-            status = record_pair(store, suspect)
+            status = record_pair_and_decide(store, suspect)
             if status.confirmed or status.dropped:
                 break
         return store.get(suspect), store.log_stake()

@@ -19,9 +19,10 @@ from migrator.core.errors import ExitCode
 @click.option("--dry-run", is_flag=True, help="Count what would be removed, and remove nothing.")
 @reason_option
 async def prune(invocation: Invocation, idle_for: float | None, dry_run: bool, reason: str) -> ExitCode:
-    """Remove the content of runs that ended longer ago than their runbook's `keep`.
+    """Remove old snapshots, reports and model replies, which contain conversation text.
 
-    Hashes and verdicts stay, and the runs can still be rolled back.
+    A run's are removed once it ended longer ago than its runbook's `keep`, and snapshots from `snapshot take`
+    after 30 days. Hashes and verdicts stay, and the runs can still be rolled back.
     """
     await invocation.migrator.connect()  # first, since a store that cannot be opened has lost nothing
     invocation.error_note = "Content may have been removed. Running it again is harmless."

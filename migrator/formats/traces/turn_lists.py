@@ -24,7 +24,7 @@ def decode_turns(raw: JsonObject) -> Conversation:
 
 def _decode_turn(number: int, turn: JsonObject) -> Iterator[JsonObject]:
     if not isinstance(turn.get("user_input"), str):
-        raise ValueError(f"turn {number}: `user_input` must be text")
+        raise ValueError(f"turn {number}: `user_input` is missing, or is not text")
     calls = parse_if_json(turn.get("tool_calls") or [])
     if not isinstance(calls, list):
         raise ValueError(f"turn {number}: `tool_calls` must be a list")
