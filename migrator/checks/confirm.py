@@ -1,7 +1,7 @@
 """Confirms suspects: replays each flagged turn again, in pairs, under the new and the old instructions.
 
 A suspect is a turn that the first replay, the screen, flagged. That may be chance, so it counts against the change only
-if the new side keeps coming out worse. `record_pair` decides when there are enough pairs to say so.
+if the new side keeps coming out worse. `significance` decides when there are enough pairs to say so.
 """
 
 from collections import Counter

@@ -72,7 +72,7 @@ class Estimate:
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
-    """It is None unless every model that is used has prices."""
+    """None unless every model that is used has prices."""
     confirming_calls: int = 0
     """How many of the calls are for confirming suspects. The real number depends on how much the model varies."""
 

@@ -36,7 +36,7 @@ class _PlannedCall:
 
 @dataclass(frozen=True, slots=True)
 class SimulatedModel:
-    """This is the simulated model as a `Model`, for use in the same process. Without `random` it never varies."""
+    """The simulated model as a `Model`, for use in the same process. Without `random` it never varies."""
 
     random: Random | None = None
 

@@ -9,7 +9,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 
 @dataclass(frozen=True, slots=True)
 class PromptRules:
-    """These are the sentences of a prompt, and the rules that the simulated model finds in them by keyword."""
+    """The sentences of a prompt, and the rules that the simulated model finds in them by keyword."""
 
     sentences: tuple[str, ...]
 

@@ -39,7 +39,7 @@ class CheckEntry:
     score: float
     reason: str
     report: Report | None
-    """It is None past the first `MAX_DETAILED_CHECKS` entries, and once it has expired or was erased."""
+    """None past the first `MAX_DETAILED_CHECKS` entries, and once it has expired or was erased."""
     assurance: Assurance | None = None
 
     @property

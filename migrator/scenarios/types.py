@@ -61,7 +61,7 @@ class AssertionResult(Frozen):
 
     type: AssertionKind
     passed: bool | None
-    """It is None if there was no reply to check."""
+    """None if there was no reply to check."""
     detail: str
 
 

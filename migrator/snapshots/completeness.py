@@ -7,7 +7,7 @@ from migrator.snapshots.extraction import states_a_constraint
 from migrator.snapshots.grounding import describes, has_words, stems_of, text_of
 
 SCORING = 2
-"""This is the version of these checks. Version 1 counted a summary's lines without reading them."""
+"""The version of these checks. Version 1 counted a summary's lines without reading them."""
 _PARAPHRASE_CREDIT = 0.75
 """A line earns this if it shares too few words with its subject. It may be a translation, which must not halt a run."""
 

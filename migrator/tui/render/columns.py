@@ -8,7 +8,7 @@ from textual.content import Content
 from migrator.tui.render.text import MUTED
 
 ID_WIDTH = 17
-"""This is room for sixteen characters of an id and an ellipsis."""
+"""Room for sixteen characters of an id and an ellipsis."""
 _GAP = 2
 
 

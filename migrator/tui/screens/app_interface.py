@@ -46,7 +46,7 @@ class Navigator(Protocol):
 
 
 class ScreenHost(App[None]):
-    """This is the part of the application that screens use, as `self.app`. `Console` implements it."""
+    """The part of the application that screens use, as `self.app`. `Console` implements it."""
 
     migrator: Migrator
     queries: Queries

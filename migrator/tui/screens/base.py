@@ -28,7 +28,7 @@ _STALE_SECONDS = 10
 
 
 class ConsoleScreen(Screen[None], inherit_bindings=False):
-    """This is the base of every full screen.
+    """The base of every full screen.
 
     A subclass starts its polls in `on_mount`, and overrides the methods in the first section below.
     """
