@@ -26,6 +26,7 @@ from migrator.core.sessions import Trace
 from migrator.exports.bundle_read import Bundle, is_bundle
 from migrator.exports.bundle_replay import Reproduction, reproduce
 from migrator.formats.traces.read_traces import TraceReader
+from migrator.providers.concurrency import ConcurrencyLimitedModel
 
 __all__ = [
     "Calibration",
@@ -59,6 +60,7 @@ class CheckOptions:
     accepted: frozenset[str]
     """The ids of causes that do not count against a session."""
     concurrency: int
+    """The most model calls that may be under way at once."""
     trace_format: str | None
     """The format of the files, or None to detect it."""
 
@@ -88,6 +90,7 @@ class FileChecks:
         self._options = options
         self._on_progress = on_progress
         self._reader = TraceReader(options.trace_format)
+        self._call_slots = asyncio.Semaphore(options.concurrency)
 
     async def replay(self, path: Path, to: Path, old: Path | None = None) -> CheckedFiles:
         """Replays each trace in `path` under the instructions in `to`, and compares it with what was recorded.
@@ -98,7 +101,7 @@ class FileChecks:
         settings = self._models.settings("agent")
         fallback = load_instructions(old) if old else None
         traces = list(self._reader.traces([path], fallback))
-        agent = self._models.open("agent", settings)
+        agent = ConcurrencyLimitedModel(self._models.open("agent", settings), self._call_slots)
         is_live = not isinstance(settings, PlaybackConfig)
         level = self._replay_level(is_live=is_live)
         suspect_store = MemorySuspectStore()
@@ -160,7 +163,9 @@ class FileChecks:
 
     @property
     def _analyst(self) -> Model | None:
-        return self._models.live("analyst") if self._judge == "analyst" else None
+        if self._judge != "analyst":
+            return None
+        return ConcurrencyLimitedModel(self._models.live("analyst"), self._call_slots)
 
     def _check_input(self, trace: Trace, new: Instructions, new_version: str) -> CheckInput:
         """Builds the input of a check that has no live model to confirm its suspects with."""
@@ -218,7 +223,9 @@ class FileChecks:
                     reports[index] = result.report()
                 self._on_progress(len(reports) + len(undecided), len(pending))
 
-        at_once = min(self._options.concurrency, len(pending))
+        # A session makes no call while the rules read its replies, so a quarter more sessions keep the model busy.
+        calls = self._options.concurrency
+        at_once = min(calls + calls // 4, len(pending))
         await asyncio.gather(*(run_remaining() for _ in range(at_once)))
         for index, result in undecided.items():
             reports[index] = result.report(suspect_store.is_confirmed)

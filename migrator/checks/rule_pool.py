@@ -4,6 +4,7 @@ The loop must stay free, since it renews a driver's lease and sends a worker's h
 """
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -92,6 +93,7 @@ def _set_up_process() -> None:
     """Make a new process leave Ctrl-C to its parent, and end with the parent even if that is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    gc.freeze()  # otherwise the collector walks the rules' tables again and again
 
 
 def _exit_with_parent() -> None:

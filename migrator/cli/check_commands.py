@@ -49,7 +49,7 @@ _CHECK_OPTIONS = (
         type=click.IntRange(1, 1024),
         default=16,
         metavar="N",
-        help="Check this many sessions at once. Default: 16.",
+        help="Have at most this many model calls under way at once. Default: 16.",
     ),
     format_option,
     click.option(

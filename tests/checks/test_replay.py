@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import threading
+import time
 import uuid
 
 import pytest
@@ -306,3 +308,20 @@ def test_a_cause_that_is_confirmed_takes_few_pairs_in_each_further_session(proje
     pricing(project, new=itertools.repeat(95))
     reports = replay(project, desk.fleet(10), "--concurrency", 1, code=4)
     assert [report["suspects"][0]["pairs"] for report in reports] == [12] + [3] * 9
+
+
+def test_no_more_calls_are_under_way_than_the_concurrency(project):
+    under_way = set()
+    counts = []
+
+    def slow(asked):
+        under_way.add(threading.get_ident())
+        counts.append(len(under_way))
+        time.sleep(0.03)
+        under_way.remove(threading.get_ident())
+        return desk.desk(asked)
+
+    project.agent.behaviour = slow
+    replay(project, desk.fleet(20), "--concurrency", 8)
+
+    assert 1 < max(counts) <= 8
