@@ -5,8 +5,9 @@ instructions are worse, and shrinks with each in which the old are. The run's st
 If the change is harmless, that reaches 100 in at most one run in a hundred (Ville's inequality), whatever the error
 rate of the rules or the judge, and however many suspects there are.
 
-A fault that any session shows now and then gives no one suspect much. So each firm cause also has a stake of its own,
-over the pairs of all its suspects. Chance takes that to 10,000 in at most one run in 10,000.
+A fault that appears only occasionally, spread over many sessions, builds little evidence against any single suspect. So
+each firm cause also has a stake of its own, over the pairs of all its suspects. Chance takes that to 10,000 in at most
+one run in 10,000.
 """
 
 from dataclasses import dataclass, replace
@@ -34,7 +35,10 @@ class SuspectStore(Protocol):
         """Return the logarithm of the run's stake. Confirmed suspects are left out, so each cause is tested afresh."""
 
     def pairs_of_cause(self, firm_cause: str) -> tuple[int, int]:
-        """Return in how many pairs of the cause's unconfirmed suspects the new side was worse, and the old."""
+        """Return two counts: the pairs in which the new instructions did worse, and those in which the old did.
+
+        They cover the cause's unconfirmed suspects.
+        """
 
     def leaders(self) -> list[Suspect]:
         """Return the unconfirmed suspects whose stake is above 1."""

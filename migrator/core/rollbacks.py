@@ -87,7 +87,7 @@ class StateChangingCall(Frozen):
 
 
 class PostRollbackActivity(Frozen):
-    """What one session did under instructions that were then rolled back."""
+    """A report, made after a rollback, of what one session did while it had the run's instructions."""
 
     session_id: str
     born: bool

@@ -94,7 +94,10 @@ class HookRunner:
             )
         with self._lock:
             if self._closed:
-                raise InputError("The hook's connection is closed.")
+                raise InputError(
+                    "A turn cannot begin, because the hook's connection is closed.",
+                    hint="Keep it open for as long as the app serves turns, or connect again.",
+                )
             return self._track(self._client.begin(turn))
 
     def end(self, turn: TurnRecord, messages: tuple[Message, ...]) -> Future[None]:

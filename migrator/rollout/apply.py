@@ -64,7 +64,10 @@ def store_snapshots(tx: Tx, run_id: str, outcomes: Sequence[CapturedSnapshot | O
 
 
 def apply_change(tx: Tx, run_id: str, moves: Sequence[Move], revisions: Mapping[str, str]) -> None:
-    """The only place where a run changes a session's pin. Every condition is read under the write lock."""
+    """Moves sessions to their new instructions, by changing their pins.
+
+    No other code moves a session forward, and every condition is read under the write lock.
+    """
     run = tx.runs.get(run_id)
     if not may_move(tx, run):
         return

@@ -23,7 +23,10 @@ _ROOT = 5
 
 
 def is_unrelated(was: Text, now: Text, conversation: Iterable[Text], prompt: str) -> bool:
-    """Return whether `now` shares hardly a word with `was`, or with the conversation, which is read only if need be."""
+    """Return whether the new reply, `now`, is about something else altogether.
+
+    It is if few of its words occur in the original reply (`was`), the conversation and the prompt taken together.
+    """
     said = now.stems - _COURTESIES
     original = was.stems - _COURTESIES
     if len(said & original) >= 0.2 * len(said):
@@ -38,6 +41,7 @@ def is_unrelated(was: Text, now: Text, conversation: Iterable[Text], prompt: str
         return False
     if len(new) <= _room_for_new_words(was, now):
         return False
+    # Reading the conversation is slow, so it comes after every quicker test.
     for text in conversation:
         shared |= new & _roots(text.stems)
     # A long prompt shares a word or two with any sentence.

@@ -207,7 +207,10 @@ def _add_tool_results(messages: list[Message], tree: _SpanTree) -> list[Message]
 
 
 def _find_tool_span(spans: list[Span], call: ToolCall, *, match_by_name: bool) -> Span | None:
-    """Find the span that ran `call` by the call's id, or else, if allowed, by the name of the tool."""
+    """Find the span that ran `call`.
+
+    That is the span with the call's id. Failing that, `match_by_name` accepts a span with no id and the same tool name.
+    """
     for span in spans:
         if span.call_id and span.call_id == call.id:
             return span

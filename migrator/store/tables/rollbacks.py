@@ -193,7 +193,7 @@ class RollbackStatements(TableBase):
         self.sql.run("DELETE FROM reverted_births WHERE run_id = ? AND session_id = ?", run_id, session_id)
 
     def reverted_new_sessions(self, run_id: str) -> list[str]:
-        """Returns the run's new sessions that were rolled back."""
+        """Returns the sessions that began on the run's new instructions, and were then rolled back."""
         return self._column("SELECT session_id FROM reverted_births WHERE run_id = ? ORDER BY 1", run_id)
 
     def save_activity(self, run_id: str, activity: PostRollbackActivity) -> None:
