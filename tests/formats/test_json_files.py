@@ -51,6 +51,7 @@ def test_empty_and_very_short_files_are_read_in_any_utf(project, encoding):
     assert "the prompt is empty" in project.cli("adopt", "--instructions", empty).err
     assert "no conversations in this file" in project.cli("import", empty).err
 
+    project.configure()  # the empty config does not name the store that the hook uses
     project.ok("adopt", "--instructions", project.write("short.md", "A".encode(encoding)))
     project.say("s")
     assert project.ok("show", "s")["instructions"]["prompt"] == "A"
