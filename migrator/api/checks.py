@@ -13,6 +13,7 @@ from migrator.checks.inputs import CheckInput
 from migrator.checks.labels import read_labels
 from migrator.checks.match_traces import match_traces
 from migrator.checks.report import CheckResult
+from migrator.checks.rule_pool import prepare_for_checks
 from migrator.checks.significance import MemorySuspectStore
 from migrator.config.load_instructions import load_instructions
 from migrator.config.settings import PlaybackConfig, TargetConfig
@@ -223,6 +224,7 @@ class FileChecks:
                     reports[index] = result.report()
                 self._on_progress(len(reports) + len(undecided), len(pending))
 
+        prepare_for_checks(len(pending))
         # A session makes no call while the rules read its replies, so a quarter more sessions keep the model busy.
         calls = self._options.concurrency
         at_once = min(calls + calls // 4, len(pending))

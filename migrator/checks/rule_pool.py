@@ -24,6 +24,10 @@ _WORTH_PROCESSES = 1.0
 """Processes start once the rules have taken this many seconds of CPU. One costs about a third of that to start."""
 _MOST_PROCESSES = 8
 """One event loop cannot keep more processes than this busy."""
+_CHECKS_WORTH_PROCESSES = 500
+"""So many checks are sure to take more than `_WORTH_PROCESSES`, even if their sessions are short."""
+_NICENESS = 5
+"""The processes give way to the event loop, since it is the loop that keeps the model busy."""
 _SWITCH_SECONDS = 0.0003
 """The loop waits this long for the rules' thread after each read of a socket. Python's default is 5 ms."""
 
@@ -31,6 +35,12 @@ _SWITCH_SECONDS = 0.0003
 async def run_rules(pair: HistoryPair) -> RuleResults:
     """Apply every rule to the pair without blocking the event loop."""
     return await _pool().run(pair)
+
+
+def prepare_for_checks(count: int) -> None:
+    """Start the processes now if many checks are coming, while the cores are idle until the model's first replies."""
+    if count >= _CHECKS_WORTH_PROCESSES:
+        _pool().start_processes()
 
 
 @cache
@@ -67,20 +77,23 @@ class _RulePool:
 
     def _ready_processes(self) -> ProcessPoolExecutor | None:
         """Return the processes once they are running, starting them when enough work has been seen."""
-        if self._size < 2 or self._seconds < _WORTH_PROCESSES:
-            return None
-        if self._started is None:
-            try:
-                # Not by fork, which would copy the store's connections and the locks of other threads.
-                spawn = multiprocessing.get_context("spawn")
-                self._processes = ProcessPoolExecutor(self._size, spawn, _set_up_process)
-                self._started = self._processes.submit(os.getpid)
-            except OSError:  # a sandbox may allow no processes, or no semaphores
-                self._size = 0
-                return None
-        if not self._started.done():
-            return None
-        return self._processes
+        if self._seconds >= _WORTH_PROCESSES:
+            self.start_processes()
+        if self._size and self._started and self._started.done():
+            return self._processes
+        return None
+
+    def start_processes(self) -> None:
+        """Start the processes, unless they have started already or this machine has no use for them."""
+        if self._size < 2 or self._started:
+            return
+        try:
+            # Not by fork, which would copy the store's connections and the locks of other threads.
+            spawn = multiprocessing.get_context("spawn")
+            self._processes = ProcessPoolExecutor(self._size, spawn, _set_up_process)
+            self._started = self._processes.submit(os.getpid)
+        except OSError:  # a sandbox may allow no processes, or no semaphores
+            self._size = 0
 
 
 def _usable_cores() -> int:
@@ -94,6 +107,7 @@ def _set_up_process() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     gc.freeze()  # otherwise the collector walks the rules' tables again and again
+    os.nice(_NICENESS)
 
 
 def _exit_with_parent() -> None:

@@ -1,4 +1,4 @@
-"""`migrator replay` as a whole process, against a script that only makes its calls, and the least time they can take."""
+"""`migrator replay` as a whole process, against a script that only makes its calls, and the time that they take in lanes."""
 
 import json
 import math
@@ -50,6 +50,8 @@ def measure(folder):
                 f"{name}: reworded, against bare", reworded.seconds, bare.seconds, "s", most_reworded
             )
             yield Figure(f"{name}: memory", reworded.megabytes, 100, "MB", 1 if sessions == 200 else None)
-            limit = math.ceil(sessions / concurrency) * 5 * 0.2
+            calls_alone = math.ceil(sessions / concurrency) * 5 * 0.2
             repeated = replayed(concurrency, "repeating")
-            yield Figure(f"{name}: repeated, against the limit", repeated.seconds, limit, "s", most)
+            yield Figure(
+                f"{name}: repeated, against the calls alone", repeated.seconds, calls_alone, "s", most
+            )

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -69,3 +70,17 @@ def test_the_processes_end_with_a_command_that_is_killed(replaying):
     processes = eventually(lambda: rule_processes(replaying))
     replaying.kill()
     assert eventually(lambda: all(map(has_ended, processes)))
+
+
+@pytest.mark.sqlite
+def test_a_large_replay_starts_the_processes_before_the_model_has_answered(project):
+    may_answer = threading.Event()
+    project.agent.behaviour = lambda asked: may_answer.wait() and desk.desk(asked)
+    command = [sys.executable, "-m", "migrator", "replay", project.traces(desk.fleet(500)), "--to", "v2.md"]
+
+    with subprocess.Popen(command, cwd=project.folder) as replaying:
+        try:
+            assert eventually(lambda: rule_processes(replaying))
+        finally:
+            replaying.kill()
+            may_answer.set()
