@@ -51,9 +51,13 @@ class _CountingComposer(Composer):
         self._values += values
         self._characters += characters
         if self._values > MAX_VALUES:
-            raise ExpansionError(line, f"it expands to more than {MAX_VALUES:,} values")
+            raise ExpansionError(
+                line, f"with its aliases, the file expands to more than {MAX_VALUES:,} values"
+            )
         if self._characters > MAX_CHARACTERS:
-            raise ExpansionError(line, f"it expands to more than {MAX_CHARACTERS:,} characters")
+            raise ExpansionError(
+                line, f"with its aliases, the file expands to more than {MAX_CHARACTERS:,} characters"
+            )
 
 
 def load_yaml(text: str) -> Any:

@@ -45,7 +45,9 @@ class SnapshotPolicy(Frozen):
     @model_validator(mode="after")
     def _check_order(self) -> Self:
         if self.halt_below > self.review_below:
-            raise ValueError("halt_below must not be above review_below")
+            raise ValueError(
+                f"`halt_below` ({self.halt_below:g}) must be at most `review_below` ({self.review_below:g})"
+            )
         return self
 
 
@@ -82,7 +84,9 @@ class ReplayPolicy(Frozen):
     @model_validator(mode="after")
     def _check_order(self) -> Self:
         if self.review_above > self.block_above:
-            raise ValueError("review_above must not be above block_above")
+            raise ValueError(
+                f"`review_above` ({self.review_above:g}) must be at most `block_above` ({self.block_above:g})"
+            )
         return self
 
 

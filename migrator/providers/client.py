@@ -111,7 +111,7 @@ class ModelClient:
         try:
             reply = self._api.decode(response.json())
         except (ValueError, RecursionError):
-            raise TransientError(f"{self._where} did not answer with a model's reply.") from None
+            raise TransientError(f"{self._where} answered, but not with a valid model reply.") from None
         if used_tokens := reply.usage.input_tokens + reply.usage.output_tokens:
             await self._limiter.correct_estimate(used_tokens - estimated_tokens)
         usage = replace(reply.usage, cost=self._config.cost(reply.usage))

@@ -1,4 +1,7 @@
-"""Applies the change to a session, in two transactions: one stores its snapshot, and the next changes its pin."""
+"""The two transactions that apply a change to a session: one stores its snapshot, and the next changes its pin.
+
+`move_sessions` takes the snapshots, and then calls these.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -48,7 +48,7 @@ def default_from_runbook(migration: Migration, cohort: Cohort) -> Instructions |
 
 
 def set_first_default(tx: Tx, target: str, instructions: Instructions, actor: Actor) -> Pin:
-    """Sets the default unless there is one by now, and returns the one in force."""
+    """Sets the target's default if it has none, and returns the default, new or existing."""
     return tx.pins.default(target) or _set_default(tx, target, instructions, actor)
 
 

@@ -57,7 +57,7 @@ probes:
         (HEAD, 1, "`steps` is missing"),
         (GOOD + "window: 2\n", 8, "a duration such as"),
         (GOOD + "window: {until: 2030-01-01 10:00:00}\n", 8, "timezone"),
-        (GOOD + "replay: {review_above: 0.9}\n", 8, "must not be above block_above"),
+        (GOOD + "replay: {review_above: 0.9}\n", 8, "(0.9) must be at most `block_above` (0.6)"),
         (GOOD + "replay: {judge: analyst}\n", 8, "needs an analyst"),
         (GOOD + "probes: [{ask: Hi}]\n", 8, "could never fail"),
         (GOOD + "target: defualt\n", 8, "the nearest known target is `default`"),
@@ -176,9 +176,15 @@ MERGES = "m0: &m0 {a: 1}\n" + "".join(f"m{n}: &m{n} {{<<: [*m{n - 1}, *m{n - 1}]
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (f"{LONG}tools: [{ALIASES}]", ":2: it expands to more than 10,000,000 characters"),
-        (f"{LONG}? [{ALIASES}]\n: 1", ":2: it expands to more than 10,000,000 characters"),
-        (MERGES, "it expands to more than 500,000 values"),
+        (
+            f"{LONG}tools: [{ALIASES}]",
+            ":2: with its aliases, the file expands to more than 10,000,000 characters",
+        ),
+        (
+            f"{LONG}? [{ALIASES}]\n: 1",
+            ":2: with its aliases, the file expands to more than 10,000,000 characters",
+        ),
+        (MERGES, "the file expands to more than 500,000 values"),
         ("tools: &self [*self]", ":1: an alias is inside the value that it names"),
     ],
     ids=["a long string", "in a key", "merges", "itself"],

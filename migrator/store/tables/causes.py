@@ -70,7 +70,7 @@ class CauseTable(TableBase):
         self.sql.run(query, run_id, session_id)
 
     def pop_rollback(self, run_id: str, session_id: str) -> bool:
-        """Returns whether a cause rolled the session back, and deletes the record of that."""
+        """Deletes the record that a cause rolled this session back, and returns whether there was one."""
         return bool(
             self.sql.run(
                 "DELETE FROM cause_rollbacks WHERE run_id = ? AND session_id = ?", run_id, session_id
