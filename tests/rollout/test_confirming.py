@@ -54,9 +54,8 @@ def test_a_bug_in_one_check_makes_that_check_inconclusive(project, monkeypatch, 
         return review(pair)
 
     monkeypatch.setattr(rules, "apply_rules", buggy)
-    monkeypatch.setattr(
-        "migrator.checks.rule_pool._WORTH_PROCESSES", float("inf")
-    )  # they would not have the bug
+    # An earlier test may have started the rules' processes, which would not have the bug.
+    monkeypatch.setattr("migrator.checks.rule_pool._RulePool._ready_processes", lambda _: None)
     project.load(desk.fleet(6))
 
     run = project.run(code=4)
