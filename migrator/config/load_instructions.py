@@ -1,4 +1,4 @@
-"""Reads a file of instructions: plain text for a prompt, or YAML for any of prompt, tools and model."""
+"""Reads a file of instructions: plain text for a prompt, or YAML for each agent's prompt, tools and model."""
 
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ _YAML_SUFFIXES = (".yaml", ".yml", ".json")
 _RESERVED_MODEL_KEYS = ("messages", "tools", "stream", "model")
 
 
-class InstructionsFile(Frozen):
-    """A YAML or JSON file that gives any of a prompt, tools and a model."""
+class AgentEntry(Frozen):
+    """Any of one agent's prompt, tools and model."""
 
     prompt: str | None = Field(default=None, description="The prompt's text.")
     prompt_file: str | None = Field(
@@ -29,6 +29,16 @@ class InstructionsFile(Frozen):
     )
 
 
+class InstructionsFile(AgentEntry):
+    """A YAML or JSON file that gives any of the main agent's prompt, tools and model, and those of other agents."""
+
+    name: str | None = Field(default=None, description="The main agent's name in the app.")
+    agents: dict[str, AgentEntry] = Field(
+        default={}, description="The other agents, by their names in the app."
+    )
+    slots: JsonObject = Field(default={}, description="The values of the slots that a turn does not fill.")
+
+
 def load_instructions(path: Path) -> PartialInstructions:
     """Read instructions from a YAML or JSON file. A file with any other suffix is the text of a prompt."""
     if path.suffix.lower() not in _YAML_SUFFIXES:
@@ -36,9 +46,30 @@ def load_instructions(path: Path) -> PartialInstructions:
     document = read_yaml(path)
     given = document.validate(InstructionsFile)
     if given == InstructionsFile():
-        raise document.error([], "give at least one of `prompt`, `prompt_file`, `tools` and `model`")
+        raise document.error(
+            [], "give at least one of `prompt`, `prompt_file`, `tools`, `model` and `agents`"
+        )
+    main = _load_agent(document, given, path.stem)
+    agents = _load_other_agents(document, given)
+    return main.model_copy(update={"agents": agents, "name": given.name, "slot_defaults": given.slots})
+
+
+def _load_other_agents(document: Document, given: InstructionsFile) -> dict[str, PartialInstructions]:
+    agents = {}
+    for name, entry in given.agents.items():
+        if name == given.name:
+            cause = f"`{name}` is the main agent, whose prompt, tools and model go at the top of the file"
+            raise document.error(["agents", name], cause)
+        if entry == AgentEntry():
+            cause = f"{name}: give at least one of `prompt`, `prompt_file`, `tools` and `model`"
+            raise document.error(["agents", name], cause)
+        agents[name] = _load_agent(document.section("agents").section(name), entry, name)
+    return agents
+
+
+def _load_agent(document: Document, given: AgentEntry, label: str) -> PartialInstructions:
     return PartialInstructions(
-        label=path.stem,
+        label=label,
         prompt=_load_prompt(document, given),
         tools=_load_tools(document, given),
         model=_load_model(document, given),
@@ -68,7 +99,7 @@ def _read_prompt_file(path: Path) -> str:
     raise InputError.at(path, None, "the prompt is empty")
 
 
-def _load_prompt(document: Document, given: InstructionsFile) -> str | None:
+def _load_prompt(document: Document, given: AgentEntry) -> str | None:
     if given.prompt_file is not None:
         if given.prompt is not None:
             raise document.error(["prompt_file"], "give `prompt` or `prompt_file`, not both")
@@ -83,7 +114,7 @@ def _load_prompt(document: Document, given: InstructionsFile) -> str | None:
     return prompt
 
 
-def _load_tools(document: Document, given: InstructionsFile) -> list[JsonObject] | None:
+def _load_tools(document: Document, given: AgentEntry) -> list[JsonObject] | None:
     tools = given.tools
     key_path = ["tools"]
     if tools is None:
@@ -107,7 +138,7 @@ def _load_tools(document: Document, given: InstructionsFile) -> list[JsonObject]
     return tools
 
 
-def _load_model(document: Document, given: InstructionsFile) -> JsonObject | None:
+def _load_model(document: Document, given: AgentEntry) -> JsonObject | None:
     match given.model:
         case None:
             return None

@@ -6,7 +6,7 @@ from migrator.config.document import Document, read_yaml
 from migrator.config.load_instructions import load_instructions, resolve_named_file
 from migrator.config.load_settings import ConfigFile
 from migrator.core.errors import InputError
-from migrator.core.instructions import Instructions
+from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.quantities import Share
 from migrator.core.runbook import Migration, Runbook
 from migrator.core.steps import Migrate, SwitchDefault, Watch
@@ -25,10 +25,12 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
     except InputError as error:
         raise document.error(["target"], str(error), error.hint) from None
     models = config.config.models
+    old = load_instructions(resolve_named_file(document, ["from"], runbook.old))
+    new = load_instructions(resolve_named_file(document, ["to"], runbook.new))
     migration = Migration(
         runbook=runbook,
-        old=load_instructions(resolve_named_file(document, ["from"], runbook.old)),
-        new=load_instructions(resolve_named_file(document, ["to"], runbook.new)),
+        old=old,
+        new=_with_slot_defaults(document, runbook, _with_removed_tools(old, new)),
         read_only_tools=settings.read_only_tools,
         production=settings.production,
         source=settings.source,
@@ -39,6 +41,28 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
     _check_steps(document, runbook)
     _check_judge(document, migration)
     return migration
+
+
+def _with_removed_tools(old: PartialInstructions, new: PartialInstructions) -> PartialInstructions:
+    """Mark each agent to which `to` gives `tools: []` as having no tools, unless `from` says the same of it."""
+    not_given = PartialInstructions(label="")
+    agents = {
+        name: _with_removed_tools(old.agents.get(name, not_given), agent)
+        for name, agent in new.agents.items()
+    }
+    return new.model_copy(update={"no_tools": new.tools == [] and old.tools != [], "agents": agents})
+
+
+def _with_slot_defaults(
+    document: Document, runbook: Runbook, new: PartialInstructions
+) -> PartialInstructions:
+    """Add the runbook's `slots` to `to`, and refuse a default for a slot that no prompt of `to` has."""
+    known = new.applied_to(Instructions("")).slots
+    for name in runbook.slots:
+        if name not in known:
+            hint = f"Its slots are: {', '.join(sorted(known)) or 'none'}."
+            raise document.error(["slots", name], f"{runbook.new} has no slot {{{{{name}}}}}", hint)
+    return new.model_copy(update={"slot_defaults": new.slot_defaults | runbook.slots})
 
 
 def _check_change(document: Document, migration: Migration) -> None:

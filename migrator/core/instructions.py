@@ -1,23 +1,16 @@
-"""Instructions are what an agent is told: a system prompt, tools and model settings."""
+"""Instructions are what an app's agents are told: for each, a system prompt, tools and model settings."""
 
-import json
-import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from difflib import unified_diff
 from functools import cached_property
 from itertools import islice
 from typing import Self
 from unicodedata import normalize
 
+from migrator.core.templates import fill_slots, slot_names
+from migrator.core.templates import normalize_prompt as normalize_prompt
 from migrator.core.values import Frozen, JsonObject, digest_of
-
-_SLOT = re.compile(r"\{\{([A-Za-z_][A-Za-z0-9_]*)\}\}")
-
-
-def normalize_prompt(prompt: str) -> str:
-    """Removes what editors change unasked: a byte order mark, the kind of line ending, and space at either end."""
-    return prompt.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
 def tool_name(tool: JsonObject) -> str:
@@ -25,62 +18,146 @@ def tool_name(tool: JsonObject) -> str:
     return str(tool.get("function", tool).get("name", ""))
 
 
+def tool_annotations(tool: JsonObject) -> JsonObject:
+    """Returns what a tool definition tells migrator and not the model, such as `readOnlyHint`."""
+    annotations = tool.get("annotations") or tool.get("function", {}).get("annotations")
+    if isinstance(annotations, dict):
+        return annotations
+    return {}
+
+
+def is_handoff(tool: JsonObject) -> bool:
+    """Whether a tool is marked as passing the conversation to another agent.
+
+    `handoffTo` names that agent, and `handoffArgument` names the argument that does.
+    """
+    return not tool_annotations(tool).keys().isdisjoint(("handoffTo", "handoffArgument"))
+
+
+@dataclass(frozen=True)
+class ToolRename:
+    """A new name for a tool or for its arguments. The tool still does what it did."""
+
+    old: str
+    new: str
+    arguments: dict[str, str] = field(default_factory=dict)
+    """The new name of each renamed argument, by its old name."""
+
+
 @dataclass(frozen=True)
 class Instructions:
-    """A system prompt, tool definitions and model settings."""
+    """The main agent's system prompt, tool definitions and model settings, and those of any other agents.
+
+    A ready-made hook leaves an empty part as the app has it.
+    """
 
     prompt: str
     tools: list[JsonObject] = field(default_factory=list)
     """Tool definitions in the OpenAI chat shape."""
     model: JsonObject = field(default_factory=dict)
     """The model's `name`, and request settings such as `temperature`."""
+    agents: dict[str, "Instructions"] = field(default_factory=dict)
+    """The other agents' prompts, tools and models, by name."""
+    name: str = ""
+    """The main agent's name in the app, if it is known."""
+    no_tools: bool = False
+    """Whether a run took every tool away. An empty `tools` alone does not say so."""
+    slot_defaults: JsonObject = field(default_factory=dict)
+    """The values of the slots that a turn does not fill, in any agent's prompt."""
+    renames: tuple[ToolRename, ...] = ()
+    """How runs have renamed tools, oldest first, so that an app which has only the old names can serve the new."""
 
     @classmethod
     def from_data(cls, data: JsonObject) -> Self:
-        return cls(data["prompt"], data["tools"], data["model"])
+        return cls(
+            data["prompt"],
+            data["tools"],
+            data["model"],
+            agents={name: cls.from_data(agent) for name, agent in data.get("agents", {}).items()},
+            name=data.get("name", ""),
+            no_tools=data.get("no_tools", False),
+            slot_defaults=data.get("slot_defaults", {}),
+            renames=tuple(ToolRename(r["old"], r["new"], r["arguments"]) for r in data.get("renames", ())),
+        )
 
     def to_data(self) -> JsonObject:
-        return {"prompt": self.prompt, "tools": self.tools, "model": self.model}
+        """Returns the instructions as JSON. Unused optional parts are left out, so that they change no digest."""
+        optional = {
+            "agents": {name: agent.to_data() for name, agent in self.agents.items()},
+            "name": self.name,
+            "no_tools": self.no_tools,
+            "slot_defaults": self.slot_defaults,
+            "renames": list(map(asdict, self.renames)),
+        }
+        used = {key: value for key, value in optional.items() if value}
+        return {"prompt": self.prompt, "tools": self.tools, "model": self.model, **used}
 
     @cached_property
     def digest(self) -> str:
-        """Returns the hash that identifies these instructions. The prompt is normalized first."""
-        return digest_of({**self.to_data(), "prompt": normalize("NFC", normalize_prompt(self.prompt))})
+        """Returns the hash that identifies these instructions. Prompts are normalized first."""
+        data = self.to_data()
+        data["prompt"] = normalize("NFC", normalize_prompt(self.prompt))
+        if self.agents:
+            data["agents"] = {name: agent.digest for name, agent in self.agents.items()}
+        return digest_of(data)
 
     @cached_property
     def slots(self) -> frozenset[str]:
-        """Returns the names of the prompt's `{{slot}}` placeholders, which each turn fills from its context."""
-        return frozenset(_SLOT.findall(self.prompt))
+        """Returns the names of the `{{slot}}` placeholders in any prompt, which each turn fills from its context."""
+        return slot_names(self.prompt).union(*(agent.slots for agent in self.agents.values()))
+
+    @property
+    def required_slots(self) -> frozenset[str]:
+        """Returns the slots that have no default."""
+        return self.slots.difference(self.slot_defaults)
 
     @property
     def tool_names(self) -> set[str]:
         return set(map(tool_name, self.tools))
 
+    @property
+    def tools_of_all_agents(self) -> list[JsonObject]:
+        return [tool for agent in (self, *self.agents.values()) for tool in agent.tools]
+
     def served(self, context: Mapping[str, object], handover: str = "") -> Self:
         """Returns the instructions for one turn, with the slots filled from `context` and the handover note added.
 
-        Slots are filled in one pass, so a value is never read as a slot. A slot with no value stays as it is.
+        Every agent gets the note, since any of them may be the next to answer. A slot with no value stays as it is.
         """
-
-        def fill(slot: re.Match[str]) -> str:
-            value = context.get(slot[1], slot[0])
-            if isinstance(value, str):
-                return value
-            return json.dumps(value, ensure_ascii=False)
-
-        prompt = _SLOT.sub(fill, self.prompt)
+        values = {**self.slot_defaults, **context}
+        prompt = fill_slots(self.prompt, values)
         if handover:
             prompt = f"{prompt}\n\n{handover}"
-        return replace(self, prompt=prompt)
+        agents = {
+            name: agent.served(values, handover) if agent.prompt else agent
+            for name, agent in self.agents.items()
+        }
+        return replace(self, prompt=prompt, agents=agents)
 
 
 def describe_change(old: Instructions, new: Instructions) -> Iterator[str]:
-    """Yields a diff of the prompt, the tools and the model settings. Changed lines start with `-`, `+` or `~`."""
+    """Yields a diff of each agent's prompt, tools and model settings. Changed lines start with `-`, `+` or `~`."""
+    yield from _diff_agent(old, new)
+    yield from _diff_values("default for slot", old.slot_defaults, new.slot_defaults)
+    nothing = Instructions("")
+    for name in sorted(old.agents.keys() | new.agents.keys()):
+        if lines := list(_diff_agent(old.agents.get(name, nothing), new.agents.get(name, nothing))):
+            yield f"~ agent {name}"
+            yield from lines
+
+
+def _diff_agent(old: Instructions, new: Instructions) -> Iterator[str]:
     yield from _diff_prompts(old.prompt, new.prompt)
     yield from _diff_tools(old.tools, new.tools)
-    for key in sorted(old.model.keys() | new.model.keys()):
-        if old.model.get(key) != new.model.get(key):
-            yield f"~ model {key}: {old.model.get(key, 'unset')} -> {new.model.get(key, 'unset')}"
+    if new.no_tools and not old.no_tools and not old.tools:
+        yield "- every tool"
+    yield from _diff_values("model", old.model, new.model)
+
+
+def _diff_values(kind: str, old: JsonObject, new: JsonObject) -> Iterator[str]:
+    for key in sorted(old.keys() | new.keys()):
+        if old.get(key) != new.get(key):
+            yield f"~ {kind} {key}: {old.get(key, 'unset')} -> {new.get(key, 'unset')}"
 
 
 def _diff_prompts(old: str, new: str) -> Iterator[str]:
@@ -107,20 +184,16 @@ def _diff_tools(old: list[JsonObject], new: list[JsonObject]) -> Iterator[str]:
 
 
 def read_only_tools(*versions: Instructions, listed: Iterable[str] = ()) -> frozenset[str]:
-    """Returns the names of the tools that are `listed` or have the `readOnlyHint` annotation.
+    """Returns the names of the tools that are `listed`, have the `readOnlyHint` annotation, or are handoffs.
 
     Any other tool counts as state-changing. Where the versions disagree about a tool, the first one decides.
     """
     hints: dict[str, bool] = {}
     for version in versions:
-        for tool in version.tools:
-            hints.setdefault(tool_name(tool), _has_read_only_hint(tool))
+        for tool in version.tools_of_all_agents:
+            changes_nothing = tool_annotations(tool).get("readOnlyHint") is True or is_handoff(tool)
+            hints.setdefault(tool_name(tool), changes_nothing)
     return frozenset(listed).union(name for name, read_only in hints.items() if read_only)
-
-
-def _has_read_only_hint(tool: JsonObject) -> bool:
-    annotations = tool.get("annotations") or tool.get("function", {}).get("annotations")
-    return isinstance(annotations, dict) and annotations.get("readOnlyHint") is True
 
 
 class PartialInstructions(Frozen):
@@ -131,13 +204,28 @@ class PartialInstructions(Frozen):
     prompt: str | None = None
     tools: list[JsonObject] | None = None
     model: JsonObject | None = None
+    agents: dict[str, "PartialInstructions"] = {}
+    """An agent that is not named here is left as the session has it."""
+    name: str | None = None
+    no_tools: bool = False
+    slot_defaults: JsonObject = {}
+    renames: list[ToolRename] = []
 
     def applied_to(self, base: Instructions) -> Instructions:
         """Returns `base` with the parts that are given here replaced."""
+        agents = {
+            name: agent.applied_to(base.agents.get(name, Instructions("")))
+            for name, agent in self.agents.items()
+        }
         return Instructions(
             base.prompt if self.prompt is None else self.prompt,
             base.tools if self.tools is None else self.tools,
             base.model if self.model is None else self.model,
+            agents=base.agents | agents,
+            name=self.name or base.name,
+            no_tools=self.no_tools or (base.no_tools and not self.tools),
+            slot_defaults=base.slot_defaults | self.slot_defaults,
+            renames=(*base.renames, *(rename for rename in self.renames if rename not in base.renames)),
         )
 
     def matches(self, instructions: Instructions) -> bool:

@@ -110,6 +110,11 @@ class Message:
         return [{key: action.get(key) for key in _ACTION_KEYS} for action in actions]
 
     @property
+    def agent(self) -> str:
+        """Returns the name of the agent that gave this reply, or "" if that was not recorded."""
+        return str(self.raw.get("agent") or "")
+
+    @property
     def cut_off(self) -> bool:
         """Whether the trace says that the model reached its token limit before it finished this message."""
         return self.raw.get("finish_reason") == "length"

@@ -197,6 +197,9 @@ class Runbook(Frozen):
     rollback_handover: NonBlankText | None = Field(
         default=None, description="A note for rolled-back sessions that had a turn on the new instructions."
     )
+    slots: JsonObject = Field(
+        default={}, description="Default values for the slots of `to`, for turns that do not fill them."
+    )
     probes: list[Probe] = []
     accept: list[CauseId] = Field(default=[], description="The ids of causes that need no decision.")
     provenance: Provenance = Provenance()

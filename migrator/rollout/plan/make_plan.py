@@ -192,8 +192,6 @@ def _hook_notes(migration: Migration, cohort: Cohort, *, seen: bool) -> Iterator
         yield note
     elif not seen:
         yield "The hook has not served a turn of this target yet. Without it, a pin changes nothing."
-    if any(old.tools and not new.tools for old, new in cohort.changes.values()):
-        yield "The new instructions list no tools, which a framework's hook takes to mean all of the app's."
 
 
 def _obstacles(migration: Migration, cohort: Cohort, has_default: bool) -> Iterator[str]:

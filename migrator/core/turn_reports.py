@@ -1,0 +1,50 @@
+"""Defines what a ready-made hook reports about a turn: what the app can do, and what it really sent."""
+
+from typing import Literal
+
+from migrator.core.instructions import Instructions
+from migrator.core.values import Frozen, JsonObject
+
+Part = Literal["prompt", "tools", "model", "settings"]
+"""A part of an agent's instructions. `model` is the model's name, and `settings` are those of its requests."""
+
+
+class AgentReport(Frozen):
+    """What the hook saw of one agent that called the model in a turn. It holds no conversation text."""
+
+    name: str
+    is_main: bool
+    tools: list[str] = []
+    """The names of the tools that the app has for this agent, handoffs included."""
+    fixed: dict[Part, str] = {}
+    """The parts that the hook cannot change in this app, each with the reason."""
+    differences: list[str] = []
+    """How what was sent differed from the pin, such as "prompt", "tool refund" or "model temperature"."""
+
+
+class TurnReport(Frozen):
+    """What the hook saw of one turn. It holds no conversation text, so the turns of one app have few distinct reports."""
+
+    framework: str
+    shadow: bool = False
+    agents: list[AgentReport] = []
+
+    @property
+    def differs(self) -> bool:
+        """Whether any request differed from the pin."""
+        return any(agent.differences for agent in self.agents)
+
+
+class Observation(Frozen):
+    """The prompt, tools and model settings that one agent of the app sent, as a hook in shadow mode saw them."""
+
+    agent: str
+    is_main: bool
+    sent: JsonObject
+    """The data of `Instructions`. The prompt is as the app filled it, and so may be about one user."""
+    slots: JsonObject = {}
+    """The values that the app gave the hook for the turn's slots."""
+
+    @property
+    def instructions(self) -> Instructions:
+        return Instructions.from_data(self.sent)
