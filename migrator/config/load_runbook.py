@@ -5,6 +5,7 @@ from pathlib import Path
 from migrator.config.document import Document, read_yaml
 from migrator.config.load_instructions import load_instructions, resolve_named_file
 from migrator.config.load_settings import ConfigFile
+from migrator.config.validate_renames import validate_renames
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.quantities import Share
@@ -27,6 +28,8 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
     models = config.config.models
     old = load_instructions(resolve_named_file(document, ["from"], runbook.old))
     new = load_instructions(resolve_named_file(document, ["to"], runbook.new))
+    validate_renames(document, runbook.tools.renames, old, new)
+    new = new.model_copy(update={"renames": runbook.tools.renames})
     migration = Migration(
         runbook=runbook,
         old=old,

@@ -27,6 +27,7 @@ from migrator.core.steps import (
     Rehearse,
     TaggedStep,
 )
+from migrator.core.tool_policy import ToolPolicy
 from migrator.core.values import Frozen, JsonObject
 from migrator.version import __version__
 
@@ -200,6 +201,7 @@ class Runbook(Frozen):
     slots: JsonObject = Field(
         default={}, description="Default values for the slots of `to`, for turns that do not fill them."
     )
+    tools: ToolPolicy = ToolPolicy()
     probes: list[Probe] = []
     accept: list[CauseId] = Field(default=[], description="The ids of causes that need no decision.")
     provenance: Provenance = Provenance()
