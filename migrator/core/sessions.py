@@ -10,6 +10,7 @@ from enum import StrEnum
 from itertools import count
 from typing import Protocol, Self
 
+from migrator.core.compactions import Compaction, apply_compactions
 from migrator.core.errors import UnreadableError
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
@@ -114,14 +115,25 @@ class Transcript:
     """Whether it waits on an approval or other input that its messages do not show."""
     unhooked: int = 0
     """How many of its turns did not go through the hook."""
+    compactions: tuple[Compaction, ...] = ()
+    """The summaries that the model saw in place of older messages, oldest first."""
+    incomplete: str = ""
+    """Says that it lacks turns which the hook saw, and what to do, if it does. No snapshot of it is then valid."""
 
     @property
     def waiting(self) -> bool:
         """Whether the session waits for a tool's result or an approval."""
         return self.interrupted or bool(self.history.awaited_calls)
 
+    def as_seen(self, messages: Sequence[Message]) -> tuple[Message, ...]:
+        """Returns what to send the model after `messages`, which are this session's turns so far, recorded or replayed.
+
+        Where the app had summarized older messages by that point, the summary takes their place.
+        """
+        return apply_compactions(self.history, self.compactions, messages)
+
     def to_data(self) -> JsonObject:
-        return {
+        data = {
             "id": self.session_id,
             "messages": [message.raw for message in self.history.messages],
             "revision": self.revision,
@@ -129,6 +141,9 @@ class Transcript:
             "record": self.record,
             "interrupted": self.interrupted,
         }
+        if self.compactions:
+            data["compactions"] = [compaction.to_data() for compaction in self.compactions]
+        return data
 
     @classmethod
     def from_data(cls, data: JsonObject) -> Self:
@@ -139,6 +154,7 @@ class Transcript:
             served_turns=tuple(read_stored_dataclass(ServedTurn, turn) for turn in data["servings"]),
             record=data["record"],
             interrupted=data["interrupted"],
+            compactions=tuple(map(Compaction.from_data, data.get("compactions", ()))),
         )
 
     def to_session_info(self, active_at: float) -> SessionInfo:
