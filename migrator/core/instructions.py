@@ -62,6 +62,8 @@ class Instructions:
     """The main agent's name in the app, if it is known."""
     no_tools: bool = False
     """Whether a run took every tool away. An empty `tools` alone does not say so."""
+    removed_settings: JsonObject = field(default_factory=dict)
+    """The model settings that a run took away, with their last values. A hook leaves them out of the app's requests."""
     slot_defaults: JsonObject = field(default_factory=dict)
     """The values of the slots that a turn does not fill, in any agent's prompt."""
     renames: tuple[ToolRename, ...] = ()
@@ -76,6 +78,7 @@ class Instructions:
             agents={name: cls.from_data(agent) for name, agent in data.get("agents", {}).items()},
             name=data.get("name", ""),
             no_tools=data.get("no_tools", False),
+            removed_settings=data.get("removed_settings", {}),
             slot_defaults=data.get("slot_defaults", {}),
             renames=tuple(ToolRename(r["old"], r["new"], r["arguments"]) for r in data.get("renames", ())),
         )
@@ -86,6 +89,7 @@ class Instructions:
             "agents": {name: agent.to_data() for name, agent in self.agents.items()},
             "name": self.name,
             "no_tools": self.no_tools,
+            "removed_settings": self.removed_settings,
             "slot_defaults": self.slot_defaults,
             "renames": list(map(asdict, self.renames)),
         }
@@ -208,6 +212,8 @@ class PartialInstructions(Frozen):
     """An agent that is not named here is left as the session has it."""
     name: str | None = None
     no_tools: bool = False
+    removes_settings: bool = False
+    """Whether a setting that `model` leaves out is taken away from the app too, as it is by a runbook's `to`."""
     slot_defaults: JsonObject = {}
     renames: list[ToolRename] = []
 
@@ -224,9 +230,18 @@ class PartialInstructions(Frozen):
             agents=base.agents | agents,
             name=self.name or base.name,
             no_tools=self.no_tools or (base.no_tools and not self.tools),
+            removed_settings=self._removed_settings(base),
             slot_defaults=base.slot_defaults | self.slot_defaults,
             renames=(*base.renames, *(rename for rename in self.renames if rename not in base.renames)),
         )
+
+    def _removed_settings(self, base: Instructions) -> JsonObject:
+        if self.model is None:
+            return base.removed_settings
+        earlier = base.removed_settings
+        if self.removes_settings:
+            earlier = earlier | base.model
+        return {key: value for key, value in earlier.items() if key not in (*self.model, "name")}
 
     def matches(self, instructions: Instructions) -> bool:
         """Whether `instructions` already have every part that is given here."""

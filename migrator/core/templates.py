@@ -71,6 +71,12 @@ def fits(template: str, prompt: str) -> bool:
         return True
 
 
+def starts_with_template(template: str, prompt: str) -> bool:
+    """Whether `prompt` fits `template`, alone or with more paragraphs after it, such as a handover note."""
+    template = normalize_prompt(template)
+    return bool(template) and (fits(template, prompt) or fits(template + "\n\n{{_rest}}", prompt))
+
+
 def _with_empty_ends_restored(prompt: str, literals: list[str]) -> str:
     """Normalizes a prompt, and puts back the space that this strips beside an empty first or last slot."""
     text = normalize_prompt(prompt)

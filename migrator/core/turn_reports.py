@@ -16,6 +16,8 @@ class AgentReport(Frozen):
     is_main: bool
     tools: list[str] = []
     """The names of the tools that the app has for this agent, handoffs included."""
+    arguments: dict[str, list[str]] = {}
+    """The names of the arguments that each of those tools takes, where the hook saw them."""
     fixed: dict[Part, str] = {}
     """The parts that the hook cannot change in this app, each with the reason."""
     differences: list[str] = []
@@ -48,3 +50,13 @@ class Observation(Frozen):
     @property
     def instructions(self) -> Instructions:
         return Instructions.from_data(self.sent)
+
+
+class TurnNotes(Frozen):
+    """All that a ready-made hook stores with a turn when it ends."""
+
+    report: TurnReport
+    unhooked: bool = False
+    slots: JsonObject = {}
+    """The slots that were recovered from the app's own prompts."""
+    observations: list[Observation] = []

@@ -21,6 +21,7 @@ from migrator.core.values import JsonObject
 from migrator.formats.codecs.adk import join_session_id
 from migrator.formats.codecs.tools import decode_tools
 from migrator.hooks.framework import FrameworkHook, OpenTurn, select_tools, warn_once
+from migrator.hooks.open_turn import HookMode
 
 _ADK_SETTING_NAMES = {
     "max_tokens": "max_output_tokens",
@@ -51,7 +52,7 @@ class PinPlugin(BasePlugin):
         `slots` is given the session's state, and returns the values for the prompt's `{{name}}` slots.
         """
         super().__init__(name=f"migrator-{target}")
-        self._hook = FrameworkHook(store, target, timeout, spool)
+        self._hook = FrameworkHook(store, target, timeout, spool, HookMode("adk"))
         self._slots = slots
         self._agent_name = agent.name
         self._own_instruction = agent.instruction

@@ -25,15 +25,15 @@ class Pins:
         """
         begun = self._runner.begin(new_turn(self._runner.target, session_id, context))
         try:
-            record, instructions = await asyncio.wrap_future(begun)
+            start = await asyncio.wrap_future(begun)
         except BaseException:
             self._runner.abandon(begun)
             raise
-        turn = Turn(session_id, instructions)
+        turn = Turn(session_id, self._runner.serve(start), start.is_known_prompt)
         try:
             yield turn
         finally:
-            await asyncio.wrap_future(self._runner.end(record, turn._end()))
+            await asyncio.wrap_future(self._runner.end(start.turn, turn._end()))
 
 
 class SyncPins:
@@ -53,15 +53,15 @@ class SyncPins:
         """
         begun = self._runner.begin(new_turn(self._runner.target, session_id, context))
         try:
-            record, instructions = begun.result()
+            start = begun.result()
         except BaseException:
             self._runner.abandon(begun)
             raise
-        turn = Turn(session_id, instructions)
+        turn = Turn(session_id, self._runner.serve(start), start.is_known_prompt)
         try:
             yield turn
         finally:
-            self._runner.end(record, turn._end()).result()
+            self._runner.end(start.turn, turn._end()).result()
 
 
 @asynccontextmanager

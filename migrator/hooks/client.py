@@ -1,7 +1,6 @@
 """Begins and ends turns, whether or not the store can be reached, and spools those that it cannot store."""
 
 import asyncio
-import copy
 import logging
 import socket
 from collections.abc import Awaitable, Callable, Sequence
@@ -13,6 +12,7 @@ from functools import partial
 from migrator.core.errors import InputError, StoreAwayError, StoreError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
+from migrator.core.turn_reports import TurnNotes
 from migrator.hooks import transactions
 from migrator.hooks.batching import Batcher
 from migrator.hooks.connection import StoreConnection, TooSlowError
@@ -22,13 +22,12 @@ from migrator.hooks.remembered_pins import RememberedPins
 from migrator.hooks.spool import Spool
 from migrator.hooks.spool_delivery import deliver_spool
 from migrator.hooks.transactions import BegunTurn, EndedTurn, LoadedPin
+from migrator.hooks.turn_start import TurnStart
 from migrator.store import Tx
 from migrator.store.tables.turns import HookVersion, TurnRecord
 from migrator.store.upgrade import HOOK_VERSION
 from migrator.threads import DaemonThreadPool, resolve_with, uncancellable_future
 
-TurnStart = tuple[TurnRecord, Instructions]
-"""A turn that has begun, and the instructions to serve it with."""
 log = logging.getLogger("migrator.hook")
 _UPKEEP_SECONDS = 0.5
 _PROBE_SECONDS = 0.1
@@ -43,8 +42,16 @@ class HookClient:
     """
 
     def __init__(
-        self, connection: StoreConnection, spool: Spool, target: str, fallback: Instructions | None
+        self,
+        connection: StoreConnection,
+        spool: Spool,
+        target: str,
+        fallback: Instructions | None,
+        *,
+        needs_pin: bool,
     ) -> None:
+        """Without `needs_pin`, a turn begins even if there are no instructions to serve it with."""
+        self._needs_pin = needs_pin
         self._connection = connection
         self._spool = spool
         self._target = target
@@ -146,7 +153,7 @@ class HookClient:
         pinned = self._remembered.get(turn.session_id)
         if pinned is None and self._fallback is None:
             pinned = self._remembered.default
-            if pinned is None:
+            if pinned is None and self._needs_pin:
                 hint = "Give `connect` a `fallback`, which is served until the store is back."
                 raise StoreError("The store cannot be read, and no pin is known.", hint=hint)
         what = "the last pin seen" if pinned else "the fallback"
@@ -154,7 +161,7 @@ class HookClient:
         return transactions.with_pin(turn, pinned)
 
     def _serve(self, begun: BegunTurn, *, is_stored: bool) -> TurnStart:
-        """Returns the turn with its prompt filled in, and starts renewing its lease.
+        """Returns the turn with its instructions, and starts renewing its lease.
 
         `is_stored` says whether the write that opens the turn succeeded.
         """
@@ -170,23 +177,27 @@ class HookClient:
             self._log_once.warning(
                 f"Target {self._target!r} has no default instructions: serving the fallback."
             )
-        if instructions is None:
+        if instructions is None and self._needs_pin:
             raise InputError(
                 f"Target {self._target!r} has no default instructions for a new session.",
                 hint="Set them with `migrator adopt --instructions FILE`, or give `connect` a fallback.",
             )
-        for slot in instructions.slots - turn.context.keys():
-            unfilled = f"The prompt has a slot {{{{{slot}}}}} that the turn's context does not fill."
-            self._log_once.warning(unfilled)
         self._open_turns.add(turn, is_stored=is_stored and pinned is not None)
-        # Each turn gets a copy, so that an app which edits its tools changes no other turn's.
-        return turn, copy.deepcopy(instructions).served(turn.context, handover)
+        known = filter(None, (instructions, self._fallback, *self._remembered.stored))
+        return TurnStart(turn, instructions, handover, tuple(known))
+
+    def warn_of_unfilled_slots(self, start: TurnStart) -> None:
+        if start.pinned:
+            for slot in start.pinned.required_slots - start.turn.context.keys():
+                self._log_once.warning(
+                    f"The prompt has a slot {{{{{slot}}}}} that the turn's context does not fill."
+                )
 
     # Ending a turn
 
-    def end(self, turn: TurnRecord, messages: tuple[Message, ...]) -> Future[None]:
+    def end(self, turn: TurnRecord, messages: tuple[Message, ...], notes: TurnNotes | None) -> Future[None]:
         """Ends the turn and stores its messages. If that fails for any reason, the turn is spooled."""
-        ended = self._mark_ended(turn, messages)
+        ended = self._mark_ended(turn, messages, notes)
         outcome: Future[None] = uncancellable_future()
 
         def after_writing(written: Future[None]) -> None:
@@ -199,11 +210,15 @@ class HookClient:
         self._endings.add(ended).add_done_callback(after_writing)
         return outcome
 
-    def end_into_spool(self, turn: TurnRecord, messages: tuple[Message, ...]) -> None:
+    def end_into_spool(
+        self, turn: TurnRecord, messages: tuple[Message, ...], notes: TurnNotes | None
+    ) -> None:
         """Ends a turn by spooling it, without the hook's threads. Another connection will deliver it."""
-        self._spool_turn(self._mark_ended(turn, messages))
+        self._spool_turn(self._mark_ended(turn, messages, notes))
 
-    def _mark_ended(self, turn: TurnRecord, messages: tuple[Message, ...]) -> EndedTurn:
+    def _mark_ended(
+        self, turn: TurnRecord, messages: tuple[Message, ...], notes: TurnNotes | None
+    ) -> EndedTurn:
         """Stops renewing the turn's lease, and returns the turn as it is to be stored."""
         clock = self._connection.clock
         self._open_turns.remove(turn.id)
@@ -211,7 +226,7 @@ class HookClient:
             self._begun_by_app_clock.discard(turn.id)
             turn = replace(turn, started_at=clock.from_app_time(turn.started_at))
         turn = replace(turn, hook=self._version)  # a turn that came back over HTTP has none
-        return EndedTurn(turn, clock.now(), messages, by_app_clock=not clock.is_set)
+        return EndedTurn(turn, clock.now(), messages, by_app_clock=not clock.is_set, notes=notes)
 
     def _spool_turn(self, ended: EndedTurn) -> None:
         self._spool.write_turn(ended, self._connection.identity)
@@ -262,13 +277,16 @@ class HookClient:
                 self._connection.record_failure(error)
 
     def _refresh(self, tx: Tx) -> None:
-        """Reads the target's default, and whether the store records hook versions.
+        """Reads the target's default, the prompts that it may have had, and whether the store records hook versions.
 
         Like any read, it sets the clock.
         """
         pin = tx.pins.default(self._target)
         known = self._remembered.default
-        if pin and not (known and known.pin == pin):
+        is_new_default = pin is not None and not (known and known.pin == pin)
+        if is_new_default or self._remembered.has_seen_others:
+            self._remembered.remember_stored(tx.instructions.known_to(self._target))
+        if pin and is_new_default:
             self._remembered.default = LoadedPin(pin, tx.instructions.get(pin.digest))
         self._can_record_hook_versions = tx.sql.has_privilege("INSERT", "turn_hooks")
 

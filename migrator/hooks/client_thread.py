@@ -15,9 +15,11 @@ from migrator.config.settings import DEFAULT_STORE
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
+from migrator.core.turn_reports import TurnNotes
 from migrator.hooks.client import HookClient
 from migrator.hooks.connection import StoreConnection
 from migrator.hooks.spool import Spool
+from migrator.hooks.turn_start import TurnStart
 from migrator.store import absolute_url
 from migrator.store.tables.turns import TurnRecord
 
@@ -34,6 +36,8 @@ class HookRunner:
         fallback: Instructions | str | None,
         timeout: float,
         spool: str | Path | None,
+        *,
+        needs_pin: bool = True,
     ) -> None:
         url = absolute_url(store or os.environ.get("MIGRATOR_STORE") or DEFAULT_STORE, Path.cwd())
         if isinstance(fallback, str):
@@ -45,6 +49,7 @@ class HookRunner:
             Spool.of_hook(url, Path(spool) if spool else None),
             target,
             fallback,
+            needs_pin=needs_pin,
         )
         self._pid = os.getpid()
         self._lock = threading.RLock()
@@ -87,7 +92,7 @@ class HookRunner:
     def store_answers(self) -> Future[bool]:
         return self._submit(self._client.store_answers())
 
-    def begin(self, turn: TurnRecord) -> Future[tuple[TurnRecord, Instructions]]:
+    def begin(self, turn: TurnRecord) -> Future[TurnStart]:
         if self.forked:
             raise InputError(
                 "The hook was connected before this process forked.", hint="Connect in each worker."
@@ -100,26 +105,32 @@ class HookRunner:
                 )
             return self._track(self._client.begin(turn))
 
-    def end(self, turn: TurnRecord, messages: tuple[Message, ...]) -> Future[None]:
+    def serve(self, start: TurnStart) -> Instructions:
+        """Returns a turn's instructions with their slots filled, and warns of any that the turn does not fill."""
+        self._client.warn_of_unfilled_slots(start)
+        return start.served()
+
+    def end(
+        self, turn: TurnRecord, messages: tuple[Message, ...], notes: TurnNotes | None = None
+    ) -> Future[None]:
         """Ends a turn. If the connection is closed or belongs to a parent process, the turn is spooled."""
         if not self.forked:
             with self._lock:
                 if not self._closed:
-                    return self._track(self._client.end(turn, messages))
+                    return self._track(self._client.end(turn, messages, notes))
         # A child leaves an inherited turn for its parent to end, unless the parent has exited.
         if not self.forked or os.getppid() != self._pid:
-            self._client.end_into_spool(turn, messages)
+            self._client.end_into_spool(turn, messages, notes)
         done: Future[None] = Future()
         done.set_result(None)
         return done
 
-    def abandon(self, begun: Future[tuple[TurnRecord, Instructions]]) -> None:
+    def abandon(self, begun: Future[TurnStart]) -> None:
         """Ends a turn whose caller left while it was beginning. Otherwise it would stay open as long as the app runs."""
 
-        def end_if_begun(done: Future[tuple[TurnRecord, Instructions]]) -> None:
+        def end_if_begun(done: Future[TurnStart]) -> None:
             if not done.exception():
-                turn, _ = done.result()
-                self.end(turn, ())
+                self.end(done.result().turn, ())
 
         begun.add_done_callback(end_if_begun)
 

@@ -1,13 +1,12 @@
-"""Provides what the hooks for ADK, LangGraph and the OpenAI Agents SDK share."""
+"""Provides the connection that every ready-made hook begins its turns on."""
 
 import asyncio
-import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,33 +14,26 @@ from migrator.core.errors import InputError, MigratorError
 from migrator.core.instructions import Instructions
 from migrator.core.sessions import hash_user_text
 from migrator.hooks.client_thread import HookRunner
+from migrator.hooks.open_turn import HookMode, OpenTurn, warn_once
 from migrator.hooks.turn import new_turn, parse_for_transcript
+from migrator.hooks.turn_start import TurnStart
 from migrator.store.tables.turns import TurnRecord
 from migrator.threads import uncancellable_future
 
 T = TypeVar("T")
-log = logging.getLogger("migrator.hook")
 _LONGEST_TURN_SECONDS = 3600.0
 """After this long a turn stops keeping its session busy, since a framework does not report every end of a run."""
-
-
-@dataclass(frozen=True, slots=True)
-class OpenTurn:
-    """A turn that a framework is running, with its instructions and the means to end it."""
-
-    instructions: Instructions
-    end: Callable[[], Future[None]]
-    """Ends the turn. It may be called more than once, and from any thread."""
-
-    async def end_async(self) -> None:
-        await asyncio.wrap_future(self.end())
 
 
 class FrameworkHook:
     """A connection to the store that lasts as long as the process, and never makes a turn fail."""
 
-    def __init__(self, store: str | None, target: str, timeout: float, spool: str | Path | None) -> None:
-        self._new_runner = partial(HookRunner, store, target, None, timeout, spool)
+    def __init__(
+        self, store: str | None, target: str, timeout: float, spool: str | Path | None, mode: HookMode
+    ) -> None:
+        self._mode = mode
+        needs_pin = not (mode.shadow or mode.record)
+        self._new_runner = partial(HookRunner, store, target, None, timeout, spool, needs_pin=needs_pin)
         self._lock = threading.Lock()
         self._runner = self._connect()
 
@@ -66,19 +58,18 @@ class FrameworkHook:
     def begin(
         self, session_id: str, context: Mapping[str, Any] | None, run_input: Iterable[object]
     ) -> Future[OpenTurn | None]:
-        """Begins a turn. The result is None if no pin can be found, and the app then uses its own instructions."""
+        """Begins a turn. The result is None if there is nothing to serve, observe or record."""
         opened: Future[OpenTurn | None] = uncancellable_future()
 
-        def after_beginning(done: Future[tuple[TurnRecord, Instructions]]) -> None:
+        def after_beginning(done: Future[TurnStart]) -> None:
             try:
-                record, instructions = done.result()
+                start = done.result()
             except Exception as error:  # noqa: BLE001 - the user gets an answer, whatever has gone wrong
                 problem = error if isinstance(error, MigratorError) else type(error)
                 warn_once(f"{problem} Turns get the app's own instructions.")
                 opened.set_result(None)
             else:
-                end_once = cache(lambda: runner.end(record, ()))
-                opened.set_result(OpenTurn(instructions, end_once))
+                opened.set_result(OpenTurn(start, self._mode, runner.end))
 
         try:
             runner = self._runner_of_this_process()
@@ -126,8 +117,3 @@ def select_tools(tools: Iterable[T], name_of: Callable[[T], object], instruction
     for name in sorted(wanted - set(map(name_of, tools))):
         warn_once(f"The pinned instructions name a tool {name}, which the app does not have.")
     return [tool for tool in tools if not wanted or name_of(tool) in wanted]
-
-
-@cache
-def warn_once(text: str) -> None:
-    log.warning("%s", text)

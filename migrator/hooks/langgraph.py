@@ -15,6 +15,7 @@ from langgraph.pregel import Pregel
 from migrator.core.instructions import Instructions
 from migrator.core.values import JsonObject
 from migrator.hooks.framework import FrameworkHook, OpenTurn, select_tools, warn_once
+from migrator.hooks.open_turn import HookMode
 
 G = TypeVar("G", bound=Pregel[Any, Any, Any, Any])
 Slots = Callable[[Mapping[str, Any]], Mapping[str, Any]]
@@ -100,7 +101,7 @@ class PinMiddleware(AgentMiddleware[Any, Any]):
 
         `slots` is given a run's metadata, and returns the values for the prompt's `{{name}}` slots.
         """
-        hook = FrameworkHook(store, target, timeout, spool)
+        hook = FrameworkHook(store, target, timeout, spool, HookMode("langgraph"))
         self._turns = _TurnCallbacks(hook, slots)
         self.close = hook.close
 

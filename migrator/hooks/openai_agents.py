@@ -14,6 +14,7 @@ from agents.run import CallModelData, ModelInputData
 from migrator.core.instructions import Instructions
 from migrator.core.values import JsonObject
 from migrator.hooks.framework import FrameworkHook, select_tools, warn_once
+from migrator.hooks.open_turn import HookMode
 from migrator.hooks.turn import is_prompt
 
 _SDK_SETTINGS = {field.name for field in dataclasses.fields(ModelSettings)}
@@ -33,7 +34,7 @@ class PinnedRunner:
         timeout: float = 2.0,
         spool: str | Path | None = None,
     ) -> None:
-        self._hook = FrameworkHook(store, target, timeout, spool)
+        self._hook = FrameworkHook(store, target, timeout, spool, HookMode("openai-agents"))
         self.close = self._hook.close
 
     @asynccontextmanager

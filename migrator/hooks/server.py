@@ -18,6 +18,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from migrator.core.errors import InputError, MigratorError
+from migrator.core.instructions import Instructions
 from migrator.core.sessions import hash_user_text
 from migrator.core.values import JsonObject, to_json
 from migrator.hooks.client_thread import HookRunner
@@ -55,6 +56,21 @@ class PinnedInstructions(BaseModel):
     prompt: str
     tools: list[JsonObject]
     model: JsonObject
+    agents: dict[str, "PinnedInstructions"] = Field(
+        default={}, description="The other agents' instructions, by name. It is left out if there are none."
+    )
+
+
+def _for_client(instructions: Instructions) -> JsonObject:
+    """Returns the fields of `PinnedInstructions`."""
+    data: JsonObject = {
+        "prompt": instructions.prompt,
+        "tools": instructions.tools,
+        "model": instructions.model,
+    }
+    if instructions.agents:
+        data["agents"] = {name: _for_client(agent) for name, agent in instructions.agents.items()}
+    return data
 
 
 class Begun(BaseModel):
@@ -171,8 +187,9 @@ def create_app(runner: HookRunner, token: str, max_body: int) -> FastAPI:
             raise HTTPException(
                 413, "The context is too large: it must also fit in the request that ends the turn."
             )
-        turn, instructions = await asyncio.wrap_future(runner.begin(turn))
-        return _json_response(200, {"turn": signer.sign(turn), "instructions": instructions.to_data()})
+        start = await asyncio.wrap_future(runner.begin(turn))
+        instructions = _for_client(runner.serve(start))
+        return _json_response(200, {"turn": signer.sign(start.turn), "instructions": instructions})
 
     @app.post("/v1/turns/end", status_code=204, operation_id="end", **guarded)
     async def end(request: End) -> None:

@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Self
 
 from migrator.core.messages import Message
+from migrator.core.stored_records import read_stored_model
+from migrator.core.turn_reports import TurnNotes
 from migrator.core.values import sha256, to_json
 from migrator.hooks.transactions import EndedTurn
 from migrator.store import sqlite_path
@@ -171,6 +173,7 @@ def _encode(ended: EndedTurn, store: StoreIdentity) -> str:
             "ended_at": ended.ended_at,
             "by_app_clock": ended.by_app_clock,
             "messages": [message.raw for message in ended.messages],
+            "notes": ended.notes and ended.notes.model_dump(),
         }
     )
 
@@ -186,6 +189,8 @@ def _decode(path: Path) -> SpooledTurn | None:
         turn = replace(turn, hook=HookVersion(hook["version"], hook["host"]))
     messages = tuple(map(Message.parse, data["messages"]))
     ended = EndedTurn(turn, data["ended_at"], messages, data.get("by_app_clock", False))
+    if notes := data.get("notes"):
+        ended = replace(ended, notes=read_stored_model(TurnNotes, notes))
     identity = None
     if store := data.get("store"):
         identity = StoreIdentity(store["address"], store["id"], store["place"])

@@ -12,6 +12,7 @@ from functools import cache
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.sessions import Pin
+from migrator.core.turn_reports import TurnNotes
 from migrator.store import Tx
 from migrator.store.tables.transcripts import Chunk
 from migrator.store.tables.turns import TurnRecord
@@ -44,6 +45,7 @@ class EndedTurn:
     messages: tuple[Message, ...]
     by_app_clock: bool = False
     """Whether its times are by the app's clock, because the hook had not yet reached the store."""
+    notes: TurnNotes | None = None
 
 
 def with_pin(turn: TurnRecord, pinned: LoadedPin | None) -> BegunTurn:
@@ -97,10 +99,10 @@ def end_turns(tx: Tx, batch: Sequence[EndedTurn]) -> list[None]:
     now = tx.now
     endings = [replace(ended, ended_at=now) for ended in _without_duplicates(batch)]
     if tx.turns.end([(ended.turn, now) for ended in endings]) == len(endings):
-        tx.transcripts.append_each(_chunks(endings))
+        _store_content(tx, endings)
     else:  # some had ended before, or their beginning never reached the store
         ends = tx.turns.end_times([ended.turn.id for ended in endings])
-        tx.transcripts.append_each(_chunks(ended for ended in endings if ends.get(ended.turn.id) == now))
+        _store_content(tx, [ended for ended in endings if ends.get(ended.turn.id) == now])
         # A turn that is open now was inserted by the renewal of its lease, just after the update above.
         store_late_turns(tx, [ended for ended in endings if ends.get(ended.turn.id) is None])
     return [None] * len(batch)
@@ -114,8 +116,16 @@ def store_late_turns(tx: Tx, batch: Sequence[EndedTurn]) -> None:
     ends = tx.turns.end_times([ended.turn.id for ended in batch])
     endings = [ended for ended in batch if ends[ended.turn.id] is None]
     tx.turns.end([(ended.turn, ended.ended_at) for ended in endings])
-    tx.transcripts.append_each(_chunks(endings), late=True)
+    _store_content(tx, endings, late=True)
     _mark_active(tx, [ended.turn for ended in endings if not ended.messages])
+
+
+def _store_content(tx: Tx, endings: Sequence[EndedTurn], *, late: bool = False) -> None:
+    """Stores the messages and notes of turns that have just been ended. An older store has no place for notes."""
+    tx.transcripts.append_each(_chunks(endings), late=late)
+    noted = [(ended.turn, ended.notes) for ended in endings if ended.notes]
+    if noted and tx.sql.has_privilege("INSERT", "turn_reports"):
+        tx.turn_reports.add(noted)
 
 
 def _open_late(tx: Tx, turns: Sequence[TurnRecord]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from pydantic import BaseModel
@@ -21,7 +21,13 @@ _BINDING_BETA = "thinking-binding-controls-2026-08-01"
 class Turn:
     """One turn of one session. Its instructions do not change while it runs."""
 
-    def __init__(self, session_id: str, instructions: Instructions) -> None:
+    def __init__(
+        self,
+        session_id: str,
+        instructions: Instructions,
+        is_known_prompt: Callable[[str], bool] = lambda text: False,
+    ) -> None:
+        self._is_known_prompt = is_known_prompt
         self.session_id = session_id
         self.instructions = instructions
         self._messages: list[Message] = []
@@ -31,15 +37,26 @@ class Turn:
         """Adds this turn's messages, in any vendor's shape, to the transcript. They are stored when the block ends."""
         if self._ended:
             raise InputError("This turn has ended.", hint="Call `record` inside the `with` block.")
-        self._messages += parse_for_transcript(messages, self.instructions.prompt)
+        parsed = parse_for_transcript(messages, self.instructions.prompt)
+        self._messages += [
+            one for one in parsed if one.role != "system" or not self._is_known_prompt(one.text)
+        ]
 
     def messages(self, history: Iterable[Any]) -> list[Any]:
-        """Returns the chat messages to send: the pinned prompt, then `history` without any prompt at its start."""
+        """Returns the chat messages to send: the pinned prompt, then `history`.
+
+        A stored copy of a prompt at the start of `history` is left out. Any other system message is context, and stays.
+        """
         rest = list(history)
         role = "system"
-        if rest and is_prompt(rest[0]):
+        if rest and is_prompt(rest[0]) and self._is_prompt_text(prompt_text(rest[0])):
             role = rest.pop(0)["role"]
         return [{"role": role, "content": self.instructions.prompt}, *rest]
+
+    def _is_prompt_text(self, text: str) -> bool:
+        return normalize_prompt(text) == normalize_prompt(self.instructions.prompt) or self._is_known_prompt(
+            text
+        )
 
     def anthropic_options(self, thinking: Mapping[str, Any] | None = None) -> JsonObject:
         """Returns arguments that make Anthropic's `messages.create` drop thinking signed under other instructions.
@@ -62,13 +79,21 @@ def is_prompt(message: object) -> bool:
     return isinstance(message, Mapping) and str(message.get("role")).lower() in ("system", "developer")
 
 
+def prompt_text(message: Mapping[str, Any]) -> str:
+    """Returns the text of a system message, or "" if it cannot be read."""
+    try:
+        return Message.parse(json_copy(message)).text
+    except (TypeError, ValueError):
+        return ""
+
+
 def parse_for_transcript(messages: Iterable[object], prompt: str) -> list[Message]:
     """Parses an app's messages, and leaves out any copy of the prompt.
 
     Such a copy in the transcript would follow the session into every replay.
     """
     try:
-        parsed = decode_messages(_json_copy(list(messages)))
+        parsed = decode_messages(json_copy(list(messages)))
     except (TypeError, ValueError) as error:
         raise InputError(f"The messages cannot be recorded: {error}.") from None
     return [
@@ -82,13 +107,13 @@ def new_turn(target: str, session_id: str, context: Mapping[str, Any] | None) ->
     """Returns the record of a turn that is about to begin. Raises InputError for a bad session id or context."""
     try:
         return TurnRecord(
-            new_id("t"), target, check_session_id(session_id), _json_copy(context or {}), time.time()
+            new_id("t"), target, check_session_id(session_id), json_copy(context or {}), time.time()
         )
     except (TypeError, ValueError) as error:
         raise InputError(f"The turn cannot begin: {error}.") from None
 
 
-def _json_copy(value: object) -> Any:
+def json_copy(value: object) -> Any:
     """Returns a copy made of JSON values, so that what the app later does to its own objects changes nothing here."""
 
     def convert(other: object) -> object:

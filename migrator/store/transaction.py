@@ -30,6 +30,7 @@ from migrator.store.tables.spending import SpendingTable
 from migrator.store.tables.subscriptions import SubscriptionTable
 from migrator.store.tables.suspects import SuspectTable
 from migrator.store.tables.transcripts import TranscriptTable
+from migrator.store.tables.turn_reports import TurnReportTable
 from migrator.store.tables.turns import TurnTable
 from migrator.store.tables.watches import WatchTable
 
@@ -48,6 +49,7 @@ class Tx:
         self.instructions = InstructionsTable(sql)
         self.pins = PinTable(sql)
         self.turns = TurnTable(sql)
+        self.turn_reports = TurnReportTable(sql)
         self.hook_turns = HookTurnTable(sql)
         self.transcripts = TranscriptTable(sql)
         self.runs = RunTable(sql)

@@ -21,7 +21,7 @@ _SCRIPTS = sorted(
 LATEST = len(_SCRIPTS)
 BASE = 2
 """The last version that `migrator_schema` records, and the oldest on which a hook can work."""
-HOOK_VERSION = 2
+HOOK_VERSION = 3
 """This hook's version. Raise it when the hook gains a behaviour that a later schema may depend on."""
 _OLDEST_HOOK = 1
 """The oldest hook that can use the latest schema."""

@@ -1,12 +1,15 @@
 """Lists the tables that contain conversations, and all tables in the order in which a copy must fill them."""
 
-CONTENT_TABLES = ("turn_contexts", "chunks", "snapshot_contents", "reports", "model_replies", "aftermaths")
+CONTENT_TABLES = (
+    *("turn_contexts", "turn_slots", "observations", "chunks"),
+    *("snapshot_contents", "reports", "model_replies", "aftermaths"),
+)
 # Each comes after those that it refers to. `leases` and `paces` are short-lived, so a copy leaves them out.
 TABLES = (
     *("instructions", "defaults", "pins", "turns", "transcripts", "baselines"),
     *("runs", "migrations", "steps", "snapshots", "moves", "checks", "holds", "reverted_births"),
     *("suspects", "causes", "cause_examples", "check_details", "cause_rollbacks"),
-    *("rollback_notes", "store_id", "turn_hooks", "watched_turns"),
+    *("rollback_notes", "store_id", "turn_hooks", "turn_reports", "watched_turns"),
     *("events", "audit_head", "seals", "operations", "outlets"),
     *CONTENT_TABLES,
 )

@@ -1,11 +1,11 @@
 """Reads what the hook recorded of sessions whose transcripts are in an external source."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from migrator.core.sessions import ServedTurn
 from migrator.store.sql import TableBase, placeholders
+from migrator.store.tables.turns import read_context
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,13 +27,13 @@ class HookTurnTable(TableBase):
 
     def of_session(self, now: float, target: str, session_id: str) -> list[HookTurn]:
         """Returns the session's turns, oldest first, without those that only resumed an earlier one."""
-        query = """SELECT digest, run_id, body, started_at, ended_at, lease_until, opening
-            FROM turns LEFT JOIN turn_contexts ON turn_id = id
+        query = """SELECT digest, run_id, x.body, s.body, started_at, ended_at, lease_until, opening
+            FROM turns LEFT JOIN turn_contexts x ON x.turn_id = id LEFT JOIN turn_slots s ON s.turn_id = id
             WHERE target = ? AND session_id = ? AND resumed = 0 ORDER BY started_at"""
         turns = []
         for row in self.sql.rows(query, target, session_id):
-            digest, run_id, body, started_at, ended_at, lease_until, opening = row
-            context = json.loads(body or "{}")
+            digest, run_id, given, recovered, started_at, ended_at, lease_until, opening = row
+            context = read_context(given, recovered)
             served = ServedTurn(0, digest, run_id, context, started_at, ended_at or min(now, lease_until))
             is_open = ended_at is None and lease_until > now
             turns.append(HookTurn(served, opening or "", is_open))
@@ -46,6 +46,12 @@ class HookTurnTable(TableBase):
             SELECT session_id, count(*) AS n FROM turns WHERE {among} AND resumed = 0 GROUP BY 1
             UNION ALL SELECT session_id, unhooked FROM baselines WHERE {among}) AS both_kinds GROUP BY 1"""
         return dict(self.sql.rows(query, target, *session_ids, target, *session_ids))
+
+    def count_differing_turns(self, target: str, session_ids: Sequence[str]) -> dict[str, int]:
+        """Counts, for each session that has any, the turns that went through the hook but did not send their pin."""
+        query = f"""SELECT session_id, count(*) FROM turn_reports
+            WHERE target = ? AND unhooked = 1 AND session_id IN ({placeholders(len(session_ids))}) GROUP BY 1"""
+        return dict(self.sql.rows(query, target, *session_ids))
 
     def set_baselines(self, target: str, turn_counts: Iterable[tuple[str, int]], read_at: float) -> None:
         """Sets each session's baseline to its number of turns in the source, less those that went through the hook.

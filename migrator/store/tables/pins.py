@@ -9,6 +9,7 @@ from migrator.core.values import to_json
 from migrator.store.sql import TableBase, placeholders
 
 _PIN = "digest, run_id, epoch, handover"
+_MOST_KNOWN = 100
 
 
 class InstructionsTable(TableBase):
@@ -23,6 +24,19 @@ class InstructionsTable(TableBase):
 
     def digests(self) -> list[str]:
         return self._column("SELECT digest FROM instructions")
+
+    def known_to(self, target: str) -> list[Instructions]:
+        """Returns the instructions that the target's app and sessions may have had, its defaults first.
+
+        Instructions belong to no target, so the others are any of the store's, up to a limit.
+        """
+        query = """SELECT body FROM instructions LEFT JOIN (
+                SELECT digest AS default_digest FROM defaults WHERE target = ?
+                UNION SELECT prior_default_digest FROM runs WHERE target = ?
+            ) AS defaults_so_far ON digest = default_digest
+            ORDER BY default_digest IS NULL, digest LIMIT ?"""
+        bodies = self._column(query, target, target, _MOST_KNOWN)
+        return [Instructions.from_data(json.loads(body)) for body in bodies]
 
     def has(self, digest: str) -> bool:
         return bool(self._row("SELECT 1 FROM instructions WHERE digest = ?", digest))

@@ -11,7 +11,10 @@ _IDLE = """SELECT target, session_id FROM transcripts s WHERE active_at < ?
     AND target NOT IN (SELECT target FROM runs WHERE ended_at IS NULL)
     AND (EXISTS (SELECT 1 FROM chunks c WHERE c.target = s.target AND c.session_id = s.session_id)
          OR EXISTS (SELECT 1 FROM turns t JOIN turn_contexts ON turn_id = id
-                    WHERE t.target = s.target AND t.session_id = s.session_id))"""
+                    WHERE t.target = s.target AND t.session_id = s.session_id)
+         OR EXISTS (SELECT 1 FROM turns t JOIN turn_slots ON turn_id = id
+                    WHERE t.target = s.target AND t.session_id = s.session_id)
+         OR EXISTS (SELECT 1 FROM observations o WHERE o.target = s.target AND o.session_id = s.session_id))"""
 
 
 class RemovalStatements(TableBase):
@@ -73,13 +76,15 @@ class RemovalStatements(TableBase):
         return snapshots, reports
 
     def empty_transcript(self, target: str, session_id: str) -> None:
-        """Empties a session's transcript, and deletes the contexts of its turns."""
+        """Empties a session's transcript, and deletes the contexts and observations of its turns."""
         of_session = "target = ? AND session_id = ?"
         values = (target, session_id)
-        self.sql.run(f"DELETE FROM chunks WHERE {of_session}", *values)
-        self.sql.run(
-            f"DELETE FROM turn_contexts WHERE turn_id IN (SELECT id FROM turns WHERE {of_session})", *values
-        )
+        for table in ("chunks", "observations"):
+            self.sql.run(f"DELETE FROM {table} WHERE {of_session}", *values)
+        for table in ("turn_contexts", "turn_slots"):
+            self.sql.run(
+                f"DELETE FROM {table} WHERE turn_id IN (SELECT id FROM turns WHERE {of_session})", *values
+            )
         self.sql.run(
             f"UPDATE transcripts SET revision = revision + 1, turns = 0, waiting = 0 WHERE {of_session}",
             *values,

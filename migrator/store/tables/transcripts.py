@@ -13,6 +13,7 @@ from migrator.core.messages import Message
 from migrator.core.sessions import ServedTurn, SessionInfo, Transcript
 from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import Row, TableBase, placeholders
+from migrator.store.tables.turns import read_context
 
 # The hook's database role cannot read earlier chunks, so `waiting` keeps a count of the tool calls with no result yet.
 _COUNT_CHUNK = """INSERT INTO transcripts AS t (target, session_id, revision, turns, waiting, active_at)
@@ -114,8 +115,9 @@ class TranscriptTable(TableBase):
         revisions = self.revisions(target, session_ids)
         chunks = defaultdict(list)
         for row in self.sql.rows(
-            f"""SELECT c.session_id, c.messages, c.record, t.digest, t.run_id, x.body, t.started_at, t.ended_at
+            f"""SELECT c.session_id, c.messages, c.record, t.digest, t.run_id, x.body, s.body, t.started_at, t.ended_at
             FROM chunks c LEFT JOIN turns t ON t.id = c.turn_id LEFT JOIN turn_contexts x ON x.turn_id = c.turn_id
+            LEFT JOIN turn_slots s ON s.turn_id = c.turn_id
             WHERE c.target = ? AND c.session_id IN ({placeholders(len(session_ids))}) ORDER BY c.at, c.revision""",
             *(target, *session_ids),
         ):
@@ -142,11 +144,10 @@ def _to_transcript(session_id: str, revision: str, chunks: list[Row]) -> Transcr
     messages: list[Message] = []
     served_turns = []
     record: JsonObject = {}
-    for body, extra, digest, run_id, context, started_at, ended_at in chunks:
+    for body, extra, digest, run_id, given, recovered, started_at, ended_at in chunks:
         if started_at is not None:
-            served_turns.append(
-                ServedTurn(len(messages), digest, run_id, json.loads(context or "{}"), started_at, ended_at)
-            )
+            context = read_context(given, recovered)
+            served_turns.append(ServedTurn(len(messages), digest, run_id, context, started_at, ended_at))
         messages += map(Message.parse, json.loads(body))
         record |= json.loads(extra)
     return Transcript(session_id, History.of(messages), revision, tuple(served_turns), record)

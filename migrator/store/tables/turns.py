@@ -1,5 +1,6 @@
 """Stores the turns that went through the hook: what each was served, and whether it is still open."""
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -52,6 +53,11 @@ class TurnRecord:
     def from_data(cls, data: JsonObject) -> Self:
         known = {field.name for field in fields(cls)} - {"hook"}
         return cls(**{name: value for name, value in data.items() if name in known})
+
+
+def read_context(given: str | None, recovered: str | None) -> JsonObject:
+    """Reads a turn's stored context: the slots that the app gave, and those that the hook recovered."""
+    return {**json.loads(recovered or "{}"), **json.loads(given or "{}")}
 
 
 class TurnTable(TableBase):

@@ -1,0 +1,288 @@
+"""Defines the turn that a ready-made hook is serving. It says what to change, and notes what was really sent."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+
+from migrator.core.instructions import Instructions, tool_name
+from migrator.core.messages import Message
+from migrator.core.templates import AmbiguousSlotsError, fits, recover_slots, slot_names, starts_with_template
+from migrator.core.turn_reports import AgentReport, Observation, TurnNotes, TurnReport
+from migrator.core.values import JsonObject
+from migrator.hooks.agent_changes import (
+    AppAgent,
+    Changes,
+    argument_names,
+    changes_for,
+    differences,
+    missing_tools,
+)
+from migrator.hooks.turn import json_copy, parse_for_transcript
+from migrator.hooks.turn_start import TurnStart
+from migrator.store.tables.turns import TurnRecord
+
+log = logging.getLogger("migrator.hook")
+EndTurn = Callable[[TurnRecord, tuple[Message, ...], TurnNotes], Future[None]]
+
+
+@dataclass(frozen=True, slots=True)
+class HookMode:
+    """Which framework a hook is for, and what it does with a turn."""
+
+    framework: str
+    shadow: bool = False
+    """Whether it only observes, and changes no request."""
+    record: bool = False
+    """Whether it adds each turn's messages to the built-in source."""
+
+
+class OpenTurn:
+    """A turn that a framework is running. Any thread may use it.
+
+    For each model call, a hook asks `changes`, makes them, and then tells `check` what is going to the model.
+    """
+
+    def __init__(self, start: TurnStart, mode: HookMode, end: EndTurn) -> None:
+        self._start = start
+        self._mode = mode
+        self._end = end
+        self._lock = threading.RLock()
+        self._ended: Future[None] | None = None
+        self._agents: dict[str, AgentReport] = {}
+        self._observations: dict[str, Observation] = {}
+        self._recovered: JsonObject = {}
+        self._messages: list[Message] = []
+
+    @property
+    def shadow(self) -> bool:
+        return self._mode.shadow
+
+    @property
+    def records(self) -> bool:
+        return self._mode.record
+
+    @property
+    def instructions(self) -> Instructions | None:
+        """Returns every agent's instructions with the app's slots filled, or None if the app is to use its own."""
+        if self.shadow or self._start.pinned is None:
+            return None
+        return self._start.served()
+
+    def is_main(self, name: str, own_prompt: str) -> bool | None:
+        """Says whether an agent is the main one, by its name or else by its prompt. Returns None if neither tells."""
+        pinned = self._start.pinned
+        if pinned and pinned.name:
+            return name == pinned.name
+        if pinned and name in pinned.agents:
+            return False
+        if any(known.prompt and fits(known.prompt, own_prompt) for known in self._start.known):
+            return True
+        return None
+
+    def is_stored_prompt(self, text: str, agent: AppAgent) -> bool:
+        """Whether a system message at the start of the history is a copy of a prompt, which the pin must replace.
+
+        A copy of the app's own prompt stays for as long as that prompt is sent, as it would without the hook.
+        """
+        pinned = self._start.pinned and self._own_part(self._start.pinned, agent)
+        if self.shadow or pinned is None or not pinned.prompt:
+            return False
+        if starts_with_template(agent.own.prompt, text):
+            return self.changes(agent).prompt is not None
+        return self._start.is_known_prompt(text)
+
+    # Serving a model call
+
+    def changes(self, agent: AppAgent) -> Changes:
+        """Returns what to change in the agent's request: nothing in shadow mode, or if the pin does not name it."""
+        with self.guard(agent.name):
+            pinned = self._pinned_for(agent)
+            if pinned is None or self.shadow:
+                return Changes()
+            for name in missing_tools(agent, pinned):
+                warn_once(f"The pinned instructions name a tool {name}, which the app does not have.")
+            changes = changes_for(agent, pinned)
+            if unfilled := self._unfilled_slots(agent):
+                warn_once(
+                    f"The prompt has a slot {{{{{min(unfilled)}}}}} that the turn's context does not fill,"
+                    f" so {agent.name} keeps the app's own prompt."
+                )
+                return replace(changes, prompt=None)
+            return changes
+        return Changes()
+
+    def check(self, agent: AppAgent, sent: Instructions) -> None:
+        """Notes what the agent is sending to the model. If that is not the pin, the turn counts as unhooked."""
+        with self.guard(agent.name):
+            pinned = self._pinned_for(agent)
+            found = differences(agent, pinned, sent) if pinned else []
+            report = AgentReport(
+                name=agent.name,
+                is_main=agent.is_main,
+                tools=sorted(agent.own.tool_names | agent.disabled_tools),
+                arguments={tool_name(tool): argument_names(tool) for tool in agent.own.tools},
+                fixed=dict(agent.fixed),
+                differences=found,
+            )
+            self._report(report)
+            if self.shadow:
+                self._observe(agent)
+            elif found:
+                warn_once(
+                    f"{agent.name} did not send its pinned {', '.join(found)}. Such turns count as unhooked."
+                )
+
+    def missed(self, agent_name: str, reason: str) -> None:
+        """Notes that an agent called the model out of the hook's reach, so that the turn counts as unhooked."""
+        warn_once(f"{reason} Such turns count as unhooked.")
+        self._report(AgentReport(name=agent_name, is_main=False, differences=[reason]))
+
+    @contextmanager
+    def guard(self, agent_name: str) -> Iterator[None]:
+        """Keeps a fault of the hook's own from reaching the app. The turn then counts as unhooked."""
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001 - the user gets an answer, whatever has gone wrong
+            self.missed(agent_name, f"The hook met an unexpected {type(error).__name__}.")
+
+    def _templates(self, agent: AppAgent) -> list[Instructions]:
+        """Returns the agent's part of each known set of instructions that has one."""
+        if agent.is_main:
+            return list(self._start.known)
+        return [known.agents[agent.name] for known in self._start.known if agent.name in known.agents]
+
+    def _own_part(self, instructions: Instructions, agent: AppAgent) -> Instructions | None:
+        if agent.is_main:
+            return instructions
+        return instructions.agents.get(agent.name)
+
+    def _pinned_for(self, agent: AppAgent) -> Instructions | None:
+        """Returns the agent's pinned instructions with their slots filled, or None if the pin does not name it."""
+        pinned = self._start.pinned
+        part = pinned and self._own_part(pinned, agent)
+        if pinned is None or part is None:
+            return None
+        part = replace(part, agents={}, slot_defaults=pinned.slot_defaults, renames=pinned.renames)
+        if not part.prompt:
+            return part
+        values = self._slot_values(agent)
+        if part.slots - values.keys() and fits(part.prompt, agent.own.prompt):
+            part = replace(part, prompt=agent.own.prompt)  # the app has filled this very template
+        return part.served(values, self._start.handover)
+
+    def _unfilled_slots(self, agent: AppAgent) -> frozenset[str]:
+        pinned = self._start.pinned
+        part = pinned and self._own_part(pinned, agent)
+        if pinned is None or part is None or not agent.own.prompt or fits(part.prompt, agent.own.prompt):
+            return frozenset()
+        return slot_names(part.prompt).difference(self._slot_values(agent), pinned.slot_defaults)
+
+    def _slot_values(self, agent: AppAgent) -> JsonObject:
+        """Returns the slots that the app gave, and those that can be recovered from the agent's own prompt."""
+        recovered = self._recover_slots(agent)
+        with self._lock:
+            self._recovered |= recovered
+            return self._recovered | self._start.turn.context
+
+    def _recover_slots(self, agent: AppAgent) -> dict[str, str]:
+        # A stored prompt that the app had filled fits too, but has no slots to give.
+        templates = sorted(self._templates(agent), key=lambda known: not slot_names(known.prompt))
+        problem = "it fits no prompt that the store has"
+        for known in templates:
+            try:
+                recovered = recover_slots(known.prompt, agent.own.prompt)
+            except AmbiguousSlotsError as error:
+                problem = str(error)
+                continue
+            if recovered is not None:
+                return recovered
+        if agent.is_dynamic and not self._start.turn.context:
+            warn_once(
+                f"The app builds the prompt of {agent.name} for each turn, but its slots cannot be recovered:"
+                f" {problem}. Adopt a template that fits it, or give the hook `slots`."
+            )
+        return {}
+
+    def _report(self, report: AgentReport) -> None:
+        with self._lock:
+            if earlier := self._agents.get(report.name):
+                merged = {
+                    "is_main": earlier.is_main or report.is_main,
+                    "tools": sorted({*earlier.tools, *report.tools}),
+                    "arguments": earlier.arguments | report.arguments,
+                    "fixed": earlier.fixed | report.fixed,
+                    "differences": sorted({*earlier.differences, *report.differences}),
+                }
+                report = report.model_copy(update=merged)
+            self._agents[report.name] = report
+
+    def _observe(self, agent: AppAgent) -> None:
+        observation = Observation(
+            agent=agent.name,
+            is_main=agent.is_main,
+            sent=json_copy(agent.own.to_data()),
+            slots=self._start.turn.context,
+        )
+        with self._lock:
+            self._observations[f"{agent.name} {observation.instructions.digest}"] = observation
+
+    # Recording and ending
+
+    def record(self, messages: Iterable[object], agent_name: str = "") -> None:
+        """Adds messages, in any vendor's shape, to the transcript if the hook records. Replies get the agent's name."""
+        if not self.records:
+            return
+        parsed = [message for one in messages for message in self._parse(one)]
+        with self._lock:
+            self._messages += [_from_agent(message, agent_name) for message in parsed]
+
+    def _parse(self, message: object) -> list[Message]:
+        try:
+            parsed = parse_for_transcript([message], "")
+        except Exception:  # noqa: BLE001 - one odd message must not lose the rest of its turn
+            warn_once("A message has a shape that the hook cannot read. It is recorded as a note.")
+            return [Message.of("system", "[a message that could not be read]", unread=repr(message))]
+        return [one for one in parsed if one.role != "system" or not self._start.is_known_prompt(one.text)]
+
+    def end(self) -> Future[None]:
+        """Ends the turn. It may be called more than once."""
+        with self._lock:
+            if self._ended is None:
+                self._ended = self._end_now()
+            return self._ended
+
+    async def end_async(self) -> None:
+        await asyncio.wrap_future(self.end())
+
+    def _end_now(self) -> Future[None]:
+        turn = self._start.turn
+        agents = [self._agents[name] for name in sorted(self._agents)]
+        report = TurnReport(framework=self._mode.framework, shadow=self.shadow, agents=agents)
+        notes = TurnNotes(
+            report=report,
+            # Shadow mode is there to find differences. They matter once a run has moved the session.
+            unhooked=report.differs
+            and turn.digest is not None
+            and (not self.shadow or turn.run_id is not None),
+            slots={name: value for name, value in self._recovered.items() if name not in turn.context},
+            observations=list(self._observations.values()),
+        )
+        if report.differs:
+            turn = replace(turn, digest=None, run_id=None)
+        return self._end(turn, tuple(self._messages), notes)
+
+
+def _from_agent(message: Message, agent_name: str) -> Message:
+    if message.role != "assistant" or message.agent or not agent_name:
+        return message
+    return replace(message, raw=message.raw | {"agent": agent_name})
+
+
+@cache
+def warn_once(text: str) -> None:
+    log.warning("%s", text)
