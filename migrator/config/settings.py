@@ -36,11 +36,16 @@ _ANY_CASE = BeforeValidator(lambda name: name.strip().lower() if isinstance(name
 _DATABASE_URL = re.compile(r"sqlite(\+\w+)?:///.|postgres(ql)?(\+\w+)?://")
 _KEYS_OF_SOURCE = {
     "builtin": (),
-    "openai-agents": ("url", "url_env", "sessions_table", "messages_table"),
-    "adk": ("url", "url_env", "app"),
-    "langgraph": ("url", "url_env", "api_key_env", "graph", "messages_key"),
-    "sql": ("url", "url_env", "sessions_query", "messages_query"),
+    "openai-agents": ("url", "url_env", "sessions_table", "messages_table", "trims_history"),
+    "adk": ("url", "url_env", "app", "trims_history"),
+    "langgraph": ("url", "url_env", "api_key_env", "graph", "messages_key", "trims_history"),
+    "sql": ("url", "url_env", "sessions_query", "messages_query", "trims_history"),
 }
+_KEYS_OF_LANGGRAPH_SERVER = {"api_key_env", "graph"}
+
+
+def is_database_url(url: str) -> bool:
+    return bool(_DATABASE_URL.match(url))
 
 
 class TargetConfig(Frozen):
@@ -60,6 +65,10 @@ class TargetConfig(Frozen):
     app: str | None = Field(default=None, description="Read only the sessions of this ADK app.")
     graph: str | None = Field(default=None, description="Read only the threads of this LangGraph graph.")
     messages_key: str = "messages"
+    trims_history: bool = Field(
+        default=False,
+        description="The app deletes a session's older turns, so it may have fewer than the hook saw.",
+    )
     sessions_query: str = Field(
         default="", description="SQL that returns each session's id, and optionally `active_at`."
     )
@@ -82,10 +91,13 @@ class TargetConfig(Frozen):
 
     def check_url(self, url: str) -> None:
         """Raise ValueError unless `url` is the kind of address that this target's source takes."""
-        if self.source == "langgraph":
-            _check_http_url(url)
-        elif not _DATABASE_URL.match(url):
+        if is_database_url(url):
+            if stray := sorted(self.model_fields_set & _KEYS_OF_LANGGRAPH_SERVER):
+                raise ValueError(f"`{stray[0]}` is a setting for a LangGraph server, and not for a database")
+        elif self.source != "langgraph":
             raise ValueError("`url` must start with sqlite:/// or postgresql://")
+        elif not url.startswith(("http://", "https://")):
+            raise ValueError("`url` must start with http:// or https://, sqlite:/// or postgresql://")
 
 
 class ModelConfig(Frozen):

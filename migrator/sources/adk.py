@@ -9,7 +9,7 @@ from migrator.core.values import JsonObject, to_json
 from migrator.formats.codecs.adk import join_session_id, split_session_id, visible_contents
 from migrator.formats.lenient_json import as_object, to_epoch_seconds
 from migrator.sources.database import Database, Statement, quoted
-from migrator.sources.table_source import RowsBySession, TableSource, parse_cell
+from migrator.sources.table_source import RowsBySession, TableSource, parse_cell, require_columns
 from migrator.sources.transcripts import decode_transcript
 
 _SESSION_COLUMNS = ("app_name", "user_id", "id", "state", "create_time", "update_time")
@@ -25,7 +25,7 @@ class AdkSource(TableSource):
         self._tie_breaker = "id"
 
     async def _check_schema(self) -> None:
-        await self._require_columns("Google ADK", "sessions", *_SESSION_COLUMNS)
+        await require_columns(self._db, "Google ADK", "sessions", *_SESSION_COLUMNS)
         has_metadata = bool(await self._db.columns("adk_internal_metadata"))
         version = await self._schema_version(has_metadata)
         if version != "1":
@@ -33,7 +33,7 @@ class AdkSource(TableSource):
             raise SchemaError(
                 f"{self._db.where} has ADK's schema v{version}, and only v1 can be read.", hint=hint
             )
-        await self._require_columns("Google ADK", "events", *_EVENT_COLUMNS)
+        await require_columns(self._db, "Google ADK", "events", *_EVENT_COLUMNS)
         # Each of ADK's two session services has its own order for events of the same instant.
         if not has_metadata and await self._db.columns("sqlite_master"):
             self._tie_breaker = "rowid"

@@ -15,11 +15,13 @@ from migrator.core.errors import InputError, OutageError, SchemaError, Unreadabl
 from migrator.core.sessions import SessionInfo, Transcript
 from migrator.core.values import JsonObject, to_json
 from migrator.formats.http_replies import TooLargeError, fetch
-from migrator.formats.lenient_json import as_object, first_present, to_epoch_seconds
-from migrator.sources.transcripts import decode_transcript, describe_session
+from migrator.formats.lenient_json import as_list, as_object, first_present, to_epoch_seconds
+from migrator.sources.summarized_threads import decode_thread, summary_of
+from migrator.sources.transcripts import describe_session
 
 _PAGE_SIZE = 200
 _OVERLAP = 20
+_HISTORY_PAGE_SIZE = 50
 _MAX_REPLY_BYTES = 256_000_000
 """This is large because a page contains the whole state of each of its threads."""
 _MAX_REPLY_SECONDS = 120
@@ -113,7 +115,8 @@ class LangGraphSource:
             unseen = [thread for thread in threads if thread["thread_id"] > last_id]
             if unseen:
                 last_id = unseen[-1]["thread_id"]
-                yield list(map(self._describe, unseen))
+                page = [await self._describe(thread) for thread in unseen]
+                yield list(filter(None, page))
             if len(threads) < _PAGE_SIZE:
                 return
             offset += _PAGE_SIZE - _OVERLAP
@@ -135,11 +138,11 @@ class LangGraphSource:
             raise SchemaError(f"{self._where} has no list of threads.", hint="Check the target's `url`.")
         return threads
 
-    def _describe(self, thread: JsonObject) -> SessionInfo:
+    async def _describe(self, thread: JsonObject) -> SessionInfo | None:
         active_at = to_epoch_seconds(first_present(thread, "state_updated_at", "updated_at"))
-        return describe_session(thread["thread_id"], active_at, partial(self._decode, thread, thread))
+        return await describe_session(thread["thread_id"], active_at, partial(self._decode, thread, thread))
 
-    def _decode(self, thread: JsonObject, state: JsonObject) -> Transcript:
+    async def _decode(self, thread: JsonObject, state: JsonObject) -> Transcript:
         values = as_object(state.get("values"))
         key = self._settings.messages_key
         status = thread.get("status")
@@ -151,11 +154,52 @@ class LangGraphSource:
         revision = f"{as_object(state.get('checkpoint')).get('checkpoint_id')} {status}"
         # A run that was cancelled leaves the status `interrupted` too, with nothing to answer.
         waits_for_input = bool(state.get("interrupts")) and status != "busy"
-        return replace(
-            decode_transcript(thread["thread_id"], messages, revision, record),
-            busy=status == "busy",
-            interrupted=waits_for_input,
-        )
+        thread_id = thread["thread_id"]
+        earlier = self._states_before_summaries(thread_id, messages)
+        transcript = await decode_thread(thread_id, messages, earlier, revision, record)
+        return replace(transcript, busy=status == "busy", interrupted=waits_for_input)
+
+    async def _states_before_summaries(
+        self, thread_id: str, messages: list[object]
+    ) -> AsyncIterator[list[object]]:
+        """Yield the messages as they were just before each summary was written, newest first."""
+        summary = summary_of(messages)
+        reached = False  # a turn may have written a newer summary since `messages` were read
+        async for state in self._ancestry(thread_id):
+            older = as_list(as_object(state.get("values")).get(self._settings.messages_key))
+            if summary_of(older) == summary:
+                reached = True
+            elif reached:
+                yield older
+                summary = summary_of(older)
+                if summary is None:
+                    return
+
+    async def _ancestry(self, thread_id: str) -> AsyncIterator[JsonObject]:
+        """Yield a thread's latest state and those that led to it. The server lists those of abandoned forks too."""
+        query: JsonObject = {"limit": _HISTORY_PAGE_SIZE}
+        wanted_id = None
+        while True:
+            states = as_list(await self._read_thread(f"/threads/{thread_id}/history", query))
+            for state in map(as_object, states):
+                checkpoint_id = as_object(state.get("checkpoint")).get("checkpoint_id")
+                query["before"] = {"configurable": {"checkpoint_id": checkpoint_id}}
+                if wanted_id in (None, checkpoint_id):
+                    yield state
+                    wanted_id = as_object(state.get("parent_checkpoint")).get("checkpoint_id")
+                    if wanted_id is None:
+                        return
+            if len(states) < _HISTORY_PAGE_SIZE:
+                return
+
+    async def _read_thread(self, path: str, body: JsonObject | None = None) -> Any:
+        """Request part of a thread that exists. A fault that only this thread has makes it unreadable."""
+        try:
+            return await self._request(path, body)
+        except (SchemaError, _ServerAwayError) as error:
+            if isinstance(error, _ServerAwayError) and error.status != 500:
+                raise
+            raise UnreadableError("the server has the thread, and cannot give its state") from None
 
     async def read(self, session_id: str) -> Transcript | None:
         if not _is_uuid(session_id):
@@ -163,15 +207,10 @@ class LangGraphSource:
         thread = await self._request(f"/threads/{session_id}")
         if thread is None:
             return None
-        try:
-            state = await self._request(f"/threads/{session_id}/state")
-        except (SchemaError, _ServerAwayError) as error:
-            if isinstance(error, _ServerAwayError) and error.status != 500:
-                raise
-            raise UnreadableError("the server has the thread, and cannot give its state") from None
+        state = await self._read_thread(f"/threads/{session_id}/state")
         if state is None:
             return None
-        return self._decode({**as_object(thread), "thread_id": session_id}, as_object(state))
+        return await self._decode({**as_object(thread), "thread_id": session_id}, as_object(state))
 
     async def revision(self, session_id: str) -> str | None:
         transcript = await self.read(session_id)

@@ -8,7 +8,7 @@ from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject
 from migrator.formats.lenient_json import as_object, to_epoch_seconds
 from migrator.sources.database import Database, Statement, in_list, quoted
-from migrator.sources.table_source import RowsBySession, TableSource, parse_cell
+from migrator.sources.table_source import RowsBySession, TableSource, parse_cell, require_columns
 from migrator.sources.transcripts import decode_transcript
 
 _MISSING_APPROVAL = (
@@ -28,8 +28,10 @@ class OpenAIAgentsSource(TableSource):
     async def _check_schema(self) -> None:
         framework = "the OpenAI Agents SDK"
         settings = self._settings
-        await self._require_columns(framework, settings.sessions_table, "session_id", "updated_at")
-        await self._require_columns(framework, settings.messages_table, "id", "session_id", "message_data")
+        await require_columns(self._db, framework, settings.sessions_table, "session_id", "updated_at")
+        await require_columns(
+            self._db, framework, settings.messages_table, "id", "session_id", "message_data"
+        )
 
     async def _list_sessions(self) -> dict[str, float]:
         rows = await self._db.rows(f"SELECT session_id, updated_at FROM {self._sessions_table}")

@@ -2,15 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 
 from migrator.core.errors import SchemaError, UnreadableError
-from migrator.core.sessions import SessionInfo, Transcript, check_session_id, restored_ids
+from migrator.core.sessions import SessionInfo, Transcript, restored_ids
 from migrator.core.values import JsonObject, digest_of
 from migrator.formats.lenient_json import parse_json
 from migrator.sources.database import Database
-from migrator.sources.transcripts import describe_session
+from migrator.sources.transcripts import describe_session, is_valid_id
 
 _PAGE_SIZE = 200
 RowsBySession = dict[str, JsonObject]
@@ -54,13 +53,18 @@ class TableSource(ABC):
     async def _describe(self, session_ids: list[str], active_at: dict[str, float]) -> list[SessionInfo]:
         """Describe the sessions that still exist. One with an invalid id is not read, and is listed with its problem."""
         stored: RowsBySession = {}
-        if valid_ids := list(filter(_is_valid_id, session_ids)):
+        if valid_ids := list(filter(is_valid_id, session_ids)):
             stored = await self._read_rows(valid_ids)
+
+        async def decode(session_id: str) -> Transcript | None:
+            if session_id not in stored:
+                return None
+            return self._decode(session_id, stored[session_id], "")
+
         page = []
         for session_id in session_ids:
-            if session_id in stored or not _is_valid_id(session_id):
-                decode = partial(self._decode, session_id, stored.get(session_id, {}), "")
-                page.append(describe_session(session_id, active_at[session_id], decode))
+            if info := await describe_session(session_id, active_at[session_id], partial(decode, session_id)):
+                page.append(info)
         return page
 
     async def _read_one(self, session_id: str) -> JsonObject | None:
@@ -88,23 +92,17 @@ class TableSource(ABC):
     async def close(self) -> None:
         await self._db.close()
 
-    async def _require_columns(self, framework: str, table: str, *columns: str) -> None:
-        """Raise SchemaError unless `table` exists and has these columns."""
-        found = await self._db.columns(table)
-        missing = [column for column in columns if column not in found]
-        if not missing:
-            return
-        problem = f"table `{table}` has no column `{missing[0]}`" if found else f"it has no table `{table}`"
-        raise SchemaError(
-            f"{self._db.where} is not a database of {framework}: {problem}.",
-            hint="Check the target's settings.",
-        )
 
-
-def _is_valid_id(session_id: str) -> bool:
-    with suppress(ValueError):
-        return bool(check_session_id(session_id))
-    return False
+async def require_columns(database: Database, framework: str, table: str, *columns: str) -> None:
+    """Raise SchemaError unless `table` exists and has these columns."""
+    found = await database.columns(table)
+    missing = [column for column in columns if column not in found]
+    if not missing:
+        return
+    problem = f"table `{table}` has no column `{missing[0]}`" if found else f"it has no table `{table}`"
+    raise SchemaError(
+        f"{database.where} is not a database of {framework}: {problem}.", hint="Check the target's settings."
+    )
 
 
 def parse_cell(cell: object, row: int) -> object:

@@ -207,7 +207,8 @@ def test_a_run_is_not_driven_with_another_source(project, app):
         ),
         ('source = "adk"\ngraph = "g"', [], "`graph` is not a setting of the adk source"),
         ('source = "sql"', [], "needs `sessions_query`"),
-        ('source = "langgraph"', [], "must start with http"),
+        ('source = "langgraph"', [], "it has no table `checkpoints`"),
+        ('source = "langgraph"\ngraph = "g"', [], "`graph` is a setting for a LangGraph server"),
     ],
 )
 def test_what_is_not_laid_out_as_said_is_refused_by_name(project, target, tables, told):

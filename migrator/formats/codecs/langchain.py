@@ -25,8 +25,18 @@ def recognises(raw: JsonObject) -> bool:
     )
 
 
+def is_summary(raw: object) -> bool:
+    """Whether SummarizationMiddleware wrote this message, in place of older ones. It has the role of a user."""
+    extra = as_object(_fields(as_object(raw)).get("additional_kwargs"))
+    return extra.get("lc_source") == "summarization"
+
+
+def _fields(raw: JsonObject) -> JsonObject:
+    return as_object(first_present(raw, "kwargs", "data")) or raw
+
+
 def decode(raw: JsonObject) -> list[JsonObject]:
-    message = as_object(first_present(raw, "kwargs", "data")) or raw
+    message = _fields(raw)
     role = neutral.normalize_role(message.get("role") or _message_kind(_class_name(raw) or raw.get("type")))
     extra = as_object(message.get("additional_kwargs"))
     decoded = without_keys(message, ("type", "tool_calls", "invalid_tool_calls")) | {"role": role}
@@ -41,6 +51,8 @@ def decode(raw: JsonObject) -> list[JsonObject]:
         decoded["tool_calls"] = calls
     elif extra.get("function_call"):
         decoded["function_call"] = extra["function_call"]
+    if role == "assistant" and message.get("name"):  # `create_agent` signs each reply with its own name
+        decoded["agent"] = message["name"]
     if role == "tool" and message.get("status") == "error":
         decoded["is_error"] = True
     if extra.get("refusal"):
