@@ -8,6 +8,7 @@ from typing import Any
 
 from migrator.core.instructions import Instructions
 from migrator.hooks.client_thread import HookRunner
+from migrator.hooks.transactions import TurnOutcome
 from migrator.hooks.turn import Turn, new_turn
 
 
@@ -30,10 +31,12 @@ class Pins:
             self._runner.abandon(begun)
             raise
         turn = Turn(session_id, self._runner.serve(start), start.is_known_prompt)
+        failed = True
         try:
             yield turn
+            failed = False
         finally:
-            await asyncio.wrap_future(self._runner.end(start.turn, turn._end()))
+            await asyncio.wrap_future(self._runner.end(start.turn, TurnOutcome(turn._end(), failed)))
 
 
 class SyncPins:
@@ -58,10 +61,12 @@ class SyncPins:
             self._runner.abandon(begun)
             raise
         turn = Turn(session_id, self._runner.serve(start), start.is_known_prompt)
+        failed = True
         try:
             yield turn
+            failed = False
         finally:
-            self._runner.end(start.turn, turn._end()).result()
+            self._runner.end(start.turn, TurnOutcome(turn._end(), failed)).result()
 
 
 @asynccontextmanager

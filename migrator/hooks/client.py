@@ -11,8 +11,6 @@ from functools import partial
 
 from migrator.core.errors import InputError, StoreAwayError, StoreError
 from migrator.core.instructions import Instructions
-from migrator.core.messages import Message
-from migrator.core.turn_reports import TurnNotes
 from migrator.hooks import transactions
 from migrator.hooks.batching import Batcher
 from migrator.hooks.connection import StoreConnection, TooSlowError
@@ -21,7 +19,7 @@ from migrator.hooks.log_once import OnceLogger
 from migrator.hooks.remembered_pins import RememberedPins
 from migrator.hooks.spool import Spool
 from migrator.hooks.spool_delivery import deliver_spool
-from migrator.hooks.transactions import BegunTurn, EndedTurn, LoadedPin
+from migrator.hooks.transactions import BegunTurn, EndedTurn, LoadedPin, TurnOutcome
 from migrator.hooks.turn_start import TurnStart
 from migrator.store import Tx
 from migrator.store.tables.turns import HookVersion, TurnRecord
@@ -195,30 +193,26 @@ class HookClient:
 
     # Ending a turn
 
-    def end(self, turn: TurnRecord, messages: tuple[Message, ...], notes: TurnNotes | None) -> Future[None]:
+    def end(self, turn: TurnRecord, outcome: TurnOutcome) -> Future[None]:
         """Ends the turn and stores its messages. If that fails for any reason, the turn is spooled."""
-        ended = self._mark_ended(turn, messages, notes)
-        outcome: Future[None] = uncancellable_future()
+        ended = self._mark_ended(turn, outcome)
+        done: Future[None] = uncancellable_future()
 
         def after_writing(written: Future[None]) -> None:
             if error := written.exception():
                 self._log_once.error_if_unexpected(error)
-                self._spool_threads.submit(lambda: resolve_with(outcome, partial(self._spool_turn, ended)))
+                self._spool_threads.submit(lambda: resolve_with(done, partial(self._spool_turn, ended)))
             else:
-                outcome.set_result(None)
+                done.set_result(None)
 
         self._endings.add(ended).add_done_callback(after_writing)
-        return outcome
+        return done
 
-    def end_into_spool(
-        self, turn: TurnRecord, messages: tuple[Message, ...], notes: TurnNotes | None
-    ) -> None:
+    def end_into_spool(self, turn: TurnRecord, outcome: TurnOutcome) -> None:
         """Ends a turn by spooling it, without the hook's threads. Another connection will deliver it."""
-        self._spool_turn(self._mark_ended(turn, messages, notes))
+        self._spool_turn(self._mark_ended(turn, outcome))
 
-    def _mark_ended(
-        self, turn: TurnRecord, messages: tuple[Message, ...], notes: TurnNotes | None
-    ) -> EndedTurn:
+    def _mark_ended(self, turn: TurnRecord, outcome: TurnOutcome) -> EndedTurn:
         """Stops renewing the turn's lease, and returns the turn as it is to be stored."""
         clock = self._connection.clock
         self._open_turns.remove(turn.id)
@@ -226,7 +220,14 @@ class HookClient:
             self._begun_by_app_clock.discard(turn.id)
             turn = replace(turn, started_at=clock.from_app_time(turn.started_at))
         turn = replace(turn, hook=self._version)  # a turn that came back over HTTP has none
-        return EndedTurn(turn, clock.now(), messages, by_app_clock=not clock.is_set, notes=notes)
+        return EndedTurn(
+            turn,
+            clock.now(),
+            outcome.messages,
+            by_app_clock=not clock.is_set,
+            failed=outcome.failed,
+            notes=outcome.notes,
+        )
 
     def _spool_turn(self, ended: EndedTurn) -> None:
         self._spool.write_turn(ended, self._connection.identity)

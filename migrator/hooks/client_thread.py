@@ -14,11 +14,10 @@ from typing import Any, TypeVar
 from migrator.config.settings import DEFAULT_STORE
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions
-from migrator.core.messages import Message
-from migrator.core.turn_reports import TurnNotes
 from migrator.hooks.client import HookClient
 from migrator.hooks.connection import StoreConnection
 from migrator.hooks.spool import Spool
+from migrator.hooks.transactions import TurnOutcome
 from migrator.hooks.turn_start import TurnStart
 from migrator.store import absolute_url
 from migrator.store.tables.turns import TurnRecord
@@ -110,17 +109,15 @@ class HookRunner:
         self._client.warn_of_unfilled_slots(start)
         return start.served()
 
-    def end(
-        self, turn: TurnRecord, messages: tuple[Message, ...], notes: TurnNotes | None = None
-    ) -> Future[None]:
+    def end(self, turn: TurnRecord, outcome: TurnOutcome) -> Future[None]:
         """Ends a turn. If the connection is closed or belongs to a parent process, the turn is spooled."""
         if not self.forked:
             with self._lock:
                 if not self._closed:
-                    return self._track(self._client.end(turn, messages, notes))
+                    return self._track(self._client.end(turn, outcome))
         # A child leaves an inherited turn for its parent to end, unless the parent has exited.
         if not self.forked or os.getppid() != self._pid:
-            self._client.end_into_spool(turn, messages, notes)
+            self._client.end_into_spool(turn, outcome)
         done: Future[None] = Future()
         done.set_result(None)
         return done
@@ -130,7 +127,7 @@ class HookRunner:
 
         def end_if_begun(done: Future[TurnStart]) -> None:
             if not done.exception():
-                self.end(done.result().turn, ())
+                self.end(done.result().turn, TurnOutcome(failed=True))
 
         begun.add_done_callback(end_if_begun)
 

@@ -95,7 +95,7 @@ class FrameworkHook:
 
 def _end_if_opened(opening: Future[OpenTurn | None]) -> None:
     if turn := opening.result():
-        turn.end()
+        turn.end(failed=True)
 
 
 def _with_user_message(turn: TurnRecord, run_input: Iterable[object]) -> TurnRecord:

@@ -22,12 +22,13 @@ from migrator.hooks.agent_changes import (
     differences,
     missing_tools,
 )
+from migrator.hooks.transactions import TurnOutcome
 from migrator.hooks.turn import json_copy, parse_for_transcript
 from migrator.hooks.turn_start import TurnStart
 from migrator.store.tables.turns import TurnRecord
 
 log = logging.getLogger("migrator.hook")
-EndTurn = Callable[[TurnRecord, tuple[Message, ...], TurnNotes], Future[None]]
+EndTurn = Callable[[TurnRecord, TurnOutcome], Future[None]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -249,17 +250,17 @@ class OpenTurn:
             return [Message.of("system", "[a message that could not be read]", unread=repr(message))]
         return [one for one in parsed if one.role != "system" or not self._start.is_known_prompt(one.text)]
 
-    def end(self) -> Future[None]:
-        """Ends the turn. It may be called more than once."""
+    def end(self, *, failed: bool = False) -> Future[None]:
+        """Ends the turn, which `failed` if it met an error or was cancelled. Only the first call counts."""
         with self._lock:
             if self._ended is None:
-                self._ended = self._end_now()
+                self._ended = self._end_now(failed)
             return self._ended
 
-    async def end_async(self) -> None:
-        await asyncio.wrap_future(self.end())
+    async def end_async(self, *, failed: bool = False) -> None:
+        await asyncio.wrap_future(self.end(failed=failed))
 
-    def _end_now(self) -> Future[None]:
+    def _end_now(self, failed: bool) -> Future[None]:
         turn = self._start.turn
         agents = [self._agents[name] for name in sorted(self._agents)]
         report = TurnReport(framework=self._mode.framework, shadow=self.shadow, agents=agents)
@@ -274,7 +275,7 @@ class OpenTurn:
         )
         if report.differs:
             turn = replace(turn, digest=None, run_id=None)
-        return self._end(turn, tuple(self._messages), notes)
+        return self._end(turn, TurnOutcome(tuple(self._messages), failed, notes))
 
 
 def _from_agent(message: Message, agent_name: str) -> Message:

@@ -22,6 +22,7 @@ from migrator.core.instructions import Instructions
 from migrator.core.sessions import hash_user_text
 from migrator.core.values import JsonObject, to_json
 from migrator.hooks.client_thread import HookRunner
+from migrator.hooks.transactions import TurnOutcome
 from migrator.hooks.turn import new_turn, parse_for_transcript
 from migrator.store.tables.turns import TurnRecord
 from migrator.version import __version__
@@ -90,6 +91,7 @@ class End(_RequestBody):
         default=[],
         description="This turn's messages, without the prompt. Only the built-in source needs them.",
     )
+    failed: bool = Field(default=False, description="Whether the turn ended in an error, or was cancelled.")
 
 
 class Health(BaseModel):
@@ -197,7 +199,9 @@ def create_app(runner: HookRunner, token: str, max_body: int) -> FastAPI:
         turn = signer.read(request.turn)
         if turn.target != runner.target:
             raise InputError("`turn` began on a server for another target.")
-        ending = runner.end(turn, tuple(parse_for_transcript(request.messages, "")))
+        ending = runner.end(
+            turn, TurnOutcome(tuple(parse_for_transcript(request.messages, "")), request.failed)
+        )
         await asyncio.wrap_future(ending)
 
     @app.get("/health", operation_id="health")

@@ -173,6 +173,7 @@ def _encode(ended: EndedTurn, store: StoreIdentity) -> str:
             "ended_at": ended.ended_at,
             "by_app_clock": ended.by_app_clock,
             "messages": [message.raw for message in ended.messages],
+            "failed": ended.failed,
             "notes": ended.notes and ended.notes.model_dump(),
         }
     )
@@ -188,7 +189,9 @@ def _decode(path: Path) -> SpooledTurn | None:
     if hook := data.get("hook"):
         turn = replace(turn, hook=HookVersion(hook["version"], hook["host"]))
     messages = tuple(map(Message.parse, data["messages"]))
-    ended = EndedTurn(turn, data["ended_at"], messages, data.get("by_app_clock", False))
+    ended = EndedTurn(
+        turn, data["ended_at"], messages, data.get("by_app_clock", False), data.get("failed", False)
+    )
     if notes := data.get("notes"):
         ended = replace(ended, notes=read_stored_model(TurnNotes, notes))
     identity = None

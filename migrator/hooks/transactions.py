@@ -37,6 +37,16 @@ class BegunTurn:
 
 
 @dataclass(frozen=True, slots=True)
+class TurnOutcome:
+    """What a turn leaves when it ends."""
+
+    messages: tuple[Message, ...] = ()
+    failed: bool = False
+    """Whether it ended in an exception, or was cancelled."""
+    notes: TurnNotes | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class EndedTurn:
     """A turn that has ended, with the messages that the app recorded."""
 
@@ -45,6 +55,7 @@ class EndedTurn:
     messages: tuple[Message, ...]
     by_app_clock: bool = False
     """Whether its times are by the app's clock, because the hook had not yet reached the store."""
+    failed: bool = False
     notes: TurnNotes | None = None
 
 
@@ -121,8 +132,11 @@ def store_late_turns(tx: Tx, batch: Sequence[EndedTurn]) -> None:
 
 
 def _store_content(tx: Tx, endings: Sequence[EndedTurn], *, late: bool = False) -> None:
-    """Stores the messages and notes of turns that have just been ended. An older store has no place for notes."""
+    """Stores what turns that have just been ended leave. An older store has a place only for their messages."""
     tx.transcripts.append_each(_chunks(endings), late=late)
+    failed = [ended.turn.id for ended in endings if ended.failed]
+    if failed and tx.sql.has_privilege("INSERT", "failed_turns"):
+        tx.turns.record_failures(failed)
     noted = [(ended.turn, ended.notes) for ended in endings if ended.notes]
     if noted and tx.sql.has_privilege("INSERT", "turn_reports"):
         tx.turn_reports.add(noted)

@@ -15,7 +15,7 @@ _HOOK_GRANTS = (
     "SELECT, INSERT, UPDATE (digest, run_id, lease_until, ended_at) ON turns",
     "SELECT, INSERT, UPDATE (revision, turns, waiting, active_at) ON transcripts",
     "SELECT (target, session_id, at, turn_id), INSERT ON chunks",
-    "INSERT ON turn_contexts, turn_hooks, turn_reports, turn_slots, observations",
+    "INSERT ON turn_contexts, turn_hooks, failed_turns, turn_reports, turn_slots, observations",
 )
 _APP_ROLES = """SELECT rolname, rolconnlimit FROM pg_roles WHERE oid IN (
         SELECT grantee FROM pg_class, aclexplode(relacl) WHERE oid = to_regclass('turns') AND privilege_type = 'INSERT')

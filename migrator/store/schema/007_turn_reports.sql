@@ -1,4 +1,9 @@
--- What a ready-made hook adds to a turn when it ends. A hook works without these tables.
+-- What a hook adds to a turn when it ends. A hook works without these tables.
+
+-- The turns that ended in an exception or were cancelled, and so may have stored no message.
+CREATE TABLE failed_turns (
+    turn_id TEXT PRIMARY KEY
+);
 
 -- No conversation text. `unhooked` is 1 from when a request lacks its pin until the target is next adopted.
 CREATE TABLE turn_reports (

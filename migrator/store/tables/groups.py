@@ -9,7 +9,7 @@ TABLES = (
     *("instructions", "defaults", "pins", "turns", "transcripts", "baselines"),
     *("runs", "migrations", "steps", "snapshots", "moves", "checks", "holds", "reverted_births"),
     *("suspects", "causes", "cause_examples", "check_details", "cause_rollbacks"),
-    *("rollback_notes", "store_id", "turn_hooks", "turn_reports", "watched_turns"),
+    *("rollback_notes", "store_id", "turn_hooks", "turn_reports", "failed_turns", "watched_turns"),
     *("events", "audit_head", "seals", "operations", "outlets"),
     *CONTENT_TABLES,
 )

@@ -96,6 +96,10 @@ class TurnTable(TableBase):
             sorted((turn.id, turn.hook.version, turn.hook.host) for turn in turns if turn.hook),
         )
 
+    def record_failures(self, turn_ids: Sequence[str]) -> None:
+        statement = "INSERT INTO failed_turns (turn_id) VALUES (?) ON CONFLICT DO NOTHING"
+        self.sql.run_many(statement, ((turn_id,) for turn_id in sorted(turn_ids)))
+
     def end(self, endings: Sequence[tuple[TurnRecord, float]]) -> int:
         """Ends each turn at the time given with it. Returns how many were open."""
         by_id = sorted(endings, key=lambda ending: ending[0].id)
