@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from migrator.api.resources import Resources
     from migrator.api.runs import Runs
     from migrator.api.sessions import Sessions
+    from migrator.api.shadow import Shadow
 
 
 class Migrator:
@@ -95,6 +96,12 @@ class Migrator:
 
         return Sessions(self.resources, target or "default")
 
+    def shadow(self, target: str | None = None) -> "Shadow":
+        """Returns what shadow mode has observed of `target`, or else of the target `default`."""
+        from migrator.api.shadow import Shadow
+
+        return Shadow(self.resources, target or "default")
+
     @cached_property
     def runs(self) -> "Runs":
         from migrator.api.runs import Runs
@@ -150,6 +157,10 @@ class Migrator:
     async def connect(self) -> None:
         """Opens the store now, and not at its first use."""
         await self.resources.store()
+
+    async def create_store(self) -> None:
+        """Opens the store, and creates it first if there is none."""
+        await self.resources.store(create=True)
 
     async def disconnect(self) -> None:
         """Closes the store. Its next use opens it again."""

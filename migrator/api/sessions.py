@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from migrator.api.resources import Resources
 from migrator.config.load_instructions import load_instructions
 from migrator.core.errors import InputError, StoreMissingError, UnreadableError
-from migrator.core.instructions import PartialInstructions, read_only_tools
+from migrator.core.instructions import Instructions, PartialInstructions, read_only_tools
 from migrator.core.runbook import SnapshotPolicy
 from migrator.core.sessions import (
     Activity,
@@ -20,6 +21,7 @@ from migrator.core.sessions import (
 )
 from migrator.core.snapshots import ExactCopy, MigrationContext, Snapshot, SnapshotPurpose, Validation
 from migrator.formats.traces.read_traces import TraceReader
+from migrator.rollout.first_default import default_instructions
 from migrator.sessions import adopt as adopting
 from migrator.sessions import import_traces as importing
 from migrator.sessions.restore import restore
@@ -59,25 +61,28 @@ class Sessions:
     ) -> ImportResult:
         """Loads trace files into the built-in source, and pins each session to its own prompt.
 
-        `instructions` is used for traces that contain no prompt. An error that comes before `on_writing` is
-        called has changed nothing.
+        `instructions` is used for traces that contain no prompt. A prompt that was filled from their template, or
+        from the default's, is pinned as that template. An error before `on_writing` is called has changed nothing.
         """
         if self._settings.source != "builtin":
             problem = f"Target `{self.target}` reads its sessions from {self._settings.source}, so none can be imported."
             raise InputError(problem, hint="Import into another --target, or use `migrator adopt` here.")
         fallback = _load_with_prompt(instructions) if instructions else None
         reader = TraceReader(trace_format, skip_invalid)
-        with importing.stage_traces(reader.traces(paths, fallback)) as traces:
+        default = None
+        with suppress(StoreMissingError):
+            default = await self._resources.read(default_instructions, self.target)
+        with importing.stage_traces(reader.traces(paths, fallback, default)) as traces:
             store = await self._resources.store(create=True)
             importer = importing.Importer(store, self.target, reader, fallback, self._resources.actor())
             return await importer.load(traces, on_writing)
 
-    async def adopt(self, instructions: Path) -> AdoptResult:
+    async def adopt(self, instructions: Path | Instructions) -> AdoptResult:
         """Sets the first default, or corrects one that no run has used, and pins the sessions that have no pin.
 
         Turns that the hook has not seen so far no longer count as unhooked.
         """
-        given = _load_with_prompt(instructions)
+        given = _load_with_prompt(instructions) if isinstance(instructions, Path) else instructions
         began = time.monotonic()
         external = self._resources.external_source(self.target)
         # An external source is read first, so that one which cannot be read leaves no new store behind.

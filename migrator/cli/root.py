@@ -16,6 +16,7 @@ _SECTIONS = {
         "demo": "Try it on a simulated fleet, with no key or network.",
         "init": "Write starter files.",
         "import": "Load conversations from trace files.",
+        "observed": "Show what hooks in shadow mode saw the app send.",
         "adopt": "Set a target's first default, and pin its sessions.",
         "doctor": "Check the store, the source, the hook and the models.",
     },
@@ -61,7 +62,7 @@ _SECTIONS = {
     "Run in production": {
         "serve": "Serve the hook over HTTP, for apps in any language.",
         "worker": "Carry out jobs from Temporal.",
-        "store": "Grant an app's role, copy a store, or deliver a spool.",
+        "store": "Create or copy a store, grant a role, or deliver a spool.",
     },
 }
 _LISTED = [name for section in _SECTIONS.values() for name in section]

@@ -19,6 +19,8 @@ from migrator.core.stored_records import read_stored_dataclass
 from migrator.core.values import JsonObject, sha256
 
 MAX_ID_LENGTH = 512
+RECOVERED_SLOTS = "recovered_slots"
+"""The key in a transcript's record for the values of slots that were read from the session's filled prompt."""
 
 
 def check_session_id(session_id: object) -> str:
@@ -172,19 +174,28 @@ class Transcript:
         return None
 
     def context_at(self, position: int) -> JsonObject:
-        """Returns the context for the message at `position`. Those before the first served turn get that turn's."""
+        """Returns the context for the message at `position`.
+
+        Those before the first served turn get that turn's, and any values that an import recovered for them.
+        """
         if not self.served_turns:
             return self.context
-        turn = self.served_turn_at(position) or self.served_turns[0]
-        return turn.context
+        if turn := self.served_turn_at(position):
+            return turn.context
+        return self.served_turns[0].context | self._recovered_slots
+
+    @property
+    def _recovered_slots(self) -> JsonObject:
+        values = self.record.get(RECOVERED_SLOTS)
+        return values if isinstance(values, dict) else {}
 
     @property
     def context(self) -> JsonObject:
-        """Returns the values that the app last gave for the prompt's slots, or those that a restore brought along."""
+        """Returns the values that the app last gave for the prompt's slots, or else those of an import or a restore."""
         if self.served_turns:
             return self.served_turns[-1].context
         restored: JsonObject = self.record.get("restored_context", {})
-        return restored
+        return self._recovered_slots | restored
 
 
 @dataclass(frozen=True, slots=True)

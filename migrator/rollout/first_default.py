@@ -12,6 +12,12 @@ from migrator.store import Tx
 from migrator.store.seals import seal_default
 
 
+def default_instructions(tx: Tx, target: str) -> Instructions | None:
+    """Returns the instructions that the target's new sessions get, if it has a default."""
+    default = tx.pins.default(target)
+    return tx.instructions.get(default.digest) if default else None
+
+
 def shared_instructions(tx: Tx, target: str, given: PartialInstructions | None) -> Instructions | None:
     """Returns the commonest instructions with the prompt that most of a target's sessions share, if there is one.
 
@@ -52,20 +58,26 @@ def set_first_default(tx: Tx, target: str, instructions: Instructions, actor: Ac
     return tx.pins.default(target) or _set_default(tx, target, instructions, actor)
 
 
-def adopt_default(tx: Tx, target: str, given: PartialInstructions, actor: Actor) -> tuple[Pin, Pin | None]:
-    """Sets the default, or corrects one that no run has used. Returns it, and any default that it replaced."""
+def adopt_default(
+    tx: Tx, target: str, given: Instructions | PartialInstructions, actor: Actor
+) -> tuple[Pin, Pin | None]:
+    """Sets the default, or corrects one that no run has used. Returns it, and any default that it replaced.
+
+    Partial instructions keep the other parts of the default that they correct.
+    """
     default = tx.pins.default(target)
+    if isinstance(given, PartialInstructions):
+        given = given.applied_to(default_instructions(tx, target) or Instructions(""))
     if default is None:
-        return _set_default(tx, target, given.applied_to(Instructions("")), actor), None
-    current = tx.instructions.get(default.digest)
-    if given.matches(current):
+        return _set_default(tx, target, given, actor), None
+    if given.digest == default.digest:
         return default, None
     if run_id := default.run_id or tx.runs.run_using_default(target, default.digest):
         raise InputError(
             f"Target `{target}` already has another default, {default.digest[:6]}, and run {run_id} has used it.",
             hint="Change it with a runbook that ends in `switch_default`, so that the change can be rolled back.",
         )
-    return _set_default(tx, target, given.applied_to(current), actor), default
+    return _set_default(tx, target, given, actor), default
 
 
 def _set_default(tx: Tx, target: str, instructions: Instructions, actor: Actor) -> Pin:

@@ -15,7 +15,7 @@ from migrator.core.audit import Actor
 from migrator.core.errors import InputError
 from migrator.core.instructions import PartialInstructions
 from migrator.core.messages import Message
-from migrator.core.sessions import Pin, Trace, Transcript
+from migrator.core.sessions import RECOVERED_SLOTS, Pin, Trace, Transcript
 from migrator.formats.traces.merge_histories import comparison_key
 from migrator.formats.traces.read_traces import MAX_WARNINGS, TraceReader
 from migrator.rollout.first_default import set_first_default, shared_instructions
@@ -83,6 +83,8 @@ class Importer:
     actor: Actor
     _outcomes: Counter[str] = field(default_factory=Counter)
     _promptless: list[str] = field(default_factory=list)
+    _left_off_template: list[str] = field(default_factory=list)
+    """The sessions whose prompt fits a template, but which already had another pin."""
 
     async def load(self, traces: StagedTraces, on_writing: Callable[[], None]) -> ImportResult:
         """Checks the traces against the store, calls `on_writing`, and writes them."""
@@ -100,6 +102,11 @@ class Importer:
             if default:
                 advice = "those that had no pin get the target's default"
             warnings.append(f"No prompt came with {plural(len(self._promptless), 'session')}: {advice}.")
+        if left := self._left_off_template:
+            warnings.append(
+                f"The template fits {plural(len(left), 'session')} that already had another pin, such as {left[0]}."
+                " An import changes no pin: to put them on the template, import them into another --target."
+            )
         return replace(
             traces.totals,
             added=self._outcomes["added"],
@@ -153,6 +160,10 @@ class Importer:
             if digest not in digests:
                 digests.add(tx.instructions.add(trace.instructions))
             tx.pins.add(tx.now, self.target, [session_id], Pin(digest))
+            if outcome != "added" and RECOVERED_SLOTS in trace.transcript.record:
+                pin = tx.pins.get(self.target, session_id)
+                if pin and pin.run_id is None and pin.digest != digest:
+                    self._left_off_template.append(session_id)
         seal_sessions(tx, self.target, written)
         if outcomes["added"] or outcomes["extended"]:
             counts = f"{plural(outcomes['added'], 'session')} added, {outcomes['extended']:,} extended"
@@ -193,7 +204,8 @@ def _store_new_messages(tx: Tx, target: str, trace: Trace) -> str:
         return "added"
     if not messages:
         return "unchanged"
-    tx.transcripts.append(tx.now, target, transcript.session_id, messages)
+    slots = {key: value for key, value in transcript.record.items() if key == RECOVERED_SLOTS}
+    tx.transcripts.append(tx.now, target, transcript.session_id, messages, record=slots)
     return "extended"
 
 

@@ -1,40 +1,95 @@
 """`migrator adopt` sets a target's first default."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from migrator.cli.command import Invocation, command, tell
 from migrator.cli.options import PATH
+from migrator.cli.render.instructions import render_instructions
+from migrator.cli.render.layout import advice_table
+from migrator.core.errors import InputError
+from migrator.core.values import JsonObject
 from migrator.text import plural
+from migrator.views.sessions import AdoptResult
 
 
-@command("adopt", examples=["migrator adopt --instructions runbooks/prompts/v1.md"])
+@command(
+    "adopt",
+    examples=[
+        "migrator adopt --observed --save runbooks/prompts/v1.yaml",
+        "migrator adopt --instructions runbooks/prompts/v1.md",
+    ],
+)
 @click.option(
-    "--instructions",
+    "--instructions", type=PATH, metavar="FILE", help="Read the agent's current instructions from this file."
+)
+@click.option(
+    "--observed", is_flag=True, help="Take the instructions from what hooks in shadow mode observed."
+)
+@click.option(
+    "--save",
     type=PATH,
     metavar="FILE",
-    required=True,
-    help="Read the agent's current instructions from this file.",
+    help="With --observed, also write them to this YAML file, for a runbook's `from`.",
 )
-async def adopt(invocation: Invocation, instructions: Path) -> None:
+async def adopt(invocation: Invocation, instructions: Path | None, observed: bool, save: Path | None) -> None:
     """Set a target's first default, and pin every session that has no pin to it.
 
     The default is the instructions that a new session gets. Run this again to correct it, until a run has used it.
     """
-    sessions = invocation.sessions
-    adopted = await sessions.adopt(instructions)
+    if observed == bool(instructions):
+        raise InputError("Give either --instructions FILE or --observed.")
+    if instructions is None:
+        await _adopt_observed(invocation, save)
+        return
+    if save:
+        raise InputError("--save goes with --observed.")
+    adopted = await invocation.sessions.adopt(instructions)
+    _report(invocation, adopted, str(instructions), {}, [])
+
+
+async def _adopt_observed(invocation: Invocation, save: Path | None) -> None:
+    shadow = invocation.migrator.shadow(invocation.target)
+    observed = await shadow.instructions()
+    saved = []
+    advice = ("To get a runbook's `from`", "migrator adopt --observed --save FILE.yaml")
+    if save:
+        saved = [str(path) for path in shadow.save(observed.instructions, save)]
+        advice = ("Saved, for a runbook's `from`", ", ".join(saved))
+    adopted = await invocation.sessions.adopt(observed.instructions)
+
+    next_step = ("To serve the pins", "remove `shadow=True` once `migrator observed` shows no difference")
+    _report(
+        invocation,
+        adopted,
+        f"the instructions observed in {plural(observed.sessions, 'session')}",
+        {"observed_sessions": observed.sessions, "saved": saved, "warnings": observed.warnings},
+        ["", *render_instructions(observed.instructions), "", *advice_table([advice, next_step])],
+    )
+    if not invocation.as_json:
+        for warning in observed.warnings:
+            tell(f"warning: {warning}")
+
+
+def _report(
+    invocation: Invocation,
+    adopted: AdoptResult,
+    origin: str,
+    more_keys: JsonObject,
+    more_lines: Sequence[str],
+) -> None:
+    target = invocation.sessions.target
     document = {
-        "target": sessions.target,
+        "target": target,
         "instructions": adopted.digest,
         "pinned": adopted.pinned,
         "replaced": adopted.replaced,
         "left_on_replaced": adopted.left_on_replaced,
     }
-    pinned = plural(adopted.pinned, "session")
-    invocation.emit(
-        document, [f"New sessions of `{sessions.target}` get {instructions}. Pinned {pinned} to it."]
-    )
+    summary = f"New sessions of `{target}` get {origin}. Pinned {plural(adopted.pinned, 'session')} to it."
+    invocation.emit(document | more_keys, [summary, *more_lines])
     if adopted.replaced and adopted.left_on_replaced:
         tell(
             f"warning: the former default, {adopted.replaced[:6]}, is still the pin of"

@@ -23,7 +23,7 @@ from migrator.views.sessions import ImportResult
     "--instructions",
     type=PATH,
     metavar="FILE",
-    help="Use these instructions for traces that contain no prompt.",
+    help="Use these instructions for traces that contain no prompt, or a prompt that fits their {{slots}}.",
 )
 @format_option
 @click.option(

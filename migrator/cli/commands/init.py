@@ -12,6 +12,7 @@ Next:
      other harm in prose, and a session whose replies are reworded is only screened, not verified.
   2. Put today's prompt in runbooks/prompts/v1.md, and the new one in v2.md.
   3. migrator import TRACES.jsonl    or    migrator adopt --instructions runbooks/prompts/v1.md
+     Or let a hook in shadow mode observe them: migrator store create, and later migrator adopt --observed
   4. migrator plan runbooks/first.yaml"""
 
 

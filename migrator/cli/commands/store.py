@@ -13,7 +13,15 @@ from migrator.text import plural, public_url
 
 @click.group("store", epilog=format_examples(["migrator store grant support_app", "migrator store deliver"]))
 def store() -> None:
-    """Grant an app's database role, copy the store to PostgreSQL, or deliver spooled turns."""
+    """Create the store, grant an app's database role, copy it to PostgreSQL, or deliver spooled turns."""
+
+
+@command("create", group=store, examples=["migrator store create"])
+async def create(invocation: Invocation) -> None:
+    """Create an empty store, unless there is one. A hook in shadow mode needs it before anything is adopted."""
+    await invocation.migrator.create_store()
+    name = invocation.migrator.store_name
+    invocation.emit({"store": name}, [f"The store at {name} is ready."])
 
 
 @command("grant", group=store, examples=["migrator store grant support_app"])

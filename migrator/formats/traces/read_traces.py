@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from migrator.core.errors import InputError
-from migrator.core.instructions import PartialInstructions
+from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.sessions import Trace, check_session_id
 from migrator.core.values import JsonObject
 from migrator.formats.json_files import (
@@ -23,6 +23,7 @@ from migrator.formats.traces.assemble_sessions import SessionAssembler, SessionF
 from migrator.formats.traces.detect_format import FORMATS, SPAN_DECODERS, choose_decoder
 from migrator.formats.traces.disk_sort import DiskSorter
 from migrator.formats.traces.main_conversation import find_main_conversation
+from migrator.formats.traces.match_templates import TemplateMatcher
 from migrator.formats.traces.promptkit_runs import decode_promptkit
 from migrator.formats.traces.regroup_records import regroup_records
 from migrator.formats.traces.request_logs import Conversation, decode_exchange, decode_request
@@ -39,6 +40,8 @@ class TraceReader:
     format: str | None = None
     skip_invalid: bool = False
     skipped: list[InputError] = field(default_factory=list)
+    misfits: list[str] = field(default_factory=list)
+    """A warning for each session whose prompt does not fit the template that was given."""
 
     def raise_or_skip(self, error: InputError) -> None:
         """Raise the error of a bad record, or only remember it if `skip_invalid` is set."""
@@ -48,17 +51,32 @@ class TraceReader:
 
     @property
     def warnings(self) -> list[str]:
-        """One warning for each skipped record, up to a limit, and then a count of the rest."""
+        """One warning for each skipped record and each misfit, up to a limit, and then a count of the rest."""
         warnings = [f"skipped {error}" for error in self.skipped[:MAX_WARNINGS]]
         more = len(self.skipped) - MAX_WARNINGS
         if more > 0:
             warnings.append(f"skipped {more:,} more")
+        warnings += self.misfits[:MAX_WARNINGS]
+        if len(self.misfits) > MAX_WARNINGS:
+            warnings.append(f"{len(self.misfits) - MAX_WARNINGS:,} more prompts do not fit the template")
         return warnings
 
-    def traces(self, paths: Sequence[Path], fallback: PartialInstructions | None = None) -> Iterator[Trace]:
-        """Yield each session in `paths`. A session that has no prompt gets the `fallback` instructions."""
+    def traces(
+        self,
+        paths: Sequence[Path],
+        fallback: PartialInstructions | None = None,
+        default: Instructions | None = None,
+    ) -> Iterator[Trace]:
+        """Yield each session in `paths`. A session that has no prompt gets the `fallback` instructions.
+
+        One whose prompt was filled from the template in `fallback` or `default` gets that template, and its values.
+        """
+        given = fallback.applied_to(Instructions("")) if fallback else None
+        matcher = TemplateMatcher([known for known in (given, default) if known], self.misfits)
         for trace in read_traces(paths, self.format, self.raise_or_skip):
-            if fallback and not trace.instructions.prompt.strip():
+            if trace.instructions.prompt.strip():
+                trace = matcher.match(trace)
+            elif fallback:
                 trace = replace(trace, instructions=fallback.applied_to(trace.instructions))
             yield trace
 

@@ -111,7 +111,10 @@ class PostgresStore(Store):
                 hint = "Give migrator a database of its own."
                 raise StoreError(f"{self._where} is another program's database.", hint=hint)
             if not exists and not create:
-                hint = "Create it with `migrator import FILE` or `migrator adopt --instructions FILE`."
+                hint = (
+                    "Create it with `migrator store create`, `migrator import FILE`"
+                    " or `migrator adopt --instructions FILE`."
+                )
                 raise StoreMissingError(f"There is no store at {public_url(self._url)}.", hint=hint)
             found = upgrade.version(sql, for_hook=self._for_hook) if exists else 0
             if upgrade.is_due(found, for_hook=self._for_hook):

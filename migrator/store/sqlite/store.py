@@ -146,7 +146,8 @@ class SqliteStore(Store):
 
 def _missing_store(path: Path) -> StoreMissingError:
     hint = (
-        "Check the address, or create it with `migrator import FILE` or `migrator adopt --instructions FILE`."
+        "Check the address, or create it with `migrator store create`, `migrator import FILE`"
+        " or `migrator adopt --instructions FILE`."
     )
     return StoreMissingError(f"There is no store at {path}.", hint=hint)
 

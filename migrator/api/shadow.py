@@ -1,0 +1,59 @@
+"""Reads what a target's hooks have observed, for `observed`, `adopt --observed` and `doctor`."""
+
+from pathlib import Path
+
+from migrator.api.resources import Resources
+from migrator.core.errors import InputError
+from migrator.core.instructions import Instructions
+from migrator.rollout.first_default import default_instructions
+from migrator.rollout.hook_activity import describe_hosts, recent_hosts
+from migrator.sessions.observed import infer_instructions
+from migrator.sessions.save_instructions import save_instructions
+from migrator.views.observed import ObservedInstructions, ObservedView
+
+_MOST_OBSERVATIONS = 500
+
+
+class Shadow:
+    """What the hooks of one target have seen its app send."""
+
+    def __init__(self, resources: Resources, target: str) -> None:
+        resources.config.target(target)  # refuses a target that the config does not have
+        self.target = target
+        self._resources = resources
+
+    async def instructions(self) -> ObservedInstructions:
+        """Works out the app's instructions from the newest observations. Raises InputError if they do not suffice."""
+        default = await self._resources.read(default_instructions, self.target)
+        sightings = await self._resources.read(
+            lambda tx: tx.turn_reports.observations(self.target, _MOST_OBSERVATIONS)
+        )
+        return infer_instructions(sightings, default)
+
+    async def view(self) -> ObservedView:
+        """Returns what each host has reported lately, the observed instructions, and the default."""
+        hosts = await self._resources.read(recent_hosts, self.target)
+        default = await self._resources.read(default_instructions, self.target)
+        try:
+            return ObservedView(hosts, default, await self.instructions())
+        except InputError as error:
+            return ObservedView(hosts, default, None, f"{error} {error.hint}".strip())
+
+    def save(self, instructions: Instructions, path: Path) -> list[Path]:
+        """Writes instructions to a YAML file and to files beside it, and returns their paths."""
+        return save_instructions(instructions, path)
+
+    async def warnings(self) -> list[str]:
+        """Says which hooks are in shadow mode, and whose requests differ from the pin."""
+        hosts = await self._resources.read(recent_hosts, self.target)
+        warnings = []
+        if in_shadow := [host.host for host in hosts if host.shadow]:
+            warnings.append(
+                f"The hook on {describe_hosts(in_shadow)} is in shadow mode, and serves no pin."
+                " See `migrator observed`, adopt with `migrator adopt --observed`, then remove `shadow=True`."
+            )
+        if differing := [host for host in hosts if host.differences]:
+            differences = sorted({difference for host in differing for difference in host.differences})
+            where = describe_hosts([host.host for host in differing])
+            warnings.append(f"Requests on {where} differed from the pin in: {', '.join(differences)}.")
+        return warnings
