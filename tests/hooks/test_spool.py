@@ -127,7 +127,7 @@ def test_once_an_outage_is_known_no_turn_asks_the_store_until_a_probe_finds_it_b
 def test_doctor_names_the_hooks_that_it_has_seen(project):
     project.load(desk.fleet(1))
     project.say("s-000")
-    assert "version 2 on" in project.cli("doctor").out
+    assert "version 3 on" in project.cli("doctor").out
     project.sql("DELETE FROM turn_hooks")
     assert "version 1" in project.cli("doctor").out
 
