@@ -3,9 +3,11 @@
 import json
 import time
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import is_dataclass
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, normalize_prompt
@@ -121,6 +123,8 @@ def json_copy(value: object) -> Any:
             # A LangChain message says whose it is only by `type`, which is a default and so counts as unset.
             kind = other.model_dump(mode="json", include={"type"})
             return kind | other.model_dump(mode="json", exclude_unset=True)
+        if is_dataclass(other):  # as Pydantic AI's messages are
+            return to_jsonable_python(other, bytes_mode="base64", fallback=str)
         if isinstance(other, Mapping):
             return dict(other)
         return str(other)
