@@ -11,10 +11,10 @@ from migrator.api.notifications import Notifier
 from migrator.api.resources import Resources
 from migrator.api.sessions import Sessions
 from migrator.config.settings import PlaybackConfig
-from migrator.core.errors import ExitCode, MigratorError, RejectedError, StoreMissingError
+from migrator.core.errors import ExitCode, MigratorError, OutageError, RejectedError, StoreMissingError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
-from migrator.core.models import ModelRole, Request
+from migrator.core.models import Model, ModelRole, Reply, Request
 from migrator.notifications.delivery import Subscription
 from migrator.rollout.unhooked import describe_unhooked
 from migrator.store import LockMode, Tx, is_postgres
@@ -27,7 +27,7 @@ _NO_MODEL = {
     "agent": "None is set up, so nothing can be replayed. Add [models.agent].",
     "analyst": "None is set up: summaries are extracted by code, and turns are compared by rules.",
 }
-_ROLES: tuple[ModelRole, ...] = ("agent", "analyst")
+_TEST_MESSAGES = (Message.of("user", "Reply with OK."),)
 _QUIET_SECONDS = 3600
 """A hook that has served no turn for this long gets a warning."""
 
@@ -75,8 +75,11 @@ async def diagnose(resources: Resources, target: str | None) -> AsyncIterator[Di
     notifier = Notifier(resources)
     for subscription in notifier.subscriptions:
         yield await _diagnose(subscription.name, _try_subscription(notifier, subscription))
-    for role in _ROLES:
-        yield await _diagnose(f"{role} model", _try_model(resources, role))
+    agents = {}
+    if store.status != "failed":
+        agents = await resources.read(_read_agents, names)
+    yield await _diagnose("agent model", _try_model(resources, "agent", agents))
+    yield await _diagnose("analyst model", _try_model(resources, "analyst", {}))
 
 
 async def _diagnose(subject: str, trial: Awaitable[_TrialResult]) -> Diagnosis:
@@ -194,13 +197,42 @@ async def _try_subscription(notifier: Notifier, subscription: Subscription) -> _
     return "ok", "Its settings are complete. Nothing was sent to it."
 
 
-async def _try_model(resources: Resources, role: ModelRole) -> _TrialResult:
+def _read_agents(tx: Tx, targets: list[str]) -> dict[str, Instructions]:
+    """Returns the instructions of every agent in the targets' defaults, each under the words that name it."""
+    agents = {}
+    for target in targets:
+        if default := tx.pins.default(target):
+            main = tx.instructions.get(default.digest).served({})
+            agents[f"target {target}"] = main
+            agents |= {f"agent {name} of target {target}": agent for name, agent in main.agents.items()}
+    return agents
+
+
+async def _try_model(resources: Resources, role: ModelRole, agents: dict[str, Instructions]) -> _TrialResult:
+    """Sends one request with each agent's own prompt, tools and settings, or a bare one if there is no agent."""
     settings = getattr(resources.config.config.models, role)
     if settings is None:
         return "warning", _NO_MODEL[role]
     if isinstance(settings, PlaybackConfig):
         resources.models.open(role, settings)
         return "warning", "It plays a recording back, so it cannot check a migration."
-    request = Request(Instructions(""), (Message.of("user", "Reply with OK."),))
-    reply = await resources.models.live(role).complete(request)
-    return "ok", f"{reply.model or settings.model} answered in {reply.seconds:.1f}s."
+    model = resources.models.live(role)
+    replies = [await _send_test_request(model, whose, agent) for whose, agent in agents.items()]
+    replies = replies or [await model.complete(Request(Instructions(""), _TEST_MESSAGES))]
+    names = ", ".join(dict.fromkeys(reply.model or settings.model for reply in replies))
+    detail = f"{names} answered in {max(reply.seconds for reply in replies):.1f}s."
+    if any(reply.finish == "refusal" for reply in replies):
+        return "warning", f"{detail} It refused a test request, or its content filter stopped one."
+    if agents:
+        detail += f" It took the prompt, tools and settings of {plural(len(agents), 'agent')}."
+    return "ok", detail
+
+
+async def _send_test_request(model: Model, whose: str, instructions: Instructions) -> Reply:
+    """No tool is run, whatever the model answers."""
+    try:
+        return await model.complete(Request(instructions, _TEST_MESSAGES))
+    except RejectedError as error:
+        raise RejectedError(f"with the instructions of {whose}, {error}") from None
+    except OutageError as error:
+        raise OutageError(f"{error} The request had the instructions of {whose}.", hint=error.hint) from None

@@ -47,11 +47,16 @@ class Models:
                     "The agent plays a recording back. That ignores the prompt, so it cannot check a change.",
                     hint="Name a real model in [models.agent].",
                 )
-            self._live[role] = self.open(role, settings)
+            self._live[role] = self.open(role, settings, keeps_settings=role == "agent")
         return self._live[role]
 
-    def open(self, name: str, settings: ModelConfig | PlaybackConfig) -> Model:
-        """Opens a new client for a model, or a player for a recording. `close` closes them all."""
+    def open(
+        self, name: str, settings: ModelConfig | PlaybackConfig, *, keeps_settings: bool = False
+    ) -> Model:
+        """Opens a new client for a model, or a player for a recording. `close` closes them all.
+
+        With `keeps_settings`, the client never renames a setting that the server rejects.
+        """
         if isinstance(settings, PlaybackConfig):
             return PlaybackModel(read_recording(self._config.folder / settings.recording), settings)
         # Imported here, since httpx is slow to import and a rollback needs none of it.
@@ -59,7 +64,7 @@ class Models:
 
         key = read_secret(f"models.{name}.api_key_env", settings.api_key_env)
         pace = self.shared_pace(name) if self.shared_pace else None
-        model = ModelClient(name, settings, key, pace)
+        model = ModelClient(name, settings, key, pace, keeps_settings=keeps_settings)
         self._closers.push_async_callback(model.close)
         return model
 

@@ -19,7 +19,15 @@ from migrator.core.messages import Message
 from migrator.core.models import Reply, Request
 from migrator.core.values import JsonObject, to_json
 from migrator.formats.codecs.outgoing import Dialect
-from migrator.providers.errors import FilteredError, TransientError, translate_response
+from migrator.providers.errors import (
+    FailedReplyError,
+    FilteredError,
+    RateLimitedError,
+    TransientError,
+    translate_failed_reply,
+    translate_response,
+)
+from migrator.providers.notes import notes_on_changes
 from migrator.providers.rate_limit import LocalPace, PaceKeeper, Quota, RateLimiter
 from migrator.providers.transport import ModelTransport
 from migrator.providers.vendors import VendorApi
@@ -28,24 +36,33 @@ _IF_TRANSIENT = retry_if_exception_type(TransientError)
 _THREE_ATTEMPTS = stop_after_attempt(3)
 _BACKOFF = wait_exponential(multiplier=0.5, max=8) + wait_random(0, 0.25)
 _BYTES_PER_TOKEN = 4
-_MERGED = "This server takes no system message after the prompt, so each was merged into a user message."
-_UNSIGNED = "Signed thinking of earlier turns was left out, since it is bound to the instructions above it."
 
 
 class ModelClient:
-    """A model that is called over HTTP. `role` is its name under `[models]` in the config."""
+    """A model that is called over HTTP. `role` is its name under `[models]` in the config.
+
+    With `keeps_settings`, a setting that the server rejects is not renamed to suit it, since the app's would not be.
+    """
 
     def __init__(
-        self, role: str, config: ModelConfig, key: str | None = None, pace: PaceKeeper | None = None
+        self,
+        role: str,
+        config: ModelConfig,
+        key: str | None = None,
+        pace: PaceKeeper | None = None,
+        *,
+        keeps_settings: bool = False,
     ) -> None:
         self._config = config
+        self._keeps_settings = keeps_settings
         try:
             url = httpx.URL(config.address)
         except httpx.InvalidURL as error:
             raise InputError(f"models.{role}.base_url is not a valid address: {error}.") from None
         self._where = f"The {role} model at {url.scheme}://{url.netloc.decode()}"
         self._api = VendorApi.from_config(config, key)
-        self._dialect = self._api.initial_dialect()
+        self._initial_dialect = self._api.initial_dialect()
+        self._dialect = self._initial_dialect
         self._transport = ModelTransport(url, self._api.headers, config.timeout, self._where)
         quota = Quota(config.requests_per_minute, config.tokens_per_minute)
         self._limiter = RateLimiter(quota, pace or LocalPace())
@@ -66,16 +83,32 @@ class ModelClient:
                 return Reply(Message.of("assistant", ""), "refusal")
             except RejectedError as error:
                 rejected.append(body)
-                dialect = self._api.adapt_dialect(dialect, str(error))
+                dialect = self._adapt(request, dialect, rejected, error)
                 body = self._encode(request, dialect)
-                if body in rejected:
-                    raise
             else:
                 if rejected:
                     self._dialect = dialect
-                if notes := _notes_on_changes(request, dialect):
+                if notes := notes_on_changes(request, dialect, self._initial_dialect):
                     return replace(reply, notes=notes)
                 return reply
+
+    def _adapt(
+        self, request: Request, dialect: Dialect, rejected: list[JsonObject], error: RejectedError
+    ) -> Dialect:
+        """Return a dialect that the rejection asks for, and that gives a new body. Raises it if there is none."""
+        for adapted in self._api.dialects_for(dialect, str(error)):
+            if self._encode(request, adapted) not in rejected:
+                return adapted
+        limit = self._api.other_token_limit(rejected[-1], str(error))
+        if limit and self._keeps_settings:
+            raise RejectedError(
+                f"{error} Write `{limit}` in the instructions. "
+                f'If the app renames it by itself, set `token_limit = "{limit}"` in [models.agent].'
+            )
+        renamed = replace(dialect, token_limit=limit)
+        if limit and self._encode(request, renamed) not in rejected:
+            return renamed
+        raise error
 
     def _encode(self, request: Request, dialect: Dialect) -> JsonObject:
         body = self._api.encode(request, self._config.model, dialect)
@@ -92,7 +125,10 @@ class ModelClient:
         retrying = AsyncRetrying(
             retry=_IF_TRANSIENT, stop=_THREE_ATTEMPTS, wait=_seconds_to_wait, reraise=True
         )
-        reply: Reply = await retrying(self._send_once, url, content)
+        try:
+            reply: Reply = await retrying(self._send_once, url, content)
+        except FailedReplyError as error:
+            raise RejectedError(error.reason) from None
         attempts = retrying.statistics["attempt_number"]
         if attempts > 1:
             return replace(reply, attempts=attempts)
@@ -103,19 +139,34 @@ class ModelClient:
         sent_at = await self._limiter.wait_to_start(estimated_tokens)
         began = time.monotonic()
         response = await self._transport.post(url, content)
-        if not response.is_success:
-            error = translate_response(response, self._where)
-            if response.status_code == 429 and isinstance(error, TransientError):
-                await self._limiter.slow_down(sent_at, error.retry_after)
-            raise error
         try:
-            reply = self._api.decode(response.json())
-        except (ValueError, RecursionError):
-            raise TransientError(f"{self._where} answered, but not with a valid model reply.") from None
+            reply = self._decode(response)
+        except RateLimitedError as error:
+            await self._limiter.slow_down(sent_at, error.retry_after)
+            raise
         if used_tokens := reply.usage.input_tokens + reply.usage.output_tokens:
             await self._limiter.correct_estimate(used_tokens - estimated_tokens)
         usage = replace(reply.usage, cost=self._config.cost(reply.usage))
         return replace(reply, usage=usage, seconds=round(time.monotonic() - began, 3))
+
+    def _decode(self, response: httpx.Response) -> Reply:
+        if not response.is_success:
+            raise translate_response(response, self._where)
+        invalid = f"{self._where} answered, but not with a valid model reply."
+        try:
+            body = response.json()
+        except (ValueError, RecursionError):
+            raise TransientError(invalid) from None
+        if error := translate_failed_reply(body, self._where):
+            raise error
+        try:
+            return self._api.decode(body)
+        except (ValueError, RecursionError):
+            if (
+                isinstance(body, dict) and "choices" in body
+            ):  # the server is a model's, and has no reply to this
+                raise FailedReplyError(invalid, "the API answered with no message that can be read") from None
+            raise TransientError(invalid) from None
 
     async def close(self) -> None:
         await self._transport.close()
@@ -127,16 +178,3 @@ def _seconds_to_wait(state: RetryCallState) -> float:
     if isinstance(error, TransientError):
         return max(_BACKOFF(state), error.retry_after)
     return _BACKOFF(state)
-
-
-def _notes_on_changes(request: Request, dialect: Dialect) -> tuple[str, ...]:
-    """Say how the messages that were sent differ from those in the request."""
-    messages = request.messages
-    notes = []
-    if dialect.merges_system_messages and any(message.role == "system" for message in messages):
-        notes.append(_MERGED)
-    user_positions = (position for position, message in enumerate(messages) if message.role == "user")
-    earlier_turns = messages[: max(user_positions, default=0)]
-    if any(message.signed for message in earlier_turns):
-        notes.append(_UNSIGNED)
-    return tuple(notes)

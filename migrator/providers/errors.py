@@ -9,6 +9,7 @@ import httpx
 
 from migrator.core.errors import MigratorError, OutageError, RejectedError
 from migrator.core.values import JsonObject
+from migrator.formats.lenient_json import as_object, as_text
 from migrator.text import clip, format_duration
 
 _TRANSIENT_STATUSES = (408, 409, 429)
@@ -22,6 +23,26 @@ _BAD_KEY = re.compile(r"API_KEY_INVALID|valid API key|API key not valid")  # a 4
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|prompt is too long|maximum model length", re.IGNORECASE
 )
+_OVER_THE_RATE = re.compile(r"request (is )?too large|reduce your message size", re.IGNORECASE)
+"""A 429 for a request that alone is larger than a minute's quota, so that no wait would let it through."""
+_BAD_ATTACHMENT = re.compile(
+    r"support (image|audio|video|file) input|(image|audio|video|file) input is not supported|no such file object"
+    r"|\bfiles? (\S+ ){0,3}not found",
+    re.IGNORECASE,
+)
+_FILTERED = re.compile(
+    r"content[ _](filter|policy)|prohibited_content|\bflagged|moderation|guardrail", re.IGNORECASE
+)
+_NEEDS_RESPONSES = re.compile(r"v1/responses|responses api|tools with reasoning", re.IGNORECASE)
+_USE_RESPONSES = 'Set `api = "responses"` for this model, and have the app call that API too.'
+_STATUS_OF_CODE = {
+    "rate_limit_exceeded": 429,
+    "rate_limit_error": 429,
+    "insufficient_quota": 402,
+    "invalid_api_key": 401,
+    "invalid_prompt": 400,
+    "invalid_request_error": 400,
+}
 _UNQUOTED_LENGTH = 100
 """Only this many characters of a rejection are searched for quota errors, since the rest may quote the request."""
 _LONGEST_WAIT = 120.0
@@ -40,6 +61,18 @@ class TransientError(OutageError):
         self.retry_after = retry_after
 
 
+class RateLimitedError(TransientError):
+    """The server asks for fewer calls."""
+
+
+class FailedReplyError(TransientError):
+    """The server took a request and then failed on it. If the attempts run out, only that request is rejected."""
+
+    def __init__(self, message: str, reason: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
 class FilteredError(RejectedError):
     """The provider's content filter stopped the request before the model saw it."""
 
@@ -54,6 +87,10 @@ def translate_response(response: httpx.Response, where: str) -> MigratorError:
     summary = f"{where} answered {status}."
     if code:
         summary = f"{where} answered {status} ({code})."
+    if status in (403, 451) and _FILTERED.search(response.text):
+        return FilteredError(summary)
+    if status == 429 and _OVER_THE_RATE.search(message):
+        return _rejection(status, message)
     explanation = response.text
     if status in _REJECTION_STATUSES:
         explanation = f"{code} {message[:_UNQUOTED_LENGTH]}"
@@ -63,16 +100,57 @@ def translate_response(response: httpx.Response, where: str) -> MigratorError:
         )
     if status == 400 and _BAD_KEY.search(response.text):
         return OutageError(summary, hint=_HINTS[401])
-    if status == 400 and code == "content_filter":
+    if status == 400 and code.lower().startswith("content_filter"):
         return FilteredError(summary)
-    if status in _REJECTION_STATUSES or (status != 429 and _TOO_LONG.search(f"{code} {message}")):
-        return RejectedError(f"the API answered {status}: {clip(message or code, 300)}")
+    if status in _REJECTION_STATUSES or (status != 429 and _is_about_the_input(f"{code} {message}")):
+        return _rejection(status, message or code)
+    if status == 404 and _NEEDS_RESPONSES.search(message):
+        return OutageError(summary, hint=_USE_RESPONSES)
     if not _is_worth_retrying(response):
         return OutageError(summary, hint=_HINTS.get(status, ""))
     wait = retry_after(response)
     if wait > _LONGEST_WAIT:
         return OutageError(f"{summary} It asks for a wait of {format_duration(wait)}.")
+    if status == 429:
+        return RateLimitedError(summary, wait)
     return TransientError(summary, wait)
+
+
+def translate_failed_reply(body: object, where: str) -> MigratorError | None:
+    """Return the error to raise for a reply whose status is a success and whose body has an `error`, or else None.
+
+    Gateways answer so once the model has begun, and so does the Responses API. Only a fault of the key, the credit or
+    the rate is an outage: the server is up, and may well answer for other sessions.
+    """
+    match body:
+        case {"error": error} if error:
+            pass
+        case [{"error": error}, *_] | {"choices": [{"error": error}, *_]} if error:
+            pass
+        case _:
+            return None
+    code = str(as_object(error).get("code") or as_object(error).get("type"))
+    status = _STATUS_OF_CODE.get(code, 500)
+    if re.fullmatch(r"[45]\d\d", code):
+        status = int(code)
+    response = httpx.Response(status, json={"error": error})
+    message = " ".join(_code_and_message(response)).strip()
+    translated = translate_response(response, where)
+    if status in (401, 402, 429) or isinstance(translated, RejectedError):
+        return translated
+    reason = f"the API answered with an error: {clip(message, 300)}"
+    return FailedReplyError(f"{where} answered with an error.", reason)
+
+
+def _is_about_the_input(explanation: str) -> bool:
+    return bool(_TOO_LONG.search(explanation) or _BAD_ATTACHMENT.search(explanation))
+
+
+def _rejection(status: int, message: str) -> RejectedError:
+    reason = f"the API answered {status}: {clip(message, 300)}"
+    if _NEEDS_RESPONSES.search(message):
+        reason += f" {_USE_RESPONSES}"
+    return RejectedError(reason)
 
 
 def _is_worth_retrying(response: httpx.Response) -> bool:
@@ -90,7 +168,8 @@ def _code_and_message(response: httpx.Response) -> tuple[str, str]:
         return "", response.text
     match body:
         case {"error": dict(error)} | [{"error": dict(error)}, *_]:
-            return _error_code(error), str(error.get("message") or "")
+            upstream = as_object(error.get("metadata")).get("raw")  # a gateway's own message says little
+            return _error_code(error), f"{error.get('message') or ''} {as_text(upstream)}".strip()
         case {"error": str(message)} | {"message": str(message)}:
             return "", message
     return "", response.text

@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -11,7 +12,8 @@ from hypothesis import strategies as st
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions
 from migrator.core.models import Request
-from migrator.formats.codecs import anthropic, decode_messages, openai_chat
+from migrator.formats.codecs import anthropic, decode_messages, openai_chat, responses_request
+from migrator.formats.codecs.attachments import UnsendableError
 from migrator.formats.codecs.outgoing import Dialect
 from migrator.formats.traces.read_traces import read_traces
 from migrator.formats.traces.request_logs import decode_request
@@ -131,9 +133,9 @@ def assert_read_or_refused(path, record):
         return
     for trace in traces:
         request = Request(trace.instructions, trace.transcript.history.messages)
-        assert all(
-            json.dumps(codec.encode_request(request, "m", Dialect())) for codec in (openai_chat, anthropic)
-        )
+        for codec in (openai_chat, responses_request, anthropic):
+            with suppress(UnsendableError):
+                assert json.dumps(codec.encode_request(request, "m", Dialect()))
 
 
 HIRE = desk.hire(1)["messages"]

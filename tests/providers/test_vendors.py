@@ -1,9 +1,11 @@
 """Tests replays against servers that enforce each vendor's rules."""
 
 import json
+import re
 
 import pytest
 
+from tests.providers.test_client import ask
 from tests.support import desk, vendors
 from tests.support.desk import agent, calls, conversation, result, user
 from tests.support.model_server import Http, broken_rule
@@ -16,6 +18,7 @@ APIS = {
     "openai": (broken_rule, lambda asked: "Noted."),
     "azure": (broken_rule, lambda asked: "Noted."),
     "anthropic": (vendors.anthropic, lambda asked: claude_says("Noted.")),
+    "responses": (vendors.responses, lambda asked: vendors.response_of("Noted.")),
 }
 
 
@@ -40,6 +43,7 @@ def replay(project, serve):
             "/openai/deployments/m/chat/completions?api-version=next",
             ("authorization", "Bearer k"),
         ),
+        ('api = "responses"', "/v1/responses", ("authorization", "Bearer k")),
         ('api = "anthropic"', "/v1/messages", ("x-api-key", "k")),
         ('api = "anthropic"', "/v1/messages", ("anthropic-version", "2023-06-01")),
     ],
@@ -158,6 +162,125 @@ def test_the_token_limit_takes_the_name_that_the_server_wants(replay, project):
     [report], requests = replay(NOTED, desk.desk, vendors.reasoning_model, to=to)
     assert report["verdict"] == "pass"
     assert [request.body.get("max_completion_tokens") for request in requests] == [None, 50, 50]
+    assert "it was renamed" in report["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("limit", "settings", "verified"),
+    [
+        ("max_tokens", "", False),
+        ("max_completion_tokens", "", True),
+        ("max_tokens", 'token_limit = "max_completion_tokens"', True),
+    ],
+)
+def test_a_run_does_not_verify_a_token_limit_that_live_turns_could_not_send(
+    project, limit, settings, verified
+):
+    project.agent.rules = vendors.reasoning_model
+    project.configure(agent=settings)
+    project.load(desk.fleet(2))
+    new = project.write("limited.yaml", f"model: {{{limit}: 50}}")
+    run = project.run(new=new, code=0 if verified else 4)
+    assert bool(run["counts"].get("verified")) == verified
+
+
+@pytest.mark.parametrize(
+    ("api", "sent"),
+    [
+        ("openai", {"max_completion_tokens": 50, "reasoning_effort": "low", "tool_choice": "auto"}),
+        ("responses", {"max_output_tokens": 50, "reasoning": {"effort": "low"}, "tool_choice": "auto"}),
+        (
+            "anthropic",
+            {"max_tokens": 50, "output_config": {"effort": "low"}, "tool_choice": {"type": "auto"}},
+        ),
+    ],
+)
+def test_settings_are_sent_as_the_api_spells_them(replay, project, api, sent):
+    settings = "{max_output_tokens: 50, reasoning: {effort: low}, tool_choice: auto, conversation: live}"
+    rules, behaviour = APIS[api]
+    _, requests = replay(
+        NOTED, behaviour, rules, f'api = "{api}"', to=project.write("to.yaml", f"model: {settings}")
+    )
+    assert requests[0].body.items() >= sent.items()
+    assert "conversation" not in requests[0].body
+
+
+@pytest.mark.parametrize(
+    ("api", "given", "path"),
+    [
+        ("openai", "/v1/?tenant=a%2Fb/", "/v1/chat/completions?tenant=a%2Fb/"),
+        ("anthropic", "/v1?beta=true", "/v1/messages?beta=true"),
+        ("responses", "/openai/v1?api-version=preview", "/openai/v1/responses?api-version=preview"),
+        ("azure", "/openai/v1?api-version=preview", "/openai/v1/chat/completions?api-version=preview"),
+        ("azure", "?api-version=new", "/openai/deployments/m/chat/completions?api-version=new"),
+        ("azure", "?team=a", "/openai/deployments/m/chat/completions?team=a&api-version=2024-10-21"),
+        (
+            "azure",
+            "/openai/deployments/d/chat/completions?api-version=new",
+            "/openai/deployments/d/chat/completions?api-version=new",
+        ),
+    ],
+)
+async def test_an_address_keeps_its_query(serve, api, given, path):
+    rules, behaviour = APIS[api]
+    server = serve(behaviour, rules)
+    await ask(server.url.removesuffix("/v1") + given, api=api)
+    assert server.requests[0].path == path
+
+
+def wants_reasoning_back(body):
+    replies = [message for message in body["messages"] if message["role"] == "assistant"]
+    if not all(reply.get("reasoning_content") for reply in replies):
+        return "thinking is on, but reasoning_content is missing in an assistant message"
+    return broken_rule(body)
+
+
+def wants_no_reasoning(body):
+    if any("reasoning_content" in message for message in body["messages"]):
+        return "property 'reasoning_content' is unsupported"
+    return broken_rule(body)
+
+
+def wants_short_ids(body):
+    ids = [call["id"] for message in body["messages"] for call in message.get("tool_calls", [])]
+    if not all(re.fullmatch("[A-Za-z0-9]{9}", id_) for id_ in ids):
+        return "Tool call IDs should have 9 letters or digits"
+    return broken_rule(body)
+
+
+@pytest.mark.parametrize("rules", [wants_reasoning_back, wants_no_reasoning, wants_short_ids])
+def test_a_recorded_history_is_changed_to_suit_a_server_that_says_what_it_wants(replay, rules):
+    def thinks(asked):
+        answer = desk.desk(asked)
+        return answer | {"reasoning_content": "Book it."} if isinstance(answer, dict) else answer
+
+    trace = desk.hire(1)
+    trace["messages"] += trace["messages"][3:]
+    [report], requests = replay(trace, thinks, rules, "", "--history", "recorded")
+    assert report["verdict"] == "pass"
+    assert sum(bool(rules(request.body)) for request in requests) == 1
+
+
+def test_doctor_sends_each_agents_tools_and_settings_and_names_the_api_that_takes_them(project):
+    def rules(body):
+        if body.get("tools") and body.get("reasoning_effort"):
+            return "Function tools with reasoning_effort are not supported for this model."
+        return None
+
+    project.agent.rules = rules
+    project.write("tools.json", json.dumps(desk.TOOLS))
+    refunds = "{prompt: Refund., tools: tools.json, model: {reasoning_effort: low}}"
+    project.ok(
+        "adopt",
+        "--instructions",
+        project.write("all.yaml", f"prompt: Triage.\nagents: {{refunds: {refunds}}}"),
+    )
+
+    [model] = [check for check in project.ok("doctor", code=2)["checks"] if check["check"] == "agent model"]
+
+    assert [asked.prompt for asked in project.agent.requests] == ["Triage.", "Refund."]
+    assert "agent refunds of target default" in model["detail"]
+    assert 'Set `api = "responses"`' in model["detail"]
 
 
 @pytest.mark.parametrize(

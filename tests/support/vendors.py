@@ -66,3 +66,46 @@ def reasoning_model(body):
     if "max_tokens" in body:
         return "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens'."
     return broken_rule(body)
+
+
+def responses(body):
+    """The Responses API's, when nothing is stored."""
+    chat_only = {
+        "messages",
+        "max_tokens",
+        "max_completion_tokens",
+        "reasoning_effort",
+        "response_format",
+        "stop",
+    }
+    if unknown := sorted(body.keys() & {*chat_only, "verbosity"}):
+        return f"Unknown parameter: '{unknown[0]}'."
+    if any(
+        set(tool) - {"type", "name", "description", "parameters", "strict"} for tool in body.get("tools", [])
+    ):
+        return "Unknown parameter in 'tools'."
+    items = body["input"]
+    for item, following in zip(items, [*items[1:], {}], strict=True):
+        if item.get("type") == "reasoning" and not item.get("encrypted_content"):
+            return f"Item with id '{item['id']}' not found. Items are not persisted when `store` is false."
+        if item.get("type") == "reasoning" and "id" not in following:
+            return "An item of type 'reasoning' was provided without its required following item."
+    called = [item["call_id"] for item in items if item.get("type") == "function_call"]
+    answered = [item["call_id"] for item in items if item.get("type") == "function_call_output"]
+    return None if sorted(called) == sorted(answered) else "No tool output found for a function call."
+
+
+def response_of(*output, status="completed", **fields):
+    """A reply of the Responses API. Each of `output` is an item, or the text of a message."""
+    items = [
+        {
+            "type": "message",
+            "id": "msg_1",
+            "role": "assistant",
+            "content": [{"type": "output_text", "text": item}],
+        }
+        if isinstance(item, str)
+        else item
+        for item in output
+    ]
+    return Http(200, {"object": "response", "status": status, "error": None, "output": items, **fields})

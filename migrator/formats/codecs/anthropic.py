@@ -1,28 +1,31 @@
 """Decodes the messages and replies of Anthropic's Messages API, and encodes requests to it."""
 
+import base64
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 from migrator.core.messages import SIGNED_PARTS, TEXT_PARTS, Message
 from migrator.core.models import Reply, Request, Usage
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
+from migrator.formats.codecs.attachments import Attachment, read_input, require_sendable_reply
+from migrator.formats.codecs.finish_reasons import read_finish
 from migrator.formats.codecs.outgoing import (
     Dialect,
     OutgoingMessage,
-    image_url,
+    as_system_note,
     prepare_history,
     raw_tool_call,
-    system_note_text,
+    start_body,
     token_count,
 )
 from migrator.formats.lenient_json import as_object, without_keys
 
 _DEFAULT_MAX_TOKENS = 8192
 """The API requires a limit on output tokens. Thinking counts against it, so the thinking budget is added to this."""
-_SETTING_NAMES = {"max_completion_tokens": "max_tokens", "stop": "stop_sequences"}
+_API = "Anthropic's API"
 _CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
-_CUT_OFF_REASONS = ("max_tokens", "model_context_window_exceeded", "pause_turn")
+_NATIVE_BLOCKS = ("image", "document")
 
 
 def recognises(raw: JsonObject) -> bool:
@@ -57,15 +60,12 @@ def decode(raw: JsonObject) -> list[JsonObject]:
 def encode_request(request: Request, default_model: str, dialect: Dialect) -> JsonObject:
     """Build the body of a Messages request. `default_model` is used if the instructions name no model."""
     instructions = request.instructions
-    settings = {_SETTING_NAMES.get(key, key): value for key, value in instructions.model.items()}
-    limit = _DEFAULT_MAX_TOKENS + token_count(settings.get("thinking"), "budget_tokens")
-    body: JsonObject = {"model": settings.pop("name", default_model), "max_tokens": limit, **settings}
-    if isinstance(stop := body.get("stop_sequences"), str):
-        body["stop_sequences"] = [stop]
+    body = start_body(request, default_model, "anthropic")
+    body.setdefault("max_tokens", _DEFAULT_MAX_TOKENS + token_count(body.get("thinking"), "budget_tokens"))
     cache_mark = _CACHE_MARK if dialect.caches else {}
     if instructions.prompt:
         body["system"] = [neutral.text_part(instructions.prompt) | cache_mark]
-    messages = _encode_history(request.messages)
+    messages = _encode_history(request.messages, dialect)
     body["messages"] = messages
     if messages and not request.schema:  # cache the history, since a replay's next call begins with all of it
         messages[-1]["content"][-1] |= cache_mark
@@ -82,10 +82,10 @@ def _encode_tool(function: JsonObject) -> JsonObject:
     return {**named, "input_schema": {"type": "object", **as_object(function.get("parameters"))}}
 
 
-def _encode_history(history: tuple[Message, ...]) -> list[JsonObject]:
+def _encode_history(history: tuple[Message, ...], dialect: Dialect) -> list[JsonObject]:
     """Encode a history as the API requires: it starts with the user, roles alternate, and no block is empty."""
     messages: list[JsonObject] = []
-    for outgoing in prepare_history(history):
+    for outgoing in prepare_history(history, dialect):
         for role, blocks in _encode_message(outgoing):
             if not blocks:
                 continue
@@ -102,9 +102,9 @@ def _encode_message(outgoing: OutgoingMessage) -> Iterator[tuple[str, list[JsonO
     """Yield the role and blocks of each API message that one message becomes. Tool results go in a user message."""
     message = outgoing.message
     if message.role == "system":
-        yield "user", [neutral.text_part(system_note_text(message))]
+        yield "user", _encode_input(as_system_note(read_input(message)))
     elif message.role == "user":
-        yield "user", list(_encode_content(message)) or [neutral.text_part("[An empty message.]")]
+        yield "user", _encode_input(read_input(message)) or [neutral.text_part("[An empty message.]")]
     else:
         yield "assistant", _encode_assistant_blocks(outgoing)
         yield "user", [_encode_result(call_id, result) for call_id, _, result in outgoing.answered_calls]
@@ -112,7 +112,8 @@ def _encode_message(outgoing: OutgoingMessage) -> Iterator[tuple[str, list[JsonO
 
 def _encode_assistant_blocks(outgoing: OutgoingMessage) -> list[JsonObject]:
     message = outgoing.message
-    blocks = list(_encode_content(message, thinking=outgoing.in_last_turn))
+    require_sendable_reply(message, _API)
+    blocks = list(_encode_reply_content(message, thinking=outgoing.in_last_turn))
     for call_id, use, _ in outgoing.answered_calls:
         arguments = use.call.parsed
         if not isinstance(arguments, dict):
@@ -126,17 +127,15 @@ def _encode_assistant_blocks(outgoing: OutgoingMessage) -> list[JsonObject]:
     return blocks or _text_blocks(message.refusal)
 
 
-def _encode_content(message: Message, *, thinking: bool = False) -> Iterator[JsonObject]:
-    """Yield the blocks of a message's content, with its thinking only if `thinking` is set.
+def _encode_reply_content(message: Message, *, thinking: bool) -> Iterator[JsonObject]:
+    """Yield the blocks of a reply's content, with its thinking only if `thinking` is set.
 
     The thinking of earlier turns was signed under other instructions, and the API accepts a history without it.
     """
     for part in neutral.content_to_parts(message.raw.get("content")):
         if part["type"] in TEXT_PARTS:
             yield from _text_blocks(part.get("text"))
-        elif url := image_url(part):
-            yield {"type": "image", "source": _image_source(url)}
-        elif part["type"] == "document" or (thinking and part["type"] in SIGNED_PARTS):
+        elif thinking and part["type"] in SIGNED_PARTS:
             yield without_keys(part, _CACHE_MARK)
 
 
@@ -146,15 +145,46 @@ def _text_blocks(text: object) -> list[JsonObject]:
     return [block] if block["text"].strip() else []
 
 
-def _image_source(url: str) -> JsonObject:
-    head, inline, data = url.partition(";base64,")
-    if inline and head.startswith("data:"):
-        return {"type": "base64", "media_type": head.removeprefix("data:"), "data": data}
-    return {"type": "url", "url": url}
+def _encode_input(pieces: list[str | Attachment]) -> list[JsonObject]:
+    blocks = []
+    for piece in pieces:
+        blocks += _text_blocks(piece) if isinstance(piece, str) else [_encode_attachment(piece)]
+    return blocks
+
+
+def _encode_attachment(attachment: Attachment) -> JsonObject:
+    part = attachment.part
+    if part["type"] in _NATIVE_BLOCKS and "type" in as_object(part.get("source")):
+        return without_keys(part, _CACHE_MARK)
+    if text := _plain_text(attachment):
+        return {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": text}}
+    source = {"type": "url", "url": attachment.url}
+    if attachment.data:
+        source = {"type": "base64", "media_type": attachment.media_type, "data": attachment.data}
+    if attachment.address and attachment.kind == "image":
+        return {"type": "image", "source": source}
+    if attachment.address and attachment.kind == "file" and attachment.media_type in ("application/pdf", ""):
+        return {"type": "document", "source": source}
+    raise attachment.unsendable(_API)
+
+
+def _plain_text(attachment: Attachment) -> str:
+    """Return the content of a text file, which the API takes only as text, or "" for any other attachment."""
+    if attachment.text or not attachment.media_type.startswith("text/"):
+        return attachment.text
+    try:
+        return base64.b64decode(attachment.data).decode()
+    except ValueError:
+        return ""
 
 
 def _encode_result(call_id: str, result: Message) -> JsonObject:
-    block: JsonObject = {"type": "tool_result", "tool_use_id": call_id, "content": result.text}
+    block: JsonObject = {"type": "tool_result", "tool_use_id": call_id}
+    match read_input(result):
+        case [str(text)]:
+            block["content"] = text
+        case pieces:
+            block["content"] = _encode_input(pieces)
     if result.raw.get("is_error"):
         block["is_error"] = True
     return block
@@ -166,16 +196,8 @@ def decode_reply(body: Any) -> Reply:
     if not isinstance(content, list):
         raise ValueError("it has no `content`")
     message = Message.parse(decode({"role": "assistant", "content": content})[0])
-    finish = _decode_stop_reason(body.get("stop_reason"))
+    finish = read_finish(body.get("stop_reason"))
     return Reply(message, finish, _decode_usage(body.get("usage")), str(body.get("model") or ""))
-
-
-def _decode_stop_reason(reason: object) -> Literal["stop", "cut_off", "refusal"]:
-    if reason == "refusal":
-        return "refusal"
-    if reason in _CUT_OFF_REASONS:
-        return "cut_off"
-    return "stop"
 
 
 def _decode_usage(usage: object) -> Usage:

@@ -2,7 +2,9 @@
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import as_list, as_object, as_text, without_keys
+from migrator.formats.lenient_json import as_list, as_object, without_keys
+
+_ATTACHMENTS = ("image", "document", "video")
 
 
 def recognises(raw: JsonObject) -> bool:
@@ -26,11 +28,17 @@ def _decode_block(block: JsonObject) -> JsonObject:
         case {"toolUse": dict(use)}:
             return neutral.tool_call(use.get("toolUseId"), use.get("name"), use.get("input"))
         case {"toolResult": dict(result)}:
-            texts = (
-                as_text(value)
-                for part in as_list(result.get("content"))
-                for value in as_object(part).values()
-            )
             vendor = without_keys(result, ("toolUseId", "content"))
-            return neutral.tool_result(result.get("toolUseId"), "\n".join(texts), vendor)
+            return neutral.tool_result(result.get("toolUseId"), _decode_output(result), vendor)
     return {**block, "type": next(iter(block))}
+
+
+def _decode_output(result: JsonObject) -> object:
+    """Return a tool's output as text, or as parts if it has attachments."""
+    parts = []
+    for block in map(as_object, as_list(result.get("content"))):
+        for kind, value in block.items():
+            parts.append({"type": kind, kind: value} if kind in _ATTACHMENTS else neutral.text_part(value))
+    if any(part["type"] != "text" for part in parts):
+        return parts
+    return "\n".join(part["text"] for part in parts)

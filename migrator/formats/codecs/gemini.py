@@ -27,7 +27,10 @@ def _decode_part(raw: object) -> JsonObject:
             vendor["extra_content"] = {"google": {"thought_signature": signature}}
         return neutral.tool_call(call.get("id"), call.get("name"), call.get("args"), vendor)
     if result := as_object(first_present(part, *_RESULT_KEYS)):
-        return neutral.tool_result(result.get("id"), result.get("response"), {"name": result.get("name")})
+        output = result.get("response")
+        if attachments := as_list(result.get("parts")):
+            output = [neutral.text_part(output), *map(_decode_part, attachments)]
+        return neutral.tool_result(result.get("id"), output, {"name": result.get("name")})
     if "text" in part:
         return {**part, "type": "thought" if part.get("thought") else "text"}
     return {**part, "type": next(iter(part), "empty")}

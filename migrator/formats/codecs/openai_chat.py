@@ -1,28 +1,31 @@
 """Decodes the messages and replies of OpenAI's chat API, and encodes requests to it and to compatible servers."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal
 
 from migrator.core.messages import Message
 from migrator.core.models import Reply, Request, Usage
 from migrator.core.values import JsonObject
-from migrator.formats.codecs.neutral import content_to_parts, normalize_role
+from migrator.formats.codecs.attachments import Attachment, read_input, require_sendable_reply
+from migrator.formats.codecs.finish_reasons import read_finish
+from migrator.formats.codecs.neutral import content_to_parts, normalize_role, text_part
 from migrator.formats.codecs.outgoing import (
     Dialect,
     OutgoingMessage,
-    image_url,
+    as_system_note,
     prepare_history,
     raw_tool_call,
-    system_note_text,
+    start_body,
     token_count,
 )
 from migrator.formats.lenient_json import as_object, without_keys
 
 _OTHER_SPELLINGS = {"content": "text", "tool_calls": "toolCalls", "tool_call_id": "toolCallId"}
-_CUT_OFF_REASONS = ("length", "model_length", "abort", "error", "insufficient_system_resource")
+_API = "the chat API"
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
-_NATIVE_PARTS = ("image_url", "input_audio", "file")
+_NATIVE_PARTS = ("image_url", "input_audio", "file", "audio_url", "video_url")
+_AUDIO_FORMATS = {"mpeg": "mp3", "x-wav": "wav", "wave": "wav"}
 _REASONING_FIELDS = ("reasoning_content", "reasoning_details", "extra_content")
+_NO_REASONING = "(not recorded)"
 # Gemini documents this as the signature to send with a call that it did not make itself.
 _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
@@ -39,12 +42,9 @@ def decode(raw: JsonObject) -> list[JsonObject]:
 def encode_request(request: Request, default_model: str, dialect: Dialect) -> JsonObject:
     """Build the body of a chat completion request. `default_model` is used if the instructions name no model."""
     instructions = request.instructions
-    settings = {}
-    for key, value in instructions.model.items():
-        if key in _TOKEN_LIMITS:
-            key = dialect.token_limit
-        settings[key] = value
-    body: JsonObject = {"model": settings.pop("name", default_model), **settings}
+    body = start_body(request, default_model, "chat")
+    if dialect.token_limit:
+        body = {dialect.token_limit if key in _TOKEN_LIMITS else key: value for key, value in body.items()}
     body["messages"] = _encode_history(request.messages, dialect)
     if instructions.prompt:
         body["messages"].insert(0, {"role": "system", "content": instructions.prompt})
@@ -59,7 +59,7 @@ def encode_request(request: Request, default_model: str, dialect: Dialect) -> Js
 
 def _encode_history(history: tuple[Message, ...], dialect: Dialect) -> list[JsonObject]:
     messages: list[JsonObject] = []
-    for outgoing in prepare_history(history):
+    for outgoing in prepare_history(history, dialect):
         messages += _encode_message(outgoing, dialect)
     if dialect.merges_system_messages:
         return _merge_user_messages(messages)
@@ -67,23 +67,47 @@ def _encode_history(history: tuple[Message, ...], dialect: Dialect) -> list[Json
 
 
 def _encode_message(outgoing: OutgoingMessage, dialect: Dialect) -> Iterator[JsonObject]:
-    """Yield the message as the API takes it, and then a tool message for each of its calls."""
+    """Yield the message as the API takes it, and then the results of its calls."""
     message = outgoing.message
     if message.role == "system" and dialect.merges_system_messages:
-        yield {"role": "user", "content": system_note_text(message)}
+        yield {"role": "user", "content": _encode_content(as_system_note(read_input(message)))}
     elif message.role != "assistant":
-        yield {"role": message.role, "content": _encode_content(message)}
-    elif not outgoing.answered_calls:
-        yield {"role": "assistant", "content": message.text or message.refusal}
+        yield {"role": message.role, "content": _encode_content(read_input(message))}
     else:
-        calls = list(_encode_calls(outgoing, dialect))
-        encoded = {"role": "assistant", "content": message.text or None, "tool_calls": calls}
-        # A server wants its own reasoning back until the turn ends. Another server's would be an unknown field.
-        if outgoing.in_last_turn:
-            encoded |= {key: message.raw[key] for key in _REASONING_FIELDS if message.raw.get(key)}
-        yield encoded
-        for call_id, _, result in outgoing.answered_calls:
-            yield {"role": "tool", "tool_call_id": call_id, "content": result.text}
+        require_sendable_reply(message, _API)
+        encoded: JsonObject = {"role": "assistant", "content": message.text or message.refusal}
+        if outgoing.answered_calls:
+            encoded.update(content=message.text or None, tool_calls=list(_encode_calls(outgoing, dialect)))
+        yield encoded | _encode_reasoning(outgoing, dialect)
+        yield from _encode_results(outgoing)
+
+
+def _encode_reasoning(outgoing: OutgoingMessage, dialect: Dialect) -> JsonObject:
+    """A server wants its own reasoning back until the turn ends. Another server's would be an unknown field."""
+    raw = outgoing.message.raw
+    fields = {}
+    if outgoing.in_last_turn and outgoing.answered_calls:
+        fields = {key: raw[key] for key in _REASONING_FIELDS if raw.get(key)}
+    if dialect.reasoning == "always":
+        recorded = as_object(raw.get("additional_kwargs")) | raw  # LangChain keeps it there
+        fields["reasoning_content"] = recorded.get("reasoning_content") or _NO_REASONING
+    elif dialect.reasoning == "never":
+        fields.pop("reasoning_content", None)
+    return fields
+
+
+def _encode_results(outgoing: OutgoingMessage) -> Iterator[JsonObject]:
+    """Yield a tool message for each call. Those take only text, so their attachments follow in a user message."""
+    attached: list[str | Attachment] = []
+    for call_id, use, result in outgoing.answered_calls:
+        pieces = read_input(result)
+        texts = [piece for piece in pieces if isinstance(piece, str)]
+        if attachments := [piece for piece in pieces if isinstance(piece, Attachment)]:
+            texts.append("[The attachments of this result are in the next user message.]")
+            attached += [f"[Attached to the result of {use.call.name}, call {call_id}]", *attachments]
+        yield {"role": "tool", "tool_call_id": call_id, "content": "\n".join(texts)}
+    if attached:
+        yield {"role": "user", "content": _encode_content(attached)}
 
 
 def _encode_calls(outgoing: OutgoingMessage, dialect: Dialect) -> Iterator[JsonObject]:
@@ -96,22 +120,34 @@ def _encode_calls(outgoing: OutgoingMessage, dialect: Dialect) -> Iterator[JsonO
         yield encoded
 
 
-def _encode_content(message: Message) -> object:
-    """Return a message's content as a list of parts if it has media, and otherwise as plain text."""
-    content = message.raw.get("content")
-    if not isinstance(content, list):
-        return message.text
-    parts = []
-    for part in content:
-        if part["type"] in _NATIVE_PARTS:
-            parts.append(without_keys(part, ("cache_control",)))
-        elif url := image_url(part):
-            parts.append({"type": "image_url", "image_url": {"url": url}})
-        elif part["type"] in ("text", "input_text"):
-            parts.append({"type": "text", "text": part.get("text") or ""})
-    if all(part["type"] == "text" for part in parts):
-        return message.text
-    return parts
+def _encode_content(pieces: list[str | Attachment]) -> object:
+    """Return content as a list of parts if it has attachments, and otherwise as plain text."""
+    match pieces:
+        case [str(text)]:
+            return text
+    return [text_part(piece) if isinstance(piece, str) else _encode_attachment(piece) for piece in pieces]
+
+
+def _encode_attachment(attachment: Attachment) -> JsonObject:
+    kind = attachment.part["type"]
+    if kind in _NATIVE_PARTS and isinstance(attachment.part.get(kind), dict):
+        return {"type": kind, kind: attachment.part[kind]}
+    if attachment.text:
+        return text_part(attachment.text)
+    if attachment.kind == "image" and attachment.address:
+        image = {"url": attachment.address}
+        if attachment.detail:
+            image["detail"] = attachment.detail
+        return {"type": "image_url", "image_url": image}
+    if attachment.kind == "audio" and attachment.data:
+        subtype = attachment.media_type.partition("/")[2]
+        audio = {"data": attachment.data, "format": _AUDIO_FORMATS.get(subtype, subtype)}
+        return {"type": "input_audio", "input_audio": audio}
+    if attachment.kind == "file" and attachment.data:
+        return {"type": "file", "file": {"filename": attachment.filename, "file_data": attachment.address}}
+    if attachment.kind == "file" and attachment.file_id:
+        return {"type": "file", "file": {"file_id": attachment.file_id}}
+    raise attachment.unsendable(_API)
 
 
 def _merge_user_messages(messages: Iterable[JsonObject]) -> list[JsonObject]:
@@ -134,22 +170,17 @@ def _join_content(before: object, after: object) -> object:
 def decode_reply(body: object) -> Reply:
     """Convert the body of a chat completion to a reply. Raises ValueError if it is not a chat completion."""
     match body:
-        case {"choices": [{"message": dict(raw), **choice}, *_], **rest}:
-            message = Message.parse({**raw, "role": "assistant"})
-        case {"choices": [{"finish_reason": "content_filter"}, *_]}:
-            return Reply(Message.of("assistant", ""), "refusal")
+        case {"choices": [dict(choice), *_], **rest}:
+            finish = read_finish(choice.get("finish_reason"), choice.get("native_finish_reason"))
         case _:
-            raise ValueError("it has no `choices[0].message`")
-    finish = _decode_finish_reason(choice.get("finish_reason"), message)
+            raise ValueError("it has no `choices`")
+    raw = choice.get("message")
+    if not isinstance(raw, dict) and finish == "stop":
+        raise ValueError("it has no `choices[0].message`")
+    message = Message.parse({"content": "", **as_object(raw), "role": "assistant"})
+    if message.refusal:
+        finish = "refusal"
     return Reply(message, finish, _decode_usage(as_object(rest.get("usage"))), str(rest.get("model") or ""))
-
-
-def _decode_finish_reason(reason: object, message: Message) -> Literal["stop", "cut_off", "refusal"]:
-    if message.refusal or reason == "content_filter":
-        return "refusal"
-    if reason in _CUT_OFF_REASONS:
-        return "cut_off"
-    return "stop"
 
 
 def _decode_usage(usage: JsonObject) -> Usage:

@@ -1,4 +1,4 @@
-"""Prepares a history for sending, in the ways that every API needs. The stored history is never changed."""
+"""Prepares a history and settings for sending, in the ways that every API needs. The stored history is never changed."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,10 +7,18 @@ from typing import Literal
 
 from migrator.core.history import History, ToolUse
 from migrator.core.messages import Message
+from migrator.core.model_settings import Api, translate_settings
+from migrator.core.models import Request
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import as_object, first_present
+from migrator.formats.codecs.attachments import Attachment
+from migrator.formats.lenient_json import as_object, without_keys
+
+TokenLimit = Literal["max_tokens", "max_completion_tokens"]
 
 _SAFE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
+_NOT_FOR_REPLAYS = ("name", "stream", "stream_options", "background", "conversation", "previous_response_id")
+"""Beside the model's name: how a reply is delivered, and links to a live conversation that a replay must not join."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,12 +29,16 @@ class Dialect:
     """Whether a system message after the prompt has to be sent as part of a user message."""
     takes_schemas: bool = True
     """Whether the server accepts a JSON schema for its reply."""
-    token_limit: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
-    """The name of the setting that limits output tokens."""
+    token_limit: TokenLimit | None = None
+    """The name under which a chat request limits output tokens, if it is not the one that the settings use."""
     needs_call_signatures: bool = False
     """Whether every tool call needs a thought signature, as Gemini requires."""
     caches: bool = False
     """Whether to mark the prompt and history for Anthropic's cache."""
+    needs_short_call_ids: bool = False
+    """Whether a call's id must be nine letters and digits, as Mistral requires."""
+    reasoning: Literal["turn", "always", "never"] = "turn"
+    """Which replies go back with their reasoning: those of the turn under way, all as DeepSeek requires, or none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +52,14 @@ class OutgoingMessage:
     """In a replay, only the last turn was written under the instructions that are being sent."""
 
 
-def prepare_history(messages: Sequence[Message]) -> Iterator[OutgoingMessage]:
+def start_body(request: Request, default_model: str, api: Api) -> JsonObject:
+    """Return a request's model and settings as `api` spells them. `default_model` is used if it names none."""
+    model = request.instructions.model
+    settings = translate_settings(without_keys(model, _NOT_FOR_REPLAYS), api)
+    return {"model": model.get("name", default_model), **settings}
+
+
+def prepare_history(messages: Sequence[Message], dialect: Dialect) -> Iterator[OutgoingMessage]:
     """Yield the messages to send, each with the results of its calls.
 
     APIs reject a call without its result and a result without its call, so both are left out.
@@ -50,7 +69,7 @@ def prepare_history(messages: Sequence[Message]) -> Iterator[OutgoingMessage]:
     taken: set[str] = set()
     for use in history.uses:
         if use.result:
-            call_id = _unique_call_id(use.call.id, taken)
+            call_id = _unique_call_id(use.call.id, taken, dialect)
             calls_by_position.setdefault(use.position, []).append((call_id, use, use.result))
     last_turn_start = history.turns[-1].position if history.turns else len(messages)
     for position, message in enumerate(messages):
@@ -59,12 +78,13 @@ def prepare_history(messages: Sequence[Message]) -> Iterator[OutgoingMessage]:
             yield OutgoingMessage(message, answered_calls, in_last_turn=position >= last_turn_start)
 
 
-def _unique_call_id(recorded: str, taken: set[str]) -> str:
+def _unique_call_id(recorded: str, taken: set[str], dialect: Dialect) -> str:
     """Return the recorded id, or a new one if it is taken or an API would refuse it. The id is added to `taken`."""
+    allowed = _SHORT_ID if dialect.needs_short_call_ids else _SAFE_ID
     candidate = recorded
     number = len(taken)
-    while candidate in taken or not _SAFE_ID.fullmatch(candidate):
-        candidate = f"call_{number}"
+    while candidate in taken or not allowed.fullmatch(candidate):
+        candidate = f"call{number:05}"
         number += 1
     taken.add(candidate)
     return candidate
@@ -78,27 +98,12 @@ def raw_tool_call(message: Message, use: ToolUse) -> JsonObject:
     return {}
 
 
-def system_note_text(message: Message) -> str:
-    """Word a system message so that it can be sent as part of a user message."""
-    return f"[System note] {message.text}"
-
-
-def image_url(part: JsonObject) -> str | None:
-    """Return the URL of the image in any vendor's part, or None. An inline image gives a `data:` URL."""
-    if part["type"] in ("image_url", "input_image"):
-        url = part.get("image_url")
-        if isinstance(url, dict):
-            url = url.get("url")
-    else:
-        source = as_object(first_present(part, "source", "inline_data", "inlineData")) or part
-        media_type = str(first_present(source, "media_type", "mime_type", "mimeType") or "")
-        if part["type"] != "image" and not media_type.startswith("image/"):
-            return None
-        data = first_present(source, "data", "base64", "content")
-        if isinstance(data, str):
-            return f"data:{media_type};base64,{data}"
-        url = first_present(source, "url", "uri")
-    return url if isinstance(url, str) else None
+def as_system_note(pieces: list[str | Attachment]) -> list[str | Attachment]:
+    """Word a system message's content so that it can be sent as part of a user message."""
+    match pieces:
+        case [str(text), *rest]:
+            return [f"[System note] {text}", *rest]
+    return ["[System note]", *pieces]
 
 
 def token_count(usage: object, key: str) -> int:
