@@ -16,7 +16,7 @@ from migrator.config.load_settings import ConfigFile
 from migrator.core.audit import Actor
 from migrator.core.errors import InputError, StoreError, StoreMissingError
 from migrator.core.runs import Run
-from migrator.core.sessions import ExternalSource
+from migrator.core.sessions import ExternalSource, Source
 from migrator.rollout.context import RunContext
 from migrator.rollout.rollback import roll_back_overdue_runs
 from migrator.rollout.urgent_write import write_urgently
@@ -121,7 +121,10 @@ class Resources:
         """Returns the store, the source and the models that work on a target needs."""
         store = await self.store()
         external = self.external_source(target)
-        source = HookedSource(external, store, target) if external else BuiltinSource(store, target)
+        allow_partial = self.config.target(target).allow_partial_history
+        source: Source = BuiltinSource(store, target, allow_partial)
+        if external:
+            source = HookedSource(external, store, target, allow_partial)
         return RunContext(store, source, self.models.live)
 
     async def context_of(self, run: Run) -> RunContext:

@@ -34,12 +34,13 @@ _DEFAULT_BASE_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https
 TableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)?$")]
 _ANY_CASE = BeforeValidator(lambda name: name.strip().lower() if isinstance(name, str) else name)
 _DATABASE_URL = re.compile(r"sqlite(\+\w+)?:///.|postgres(ql)?(\+\w+)?://")
+_KEYS_OF_ANY_SOURCE = ("source", "production", "read_only_tools", "allow_partial_history")
 _KEYS_OF_SOURCE = {
     "builtin": (),
-    "openai-agents": ("url", "url_env", "sessions_table", "messages_table", "trims_history"),
-    "adk": ("url", "url_env", "app", "trims_history"),
-    "langgraph": ("url", "url_env", "api_key_env", "graph", "messages_key", "trims_history"),
-    "sql": ("url", "url_env", "sessions_query", "messages_query", "trims_history"),
+    "openai-agents": ("url", "url_env", "sessions_table", "messages_table"),
+    "adk": ("url", "url_env", "app"),
+    "langgraph": ("url", "url_env", "api_key_env", "graph", "messages_key"),
+    "sql": ("url", "url_env", "sessions_query", "messages_query"),
 }
 _KEYS_OF_LANGGRAPH_SERVER = {"api_key_env", "graph"}
 
@@ -54,6 +55,9 @@ class TargetConfig(Frozen):
     source: Annotated[Literal["builtin", "openai-agents", "adk", "langgraph", "sql"], _ANY_CASE] = "builtin"
     production: bool = False
     read_only_tools: list[str] = []
+    allow_partial_history: bool = Field(
+        default=False, description="Move a session even if its history lacks older turns that the hook saw."
+    )
     url: str | None = Field(default=None, description="The address of the source's database or server.")
     url_env: VariableName | None = Field(
         default=None,
@@ -65,10 +69,6 @@ class TargetConfig(Frozen):
     app: str | None = Field(default=None, description="Read only the sessions of this ADK app.")
     graph: str | None = Field(default=None, description="Read only the threads of this LangGraph graph.")
     messages_key: str = "messages"
-    trims_history: bool = Field(
-        default=False,
-        description="The app deletes a session's older turns, so it may have fewer than the hook saw.",
-    )
     sessions_query: str = Field(
         default="", description="SQL that returns each session's id, and optionally `active_at`."
     )
@@ -78,7 +78,7 @@ class TargetConfig(Frozen):
 
     @model_validator(mode="after")
     def _check_keys_for_source(self) -> Self:
-        allowed = {"source", "production", "read_only_tools", *_KEYS_OF_SOURCE[self.source]}
+        allowed = {*_KEYS_OF_ANY_SOURCE, *_KEYS_OF_SOURCE[self.source]}
         if stray := sorted(self.model_fields_set - allowed):
             raise ValueError(f"`{stray[0]}` is not a setting of the {self.source} source")
         if self.source != "builtin" and bool(self.url) == bool(self.url_env):

@@ -105,6 +105,8 @@ def _copy_session(inputs: _MoveInputs, transcript: ReadResult) -> ExactCopy | Ob
         return Obstacle(move, f"waiting on a call to {awaited[0].call.name}")
     if transcript.interrupted:
         return Obstacle(move, "waiting on an approval")
+    if transcript.incomplete:
+        return Obstacle(move, transcript.incomplete, lasting=True)
     if reason := reason_to_stay(transcript, inputs.old, inputs.new):
         return Obstacle(move, reason, lasting=True)
     return ExactCopy(inputs.old, pin, inputs.state.turns_begun, transcript)

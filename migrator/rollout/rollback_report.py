@@ -8,11 +8,13 @@ from dataclasses import dataclass
 
 from migrator.core.errors import MigratorError
 from migrator.core.instructions import Instructions, read_only_tools
+from migrator.core.messages import Message
 from migrator.core.moves import MoveState
 from migrator.core.rollbacks import PostRollbackActivity, StateChangingCall
 from migrator.core.runs import Run
 from migrator.core.sessions import SessionState, Transcript
 from migrator.core.snapshots import ExactCopy, MigrationContext, Snapshot, SnapshotPurpose
+from migrator.core.values import JsonObject
 from migrator.rollout.context import RunContext
 from migrator.snapshots.capture import SnapshotRequest, capture
 from migrator.store import LockMode, Tx
@@ -153,13 +155,18 @@ async def _store_copy(
     return copy.id
 
 
+def _without_agent(message: Message) -> JsonObject:
+    """Returns a message without the name of its agent, which older snapshots do not have."""
+    return {key: value for key, value in message.raw.items() if key != "agent"}
+
+
 async def _require_history_kept(context: RunContext, snapshot: Snapshot, transcript: Transcript) -> None:
     """Raises MigratorError unless the transcript still has all of the snapshot's messages, in order."""
     encoded = await context.store.read(lambda tx: tx.snapshots.exact_copy(snapshot))
     before = ExactCopy.decode(encoded).transcript.history.messages
     # `in` consumes the iterator, so this allows other messages in between, such as a late turn from a spool.
-    rest = iter(transcript.history.messages)
-    if not all(message in rest for message in before):
+    rest = map(_without_agent, transcript.history.messages)
+    if not all(_without_agent(message) in rest for message in before):
         raise MigratorError(
             f"Its history no longer begins as snapshot {snapshot.id} does; `restore` rebuilds that."
         )

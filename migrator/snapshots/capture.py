@@ -56,7 +56,7 @@ async def capture(
     transcript = exact.transcript
     history = transcript.history
     encoded = exact.encode()
-    warnings = request.warnings + facts.warn_of_missing_turns(exact)
+    warnings = request.warnings + facts.warn_of_missing_turns(exact) + facts.warn_of_branches(transcript)
     if not any(map(text_of, history.turns)):
         analyst = None  # it would have nothing to read
 
@@ -65,6 +65,8 @@ async def capture(
     if not decodes_to_session(encoded, history):
         reason = "its exact copy does not read back as the session"
         validation = Validation(valid=False, outcome=ValidationOutcome.HALT, reason=reason)
+    elif transcript.incomplete:
+        validation = Validation(valid=False, outcome=ValidationOutcome.HALT, reason=transcript.incomplete)
     else:
         draft = await _draft_summary(exact, analyst)
         if isinstance(draft, AnalystFailure):

@@ -84,6 +84,15 @@ def warn_of_missing_turns(exact: ExactCopy) -> list[str]:
     return [f"the hook began {plural(exact.turns_begun, 'turn')}, and the exact copy has {copied:,}"]
 
 
+def warn_of_branches(transcript: Transcript) -> list[str]:
+    """Warn if the session has several branches, since only one is summarized and replayed."""
+    others = transcript.record.get("other_branches")
+    if not others:
+        return []
+    branch = transcript.record.get("branch")
+    return [f"it has {len(others) + 1} branches, and was read as {branch!r}, which was written last"]
+
+
 def _why_uncertain(use: ToolUse, record: ToolCallRecord) -> str:
     if use.result is None:
         return "has no result, and may have run"

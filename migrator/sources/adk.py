@@ -1,16 +1,18 @@
 """Reads the sessions of Google's Agent Development Kit (ADK), from either of its SQLite layouts or PostgreSQL."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import accumulate
 
+from migrator.core.compactions import Compaction
 from migrator.core.errors import InputError, SchemaError, UnreadableError
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject, to_json
-from migrator.formats.codecs.adk import join_session_id, split_session_id, visible_contents
+from migrator.formats.codecs.adk import EventContents, join_session_id, read_events, split_session_id
 from migrator.formats.lenient_json import as_object, to_epoch_seconds
 from migrator.sources.database import Database, Statement, quoted
 from migrator.sources.table_source import RowsBySession, TableSource, parse_cell, require_columns
-from migrator.sources.transcripts import decode_transcript
+from migrator.sources.transcripts import decode_or_refuse, decode_transcript, withdrawn_turns
 
 _SESSION_COLUMNS = ("app_name", "user_id", "id", "state", "create_time", "update_time")
 _EVENT_COLUMNS = ("id", "app_name", "user_id", "session_id", "invocation_id", "timestamp", "event_data")
@@ -78,8 +80,13 @@ class AdkSource(TableSource):
         events = [parse_cell(event["event_data"], row) for row, event in enumerate(stored["events"], 1)]
         if not all(isinstance(event, dict) for event in events):
             raise UnreadableError("one of its events is not a JSON object")
-        contents, interrupted = visible_contents(list(map(as_object, events)))
-        return replace(decode_transcript(session_id, contents, revision, stored), interrupted=interrupted)
+        try:
+            found = read_events(list(map(as_object, events)))
+        except ValueError as error:
+            raise UnreadableError(str(error)) from None
+        record = stored | withdrawn_turns(found.rewound)
+        transcript = decode_transcript(session_id, found.contents, revision, record)
+        return replace(transcript, interrupted=found.interrupted, compactions=tuple(_compactions(found)))
 
     def why_not_restore(self, transcript: Transcript) -> str | None:
         if transcript.interrupted:
@@ -96,6 +103,19 @@ class AdkSource(TableSource):
         for event in transcript.record["events"]:
             statements.append(_insert("events", {**event, "session_id": key[2]}))
         await self._db.write(statements)
+
+
+def _compactions(found: EventContents) -> Iterator[Compaction]:
+    """Yield the session's compactions with positions among its messages, of which one content may give several."""
+    if not found.compacted:
+        return
+    sizes = (len(decode_or_refuse([content])) for content in found.contents)
+    position_of = list(accumulate(sizes, initial=0))
+    for covered in found.compacted:
+        summary = decode_or_refuse([covered.summary])[0]
+        yield Compaction(
+            summary, position_of[covered.start], position_of[covered.end], position_of[covered.position]
+        )
 
 
 def _insert(table: str, row: JsonObject) -> Statement:

@@ -107,6 +107,14 @@ class CheckpointTables:
             parent = parent_of.pop(parent)
         return ancestors
 
+    async def last_abandoned(self, thread_id: str, checkpoint_id: str) -> str | None:
+        """Find the newest checkpoint before this one that nothing followed, which is the end of an abandoned fork."""
+        query = f"""SELECT max(checkpoint_id) AS id FROM checkpoints WHERE {_OF_THREAD} AND checkpoint_id < :id
+            AND checkpoint_id NOT IN (SELECT coalesce(parent_checkpoint_id, '') FROM checkpoints WHERE {_OF_THREAD})"""
+        [row] = await self._db.rows(query, thread=thread_id, id=checkpoint_id)
+        found: str | None = row["id"]
+        return found
+
     async def checkpoint(self, thread_id: str, checkpoint_id: str) -> Checkpoint | None:
         """Read a checkpoint, or return None if it is gone. Raises UnreadableError."""
         query = (

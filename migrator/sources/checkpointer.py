@@ -7,12 +7,13 @@ from functools import partial
 from migrator.core.errors import InputError, UnreadableError
 from migrator.core.sessions import SessionInfo, Transcript, restored_ids
 from migrator.core.values import JsonObject
+from migrator.formats.codecs.langchain import is_summary
 from migrator.formats.lenient_json import as_object
 from migrator.sources.checkpoint_tables import Checkpoint, CheckpointTables, Head
 from migrator.sources.checkpoint_values import special_channel
 from migrator.sources.database import Database
 from migrator.sources.summarized_threads import decode_thread, summary_of
-from migrator.sources.transcripts import describe_session, is_valid_id
+from migrator.sources.transcripts import describe_session, is_valid_id, withdrawn_turns
 
 _PAGE_SIZE = 200
 _READ_ONLY = "a checkpointer's tables are only read"
@@ -55,7 +56,20 @@ class CheckpointerSource:
         return (await self._tables.heads([thread_id])).get(thread_id)
 
     async def read(self, session_id: str) -> Transcript | None:
-        return await self._read_from(session_id, await self._head(session_id))
+        transcript = await self._read_from(session_id, await self._head(session_id))
+        if transcript is None:
+            return None
+        abandoned = await self._abandoned_messages(session_id, transcript.record)
+        return replace(transcript, record=transcript.record | withdrawn_turns(abandoned))
+
+    async def _abandoned_messages(self, thread_id: str, record: JsonObject) -> list[object]:
+        """Return the messages that the thread left behind when it last went back to an earlier checkpoint."""
+        fork_id = await self._tables.last_abandoned(thread_id, record["checkpoint"]["checkpoint_id"])
+        if fork_id is None:
+            return []
+        current = record["values"].get(self._key, [])
+        abandoned = await self._older_messages(thread_id, fork_id)
+        return [message for message in abandoned if message not in current and not is_summary(message)]
 
     async def _read_from(self, thread_id: str, head: Head | None) -> Transcript | None:
         if head is None:

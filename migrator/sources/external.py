@@ -1,6 +1,7 @@
 """Combines an external source's transcripts with what the hook saw of their turns."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -15,6 +16,8 @@ from migrator.core.sessions import (
     Transcript,
     hash_user_text,
 )
+from migrator.sources.missing_turns import why_incomplete_in_source
+from migrator.sources.stored_prompts import without_stored_prompt
 from migrator.store import Store, Tx
 from migrator.store.tables.hook_turns import HookTurn
 
@@ -32,6 +35,7 @@ class HookedSource:
     source: ExternalSource
     store: Store
     target: str
+    allow_partial_history: bool = False
 
     async def pages(self) -> AsyncIterator[list[SessionInfo]]:
         # An app may store a new session only once its first turn is over.
@@ -47,28 +51,40 @@ class HookedSource:
     def _add_hook_activity(self, tx: Tx, page: list[SessionInfo]) -> list[SessionInfo]:
         ids = [info.id for info in page]
         accounted = tx.hook_turns.count_known_turns(self.target, ids)
+        differing = tx.hook_turns.count_differing_turns(self.target, ids)
         active = {info.id: info.active_at for info in tx.views.session_infos(self.target, ids)}
         return [
             replace(
                 info,
                 active_at=max(info.active_at, active.get(info.id, 0)),
-                unhooked=max(0, info.min_app_turns - accounted.get(info.id, 0)),
+                unhooked=max(0, info.min_app_turns - accounted.get(info.id, 0)) + differing.get(info.id, 0),
             )
             for info in page
         ]
 
     async def read(self, session_id: str) -> Transcript | None:
+        began = time.monotonic()
         transcript = await self.source.read(session_id)
-        return transcript and await self.store.read(self._add_served_turns, transcript)
+        return transcript and await self.store.read(self._add_hook_turns, transcript, began)
 
-    def _add_served_turns(self, tx: Tx, transcript: Transcript) -> Transcript:
+    def _add_hook_turns(self, tx: Tx, transcript: Transcript, began: float) -> Transcript:
+        """Compare a transcript with the hook's turns. `began` is the monotonic time at which its read began."""
+        transcript = without_stored_prompt(tx, self.target, transcript)
         session_id = transcript.session_id
         history = transcript.history
         accounted = tx.hook_turns.count_known_turns(self.target, [session_id]).get(session_id, 0)
         hook_turns = tx.hook_turns.of_session(tx.now, self.target, session_id)
-        served_turns = tuple(_served_turns(history, hook_turns))
+        differing = tx.hook_turns.count_differing_turns(self.target, [session_id]).get(session_id, 0)
+        read_at = tx.now - (time.monotonic() - began)  # a turn that ended later need not be in the transcript
+        finished = tx.hook_turns.finished_turns(self.target, [session_id], read_at).get(session_id, [])
+        baseline = accounted - len(hook_turns)
         return replace(
-            transcript, served_turns=served_turns, unhooked=max(0, history.min_app_turns - accounted)
+            transcript,
+            served_turns=tuple(_served_turns(history, hook_turns)),
+            unhooked=max(0, history.min_app_turns - accounted) + differing,
+            incomplete=why_incomplete_in_source(
+                transcript, finished, baseline, allow_partial=self.allow_partial_history
+            ),
         )
 
     async def read_many(self, session_ids: Sequence[str]) -> dict[str, ReadResult]:

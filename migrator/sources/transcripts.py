@@ -6,10 +6,13 @@ from contextlib import suppress
 from migrator.core.errors import UnreadableError
 from migrator.core.history import History
 from migrator.core.messages import Message
-from migrator.core.sessions import SessionInfo, Transcript, check_session_id
+from migrator.core.sessions import SessionInfo, Transcript, check_session_id, hash_user_text
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import decode_messages
 from migrator.text import clip, printable
+
+WITHDRAWN_TURNS = "withdrawn_turns"
+"""The key in a transcript's record for a hash of the user's text in each turn that the app has taken back."""
 
 
 def decode_or_refuse(raw_messages: Iterable[object]) -> list[Message]:
@@ -24,10 +27,19 @@ def decode_transcript(
     session_id: str, raw_messages: Iterable[object], revision: str, record: JsonObject
 ) -> Transcript:
     """Decode a session's messages, in any vendor's format. Raises UnreadableError."""
+    return Transcript(session_id, History.of(decode_or_refuse(raw_messages)), revision, record=record)
+
+
+def withdrawn_turns(raw_messages: Iterable[object]) -> JsonObject:
+    """Return the part of a record that notes turns which the source has, but which the app has taken back.
+
+    A rewind or a new branch does that. Such a turn is not in the history, and was not lost either.
+    """
     messages = decode_or_refuse(raw_messages)
-    if messages and messages[0].role == "system":
-        record = {**record, "stored_prompt": messages.pop(0).text}
-    return Transcript(session_id, History.of(messages), revision, record=record)
+    openings = [hash_user_text(message.text) for message in messages if message.role == "user"]
+    if not openings:
+        return {}
+    return {WITHDRAWN_TURNS: openings}
 
 
 def is_valid_id(session_id: str) -> bool:

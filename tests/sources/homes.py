@@ -11,6 +11,7 @@ import httpx
 import psycopg
 
 from tests.formats import shapes
+from tests.sources.graphs import saver_at
 from tests.support import manual
 from tests.support.services import free_port, server
 
@@ -163,6 +164,33 @@ class AdkSqlite(Adk):
         from google.adk.sessions.sqlite_session_service import SqliteSessionService
 
         return SqliteSessionService(str(self.project.folder / "sessions.db"))
+
+
+class Checkpointer(Home):
+    restores = False
+
+    @asynccontextmanager
+    async def opened(self):
+        from langgraph.graph import MessagesState, StateGraph
+
+        self.target = f'source = "langgraph"\nurl = "{self.url}"'
+        builder = StateGraph(MessagesState).add_node("model", lambda state: {}).add_edge("__start__", "model")
+        with saver_at(self.url) as self._saver:
+            self._graph = builder.compile(self._saver)
+            yield self
+
+    async def add(self, name, messages):
+        values = {"messages": [message | {"content": message["content"] or ""} for message in messages]}
+        self._graph.update_state({"configurable": {"thread_id": name}}, values, as_node="model")
+
+    async def delete(self, name):
+        self._saver.delete_thread(name)
+
+    async def spoil(self, name):
+        table, column = (
+            ("checkpoints", "checkpoint") if "sqlite" in self.url else ("checkpoint_blobs", "blob")
+        )
+        self.sql(f"UPDATE {table} SET {column} = ? WHERE thread_id = ?", b"\xc1secret", name)
 
 
 _GRAPH = """

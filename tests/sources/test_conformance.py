@@ -44,6 +44,8 @@ HEAVY = pytest.mark.integration
         pytest.param((homes.AdkSqlite, False), id="adk-sqlite", marks=HEAVY),
         pytest.param((homes.Adk, False), id="adk-sqlalchemy", marks=HEAVY),
         pytest.param((homes.Adk, True), id="adk-postgres", marks=HEAVY),
+        pytest.param((homes.Checkpointer, False), id="checkpointer-sqlite", marks=HEAVY),
+        pytest.param((homes.Checkpointer, True), id="checkpointer-postgres", marks=HEAVY),
         pytest.param((homes.LangGraph, False), id="langgraph", marks=HEAVY),
     ]
 )

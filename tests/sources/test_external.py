@@ -74,6 +74,28 @@ def test_a_stored_prompt_is_sent_neither_by_the_app_nor_by_a_replay(project, app
     assert desk.V1 in project.sql('SELECT exact FROM snapshot_contents WHERE exact LIKE \'%"id":"c"%\'')[0][0]
 
 
+def test_only_a_copy_of_a_known_prompt_is_taken_out_of_a_history(project, app):
+    agents = {"repairs": {"prompt": "You mend bikes for {{name}}."}}
+    project.ok(
+        "adopt", "--instructions", project.write("v0.json", json.dumps({"prompt": desk.V1, "agents": agents}))
+    )
+    leading = {
+        "summary": "So far: the user rides a tandem.",
+        "with-note": f"{desk.V1}\n\nThis chat began under other rules.",
+        "specialist": "You mend bikes for Al.",
+    }
+    for session_id, text in leading.items():
+        app.add(session_id, [{"role": "system", "content": text}, *HELLO])
+
+    first_roles = {
+        session_id: project.ok("show", session_id)["messages"][0]["role"] for session_id in leading
+    }
+    assert first_roles == {"summary": "system", "with-note": "user", "specialist": "user"}
+    project.run(old="v0.json")
+    replayed = [asked.messages[1:] for asked in project.agent.requests]
+    assert [{"role": "system", "content": leading["summary"]}, HELLO[0]] in replayed
+
+
 def test_turns_without_the_hook_are_reported_until_the_next_adopt(project, app):
     assert checks(project)["hook"] == "warning"
     app.say("a")

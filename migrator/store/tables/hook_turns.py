@@ -1,4 +1,4 @@
-"""Reads what the hook recorded of sessions whose transcripts are in an external source."""
+"""Reads what the hook recorded of a session's turns, to compare with its transcript."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from migrator.core.sessions import ServedTurn
 from migrator.store.sql import TableBase, placeholders
 from migrator.store.tables.turns import read_context
+
+_FIRST_HOOK_TO_REPORT_FAILURE = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +19,18 @@ class HookTurn:
     opening: str
     """A hash of the user's message, or "" if the hook was not told it."""
     is_open: bool
+
+
+@dataclass(frozen=True, slots=True)
+class FinishedTurn:
+    """A turn that the hook ended, and that is not known to have failed. A transcript should have it."""
+
+    opening: str
+    """A hash of the user's message, or "" if the hook was not told it."""
+    recorded: bool
+    """Whether the built-in source has its messages."""
+    reports_failure: bool
+    """Whether its hook would have said so if it had failed. An older hook does not."""
 
 
 class HookTurnTable(TableBase):
@@ -38,6 +52,44 @@ class HookTurnTable(TableBase):
             is_open = ended_at is None and lease_until > now
             turns.append(HookTurn(served, opening or "", is_open))
         return turns
+
+    def finished_turns(
+        self, target: str, session_ids: Sequence[str], before: float
+    ) -> dict[str, list[FinishedTurn]]:
+        """Returns each session's turns that had finished by the given time, oldest first.
+
+        It leaves out those that only resumed an earlier turn, and those whose content was erased or pruned.
+        """
+        query = f"""SELECT t.session_id, x.opening, c.turn_id IS NOT NULL, h.version FROM turns t
+            LEFT JOIN turn_contexts x ON x.turn_id = t.id LEFT JOIN chunks c ON c.turn_id = t.id
+            LEFT JOIN turn_hooks h ON h.turn_id = t.id LEFT JOIN failed_turns f ON f.turn_id = t.id
+            WHERE t.target = ? AND t.session_id IN ({placeholders(len(session_ids))})
+                AND t.resumed = 0 AND t.ended_at <= ? AND f.turn_id IS NULL
+            ORDER BY t.started_at"""
+        rows = self.sql.rows(query, target, *session_ids, before)
+        emptied = self._emptied(target, session_ids) if rows else set()
+        finished: dict[str, list[FinishedTurn]] = {}
+        for session_id, opening, recorded, version in rows:
+            # Emptying a session deletes its openings and messages, so a turn that has either came later.
+            if opening or recorded or session_id not in emptied:
+                reports_failure = (version or 0) >= _FIRST_HOOK_TO_REPORT_FAILURE
+                finished.setdefault(session_id, []).append(
+                    FinishedTurn(opening or "", bool(recorded), reports_failure)
+                )
+        return finished
+
+    def _emptied(self, target: str, session_ids: Sequence[str]) -> set[str]:
+        """Returns those of the sessions that were ever erased or pruned. A revision counts that, and each chunk."""
+        query = f"""SELECT session_id FROM transcripts t
+            WHERE target = ? AND session_id IN ({placeholders(len(session_ids))}) AND revision >
+                (SELECT count(*) FROM chunks c WHERE c.target = t.target AND c.session_id = t.session_id)"""
+        return set(self._column(query, target, *session_ids))
+
+    def latest_sessions(self, target: str, limit: int) -> list[str]:
+        """Returns the sessions in which the hook ended a turn most recently."""
+        query = """SELECT session_id FROM turns WHERE target = ? AND ended_at IS NOT NULL
+            GROUP BY session_id ORDER BY max(ended_at) DESC LIMIT ?"""
+        return self._column(query, target, limit)
 
     def count_known_turns(self, target: str, session_ids: Sequence[str]) -> dict[str, int]:
         """Counts, for each session, the turns that went through the hook plus those in its baseline."""
