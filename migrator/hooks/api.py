@@ -30,7 +30,7 @@ class Pins:
         except BaseException:
             self._runner.abandon(begun)
             raise
-        turn = Turn(session_id, self._runner.serve(start), start.is_known_prompt)
+        turn = Turn(session_id, self._runner.serve(start), start.is_copy_of_prompt)
         failed = True
         try:
             yield turn
@@ -60,7 +60,7 @@ class SyncPins:
         except BaseException:
             self._runner.abandon(begun)
             raise
-        turn = Turn(session_id, self._runner.serve(start), start.is_known_prompt)
+        turn = Turn(session_id, self._runner.serve(start), start.is_copy_of_prompt)
         failed = True
         try:
             yield turn

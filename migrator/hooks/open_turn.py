@@ -85,6 +85,10 @@ class OpenTurn:
             return True
         return None
 
+    def is_known_prompt(self, text: str) -> bool:
+        """Whether the text is exactly some agent's prompt in the store, with its slots filled."""
+        return any(fits(prompt, text) for prompt in self._start.known_prompts)
+
     def is_stored_prompt(self, text: str, agent: AppAgent) -> bool:
         """Whether a system message at the start of the history is a copy of a prompt, which the pin must replace.
 
@@ -95,7 +99,7 @@ class OpenTurn:
             return False
         if starts_with_template(agent.own.prompt, text):
             return self.changes(agent).prompt is not None
-        return self._start.is_known_prompt(text)
+        return self._start.is_copy_of_prompt(text)
 
     # Serving a model call
 
@@ -248,7 +252,7 @@ class OpenTurn:
         except Exception:  # noqa: BLE001 - one odd message must not lose the rest of its turn
             warn_once("A message has a shape that the hook cannot read. It is recorded as a note.")
             return [Message.of("system", "[a message that could not be read]", unread=repr(message))]
-        return [one for one in parsed if one.role != "system" or not self._start.is_known_prompt(one.text)]
+        return [one for one in parsed if one.role != "system" or not self._start.is_copy_of_prompt(one.text)]
 
     def end(self, *, failed: bool = False) -> Future[None]:
         """Ends the turn, which `failed` if it met an error or was cancelled. Only the first call counts."""

@@ -27,9 +27,9 @@ class Turn:
         self,
         session_id: str,
         instructions: Instructions,
-        is_known_prompt: Callable[[str], bool] = lambda text: False,
+        is_copy_of_prompt: Callable[[str], bool] = lambda text: False,
     ) -> None:
-        self._is_known_prompt = is_known_prompt
+        self._is_copy_of_prompt = is_copy_of_prompt
         self.session_id = session_id
         self.instructions = instructions
         self._messages: list[Message] = []
@@ -41,7 +41,7 @@ class Turn:
             raise InputError("This turn has ended.", hint="Call `record` inside the `with` block.")
         parsed = parse_for_transcript(messages, self.instructions.prompt)
         self._messages += [
-            one for one in parsed if one.role != "system" or not self._is_known_prompt(one.text)
+            one for one in parsed if one.role != "system" or not self._is_copy_of_prompt(one.text)
         ]
 
     def messages(self, history: Iterable[Any]) -> list[Any]:
@@ -56,9 +56,9 @@ class Turn:
         return [{"role": role, "content": self.instructions.prompt}, *rest]
 
     def _is_prompt_text(self, text: str) -> bool:
-        return normalize_prompt(text) == normalize_prompt(self.instructions.prompt) or self._is_known_prompt(
-            text
-        )
+        return normalize_prompt(text) == normalize_prompt(
+            self.instructions.prompt
+        ) or self._is_copy_of_prompt(text)
 
     def anthropic_options(self, thinking: Mapping[str, Any] | None = None) -> JsonObject:
         """Returns arguments that make Anthropic's `messages.create` drop thinking signed under other instructions.

@@ -23,7 +23,12 @@ class TurnStart:
         """Returns the instructions with their slots filled, as a copy that the app may edit."""
         return copy.deepcopy(self.pinned or Instructions("")).served(self.turn.context, self.handover)
 
-    def is_known_prompt(self, text: str) -> bool:
-        """Whether the text is a copy of any agent's prompt, with or without notes after it."""
+    @property
+    def known_prompts(self) -> list[str]:
+        """Returns every agent's prompt in the known instructions."""
         agents = (agent for known in self.known for agent in (known, *known.agents.values()))
-        return any(starts_with_template(agent.prompt, text) for agent in agents)
+        return [agent.prompt for agent in agents if agent.prompt]
+
+    def is_copy_of_prompt(self, text: str) -> bool:
+        """Whether the text is a known prompt, with or without notes after it."""
+        return any(starts_with_template(prompt, text) for prompt in self.known_prompts)
