@@ -232,7 +232,7 @@ class PartialInstructions(Frozen):
             no_tools=self.no_tools or (base.no_tools and not self.tools),
             removed_settings=self._removed_settings(base),
             slot_defaults=base.slot_defaults | self.slot_defaults,
-            renames=(*base.renames, *(rename for rename in self.renames if rename not in base.renames)),
+            renames=(*(rename for rename in base.renames if rename not in self.renames), *self.renames),
         )
 
     def _removed_settings(self, base: Instructions) -> JsonObject:
