@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated, Literal, Self
+from urllib.parse import parse_qs
 
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, PositiveInt, Tag, model_validator
 
@@ -22,13 +23,18 @@ def _check_variable_name(name: str) -> str:
 def _check_http_url(url: str) -> str:
     if not url.startswith(("http://", "https://")):
         raise ValueError("must start with http:// or https://")
-    return url.rstrip("/")
+    address, mark, query = url.partition("?")
+    return address.rstrip("/") + mark + query
 
 
 VariableName = Annotated[str, AfterValidator(_check_variable_name)]
 HttpUrl = Annotated[str, AfterValidator(_check_http_url)]
 _DEFAULT_API_VERSIONS = {"azure": "2024-10-21", "anthropic": "2023-06-01"}
-_DEFAULT_BASE_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+_DEFAULT_BASE_URLS = {
+    "openai": "https://api.openai.com/v1",
+    "responses": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+}
 
 
 TableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*(\.[A-Za-z_][A-Za-z0-9_]*)?$")]
@@ -103,7 +109,7 @@ class TargetConfig(Frozen):
 class ModelConfig(Frozen):
     """The settings of a model that is called through an API: its address, key, rate limits and prices."""
 
-    api: Annotated[Literal["openai", "azure", "anthropic"], _ANY_CASE] = "openai"
+    api: Annotated[Literal["openai", "responses", "azure", "anthropic"], _ANY_CASE] = "openai"
     base_url: HttpUrl | None = Field(
         default=None, description="The API's address. Default: the vendor's own."
     )
@@ -147,6 +153,9 @@ class ModelConfig(Frozen):
 
     @property
     def version(self) -> str | None:
+        query = parse_qs(self.address.partition("?")[2])
+        if self.api != "anthropic" and "api-version" in query:
+            return query["api-version"][0]
         return self.api_version or _DEFAULT_API_VERSIONS.get(self.api)
 
     @property
