@@ -74,6 +74,13 @@ class OpenTurn:
             return None
         return self._start.served()
 
+    @property
+    def known_tools(self) -> frozenset[str]:
+        """Returns every name that a tool has had in the store's instructions."""
+        known = self._start.known
+        names = {tool_name(tool) for one in known for tool in one.tools_of_all_agents}
+        return frozenset(names).union(rename.old for one in known for rename in one.renames)
+
     def is_main(self, name: str, own_prompt: str) -> bool | None:
         """Says whether an agent is the main one, by its name or else by its prompt. Returns None if neither tells."""
         pinned = self._start.pinned
