@@ -1,7 +1,8 @@
 """Converts each vendor's messages to the neutral form, for trace readers, sources, hooks and providers alike.
 
 The neutral form is OpenAI's chat format. Each codec in `_CODECS` has two functions: `recognises(raw)` tells whether
-a message is in its format, and `decode(raw)` converts that message to one or more neutral ones.
+a message is in its format, and `decode(raw)` converts that message to one or more neutral ones. Pydantic AI's also
+needs the message before.
 """
 
 from collections.abc import Iterable
@@ -16,6 +17,7 @@ from migrator.formats.codecs import (
     neutral,
     openai_chat,
     openai_responses,
+    pydantic_ai,
     sharegpt,
     typed_parts,
 )
@@ -32,27 +34,28 @@ def decode_messages(raw_messages: Iterable[object]) -> list[Message]:
     Raises a ValueError that names the message and never quotes content.
     """
     messages: list[Message] = []
-    previous_was_item = False
+    previous: JsonObject = {}
     for number, raw in enumerate(raw_messages, 1):
         try:
             if not isinstance(raw, dict):
                 raise ValueError("a message must be an object with `role` and `content`")
             # The Responses API lists one reply as several items, which are merged here.
-            is_item = openai_responses.recognises(raw)
-            may_merge = is_item or previous_was_item
-            for message in map(Message.parse, _decode(raw)):
+            may_merge = openai_responses.recognises(raw) or openai_responses.recognises(previous)
+            for message in map(Message.parse, _decode(raw, previous)):
                 if may_merge and messages and messages[-1].role == message.role == "assistant":
                     message = Message.parse(neutral.merge_replies([messages.pop().raw, message.raw]))
                 messages.append(message)
-            previous_was_item = is_item
+            previous = raw
         except ValueError as error:
             raise ValueError(f"message {number}: {error}") from None
     return messages
 
 
-def _decode(raw: JsonObject) -> list[JsonObject]:
+def _decode(raw: JsonObject, previous: JsonObject) -> list[JsonObject]:
     is_plain = isinstance(raw.get("content"), str) and raw.keys() <= _PLAIN_KEYS
     if not is_plain:
+        if pydantic_ai.recognises(raw):
+            return pydantic_ai.decode(raw, previous)
         for codec in _CODECS:
             if codec.recognises(raw):
                 decoded: list[JsonObject] = codec.decode(raw)

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from migrator.core.values import JsonObject
+from migrator.formats.codecs import pydantic_ai
 from migrator.formats.json_files import JsonRecord
 from migrator.formats.lenient_json import as_object, first_present
 from migrator.formats.traces.detect_format import detect_decoder
@@ -37,9 +38,19 @@ def _open_pages(records: Iterable[JsonRecord]) -> Iterator[JsonRecord]:
         elif isinstance(record.value, list):  # the file is an array of conversations that are each an array
             has_turns = any("user_input" in as_object(item) for item in record.value)
             key = "turns" if has_turns else "messages"
-            yield replace(record, value={key: record.value})
+            yield replace(record, value=_conversation(key, record.value))
         else:
             yield replace(record, value=raw or record.value)
+
+
+def _conversation(list_key: str, rows: list[object]) -> JsonObject:
+    """Return a list of messages or turns as one record.
+
+    A list of Pydantic AI's may be a whole conversation or only its newest turn, so it is read as a logged request.
+    """
+    if rows and pydantic_ai.recognises(as_object(rows[0])):
+        return {"request": {list_key: rows}}
+    return {list_key: rows}
 
 
 def _records_in_page(raw: JsonObject) -> list[object]:
@@ -57,7 +68,7 @@ def _join_rows(records: Iterable[JsonRecord]) -> Iterator[JsonRecord]:
             yield from members
             continue
         rows = list(members)
-        value: JsonObject = {group.list_key: [row.value for row in rows]}
+        value = _conversation(group.list_key, [row.value for row in rows])
         if group.session_id:
             value["session_id"] = group.session_id
         # Rows of several sessions may be mixed in a file, so rows that name their session may be only part of it.
@@ -67,6 +78,8 @@ def _join_rows(records: Iterable[JsonRecord]) -> Iterator[JsonRecord]:
 def _row_group(record: JsonRecord) -> _RowGroup | None:
     """Return the group of a record that is one message or turn, and None for any other record."""
     raw = as_object(record.value)
+    if record.array_id and pydantic_ai.recognises(raw):  # its older messages may name no conversation
+        return _RowGroup("messages", record.file, record.array_id, None)
     if "user_input" in raw:
         list_key = "turns"
     elif _is_message(raw):
@@ -77,6 +90,8 @@ def _row_group(record: JsonRecord) -> _RowGroup | None:
 
 
 def _is_message(raw: JsonObject) -> bool:
+    if pydantic_ai.recognises(raw):
+        return True
     if not first_present(raw, "role", "from", "type") or is_response(raw):
         return False
     return detect_decoder(raw) in (None, "input")

@@ -6,7 +6,7 @@ from typing import Any
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.values import JsonObject
-from migrator.formats.codecs import decode_messages
+from migrator.formats.codecs import decode_messages, pydantic_ai
 from migrator.formats.codecs.tools import decode_tools
 from migrator.formats.lenient_json import (
     as_list,
@@ -42,11 +42,14 @@ def decode_request(raw: JsonObject, key: str = "") -> Conversation:
     Only a leading system message is the prompt. A later one is context, and stays where it is.
     """
     key = key or next((key for key in MESSAGE_LIST_KEYS if key in raw), "messages")
-    messages = decode_messages(_raw_messages(raw, key))
+    raw_messages = _raw_messages(raw, key)
+    messages = decode_messages(raw_messages)
     config = as_object(raw.get("config"))
     prompt = prompt_text(first_present(raw, *PROMPT_KEYS) or first_present(config, *PROMPT_KEYS))
     if messages and messages[0].role == "system" and (not prompt or prompt == messages[0].text):
         prompt = messages.pop(0).text
+    if (kept := pydantic_ai.kept_instructions(raw_messages)) and kept not in prompt:
+        prompt = f"{prompt}\n\n{kept}".lstrip()  # that framework sends them after its `system_prompt`
     definitions = first_present(raw, *_TOOL_KEYS) or first_present(config, *_TOOL_KEYS) or []
     tools = decode_tools(definitions)
     decoded_keys = ["id", key, *PROMPT_KEYS]
@@ -54,7 +57,10 @@ def decode_request(raw: JsonObject, key: str = "") -> Conversation:
     if prompt and len(tools) >= len(as_list(definitions)):
         decoded_keys += _TOOL_KEYS
     record = without_keys(raw, decoded_keys)
-    return Conversation(Instructions(prompt, tools), messages, record, find_session_id(raw))
+    session_id = find_session_id(raw)
+    if session_id is None:
+        session_id = pydantic_ai.conversation_id(raw_messages)
+    return Conversation(Instructions(prompt, tools), messages, record, session_id)
 
 
 def _raw_messages(raw: JsonObject, key: str) -> list[Any]:

@@ -1,0 +1,233 @@
+"""Serves the pin to one run of a Pydantic AI agent.
+
+Only the outgoing request is changed. The agent, its tools and the history stay as the app has them.
+"""
+
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_ai import (
+    AgentRunResult,
+    ModelMessage,
+    ModelResponse,
+    ModelRetry,
+    ModelSettings,
+    RunContext,
+    ToolCallPart,
+    ToolDefinition,
+)
+from pydantic_ai.capabilities import (
+    AbstractCapability,
+    CapabilityOrdering,
+    RawToolArgs,
+    ValidatedToolArgs,
+    WrapModelRequestHandler,
+    WrapRunHandler,
+    WrapToolExecuteHandler,
+)
+from pydantic_ai.models import Model, ModelRequestContext, ModelRequestParameters, StreamedResponse
+from pydantic_ai.models.wrapper import WrapperModel
+
+from migrator.core.instructions import Instructions
+from migrator.hooks.agent_changes import AppAgent
+from migrator.hooks.open_turn import OpenTurn
+from migrator.hooks.pydantic_ai_models import describe_model, fixed_parts, with_model_changes
+from migrator.hooks.pydantic_ai_prompts import Prompt
+from migrator.hooks.pydantic_ai_tools import ToolChanges, offered_tools, tools_not_offered
+from migrator.hooks.pydantic_ai_turns import RunMessages, SharedTurn, Turns
+
+_calling_turn: ContextVar[SharedTurn | None] = ContextVar("migrator_calling_turn", default=None)
+"""The turn whose tool is running. An agent that a tool runs answers that tool, and not the user."""
+
+
+@dataclass(frozen=True)
+class _Serving:
+    """What is known of the request that is on its way to the model."""
+
+    turn: OpenTurn
+    agent: AppAgent
+    tools: ToolChanges
+
+
+class PinnedRun(AbstractCapability[Any]):
+    """The capability that stands for the hook in one run."""
+
+    ORDERING = CapabilityOrdering(position="innermost")
+    """It sees each request after the app's other capabilities have had their say."""
+
+    def __init__(self, turns: Turns) -> None:
+        self._turns = turns
+        self._shared: SharedTurn | None = None
+        self._turn: OpenTurn | None = None
+        self._name = "agent"
+        self._may_be_main = False
+        self._messages = RunMessages(self._name)
+        self._first_model: Model | None = None
+        self._serving: _Serving | None = None
+        self._tools = ToolChanges()
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return self.ORDERING
+
+    # The turn
+
+    async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
+        if shared := self._turns.running():
+            return await self._run_in(shared, ctx, handler)
+        shared = SharedTurn(self._turns, ctx.conversation_id or "")
+        async with shared:
+            return await self._run_in(shared, ctx, handler)
+
+    async def _run_in(
+        self, shared: SharedTurn, ctx: RunContext[Any], handler: WrapRunHandler
+    ) -> AgentRunResult[Any]:
+        self._shared = shared
+        self._name = (ctx.agent and ctx.agent.name) or self._name
+        self._messages = RunMessages(self._name)
+        if _calling_turn.get() is not shared:
+            self._may_be_main = not shared.runs
+            shared.runs.append(self._messages)
+        if self._may_be_main and not any(isinstance(message, ModelResponse) for message in ctx.messages):
+            self._turns.main_agent = self._turns.main_agent or self._name
+        self._turn = await shared.join(ctx)
+        try:
+            return await handler()
+        finally:
+            self._note_messages(ctx)
+
+    def _note_messages(self, ctx: RunContext[Any]) -> None:
+        if self._turn and self._turn.records:
+            with self._turn.guard(self._name):
+                added = [message for message in ctx.messages if message.run_id == ctx.run_id]
+                self._messages.update(self._tools.as_served(added))
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: ValidatedToolArgs,
+        handler: WrapToolExecuteHandler,
+    ) -> Any:
+        token = _calling_turn.set(self._shared)
+        try:
+            return await handler(args)
+        finally:
+            _calling_turn.reset(token)
+
+    async def before_tool_validate(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: RawToolArgs
+    ) -> RawToolArgs:
+        """Refuses a tool that the pin removed. A call that waited from an earlier turn comes before any request."""
+        if call.tool_name in self._tools.removed:
+            raise ModelRetry(f"Unknown tool name: {call.tool_name!r}.")
+        return args
+
+    # Each request
+
+    async def wrap_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
+    ) -> ModelResponse:
+        self._note_messages(ctx)  # before any history processor trims them
+        return await handler(request_context)
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        self._serving = None
+        if self._turn:
+            with self._turn.guard(self._name):
+                return self._with_pin(self._turn, ctx, request_context)
+        return request_context
+
+    def _with_pin(
+        self, turn: OpenTurn, ctx: RunContext[Any], request: ModelRequestContext
+    ) -> ModelRequestContext:
+        prompt = Prompt.of(ctx.agent, request)
+        tools = offered_tools(request.model_request_parameters)
+        agent = AppAgent(
+            self._name,
+            self._is_main(turn, prompt.text),
+            Instructions(prompt.text, tools, describe_model(request.model, request.model_settings)),
+            is_dynamic=prompt.is_dynamic,
+            disabled_tools=tools_not_offered(ctx.agent, tools),
+            fixed=fixed_parts(request.model),
+        )
+        changes = turn.changes(agent)
+        if request.attempt == 1:
+            self._first_model = request.model
+        is_fallback = request.model is not self._first_model
+        # The main agent's stored prompt is part of what another agent is sent, for as long as that one is unchanged.
+        if agent.is_main or changes.prompt is not None:
+            request = prompt.served(request, changes.prompt, lambda text: turn.is_stored_prompt(text, agent))
+        if not is_fallback:
+            request = with_model_changes(request, changes)
+        self._tools = ToolChanges.of(tools, changes.tools)
+        self._serving = _Serving(turn, agent, self._tools)
+        return request
+
+    def _is_main(self, turn: OpenTurn, prompt: str) -> bool:
+        is_main = turn.is_main(self._name, prompt)
+        if is_main is None:
+            return self._may_be_main and self._turns.main_agent in ("", self._name)
+        return is_main
+
+    def get_wrapper_model(self, model: Model) -> Model | None:
+        if self._serving is None:
+            return None
+        return _ServedModel(model, self._serving)
+
+
+_Arguments = tuple[list[ModelMessage], ModelSettings | None, ModelRequestParameters]
+
+
+class _ServedModel(WrapperModel):
+    """The last point before the model. It offers the pinned tools, and checks what is sent.
+
+    Tools change here so that the framework, with its approvals and its history, only ever sees the app's own names.
+    """
+
+    def __init__(self, wrapped: Model, serving: _Serving) -> None:
+        super().__init__(wrapped)
+        self._serving = serving
+
+    async def request(
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+    ) -> ModelResponse:
+        outgoing = self._outgoing(messages, model_settings, model_request_parameters)
+        return self._serving.tools.as_own(await self.wrapped.request(*outgoing))
+
+    @asynccontextmanager
+    async def request_stream(
+        self,
+        messages: list[ModelMessage],
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+        run_context: RunContext[Any] | None = None,
+    ) -> AsyncGenerator[StreamedResponse]:
+        outgoing = self._outgoing(messages, model_settings, model_request_parameters)
+        async with self.wrapped.request_stream(*outgoing, run_context) as stream:
+            yield self._serving.tools.stream_as_own(stream)
+
+    def _outgoing(
+        self, messages: list[ModelMessage], settings: ModelSettings | None, parameters: ModelRequestParameters
+    ) -> _Arguments:
+        serving = self._serving
+        with serving.turn.guard(serving.agent.name):
+            messages = serving.tools.as_served(messages)
+            parameters = serving.tools.in_parameters(parameters)
+            sent = Instructions(
+                Prompt.sent(messages, parameters),
+                offered_tools(parameters),
+                describe_model(self.wrapped, settings),
+            )
+            serving.turn.check(serving.agent, sent)
+            settings = serving.tools.in_settings(settings)
+        return messages, settings, parameters
