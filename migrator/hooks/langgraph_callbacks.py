@@ -1,0 +1,161 @@
+"""Follows each run of a graph through its callbacks, which begin and end the turn and see every model call."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import BaseMessage
+from langgraph.errors import GraphBubbleUp, ParentCommand
+
+from migrator.core.instructions import Instructions
+from migrator.hooks.framework import FrameworkHook
+from migrator.hooks.langgraph_agents import GraphAgents, agent_name, is_side_call
+from migrator.hooks.langgraph_calls import AgentCall, system_text
+from migrator.hooks.langgraph_models import model_from_callback
+from migrator.hooks.langgraph_recording import messages_in
+from migrator.hooks.langgraph_runs import GraphRun
+from migrator.hooks.langgraph_tools import definitions_of
+from migrator.hooks.open_turn import warn_once
+
+Slots = Callable[[Mapping[str, Any]], Mapping[str, Any]]
+current_call: ContextVar[AgentCall | None] = ContextVar("current_call", default=None)
+"""The call that the middleware is passing on to the model."""
+
+
+@dataclass
+class Step:
+    """A running part of a graph."""
+
+    run: GraphRun | None
+    """None inside a tool, and in a turn with nothing to serve."""
+    is_root: bool = False
+    node: Mapping[str, Any] | None = None
+    """The metadata of a step that is a whole node."""
+    first_model: object = None
+    """The model that the step's agent tried first. Any other is a fallback."""
+
+
+@dataclass
+class Steps:
+    """What one middleware knows of all the graphs that are attached to it."""
+
+    hook: FrameworkHook
+    slots: Slots | None
+    running: dict[UUID | None, Step] = field(default_factory=dict)
+    hook_is_used: bool = False
+    """Whether any run has reached the middleware, or asked for the instructions."""
+
+
+class TurnCallbacks(BaseCallbackHandler):
+    """Opens a turn when the graph starts and ends it when the graph stops, at an interrupt or an error too.
+
+    A middleware alone cannot do this. Its `after_agent` is not called at an interrupt or an error, and it would read
+    the pin at every model call.
+    """
+
+    ignore_llm = ignore_retriever = True
+
+    def __init__(self, steps: Steps, agents: GraphAgents) -> None:
+        self._steps = steps
+        self._agents = agents
+
+    def on_chain_start(
+        self,
+        serialized: Any,
+        inputs: Any,
+        *,
+        run_id: UUID,
+        parent_run_id: UUID | None = None,
+        tags: list[str] | None = None,
+        metadata: dict[str, Any] | None = None,
+        **_: Any,
+    ) -> None:
+        parent = self._steps.running.get(parent_run_id)
+        step = Step(parent and parent.run, is_root=parent is None)
+        if parent is None and not (metadata or {}).get("thread_id"):
+            return
+        if self._steps.running.setdefault(run_id, step) is not step:
+            return  # a graph inside an attached graph may be attached too
+        if step.is_root:
+            step.run = self._begin(inputs, metadata or {})
+        elif step.run and step.run.turn.records and any(tag.startswith("graph:step:") for tag in tags or ()):
+            step.node = metadata
+            with step.run.turn.guard("graph"):
+                step.run.recorder.node_started(inputs)
+
+    def _begin(self, inputs: Any, metadata: Mapping[str, Any]) -> GraphRun | None:
+        context = None
+        try:
+            context = self._steps.slots and self._steps.slots(metadata)
+        except Exception as error:  # noqa: BLE001 - the turn must still be seen, or it could be moved half-way
+            warn_once(f"The app's `slots` function raised {type(error).__name__}, so the turn has no slots.")
+        turn = self._steps.hook.begin(str(metadata["thread_id"]), context, _input_messages(inputs)).result()
+        if turn is None:
+            return None
+        run = GraphRun(turn, self._agents)
+        if turn.records:
+            with turn.guard("graph"):
+                run.recorder.run_started(inputs)
+        return run
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
+        self._end(run_id, outputs, failed=False)
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        if isinstance(error, ParentCommand):  # a handoff
+            self._end(run_id, error.args[0], failed=False)
+        else:
+            self._end(run_id, None, failed=not isinstance(error, GraphBubbleUp))
+
+    def _end(self, run_id: UUID, outputs: Any, failed: bool) -> None:
+        step = self._steps.running.pop(run_id, None)
+        if step is None or step.run is None:
+            return
+        run = step.run
+        with run.turn.guard("graph"):
+            if step.node:
+                runs_tools = step.node.get("langgraph_node") == "tools"
+                run.recorder.node_ended(outputs, agent_name(step.node), runs_tools)
+            if step.is_root:
+                run.check(self._steps.hook_is_used or failed)
+        if step.is_root:
+            run.turn.end(failed=failed).result()
+
+    def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **_: Any) -> None:
+        self._steps.running[run_id] = Step(None)  # an agent that runs inside a tool gets no turn and no pin
+
+    on_tool_end = on_chain_end  # type: ignore[assignment]
+    on_tool_error = on_chain_error
+
+    def on_chat_model_start(
+        self,
+        serialized: Any,
+        messages: Sequence[Sequence[BaseMessage]],
+        *,
+        parent_run_id: UUID | None = None,
+        metadata: dict[str, Any] | None = None,
+        **details: Any,
+    ) -> None:
+        metadata = metadata or {}
+        parameters = details.get("invocation_params") or {}
+        if is_side_call(metadata):
+            return
+        if call := current_call.get():
+            call.check(messages[0], parameters)
+            return
+        step = self._steps.running.get(parent_run_id)
+        if step and step.run:
+            with step.run.turn.guard(agent_name(metadata)):
+                tools = definitions_of(parameters.get("tools") or ())
+                sent = Instructions(system_text(messages[0]), tools, model_from_callback(parameters))
+                step.run.model_called(metadata, sent)
+
+
+def _input_messages(inputs: Any) -> list[object]:
+    try:
+        return list(messages_in(inputs))
+    except (ValueError, RuntimeError):
+        return [None]  # this still counts as a new turn, though its text is unknown
