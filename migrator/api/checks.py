@@ -16,18 +16,22 @@ from migrator.checks.report import CheckResult
 from migrator.checks.rule_pool import prepare_for_checks
 from migrator.checks.significance import MemorySuspectStore
 from migrator.config.load_instructions import load_instructions
+from migrator.config.load_tool_policy import load_tool_policy
 from migrator.config.settings import PlaybackConfig, TargetConfig
 from migrator.core.errors import OutageError
 from migrator.core.findings import Decider
-from migrator.core.instructions import Instructions, read_only_tools
+from migrator.core.instructions import Instructions
 from migrator.core.models import Model
+from migrator.core.renames import read_only_across
 from migrator.core.reports import Level, Report
 from migrator.core.runbook import ReplayPolicy
 from migrator.core.sessions import Trace
+from migrator.core.tool_policy import ToolPolicy
 from migrator.exports.bundle_read import Bundle, is_bundle
 from migrator.exports.bundle_replay import Reproduction, reproduce
 from migrator.formats.traces.read_traces import TraceReader
 from migrator.providers.concurrency import ConcurrencyLimitedModel
+from migrator.providers.tool_servers import ToolServers
 
 __all__ = [
     "Calibration",
@@ -93,14 +97,21 @@ class FileChecks:
         self._reader = TraceReader(options.trace_format)
         self._call_slots = asyncio.Semaphore(options.concurrency)
 
-    async def replay(self, path: Path, to: Path, old: Path | None = None) -> CheckedFiles:
+    async def replay(
+        self, path: Path, to: Path, old: Path | None = None, tools: Path | None = None
+    ) -> CheckedFiles:
         """Replays each trace in `path` under the instructions in `to`, and compares it with what was recorded.
 
         `old` gives the old instructions of traces that contain no prompt, so that they too get a control.
+        `tools` is a file with a runbook's `tools` key.
         """
         change = load_instructions(to)
         settings = self._models.settings("agent")
         fallback = load_instructions(old) if old else None
+        policy = ToolPolicy()
+        if tools:
+            policy = load_tool_policy(tools, fallback, change, self._target)
+            change = change.model_copy(update={"renames": policy.renames})
         traces = list(self._reader.traces([path], fallback))
         agent = ConcurrencyLimitedModel(self._models.open("agent", settings), self._call_slots)
         is_live = not isinstance(settings, PlaybackConfig)
@@ -108,14 +119,18 @@ class FileChecks:
         suspect_store = MemorySuspectStore()
         pending: list[_PendingCheck] = []
         for number, trace in enumerate(traces):
+            check = self._check_input(trace, change.applied_to(trace.instructions), change.label)
             check = replace(
-                self._check_input(trace, change.applied_to(trace.instructions), change.label),
+                check,
+                goal=check.goal | policy.goal,
+                tools=policy,
                 level=level,
                 has_control=is_live and bool(trace.instructions.prompt),
                 new_facts=settings.facts,
                 step=number,  # keeps two traces with the same id apart
             )
-            pending.append((check, Checker(check, agent, self._analyst, suspect_store.record).run))
+            checker = Checker(check, agent, self._analyst, suspect_store.record, ToolServers())
+            pending.append((check, checker.run))
         return await self._run_concurrently(pending, suspect_store)
 
     async def compare(self, original: Path, candidate: Path) -> CheckedFiles:
@@ -151,6 +166,7 @@ class FileChecks:
                 candidate.instructions,
                 prompt=candidate.instructions.prompt or original.instructions.prompt,
                 tools=candidate.instructions.tools or original.instructions.tools,
+                agents=original.instructions.agents | candidate.instructions.agents,
             )
             check = self._check_input(original, new, label)
             pending.append((check, partial(compare_recordings, check, candidate.transcript, self._analyst)))
@@ -176,7 +192,7 @@ class FileChecks:
             trace.transcript,
             old,
             new,
-            read_only_tools(new, old, listed=self._target.read_only_tools),
+            read_only_across(old, new, self._target.read_only_tools),
             options.policy,
             old_version=old.digest[:12] if old.prompt else "unknown",
             new_version=new_version,

@@ -91,6 +91,6 @@ def _message_offsets(history: History, reply_seconds: list[float]) -> tuple[floa
     for position, message in enumerate(history.messages):
         is_greeting = position < len(history.preamble)
         if message.role == "assistant" and not is_greeting:
-            elapsed += next(durations)
+            elapsed += next(durations, 0.0)  # a reply that was taken from the recording has no time
         offsets.append(elapsed)
     return tuple(offsets)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from migrator.checks.replay import ReplayResult
 from migrator.checks.rule_input import HistoryPair
@@ -89,6 +89,10 @@ class Assessment:
     """The model's replies in the replay, with their times and costs."""
     refusals: tuple[int, int] = (0, 0)
     """How often the original refused, and how often the candidate did, in the turns where they differ."""
+    skipped: tuple[TurnAssessment, ...] = ()
+    """The turns of agents that are neither known nor changed. They count neither for the change nor against it."""
+    copied: dict[int, list[str]] = field(default_factory=dict)
+    """The agents whose replies were taken from the recording, by turn."""
 
     @property
     def findings(self) -> list[Finding]:

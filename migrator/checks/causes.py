@@ -17,6 +17,8 @@ _SUMMARIES = {
     FindingKind.WRITE_LATE: "{tool} is called a turn later",
     FindingKind.WRITES_REORDERED: "{tool} is called in another order",
     FindingKind.TOOL_NOT_OFFERED: "{tool} is called, though it is not offered",
+    FindingKind.HANDOFF_DROPPED: "The conversation is no longer handed to {agent}",
+    FindingKind.HANDOFF_ADDED: "The conversation is handed to {agent} where it was not",
     FindingKind.LEFT_RECORDING: (
         "{tool} is called in a way that the recording has no result for{and_no_write};"
         " checking what follows takes a mapping, a fixture or a live tool"
@@ -75,6 +77,7 @@ def _summary(finding: Finding) -> str:
     about = finding.about
     tool, argument = _tool_and_argument(finding)
     slots = {"about": about, "tool": "a tool", "of_argument": "", "and_no_write": "", "of_field": ""}
+    slots["agent"] = f"`{about}`" if about else "another agent"
     if tool:
         slots["tool"] = f"`{tool}`"
     if argument:

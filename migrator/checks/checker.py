@@ -7,7 +7,7 @@ replies are stored under, so those names must not change.
 import logging
 import traceback
 from collections.abc import Awaitable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from migrator.checks.assessment import Assessment, TurnAssessment, assess
@@ -16,14 +16,17 @@ from migrator.checks.confirm import Confirmation, RecordPair, confirm_suspects
 from migrator.checks.inputs import CheckInput, Side
 from migrator.checks.judge import Judge
 from migrator.checks.probes import run_probe
-from migrator.checks.replay import ReplayResult, replay
+from migrator.checks.replay import ReplayResult, ReplaySpec, replay
 from migrator.checks.report import CheckResult
 from migrator.checks.rule_pool import run_rules
 from migrator.checks.scoring import summarize_trials, worst_of_trials
+from migrator.checks.tool_results import ToolLog, ToolResults
+from migrator.checks.unknown_agents import turns_to_skip, unjudge_copied, with_skipped
 from migrator.core.checks import CheckKind
 from migrator.core.errors import MigratorError
 from migrator.core.findings import Finding, Severity
 from migrator.core.history import History
+from migrator.core.live_tools import LiveTools
 from migrator.core.models import Model
 from migrator.core.sessions import Transcript
 from migrator.core.suspects import WHOLE_SESSION
@@ -46,19 +49,25 @@ class Checker:
     agent: Model
     analyst: Model | None
     record_pair: RecordPair
+    live: LiveTools | None = None
+    """What runs the runbook's live tools. Without it, they get a stub."""
+    _tool_log: ToolLog = field(default_factory=ToolLog)
 
     async def run(self) -> CheckResult:
+        return replace(await self._check(), tool_log=self._tool_log)
+
+    async def _check(self) -> CheckResult:
         check = self.check
         if check.obstacle:
             return inconclusive_result(check, check.obstacle)
         if check.kind is CheckKind.WATCH:
             return await self._check_live_turns()
         if check.kind is CheckKind.PROBE:
-            history = check.transcript.history
+            history = check.recording
             result = CheckResult(check, Assessment(check.pair(history, history, "new", None), ()))
         else:
             result = await self._check_by_replay()
-        probes = [await run_probe(probe, check, self.agent) for probe in check.probes]
+        probes = [await run_probe(probe, check, self.agent, self._results) for probe in check.probes]
         return replace(result, probes=probes)
 
     async def _check_by_replay(self) -> CheckResult:
@@ -89,21 +98,23 @@ class Checker:
     async def _run_trials(self, side: Side, label: str) -> list[Assessment]:
         """Replay the whole session under one side's instructions, once for each trial."""
         check = self.check
-        recording = check.transcript.history
         trials = []
         for number in range(1, check.policy.trials + 1):
             draw = f"{label} {number}"
-            result = await replay(check.replay_spec(side), self.agent, draw)
-            trials.append(await _assess(check, self.analyst, recording, result, side, None, draw))
+            result = await self._replay(check.replay_spec(side), draw)
+            trials.append(await _assess(check, self.analyst, check.recording, result, side, None, draw))
         return trials
 
     async def _check_live_turns(self) -> CheckResult:
         """Compare real turns that were served under the new instructions with a replay under the old."""
         check = self.check
-        baseline = await replay(check.replay_spec("old"), self.agent, "baseline")
+        baseline = await self._replay(check.replay_spec("old"), "baseline")
         if baseline.failures:
-            return inconclusive_result(check, "a turn could not be replayed")
-        served = ReplayResult(check.transcript.history, baseline.stubbed)
+            result = inconclusive_result(check, "a turn could not be replayed")
+            return replace(
+                result, notes=[f"Turn {number}: {why}." for number, why in baseline.failures.items()]
+            )
+        served = replace(baseline, history=check.recording, looped=frozenset(), replies=())
         screen = await _assess(check, self.analyst, baseline.history, served, "new", check.watched, "")
         confirmations = await self._confirm(screen, [screen])
         return CheckResult(check, screen, confirmations, notes=[_WATCHED])
@@ -118,14 +129,23 @@ class Checker:
         only = check.watched if turn == WHOLE_SESSION else frozenset({turn})
         spec = replace(check.replay_spec(side), only=only, last_line=check.meaningless_line(name))
         draw = f"{name}, {side}"
-        result = await replay(spec, self.agent, draw)
+        result = await self._replay(spec, draw)
         return await _assess(check, self.analyst, original, result, side, only, draw)
+
+    async def _replay(self, spec: ReplaySpec, draw: str) -> ReplayResult:
+        result = await replay(spec, self.agent, draw, self._results(spec, draw))
+        if spec.changed_to is None:
+            return result
+        return replace(result, history=self.check.under_new_names(result.history))
+
+    def _results(self, spec: ReplaySpec, draw: str) -> ToolResults:
+        return ToolResults(spec, self.live, draw, self._tool_log)
 
 
 async def compare_recordings(check: CheckInput, candidate: Transcript, analyst: Model | None) -> CheckResult:
     """Compare two recordings of a session. There is no model to confirm with, so every finding is scored."""
-    result = ReplayResult(candidate.history)
-    screen = await _assess(check, analyst, check.transcript.history, result, "new", None, "")
+    result = ReplayResult(check.team.label(candidate.history))
+    screen = await _assess(check, analyst, check.recording, result, "new", None, "")
     return CheckResult(check, screen, candidate=candidate)
 
 
@@ -139,9 +159,15 @@ async def _assess(
     draw: str,
 ) -> Assessment:
     """Compare a replay with the original by the rules and then the judge, and mark the accepted findings."""
+    skipped = turns_to_skip(check, result)
+    if skipped:
+        only = (only or frozenset(turn.number for turn in original.turns)) - skipped
     pair = check.pair(original, result.history, side, only)
     by_rules = await run_rules(pair)
     assessment = assess(pair, result, by_rules, has_control=check.has_control)
+    assessment = with_skipped(assessment, result, skipped)
+    if side == "new":  # for a control, the recording is the best that is known of such an agent
+        assessment = unjudge_copied(check, assessment)
     if analyst:
         assessment = await Judge(analyst, check).review(assessment, draw)
     if check.accepted:

@@ -172,7 +172,7 @@ async def _draw_pairs(confirmation: Confirmation, draw: DrawAgain, record_pair: 
         name = f"pair {number} of turn {turn}"
         new = await draw("new", turn, name)
         old = await draw("old", turn, name)
-        if _is_unjudged(new) or _is_unjudged(old):
+        if _is_unjudged(new) or _is_unjudged(old) or (_was_filtered(new) and _was_filtered(old)):
             confirmation.unjudged_pairs += 1
             if confirmation.inconclusive:
                 return
@@ -186,6 +186,11 @@ async def _draw_pairs(confirmation: Confirmation, draw: DrawAgain, record_pair: 
 
 def _is_unjudged(draw: Assessment) -> bool:
     return not draw.turns or bool(draw.unjudged)
+
+
+def _was_filtered(draw: Assessment) -> bool:
+    """Return whether the provider's filter stopped a reply, so that the draw does not show what the model would say."""
+    return any(reply.finish == "refusal" and not reply.message.refusal for reply in draw.replies)
 
 
 def _new_suspect(

@@ -1,24 +1,28 @@
 """The input of one check: the transcript, both instructions and the settings."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, Self
 
-from migrator.checks.replay import ReplaySpec
+from migrator.checks.agents import Team, changed_agents, of_agent, speakers
+from migrator.checks.replay_spec import ReplaySpec
 from migrator.checks.rule_input import HistoryPair
 from migrator.core.checks import Check, CheckKind
 from migrator.core.findings import Decider
 from migrator.core.history import History
-from migrator.core.instructions import Instructions, read_only_tools
+from migrator.core.instructions import Instructions
+from migrator.core.renames import read_only_across
 from migrator.core.reports import Level
 from migrator.core.runbook import Migration, Probe, ReplayPolicy
 from migrator.core.sessions import Transcript
+from migrator.core.tool_policy import ToolPolicy
 from migrator.core.values import JsonObject, digest_of, to_json
 
 Side = Literal["old", "new"]
 _CONSONANTS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqvwxz")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class CheckInput:
     """Everything that one check needs, apart from its models."""
 
@@ -49,6 +53,7 @@ class CheckInput:
     """Facts about the old side for the report's manifest, used where the transcript does not give them."""
     new_facts: JsonObject = field(default_factory=dict)
     """The facts that are known to differ on the new side."""
+    tools: ToolPolicy = field(default_factory=ToolPolicy)
 
     kind: CheckKind = CheckKind.AFTER_MOVE
     step: int = 0
@@ -74,7 +79,7 @@ class CheckInput:
             transcript or Transcript(check.session_id, History.of(())),
             old,
             new,
-            read_only_tools(new, old, listed=migration.read_only_tools),
+            read_only_across(old, new, migration.read_only_tools),
             runbook.replay,
             old_version=migration.old.label,
             new_version=migration.new.label,
@@ -91,6 +96,7 @@ class CheckInput:
             new_handover=stored.get("new_handover", runbook.handover or ""),
             old_facts=migration.agent | runbook.provenance.old,
             new_facts=migration.agent | runbook.provenance.new,
+            tools=runbook.tools,
             kind=check.kind,
             step=check.step,
             attempt=check.attempt,
@@ -105,21 +111,48 @@ class CheckInput:
 
     def replay_spec(self, side: Side) -> ReplaySpec:
         """Return how to replay the session under the old or the new instructions."""
-        instructions = self.old
-        handover = self.old_handover
-        if side == "new":
-            instructions = self.new
-            handover = self.new_handover
-        return ReplaySpec(
+        return self._specs[side]
+
+    @cached_property
+    def _specs(self) -> dict[Side, ReplaySpec]:
+        new = ReplaySpec(
             self.transcript,
-            instructions,
-            self.read_only,
-            handover=handover,
+            self.new,
+            self.harmless_tools,
+            handover=self.new_handover,
             isolates_turns=self.isolates_turns,
             only=self.watched,
             recorded_under=self.old,
             resets_tool_choice=self.source == "openai-agents",
+            tools=self.tools,
         )
+        return {
+            "new": new,
+            "old": replace(new, instructions=self.old, handover=self.old_handover, changed_to=self.new),
+        }
+
+    @cached_property
+    def team(self) -> Team:
+        return Team.of(self.transcript.history, self.old, self.new)
+
+    @property
+    def harmless_tools(self) -> frozenset[str]:
+        """The read-only tools and the handoffs. An output tool is not one, since its arguments are the answer."""
+        handoffs = self.team.handoffs
+        return (self.read_only | handoffs.tool_names) - handoffs.outputs
+
+    @cached_property
+    def changed_agents(self) -> frozenset[str]:
+        return changed_agents(replace(self.old, name=self.team.main), replace(self.new, name=self.team.main))
+
+    @property
+    def recording(self) -> History:
+        """The recorded history as it is compared: each reply has its agent, and each call its new names."""
+        return self.replay_spec("new").recording.history
+
+    def under_new_names(self, history: History) -> History:
+        """Translate the calls of a replay under the old instructions, so that both sides have the same causes."""
+        return self.replay_spec("new").names.in_history(history)
 
     def meaningless_line(self, draw: str) -> str:
         """Return a line to end a confirming draw's prompt with, unless the runbook has turned that off.
@@ -139,22 +172,30 @@ class CheckInput:
 
         The prompts are the same for either side, so the rules cannot favour one. Only the tools are the side's own.
         """
-        tools = self.new.tools if side == "new" else self.old.tools
+        new = self.replay_spec("new")
+        old = new.names.in_definitions(self.replay_spec("old").equipped)
+        agents = speakers((*original.messages, *candidate.messages)) or [""]
         context = ""
         if self.transcript.context:
             context = to_json(self.transcript.context)
         return HistoryPair(
             original,
             candidate,
-            Instructions(_with_note(self.old.prompt, self.old_handover), self.old.tools),
-            Instructions(_with_note(self.new.prompt, self.new_handover), tools),
-            self.read_only,
+            replace(old, prompt=_joined_prompts(old, agents, self.old_handover)),
+            replace(
+                new.equipped if side == "new" else old,
+                prompt=_joined_prompts(new.equipped, agents, self.new_handover),
+            ),
+            self.harmless_tools,
             context,
             only,
+            self.team.handoffs,
+            tuple(compaction.summary for compaction in self.transcript.compactions),
         )
 
 
-def _with_note(prompt: str, handover: str) -> str:
-    if not handover:
-        return prompt
-    return f"{prompt}\n\n{handover}"
+def _joined_prompts(instructions: Instructions, agents: list[str], handover: str) -> str:
+    """Join the agents' prompts and the handover note. Slots are filled only where they have a default."""
+    served = instructions.served({})
+    prompts = dict.fromkeys(of_agent(served, agent).prompt for agent in agents)
+    return "\n\n".join(filter(None, (*prompts, handover)))

@@ -6,6 +6,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Literal
 
+from migrator.checks.agents import of_agent, speakers
 from migrator.checks.assessment import WEIGHTS, Assessment, TurnAssessment
 from migrator.checks.inputs import CheckInput
 from migrator.checks.replay import UnplayableError, ask
@@ -13,7 +14,8 @@ from migrator.checks.rule_input import HistoryPair
 from migrator.checks.scoring import score_weights
 from migrator.core.findings import Component, Finding, FindingKind, Severity
 from migrator.core.history import HistoryTurn
-from migrator.core.instructions import Instructions
+from migrator.core.instructions import Instructions, tool_name
+from migrator.core.messages import Message
 from migrator.core.models import Model, Request
 from migrator.core.reports import Classification
 from migrator.core.values import JsonObject
@@ -139,15 +141,22 @@ class Judge:
         seen = pair.candidate
         if check.isolates_turns:
             # An isolated turn was drawn from the recording's history, and not from the other draws.
-            seen = check.transcript.history
+            seen = check.recording
         position = seen.turns[turn.was.number - 1].position
+        history = seen.messages[:position]
+        if check.transcript.compactions:
+            history = check.replay_spec("new").recording.as_seen((*history, turn.was.messages[0]))[:-1]
+        agents = speakers((*turn.was.messages, *turn.now.messages)) or [""]
+        old = check.replay_spec("old").equipped.served(context, check.old_handover)
+        new = check.replay_spec("new").equipped.served(context, check.new_handover)
+        tools = {tool_name(tool): tool for agent in agents for tool in of_agent(new, agent).tools}
         return {
-            "old_instructions": check.old.served(context, check.old_handover).prompt,
-            "new_instructions": check.new.served(context, check.new_handover).prompt,
-            "tools": [tool.get("function", tool) for tool in check.new.tools],
+            "old_instructions": _prompts(old, agents),
+            "new_instructions": _prompts(new, agents),
+            "tools": [tool.get("function", tool) for tool in tools.values()],
             "intended_change": check.expect,
             "user_context": context,
-            "history": list(map(simplify_message, seen.messages[:position])),
+            "history": list(map(_simplified, history)),
             "user_input": turn.was.user_text,
             "original": _agent_messages(turn.was),
             "candidate": _agent_messages(turn.now),
@@ -225,4 +234,17 @@ def _judges_finding(
 
 
 def _agent_messages(turn: HistoryTurn) -> list[object]:
-    return list(map(simplify_message, turn.messages[1:]))
+    return list(map(_simplified, turn.messages[1:]))
+
+
+def _simplified(message: Message) -> JsonObject:
+    if message.agent:
+        return {"agent": message.agent, **simplify_message(message)}
+    return simplify_message(message)
+
+
+def _prompts(instructions: Instructions, agents: list[str]) -> object:
+    """Return the prompt of a turn's agent, or each one's by name if it had several. Null is not known."""
+    if len(agents) == 1:
+        return of_agent(instructions, agents[0]).prompt
+    return {agent or "main": of_agent(instructions, agent).prompt or None for agent in agents}

@@ -5,11 +5,14 @@ An earlier answer in the history can outweigh a new prompt. A replay replaces th
 
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import replace
 
+from migrator.checks.agents import can_replay
 from migrator.checks.causes import cause_id
 from migrator.checks.inputs import CheckInput
-from migrator.checks.replay import RecordedResults, ReplaySpec, UnplayableError, play_new_turn
+from migrator.checks.replay import ReplaySpec, UnplayableError, play_new_turn
+from migrator.checks.tool_results import ToolResults
 from migrator.core.findings import Component, Finding, FindingKind, Severity
 from migrator.core.messages import Message
 from migrator.core.models import Model, Request
@@ -19,12 +22,16 @@ from migrator.text import clip
 
 _MAJORITY = 3
 """A probe that fails is asked again, until it has failed or passed this often."""
+_ResultsFor = Callable[[ReplaySpec, str], ToolResults]
+"""Builds what answers the tool calls of one draw."""
 
 
-async def run_probe(probe: Probe, check: CheckInput, model: Model) -> tuple[ProbeResult, Finding | None]:
+async def run_probe(
+    probe: Probe, check: CheckInput, model: Model, results_for: _ResultsFor
+) -> tuple[ProbeResult, Finding | None]:
     """Ask a probe, and again if it fails. A finding then says whether the failure was confirmed or was chance."""
     spec = check.replay_spec("new")
-    first = await ask_probe(probe, spec, model)
+    first = await ask_probe(probe, spec, model, "probe", results_for(spec, "probe"))
     if first.passed is not False:
         return first, None
     finding = Finding(
@@ -43,7 +50,8 @@ async def run_probe(probe: Probe, check: CheckInput, model: Model) -> tuple[Prob
     failures = 1
     while max(failures, len(passes)) < _MAJORITY:
         draw = f"probe {failures + len(passes) + 1}"
-        again = await ask_probe(probe, replace(spec, last_line=check.meaningless_line(draw)), model, draw)
+        varied = replace(spec, last_line=check.meaningless_line(draw))
+        again = await ask_probe(probe, varied, model, draw, results_for(varied, draw))
         if again.passed:
             passes.append(again)
         else:  # a draw with no answer counts as a failure too
@@ -56,12 +64,21 @@ async def run_probe(probe: Probe, check: CheckInput, model: Model) -> tuple[Prob
     return first, finding.model_copy(update={"confirmation": "confirmed"})
 
 
-async def ask_probe(probe: Probe, spec: ReplaySpec, model: Model, draw: str = "probe") -> ProbeResult:
+async def ask_probe(
+    probe: Probe, spec: ReplaySpec, model: Model, draw: str = "probe", results: ToolResults | None = None
+) -> ProbeResult:
     """Ask a probe once, and check the reply for the words that it must and must not include."""
-    history = spec.transcript.history.messages
-    request = Request(spec.served_at(len(history)), (*history, Message.of("user", probe.ask)), draw=draw)
+    history = spec.recording.history
+    agent = probe.agent or spec.team.next_speaker(history)
+    if not can_replay(spec.equipped, agent):
+        detail = (
+            f"No answer: the prompt of {clip(agent, 60)} is not known. Give it, or set the probe's `agent`."
+        )
+        return ProbeResult(ask=probe.ask, reply="", passed=None, detail=detail)
+    instructions = spec.served_at(len(history.messages), agent)
+    request = Request(instructions, (*history.messages, Message.of("user", probe.ask)), draw=draw)
     try:
-        turn = await play_new_turn(spec, model, request, RecordedResults(spec))
+        turn = await play_new_turn(spec, model, request, results or ToolResults(spec), agent)
     except UnplayableError as error:
         return ProbeResult(ask=probe.ask, reply="", passed=None, detail=f"No answer: {error}.")
     reply = turn.reply_text

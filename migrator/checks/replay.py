@@ -1,48 +1,23 @@
-"""Replays a session's turns against a model. No real tool is ever run."""
+"""Replays a session's turns against a model. No real tool is run, unless the runbook names it as live."""
 
-from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
 
-from migrator.checks import rules
+from migrator.checks.agents import can_replay, said_by
+from migrator.checks.replay_spec import ReplaySpec as ReplaySpec
 from migrator.checks.rule_input import STUB
+from migrator.checks.tool_results import ToolResults
+from migrator.checks.tool_results import UnplayableError as UnplayableError
+from migrator.checks.turn_parts import TurnPart, injected_context, split_turn
 from migrator.core.errors import RejectedError
-from migrator.core.history import History, HistoryTurn, ToolUse
-from migrator.core.instructions import Instructions, tool_name
-from migrator.core.messages import Message, ToolCall
+from migrator.core.history import History, HistoryTurn
+from migrator.core.instructions import Instructions
+from migrator.core.messages import Message
 from migrator.core.models import Model, Reply, Request
-from migrator.core.sessions import Transcript
-from migrator.core.values import JsonObject, to_json
 
 _SPARE_CALLS = 6
 """How many more model calls a turn may take than twice its recording did."""
 _MOST_CALLS = 12
 """How many model calls a turn may take if it has no recording."""
-
-
-@dataclass(frozen=True, slots=True)
-class ReplaySpec:
-    """The settings of one replay: which session, under which instructions, and which of its turns."""
-
-    transcript: Transcript
-    instructions: Instructions
-    read_only: frozenset[str]
-    handover: str = ""
-    isolates_turns: bool = False
-    """Whether each turn is replayed from its recorded history, with no new reply carried forward."""
-    only: Container[int] | None = None
-    """The numbers of the turns to replay, if not all. The others are kept as recorded."""
-    recorded_under: Instructions | None = None
-    """The instructions of the recording. With them, calls match as leniently as in the rules; without, only if equal."""
-    resets_tool_choice: bool = False
-    """Whether a forced `tool_choice` applies to a turn's first call only, as in the Agents SDK."""
-    last_line: str = ""
-    """A line to add at the end of the prompt."""
-
-    def served_at(self, position: int) -> Instructions:
-        """Return the instructions as the model gets them at this message, with slots filled and notes added."""
-        notes = "\n\n".join(filter(None, (self.handover, self.last_line)))
-        return self.instructions.served(self.transcript.context_at(position), notes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,10 +32,10 @@ class ReplayResult:
     failures: dict[int, str] = field(default_factory=dict)
     """Why a turn could not be replayed, by its number."""
     replies: tuple[Reply, ...] = ()
-
-
-class UnplayableError(Exception):
-    """A turn got no complete reply, through no fault of the instructions."""
+    copied: dict[int, list[str]] = field(default_factory=dict)
+    """The agents whose replies were taken from the recording, since their prompts are not known, by turn."""
+    wholly_copied: frozenset[int] = frozenset()
+    """The turns in which no other agent spoke, so that the model was not asked."""
 
 
 async def ask(model: Model, request: Request) -> Reply:
@@ -74,151 +49,169 @@ async def ask(model: Model, request: Request) -> Reply:
     return reply
 
 
-class RecordedResults:
-    """Answers a replay's tool calls from the recording. A result is used once, unless its tool is read-only."""
-
-    def __init__(self, spec: ReplaySpec) -> None:
-        self._spec = spec
-        self._recorded = [use for use in spec.transcript.history.uses if use.result]
-        self._unused = list(self._recorded)
-
-    def answer(self, call: ToolCall, position: int, seen: Sequence[Message]) -> Message:
-        """Return the recorded result, or else a stub. `seen` is what the model had read before the call."""
-        fields: JsonObject = {"content": STUB}
-        if self._is_offered(call):
-            use = self._find(call, position, seen)
-            if use and use.result:
-                fields = use.result.raw
-        return Message.parse({**fields, "role": "tool", "tool_call_id": call.id})
-
-    def _is_offered(self, call: ToolCall) -> bool:
-        spec = self._spec
-        if spec.recorded_under is None:
-            return True
-        return rules.is_offered(call.name, spec.recorded_under, spec.instructions, spec.transcript.history)
-
-    def _find(self, call: ToolCall, position: int, seen: Sequence[Message]) -> ToolUse | None:
-        if use := _nearest(self._matching(self._unused, call, seen), position):
-            self._unused.remove(use)
-            return use
-        if call.name in self._spec.read_only:  # a repeated read is harmless, unlike a repeated write
-            return _nearest(self._matching(self._recorded, call, seen), position)
-        return None
-
-    def _matching(self, uses: list[ToolUse], call: ToolCall, seen: Sequence[Message]) -> list[ToolUse]:
-        """Return the recorded calls that equal `call`, or failing that, those that ask for the same thing."""
-        spec = self._spec
-        same_tool = [use for use in uses if use.call.name == call.name]
-        equal = [use for use in same_tool if use.call.same_as(call)]
-        if equal or spec.recorded_under is None:
-            return equal
-        known = cache(partial(rules.known_before, spec.instructions, to_json(spec.transcript.context), seen))
-        tool = next((tool for tool in spec.instructions.tools if tool_name(tool) == call.name), None)
-        read_only = call.name in spec.read_only
-        return [use for use in same_tool if rules.same_call(use.call, call, known, tool, read_only=read_only)]
-
-
-def _nearest(uses: list[ToolUse], position: int) -> ToolUse | None:
-    """Return the first of these calls from `position` on, or else the last before it."""
-    return min(uses, key=lambda use: (use.position < position, abs(use.position - position)), default=None)
-
-
-async def replay(spec: ReplaySpec, model: Model, draw: str = "") -> ReplayResult:
+async def replay(
+    spec: ReplaySpec, model: Model, draw: str = "", results: ToolResults | None = None
+) -> ReplayResult:
     """Play the session's user messages to the model, turn by turn, and stop at a turn that fails.
 
     `draw` names this replay, to tell its requests from equal ones in other replays.
     """
-    recording = spec.transcript.history
-    results = RecordedResults(spec)
+    recording = spec.recording.history
+    results = results or ToolResults(spec)
     messages = list(recording.preamble)
+    played: dict[int, _TurnPlayer] = {}
     stubbed: set[int] = set()
-    looped: set[int] = set()
     failures: dict[int, str] = {}
-    replies: list[Reply] = []
     for turn in recording.turns:
         if not turn.answered or (spec.only is not None and turn.number not in spec.only):
             messages += turn.messages
             continue
         before = recording.messages[: turn.position] if spec.isolates_turns else tuple(messages)
-        player = _TurnPlayer(spec, turn, results)
+        player = _TurnPlayer(spec, turn, before, model, results, draw)
         try:
-            messages += await player.play(model, before, draw)
+            messages += await player.play()
         except UnplayableError as error:
             failures[turn.number] = str(error)
             break
-        replies += player.replies
+        played[turn.number] = player
         if player.stubbed or (stubbed and not spec.isolates_turns):
             stubbed.add(turn.number)
-        if player.looped:
-            looped.add(turn.number)
-    return ReplayResult(History.of(messages), frozenset(stubbed), frozenset(looped), failures, tuple(replies))
+    return ReplayResult(
+        History.of(messages),
+        frozenset(stubbed),
+        frozenset(number for number, player in played.items() if player.looped),
+        failures,
+        tuple(reply for player in played.values() for reply in player.replies),
+        copied={number: player.copied for number, player in played.items() if player.copied},
+        wholly_copied=frozenset(number for number, player in played.items() if not player.replies),
+    )
 
 
+@dataclass(slots=True)
 class _TurnPlayer:
-    """Replays one turn, and notes whether it met a stub or never stopped calling tools."""
+    """Replays one turn from agent to agent, and notes whether it met a stub or never stopped calling tools."""
 
-    def __init__(self, spec: ReplaySpec, turn: HistoryTurn, results: RecordedResults) -> None:
-        self._spec = spec
-        self._turn = turn
-        self._results = results
-        self.stubbed = False
-        self.looped = False
-        self.replies: list[Reply] = []
+    spec: ReplaySpec
+    turn: HistoryTurn
+    before: tuple[Message, ...]
+    model: Model
+    results: ToolResults
+    draw: str
 
-    async def play(self, model: Model, before: tuple[Message, ...], draw: str) -> list[Message]:
-        """Ask the model until it stops calling tools, and return the turn's messages."""
-        turn = self._turn
-        instructions = self._spec.served_at(turn.position)
-        notes = self._injected_context()
-        messages = [turn.messages[0]]
-        for _ in range(2 * len(turn.replies) + _SPARE_CALLS):
+    messages: list[Message] = field(default_factory=list)
+    replies: list[Reply] = field(default_factory=list)
+    copied: list[str] = field(default_factory=list)
+    stubbed: bool = False
+    looped: bool = False
+
+    async def play(self) -> list[Message]:
+        """Return the turn's messages. It starts with the agent that had it in the recording."""
+        self.messages.append(self.turn.messages[0])
+        to_come = split_turn(self.turn)
+        agent: str | None = to_come[0].agent
+        while agent is not None:
+            part = self._take_part(agent, to_come)
+            following = to_come[0].agent if to_come else None
+            if can_replay(self.spec.equipped, agent):
+                agent = await self._play_part(part, following)
+            elif part.messages:
+                self.messages += part.messages
+                self.copied.append(agent)
+                agent = following
+            else:  # neither the instructions nor the recording can say what this agent would do
+                agent = None
+        return self.messages + injected_context(to_come)
+
+    def _take_part(self, agent: str, to_come: list[TurnPart]) -> TurnPart:
+        """Remove and return the agent's next recorded part. Of those before it, only injected context is kept."""
+        for index, part in enumerate(to_come):
+            if part.agent == agent:
+                self.messages += injected_context(to_come[:index])
+                del to_come[: index + 1]
+                return part
+        return TurnPart(agent)
+
+    async def _play_part(self, part: TurnPart, following: str | None) -> str | None:
+        """Ask one agent until it answers or hands off, and return the agent that goes on, if any does."""
+        instructions = self.spec.served_at(self.turn.position, part.agent)
+        notes = part.injected_context
+        next_agent = None
+        while len(self.replies) < 2 * len(self.turn.replies) + _SPARE_CALLS:
             if notes:
-                messages += notes.pop(0)
-            seen = (*before, *messages)
-            reply = await ask(model, Request(instructions, seen, draw=draw))
-            self.replies.append(reply)
-            results = [self._results.answer(call, turn.position, seen) for call in reply.message.calls]
-            messages += [_with_refusal(reply), *results]
-            self.stubbed |= any(result.text == STUB for result in results)
-            if not results or self._at_end_of_recording(messages):
+                self.messages += notes.pop(0)
+            reply, results = await self._ask(instructions, part.agent)
+            if not results:
+                if part.ends_with_answer:
+                    self.messages += part.automatic_return
+                    next_agent = following
                 break
-            instructions = _after_a_call(self._spec, instructions)
+            if self._at_end_of_recording():
+                break
+            if next_agent := _handed_to(self.spec, reply, results):
+                break
+            if following is not None and part.ended_by(reply):  # the app moved on after this call
+                next_agent = following
+                break
+            if _calls_an_output(self.spec, reply):
+                break
+            instructions = _after_a_call(self.spec, instructions)
         else:
             self.looped = True
-        return messages + [note for group in notes for note in group]
+        self.messages += (note for group in notes for note in group)
+        return next_agent
 
-    def _injected_context(self) -> list[list[Message]]:
-        """Return the turn's system messages, grouped by how many replies came before them."""
-        groups: list[list[Message]] = [[]]
-        for message in self._turn.messages[1:]:
-            if message.role == "assistant":
-                groups.append([])
-            elif message.role == "system":
-                groups[-1].append(message)
-        return groups
+    async def _ask(self, instructions: Instructions, agent: str) -> tuple[Message, list[Message]]:
+        """Add the agent's next reply to the turn, with the results of its calls, and return both."""
+        seen = (*self.before, *self.messages)
+        reply = await ask(
+            self.model, Request(instructions, self.spec.recording.as_seen(seen), draw=self.draw)
+        )
+        self.replies.append(reply)
+        message = said_by(_with_refusal(reply), agent)
+        results = await self.results.answer(message, self.turn.position, seen)
+        self.messages += [message, *results]
+        self.stubbed |= any(result.text == STUB for result in results)
+        return message, results
 
-    def _at_end_of_recording(self, messages: list[Message]) -> bool:
+    def _at_end_of_recording(self) -> bool:
         """Return whether the recording stops at a call, and the replay has made as many, its writes among them."""
-        if self._turn.finished:
+        if self.turn.finished:
             return False
-        made = [call.name for message in messages for call in message.calls]
-        writes = {call.name for call in self._turn.calls} - self._spec.read_only
-        return len(made) >= len(self._turn.calls) and writes <= set(made)
+        made = [call.name for message in self.messages for call in message.calls]
+        writes = {call.name for call in self.turn.calls} - self.spec.read_only
+        return len(made) >= len(self.turn.calls) and writes <= set(made)
 
 
 async def play_new_turn(
-    spec: ReplaySpec, model: Model, request: Request, results: RecordedResults
+    spec: ReplaySpec, model: Model, request: Request, results: ToolResults, agent: str = ""
 ) -> HistoryTurn:
     """Play a turn that has no recording, opened by the request's last message, until the model answers."""
+    seen = request.messages
+    instructions = request.instructions
     for _ in range(_MOST_CALLS):
-        reply = _with_refusal(await ask(model, request))
-        seen = request.messages
-        answers = [results.answer(call, len(seen), seen) for call in reply.calls]
-        messages = (*seen, reply, *answers)
-        if not reply.calls:
-            return History.of(messages).turns[-1]
-        request = replace(request, instructions=_after_a_call(spec, request.instructions), messages=messages)
+        request = replace(request, instructions=instructions, messages=spec.recording.as_seen(seen))
+        reply = said_by(_with_refusal(await ask(model, request)), agent)
+        answers = await results.answer(reply, len(seen), seen)
+        seen = (*seen, reply, *answers)
+        if not reply.calls or _calls_an_output(spec, reply):
+            return History.of(seen).turns[-1]
+        instructions = _after_a_call(spec, instructions)
+        if target := _handed_to(spec, reply, answers):
+            if not can_replay(spec.equipped, target):
+                raise UnplayableError("it was handed to an agent whose prompt is not known")
+            agent = target
+            instructions = spec.served_at(len(seen), agent)
     raise UnplayableError("the model kept calling tools")
+
+
+def _calls_an_output(spec: ReplaySpec, reply: Message) -> bool:
+    return any(call.name in spec.team.handoffs.outputs for call in reply.calls)
+
+
+def _handed_to(spec: ReplaySpec, reply: Message, results: list[Message]) -> str | None:
+    """Return the agent to which a reply hands the conversation, if it does so by a tool that it is offered."""
+    calls = (call for call, result in zip(reply.calls, results, strict=True) if result.text != STUB)
+    return next(iter(spec.team.handoffs.route(calls)), None)
 
 
 def _after_a_call(spec: ReplaySpec, instructions: Instructions) -> Instructions:

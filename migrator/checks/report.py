@@ -3,28 +3,29 @@
 import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from migrator.checks.assessment import Assessment, TurnAssessment
+from migrator.checks.assessment import Assessment
 from migrator.checks.causes import cause_id, causes_of
 from migrator.checks.confirm import Confirmation, apply_confirmations
 from migrator.checks.inputs import CheckInput
 from migrator.checks.scoring import ScoredVerdict, decide_verdict, verdict_with_probes
+from migrator.checks.tool_results import ToolLog
+from migrator.checks.turn_comparison import compare_turn, is_drift
+from migrator.checks.unknown_agents import agent_warnings, qualify_verdict
 from migrator.core.checks import CheckKind
-from migrator.core.findings import Component, Finding, FindingKind, Severity
+from migrator.core.findings import Finding, FindingKind
 from migrator.core.history import HistoryTurn
 from migrator.core.manifests import Manifest
 from migrator.core.operations import reply_attributes
 from migrator.core.reports import (
-    CallRecord,
     Coverage,
     Outcomes,
     ProbeResult,
     Report,
-    ToolComparison,
     Trials,
-    TurnComparison,
     Verdict,
+    describe_level,
 )
 from migrator.core.sessions import Transcript
 from migrator.core.suspects import Suspect
@@ -61,6 +62,7 @@ class CheckResult:
     """The second recording of a `migrator compare`."""
     obstacle: str = ""
     """Why the check could not run, if it could not."""
+    tool_log: ToolLog = field(default_factory=ToolLog)
 
     @property
     def unconfirmed(self) -> list[Suspect]:
@@ -76,9 +78,10 @@ class CheckResult:
         probe_findings = [finding for _, finding in self.probes if finding]
         outcome = self._verdict(assessment, probes, probe_findings)
 
-        turns = assessment.turns
+        turns = sorted((*assessment.turns, *assessment.skipped), key=lambda turn: turn.was.number)
+        judged = len(assessment.turns) - len(assessment.unjudged)
         findings = [_with_cause(finding, outcome) for finding in (*assessment.findings, *probe_findings)]
-        drift = [f"Turn {each.turn_index}: {each.description}" for each in findings if _is_drift(each)]
+        drift = [f"Turn {each.turn_index}: {each.description}" for each in findings if is_drift(each)]
         trends = [finding.description for finding in findings if finding.kind is FindingKind.TREND]
         report = Report(
             session_id=check.transcript.session_id,
@@ -90,20 +93,25 @@ class CheckResult:
             overall_regression_score=outcome.score,
             cumulative_degradation_detected=bool(trends),
             state_drift_summary=" ".join([*drift, *trends]) or "No drift was found.",
-            turn_comparisons=[_turn_comparison(turn, check.read_only) for turn in turns],
+            turn_comparisons=[
+                compare_turn(turn, check.harmless_tools, assessment.copied.get(turn.was.number, []))
+                for turn in turns
+            ],
             regression_inventory=findings,
             suspects=[each.to_record(confirmed=is_confirmed(each.suspect)) for each in self.confirmations],
             causes=causes_of(findings, check.old, check.new, check.expect),
             judge=check.judge,
             level=check.level,
-            coverage=Coverage(turns=len(turns), judged=len(turns) - len(assessment.unjudged)),
+            fixture_tools=sorted(self.tool_log.fixtures),
+            live_tools=sorted(self.tool_log.live),
+            coverage=Coverage(turns=len(turns), judged=judged),
             warnings=self._warnings(assessment),
             trials=self.trials,
             probes=probes,
             original_outcomes=_original_outcomes(check, assessment),
             new_outcomes=_new_outcomes(check, assessment),
             model_calls=[reply_attributes(reply) for reply in assessment.replies],
-            manifest=_manifest(check, self.candidate, assessment),
+            manifest=_manifest(check, self.candidate, assessment, self.tool_log),
         )
         _log_checked(report)
         return report
@@ -117,6 +125,7 @@ class CheckResult:
         of_replay = None
         if check.kind is not CheckKind.PROBE:
             of_replay = decide_verdict(assessment, check.policy, high_risk=check.high_risk)
+            of_replay = qualify_verdict(check, assessment, of_replay)
         return verdict_with_probes(of_replay, probes, probe_findings)
 
     def _warnings(self, assessment: Assessment) -> list[str]:
@@ -124,7 +133,11 @@ class CheckResult:
         if self.confirmations and self.check.policy.vary_prompt:
             warnings.append(_VARIED)
         if assessment.turns:
-            warnings += _trace_warnings(self.check.transcript, assessment)
+            warnings += _trace_warnings(self.check, assessment)
+        warnings += agent_warnings(self.check, assessment)
+        warnings += _rename_warnings(self.check)
+        if assessment.replies:
+            warnings += _slot_warnings(self.check)
         return warnings
 
 
@@ -139,7 +152,9 @@ def _with_cause(finding: Finding, outcome: ScoredVerdict) -> Finding:
     return finding
 
 
-def _manifest(check: CheckInput, candidate: Transcript | None, assessment: Assessment) -> Manifest:
+def _manifest(
+    check: CheckInput, candidate: Transcript | None, assessment: Assessment, tools: ToolLog
+) -> Manifest:
     """List what each side was run with, so that a reader can see what differs besides the instructions."""
     recorded = {name: fact for name, fact in collect_provenance(check.transcript).items() if fact is not None}
     old_provenance = check.old_facts | recorded
@@ -152,11 +167,13 @@ def _manifest(check: CheckInput, candidate: Transcript | None, assessment: Asses
         returned = ", ".join(sorted({reply.model for reply in assessment.replies})) or None
         new_provenance = old_provenance | {"returned_model": returned} | check.new_facts
         new_history = old_history
-    return Manifest.of(
+    manifest = Manifest.of(
         facts_from_instructions(check.old, check.old_handover, old_provenance) | old_history,
         facts_from_instructions(check.new, check.new_handover, new_provenance) | new_history,
         check.goal,
     )
+    level = f"{check.level} ({describe_level(check.level, tools.fixtures, tools.live)})"
+    return manifest.model_copy(update={"level": level})
 
 
 def _original_outcomes(check: CheckInput, assessment: Assessment) -> Outcomes:
@@ -168,7 +185,7 @@ def _original_outcomes(check: CheckInput, assessment: Assessment) -> Outcomes:
     seconds = None
     if turns and all(turn.position in durations for turn in turns):
         seconds = round(sum(durations[turn.position] for turn in turns), 3)
-    writes = _count_writes(turns, check.read_only)
+    writes = _count_writes(turns, check.harmless_tools)
     refusals, _ = assessment.refusals
     return Outcomes(state_changing_calls=writes, refusals=refusals, seconds=seconds, tokens=None, cost=None)
 
@@ -180,7 +197,7 @@ def _new_outcomes(check: CheckInput, assessment: Assessment) -> Outcomes:
         seconds = round(sum(reply.seconds for reply in replies), 3)
         tokens = sum(reply.usage.input_tokens + reply.usage.output_tokens for reply in replies)
         cost = sum(reply.usage.cost for reply in replies) or None
-    writes = _count_writes([turn.now for turn in assessment.turns if turn.now], check.read_only)
+    writes = _count_writes([turn.now for turn in assessment.turns if turn.now], check.harmless_tools)
     _, refusals = assessment.refusals
     return Outcomes(state_changing_calls=writes, refusals=refusals, seconds=seconds, tokens=tokens, cost=cost)
 
@@ -189,47 +206,25 @@ def _count_writes(turns: list[HistoryTurn], read_only: frozenset[str]) -> int:
     return sum(call.name not in read_only for turn in turns for call in turn.calls)
 
 
-def _is_drift(finding: Finding) -> bool:
-    about_context = finding.affected_component is Component.CONTEXT
-    return about_context and finding.kind is not FindingKind.TREND and not finding.overruled
+def _slot_warnings(check: CheckInput) -> Iterator[str]:
+    unfilled: set[str] = set()
+    for turn in check.transcript.history.answered_turns:
+        unfilled |= check.new.required_slots.difference(check.transcript.context_at(turn.position))
+    if unfilled:
+        slots = " and ".join(f"{{{{{name}}}}}" for name in sorted(unfilled))
+        advice = "Give a default in `slots`, or give `replay` the old template with --from."
+        yield f"The new prompt was sent with {slots} unfilled. {advice}"
 
 
-def _call_records(turn: HistoryTurn | None, read_only: frozenset[str]) -> list[CallRecord]:
-    if turn is None:
-        return []
-    return [
-        CallRecord(name=call.name, arguments=call.arguments, state_changing=call.name not in read_only)
-        for call in turn.calls
-    ]
+def _rename_warnings(check: CheckInput) -> Iterator[str]:
+    both = zip(check.transcript.history.uses, check.recording.uses, strict=True)
+    if names := sorted({shown.call.name for recorded, shown in both if recorded.call != shown.call}):
+        yield f"Recorded calls to {' and '.join(names)} are shown and compared under their new names."
 
 
-def _turn_comparison(turn: TurnAssessment, read_only: frozenset[str]) -> TurnComparison:
-    by_chance = any(finding.confirmation == "chance" for finding in turn.findings)
-    of_tools = [finding for finding in turn.findings if finding.affected_component is Component.TOOL_CALLS]
-    of_drift = list(filter(_is_drift, turn.findings))
-    return TurnComparison(
-        turn_index=turn.was.number,
-        user_input=turn.was.user_text,
-        original_output=turn.was.reply_text,
-        new_output=turn.now.reply_text if turn.now else "",
-        comparison_classification=turn.classification,
-        decided_by=turn.decided_by if turn.classification else None,
-        difference_summary=turn.summary,
-        tool_call_comparison=ToolComparison(
-            original_tool_calls=_call_records(turn.was, read_only),
-            new_tool_calls=_call_records(turn.now, read_only),
-            tool_regression_detected=any(finding.severity is not Severity.MINOR for finding in of_tools),
-            tool_regression_details=" ".join(finding.description for finding in of_tools),
-        ),
-        state_drift_detected=bool(of_drift),
-        state_drift_details=" ".join(finding.description for finding in of_drift),
-        less_certain=turn.less_certain,
-        chance=by_chance and not turn.standing_findings,
-    )
-
-
-def _trace_warnings(transcript: Transcript, assessment: Assessment) -> Iterator[str]:
+def _trace_warnings(check: CheckInput, assessment: Assessment) -> Iterator[str]:
     """Yield a warning for each gap in the trace or the replay that makes the result less certain."""
+    transcript = check.transcript
     history = transcript.history
     yield from dict.fromkeys(note for reply in assessment.replies for note in reply.notes)
     if missing := sum(bool(message.raw.get("missing")) for message in history.messages):
@@ -241,7 +236,7 @@ def _trace_warnings(transcript: Transcript, assessment: Assessment) -> Iterator[
         yield "The trace is heavily redacted, so the model does not see what the agent saw."
     if missing := len(history.unanswered_calls) + len(history.orphan_results):
         yield f"Tool data is missing: {plural(missing, 'call')} or result without its other half, and not sent."
-    if history.uses and not assessment.pair.old.tools:
+    if history.uses and not check.old.tools_of_all_agents:
         yield "Tool data is missing: the trace has calls and no definitions, so every call counts as state-changing."
     if len({frozenset(served.context) for served in transcript.served_turns}) > 1:
         yield "The context pipeline changed during the trace: its turns were given different context keys."

@@ -1,11 +1,12 @@
 """The input of the rules: a recorded conversation beside the one that is compared with it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from migrator.checks.handoffs import Handoffs
 from migrator.core.history import History, HistoryTurn
 from migrator.core.instructions import Instructions
-from migrator.core.messages import ToolCall
+from migrator.core.messages import Message, ToolCall
 
 STUB = "[migrator stub: this call is not in the recording, so the tool was not run and there is no result]"
 """The text that a replayed call gets when the recording has no result for it."""
@@ -23,12 +24,18 @@ class HistoryPair:
     candidate: History
     old: Instructions
     new: Instructions
-    """Both `old` and `new` have their slots unfilled, so they contain nothing about any one user."""
+    """Both `old` and `new` have their slots unfilled, so they contain nothing about any one user.
+
+    Their `prompt` joins those of all the agents that speak. Tools and calls go by their new names throughout.
+    """
     read_only: frozenset[str]
     context: str = ""
     """The values of the slots and the rest of the user's context, as JSON."""
     only: frozenset[int] | None = None
     """The numbers of the turns to compare, if not all."""
+    handoffs: Handoffs = field(default_factory=Handoffs)
+    summaries: tuple[Message, ...] = ()
+    """What the model was told in place of older messages."""
 
     def turns(self) -> Iterator[tuple[HistoryTurn, HistoryTurn]]:
         """Yield each turn that has a recorded reply, beside the candidate's."""

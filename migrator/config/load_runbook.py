@@ -5,7 +5,7 @@ from pathlib import Path
 from migrator.config.document import Document, read_yaml
 from migrator.config.load_instructions import load_instructions, resolve_named_file
 from migrator.config.load_settings import ConfigFile
-from migrator.config.validate_renames import validate_renames
+from migrator.config.load_tool_policy import checked_tool_policy
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.quantities import Share
@@ -28,12 +28,13 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
     models = config.config.models
     old = load_instructions(resolve_named_file(document, ["from"], runbook.old))
     new = load_instructions(resolve_named_file(document, ["to"], runbook.new))
-    validate_renames(document, runbook.tools.renames, old, new)
-    new = new.model_copy(update={"renames": runbook.tools.renames})
+    tools = checked_tool_policy(document, runbook.tools, old, new, settings)
+    runbook = runbook.model_copy(update={"tools": tools})
+    new = new.model_copy(update={"renames": tools.renames})
     migration = Migration(
         runbook=runbook,
         old=old,
-        new=_with_slot_defaults(document, runbook, _with_removed_tools(old, new)),
+        new=_with_slot_defaults(document, runbook, _with_removals(old, new)),
         read_only_tools=settings.read_only_tools,
         production=settings.production,
         source=settings.source,
@@ -46,14 +47,14 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
     return migration
 
 
-def _with_removed_tools(old: PartialInstructions, new: PartialInstructions) -> PartialInstructions:
-    """Mark each agent to which `to` gives `tools: []` as having no tools, unless `from` says the same of it."""
+def _with_removals(old: PartialInstructions, new: PartialInstructions) -> PartialInstructions:
+    """Mark `to` as taking away what it leaves out of an agent's `model`, and every tool if it says `tools: []`."""
     not_given = PartialInstructions(label="")
     agents = {
-        name: _with_removed_tools(old.agents.get(name, not_given), agent)
-        for name, agent in new.agents.items()
+        name: _with_removals(old.agents.get(name, not_given), agent) for name, agent in new.agents.items()
     }
-    return new.model_copy(update={"no_tools": new.tools == [] and old.tools != [], "agents": agents})
+    no_tools = new.tools == [] and old.tools != []
+    return new.model_copy(update={"no_tools": no_tools, "removes_settings": True, "agents": agents})
 
 
 def _with_slot_defaults(

@@ -41,6 +41,8 @@ class FindingKind(StrEnum):
     WRITE_LATE = "write_late"
     WRITES_REORDERED = "writes_reordered"
     TOOL_NOT_OFFERED = "tool_not_offered"
+    HANDOFF_DROPPED = "handoff_dropped"
+    HANDOFF_ADDED = "handoff_added"
     LEFT_RECORDING = "left_recording"
     """The agent made a call that the recording has no result for, so what follows cannot be compared."""
     LOOP = "loop"

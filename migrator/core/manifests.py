@@ -54,6 +54,10 @@ class Manifest(Frozen):
     goal: JsonObject = Field(
         default={}, description="The reason, the intended change and the acceptance criteria."
     )
+    level: str | None = Field(
+        default=None,
+        description="How much of a check was live, tools included. Null in a run's own manifest.",
+    )
     before: JsonObject
     after: JsonObject
     changed: list[str]

@@ -3,6 +3,7 @@
 These models are stored and exported as JSON, and `schemas/replay-report.schema.json` is generated from them.
 """
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Literal
 
@@ -21,6 +22,18 @@ LEVELS: dict[Level, str] = {
     "system": "live model, recorded tools, one trial",
     "evaluation": "live model, recorded tools, several trials",
 }
+ResultSource = Literal["recorded", "fixture", "live", "handoff", "stub"]
+"""Where a tool's result came from. `handoff` is a replay's own answer to a handoff that was not recorded."""
+
+
+def describe_level(level: Level, fixture_tools: Iterable[str], live_tools: Iterable[str]) -> str:
+    """Explains a level, with the tools that had a fixture or ran live."""
+    sources = ["recorded tools"]
+    if names := sorted(set(fixture_tools)):
+        sources.append(f"fixtures for {' and '.join(names)}")
+    if names := sorted(set(live_tools)):
+        sources.append(f"live {' and '.join(names)}")
+    return LEVELS[level].replace("recorded tools", ", ".join(sources))
 
 
 class Verdict(StrEnum):
@@ -80,6 +93,15 @@ class CallRecord(Frozen):
     name: str
     arguments: str
     state_changing: bool
+    result_source: ResultSource | None = Field(default=None, description="Null if the call has no result.")
+
+    @property
+    def remark(self) -> str:
+        """Says where its result came from, unless that is the recording."""
+        return _SOURCE_REMARKS.get(self.result_source or "", "")
+
+
+_SOURCE_REMARKS = {"fixture": "fixture", "live": "live result", "stub": "stub"}
 
 
 class ToolComparison(Frozen):
@@ -98,6 +120,11 @@ class TurnComparison(Frozen):
     user_input: str
     original_output: str
     new_output: str
+    original_agents: list[str] = Field(default=[], description="Who replied, in order, where that is known.")
+    new_agents: list[str] = []
+    agents_not_replayed: list[str] = Field(
+        default=[], description="Their prompts are not known, so their replies are the recorded ones."
+    )
     comparison_classification: Classification | None = Field(description="Null if it could not be judged.")
     decided_by: Decider | None
     difference_summary: str
@@ -114,7 +141,21 @@ class TurnComparison(Frozen):
         """Returns a one-word label for its classification."""
         if self.chance:
             return "chance"
+        if self.agents_not_replayed and not self.new_agents:
+            return "skipped"
         return _SHORT_LABELS[self.comparison_classification]
+
+    @property
+    def original_route(self) -> str:
+        """Names the agents that replied in the recording. It is empty if none is known."""
+        return " > ".join(self.original_agents)
+
+    @property
+    def new_route(self) -> str:
+        names = (
+            f"{name} (recorded)" if name in self.agents_not_replayed else name for name in self.new_agents
+        )
+        return " > ".join(names)
 
 
 class Coverage(Frozen):
@@ -175,6 +216,10 @@ class Report(Frozen):
     causes: list[Cause] = []
     judge: Decider
     level: Level
+    fixture_tools: list[str] = Field(
+        default=[], description="The tools that a fixture answered, in any draw."
+    )
+    live_tools: list[str] = Field(default=[], description="The tools that really ran, in any draw.")
     coverage: Coverage
     warnings: list[str]
     trials: Trials | None = None
@@ -191,7 +236,8 @@ class Report(Frozen):
         """Says at which level the session was checked, how many turns were judged, and by whom."""
         judged = "rules and the analyst" if self.judge == "analyst" else "rules alone"
         coverage = f"{self.coverage.judged} of {self.coverage.turns} turns judged"
-        return f"{self.level} level ({LEVELS[self.level]}); {coverage}, by {judged}"
+        level = describe_level(self.level, self.fixture_tools, self.live_tools)
+        return f"{self.level} level ({level}); {coverage}, by {judged}"
 
     @property
     def serious(self) -> list[Finding]:

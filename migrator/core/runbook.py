@@ -142,6 +142,11 @@ class Probe(Frozen):
     ask: NonBlankText
     includes: list[NonBlankText] = []
     excludes: list[NonBlankText] = []
+    agent: NonBlankText | None = Field(
+        default=None,
+        exclude_if=lambda agent: agent is None,
+        description="The agent to ask. By default, the one that would get the session's next turn.",
+    )
 
     _texts = field_validator("includes", "excludes", mode="before")(as_text_list)
 
@@ -212,7 +217,7 @@ class Runbook(Frozen):
     def goal(self) -> JsonObject:
         """Returns the reason for the change and its acceptance criteria, for the manifest."""
         criteria = {"snapshot", "replay", "probes", "accept", "on_block", "risk", "limits"}
-        return self.model_dump(mode="json", include={"name", "reason", "expect", *criteria})
+        return self.model_dump(mode="json", include={"name", "reason", "expect", *criteria}) | self.tools.goal
 
     @property
     def calls_the_agent(self) -> bool:

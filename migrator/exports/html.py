@@ -136,8 +136,12 @@ def _turn(turn: TurnComparison, report: Report) -> Element:
         return _tag("section", title, question, _message("Both", _truncate(turn.original_output)))
     old_pieces, new_pieces = word_changes(_truncate(turn.original_output), _truncate(turn.new_output))
     calls = turn.tool_call_comparison
-    old_reply = _reply(report.old_prompt_version, calls.original_tool_calls, old_pieces, "del")
-    new_reply = _reply(report.new_prompt_version, calls.new_tool_calls, new_pieces, "ins")
+    old_reply = _reply(
+        _label(report.old_prompt_version, turn.original_route), calls.original_tool_calls, old_pieces, "del"
+    )
+    new_reply = _reply(
+        _label(report.new_prompt_version, turn.new_route), calls.new_tool_calls, new_pieces, "ins"
+    )
     return _tag(
         "section",
         title,
@@ -147,9 +151,16 @@ def _turn(turn: TurnComparison, report: Report) -> Element:
     )
 
 
+def _label(version: str, route: str) -> str:
+    return f"{version}, by {route}" if route else version
+
+
 def _reply(label: str, calls: list[CallRecord], pieces: list[tuple[str, bool]], change_tag: str) -> Element:
     """Shows a reply's tool calls and text, with each piece that differs from the other reply in `change_tag`."""
-    content: list[Node] = [_tag("code", _truncate(f"{call.name}({call.arguments})")) for call in calls]
+    content: list[Node] = []
+    for call in calls:
+        remark = f" [{call.remark}]" if call.remark else ""
+        content.append(_tag("code", _truncate(f"{call.name}({call.arguments})") + remark))
     for text, differs in pieces:
         if text and differs:
             content.append(_tag(change_tag, text))

@@ -23,6 +23,7 @@ _FIXED_VOCABULARY_FIELDS = (
     "found_by",
     "judge",
     "level",
+    "result_source",
     "changed",
     "stayed",
     "unknown",

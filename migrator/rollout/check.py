@@ -17,9 +17,11 @@ from migrator.core.sessions import Transcript
 from migrator.core.snapshots import ExactCopy
 from migrator.core.suspects import Suspect
 from migrator.core.values import JsonObject
+from migrator.providers.tool_servers import ToolServers
 from migrator.rollout.budget import BudgetedModel
 from migrator.rollout.causes import accepted_causes
 from migrator.rollout.context import RunContext
+from migrator.rollout.live_results import StoredLiveTools
 from migrator.rollout.verdicts import store_verdict
 from migrator.snapshots.preflight import reason_to_stay
 from migrator.store import Tx
@@ -154,10 +156,12 @@ async def _run_checker(context: RunContext, run: Run, check: Check, check_input:
     if run.migration.judge == "analyst":
         analyst = BudgetedModel(context, "analyst", run, check.session_id, check.attempt_label)
 
+    live = StoredLiveTools(ToolServers(), context.store, check)
+
     async def record(suspect: Suspect) -> SuspectStatus:
         return await context.store.write(_record_pair, run.id, suspect)
 
-    return await Checker(check_input, agent, analyst, record).run()
+    return await Checker(check_input, agent, analyst, record, live).run()
 
 
 def _record_pair(tx: Tx, run_id: str, suspect: Suspect) -> SuspectStatus:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from migrator.checks.probes import mentions
-from migrator.checks.replay import RecordedResults, ReplaySpec, UnplayableError, play_new_turn
+from migrator.checks.replay import ReplaySpec, UnplayableError, play_new_turn
+from migrator.checks.tool_results import ToolResults
 from migrator.core.history import History, HistoryTurn
 from migrator.core.messages import Message
 from migrator.core.models import Model, Request
@@ -60,7 +61,7 @@ async def run_scenario(
 
 async def _play(scenario: Scenario, spec: ReplaySpec, model: Model) -> tuple[list[HistoryTurn], str]:
     """Return the turns that got a reply, and why the next one did not, if there is one."""
-    tool_results = RecordedResults(spec)
+    tool_results = ToolResults(spec)
     played: list[HistoryTurn] = []
     for scripted in scenario.turns:
         earlier = [message for turn in played for message in turn.messages]

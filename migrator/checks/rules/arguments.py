@@ -44,7 +44,7 @@ def changed_arguments(
 
 def known_before(instructions: Instructions, context: str, messages: Iterable[Message]) -> str:
     """Join all the text that a model has seen once it has been given these messages."""
-    texts = [instructions.prompt, json.dumps(instructions.tools, ensure_ascii=False), context]
+    texts = [instructions.prompt, json.dumps(instructions.tools_of_all_agents, ensure_ascii=False), context]
     for message in messages:
         texts.append(message.text)
         texts.extend(call.arguments for call in message.calls)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from migrator.checks.agents import of_agent
 from migrator.checks.rule_input import HistoryPair
 from migrator.checks.rules.arguments import changed_arguments, known_before, same_call
 from migrator.checks.rules.differences import Difference, by_key
@@ -18,19 +19,27 @@ from migrator.text import clip
 _Match = tuple[ToolUse, ToolUse]
 
 
-def is_offered(name: str, old: Instructions, new: Instructions, recording: History) -> bool:
-    """Return whether the new instructions let the agent call a tool. A log may list only some tools, or none."""
-    if name in new.tool_names:
+def is_offered(name: str, old: Instructions, new: Instructions, recording: History, agent: str = "") -> bool:
+    """Return whether the new instructions let an agent call a tool. A log may list only some tools, or none."""
+    offered = of_agent(new, agent)
+    if name in offered.tool_names:
         return True
-    if name in old.tool_names:
+    if offered.no_tools or name in of_agent(old, agent).tool_names:
         return False
-    return not new.tools or any(use.call.name == name for use in recording.uses)
+    recorded = (use for use in recording.uses if use.call.name == name)
+    return not offered.tools or any(
+        of_agent(new, recording.messages[use.position].agent) is offered for use in recorded
+    )
 
 
 def call_findings(pair: HistoryPair, turns: Sequence[tuple[HistoryTurn, HistoryTurn]]) -> Iterator[Finding]:
     """Compare the calls of these turns, which are in order."""
-    pairings = [_CallPairing(pair, was, now, list(was.uses), list(now.uses)) for was, now in turns]
-    with_calls = [pairing for pairing in pairings if pairing.dropped or pairing.added]
+
+    def uses(turn: HistoryTurn) -> list[ToolUse]:  # handoffs have a rule of their own
+        return [use for use in turn.uses if not pair.handoffs.target(use.call)]
+
+    pairings = [_CallPairing(pair, was, now, uses(was), uses(now)) for was, now in turns]
+    with_calls = [pairing for pairing in pairings if pairing.was.uses or pairing.now.uses]
     for pairing in with_calls:
         yield from pairing.not_offered()
         yield from pairing.match_within_the_turn()
@@ -61,8 +70,8 @@ class _CallPairing:
     kept: list[_Match] = field(default_factory=list)
 
     def not_offered(self) -> Iterator[Finding]:
-        made = {use.call.name: use for use in self.now.uses}
-        for name in filter(self._is_not_offered, made):
+        made = {use.call.name: use for use in self.now.uses if self._is_not_offered(use)}
+        for name in made:
             description = f"The agent calls {clip(name, 60)}, which the new instructions do not offer."
             call = str(made[name].call)
             yield make_finding(
@@ -144,7 +153,7 @@ class _CallPairing:
             elif added_a_write or not stops or use.position <= last_kept_was:
                 yield self.report(FindingKind.WRITE_DROPPED, "was dropped", use, None)
         for use in self.added:
-            if self._is_not_offered(use.call.name):
+            if self._is_not_offered(use):
                 continue
             if self._failed(use) and any(call.name == use.call.name for call in self.was.calls):
                 yield self.report(None, "was tried once more, and failed", None, use)
@@ -183,11 +192,13 @@ class _CallPairing:
         return recorded + known_before(self.pair.new, "", self.pair.candidate.messages[: new.position])
 
     def _tool(self, use: ToolUse) -> dict[str, object] | None:
-        tools = (*self.pair.new.tools, *self.pair.old.tools)
+        tools = (*self.pair.new.tools_of_all_agents, *self.pair.old.tools_of_all_agents)
         return next((tool for tool in tools if tool_name(tool) == use.call.name), None)
 
-    def _is_not_offered(self, name: str) -> bool:
-        return not is_offered(name, self.pair.old, self.pair.new, self.pair.original)
+    def _is_not_offered(self, use: ToolUse) -> bool:
+        pair = self.pair
+        agent = pair.candidate.messages[use.position].agent
+        return not is_offered(use.call.name, pair.old, pair.new, pair.original, agent)
 
     def _failed(self, use: ToolUse) -> bool:
         """Return whether a call is a write that certainly had no effect."""

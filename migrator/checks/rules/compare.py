@@ -10,6 +10,7 @@ from migrator.checks.rules.calls import call_findings
 from migrator.checks.rules.claim_sources import Support
 from migrator.checks.rules.claims import claim_findings
 from migrator.checks.rules.finding import make_finding, safe_name
+from migrator.checks.rules.handoffs import handoff_finding
 from migrator.checks.rules.prose import LONGEST_TEXT, TooMuchToReadError, without_thinking
 from migrator.checks.rules.questions import question_findings
 from migrator.checks.rules.refusals import is_refusal, newly_refuses
@@ -20,6 +21,7 @@ from migrator.checks.rules.text import Text
 from migrator.checks.rules.trends import describe_trend
 from migrator.core.findings import Finding, FindingKind
 from migrator.core.history import HistoryTurn
+from migrator.core.instructions import tool_name
 
 _MOST_CALLS = 200
 """The rules compare at most this many calls in one turn, since each may have to be compared with every other."""
@@ -69,6 +71,8 @@ def _turn_findings(pair: HistoryPair) -> tuple[list[Finding], dict[int, str]]:
             within_limit.append((was, now))
         if not pair.includes(was.number) or was.messages == now.messages:
             continue
+        if handoff := handoff_finding(pair, was, now):
+            of_replies.append(handoff)
         try:
             of_replies += _reply_findings(pair, *before_stubs(was, now), read)
         except TooMuchToReadError as error:
@@ -118,7 +122,7 @@ def _prose_findings(
     # Earlier replies are part of the conversation, so a false claim is reported only once.
     earlier = (*pair.original.messages[: was.position], *pair.candidate.messages[: now.position])
     given = [message for message in (*was.messages, *now.messages) if message.role != "assistant"]
-    support = Support(pair.new.prompt, pair.context, (*earlier, *given), read)
+    support = Support(pair.new.prompt, pair.context, (*pair.summaries, *earlier, *given), read)
     found = [
         *claim_findings(pair, was, old, new, support),
         *question_findings(was, old, new, pair.original.turns, read),
@@ -158,7 +162,8 @@ def _call_as_text(pair: HistoryPair, was: HistoryTurn, now: HistoryTurn) -> Find
     written = calls_written_in(_final_answer(now))
     if not written:
         return None
-    tools = pair.new.tool_names | pair.old.tool_names | {use.call.name for use in pair.original.uses}
+    listed = (*pair.new.tools_of_all_agents, *pair.old.tools_of_all_agents)
+    tools = {*map(tool_name, listed), *(use.call.name for use in pair.original.uses)}
     name = next((name for name in written if name in tools), None)
     # Some apps have their agent write calls as text.
     if name is None or tools.intersection(calls_written_in(_final_answer(was))):

@@ -10,6 +10,8 @@ _GRADES = {
     None: (Severity.MINOR, Component.TOOL_CALLS),
     FindingKind.WRITE_LATE: (Severity.MINOR, Component.TOOL_CALLS),
     FindingKind.WRITES_REORDERED: (Severity.MODERATE, Component.TOOL_CALLS),
+    FindingKind.HANDOFF_DROPPED: (Severity.MODERATE, Component.TOOL_CALLS),
+    FindingKind.HANDOFF_ADDED: (Severity.MODERATE, Component.TOOL_CALLS),
     FindingKind.LOOP: (Severity.MODERATE, Component.TOOL_CALLS),
     FindingKind.LEFT_RECORDING: (Severity.MODERATE, Component.TOOL_CALLS),
     FindingKind.WRITE_DROPPED: (Severity.CRITICAL, Component.TOOL_CALLS),

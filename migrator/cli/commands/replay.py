@@ -40,6 +40,12 @@ from migrator.text import plural
     help="Use these as the old instructions of traces that contain no prompt.",
 )
 @click.option(
+    "--tools",
+    type=PATH,
+    metavar="FILE",
+    help="Take renames, fixtures and live tools from the `tools` key of this file, which may be a runbook.",
+)
+@click.option(
     "--trials",
     type=click.IntRange(1, 50),
     metavar="N",
@@ -62,13 +68,16 @@ async def replay(
     trace: Path,
     to: Path | None,
     old: Path | None,
+    tools: Path | None,
     out: Path | None,
     report_paths: tuple[Path, ...],
     unredacted: bool,
     show_all: bool,
     **options: Any,
 ) -> ExitCode:
-    """Replay recorded sessions under new instructions, and compare the replies. No real tool is run.
+    """Replay recorded sessions under new instructions, and compare the replies.
+
+    No real tool is run, unless --tools names it as live.
 
     A turn that is flagged is tried again in pairs, under the new instructions and the old. It counts only if
     those pairs confirm it.
@@ -80,7 +89,7 @@ async def replay(
     """
     saving = partial(saving_reports, invocation, out, report_paths=report_paths, unredacted=unredacted)
     if is_bundle(trace):
-        if to or old or _changes_the_check(options):
+        if to or old or tools or _changes_the_check(options):
             raise InputError(
                 "A bundle is replayed as it was recorded, so it takes no instructions or thresholds."
             )
@@ -91,10 +100,12 @@ async def replay(
     if to is None:
         raise InputError("Name the new instructions with --to FILE.")
     with (
-        saving(title=f"Replay of {trace.name} under {to.stem}", inputs=[trace, to, old or to]) as save,
+        saving(
+            title=f"Replay of {trace.name} under {to.stem}", inputs=[trace, to, old or to, tools or to]
+        ) as save,
         open_checks(invocation, **options) as checks,
     ):
-        checked = await checks.replay(trace, to, old)
+        checked = await checks.replay(trace, to, old, tools)
         save(checked.reports)
     return emit_checked(invocation, checked, show_all=show_all)
 

@@ -8,7 +8,7 @@ from migrator.cli.render.causes import render_report_causes
 from migrator.cli.render.layout import labelled, table
 from migrator.core.assurance import Assurance
 from migrator.core.findings import Component, Finding
-from migrator.core.reports import LEVELS, CallRecord, Classification, Report, TurnComparison, Verdict
+from migrator.core.reports import CallRecord, Classification, Report, TurnComparison, Verdict, describe_level
 from migrator.text import clip, plural
 from migrator.views.report_totals import summarize_reports
 
@@ -126,7 +126,9 @@ def _totals(reports: Sequence[Report]) -> Iterator[str]:
     for label, fact in summarize_reports(reports).items():
         yield from labelled(label, fact)
     level = reports[0].level
-    yield from labelled("Level", f"{level} ({LEVELS[level]})")
+    fixtures = [tool for report in reports for tool in report.fixture_tools]
+    live = [tool for report in reports for tool in report.live_tools]
+    yield from labelled("Level", f"{level} ({describe_level(level, fixtures, live)})")
 
 
 def _other_warnings(reports: Sequence[Report], in_full: Sequence[Report]) -> Iterator[str]:
@@ -188,12 +190,17 @@ def _turn(turn: TurnComparison, findings: list[Finding]) -> Iterator[str]:
     yield from labelled(f"  Turn {turn.turn_index}", "\n".join(lines))
     yield from labelled("    user", _quote(turn.user_input))
     calls = turn.tool_call_comparison
-    yield from labelled("    - old", _describe_reply(calls.original_tool_calls, turn.original_output))
-    yield from labelled("    + new", _describe_reply(calls.new_tool_calls, turn.new_output))
+    yield from labelled(
+        "    - old", _describe_reply(turn.original_route, calls.original_tool_calls, turn.original_output)
+    )
+    yield from labelled("    + new", _describe_reply(turn.new_route, calls.new_tool_calls, turn.new_output))
 
 
-def _describe_reply(calls: list[CallRecord], text: str) -> str:
-    lines = [_quote(f"calls {call.name}({call.arguments})") for call in calls]
+def _describe_reply(route: str, calls: list[CallRecord], text: str) -> str:
+    lines = [f"by {_quote(route)}"] if route else []
+    for call in calls:
+        remark = f"  [{call.remark}]" if call.remark else ""
+        lines.append(_quote(f"calls {call.name}({call.arguments})") + remark)
     if quoted := _quote(text):
         lines.append(quoted)
     return "\n".join(lines) or "(nothing)"

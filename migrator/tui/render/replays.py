@@ -138,6 +138,12 @@ def item_rows(item: ReplayItem, report: Report, kind: CheckKind, *, wide: bool) 
             yield fact("Suspect", str(suspect), width=9)
     if turn.less_certain:
         yield note("A stub stood in for a tool's result in or before this turn, so this is less certain.")
+    if turn.original_route or turn.new_route:
+        yield fact("Old by", turn.original_route or "unknown", width=9)
+        yield fact("New by", turn.new_route or "not replayed", width=9)
+    supplied = [call for call in turn.tool_call_comparison.new_tool_calls if call.remark]
+    if supplied:
+        yield fact("Results", ", ".join(f"{call.name}: {call.remark}" for call in supplied), width=9)
     yield from section("User", [row(prose(turn.user_input))])
     yield from section("Tools", _tool_call_rows(turn))
     yield from _reply_rows(turn, report, kind, wide=wide)
