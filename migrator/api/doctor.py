@@ -1,7 +1,7 @@
 """Tries everything that a run will need, for `migrator doctor`."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Iterator
+from collections.abc import AsyncIterator, Awaitable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -10,13 +10,14 @@ from migrator.api.executors import has_worker
 from migrator.api.notifications import Notifier
 from migrator.api.resources import Resources
 from migrator.api.sessions import Sessions
+from migrator.api.shadow import Shadow
 from migrator.config.settings import PlaybackConfig
 from migrator.core.errors import ExitCode, MigratorError, OutageError, RejectedError, StoreMissingError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.models import Model, ModelRole, Reply, Request
 from migrator.notifications.delivery import Subscription
-from migrator.rollout.unhooked import describe_unhooked
+from migrator.rollout.unhooked import explain_unhooked
 from migrator.store import LockMode, Tx, is_postgres
 from migrator.store.tables.turns import HookVersion
 from migrator.store.transaction import dry_run
@@ -123,8 +124,13 @@ async def _diagnose_target(
         yield Diagnosis(subject, "skipped", "It needs the store and the source.")
         return
     use = await resources.read(_read_hook_use, sessions.target)
-    for diagnosis in _diagnose_hook(subject, rows, use):
-        yield diagnosis
+    unhooked = {row.id: row.unhooked for row in rows if row.unhooked}
+    if unhooked and use.has_default:
+        detail = await resources.read(explain_unhooked, sessions.target, unhooked)
+        yield Diagnosis(subject, "failed", detail, ExitCode.NEEDS_PERSON)
+    yield _diagnose_hook(subject, rows, use)
+    for warning in await Shadow(resources, sessions.target).warnings():
+        yield Diagnosis(subject, "warning", warning)
 
 
 async def _try_source(resources: Resources, sessions: Sessions, rows: list[SessionRow]) -> _TrialResult:
@@ -150,23 +156,19 @@ def _read_hook_use(tx: Tx, target: str) -> _HookUse:
     )
 
 
-def _diagnose_hook(subject: str, rows: list[SessionRow], use: _HookUse) -> Iterator[Diagnosis]:
+def _diagnose_hook(subject: str, rows: list[SessionRow], use: _HookUse) -> Diagnosis:
     if not use.has_default:
         detail = "The target has no default. Run `migrator adopt --instructions FILE`."
-        yield Diagnosis(subject, "failed", detail, ExitCode.NEEDS_PERSON)
-        return
-    if unhooked := {row.id: row.unhooked for row in rows if row.unhooked}:
-        yield Diagnosis(subject, "failed", describe_unhooked(unhooked), ExitCode.NEEDS_PERSON)
+        return Diagnosis(subject, "failed", detail, ExitCode.NEEDS_PERSON)
     pinned = [row for row in rows if row.pinned]
     served = sum(row.served == row.pinned for row in pinned)
     counts = f"{plural(len(pinned), 'session')} pinned, {served:,} of them served that pin."
     if use.seconds_since_turn is None:
-        yield Diagnosis(subject, "warning", f"It has not served a turn yet. {counts}")
-        return
+        return Diagnosis(subject, "warning", f"It has not served a turn yet. {counts}")
     detail = f"It last served a turn {format_duration(use.seconds_since_turn)} ago. {counts}"
     if use.recent_hooks:
         detail += f" Hooks in the last hour: {_describe_versions(use.recent_hooks)}."
-    yield Diagnosis(subject, "ok" if use.seconds_since_turn < _QUIET_SECONDS else "warning", detail)
+    return Diagnosis(subject, "ok" if use.seconds_since_turn < _QUIET_SECONDS else "warning", detail)
 
 
 def _describe_versions(hooks: list[HookVersion]) -> str:
