@@ -136,9 +136,11 @@ def translate_failed_reply(body: object, where: str) -> MigratorError | None:
     response = httpx.Response(status, json={"error": error})
     message = " ".join(_code_and_message(response)).strip()
     translated = translate_response(response, where)
-    if status in (401, 402, 429) or isinstance(translated, RejectedError):
+    if status in (401, 402, 429) or isinstance(translated, FilteredError):
         return translated
     reason = f"the API answered with an error: {clip(message, 300)}"
+    if isinstance(translated, RejectedError):
+        return RejectedError(reason)
     return FailedReplyError(f"{where} answered with an error.", reason)
 
 

@@ -37,6 +37,8 @@ IMAGES = [
     {"type": "image", "image": {"format": "png", "source": {"bytes": DATA}}},
     {"type": "inline_data", "inline_data": {"mime_type": "image/png", "data": "AB-_"}},
     {"type": "blob", "modality": "image", "mime_type": "image/png", "content": DATA},
+    {"type": "binary", "data": DATA, "media_type": "image/png", "identifier": "a1"},
+    {"type": "image-url", "url": PNG, "force_download": False},
 ]
 PDFS = [
     *PDF_SENT.values(),
@@ -91,7 +93,13 @@ def test_the_chat_api_gets_a_results_image_after_all_the_results():
 
 @pytest.mark.parametrize("codec", CODECS)
 def test_a_result_that_is_the_apps_own_data_stays_text(codec):
-    rows = [{"type": "file", "name": "lease.pdf"}, {"type": "folder", "name": "old"}]
+    rows = [
+        {"type": "file", "name": "lease.pdf"},
+        {"type": "folder", "name": "old"},
+        {"type": "file", "name": "a.txt", "content": "rent"},
+        {"type": "document", "title": "Terms", "url": "https://example.com/t.pdf"},
+        {"type": "profile", "url": "https://example.com/me.png"},
+    ]
     assert json.dumps(json.dumps(rows)) in sent(codec, user("List."), calls("ls"), result(rows))
     mixed = [{"type": "text", "text": "Found:"}, rows[1]]
     assert "folder" in sent(codec, user("List."), calls("ls"), result(mixed))

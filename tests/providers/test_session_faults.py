@@ -88,3 +88,10 @@ async def test_a_fault_of_one_request_is_told_from_an_outage(serve, answer, erro
 async def test_an_error_in_a_200_is_worth_another_attempt(serve):
     server = serve(in_turn(failed(200, code=502), "Hi."))
     assert (await ask(server.url)).message.text == "Hi."
+
+
+def test_a_run_goes_on_checking_the_other_sessions(project):
+    project.agent.behaviour = lambda asked: TOO_LARGE if desk.bike(asked) == 1 else desk.desk(asked)
+    project.load(desk.fleet(3))
+    run = project.run(code=4)
+    assert run["counts"]["verified"] == 2

@@ -1,6 +1,7 @@
 """Reads the text, images and files in a message, whichever vendor's shape they were stored in, for sending to any API."""
 
 import mimetypes
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -15,8 +16,10 @@ from migrator.text import clip, well_formed
 MediaKind = Literal["image", "audio", "video", "file"]
 
 _KINDS: tuple[MediaKind, ...] = ("image", "audio", "video")
-_MEDIA_WORDS = (*_KINDS, "file", "document", "media", "blob", "binary", "uri", "inline", "resource")
-"""A part is an attachment if its type has one of these words, as `input_image` and `inlineData` do."""
+_ATTACHMENT_PART = re.compile(
+    r"(input_)?(image|audio|video|file|document|media|blob|binary|uri|resource|inline)([_-]?(url|data))?"
+)
+"""The types of the parts that are attachments, such as `input_image` and `inlineData`."""
 _MARKERS = ("cachePoint", "cache_point", "cache-point", "step-start", "empty")
 """Parts of these types have nothing in them for a model to read."""
 _MEDIA_TYPE_KEYS = ("media_type", "mediaType", "mime_type", "mimeType")
@@ -24,6 +27,18 @@ _PAYLOAD_KEYS = (
     *("data", "file_data", "base64", "bytes", "blob", "content", "image", "file"),
     *("url", "image_url", "file_url", "audio_url", "uri", "file_uri", "fileUri"),
 )
+_KEYS_OF_A_LINK = {
+    "type",
+    "source_type",
+    "id",
+    "file_id",
+    "filename",
+    "detail",
+    "modality",
+    *_MEDIA_TYPE_KEYS,
+    *_PAYLOAD_KEYS,
+}
+_BASE64 = re.compile(r"[A-Za-z0-9+/=\r\n]+")
 _FROM_URL_SAFE = str.maketrans("-_", "+/")
 
 
@@ -111,7 +126,7 @@ def _read_parts(parts: list[JsonObject], *, is_result: bool) -> Iterator[str | A
         attachment = _read_attachment(part)
         if part["type"] in TEXT_PARTS:
             yield str(part.get("text") or "")
-        elif attachment and (not is_result or _has_content(attachment)):
+        elif attachment and (not is_result or _is_meant_as_media(attachment)):
             yield attachment
         elif part["type"] in _MARKERS:
             continue
@@ -123,13 +138,24 @@ def _read_parts(parts: list[JsonObject], *, is_result: bool) -> Iterator[str | A
             raise UnsendableError(f"a part of type `{clip(part['type'], 40)}`", "a model")
 
 
-def _has_content(attachment: Attachment) -> bool:
-    return any((attachment.address, attachment.file_id, attachment.text, "source" in attachment.part))
+def _is_meant_as_media(attachment: Attachment) -> bool:
+    """Tell an attachment in a tool's result from one of the app's own objects, such as a row of a file listing."""
+    part = attachment.part
+    if any(isinstance(part.get(key), dict) for key in (part["type"], "source")):
+        return True
+    if not part["type"].isalpha():  # only a vendor writes `input_file` or `image-url`
+        return True
+    if attachment.data:
+        is_declared = _first_text(part, *_MEDIA_TYPE_KEYS) or _first_text(part, *_PAYLOAD_KEYS).startswith(
+            "data:"
+        )
+        return bool(is_declared and _BASE64.fullmatch(attachment.data))
+    return bool(attachment.address or attachment.file_id) and part.keys() <= _KEYS_OF_A_LINK
 
 
 def _read_attachment(part: JsonObject) -> Attachment | None:
     label = part["type"].lower()
-    if label.endswith(("_call", "_link")) or not any(word in label for word in _MEDIA_WORDS):
+    if not _ATTACHMENT_PART.fullmatch(label):
         return None
     fields = _flatten(part)
     payload = _first_text(fields, *_PAYLOAD_KEYS)
