@@ -64,4 +64,6 @@ async def describe_session(
         transcript = await read()
     except UnreadableError as error:
         return SessionInfo(session_id, 0, False, active_at, problem=str(error))
-    return transcript and transcript.to_session_info(active_at)
+    if transcript is None:
+        return None
+    return transcript.to_session_info(active_at)

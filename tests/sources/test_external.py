@@ -152,6 +152,17 @@ def test_a_rollback_lists_the_calls_of_the_turns_that_the_run_served(project, ap
     assert [call["call"] for call in aftermath["calls"]] == ["book_bike(bike=2)"]
 
 
+def test_a_snapshot_that_names_no_agent_still_matches_its_session(project, app):
+    project.run(replay={"sample": "0%"})
+    app.say("a")
+    app.sql(
+        "UPDATE message_store SET message = json_set(message, '$.agent', 'desk') WHERE message LIKE '%Noted%'"
+    )
+
+    [aftermath] = project.ok("rollback", "last")["aftermath"]
+    assert not aftermath["problem"]
+
+
 def test_a_first_turn_that_the_source_does_not_show_yet_is_not_passed_over(project, app):
     with project.hook() as pins, pins.turn("unstored"):
         assert project.run(patience="1s", code=4)["counts"] == {"verified": 2, "skipped": 1}
