@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from langgraph.constants import START
 from langgraph.pregel import Pregel
 
 from migrator.hooks.langgraph_prompts import prompt_text
@@ -31,18 +32,27 @@ class GraphAgents:
         self.known = dict(_find_agents(graph))
         self.destinations = {*self.known, *graph.nodes}
         """The names that a handoff may lead to."""
-        self._first = next(iter(self.known), None)
+        self._entry = next((node for node in graph.nodes if _starts_at(graph, node)), None)
+        self._main = next(iter(self.known), None)
+        """The agent that is taken for the main one when the pin does not tell."""
 
     def is_main(self, turn: OpenTurn, name: str, prompt: str) -> bool:
         """Whether the pin's own prompt is for this agent. If the pin does not tell, it is for the graph's first."""
         told = turn.is_main(name, prompt)
-        if told is None and any(turn.is_main(other, agent.prompt) for other, agent in self.known.items()):
-            return name in self.known and bool(turn.is_main(name, self.known[name].prompt))
-        if self._first is None and told is not False:
-            self._first = name
-        if told is None:
-            return name == self._first
-        return told
+        if told and not self.known:
+            self._main = name
+        if told is not None:
+            return told
+        recognised = [other for other, agent in self.known.items() if turn.is_main(other, agent.prompt)]
+        if recognised:
+            return name in recognised
+        if self._main is None and (name == self._entry or turn.instructions is None):
+            self._main = name
+        if self._main is None:
+            turn.missed(
+                name, f"It is not clear whether {name} is the main agent: give the instructions a `name`."
+            )
+        return name == self._main
 
 
 def is_model_node(metadata: Mapping[str, Any]) -> bool:
@@ -50,9 +60,9 @@ def is_model_node(metadata: Mapping[str, Any]) -> bool:
     return _is_in_an_agent(metadata) and metadata.get("langgraph_node") == "model"
 
 
-def is_side_call(metadata: Mapping[str, Any]) -> bool:
-    """Whether a model call is a middleware's own, such as the summariser's."""
-    return "lc_source" in metadata or (_is_in_an_agent(metadata) and not is_model_node(metadata))
+def is_middleware_node(metadata: Mapping[str, Any]) -> bool:
+    """Whether a step is inside an agent of `create_agent`, but is not its model's."""
+    return _is_in_an_agent(metadata) and not is_model_node(metadata)
 
 
 def agent_name(metadata: Mapping[str, Any]) -> str:
@@ -81,9 +91,12 @@ def _find_agents(graph: Any, node: str = UNNAMED) -> Iterator[tuple[str, KnownAg
     if _is_in_an_agent(metadata):
         yield metadata.get("lc_agent_name") or node, _describe(graph)
         return
-    edges = getattr(getattr(graph, "builder", None), "edges", ())
-    for name, subgraph in sorted(graph.get_subgraphs(), key=lambda one: ("__start__", one[0]) not in edges):
+    for name, subgraph in sorted(graph.get_subgraphs(), key=lambda one: not _starts_at(graph, one[0])):
         yield from _find_agents(subgraph, name)
+
+
+def _starts_at(graph: Any, node: str) -> bool:
+    return (START, node) in getattr(getattr(graph, "builder", None), "edges", ())
 
 
 def _describe(agent: Any) -> KnownAgent:

@@ -1,5 +1,6 @@
 """Follows each run of a graph through its callbacks, which begin and end the turn and see every model call."""
 
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -12,13 +13,13 @@ from langgraph.errors import GraphBubbleUp, ParentCommand
 
 from migrator.core.instructions import Instructions
 from migrator.hooks.framework import FrameworkHook
-from migrator.hooks.langgraph_agents import GraphAgents, agent_name, is_side_call
+from migrator.hooks.langgraph_agents import GraphAgents, agent_name
 from migrator.hooks.langgraph_calls import AgentCall, system_text
 from migrator.hooks.langgraph_models import model_from_callback
 from migrator.hooks.langgraph_recording import messages_in
-from migrator.hooks.langgraph_runs import GraphRun
+from migrator.hooks.langgraph_runs import GRAPH, GraphRun
 from migrator.hooks.langgraph_tools import definitions_of
-from migrator.hooks.open_turn import warn_once
+from migrator.hooks.open_turn import OpenTurn, warn_once
 
 Slots = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 current_call: ContextVar[AgentCall | None] = ContextVar("current_call", default=None)
@@ -32,8 +33,8 @@ class Step:
     run: GraphRun | None
     """None inside a tool, and in a turn with nothing to serve."""
     is_root: bool = False
-    node: Mapping[str, Any] | None = None
-    """The metadata of a step that is a whole node."""
+    is_node: bool = False
+    metadata: Mapping[str, Any] = field(default_factory=dict)
     first_model: object = None
     """The model that the step's agent tried first. Any other is a fallback."""
 
@@ -62,42 +63,72 @@ class TurnCallbacks(BaseCallbackHandler):
         self._steps = steps
         self._agents = agents
 
-    def on_chain_start(
+    @property
+    def on_chain_start(self) -> Callable[..., Any]:
+        """Returns a coroutine function in an event loop.
+
+        LangGraph reports no end of a run that is cancelled while it starts, and only a coroutine sees that happen.
+        """
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            return self._start
+        return self._start_async
+
+    def _start(self, serialized: Any, inputs: Any, *, run_id: UUID, **details: Any) -> None:
+        if root := self._add_step(inputs, run_id, **details):
+            turn = self._steps.hook.begin(*self._turn_arguments(inputs, details["metadata"])).result()
+            root.run = self._new_run(turn, inputs)
+
+    async def _start_async(self, serialized: Any, inputs: Any, *, run_id: UUID, **details: Any) -> None:
+        if root := self._add_step(inputs, run_id, **details):
+            try:
+                # The app's `slots` function may block.
+                arguments = await asyncio.to_thread(self._turn_arguments, inputs, details["metadata"])
+                turn = await self._steps.hook.begin_async(*arguments)
+            except asyncio.CancelledError:
+                del self._steps.running[run_id]
+                raise
+            root.run = self._new_run(turn, inputs)
+
+    def _add_step(
         self,
-        serialized: Any,
         inputs: Any,
-        *,
         run_id: UUID,
         parent_run_id: UUID | None = None,
         tags: list[str] | None = None,
         metadata: dict[str, Any] | None = None,
         **_: Any,
-    ) -> None:
-        parent = self._steps.running.get(parent_run_id)
-        step = Step(parent and parent.run, is_root=parent is None)
-        if parent is None and not (metadata or {}).get("thread_id"):
-            return
-        if self._steps.running.setdefault(run_id, step) is not step:
-            return  # a graph inside an attached graph may be attached too
-        if step.is_root:
-            step.run = self._begin(inputs, metadata or {})
-        elif step.run and step.run.turn.records and any(tag.startswith("graph:step:") for tag in tags or ()):
-            step.node = metadata
-            with step.run.turn.guard("graph"):
-                step.run.recorder.node_started(inputs)
+    ) -> Step | None:
+        """Notes a step that is starting, and returns it if it begins a turn."""
+        if run_id in self._steps.running:
+            return None  # a graph inside an attached graph may be attached too
+        if parent := self._steps.running.get(parent_run_id):
+            is_node = any(tag.startswith("graph:step:") for tag in tags or ())
+            step = self._steps.running[run_id] = Step(parent.run, is_node=is_node, metadata=metadata or {})
+            if is_node and step.run and step.run.turn.records:
+                with step.run.turn.guard(GRAPH):
+                    step.run.recorder.node_started(inputs)
+        elif metadata and metadata.get("thread_id"):
+            return self._steps.running.setdefault(run_id, Step(None, is_root=True))
+        return None
 
-    def _begin(self, inputs: Any, metadata: Mapping[str, Any]) -> GraphRun | None:
+    def _turn_arguments(
+        self, inputs: Any, metadata: Mapping[str, Any]
+    ) -> tuple[str, Mapping[str, Any] | None, list[object]]:
         context = None
         try:
             context = self._steps.slots and self._steps.slots(metadata)
         except Exception as error:  # noqa: BLE001 - the turn must still be seen, or it could be moved half-way
             warn_once(f"The app's `slots` function raised {type(error).__name__}, so the turn has no slots.")
-        turn = self._steps.hook.begin(str(metadata["thread_id"]), context, _input_messages(inputs)).result()
+        return str(metadata["thread_id"]), context, _input_messages(inputs)
+
+    def _new_run(self, turn: OpenTurn | None, inputs: Any) -> GraphRun | None:
         if turn is None:
             return None
         run = GraphRun(turn, self._agents)
         if turn.records:
-            with turn.guard("graph"):
+            with turn.guard(GRAPH):
                 run.recorder.run_started(inputs)
         return run
 
@@ -115,10 +146,10 @@ class TurnCallbacks(BaseCallbackHandler):
         if step is None or step.run is None:
             return
         run = step.run
-        with run.turn.guard("graph"):
-            if step.node:
-                runs_tools = step.node.get("langgraph_node") == "tools"
-                run.recorder.node_ended(outputs, agent_name(step.node), runs_tools)
+        with run.turn.guard(GRAPH):
+            if step.is_node and run.turn.records:
+                runs_tools = step.metadata.get("langgraph_node") == "tools"
+                run.recorder.node_ended(outputs, agent_name(step.metadata), runs_tools)
             if step.is_root:
                 run.check(self._steps.hook_is_used or failed)
         if step.is_root:
@@ -139,19 +170,18 @@ class TurnCallbacks(BaseCallbackHandler):
         metadata: dict[str, Any] | None = None,
         **details: Any,
     ) -> None:
-        metadata = metadata or {}
         parameters = details.get("invocation_params") or {}
-        if is_side_call(metadata):
-            return
+        if "lc_source" in (metadata or {}):
+            return  # the summariser's, or that of another of LangChain's own middleware
         if call := current_call.get():
             call.check(messages[0], parameters)
             return
         step = self._steps.running.get(parent_run_id)
         if step and step.run:
-            with step.run.turn.guard(agent_name(metadata)):
+            with step.run.turn.guard(agent_name(step.metadata)):
                 tools = definitions_of(parameters.get("tools") or ())
                 sent = Instructions(system_text(messages[0]), tools, model_from_callback(parameters))
-                step.run.model_called(metadata, sent)
+                step.run.model_called(step.metadata, sent)
 
 
 def _input_messages(inputs: Any) -> list[object]:

@@ -82,6 +82,11 @@ def _updates(view: ModelView, changes: Changes) -> JsonObject:
         return {}
     replaced = changes.unset_settings | canonical_settings(wanted).keys()
     kept = {key: value for key, value in own.items() if key not in replaced}
+    if view.api == "gemini" and not replaced.isdisjoint(("reasoning_effort", "thinking_config")):
+        # Gemini takes a level or a budget, and never both.
+        kept.pop("reasoning_effort", None)
+        kept["thinking_config"] = _without(kept.get("thinking_config", {}), {"thinking_budget"})
+        kept = {key: value for key, value in kept.items() if value != {}}
     before = translate_settings(own, view.api or "chat")
     after = translate_settings(kept | wanted, view.api or "chat")
     if view.api == "anthropic":

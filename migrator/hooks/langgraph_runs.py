@@ -8,10 +8,18 @@ from migrator.core.instructions import Instructions
 from migrator.core.templates import fits, normalize_prompt
 from migrator.core.turn_reports import Part
 from migrator.hooks.agent_changes import AppAgent
-from migrator.hooks.langgraph_agents import GraphAgents, agent_name, is_model_node, node_names
+from migrator.hooks.langgraph_agents import (
+    GraphAgents,
+    agent_name,
+    is_middleware_node,
+    is_model_node,
+    node_names,
+)
 from migrator.hooks.langgraph_recording import Recorder
 from migrator.hooks.open_turn import OpenTurn
 
+GRAPH = "graph"
+"""Stands for the name of an agent in a report that is about the whole graph."""
 _EVERY_PART: tuple[Part, ...] = ("prompt", "tools", "model", "settings")
 
 
@@ -31,22 +39,27 @@ class GraphRun:
 
     def model_called(self, metadata: Mapping[str, Any], sent: Instructions) -> None:
         name = agent_name(metadata)
+        if is_middleware_node(metadata):
+            return
+        # A node may read the instructions, and create an agent from them.
         if is_model_node(metadata) and self.readers.isdisjoint((name, *node_names(metadata))):
             self._agent_calls[name] = sent
         else:
             self._node_calls.append((name, sent))
 
     def check(self, hook_is_used: bool) -> None:
-        for name in self._agent_calls.keys() - self.served_agents:
-            self._agent_lacks_middleware(name, self._agent_calls[name])
+        """Reports the calls when the run ends. Only then is it known which of them were side calls."""
         if not (hook_is_used or self.agents.known):
             self.turn.missed(
-                "graph", "The graph is attached, but uses neither PinMiddleware nor `instructions()`."
+                GRAPH, "The graph is attached, but uses neither PinMiddleware nor `instructions()`."
             )
-        self._check_own_nodes()
+        main_is_served = self._check_own_nodes()
+        for name, sent in self._agent_calls.items():
+            if name not in self.served_agents:
+                is_main = not main_is_served and self.agents.is_main(self.turn, name, sent.prompt)
+                self._agent_lacks_middleware(name, is_main, sent)
 
-    def _agent_lacks_middleware(self, name: str, sent: Instructions) -> None:
-        is_main = self.agents.is_main(self.turn, name, sent.prompt)
+    def _agent_lacks_middleware(self, name: str, is_main: bool, sent: Instructions) -> None:
         fixed = dict.fromkeys(_EVERY_PART, "the agent has no PinMiddleware")
         self.turn.check(AppAgent(name, is_main, sent, fixed=fixed), sent)
         pinned = self.turn.instructions
@@ -55,19 +68,24 @@ class GraphRun:
                 name, f"The graph is attached, but {name} has no PinMiddleware in its middleware."
             )
 
-    def _check_own_nodes(self) -> None:
-        """Checks the calls of the app's own nodes. Those that do not carry a pinned prompt are side calls."""
-        if not self.readers or not self._node_calls:
-            return
+    def _check_own_nodes(self) -> bool:
+        """Checks the calls of the app's own nodes, and returns whether any carried a pinned prompt.
+
+        If one did, the others are side calls, such as a router's.
+        """
+        calls = [(name, sent) for name, sent in self._node_calls if name not in self.served_agents]
+        if not self.readers - self.served_agents or not calls:
+            return False
         pinned = self.turn.instructions
         if pinned is None:
             self._observe_own_nodes()
-            return
-        served = [self._check_node(pinned, name, sent) for name, sent in self._node_calls]
+            return False
+        served = [self._check_node(pinned, name, sent) for name, sent in calls]
         if not any(served):
             self.turn.missed(
                 min(self.readers), "A node read `instructions()`, but no model call had their prompt."
             )
+        return any(served)
 
     def _observe_own_nodes(self) -> None:
         last_calls = {name: sent for name, sent in self._node_calls if name in self.readers}

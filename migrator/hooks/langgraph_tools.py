@@ -115,7 +115,7 @@ class Renames:
 
     def in_message(self, message: M) -> M:
         """Returns the message with its calls translated, in each place where LangChain keeps a copy of them."""
-        if isinstance(message, ToolMessage) and message.name in self.tools:
+        if isinstance(message, ToolMessage) and message.name and message.name in self.tools:
             return message.model_copy(update={"name": self.tools[message.name]})
         if not isinstance(message, AIMessage):
             return message
@@ -153,7 +153,7 @@ class Renames:
     def _in_call(self, call: Mapping[str, Any]) -> JsonObject:
         if "function" in call:
             return {**call, "function": self._in_call(call["function"])}
-        name = call.get("name")
+        name = call.get("name", "")
         if name not in self.tools:
             return dict(call)
         keys = call.keys() & {"args", "input", "arguments", "partial_json"}
