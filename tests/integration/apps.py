@@ -95,7 +95,11 @@ class LangGraph:
     @asynccontextmanager
     async def running(self, project):
         self.port = free_port()
-        with langgraph_server(project, manual.block(self.page, "python"), self.port):
+        self.target = f'source = "langgraph"\nurl = "http://127.0.0.1:{self.port}"'
+        code = manual.block(self.page, "python").replace(", shadow=True", "")
+        # The server brings its own checkpointer.
+        code = "\n".join(line for line in code.splitlines() if "checkpointer" not in line)
+        with langgraph_server(project, code, self.port):
             async with httpx.AsyncClient(
                 base_url=f"http://127.0.0.1:{self.port}", timeout=120
             ) as self._client:
@@ -124,4 +128,5 @@ class LangGraph:
 
         app = manual.executed(self.page)
         app["pins"].close()
+        app["checkpointer"].conn.close()
         return tool_definitions([app["find_bike"], app["book_bike"]])

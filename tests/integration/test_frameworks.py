@@ -53,9 +53,7 @@ def unstarted(request, project, log, monkeypatch):
 @pytest.fixture
 async def app(unstarted, project):
     async with unstarted.running(project):
-        project.configure(
-            target=manual.target(unstarted.page).replace("2024", str(getattr(unstarted, "port", "")))
-        )
+        project.configure(target=getattr(unstarted, "target", None) or manual.target(unstarted.page))
         yield unstarted
 
 
