@@ -20,7 +20,8 @@ class Agents:
 
         agents.set_default_openai_api("chat_completions")
         agents.set_default_openai_client(AsyncOpenAI(), use_for_tracing=False)
-        self._app, self._states = manual.executed(self.page), {}
+        self._app, self._states = {"__name__": "app"}, {}
+        exec(manual.block(self.page, "python").replace(", shadow=True", ""), self._app)
         yield self
         self._app["runner"].close()
 
