@@ -90,6 +90,8 @@ class OpenTurn:
             return False
         if any(known.prompt and fits(known.prompt, own_prompt) for known in self._start.known):
             return True
+        if any(name in known.agents for known in self._start.known):
+            return False
         return None
 
     def is_known_prompt(self, text: str) -> bool:
