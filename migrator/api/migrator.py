@@ -143,6 +143,12 @@ class Migrator:
 
         return diagnose(self.resources, target)
 
+    async def rollback_warnings(self, run_id: str) -> list[str]:
+        """Says what the app lacks of the instructions that a rollback of the run returns to. It never raises."""
+        from migrator.rollout.rollback_warnings import rollback_warnings
+
+        return await rollback_warnings(self.resources.read, run_id)
+
     # The store
 
     @property

@@ -12,6 +12,7 @@ from migrator.api.sessions import session_rows
 from migrator.core.audit import Event
 from migrator.core.runs import Run
 from migrator.core.sessions import SessionInfo
+from migrator.rollout.rollback_warnings import rollback_warnings
 from migrator.rollout.status import view_charts, view_header, view_move, view_run, view_target
 from migrator.store import Tx
 from migrator.views.runs import MoveDetail, MoveRow, RunCharts, RunHeader, RunView
@@ -113,6 +114,10 @@ class Queries:
             return view, view_charts(tx, view.run)
 
         return await self._slow.read(read)
+
+    async def rollback_warnings(self, run_id: str) -> list[str]:
+        """Says what the app lacks of the instructions that a rollback of the run returns to. It never raises."""
+        return await rollback_warnings(self._slow.read, run_id)
 
     async def target(self, name: str) -> TargetView:
         """Returns a target's default, and how many sessions are pinned to each set of instructions."""

@@ -55,5 +55,5 @@ class Shadow:
         if differing := [host for host in hosts if host.differences]:
             differences = sorted({difference for host in differing for difference in host.differences})
             where = describe_hosts([host.host for host in differing])
-            warnings.append(f"Requests on {where} differed from the pin in: {', '.join(differences)}.")
+            warnings.append(f"Requests on {where} differed from the pin: {'; '.join(differences)}.")
         return warnings

@@ -21,6 +21,8 @@ from migrator.text import plural
 FORMAT = 2
 INDEX = "bundle.json"
 """The file that lists every other file with its hash. Its own hash is the bundle's digest."""
+OPTIONAL_PARTS = "more.json"
+"""The file with the other agents, slot defaults and renamed tools of instructions that have any."""
 _MAX_BYTES = 1_000_000_000
 
 

@@ -21,7 +21,8 @@ from migrator.core.sessions import Transcript
 from migrator.core.stored_records import read_stored_dataclass, read_stored_model
 from migrator.core.suspects import WHOLE_SESSION, Suspect
 from migrator.core.values import JsonObject
-from migrator.exports.bundle_read import Bundle
+from migrator.exports.bundle_read import OPTIONAL_PARTS, Bundle
+from migrator.rollout.live_results import BundledLiveTools
 
 _CONFIRMING_DRAW = re.compile(r"(pair|probe) \d")
 
@@ -118,7 +119,8 @@ async def _reproduce_check(
     place = f"{check.session_id}, step {check.step + 1}"
     if "attempt" in inputs:
         analyst = model if migration.judge == "analyst" else None
-        checked = await Checker(check_input, model, analyst, partial(_recorded_status, original)).run()
+        live = BundledLiveTools(model.replies, check.attempt_label)
+        checked = await Checker(check_input, model, analyst, partial(_recorded_status, original), live).run()
         report = checked.report()
     else:  # it is from a release that did not confirm suspects
         report = original.model_copy(update={"warnings": [*original.warnings, legacy_replay.NOTE]})
@@ -159,11 +161,14 @@ def _read_transcript(bundle: Bundle, folder: str, check: Check, inputs: JsonObje
 
 def _read_instructions(bundle: Bundle, digest: str) -> Instructions:
     folder = f"instructions/{digest[:16]}"
-    instructions = Instructions(
-        prompt=bundle.read_text(f"{folder}/prompt.txt"),
-        tools=bundle.read_json(f"{folder}/tools.json"),
-        model=bundle.read_json(f"{folder}/model.json"),
-    )
+    data = {
+        "prompt": bundle.read_text(f"{folder}/prompt.txt"),
+        "tools": bundle.read_json(f"{folder}/tools.json"),
+        "model": bundle.read_json(f"{folder}/model.json"),
+    }
+    if f"{folder}/{OPTIONAL_PARTS}" in bundle.files:
+        data |= bundle.read_json(f"{folder}/{OPTIONAL_PARTS}")
+    instructions = Instructions.from_data(data)
     if instructions.digest != digest:
         raise bundle.error(f"{folder} does not contain the instructions that the run used")
     return instructions

@@ -18,7 +18,7 @@ from migrator.core.snapshots import Snapshot
 from migrator.core.values import JsonObject, to_json
 from migrator.exports import markdown, report_data
 from migrator.exports.audit_log import all_events
-from migrator.exports.bundle_read import FORMAT, INDEX
+from migrator.exports.bundle_read import FORMAT, INDEX, OPTIONAL_PARTS
 from migrator.exports.redaction import Redact, no_redaction, redact_event
 from migrator.exports.run_manifests import run_manifests
 from migrator.store import Tx
@@ -66,10 +66,12 @@ class BundleWriter:
 
     def write_instructions(self, instructions: Instructions) -> None:
         folder = f"instructions/{instructions.digest[:16]}"
-        self.write_text(f"{folder}/prompt.txt", [self.redact(instructions.prompt)])
-        self.write_documents(
-            {f"{folder}/tools.json": instructions.tools, f"{folder}/model.json": instructions.model}
-        )
+        data = instructions.to_data()
+        self.write_text(f"{folder}/prompt.txt", [self.redact(data.pop("prompt"))])
+        documents = {f"{folder}/tools.json": data.pop("tools"), f"{folder}/model.json": data.pop("model")}
+        if data:
+            documents[f"{folder}/{OPTIONAL_PARTS}"] = data
+        self.write_documents(documents)
 
     def write_index(self, subject: JsonObject) -> str:
         """Finishes the bundle with its index, and returns its digest. `subject` says which run or session it is of."""

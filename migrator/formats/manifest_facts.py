@@ -25,22 +25,50 @@ def _short_hash(value: object) -> str:
 
 def facts_from_instructions(instructions: Instructions, handover: str, given: JsonObject) -> JsonObject:
     """Returns the facts of one side of a change, from its instructions and the `given` facts of the app or operator."""
-    settings = dict(instructions.model)
-    facts = {name: given.get(name) for name in APP_FACTS}
-    prompts = (normalize_prompt(instructions.prompt), handover)
+    facts: JsonObject = {name: given.get(name) for name in APP_FACTS}
     facts |= {
-        "prompt": [_short_hash(text) for text in prompts if text] or None,
-        "model": settings.pop("name", facts["model"]),
-        "tools": {tool_name(tool): _hash_tool(tool) for tool in instructions.tools},
+        "prompt": _hash_prompts(instructions, handover) or None,
+        "model": _model_names(instructions, facts["model"]),
         "documents": _hash_documents(facts["documents"]),
     }
-    for fact, keys in _SETTINGS_BY_FACT.items():
-        facts[fact] = {key: settings.pop(key) for key in keys if key in settings}
-    if instructions.tools or facts["permissions"] is not None:
+    if instructions.tools_of_all_agents or facts["permissions"] is not None:
         facts["permissions"] = {
             "read_only_tools": sorted(read_only_tools(instructions)),
             "app": facts["permissions"],
         }
+    facts |= _tools_and_settings(instructions)
+    for name, agent in instructions.agents.items():
+        for fact, values in _tools_and_settings(agent).items():
+            facts[fact] |= {f"{name}/{key}": value for key, value in values.items()}
+    return facts
+
+
+def _hash_prompts(instructions: Instructions, handover: str) -> list[str]:
+    hashes = [_short_hash(text) for text in (normalize_prompt(instructions.prompt), handover) if text]
+    for name, agent in sorted(instructions.agents.items()):
+        if agent.prompt:
+            hashes.append(f"{name}/{_short_hash(normalize_prompt(agent.prompt))}")
+    if instructions.slot_defaults:
+        hashes.append(f"slots/{_short_hash(instructions.slot_defaults)}")
+    return hashes
+
+
+def _model_names(instructions: Instructions, given: object) -> object:
+    """Returns the main agent's model, in a list with those of the other agents if any names one."""
+    main = instructions.model.get("name", given)
+    agents = sorted(instructions.agents.items())
+    others = [f"{name}/{agent.model['name']}" for name, agent in agents if "name" in agent.model]
+    return [main, *others] if others else main
+
+
+def _tools_and_settings(agent: Instructions) -> dict[str, JsonObject]:
+    """Returns the facts that come from one agent's tools and model settings."""
+    facts: dict[str, JsonObject] = {"tools": {tool_name(tool): _hash_tool(tool) for tool in agent.tools}}
+    if agent.no_tools:
+        facts["tools"] = {"*": "removed"}
+    settings = {key: value for key, value in agent.model.items() if key != "name"}
+    for fact, keys in _SETTINGS_BY_FACT.items():
+        facts[fact] = {key: settings.pop(key) for key in keys if key in settings}
     return facts | {"sampling": settings}
 
 

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
@@ -130,6 +132,20 @@ def _decode_instructions(extension: object) -> Instructions | None:
             return None
         case {"format": int(version)} if version > _FORMAT_VERSION:
             raise ValueError(f"a newer migrator wrote this recording (format {version}); upgrade to read it")
-        case {"instructions": {"prompt": str(prompt), "tools": tools, "model": dict(model)}}:
-            return Instructions(prompt, decode_tools(tools), model)
-    raise ValueError("`metadata.migrator.instructions` needs `prompt`, `tools` and `model`")
+    data = _checked_agent(_normalize_keys(extension).get("instructions"), "metadata.migrator.instructions")
+    try:
+        return TypeAdapter(Instructions).validate_python(data)
+    except ValidationError as error:
+        field = ".".join(map(str, error.errors()[0]["loc"]))
+        raise ValueError(f"`metadata.migrator.instructions.{field}` is malformed") from None
+
+
+def _checked_agent(raw: object, where: str) -> JsonObject:
+    """Return the data of an agent's instructions, with its tools and those of the other agents decoded."""
+    match raw:
+        case {"prompt": str(), "tools": tools, "model": dict(), **rest} if isinstance(raw, dict):
+            others = rest.get("agents", {})
+            if isinstance(others, dict):
+                others = {name: _checked_agent(one, f"{where}.agents.{name}") for name, one in others.items()}
+            return raw | {"tools": decode_tools(tools), "agents": others}
+    raise ValueError(f"`{where}` needs `prompt`, `tools` and `model`")

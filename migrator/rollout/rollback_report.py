@@ -7,9 +7,10 @@ import asyncio
 from dataclasses import dataclass
 
 from migrator.core.errors import MigratorError
-from migrator.core.instructions import Instructions, read_only_tools
+from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.moves import MoveState
+from migrator.core.renames import read_only_across
 from migrator.core.rollbacks import PostRollbackActivity, StateChangingCall
 from migrator.core.runs import Run
 from migrator.core.sessions import SessionState, Transcript
@@ -105,7 +106,7 @@ async def _record_activity(context: RunContext, run: Run, session_id: str) -> No
         if transcript is None:
             raise MigratorError("It is gone from the source.")
         new_instructions = run.migration.new.applied_to(session.instructions)
-        read_only = read_only_tools(new_instructions, listed=run.migration.read_only_tools)
+        read_only = read_only_across(session.instructions, new_instructions, run.migration.read_only_tools)
         shows_the_run = any(served.run_id == run.id for served in transcript.served_turns)
         calls = _lasting_calls(transcript, run.id, read_only)
         calls_known = shows_the_run and not activity.turn_open

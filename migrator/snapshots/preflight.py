@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from migrator.core.instructions import Instructions
+from migrator.core.instructions import Instructions, tool_name
 from migrator.core.plans import PreflightWarning
 from migrator.core.sessions import Transcript
+from migrator.core.templates import slot_names
+from migrator.core.values import JsonObject
 from migrator.text import plural
 
 
@@ -35,13 +37,17 @@ def _change_concerns(
     """Yield the concerns that arise from moving this session now, under this change."""
     session_id = transcript.session_id
     history = transcript.history
-    for slot in sorted(new.slots - old.slots - transcript.context.keys()):
-        yield PreflightWarning(
-            session_id, "unfilled_slot", f"its context has no value for the new slot {{{{{slot}}}}}"
+    for slot in sorted((new.required_slots & _added_slots(old, new)) - transcript.context.keys()):
+        detail = (
+            f"its context has no value for the new slot {{{{{slot}}}}};"
+            " give a default under `slots` in the runbook"
         )
+        yield PreflightWarning(session_id, "unfilled_slot", detail)
+    renamed = {rename.old for rename in new.renames if rename not in old.renames}
+    removed = _tool_names(old) - _tool_names(new) - renamed
     for use in history.awaited_calls:
         name = use.call.name
-        if name in old.tool_names - new.tool_names:
+        if name in removed:
             yield PreflightWarning(
                 session_id, "removed_tool", f"it waits on a call to {name}, which the change removes"
             )
@@ -53,13 +59,30 @@ def _change_concerns(
         yield PreflightWarning(
             session_id, "pending_call", "it waits on an approval, and moves once that settles"
         )
-    changed = old.prompt != new.prompt or old.tools != new.tools
+    changed = _prompts_and_tools(old) != _prompts_and_tools(new)
     if changed and any(message.signed for message in history.messages):
         detail = (
             "it contains signed thinking blocks, which the API may reject under other instructions,"
             " after a rollback too; the app should send `turn.anthropic_options()`"
         )
         yield PreflightWarning(session_id, "signed_thinking", detail)
+
+
+def _added_slots(old: Instructions, new: Instructions) -> frozenset[str]:
+    """Return the slots that are new to some agent's prompt. One that it had before is filled anew at each turn."""
+    added = slot_names(new.prompt) - slot_names(old.prompt)
+    for name, agent in new.agents.items():
+        added |= _added_slots(old.agents.get(name, Instructions("")), agent)
+    return added
+
+
+def _tool_names(instructions: Instructions) -> set[str]:
+    return set(map(tool_name, instructions.tools_of_all_agents))
+
+
+def _prompts_and_tools(instructions: Instructions) -> dict[str, tuple[str, list[JsonObject]]]:
+    agents = {"": instructions, **instructions.agents}
+    return {name: (agent.prompt, agent.tools) for name, agent in agents.items()}
 
 
 def find_history_concerns(transcript: Transcript) -> Iterator[PreflightWarning]:
@@ -72,10 +95,12 @@ def find_history_concerns(transcript: Transcript) -> Iterator[PreflightWarning]:
         yield PreflightWarning(session_id, "stored_prompt", detail)
     if missing := record.get("lacks"):
         yield PreflightWarning(session_id, "partial_copy", str(missing))
+    if transcript.incomplete:
+        yield PreflightWarning(session_id, "partial_copy", transcript.incomplete)
     if transcript.unhooked:
-        yield PreflightWarning(
-            session_id, "unhooked", f"it has {plural(transcript.unhooked, 'turn')} that the hook never saw"
-        )
+        turns = plural(transcript.unhooked, "turn")
+        detail = f"it has {turns} that the hook never saw, or whose requests differed from the pin"
+        yield PreflightWarning(session_id, "unhooked", detail)
     for position in history.orphan_results:
         call_id = history.messages[position].call_id or "(no id)"
         detail = f"its history is incomplete: message {position + 1} is the result of {call_id}, a call that is gone"

@@ -1,9 +1,10 @@
 """Views of what an app's hooks have reported, and of the instructions that shadow mode observed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from migrator.core.instructions import Instructions
-from migrator.core.turn_reports import TurnReport
+from migrator.core.turn_reports import AgentReport, TurnReport
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,8 @@ class HostView:
     last_at: float
     reports: list[TurnReport]
     """Its distinct reports since it last entered or left shadow mode, newest first."""
+    agents: list[AgentReport]
+    """What it saw of the app's agents in either mode, newest first."""
 
     @property
     def shadow(self) -> bool:
@@ -32,15 +35,35 @@ class HostView:
 
     @property
     def differences(self) -> list[str]:
-        """How its requests differed from the pin, such as "model temperature of refunds"."""
-        return sorted(
-            {
-                f"{difference} of {agent.name or 'the main agent'}"
-                for report in self.reports
-                for agent in report.agents
-                for difference in agent.differences
-            }
-        )
+        return describe_differences(self.reports)
+
+    def reports_on(self, name: str | None) -> list[AgentReport]:
+        """Returns what it saw of an agent, or with None of the main agent, newest first."""
+        seen = [agent for agent in self.agents if not _was_missed(agent)]
+        if name is None:
+            return [agent for agent in seen if agent.is_main]
+        return [agent for agent in seen if agent.name == name and not agent.is_main]
+
+
+def _is_sentence(difference: str) -> bool:
+    """Whether a difference says why the hook missed a request, and does not name a part of one."""
+    return difference.endswith(".")
+
+
+def _was_missed(agent: AgentReport) -> bool:
+    return not agent.tools and bool(agent.differences) and all(map(_is_sentence, agent.differences))
+
+
+def describe_differences(reports: Iterable[TurnReport]) -> list[str]:
+    """Lists how requests differed from the pin, such as "model temperature of refunds"."""
+    found = set()
+    for agent in (agent for report in reports for agent in report.agents):
+        for difference in agent.differences:
+            if _is_sentence(difference):
+                found.add(difference.removesuffix("."))
+            else:
+                found.add(f"{difference} of {agent.name or 'the main agent'}")
+    return sorted(found)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,9 +4,16 @@ from collections.abc import Iterator
 from itertools import islice
 
 from migrator.core.plans import Plan
+from migrator.core.runbook import Runbook
 from migrator.text import plural
 
 _MAX_HANDOVERS_SHOWN = 5
+
+
+def describe_live_tools(runbook: Runbook) -> list[str]:
+    """Returns a line that names the tools which a replay really runs, if there are any."""
+    names = sorted(name for server in runbook.tools.live for name in server.tools)
+    return [f"{', '.join(names)}: a replay may really run these"] if names else []
 
 
 def describe_earlier_handovers(plan: Plan) -> Iterator[str]:

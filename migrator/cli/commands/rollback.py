@@ -89,6 +89,9 @@ async def rollback(
     if result.reverted_nothing and not session_id and (in_force := await runs.newest_in_force(run.target)):
         tell(describe_still_in_force(in_force))
 
+    warnings = await invocation.migrator.rollback_warnings(run.id)
+    invocation.emit_text(f"warning: {warning}" for warning in warnings)
+
     activity = []
     lines = []
     if not dry_run:
@@ -98,7 +101,8 @@ async def rollback(
             activity = [session for session in activity if session.session_id == session_id]
         lines = [*render_post_rollback_activity(activity), describe_how_to_refresh(run.id, session_id)]
     view = await runs.view(run.id)
-    invocation.emit(json_output.encode_rollback(view, result, activity, dry_run=dry_run), lines)
+    document = json_output.encode_rollback(view, result, activity, dry_run=dry_run)
+    invocation.emit(document | {"warnings": warnings}, lines)
     return ExitCode.OK if result.complete else ExitCode.ROLLBACK_INCOMPLETE
 
 

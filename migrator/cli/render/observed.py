@@ -37,10 +37,10 @@ def _hosts(hosts: list[HostView]) -> Iterator[str]:
     if not hosts:
         yield "No ready-made hook has reported a turn in the last hour."
         return
-    rows = [("HOST", "MODE", "TURNS", "LAST TURN", "DIFFERED FROM THE PIN IN")]
+    rows = [("HOST", "MODE", "TURNS", "LAST TURN", "DIFFERED FROM THE PIN")]
     for host in hosts:
         mode = "shadow" if host.shadow else "serving"
-        differences = ", ".join(host.differences) or "-"
+        differences = "; ".join(host.differences) or "-"
         rows.append((host.host, mode, f"{host.turns:,}", local_time(host.last_at), differences))
     yield from table(rows)
 

@@ -6,7 +6,8 @@ from migrator.cli.render.layout import labelled, table
 from migrator.core.instructions import describe_change
 from migrator.core.plans import Plan
 from migrator.text import plural
-from migrator.views.plans import describe_earlier_handovers
+from migrator.views.instructions import describe_rename
+from migrator.views.plans import describe_earlier_handovers, describe_live_tools
 
 _MOST_CONCERNS = 20
 _MOST_CHANGES = 3
@@ -25,9 +26,13 @@ def render_plan(plan: Plan, *, with_diff: bool = True) -> Iterator[str]:
     yield ""
     yield from labelled("Cohort", _describe_cohort(plan))
     yield from labelled("Steps", _describe_steps(plan))
+    if renames := migration.new.renames:
+        yield from labelled("Renamed", "\n".join(map(describe_rename, renames)))
     if handovers := list(_handovers(plan)):
         yield from labelled("Handover", "\n".join(handovers))
     yield from labelled("Checks", migration.method)
+    for live_tools in describe_live_tools(runbook):
+        yield from labelled("Live tools", live_tools)
     yield from labelled("Estimate", _describe_estimate(plan))
     yield from labelled("Preflight", _describe_concerns(plan))
     for note in plan.notes:

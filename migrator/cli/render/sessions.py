@@ -3,9 +3,11 @@
 import time
 from collections.abc import Iterator, Sequence
 
+from migrator.cli.render.instructions import render_instructions
 from migrator.cli.render.layout import labelled, local_time, table
 from migrator.core.snapshots import Snapshot, Summary, Validation
 from migrator.text import format_duration, plural
+from migrator.views.instructions import with_handover
 from migrator.views.sessions import SessionRow, SessionView, SnapshotView
 
 _SHORT_DIGEST = 12
@@ -52,6 +54,8 @@ def render_session(view: SessionView) -> Iterator[str]:
         lines = [f"calls {call}" for call in message.calls]
         if text := message.text or message.refusal:
             lines.insert(0, text)
+        if message.agent:
+            lines.insert(0, f"[{message.agent}]")
         yield from labelled(message.role, "\n".join(lines))
 
 
@@ -66,8 +70,7 @@ def _pin(view: SessionView) -> Iterator[str]:
         pinned += f", by {pin.run_id}"
     yield from labelled("Pinned", pinned)
     yield from labelled("Served", _short(state.served or "") or "nothing through the hook yet")
-    yield from labelled("Tools", ", ".join(sorted(view.instructions.tool_names)) or "none")
-    yield from labelled("Prompt", view.instructions.served({}, pin.handover).prompt)
+    yield from render_instructions(with_handover(view.instructions, pin.handover))
 
 
 def render_snapshot_list(snapshots: Sequence[Snapshot]) -> Iterator[str]:

@@ -185,4 +185,5 @@ def _join_messages(
 
 def _latest_instructions(known: Instructions, later: Instructions) -> Instructions:
     """Take each part of the instructions from the later fragment, unless it logged none."""
-    return Instructions(later.prompt or known.prompt, later.tools or known.tools, later.model or known.model)
+    latest = later if later.prompt else known
+    return replace(latest, tools=later.tools or known.tools, model=later.model or known.model)

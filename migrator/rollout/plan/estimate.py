@@ -61,9 +61,8 @@ class Estimator:
     def add(self, history: History, new: Instructions, *, rehearsals: int, moves: bool, watches: int) -> None:
         """Adds one session, given how many rehearsals and watches include it, and whether it moves."""
         runbook = self._migration.runbook
-        prompt_tokens = _text_tokens(new.prompt)
-        instruction_tokens = prompt_tokens + _text_tokens(to_json(new.tools))
-        replay, judging, history_tokens = _one_replay(history, prompt_tokens, instruction_tokens)
+        prompt_tokens, instruction_tokens = _agent_tokens(new)
+        replay, judging, history_tokens = _one_replay(history, new)
 
         move_count = int(moves)
         trials = runbook.replay.trials
@@ -100,16 +99,23 @@ class Estimator:
         return Estimate(calls, input_tokens, output_tokens, cost, round(self._confirming_calls))
 
 
-def _one_replay(
-    history: History, prompt_tokens: float, instruction_tokens: float
-) -> tuple[ModelLoad, ModelLoad, float]:
+def _agent_tokens(agent: Instructions) -> tuple[float, float]:
+    """Returns the tokens of one agent's prompt, and those of its prompt and tools together."""
+    prompt_tokens = _text_tokens(agent.prompt)
+    return prompt_tokens, prompt_tokens + _text_tokens(to_json(agent.tools))
+
+
+def _one_replay(history: History, new: Instructions) -> tuple[ModelLoad, ModelLoad, float]:
     """Returns the load of replaying a history once, the load of judging that replay, and the history's tokens."""
     replay = ModelLoad()
     judging = ModelLoad()
     history_tokens = 0.0
+    of_main_agent = _agent_tokens(new)
+    of_others = {name: _agent_tokens(agent) for name, agent in new.agents.items()}
     for message in history.messages:
         size = _message_tokens(message)
         if message.role == "assistant":
+            prompt_tokens, instruction_tokens = of_others.get(message.agent, of_main_agent)
             replay += ModelLoad(1, instruction_tokens + history_tokens, size)
             if not message.calls:
                 judge_reads = (

@@ -13,11 +13,15 @@ from migrator.core.steps import Migrate, Rehearse, SwitchDefault, Watch
 from migrator.core.values import iso_time
 from migrator.rollout.context import RunContext
 from migrator.rollout.first_default import default_from_runbook
+from migrator.rollout.plan.absent_sessions import notes_on_absent_sessions
 from migrator.rollout.plan.cohort import count_of, find_cohort, wave_spans
+from migrator.rollout.plan.delivery import Delivery
 from migrator.rollout.plan.estimate import Estimator
+from migrator.rollout.plan.suggest_renames import suggest_renames
 from migrator.rollout.sampling import expected_sample
-from migrator.rollout.unhooked import describe_unhooked
+from migrator.rollout.unhooked import explain_unhooked
 from migrator.snapshots.preflight import find_move_concerns
+from migrator.store import Tx
 from migrator.text import plural
 
 _MOST_READS_AT_ONCE = 64
@@ -59,9 +63,15 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
         notes.append(
             "Sessions have tool calls, but the new instructions define no tools, so a replay cannot call any."
         )
-    if migration.source != "builtin":
-        seen = await context.store.read(lambda tx: tx.hook_turns.last_turn_at(runbook.target)) is not None
-        notes += _hook_notes(migration, cohort, seen=seen)
+    changes = list(cohort.changes.values())
+    notes += suggest_renames(changes)
+    notes += await context.store.read(_hook_notes, migration, cohort)
+    obstacles = list(_obstacles(migration, cohort, has_default or first_default is not None))
+    if _changes_pins(runbook):
+        delivery = await context.store.read(Delivery.read, migration, changes)
+        notes += delivery.notes()
+        obstacles += delivery.obstacles()
+        notes += await notes_on_absent_sessions(context, runbook.target)
     return Plan(
         migration=migration,
         production=migration.production,
@@ -70,7 +80,7 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
         concerns=review.concerns,
         estimate=review.estimate,
         notes=notes,
-        obstacles=list(_obstacles(migration, cohort, has_default or first_default is not None)),
+        obstacles=obstacles,
         first_default=first_default,
     )
 
@@ -104,7 +114,7 @@ async def _review_transcripts(
             continue
         old, new = cohort.changes[member.digest]
         concerns += find_move_concerns(transcript, old, new)
-        if transcript.history.uses and not new.tools:
+        if transcript.history.uses and not new.tools_of_all_agents:
             lacks_tools = True
         if runbook.calls_the_agent or migration.analyst:
             estimator.add(
@@ -149,6 +159,10 @@ def _switches_default(runbook: Runbook) -> bool:
     return SwitchDefault(switch_default=None) in runbook.steps
 
 
+def _changes_pins(runbook: Runbook) -> bool:
+    return any(isinstance(step, Migrate | SwitchDefault) for step in runbook.steps)
+
+
 def _no_default_message(runbook: Runbook) -> str:
     return f"Target `{runbook.target}` has no default instructions: run `migrator adopt --instructions FILE`."
 
@@ -183,15 +197,17 @@ def _limit_notes(runbook: Runbook, estimate: Estimate) -> Iterator[str]:
         yield f"The estimate is above limits.cost ({limits.cost:,.2f}); the run will be held at that limit."
 
 
-def _hook_notes(migration: Migration, cohort: Cohort, *, seen: bool) -> Iterator[str]:
-    """Yields the notes on an external source's hook. `seen` is whether it has ever served a turn of the target."""
+def _hook_notes(tx: Tx, migration: Migration, cohort: Cohort) -> list[str]:
+    """Returns a note if some turns did not get their pin, or if an external source's app may have no hook."""
+    target = migration.runbook.target
     if cohort.unhooked:
-        note = describe_unhooked(cohort.unhooked)
+        note = explain_unhooked(tx, target, cohort.unhooked)
         if migration.production:
             note += " The run will be held for this."
-        yield note
-    elif not seen:
-        yield "The hook has not served a turn of this target yet. Without it, a pin changes nothing."
+        return [note]
+    if migration.source != "builtin" and tx.hook_turns.last_turn_at(target) is None:
+        return ["The hook has not served a turn of this target yet. Without it, a pin changes nothing."]
+    return []
 
 
 def _obstacles(migration: Migration, cohort: Cohort, has_default: bool) -> Iterator[str]:

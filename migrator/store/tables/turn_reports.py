@@ -61,6 +61,13 @@ class TurnReportTable(TableBase):
         rows = self.sql.rows(query, target, since)
         return [ReportedTurns(read_stored_json(TurnReport, body), *rest) for body, *rest in rows]
 
+    def unhooked(self, target: str) -> list[ReportedTurns]:
+        """Returns each host's distinct reports of the turns that count as unhooked."""
+        query = """SELECT body, host, count(*), max(at) FROM turn_reports
+            WHERE target = ? AND unhooked = 1 GROUP BY body, host"""
+        rows = self.sql.rows(query, target)
+        return [ReportedTurns(read_stored_json(TurnReport, body), *rest) for body, *rest in rows]
+
     def observations(self, target: str, limit: int) -> list[tuple[str, Observation]]:
         """Returns the newest observations first, each with the id of its session."""
         query = "SELECT session_id, body FROM observations WHERE target = ? ORDER BY at DESC, digest LIMIT ?"

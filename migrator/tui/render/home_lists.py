@@ -92,7 +92,7 @@ def name_instructions(target: TargetView, migrations: Iterable[Migration]) -> di
     """
     sides: list[PartialInstructions] = []
     for migration in migrations:
-        sides += [side for side in (migration.old, migration.new) if side.prompt is not None]
+        sides += [side for side in (migration.old, migration.new) if side.prompt is not None or side.agents]
     names = {}
     for digest, instructions in target.instructions.items():
         label = next((side.label for side in sides if side.matches(instructions)), None)

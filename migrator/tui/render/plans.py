@@ -13,7 +13,8 @@ from migrator.text import plural
 from migrator.tui.render.rows import Row, fact, facts, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, joined, line, prose
 from migrator.tui.render.word_diff import word_diff
-from migrator.views.plans import describe_earlier_handovers
+from migrator.views.instructions import describe_rename
+from migrator.views.plans import describe_earlier_handovers, describe_live_tools
 
 _MOST_CONCERNS = 50
 _MOST_CHANGES = 5
@@ -94,6 +95,7 @@ def _check_policy_rows(migration: Migration) -> Iterator[Row]:
         "Gate", f"a cause holds the run, which {on_block} if half of the checked sessions have a firm cause"
     )
     yield fact("Method", migration.method)
+    yield from facts("Live tools", map(line, describe_live_tools(runbook)))
 
 
 def change_rows(migration: Migration, pairs: Iterable[tuple[Instructions, Instructions]]) -> Iterator[Row]:
@@ -112,6 +114,7 @@ def change_rows(migration: Migration, pairs: Iterable[tuple[Instructions, Instru
 def _runbook_rows(runbook: Runbook) -> Iterator[Row]:
     if runbook.expect:
         yield fact("Expected", runbook.expect)
+    yield from facts("Renamed", (line(describe_rename(rename)) for rename in runbook.tools.renames))
     if runbook.handover:
         yield fact("Handover", runbook.handover)
     if runbook.rollback_handover:

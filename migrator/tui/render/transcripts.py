@@ -25,9 +25,13 @@ def conversation_rows(transcript: Transcript, limit: int = 200) -> Iterator[Row]
     earlier = len(messages) - limit
     if earlier > 0:
         yield note(f"{plural(earlier, 'earlier message')}: `migrator show` prints them all.")
+    agent = ""
     for message in messages[-limit:]:
         if message.role == "user":
             yield BLANK
+        if message.agent and message.agent != agent:
+            agent = message.agent
+            yield fact("from", line(agent, "$accent"), width=6)
         yield from _message_rows(message)
 
 

@@ -15,10 +15,12 @@ from migrator.tui import keys
 from migrator.tui.commands import Command
 from migrator.tui.live_run import LiveRun
 from migrator.tui.render.rows import BLANK, note, row
-from migrator.tui.render.text import BAD, line, progress_bar
+from migrator.tui.render.text import BAD, WARN, line, progress_bar
 from migrator.tui.screens.app_interface import ScreenHost
 from migrator.tui.widgets.key_bar import KeyBar, KeyHint
 from migrator.tui.widgets.text_grid import TextGrid
+
+_MOST_WARNINGS = 3
 
 
 class RollbackCountdown(ModalScreen[None], inherit_bindings=False):
@@ -43,6 +45,7 @@ class RollbackCountdown(ModalScreen[None], inherit_bindings=False):
         self._key_bar = KeyBar()
         self._total_seconds = 0.0
         self._countdown_skipped = False
+        self._warnings: list[str] = []
         self._scheduled = self.app.commands.send(self.app.commands.schedule_rollback(self._run_id))
 
     def compose(self) -> ComposeResult:
@@ -58,6 +61,10 @@ class RollbackCountdown(ModalScreen[None], inherit_bindings=False):
         self._draw()
         self.set_interval(0.1, self._draw)
         self.run_worker(self._close_when_done())
+        self.run_worker(self._read_warnings())
+
+    async def _read_warnings(self) -> None:
+        self._warnings = await self.app.queries.rollback_warnings(self._run_id)
 
     async def _close_when_done(self) -> None:
         """Wait until the rollback has happened or been cancelled, and then close the dialog."""
@@ -111,6 +118,7 @@ class RollbackCountdown(ModalScreen[None], inherit_bindings=False):
                 row(line(headline, f"bold {BAD}")),
                 row(progress_bar(left, self._total_seconds, self._grid.size.width, BAD), wrap=False),
                 note(self._describe_effect(), ""),
+                *(row(line(warning, WARN)) for warning in self._warnings[:_MOST_WARNINGS]),
                 BLANK,
                 note(footnote),
             ]

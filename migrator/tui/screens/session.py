@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from textual.app import ComposeResult
 
+from migrator.text import plural
 from migrator.tui.live_run import LiveRun
 from migrator.tui.render import moves, transcripts
 from migrator.tui.render.rows import Row, fact
@@ -11,6 +12,7 @@ from migrator.tui.render.text import joined, line
 from migrator.tui.screens.run_base import RunAwareScreen
 from migrator.tui.widgets.scroll_pane import ScrollPane
 from migrator.tui.widgets.text_grid import TextGrid
+from migrator.views.instructions import agent_facts, shared_facts
 from migrator.views.sessions import SessionView
 
 
@@ -60,4 +62,8 @@ def _pin_rows(session: SessionView) -> Iterator[Row]:
     latest = f"its latest turn got {served[:6]}" if served else "no turn through the hook yet"
     yield fact("Pinned", joined(pin.digest[:6], pin.run_id and f"by {pin.run_id}", latest), width=9)
     yield fact("Prompt", instructions.prompt, width=9, wrap=False)
-    yield fact("Tools", ", ".join(sorted(instructions.tool_names)) or "none", width=9, wrap=False)
+    for label, text in (*agent_facts(instructions), *shared_facts(instructions)):
+        yield fact(label, text, width=9, wrap=False)
+    for name, agent in instructions.agents.items():
+        tools = plural(len(agent.tools), "tool")
+        yield fact("Agent", joined(name, agent.model.get("name"), tools, agent.prompt), width=9, wrap=False)

@@ -1,0 +1,109 @@
+"""Finds what the app's hooks could not deliver of a change, so that no run ends verified while users get the old."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from migrator.core.instructions import Instructions, tool_name
+from migrator.core.renames import argument_names
+from migrator.core.runbook import Migration
+from migrator.core.turn_reports import AgentReport
+from migrator.rollout.app_abilities import (
+    AgentChange,
+    fixed_parts,
+    own_name,
+    problems_by_host,
+    unknown_arguments,
+)
+from migrator.rollout.hook_activity import WHEN_A_HOOK_IS_GONE, describe_hosts, recent_hooks, recent_hosts
+from migrator.store import Tx
+from migrator.store.tables.turns import HookVersion
+from migrator.views.observed import HostView
+
+_FIRST_VERSION_WITH_AGENTS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """A migration's changes, and the hooks that would have to deliver them."""
+
+    migration: Migration
+    changes: list[tuple[Instructions, Instructions]]
+    hosts: list[HostView]
+    old_hooks: list[HookVersion]
+
+    @classmethod
+    def read(
+        cls, tx: Tx, migration: Migration, changes: list[tuple[Instructions, Instructions]]
+    ) -> "Delivery":
+        target = migration.runbook.target
+        old_hooks = [hook for hook in recent_hooks(tx, target) if hook.version < _FIRST_VERSION_WITH_AGENTS]
+        return cls(migration, changes, recent_hosts(tx, target), old_hooks)
+
+    def obstacles(self) -> Iterator[str]:
+        """Yields each reason why a session that moved would not get its new instructions, with the way out."""
+        if in_shadow := [host.host for host in self.hosts if host.shadow]:
+            yield (
+                f"The hook on {describe_hosts(in_shadow)} is in shadow mode, so it serves no pin."
+                f" Remove `shadow=True`, and let it serve a turn. {WHEN_A_HOOK_IS_GONE}"
+            )
+        features = {feature for _, new in self.changes for feature in _new_features(new)}
+        if self.old_hooks and features:
+            yield (
+                f"{self._describe_old_hooks()} ignores {' and '.join(sorted(features))}."
+                f" Upgrade migrator in that app. {WHEN_A_HOOK_IS_GONE}"
+            )
+        find = partial(_undeliverable, adds_note=bool(self.migration.runbook.handover))
+        for problem, hosts in problems_by_host(find, self.changes, self.hosts).items():
+            yield f"The hook on {describe_hosts(hosts)} {problem}"
+
+    def notes(self) -> Iterator[str]:
+        """Yields what may not be delivered, but is no reason to refuse the run."""
+        for name in self.migration.new.agents:
+            if self.hosts and not any(host.reports_on(name) for host in self.hosts):
+                yield (
+                    f"No hook has seen an agent `{name}` lately, so it is not known whether the app can serve it."
+                    " Check that the app has an agent of exactly that name."
+                )
+        if self.old_hooks and any(new.removed_settings for _, new in self.changes):
+            yield f"{self._describe_old_hooks()}, if it is ready-made, goes on sending the settings that `to` drops."
+
+    def _describe_old_hooks(self) -> str:
+        version = min(hook.version for hook in self.old_hooks)
+        return f"The hook of version {version} on {describe_hosts(hook.host for hook in self.old_hooks)}"
+
+
+def _new_features(new: Instructions) -> list[str]:
+    """Names the parts of the instructions that hooks before version 3 do not know."""
+    used = {
+        "`agents`": new.agents,
+        "an empty list of `tools`": new.no_tools,
+        "defaults for `slots`": new.slots.intersection(new.slot_defaults),
+        "`tools.rename`": new.renames,
+    }
+    return [feature for feature, value in used.items() if value]
+
+
+def _undeliverable(change: AgentChange, reports: list[AgentReport], *, adds_note: bool) -> Iterator[str]:
+    parts = change.changed_parts()
+    if adds_note and change.after.prompt:
+        parts.add("prompt")
+    for problem in fixed_parts(parts, change.who, reports[0]):
+        yield f"{problem}. Change that in the app, or leave it out of the runbook."
+
+    app_tools = {name for report in reports for name in report.tools}
+    before = {tool_name(tool): tool for tool in change.before.tools}
+    for tool in change.after.tools:
+        name = tool_name(tool)
+        if name not in before and not own_name(name, change.renames, app_tools):
+            yield (
+                f"cannot offer the tool {name}, which {change.who} does not have. Add it to the app first,"
+                " or if it is a new name for one of the app's tools, say so under `tools.rename`."
+            )
+        pinned_already = argument_names(before.get(name, {}))
+        for argument in unknown_arguments(tool, change.renames, reports):
+            if argument not in pinned_already:
+                yield (
+                    f"cannot pass the argument `{argument}`, which the tool {name} of {change.who} does not take."
+                    " Add it to the app first, or if it is a new name for an argument, say so under `tools.rename`."
+                )
