@@ -2,97 +2,66 @@
 
 import asyncio
 import weakref
-from collections.abc import Callable, Mapping
-from inspect import isawaitable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from google.adk.agents import LlmAgent
+from google.adk.agents import BaseAgent, LlmAgent
 from google.adk.agents.callback_context import CallbackContext
 from google.adk.agents.invocation_context import InvocationContext
-from google.adk.agents.readonly_context import ReadonlyContext
 from google.adk.models.llm_request import LlmRequest
 from google.adk.plugins.base_plugin import BasePlugin
-from google.adk.utils.instructions_utils import inject_session_state
+from google.adk.workflow import BaseNode, Workflow
 from google.genai import types
 
-from migrator.core.instructions import Instructions
-from migrator.core.values import JsonObject
-from migrator.formats.codecs.adk import join_session_id
-from migrator.formats.codecs.tools import decode_tools
-from migrator.hooks.framework import FrameworkHook, OpenTurn, select_tools, warn_once
-from migrator.hooks.open_turn import HookMode
+from migrator.core.errors import InputError
+from migrator.formats.codecs.adk import join_session_id, read_events
+from migrator.hooks.adk_calls import PinnedAgent
+from migrator.hooks.adk_tools import tool_definitions
+from migrator.hooks.framework import FrameworkHook
+from migrator.hooks.open_turn import HookMode, OpenTurn
 
-_ADK_SETTING_NAMES = {
-    "max_tokens": "max_output_tokens",
-    "max_completion_tokens": "max_output_tokens",
-    "stop": "stop_sequences",
-}
-_ADK_BUILTIN_TOOLS = ("transfer_to_agent", "set_model_response")
+__all__ = ["PinPlugin", "tool_definitions"]
+
+_WATCH_SECONDS = 0.5
 
 
 class PinPlugin(BasePlugin):
-    """An ADK plugin that runs each turn of `agent` on its session's pinned instructions.
+    """An ADK plugin that runs each turn of an app's agents on its session's pinned instructions.
 
-    Give it to the `App`. It replaces the agent's instruction, and uses the original for a turn with no pin.
+    Give it to the `App`. It rewrites the requests to the model, and changes none of the app's agents.
     """
 
     def __init__(
         self,
-        agent: LlmAgent,
+        agent: BaseNode,
         store: str | None = None,
         *,
         target: str = "default",
         slots: Callable[[Mapping[str, Any]], Mapping[str, Any]] | None = None,
         timeout: float = 2.0,
         spool: str | Path | None = None,
+        shadow: bool = False,
+        record: bool = False,
     ) -> None:
         """Connects to the store.
 
-        `slots` is given the session's state, and returns the values for the prompt's `{{name}}` slots.
+        `agent` is the main agent, or a workflow whose first `LlmAgent` is. `slots` is given the session's state, and
+        returns values for the prompts' `{{name}}` slots. With `shadow` the plugin only observes. With `record` it adds
+        each turn's messages to the built-in source.
         """
         super().__init__(name=f"migrator-{target}")
-        self._hook = FrameworkHook(store, target, timeout, spool, HookMode("adk"))
+        main = next(_llm_agents(agent), None)
+        if main is None:
+            raise InputError(f"{agent.name} has no LlmAgent.", hint="Give PinPlugin the app's main agent.")
+        self._main_name = main.name
         self._slots = slots
-        self._agent_name = agent.name
-        self._own_instruction = agent.instruction
+        self._hook = FrameworkHook(store, target, timeout, spool, HookMode("adk", shadow, record))
         # The key is the `id` of the session object, which each run loads afresh. An invocation id can change mid-run.
-        self._turns: dict[int, OpenTurn | None] = {}
-        # This is a callable because ADK would look up any {word} of a string in the session's state.
-        agent.instruction = self._instruction
+        self._runs: dict[int, _Run | None] = {}
 
     async def close(self) -> None:
         await asyncio.to_thread(self._hook.close)
-
-    async def _instruction(self, context: ReadonlyContext) -> str:
-        if turn := self._turns.get(id(context.session)):
-            return turn.instructions.prompt
-        if isinstance(self._own_instruction, str):
-            return await inject_session_state(self._own_instruction, context)
-        own = self._own_instruction(context)
-        return await own if isawaitable(own) else own
-
-    async def _begin(self, run: InvocationContext, message: types.Content | None) -> None:
-        """Begins a turn for the run, unless it has one already or does not include our agent."""
-        session = run.session
-        root = getattr(run.agent, "root_agent", None)
-        # An AgentTool runs another agent with the same plugins, in a session that is thrown away.
-        if id(session) in self._turns or (root and not root.find_agent(self._agent_name)):
-            return
-        run_input = []
-        if message:
-            run_input.append(message.model_dump(mode="json", exclude_none=True) | {"role": "user"})
-        context = self._slots(session.state) if self._slots else None
-        session_id = join_session_id(session.app_name, session.user_id, session.id)
-        turn = await self._hook.begin_async(session_id, context, run_input)
-        self._turns[id(session)] = turn
-        weakref.finalize(session, self._turns.pop, id(session), None)
-        if turn:
-            _end_when_cancelled(turn, session)
-
-    async def _end(self, run: InvocationContext) -> None:
-        if turn := self._turns.pop(id(run.session), None):
-            await turn.end_async()
 
     async def on_user_message_callback(
         self, *, invocation_context: InvocationContext, user_message: types.Content
@@ -102,75 +71,122 @@ class PinPlugin(BasePlugin):
     async def before_run_callback(self, *, invocation_context: InvocationContext) -> None:
         await self._begin(invocation_context, None)
 
-    async def after_run_callback(self, *, invocation_context: InvocationContext) -> None:
-        await self._end(invocation_context)
-
-    async def on_run_error_callback(self, *, invocation_context: InvocationContext, error: Exception) -> None:
-        await self._end(invocation_context)
+    async def before_agent_callback(self, *, agent: BaseAgent, callback_context: CallbackContext) -> None:
+        run = self._runs.get(id(callback_context.session))
+        if run is None or not isinstance(agent, LlmAgent):
+            return
+        with run.turn.guard(agent.name):
+            is_main = run.turn.is_main(agent.name, "")
+            if is_main is None:
+                is_main = agent.name == self._main_name
+            PinnedAgent.install(callback_context, run.turn, is_main)
 
     async def before_model_callback(
         self, *, callback_context: CallbackContext, llm_request: LlmRequest
     ) -> None:
-        turn = self._turns.get(id(callback_context.session))
-        if turn is None or callback_context.agent_name != self._agent_name:
+        run = self._runs.get(id(callback_context.session))
+        if run is None:
             return
-        _apply_model_settings(llm_request, turn.instructions)
-        _limit_tools(llm_request.config, turn.instructions)
+        name = callback_context.agent_name
+        with run.turn.guard(name):
+            if agent := PinnedAgent.find(callback_context, run.turn):
+                await agent.prepare_call(callback_context, llm_request)
+            else:
+                run.turn.missed(name, f"{name} called the model without ADK's `before_agent_callback`.")
+
+    async def after_run_callback(self, *, invocation_context: InvocationContext) -> None:
+        await self._end(invocation_context, failed=invocation_context.is_aborted)
+
+    async def on_run_error_callback(self, *, invocation_context: InvocationContext, error: Exception) -> None:
+        await self._end(invocation_context, failed=True)
+
+    async def _begin(self, context: InvocationContext, message: types.Content | None) -> None:
+        """Begins a turn for the run, unless it has one already or is none of our agents'."""
+        session = context.session
+        if id(session) in self._runs or not self._is_ours(context):
+            return
+        run_input = []
+        if message:
+            run_input.append(message.model_dump(mode="json", exclude_none=True) | {"role": "user"})
+        slots = self._slots(session.state) if self._slots else None
+        session_id = join_session_id(session.app_name, session.user_id, session.id)
+        turn = await self._hook.begin_async(session_id, slots, run_input)
+        self._runs[id(session)] = _Run(turn, context) if turn else None
+        weakref.finalize(session, self._runs.pop, id(session), None)
+
+    def _is_ours(self, context: InvocationContext) -> bool:
+        # An AgentTool runs its agent with the same plugins, in a session that is thrown away.
+        if getattr(context, "_parent_invocation_id", None):
+            return False
+        root = getattr(context.agent, "root_agent", None)
+        return root is None or root.find_agent(self._main_name) is not None
+
+    async def _end(self, context: InvocationContext, *, failed: bool) -> None:
+        if run := self._runs.pop(id(context.session), None):
+            await run.end(failed=failed)
 
 
-def _end_when_cancelled(turn: OpenTurn, session: object) -> None:
-    """Ends the turn if the current task is cancelled. ADK tells a plugin nothing of a cancelled run."""
-    task = asyncio.current_task()
-    if task is None:
-        return
+class _Run:
+    """A turn that ADK is running. ADK tells a plugin nothing of a cancelled run, so this watches for that itself."""
 
-    def end_if_cancelled(done: asyncio.Task[Any]) -> None:
-        if done.cancelled():
-            turn.end()
+    def __init__(self, turn: OpenTurn, context: InvocationContext) -> None:
+        self.turn = turn
+        self._context = weakref.ref(context)
+        self._session = weakref.ref(context.session)
+        self._events = context.session.events
+        self._earlier_events = {event.id for event in self._events if turn.records}
+        self._loop = asyncio.get_running_loop()
+        self._timer = self._loop.call_later(_WATCH_SECONDS, self._watch)
+        self._task = asyncio.current_task()
+        if self._task:
+            self._task.add_done_callback(self._after_task)
 
-    task.add_done_callback(end_if_cancelled)
-    weakref.finalize(session, task.remove_done_callback, end_if_cancelled)
+    async def end(self, *, failed: bool) -> None:
+        self._close()
+        await self.turn.end_async(failed=failed)
 
+    def _after_task(self, task: asyncio.Task[Any]) -> None:
+        if task.cancelled():
+            self._abandon()
 
-def _apply_model_settings(request: LlmRequest, instructions: Instructions) -> None:
-    config = request.config
-    for key, value in instructions.model.items():
-        adk_name = _ADK_SETTING_NAMES.get(key, key)
-        if key == "name":
-            request.model = value
-        elif adk_name in type(config).model_fields:
-            setattr(config, adk_name, value)
+    def _watch(self) -> None:
+        """Notices a cancelled run whose task goes on, as it does after `asyncio.timeout`."""
+        context = self._context()
+        if self._session() is None or (context and context.is_aborted):
+            # ADK may still be storing the run's last events.
+            self._timer = self._loop.call_later(_WATCH_SECONDS, self._abandon)
         else:
-            warn_once(f"The pinned instructions have a setting {key} that ADK does not have. It is left out.")
+            self._timer = self._loop.call_later(_WATCH_SECONDS, self._watch)
+
+    def _abandon(self) -> None:
+        self._close()
+        self.turn.end(failed=True)
+
+    def _close(self) -> None:
+        """Stops watching, and records the events that the turn added to its session."""
+        self._timer.cancel()
+        if self._task:
+            self._task.remove_done_callback(self._after_task)
+        if self.turn.records:
+            self._record()
+
+    def _record(self) -> None:
+        session = self._session()
+        for event in session.events if session else self._events:
+            if event.id in self._earlier_events:
+                continue
+            self._earlier_events.add(event.id)
+            with self.turn.guard(event.author):
+                stored = event.model_dump(mode="json", exclude_none=True, exclude={"output"})
+                self.turn.record(read_events([stored]).contents, event.author)
 
 
-def _limit_tools(config: types.GenerateContentConfig, instructions: Instructions) -> None:
-    """Removes the functions that the instructions do not name, apart from ADK's own."""
-    tools = config.tools or []
-    groups = [tool for tool in tools if isinstance(tool, types.Tool) and tool.function_declarations]
-    declared = [function for group in groups for function in group.function_declarations or ()]
-    selected = select_tools(declared, lambda function: function.name, instructions)
-    kept = {function.name for function in selected}.union(_ADK_BUILTIN_TOOLS)
-    for group in groups:
-        functions = group.function_declarations or ()
-        group.function_declarations = [function for function in functions if function.name in kept]
-    not_emptied = [tool for tool in tools if getattr(tool, "function_declarations", None) != []]
-    config.tools = not_emptied or None
-
-
-async def tool_definitions(agent: LlmAgent) -> list[JsonObject]:
-    """Returns the agent's tools for the `tools` of an instructions file, so that a replay can make the same calls."""
-    definitions = []
-    for tool in await agent.canonical_tools():
-        if function := tool._get_declaration():
-            parameters = _parameters_schema(function)
-            definitions.append(
-                {"name": function.name, "description": function.description, "parameters": parameters}
-            )
-    return decode_tools(definitions)
-
-
-def _parameters_schema(function: types.FunctionDeclaration) -> Any:
-    if function.parameters:
-        return function.parameters.json_schema.model_dump(mode="json", exclude_none=True)
-    return function.parameters_json_schema
+def _llm_agents(node: BaseNode) -> Iterator[LlmAgent]:
+    """Yields the agents that call a model, from the top of an app down."""
+    if isinstance(node, LlmAgent):
+        yield node
+    children: list[BaseNode] = list(getattr(node, "sub_agents", ()))
+    if isinstance(node, Workflow) and node.graph:
+        children += node.graph.nodes
+    for child in children:
+        yield from _llm_agents(child)

@@ -55,7 +55,8 @@ class Adk:
         from google.adk.runners import Runner
         from google.adk.sessions.sqlite_session_service import SqliteSessionService
 
-        self._app, self._asked = manual.executed(self.page), {}
+        self._app, self._asked = {"__name__": "app"}, {}
+        exec(manual.block(self.page, "python").replace(", shadow=True", ""), self._app)
         self.runner = Runner(
             app=self._app["app"],
             session_service=SqliteSessionService("sessions.db"),
