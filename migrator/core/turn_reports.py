@@ -20,6 +20,8 @@ class AgentReport(Frozen):
     """The names of the arguments that each of those tools takes, where the hook saw them."""
     fixed: dict[Part, str] = {}
     """The parts that the hook cannot change in this app, each with the reason."""
+    api: str = ""
+    """The API that it calls, as `model_settings.Api` names them, or "" if the hook cannot tell."""
     differences: list[str] = []
     """How what was sent differed from the pin, such as "prompt", "tool refund" or "model temperature"."""
 

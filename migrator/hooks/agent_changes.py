@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from migrator.core.instructions import Instructions, ToolRename, is_handoff, normalize_prompt, tool_name
-from migrator.core.model_settings import canonical_settings
+from migrator.core.model_settings import Api, canonical_settings
 from migrator.core.turn_reports import Part
 from migrator.core.values import JsonObject
 
@@ -31,6 +31,8 @@ class AppAgent:
     """The tools that it has, but that the app does not offer on this call."""
     fixed: Mapping[Part, str] = field(default_factory=dict)
     """The parts that the hook cannot change, each with the reason."""
+    api: Api | None = None
+    """The API that its model calls, if the hook can tell."""
 
 
 @dataclass(frozen=True)

@@ -141,6 +141,7 @@ class OpenTurn:
                 tools=sorted(agent.own.tool_names | agent.disabled_tools),
                 arguments={tool_name(tool): argument_names(tool) for tool in agent.own.tools},
                 fixed=dict(agent.fixed),
+                api=agent.api or "",
                 differences=found,
             )
             self._report(report)
@@ -229,6 +230,7 @@ class OpenTurn:
                     "is_main": earlier.is_main or report.is_main,
                     "tools": sorted({*earlier.tools, *report.tools}),
                     "arguments": earlier.arguments | report.arguments,
+                    "api": report.api or earlier.api,
                     "fixed": earlier.fixed | report.fixed,
                     "differences": sorted({*earlier.differences, *report.differences}),
                 }

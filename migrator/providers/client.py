@@ -61,7 +61,7 @@ class ModelClient:
             raise InputError(f"models.{role}.base_url is not a valid address: {error}.") from None
         self._where = f"The {role} model at {url.scheme}://{url.netloc.decode()}"
         self._api = VendorApi.from_config(config, key)
-        self._initial_dialect = self._api.initial_dialect()
+        self._initial_dialect = self._api.initial_dialect(keeps_settings=keeps_settings)
         self._dialect = self._initial_dialect
         self._transport = ModelTransport(url, self._api.headers, config.timeout, self._where)
         quota = Quota(config.requests_per_minute, config.tokens_per_minute)

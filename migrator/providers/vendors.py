@@ -74,13 +74,14 @@ class VendorApi:
             query = f"{query}&api-version={quote(version)}".removeprefix("&")
         return f"{path}?{query}" if query else path
 
-    def initial_dialect(self) -> Dialect:
+    def initial_dialect(self, *, keeps_settings: bool) -> Dialect:
         """Guess which form of request the server accepts, before it has rejected any."""
         config = self.config
         host = _host(config)
         token_limit = config.token_limit
-        if not token_limit and host == "api.openai.com":
-            token_limit = "max_completion_tokens"  # as the frameworks send it there
+        # The frameworks send the newer name to OpenAI, but not all of them do to Azure.
+        if not token_limit and (host == "api.openai.com" or (config.api == "azure" and not keeps_settings)):
+            token_limit = "max_completion_tokens"
         return Dialect(
             merges_system_messages=config.api == "anthropic" or config.late_system == "merge",
             token_limit=token_limit,
