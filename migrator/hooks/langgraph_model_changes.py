@@ -111,27 +111,30 @@ def _model_without(view: ModelView, stale: set[str]) -> Any:
 
 
 def _set(view: ModelView, model: Any, arguments: JsonObject, key: str, value: Any) -> None:
+    """Puts a setting on the model if it can be there. An argument would also reach a later middleware's fallback."""
     field = _SPELLINGS.get(view.api or "chat", {}).get(key, key)
     if field in fields_of(model, SETTING_FIELDS):
         setattr(model, field, value)
-    elif _client_takes(view, key):
+    elif view.api in (None, "gemini"):
         arguments[key] = value
+    elif _client_takes(view, key):
+        model.model_kwargs = {**model.model_kwargs, key: value}
+    elif "extra_body" in arguments:
+        arguments["extra_body"] = {**(arguments["extra_body"] or {}), key: value}
     else:
-        own = arguments.get("extra_body") or getattr(model, "extra_body", None) or {}
-        arguments["extra_body"] = {**own, key: value}
+        own = model.model_kwargs.get("extra_body") or getattr(model, "extra_body", None) or {}
+        model.model_kwargs = {**model.model_kwargs, "extra_body": {**own, key: value}}
 
 
 def _client_takes(view: ModelView, key: str) -> bool:
-    """Whether a setting can be an argument. OpenAI's and Anthropic's clients raise on one that they lack."""
+    """Whether OpenAI's or Anthropic's client has a parameter for the setting. They raise on any other."""
     match view.api:
         case "chat":
             create = view.model.async_client.create
         case "responses":
             create = view.model.root_async_client.responses.create
-        case "anthropic":
-            create = view.model._client.messages.create
         case _:
-            return True
+            create = view.model._client.messages.create
     return key in inspect.signature(create).parameters
 
 

@@ -548,12 +548,12 @@ def test_an_azure_deployment_in_the_url_fixes_the_model(shop, pinned, unhooked):
 
 
 @pytest.mark.parametrize("place", ["before", "after"])
-def test_a_fallback_model_keeps_its_own_name(shop, place):
-    shop.adopt(model={"name": "retired"})
+def test_a_fallback_model_keeps_its_own_name_and_settings(shop, place):
+    shop.adopt(model={"name": "retired", "max_completion_tokens": 9})
     shop.graph(**{place: [ModelFallbackMiddleware(shop.model("gpt-5.4"))]}).invoke(HELLO, THREAD)
 
-    sent = [(one.body["model"], one.prompt) for one in shop.vendor.take()]
-    assert (sent, shop.unhooked()) == ([("retired", NEW), ("gpt-5.4", NEW)], 1)
+    sent = [(one.body["model"], one.token_limit, one.prompt) for one in shop.vendor.take()]
+    assert (sent, shop.unhooked()) == ([("retired", 9, NEW), ("gpt-5.4", None, NEW)], 1)
     assert not shop.reported()[0].fixed
 
 
