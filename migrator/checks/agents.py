@@ -58,7 +58,7 @@ def is_automatic_return(previous: Message | None, reply: Message) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Team:
+class SessionAgents:
     """The agents of one session, and the handoffs between them."""
 
     main: str

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
 
-from migrator.checks.agents import Team, changed_agents, of_agent, speakers
+from migrator.checks.agents import SessionAgents, changed_agents, of_agent, speakers
 from migrator.checks.replay_spec import ReplaySpec
 from migrator.checks.rule_input import HistoryPair
 from migrator.core.checks import Check, CheckKind
@@ -132,8 +132,8 @@ class CheckInput:
         }
 
     @cached_property
-    def team(self) -> Team:
-        return Team.of(self.transcript.history, self.old, self.new)
+    def team(self) -> SessionAgents:
+        return SessionAgents.of(self.transcript.history, self.old, self.new)
 
     @property
     def harmless_tools(self) -> frozenset[str]:

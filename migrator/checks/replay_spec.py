@@ -4,9 +4,9 @@ from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from migrator.checks.agents import Team, of_agent
+from migrator.checks.agents import SessionAgents, of_agent
 from migrator.checks.handoffs import Handoffs
-from migrator.checks.tool_names import ToolNames
+from migrator.checks.tool_names import ToolNaming
 from migrator.core.instructions import Instructions
 from migrator.core.messages import ToolCall
 from migrator.core.sessions import Transcript
@@ -41,8 +41,10 @@ class ReplaySpec:
     tools: ToolPolicy = _NO_TOOL_POLICY
 
     @cached_property
-    def team(self) -> Team:
-        team = Team.of(self.transcript.history, self.recorded_under or self.instructions, self._newest)
+    def team(self) -> SessionAgents:
+        team = SessionAgents.of(
+            self.transcript.history, self.recorded_under or self.instructions, self._newest
+        )
         if self.recorded_under is None:
             return replace(team, handoffs=Handoffs())
         return team
@@ -61,8 +63,8 @@ class ReplaySpec:
         )
 
     @cached_property
-    def names(self) -> ToolNames:
-        return ToolNames.of(replace(self.instructions, name=self.team.main), self._newest)
+    def names(self) -> ToolNaming:
+        return ToolNaming.of(replace(self.instructions, name=self.team.main), self._newest)
 
     @property
     def _newest(self) -> Instructions:
@@ -71,7 +73,7 @@ class ReplaySpec:
     def under_new_names(self, call: ToolCall, agent: str) -> ToolCall:
         """Return a call as the new instructions name it, which is how fixtures and live tools are named."""
         newest = replace(self._newest, name=self.team.main)
-        return ToolNames.of(newest, newest).in_call(call, agent)
+        return ToolNaming.of(newest, newest).in_call(call, agent)
 
     def served_at(self, position: int, agent: str = "") -> Instructions:
         """Return what an agent's model gets at this message, with slots filled and notes added."""

@@ -17,7 +17,7 @@ from migrator.core.values import JsonObject
 
 
 @dataclass(frozen=True, slots=True)
-class ToolNames:
+class ToolNaming:
     """The names that one side's instructions give to tools and their arguments."""
 
     side: Instructions

@@ -216,3 +216,21 @@ def test_a_run_probes_the_agent_that_has_the_session_and_its_bundle_replays(proj
     assert "by desk > Repair Shop" in project.cli("diff", "last", "s", "--all").out
     project.ok("export", "last", "--out", "bundle", "--unredacted")
     assert [report["verdict"] for report in project.ok("replay", "bundle")] == ["pass"]
+
+
+@pytest.mark.parametrize(("agents", "verdict"), [(KNOWN, "pass"), ({}, "inconclusive")])
+def test_a_watch_judges_a_specialist_only_if_its_old_prompt_is_known(project, agents, verdict):
+    project.agent.behaviour = staff
+    project.write("old.json", json.dumps({"prompt": V1, "tools": [HANDOFF], "agents": agents}))
+    project.write("new.json", json.dumps({"agents": {"Repair Shop": {"prompt": f"{REPAIRS} Be kind."}}}))
+    project.ok("adopt", "--instructions", "old.json")
+    project.say("s", *HANDED)
+    steps = [{"migrate": "100%"}, {"approve": "Go on."}, {"watch": "0.1s"}]
+    project.run(steps, old="old.json", new="new.json", code=4)
+    project.say("s", *THANKS)
+    project.ok("approve", "last")
+
+    project.resume(code=0 if agents else 4)
+
+    report = project.ok("diff", "last", "s")
+    assert (report["verdict"], report["coverage"]["turns"]) == (verdict, 1)

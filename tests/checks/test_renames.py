@@ -120,7 +120,7 @@ def test_a_later_run_copes_with_calls_under_every_name(shop):
 
 
 def test_a_watch_copes_with_real_turns_under_either_name(shop):
-    steps = [{"migrate": "100%"}, {"approve": "Go on."}, {"watch": "1s"}]
+    steps = [{"migrate": "100%"}, {"approve": "Go on."}, {"watch": "0.1s"}]
     migrate(shop, *steps, tools=RENAMES, code=4)
     shop.say("s", *hire(3, "look_up", "reserve", "frame"))
     shop.say("s", *hire(4))
