@@ -18,7 +18,7 @@ from migrator.hooks.langgraph_model_changes import with_model_changes
 from migrator.hooks.langgraph_models import ModelView, model_from_callback
 from migrator.hooks.langgraph_prompts import prompt_text, with_text
 from migrator.hooks.langgraph_requests import WatchedRequest
-from migrator.hooks.langgraph_tools import Renames, definitions_of, tools_to_offer
+from migrator.hooks.langgraph_tools import CallRenamer, definitions_of, tools_to_offer
 from migrator.hooks.open_turn import OpenTurn
 
 _LATER = "a middleware after PinMiddleware"
@@ -41,7 +41,7 @@ class AgentCall:
         self.saw_other_calls = False
         self._agent = self._describe(request.system_message)
         self._changes = turn.changes(self._agent)
-        self._to_app = Renames.to_app(self._changes.tools or ())
+        self._to_app = CallRenamer.to_app(self._changes.tools or ())
         self._served_model = self._with_pinned_model(self._with_pinned_tools(request))
         served = self._served_model.request.override(**self._pinned_prompt(request.system_message))
         self.request = WatchedRequest.of(served, self)
@@ -63,6 +63,7 @@ class AgentCall:
             is_dynamic=known is not None and own.prompt != known.prompt,
             disabled_tools=(known.tools if known else frozenset()) - own.tool_names,
             fixed=self._own_model.fixed,
+            api=self._own_model.api,
         )
         if stored and (self._turn.shadow or self._turn.is_stored_prompt(stored, agent)):
             return replace(agent, own=replace(own, prompt=stored))

@@ -94,7 +94,7 @@ def tools_to_offer(own_tools: Iterable[Any], served: Sequence[ServedTool]) -> li
 
 
 @dataclass(frozen=True)
-class Renames:
+class CallRenamer:
     """Translates the names of tools and of their arguments, in one direction."""
 
     tools: Mapping[str, str]
