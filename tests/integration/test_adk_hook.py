@@ -194,12 +194,13 @@ def test_two_targets_can_each_pin_an_agent_of_one_app(shop):
     assert not shop.project.sql("SELECT * FROM turns WHERE digest IS NULL")
 
 
-def test_an_agent_that_runs_as_a_tool_is_left_alone(shop):
-    helper = shop.agent("helper", instruction="You look things up.")
+@pytest.mark.parametrize("name", ["helper", "desk"])
+def test_an_agent_that_runs_as_a_tool_is_left_alone(shop, name):
+    helper = shop.agent(name, instruction="You look things up.")
     shop.adopt(prompt=NEW, agents={"helper": {"prompt": "Never sent."}})
     shop.start(shop.agent(tools=[AgentTool(helper)]))
 
-    shop.say('helper {"request": "Look."}')
+    shop.say(name + ' {"request": "Look."}')
 
     prompts = [asked.prompt.partition("\n")[0] for asked in shop.server.requests]
     assert prompts == [NEW, "You look things up.", NEW]
