@@ -48,7 +48,7 @@ def describe_model(model: Model, request_settings: ModelSettings | None) -> Json
     for name in list(_ignored_fields(inner, settings)):
         settings.pop(name, None)
     described = {}
-    for name, field in (*_COMMON_FIELDS.items(), *_VENDOR_FIELDS.get(_api_of(inner), {}).items()):
+    for name, field in (*_COMMON_FIELDS.items(), *_VENDOR_FIELDS.get(api_of(inner), {}).items()):
         if settings.get(field) is not None:
             described[name] = settings[field]
     if described.get("reasoning_effort") is False:
@@ -84,7 +84,7 @@ def with_model_changes(request: ModelRequestContext, changes: Changes) -> ModelR
     vars(inner)["_settings"] = _with_pinned(inner, settings, changes.settings)
     unchanged = _without(inner, dict(request.model_settings or {}), replaced)
     unchanged.pop("extra_body", None)
-    model = _with_first_choice(request.model, inner)
+    model = _with_first_choice(request.model, inner, request.model_settings)
     return replace(request, model=model, model_id=None, model_settings=cast(ModelSettings, unchanged))
 
 
@@ -97,20 +97,29 @@ def _first_choice(model: Model) -> Model:
     return model
 
 
-def _with_first_choice(model: Model, inner: Model) -> Model:
+def _with_first_choice(model: Model, inner: Model, settings: ModelSettings | None) -> Model:
+    """Returns a copy of the model that tries `inner` first. Its fallbacks keep the app's `settings` as their own."""
     if isinstance(model, WrapperModel):
         wrapper = copy.copy(model)
-        wrapper.wrapped = _with_first_choice(model.wrapped, inner)
+        wrapper.wrapped = _with_first_choice(model.wrapped, inner, settings)
         return wrapper
     if isinstance(model, FallbackModel):
         fallback = copy.copy(model)
-        fallback.models = [_with_first_choice(model.models[0], inner), *model.models[1:]]
+        others = (_with_defaults(other, settings) for other in model.models[1:])
+        fallback.models = [_with_first_choice(model.models[0], inner, settings), *others]
         return fallback
     return inner
 
 
-def _api_of(model: Model) -> Api | None:
-    return next((_APIS[cls.__name__] for cls in type(model).__mro__ if cls.__name__ in _APIS), None)
+def _with_defaults(model: Model, settings: ModelSettings | None) -> Model:
+    inner = copy.copy(_first_choice(model))
+    vars(inner)["_settings"] = _merged(inner, settings)
+    return _with_first_choice(model, inner, settings)
+
+
+def api_of(model: Model) -> Api | None:
+    classes = type(_first_choice(model)).__mro__
+    return next((_APIS[cls.__name__] for cls in classes if cls.__name__ in _APIS), None)
 
 
 def _merged(model: Model, request_settings: ModelSettings | None) -> dict[str, Any]:
@@ -124,7 +133,7 @@ def _extra_body(settings: dict[str, Any]) -> JsonObject:
 
 def _without(model: Model, settings: dict[str, Any], names: frozenset[str]) -> dict[str, Any]:
     """Returns the framework's settings without those that have these canonical names."""
-    tables = (_COMMON_FIELDS, _VENDOR_FIELDS.get(_api_of(model), {}))
+    tables = (_COMMON_FIELDS, _VENDOR_FIELDS.get(api_of(model), {}))
     fields = {table[name] for table in tables for name in names if name in table}
     kept = {field: value for field, value in settings.items() if field not in fields}
     if body := _extra_body(settings):
@@ -136,11 +145,11 @@ def _without(model: Model, settings: dict[str, Any], names: frozenset[str]) -> d
 
 def _with_pinned(model: Model, settings: dict[str, Any], pinned: JsonObject) -> dict[str, Any]:
     """Adds the pinned settings. One that the framework has no field for goes in the request's body."""
-    api = _api_of(model)
+    api = api_of(model)
     fields = _COMMON_FIELDS | _VENDOR_FIELDS.get(api, {})
     if api == "chat" and "max_tokens" not in pinned and not _sends_max_completion_tokens(model):
         del fields["max_tokens"]
-    added = {}
+    added: dict[str, Any] = {}
     for_body = {}
     for name, value in canonical_settings(pinned).items():
         if name not in fields or (name == "tool_choice" and not isinstance(value, str)):
@@ -158,7 +167,7 @@ def _with_pinned(model: Model, settings: dict[str, Any], pinned: JsonObject) -> 
 
 def _sends_max_completion_tokens(model: Model) -> bool:
     supported = model.profile.get("openai_chat_supports_max_completion_tokens", True)
-    return _api_of(model) == "chat" and bool(supported)
+    return api_of(model) == "chat" and bool(supported)
 
 
 def _ignored_fields(model: Model, settings: dict[str, Any]) -> Iterator[str]:

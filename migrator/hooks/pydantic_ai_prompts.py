@@ -11,7 +11,7 @@ from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 
 
 @dataclass(frozen=True)
-class Prompt:
+class OwnPrompt:
     """An agent's prompt: its `system_prompt`, which the history stores, and then its instructions."""
 
     stored: list[SystemPromptPart]

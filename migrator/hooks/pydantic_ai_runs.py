@@ -3,18 +3,15 @@
 Only the outgoing request is changed. The agent, its tools and the history stay as the app has them.
 """
 
-from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic_ai import (
     AgentRunResult,
+    DeferredToolRequests,
     ModelMessage,
     ModelResponse,
     ModelRetry,
-    ModelSettings,
     RunContext,
     ToolCallPart,
     ToolDefinition,
@@ -28,28 +25,19 @@ from pydantic_ai.capabilities import (
     WrapRunHandler,
     WrapToolExecuteHandler,
 )
-from pydantic_ai.models import Model, ModelRequestContext, ModelRequestParameters, StreamedResponse
-from pydantic_ai.models.wrapper import WrapperModel
+from pydantic_ai.models import Model, ModelRequestContext
 
 from migrator.core.instructions import Instructions
 from migrator.hooks.agent_changes import AppAgent
 from migrator.hooks.open_turn import OpenTurn
-from migrator.hooks.pydantic_ai_models import describe_model, fixed_parts, with_model_changes
-from migrator.hooks.pydantic_ai_prompts import Prompt
+from migrator.hooks.pydantic_ai_models import api_of, describe_model, fixed_parts, with_model_changes
+from migrator.hooks.pydantic_ai_prompts import OwnPrompt
 from migrator.hooks.pydantic_ai_tools import ToolChanges, offered_tools, tools_not_offered
 from migrator.hooks.pydantic_ai_turns import RunMessages, SharedTurn, Turns
+from migrator.hooks.pydantic_ai_wrapper import ServedModel, Serving
 
 _calling_turn: ContextVar[SharedTurn | None] = ContextVar("migrator_calling_turn", default=None)
 """The turn whose tool is running. An agent that a tool runs answers that tool, and not the user."""
-
-
-@dataclass(frozen=True)
-class _Serving:
-    """What is known of the request that is on its way to the model."""
-
-    turn: OpenTurn
-    agent: AppAgent
-    tools: ToolChanges
 
 
 class PinnedRun(AbstractCapability[Any]):
@@ -65,8 +53,10 @@ class PinnedRun(AbstractCapability[Any]):
         self._name = "agent"
         self._may_be_main = False
         self._messages = RunMessages(self._name)
+        self._history: list[ModelMessage] = []
+        """The list that the framework adds to. It is not the one that the run starts with."""
         self._first_model: Model | None = None
-        self._serving: _Serving | None = None
+        self._serving: Serving | None = None
         self._tools = ToolChanges()
 
     def get_ordering(self) -> CapabilityOrdering:
@@ -93,15 +83,21 @@ class PinnedRun(AbstractCapability[Any]):
         if self._may_be_main and not any(isinstance(message, ModelResponse) for message in ctx.messages):
             self._turns.main_agent = self._turns.main_agent or self._name
         self._turn = await shared.join(ctx)
+        self._history = ctx.messages
+        gave_output = False
         try:
-            return await handler()
+            result = await handler()
+            self._history = result.all_messages()
+            gave_output = not isinstance(result.output, DeferredToolRequests)
+            return result
         finally:
             self._note_messages(ctx)
+            self._messages.answer_last_calls(gave_output=gave_output)
 
     def _note_messages(self, ctx: RunContext[Any]) -> None:
         if self._turn and self._turn.records:
             with self._turn.guard(self._name):
-                added = [message for message in ctx.messages if message.run_id == ctx.run_id]
+                added = [message for message in self._history if message.run_id == ctx.run_id]
                 self._messages.update(self._tools.as_served(added))
 
     async def wrap_tool_execute(
@@ -115,9 +111,11 @@ class PinnedRun(AbstractCapability[Any]):
     ) -> Any:
         token = _calling_turn.set(self._shared)
         try:
-            return await handler(args)
+            result = await handler(args)
         finally:
             _calling_turn.reset(token)
+        self._messages.note_result(call.tool_call_id, result)
+        return result
 
     async def before_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: RawToolArgs
@@ -132,6 +130,7 @@ class PinnedRun(AbstractCapability[Any]):
     async def wrap_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, handler: WrapModelRequestHandler
     ) -> ModelResponse:
+        self._history = ctx.messages
         self._note_messages(ctx)  # before any history processor trims them
         return await handler(request_context)
 
@@ -147,7 +146,7 @@ class PinnedRun(AbstractCapability[Any]):
     def _with_pin(
         self, turn: OpenTurn, ctx: RunContext[Any], request: ModelRequestContext
     ) -> ModelRequestContext:
-        prompt = Prompt.of(ctx.agent, request)
+        prompt = OwnPrompt.of(ctx.agent, request)
         tools = offered_tools(request.model_request_parameters)
         agent = AppAgent(
             self._name,
@@ -156,6 +155,7 @@ class PinnedRun(AbstractCapability[Any]):
             is_dynamic=prompt.is_dynamic,
             disabled_tools=tools_not_offered(ctx.agent, tools),
             fixed=fixed_parts(request.model),
+            api=api_of(request.model),
         )
         changes = turn.changes(agent)
         if request.attempt == 1:
@@ -167,7 +167,9 @@ class PinnedRun(AbstractCapability[Any]):
         if not is_fallback:
             request = with_model_changes(request, changes)
         self._tools = ToolChanges.of(tools, changes.tools)
-        self._serving = _Serving(turn, agent, self._tools)
+        outputs = self._tools.in_parameters(request.model_request_parameters).output_tools
+        self._messages.output_tools = {tool.name for tool in outputs}
+        self._serving = Serving(turn, agent, self._tools)
         return request
 
     def _is_main(self, turn: OpenTurn, prompt: str) -> bool:
@@ -179,55 +181,4 @@ class PinnedRun(AbstractCapability[Any]):
     def get_wrapper_model(self, model: Model) -> Model | None:
         if self._serving is None:
             return None
-        return _ServedModel(model, self._serving)
-
-
-_Arguments = tuple[list[ModelMessage], ModelSettings | None, ModelRequestParameters]
-
-
-class _ServedModel(WrapperModel):
-    """The last point before the model. It offers the pinned tools, and checks what is sent.
-
-    Tools change here so that the framework, with its approvals and its history, only ever sees the app's own names.
-    """
-
-    def __init__(self, wrapped: Model, serving: _Serving) -> None:
-        super().__init__(wrapped)
-        self._serving = serving
-
-    async def request(
-        self,
-        messages: list[ModelMessage],
-        model_settings: ModelSettings | None,
-        model_request_parameters: ModelRequestParameters,
-    ) -> ModelResponse:
-        outgoing = self._outgoing(messages, model_settings, model_request_parameters)
-        return self._serving.tools.as_own(await self.wrapped.request(*outgoing))
-
-    @asynccontextmanager
-    async def request_stream(
-        self,
-        messages: list[ModelMessage],
-        model_settings: ModelSettings | None,
-        model_request_parameters: ModelRequestParameters,
-        run_context: RunContext[Any] | None = None,
-    ) -> AsyncGenerator[StreamedResponse]:
-        outgoing = self._outgoing(messages, model_settings, model_request_parameters)
-        async with self.wrapped.request_stream(*outgoing, run_context) as stream:
-            yield self._serving.tools.stream_as_own(stream)
-
-    def _outgoing(
-        self, messages: list[ModelMessage], settings: ModelSettings | None, parameters: ModelRequestParameters
-    ) -> _Arguments:
-        serving = self._serving
-        with serving.turn.guard(serving.agent.name):
-            messages = serving.tools.as_served(messages)
-            parameters = serving.tools.in_parameters(parameters)
-            sent = Instructions(
-                Prompt.sent(messages, parameters),
-                offered_tools(parameters),
-                describe_model(self.wrapped, settings),
-            )
-            serving.turn.check(serving.agent, sent)
-            settings = serving.tools.in_settings(settings)
-        return messages, settings, parameters
+        return ServedModel(model, self._serving)

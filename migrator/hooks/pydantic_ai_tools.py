@@ -1,5 +1,6 @@
 """Offers a Pydantic AI agent's tools as the pin defines them, and turns the model's calls back into the app's own."""
 
+import copy
 import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -108,11 +109,13 @@ class ToolChanges:
 
     def in_settings(self, settings: ModelSettings | None) -> ModelSettings | None:
         """Returns the settings with the served names in a `tool_choice` that lists tools."""
-        match settings:
-            case {"tool_choice": list(names)}:
-                return settings | {"tool_choice": self._served_names(names)}
-            case {"tool_choice": ToolOrOutput(function_tools=names)}:
-                return settings | {"tool_choice": ToolOrOutput(self._served_names(names))}
+        if settings is None:
+            return None
+        match settings.get("tool_choice"):
+            case list(names):
+                return {**settings, "tool_choice": self._served_names(names)}
+            case ToolOrOutput(function_tools=names):
+                return {**settings, "tool_choice": ToolOrOutput(self._served_names(names))}
         return settings
 
     def _served_names(self, names: Sequence[str]) -> list[str]:
@@ -123,7 +126,10 @@ class ToolChanges:
         """Returns a history whose calls have the names that the model knows the tools by."""
         if not self.changed:
             return messages
-        return [replace(message, parts=list(map(self._served_part, message.parts))) for message in messages]
+        served = [copy.copy(message) for message in messages]
+        for message in served:
+            message.parts = list(map(self._served_part, message.parts))
+        return served
 
     def _served_part(self, part: Any) -> Any:
         if not isinstance(part, ToolCallPart | ToolReturnPart) or part.tool_name not in self.changed:

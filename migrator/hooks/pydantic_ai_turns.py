@@ -5,10 +5,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import dropwhile
 from typing import Any
 
-from pydantic_ai import ModelMessage, ModelRequest, RunContext, SystemPromptPart, UserPromptPart
+from pydantic_ai import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    RunContext,
+    SystemPromptPart,
+    ToolReturn,
+    ToolReturnPart,
+    UserPromptPart,
+)
 from pydantic_ai.messages import ModelMessagesTypeAdapter
 
 from migrator.core.messages import Message
@@ -46,12 +56,36 @@ class RunMessages:
     """The messages that one run has added to the history."""
 
     agent_name: str
+    output_tools: set[str] = field(default_factory=set)
+    """The names by which the model knows the tools that end the run."""
     _by_time: dict[object, ModelMessage] = field(default_factory=dict)
+    _results: dict[str, object] = field(default_factory=dict)
 
     def update(self, messages: Iterable[ModelMessage]) -> None:
         """Adds new messages and replaces known ones. None is removed, whatever a history processor has trimmed."""
         for message in messages:
             self._by_time[message.kind, message.timestamp] = message
+
+    def note_result(self, call_id: str, result: object) -> None:
+        if isinstance(result, ToolReturn):
+            result = result.return_value
+        self._results[call_id] = result
+
+    def answer_last_calls(self, *, gave_output: bool) -> None:
+        """Adds the results of the last reply's calls, which `run_stream` gives to the app and not to a capability."""
+        last = next(reversed(self._by_time.values()), None)
+        if not isinstance(last, ModelResponse):
+            return
+        parts = []
+        for call in last.tool_calls:
+            answer = partial(ToolReturnPart, call.tool_name, tool_call_id=call.tool_call_id)
+            if call.tool_call_id in self._results:
+                parts.append(answer(self._results[call.tool_call_id]))
+            elif gave_output and call.tool_name in self.output_tools:
+                parts.append(answer("Final result processed."))
+            elif gave_output:
+                parts.append(answer("The run ended with no result from this tool.", outcome="skipped"))
+        self.update([ModelRequest(parts)])
 
     def decoded(self) -> list[Message]:
         """Returns them in the neutral form, without the `system_prompt` that the framework puts first."""

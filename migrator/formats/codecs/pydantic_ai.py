@@ -140,7 +140,7 @@ def _decode_result(part: JsonObject) -> JsonObject:
     return neutral.tool_result(part.get("tool_call_id"), _decode_output(part.get("content")), vendor)
 
 
-def _decode_output(output: object) -> object:
+def _decode_output(output: Any) -> object:
     """Return what a tool gave as text, or as parts if it has media."""
     items = output if isinstance(output, list) else [output]
     if not any(map(_is_media, items)):

@@ -127,7 +127,8 @@ def _join_fragments(session_id: str, fragments: Iterator[SessionFragment], on_er
     """Join the fragments of one session, which come in order of time."""
     earliest = next(fragments)
     joined = earliest.conversation
-    for previous, fragment in pairwise(chain([earliest], fragments)):
+    completed = (_with_standing_prompt(fragment, earliest) for fragment in fragments)
+    for previous, fragment in pairwise(chain([earliest], completed)):
         if _is_duplicate(previous, fragment) or _only_quotes(joined, fragment):
             continue
         with errors_at(fragment.file, fragment.line, on_error=on_error):
@@ -140,6 +141,16 @@ def _join_fragments(session_id: str, fragments: Iterator[SessionFragment], on_er
     transcript = Transcript(session_id, History.of(joined.messages), record=joined.record)
     has_logged_id = earliest.conversation.session_id is not None
     return Trace(transcript, joined.instructions, earliest.file, earliest.line, has_logged_id)
+
+
+def _with_standing_prompt(fragment: SessionFragment, earliest: SessionFragment) -> SessionFragment:
+    """Return the fragment with the start of its prompt, if only the session's `earliest` fragment logged that."""
+    standing = earliest.conversation.standing_prompt
+    later = fragment.conversation
+    if not standing or later.standing_prompt or not later.instructions.prompt:
+        return fragment
+    instructions = replace(later.instructions, prompt=f"{standing}\n\n{later.instructions.prompt}")
+    return replace(fragment, conversation=replace(later, instructions=instructions))
 
 
 def _is_duplicate(previous: SessionFragment, fragment: SessionFragment) -> bool:

@@ -34,6 +34,8 @@ class Conversation:
     """The other fields that were logged, such as the model and its settings."""
     session_id: object = None
     """The session's id as it was logged, or None."""
+    standing_prompt: str = ""
+    """The start of the prompt, if later records leave it out. Pydantic AI logs its `system_prompt` only once."""
 
 
 def decode_request(raw: JsonObject, key: str = "") -> Conversation:
@@ -48,7 +50,9 @@ def decode_request(raw: JsonObject, key: str = "") -> Conversation:
     prompt = prompt_text(first_present(raw, *PROMPT_KEYS) or first_present(config, *PROMPT_KEYS))
     if messages and messages[0].role == "system" and (not prompt or prompt == messages[0].text):
         prompt = messages.pop(0).text
+    standing_prompt = ""
     if (kept := pydantic_ai.kept_instructions(raw_messages)) and kept not in prompt:
+        standing_prompt = prompt
         prompt = f"{prompt}\n\n{kept}".lstrip()  # that framework sends them after its `system_prompt`
     definitions = first_present(raw, *_TOOL_KEYS) or first_present(config, *_TOOL_KEYS) or []
     tools = decode_tools(definitions)
@@ -60,7 +64,7 @@ def decode_request(raw: JsonObject, key: str = "") -> Conversation:
     session_id = find_session_id(raw)
     if session_id is None:
         session_id = pydantic_ai.conversation_id(raw_messages)
-    return Conversation(Instructions(prompt, tools), messages, record, session_id)
+    return Conversation(Instructions(prompt, tools), messages, record, session_id, standing_prompt)
 
 
 def _raw_messages(raw: JsonObject, key: str) -> list[Any]:
@@ -140,6 +144,7 @@ def decode_exchange(raw: JsonObject) -> Conversation:
         messages=request.messages + replies,
         record=envelope | request.record | {"response": without_keys(response, _REPLY_KEYS)},
         session_id=find_session_id(envelope) or request.session_id or find_session_id(response),
+        standing_prompt=request.standing_prompt,
     )
 
 
