@@ -118,6 +118,17 @@ def test_an_unlike_tool_is_not_suggested_as_a_rename(project):
     assert plan(project, {"tools": [WAIVE]})["warnings"] == []
 
 
+def test_a_model_swap_must_be_replayed_on_the_api_that_the_app_calls(project):
+    take_turn(project, "a", main(tools=[FIND], api="responses"))
+    [obstacle] = plan(project, {"model": "m2"})["obstacles"]
+    assert 'Set `api = "responses"`' in obstacle
+    reworded = plan(project, {"prompt": desk.V2})
+    assert (reworded["obstacles"], reworded["warnings"]) == ([], [obstacle])
+
+    project.configure(agent='api = "responses"')
+    assert plan(project, {"model": "m2"})["obstacles"] == []
+
+
 def test_an_agent_that_no_hook_has_seen_gets_a_note(project):
     serve_turn(project)
     planned = plan(project, {"agents": {"repair": {"prompt": "Quote first."}}})

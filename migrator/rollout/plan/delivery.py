@@ -21,6 +21,8 @@ from migrator.store.tables.turns import HookVersion
 from migrator.views.observed import HostView
 
 _FIRST_VERSION_WITH_AGENTS = 3
+_CONFIG_APIS = {"chat": ("openai", "azure"), "responses": ("responses",)}
+"""The values of a model's `api` that call each of OpenAI's two APIs, which accept different models and settings."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +58,7 @@ class Delivery:
         find = partial(_undeliverable, adds_note=bool(self.migration.runbook.handover))
         for problem, hosts in problems_by_host(find, self.changes, self.hosts).items():
             yield f"The hook on {describe_hosts(hosts)} {problem}"
+        yield from self._other_apis(model_changes=True)
 
     def notes(self) -> Iterator[str]:
         """Yields what may not be delivered, but is no reason to refuse the run."""
@@ -67,6 +70,27 @@ class Delivery:
                 )
         if self.old_hooks and any(new.removed_settings for _, new in self.changes):
             yield f"{self._describe_old_hooks()}, if it is ready-made, goes on sending the settings that `to` drops."
+        yield from self._other_apis(model_changes=False)
+
+    def _other_apis(self, *, model_changes: bool) -> Iterator[str]:
+        """Names the agents that call another API than replays do: those whose model changes, or else the rest."""
+        replays_call = self.migration.agent.get("provider")
+        comparable = any(replays_call in names for names in _CONFIG_APIS.values())
+        if not comparable or not self.migration.runbook.calls_the_agent:
+            return
+
+        def find(change: AgentChange, reports: list[AgentReport]) -> Iterator[str]:
+            parts = change.changed_parts()
+            api = reports[0].api
+            is_meant = bool(parts) and bool(parts & {"model", "settings"}) == model_changes
+            if is_meant and api in _CONFIG_APIS and replays_call not in _CONFIG_APIS[api]:
+                yield (
+                    f"sees {change.who} call the {api} API, so a replay does not show that its requests are accepted."
+                    f' Set `api = "{_CONFIG_APIS[api][0]}"` under [models.agent].'
+                )
+
+        for problem, hosts in problems_by_host(find, self.changes, self.hosts).items():
+            yield f"The hook on {describe_hosts(hosts)} {problem}"
 
     def _describe_old_hooks(self) -> str:
         version = min(hook.version for hook in self.old_hooks)
