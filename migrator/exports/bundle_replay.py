@@ -14,6 +14,7 @@ from migrator.checks.significance import SuspectStatus
 from migrator.core.checks import NEVER_RAN, Check, CheckKind
 from migrator.core.errors import InputError, RejectedError, RemovedError
 from migrator.core.instructions import Instructions
+from migrator.core.live_tools import LiveCall, LiveOutcome
 from migrator.core.models import Reply, Request
 from migrator.core.reports import Report
 from migrator.core.runbook import Migration
@@ -22,7 +23,6 @@ from migrator.core.stored_records import read_stored_dataclass, read_stored_mode
 from migrator.core.suspects import WHOLE_SESSION, Suspect
 from migrator.core.values import JsonObject
 from migrator.exports.bundle_read import OPTIONAL_PARTS, Bundle
-from migrator.rollout.live_results import BundledLiveTools
 
 _CONFIRMING_DRAW = re.compile(r"(pair|probe) \d")
 
@@ -59,6 +59,18 @@ class _BundledReplies:
             f"{self.file} has no reply to a request of {self.attempt} ({request.draw or 'probe'})",
             hint=f"It was written by migrator {self.bundle.index.get('migrator')}.",
         )
+
+
+@dataclass(frozen=True, slots=True)
+class _BundledLiveResults:
+    """Answers one check's calls to live tools from a `replies.json` of the bundle. It runs no tool."""
+
+    replies: JsonObject
+    attempt: str
+
+    async def run(self, request: LiveCall) -> LiveOutcome:
+        stored = self.replies.get(request.key(self.attempt), {"failure": "the bundle has no result for it"})
+        return read_stored_dataclass(LiveOutcome, stored)
 
 
 async def reproduce(bundle: Bundle) -> Reproduction:
@@ -119,7 +131,7 @@ async def _reproduce_check(
     place = f"{check.session_id}, step {check.step + 1}"
     if "attempt" in inputs:
         analyst = model if migration.judge == "analyst" else None
-        live = BundledLiveTools(model.replies, check.attempt_label)
+        live = _BundledLiveResults(model.replies, check.attempt_label)
         checked = await Checker(check_input, model, analyst, partial(_recorded_status, original), live).run()
         report = checked.report()
     else:  # it is from a release that did not confirm suspects
