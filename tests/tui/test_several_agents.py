@@ -30,7 +30,12 @@ async def test_the_screens_of_a_run_that_renames_a_specialists_tool(renamed, con
         await seat.press("escape", "R")
         await seat.shows("no longer finds the tool fix")
 
+
+async def test_a_sessions_screen_names_its_agents(renamed, console):
     async with console(None) as seat:
-        await seat.shows("from +repairs")
-        await seat.press("tab", "tab", "enter")
+        await seat.shows(r"(?s)old → new.*r-0001.*from +repairs")
+        for _ in range(3):  # which pane has the focus at first depends on what was read first
+            if seat.pilot.app.focused is not seat.pilot.app.screen.sessions:
+                await seat.press("tab")
+        await seat.press("enter")
         await seat.shows("Agent +repairs")
