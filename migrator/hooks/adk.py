@@ -58,7 +58,7 @@ class PinPlugin(BasePlugin):
         self._slots = slots
         self._hook = FrameworkHook(store, target, timeout, spool, HookMode("adk", shadow, record))
         # The key is the `id` of the session object, which each run loads afresh. An invocation id can change mid-run.
-        self._runs: dict[int, _Run | None] = {}
+        self._runs: dict[int, _WatchedRun | None] = {}
 
     async def close(self) -> None:
         await asyncio.to_thread(self._hook.close)
@@ -111,7 +111,7 @@ class PinPlugin(BasePlugin):
         slots = self._slots(session.state) if self._slots else None
         session_id = join_session_id(session.app_name, session.user_id, session.id)
         turn = await self._hook.begin_async(session_id, slots, run_input)
-        self._runs[id(session)] = _Run(turn, context) if turn else None
+        self._runs[id(session)] = _WatchedRun(turn, context) if turn else None
         weakref.finalize(session, self._runs.pop, id(session), None)
 
     def _is_ours(self, context: InvocationContext) -> bool:
@@ -126,7 +126,7 @@ class PinPlugin(BasePlugin):
             await run.end(failed=failed)
 
 
-class _Run:
+class _WatchedRun:
     """A turn that ADK is running. ADK tells a plugin nothing of a cancelled run, so this watches for that itself."""
 
     def __init__(self, turn: OpenTurn, context: InvocationContext) -> None:

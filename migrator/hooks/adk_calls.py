@@ -22,8 +22,8 @@ from google.adk.utils.instructions_utils import inject_session_state
 from migrator.core.instructions import Instructions
 from migrator.core.turn_reports import Part
 from migrator.hooks.adk_litellm import is_litellm, without_tool_settings
-from migrator.hooks.adk_models import describe_model, serve_model
-from migrator.hooks.adk_prompts import Prompt, own_prompt, sent_prompt, serve_prompt
+from migrator.hooks.adk_models import api_of, describe_model, serve_model
+from migrator.hooks.adk_prompts import PromptParts, own_prompt, sent_prompt, serve_prompt
 from migrator.hooks.adk_tools import ADK_TOOLS, Renames, offered_tools, serve_tools, tool_definitions
 from migrator.hooks.agent_changes import AppAgent, Changes
 from migrator.hooks.open_turn import OpenTurn
@@ -110,7 +110,8 @@ class PinnedAgent(_StandIn):
         model = await self._real.canonical_model_async(context)
         prompt = own_prompt(self._real, self._instruction, self._turn.is_known_prompt)
         own = Instructions(prompt.text, offered_tools(request), describe_model(model, request))
-        call = _ModelCall(self._turn, self._describe(own), request, model, prompt)
+        agent = replace(self._describe(own), api=api_of(model))
+        call = _ModelCall(self._turn, agent, request, model, prompt)
         call.serve_prompt_and_model()
         self._call = call
 
@@ -144,7 +145,7 @@ class _ModelCall:
     """
 
     def __init__(
-        self, turn: OpenTurn, agent: AppAgent, request: LlmRequest, model: BaseLlm, prompt: Prompt
+        self, turn: OpenTurn, agent: AppAgent, request: LlmRequest, model: BaseLlm, prompt: PromptParts
     ) -> None:
         self._request = request
         self._turn = turn

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 
-from migrator.core.model_settings import canonical_settings, translate_settings
+from migrator.core.model_settings import Api, canonical_settings, translate_settings
 from migrator.core.values import JsonObject
 from migrator.hooks.agent_changes import Changes
 from migrator.hooks.open_turn import warn_once
@@ -57,6 +57,14 @@ _TOOL_CHOICES = {
 _MODEL_MAKERS = {"openai", "anthropic", "gemini", "vertex_ai", "azure"}
 """The providers whose own names for models have no slash."""
 _API_ROUTES = ("responses/", "converse/", "invoke/")
+_APIS: dict[str, Api] = {
+    "openai/": "chat",
+    "openai/responses/": "responses",
+    "azure/": "chat",
+    "azure/responses/": "responses",
+    "anthropic/": "anthropic",
+    "gemini/": "gemini",
+}
 
 
 def is_litellm(model: object) -> TypeGuard[LiteLlm]:
@@ -77,6 +85,11 @@ def describe_litellm(
     if name != asked.model_name:
         name = name.removeprefix(_route(name))
     return {"name": name, **settings, **from_config}
+
+
+def litellm_api(model: LiteLlm) -> Api | None:
+    """Returns the API that the model's name chooses, or None if LiteLLM decides."""
+    return _APIS.get(_route(model.model))
 
 
 def serve_litellm(model: LiteLlm, request: LlmRequest, changes: Changes) -> LiteLlm:

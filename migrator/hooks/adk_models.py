@@ -10,9 +10,9 @@ from google.adk.models.llm_request import LlmRequest
 from google.genai import types
 from pydantic import ValidationError
 
-from migrator.core.model_settings import canonical_settings, translate_settings
+from migrator.core.model_settings import Api, canonical_settings, translate_settings
 from migrator.core.values import JsonObject
-from migrator.hooks.adk_litellm import describe_litellm, is_litellm, serve_litellm
+from migrator.hooks.adk_litellm import describe_litellm, is_litellm, litellm_api, serve_litellm
 from migrator.hooks.agent_changes import Changes
 from migrator.hooks.open_turn import warn_once
 
@@ -49,6 +49,17 @@ def describe_model(model: BaseLlm, request: LlmRequest, asked: Changes = _NO_CHA
     if name != asked.model_name:
         name = name.removeprefix(_route(name))
     return {"name": name, **_read_config(request.config, asked)}
+
+
+def api_of(model: BaseLlm) -> Api | None:
+    """Returns the API that the model calls, or None if that is not known."""
+    if isinstance(model, FallbackModel):
+        return api_of(_first_choice(model))
+    if is_litellm(model):
+        return litellm_api(model)
+    if isinstance(model, Gemini):
+        return "gemini"
+    return None
 
 
 def serve_model(model: BaseLlm, request: LlmRequest, changes: Changes) -> BaseLlm:

@@ -13,7 +13,7 @@ _IDENTITY = 'You are an agent. Your internal name is "'
 
 
 @dataclass(frozen=True, slots=True)
-class Prompt:
+class PromptParts:
     """An agent's prompt, by where ADK sends each part."""
 
     system: str
@@ -26,19 +26,19 @@ class Prompt:
         return _GAP.join(filter(None, (self.system, self.late)))
 
 
-def own_prompt(agent: LlmAgent, instruction: str, is_known: Callable[[str], bool]) -> Prompt:
+def own_prompt(agent: LlmAgent, instruction: str, is_known: Callable[[str], bool]) -> PromptParts:
     """Returns the agent's `static_instruction` and its filled `instruction`, or the one of them that was adopted."""
     if not agent.instruction:
         instruction = ""
     if not agent.static_instruction:
-        return Prompt(instruction)
+        return PromptParts(instruction)
     static = _GAP.join(_texts(agent.static_instruction))
-    both = Prompt(static, instruction)
-    readings = (both, Prompt(static), Prompt("", instruction))
+    both = PromptParts(static, instruction)
+    readings = (both, PromptParts(static), PromptParts("", instruction))
     return next((prompt for prompt in readings if is_known(prompt.text)), both)
 
 
-def serve_prompt(request: LlmRequest, own: Prompt, text: str) -> Prompt:
+def serve_prompt(request: LlmRequest, own: PromptParts, text: str) -> PromptParts:
     """Puts `text` in the place of the agent's own prompt, and returns it by its parts."""
     new = _split_like(own, text)
     if new.late != own.late:
@@ -49,7 +49,7 @@ def serve_prompt(request: LlmRequest, own: Prompt, text: str) -> Prompt:
     return new
 
 
-def sent_prompt(request: LlmRequest, served: Prompt) -> str:
+def sent_prompt(request: LlmRequest, served: PromptParts) -> str:
     """Returns the request's system instruction, with the late part of the prompt put back if it is being sent."""
     system = _system_text(request)
     if served.late and _late_position(request, served.late) is not None:
@@ -57,20 +57,20 @@ def sent_prompt(request: LlmRequest, served: Prompt) -> str:
     return system
 
 
-def _split_like(own: Prompt, text: str) -> Prompt:
+def _split_like(own: PromptParts, text: str) -> PromptParts:
     """Splits a new prompt so that an unchanged part stays where it is, which keeps the provider's cache in use."""
     if not own.late:
-        return Prompt(text)
+        return PromptParts(text)
     if not own.system:
-        return Prompt("", text)
+        return PromptParts("", text)
     # A stored prompt has no space at either end.
     start = own.system.lstrip() + _GAP
     end = _GAP + own.late.rstrip()
     if text.startswith(start):
-        return Prompt(own.system, text.removeprefix(start))
+        return PromptParts(own.system, text.removeprefix(start))
     if text.endswith(end):
-        return Prompt(text.removesuffix(end), own.late)
-    return Prompt(text)
+        return PromptParts(text.removesuffix(end), own.late)
+    return PromptParts(text)
 
 
 def _replace_paragraphs(system: str, old: str, new: str) -> str:

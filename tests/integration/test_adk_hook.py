@@ -539,6 +539,7 @@ def test_litellm_settings_are_set_and_removed_wherever_the_app_gave_them(shop):
     shop.start(shop.agent(model=shop.model(top_p=0.5, max_tokens=50), generate_content_config=config))
     shop.say()
     before = shop.last.body
+    assert shop.reports()[-1][0]["api"] == "chat"
     new = {"name": "next", "max_completion_tokens": 70, "reasoning_effort": "low"}
     shop.migrate({"model": new})
 
@@ -580,6 +581,7 @@ def test_gemini_gets_the_name_settings_and_tools_in_its_own_spelling(shop, serve
     shop.say()
 
     [asked] = server.requests
+    assert shop.reports()[-1][0]["api"] == "gemini"
     assert asked.path.endswith("/models/gemini-3-flash:generateContent")
     sent = types.GenerationConfig.model_validate(asked.body["generationConfig"])
     assert sent.model_dump(mode="json", exclude_none=True) == {
