@@ -3,7 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from agents import Agent, FunctionTool, ModelSettings, RunConfig
+from agents import (
+    Agent,
+    FunctionTool,
+    ModelSettings,
+    OpenAIChatCompletionsModel,
+    OpenAIResponsesModel,
+    RunConfig,
+)
 from agents.models import get_default_model_settings
 
 from migrator.core.instructions import Instructions
@@ -11,9 +18,9 @@ from migrator.core.turn_reports import Part
 from migrator.core.values import JsonObject
 from migrator.hooks.agent_changes import AppAgent, Changes
 from migrator.hooks.open_turn import OpenTurn
-from migrator.hooks.openai_agents_model import Request, Served
+from migrator.hooks.openai_agents_model import SdkRequest, ServedRequest
 from migrator.hooks.openai_agents_model_names import NamedModel
-from migrator.hooks.openai_agents_settings import Dialect, only_shared
+from migrator.hooks.openai_agents_settings import SettingsDialect, only_shared
 from migrator.hooks.openai_agents_stand_in import own_agent
 from migrator.hooks.openai_agents_team import handoffs_of
 from migrator.hooks.openai_agents_tools import ToolNames, definition, is_from_mcp, served_tools
@@ -21,7 +28,7 @@ from migrator.hooks.openai_agents_tools import ToolNames, definition, is_from_mc
 _NAMES_NO_TOOL = (None, "auto", "none", "required")
 
 
-class ModelCall:
+class SdkCall:
     """One agent's call to its model. `speaker` has the agent's name and its own prompt."""
 
     def __init__(self, turn: OpenTurn, agent: Agent[Any], config: RunConfig, speaker: AppAgent) -> None:
@@ -31,7 +38,7 @@ class ModelCall:
         self._speaker = speaker
         self._selection = agent.model if config.model is None else config.model
 
-    def serve(self, request: Request, *, has_used_tools: bool) -> Served:
+    def serve(self, request: SdkRequest, *, has_used_tools: bool) -> ServedRequest:
         """Returns the request to send. It is `request` itself if the pin changes nothing."""
         model = NamedModel.of(request.model, self._selection, self._config.model_provider)
         # Once an agent has called a tool, the SDK stops forcing one, or it would loop. That is no difference.
@@ -50,7 +57,7 @@ class ModelCall:
             model = renamed
         if replace(changes, prompt=None) == Changes():
             self._turn.check(agent, self._sends(own, model))
-            return Served(request)
+            return ServedRequest(request)
 
         served = self._changed(replace(own, model=model.model), changes)
         self._turn.check(agent, self._sends(served.request, model))
@@ -59,7 +66,7 @@ class ModelCall:
             return replace(served, request=replace(served.request, settings=settings))
         return served
 
-    def _changed(self, request: Request, changes: Changes) -> Served:
+    def _changed(self, request: SdkRequest, changes: Changes) -> ServedRequest:
         names = ToolNames()
         if changes.tools is not None:
             governed = self._governed(request)
@@ -67,10 +74,10 @@ class ModelCall:
             tools, handoffs = served_tools(request.tools, request.handoffs, names)
             request = replace(request, input=names.for_model(request.input), tools=tools, handoffs=handoffs)
             request = replace(request, settings=_with_a_possible_choice(request, names))
-        settings = Dialect.of(request.model).changed(
+        settings = SettingsDialect.of(request.model).changed(
             request.settings, changes.settings, changes.unset_settings
         )
-        return Served(replace(request, settings=settings), names)
+        return ServedRequest(replace(request, settings=settings), names)
 
     def _without_defaults(self, settings: ModelSettings, model_name: str | None) -> ModelSettings:
         """Takes away what the SDK adds for the app's own model, such as a reasoning effort. Another may reject it."""
@@ -83,7 +90,7 @@ class ModelCall:
             settings = replace(settings, verbosity=None)
         return settings
 
-    def _describe(self, request: Request, model: NamedModel) -> AppAgent:
+    def _describe(self, request: SdkRequest, model: NamedModel) -> AppAgent:
         own = replace(self._sends(request, model), prompt=self._speaker.own.prompt)
         if self._turn.shadow:  # what it observes is stored, and may be adopted for every user
             own = replace(own, model=only_shared(own.model))
@@ -92,16 +99,19 @@ class ModelCall:
         fixed: dict[Part, str] = {}
         if model.why_fixed:
             fixed["model"] = model.why_fixed
-        return replace(self._speaker, own=own, disabled_tools=frozenset(has - own.tool_names), fixed=fixed)
+        agent = replace(self._speaker, own=own, disabled_tools=frozenset(has - own.tool_names), fixed=fixed)
+        if isinstance(request.model, OpenAIResponsesModel | OpenAIChatCompletionsModel):
+            return replace(agent, api=SettingsDialect.of(request.model).api)
+        return agent  # LiteLLM and custom models choose their API out of the hook's sight
 
-    def _sends(self, request: Request, model: NamedModel) -> Instructions:
+    def _sends(self, request: SdkRequest, model: NamedModel) -> Instructions:
         tools = [*map(definition, self._governed(request)), *map(definition, request.handoffs)]
-        settings: JsonObject = Dialect.of(request.model).read(request.settings)
+        settings: JsonObject = SettingsDialect.of(request.model).read(request.settings)
         if model.name:
             settings = {"name": model.name, **settings}
         return Instructions(request.prompt or "", tools, settings)
 
-    def _governed(self, request: Request) -> list[FunctionTool]:
+    def _governed(self, request: SdkRequest) -> list[FunctionTool]:
         """Returns the functions that the pin decides on.
 
         An MCP server's tools come and go, so one that no instructions have ever named stays on offer.
@@ -119,7 +129,7 @@ class ModelCall:
         return pinned is not None and pinned.no_tools
 
 
-def _with_a_possible_choice(request: Request, names: ToolNames) -> ModelSettings:
+def _with_a_possible_choice(request: SdkRequest, names: ToolNames) -> ModelSettings:
     """Makes the app's `tool_choice` follow a rename, and drops one that forces a tool which is no longer offered."""
     choice = request.settings.tool_choice
     if not request.tools and not request.handoffs:

@@ -11,7 +11,7 @@ from migrator.hooks.openai_agents_tools import ToolNames
 
 
 @dataclass(frozen=True)
-class Request:
+class SdkRequest:
     """The parts of a model call that a pin can change."""
 
     model: Model
@@ -23,10 +23,10 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedRequest:
     """The request to send, and what to do with its reply."""
 
-    request: Request
+    request: SdkRequest
     names: ToolNames = field(default_factory=ToolNames)
     on_reply: Callable[[list[Any]], None] = lambda items: None
 
@@ -34,7 +34,7 @@ class Served:
 class ModelProxy:
     """Passes for the app's model in all but its two calls, which go through `serve`."""
 
-    def __init__(self, model: Model, serve: Callable[[Request], Served]) -> None:
+    def __init__(self, model: Model, serve: Callable[[SdkRequest], ServedRequest]) -> None:
         self._model = model
         self._serve = serve
 
@@ -61,7 +61,7 @@ class ModelProxy:
         **rest: Any,
     ) -> ModelResponse:
         served = self._serve(
-            Request(self._model, system_instructions, input, model_settings, tools, handoffs)
+            SdkRequest(self._model, system_instructions, input, model_settings, tools, handoffs)
         )
         sent = served.request
         response = await sent.model.get_response(
@@ -91,7 +91,7 @@ class ModelProxy:
         **rest: Any,
     ) -> AsyncIterator[Any]:
         served = self._serve(
-            Request(self._model, system_instructions, input, model_settings, tools, handoffs)
+            SdkRequest(self._model, system_instructions, input, model_settings, tools, handoffs)
         )
         sent = served.request
         events = sent.model.stream_response(

@@ -14,11 +14,11 @@ from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions
 from migrator.hooks.agent_changes import AppAgent
 from migrator.hooks.open_turn import OpenTurn
-from migrator.hooks.openai_agents_call import ModelCall
-from migrator.hooks.openai_agents_model import ModelProxy, Request, Served
+from migrator.hooks.openai_agents_call import SdkCall
+from migrator.hooks.openai_agents_model import ModelProxy, SdkRequest, ServedRequest
 from migrator.hooks.openai_agents_stand_in import own_agent
 from migrator.hooks.openai_agents_team import Team
-from migrator.hooks.openai_agents_transcript import Transcript
+from migrator.hooks.openai_agents_transcript import TurnMessages
 from migrator.hooks.turn import parse_for_transcript
 
 InputFilter = Callable[[CallModelData[Any]], ModelInputData | Awaitable[ModelInputData]]
@@ -35,14 +35,14 @@ class ServedRun:
         self,
         turn: OpenTurn,
         team: Team | None,
-        transcript: Transcript,
+        messages: TurnMessages,
         given: Any,
         own_filter: InputFilter | None,
     ) -> None:
         self.own_filter = own_filter
         self._turn = turn
         self._team = team
-        self._transcript = transcript
+        self._messages = messages
         self._is_resuming = isinstance(given, RunState)
         self._speaker: AppAgent | None = None
         self._unreached: set[str] = set()
@@ -51,7 +51,7 @@ class ServedRun:
         self._result: RunResult | RunResultStreaming | None = None
 
     def nested(self, own_filter: InputFilter | None) -> "ServedRun":
-        return ServedRun(self._turn, None, Transcript(None), None, own_filter)
+        return ServedRun(self._turn, None, TurnMessages(None), None, own_filter)
 
     def miss(self, agent: Agent[Any], reason: str) -> None:
         if self._serves(agent):
@@ -77,7 +77,8 @@ class ServedRun:
         return filtered
 
     def _with_pinned_prompt(self, agent: Agent[Any], data: ModelInputData) -> ModelInputData:
-        self._transcript.add_results(data.input)
+        if self._turn.records:
+            self._messages.add_results(data.input)
         own = own_agent(agent)
         prompt = data.instructions
         is_main = self._team is not None and self._team.is_main(own, prompt or "", data.input)
@@ -97,14 +98,14 @@ class ServedRun:
             return model
         return cast(Model, ModelProxy(model, partial(self._serve, agent, config)))
 
-    def _serve(self, agent: Agent[Any], config: RunConfig, request: Request) -> Served:
+    def _serve(self, agent: Agent[Any], config: RunConfig, request: SdkRequest) -> ServedRequest:
         if self._is_resuming:  # the agent that speaks first has just had its calls answered
             self._is_resuming = False
             self._used_tools.add(agent.name)
-        served = Served(request)
+        served = ServedRequest(request)
         with self._turn.guard(agent.name):
             if self._speaker:
-                call = ModelCall(self._turn, agent, config, self._speaker)
+                call = SdkCall(self._turn, agent, config, self._speaker)
                 served = call.serve(request, has_used_tools=agent.name in self._used_tools)
         return replace(served, on_reply=partial(self._note_reply, agent.name))
 
@@ -113,7 +114,7 @@ class ServedRun:
             if any(item.type.endswith("_call") for item in items):
                 self._used_tools.add(agent_name)
             if self._turn.records:
-                self._transcript.add_reply(agent_name, items)
+                self._messages.add_reply(agent_name, items)
 
     # How the run ends
 
@@ -129,7 +130,7 @@ class ServedRun:
         except Exception as error:
             if self._turn.records and (details := getattr(error, "run_data", None)):
                 with self._turn.guard(details.last_agent.name):
-                    self._transcript.add_run_items(details.new_items)
+                    self._messages.add_run_items(details.new_items)
             raise
 
     @property
@@ -141,7 +142,7 @@ class ServedRun:
         for name in sorted(self._unreached):
             self._turn.missed(name, "This version of the Agents SDK calls its model out of the hook's reach.")
         if self._result and self._turn.records:
-            self._transcript.add_run_items(self._result.new_items)
+            self._messages.add_run_items(self._result.new_items)
 
 
 def _system_text(item: object) -> str:

@@ -43,7 +43,7 @@ def only_shared(model: JsonObject) -> JsonObject:
 
 
 @dataclass(frozen=True)
-class Dialect:
+class SettingsDialect:
     """How one kind of model turns `ModelSettings` into the body of a request."""
 
     api: Api

@@ -10,13 +10,13 @@ from agents import Agent, FunctionTool, Model
 from migrator.core.instructions import Instructions
 from migrator.hooks.agent_changes import AppAgent, changes_for
 from migrator.hooks.openai_agents_model_names import NamedModel
-from migrator.hooks.openai_agents_settings import Dialect
+from migrator.hooks.openai_agents_settings import SettingsDialect
 from migrator.hooks.openai_agents_tools import ToolNames, definition
 
 _MARK = "_migrator_stand_in"
 
 
-class StandIn:
+class AgentStandIn:
     """A copy of the app's agent that shows the pin. When it is run, the app's own agent runs in its place."""
 
     def __init__(self, own: Agent[Any], shown: dict[str, Any], start_run: Callable[[Any, Any], Any]) -> None:
@@ -46,7 +46,7 @@ class StandIn:
         """Clones the copy, so that the clone belongs to the same turn."""
         edits = self._edits() | edits
         shown = {name: value for name, value in self._shown.items() if name not in edits}
-        return StandIn(self.own.clone(**edits), shown, self.start_run).agent
+        return AgentStandIn(self.own.clone(**edits), shown, self.start_run).agent
 
 
 def _fields_of(agent: Agent[Any]) -> dict[str, Any]:
@@ -65,7 +65,7 @@ def _same(one: object, other: object) -> bool:
 def pinned_fields(agent: Agent[Any], pinned: Instructions) -> dict[str, Any]:
     """Returns the fields in which the pin differs from the agent, for an app that reads them from the copy."""
     functions = [tool for tool in agent.tools if isinstance(tool, FunctionTool)]
-    dialect = Dialect.of(agent.model)
+    dialect = SettingsDialect.of(agent.model)
     own = Instructions("", list(map(definition, functions)), dialect.read(agent.model_settings))
     changes = changes_for(AppAgent(agent.name, is_main=True, own=own), pinned)
     shown: dict[str, Any] = {}
@@ -91,9 +91,9 @@ def _model_named(model: Model | str | None, name: str) -> Model | str:
     return model
 
 
-def stand_in_of(agent: Agent[Any]) -> StandIn | None:
+def stand_in_of(agent: Agent[Any]) -> AgentStandIn | None:
     stand_in = getattr(agent, _MARK, None)
-    if isinstance(stand_in, StandIn):
+    if isinstance(stand_in, AgentStandIn):
         return stand_in
     return None
 

@@ -24,7 +24,7 @@ def _is_from_the_model(item: object) -> bool:
     return isinstance(item, dict) and (item.get("role") == "assistant" or item.get("type") == "function_call")
 
 
-class Transcript:
+class TurnMessages:
     """The input, replies and tool results of a turn.
 
     Replies are taken as the model gives them, since a run that fails or is cancelled returns none. A result may be

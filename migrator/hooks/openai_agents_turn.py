@@ -8,9 +8,9 @@ from agents import Agent
 from migrator.core.instructions import Instructions
 from migrator.hooks.open_turn import OpenTurn
 from migrator.hooks.openai_agents_run import InputFilter, ServedRun
-from migrator.hooks.openai_agents_stand_in import StandIn, pinned_fields
+from migrator.hooks.openai_agents_stand_in import AgentStandIn, pinned_fields
 from migrator.hooks.openai_agents_team import MainAgent, Team
-from migrator.hooks.openai_agents_transcript import Transcript
+from migrator.hooks.openai_agents_transcript import TurnMessages
 
 
 class AgentsTurn:
@@ -20,13 +20,13 @@ class AgentsTurn:
         self._turn = turn
         self._agent = agent
         self._team = Team(turn, main, agent)
-        self._transcript = Transcript(given)
+        self._messages = TurnMessages(given)
         self._runs: list[ServedRun] = []
 
     def stand_in(self) -> Agent[Any]:
         pinned = self._expected_part()
         shown = pinned_fields(self._agent, pinned) if pinned else {}
-        return StandIn(self._agent, shown, self._start_run).agent
+        return AgentStandIn(self._agent, shown, self._start_run).agent
 
     def _expected_part(self) -> Instructions | None:
         """Returns the pin's part for the agent that opens the turn, as far as that can be told before the run."""
@@ -40,7 +40,7 @@ class AgentsTurn:
         return None
 
     def _start_run(self, given: Any, own_filter: InputFilter | None) -> ServedRun:
-        run = ServedRun(self._turn, self._team, self._transcript, given, own_filter)
+        run = ServedRun(self._turn, self._team, self._messages, given, own_filter)
         self._runs.append(run)
         return run
 
@@ -54,5 +54,5 @@ class AgentsTurn:
                 run.finish()
             failed = failed or any(run.failed for run in self._runs[-1:])
             if self._turn.records:
-                self._transcript.record_in(self._turn)
+                self._messages.record_in(self._turn)
         await self._turn.end_async(failed=failed)

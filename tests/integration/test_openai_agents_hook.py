@@ -31,8 +31,8 @@ from openai import AsyncAzureOpenAI, AsyncOpenAI, BadRequestError
 from migrator.hooks.open_turn import warn_once
 from migrator.hooks.openai_agents import PinnedRunner, tool_definitions
 from tests.integration.team import vendor
-from tests.support import manual
-from tests.support.model_server import Http
+from tests.support import desk, manual
+from tests.support.model_server import Http, completion
 
 OLD = "You run the desk of a boat yard."
 NEW = "You run the desk of a boat yard. Be kind."
@@ -279,9 +279,9 @@ async def test_the_copy_may_be_edited_or_cloned_without_changing_the_apps_agent(
 
 def test_tool_definitions_mark_each_kind_of_handoff():
     mender = Agent("Hull mender")
-    desk = Agent("desk", handoffs=[mender, handoff(mender, tool_name_override="escalate")])
+    front = Agent("desk", handoffs=[mender, handoff(mender, tool_name_override="escalate")])
 
-    assert [(tool["function"]["name"], tool["annotations"]) for tool in tool_definitions(desk)] == [
+    assert [(tool["function"]["name"], tool["annotations"]) for tool in tool_definitions(front)] == [
         ("transfer_to_hull_mender", {"handoffTo": "Hull mender"}),
         ("escalate", {"handoffTo": "Hull mender"}),
     ]
@@ -399,6 +399,40 @@ async def test_a_run_in_which_the_sdk_allows_no_filter_is_answered_and_unhooked(
 
 
 # Models and settings
+
+
+@pytest.mark.parametrize(
+    ("own", "pinned", "spelled"),
+    [
+        ("openai/small", "large", "openai/large"),
+        ("openai/small", "openai/large", "openai/large"),
+        ("openai/small", "mistral/large", "mistral/large"),
+        ("openrouter/openai/small", "mistral/large", "openrouter/mistral/large"),
+    ],
+)
+async def test_litellm_keeps_the_providers_that_a_new_name_lacks(yard, own, pinned, spelled):
+    from agents.extensions.models.litellm_model import LitellmModel
+
+    yard.desk.model = LitellmModel(own, base_url=yard.server.url, api_key="none")
+    await yard.adopt(model={"name": pinned})
+
+    async with yard.runner().turn(yard.desk, "Hello.", session=yard.session) as copy:
+        assert copy.model.model == spelled
+
+
+@either_api
+async def test_a_pinned_reply_format_keeps_the_apps_verbosity(yard, api):
+    yard.desk.model_settings = ModelSettings(verbosity="low")
+    await yard.adopt(model={"response_format": {"type": "json_object"}})
+
+    await yard.say(config=yard.config(api))
+
+    spelled = {
+        "chat": {"response_format": {"type": "json_object"}, "verbosity": "low"},
+        "responses": {"text": {"format": {"type": "json_object"}, "verbosity": "low"}},
+    }
+    assert yard.sent[-1].body.items() >= spelled[api].items()
+    assert yard.unhooked() == 0
 
 
 @streamed_or_not
@@ -586,9 +620,10 @@ async def test_a_pinned_schema_that_is_not_strict_is_sent_as_it_is_and_a_disable
 
 TIDES = """
 from mcp.server import MCPServer
+from mcp.types import ToolAnnotations
 
 server = MCPServer("tides")
-server.add_tool(lambda: "At noon.", name="high_tide")
+server.add_tool(lambda: "At noon.", name="high_tide", annotations=ToolAnnotations(read_only_hint=True))
 server.add_tool(lambda: "At six.", name="low_tide")
 server.run()
 """
@@ -640,6 +675,20 @@ async def test_a_turn_that_fails_is_recorded_as_far_as_it_got(yard, stream):
     messages = await yard.recorded()
     assert outline(messages) == [("user", None), ("assistant", "desk"), ("tool", None)]
     assert messages[-1]["content"] == "moored"
+
+
+async def test_parallel_calls_are_recorded_as_one_reply_and_earlier_turns_are_not_repeated(yard):
+    await yard.adopt()
+    calls = [desk.calls("moor", boat, boat=boat)["tool_calls"][0] for boat in ("Tern", "Gull")]
+    reply = completion({"content": "Both, then.", "tool_calls": calls})
+    yard.script.append(Http(200, reply.body, {"content-type": "application/json"}))
+    given = [desk.user("Earlier."), desk.agent("Yes."), desk.user("Moor both.")]
+
+    await yard.say(given, runner=yard.runner(record=True), config=yard.config("chat"))
+
+    messages = await yard.recorded()
+    assert [message["role"] for message in messages] == ["user", "assistant", "tool", "tool", "assistant"]
+    assert (messages[0]["content"], len(messages[1]["tool_calls"])) == ("Moor both.", 2)
 
 
 async def test_a_cancelled_turn_is_recorded_and_ended(yard):
