@@ -149,6 +149,9 @@ class SessionAgents:
         return {"type": "function", "function": function}
 
 
+ONE_AGENT = SessionAgents("", Handoffs())
+
+
 def _schema_of(value: object) -> JsonObject:
     schema: JsonObject = {"type": _JSON_TYPES.get(type(value), "string")}
     if isinstance(value, list):  # some APIs reject an array with no `items`

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
 
-from migrator.checks.agents import SessionAgents, changed_agents, of_agent, speakers
+from migrator.checks.agents import ONE_AGENT, SessionAgents, changed_agents, of_agent, speakers
 from migrator.checks.replay_spec import ReplaySpec
 from migrator.checks.rule_input import HistoryPair
 from migrator.core.checks import Check, CheckKind
@@ -54,6 +54,8 @@ class CheckInput:
     new_facts: JsonObject = field(default_factory=dict)
     """The facts that are known to differ on the new side."""
     tools: ToolPolicy = field(default_factory=ToolPolicy)
+    follows_handoffs: bool = True
+    """False for a check that an earlier release stored, whose replies are to the requests of one agent."""
 
     kind: CheckKind = CheckKind.AFTER_MOVE
     step: int = 0
@@ -97,6 +99,7 @@ class CheckInput:
             old_facts=migration.agent | runbook.provenance.old,
             new_facts=migration.agent | runbook.provenance.new,
             tools=runbook.tools,
+            follows_handoffs=stored.get("follows_handoffs", False),
             kind=check.kind,
             step=check.step,
             attempt=check.attempt,
@@ -125,6 +128,7 @@ class CheckInput:
             recorded_under=self.old,
             resets_tool_choice=self.source == "openai-agents",
             tools=self.tools,
+            follows_handoffs=self.follows_handoffs,
         )
         return {
             "new": new,
@@ -133,6 +137,8 @@ class CheckInput:
 
     @cached_property
     def team(self) -> SessionAgents:
+        if not self.follows_handoffs:
+            return ONE_AGENT
         return SessionAgents.of(self.transcript.history, self.old, self.new)
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from migrator.checks.agents import SessionAgents, of_agent
+from migrator.checks.agents import ONE_AGENT, SessionAgents, of_agent
 from migrator.checks.handoffs import Handoffs
 from migrator.checks.tool_names import ToolNaming
 from migrator.core.instructions import Instructions
@@ -39,9 +39,12 @@ class ReplaySpec:
     changed_to: Instructions | None = None
     """The new instructions, if this replay is under the old."""
     tools: ToolPolicy = _NO_TOOL_POLICY
+    follows_handoffs: bool = True
 
     @cached_property
     def team(self) -> SessionAgents:
+        if not self.follows_handoffs:
+            return ONE_AGENT
         team = SessionAgents.of(
             self.transcript.history, self.recorded_under or self.instructions, self._newest
         )

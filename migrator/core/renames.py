@@ -1,8 +1,8 @@
 """Says what follows from renaming a tool, for its arguments and for whether it changes state."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator, Sequence
 
-from migrator.core.instructions import Instructions, read_only_tools, tool_annotations, tool_name
+from migrator.core.instructions import Instructions, ToolRename, read_only_tools, tool_annotations, tool_name
 from migrator.core.values import JsonObject
 
 
@@ -12,6 +12,30 @@ def argument_names(tool: JsonObject) -> list[str]:
         case {"parameters": {"properties": dict(properties)}}:
             return list(properties)
     return []
+
+
+def own_name(name: str, renames: Sequence[ToolRename], app_tools: Container[str]) -> str | None:
+    """Returns the newest of a tool's names that the app has, or None if it has none of them."""
+    names = [name, *(rename.old for rename in _renames_leading_to(name, renames))]
+    return next((one for one in names if one in app_tools), None)
+
+
+def own_argument(
+    tool: str, argument: str, renames: Sequence[ToolRename], taken: Container[str]
+) -> str | None:
+    """Returns the newest of an argument's names that the app's tool takes, or None if it takes none of them."""
+    names = [argument]
+    for rename in _renames_leading_to(tool, renames):
+        names += [old for old, new in rename.arguments.items() if new == names[-1]]
+    return next((name for name in names if name in taken), None)
+
+
+def _renames_leading_to(name: str, renames: Sequence[ToolRename]) -> Iterator[ToolRename]:
+    """Yields the renames that gave a tool this name, newest first."""
+    for rename in reversed(renames):
+        if rename.new == name:
+            yield rename
+            name = rename.old
 
 
 def read_only_across(old: Instructions, new: Instructions, listed: Iterable[str] = ()) -> frozenset[str]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from migrator.core.instructions import Instructions, ToolRename, is_handoff, normalize_prompt, tool_name
 from migrator.core.model_settings import Api, canonical_settings
+from migrator.core.renames import argument_names, own_argument, own_name
 from migrator.core.turn_reports import Part
 from migrator.core.values import JsonObject
 
@@ -88,7 +89,7 @@ def missing_tools(agent: AppAgent, pinned: Instructions) -> list[str]:
     """Returns the pinned tools that the app does not have, under their own names or under earlier ones."""
     available = agent.own.tool_names | agent.disabled_tools
     functions = (tool_name(tool) for tool in pinned.tools if not is_handoff(tool))
-    return [name for name in functions if _own_name(name, available, pinned.renames) is None]
+    return [name for name in functions if own_name(name, pinned.renames, available) is None]
 
 
 def differences(agent: AppAgent, pinned: Instructions, sent: Instructions) -> list[str]:
@@ -99,11 +100,6 @@ def differences(agent: AppAgent, pinned: Instructions, sent: Instructions) -> li
     found += [f"tool {name}" for name in sorted({*_differing_tools(agent, pinned, sent)})]
     found += [f"model {key}" for key in sorted({*_differing_settings(pinned, sent)})]
     return found
-
-
-def argument_names(tool: JsonObject) -> list[str]:
-    parameters = _function_of(tool).get("parameters") or {}
-    return list(parameters.get("properties") or ())
 
 
 # Tools
@@ -124,7 +120,7 @@ def _changed_tools(own: Instructions, pinned: Instructions) -> list[ServedTool] 
 def _served_tools(own: Instructions, pinned: Instructions) -> list[ServedTool]:
     """Returns the app's tools that the pin names, or all if it says nothing of tools. A handoff always stays."""
     names_tools = bool(pinned.tools) or pinned.no_tools
-    by_own_name = {_own_name(tool_name(tool), own.tool_names, pinned.renames): tool for tool in pinned.tools}
+    by_own_name = {own_name(tool_name(tool), pinned.renames, own.tool_names): tool for tool in pinned.tools}
     served = []
     for tool in own.tools:
         name = tool_name(tool)
@@ -137,40 +133,13 @@ def _served_tools(own: Instructions, pinned: Instructions) -> list[ServedTool]:
 
 def _served_as(own: JsonObject, pinned: JsonObject, renames: Sequence[ToolRename]) -> ServedTool:
     function = _function_of(own) | copy.deepcopy(_function_of(pinned))
-    earlier = list(_renames_leading_to(tool_name(pinned), renames))
     own_arguments = {}
     taken = argument_names(own)
     for argument in argument_names(pinned):
-        own_argument = _own_argument(argument, taken, earlier)
-        if own_argument != argument:
-            own_arguments[argument] = own_argument
+        earlier = own_argument(tool_name(pinned), argument, renames, taken)
+        if earlier and earlier != argument:
+            own_arguments[argument] = earlier
     return ServedTool(tool_name(own), function, function != _function_of(own), own_arguments)
-
-
-def _renames_leading_to(name: str, renames: Sequence[ToolRename]) -> Iterator[ToolRename]:
-    """Yields the renames that gave a tool this name, newest first."""
-    for rename in reversed(renames):
-        if rename.new == name:
-            yield rename
-            name = rename.old
-
-
-def _own_name(name: str, available: set[str], renames: Sequence[ToolRename]) -> str | None:
-    """Returns the newest of a tool's names that the app has."""
-    names = (name, *(rename.old for rename in _renames_leading_to(name, renames)))
-    return next((one for one in names if one in available), None)
-
-
-def _own_argument(argument: str, taken: list[str], renames: list[ToolRename]) -> str:
-    """Returns the newest of an argument's names that the app's tool takes, or its pinned name if it takes none."""
-    name = argument
-    for rename in renames:
-        if name in taken:
-            break
-        name = next((old for old, new in rename.arguments.items() if new == name), name)
-    if name in taken:
-        return name
-    return argument
 
 
 def _differing_tools(agent: AppAgent, pinned: Instructions, sent: Instructions) -> Iterator[str]:

@@ -2,16 +2,15 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from migrator.core.errors import InputError, MigratorError
-from migrator.core.instructions import Instructions
 from migrator.core.sessions import hash_user_text
 from migrator.hooks.client_thread import HookRunner
 from migrator.hooks.open_turn import HookMode, OpenTurn, warn_once
@@ -20,7 +19,6 @@ from migrator.hooks.turn_start import TurnStart
 from migrator.store.tables.turns import TurnRecord
 from migrator.threads import uncancellable_future
 
-T = TypeVar("T")
 _LONGEST_TURN_SECONDS = 3600.0
 """After this long a turn stops keeping its session busy, since a framework does not report every end of a run."""
 
@@ -108,12 +106,3 @@ def _with_user_message(turn: TurnRecord, run_input: Iterable[object]) -> TurnRec
             return replace(turn, resumed=True)
         return replace(turn, opening=hash_user_text(user_texts[-1]))
     return turn
-
-
-def select_tools(tools: Iterable[T], name_of: Callable[[T], object], instructions: Instructions) -> list[T]:
-    """Returns those of the app's tools that the instructions name, or all of them if they name none."""
-    wanted = instructions.tool_names
-    tools = list(tools)
-    for name in sorted(wanted - set(map(name_of, tools))):
-        warn_once(f"The pinned instructions name a tool {name}, which the app does not have.")
-    return [tool for tool in tools if not wanted or name_of(tool) in wanted]

@@ -11,13 +11,13 @@ from functools import cache
 
 from migrator.core.instructions import Instructions, tool_name
 from migrator.core.messages import Message
+from migrator.core.renames import argument_names
 from migrator.core.templates import AmbiguousSlotsError, fits, recover_slots, slot_names, starts_with_template
 from migrator.core.turn_reports import AgentReport, Observation, TurnNotes, TurnReport
 from migrator.core.values import JsonObject
 from migrator.hooks.agent_changes import (
     AppAgent,
     Changes,
-    argument_names,
     changes_for,
     differences,
     missing_tools,

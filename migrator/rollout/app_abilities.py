@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from migrator.core.instructions import Instructions, ToolRename, normalize_prompt, tool_name
-from migrator.core.renames import argument_names
+from migrator.core.renames import argument_names, own_argument, own_name
 from migrator.core.turn_reports import AgentReport, Part
 from migrator.core.values import JsonObject
 from migrator.views.observed import HostView
@@ -84,13 +84,6 @@ def fixed_parts(parts: set[Part], who: str, report: AgentReport) -> Iterator[str
             yield f"cannot change the {_PART_NAMES[part]} of {who} ({reason.rstrip('.')})"
 
 
-def own_name(name: str, renames: Sequence[ToolRename], app_tools: Iterable[str]) -> str | None:
-    """Returns the name under which the app has a tool: this one or an earlier one. None if it has neither."""
-    names = [name, *(rename.old for rename in _renames_leading_to(name, renames))]
-    available = set(app_tools)
-    return next((one for one in names if one in available), None)
-
-
 def unknown_arguments(
     tool: JsonObject, renames: Sequence[ToolRename], reports: list[AgentReport]
 ) -> list[str]:
@@ -98,21 +91,6 @@ def unknown_arguments(
     name = tool_name(tool)
     for report in reports:
         if own := own_name(name, renames, report.arguments):
-            leading = list(_renames_leading_to(name, renames))
-            taken = set(report.arguments[own])
-            return [one for one in argument_names(tool) if taken.isdisjoint(_argument_names(one, leading))]
+            taken = report.arguments[own]
+            return [one for one in argument_names(tool) if not own_argument(name, one, renames, taken)]
     return []
-
-
-def _renames_leading_to(name: str, renames: Sequence[ToolRename]) -> Iterator[ToolRename]:
-    for rename in reversed(renames):
-        if rename.new == name:
-            yield rename
-            name = rename.old
-
-
-def _argument_names(argument: str, newest_first: list[ToolRename]) -> Iterator[str]:
-    yield argument
-    for rename in newest_first:
-        argument = next((old for old, new in rename.arguments.items() if new == argument), argument)
-        yield argument

@@ -73,6 +73,7 @@ def _load_check(
             "new_handover": new_handover,
             "watched": [],
             "obstacle": "",
+            "follows_handoffs": True,
         }
     stored["accepted"] = sorted(accepted_causes(tx, run))
     old = tx.instructions.get(move.from_digest)

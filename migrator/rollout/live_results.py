@@ -34,15 +34,3 @@ class StoredLiveTools:
         """Store the outcome, and return the one that was stored first, since a job may be delivered twice."""
         tx.spending.add_reply(tx.now, self.check.run_id, self.check.session_id, key, asdict(outcome))
         return self._find(tx, key)
-
-
-@dataclass(frozen=True, slots=True)
-class BundledLiveTools:
-    """Answers one check's live calls from the replies in a bundle. It runs no tool."""
-
-    replies: JsonObject
-    attempt: str
-
-    async def run(self, request: LiveCall) -> LiveOutcome:
-        stored = self.replies.get(request.key(self.attempt), {"failure": "the bundle has no result for it"})
-        return read_stored_dataclass(LiveOutcome, stored)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from migrator.core.errors import UnreadableError
-from migrator.core.instructions import Instructions, read_only_tools
+from migrator.core.instructions import Instructions
 from migrator.core.moves import Move, MoveState
+from migrator.core.renames import read_only_across
 from migrator.core.runs import Run
 from migrator.core.sessions import ReadResult, SessionState, Transcript
 from migrator.core.snapshots import ExactCopy, MigrationContext, SnapshotPurpose
@@ -123,7 +124,7 @@ async def _take_snapshot(
         context=MigrationContext(
             reason=run.runbook.reason, target_version=run.migration.new.label, operator_id=run.started_by
         ),
-        read_only=read_only_tools(inputs.old, inputs.new, listed=run.migration.read_only_tools),
+        read_only=read_only_across(inputs.old, inputs.new, run.migration.read_only_tools),
         run_id=run.id,
         policy=run.runbook.snapshot,
         warnings=[concern.detail for concern in find_move_concerns(exact.transcript, inputs.old, inputs.new)],

@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable, Iterator
 
 from migrator.core.errors import MigratorError
 from migrator.core.instructions import tool_name
+from migrator.core.renames import own_name
 from migrator.core.turn_reports import AgentReport
 from migrator.rollout.app_abilities import (
     AgentChange,
     fixed_parts,
-    own_name,
     problems_by_host,
     unknown_arguments,
 )

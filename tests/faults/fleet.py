@@ -3,7 +3,7 @@
 from contextlib import closing
 from dataclasses import dataclass
 
-from tests.support.apps import App, install_first_release
+from tests.support.apps import App, install_release
 from tests.support.relay import Relay
 
 
@@ -31,7 +31,7 @@ def start_apps(stack, project, direct_url):
 
     direct = direct_url.replace("postgres@", "app@")
     pooled = project.url.replace("postgres@", "app@")
-    release = install_first_release(project.folder / "release")
+    release = install_release(project.folder / "release")
     apps = [
         Replica("the first release's hook", direct, app(release=release)),
         Replica("an app 120 s ahead", pooled, app(skew=120)),

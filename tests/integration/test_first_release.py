@@ -9,7 +9,7 @@ import psycopg
 import pytest
 
 from tests.support import desk
-from tests.support.apps import install_first_release
+from tests.support.apps import install_release
 from tests.support.desk import V1, V2, V3
 from tests.support.project import eventually
 from tests.support.promises import assert_promises_kept
@@ -21,7 +21,7 @@ ON_BOTH = pytest.mark.parametrize(
 
 @pytest.fixture(scope="session")
 def release(tmp_path_factory):
-    return install_first_release(tmp_path_factory.mktemp("release"))
+    return install_release(tmp_path_factory.mktemp("release"))
 
 
 @pytest.fixture

@@ -15,11 +15,11 @@ FIRST_RELEASE = "8490b00"
 CHECKOUT = Path(__file__).parents[2]
 
 
-def install_first_release(folder):
-    """Installs it from this repository's history. Returns the folder to put on PYTHONPATH."""
+def install_release(folder, commit=FIRST_RELEASE):
+    """Installs a release from this repository's history. Returns the folder to put on PYTHONPATH."""
     source = folder / "source"
     source.mkdir(parents=True)
-    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=CHECKOUT, check=True, capture_output=True)
+    archive = subprocess.run(["git", "archive", commit], cwd=CHECKOUT, check=True, capture_output=True)
     subprocess.run(["tar", "-x"], cwd=source, input=archive.stdout, check=True)
     install = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder / "site", source]
     subprocess.run(install, check=True, capture_output=True)

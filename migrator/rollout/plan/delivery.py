@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from migrator.core.instructions import Instructions, tool_name
-from migrator.core.renames import argument_names
+from migrator.core.renames import argument_names, own_name
 from migrator.core.runbook import Migration
 from migrator.core.turn_reports import AgentReport
 from migrator.rollout.app_abilities import (
     AgentChange,
     fixed_parts,
-    own_name,
     problems_by_host,
     unknown_arguments,
 )
