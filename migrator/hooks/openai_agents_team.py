@@ -61,6 +61,11 @@ class Team:
                 f"{agent.name} opened a turn, and is taken for a specialist that the pin does not name."
                 " To be sure, give PinnedRunner the main agent as `agent`."
             )
+        if is_main and self._turn.instructions:
+            warn_once(
+                f"{agent.name} is taken for the main agent, though its prompt is not stored."
+                " To be sure, give PinnedRunner the main agent as `agent`."
+            )
         return is_main
 
     def _told(self, agent: Agent[Any], prompt: str) -> bool | None:

@@ -4,6 +4,7 @@ Only the outgoing request is changed. The agent, its tools and the history stay 
 """
 
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import (
@@ -51,7 +52,8 @@ class PinnedRun(AbstractCapability[Any]):
         self._shared: SharedTurn | None = None
         self._turn: OpenTurn | None = None
         self._name = "agent"
-        self._may_be_main = False
+        self._opens_turn = False
+        self._is_first_turn = False
         self._messages = RunMessages(self._name)
         self._history: list[ModelMessage] = []
         """The list that the framework adds to. It is not the one that the run starts with."""
@@ -78,10 +80,9 @@ class PinnedRun(AbstractCapability[Any]):
         self._name = (ctx.agent and ctx.agent.name) or self._name
         self._messages = RunMessages(self._name)
         if _calling_turn.get() is not shared:
-            self._may_be_main = not shared.runs
+            self._opens_turn = not shared.runs
             shared.runs.append(self._messages)
-        if self._may_be_main and not any(isinstance(message, ModelResponse) for message in ctx.messages):
-            self._turns.main_agent = self._turns.main_agent or self._name
+        self._is_first_turn = not any(isinstance(message, ModelResponse) for message in ctx.messages)
         self._turn = await shared.join(ctx)
         self._history = ctx.messages
         gave_output = False
@@ -150,13 +151,14 @@ class PinnedRun(AbstractCapability[Any]):
         tools = offered_tools(request.model_request_parameters)
         agent = AppAgent(
             self._name,
-            self._is_main(turn, prompt.text),
-            Instructions(prompt.text, tools, describe_model(request.model, request.model_settings)),
+            is_main=False,
+            own=Instructions(prompt.text, tools, describe_model(request.model, request.model_settings)),
             is_dynamic=prompt.is_dynamic,
             disabled_tools=tools_not_offered(ctx.agent, tools),
             fixed=fixed_parts(request.model),
             api=api_of(request.model),
         )
+        agent = replace(agent, is_main=self._is_main(turn, agent))
         changes = turn.changes(agent)
         if request.attempt == 1:
             self._first_model = request.model
@@ -172,11 +174,10 @@ class PinnedRun(AbstractCapability[Any]):
         self._serving = Serving(turn, agent, self._tools)
         return request
 
-    def _is_main(self, turn: OpenTurn, prompt: str) -> bool:
-        is_main = turn.is_main(self._name, prompt)
-        if is_main is None:
-            return self._may_be_main and self._turns.main_agent in ("", self._name)
-        return is_main
+    def _is_main(self, turn: OpenTurn, agent: AppAgent) -> bool:
+        return self._turns.main_agent.matches(
+            turn, agent, opens_turn=self._opens_turn, is_first_turn=self._is_first_turn
+        )
 
     def get_wrapper_model(self, model: Model) -> Model | None:
         if self._serving is None:

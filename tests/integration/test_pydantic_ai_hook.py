@@ -214,6 +214,30 @@ async def test_a_tool_that_runs_beside_a_streamed_output_is_recorded_with_its_re
     )
 
 
+async def test_the_agent_with_the_stored_prompt_replaces_a_wrong_guess_at_the_main_one(desk, caplog):
+    await desk.adopt("You serve {{customer}}.")
+    titles = desk.agent(name="titles", instructions="Write a title.")
+    await by_run(titles, "Hello")
+    assert "titles is taken for the main agent" in caplog.text
+
+    await by_run(desk.agent(instructions="You serve Ann."), "Hello")
+    await by_run(titles, "Hello")
+    await by_run(desk.agent(instructions="A prompt that fits no template."), "Hello")
+
+    assert desk.turns() == [False, True, True, False]
+
+
+async def test_an_agent_with_none_of_the_pinned_tools_is_not_given_the_main_prompt(desk):
+    main = desk.agent(tools=[desk.refund])
+    await desk.adopt(NEW, tools=tool_definitions(main))
+
+    await by_run(desk.agent(name="titles", instructions="Write a title."), "Hello")
+    await by_run(main, "Hello")
+
+    assert [sent.prompt for sent in desk.vendor.take()] == ["Write a title.", NEW]
+    assert desk.turns() == [False, True]
+
+
 async def test_a_fault_in_the_hook_leaves_the_apps_own_request_and_an_unhooked_turn(desk, monkeypatch):
     await desk.adopt(NEW)
     monkeypatch.setattr("migrator.hooks.pydantic_ai_runs.with_model_changes", lambda *_: 1 / 0)
