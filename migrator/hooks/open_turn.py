@@ -56,6 +56,8 @@ class OpenTurn:
         self._ended: Future[None] | None = None
         self._agents: dict[str, AgentReport] = {}
         self._observations: dict[str, Observation] = {}
+        self._misnamed: set[str] = set()
+        """The agents that have the main agent's prompt, and that the pin leaves out because it has another name."""
         self._recovered: JsonObject = {}
         self._messages: list[Message] = []
 
@@ -88,7 +90,7 @@ class OpenTurn:
             return name == pinned.name
         if pinned and name in pinned.agents:
             return False
-        if any(known.prompt and fits(known.prompt, own_prompt) for known in self._start.known):
+        if self._is_main_prompt(own_prompt):
             return True
         if any(name in known.agents for known in self._start.known):
             return False
@@ -145,6 +147,8 @@ class OpenTurn:
                 differences=found,
             )
             self._report(report)
+            if pinned is None:
+                self._note_if_misnamed(agent)
             if self.shadow:
                 self._observe(agent)
             elif found:
@@ -164,6 +168,26 @@ class OpenTurn:
             yield
         except Exception as error:  # noqa: BLE001 - the user gets an answer, whatever has gone wrong
             self.missed(agent_name, f"The hook met an unexpected {type(error).__name__}.")
+
+    def _is_main_prompt(self, text: str) -> bool:
+        return any(known.prompt and fits(known.prompt, text) for known in self._start.known)
+
+    def _note_if_misnamed(self, agent: AppAgent) -> None:
+        pinned = self._start.pinned
+        if pinned and pinned.name not in ("", agent.name) and self._is_main_prompt(agent.own.prompt):
+            with self._lock:
+                self._misnamed.add(agent.name)
+
+    def _report_misnamed(self) -> None:
+        """Reports the agents that look like the main one, unless the main one took part in the turn as well."""
+        pinned = self._start.pinned
+        if pinned is None or any(report.is_main for report in self._agents.values()):
+            return
+        for name in self._misnamed:
+            self.missed(
+                name,
+                f"`{name}` has the main agent's prompt, but the instructions' `name` is `{pinned.name}`.",
+            )
 
     def _templates(self, agent: AppAgent) -> list[Instructions]:
         """Returns the agent's part of each known set of instructions that has one."""
@@ -276,6 +300,7 @@ class OpenTurn:
         await asyncio.wrap_future(self.end(failed=failed))
 
     def _end_now(self, failed: bool) -> Future[None]:
+        self._report_misnamed()
         turn = self._start.turn
         agents = [self._agents[name] for name in sorted(self._agents)]
         report = TurnReport(framework=self._mode.framework, shadow=self.shadow, agents=agents)

@@ -1,6 +1,7 @@
 """What `plan` and `rollback` say about an app whose hooks cannot serve the instructions."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -134,6 +135,33 @@ def test_an_agent_that_no_hook_has_seen_gets_a_note(project):
     planned = plan(project, {"agents": {"repair": {"prompt": "Quote first."}}})
     assert planned["obstacles"] == []
     assert "No hook has seen an agent `repair`" in planned["warnings"][0]
+
+
+def test_a_wrong_name_for_the_main_agent_is_refused(project):
+    serve_turn(project)
+    [obstacle] = plan(project, {"name": "front", "prompt": desk.V2})["obstacles"]
+    assert "the app calls it `desk`" in obstacle
+    assert plan(project, {"name": "desk", "prompt": desk.V2})["obstacles"] == []
+
+
+def test_the_main_agent_is_refused_under_agents(project):
+    serve_turn(project)
+    [obstacle] = plan(project, {"agents": {"desk": {"prompt": desk.V2}}})["obstacles"]
+    assert "`desk` is the main agent" in obstacle
+
+
+def test_a_turn_is_unhooked_if_the_pin_has_another_name_for_its_main_agent(project):
+    project.ok("adopt", "--instructions", project.write("old.json", json.dumps(OLD | {"name": "front"})))
+    left_out = replace(main(tools=[FIND]), is_main=False)
+    take_turn(project, "a", left_out)
+    take_turn(project, "b", specialist(REPAIRS, [BOOK]))
+    warnings = " ".join(plan(project, {"prompt": desk.V2})["warnings"])
+    assert "the instructions' `name` is `front`" in warnings
+    assert "No hook has seen an agent `front`" in warnings
+
+    take_turn(project, "c", replace(main(tools=[FIND]), name="front"), left_out)
+    unhooked = {row["id"]: row["unhooked_turns"] for row in project.ok("sessions")}
+    assert unhooked == {"a": 1, "b": 0, "c": 0}
 
 
 def test_turns_that_did_not_send_their_pin_are_unhooked_until_the_next_adopt(project):

@@ -57,12 +57,14 @@ class Delivery:
         find = partial(_undeliverable, adds_note=bool(self.migration.runbook.handover))
         for problem, hosts in problems_by_host(find, self.changes, self.hosts).items():
             yield f"The hook on {describe_hosts(hosts)} {problem}"
+        yield from self._wrong_names()
         yield from self._other_apis(model_changes=True)
 
     def notes(self) -> Iterator[str]:
         """Yields what may not be delivered, but is no reason to refuse the run."""
-        for name in self.migration.new.agents:
-            if self.hosts and not any(host.reports_on(name) for host in self.hosts):
+        main_names = {new.name for _, new in self.changes if new.name}
+        for name in (*sorted(main_names), *self.migration.new.agents):
+            if self.hosts and name not in self._seen_names():
                 yield (
                     f"No hook has seen an agent `{name}` lately, so it is not known whether the app can serve it."
                     " Check that the app has an agent of exactly that name."
@@ -70,6 +72,25 @@ class Delivery:
         if self.old_hooks and any(new.removed_settings for _, new in self.changes):
             yield f"{self._describe_old_hooks()}, if it is ready-made, goes on sending the settings that `to` drops."
         yield from self._other_apis(model_changes=False)
+
+    def _seen_names(self) -> set[str]:
+        return {agent.name for host in self.hosts for agent in host.agents}
+
+    def _wrong_names(self) -> Iterator[str]:
+        """Yields each mistake about the main agent's name, which would keep its instructions from it."""
+        in_app = {agent.name for host in self.hosts for agent in host.reports_on(None)}
+        for name in sorted({new.name for old, new in self.changes if new.name != old.name}):
+            if in_app and name not in self._seen_names():
+                yield (
+                    f"`to` names the main agent `{name}`, but the app calls it `{min(in_app)}`."
+                    " Correct `name`, or rename the agent in the app first."
+                )
+        for name in self.migration.new.agents:
+            if name in in_app and any(not new.name for _, new in self.changes):
+                yield (
+                    f"`{name}` is the main agent. Give its prompt, tools and model at the top of `to`,"
+                    " and not under `agents`."
+                )
 
     def _other_apis(self, *, model_changes: bool) -> Iterator[str]:
         """Names the agents that call another API than replays do: those whose model changes, or else the rest."""
