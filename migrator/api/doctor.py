@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -12,11 +13,19 @@ from migrator.api.resources import Resources
 from migrator.api.sessions import Sessions
 from migrator.api.shadow import Shadow
 from migrator.config.settings import PlaybackConfig
-from migrator.core.errors import ExitCode, MigratorError, OutageError, RejectedError, StoreMissingError
+from migrator.core.errors import (
+    ExitCode,
+    MigratorError,
+    OutageError,
+    RejectedError,
+    StoreError,
+    StoreMissingError,
+)
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.models import Model, ModelRole, Reply, Request
 from migrator.notifications.delivery import Subscription
+from migrator.rollout.plan.absent_sessions import notes_on_absent_sessions
 from migrator.rollout.unhooked import explain_unhooked
 from migrator.store import LockMode, Tx, is_postgres
 from migrator.store.tables.turns import HookVersion
@@ -144,6 +153,10 @@ async def _try_source(resources: Resources, sessions: Sessions, rows: list[Sessi
         return "warning", f"{listed}; {len(bad):,} cannot be read, such as {bad[0].id}: {bad[0].problem}."
     if rows and (external := resources.external_source(sessions.target)):
         await external.read(rows[0].id)
+    with suppress(StoreError):  # a store that is missing or unusable has a diagnosis of its own
+        context = await resources.context(sessions.target)
+        if notes := await notes_on_absent_sessions(context, sessions.target):
+            return "warning", f"{listed}. {notes[0]}"
     return "ok", f"{listed}."
 
 

@@ -11,6 +11,8 @@ from migrator.views.observed import HostView
 
 _LATELY_SECONDS = 3600
 _REPLACED_SECONDS = 600
+SERVED_SAMPLE = 20
+"""How many of the sessions that the hook served last stand for all that it serves."""
 WHEN_A_HOOK_IS_GONE = (
     "A hook is forgotten after an hour, or once others have served for 10 minutes without it."
 )
