@@ -18,7 +18,7 @@ from migrator.checks.significance import MemorySuspectStore
 from migrator.config.load_instructions import load_instructions
 from migrator.config.load_tool_policy import load_tool_policy
 from migrator.config.settings import PlaybackConfig, TargetConfig
-from migrator.core.errors import OutageError
+from migrator.core.errors import InputError, OutageError
 from migrator.core.findings import Decider
 from migrator.core.instructions import Instructions
 from migrator.core.models import Model
@@ -119,7 +119,13 @@ class FileChecks:
         suspect_store = MemorySuspectStore()
         pending: list[_PendingCheck] = []
         for number, trace in enumerate(traces):
-            check = self._check_input(trace, change.applied_to(trace.instructions), change.label)
+            new = change.applied_to(trace.instructions)
+            if new.name in change.agents:
+                cause = (
+                    f"`{new.name}` is the main agent, whose prompt, tools and model go at the top of the file"
+                )
+                raise InputError.at(to, None, cause)
+            check = self._check_input(trace, new, change.label)
             check = replace(
                 check,
                 goal=check.goal | policy.goal,

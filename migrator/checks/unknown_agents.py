@@ -9,6 +9,7 @@ from migrator.checks.inputs import CheckInput
 from migrator.checks.replay import ReplayResult
 from migrator.checks.scoring import ScoredVerdict
 from migrator.core.assurance import Assurance
+from migrator.core.checks import NOT_TESTED
 from migrator.core.reports import Verdict
 from migrator.text import clip, plural
 
@@ -54,7 +55,7 @@ def qualify_verdict(check: CheckInput, assessment: Assessment, outcome: ScoredVe
     if assessment.skipped:
         reason += f"; not replayed: {plural(len(assessment.skipped), 'turn')} of other agents"
     if check.changed_agents and check.changed_agents.isdisjoint(_heard(assessment)):
-        reason += "; no agent that the change is to spoke, so the change was not tested"
+        reason += f"; no changed agent spoke, so {NOT_TESTED}"
         if assurance is Assurance.VERIFIED:
             assurance = Assurance.SCREENED
     return replace(outcome, reason=reason, assurance=assurance)

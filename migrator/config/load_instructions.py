@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from migrator.config.document import Document, KeyPath, read_text, read_yaml
+from migrator.config.validate_values import validate_slot_defaults
 from migrator.core.errors import InputError
 from migrator.core.instructions import PartialInstructions, normalize_prompt
 from migrator.core.values import Frozen, JsonObject
@@ -49,6 +50,7 @@ def load_instructions(path: Path) -> PartialInstructions:
         raise document.error(
             [], "give at least one of `prompt`, `prompt_file`, `tools`, `model` and `agents`"
         )
+    validate_slot_defaults(document, given.slots)
     main = _load_agent(document, given, path.stem)
     agents = _load_other_agents(document, given)
     return main.model_copy(update={"agents": agents, "name": given.name, "slot_defaults": given.slots})

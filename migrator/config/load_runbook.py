@@ -6,6 +6,7 @@ from migrator.config.document import Document, read_yaml
 from migrator.config.load_instructions import load_instructions, resolve_named_file
 from migrator.config.load_settings import ConfigFile
 from migrator.config.load_tool_policy import checked_tool_policy
+from migrator.config.validate_values import validate_slot_defaults
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.quantities import Share
@@ -61,6 +62,7 @@ def _with_slot_defaults(
     document: Document, runbook: Runbook, new: PartialInstructions
 ) -> PartialInstructions:
     """Add the runbook's `slots` to `to`, and refuse a default for a slot that no prompt of `to` has."""
+    validate_slot_defaults(document, runbook.slots)
     known = new.applied_to(Instructions("")).slots
     for name in runbook.slots:
         if name not in known:

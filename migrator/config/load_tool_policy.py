@@ -7,6 +7,7 @@ from pathlib import Path
 from migrator.config.document import Document, KeyPath, read_yaml
 from migrator.config.settings import TargetConfig
 from migrator.config.validate_renames import validate_renames
+from migrator.config.validate_values import validate_fixtures
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.renames import read_only_across
 from migrator.core.tool_policy import ToolPolicy
@@ -31,6 +32,7 @@ def checked_tool_policy(
     """Return the policy with its folders made absolute, or raise InputError for its first mistake."""
     validate_renames(document, policy.renames, old, new)
     _check_new_names_are_used(document, policy)
+    validate_fixtures(document, policy.fixtures, new.applied_to(old.applied_to(Instructions(""))))
     _check_one_server_each(document, policy)
     if target.production:
         before = old.applied_to(Instructions(""))

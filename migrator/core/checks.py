@@ -8,6 +8,8 @@ from migrator.core.reports import Verdict
 
 NEVER_RAN = "its recheck never ran"
 """The note on a check that was queued to run again when its session was rolled back or its run ended."""
+NOT_TESTED = "the change was not tested"
+"""Part of the note on a check that passed though no changed agent spoke in it. Stored notes are searched for it."""
 
 
 class CheckKind(StrEnum):

@@ -142,6 +142,8 @@ class Instructions:
 def describe_change(old: Instructions, new: Instructions) -> Iterator[str]:
     """Yields a diff of each agent's prompt, tools and model settings. Changed lines start with `-`, `+` or `~`."""
     yield from _diff_agent(old, new)
+    if old.name and old.name != new.name:
+        yield f"~ name of the main agent: {old.name} -> {new.name}"
     yield from _diff_values("default for slot", old.slot_defaults, new.slot_defaults)
     nothing = Instructions("")
     for name in sorted(old.agents.keys() | new.agents.keys()):

@@ -23,6 +23,8 @@ def _check_address(url: str) -> str:
         raise ValueError("must start with http:// or https://, and name a host")
     if "@" in parts.netloc:
         raise ValueError("must not contain a user or a password, since a run stores it; use `api_key_env`")
+    if parts.port == 0:  # reading it raises ValueError for any other port that is not valid
+        raise ValueError("must not have the port 0")
     return url
 
 
@@ -93,6 +95,10 @@ class ToolServer(Frozen):
             raise ValueError("give one of `command`, `mcp_url` and `http_url`")
         if self.command and self.api_key_env:
             raise ValueError("`api_key_env` is for an address; name a command's variables in `env`")
+        if self.timeout <= 0:
+            raise ValueError("`timeout` must be more than 0")
+        if "{" in (self.http_url or "").replace("{tool}", ""):
+            raise ValueError("`http_url` can have no other slot than `{tool}`")
         if self.env and not self.command:
             raise ValueError("`env` is for a `command`; name an address's token in `api_key_env`")
         return self

@@ -8,7 +8,7 @@ import json
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -20,6 +20,8 @@ from migrator.core.values import JsonObject
 from migrator.extras import needs_extra
 
 if TYPE_CHECKING:
+    from ssl import SSLContext
+
     from mcp import Client
 
 _MAX_RESULT_BYTES = 1_000_000
@@ -84,6 +86,14 @@ def _describe_failure(error: BaseException, server: ToolServer) -> str:
     return f"its server did not answer properly ({type(error).__name__})"
 
 
+@cache
+def _tls_context(*_authorities: str | None) -> "SSLContext":
+    """Load the trusted certificates once. Doing it for each call would use up the time of those under way."""
+    import httpx
+
+    return httpx.create_ssl_context()
+
+
 async def _call_over_http(
     server: ToolServer, tool: str, arguments: JsonObject, secrets: dict[str, str]
 ) -> str:
@@ -93,7 +103,8 @@ async def _call_over_http(
     from migrator.formats.http_replies import TooLargeError, fetch
 
     url = str(server.http_url).replace("{tool}", quote(tool, safe=""))
-    async with httpx.AsyncClient(timeout=None) as client:
+    tls = _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+    async with httpx.AsyncClient(verify=tls, timeout=None) as client:
         request = client.build_request("POST", url, json=arguments, headers=_headers(server, secrets))
         send = partial(client.send, stream=True)
         try:

@@ -38,7 +38,9 @@ def take_turn(project, session_id, *agents, shadow=False, slots=None, host="web-
         asked = [turn.changes(agent) for agent in agents]
         for agent, changes in zip(agents, asked, strict=True):
             turn.check(agent, _changed(agent.own, changes) if obeys else agent.own)
-        turn.record(said, agents[-1].name)
+        turn.record(said, agents[0].name)
+        for agent in agents[1:]:
+            turn.record(said[1:], agent.name)
         turn.end().result()
     return asked
 

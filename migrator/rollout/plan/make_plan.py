@@ -17,6 +17,8 @@ from migrator.rollout.plan.absent_sessions import notes_on_absent_sessions
 from migrator.rollout.plan.cohort import count_of, find_cohort, wave_spans
 from migrator.rollout.plan.delivery import Delivery
 from migrator.rollout.plan.estimate import Estimator
+from migrator.rollout.plan.live_servers import notes_on_live_servers
+from migrator.rollout.plan.names_in_use import NamesInUse
 from migrator.rollout.plan.suggest_renames import suggest_renames
 from migrator.rollout.sampling import expected_sample
 from migrator.rollout.unhooked import explain_unhooked
@@ -35,6 +37,7 @@ class _TranscriptReview:
     estimate: Estimate
     lacks_tools: bool
     """Whether some session has tool calls, and its new instructions define no tools."""
+    names: NamesInUse
 
 
 async def make_plan(context: RunContext, migration: Migration, models: ModelsConfig) -> Plan:
@@ -72,6 +75,8 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
         notes += delivery.notes()
         obstacles += delivery.obstacles()
         notes += await notes_on_absent_sessions(context, runbook.target)
+    notes += review.names.notes(migration, changes)
+    notes += notes_on_live_servers(runbook.tools)
     return Plan(
         migration=migration,
         production=migration.production,
@@ -106,6 +111,7 @@ async def _review_transcripts(
 
     concerns: list[PreflightWarning] = []
     lacks_tools = False
+    names = NamesInUse()
     async for position, member, transcript in _read_transcripts(context, cohort, at_once):
         if isinstance(transcript, UnreadableError):
             detail = f"it cannot be read, and will be skipped: {transcript}"
@@ -114,6 +120,7 @@ async def _review_transcripts(
             continue
         old, new = cohort.changes[member.digest]
         concerns += find_move_concerns(transcript, old, new)
+        names.add(transcript.history, old, new)
         if transcript.history.uses and not new.tools_of_all_agents:
             lacks_tools = True
         if runbook.calls_the_agent or migration.analyst:
@@ -124,7 +131,7 @@ async def _review_transcripts(
                 moves=position < in_waves,
                 watches=sum(position < size for size in watch_sizes),
             )
-    return _TranscriptReview(concerns, estimator.total(models), lacks_tools)
+    return _TranscriptReview(concerns, estimator.total(models), lacks_tools, names)
 
 
 async def _read_transcripts(
@@ -220,6 +227,8 @@ def _obstacles(migration: Migration, cohort: Cohort, has_default: bool) -> Itera
         yield f"No session of target `{runbook.target}` is on {runbook.old}, so there is nothing to move."
         if cohort.on_other_instructions:
             yield "To see which instructions a session is on: `migrator sessions`, then `migrator show SESSION`."
+    for name in sorted({new.name for _, new in cohort.changes.values()}.intersection(migration.new.agents)):
+        yield f"`{name}` is the main agent, whose prompt, tools and model go at the top of {runbook.new}."
     _, closes = runbook.window_at(cohort.surveyed_at)
     if closes is not None and closes <= cohort.surveyed_at:
         yield f"The window closed at {iso_time(closes)}."

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from migrator.core.assurance import Assurance
-from migrator.core.checks import NEVER_RAN, Check, CheckKind, CheckTotals
+from migrator.core.checks import NEVER_RAN, NOT_TESTED, Check, CheckKind, CheckTotals
 from migrator.core.errors import RemovedError
 from migrator.core.reports import Report, Verdict
 from migrator.core.stored_records import read_stored_json
@@ -96,6 +96,13 @@ class CheckTable(TableBase):
         query = """SELECT count(*) FROM (SELECT 1 FROM checks WHERE run_id = ? AND kind <> 'probe' GROUP BY session_id
             HAVING count(*) FILTER (WHERE verdict <> 'inconclusive') = 0) AS unsettled"""
         return int(self._value(query, run_id))
+
+    def none_met_the_change(self, run_id: str) -> bool:
+        """Whether the run has replays with a verdict, and no changed agent spoke in any of them."""
+        replays = f"SELECT 1 FROM checks WHERE run_id = ? AND kind <> 'probe' AND {_CONCLUSIVE}"
+        if self._row(f"{replays} AND note NOT LIKE ? LIMIT 1", run_id, f"%{NOT_TESTED}%"):
+            return False
+        return bool(self._row(f"{replays} LIMIT 1", run_id))
 
     def replay_passed(self, run_id: str, session_id: str) -> bool:
         """Whether the replay that the session got when it moved has passed."""
