@@ -9,7 +9,7 @@ from migrator.checks.inputs import CheckInput
 from migrator.checks.replay import ReplayResult
 from migrator.checks.scoring import ScoredVerdict
 from migrator.core.assurance import Assurance
-from migrator.core.checks import NOT_TESTED
+from migrator.core.checks import note_silent_agents
 from migrator.core.reports import Verdict
 from migrator.text import clip, plural
 
@@ -48,15 +48,15 @@ def qualify_verdict(check: CheckInput, assessment: Assessment, outcome: ScoredVe
     """Make a verdict say what it does not cover. A session that never met the change is not verified."""
     if assessment.skipped and not assessment.turns:
         return replace(outcome, reason="every turn was that of an agent whose prompt is not known")
-    if outcome.verdict is not Verdict.PASS:
+    if outcome.verdict is Verdict.INCONCLUSIVE:
         return outcome
     reason = outcome.reason
     assurance = outcome.assurance
-    if assessment.skipped:
+    if assessment.skipped and outcome.verdict is Verdict.PASS:
         reason += f"; not replayed: {plural(len(assessment.skipped), 'turn')} of other agents"
-    if check.changed_agents and check.changed_agents.isdisjoint(_heard(assessment)):
-        reason += f"; no changed agent spoke, so {NOT_TESTED}"
-        if assurance is Assurance.VERIFIED:
+    if silent := check.changed_agents - _heard(assessment):
+        reason += note_silent_agents(silent, check.team.main)
+        if silent == check.changed_agents and assurance is Assurance.VERIFIED:
             assurance = Assurance.SCREENED
     return replace(outcome, reason=reason, assurance=assurance)
 

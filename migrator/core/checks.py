@@ -1,6 +1,7 @@
 """A check tests the new instructions on one session. Its full result is a `reports.Report`."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from enum import StrEnum
 
@@ -9,7 +10,20 @@ from migrator.core.reports import Verdict
 NEVER_RAN = "its recheck never ran"
 """The note on a check that was queued to run again when its session was rolled back or its run ended."""
 NOT_TESTED = "the change was not tested"
-"""Part of the note on a check that passed though no changed agent spoke in it. Stored notes are searched for it."""
+"""Part of the note on a check in which a changed agent did not speak. Stored notes are searched for it."""
+_MAIN_AGENT = "the main agent"
+
+
+def note_silent_agents(agents: Iterable[str], main: str) -> str:
+    """Returns the end of a check's note that names the changed agents which did not speak in it."""
+    names = [_MAIN_AGENT if agent == main else f"`{agent}`" for agent in sorted(agents)]
+    return f"; {NOT_TESTED} for {' and '.join(names)}, which did not speak"
+
+
+def silent_agents(note: str) -> set[str]:
+    """Returns the agents that `note_silent_agents` put in a note, as it wrote them."""
+    names = note.partition(f"; {NOT_TESTED} for ")[2].partition(", which did not speak")[0]
+    return set(re.findall(f"`[^`]*`|{_MAIN_AGENT}", names))
 
 
 class CheckKind(StrEnum):

@@ -165,7 +165,7 @@ def _finish_step(state: RunState) -> Action:
 def _why_no_evidence(state: RunState) -> str | None:
     """Returns why the step checked nothing, if it was meant to check something."""
     if state.change_untested and isinstance(state.run.current, Migrate):
-        return "no changed agent spoke in any session that was replayed"
+        return "a changed agent spoke in no session that was replayed"
     if state.tally.total:
         return None
     sampled = state.run.runbook.replay.samples_any

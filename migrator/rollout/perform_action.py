@@ -7,12 +7,13 @@ from migrator.core.checks import Check, CheckKind
 from migrator.core.holds import HoldKind
 from migrator.core.moves import MoveState
 from migrator.core.runs import Run, RunRecord, RunStatus
-from migrator.core.steps import Rehearse, Watch
+from migrator.core.steps import Migrate, Rehearse, Watch
 from migrator.rollout import actions
 from migrator.rollout.next_action import next_action
 from migrator.rollout.plan.cohort import count_of
 from migrator.rollout.rollback import roll_back
 from migrator.rollout.run_state import read_run_state
+from migrator.rollout.untested_agents import untested_agents
 from migrator.store import Tx
 from migrator.text import plural
 
@@ -95,6 +96,8 @@ def _finish_step(tx: Tx, run: Run, note: str) -> None:
         unfinished = tx.watches.count_unfinished(tx.now, run.id)
         if unfinished:
             note += f"; not checked: {plural(unfinished, 'turn')} whose end has not reached the store"
+    if isinstance(run.current, Rehearse | Migrate | Watch) and (untested := untested_agents(tx, run)):
+        note += f"; not tested: the change to {' and '.join(untested)}"
     tx.steps.end(tx.now, run.id, run.step, note)
     tx.runs.update(run.id, step=run.step + 1)
     tx.events.add(tx.now, "step", DRIVER, f"finished {run.current}: {note}", run.id)

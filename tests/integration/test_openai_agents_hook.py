@@ -181,7 +181,8 @@ async def test_a_specialist_that_opens_a_turn_in_a_new_process_keeps_its_own_ins
     assert "patch" in yard.sent[-1].tools
 
 
-async def test_a_main_agent_whose_prompt_the_store_lacks_gets_the_pin_after_a_hand_back(yard):
+async def test_a_main_agent_whose_prompt_the_store_lacks_gets_the_pin_after_a_hand_back(yard, caplog):
+    warn_once.cache_clear()
     yard.desk.instructions = "A prompt that was never adopted."
     yard.mender.handoffs = [yard.desk]
     await yard.adopt()
@@ -192,6 +193,7 @@ async def test_a_main_agent_whose_prompt_the_store_lacks_gets_the_pin_after_a_ha
         agent = (await yard.say(agent=agent)).last_agent
 
     assert [sent.prompt for sent in yard.sent] == [OLD, MENDER, MENDER, OLD, OLD]
+    assert "desk is taken for the main agent" in caplog.text
 
 
 async def test_a_named_specialist_is_the_apps_own_again_after_a_rollback(yard):

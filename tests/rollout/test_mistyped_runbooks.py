@@ -45,10 +45,19 @@ def test_a_misspelt_agent_is_named_and_holds_the_run_before_the_default_switches
     assert "The nearest name in use is `repairs`" in said(project.cli("plan", path))
 
     held = project.cli("run", path, "--yes")
-    assert (held.code, "No evidence: no changed agent spoke" in said(held)) == (4, True)
+    assert (held.code, "spoke in no session that was replayed" in said(held)) == (4, True)
 
     project.ok("review", "last", "--kind", "inconclusive", "--accept", "--reason", "It is a new agent.")
     assert project.ok("resume", "last", "--foreground")["status"] == "completed"
+
+
+def test_an_agent_that_never_spoke_is_not_covered_by_another_that_did(project, runbook):
+    path = runbook(new={"agents": {"repairs": {"prompt": "Mend."}, "in_a_tool": {"prompt": "Refuse."}}})
+    held = project.cli("run", path, "--yes")
+    assert (held.code, "spoke in no session that was replayed" in said(held)) == (4, True)
+
+    project.ok("review", "last", "--kind", "inconclusive", "--accept", "--reason", "It was tried by hand.")
+    assert "not tested: the change to `in_a_tool`" in said(project.cli("resume", "last", "--foreground"))
 
 
 def test_an_agent_that_spoke_needs_no_warning_and_no_hold(project, runbook):

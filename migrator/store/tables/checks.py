@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from migrator.core.assurance import Assurance
-from migrator.core.checks import NEVER_RAN, NOT_TESTED, Check, CheckKind, CheckTotals
+from migrator.core.checks import NEVER_RAN, NOT_TESTED, Check, CheckKind, CheckTotals, silent_agents
 from migrator.core.errors import RemovedError
 from migrator.core.reports import Report, Verdict
 from migrator.core.stored_records import read_stored_json
@@ -98,11 +98,16 @@ class CheckTable(TableBase):
         return int(self._value(query, run_id))
 
     def none_met_the_change(self, run_id: str) -> bool:
-        """Whether the run has replays with a verdict, and no changed agent spoke in any of them."""
-        replays = f"SELECT 1 FROM checks WHERE run_id = ? AND kind <> 'probe' AND {_CONCLUSIVE}"
-        if self._row(f"{replays} AND note NOT LIKE ? LIMIT 1", run_id, f"%{NOT_TESTED}%"):
-            return False
-        return bool(self._row(f"{replays} LIMIT 1", run_id))
+        """Whether some changed agent spoke in none of the run's replays."""
+        return bool(self.agents_never_heard(run_id))
+
+    def agents_never_heard(self, run_id: str) -> set[str]:
+        """Returns the changed agents that spoke in none of the run's replays with a verdict, as their notes name them."""
+        replays = f"FROM checks WHERE run_id = ? AND kind <> 'probe' AND {_CONCLUSIVE}"
+        if self._row(f"SELECT 1 {replays} AND note NOT LIKE ? LIMIT 1", run_id, f"%{NOT_TESTED}%"):
+            return set()
+        silent = [silent_agents(note) for note in self._column(f"SELECT DISTINCT note {replays}", run_id)]
+        return set.intersection(*silent) if silent else set()
 
     def replay_passed(self, run_id: str, session_id: str) -> bool:
         """Whether the replay that the session got when it moved has passed."""
