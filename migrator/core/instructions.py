@@ -5,8 +5,11 @@ from dataclasses import asdict, dataclass, field, replace
 from difflib import unified_diff
 from functools import cached_property
 from itertools import islice
+from operator import not_
 from typing import Self
 from unicodedata import normalize
+
+from pydantic import Field
 
 from migrator.core.templates import fill_slots, slot_names
 from migrator.core.templates import normalize_prompt as normalize_prompt
@@ -210,13 +213,13 @@ class PartialInstructions(Frozen):
     prompt: str | None = None
     tools: list[JsonObject] | None = None
     model: JsonObject | None = None
-    agents: dict[str, "PartialInstructions"] = {}
+    agents: dict[str, "PartialInstructions"] = Field(default={}, exclude_if=not_)
     """An agent that is not named here is left as the session has it."""
     name: str | None = None
     no_tools: bool = False
     removes_settings: bool = False
     """Whether a setting that `model` leaves out is taken away from the app too, as it is by a runbook's `to`."""
-    slot_defaults: JsonObject = {}
+    slot_defaults: JsonObject = Field(default={}, exclude_if=not_)
     renames: list[ToolRename] = []
 
     def applied_to(self, base: Instructions) -> Instructions:

@@ -3,6 +3,7 @@
 `Runbook` is the file's content, and `Migration` adds the instructions that it names.
 """
 
+from operator import not_
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -204,7 +205,9 @@ class Runbook(Frozen):
         default=None, description="A note for rolled-back sessions that had a turn on the new instructions."
     )
     slots: JsonObject = Field(
-        default={}, description="Default values for the slots of `to`, for turns that do not fill them."
+        default={},
+        exclude_if=not_,
+        description="Default values for the slots of `to`, for turns that do not fill them.",
     )
     tools: ToolPolicy = ToolPolicy()
     probes: list[Probe] = []

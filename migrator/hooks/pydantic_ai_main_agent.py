@@ -7,7 +7,7 @@ from migrator.hooks.open_turn import OpenTurn, warn_once
 _ADVICE = "To be sure, give the main agent's `name` in the instructions."
 
 
-class MainAgent:
+class MainAgentFinder:
     """What a hook knows about the main agent, across turns."""
 
     def __init__(self) -> None:

@@ -25,7 +25,7 @@ from migrator.core.messages import Message
 from migrator.formats.codecs import decode_messages
 from migrator.hooks.framework import FrameworkHook
 from migrator.hooks.open_turn import OpenTurn
-from migrator.hooks.pydantic_ai_main_agent import MainAgent
+from migrator.hooks.pydantic_ai_main_agent import MainAgentFinder
 
 
 class Turns:
@@ -37,7 +37,7 @@ class Turns:
         self._hook = hook
         self._slots = slots
         self.current: ContextVar[SharedTurn | None] = ContextVar("migrator_turn", default=None)
-        self.main_agent = MainAgent()
+        self.main_agent = MainAgentFinder()
 
     def running(self) -> "SharedTurn | None":
         """Returns the turn that the caller is in. A task that outlives its turn is in none."""
