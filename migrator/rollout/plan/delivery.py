@@ -86,7 +86,7 @@ class Delivery:
                     " Correct `name`, or rename the agent in the app first."
                 )
         for name in self.migration.new.agents:
-            if name in in_app and any(not new.name for _, new in self.changes):
+            if any(name == new.name or (not new.name and name in in_app) for _, new in self.changes):
                 yield (
                     f"`{name}` is the main agent. Give its prompt, tools and model at the top of `to`,"
                     " and not under `agents`."

@@ -227,8 +227,6 @@ def _obstacles(migration: Migration, cohort: Cohort, has_default: bool) -> Itera
         yield f"No session of target `{runbook.target}` is on {runbook.old}, so there is nothing to move."
         if cohort.on_other_instructions:
             yield "To see which instructions a session is on: `migrator sessions`, then `migrator show SESSION`."
-    for name in sorted({new.name for _, new in cohort.changes.values()}.intersection(migration.new.agents)):
-        yield f"`{name}` is the main agent, whose prompt, tools and model go at the top of {runbook.new}."
     _, closes = runbook.window_at(cohort.surveyed_at)
     if closes is not None and closes <= cohort.surveyed_at:
         yield f"The window closed at {iso_time(closes)}."
