@@ -6,6 +6,7 @@ from migrator.core.checks import CheckTotals
 from migrator.core.holds import HoldKind, HoldScope
 from migrator.core.runs import Run, StepRecord
 from migrator.core.steps import Rehearse, SwitchDefault, Watch
+from migrator.rollout.hook_activity import SERVED_SAMPLE
 from migrator.rollout.sampling import FIRST_BATCH, batch_size, most_checks_per_batch
 from migrator.store import Tx
 
@@ -106,8 +107,20 @@ def _change_untested(tx: Tx, run: Run) -> bool:
 
 
 def _waves_moved_nothing(tx: Tx, run: Run) -> bool:
-    """Returns whether `active_within` left the cohort empty, or no session of the waves is on the new instructions."""
+    """Returns whether the cohort is empty though the fleet is not, or no session of the waves is on the new instructions."""
     if run.prior_default_digest:
         return False  # It has switched already. Its moves may be those enrolled after the switch, before a pause.
-    emptied = run.runbook.sessions.active_within is not None and not tx.moves.size(run.id)
-    return emptied or (tx.moves.any_in_a_wave(run.id) and not tx.moves.any_in_force(run.id))
+    if not tx.moves.size(run.id):
+        return run.runbook.sessions.active_within is not None or _hook_served_the_default(tx, run)
+    return tx.moves.any_in_a_wave(run.id) and not tx.moves.any_in_force(run.id)
+
+
+def _hook_served_the_default(tx: Tx, run: Run) -> bool:
+    """Returns whether the hook served sessions that are on the default before the run. A wrong source hides them."""
+    default = tx.pins.default(run.target)
+    served = tx.hook_turns.latest_sessions(run.target, SERVED_SAMPLE)
+    if default is None or not served:
+        return False
+    newcomers = tx.pins.pinned_by_no_run_since(run.target, run.started_at)
+    pins = tx.pins.many(run.target, served)
+    return any(pin.digest == default.digest for session, pin in pins.items() if session not in newcomers)
