@@ -164,8 +164,8 @@ def _finish_step(state: RunState) -> Action:
 
 def _why_no_evidence(state: RunState) -> str | None:
     """Returns why the step checked nothing, if it was meant to check something."""
-    if state.change_untested and isinstance(state.run.current, Migrate):
-        return "a changed agent spoke in no session that was replayed"
+    if state.untested_agents and isinstance(state.run.current, Migrate):
+        return f"a changed agent spoke in no session that was replayed ({', '.join(state.untested_agents)})"
     if state.tally.total:
         return None
     sampled = state.run.runbook.replay.samples_any

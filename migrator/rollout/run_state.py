@@ -8,6 +8,7 @@ from migrator.core.runs import Run, StepRecord
 from migrator.core.steps import Rehearse, SwitchDefault, Watch
 from migrator.rollout.hook_activity import SERVED_SAMPLE
 from migrator.rollout.sampling import FIRST_BATCH, batch_size, most_checks_per_batch
+from migrator.rollout.untested_agents import untested_agents
 from migrator.store import Tx
 
 
@@ -45,8 +46,8 @@ class RunState:
     """Whether the run is about to switch the default, though no session is on the new instructions."""
     any_served: bool
     """Whether the current step is a watch that has a live turn under the new instructions to check."""
-    change_untested: bool = False
-    """Whether the run's replays have all been of sessions in which no changed agent spoke, and no probe asks one."""
+    untested_agents: tuple[str, ...] = ()
+    """The changed agents that spoke in none of the run's replays, and that no probe asks."""
 
     @property
     def hold_scope(self) -> int:
@@ -96,14 +97,8 @@ def read_run_state(tx: Tx, run_id: str) -> RunState:
         all_unchecked=not tallies and tx.moves.any_in_force(run_id),
         waves_moved_nothing=isinstance(run.current, SwitchDefault) and _waves_moved_nothing(tx, run),
         any_served=watch_has_no_checks and bool(tx.watches.sessions_with_new_turns(run_id, run.step, 1)),
-        change_untested=bool(tally.total) and _change_untested(tx, run),
+        untested_agents=tuple(untested_agents(tx, run)) if tally.total else (),
     )
-
-
-def _change_untested(tx: Tx, run: Run) -> bool:
-    if any(probe.agent in run.migration.new.agents for probe in run.runbook.probes):
-        return False
-    return tx.checks.none_met_the_change(run.id)
 
 
 def _waves_moved_nothing(tx: Tx, run: Run) -> bool:

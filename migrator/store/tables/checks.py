@@ -97,10 +97,6 @@ class CheckTable(TableBase):
             HAVING count(*) FILTER (WHERE verdict <> 'inconclusive') = 0) AS unsettled"""
         return int(self._value(query, run_id))
 
-    def none_met_the_change(self, run_id: str) -> bool:
-        """Whether some changed agent spoke in none of the run's replays."""
-        return bool(self.agents_never_heard(run_id))
-
     def agents_never_heard(self, run_id: str) -> set[str]:
         """Returns the changed agents that spoke in none of the run's replays with a verdict, as their notes name them."""
         replays = f"FROM checks WHERE run_id = ? AND kind <> 'probe' AND {_CONCLUSIVE}"
