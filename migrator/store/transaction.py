@@ -14,6 +14,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from migrator.core.errors import InputError
 from migrator.store.identity import StoreIdentity
 from migrator.store.sql import Sql
+from migrator.store.tables.attributes import AttributeTable
 from migrator.store.tables.causes import CauseTable
 from migrator.store.tables.checks import CheckTable
 from migrator.store.tables.display_queries import ViewQueries
@@ -48,6 +49,7 @@ class Tx:
         self.events = EventTable(sql)
         self.instructions = InstructionsTable(sql)
         self.pins = PinTable(sql)
+        self.attributes = AttributeTable(sql)
         self.turns = TurnTable(sql)
         self.turn_reports = TurnReportTable(sql)
         self.hook_turns = HookTurnTable(sql)

@@ -71,6 +71,8 @@ class RemovalStatements(TableBase):
         """Removes all of a session's content. Returns how many snapshots and reports went."""
         its_runs = "run_id IN (SELECT id FROM runs WHERE target = ?) AND session_id = ?"
         self.empty_transcript(target, session_id)
+        for table in ("attributes", "signals"):
+            self.sql.run(f"DELETE FROM {table} WHERE target = ? AND session_id = ?", target, session_id)
         snapshots = self._remove_snapshots("erased", "target = ? AND session_id = ?", target, session_id)
         reports = self._remove_run_content("erased", its_runs, target, session_id)
         return snapshots, reports
