@@ -1,9 +1,11 @@
 """Reads a runbook and the files it names, and checks them against each other and the config."""
 
+from collections import Counter
 from pathlib import Path
 
 from migrator.config.document import Document, read_yaml
 from migrator.config.load_instructions import load_instructions, resolve_named_file
+from migrator.config.load_session_filter import with_sessions_as_written
 from migrator.config.load_settings import ConfigFile
 from migrator.config.load_tool_policy import checked_tool_policy
 from migrator.core.errors import InputError
@@ -15,7 +17,7 @@ from migrator.core.steps import Migrate, SwitchDefault, Watch
 
 def load_migration(path: Path, config: ConfigFile, target: str | None = None) -> Migration:
     """Read and check a runbook with its `from` and `to` instructions. `target` is used if the runbook names none."""
-    document = read_yaml(path)
+    document = with_sessions_as_written(read_yaml(path))
     runbook = document.validate(Runbook)
     if target and target != runbook.target:
         if "target" in runbook.model_fields_set:
@@ -26,15 +28,16 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
     except InputError as error:
         raise document.error(["target"], str(error), error.hint) from None
     models = config.config.models
-    old = load_instructions(resolve_named_file(document, ["from"], runbook.old))
+    old, *other_old = _load_from(document, runbook)
     new = load_instructions(resolve_named_file(document, ["to"], runbook.new))
-    tools = checked_tool_policy(document, runbook.tools, old, new, settings)
+    tools = checked_tool_policy(document, runbook.tools, old, new, settings, other_old)
     runbook = runbook.model_copy(update={"tools": tools})
     new = new.model_copy(update={"renames": tools.renames})
     migration = Migration(
         runbook=runbook,
         old=old,
-        new=_with_slot_defaults(document, runbook, _with_removals(old, new)),
+        other_old=other_old,
+        new=_with_slot_defaults(document, runbook, _with_removals([old, *other_old], new)),
         read_only_tools=settings.read_only_tools,
         production=settings.production,
         source=settings.source,
@@ -47,13 +50,31 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
     return migration
 
 
-def _with_removals(old: PartialInstructions, new: PartialInstructions) -> PartialInstructions:
+def _load_from(document: Document, runbook: Runbook) -> list[PartialInstructions]:
+    """Read each file in `from`. Files that would share a label are labelled with their paths."""
+    loaded: dict[str, PartialInstructions] = {}
+    for index, name in enumerate(runbook.old_files):
+        old = load_instructions(resolve_named_file(document, ["from"], name))
+        for earlier_name, earlier in loaded.items():
+            if earlier.model_copy(update={"label": old.label}) == old:
+                cause = f"from: {earlier_name} and {name} contain the same instructions"
+                raise document.error(["from", index], cause)
+        loaded[name] = old
+    uses = Counter(old.label for old in loaded.values())
+    for name, old in loaded.items():
+        if uses[old.label] > 1:
+            loaded[name] = old.model_copy(update={"label": name})
+    return list(loaded.values())
+
+
+def _with_removals(all_old: list[PartialInstructions], new: PartialInstructions) -> PartialInstructions:
     """Mark `to` as taking away what it leaves out of an agent's `model`, and every tool if it says `tools: []`."""
     not_given = PartialInstructions(label="")
     agents = {
-        name: _with_removals(old.agents.get(name, not_given), agent) for name, agent in new.agents.items()
+        name: _with_removals([old.agents.get(name, not_given) for old in all_old], agent)
+        for name, agent in new.agents.items()
     }
-    no_tools = new.tools == [] and old.tools != []
+    no_tools = new.tools == [] and any(old.tools != [] for old in all_old)
     return new.model_copy(update={"no_tools": no_tools, "removes_settings": True, "agents": agents})
 
 
@@ -73,9 +94,11 @@ def _check_change(document: Document, migration: Migration) -> None:
     """Refuse a runbook that could change no session's instructions."""
     # A part that `from` leaves out could be anything, so it is filled with a value that `to` cannot equal.
     placeholder = Instructions("\0", [{"\0": None}], {"\0": None})
-    if migration.destination(migration.old.applied_to(placeholder)) is None:
-        cause = "`from` and `to` contain the same instructions, so there is nothing to change"
-        raise document.error(["to"], cause)
+    for name, old in zip(migration.runbook.old_files, migration.all_old, strict=True):
+        if migration.destination(old.applied_to(placeholder)) is None:
+            which = f"{name} in `from`" if migration.other_old else "`from`"
+            cause = f"{which} and `to` contain the same instructions, so there is nothing to change"
+            raise document.error(["to"], cause)
 
 
 def _check_steps(document: Document, runbook: Runbook) -> None:

@@ -1,6 +1,6 @@
 """Checks a runbook's `tools` key against its instructions and its target."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -27,15 +27,17 @@ def checked_tool_policy(
     old: PartialInstructions,
     new: PartialInstructions,
     target: TargetConfig,
+    other_old: Sequence[PartialInstructions] = (),
 ) -> ToolPolicy:
     """Return the policy with its folders made absolute, or raise InputError for its first mistake."""
-    validate_renames(document, policy.renames, old, new)
+    validate_renames(document, policy.renames, old, new, other_old)
     _check_new_names_are_used(document, policy)
     _check_one_server_each(document, policy)
     if target.production:
-        before = old.applied_to(Instructions(""))
-        after = new.model_copy(update={"renames": policy.renames}).applied_to(before)
-        _check_read_only(document, policy, read_only_across(before, after, target.read_only_tools))
+        for file in (old, *other_old):
+            before = file.applied_to(Instructions(""))
+            after = new.model_copy(update={"renames": policy.renames}).applied_to(before)
+            _check_read_only(document, policy, read_only_across(before, after, target.read_only_tools))
     servers = []
     for index, server in enumerate(policy.live):
         if not server.http_url and not find_spec("mcp"):

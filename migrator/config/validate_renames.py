@@ -1,6 +1,6 @@
 """Checks a runbook's `tools.rename` against the tools that its `from` and `to` list."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from migrator.config.document import Document, KeyPath
 from migrator.core.instructions import PartialInstructions, ToolRename, tool_name
@@ -13,20 +13,27 @@ _ToolsByAgent = dict[str, dict[str, JsonObject]]
 
 
 def validate_renames(
-    document: Document, renames: list[ToolRename], old: PartialInstructions, new: PartialInstructions
+    document: Document,
+    renames: list[ToolRename],
+    old: PartialInstructions,
+    new: PartialInstructions,
+    other_old: Sequence[PartialInstructions] = (),
 ) -> None:
     """Raise InputError for the first rename that is ambiguous, or that `from` or `to` contradicts."""
     _check_unambiguous(document, _KEY, {rename.old: rename.new for rename in renames})
-    before = _listed_tools(old)
+    all_before = [_listed_tools(file) for file in (old, *other_old)]
     after = _listed_tools(new)
     for rename in renames:
         arguments_key = [*_KEY, rename.old, "arguments"]
         if rename.old == rename.new and all(was == now for was, now in rename.arguments.items()):
             raise document.error([*_KEY, rename.old], f"`{rename.old}` is renamed to itself")
         _check_unambiguous(document, arguments_key, rename.arguments)
-        _check_tool(document, rename, before, after)
+        concerned = _files_concerned(all_before, rename)
+        for before in concerned:
+            _check_tool(document, rename, before, after)
+        definitions = [tool for before in concerned for tool in _definitions(before, rename.old)]
         for was, now in rename.arguments.items():
-            _check_argument(document, [*arguments_key, was], "from", _definitions(before, rename.old), was)
+            _check_argument(document, [*arguments_key, was], "from", definitions, was)
             _check_argument(document, [*arguments_key, was], "to", _definitions(after, rename.new), now)
 
 
@@ -36,6 +43,13 @@ def _listed_tools(file: PartialInstructions) -> _ToolsByAgent:
         for name, agent in {"": file, **file.agents}.items()
         if agent.tools is not None
     }
+
+
+def _files_concerned(all_before: list[_ToolsByAgent], rename: ToolRename) -> list[_ToolsByAgent]:
+    """Return the files of `from` to check a rename against. It is enough that one has the tool, or may have it."""
+    with_the_tool = [before for before in all_before if any(_definitions(before, rename.old))]
+    without_a_list = [before for before in all_before if not before]
+    return with_the_tool or without_a_list or all_before
 
 
 def _definitions(listed: _ToolsByAgent, name: str) -> Iterator[JsonObject]:

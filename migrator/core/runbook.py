@@ -22,6 +22,7 @@ from migrator.core.findings import Decider
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.manifests import APP_FACTS
 from migrator.core.quantities import Duration, Percent, Sample, Share
+from migrator.core.session_filter import SessionFilter as SessionFilter
 from migrator.core.steps import (
     Approve,
     Rehearse,
@@ -99,12 +100,6 @@ class Limits(Frozen):
     cost: Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)] | None = None
 
 
-class SessionFilter(Frozen):
-    """Limits a run to the sessions that were active recently."""
-
-    active_within: Duration | None = None
-
-
 class Window(Frozen):
     """The times between which a run may move sessions."""
 
@@ -127,6 +122,19 @@ def _window_tag(window: object) -> str:
 _TaggedWindow = Annotated[
     Annotated[Duration, Tag("<length>")] | Annotated[Window, Tag("<times>")],
     Discriminator(_window_tag),
+]
+
+
+def _files_tag(files: object) -> str:
+    if isinstance(files, list):
+        return "<several>"
+    return "<one>"
+
+
+_OneOrMoreFiles = Annotated[
+    Annotated[NonBlankText, Tag("<one>")]
+    | Annotated[list[NonBlankText], Field(min_length=1), Tag("<several>")],
+    Discriminator(_files_tag),
 ]
 
 
@@ -177,7 +185,9 @@ class Runbook(Frozen):
     version: Annotated[Literal[1], BeforeValidator(lambda given: 1 if given == "1" else given)]
     name: NonBlankText
     reason: NonBlankText
-    old: NonBlankText = Field(alias="from", description="Sessions on other instructions are left alone.")
+    old: _OneOrMoreFiles = Field(
+        alias="from", description="One file or several. Sessions on other instructions are left alone."
+    )
     new: NonBlankText = Field(
         alias="to", description="A text file changes the prompt; a YAML file may give more."
     )
@@ -212,6 +222,13 @@ class Runbook(Frozen):
     provenance: Provenance = Provenance()
 
     _one_or_more = field_validator("accept", mode="before")(as_text_list)
+
+    @property
+    def old_files(self) -> list[str]:
+        """Returns the name of each file in `from`."""
+        if isinstance(self.old, str):
+            return [self.old]
+        return self.old
 
     @property
     def goal(self) -> JsonObject:
@@ -260,6 +277,9 @@ class Migration(Frozen):
 
     runbook: Runbook
     old: PartialInstructions
+    other_old: list[PartialInstructions] = Field(
+        default=[], exclude_if=lambda others: not others, description="The files of `from` after the first."
+    )
     new: PartialInstructions
     read_only_tools: list[str] = []
     production: bool = False
@@ -285,8 +305,22 @@ class Migration(Frozen):
             return f"Summaries are {summaries}. Turns are judged by rules and the analyst."
         return f"Summaries are {summaries}. Turns are compared by rules, not for meaning."
 
+    @property
+    def all_old(self) -> list[PartialInstructions]:
+        """Returns the instructions of each file in `from`."""
+        return [self.old, *self.other_old]
+
+    @property
+    def old_label(self) -> str:
+        """Returns the name under which output shows the whole of `from`."""
+        return " or ".join(old.label for old in self.all_old)
+
+    def old_matching(self, current: Instructions) -> PartialInstructions | None:
+        """Returns the first file in `from` that a session on `current` is on, if there is one."""
+        return next((old for old in self.all_old if old.matches(current)), None)
+
     def destination(self, current: Instructions) -> Instructions | None:
         """Returns the instructions that a session on `current` moves to, or None if it stays where it is."""
-        if self.old.matches(current) and not self.new.matches(current):
+        if self.old_matching(current) and not self.new.matches(current):
             return self.new.applied_to(current)
         return None
