@@ -8,6 +8,7 @@ from migrator.config.load_instructions import load_instructions, resolve_named_f
 from migrator.config.load_session_filter import with_sessions_as_written
 from migrator.config.load_settings import ConfigFile
 from migrator.config.load_tool_policy import checked_tool_policy
+from migrator.config.validate_metrics import check_metrics
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.quantities import Share
@@ -46,6 +47,7 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
     )
     _check_change(document, migration)
     _check_steps(document, runbook)
+    check_metrics(document, runbook)
     _check_judge(document, migration)
     return migration
 

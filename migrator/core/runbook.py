@@ -21,6 +21,7 @@ from migrator.core.assurance import ENOUGH_CLEAN_SESSIONS
 from migrator.core.findings import Decider
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.manifests import APP_FACTS
+from migrator.core.metrics import Metric
 from migrator.core.quantities import Duration, Percent, Sample, Share
 from migrator.core.session_filter import SessionFilter as SessionFilter
 from migrator.core.steps import (
@@ -218,6 +219,9 @@ class Runbook(Frozen):
     )
     tools: ToolPolicy = ToolPolicy()
     probes: list[Probe] = []
+    metrics: list[Metric] = Field(
+        default=[], description="Outside metrics that gate the run from its first watch on."
+    )
     accept: list[CauseId] = Field(default=[], description="The ids of causes that need no decision.")
     provenance: Provenance = Provenance()
 
@@ -234,6 +238,8 @@ class Runbook(Frozen):
     def goal(self) -> JsonObject:
         """Returns the reason for the change and its acceptance criteria, for the manifest."""
         criteria = {"snapshot", "replay", "probes", "accept", "on_block", "risk", "limits"}
+        if self.metrics:
+            criteria.add("metrics")
         return self.model_dump(mode="json", include={"name", "reason", "expect", *criteria}) | self.tools.goal
 
     @property

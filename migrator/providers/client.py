@@ -29,7 +29,7 @@ from migrator.providers.errors import (
 )
 from migrator.providers.notes import notes_on_changes
 from migrator.providers.rate_limit import LocalPace, PaceKeeper, Quota, RateLimiter
-from migrator.providers.transport import ModelTransport
+from migrator.providers.transport import HttpTransport
 from migrator.providers.vendors import VendorApi
 
 _IF_TRANSIENT = retry_if_exception_type(TransientError)
@@ -63,7 +63,7 @@ class ModelClient:
         self._api = VendorApi.from_config(config, key)
         self._initial_dialect = self._api.initial_dialect(keeps_settings=keeps_settings)
         self._dialect = self._initial_dialect
-        self._transport = ModelTransport(url, self._api.headers, config.timeout, self._where)
+        self._transport = HttpTransport(url, self._api.headers, config.timeout, self._where)
         quota = Quota(config.requests_per_minute, config.tokens_per_minute)
         self._limiter = RateLimiter(quota, pace or LocalPace())
 

@@ -1,4 +1,4 @@
-"""Sends a model's requests through an httpx transport, and says why one got no reply.
+"""Sends requests to a model or a metric's server through an httpx transport, and says why one got no reply.
 
 The transport is httpx-aiohttp's. httpx's own rescans every connection on each request, which takes twenty times the
 CPU at a concurrency of 256, so it is used only for a SOCKS proxy, which aiohttp does not support. Requests go to the
@@ -30,10 +30,17 @@ _SEND_ERRORS = (httpx.HTTPError, aiohttp.ClientError, HttpProcessingError, SOCKS
 """The transports let some errors through untranslated, such as those for a malformed header or reply."""
 
 
-class ModelTransport:
-    """The connections to one model's server. `where` names that server in messages."""
+class HttpTransport:
+    """The connections to one server. `where` names that server in messages."""
 
-    def __init__(self, address: httpx.URL, headers: dict[str, str], timeout: float, where: str) -> None:
+    def __init__(
+        self,
+        address: httpx.URL,
+        headers: dict[str, str],
+        timeout: float,
+        where: str,
+        max_bytes: int = _MAX_REPLY_BYTES,
+    ) -> None:
         self._headers = httpx.Headers({"user-agent": "migrator"})
         self._headers.update(headers)
         if address.userinfo:
@@ -41,6 +48,7 @@ class ModelTransport:
             self._headers["authorization"] = f"Basic {base64.b64encode(credentials).decode()}"
         self._timeout = timeout
         self._where = where
+        self._max_bytes = max_bytes
         self._proxy = _proxy_for(address)
         self._transport = _open_transport(address, self._proxy)
         self._parsed_urls: dict[str, httpx.URL] = {}
@@ -50,10 +58,17 @@ class ModelTransport:
 
         Raises TransientError if another attempt might get a reply, and OutageError if it would not.
         """
+        return await self._send("POST", url, content)
+
+    async def get(self, url: str) -> httpx.Response:
+        """Do the same as `post`, for a request with no body."""
+        return await self._send("GET", url, None)
+
+    async def _send(self, method: str, url: str, content: str | None) -> httpx.Response:
         if url not in self._parsed_urls:
             self._parsed_urls[url] = httpx.URL(url).copy_with(userinfo=b"")
         request = httpx.Request(
-            "POST",
+            method,
             self._parsed_urls[url],
             headers=self._headers,
             content=content,
@@ -61,7 +76,7 @@ class ModelTransport:
         )
         send = self._transport.handle_async_request
         try:
-            return await fetch(send, request, max_bytes=_MAX_REPLY_BYTES, seconds=self._timeout)
+            return await fetch(send, request, max_bytes=self._max_bytes, seconds=self._timeout)
         except TooLargeError as error:
             raise OutageError(f"{self._where} cannot be used: {error}.", hint="Check `base_url`.") from None
         except httpx.ReadTimeout:

@@ -10,7 +10,7 @@ TABLES = (
     *("runs", "migrations", "steps", "snapshots", "moves", "checks", "holds", "reverted_births"),
     *("suspects", "causes", "cause_examples", "check_details", "cause_rollbacks"),
     *("rollback_notes", "store_id", "turn_hooks", "turn_reports", "failed_turns", "watched_turns"),
-    *("attributes", "signals"),
+    *("attributes", "signals", "metric_readings"),
     *("events", "audit_head", "seals", "operations", "outlets"),
     *CONTENT_TABLES,
 )
