@@ -1,1 +1,20 @@
-SELECT 1;
+-- Nothing here holds conversation text or names a session. A hook does not use these tables.
+
+-- The latest look at each comparison of a run's signals. `step` is the step that began the comparison.
+-- `blocked_for` lists the signals whose harm has already blocked the run.
+CREATE TABLE watch_results (
+    run_id       TEXT NOT NULL REFERENCES runs,
+    step         INTEGER NOT NULL,
+    body         TEXT NOT NULL,
+    next_look_at DOUBLE PRECISION NOT NULL,
+    blocked_for  TEXT NOT NULL DEFAULT '[]',
+    PRIMARY KEY (run_id, step)
+);
+
+-- The turns whose transcript a watch has read for refusals and tool errors.
+CREATE TABLE derived_turns (
+    turn_id TEXT PRIMARY KEY
+);
+
+-- A look reads only the turns of its period. The condition keeps other queries on `turns_of_session`.
+CREATE INDEX served_turns_by_time ON turns (target, started_at) WHERE digest IS NOT NULL;

@@ -11,6 +11,7 @@ TABLES = (
     *("suspects", "causes", "cause_examples", "check_details", "cause_rollbacks"),
     *("rollback_notes", "store_id", "turn_hooks", "turn_reports", "failed_turns", "watched_turns"),
     *("attributes", "signals", "metric_readings"),
+    *("watch_results", "derived_turns"),
     *("events", "audit_head", "seals", "operations", "outlets"),
     *CONTENT_TABLES,
 )

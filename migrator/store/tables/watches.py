@@ -1,16 +1,56 @@
-"""Records which live turns each watch step has taken to check.
+"""Stores what a run's watches found, and which live turns each watch step has taken to check.
 
 A turn is identified by its id and not by its time, since it may come from a spool long after it ended.
 """
 
+import json
+from dataclasses import dataclass
+
+from migrator.core.signals import WatchResult
+from migrator.core.stored_records import read_stored_json
+from migrator.core.values import to_json
 from migrator.store.sql import TableBase
 
 _NOT_TAKEN = """run_id = ? AND ended_at IS NOT NULL AND resumed = 0
     AND NOT EXISTS (SELECT 1 FROM watched_turns WHERE turn_id = t.id AND step < ?)"""
 
 
+@dataclass(frozen=True, slots=True)
+class StoredLook:
+    """The latest look at a comparison, with what the driver needs to go on from it."""
+
+    result: WatchResult
+    next_look_at: float
+    blocked_for: list[str]
+    """The signals whose harm has already blocked the run."""
+
+
 class WatchTable(TableBase):
-    """Shares out a run's live turns among its watch steps, so that each turn is checked by only one."""
+    """Keeps the result of each comparison, and shares out live turns so that only one watch step checks each."""
+
+    def results(self, run_id: str) -> list[WatchResult]:
+        """Returns the run's comparisons, oldest first, without those that saw no session and that no watch waited on."""
+        bodies = self._column("SELECT body FROM watch_results WHERE run_id = ? ORDER BY step", run_id)
+        results = [read_stored_json(WatchResult, body) for body in bodies]
+        return [result for result in results if result.watched or result.sessions]
+
+    def latest_look(self, run_id: str, step: int) -> StoredLook | None:
+        """Returns the latest look at the comparison that began at `step`."""
+        query = "SELECT body, next_look_at, blocked_for FROM watch_results WHERE run_id = ? AND step = ?"
+        row = self._row(query, run_id, step)
+        if row is None:
+            return None
+        body, next_look_at, blocked_for = row
+        return StoredLook(read_stored_json(WatchResult, body), next_look_at, json.loads(blocked_for))
+
+    def save_look(self, run_id: str, look: StoredLook) -> None:
+        body = to_json(look.result.model_dump(mode="json"))
+        self.sql.run(
+            """INSERT INTO watch_results (run_id, step, body, next_look_at, blocked_for) VALUES (?, ?, ?, ?, ?)
+            ON CONFLICT (run_id, step) DO UPDATE
+            SET body = excluded.body, next_look_at = excluded.next_look_at, blocked_for = excluded.blocked_for""",
+            *(run_id, look.result.step, body, look.next_look_at, to_json(look.blocked_for)),
+        )
 
     def sessions_with_new_turns(self, run_id: str, step: int, limit: int = 2**62) -> list[str]:
         """Lists the sessions that are on the run's instructions, and have had a turn on them that no earlier watch took.
