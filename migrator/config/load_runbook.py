@@ -13,7 +13,7 @@ from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.quantities import Share
 from migrator.core.runbook import Migration, Runbook
-from migrator.core.steps import Migrate, SwitchDefault, Watch
+from migrator.core.steps import Migrate, NewSessions, SwitchDefault, Watch
 
 
 def load_migration(path: Path, config: ConfigFile, target: str | None = None) -> Migration:
@@ -106,6 +106,7 @@ def _check_change(document: Document, migration: Migration) -> None:
 def _check_steps(document: Document, runbook: Runbook) -> None:
     """Refuse steps that are in an impossible order."""
     last_share: Share | None = None
+    last_ramp: Share | None = None
     migrated = False
     switched = False
     for index, step in enumerate(runbook.steps):
@@ -119,9 +120,17 @@ def _check_steps(document: Document, runbook: Runbook) -> None:
                 migrated = True
                 if isinstance(amount, Share):
                     last_share = amount
+            case NewSessions() if switched:
+                cause = "`switch_default` has already given every new session the new instructions"
+            case NewSessions(new_sessions=share) if not share.fraction:
+                cause = "the share of new sessions must be above 0%"
+            case NewSessions(new_sessions=share) if last_ramp and share.fraction <= last_ramp.fraction:
+                cause = f"a ramp only rises, so {share} must be more than the {last_ramp} before it"
+            case NewSessions(new_sessions=share):
+                last_ramp = share
             case SwitchDefault():
                 switched = True
-            case Watch() if not (migrated or switched):
+            case Watch() if not (migrated or last_ramp or switched):
                 cause = "there is nothing to `watch` before a session has moved"
         if cause:
             raise document.error(["steps", index], cause)

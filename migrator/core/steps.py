@@ -1,4 +1,4 @@
-"""Defines the five kinds of step that a runbook can list."""
+"""Defines the kinds of step that a runbook can list."""
 
 from typing import Annotated, Literal
 
@@ -9,7 +9,7 @@ from pydantic import (
     Tag,
 )
 
-from migrator.core.quantities import Amount, Duration
+from migrator.core.quantities import Amount, Duration, Percent
 from migrator.core.values import Frozen
 from migrator.text import format_duration
 
@@ -50,6 +50,17 @@ class Watch(Frozen):
         return f"watch {format_duration(self.watch)}"
 
 
+class NewSessions(Frozen):
+    """A step that starts a share of the cohort's new sessions on the new instructions."""
+
+    new_sessions: Percent = Field(
+        description="From now on, this share of the cohort's new sessions start on the new instructions."
+    )
+
+    def __str__(self) -> str:
+        return f"new sessions {self.new_sessions}"
+
+
 class SwitchDefault(Frozen):
     """A step that makes the new instructions the target's default."""
 
@@ -61,10 +72,10 @@ class SwitchDefault(Frozen):
         return "switch default"
 
 
-Step = Rehearse | Approve | Migrate | Watch | SwitchDefault
+Step = Rehearse | Approve | Migrate | NewSessions | Watch | SwitchDefault
 
 
-STEP_NAMES = ("rehearse", "approve", "migrate", "watch", "switch_default")
+STEP_NAMES = ("rehearse", "approve", "migrate", "new_sessions", "watch", "switch_default")
 
 
 def _step_tag(step: object) -> str | None:
@@ -87,6 +98,7 @@ TaggedStep = Annotated[
     Annotated[Rehearse, Tag("<rehearse>")]
     | Annotated[Approve, Tag("<approve>")]
     | Annotated[Migrate, Tag("<migrate>")]
+    | Annotated[NewSessions, Tag("<new_sessions>")]
     | Annotated[Watch, Tag("<watch>")]
     | Annotated[SwitchDefault, Tag("<switch_default>")],
     Discriminator(

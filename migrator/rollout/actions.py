@@ -30,6 +30,11 @@ class ExecuteJob:
 
 
 @dataclass(frozen=True, slots=True)
+class StartRamp:
+    """Start the step's share of new sessions on the new instructions."""
+
+
+@dataclass(frozen=True, slots=True)
 class SwitchDefaultAndEnrol:
     """Switch the default, then enrol the sessions that began on the old one during the run."""
 
@@ -99,4 +104,6 @@ StoreAction = (
     SetStatus | BeginStep | QueueStepWork | FinishStep | OpenHold | LiftHold | CloseWindow | BlockRun | EndRun
 )
 """An action that is a single transaction on the store."""
-Action = StopDriving | WaitForHolds | WaitForTime | ExecuteJob | SwitchDefaultAndEnrol | StoreAction
+Action = (
+    StopDriving | WaitForHolds | WaitForTime | ExecuteJob | StartRamp | SwitchDefaultAndEnrol | StoreAction
+)

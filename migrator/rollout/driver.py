@@ -18,6 +18,7 @@ from migrator.rollout.rollback import roll_back_overdue_runs
 from migrator.rollout.rollback_report import report_activity
 from migrator.rollout.run_job import hold_for_error
 from migrator.rollout.run_state import read_run_state
+from migrator.rollout.start_ramp import start_ramp
 from migrator.rollout.switch_default import switch_default_and_enrol
 from migrator.rollout.urgent_write import write_urgently
 from migrator.store import Tx
@@ -82,6 +83,8 @@ class Driver:
             await asyncio.sleep(_POLL_SECONDS)
         elif isinstance(action, actions.ExecuteJob):
             await self._supervise(self._executor.execute(action.job))
+        elif isinstance(action, actions.StartRamp):
+            await self._supervise(start_ramp(self._context, run))
         elif isinstance(action, actions.SwitchDefaultAndEnrol):
             await self._supervise(switch_default_and_enrol(self._context, run))
         else:

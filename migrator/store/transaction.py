@@ -24,6 +24,7 @@ from migrator.store.tables.hook_turns import HookTurnTable
 from migrator.store.tables.metric_readings import MetricTable
 from migrator.store.tables.moves import MoveTable
 from migrator.store.tables.pins import InstructionsTable, PinTable
+from migrator.store.tables.ramps import RampTable
 from migrator.store.tables.removals import RemovalStatements
 from migrator.store.tables.rollbacks import RollbackStatements
 from migrator.store.tables.runs import LeaseTable, RunTable, StepTable
@@ -50,6 +51,7 @@ class Tx:
         self.events = EventTable(sql)
         self.instructions = InstructionsTable(sql)
         self.pins = PinTable(sql)
+        self.ramps = RampTable(sql)
         self.attributes = AttributeTable(sql)
         self.turns = TurnTable(sql)
         self.turn_reports = TurnReportTable(sql)

@@ -11,6 +11,9 @@ _GUARDS_VERSION = f"for schema {LATEST}"
 _HOOK_GRANTS = (
     "SELECT ON migrator_schema, migrator_upgrades, store_id, instructions, defaults",
     "SELECT (id, target, status, switched_at, prior_default_digest, prior_default_run_id) ON runs",
+    "SELECT (number, failed_gate) ON runs",
+    "SELECT ON ramps",
+    "INSERT ON ramp_draws",
     "SELECT, INSERT ON pins",
     "SELECT, INSERT, UPDATE (digest, run_id, lease_until, ended_at) ON turns",
     "SELECT, INSERT, UPDATE (revision, turns, waiting, active_at) ON transcripts",

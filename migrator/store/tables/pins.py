@@ -62,9 +62,9 @@ class PinTable(TableBase):
         """Pins each of the sessions that has no pin yet."""
         self.add_each(now, target, ((session_id, pin) for session_id in session_ids))
 
-    def add_each(self, now: float, target: str, pins: Iterable[tuple[str, Pin]]) -> None:
-        """Gives each session its own pin, unless it has one already."""
-        self.sql.run_many(
+    def add_each(self, now: float, target: str, pins: Iterable[tuple[str, Pin]]) -> int:
+        """Gives each session its own pin, unless it has one already. Returns how many it pinned."""
+        return self.sql.run_many(
             """INSERT INTO pins (target, session_id, digest, run_id, epoch, handover, pinned_at)
             VALUES (?, ?, ?, ?, 1, ?, ?) ON CONFLICT DO NOTHING""",
             ((target, session_id, pin.digest, pin.run_id, pin.handover, now) for session_id, pin in pins),
