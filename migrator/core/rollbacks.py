@@ -27,7 +27,7 @@ class Rollback:
     skipped: int = 0
     """How many sessions had not moved yet, and now never will."""
     born: int = 0
-    """How many new sessions were reverted too. They began on the default that the run set, and so had no move."""
+    """How many new sessions were reverted too. They began on the run's default or ramp, and so had no move."""
     default: DefaultOutcome = "untouched"
     blocked_by: dict[str, int] = field(default_factory=dict)
     """The later runs that must be rolled back first, each with how many of this run's sessions it has moved."""
@@ -43,6 +43,8 @@ class Rollback:
     """How many sessions got their old pin from their snapshot, because their stored move had been altered."""
     stuck: tuple[str, ...] = ()
     """The sessions that stay on the new instructions because neither their move nor a snapshot has their old pin."""
+    ramp_ended: bool = False
+    """Whether the run had a ramp, which now starts no more new sessions on its instructions."""
 
     @property
     def complete(self) -> bool:
@@ -58,17 +60,21 @@ class Rollback:
         """Whether there was nothing to revert, which suggests that the operator meant another run."""
         if self.repeated:
             return True
-        return self.complete and not self.reverted and not self.born and self.default == "untouched"
+        changed = self.reverted or self.born or self.ramp_ended or self.default != "untouched"
+        return self.complete and not changed
 
     def __str__(self) -> str:
         """Summarizes the rollback. This text goes into the audit log and `verify` parses it, so it must not change."""
         parts = [f"{plural(self.reverted, 'session')} reverted"]
         if self.born:
-            parts.append(f"{self.born:,} born on its default reverted too")
+            where = "ramp" if self.ramp_ended and self.default == "untouched" else "default"
+            parts.append(f"{self.born:,} born on its {where} reverted too")
         if self.skipped:
             parts.append(f"{self.skipped:,} not yet moved skipped")
         if self.default != "untouched":
             parts.append(f"the default {self.default}")
+        if self.ramp_ended:
+            parts.append("its ramp ended")
         for later_run, count in self.blocked_by.items():
             if count:
                 parts.append(f"{count:,} blocked by {later_run}")
@@ -91,7 +97,7 @@ class PostRollbackActivity(Frozen):
 
     session_id: str
     born: bool
-    """Whether the session began on the default that the run set, and so had no move."""
+    """Whether the session began on the run's default or ramp, and so had no move."""
     turns: int = 0
     turn_open: bool = False
     """Whether one of those turns has not ended, or its end has not reached the store."""

@@ -10,7 +10,7 @@ from migrator.core.holds import Decision, HoldKind
 from migrator.core.moves import Move, MoveState
 from migrator.core.reports import Report
 from migrator.core.runs import Run, RunStatus
-from migrator.core.steps import SwitchDefault
+from migrator.core.steps import NewSessions, SwitchDefault
 from migrator.rollout.perform_action import set_status
 from migrator.rollout.rollback import roll_back
 from migrator.store import Tx
@@ -122,13 +122,14 @@ def _release_session(tx: Tx, run: Run, session_id: str, cause: RunCause, actor: 
 
 
 def _enrol_new_session(tx: Tx, run: Run, session_id: str, actor: Actor, reason: str) -> None:
-    """Adds a move for a session that began on the run's new default and was rolled back.
+    """Adds a move for a session that began on the run's new default or ramp, and was rolled back.
 
     It has had no move so far, but now needs a snapshot before it can return to the new instructions.
     """
     implied_move = tx.moves.get_or_implied(run, session_id)
     assert implied_move is not None
-    step = next(index for index, step in enumerate(run.runbook.steps) if isinstance(step, SwitchDefault))
+    steps_so_far = enumerate(run.runbook.steps[: run.step + 1])
+    step = max(index for index, step in steps_so_far if isinstance(step, NewSessions | SwitchDefault))
     turns = tx.turns.session_state(tx.now, run.target, session_id).turns_begun
     position = tx.moves.size(run.id)
     move = Move(run.id, session_id, position, step, implied_move.from_digest, implied_move.to_digest, turns)

@@ -72,7 +72,8 @@ def adopt_default(
         return _set_default(tx, target, given, actor), None
     if given.digest == default.digest:
         return default, None
-    if run_id := default.run_id or tx.runs.run_using_default(target, default.digest):
+    with_ramp = next((ramp.run_id for ramp in tx.ramps.not_rolled_back(target)), None)
+    if run_id := default.run_id or tx.runs.run_using_default(target, default.digest) or with_ramp:
         raise InputError(
             f"Target `{target}` already has another default, {default.digest[:6]}, and run {run_id} has used it.",
             hint="Change it with a runbook that ends in `switch_default`, so that the change can be rolled back.",

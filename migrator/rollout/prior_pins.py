@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from migrator.core.ramps import LoggedRamp
 from migrator.core.runs import RunRecord
 from migrator.core.sessions import Pin
 from migrator.core.snapshots import ExactCopy
@@ -79,6 +80,13 @@ def _decode_if_possible(exact: str) -> ExactCopy | None:
     with suppress(ValueError, TypeError, KeyError):
         return ExactCopy.decode(exact)
     return None
+
+
+def ramp_origins(tx: Tx, run_id: str) -> list[Pin]:
+    """Returns the pins that the run's ramps take new sessions from, as the audit log has them."""
+    events = tx.events.after(run_id, 0, 2**62, ["ramp"])
+    logged = filter(None, (LoggedRamp.parse(event.detail) for event in events))
+    return list(dict.fromkeys(origin for ramp in logged for origin in ramp.origins))
 
 
 def prior_default(tx: Tx, run: RunRecord, earlier_runs: Sequence[str]) -> Pin | None:

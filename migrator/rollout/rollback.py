@@ -3,6 +3,7 @@
 A rollback needs no model, source, driver or runbook, and it ignores holds and the window.
 """
 
+from collections import Counter
 from dataclasses import replace
 
 from migrator.core.audit import Actor
@@ -11,7 +12,7 @@ from migrator.core.moves import UNAPPLIED, MoveState
 from migrator.core.rollbacks import ROLLBACK_KEY_REASON, DefaultOutcome, Rollback
 from migrator.core.runs import RunRecord, RunStatus
 from migrator.core.sessions import Pin
-from migrator.rollout.prior_pins import correct_moves, pins_in_snapshots, prior_default
+from migrator.rollout.prior_pins import correct_moves, pins_in_snapshots, prior_default, ramp_origins
 from migrator.store import Tx
 from migrator.store.dry_run_copy import scratch_copy
 from migrator.store.tables.rollbacks import RollbackScope
@@ -71,7 +72,7 @@ def _roll_back_whole_run(tx: Tx, run: RunRecord, actor: Actor) -> Rollback:
     skipped = tx.moves.skip_unapplied(run.id, "the run was rolled back")
     result = _revert_sessions(tx, run, None, "the run was rolled back")
     default = tx.pins.default(run.target)
-    result = replace(result, skipped=skipped, default=_revert_default(tx, run))
+    result = replace(result, skipped=skipped, default=_revert_default(tx, run), ramp_ended=_has_ramp(tx, run))
     repeated = run.status is RunStatus.ROLLED_BACK and result == Rollback(run.id)
 
     status = RunStatus.ROLLED_BACK if result.complete else RunStatus.ROLLBACK_INCOMPLETE
@@ -121,15 +122,14 @@ def _revert_sessions(tx: Tx, run: RunRecord, session_id: str | None, reason: str
     reverted = tx.rollbacks.revert_moves(scope, corrections.unusable, reason)
 
     # A session that has a snapshot was moved, whatever its move now says. One with no snapshot and no move
-    # began on the run's new default.
+    # began on the run's new default, or on its ramp.
     restored = 0
     born = 0
     if left := tx.rollbacks.still_pinned(scope):
         for left_id, pin in pins_in_snapshots(tx, run, left):
             tx.rollbacks.restore_pin(scope, left_id, pin, reason)
             restored += 1
-        if default := prior_default(tx, run, earlier):
-            born = tx.rollbacks.revert_new_sessions(scope, default)
+        born = _revert_new_sessions(tx, scope, earlier)
         left = tx.rollbacks.still_pinned(scope)
     return Rollback(
         run.id,
@@ -139,6 +139,24 @@ def _revert_sessions(tx: Tx, run: RunRecord, session_id: str | None, reason: str
         from_snapshots=corrections.corrected + restored,
         stuck=tuple(sorted({*stuck, *left})),
     )
+
+
+def _revert_new_sessions(tx: Tx, scope: RollbackScope, earlier_runs: list[str]) -> int:
+    """Gives each session that began on the run's instructions what it would have begun on. Returns how many."""
+    origins = [origin for origin in ramp_origins(tx, scope.run.id) if tx.instructions.has(origin.digest)]
+    count = sum(tx.rollbacks.revert_new_sessions(scope, origin, only_drawn=True) for origin in origins)
+    # The rest began on the run's default, or have no draw because an older hook delivered their first turn.
+    if prior := prior_default(tx, scope.run, earlier_runs) or next(iter(origins), None):
+        count += tx.rollbacks.revert_new_sessions(scope, prior)
+    return count
+
+
+def _has_ramp(tx: Tx, run: RunRecord) -> bool:
+    """Returns whether the run has a ramp that is in force, or would be if it resumed. The rollback's status ends it."""
+    ramps = tx.ramps.of_run(run.id)
+    if not ramps or not ramps[-1].changes:
+        return False
+    return run.status.open or (ramps[-1].lasting and tx.runs.is_not_rolled_back(run.id))
 
 
 def _revert_default(tx: Tx, run: RunRecord) -> DefaultOutcome:
@@ -167,6 +185,8 @@ def _find_others_on_new_instructions(tx: Tx, run: RunRecord, default: Pin | None
     new_digests = {to_digest for _, to_digest in tx.views.digest_pairs(run.id)}
     if default and default.run_id == run.id:
         new_digests.add(default.digest)
+    elif default and tx.ramps.of_run(run.id):
+        new_digests.discard(default.digest)  # the run gave its cohort what everybody else starts on
     return tuple(session_id for session_id, digest in sorted(joined.items()) if digest in new_digests)
 
 
@@ -198,16 +218,30 @@ def _is_switch_in_force(tx: Tx, run: RunRecord) -> bool:
 def _blocking_runs(tx: Tx, run: RunRecord, session_id: str | None) -> dict[str, int]:
     """Returns the later runs that must be rolled back before this one, newest first.
 
-    Each comes with how many of this run's sessions it has moved again. That is 0 if it only switched the default.
+    Each comes with how many of this run's sessions it has moved again. That is 0 if it only switched the default,
+    or has a ramp that starts from this run's instructions.
     """
     later, _ = _later_and_earlier_runs(tx, run)
     if not later:
         return {}
     scope = RollbackScope(run, session_id, later)
     counts = tx.rollbacks.moved_by_later_runs(scope) or tx.rollbacks.pinned_by_later_runs(scope)
+    counts = dict(Counter(counts) + Counter(tx.rollbacks.drawn_by_later_runs(scope)))
+    if session_id is None:
+        counts = dict.fromkeys(_runs_with_ramps_from(tx, run), 0) | counts
     if session_id is None and _is_switch_in_force(tx, run):
         counts = dict.fromkeys(_default_owners(tx, run.target), 0) | counts
     return {run_id: counts[run_id] for run_id in later if run_id in counts}
+
+
+def _runs_with_ramps_from(tx: Tx, run: RunRecord) -> list[str]:
+    """Returns the runs, not yet rolled back, whose own rollback may put a new session on this run's instructions."""
+    return [
+        other.id
+        for other in tx.runs.records(run.target)
+        if other.status is not RunStatus.ROLLED_BACK
+        and any(origin.run_id == run.id for origin in ramp_origins(tx, other.id))
+    ]
 
 
 def _can_now_finish(tx: Tx, other: RunRecord, undone: RunRecord) -> bool:

@@ -38,6 +38,8 @@ def _find_warnings(tx: Tx, run_id: str) -> list[str]:
     default = tx.pins.default(run.target)
     if run.prior_default_digest and default and not digests:
         digests.add((run.prior_default_digest, default.digest))
+    for ramp in tx.ramps.of_run(run_id):
+        digests.update((old.digest, new) for old, new in ramp.changes.items())
     going_back = [(tx.instructions.get(new), tx.instructions.get(old)) for old, new in sorted(digests)]
     problems = problems_by_host(_what_is_gone, going_back, hosts)
     return [f"The hook on {describe_hosts(where)} {problem}" for problem, where in problems.items()]

@@ -1,7 +1,8 @@
 """Carries out the `switch_default` step.
 
-New sessions get the new instructions from then on. The sweep that follows enrols, as one more wave, the sessions
-that began or woke on the old instructions during the run.
+The cohort's new sessions get the new instructions from then on: through the target's default or, for a partial
+cohort, through a lasting ramp. The sweep that follows enrols, as one more wave, the sessions that began or woke on
+the old instructions during the run.
 """
 
 from collections.abc import Iterator
@@ -9,9 +10,13 @@ from functools import partial
 
 from migrator.core.audit import DRIVER
 from migrator.core.plans import Cohort
-from migrator.core.runs import Run, RunStatus
+from migrator.core.ramps import EVERY_SESSION
+from migrator.core.runs import Run
+from migrator.core.sessions import Pin
 from migrator.rollout.context import RunContext
+from migrator.rollout.new_session_changes import changes_for_new_sessions
 from migrator.rollout.plan.cohort import enrol, find_cohort, pin_unpinned_sessions
+from migrator.rollout.start_ramp import add_ramp, may_go_on
 from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.store import Tx
 from migrator.store.batches import chunked, update_statistics, write_in_batches
@@ -23,11 +28,12 @@ async def switch_default_and_enrol(context: RunContext, run: Run) -> None:
 
     Those are listed after the switch, so no session can begin on the old default once the list is made.
     """
-    if run.prior_default_digest is None:
+    if not await context.store.read(has_switched, run):
         before_switch = await find_cohort(context, run.migration)
-        await context.store.write(_switch, run.id, before_switch)
-    enrolled = set(await context.store.read(lambda tx: tx.moves.session_ids(run.id)))
-    cohort = await find_cohort(context, run.migration, excluding=enrolled)
+        if not await context.store.write(_switch, run.id, before_switch):
+            return
+    known = await context.store.read(_sessions_in_run, run.id)
+    cohort = await find_cohort(context, run.migration, excluding=known)
     chunks = chunked(range(len(cohort.members)))
     batches_done = await write_in_batches(
         context.store, chunks, partial(_enrol_batch, run.id, run.step, cohort)
@@ -37,19 +43,39 @@ async def switch_default_and_enrol(context: RunContext, run: Run) -> None:
     await update_statistics(context.store)
 
 
-def _may_go_on(tx: Tx, run: Run) -> bool:
-    return run.status is RunStatus.RUNNING and not run.window_closed(tx.now)
+def has_switched(tx: Tx, run: Run) -> bool:
+    """Whether the run has switched the target's default, or made the lasting ramp that takes the place of that."""
+    return run.prior_default_digest is not None or any(ramp.lasting for ramp in tx.ramps.of_run(run.id))
 
 
-def _switch(tx: Tx, run_id: str, cohort: Cohort) -> None:
-    """Changes the target's default, and records the old one for a rollback."""
+def _sessions_in_run(tx: Tx, run_id: str) -> set[str]:
+    """Returns the sessions that have a move, and the new sessions that were rolled back and must stay so."""
+    return {*tx.moves.session_ids(run_id), *tx.rollbacks.reverted_new_sessions(run_id)}
+
+
+def _switch(tx: Tx, run_id: str, cohort: Cohort) -> bool:
+    """Gives the cohort's new sessions the new instructions. Returns False if something prevents that for now."""
     run = tx.runs.get(run_id)
+    if has_switched(tx, run):
+        return True
+    if not may_go_on(tx, run) or hold_if_unhooked(tx, run, cohort.unhooked):
+        return False
     default = tx.pins.default(run.target)
-    if not _may_go_on(tx, run) or run.prior_default_digest or default is None:
-        return
-    if hold_if_unhooked(tx, run, cohort.unhooked):
-        return
+    if default is None:
+        return True
     pin_unpinned_sessions(tx, run.target, cohort)
+    if run.runbook.sessions.is_partial:
+        add_ramp(tx, run, EVERY_SESSION, default, lasting=True)
+        return True
+    _switch_target_default(tx, run, default)
+    # The sessions that earlier runs' ramps take from the default must follow too, and the run's own ramp is over.
+    if changes_for_new_sessions(tx, run.migration, None) or tx.ramps.of_run(run.id):
+        add_ramp(tx, run, EVERY_SESSION, None, lasting=True)
+    return True
+
+
+def _switch_target_default(tx: Tx, run: Run, default: Pin) -> None:
+    """Changes the target's default, and records the old one for a rollback."""
     if destination := run.migration.destination(tx.instructions.get(default.digest)):
         tx.pins.set_default(run.target, tx.instructions.add(destination), run.id)
         tx.runs.update(
@@ -65,9 +91,10 @@ def _switch(tx: Tx, run_id: str, cohort: Cohort) -> None:
 
 
 def _may_sweep(tx: Tx, run_id: str, step: int, cohort: Cohort) -> bool:
-    if not _may_go_on(tx, tx.runs.get(run_id)):
+    run = tx.runs.get(run_id)
+    if not may_go_on(tx, run):
         return False
-    if cohort.default_moves:
+    if cohort.default_moves and not has_switched(tx, run):
         return False  # A pause prevented the switch and the run has resumed since, so the step starts again.
     return not tx.steps.all(run_id)[step].prepared
 

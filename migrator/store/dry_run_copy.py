@@ -12,9 +12,9 @@ from migrator.store.transaction import Tx
 # A rollback looks at its own run, at later ones, and at earlier ones whose rollback is waiting to finish.
 _OF_RELEVANT_RUNS = """run_id IN (SELECT id FROM runs WHERE target = ? AND number >=
     (SELECT min(number) FROM runs WHERE target = ? AND (id = ? OR status = 'rollback_incomplete')))"""
-# This selects each event that switched a default, and the event before it, on which its hash depends.
+# This selects each event that switched a default or began a ramp, and the event before it, on which its hash depends.
 _DEFAULT_SWITCHES = """seq IN (SELECT seq - back FROM events, (SELECT 0 AS back UNION ALL SELECT 1) AS steps_back
-    WHERE kind = 'default' AND run_id IN (SELECT id FROM runs WHERE target = ?))"""
+    WHERE kind IN ('default', 'ramp') AND run_id IN (SELECT id FROM runs WHERE target = ?))"""
 
 
 class _ScratchSql:
@@ -75,9 +75,9 @@ def _copy_rows(source: Sql, scratch: Sql, target: str, run_id: str) -> None:
         rows = source.rows(f"SELECT {listed} FROM {table} WHERE {condition}", *values)
         scratch.run_many(f"INSERT INTO {table} ({listed}) VALUES ({placeholders(len(names))})", rows)
 
-    for table in ("runs", "defaults", "pins"):
+    for table in ("runs", "defaults", "pins", "ramps"):
         copy(table, "target = ?", target)
-    for table in ("moves", "reverted_births"):
+    for table in ("moves", "reverted_births", "ramp_draws"):
         copy(table, _OF_RELEVANT_RUNS, target, target, run_id)
     copy("events", _DEFAULT_SWITCHES, target)
     digests = source.rows("SELECT digest FROM instructions")

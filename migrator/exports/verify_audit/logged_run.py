@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from migrator.core.audit import Event
 from migrator.core.moves import IN_FORCE, UNAPPLIED, MoveState
+from migrator.core.ramps import LoggedRamp
 from migrator.core.runs import RunStatus
+from migrator.core.sessions import Pin
 
 _STARTED = re.compile(r"([\d,]+) sessions?(?:; (sha256:\w+))?$")
 _ENROLLED = re.compile(r"([\d,]+) sessions?, (sha256:\w+)")
@@ -14,7 +16,7 @@ _APPLIED = re.compile(r"from (sha256:\w+)(?:, note (sha256:\w+))?$")
 _CHECKED = re.compile(r"(\w+), .*, score ([\d.]+): (\w+)(?:; step (\d+), (sha256:\w+))?$", re.DOTALL)
 _HELD = re.compile(r"hold (\d+) \((\w+)\): (.*)", re.DOTALL)
 _DECIDED = re.compile(r"(\w+) on (?:hold (\d+)|cause ([^\s:]+))")
-_NEW_SESSIONS = re.compile(r"([\d,]+) born on its default")
+_NEW_SESSIONS = re.compile(r"([\d,]+) born on its (?:default|ramp)")
 _STATES = frozenset(MoveState)
 _ROLLBACKS = (RunStatus.ROLLED_BACK, RunStatus.ROLLBACK_INCOMPLETE)
 _ENDINGS = (RunStatus.COMPLETED, RunStatus.STOPPED, *_ROLLBACKS)
@@ -61,7 +63,7 @@ class LoggedHold:
 
 
 class LoggedRun:
-    """What the audit log says of one run. A new session is one that began on the run's default, and so has no move."""
+    """What the audit log says of one run. A new session is one that began on its default or ramp, and so has no move."""
 
     def __init__(self, started: Event, target: str, owners: dict[str, list[str]]) -> None:
         """Begins with the run's `started` record.
@@ -80,6 +82,8 @@ class LoggedRun:
         self.causes: dict[str, str] = {}
         self.decisions: dict[int | str, tuple[str, str]] = {}
         """The decision and who made it, by the id of a hold or a cause."""
+        self.ramps: dict[int, LoggedRamp] = {}
+        """Its ramps, by step."""
         self.reverted_new_count = 0
         self.enrolled_new_sessions: set[str] = set()
         """The new sessions that were rolled back, and then given a move once their cause was accepted."""
@@ -99,6 +103,11 @@ class LoggedRun:
         if session_id in self.moves:
             return self.moves[session_id]
         return LoggedMove(self._unlogged_state, taken_out=session_id in self._reverted_new_sessions)
+
+    @property
+    def first_ramp_origin(self) -> Pin | None:
+        """Returns what a rollback gives a new session that has no draw, if the run did not switch the default."""
+        return next((origin for ramp in self.ramps.values() for origin in ramp.origins), None)
 
     def apply(self, event: Event) -> None:
         """Updates the expected state with the run's next record."""
@@ -124,6 +133,8 @@ class LoggedRun:
             case "decided":
                 decision, number, cause_id = _parse(_DECIDED, event.detail)
                 self.decisions[cause_id or int(number)] = decision, event.actor
+            case "ramp" if ramp := LoggedRamp.parse(event.detail):
+                self.ramps[ramp.step] = ramp
             case "window":
                 self._skip_unapplied()
             case kind if kind in _ENDINGS:

@@ -4,12 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from migrator.core.moves import IN_FORCE
+from migrator.core.ramps import drawn_pin
 from migrator.core.runs import RunStatus
 from migrator.core.sessions import Pin
 from migrator.exports.verify_audit.defaults import DefaultHistory, may_be_unsealed, verify_default
 from migrator.exports.verify_audit.findings import MALFORMED, Findings, Gap
 from migrator.exports.verify_audit.log import AuditLog
 from migrator.exports.verify_audit.logged_run import LoggedMove, LoggedRun
+from migrator.exports.verify_audit.ramps import RampHistory
 from migrator.exports.verify_audit.runs import read_frozen_migration
 from migrator.exports.verify_audit.seals import Seals, TargetSeals
 from migrator.exports.verify_audit.snapshots import ExactCopies
@@ -89,16 +91,18 @@ class _PinChecker:
         self._history = history
         self._findings = findings
         self._unsealed_imports = may_be_unsealed(tx, target, log, seals)
+        self._ramps = RampHistory(tx, target, findings)
         self._runbook_notes: dict[str, str] = {}
         self._rollback_notes: dict[str, str] = {}
         self._moves: dict[str, list[_AppliedMove]] = defaultdict(list)
         self._reverted_as_new: dict[str, list[str]] = defaultdict(list)
-        """For each session, the runs that rolled it back after it had begun on their default."""
+        """For each session, the runs that rolled it back after it had begun on their default or ramp."""
         for run in log.runs.values():
             if run.target == target:
                 self._read_run(run)
 
     def _read_run(self, run: LoggedRun) -> None:
+        self._ramps.add_run(run)
         self._rollback_notes[run.id] = self._tx.runs.rollback_note(run.id)
         query = "SELECT session_id, to_digest, from_digest, prior_run_id, prior_handover FROM moves WHERE run_id = ?"
         for session_id, to_digest, from_digest, prior_run_id, handover in self._tx.sql.rows(query, run.id):
@@ -116,7 +120,7 @@ class _PinChecker:
             UNION SELECT session_id FROM moves JOIN runs ON id = run_id WHERE target = ?"""
         rows = self._tx.sql.rows(query, self._target, self._target, self._target)
         known = {session_id for (session_id,) in rows}
-        return known.union(self._seals.pins, self._reverted_as_new)
+        return known.union(self._seals.pins, self._reverted_as_new, self._ramps.chosen)
 
     def compare(self, session_id: str, pin: Pin) -> str | None:
         """Says how a session's pin differs from what it should be, or returns None if it does not."""
@@ -134,8 +138,12 @@ class _PinChecker:
             if not any(self._was_set_by(form, in_force[-1]) for form in earlier_forms):
                 return f"is not the one that run {in_force[-1].run.id} gave it"
         elif moves or new_in_runs:
-            if self._pin_after_rollback(moves, new_in_runs) not in set(map(_without_epoch, earlier_forms)):
+            restored = self._pin_after_rollback(session_id, moves, new_in_runs)
+            if restored not in set(map(_without_epoch, earlier_forms)):
                 return "is not the one that its rollback restored"
+        elif drawn := drawn_pin(self._ramps.chosen.get(session_id, [])):
+            if _without_epoch(pin) != drawn or self._is_rolled_back(drawn):
+                return f"is not the one that the ramp of run {drawn.run_id} gave it"
         elif not self._is_a_first_pin(session_id, pin, snapshot_pins):
             return "is not one that an import, a restore or a default gave it"
         if any(earlier.epoch >= pin.epoch and earlier != pin for earlier in snapshot_pins):
@@ -159,18 +167,28 @@ class _PinChecker:
             )
         return self._runbook_notes[run_id]
 
-    def _pin_after_rollback(self, moves: list[_AppliedMove], new_in_runs: list[str]) -> Pin | None:
-        """Returns the pin from before the first move or, for a session that began on a run's default, the one before."""
+    def _pin_after_rollback(
+        self, session_id: str, moves: list[_AppliedMove], new_in_runs: list[str]
+    ) -> Pin | None:
+        """Returns the pin from before the first move or, for a run's new session, the one that it would have had."""
         if moves and moves[0].prior.run_id not in new_in_runs:
             return moves[0].prior
-        return self._history.replaced.get(new_in_runs[0])
+        run_id = new_in_runs[0]
+        return (
+            self._ramps.prior_pin(run_id, session_id)
+            or self._history.replaced.get(run_id)
+            or self._log.runs[run_id].first_ramp_origin
+        )
+
+    def _is_rolled_back(self, pin: Pin) -> bool:
+        owner = self._log.runs.get(pin.run_id or "")
+        return owner is not None and owner.ending is RunStatus.ROLLED_BACK
 
     def _is_a_first_pin(self, session_id: str, pin: Pin, snapshot_pins: list[Pin]) -> bool:
         """Whether an import, a restore or a default could have given this pin to a session that no run has moved."""
         if sealed := self._seals.pins.get(session_id):
             return pin.run_id is None and sealed == pin_hash(pin.digest, pin.handover)
-        owner = self._log.runs.get(pin.run_id or "")
-        if owner and owner.ending is RunStatus.ROLLED_BACK:
+        if self._is_rolled_back(pin):
             return False
         restored = session_id in self._log.unsealed.restored
         imported = self._unsealed_imports and not pin.handover
@@ -181,7 +199,11 @@ class _PinChecker:
         on_a_default = self._history.includes(pin)
         if not snapshot_pins and (len(self._history.defaults) > 1 or not on_a_default):
             self._findings.gap(Gap.FIRST_PIN)
-        return not pin.handover and (on_a_default or self._began_after_a_backup(session_id, pin))
+        return not pin.handover and (
+            on_a_default
+            or self._ramps.explains_without_a_draw(session_id, pin)
+            or self._began_after_a_backup(session_id, pin)
+        )
 
     def _began_after_a_backup(self, session_id: str, pin: Pin) -> bool:
         """Whether the session began on a run's default that this store has no record of.

@@ -26,7 +26,7 @@ def read_frozen_migration(tx: Tx, run_id: str) -> JsonObject:
 
 def find_added_runs(tx: Tx, log: AuditLog, findings: Findings) -> None:
     """Reports each run that a table names and the audit log does not."""
-    tables = ("migrations", "moves", "checks", "holds", "causes", "reverted_births")
+    tables = ("migrations", "moves", "checks", "holds", "causes", "reverted_births", "ramps", "ramp_draws")
     query = " UNION ".join(["SELECT id FROM runs", *(f"SELECT run_id FROM {table}" for table in tables)])
     for (run_id,) in tx.sql.rows(f"{query} ORDER BY 1"):
         if run_id not in log.runs:

@@ -2,8 +2,10 @@
 -- If an honest hook could have written a wrong row, they correct it, since a refusal would leave its turn in the spool.
 -- An app's role is one that may not delete turns. Each function fixes its search path, which that role could change.
 
--- A new session gets a default that its target has had, and no text of the app's own.
+-- A new session gets a default that its target has had, or what one of its ramps gives, and no text of the app's own.
 CREATE OR REPLACE FUNCTION migrator_guard_pin() RETURNS trigger LANGUAGE plpgsql SET search_path = @schema@, pg_temp AS $$
+DECLARE
+    ramp_status TEXT;
 BEGIN
     IF NOT EXISTS (
         WITH RECURSIVE in_force (digest, run_id) AS (
@@ -13,9 +15,20 @@ BEGIN
         )
         SELECT 1 FROM in_force WHERE digest = NEW.digest AND run_id IS NOT DISTINCT FROM NEW.run_id
     ) THEN
-        SELECT digest, run_id INTO NEW.digest, NEW.run_id FROM defaults WHERE target = NEW.target;
-        IF NOT FOUND THEN
-            RETURN NULL;
+        IF has_table_privilege('ramps'::regclass, 'SELECT') THEN
+            -- A new digest is the last item of a change.
+            SELECT status INTO ramp_status FROM ramps JOIN runs ON runs.id = ramps.run_id
+            WHERE ramps.target = NEW.target AND ramps.run_id = NEW.run_id
+            AND strpos(changes, to_json(NEW.digest)::TEXT || ']') > 0;
+        END IF;
+        IF ramp_status IN ('rolled_back', 'rollback_incomplete') THEN
+            -- The default may be wrong for this session, so the hook has to choose again.
+            RAISE serialization_failure USING MESSAGE = 'a ramp was rolled back while a session was being pinned to it';
+        ELSIF ramp_status IS NULL THEN
+            SELECT digest, run_id INTO NEW.digest, NEW.run_id FROM defaults WHERE target = NEW.target;
+            IF NOT FOUND THEN
+                RETURN NULL;
+            END IF;
         END IF;
     END IF;
     NEW.handover := '';
@@ -27,7 +40,7 @@ DROP TRIGGER IF EXISTS guard_pin ON pins;
 CREATE TRIGGER guard_pin BEFORE INSERT ON pins FOR EACH ROW
     WHEN (NOT has_table_privilege('turns'::regclass, 'DELETE')) EXECUTE FUNCTION migrator_guard_pin();
 
--- A rollback may go on without the hooks' lock. A new session pinned to the run's default meanwhile must not commit after it.
+-- A rollback may go on without the hooks' lock. A new session pinned to the run meanwhile must not commit after it.
 -- This trigger refuses the row, whatever the role. The hook treats that as a temporary fault, and reads the pin again.
 CREATE OR REPLACE FUNCTION migrator_refuse_stale_pin() RETURNS trigger LANGUAGE plpgsql SET search_path = @schema@, pg_temp AS $$
 BEGIN

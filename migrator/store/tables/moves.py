@@ -54,14 +54,15 @@ class MoveTable(TableBase):
     def get_or_implied(self, run: Run, session_id: str) -> Move | None:
         """Returns the session's move.
 
-        For a session that began on the run's default, and so has none, it makes one up. The made-up move is not
+        For a session that began on the run's default or ramp, and so has none, it makes one up, which is not
         stored. Returns None if the run neither enrolled nor served the session.
         """
         if move := self.get(run.id, session_id):
             return move
         query = """SELECT t.digest, p.run_id FROM turns t JOIN pins p USING (target, session_id)
             WHERE t.run_id = ? AND session_id = ? LIMIT 1"""
-        if run.prior_default_digest is None:
+        old_digest = self._digest_without_run(run, session_id)
+        if old_digest is None:
             return None
         row = self._row(query, run.id, session_id)
         if row is None:
@@ -69,7 +70,15 @@ class MoveTable(TableBase):
         served, pinned_by = row
         state = MoveState.APPLIED if pinned_by == run.id else MoveState.REVERTED
         reason = "born on the run's default"
-        return Move(run.id, session_id, -1, None, run.prior_default_digest, served, 0, state, reason)
+        return Move(run.id, session_id, -1, None, old_digest, served, 0, state, reason)
+
+    def _digest_without_run(self, run: Run, session_id: str) -> str | None:
+        """Returns what a new session would have begun on, or None if the run has changed nothing for new sessions."""
+        query = """SELECT coalesce(
+            (SELECT prior_digest FROM ramp_draws WHERE run_id = ? AND session_id = ? AND chosen = 1),
+            CAST(? AS TEXT), (SELECT min(default_digest) FROM ramps WHERE run_id = ?))"""
+        digest: str | None = self._value(query, run.id, session_id, run.prior_default_digest, run.id)
+        return digest
 
     def checked_new_sessions(self, run_id: str) -> list[str]:
         """Lists the sessions that a watch has checked and that have no move, because they began on the run's default."""

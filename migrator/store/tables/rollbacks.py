@@ -1,7 +1,7 @@
 """Contains the SQL of a rollback.
 
 Each statement covers a whole run at once, or one session of it. A move is "in force" if it has been applied and
-not rolled back. A "new session" is one that began on the run's default, and so has the run's pin but no move.
+not rolled back. A "new session" is one that began on the run's default or ramp, and so has its pin but no move.
 """
 
 from collections.abc import Mapping, Sequence
@@ -107,6 +107,20 @@ class RollbackStatements(TableBase):
             WHERE {moves} AND pins.run_id IN ({placeholders(len(scope.later_runs))}) GROUP BY pins.run_id"""
         return dict(self.sql.rows(query, scope.run.target, *values, *scope.later_runs))
 
+    def drawn_by_later_runs(self, scope: RollbackScope) -> dict[str, int]:
+        """Returns the later runs whose ramps have taken new sessions on from this run's pins, each with how many."""
+        only, only_values = and_equals("draws.session_id", scope.session_id)
+        query = f"""SELECT draws.run_id, count(*) FROM ramp_draws AS draws
+            JOIN pins ON pins.target = ? AND pins.session_id = draws.session_id
+            WHERE chosen = 1 AND prior_run_id = ?{only} AND draws.run_id IN ({placeholders(len(scope.later_runs))})
+            AND pins.run_id IN ({placeholders(len(scope.later_runs))})
+            AND NOT EXISTS (SELECT 1 FROM reverted_births AS back
+                            WHERE back.run_id = draws.run_id AND back.session_id = draws.session_id)
+            AND NOT EXISTS (SELECT 1 FROM moves WHERE moves.run_id = draws.run_id AND moves.session_id = draws.session_id)
+            GROUP BY draws.run_id"""
+        values = (scope.run.target, scope.run.id, *only_values, *scope.later_runs, *scope.later_runs)
+        return dict(self.sql.rows(query, *values))
+
     def block_unusable(self, scope: RollbackScope, digests: Sequence[str]) -> list[str]:
         """Blocks the moves that claim to have come from one of `digests`, and returns their sessions."""
         if not digests:
@@ -165,12 +179,20 @@ class RollbackStatements(TableBase):
             *(reason, scope.run.id, session_id),
         )
 
-    def revert_new_sessions(self, scope: RollbackScope, default: Pin) -> int:
-        """Pins the run's new sessions to `default`, records which they were, and returns how many."""
+    def revert_new_sessions(self, scope: RollbackScope, prior: Pin, *, only_drawn: bool = False) -> int:
+        """Pins the run's new sessions to `prior`, records which they were, and returns how many.
+
+        With `only_drawn`, it takes only those that a ramp chose, and that would otherwise have had `prior`.
+        """
         only, only_values = and_equals("session_id", scope.session_id)
         new_sessions = f"""target = ? AND run_id = ?{only} AND NOT EXISTS
             (SELECT 1 FROM moves WHERE moves.run_id = pins.run_id AND moves.session_id = pins.session_id)"""
         values = (scope.run.target, scope.run.id, *only_values)
+        if only_drawn:
+            new_sessions += """ AND EXISTS (SELECT 1 FROM ramp_draws AS draws
+                WHERE draws.run_id = pins.run_id AND draws.session_id = pins.session_id
+                AND chosen = 1 AND prior_digest = ? AND coalesce(prior_run_id, '') = ?)"""
+            values = (*values, prior.digest, prior.run_id or "")
         self.sql.run(
             f"""INSERT INTO reverted_births (run_id, session_id)
             SELECT run_id, session_id FROM pins WHERE {new_sessions} ON CONFLICT DO NOTHING""",
@@ -179,7 +201,7 @@ class RollbackStatements(TableBase):
         handover, note_values = _with_note(scope, "''")
         return self.sql.run(
             f"UPDATE pins SET digest = ?, run_id = ?, handover = {handover}, epoch = epoch + 1 WHERE {new_sessions}",
-            *(default.digest, default.run_id, *note_values, *values),
+            *(prior.digest, prior.run_id, *note_values, *values),
         )
 
     def rolled_back_with_pins(self) -> list[str]:
