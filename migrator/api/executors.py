@@ -1,6 +1,6 @@
 """Sets up what carries out a run's jobs: the driver itself, or Temporal workers."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from importlib import import_module
 
@@ -49,13 +49,37 @@ def _temporal_key(resources: Resources) -> str | None:
     return read_secret("temporal.api_key_env", resources.config.config.temporal.api_key_env)
 
 
-async def run_worker(resources: Resources, slots: int, on_ready: Callable[[], None]) -> None:
-    """Carries out jobs from Temporal's task queue until the process is stopped."""
+async def run_worker(
+    resources: Resources,
+    slots: int,
+    on_ready: Callable[[], None],
+    metrics_address: tuple[str, int] | None = None,
+) -> None:
+    """Carries out jobs from Temporal's task queue until the process is stopped.
+
+    With `metrics_address`, a host and a port, it also serves its metrics there.
+    """
     if resources.config.config.executor != "temporal":
         raise InputError(
             "Runs are carried out by their own driver.", hint='Set executor = "temporal" in migrator.toml.'
         )
     check_executor(resources)
+    if metrics_address is None:
+        await _work(resources, slots, on_ready, run_job)
+        return
+    with needs_extra("temporal", "`--metrics-port`"):
+        from migrator.api.worker_metrics import WorkerMetrics
+    metrics = WorkerMetrics()
+    with metrics.serving(*metrics_address):
+        await _work(resources, slots, on_ready, metrics.run_job)
+
+
+async def _work(
+    resources: Resources,
+    slots: int,
+    on_ready: Callable[[], None],
+    carry_out: Callable[[RunContext, Job], Awaitable[None]],
+) -> None:
     from migrator.rollout.executors import temporal
 
     store = await resources.store()
@@ -68,7 +92,7 @@ async def run_worker(resources: Resources, slots: int, on_ready: Callable[[], No
             raise InputError(
                 "it has another store than the run's.", hint="Give each store its own `task_queue`."
             )
-        await run_job(await resources.context_of(run), job)
+        await carry_out(await resources.context_of(run), job)
 
     await temporal.run_worker(
         resources.config.config.temporal, _temporal_key(resources), run_own_job, slots, on_ready

@@ -211,8 +211,10 @@ class Migrator:
 
         await serve_hook(self.resources, target, address, token_env, max_body, on_listening)
 
-    async def run_worker(self, slots: int, on_ready: Callable[[], None]) -> None:
+    async def run_worker(
+        self, slots: int, on_ready: Callable[[], None], metrics_address: tuple[str, int] | None = None
+    ) -> None:
         """Carries out jobs from Temporal, for at most `slots` sessions at once."""
         from migrator.api.executors import run_worker
 
-        await run_worker(self.resources, slots, on_ready)
+        await run_worker(self.resources, slots, on_ready, metrics_address)

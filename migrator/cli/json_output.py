@@ -84,6 +84,7 @@ def encode_plan(plan: Plan) -> JsonObject:
                 for note, count in cohort.handovers.items()
             ],
         },
+        "metrics": [metric.model_dump(mode="json", by_alias=True) for metric in runbook.metrics],
         "preflight": [
             {"session": concern.session_id, "kind": concern.kind, "detail": concern.detail}
             for concern in plan.concerns

@@ -7,7 +7,7 @@ from migrator.core.instructions import describe_change
 from migrator.core.plans import Plan
 from migrator.text import plural
 from migrator.views.instructions import describe_rename
-from migrator.views.plans import describe_earlier_handovers, describe_live_tools
+from migrator.views.plans import describe_earlier_handovers, describe_live_tools, describe_metrics
 
 _MOST_CONCERNS = 20
 _MOST_CHANGES = 3
@@ -33,6 +33,8 @@ def render_plan(plan: Plan, *, with_diff: bool = True) -> Iterator[str]:
     yield from labelled("Checks", migration.method)
     for live_tools in describe_live_tools(runbook):
         yield from labelled("Live tools", live_tools)
+    if metrics := list(describe_metrics(runbook)):
+        yield from labelled("Metrics", "\n".join(metrics))
     yield from labelled("Estimate", _describe_estimate(plan))
     yield from labelled("Preflight", _describe_concerns(plan))
     for note in plan.notes:

@@ -17,6 +17,7 @@ from migrator.rollout.plan.absent_sessions import notes_on_absent_sessions
 from migrator.rollout.plan.cohort import count_of, find_cohort, wave_spans
 from migrator.rollout.plan.delivery import Delivery
 from migrator.rollout.plan.estimate import Estimator
+from migrator.rollout.plan.metric_notes import metric_notes
 from migrator.rollout.plan.suggest_renames import suggest_renames
 from migrator.rollout.sampling import expected_sample
 from migrator.rollout.unhooked import explain_unhooked
@@ -65,6 +66,7 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
         )
     changes = list(cohort.changes.values())
     notes += suggest_renames(changes)
+    notes += metric_notes(runbook)
     notes += await context.store.read(_hook_notes, migration, cohort)
     obstacles = list(_obstacles(migration, cohort, has_default or first_default is not None))
     if _changes_pins(runbook):

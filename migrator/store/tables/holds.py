@@ -1,11 +1,12 @@
 """Stores holds, which keep a run from going on, and tickets, which are about one session."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from migrator.core.audit import DRIVER, Actor
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.runs import Run
-from migrator.store.sql import Row, Sql, TableBase, columns
+from migrator.store.sql import Row, Sql, TableBase, columns, literals
 from migrator.store.tables.events import EventTable
 
 _SELECT = f"SELECT {columns(Hold)} FROM holds"
@@ -53,6 +54,12 @@ class HoldTable(TableBase):
         rows = self.sql.rows(f"{_SELECT} WHERE run_id = ? AND closed_at IS NULL ORDER BY id", run_id)
         return list(map(_to_hold, rows))
 
+    def of_kinds(self, run_id: str, kinds: Iterable[HoldKind], *, since_step: int) -> list[Hold]:
+        """Returns the holds of these kinds that are open, or were opened at this step or later."""
+        query = f"""{_SELECT} WHERE run_id = ? AND kind IN ({literals(kinds)})
+            AND (step >= ? OR closed_at IS NULL) ORDER BY id"""
+        return list(map(_to_hold, self.sql.rows(query, run_id, since_step)))
+
     def open_kinds(self, run_id: str) -> dict[HoldKind, float | None]:
         """Returns each kind of hold that is open, with the time at which it lifts by itself, if it does."""
         query = "SELECT kind, min(lifts_at) FROM holds WHERE run_id = ? AND closed_at IS NULL GROUP BY kind"
@@ -82,6 +89,9 @@ class HoldTable(TableBase):
             AND kind = coalesce(?, kind) AND (CAST(? AS TEXT) IS NULL OR session_id = ?)""",
             *(now, run_id, kind, session_id, session_id),
         )
+
+    def withdraw_one(self, now: float, hold_id: int) -> None:
+        self.sql.run("UPDATE holds SET closed_at = ? WHERE id = ? AND closed_at IS NULL", now, hold_id)
 
     def withdraw_verdict_tickets(self, now: float, run_id: str, session_id: str) -> None:
         """Closes a session's tickets about its checks. One about its snapshot still needs its answer."""

@@ -57,3 +57,12 @@ class MetricTable(TableBase):
             UNION SELECT digest FROM pins WHERE target = ? AND run_id = ?
             UNION SELECT digest FROM defaults WHERE target = ? AND run_id = ?"""
         return set(self._column(query, run.id, run.target, run.id, run.target, run.id))
+
+    def likely_digests(self, target: str, limit: int) -> list[str]:
+        """Returns the digests that a target may serve, its default first. A hook's role may run this.
+
+        Instructions belong to no target, so the others are any of the store's. A run adds its own as it starts.
+        """
+        query = """SELECT digest FROM instructions
+            ORDER BY digest NOT IN (SELECT digest FROM defaults WHERE target = ?), digest LIMIT ?"""
+        return self._column(query, target, limit)

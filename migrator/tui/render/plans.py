@@ -14,7 +14,7 @@ from migrator.tui.render.rows import Row, fact, facts, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, joined, line, prose
 from migrator.tui.render.word_diff import word_diff
 from migrator.views.instructions import describe_rename
-from migrator.views.plans import describe_earlier_handovers, describe_live_tools
+from migrator.views.plans import describe_earlier_handovers, describe_live_tools, describe_metrics
 
 _MOST_CONCERNS = 50
 _MOST_CHANGES = 5
@@ -95,6 +95,7 @@ def _check_policy_rows(migration: Migration) -> Iterator[Row]:
         "Gate", f"a cause holds the run, which {on_block} if half of the checked sessions have a firm cause"
     )
     yield fact("Method", migration.method)
+    yield from facts("Metrics", map(line, describe_metrics(runbook)))
     yield from facts("Live tools", map(line, describe_live_tools(runbook)))
 
 
