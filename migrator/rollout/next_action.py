@@ -6,7 +6,7 @@ A helper that returns None has nothing to do, and leaves the decision to the nex
 from migrator.core.holds import HoldKind, HoldScope
 from migrator.core.jobs import Job
 from migrator.core.runs import RunStatus
-from migrator.core.steps import Approve, Migrate, Rehearse, SwitchDefault, Watch
+from migrator.core.steps import Approve, Migrate, NewSessions, Rehearse, SwitchDefault, Watch
 from migrator.core.values import iso_time
 from migrator.rollout import gates
 from migrator.rollout.actions import (
@@ -21,6 +21,7 @@ from migrator.rollout.actions import (
     OpenHold,
     QueueStepWork,
     SetStatus,
+    StartRamp,
     StopDriving,
     SwitchDefaultAndEnrol,
     WaitForHolds,
@@ -89,7 +90,9 @@ def _enforce_window(state: RunState) -> Action | None:
     if state.any_unapplied and (run.current or state.any_to_move_again):
         return CloseWindow()
     under_way = (state.step_record and state.step_record.prepared) or isinstance(run.current, Watch)
-    more_to_move = any(isinstance(step, Migrate | SwitchDefault) for step in run.runbook.steps[run.step :])
+    more_to_move = any(
+        isinstance(step, Migrate | NewSessions | SwitchDefault) for step in run.runbook.steps[run.step :]
+    )
     if more_to_move and not under_way:
         return EndRun(RunStatus.STOPPED, f"the window closed before step {run.step + 1}, {run.current}")
     return None
@@ -101,8 +104,10 @@ def _prepare_step(state: RunState, started_at: float) -> Action:
     match state.run.current:
         case Watch(watch=duration) if state.now < started_at + duration:
             return WaitForTime()
-        case Migrate() | SwitchDefault() if opens and state.now < opens:
+        case Migrate() | NewSessions() | SwitchDefault() if opens and state.now < opens:
             return OpenHold(HoldKind.WINDOW, f"The window opens at {iso_time(opens)}.", lifts_at=opens)
+        case NewSessions():
+            return StartRamp()
         case SwitchDefault() if state.waves_moved_nothing and HoldKind.APPROVAL not in state.accepted:
             return OpenHold(
                 HoldKind.APPROVAL, "No session is on the new instructions. Switch the default all the same?"
@@ -157,6 +162,8 @@ def _finish_step(state: RunState) -> Action:
     flagged = tally.review or tally.blocked
     if isinstance(step, Rehearse) and flagged and _is_new_hold(state, HoldKind.REHEARSAL):
         return OpenHold(HoldKind.REHEARSAL, f"The rehearsal flagged sessions ({tally}).")
+    if isinstance(step, NewSessions):
+        return FinishStep("in force from now on")
     if isinstance(step, SwitchDefault) and not state.wave_has_sessions:
         return FinishStep("no session began meanwhile")
     return FinishStep(str(tally))

@@ -7,6 +7,7 @@ from migrator.core.holds import HoldKind, HoldScope
 from migrator.core.runs import Run, StepRecord
 from migrator.core.steps import Rehearse, SwitchDefault, Watch
 from migrator.rollout.sampling import FIRST_BATCH, batch_size, most_checks_per_batch
+from migrator.rollout.switch_default import has_switched
 from migrator.store import Tx
 
 
@@ -98,7 +99,7 @@ def read_run_state(tx: Tx, run_id: str) -> RunState:
 
 def _waves_moved_nothing(tx: Tx, run: Run) -> bool:
     """Returns whether `active_within` left the cohort empty, or no session of the waves is on the new instructions."""
-    if run.prior_default_digest:
+    if has_switched(tx, run):
         return False  # It has switched already. Its moves may be those enrolled after the switch, before a pause.
     emptied = run.runbook.sessions.active_within is not None and not tx.moves.size(run.id)
     return emptied or (tx.moves.any_in_a_wave(run.id) and not tx.moves.any_in_force(run.id))
