@@ -4,7 +4,10 @@ from migrator.core.instructions import Instructions
 from migrator.core.ramps import may_overlap
 from migrator.core.runbook import Migration
 from migrator.core.sessions import Pin
+from migrator.rollout.hook_activity import describe_hosts, recent_hooks
 from migrator.store import Tx
+
+_FIRST_VERSION_WITH_RAMPS = 3
 
 
 def changes_for_new_sessions(tx: Tx, migration: Migration, default: Pin | None) -> dict[Pin, Instructions]:
@@ -18,3 +21,12 @@ def changes_for_new_sessions(tx: Tx, migration: Migration, default: Pin | None) 
         if ramp.lasting and may_overlap(ramp.cohort, runbook.sessions):
             pins += ramp.pins
     return {pin: new for pin in pins if (new := migration.destination(tx.instructions.get(pin.digest)))}
+
+
+def hooks_without_ramps(tx: Tx, target: str) -> str:
+    """Names the hooks seen lately that give every new session the default. Returns "" if there are none."""
+    hooks = [hook for hook in recent_hooks(tx, target) if hook.version < _FIRST_VERSION_WITH_RAMPS]
+    if not hooks:
+        return ""
+    version = min(hook.version for hook in hooks)
+    return f"The hook of version {version} on {describe_hosts(hook.host for hook in hooks)}"

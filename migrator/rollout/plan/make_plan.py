@@ -9,7 +9,7 @@ from migrator.core.errors import UnreadableError
 from migrator.core.plans import Cohort, CohortMember, Estimate, Plan, PreflightWarning
 from migrator.core.runbook import Migration, Runbook
 from migrator.core.sessions import ReadResult, Transcript
-from migrator.core.steps import Migrate, Rehearse, SwitchDefault, Watch
+from migrator.core.steps import Migrate, Rehearse, Watch
 from migrator.core.values import iso_time
 from migrator.rollout.context import RunContext
 from migrator.rollout.first_default import default_from_runbook
@@ -18,6 +18,7 @@ from migrator.rollout.plan.cohort import count_of, find_cohort, wave_spans
 from migrator.rollout.plan.delivery import Delivery
 from migrator.rollout.plan.estimate import Estimator
 from migrator.rollout.plan.metric_notes import metric_notes
+from migrator.rollout.plan.new_sessions import NewSessionPlan, changes_new_sessions
 from migrator.rollout.plan.suggest_renames import suggest_renames
 from migrator.rollout.sampling import expected_sample
 from migrator.rollout.unhooked import explain_unhooked
@@ -48,7 +49,7 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
 
     has_default = await context.store.read(lambda tx: tx.pins.default(runbook.target)) is not None
     first_default = None
-    if not has_default and _switches_default(runbook):
+    if not has_default and changes_new_sessions(runbook):
         first_default = default_from_runbook(migration, cohort)
         cohort = replace(cohort, default_moves=first_default is not None)
 
@@ -58,17 +59,21 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
         notes.append(
             f"Target `{runbook.target}` has no default, so the run first adopts {runbook.old} as its default."
         )
-    elif not has_default and cohort.members and not _switches_default(runbook):
+    elif not has_default and cohort.members and not changes_new_sessions(runbook):
         notes.append(_no_default_message(runbook))
     if review.lacks_tools:
         notes.append(
             "Sessions have tool calls, but the new instructions define no tools, so a replay cannot call any."
         )
+    new_sessions = await context.store.read(NewSessionPlan.read, migration)
+    notes += new_sessions.notes(default_moves=cohort.default_moves)
     changes = list(cohort.changes.values())
+    changes += [change for change in new_sessions.changes if change[0].digest not in cohort.changes]
     notes += suggest_renames(changes)
     notes += metric_notes(runbook)
     notes += await context.store.read(_hook_notes, migration, cohort)
-    obstacles = list(_obstacles(migration, cohort, has_default or first_default is not None))
+    obstacles = list(_obstacles(migration, cohort, new_sessions, has_default or first_default is not None))
+    obstacles += new_sessions.obstacles()
     if _changes_pins(runbook):
         delivery = await context.store.read(Delivery.read, migration, changes)
         notes += delivery.notes()
@@ -157,12 +162,8 @@ def _moved_before(waves: dict[int, range], step: int) -> int:
     return max((span.stop for index, span in waves.items() if index < step), default=0)
 
 
-def _switches_default(runbook: Runbook) -> bool:
-    return SwitchDefault(switch_default=None) in runbook.steps
-
-
 def _changes_pins(runbook: Runbook) -> bool:
-    return any(isinstance(step, Migrate | SwitchDefault) for step in runbook.steps)
+    return changes_new_sessions(runbook) or any(isinstance(step, Migrate) for step in runbook.steps)
 
 
 def _no_default_message(runbook: Runbook) -> str:
@@ -180,8 +181,6 @@ def _runbook_notes(migration: Migration, cohort: Cohort, outside_waves: int) -> 
         yield f"No session {which}is on {runbook.old}, so there is nothing to check the change on."
     if outside_waves and migrates:
         yield f"No wave covers {plural(outside_waves, 'session')} of the cohort."
-    if _switches_default(runbook) and not cohort.default_moves:
-        yield "The default is not on `from`, so `switch_default` will leave it as it is."
     if runbook.expect and migration.judge == "rules":
         yield "The `rules` judge cannot read `expect`, so an intended change will be a cause, for you to accept once."
     for listed in runbook.accept:
@@ -212,11 +211,13 @@ def _hook_notes(tx: Tx, migration: Migration, cohort: Cohort) -> list[str]:
     return []
 
 
-def _obstacles(migration: Migration, cohort: Cohort, has_default: bool) -> Iterator[str]:
+def _obstacles(
+    migration: Migration, cohort: Cohort, new_sessions: NewSessionPlan, has_default: bool
+) -> Iterator[str]:
     """Yields each reason why the run cannot start."""
     runbook = migration.runbook
-    switches = cohort.default_moves and _switches_default(runbook)
-    if not has_default and (_switches_default(runbook) or not cohort.members):
+    switches = bool(new_sessions.changes) or (cohort.default_moves and changes_new_sessions(runbook))
+    if not has_default and (changes_new_sessions(runbook) or not cohort.members):
         yield _no_default_message(runbook)
     elif not cohort.members and not switches:
         yield f"No session of target `{runbook.target}` is on {runbook.old}, so there is nothing to move."
