@@ -17,6 +17,7 @@ from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.models import Model, ModelRole, Reply, Request
 from migrator.notifications.delivery import Subscription
+from migrator.rollout.new_session_changes import hooks_without_ramps
 from migrator.rollout.unhooked import explain_unhooked
 from migrator.store import LockMode, Tx, is_postgres
 from migrator.store.tables.turns import HookVersion
@@ -129,6 +130,8 @@ async def _diagnose_target(
         detail = await resources.read(explain_unhooked, sessions.target, unhooked)
         yield Diagnosis(subject, "failed", detail, ExitCode.NEEDS_PERSON)
     yield _diagnose_hook(subject, rows, use)
+    if ramps := await resources.read(_diagnose_ramps, sessions.target):
+        yield ramps
     for warning in await Shadow(resources, sessions.target).warnings():
         yield Diagnosis(subject, "warning", warning)
 
@@ -169,6 +172,19 @@ def _diagnose_hook(subject: str, rows: list[SessionRow], use: _HookUse) -> Diagn
     if use.recent_hooks:
         detail += f" Hooks in the last hour: {_describe_versions(use.recent_hooks)}."
     return Diagnosis(subject, "ok" if use.seconds_since_turn < _QUIET_SECONDS else "warning", detail)
+
+
+def _diagnose_ramps(tx: Tx, target: str) -> Diagnosis | None:
+    """Says which new sessions do not get the target's default, if any."""
+    ramps = tx.ramps.in_force(target)
+    if not ramps:
+        return None
+    subject = f"new sessions of {target}"
+    detail = " ".join(f"Run {ramp.run_id} takes {ramp}." for ramp in ramps)
+    if old_hooks := hooks_without_ramps(tx, target):
+        problem = f"{old_hooks} gives them the default all the same. Upgrade migrator in that app."
+        return Diagnosis(subject, "warning", f"{detail} {problem}")
+    return Diagnosis(subject, "ok", f"{detail} The rest get the default.")
 
 
 def _describe_versions(hooks: list[HookVersion]) -> str:
