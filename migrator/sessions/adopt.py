@@ -31,7 +31,8 @@ async def adopt(
     await store.write(lambda tx: tx.turn_reports.restart_unhooked_count(target))
     await _recover_observed_slots(store, target)
     if replaced is None:
-        return AdoptResult(default.digest, pinned)
+        ramps = await store.read(lambda tx: tx.ramps.in_force(target))
+        return AdoptResult(default.digest, pinned, ramps=tuple(ramps))
     by_digest = await store.read(lambda tx: tx.views.count_pins_by_digest(target))
     return AdoptResult(default.digest, pinned, replaced.digest, by_digest.get(replaced.digest, 0))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from migrator.core.instructions import Instructions
+from migrator.core.ramps import Ramp
 from migrator.core.sessions import Activity, SessionState, Transcript
 from migrator.core.snapshots import ExactCopy, Snapshot, Summary
 
@@ -73,6 +74,8 @@ class AdoptResult:
     """The digest of the default that it corrected."""
     left_on_replaced: int = 0
     """How many sessions are still pinned to that earlier default."""
+    ramps: tuple[Ramp, ...] = ()
+    """The ramps that keep some new sessions from the default."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -89,7 +89,8 @@ def _report(
         "left_on_replaced": adopted.left_on_replaced,
     }
     summary = f"New sessions of `{target}` get {origin}. Pinned {plural(adopted.pinned, 'session')} to it."
-    invocation.emit(document | more_keys, [summary, *more_lines])
+    exceptions = [f"But run {ramp.run_id} takes {ramp}." for ramp in adopted.ramps]
+    invocation.emit(document | more_keys, [summary, *exceptions, *more_lines])
     if adopted.replaced and adopted.left_on_replaced:
         tell(
             f"warning: the former default, {adopted.replaced[:6]}, is still the pin of"
