@@ -68,12 +68,15 @@ class Runs:
         return await self._resources.read(lambda tx: tx.runs.get(run.id))
 
     async def newest_in_force(self, target: str) -> Run | None:
-        """Returns the newest run whose change is still in force, for a session or as the target's default."""
+        """Returns the newest run whose change is still in force, for a moved session or for new ones."""
 
         def read(tx: Tx) -> Run | None:
             default = tx.pins.default(target)
+            for_new_sessions = {ramp.run_id for ramp in tx.ramps.in_force(target)}
+            if default and default.run_id:
+                for_new_sessions.add(default.run_id)
             for run in tx.runs.newest_first(target):
-                if tx.moves.any_in_force(run.id) or (default and default.run_id == run.id):
+                if tx.moves.any_in_force(run.id) or run.id in for_new_sessions:
                     return run
             return None
 
