@@ -51,6 +51,12 @@ class HoldKind(StrEnum):
     """A check found a firm cause in the session, which was therefore rolled back."""
     BLOCK = "block"
     """The gate blocked a wave, and the runbook has `on_block: pause`."""
+    METRIC_FAILED = "metric_failed"
+    """An outside metric met its `fail` condition, and the runbook has `on_block: pause`."""
+    METRIC_UNCLEAR = "metric_unclear"
+    """An outside metric meets neither `pass` nor `fail`."""
+    METRIC_MISSING = "metric_missing"
+    """An outside metric has no evidence. This lifts when it has some."""
     INCONCLUSIVE = "inconclusive"
     """Too many checks were inconclusive, or nothing was checked."""
     BUDGET = "budget"
@@ -94,6 +100,9 @@ _RULES: dict[HoldKind, tuple[HoldScope, tuple[Decision, ...]]] = {
     HoldKind.EXPECTED: (HoldScope.MOVES, (_ACCEPT, _RETRY, _ROLLBACK)),
     HoldKind.REVERTED: (HoldScope.MOVES, (_ACCEPT,)),
     HoldKind.BLOCK: (HoldScope.MOVES, (_ACCEPT,)),
+    HoldKind.METRIC_FAILED: (HoldScope.MOVES, (_ACCEPT, _RETRY)),
+    HoldKind.METRIC_UNCLEAR: (HoldScope.MOVES, (_ACCEPT, _RETRY)),
+    HoldKind.METRIC_MISSING: (HoldScope.MOVES, (_RETRY,)),
     HoldKind.INCONCLUSIVE: (HoldScope.MOVES, (_ACCEPT, _RETRY)),
     HoldKind.BUDGET: (HoldScope.EVERYTHING, (_ACCEPT,)),
     HoldKind.OUTAGE: (HoldScope.EVERYTHING, (_RETRY,)),

@@ -30,6 +30,13 @@ class ExecuteJob:
 
 
 @dataclass(frozen=True, slots=True)
+class ReadMetrics:
+    """Take a reading of each of these outside metrics."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class StartRamp:
     """Start the step's share of new sessions on the new instructions."""
 
@@ -80,6 +87,13 @@ class LiftHold:
 
 
 @dataclass(frozen=True, slots=True)
+class WithdrawHold:
+    """Withdraw one hold, whose reason has gone."""
+
+    hold_id: int
+
+
+@dataclass(frozen=True, slots=True)
 class CloseWindow:
     """Skip every session that has not moved, because the runbook's window has closed."""
 
@@ -89,6 +103,8 @@ class BlockRun:
     """Roll the run back or pause it, as the runbook's `on_block` says, because its gate has failed."""
 
     reason: str
+    kind: HoldKind = HoldKind.BLOCK
+    """The hold that a pause opens. Each gate has its own, so that overruling one leaves the others in force."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,9 +117,25 @@ class EndRun:
 
 
 StoreAction = (
-    SetStatus | BeginStep | QueueStepWork | FinishStep | OpenHold | LiftHold | CloseWindow | BlockRun | EndRun
+    SetStatus
+    | BeginStep
+    | QueueStepWork
+    | FinishStep
+    | OpenHold
+    | LiftHold
+    | WithdrawHold
+    | CloseWindow
+    | BlockRun
+    | EndRun
 )
 """An action that is a single transaction on the store."""
 Action = (
-    StopDriving | WaitForHolds | WaitForTime | ExecuteJob | StartRamp | SwitchDefaultAndEnrol | StoreAction
+    StopDriving
+    | WaitForHolds
+    | WaitForTime
+    | ExecuteJob
+    | ReadMetrics
+    | StartRamp
+    | SwitchDefaultAndEnrol
+    | StoreAction
 )

@@ -14,6 +14,7 @@ from migrator.rollout import actions, driver_lease
 from migrator.rollout.context import RunContext
 from migrator.rollout.next_action import next_action
 from migrator.rollout.perform_action import perform_next_action
+from migrator.rollout.read_metrics import read_metrics
 from migrator.rollout.rollback import roll_back_overdue_runs
 from migrator.rollout.rollback_report import report_activity
 from migrator.rollout.run_job import hold_for_error
@@ -83,6 +84,8 @@ class Driver:
             await asyncio.sleep(_POLL_SECONDS)
         elif isinstance(action, actions.ExecuteJob):
             await self._supervise(self._executor.execute(action.job))
+        elif isinstance(action, actions.ReadMetrics):
+            await self._supervise(read_metrics(self._store, run, action.names), while_held=True)
         elif isinstance(action, actions.StartRamp):
             await self._supervise(start_ramp(self._context, run))
         elif isinstance(action, actions.SwitchDefaultAndEnrol):
@@ -121,7 +124,7 @@ class Driver:
             self._renew_at = now + _RENEW_SECONDS
         return True
 
-    async def _supervise(self, work: Coroutine[Any, Any, None]) -> None:
+    async def _supervise(self, work: Coroutine[Any, Any, None], *, while_held: bool = False) -> None:
         """Runs `work`, and keeps the lease meanwhile.
 
         It cancels the work once the run is paused or rolled back, or the lease is lost, so that no more is spent.
@@ -132,12 +135,17 @@ class Driver:
                 finished, _ = await asyncio.wait([task], timeout=_POLL_SECONDS)
                 if finished:
                     break
-                if not await self._store.read(self._is_work_wanted) or not await self._keep_lease():
+                if (
+                    not await self._store.read(self._is_work_wanted, while_held)
+                    or not await self._keep_lease()
+                ):
                     return
             await task
         finally:
             task.cancel()
             await asyncio.wait([task])
 
-    def _is_work_wanted(self, tx: Tx) -> bool:
-        return tx.runs.get(self._run_id).status is RunStatus.RUNNING and not tx.runs.overdue_rollbacks(tx.now)
+    def _is_work_wanted(self, tx: Tx, while_held: bool) -> bool:
+        status = tx.runs.get(self._run_id).status
+        wanted = status is RunStatus.RUNNING or (while_held and status is RunStatus.WAITING)
+        return wanted and not tx.runs.overdue_rollbacks(tx.now)

@@ -20,6 +20,7 @@ from migrator.rollout.actions import (
     LiftHold,
     OpenHold,
     QueueStepWork,
+    ReadMetrics,
     SetStatus,
     StartRamp,
     StopDriving,
@@ -27,6 +28,7 @@ from migrator.rollout.actions import (
     WaitForHolds,
     WaitForTime,
 )
+from migrator.rollout.metrics import metric_action
 from migrator.rollout.run_state import RunState
 
 _MOST_TOGETHER = 32
@@ -38,6 +40,8 @@ def next_action(state: RunState) -> Action:
     if not state.run.status.needs_driver:
         return StopDriving()
     action = _choose_action(state)
+    if isinstance(action, ReadMetrics):  # a run that is held goes on reading, and is no less held
+        return action
     status = RunStatus.WAITING if isinstance(action, WaitForHolds) else RunStatus.RUNNING
     if state.run.status is not status:
         return SetStatus(status)
@@ -49,6 +53,8 @@ def _choose_action(state: RunState) -> Action:
     for kind, lifts_at in state.holds.items():
         if lifts_at is not None and lifts_at <= state.now:
             return LiftHold(kind)
+    if action := metric_action(state.metrics, state.now):
+        return action
     if action := _enforce_window(state):
         return action
     if step is None:

@@ -44,10 +44,12 @@ def _perform(tx: Tx, run: Run, action: actions.StoreAction) -> None:
             tx.holds.add(tx.now, run, kind, detail, lifts_at=lifts_at)
         case actions.LiftHold(kind):
             tx.holds.withdraw(tx.now, run.id, kind=kind)
+        case actions.WithdrawHold(hold_id):
+            tx.holds.withdraw_one(tx.now, hold_id)
         case actions.CloseWindow():
             _close_window(tx, run)
-        case actions.BlockRun(reason):
-            _block_run(tx, run, reason)
+        case actions.BlockRun(reason, kind):
+            _block_run(tx, run, reason, kind)
         case actions.EndRun(status, note, failed_gate):
             end_run(tx, run, status, DRIVER, note, failed_gate=failed_gate)
         case _:
@@ -112,13 +114,13 @@ def _close_window(tx: Tx, run: Run) -> None:
     tx.events.add(tx.now, "window", DRIVER, f"closed, with {plural(skipped, 'session')} not moved", run.id)
 
 
-def _block_run(tx: Tx, run: Run, reason: str) -> None:
+def _block_run(tx: Tx, run: Run, reason: str, kind: HoldKind) -> None:
     note = f"blocked at {reason}"
     if run.runbook.on_block == "rollback":
         rollback = roll_back(tx, run.id, DRIVER.because(note))
         for earlier_run in rollback.unfinished:
             note += f"; the rollback of {earlier_run} can now be finished"
     else:
-        tx.holds.add(tx.now, run, HoldKind.BLOCK, f"Blocked at {reason}.")
+        tx.holds.add(tx.now, run, kind, f"Blocked at {reason}.")
         tx.runs.update(run.id, status=RunStatus.PAUSED)
     tx.runs.update(run.id, failed_gate=True, note=note)

@@ -20,6 +20,9 @@ HOLD_TITLES = {
     HoldKind.EXPECTED: "changed as expected",
     HoldKind.REVERTED: "rolled back by replay",
     HoldKind.BLOCK: "blocked by the gate",
+    HoldKind.METRIC_FAILED: "blocked by a metric",
+    HoldKind.METRIC_UNCLEAR: "unclear metric",
+    HoldKind.METRIC_MISSING: "metric with no evidence",
     HoldKind.INCONCLUSIVE: "inconclusive checks",
     HoldKind.BUDGET: "limit reached",
     HoldKind.OUTAGE: "outage",
@@ -63,6 +66,8 @@ def describe_decision(kind: HoldKind, decision: Decision, run: Run) -> str:
             return "Go on without that evidence."
         case _, HoldKind.UNHOOKED:
             return "Go on. A replica without the hook ignores the run and its rollback."
+        case _, HoldKind.METRIC_FAILED | HoldKind.METRIC_UNCLEAR:
+            return "Go on in spite of this metric, until the next watch."
         case _, HoldKind.BLOCK:
             return "Overrule the gate."
     following = run.runbook.steps[run.step + 1 :]
