@@ -26,9 +26,9 @@ def disconnect(target):
     connections.pop(target)[1].close()
 
 
-def begin(target, session):
+def begin(target, session, **turn_options):
     stack = ExitStack()
-    turn = stack.enter_context(connections[target][0].turn(session))
+    turn = stack.enter_context(connections[target][0].turn(session, **turn_options))
     turns[target, session] = turn, stack
     return turn.instructions.prompt
 
@@ -39,12 +39,15 @@ def end(target, session, messages):
         turn.record(messages)
 
 
-def turn_in_a_child(store, target, session, messages, **options):
+def turn_in_a_child(store, target, session, messages, turn_options=None, **options):
     """Returns whether the child had its turn."""
     if child := os.fork():
         return os.waitpid(child, 0)[1] == 0
     try:
-        with migrator.connect_sync(store, target=target, **options) as pins, pins.turn(session) as turn:
+        with (
+            migrator.connect_sync(store, target=target, **options) as pins,
+            pins.turn(session, **turn_options or {}) as turn,
+        ):
             turn.record(messages)
         os._exit(0)
     finally:

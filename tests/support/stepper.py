@@ -66,15 +66,20 @@ class Stepper:
     def start(self, steps=WAVE_AND_WATCH, sessions=None, **keys):
         """Starts a run, and takes it as far as its first work."""
         self.project.load(desk.fleet(2) if sessions is None else sessions)
-        self._migrator = Migrator(self.project.folder / "migrator.toml")
+        self.open()
         migration = self._migrator.load(self.project.folder / self.project.runbook(steps, **keys))
         runs = self._migrator.runs
         self.wait(runs.start(self.wait(runs.plan(migration))))
-        self.context = self.wait(self._migrator.resources.context("default"))
         while isinstance(
             next_action(self.read(read_run_state, RUN)), actions.BeginStep | actions.QueueStepWork
         ):
             self.write(perform_next_action, RUN)
+        return self
+
+    def open(self):
+        """Connects to the project's store, without starting a run."""
+        self._migrator = Migrator(self.project.folder / "migrator.toml")
+        self.context = self.wait(self._migrator.resources.context("default"))
         return self
 
     def close(self):
