@@ -9,6 +9,7 @@ from migrator.config.load_session_filter import with_sessions_as_written
 from migrator.config.load_settings import ConfigFile
 from migrator.config.load_tool_policy import checked_tool_policy
 from migrator.config.validate_metrics import check_metrics
+from migrator.config.validate_signals import check_signals
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.quantities import Share
@@ -47,6 +48,7 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
     )
     _check_change(document, migration)
     _check_steps(document, runbook)
+    check_signals(document, runbook)
     check_metrics(document, runbook)
     _check_judge(document, migration)
     return migration

@@ -51,6 +51,12 @@ class HoldKind(StrEnum):
     """A check found a firm cause in the session, which was therefore rolled back."""
     BLOCK = "block"
     """The gate blocked a wave, and the runbook has `on_block: pause`."""
+    HARM = "harm"
+    """A watch showed harm in a signal, and the runbook has `on_block: pause`."""
+    TRAFFIC = "traffic"
+    """A watch's time is up, and fewer than its `sessions` have had the change. This lifts when enough have."""
+    SIGNAL_MISSING = "signal_missing"
+    """A watch's time is up, and a signal that gates has no data on one side. This lifts when it has some."""
     METRIC_FAILED = "metric_failed"
     """An outside metric met its `fail` condition, and the runbook has `on_block: pause`."""
     METRIC_UNCLEAR = "metric_unclear"
@@ -100,6 +106,9 @@ _RULES: dict[HoldKind, tuple[HoldScope, tuple[Decision, ...]]] = {
     HoldKind.EXPECTED: (HoldScope.MOVES, (_ACCEPT, _RETRY, _ROLLBACK)),
     HoldKind.REVERTED: (HoldScope.MOVES, (_ACCEPT,)),
     HoldKind.BLOCK: (HoldScope.MOVES, (_ACCEPT,)),
+    HoldKind.HARM: (HoldScope.MOVES, (_ACCEPT,)),
+    HoldKind.TRAFFIC: (HoldScope.NEXT_STEP, (_ACCEPT,)),
+    HoldKind.SIGNAL_MISSING: (HoldScope.NEXT_STEP, (_ACCEPT,)),
     HoldKind.METRIC_FAILED: (HoldScope.MOVES, (_ACCEPT, _RETRY)),
     HoldKind.METRIC_UNCLEAR: (HoldScope.MOVES, (_ACCEPT, _RETRY)),
     HoldKind.METRIC_MISSING: (HoldScope.MOVES, (_RETRY,)),

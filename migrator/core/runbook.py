@@ -31,6 +31,7 @@ from migrator.core.steps import (
 )
 from migrator.core.tool_policy import ToolPolicy
 from migrator.core.values import Frozen, JsonObject
+from migrator.core.watch_policy import SignalLimits
 from migrator.version import __version__
 
 NonBlankText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -219,6 +220,11 @@ class Runbook(Frozen):
     )
     tools: ToolPolicy = ToolPolicy()
     probes: list[Probe] = []
+    signals: SignalLimits = Field(
+        default={},
+        exclude_if=lambda signals: not signals,
+        description="The signals that gate the run besides `failed`, from its first watch on.",
+    )
     metrics: list[Metric] = Field(
         default=[], description="Outside metrics that gate the run from its first watch on."
     )
@@ -237,7 +243,7 @@ class Runbook(Frozen):
     @property
     def goal(self) -> JsonObject:
         """Returns the reason for the change and its acceptance criteria, for the manifest."""
-        criteria = {"snapshot", "replay", "probes", "accept", "on_block", "risk", "limits"}
+        criteria = {"snapshot", "replay", "probes", "accept", "on_block", "risk", "limits", "signals"}
         if self.metrics:
             criteria.add("metrics")
         return self.model_dump(mode="json", include={"name", "reason", "expect", *criteria}) | self.tools.goal

@@ -14,6 +14,9 @@ BUILT_IN_SIGNALS = (FAILED, LATENCY, TOKENS, REFUSAL, TOOL_ERROR)
 
 _NOTABLE_RATIO = 2
 """A median that is this many times the control's is pointed out, even if its signal does not gate."""
+_FEWEST_NOTABLE_TURNS = 5
+_LEAST_NOTABLE_RISE = 0.01
+"""Turns that take a few milliseconds double by chance."""
 
 
 class Control(StrEnum):
@@ -47,7 +50,7 @@ class SignalOutcome(StrEnum):
     HARM = "harm"
     """The evidence has reached its threshold, which blocks the run."""
     WORSE = "worse"
-    """The change looks worse, but the evidence falls short of the threshold or the signal does not gate."""
+    """The change looks worse, but the evidence falls short of the threshold."""
     NO_ALARM = "no_alarm"
     """No harm was shown. `SignalResult.unseen` says how large a harm could have been missed."""
     NO_DATA = "no_data"
@@ -95,7 +98,10 @@ class SignalResult(Frozen):
     @property
     def notably_higher(self) -> bool:
         """Whether the median on the change is far enough above the control's to point out."""
-        return (self.median_ratio or 0) >= _NOTABLE_RATIO
+        if min(self.changed.turns, self.control.turns) < _FEWEST_NOTABLE_TURNS:
+            return False
+        rise = (self.changed.median or 0) - (self.control.median or 0)
+        return rise >= _LEAST_NOTABLE_RISE and (self.median_ratio or 0) >= _NOTABLE_RATIO
 
     def format_value(self, value: float) -> str:
         """Formats a median or a 95th percentile in the signal's unit."""
@@ -183,19 +189,27 @@ class WatchResult(Frozen):
     def concerns(self) -> list[SignalResult]:
         """Returns the signals that show harm or look worse, which no report of the run should leave out."""
         concerning = (SignalOutcome.HARM, SignalOutcome.WORSE)
-        return [signal for signal in self.signals if signal.outcome in concerning]
+        return [signal for signal in self.signals if signal.outcome in concerning or signal.notably_higher]
 
     @property
-    def lines(self) -> list[str]:
-        """Says what the comparison found: a line on the control, and one for each signal and each caveat."""
+    def findings(self) -> list[str]:
+        """Says what the comparison found: a line on the control, one for each signal, and one on old hooks."""
         if not self.sessions:
             lines = ["no session has ended a turn on the change"]
         else:
             lines = [f"{plural(self.sessions, 'session')} on the change, {self.control.description}"]
             lines += [signal.summary for signal in self.signals if signal.gates or signal.changed.sessions]
-        if self.uncounted.unfinished:
-            lines.append(f"not counted: {plural(self.uncounted.unfinished, 'turn')} with no end stored")
         if self.uncounted.old_hook:
             turns = plural(self.uncounted.old_hook, "turn")
             lines.append(f"not counted as healthy: {turns} from a hook too old to report failures")
         return lines
+
+    @property
+    def lines(self) -> list[str]:
+        """Returns the findings, and a line on the turns that have no end, if there are any."""
+        if not self.uncounted.unfinished:
+            return self.findings
+        return [
+            *self.findings,
+            f"not counted: {plural(self.uncounted.unfinished, 'turn')} with no end stored",
+        ]

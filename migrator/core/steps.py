@@ -9,9 +9,10 @@ from pydantic import (
     Tag,
 )
 
-from migrator.core.quantities import Amount, Duration, Percent
+from migrator.core.quantities import Amount, Percent
 from migrator.core.values import Frozen
-from migrator.text import format_duration
+from migrator.core.watch_policy import TaggedWatchLength, WatchLength
+from migrator.text import format_duration, plural
 
 
 class Rehearse(Frozen):
@@ -42,12 +43,32 @@ class Migrate(Frozen):
 
 
 class Watch(Frozen):
-    """A step that waits, and then checks the real turns that were served meanwhile."""
+    """A step that waits while it compares signals, and then checks the real turns that were served meanwhile."""
 
-    watch: Duration = Field(description="Wait, then check the real turns that the new instructions served.")
+    watch: TaggedWatchLength = Field(
+        description="Wait and compare signals, then check the real turns that the new instructions served."
+    )
+
+    @property
+    def duration(self) -> float:
+        """Returns the seconds that it waits at least."""
+        if isinstance(self.watch, WatchLength):
+            return self.watch.duration
+        return self.watch
+
+    @property
+    def sessions(self) -> int | None:
+        """Returns how many sessions must have had a turn on the change before it ends, if it says."""
+        if isinstance(self.watch, WatchLength):
+            return self.watch.sessions
+        return None
 
     def __str__(self) -> str:
-        return f"watch {format_duration(self.watch)}"
+        if not self.sessions:
+            return f"watch {format_duration(self.duration)}"
+        if not self.duration:
+            return f"watch {plural(self.sessions, 'session')}"
+        return f"watch {format_duration(self.duration)} and {plural(self.sessions, 'session')}"
 
 
 class NewSessions(Frozen):

@@ -30,6 +30,11 @@ class ExecuteJob:
 
 
 @dataclass(frozen=True, slots=True)
+class LookAtSignals:
+    """Compare the signals of the sessions on the change with the control's, and store the result."""
+
+
+@dataclass(frozen=True, slots=True)
 class ReadMetrics:
     """Take a reading of each of these outside metrics."""
 
@@ -108,6 +113,14 @@ class BlockRun:
 
 
 @dataclass(frozen=True, slots=True)
+class BlockForHarm:
+    """Block the run, once, for each signal that shows harm in the comparison that began at `step`."""
+
+    step: int
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
 class EndRun:
     """End the run, and leave the sessions that have moved on the new instructions."""
 
@@ -126,6 +139,7 @@ StoreAction = (
     | WithdrawHold
     | CloseWindow
     | BlockRun
+    | BlockForHarm
     | EndRun
 )
 """An action that is a single transaction on the store."""
@@ -134,6 +148,7 @@ Action = (
     | WaitForHolds
     | WaitForTime
     | ExecuteJob
+    | LookAtSignals
     | ReadMetrics
     | StartRamp
     | SwitchDefaultAndEnrol

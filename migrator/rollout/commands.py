@@ -195,7 +195,7 @@ def _decide_run_hold(tx: Tx, run: Run, hold: Hold, decision: Decision) -> None:
     """Carries out a decision on a hold of the whole run. For most kinds, closing the hold is all that it takes."""
     if hold.kind is HoldKind.BUDGET:
         tx.runs.update(run.id, allowances=run.allowances + 1)
-    elif hold.kind in (HoldKind.BLOCK, HoldKind.METRIC_FAILED):
+    elif hold.kind in (HoldKind.BLOCK, HoldKind.HARM, HoldKind.METRIC_FAILED):
         tx.runs.update(run.id, failed_gate=False, note="")
     elif hold.kind is HoldKind.INCONCLUSIVE and decision is Decision.RETRY:
         requeued = tx.checks.requeue_inconclusive(run.id, hold.step)

@@ -7,10 +7,12 @@ from contextlib import suppress
 from typing import Any
 
 from migrator.core.errors import OutageError, StoreAwayError, StoreError
-from migrator.core.jobs import Executor
+from migrator.core.jobs import Executor, Job
 from migrator.core.runs import Run, RunStatus
 from migrator.core.values import new_id
 from migrator.rollout import actions, driver_lease
+from migrator.rollout.canary.comparisons import has_reached_a_watch
+from migrator.rollout.canary.look import look_until_harm, take_look
 from migrator.rollout.context import RunContext
 from migrator.rollout.next_action import next_action
 from migrator.rollout.perform_action import perform_next_action
@@ -83,7 +85,9 @@ class Driver:
         if not has_lease or isinstance(action, actions.WaitForHolds | actions.WaitForTime):
             await asyncio.sleep(_POLL_SECONDS)
         elif isinstance(action, actions.ExecuteJob):
-            await self._supervise(self._executor.execute(action.job))
+            await self._supervise(self._execute(run, action.job))
+        elif isinstance(action, actions.LookAtSignals):
+            await self._supervise(take_look(self._context, self._run_id), while_held=True)
         elif isinstance(action, actions.ReadMetrics):
             await self._supervise(read_metrics(self._store, run, action.names), while_held=True)
         elif isinstance(action, actions.StartRamp):
@@ -93,6 +97,19 @@ class Driver:
         else:
             await self._store.write(perform_next_action, self._run_id)
         return False
+
+    async def _execute(self, run: Run, job: Job) -> None:
+        """Runs a job. A batch of replays can take minutes, so a watch looks meanwhile, and harm cuts the job short."""
+        tasks = [asyncio.create_task(self._executor.execute(job))]
+        if has_reached_a_watch(run):
+            tasks.append(asyncio.create_task(look_until_harm(self._context, run.id)))
+        try:
+            finished, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.gather(*finished)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
 
     def _read_next_action(self, tx: Tx) -> tuple[Run, actions.Action, bool]:
         """Returns the run, its next action, and whether the countdown of any run's rollback has run out."""

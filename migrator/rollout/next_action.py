@@ -18,6 +18,7 @@ from migrator.rollout.actions import (
     ExecuteJob,
     FinishStep,
     LiftHold,
+    LookAtSignals,
     OpenHold,
     QueueStepWork,
     ReadMetrics,
@@ -28,6 +29,7 @@ from migrator.rollout.actions import (
     WaitForHolds,
     WaitForTime,
 )
+from migrator.rollout.canary.decide import signal_action, wait_for_data
 from migrator.rollout.metrics import metric_action
 from migrator.rollout.run_state import RunState
 
@@ -40,7 +42,9 @@ def next_action(state: RunState) -> Action:
     if not state.run.status.needs_driver:
         return StopDriving()
     action = _choose_action(state)
-    if isinstance(action, ReadMetrics):  # a run that is held goes on reading, and is no less held
+    if isinstance(
+        action, LookAtSignals | ReadMetrics
+    ):  # a run that is held goes on reading, and is no less held
         return action
     status = RunStatus.WAITING if isinstance(action, WaitForHolds) else RunStatus.RUNNING
     if state.run.status is not status:
@@ -53,7 +57,7 @@ def _choose_action(state: RunState) -> Action:
     for kind, lifts_at in state.holds.items():
         if lifts_at is not None and lifts_at <= state.now:
             return LiftHold(kind)
-    if action := metric_action(state.metrics, state.now):
+    if action := signal_action(state) or metric_action(state.metrics, state.now):
         return action
     if action := _enforce_window(state):
         return action
@@ -65,7 +69,8 @@ def _choose_action(state: RunState) -> Action:
         return _redo_earlier_work(state) or _await_approval(state, step)
     if not state.step_record.prepared:
         started_at = state.step_record.started_at
-        return _redo_earlier_work(state) or _wait_if_held(state) or _prepare_step(state, started_at)
+        first = _redo_earlier_work(state) or wait_for_data(state) or _wait_if_held(state)
+        return first or _prepare_step(state, started_at)
     return _apply_gate(state) or _hand_out_work(state) or _finish_step(state)
 
 
@@ -108,7 +113,7 @@ def _prepare_step(state: RunState, started_at: float) -> Action:
     """Starts the step's work, unless it must first wait for a watch's time, the window or an approval."""
     opens, _ = state.run.window
     match state.run.current:
-        case Watch(watch=duration) if state.now < started_at + duration:
+        case Watch(duration=duration) if state.now < started_at + duration:
             return WaitForTime()
         case Migrate() | NewSessions() | SwitchDefault() if opens and state.now < opens:
             return OpenHold(HoldKind.WINDOW, f"The window opens at {iso_time(opens)}.", lifts_at=opens)
@@ -183,6 +188,8 @@ def _why_no_evidence(state: RunState) -> str | None:
     match state.run.current:
         case Rehearse():
             return "no session has a turn to replay"
+        case Watch() if state.watch and state.watch.every_turn_failed:
+            return "every turn under the new instructions failed"
         case Watch() if sampled or not state.any_served:
             return "no turn was served under the new instructions"
         case Migrate() if sampled and state.all_unchecked:

@@ -1,5 +1,6 @@
 """Carries out the actions that are a single transaction on the store."""
 
+from dataclasses import replace
 from typing import assert_never
 
 from migrator.core.audit import DRIVER, Actor
@@ -9,6 +10,7 @@ from migrator.core.moves import MoveState
 from migrator.core.runs import Run, RunRecord, RunStatus
 from migrator.core.steps import Rehearse, Watch
 from migrator.rollout import actions
+from migrator.rollout.canary.state import read_watch_state
 from migrator.rollout.next_action import next_action
 from migrator.rollout.plan.cohort import count_of
 from migrator.rollout.rollback import roll_back
@@ -50,6 +52,8 @@ def _perform(tx: Tx, run: Run, action: actions.StoreAction) -> None:
             _close_window(tx, run)
         case actions.BlockRun(reason, kind):
             _block_run(tx, run, reason, kind)
+        case actions.BlockForHarm(step, reason):
+            _block_for_harm(tx, run, step, reason)
         case actions.EndRun(status, note, failed_gate):
             end_run(tx, run, status, DRIVER, note, failed_gate=failed_gate)
         case _:
@@ -94,6 +98,8 @@ def _checks_of_step(tx: Tx, run: Run) -> list[Check]:
 
 def _finish_step(tx: Tx, run: Run, note: str) -> None:
     if isinstance(run.current, Watch):
+        if (watch := read_watch_state(tx, run)) and watch.look:
+            note = "; ".join([note, *watch.look.result.findings])
         unfinished = tx.watches.count_unfinished(tx.now, run.id)
         if unfinished:
             note += f"; not checked: {plural(unfinished, 'turn')} whose end has not reached the store"
@@ -112,6 +118,13 @@ def _close_window(tx: Tx, run: Run) -> None:
             tx.holds.withdraw(tx.now, run.id, session_id=move.session_id)
     skipped = tx.moves.skip_unapplied(run.id, "the window closed")
     tx.events.add(tx.now, "window", DRIVER, f"closed, with {plural(skipped, 'session')} not moved", run.id)
+
+
+def _block_for_harm(tx: Tx, run: Run, step: int, reason: str) -> None:
+    look = tx.watches.latest_look(run.id, step)
+    assert look is not None
+    tx.watches.save_look(run.id, replace(look, blocked_for=[signal.name for signal in look.result.harmed]))
+    _block_run(tx, run, reason, HoldKind.HARM)
 
 
 def _block_run(tx: Tx, run: Run, reason: str, kind: HoldKind) -> None:

@@ -7,6 +7,7 @@ from migrator.core.checks import CheckTotals
 from migrator.core.holds import HoldKind, HoldScope
 from migrator.core.runs import Run, StepRecord
 from migrator.core.steps import Rehearse, SwitchDefault, Watch
+from migrator.rollout.canary.state import WatchState, read_watch_state
 from migrator.rollout.metric_state import MetricState, read_metric_states
 from migrator.rollout.sampling import FIRST_BATCH, batch_size, most_checks_per_batch
 from migrator.rollout.switch_default import has_switched
@@ -47,6 +48,8 @@ class RunState:
     """Whether the run is about to switch the default, though no session is on the new instructions."""
     any_served: bool
     """Whether the current step is a watch that has a live turn under the new instructions to check."""
+    watch: WatchState | None = None
+    """The comparison of signals that is under way, from the first watch on."""
     metrics: Sequence[MetricState] = ()
     """The state of each outside metric, from the first watch on."""
 
@@ -97,6 +100,7 @@ def read_run_state(tx: Tx, run_id: str) -> RunState:
         any_unapplied=tx.moves.any_unapplied(run_id),
         all_unchecked=not tallies and tx.moves.any_in_force(run_id),
         waves_moved_nothing=isinstance(run.current, SwitchDefault) and _waves_moved_nothing(tx, run),
+        watch=read_watch_state(tx, run),
         metrics=read_metric_states(tx, run),
         any_served=watch_has_no_checks and bool(tx.watches.sessions_with_new_turns(run_id, run.step, 1)),
     )

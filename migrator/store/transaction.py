@@ -21,6 +21,7 @@ from migrator.store.tables.display_queries import ViewQueries
 from migrator.store.tables.events import EventTable
 from migrator.store.tables.holds import HoldTable
 from migrator.store.tables.hook_turns import HookTurnTable
+from migrator.store.tables.live_turns import LiveTurnTable
 from migrator.store.tables.metric_readings import MetricTable
 from migrator.store.tables.moves import MoveTable
 from migrator.store.tables.pins import InstructionsTable, PinTable
@@ -71,6 +72,7 @@ class Tx:
         self.subscriptions = SubscriptionTable(sql)
         self.watches = WatchTable(sql)
         self.metrics = MetricTable(sql)
+        self.live_turns = LiveTurnTable(sql)
         self.views = ViewQueries(sql)
 
     def suspects(self, run_id: str) -> SuspectTable:

@@ -137,8 +137,8 @@ class StepView:
             unapplied = sum(self.counts.get(state, 0) for state in UNAPPLIED)
             return total - unapplied - self.queued, total
         if isinstance(self.step, Watch) and self.record and not self.record.prepared:
-            elapsed = min(now - self.record.started_at, self.step.watch)
-            return int(elapsed), int(self.step.watch)
+            elapsed = min(now - self.record.started_at, self.step.duration)
+            return int(elapsed), int(self.step.duration)
         return self.tally.total, self.tally.total + self.queued
 
 

@@ -11,6 +11,7 @@ from migrator.core.runbook import Migration, Runbook
 from migrator.core.sessions import ReadResult, Transcript
 from migrator.core.steps import Migrate, Rehearse, Watch
 from migrator.core.values import iso_time
+from migrator.rollout.canary.plan_watch import unknown_signals, watch_notes
 from migrator.rollout.context import RunContext
 from migrator.rollout.first_default import default_from_runbook
 from migrator.rollout.plan.absent_sessions import notes_on_absent_sessions
@@ -70,10 +71,12 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
     changes = list(cohort.changes.values())
     changes += [change for change in new_sessions.changes if change[0].digest not in cohort.changes]
     notes += suggest_renames(changes)
+    notes += watch_notes(runbook, waves)
     notes += metric_notes(runbook)
     notes += await context.store.read(_hook_notes, migration, cohort)
     obstacles = list(_obstacles(migration, cohort, new_sessions, has_default or first_default is not None))
     obstacles += new_sessions.obstacles()
+    obstacles += await context.store.read(unknown_signals, runbook)
     if _changes_pins(runbook):
         delivery = await context.store.read(Delivery.read, migration, changes)
         notes += delivery.notes()

@@ -11,7 +11,9 @@ from migrator.core.stored_records import read_stored_json
 from migrator.core.values import to_json
 from migrator.store.sql import TableBase
 
+# A turn that failed has no reply to replay. It counts as a signal instead.
 _NOT_TAKEN = """run_id = ? AND ended_at IS NOT NULL AND resumed = 0
+    AND NOT EXISTS (SELECT 1 FROM failed_turns WHERE turn_id = t.id)
     AND NOT EXISTS (SELECT 1 FROM watched_turns WHERE turn_id = t.id AND step < ?)"""
 
 

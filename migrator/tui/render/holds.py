@@ -20,6 +20,9 @@ HOLD_TITLES = {
     HoldKind.EXPECTED: "changed as expected",
     HoldKind.REVERTED: "rolled back by replay",
     HoldKind.BLOCK: "blocked by the gate",
+    HoldKind.HARM: "blocked by a signal",
+    HoldKind.TRAFFIC: "waiting for traffic",
+    HoldKind.SIGNAL_MISSING: "signal with no evidence",
     HoldKind.METRIC_FAILED: "blocked by a metric",
     HoldKind.METRIC_UNCLEAR: "unclear metric",
     HoldKind.METRIC_MISSING: "metric with no evidence",
@@ -62,13 +65,13 @@ def describe_decision(kind: HoldKind, decision: Decision, run: Run) -> str:
             return f"Leave it on {old}, and go on with the others."
         case _, HoldKind.BUDGET:
             return "Allow the run to spend its limits once more."
-        case _, HoldKind.INCONCLUSIVE:
+        case _, HoldKind.INCONCLUSIVE | HoldKind.TRAFFIC | HoldKind.SIGNAL_MISSING:
             return "Go on without that evidence."
         case _, HoldKind.UNHOOKED:
             return "Go on. A replica without the hook ignores the run and its rollback."
         case _, HoldKind.METRIC_FAILED | HoldKind.METRIC_UNCLEAR:
             return "Go on in spite of this metric, until the next watch."
-        case _, HoldKind.BLOCK:
+        case _, HoldKind.BLOCK | HoldKind.HARM:
             return "Overrule the gate."
     following = run.runbook.steps[run.step + 1 :]
     if following:
