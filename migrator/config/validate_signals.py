@@ -27,7 +27,7 @@ def check_signals(document: Document, runbook: Runbook) -> None:
 
 def _as_written(document: Document, name: str) -> object:
     """Return a signal's `above` as the file has it."""
-    limit = document.section("signals").section(name).data
+    limit = document.section("signals").data[name]
     if isinstance(limit, dict):
         return limit.get("above")
     return None
