@@ -1,6 +1,7 @@
 """Makes untrusted text safe to store and show, and formats counts, durations and URLs for people."""
 
 import re
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
 
@@ -43,6 +44,14 @@ def clip(text: str, limit: int = 120) -> str:
 def plural(count: int, noun: str) -> str:
     """Returns a count with its noun, such as `1 session` or `2,000 sessions`."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def first_few(items: Sequence[str], limit: int = 3) -> str:
+    """Lists the first `limit` items and counts the rest, such as `a, b, c and 4 more`."""
+    text = ", ".join(items[:limit])
+    if len(items) > limit:
+        text += f" and {len(items) - limit:,} more"
+    return text
 
 
 def format_duration(seconds: float) -> str:

@@ -72,6 +72,20 @@ def encode_plan(plan: Plan) -> JsonObject:
             "already_there": cohort.already_there,
             "dormant": cohort.dormant,
         },
+        "members": [member.id for member in cohort.members],
+        "left_out": [
+            {
+                "key": reason.key,
+                "attribute": reason.attribute or None,
+                "reason": runbook.sessions.describe(reason),
+                "sessions": len(session_ids),
+                "ids": session_ids,
+            }
+            for reason, session_ids in cohort.left_out.items()
+        ],
+        "missing_ids": cohort.missing_ids,
+        "lacking": cohort.lacking,
+        "from": list(map(asdict, plan.origins)),
         "changes": [{"from": old.digest, "to": new.digest} for old, new in cohort.changes.values()],
         "steps": [
             {"step": str(step), "sessions": plan.sizes.get(index)} for index, step in enumerate(runbook.steps)
@@ -132,7 +146,7 @@ def encode_run(view: RunView) -> JsonObject:
         },
         "name": run.runbook.name,
         "target": run.target,
-        "from": run.migration.old.label,
+        "from": run.migration.old_label,
         "to": run.migration.new.label,
         "started_by": run.started_by,
         "started_at": iso_time(run.started_at),

@@ -32,7 +32,7 @@ def attribute_text(value: object) -> str:
             text = str.__str__(value)  # the value of an enum's member, and not its name
         case float() if value.is_integer():
             text = str(int(value))
-        case bool() | int() | float() if math.isfinite(value):
+        case bool() | int() | float() if isinstance(value, int) or math.isfinite(value):
             text = json.dumps(value)
         case _:
             raise ValueError("a value is text, a number, true or false")

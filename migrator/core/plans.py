@@ -5,6 +5,7 @@ from typing import Literal
 
 from migrator.core.instructions import Instructions
 from migrator.core.runbook import Migration
+from migrator.core.session_filter import LeftOut
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,40 @@ class Cohort:
     """How many turns did not go through the hook, by session, in the whole target."""
     handovers: dict[str, int] = field(default_factory=dict)
     """The handover notes that members have from earlier runs, each with how many have it, commonest first."""
+    left_out: dict[LeftOut, list[str]] = field(default_factory=dict)
+    """The ids of the sessions on `from` that the runbook's `ids`, `where` or `exclude` keeps out, by reason."""
+    missing_ids: list[str] = field(default_factory=list)
+    """The runbook's `ids` that the target does not have."""
+    lacking: dict[str, int] = field(default_factory=dict)
+    """How many members do not have it, for each attribute in `exclude` that some lack."""
+    attribute_values: dict[str, set[str]] = field(default_factory=dict)
+    """The values that the target's sessions have, for each attribute that the runbook names."""
+    sessions_on: dict[str, int] = field(default_factory=dict)
+    """How many sessions are on each digest in use. The default's is among them, even with none."""
+    from_indexes: dict[str, list[int]] = field(default_factory=dict)
+    """The positions in `from` of the files that it matches, for each digest in use that matches any."""
+
+
+@dataclass(frozen=True, slots=True)
+class NearMiss:
+    """The instructions in use that are nearest to a file in `from` which matches none."""
+
+    digest: str
+    sessions: int
+    diff: list[str]
+    """A few lines of the diff from the file to these instructions."""
+    only_spacing: bool
+    """Whether the prompts differ in nothing but spaces and line breaks, which a diff hardly shows."""
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """One file in a runbook's `from`, with how many sessions are on it and how many of those are in the cohort."""
+
+    file: str
+    sessions: int
+    members: int
+    nearest: NearMiss | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,3 +129,4 @@ class Plan:
     """Problems that must be fixed before the run can start."""
     first_default: Instructions | None = None
     """The instructions that the run first makes the default, if the target has none for `switch_default` to switch."""
+    origins: list[Origin] = field(default_factory=list)

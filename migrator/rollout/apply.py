@@ -51,12 +51,15 @@ def store_snapshots(tx: Tx, run_id: str, outcomes: Sequence[CapturedSnapshot | O
     """Stores each snapshot, and skips or defers each move that has none. Returns the moves that are now ready."""
     run = tx.runs.get(run_id)
     unchanged = _unchanged_moves(tx, run_id, [outcome.move for outcome in outcomes])
+    left_out = _now_left_out(tx, run, list(unchanged))
     stored = []
     with tx.events.batched():
         for outcome in outcomes:
             if outcome.move.session_id not in unchanged:
                 continue
             match outcome:
+                case _ if why := left_out.get(outcome.move.session_id):
+                    tx.moves.transition(tx.now, outcome.move, MoveState.SKIPPED, DRIVER, why)
                 case Obstacle(move, reason, lasting=True):
                     tx.moves.transition(tx.now, move, MoveState.SKIPPED, DRIVER, reason)
                 case Obstacle(move, reason):
@@ -77,10 +80,14 @@ def apply_change(tx: Tx, run_id: str, moves: Sequence[Move], revisions: Mapping[
     unchanged = _unchanged_moves(tx, run_id, [move for move in moves if move.is_due_by(run.step)])
     intact = tx.snapshots.intact([move.snapshot_id for move in unchanged.values()])
     states = tx.turns.session_states(tx.now, run.target, list(unchanged))
+    # Read after the states, so that a turn which sets an attribute shows in one or the other.
+    left_out = _now_left_out(tx, run, list(unchanged))
     with tx.events.batched():
         for session_id, move in unchanged.items():
             snapshot = intact.get(move.snapshot_id)
-            if snapshot is None or not snapshot.validation.valid:
+            if session_id in left_out:
+                tx.moves.transition(tx.now, move, MoveState.SKIPPED, DRIVER, left_out[session_id])
+            elif snapshot is None or not snapshot.validation.valid:
                 _defer(tx, run, move, "its stored snapshot is not valid")
             elif _changed_since(snapshot, states[session_id], revisions.get(session_id)):
                 _defer(tx, run, move, "busy: it moved on after its snapshot")
@@ -97,6 +104,19 @@ def _unchanged_moves(tx: Tx, run_id: str, moves: Sequence[Move]) -> dict[str, Mo
     current = {(move.session_id, move.state, move.snapshot_id) for move in stored}
     return {
         move.session_id: move for move in moves if (move.session_id, move.state, move.snapshot_id) in current
+    }
+
+
+def _now_left_out(tx: Tx, run: Run, session_ids: Sequence[str]) -> dict[str, str]:
+    """Returns the reason to skip each enrolled session whose attributes have since taken it out of the cohort."""
+    sessions = run.runbook.sessions
+    if not session_ids or not sessions.attribute_names:
+        return {}
+    attributes = tx.attributes.many(run.target, session_ids)
+    return {
+        session_id: f"it left the cohort: {sessions.describe(reason)}"
+        for session_id in session_ids
+        if (reason := sessions.why_out(session_id, attributes.get(session_id, {})))
     }
 
 

@@ -42,14 +42,14 @@ def shared_instructions(tx: Tx, target: str, given: PartialInstructions | None) 
 
 def default_from_runbook(migration: Migration, cohort: Cohort) -> Instructions | None:
     """Returns the runbook's `from`, if it names a prompt and every session of the target is on it."""
-    if (
-        migration.old.prompt is None
-        or cohort.on_other_instructions
-        or cohort.unpinned
-        or len(cohort.changes) != 1
-    ):
+    if cohort.unpinned or len(cohort.changes) != 1:
         return None
-    [(current, _)] = cohort.changes.values()
+    [(digest, (current, _))] = cohort.changes.items()
+    if cohort.sessions_on[digest] + cohort.already_there < sum(cohort.sessions_on.values()):
+        return None
+    old = migration.old_matching(current)
+    if old is None or old.prompt is None:
+        return None
     return current
 
 

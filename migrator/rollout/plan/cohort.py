@@ -1,38 +1,20 @@
 """Finds the sessions that a migration applies to, and divides them into waves."""
 
-from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from functools import partial
 
 from migrator.core.audit import DRIVER
-from migrator.core.instructions import Instructions
 from migrator.core.moves import Move
 from migrator.core.plans import Cohort, CohortMember
 from migrator.core.quantities import Share
 from migrator.core.runbook import Migration, Runbook
-from migrator.core.sessions import Pin, SessionInfo
 from migrator.core.steps import Migrate
 from migrator.core.values import sha256
 from migrator.rollout.context import RunContext
+from migrator.rollout.plan.survey import Survey
 from migrator.store import Tx
 from migrator.store.seals import cohort_seal
 from migrator.text import plural
-
-
-class _Destinations:
-    """Remembers what the migration does to each digest. A target has few digests, so each is worked out once."""
-
-    def __init__(self, migration: Migration) -> None:
-        self._migration = migration
-        self.changes: dict[str, tuple[Instructions, Instructions]] = {}
-        self.already_there: dict[str, bool] = {}
-
-    def learn(self, tx: Tx, digest: str) -> None:
-        if digest not in self.already_there:
-            current = tx.instructions.get(digest)
-            self.already_there[digest] = self._migration.new.matches(current)
-            if destination := self._migration.destination(current):
-                self.changes[digest] = current, destination
 
 
 async def find_cohort(context: RunContext, migration: Migration, *, excluding: Container[str] = ()) -> Cohort:
@@ -40,61 +22,13 @@ async def find_cohort(context: RunContext, migration: Migration, *, excluding: C
 
     It writes nothing. A session with no pin counts as being on the default.
     """
-    now = await context.store.read(lambda tx: tx.now)
-    runbook = migration.runbook
-    destinations = _Destinations(migration)
-
-    def read_pins(tx: Tx, page: list[SessionInfo]) -> tuple[dict[str, Pin], Pin | None]:
-        """Returns the pins of a page of sessions, and the default."""
-        pins: dict[str, Pin] = {}
-        if page:
-            pins = tx.pins.many(runbook.target, [session.id for session in page])
-        default = tx.pins.default(runbook.target)
-        for pin in filter(None, (*pins.values(), default)):
-            destinations.learn(tx, pin.digest)
-        return pins, default
-
-    _, default = await context.store.read(read_pins, [])
-    members = []
-    unpinned = []
-    unhooked = {}
-    handovers: Counter[str] = Counter()
-    on_other_instructions = already_there = dormant = 0
-    active_within = runbook.sessions.active_within
+    survey = Survey(migration, await context.store.read(lambda tx: tx.now), excluding)
+    first_look = await context.store.read(survey.look_up, [])
     async for page in context.source.pages():
-        pins, _ = await context.store.read(read_pins, page)
-        for session in page:
-            if session.unhooked:
-                unhooked[session.id] = session.unhooked
-            if session.id not in pins:
-                unpinned.append(session.id)
-            pin = pins.get(session.id, default)
-            if session.id in excluding or pin is None:
-                continue
-            if pin.digest not in destinations.changes:
-                if destinations.already_there[pin.digest]:
-                    already_there += 1
-                else:
-                    on_other_instructions += 1
-            elif active_within is not None and session.active_at < now - active_within:
-                dormant += 1
-            else:
-                members.append(CohortMember(session.id, pin.digest, session.turns))
-                if pin.handover:
-                    handovers[pin.handover] += 1
-    members.sort(key=partial(_move_order, runbook.name))
-    return Cohort(
-        surveyed_at=now,
-        members=members,
-        changes=destinations.changes,
-        default_moves=default is not None and default.digest in destinations.changes,
-        unpinned=unpinned,
-        on_other_instructions=on_other_instructions,
-        already_there=already_there,
-        dormant=dormant,
-        unhooked=unhooked,
-        handovers=dict(handovers.most_common()),
-    )
+        survey.add(page, await context.store.read(survey.look_up, page))
+    cohort = survey.cohort(first_look.default)
+    cohort.members.sort(key=partial(_move_order, migration.runbook.name))
+    return cohort
 
 
 def _move_order(salt: str, member: CohortMember) -> tuple[bool, str]:

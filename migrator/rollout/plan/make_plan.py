@@ -18,8 +18,10 @@ from migrator.rollout.plan.absent_sessions import notes_on_absent_sessions
 from migrator.rollout.plan.cohort import count_of, find_cohort, wave_spans
 from migrator.rollout.plan.delivery import Delivery
 from migrator.rollout.plan.estimate import Estimator
+from migrator.rollout.plan.filter_mistakes import filter_notes, filter_obstacles, require_known_attributes
 from migrator.rollout.plan.metric_notes import metric_notes
 from migrator.rollout.plan.new_sessions import NewSessionPlan, changes_new_sessions
+from migrator.rollout.plan.origins import find_origins
 from migrator.rollout.plan.suggest_renames import suggest_renames
 from migrator.rollout.sampling import expected_sample
 from migrator.rollout.unhooked import explain_unhooked
@@ -43,6 +45,8 @@ class _TranscriptReview:
 async def make_plan(context: RunContext, migration: Migration, models: ModelsConfig) -> Plan:
     """Works out what a run of this migration would do. It writes nothing, and calls no model."""
     runbook = migration.runbook
+    names = runbook.sessions.attribute_names
+    await context.store.read(require_known_attributes, runbook.target, names, "The runbook's `sessions`")
     cohort = await find_cohort(context, migration)
     waves = wave_spans(runbook, len(cohort.members))
     rehearsals = dict(_rehearsal_spans(runbook, waves, cohort))
@@ -56,9 +60,12 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
 
     outside_waves = len(cohort.members) - sum(map(len, waves.values()))
     notes = [*_runbook_notes(migration, cohort, outside_waves), *_limit_notes(runbook, review.estimate)]
+    notes += filter_notes(runbook.sessions, cohort)
+    origins = await context.store.read(find_origins, migration, cohort)
     if first_default:
+        adopted = next(origin.file for origin in origins if origin.sessions)
         notes.append(
-            f"Target `{runbook.target}` has no default, so the run first adopts {runbook.old} as its default."
+            f"Target `{runbook.target}` has no default, so the run first adopts {adopted} as its default."
         )
     elif not has_default and cohort.members and not changes_new_sessions(runbook):
         notes.append(_no_default_message(runbook))
@@ -75,6 +82,7 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
     notes += metric_notes(runbook)
     notes += await context.store.read(_hook_notes, migration, cohort)
     obstacles = list(_obstacles(migration, cohort, new_sessions, has_default or first_default is not None))
+    obstacles += filter_obstacles(runbook.sessions, cohort)
     obstacles += new_sessions.obstacles()
     obstacles += await context.store.read(unknown_signals, runbook)
     if _changes_pins(runbook):
@@ -92,6 +100,7 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
         notes=notes,
         obstacles=obstacles,
         first_default=first_default,
+        origins=origins,
     )
 
 
@@ -181,7 +190,9 @@ def _runbook_notes(migration: Migration, cohort: Cohort, outside_waves: int) -> 
         yield "The sample is 0%: no session that moves will be replayed."
     if not cohort.members and cohort.default_moves:
         which = "that is active within `active_within` " if cohort.dormant else ""
-        yield f"No session {which}is on {runbook.old}, so there is nothing to check the change on."
+        if cohort.left_out:
+            which = "that `sessions` lets in "
+        yield f"No session {which}is on {' or '.join(runbook.old_files)}, so there is nothing to check the change on."
     if outside_waves and migrates:
         yield f"No wave covers {plural(outside_waves, 'session')} of the cohort."
     if runbook.expect and migration.judge == "rules":
@@ -222,8 +233,10 @@ def _obstacles(
     switches = bool(new_sessions.changes) or (cohort.default_moves and changes_new_sessions(runbook))
     if not has_default and (changes_new_sessions(runbook) or not cohort.members):
         yield _no_default_message(runbook)
+    elif not cohort.members and not switches and cohort.left_out:
+        yield "The runbook's `sessions` leaves out every session that is on `from`, so there is nothing to move."
     elif not cohort.members and not switches:
-        yield f"No session of target `{runbook.target}` is on {runbook.old}, so there is nothing to move."
+        yield f"No session of target `{runbook.target}` is on {' or '.join(runbook.old_files)}, so there is nothing to move."
         if cohort.on_other_instructions:
             yield "To see which instructions a session is on: `migrator sessions`, then `migrator show SESSION`."
     _, closes = runbook.window_at(cohort.surveyed_at)

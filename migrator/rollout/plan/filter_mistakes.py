@@ -1,0 +1,71 @@
+"""Finds where a runbook's `sessions` does not fit the target's sessions, as after a slip of the keyboard."""
+
+from collections.abc import Collection, Iterable, Iterator
+from difflib import get_close_matches
+from heapq import nsmallest
+
+from migrator.core.errors import InputError
+from migrator.core.plans import Cohort
+from migrator.core.session_filter import SessionFilter
+from migrator.store import Tx
+from migrator.text import first_few, plural
+
+_TRUTH_WORDS = {"yes": "true", "y": "true", "on": "true", "no": "false", "n": "false", "off": "false"}
+_MOST_COMPARED = 5000
+_MOST_NAMES_SHOWN = 50
+
+
+def require_known_attributes(tx: Tx, target: str, names: Iterable[str], given_in: str) -> None:
+    """Raises InputError for an attribute that no session has. A misspelt `exclude` would otherwise spare nobody."""
+    wanted = list(names)
+    known = tx.attributes.names(target) if wanted else []
+    for name in wanted:
+        if name in known:
+            continue
+        problem = f"{given_in} names the attribute `{name}`, which no session of target `{target}` has."
+        if not known:
+            hint = (
+                "None has any attribute yet. They come from the hook's `attributes`, or a trace's `metadata`."
+            )
+            raise InputError(problem, hint=hint)
+        hint = f"The known attributes are: {first_few(known, _MOST_NAMES_SHOWN)}."
+        if nearest := get_close_matches(name.lower(), known, 1):
+            hint += f" The nearest is `{nearest[0]}`."
+        raise InputError(problem, hint=hint)
+
+
+def filter_notes(sessions: SessionFilter, cohort: Cohort) -> Iterator[str]:
+    """Yields a warning for each value and id that matches nothing, and for members that `exclude` cannot judge."""
+    for key, conditions in (("where", sessions.where), ("exclude", sessions.exclude)):
+        for name, values in conditions.items():
+            yield from _value_notes(key, name, values, cohort.attribute_values[name])
+    if missing := cohort.missing_ids:
+        yield f"`ids` lists {plural(len(missing), 'session')} that the target does not have: {first_few(missing, 10)}."
+    for name, count in cohort.lacking.items():
+        yield f"The cohort includes {plural(count, 'session')} with no `{name}`, which `exclude` therefore does not spare."
+
+
+def _value_notes(key: str, name: str, values: list[str], in_use: Collection[str]) -> Iterator[str]:
+    folded = {value.strip().casefold() for value in values}
+    spelt_otherwise = sorted(one for one in in_use if one not in values and one.strip().casefold() in folded)
+    absent = [value for value in values if value not in in_use]
+    for value in absent:
+        note = f"`{key}` has {name}: {value!r}, which no session has."
+        candidates = {*nsmallest(_MOST_COMPARED, in_use), *spelt_otherwise}
+        if nearest := get_close_matches(value, candidates, 3, cutoff=0):
+            note += f" The nearest values are {', '.join(map(repr, nearest))}."
+        yield note
+    if spelt_otherwise:
+        others = first_few(list(map(repr, spelt_otherwise)))
+        yield f"Some sessions have {name}: {others}, which `{key}` does not match, since case and spaces count."
+
+
+def filter_obstacles(sessions: SessionFilter, cohort: Cohort) -> Iterator[str]:
+    """Refuses a word such as `yes` where the sessions have true or false. YAML reads it as text, which matches none."""
+    for key, conditions in (("where", sessions.where), ("exclude", sessions.exclude)):
+        for name, values in conditions.items():
+            in_use = cohort.attribute_values[name]
+            for value in values:
+                meant = _TRUTH_WORDS.get(value.lower())
+                if meant in in_use and meant not in values and value not in in_use:
+                    yield f"`{key}` has {name}: {value}, which is text and matches no session. Write {name}: {meant}."
