@@ -7,6 +7,7 @@ from pathlib import Path
 
 from migrator.api.resources import Resources
 from migrator.config.load_instructions import load_instructions
+from migrator.core.attributes import Conditions, first_unmet
 from migrator.core.errors import InputError, StoreMissingError, UnreadableError
 from migrator.core.instructions import Instructions, PartialInstructions, read_only_tools
 from migrator.core.runbook import SnapshotPolicy
@@ -22,6 +23,7 @@ from migrator.core.sessions import (
 from migrator.core.snapshots import ExactCopy, MigrationContext, Snapshot, SnapshotPurpose, Validation
 from migrator.formats.traces.read_traces import TraceReader
 from migrator.rollout.first_default import default_instructions
+from migrator.rollout.plan.filter_mistakes import require_known_attributes
 from migrator.sessions import adopt as adopting
 from migrator.sessions import import_traces as importing
 from migrator.sessions.restore import restore
@@ -115,14 +117,18 @@ class Sessions:
         """Yields the target's sessions, a page at a time."""
         if external := await self._source_without_store():
             async for page in external.pages():
-                yield [_session_row(info, _NO_STATE) for info in page]
+                yield [_session_row(info, _NO_STATE, {}) for info in page]
             return
         context = await self._resources.context(self.target)
         async for page in context.source.pages():
             yield await context.store.read(session_rows, self.target, page)
 
-    async def list_all(self) -> list[SessionRow]:
-        return [row async for page in self.pages() for row in page]
+    async def list_all(self, where: Conditions | None = None) -> list[SessionRow]:
+        """Returns the target's sessions, or those that have one of the values of each attribute in `where`."""
+        if not where:
+            return [row async for page in self.pages() for row in page]
+        await self._resources.read(require_known_attributes, self.target, where, "`--where`")
+        return [row async for page in self.pages() for row in page if not first_unmet(where, row.attributes)]
 
     async def show(self, session_id: str) -> SessionView:
         """Returns a session's transcript and instructions, and notes in the audit log that it was read."""
@@ -139,7 +145,8 @@ class Sessions:
         if pin := state.pin:
             instructions = await context.store.read(lambda tx: tx.instructions.get(pin.digest))
         await self._resources.note_reading(f"its transcript on {self.target}", session_id)
-        return SessionView(transcript, state, instructions)
+        attributes = await context.store.read(lambda tx: tx.attributes.many(self.target, [session_id]))
+        return SessionView(transcript, state, instructions, attributes.get(session_id, {}))
 
     async def _read_transcript(self, source: SessionReader, session_id: str) -> Transcript:
         try:
@@ -229,11 +236,13 @@ class Sessions:
 
 def session_rows(tx: Tx, target: str, page: list[SessionInfo]) -> list[SessionRow]:
     """Joins what a source lists about sessions with what the store knows about them."""
-    states = tx.turns.session_states(tx.now, target, [info.id for info in page])
-    return [_session_row(info, states[info.id]) for info in page]
+    session_ids = [info.id for info in page]
+    states = tx.turns.session_states(tx.now, target, session_ids)
+    attributes = tx.attributes.many(target, session_ids) if page else {}
+    return [_session_row(info, states[info.id], attributes.get(info.id, {})) for info in page]
 
 
-def _session_row(info: SessionInfo, state: SessionState) -> SessionRow:
+def _session_row(info: SessionInfo, state: SessionState, attributes: dict[str, str]) -> SessionRow:
     return SessionRow(
         info.id,
         _activity(info, state),
@@ -243,6 +252,7 @@ def _session_row(info: SessionInfo, state: SessionState) -> SessionRow:
         info.active_at,
         info.unhooked,
         info.problem,
+        attributes,
     )
 
 

@@ -24,6 +24,7 @@ def encode_session_row(row: SessionRow) -> JsonObject:
         "active_at": _optional_time(row.active_at),
         "unhooked_turns": row.unhooked,
         "problem": row.problem or None,
+        "attributes": row.attributes,
     }
 
 

@@ -209,6 +209,8 @@ class Trace:
     line: int
     named: bool = True
     """Whether the file gave the session an id. If not, one was made from the content."""
+    metadata: JsonObject = field(default_factory=dict)
+    """The plain values in its `metadata`, as they were logged."""
 
 
 ReadResult = Transcript | UnreadableError | None

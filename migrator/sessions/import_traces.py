@@ -20,6 +20,7 @@ from migrator.formats.traces.merge_histories import comparison_key
 from migrator.formats.traces.read_traces import MAX_WARNINGS, TraceReader
 from migrator.rollout.first_default import set_first_default, shared_instructions
 from migrator.sessions.adopt import pin_all_to_default
+from migrator.sessions.import_attributes import AttributeImporter
 from migrator.snapshots.preflight import find_history_concerns
 from migrator.store import Store, Tx
 from migrator.store.batches import chunked, update_statistics, write_in_batches
@@ -82,6 +83,7 @@ class Importer:
     """The instructions for traces that contain no prompt."""
     actor: Actor
     _outcomes: Counter[str] = field(default_factory=Counter)
+    _attributes: AttributeImporter = field(default_factory=AttributeImporter)
     _promptless: list[str] = field(default_factory=list)
     _left_off_template: list[str] = field(default_factory=list)
     """The sessions whose prompt fits a template, but which already had another pin."""
@@ -94,7 +96,7 @@ class Importer:
         await write_in_batches(self.store, accepted, self._write_batch)
         await update_statistics(self.store)
 
-        warnings = [*self.reader.warnings, *traces.totals.warnings]
+        warnings = [*self.reader.warnings, *traces.totals.warnings, *self._attributes.warnings()]
         default = await self._choose_default(warnings)
         if self._promptless:
             await pin_all_to_default(self.store, self.target, self._promptless)
@@ -153,6 +155,7 @@ class Importer:
                 continue
             outcomes[outcome] += 1
             written.append(session_id)
+            self._attributes.store(tx, self.target, trace)
             if not trace.instructions.prompt.strip():
                 self._promptless.append(session_id)
                 continue

@@ -81,7 +81,10 @@ def _restore_into_store(tx: Tx, view: SnapshotView, wanted: str | None, actor: A
 
 
 def _pin_new_session(tx: Tx, view: SnapshotView, new_id: str) -> None:
-    """Gives the new session the snapshot's instructions. Its copied turns do not count as unhooked."""
+    """Gives the new session the snapshot's instructions, and the attributes that the old one has now.
+
+    Its copied turns do not count as unhooked.
+    """
     exact = view.exact
     target = view.snapshot.target
     pin = Pin(tx.instructions.add(exact.instructions), handover=exact.pin.handover)
@@ -89,6 +92,8 @@ def _pin_new_session(tx: Tx, view: SnapshotView, new_id: str) -> None:
     stored = tx.pins.get(target, new_id)
     if stored and stored.digest != pin.digest:
         raise _id_taken_error(new_id)
+    for attributes in tx.attributes.many(target, [view.snapshot.session_id]).values():
+        tx.attributes.set_each([(target, new_id, attributes)])
     tx.hook_turns.set_baselines(target, [(new_id, exact.transcript.history.min_app_turns)], tx.now)
     seal_sessions(tx, target, [new_id])
 

@@ -1,6 +1,6 @@
 """Views of a target, its sessions and their snapshots, and the results of the commands that change them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from migrator.core.instructions import Instructions
@@ -24,6 +24,7 @@ class SessionRow:
     unhooked: int = 0
     """How many of its turns the hook never saw."""
     problem: str = ""
+    attributes: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,7 @@ class SessionView:
     transcript: Transcript
     state: SessionState
     instructions: Instructions | None
+    attributes: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,8 @@ from migrator.cli.render.sessions import render_session
 @command("show", examples=["migrator show chat-42"])
 @session_argument
 async def show(invocation: Invocation, session_id: str) -> None:
-    """Print a session's instructions and messages."""
+    """Print a session's instructions, attributes and messages."""
     view = await invocation.sessions.show(session_id)
     document = json_output.encode_session(view.transcript, view.instructions, view.state.pin)
+    document["attributes"] = view.attributes
     invocation.emit(document, render_session(view))

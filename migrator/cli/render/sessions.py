@@ -13,9 +13,9 @@ from migrator.views.sessions import SessionRow, SessionView, SnapshotView
 _SHORT_DIGEST = 12
 
 
-def render_session_list(rows: Sequence[SessionRow]) -> Iterator[str]:
+def render_session_list(rows: Sequence[SessionRow], *, filtered: bool = False) -> Iterator[str]:
     if not rows:
-        yield "No sessions yet."
+        yield "No session matches." if filtered else "No sessions yet."
         return
     now = time.time()
     heading = ("SESSION", "ACTIVITY", "TURNS", "PINNED", "SERVED", "ACTIVE", "")
@@ -47,6 +47,9 @@ def _short(digest: str) -> str:
 def render_session(view: SessionView) -> Iterator[str]:
     """Yields a session's pin and instructions, and then its messages."""
     yield from labelled("Session", view.transcript.session_id)
+    if view.attributes:
+        pairs = [f"{name}={value}" for name, value in sorted(view.attributes.items())]
+        yield from labelled("Attributes", "\n".join(pairs))
     yield from _pin(view)
     for message in view.transcript.history.messages:
         if message.role == "user":

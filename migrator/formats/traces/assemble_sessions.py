@@ -137,10 +137,13 @@ def _join_fragments(session_id: str, fragments: Iterator[SessionFragment], on_er
                 messages=_join_messages(joined.messages, fragment, earliest),
                 instructions=_latest_instructions(joined.instructions, fragment.conversation.instructions),
                 record=joined.record | fragment.conversation.record,
+                metadata=joined.metadata | fragment.conversation.metadata,
             )
     transcript = Transcript(session_id, History.of(joined.messages), record=joined.record)
     has_logged_id = earliest.conversation.session_id is not None
-    return Trace(transcript, joined.instructions, earliest.file, earliest.line, has_logged_id)
+    return Trace(
+        transcript, joined.instructions, earliest.file, earliest.line, has_logged_id, joined.metadata
+    )
 
 
 def _with_standing_prompt(fragment: SessionFragment, earliest: SessionFragment) -> SessionFragment:

@@ -13,6 +13,7 @@ from migrator.formats.lenient_json import (
     without_keys,
 )
 from migrator.formats.traces import otel
+from migrator.formats.traces.metadata import plain_values
 from migrator.formats.traces.request_logs import find_session_id
 from migrator.formats.traces.spans import Span, SpanKind
 
@@ -78,4 +79,5 @@ def _decode_observation(raw: JsonObject, span_id: str, parent_id: str) -> Span:
         tools=otel_span.tools or as_list(metadata.get("tools")),
         session_id=find_session_id(raw) or otel_span.session_id,
         model=as_text(raw.get("model")),
+        metadata=plain_values(otel_span.metadata, metadata),
     )

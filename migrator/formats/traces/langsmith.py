@@ -11,6 +11,7 @@ from migrator.formats.lenient_json import (
     to_epoch_seconds,
     without_keys,
 )
+from migrator.formats.traces.metadata import plain_values
 from migrator.formats.traces.request_logs import find_session_id, prompt_text
 from migrator.formats.traces.spans import Span, SpanKind
 
@@ -100,4 +101,5 @@ def _decode_run(run_id: str, run: JsonObject) -> Span:
         session_id=find_session_id(metadata),  # a run's own `session_id` is its project
         call_id=as_text(as_object(tool_message).get("tool_call_id")),
         model=as_text(first_present(metadata, "ls_model_name", "model")),
+        metadata=plain_values(metadata),
     )

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message, ToolCall
+from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
 from migrator.formats.lenient_json import as_object
 from migrator.formats.traces.merge_histories import (
@@ -51,6 +52,14 @@ class _SpanTree:
             found[span.id] = span
         return list(found.values())
 
+    def metadata(self) -> JsonObject:
+        """Merge the metadata of every span but the tools'. An outer span's comes first, and wins."""
+        merged: JsonObject = {}
+        described = [span for span in self.spans if span.metadata and span.kind != "tool"]
+        for span in sorted(described, key=lambda span: len(self.ancestors(span))):
+            merged |= {name: value for name, value in span.metadata.items() if name not in merged}
+        return merged
+
     def _is_inside_tool(self, span: Span) -> bool:
         return any(ancestor.kind == "tool" for ancestor in self.ancestors(span))
 
@@ -72,7 +81,7 @@ def find_main_conversation(spans: list[Span]) -> Conversation | None:
     messages = _add_tool_results(pair_results_by_order(messages), tree)
     session_id = next((span.session_id for span in tree.spans if span.session_id), None)
     record = {"model": main.model} if main.model else {}
-    return Conversation(main.instructions, messages, record, session_id)
+    return Conversation(main.instructions, messages, record, session_id, metadata=tree.metadata())
 
 
 def _choose_candidate(

@@ -15,6 +15,7 @@ from migrator.formats.lenient_json import (
     to_epoch_seconds,
     without_keys,
 )
+from migrator.formats.traces.metadata import otel_metadata
 from migrator.formats.traces.otel_attributes import flatten_attributes, list_under_prefix, numbered_to_list
 from migrator.formats.traces.request_logs import prompt_text
 from migrator.formats.traces.spans import Span, SpanKind
@@ -109,6 +110,7 @@ def decode_span(raw: JsonObject) -> Span:
         session_id=first_present(attributes, *_SESSION_ATTRIBUTES),
         call_id=as_text(first_present(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id")),
         model=as_text(first_present(attributes, "gen_ai.request.model", "llm.model_name")),
+        metadata=otel_metadata(attributes),
     )
 
 

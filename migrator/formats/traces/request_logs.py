@@ -16,6 +16,7 @@ from migrator.formats.lenient_json import (
     parse_if_json,
     without_keys,
 )
+from migrator.formats.traces.metadata import plain_values
 
 MESSAGE_LIST_KEYS = ("messages", "input", "conversations", "contents")
 PROMPT_KEYS = ("system", "instructions", "system_prompt", "system_instruction", "systemInstruction")
@@ -36,6 +37,8 @@ class Conversation:
     """The session's id as it was logged, or None."""
     standing_prompt: str = ""
     """The start of the prompt, if later records leave it out. Pydantic AI logs its `system_prompt` only once."""
+    metadata: JsonObject = field(default_factory=dict, compare=False)
+    """The plain values that the app logged about it, such as its tenant."""
 
 
 def decode_request(raw: JsonObject, key: str = "") -> Conversation:
@@ -64,7 +67,8 @@ def decode_request(raw: JsonObject, key: str = "") -> Conversation:
     session_id = find_session_id(raw)
     if session_id is None:
         session_id = pydantic_ai.conversation_id(raw_messages)
-    return Conversation(Instructions(prompt, tools), messages, record, session_id, standing_prompt)
+    metadata = plain_values(raw.get("metadata"))
+    return Conversation(Instructions(prompt, tools), messages, record, session_id, standing_prompt, metadata)
 
 
 def _raw_messages(raw: JsonObject, key: str) -> list[Any]:
@@ -145,6 +149,7 @@ def decode_exchange(raw: JsonObject) -> Conversation:
         record=envelope | request.record | {"response": without_keys(response, _REPLY_KEYS)},
         session_id=find_session_id(envelope) or request.session_id or find_session_id(response),
         standing_prompt=request.standing_prompt,
+        metadata=plain_values(response.get("metadata"), envelope.get("metadata"), request.metadata),
     )
 
 

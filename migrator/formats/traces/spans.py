@@ -42,6 +42,7 @@ class Span:
     call_id: str = ""
     """On a tool's span, the id of the call that it ran."""
     model: str = ""
+    metadata: JsonObject = field(default_factory=dict)
 
     def decode_input(self) -> Conversation:
         """Decode the instructions and messages that the span was given. Raises ValueError."""

@@ -1,10 +1,12 @@
 """Decodes the `turns` format, in which each turn has `user_input`, `assistant_output` and `tool_calls`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
 from migrator.formats.lenient_json import as_list, as_object, first_present, parse_if_json, without_keys
+from migrator.formats.traces.metadata import plain_values
 from migrator.formats.traces.request_logs import PROMPT_KEYS, SESSION_KEYS, Conversation, decode_request
 
 _TURN_KEYS = ("user_input", "assistant_output", "tool_calls", *PROMPT_KEYS, *SESSION_KEYS)
@@ -19,7 +21,9 @@ def decode_turns(raw: JsonObject) -> Conversation:
     prompt = first_present(raw, *PROMPT_KEYS)
     if not prompt and turns:
         prompt = first_present(turns[0], *PROMPT_KEYS)
-    return decode_request({**without_keys(raw, ("turns",)), "messages": messages, "system": prompt})
+    conversation = decode_request({**without_keys(raw, ("turns",)), "messages": messages, "system": prompt})
+    metadata = plain_values(conversation.metadata, *(turn.get("metadata") for turn in turns))
+    return replace(conversation, metadata=metadata)
 
 
 def _decode_turn(number: int, turn: JsonObject) -> Iterator[JsonObject]:
