@@ -32,6 +32,7 @@ async def serve(invocation: Invocation, host: str, port: int, token_env: str, ma
     """Serve the hook over HTTP, for apps in other languages or with no access to the store.
 
     Apps must send a bearer token. Set it first, for example with `export MIGRATOR_TOKEN=$(openssl rand -hex 24)`.
+    Prometheus can scrape /metrics, which needs no token.
     """
     target = invocation.sessions.target
     invocation.error_note = ""
