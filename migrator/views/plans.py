@@ -3,11 +3,49 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from migrator.core.plans import Plan
+from migrator.core.plans import NearMiss, Plan
 from migrator.core.runbook import Runbook
-from migrator.text import format_duration, plural
+from migrator.text import first_few, format_duration, plural
 
 _MAX_HANDOVERS_SHOWN = 5
+
+
+def describe_members(plan: Plan) -> Iterator[str]:
+    """Yields what the runbook asks of a session's id and attributes, and the first sessions that meet it."""
+    sessions = plan.migration.runbook.sessions
+    if sessions.ids:
+        yield f"among {plural(len(sessions.ids), 'listed id')}"
+    for name, values in sessions.where.items():
+        yield f"where {name} is {' or '.join(values)}"
+    for name, values in sessions.exclude.items():
+        yield f"unless {name} is {' or '.join(values)}"
+    if sessions.is_partial and plan.cohort.members:
+        yield f"in order: {first_few([member.id for member in plan.cohort.members])}"
+
+
+def describe_left_out(plan: Plan) -> Iterator[str]:
+    """Yields a line for each reason for which sessions on `from` are outside the cohort, with the first of them."""
+    sessions = plan.migration.runbook.sessions
+    for reason, session_ids in plan.cohort.left_out.items():
+        yield f"{plural(len(session_ids), 'session')}: {sessions.describe(reason)} ({first_few(session_ids)})"
+
+
+def describe_origins(plan: Plan) -> Iterator[str]:
+    """Yields the counts for each file in `from` if there are several, and what is nearest to one that matches nothing."""
+    for origin in plan.origins:
+        if origin.nearest:
+            yield f"{origin.file} matches no session."
+            yield from _describe_near_miss(origin.nearest)
+        elif len(plan.origins) > 1:
+            yield f"{origin.file}: {plural(origin.sessions, 'session')}, {origin.members:,} in the cohort"
+
+
+def _describe_near_miss(nearest: NearMiss) -> Iterator[str]:
+    sessions = plural(nearest.sessions, "session")
+    yield f"The nearest instructions are {nearest.digest[:12]}, with {sessions} (- the file, + in use):"
+    yield from (f"  {line}" for line in nearest.diff)
+    if nearest.only_spacing:
+        yield "The prompts differ only in spaces or line breaks."
 
 
 def describe_live_tools(runbook: Runbook) -> list[str]:

@@ -7,7 +7,14 @@ from migrator.core.instructions import describe_change
 from migrator.core.plans import Plan
 from migrator.text import plural
 from migrator.views.instructions import describe_rename
-from migrator.views.plans import describe_earlier_handovers, describe_live_tools, describe_metrics
+from migrator.views.plans import (
+    describe_earlier_handovers,
+    describe_left_out,
+    describe_live_tools,
+    describe_members,
+    describe_metrics,
+    describe_origins,
+)
 
 _MOST_CONCERNS = 20
 _MOST_CHANGES = 3
@@ -19,12 +26,15 @@ def render_plan(plan: Plan, *, with_diff: bool = True) -> Iterator[str]:
     target = f"`{runbook.target}`"
     if plan.production:
         target += " (PRODUCTION)"
-    yield f"{runbook.name} on {target}: {migration.old.label} -> {migration.new.label}"
+    yield f"{runbook.name} on {target}: {migration.old_label} -> {migration.new.label}"
     yield runbook.reason
     if with_diff:
         yield from _diffs(plan)
     yield ""
-    yield from labelled("Cohort", _describe_cohort(plan))
+    yield from labelled("Cohort", "\n".join([_describe_cohort(plan), *describe_members(plan)]))
+    for label, lines in (("Left out", describe_left_out(plan)), ("From", describe_origins(plan))):
+        if text := "\n".join(lines):
+            yield from labelled(label, text)
     yield from labelled("Steps", _describe_steps(plan))
     if renames := migration.new.renames:
         yield from labelled("Renamed", "\n".join(map(describe_rename, renames)))

@@ -1,7 +1,6 @@
 """Counts the sessions on each file in a runbook's `from`, and finds the nearest instructions to one that has none."""
 
 from collections import Counter
-from os.path import commonprefix
 
 from migrator.core.instructions import Instructions, PartialInstructions, describe_change
 from migrator.core.plans import Cohort, NearMiss, Origin
@@ -67,9 +66,7 @@ def _shorten(diff: list[str]) -> list[str]:
     for line in shown:
         sign, text = line[0], line[2:]
         opposite = {"-": "+", "+": "-"}.get(sign)
-        shared = max(
-            (len(commonprefix([text, other[2:]])) for other in diff if other[0] == opposite), default=0
-        )
+        shared = max((_shared_length(text, other[2:]) for other in diff if other[0] == opposite), default=0)
         if len(text) > _LINE_LENGTH and shared > _LEAD:
             text = "…" + text[shared - _LEAD :]
         if len(text) > _LINE_LENGTH:
@@ -78,3 +75,10 @@ def _shorten(diff: list[str]) -> list[str]:
     if len(diff) > len(shown):
         lines.append("  ...")
     return lines
+
+
+def _shared_length(one: str, other: str) -> int:
+    differences = (
+        index for index, (mine, theirs) in enumerate(zip(one, other, strict=False)) if mine != theirs
+    )
+    return next(differences, min(len(one), len(other)))

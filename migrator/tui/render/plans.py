@@ -14,7 +14,14 @@ from migrator.tui.render.rows import Row, fact, facts, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, joined, line, prose
 from migrator.tui.render.word_diff import word_diff
 from migrator.views.instructions import describe_rename
-from migrator.views.plans import describe_earlier_handovers, describe_live_tools, describe_metrics
+from migrator.views.plans import (
+    describe_earlier_handovers,
+    describe_left_out,
+    describe_live_tools,
+    describe_members,
+    describe_metrics,
+    describe_origins,
+)
 
 _MOST_CONCERNS = 50
 _MOST_CHANGES = 5
@@ -33,6 +40,9 @@ def plan_rows(plan: Plan) -> Iterator[Row]:
     yield from facts("Cannot run", (line(obstacle, f"bold {BAD}") for obstacle in plan.obstacles))
     yield fact("Reason", runbook.reason)
     yield fact("Cohort", line(plural(len(cohort.members), "session"), "bold"))
+    yield from facts("Chosen", map(line, describe_members(plan)))
+    yield from facts("Left out", map(line, describe_left_out(plan)))
+    yield from facts("From", map(prose, describe_origins(plan)))
     yield from facts("Left alone", (f"{count:,} {why}" for why, count in left_alone.items() if count))
     yield from facts("Handover", describe_earlier_handovers(plan))
     yield fact("Estimate", describe_estimate(plan))
@@ -103,7 +113,7 @@ def change_rows(migration: Migration, pairs: Iterable[tuple[Instructions, Instru
     """Yield each distinct diff between old and new instructions, and what the runbook says about the change."""
     diffs = dict.fromkeys(tuple(describe_change(old, new)) for old, new in pairs)
     if not diffs:
-        yield note(f"No session is on {migration.old.label}.")
+        yield note(f"No session is on {migration.old_label}.")
     for number, diff in enumerate(islice(diffs, _MOST_CHANGES), 1):
         if len(diffs) > 1:
             yield from section(f"Change {number} of {len(diffs)}", _diff_rows(diff))
