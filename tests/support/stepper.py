@@ -64,9 +64,12 @@ class Stepper:
         self.context = None
 
     def start(self, steps=WAVE_AND_WATCH, sessions=None, **keys):
-        """Starts a run, and takes it as far as its first work."""
+        """Imports the sessions, and begins a run."""
         self.project.load(desk.fleet(2) if sessions is None else sessions)
-        self.open()
+        return self.open().begin(steps, **keys)
+
+    def begin(self, steps, **keys):
+        """Starts a run on the store that is open, and takes it as far as its first work."""
         migration = self._migrator.load(self.project.folder / self.project.runbook(steps, **keys))
         runs = self._migrator.runs
         self.wait(runs.start(self.wait(runs.plan(migration))))
