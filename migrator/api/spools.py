@@ -36,10 +36,11 @@ async def deliver(resources: Resources, folder: Path | None = None, *, any_store
 
 async def count_waiting(resources: Resources, folder: Path | None = None) -> int:
     """Counts the turns in the spool in `folder`, or else in this machine's default ones."""
-    waiting = sum(1 for _ in _spool(resources, folder))
+    waiting = sum(spooled.is_turn for spooled in _spool(resources, folder))
     if folder is None and resources.is_connected:
         store = await resources.store()
-        waiting += sum(1 for _ in _spool_of_other_addresses(resources).turns_marked_for(store.identity))
+        elsewhere = _spool_of_other_addresses(resources).turns_marked_for(store.identity)
+        waiting += sum(spooled.is_turn for spooled in elsewhere)
     return waiting
 
 

@@ -2,14 +2,16 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any
 
 from migrator.core.instructions import Instructions
 from migrator.hooks.client_thread import HookRunner
-from migrator.hooks.transactions import TurnOutcome
+from migrator.hooks.signals import SentSignal, read_attributes
 from migrator.hooks.turn import Turn, new_turn
+from migrator.hooks.turn_start import TurnStart
 
 
 class Pins:
@@ -19,24 +21,38 @@ class Pins:
         self._runner = runner
 
     @asynccontextmanager
-    async def turn(self, session_id: str, *, context: Mapping[str, Any] | None = None) -> AsyncIterator[Turn]:
+    async def turn(
+        self,
+        session_id: str,
+        *,
+        context: Mapping[str, Any] | None = None,
+        attributes: Mapping[str, Any] | None = None,
+    ) -> AsyncIterator[Turn]:
         """Opens a turn, and keeps the session busy until the block ends.
 
-        `context` fills the prompt's `{{name}}` slots.
+        `context` fills the prompt's `{{name}}` slots. `attributes` are short facts about the session, such as its
+        tenant, by which a runbook can choose it.
         """
-        begun = self._runner.begin(new_turn(self._runner.target, session_id, context))
+        begun = _begin(self._runner, session_id, context, attributes)
         try:
             start = await asyncio.wrap_future(begun)
         except BaseException:
             self._runner.abandon(begun)
             raise
-        turn = Turn(session_id, self._runner.serve(start), start.is_copy_of_prompt)
+        turn = _turn_for_app(self._runner, start)
         failed = True
         try:
             yield turn
             failed = False
         finally:
-            await asyncio.wrap_future(self._runner.end(start.turn, TurnOutcome(turn._end(), failed)))
+            await asyncio.wrap_future(self._runner.end(start.turn, turn._end(failed=failed)))
+
+    def signal(self, session_id: str, name: str, value: float | bool) -> SentSignal:
+        """Says how the session's latest turn went, as when its user gives a rating.
+
+        It is sent whether or not the result is awaited. Await it to know that it is stored or spooled.
+        """
+        return self._runner.signal(session_id, name, value)
 
 
 class SyncPins:
@@ -49,24 +65,54 @@ class SyncPins:
         self._runner = runner
 
     @contextmanager
-    def turn(self, session_id: str, *, context: Mapping[str, Any] | None = None) -> Iterator[Turn]:
+    def turn(
+        self,
+        session_id: str,
+        *,
+        context: Mapping[str, Any] | None = None,
+        attributes: Mapping[str, Any] | None = None,
+    ) -> Iterator[Turn]:
         """Opens a turn, and keeps the session busy until the block ends.
 
-        `context` fills the prompt's `{{name}}` slots.
+        `context` fills the prompt's `{{name}}` slots. `attributes` are short facts about the session, such as its
+        tenant, by which a runbook can choose it.
         """
-        begun = self._runner.begin(new_turn(self._runner.target, session_id, context))
+        begun = _begin(self._runner, session_id, context, attributes)
         try:
             start = begun.result()
         except BaseException:
             self._runner.abandon(begun)
             raise
-        turn = Turn(session_id, self._runner.serve(start), start.is_copy_of_prompt)
+        turn = _turn_for_app(self._runner, start)
         failed = True
         try:
             yield turn
             failed = False
         finally:
-            self._runner.end(start.turn, TurnOutcome(turn._end(), failed)).result()
+            self._runner.end(start.turn, turn._end(failed=failed)).result()
+
+    def signal(self, session_id: str, name: str, value: float | bool) -> None:
+        """Says how the session's latest turn went, and returns once that is stored or spooled."""
+        self._runner.signal(session_id, name, value).wait()
+
+
+def _begin(
+    runner: HookRunner, session_id: str, context: Mapping[str, Any] | None, attributes: object
+) -> Future[TurnStart]:
+    return runner.begin(
+        new_turn(runner.target, session_id, context, read_attributes(attributes, runner.warn))
+    )
+
+
+def _turn_for_app(runner: HookRunner, start: TurnStart) -> Turn:
+    record = start.turn
+    return Turn(
+        record.session_id,
+        runner.serve(start),
+        start.is_copy_of_prompt,
+        digest=record.digest,
+        signals=runner.signals_of(record),
+    )
 
 
 @asynccontextmanager

@@ -11,12 +11,15 @@ from functools import partial
 
 from migrator.core.errors import InputError, StoreAwayError, StoreError
 from migrator.core.instructions import Instructions
+from migrator.core.values import new_id
 from migrator.hooks import transactions
 from migrator.hooks.batching import Batcher
 from migrator.hooks.connection import StoreConnection, TooSlowError
 from migrator.hooks.leases import OpenTurns
 from migrator.hooks.log_once import OnceLogger
+from migrator.hooks.metadata import SessionMetadata, store_signals_now
 from migrator.hooks.remembered_pins import RememberedPins
+from migrator.hooks.signals import SignalValue
 from migrator.hooks.spool import Spool
 from migrator.hooks.spool_delivery import deliver_spool
 from migrator.hooks.transactions import BegunTurn, EndedTurn, LoadedPin, TurnOutcome
@@ -35,8 +38,7 @@ _SPOOL_WRITERS = 4
 class HookClient:
     """Serves the turns of one target.
 
-    `begin`, `end` and `end_into_spool` may be called from any thread. The async methods run on the hook's own
-    loop.
+    The async methods run on the hook's own loop. The others may be called from any thread.
     """
 
     def __init__(
@@ -57,6 +59,7 @@ class HookClient:
         self._beginnings = Batcher(connection.write, self._write_beginnings)
         self._pin_reads = Batcher(connection.read, transactions.read_pins)
         self._endings = Batcher(connection.write, transactions.end_turns)
+        self._signals = Batcher(connection.write, store_signals_now)
         self._open_turns = OpenTurns(connection)
         self._remembered = RememberedPins()
         self._version = HookVersion(HOOK_VERSION, socket.gethostname())
@@ -196,16 +199,20 @@ class HookClient:
     def end(self, turn: TurnRecord, outcome: TurnOutcome) -> Future[None]:
         """Ends the turn and stores its messages. If that fails for any reason, the turn is spooled."""
         ended = self._mark_ended(turn, outcome)
+        return self._spool_unless_stored(self._endings.add(ended), partial(self._spool_turn, ended))
+
+    def _spool_unless_stored(self, writing: Future[None], spool: Callable[[], None]) -> Future[None]:
+        """Calls `spool` if the write fails. The result is done once one or the other has succeeded."""
         done: Future[None] = uncancellable_future()
 
         def after_writing(written: Future[None]) -> None:
             if error := written.exception():
                 self._log_once.error_if_unexpected(error)
-                self._spool_threads.submit(lambda: resolve_with(done, partial(self._spool_turn, ended)))
+                self._spool_threads.submit(lambda: resolve_with(done, spool))
             else:
                 done.set_result(None)
 
-        self._endings.add(ended).add_done_callback(after_writing)
+        writing.add_done_callback(after_writing)
         return done
 
     def end_into_spool(self, turn: TurnRecord, outcome: TurnOutcome) -> None:
@@ -227,10 +234,35 @@ class HookClient:
             by_app_clock=not clock.is_set,
             failed=outcome.failed,
             notes=outcome.notes,
+            signals=outcome.signals,
         )
 
     def _spool_turn(self, ended: EndedTurn) -> None:
         self._spool.write_turn(ended, self._connection.identity)
+
+    # Signals outside a turn
+
+    def signal(self, session_id: str, turn_id: str | None, signal: SignalValue) -> Future[None]:
+        """Stores a signal. If that fails for any reason, the signal is spooled."""
+        sent = self._mark_sent(session_id, turn_id, signal)
+        spool = partial(self._spool.write_metadata, sent, self._connection.identity)
+        return self._spool_unless_stored(self._signals.add(sent), spool)
+
+    def signal_into_spool(self, session_id: str, turn_id: str | None, signal: SignalValue) -> None:
+        """Spools a signal, without the hook's threads. Another connection will deliver it."""
+        self._spool.write_metadata(self._mark_sent(session_id, turn_id, signal), self._connection.identity)
+
+    def _mark_sent(self, session_id: str, turn_id: str | None, signal: SignalValue) -> SessionMetadata:
+        clock = self._connection.clock
+        return SessionMetadata(
+            new_id("s"),
+            self._target,
+            session_id,
+            turn_id,
+            clock.now(),
+            [signal],
+            by_app_clock=not clock.is_set,
+        )
 
     # In the background
 

@@ -6,20 +6,24 @@ One client then serves async and sync apps alike, and leases are renewed even wh
 import asyncio
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from migrator.config.settings import DEFAULT_STORE
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions
+from migrator.core.sessions import check_session_id
 from migrator.hooks.client import HookClient
 from migrator.hooks.connection import StoreConnection
+from migrator.hooks.log_once import OnceLogger
+from migrator.hooks.signals import SentSignal, SignalValue, TurnSignals, read_signal
 from migrator.hooks.spool import Spool
 from migrator.hooks.transactions import TurnOutcome
 from migrator.hooks.turn_start import TurnStart
-from migrator.store import absolute_url
+from migrator.store import Tx, absolute_url
 from migrator.store.tables.turns import TurnRecord
 
 T = TypeVar("T")
@@ -43,13 +47,10 @@ class HookRunner:
             fallback = Instructions(fallback)
         self.target = target
         self._timeout = timeout
-        self._client = HookClient(
-            StoreConnection(url, timeout),
-            Spool.of_hook(url, Path(spool) if spool else None),
-            target,
-            fallback,
-            needs_pin=needs_pin,
-        )
+        self.warn = OnceLogger().warning
+        self._connection = StoreConnection(url, timeout)
+        self._spool = Spool.of_hook(url, Path(spool) if spool else None)
+        self._client = HookClient(self._connection, self._spool, target, fallback, needs_pin=needs_pin)
         self._pid = os.getpid()
         self._lock = threading.RLock()
         self._closed = False
@@ -91,6 +92,17 @@ class HookRunner:
     def store_answers(self) -> Future[bool]:
         return self._submit(self._client.store_answers())
 
+    def read(self, work: Callable[[Tx], T]) -> Future[T]:
+        """Reads the store within a turn's time limit."""
+        return self._connection.read(work)
+
+    def now(self) -> float:
+        """Returns the estimated time by the store's clock."""
+        return self._connection.clock.now()
+
+    def count_spooled(self) -> int:
+        return self._spool.count()
+
     def begin(self, turn: TurnRecord) -> Future[TurnStart]:
         if self.forked:
             raise InputError(
@@ -118,9 +130,32 @@ class HookRunner:
         # A child leaves an inherited turn for its parent to end, unless the parent has exited.
         if not self.forked or os.getppid() != self._pid:
             self._client.end_into_spool(turn, outcome)
-        done: Future[None] = Future()
-        done.set_result(None)
-        return done
+        return _already_done()
+
+    def signals_of(self, turn: TurnRecord) -> TurnSignals:
+        """Returns a collector for a turn's signals. Any that comes after the turn's end is sent by itself."""
+        return TurnSignals(self.warn, partial(self._send, turn.session_id, turn.id))
+
+    def signal(self, session_id: str, name: object, value: object) -> SentSignal:
+        """Sends a signal about the session's latest turn. A bad one is dropped with a warning."""
+        try:
+            check_session_id(session_id)
+        except ValueError as error:
+            self.warn(f"One signal is dropped: {error}.")
+            return SentSignal(_already_done())
+        signal = read_signal(name, value, self.warn)
+        if signal is None:
+            return SentSignal(_already_done())
+        return SentSignal(self._send(session_id, None, signal))
+
+    def _send(self, session_id: str, turn_id: str | None, signal: SignalValue) -> Future[None]:
+        """Sends a signal. If the connection is closed or belongs to a parent process, the signal is spooled."""
+        if not self.forked:
+            with self._lock:
+                if not self._closed:
+                    return self._track(self._client.signal(session_id, turn_id, signal))
+        self._client.signal_into_spool(session_id, turn_id, signal)
+        return _already_done()
 
     def abandon(self, begun: Future[TurnStart]) -> None:
         """Ends a turn whose caller left while it was beginning. Otherwise it would stay open as long as the app runs."""
@@ -144,3 +179,9 @@ class HookRunner:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+
+def _already_done() -> Future[None]:
+    done: Future[None] = Future()
+    done.set_result(None)
+    return done

@@ -1,6 +1,7 @@
 """The spool keeps on disk the turns that the store could not take, until it can.
 
-Each turn is one file, which any process may deliver.
+Each turn is one file, which any process may deliver. Attributes and signals have files of their own, under a suffix
+that earlier releases do not read: those would deliver the turn and delete its file, with all that they do not know.
 """
 
 import json
@@ -9,14 +10,15 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Self
 
 from migrator.core.messages import Message
 from migrator.core.stored_records import read_stored_model
 from migrator.core.turn_reports import TurnNotes
-from migrator.core.values import sha256, to_json
+from migrator.core.values import JsonObject, sha256, to_json
+from migrator.hooks.metadata import SessionMetadata
 from migrator.hooks.transactions import EndedTurn
 from migrator.store import sqlite_path
 from migrator.store.identity import StoreIdentity
@@ -28,13 +30,15 @@ log = logging.getLogger("migrator.hook")
 _FORMAT = 1
 """A new key needs no new format, since readers ignore the keys that they do not know."""
 _POSTPONE_SECONDS = 60.0
+_TURN_SUFFIX = ".json"
+_METADATA_SUFFIX = ".signals"
 
 
 @dataclass(frozen=True, slots=True)
 class SpooledTurn:
-    """An ended turn that is waiting in the spool."""
+    """An ended turn that is waiting in the spool, or attributes and signals that are."""
 
-    ended: EndedTurn
+    content: EndedTurn | SessionMetadata
     store: StoreIdentity | None = None
     """The store that the turn belongs to. It is None if the first released hook wrote it, or it is in memory."""
     path: Path | None = None
@@ -43,7 +47,15 @@ class SpooledTurn:
 
     @property
     def key(self) -> Path | str:
-        return self.path or self.ended.turn.id
+        if self.path:
+            return self.path
+        if isinstance(self.content, EndedTurn):
+            return self.content.turn.id
+        return self.content.id + _METADATA_SUFFIX
+
+    @property
+    def is_turn(self) -> bool:
+        return isinstance(self.content, EndedTurn)
 
 
 def default_folder(url: str) -> Path:
@@ -58,7 +70,7 @@ class Spool:
     def __init__(self, *folders: Path, beside_store: Path | None = None) -> None:
         self._folders = [beside_store, *folders] if beside_store else list(folders)
         self._beside_store = beside_store
-        self._in_memory: dict[str, SpooledTurn] = {}
+        self._in_memory: dict[Path | str, SpooledTurn] = {}
         self._not_before: dict[Path | str, float] = {}
         self._warned_addresses: set[str] = set()
 
@@ -75,22 +87,43 @@ class Spool:
 
     def write_turn(self, ended: EndedTurn, store: StoreIdentity) -> None:
         """Spools a turn: writes it durably to disk, or keeps it in memory if no folder can be written to."""
-        name = f"{ended.ended_at:018.6f}-{ended.turn.id}.json"
+        name = f"{ended.ended_at:018.6f}-{ended.turn.id}{_TURN_SUFFIX}"
+        if not self._write(name, _encode(ended, store)):
+            log.error("Turn %s could not be spooled to disk. It is kept in memory only.", ended.turn.id)
+            self._keep_in_memory(SpooledTurn(ended))
+        elif not ended.metadata.is_empty:
+            self.write_metadata(ended.metadata, store)
+
+    def write_metadata(self, metadata: SessionMetadata, store: StoreIdentity) -> None:
+        """Spools attributes and signals, as `write_turn` does a turn."""
+        name = f"{metadata.at:018.6f}-{metadata.id}{_METADATA_SUFFIX}"
+        text = to_json({"format": _FORMAT, "store": asdict(store), "metadata": asdict(metadata)})
+        if not self._write(name, text):
+            self._keep_in_memory(SpooledTurn(metadata))
+
+    def _write(self, name: str, text: str) -> bool:
+        """Writes a file to the first folder that takes it, and returns whether any did."""
         for folder in self._folders:
             try:
                 # If the store's own folder has gone, an empty one must not be created in its place.
                 folder.mkdir(mode=0o700, exist_ok=True, parents=folder != self._beside_store)
-                _write_durably(folder / name, _encode(ended, store))
+                _write_durably(folder / name, text)
             except OSError as error:
                 if folder != self._beside_store:
                     log.error("The spool %s cannot be written to: %s.", folder, error.strerror)
             else:
-                return
-        log.error("Turn %s could not be spooled to disk. It is kept in memory only.", ended.turn.id)
-        self._in_memory[ended.turn.id] = SpooledTurn(ended)
+                return True
+        return False
+
+    def _keep_in_memory(self, spooled: SpooledTurn) -> None:
+        self._in_memory[spooled.key] = spooled
+
+    def count(self) -> int:
+        """Counts the turns that are waiting, for whichever store, without reading their files."""
+        return self.count_in_memory() + sum(path.suffix == _TURN_SUFFIX for path in self._files())
 
     def count_in_memory(self) -> int:
-        return len(self._in_memory)
+        return sum(spooled.is_turn for spooled in list(self._in_memory.values()))
 
     def __iter__(self) -> Iterator[SpooledTurn]:
         """Yields the turns that are waiting, for whichever store, oldest first."""
@@ -142,7 +175,7 @@ class Spool:
 
     def remove(self, delivered: Iterable[SpooledTurn]) -> None:
         for spooled in delivered:
-            self._in_memory.pop(spooled.ended.turn.id, None)
+            self._in_memory.pop(spooled.key, None)
             self._not_before.pop(spooled.key, None)
             if spooled.path:
                 with suppress(OSError):
@@ -158,7 +191,9 @@ class Spool:
         files: list[Path] = []
         for folder in self._folders:
             with suppress(OSError):
-                files += folder.glob("*.json")
+                files += (
+                    path for path in folder.iterdir() if path.suffix in (_TURN_SUFFIX, _METADATA_SUFFIX)
+                )
         return sorted(files, key=lambda path: path.name)
 
 
@@ -170,6 +205,7 @@ def _encode(ended: EndedTurn, store: StoreIdentity) -> str:
             "store": asdict(store),
             "hook": hook and asdict(hook),
             "turn": ended.turn.to_data(),
+            "attributes": ended.turn.attributes,
             "ended_at": ended.ended_at,
             "by_app_clock": ended.by_app_clock,
             "messages": [message.raw for message in ended.messages],
@@ -185,7 +221,19 @@ def _decode(path: Path) -> SpooledTurn | None:
     data = json.loads(text)
     if data["format"] > _FORMAT:
         return None
-    turn = TurnRecord.from_data(data["turn"])
+    identity = None
+    if store := data.get("store"):
+        identity = StoreIdentity(store["address"], store["id"], store["place"])
+    decode = _decode_turn if path.suffix == _TURN_SUFFIX else _decode_metadata
+    return SpooledTurn(decode(data), identity, path, len(text))
+
+
+def _decode_metadata(data: JsonObject) -> SessionMetadata:
+    return SessionMetadata(**{field.name: data["metadata"][field.name] for field in fields(SessionMetadata)})
+
+
+def _decode_turn(data: JsonObject) -> EndedTurn:
+    turn = replace(TurnRecord.from_data(data["turn"]), attributes=data.get("attributes", {}))
     if hook := data.get("hook"):
         turn = replace(turn, hook=HookVersion(hook["version"], hook["host"]))
     messages = tuple(map(Message.parse, data["messages"]))
@@ -194,10 +242,7 @@ def _decode(path: Path) -> SpooledTurn | None:
     )
     if notes := data.get("notes"):
         ended = replace(ended, notes=read_stored_model(TurnNotes, notes))
-    identity = None
-    if store := data.get("store"):
-        identity = StoreIdentity(store["address"], store["id"], store["place"])
-    return SpooledTurn(ended, identity, path, len(text))
+    return ended
 
 
 def _write_durably(path: Path, text: str) -> None:

@@ -10,6 +10,7 @@ from itertools import islice
 from migrator.core.errors import StoreError
 from migrator.hooks import transactions
 from migrator.hooks.batching import MAX_BATCH_TURNS
+from migrator.hooks.metadata import SessionMetadata, store_late_metadata
 from migrator.hooks.spool import Spool, SpooledTurn
 from migrator.hooks.transactions import EndedTurn
 from migrator.store import Tx
@@ -53,7 +54,7 @@ async def _deliver_batch(
     A batch that the store rejects is tried again in halves, so that one bad turn delays no other.
     """
     try:
-        await write(partial(_store_batch, [spooled.ended for spooled in batch]))
+        await write(partial(_store_batch, [spooled.content for spooled in batch]))
     except StoreError:
         raise
     except Exception as error:  # noqa: BLE001 - the turn stays in the spool
@@ -65,13 +66,21 @@ async def _deliver_batch(
         from_second_half = await _deliver_batch(spool, batch[middle:], write, file_threads)
         return from_first_half + from_second_half
     await asyncio.wrap_future(file_threads.submit(partial(spool.remove, batch)))
-    return len(batch)
+    return sum(spooled.is_turn for spooled in batch)
 
 
-def _store_batch(batch: list[EndedTurn], tx: Tx) -> None:
+def _store_batch(batch: list[EndedTurn | SessionMetadata], tx: Tx) -> None:
     now = tx.now
     skew = now - time.time()
-    transactions.store_late_turns(tx, [_by_store_clock(ended, skew, now) for ended in batch])
+    if turns := [_by_store_clock(one, skew, now) for one in batch if isinstance(one, EndedTurn)]:
+        transactions.store_late_turns(tx, turns)
+    metadata = [_metadata_by_store_clock(one, skew, now) for one in batch if isinstance(one, SessionMetadata)]
+    store_late_metadata(tx, metadata)
+
+
+def _metadata_by_store_clock(metadata: SessionMetadata, skew: float, now: float) -> SessionMetadata:
+    shift = skew if metadata.by_app_clock else 0
+    return replace(metadata, at=min(metadata.at + shift, now))
 
 
 def _by_store_clock(ended: EndedTurn, skew: float, now: float) -> EndedTurn:

@@ -13,6 +13,8 @@ from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.sessions import Pin
 from migrator.core.turn_reports import TurnNotes
+from migrator.hooks.metadata import SessionMetadata, store_attributes, store_signals
+from migrator.hooks.signals import SignalValue
 from migrator.store import Tx
 from migrator.store.tables.transcripts import Chunk
 from migrator.store.tables.turns import TurnRecord
@@ -44,6 +46,7 @@ class TurnOutcome:
     failed: bool = False
     """Whether it ended in an exception, or was cancelled."""
     notes: TurnNotes | None = None
+    signals: tuple[SignalValue, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +60,23 @@ class EndedTurn:
     """Whether its times are by the app's clock, because the hook had not yet reached the store."""
     failed: bool = False
     notes: TurnNotes | None = None
+    signals: tuple[SignalValue, ...] = ()
+
+    @property
+    def metadata(self) -> SessionMetadata:
+        """Returns the turn's attributes and signals."""
+        turn = self.turn
+        return SessionMetadata(
+            id=turn.id,
+            target=turn.target,
+            session_id=turn.session_id,
+            turn_id=turn.id,
+            at=turn.started_at,
+            signals=self.signals,
+            attributes=turn.attributes,
+            failed=self.failed,
+            by_app_clock=self.by_app_clock,
+        )
 
 
 def with_pin(turn: TurnRecord, pinned: LoadedPin | None) -> BegunTurn:
@@ -81,6 +101,7 @@ def begin_turns(tx: Tx, turns: Sequence[TurnRecord], *, record_hook_versions: bo
     tx.turns.open_or_renew(opened, now)
     if record_hook_versions:
         tx.turns.record_hook_versions(opened)
+    store_attributes(tx, opened)
     _mark_active(tx, opened)
     return begun
 
@@ -134,9 +155,7 @@ def store_late_turns(tx: Tx, batch: Sequence[EndedTurn]) -> None:
 def _store_content(tx: Tx, endings: Sequence[EndedTurn], *, late: bool = False) -> None:
     """Stores what turns that have just been ended leave. An older store has a place only for their messages."""
     tx.transcripts.append_each(_chunks(endings), late=late)
-    failed = [ended.turn.id for ended in endings if ended.failed]
-    if failed and tx.sql.has_privilege("INSERT", "failed_turns"):
-        tx.turns.record_failures(failed)
+    store_signals(tx, [ended.metadata for ended in endings if ended.failed or ended.signals])
     noted = [(ended.turn, ended.notes) for ended in endings if ended.notes]
     if noted and tx.sql.has_privilege("INSERT", "turn_reports"):
         tx.turn_reports.add(noted)
@@ -152,6 +171,7 @@ def _open_late(tx: Tx, turns: Sequence[TurnRecord]) -> None:
     tx.turns.open_or_renew(turns, tx.now)
     if any(turn.hook for turn in turns) and tx.sql.has_privilege("INSERT", "turn_hooks"):
         tx.turns.record_hook_versions(turns)
+    store_attributes(tx, turns)
 
 
 def _pin_late(tx: Tx, target: str, turns: Sequence[TurnRecord]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import is_dataclass
 from typing import Any
 
@@ -14,7 +14,12 @@ from migrator.core.instructions import Instructions, normalize_prompt
 from migrator.core.messages import Message
 from migrator.core.sessions import check_session_id
 from migrator.core.values import JsonObject, new_id
+from migrator.core.versions import version_of
 from migrator.formats.codecs import decode_messages
+from migrator.hooks.log_once import OnceLogger
+from migrator.hooks.signals import TurnSignals
+from migrator.hooks.transactions import TurnOutcome
+from migrator.hooks.usage import tokens_of
 from migrator.store.tables.turns import TurnRecord
 
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
@@ -28,21 +33,37 @@ class Turn:
         session_id: str,
         instructions: Instructions,
         is_copy_of_prompt: Callable[[str], bool] = lambda text: False,
+        *,
+        digest: str | None = None,
+        signals: TurnSignals | None = None,
     ) -> None:
         self._is_copy_of_prompt = is_copy_of_prompt
         self.session_id = session_id
         self.instructions = instructions
+        self.version = version_of(digest)
+        """A short name for the stored instructions that the turn is served, to label the app's own metrics with."""
+        self._signals = signals or TurnSignals(OnceLogger().warning)
         self._messages: list[Message] = []
         self._ended = False
 
     def record(self, messages: Iterable[Mapping[str, Any] | BaseModel]) -> None:
-        """Adds this turn's messages, in any vendor's shape, to the transcript. They are stored when the block ends."""
+        """Adds this turn's messages, in any vendor's shape, to the transcript. They are stored when the block ends.
+
+        The usage that any of them reports counts towards the turn's tokens.
+        """
         if self._ended:
             raise InputError("This turn has ended.", hint="Call `record` inside the `with` block.")
+        if isinstance(messages, Iterator):
+            messages = list(messages)
         parsed = parse_for_transcript(messages, self.instructions.prompt)
+        self._signals.count_tokens(sum(map(tokens_of, messages)))
         self._messages += [
             one for one in parsed if one.role != "system" or not self._is_copy_of_prompt(one.text)
         ]
+
+    def signal(self, name: str, value: float | bool) -> None:
+        """Says how this turn went, as with `turn.signal("escalated", True)`. A bad signal is dropped with a warning."""
+        self._signals.add(name, value)
 
     def messages(self, history: Iterable[Any]) -> list[Any]:
         """Returns the chat messages to send: the pinned prompt, then `history`.
@@ -71,9 +92,9 @@ class Turn:
             "extra_headers": {"anthropic-beta": _BINDING_BETA},
         }
 
-    def _end(self) -> tuple[Message, ...]:
+    def _end(self, *, failed: bool) -> TurnOutcome:
         self._ended = True
-        return tuple(self._messages)
+        return TurnOutcome(tuple(self._messages), failed, signals=self._signals.end())
 
 
 def is_prompt(message: object) -> bool:
@@ -105,11 +126,21 @@ def parse_for_transcript(messages: Iterable[object], prompt: str) -> list[Messag
     ]
 
 
-def new_turn(target: str, session_id: str, context: Mapping[str, Any] | None) -> TurnRecord:
+def new_turn(
+    target: str,
+    session_id: str,
+    context: Mapping[str, Any] | None,
+    attributes: Mapping[str, str] | None = None,
+) -> TurnRecord:
     """Returns the record of a turn that is about to begin. Raises InputError for a bad session id or context."""
     try:
         return TurnRecord(
-            new_id("t"), target, check_session_id(session_id), json_copy(context or {}), time.time()
+            new_id("t"),
+            target,
+            check_session_id(session_id),
+            json_copy(context or {}),
+            time.time(),
+            attributes=attributes or {},
         )
     except (TypeError, ValueError) as error:
         raise InputError(f"The turn cannot begin: {error}.") from None

@@ -29,6 +29,7 @@ from migrator.store.tables.ramps import RampTable
 from migrator.store.tables.removals import RemovalStatements
 from migrator.store.tables.rollbacks import RollbackStatements
 from migrator.store.tables.runs import LeaseTable, RunTable, StepTable
+from migrator.store.tables.signals import SignalTable
 from migrator.store.tables.snapshots import SnapshotTable
 from migrator.store.tables.spending import SpendingTable
 from migrator.store.tables.subscriptions import SubscriptionTable
@@ -54,6 +55,7 @@ class Tx:
         self.pins = PinTable(sql)
         self.ramps = RampTable(sql)
         self.attributes = AttributeTable(sql)
+        self.signals = SignalTable(sql)
         self.turns = TurnTable(sql)
         self.turn_reports = TurnReportTable(sql)
         self.hook_turns = HookTurnTable(sql)

@@ -18,7 +18,7 @@ _HOOK_GRANTS = (
     "SELECT, INSERT, UPDATE (digest, run_id, lease_until, ended_at) ON turns",
     "SELECT, INSERT, UPDATE (revision, turns, waiting, active_at) ON transcripts",
     "SELECT (target, session_id, at, turn_id), INSERT ON chunks",
-    "SELECT, INSERT, UPDATE (value) ON attributes",
+    "SELECT, INSERT, UPDATE (value, set_at) ON attributes",
     "INSERT ON signals",
     "INSERT ON turn_contexts, turn_hooks, failed_turns, turn_reports, turn_slots, observations",
 )

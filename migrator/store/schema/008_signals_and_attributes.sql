@@ -1,11 +1,13 @@
 -- A hook works without these tables. They hold no conversation text, but `erase` removes a session's rows.
 
 -- Short facts about a session, such as its tenant, which choose a cohort. A value is as `attribute_text` writes it.
+-- `set_at` is when it was last stated, so that a turn that arrives late cannot bring back an older value.
 CREATE TABLE attributes (
     target     TEXT NOT NULL,
     session_id TEXT NOT NULL,
     name       TEXT NOT NULL,
     value      TEXT NOT NULL,
+    set_at     DOUBLE PRECISION NOT NULL DEFAULT 0,
     PRIMARY KEY (target, session_id, name)
 );
 

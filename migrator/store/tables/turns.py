@@ -2,13 +2,16 @@
 
 import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Self
 
 from migrator.core.sessions import Pin, SessionState
 from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import TableBase, placeholders
+
+_LATER_FIELDS = ("hook", "attributes")
+"""The fields of `TurnRecord` that the first released hook does not have."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +43,8 @@ class TurnRecord:
     longest: float | None = None
     """The most seconds for which it keeps its session busy in all, for callers that may never end it."""
     hook: HookVersion | None = None
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    """What the app said of the session when the turn began, as text."""
 
     def lease_until(self, now: float) -> float:
         """Returns when a lease that is renewed now would run out."""
@@ -47,11 +52,11 @@ class TurnRecord:
 
     def to_data(self) -> JsonObject:
         """Returns the fields that the first released hook has, since it refuses a record with any other."""
-        return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "hook"}
+        return {one.name: getattr(self, one.name) for one in fields(self) if one.name not in _LATER_FIELDS}
 
     @classmethod
     def from_data(cls, data: JsonObject) -> Self:
-        known = {field.name for field in fields(cls)} - {"hook"}
+        known = {one.name for one in fields(cls)} - {"hook"}
         return cls(**{name: value for name, value in data.items() if name in known})
 
 
