@@ -15,6 +15,7 @@ from migrator.core.values import new_id
 from migrator.hooks import transactions
 from migrator.hooks.batching import Batcher
 from migrator.hooks.connection import StoreConnection, TooSlowError
+from migrator.hooks.first_pins import RampKnowledge, has_ramps
 from migrator.hooks.leases import OpenTurns
 from migrator.hooks.log_once import OnceLogger
 from migrator.hooks.metadata import SessionMetadata, store_signals_now
@@ -57,11 +58,12 @@ class HookClient:
         self._target = target
         self._fallback = fallback
         self._beginnings = Batcher(connection.write, self._write_beginnings)
-        self._pin_reads = Batcher(connection.read, transactions.read_pins)
+        self._pin_reads = Batcher(connection.read, self._read_pins)
         self._endings = Batcher(connection.write, transactions.end_turns)
         self._signals = Batcher(connection.write, store_signals_now)
         self._open_turns = OpenTurns(connection)
         self._remembered = RememberedPins()
+        self._ramps = RampKnowledge(served_blind=self._remembered.served_blind)
         self._version = HookVersion(HOOK_VERSION, socket.gethostname())
         self._can_record_hook_versions = False
         self._begun_by_app_clock: set[str] = set()
@@ -128,7 +130,12 @@ class HookClient:
         return outcome
 
     def _write_beginnings(self, tx: Tx, turns: Sequence[TurnRecord]) -> list[BegunTurn]:
-        return transactions.begin_turns(tx, turns, record_hook_versions=self._can_record_hook_versions)
+        return transactions.begin_turns(
+            tx, turns, self._ramps, record_hook_versions=self._can_record_hook_versions
+        )
+
+    def _read_pins(self, tx: Tx, turns: Sequence[TurnRecord]) -> list[BegunTurn]:
+        return transactions.read_pins(tx, turns, self._ramps)
 
     def _after_writing(
         self, turn: TurnRecord, outcome: Future[TurnStart], written: Future[BegunTurn]
@@ -152,8 +159,10 @@ class HookClient:
         """Chooses the session's last known pin, or else the app's fallback, or else the last known default."""
         self._log_once.error_if_unexpected(error)
         pinned = self._remembered.get(turn.session_id)
+        if pinned is None:
+            self._remembered.remember_served_blind(turn.session_id)
         if pinned is None and self._fallback is None:
-            pinned = self._remembered.default
+            pinned = self._remembered.default_for(turn)
             if pinned is None and self._needs_pin:
                 hint = "Give `connect` a `fallback`, which is served until the store is back."
                 raise StoreError("The store cannot be read, and no pin is known.", hint=hint)
@@ -310,7 +319,7 @@ class HookClient:
                 self._connection.record_failure(error)
 
     def _refresh(self, tx: Tx) -> None:
-        """Reads the target's default, the prompts that it may have had, and whether the store records hook versions.
+        """Reads the target's default and ramps, the prompts that it may have had, and whether the store records hook versions.
 
         Like any read, it sets the clock.
         """
@@ -321,6 +330,9 @@ class HookClient:
             self._remembered.remember_stored(tx.instructions.known_to(self._target))
         if pin and is_new_default:
             self._remembered.default = LoadedPin(pin, tx.instructions.get(pin.digest))
+        self._ramps = replace(self._ramps, store_has_ramps=has_ramps(tx))
+        if self._ramps.store_has_ramps:
+            self._remembered.remember_ramps(tx.ramps.in_force(self._target), tx.instructions.get)
         self._can_record_hook_versions = tx.sql.has_privilege("INSERT", "turn_hooks")
 
     async def _renew_leases(self) -> None:

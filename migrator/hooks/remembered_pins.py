@@ -2,19 +2,25 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from migrator.core.instructions import Instructions
+from migrator.core.ramps import Ramp, draw, drawn_pin
 from migrator.hooks.transactions import LoadedPin
+from migrator.store.tables.turns import TurnRecord
 
 _MOST_SESSIONS = 100_000
 
 
 class RememberedPins:
-    """The target's last known default, and the last known pins of the most recently active sessions."""
+    """The target's last known default and lasting ramps, and the last known pins of the most recently active sessions."""
 
     def __init__(self) -> None:
         self.default: LoadedPin | None = None
+        self.served_blind: OrderedDict[str, None] = OrderedDict()
+        """The latest sessions that had a turn while neither the store nor this memory could say what their pin is."""
+        self._lasting: tuple[list[Ramp], dict[str, Instructions]] = [], {}
+        """The lasting ramps and their instructions. They are one value, since other threads read them."""
         self._stored: tuple[Instructions, ...] = ()
         self._stored_digests: frozenset[str] = frozenset()
         self._lock = threading.Lock()
@@ -29,6 +35,26 @@ class RememberedPins:
             self._by_session.move_to_end(session_id)
             if len(self._by_session) > _MOST_SESSIONS:
                 self._by_session.popitem(last=False)
+
+    def remember_ramps(self, in_force: Iterable[Ramp], load: Callable[[str], Instructions]) -> None:
+        """Remembers the lasting ramps. Any other must take only new sessions, and memory cannot tell which those are."""
+        ramps = [ramp for ramp in in_force if ramp.lasting]
+        known, _ = self._lasting
+        if ramps != known:
+            self._lasting = ramps, {pin.digest: load(pin.digest) for ramp in ramps for pin in ramp.pins}
+
+    def remember_served_blind(self, session_id: str) -> None:
+        with self._lock:
+            self.served_blind[session_id] = None
+            if len(self.served_blind) > _MOST_SESSIONS:
+                self.served_blind.popitem(last=False)
+
+    def default_for(self, turn: TurnRecord) -> LoadedPin | None:
+        """Returns what a lasting ramp gives a session with this turn's id and attributes, or else the default."""
+        ramps, instructions = self._lasting
+        if pin := drawn_pin(draw(ramps, turn.session_id, turn.attributes)):
+            return LoadedPin(pin, instructions[pin.digest])
+        return self.default
 
     def remember_stored(self, instructions: Iterable[Instructions]) -> None:
         """Remembers what `known_to` returned, in place of what it returned before."""

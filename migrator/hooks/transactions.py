@@ -5,7 +5,7 @@ slow but never falls behind.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -13,6 +13,7 @@ from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.sessions import Pin
 from migrator.core.turn_reports import TurnNotes
+from migrator.hooks.first_pins import FirstPin, RampKnowledge, choose_first_pins, pin_late, store_first_pins
 from migrator.hooks.metadata import SessionMetadata, store_attributes, store_signals
 from migrator.hooks.signals import SignalValue
 from migrator.store import Tx
@@ -86,17 +87,22 @@ def with_pin(turn: TurnRecord, pinned: LoadedPin | None) -> BegunTurn:
     return BegunTurn(turn, pinned)
 
 
-def read_pins(tx: Tx, turns: Sequence[TurnRecord]) -> list[BegunTurn]:
+def read_pins(tx: Tx, turns: Sequence[TurnRecord], ramps: RampKnowledge) -> list[BegunTurn]:
     """Reads the pins for turns of one target, and writes nothing."""
-    begun, _ = _find_pins(tx, turns)
-    return begun
+    pins, first_pins = _find_pins(tx, turns, ramps)
+    pins |= {session_id: first.pin for session_id, first in first_pins.items()}
+    return _with_pins(tx, turns, pins)
 
 
-def begin_turns(tx: Tx, turns: Sequence[TurnRecord], *, record_hook_versions: bool) -> list[BegunTurn]:
+def begin_turns(
+    tx: Tx, turns: Sequence[TurnRecord], ramps: RampKnowledge, *, record_hook_versions: bool
+) -> list[BegunTurn]:
     """Reads the pins for turns of one target and opens the turns, in one step so that no apply can come between."""
     now = tx.now
-    begun, new_pins = _find_pins(tx, [replace(turn, started_at=now) for turn in turns])
-    tx.pins.add_each(now, turns[0].target, sorted(new_pins.items()))
+    turns = [replace(turn, started_at=now) for turn in turns]
+    pins, first_pins = _find_pins(tx, turns, ramps)
+    pins |= store_first_pins(tx, turns[0].target, first_pins)
+    begun = _with_pins(tx, turns, pins)
     opened = [one.turn for one in begun if one.pinned]
     tx.turns.open_or_renew(opened, now)
     if record_hook_versions:
@@ -106,18 +112,21 @@ def begin_turns(tx: Tx, turns: Sequence[TurnRecord], *, record_hook_versions: bo
     return begun
 
 
-def _find_pins(tx: Tx, turns: Sequence[TurnRecord]) -> tuple[list[BegunTurn], dict[str, Pin]]:
-    """Returns each turn with its pin, and also the pins that new sessions are to get."""
-    target = turns[0].target
-    pins = tx.pins.many(target, [turn.session_id for turn in turns])
-    unpinned = {turn.session_id for turn in turns} - pins.keys()
-    new_pins: dict[str, Pin] = {}
-    if unpinned and (default := tx.pins.default(target)):
-        new_pins = dict.fromkeys(unpinned, default)
-    pins |= new_pins
+def _find_pins(
+    tx: Tx, turns: Sequence[TurnRecord], ramps: RampKnowledge
+) -> tuple[dict[str, Pin], dict[str, FirstPin]]:
+    """Returns the pins of the turns' sessions, and apart from them, the pins that new sessions are to get."""
+    pins = tx.pins.many(turns[0].target, [turn.session_id for turn in turns])
+    unpinned = [turn for turn in turns if turn.session_id not in pins]
+    if not unpinned:
+        return pins, {}
+    return pins, choose_first_pins(tx, unpinned, ramps)
+
+
+def _with_pins(tx: Tx, turns: Sequence[TurnRecord], pins: Mapping[str, Pin]) -> list[BegunTurn]:
     instructions = cache(tx.instructions.get)
     pinned = {session_id: LoadedPin(pin, instructions(pin.digest)) for session_id, pin in pins.items()}
-    return [with_pin(turn, pinned.get(turn.session_id)) for turn in turns], new_pins
+    return [with_pin(turn, pinned.get(turn.session_id)) for turn in turns]
 
 
 def renew_leases(tx: Tx, turns: Sequence[TurnRecord]) -> None:
@@ -167,46 +176,11 @@ def _open_late(tx: Tx, turns: Sequence[TurnRecord]) -> None:
     for turn in turns:
         by_target[turn.target].append(turn)
     for target in sorted(by_target):
-        _pin_late(tx, target, by_target[target])
+        pin_late(tx, target, by_target[target])
     tx.turns.open_or_renew(turns, tx.now)
     if any(turn.hook for turn in turns) and tx.sql.has_privilege("INSERT", "turn_hooks"):
         tx.turns.record_hook_versions(turns)
     store_attributes(tx, turns)
-
-
-def _pin_late(tx: Tx, target: str, turns: Sequence[TurnRecord]) -> None:
-    """Pins new sessions to what their first turn was served.
-
-    Today's default would move them with no snapshot. If what they were served was the fallback, has been rolled
-    back, or is missing from a store restored from a backup, they get the default as it was when that turn began.
-    """
-    pinned = tx.pins.many(target, [turn.session_id for turn in turns])
-    newest_first = sorted(turns, key=lambda turn: turn.started_at, reverse=True)
-    first_turns = {turn.session_id: turn for turn in newest_first if turn.session_id not in pinned}
-    if not first_turns:
-        return
-    defaults = _default_history(tx, target)
-    is_stored = cache(tx.instructions.has)
-    is_usable_run = cache(tx.runs.is_not_rolled_back)
-
-    def first_pin(turn: TurnRecord) -> Pin | None:
-        if turn.digest and is_stored(turn.digest) and is_usable_run(turn.run_id):
-            return Pin(turn.digest, turn.run_id)
-        return next((pin for pin, since in defaults if since <= turn.started_at), None)
-
-    pins = ((session_id, first_pin(turn)) for session_id, turn in sorted(first_turns.items()))
-    tx.pins.add_each(tx.now, target, [(session_id, pin) for session_id, pin in pins if pin])
-
-
-def _default_history(tx: Tx, target: str) -> list[tuple[Pin, float]]:
-    """Returns the target's default and those that it replaced, newest first, each with when it began."""
-    defaults = []
-    default = tx.pins.default(target)
-    while default:
-        prior, since = tx.runs.replaced_default(default.run_id)
-        defaults.append((default, since))
-        default = prior
-    return defaults
 
 
 def _mark_active(tx: Tx, turns: Iterable[TurnRecord]) -> None:
