@@ -7,10 +7,9 @@ from migrator.core.audit import DRIVER
 from migrator.core.metric_readings import MetricAnswer, MetricReading, MetricVerdict
 from migrator.core.metrics import NEW_VERSION, OLD_VERSION, Versions
 from migrator.core.runs import Run
+from migrator.core.versions import version_of
 from migrator.rollout.metric_state import MetricState, read_metric_states
 from migrator.store import LockMode, Store, Tx
-
-_VERSION_LENGTH = 12
 
 
 async def read_metrics(store: Store, run: Run, names: Sequence[str]) -> None:
@@ -34,11 +33,7 @@ def _read_versions(tx: Tx, run: Run) -> Versions:
     digest = run.prior_default_digest or (default and default.digest)
     if digest and run.migration.destination(tx.instructions.get(digest)):
         old.add(digest)
-    return {OLD_VERSION: _as_versions(old), NEW_VERSION: _as_versions(new)}
-
-
-def _as_versions(digests: set[str]) -> list[str]:
-    return sorted(digest[:_VERSION_LENGTH] for digest in digests)
+    return {OLD_VERSION: sorted(map(version_of, old)), NEW_VERSION: sorted(map(version_of, new))}
 
 
 def _store_answers(tx: Tx, asked: Run, answers: dict[str, MetricAnswer]) -> None:

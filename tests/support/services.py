@@ -1,6 +1,7 @@
 """Real servers, started on loopback for the tests and thrown away after."""
 
 import glob
+import json
 import os
 import shutil
 import signal
@@ -11,6 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+import httpx
 import psycopg
 import pytest
 
@@ -182,6 +184,38 @@ class Temporal:
         return (
             f'executor = "temporal"\ntemporal = {{address = "127.0.0.1:{self.port}", task_queue = "{queue}"}}'
         )
+
+    def close(self):
+        self._running.close()
+
+
+class Prometheus:
+    """Scrapes some ports on loopback several times a second, each as a job of its own."""
+
+    def __init__(self, folder, **ports):
+        jobs = [
+            {"job_name": job, "static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}
+            for job, port in ports.items()
+        ]
+        config = {"global": {"scrape_interval": "500ms"}, "scrape_configs": jobs}
+        (folder / "prometheus.yml").write_text(json.dumps(config))
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        command = [
+            program("prometheus"),
+            "--config.file=prometheus.yml",
+            "--storage.tsdb.path=data",
+            f"--web.listen-address=127.0.0.1:{port}",
+        ]
+        self._running = ExitStack()
+        self._running.enter_context(server(command, port, folder))
+
+    def values(self, query):
+        """Returns the value of each series, or nothing while the server is starting."""
+        answer = httpx.post(f"{self.url}/api/v1/query", data={"query": query}, trust_env=False)
+        if answer.status_code == 503:
+            return []
+        return [float(series["value"][1]) for series in answer.json()["data"]["result"]]
 
     def close(self):
         self._running.close()
