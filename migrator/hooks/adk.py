@@ -10,7 +10,9 @@ from google.adk.agents import BaseAgent, LlmAgent
 from google.adk.agents.callback_context import CallbackContext
 from google.adk.agents.invocation_context import InvocationContext
 from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
 from google.adk.plugins.base_plugin import BasePlugin
+from google.adk.sessions import Session
 from google.adk.workflow import BaseNode, Workflow
 from google.genai import types
 
@@ -18,8 +20,10 @@ from migrator.core.errors import InputError
 from migrator.formats.codecs.adk import join_session_id, read_events
 from migrator.hooks.adk_calls import PinnedAgent
 from migrator.hooks.adk_tools import tool_definitions
-from migrator.hooks.framework import FrameworkHook
+from migrator.hooks.framework import FrameworkHook, ask_for_attributes
 from migrator.hooks.open_turn import HookMode, OpenTurn
+from migrator.hooks.signals import SentSignal
+from migrator.hooks.usage import tokens_of
 
 __all__ = ["PinPlugin", "tool_definitions"]
 
@@ -43,12 +47,14 @@ class PinPlugin(BasePlugin):
         spool: str | Path | None = None,
         shadow: bool = False,
         record: bool = False,
+        attributes: Callable[[Mapping[str, Any]], Mapping[str, Any]] | None = None,
     ) -> None:
         """Connects to the store.
 
         `agent` is the main agent, or a workflow whose first `LlmAgent` is. `slots` is given the session's state, and
         returns values for the prompts' `{{name}}` slots. With `shadow` the plugin only observes. With `record` it adds
-        each turn's messages to the built-in source.
+        each turn's messages to the built-in source. `attributes` is given the state too, and returns short facts about
+        the session.
         """
         super().__init__(name=f"migrator-{target}")
         main = next(_llm_agents(agent), None)
@@ -56,12 +62,21 @@ class PinPlugin(BasePlugin):
             raise InputError(f"{agent.name} has no LlmAgent.", hint="Give PinPlugin the app's main agent.")
         self._main_name = main.name
         self._slots = slots
+        self._attributes = attributes
         self._hook = FrameworkHook(store, target, timeout, spool, HookMode("adk", shadow, record))
         # The key is the `id` of the session object, which each run loads afresh. An invocation id can change mid-run.
         self._runs: dict[int, _WatchedRun | None] = {}
 
     async def close(self) -> None:
         await asyncio.to_thread(self._hook.close)
+
+    def signal(self, session: Session | str, name: str, value: float | bool) -> SentSignal:
+        """Says how the session's latest turn went, during it or later. The result need not be awaited."""
+        return self._hook.signal(_id_of(session), name, value)
+
+    def version(self, session: Session | str) -> str | None:
+        """Returns the version that the session's latest turn in this process was served, if it has had one."""
+        return self._hook.version(_id_of(session))
 
     async def on_user_message_callback(
         self, *, invocation_context: InvocationContext, user_message: types.Content
@@ -88,11 +103,18 @@ class PinPlugin(BasePlugin):
         if run is None:
             return
         name = callback_context.agent_name
+        run.call_started(name)
         with run.turn.guard(name):
             if agent := PinnedAgent.find(callback_context, run.turn):
                 await agent.prepare_call(callback_context, llm_request)
             else:
                 run.turn.missed(name, f"{name} called the model without ADK's `before_agent_callback`.")
+
+    async def after_model_callback(
+        self, *, callback_context: CallbackContext, llm_response: LlmResponse
+    ) -> None:
+        if run := self._runs.get(id(callback_context.session)):
+            run.count_tokens(callback_context.agent_name, tokens_of(llm_response))
 
     async def after_run_callback(self, *, invocation_context: InvocationContext) -> None:
         await self._end(invocation_context, failed=invocation_context.is_aborted)
@@ -109,8 +131,8 @@ class PinPlugin(BasePlugin):
         if message:
             run_input.append(message.model_dump(mode="json", exclude_none=True) | {"role": "user"})
         slots = self._slots(session.state) if self._slots else None
-        session_id = join_session_id(session.app_name, session.user_id, session.id)
-        turn = await self._hook.begin_async(session_id, slots, run_input)
+        attributes = ask_for_attributes(self._attributes, session.state)
+        turn = await self._hook.begin_async(_id_of(session), slots, run_input, attributes)
         self._runs[id(session)] = _WatchedRun(turn, context) if turn else None
         weakref.finalize(session, self._runs.pop, id(session), None)
 
@@ -131,6 +153,7 @@ class _WatchedRun:
 
     def __init__(self, turn: OpenTurn, context: InvocationContext) -> None:
         self.turn = turn
+        self._tokens_of_call: dict[str, int] = {}
         self._context = weakref.ref(context)
         self._session = weakref.ref(context.session)
         self._events = context.session.events
@@ -140,6 +163,16 @@ class _WatchedRun:
         self._task = asyncio.current_task()
         if self._task:
             self._task.add_done_callback(self._after_task)
+
+    def call_started(self, agent_name: str) -> None:
+        self._tokens_of_call.pop(agent_name, None)
+
+    def count_tokens(self, agent_name: str, so_far: int) -> None:
+        """Counts the tokens of an agent's current call. Each piece of a streamed reply may state the total so far."""
+        counted = self._tokens_of_call.get(agent_name, 0)
+        if so_far > counted:
+            self._tokens_of_call[agent_name] = so_far
+            self.turn.signals.count_tokens(so_far - counted)
 
     async def end(self, *, failed: bool) -> None:
         self._close()
@@ -179,6 +212,12 @@ class _WatchedRun:
             with self.turn.guard(event.author):
                 stored = event.model_dump(mode="json", exclude_none=True, exclude={"output"})
                 self.turn.record(read_events([stored]).contents, event.author)
+
+
+def _id_of(session: Session | str) -> str:
+    if isinstance(session, Session):
+        return join_session_id(session.app_name, session.user_id, session.id)
+    return session
 
 
 def _llm_agents(node: BaseNode) -> Iterator[LlmAgent]:

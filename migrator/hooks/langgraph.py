@@ -15,8 +15,10 @@ from migrator.hooks.framework import FrameworkHook
 from migrator.hooks.langgraph_agents import GraphAgents, agent_name
 from migrator.hooks.langgraph_callbacks import Slots, Step, Steps, TurnCallbacks, current_call
 from migrator.hooks.langgraph_calls import AgentCall
+from migrator.hooks.langgraph_tokens import TokenCallbacks
 from migrator.hooks.langgraph_tools import definition_of
 from migrator.hooks.open_turn import HookMode, warn_once
+from migrator.hooks.signals import SentSignal
 
 G = TypeVar("G", bound=Pregel[Any, Any, Any, Any])
 
@@ -37,19 +39,33 @@ class PinMiddleware(AgentMiddleware[Any, Any]):
         spool: str | Path | None = None,
         shadow: bool = False,
         record: bool = False,
+        attributes: Slots | None = None,
     ) -> None:
         """Connects to the store.
 
         `slots` is given a run's metadata, and returns the values for the prompt's `{{name}}` slots. With `shadow`
         the hook only observes. With `record` it adds each turn's messages to the built-in source.
+        `attributes` is given the metadata too, and returns short facts about the session.
         """
-        hook = FrameworkHook(store, target, timeout, spool, HookMode("langgraph", shadow, record))
-        self._steps = Steps(hook, slots)
+        self._hook = hook = FrameworkHook(
+            store, target, timeout, spool, HookMode("langgraph", shadow, record)
+        )
+        self._steps = Steps(hook, slots, attributes)
         self.close = hook.close
 
     def attach(self, graph: G) -> G:
         """Returns a copy of the graph that begins and ends a turn with each run."""
-        return graph.with_config(callbacks=[TurnCallbacks(self._steps, GraphAgents(graph))])
+        return graph.with_config(
+            callbacks=[TurnCallbacks(self._steps, GraphAgents(graph)), TokenCallbacks(self._steps)]
+        )
+
+    def signal(self, thread_id: object, name: str, value: float | bool) -> SentSignal:
+        """Says how the thread's latest turn went, during it or later. The result need not be awaited."""
+        return self._hook.signal(str(thread_id), name, value)
+
+    def version(self, thread_id: object) -> str | None:
+        """Returns the version that the thread's latest turn in this process was served, if it has had one."""
+        return self._hook.version(str(thread_id))
 
     def instructions(self) -> Instructions | None:
         """Returns the current turn's instructions, for use in a node of your own, or None if it is to use its own."""

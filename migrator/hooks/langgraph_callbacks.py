@@ -12,7 +12,7 @@ from langchain_core.messages import BaseMessage
 from langgraph.errors import GraphBubbleUp, ParentCommand
 
 from migrator.core.instructions import Instructions
-from migrator.hooks.framework import FrameworkHook
+from migrator.hooks.framework import FrameworkHook, ask_for_attributes
 from migrator.hooks.langgraph_agents import GraphAgents, agent_name
 from migrator.hooks.langgraph_calls import AgentCall, system_text
 from migrator.hooks.langgraph_models import model_from_callback
@@ -37,6 +37,8 @@ class Step:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     first_model: object = None
     """The model that the step's agent tried first. Any other is a fallback."""
+    outer_run: GraphRun | None = None
+    """Inside a tool, the run that called the tool."""
 
 
 @dataclass
@@ -45,6 +47,7 @@ class Steps:
 
     hook: FrameworkHook
     slots: Slots | None
+    attributes: Slots | None = None
     running: dict[UUID | None, Step] = field(default_factory=dict)
     hook_is_used: bool = False
     """Whether any run has reached the middleware, or asked for the instructions."""
@@ -106,6 +109,7 @@ class TurnCallbacks(BaseCallbackHandler):
         if parent := self._steps.running.get(parent_run_id):
             is_node = any(tag.startswith("graph:step:") for tag in tags or ())
             step = self._steps.running[run_id] = Step(parent.run, is_node=is_node, metadata=metadata or {})
+            step.outer_run = parent.outer_run
             if is_node and step.run and step.run.turn.records:
                 with step.run.turn.guard(GRAPH):
                     step.run.recorder.node_started(inputs)
@@ -115,13 +119,14 @@ class TurnCallbacks(BaseCallbackHandler):
 
     def _turn_arguments(
         self, inputs: Any, metadata: Mapping[str, Any]
-    ) -> tuple[str, Mapping[str, Any] | None, list[object]]:
+    ) -> tuple[str, Mapping[str, Any] | None, list[object], object]:
         context = None
         try:
             context = self._steps.slots and self._steps.slots(metadata)
         except Exception as error:  # noqa: BLE001 - the turn must still be seen, or it could be moved half-way
             warn_once(f"The app's `slots` function raised {type(error).__name__}, so the turn has no slots.")
-        return str(metadata["thread_id"]), context, _input_messages(inputs)
+        attributes = ask_for_attributes(self._steps.attributes, metadata)
+        return str(metadata["thread_id"]), context, _input_messages(inputs), attributes
 
     def _new_run(self, turn: OpenTurn | None, inputs: Any) -> GraphRun | None:
         if turn is None:
@@ -155,8 +160,12 @@ class TurnCallbacks(BaseCallbackHandler):
         if step.is_root:
             run.turn.end(failed=failed).result()
 
-    def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **_: Any) -> None:
-        self._steps.running[run_id] = Step(None)  # an agent that runs inside a tool gets no turn and no pin
+    def on_tool_start(
+        self, serialized: Any, input_str: str, *, run_id: UUID, parent_run_id: UUID | None = None, **_: Any
+    ) -> None:
+        caller = self._steps.running.get(parent_run_id) or Step(None)
+        # An agent that runs inside a tool gets no turn and no pin.
+        self._steps.running[run_id] = Step(None, outer_run=caller.run or caller.outer_run)
 
     on_tool_end = on_chain_end  # type: ignore[assignment]
     on_tool_error = on_chain_error

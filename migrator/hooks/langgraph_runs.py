@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
+from uuid import UUID
 
 from migrator.core.instructions import Instructions
 from migrator.core.templates import fits, normalize_prompt
@@ -36,6 +37,8 @@ class GraphRun:
         self.served_agents: set[str] = set()
         """The agents that have the middleware. Their other model calls are those of other middleware."""
         self._agent_calls: dict[str, Instructions] = {}
+        self.counted_calls: set[UUID] = set()
+        """The model calls whose tokens the turn has."""
 
     def model_called(self, metadata: Mapping[str, Any], sent: Instructions) -> None:
         name = agent_name(metadata)

@@ -22,6 +22,7 @@ from migrator.hooks.agent_changes import (
     differences,
     missing_tools,
 )
+from migrator.hooks.signals import TurnSignals
 from migrator.hooks.transactions import TurnOutcome
 from migrator.hooks.turn import json_copy, parse_for_transcript
 from migrator.hooks.turn_start import TurnStart
@@ -48,7 +49,10 @@ class OpenTurn:
     For each model call, a hook asks `changes`, makes them, and then tells `check` what is going to the model.
     """
 
-    def __init__(self, start: TurnStart, mode: HookMode, end: EndTurn) -> None:
+    def __init__(
+        self, start: TurnStart, mode: HookMode, end: EndTurn, signals: TurnSignals | None = None
+    ) -> None:
+        self.signals = signals or TurnSignals(warn_once)
         self._start = start
         self._mode = mode
         self._end = end
@@ -290,7 +294,7 @@ class OpenTurn:
         )
         if report.differs:
             turn = replace(turn, digest=None, run_id=None)
-        return self._end(turn, TurnOutcome(tuple(self._messages), failed, notes))
+        return self._end(turn, TurnOutcome(tuple(self._messages), failed, notes, self.signals.end()))
 
 
 def _from_agent(message: Message, agent_name: str) -> Message:

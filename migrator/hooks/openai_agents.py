@@ -15,6 +15,7 @@ from migrator.hooks.openai_agents_team import MainAgent, handoffs_of
 from migrator.hooks.openai_agents_tools import definition
 from migrator.hooks.openai_agents_transcript import new_messages
 from migrator.hooks.openai_agents_turn import AgentsTurn
+from migrator.hooks.signals import SentSignal
 
 __all__ = ["PinnedRunner", "tool_definitions"]
 
@@ -42,16 +43,30 @@ class PinnedRunner:
         self._main = MainAgent(agent.name if isinstance(agent, Agent) else agent)
         self.close = self._hook.close
 
+    def signal(self, session_id: str, name: str, value: float | bool) -> SentSignal:
+        """Says how the session's latest turn went, during it or later. The result need not be awaited."""
+        return self._hook.signal(session_id, name, value)
+
+    def version(self, session_id: str) -> str | None:
+        """Returns the version that the session's latest turn in this process was served, if it has had one."""
+        return self._hook.version(session_id)
+
     @asynccontextmanager
     async def turn(
-        self, agent: Agent[Any], given: Any, *, session: Session, slots: Mapping[str, Any] | None = None
+        self,
+        agent: Agent[Any],
+        given: Any,
+        *,
+        session: Session,
+        slots: Mapping[str, Any] | None = None,
+        attributes: Mapping[str, Any] | None = None,
     ) -> AsyncIterator[Agent[Any]]:
         """Opens a turn, and yields a copy of `agent` whose runs get the session's pinned instructions.
 
         Run or stream that copy inside the block. `given` is the run's input.
         """
         agent = own_agent(agent)
-        opened = await self._hook.begin_async(session.session_id, slots, new_messages(given))
+        opened = await self._hook.begin_async(session.session_id, slots, new_messages(given), attributes)
         if opened is None:
             yield agent
             return
@@ -76,10 +91,11 @@ class PinnedRunner:
         *,
         session: Session,
         slots: Mapping[str, Any] | None = None,
+        attributes: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> RunResult:
         """Runs one turn as `Runner.run` does. To resume after an approval, pass the RunState as `given`."""
-        async with self.turn(agent, given, session=session, slots=slots) as pinned:
+        async with self.turn(agent, given, session=session, slots=slots, attributes=attributes) as pinned:
             return await Runner.run(pinned, given, session=session, **options)
 
     @asynccontextmanager
@@ -90,10 +106,11 @@ class PinnedRunner:
         *,
         session: Session,
         slots: Mapping[str, Any] | None = None,
+        attributes: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> AsyncIterator[RunResultStreaming]:
         """Streams one turn as `Runner.run_streamed` does. Leaving the block early cancels the run."""
-        async with self.turn(agent, given, session=session, slots=slots) as pinned:
+        async with self.turn(agent, given, session=session, slots=slots, attributes=attributes) as pinned:
             result = Runner.run_streamed(pinned, given, session=session, **options)
             try:
                 yield result

@@ -8,6 +8,9 @@ from typing import Any
 from agents import Handoff, Model, ModelResponse, ModelSettings, Tool
 
 from migrator.hooks.openai_agents_tools import ToolNames
+from migrator.hooks.usage import tokens_of
+
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class ServedRequest:
     request: SdkRequest
     names: ToolNames = field(default_factory=ToolNames)
     on_reply: Callable[[list[Any]], None] = lambda items: None
+    on_tokens: Callable[[int], None] = lambda tokens: None
 
 
 class ModelProxy:
@@ -76,6 +80,7 @@ class ModelProxy:
         if served.names.differ:
             response = copy.copy(response)
             response.output = list(map(served.names.for_app, response.output))
+        served.on_tokens(tokens_of(response))
         served.on_reply(response.output)
         return response
 
@@ -105,6 +110,8 @@ class ModelProxy:
                     items.append(event.item)
                 elif event.type == "response.completed":
                     served.on_reply(event.response.output or items)
+                if event.type in _LAST_EVENTS:
+                    served.on_tokens(tokens_of(event.response))
                 yield event
         finally:
             if close := getattr(events, "aclose", None):

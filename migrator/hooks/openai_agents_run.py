@@ -95,8 +95,12 @@ class ServedRun:
         self._reached.add(agent.name)
         self._unreached.discard(agent.name)
         if not self._serves(agent):
-            return model
+            return cast(Model, ModelProxy(model, self._count_only))
         return cast(Model, ModelProxy(model, partial(self._serve, agent, config)))
+
+    def _count_only(self, request: SdkRequest) -> ServedRequest:
+        """Leaves a request as it is. Its tokens are still the turn's."""
+        return ServedRequest(request, on_tokens=self._turn.signals.count_tokens)
 
     def _serve(self, agent: Agent[Any], config: RunConfig, request: SdkRequest) -> ServedRequest:
         if self._is_resuming:  # the agent that speaks first has just had its calls answered
@@ -107,7 +111,9 @@ class ServedRun:
             if self._speaker:
                 call = SdkCall(self._turn, agent, config, self._speaker)
                 served = call.serve(request, has_used_tools=agent.name in self._used_tools)
-        return replace(served, on_reply=partial(self._note_reply, agent.name))
+        return replace(
+            served, on_reply=partial(self._note_reply, agent.name), on_tokens=self._turn.signals.count_tokens
+        )
 
     def _note_reply(self, agent_name: str, items: list[Any]) -> None:
         with self._turn.guard(agent_name):

@@ -13,6 +13,7 @@ from migrator.hooks.open_turn import HookMode
 from migrator.hooks.pydantic_ai_runs import PinnedRun
 from migrator.hooks.pydantic_ai_tools import definition_of
 from migrator.hooks.pydantic_ai_turns import SharedTurn, Turns
+from migrator.hooks.signals import SentSignal
 
 
 class PinCapability(AbstractCapability[Any]):
@@ -32,14 +33,23 @@ class PinCapability(AbstractCapability[Any]):
         spool: str | Path | None = None,
         shadow: bool = False,
         record: bool = False,
+        attributes: Callable[[RunContext[Any]], Mapping[str, Any]] | None = None,
     ) -> None:
         mode = HookMode("pydantic-ai", shadow=shadow, record=record)
         self._hook = FrameworkHook(store, target, timeout, spool, mode)
-        self._turns = Turns(self._hook, slots)
+        self._turns = Turns(self._hook, slots, attributes)
 
     def turn(self, session_id: str) -> SharedTurn:
         """Returns a block, for `with` or `async with`, whose runs are all one turn of this session."""
         return SharedTurn(self._turns, session_id)
+
+    def signal(self, session_id: str, name: str, value: float | bool) -> SentSignal:
+        """Says how the session's latest turn went, during it or later. The result need not be awaited."""
+        return self._hook.signal(session_id, name, value)
+
+    def version(self, session_id: str) -> str | None:
+        """Returns the version that the session's latest turn in this process was served, if it has had one."""
+        return self._hook.version(session_id)
 
     def close(self) -> None:
         self._hook.close()

@@ -23,7 +23,7 @@ from pydantic_ai.messages import ModelMessagesTypeAdapter
 
 from migrator.core.messages import Message
 from migrator.formats.codecs import decode_messages
-from migrator.hooks.framework import FrameworkHook
+from migrator.hooks.framework import FrameworkHook, ask_for_attributes
 from migrator.hooks.open_turn import OpenTurn
 
 
@@ -31,10 +31,14 @@ class Turns:
     """What the turns of one hook have in common."""
 
     def __init__(
-        self, hook: FrameworkHook, slots: Callable[[RunContext[Any]], Mapping[str, Any]] | None
+        self,
+        hook: FrameworkHook,
+        slots: Callable[[RunContext[Any]], Mapping[str, Any]] | None,
+        attributes: Callable[[RunContext[Any]], Mapping[str, Any]] | None = None,
     ) -> None:
         self._hook = hook
         self._slots = slots
+        self._attributes = attributes
         self.current: ContextVar[SharedTurn | None] = ContextVar("migrator_turn", default=None)
         self.main_agent = ""
         """The first agent that was seen to begin a conversation."""
@@ -48,7 +52,9 @@ class Turns:
 
     def begin(self, session_id: str, ctx: RunContext[Any]) -> Future[OpenTurn | None]:
         context = self._slots(ctx) if self._slots else None
-        return self._hook.begin(session_id, context, _run_input(ctx))
+        return self._hook.begin(
+            session_id, context, _run_input(ctx), ask_for_attributes(self._attributes, ctx)
+        )
 
 
 @dataclass

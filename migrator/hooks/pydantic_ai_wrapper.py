@@ -20,6 +20,7 @@ from migrator.hooks.open_turn import OpenTurn
 from migrator.hooks.pydantic_ai_models import describe_model
 from migrator.hooks.pydantic_ai_prompts import OwnPrompt
 from migrator.hooks.pydantic_ai_tools import ToolChanges, offered_tools
+from migrator.hooks.usage import tokens_of
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class ServedModel(WrapperModel):
         outgoing = self._outgoing(messages, model_settings, model_request_parameters)
         response = await self.wrapped.request(*outgoing)
         self._check_fallback(response)
+        self._serving.turn.signals.count_tokens(tokens_of(response))
         return self._serving.tools.as_own(response)
 
     @asynccontextmanager
@@ -67,7 +69,10 @@ class ServedModel(WrapperModel):
         outgoing = self._outgoing(messages, model_settings, model_request_parameters)
         async with self.wrapped.request_stream(*outgoing, run_context) as stream:
             self._check_fallback(stream)
-            yield self._serving.tools.stream_as_own(stream)
+            try:
+                yield self._serving.tools.stream_as_own(stream)
+            finally:
+                self._serving.turn.signals.count_tokens(tokens_of(stream))
 
     def _outgoing(
         self, messages: list[ModelMessage], settings: ModelSettings | None, parameters: ModelRequestParameters

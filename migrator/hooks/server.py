@@ -8,102 +8,30 @@ import base64
 import hmac
 import json
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from migrator.core.errors import InputError, MigratorError
-from migrator.core.instructions import Instructions
-from migrator.core.sessions import hash_user_text
-from migrator.core.values import JsonObject, to_json
+from migrator.core.sessions import check_session_id, hash_user_text
+from migrator.core.signals import TOKENS
+from migrator.core.values import to_json
+from migrator.core.versions import version_of
 from migrator.hooks.client_thread import HookRunner
+from migrator.hooks.server_bodies import Begin, Begun, End, Health, LaterSignal, Problem, for_client
+from migrator.hooks.server_metrics import ServerMetrics
+from migrator.hooks.signals import TurnSignals, check_signal, read_attributes
 from migrator.hooks.transactions import TurnOutcome
 from migrator.hooks.turn import new_turn, parse_for_transcript
+from migrator.hooks.usage import tokens_of
 from migrator.store.tables.turns import TurnRecord
 from migrator.version import __version__
 
-_PATHS_WITHOUT_TOKEN = ("/health", "/openapi.json")
-
-
-class _RequestBody(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class Begin(_RequestBody):
-    """A request to begin a turn."""
-
-    session_id: str
-    context: JsonObject = Field(default={}, description="Fills the prompt's `{{name}}` slots.")
-    user_text: str | None = Field(
-        default=None,
-        description="The user's message, by which this turn is found in a transcript kept elsewhere.",
-    )
-    lease: float = Field(
-        default=300,
-        ge=1,
-        le=3600,
-        description="Seconds for which the session stays busy if the turn is never ended.",
-    )
-
-
-class PinnedInstructions(BaseModel):
-    """The instructions that a turn is to use, with the prompt's slots filled in."""
-
-    prompt: str
-    tools: list[JsonObject]
-    model: JsonObject
-    agents: dict[str, "PinnedInstructions"] = Field(
-        default={}, description="The other agents' instructions, by name. It is left out if there are none."
-    )
-
-
-def _for_client(instructions: Instructions) -> JsonObject:
-    """Returns the fields of `PinnedInstructions`."""
-    data: JsonObject = {
-        "prompt": instructions.prompt,
-        "tools": instructions.tools,
-        "model": instructions.model,
-    }
-    if instructions.agents:
-        data["agents"] = {name: _for_client(agent) for name, agent in instructions.agents.items()}
-    return data
-
-
-class Begun(BaseModel):
-    """A turn that has begun, and its instructions."""
-
-    turn: str = Field(
-        description="Send this back to end the turn, to this server or another with the same token."
-    )
-    instructions: PinnedInstructions
-
-
-class End(_RequestBody):
-    """A request to end a turn."""
-
-    turn: str
-    messages: list[JsonObject] = Field(
-        default=[],
-        description="This turn's messages, without the prompt. Only the built-in source needs them.",
-    )
-    failed: bool = Field(default=False, description="Whether the turn ended in an error, or was cancelled.")
-
-
-class Health(BaseModel):
-    """Whether the server can reach the store."""
-
-    store: Literal["ok", "unreachable"]
-
-
-class Problem(BaseModel):
-    """Why a request failed."""
-
-    error: str
+_PATHS_WITHOUT_TOKEN = ("/health", "/metrics", "/openapi.json")
 
 
 def _json_response(status: int, body: object, headers: dict[str, str] | None = None) -> Response:
@@ -155,7 +83,10 @@ class _TurnSigner:
         return f"{body}.{signature}".encode(errors="replace")
 
     def sign(self, turn: TurnRecord) -> str:
-        record = to_json(turn.to_data()).encode()
+        data = turn.to_data()
+        if turn.attributes:  # only then, since the first released server refuses a key that it does not know
+            data["attributes"] = turn.attributes
+        record = to_json(data).encode()
         body = base64.urlsafe_b64encode(record).decode()
         return self._with_signature(body).decode()
 
@@ -166,11 +97,27 @@ class _TurnSigner:
         return TurnRecord.from_data(json.loads(base64.urlsafe_b64decode(body)))
 
 
+def _signals_in(request: End, runner: HookRunner) -> TurnSignals:
+    """Collects the signals and tokens that a request to end a turn has."""
+    signals = TurnSignals(runner.warn)
+    signals.count_tokens(sum(map(tokens_of, request.messages)))
+    if request.tokens is not None:
+        signals.add(TOKENS, request.tokens)
+    if isinstance(request.signals, dict):
+        for name, value in request.signals.items():
+            signals.add(name, value)
+    elif request.signals is not None:
+        runner.warn("A turn's signals are dropped: they must be an object of names and values.")
+    return signals
+
+
 def create_app(runner: HookRunner, token: str, max_body: int) -> FastAPI:
     """Returns the HTTP app that `migrator serve` runs."""
     app = FastAPI(title="migrator serve", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(_RequestGuard, token=token, max_body=max_body)
     signer = _TurnSigner(token)
+    metrics = ServerMetrics(runner)
+    app.add_api_route("/metrics", metrics.scrape, include_in_schema=False)
     problems: dict[int | str, dict[str, Any]] = {
         status: {"model": Problem} for status in (401, 413, 422, 503)
     }
@@ -182,7 +129,8 @@ def create_app(runner: HookRunner, token: str, max_body: int) -> FastAPI:
 
         The session is busy until the turn ends. A new session is pinned to the default.
         """
-        turn = new_turn(runner.target, request.session_id, request.context)
+        attributes = read_attributes(request.attributes, runner.warn)
+        turn = new_turn(runner.target, request.session_id, request.context, attributes)
         opening = "" if request.user_text is None else hash_user_text(request.user_text)
         turn = replace(turn, opening=opening, lease=request.lease, longest=request.lease)
         if len(signer.sign(turn)) > max_body // 2:
@@ -190,8 +138,13 @@ def create_app(runner: HookRunner, token: str, max_body: int) -> FastAPI:
                 413, "The context is too large: it must also fit in the request that ends the turn."
             )
         start = await asyncio.wrap_future(runner.begin(turn))
-        instructions = _for_client(runner.serve(start))
-        return _json_response(200, {"turn": signer.sign(start.turn), "instructions": instructions})
+        metrics.turn_began(start.turn)
+        begun = {
+            "turn": signer.sign(start.turn),
+            "instructions": for_client(runner.serve(start)),
+            "version": version_of(start.turn.digest),
+        }
+        return _json_response(200, begun)
 
     @app.post("/v1/turns/end", status_code=204, operation_id="end", **guarded)
     async def end(request: End) -> None:
@@ -199,10 +152,22 @@ def create_app(runner: HookRunner, token: str, max_body: int) -> FastAPI:
         turn = signer.read(request.turn)
         if turn.target != runner.target:
             raise InputError("`turn` began on a server for another target.")
-        ending = runner.end(
-            turn, TurnOutcome(tuple(parse_for_transcript(request.messages, "")), request.failed)
+        messages = tuple(parse_for_transcript(request.messages, ""))
+        signals = _signals_in(request, runner)
+        await asyncio.wrap_future(
+            runner.end(turn, TurnOutcome(messages, request.failed, signals=signals.end()))
         )
-        await asyncio.wrap_future(ending)
+        metrics.turn_ended(turn, failed=request.failed, tokens=signals.tokens or 0)
+
+    @app.post("/v1/signals", status_code=204, operation_id="signal", **guarded)
+    async def signal(request: LaterSignal) -> None:
+        """Stores a signal about the session's latest turn. No turn depends on this request, so a bad one is refused."""
+        try:
+            check_session_id(request.session_id)
+            check_signal(request.name, request.value)
+        except ValueError as error:
+            raise InputError(f"The signal cannot be stored: {error}.") from None
+        await runner.signal(request.session_id, request.name, request.value)
 
     @app.get("/health", operation_id="health")
     async def health() -> Health:
