@@ -83,7 +83,7 @@ class CheckInput:
             new,
             read_only_across(old, new, migration.read_only_tools),
             runbook.replay,
-            old_version=migration.old.label,
+            old_version=(migration.old_matching(old) or migration.old).label,
             new_version=migration.new.label,
             judge=migration.judge,
             level="evaluation" if runbook.replay.trials > 1 else "system",

@@ -147,7 +147,7 @@ async def _store_copy(
     """Stores a snapshot of the session as it is after the rollback, and returns its id."""
     assert session.state.pin is not None
     migration_context = MigrationContext(
-        reason=f"rollback of {run.id}", target_version=run.migration.old.label, operator_id=run.started_by
+        reason=f"rollback of {run.id}", target_version=run.migration.old_label, operator_id=run.started_by
     )
     exact = ExactCopy(session.instructions, session.state.pin, session.state.turns_begun, transcript)
     request = SnapshotRequest(run.target, SnapshotPurpose.ROLLBACK, migration_context, read_only, run.id)

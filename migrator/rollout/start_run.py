@@ -37,7 +37,7 @@ def start_run(tx: Tx, plan: Plan, actor: Actor) -> Run:
         set_first_default(tx, runbook.target, plan.first_default, actor)
     run = tx.runs.add(cohort.surveyed_at, migration, actor.name)
     size = len(cohort.members)
-    detail = f"{runbook.name}: {migration.old.label} to {migration.new.label}, {plural(size, 'session')}"
+    detail = f"{runbook.name}: {migration.old_label} to {migration.new.label}, {plural(size, 'session')}"
     detail += f"; {run_seal(tx, run.id)}"
     tx.events.add(tx.now, "started", Actor(actor.name, actor.reason or runbook.reason), detail, run.id)
     if _is_large(plan):

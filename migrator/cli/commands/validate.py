@@ -16,6 +16,6 @@ async def validate(invocation: Invocation, runbook: Path) -> None:
     migration = invocation.migrator.load(runbook, invocation.target)
     target = migration.runbook.target
     document = {"valid": True, "name": migration.runbook.name, "target": target, "method": migration.method}
-    change = f"{migration.old.label} to {migration.new.label} on `{target}`"
+    change = f"{migration.old_label} to {migration.new.label} on `{target}`"
     steps = plural(len(migration.runbook.steps), "step")
     invocation.emit(document, [f"{runbook} is valid: {change}, in {steps}.", migration.method])

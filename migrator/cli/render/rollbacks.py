@@ -52,7 +52,7 @@ def render_post_rollback_activity(sessions: Sequence[PostRollbackActivity]) -> I
 
 
 def describe_still_in_force(earlier: Run) -> str:
-    change = f"{earlier.migration.old.label} to {earlier.migration.new.label}"
+    change = f"{earlier.migration.old_label} to {earlier.migration.new.label}"
     return f"{earlier.id} ({change}) is still in force. To undo that too: migrator rollback {earlier.id}"
 
 
