@@ -7,7 +7,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("start", "replay", "migration", "rollback", "hook", "outage", "imports", "console")
+NAMES = ("start", "replay", "migration", "rollback", "hook", "outage", "imports", "cohort", "console")
 
 
 def main(names):
