@@ -7,9 +7,11 @@ from contextlib import closing
 import pytest
 
 from tests.support import desk
+from tests.support.metrics import scrape
+from tests.support.model_server import Http
 from tests.support.project import eventually
 from tests.support.promises import assert_promises_kept
-from tests.support.services import Temporal
+from tests.support.services import Temporal, free_port
 
 pytestmark = pytest.mark.postgres
 
@@ -42,6 +44,28 @@ def test_with_two_workers_killing_one_for_good_still_finishes_the_run(project, t
     assert driver.wait() == 0
     assert project.status()["counts"] == {"verified": 40}
     assert_promises_kept(project)
+
+
+def test_a_worker_counts_its_jobs_and_model_calls_from_zero(project, temporal):
+    project.load(desk.fleet(2))
+    port = free_port()
+    worker(project, "--metrics-port", port)
+
+    def counters():
+        return {key: value for key, value in scrape(f"http://127.0.0.1:{port}").items() if "_total" in key[0]}
+
+    assert list(counters().values()) == [0] * 8
+    taken = project.cli("worker", "--metrics-port", port)
+    assert (taken.code, "Choose another --metrics-port" in taken.err) == (2, True)
+
+    project.agent.behaviour = lambda asked: Http(400, "No.") if desk.bike(asked) == 1 else desk.desk(asked)
+    project.run(code=4)
+
+    counted = counters()
+    rejected = [asked for asked in project.agent.requests if desk.bike(asked) == 1]
+    assert (counted["migrator_jobs_total", "move"], counted["migrator_jobs_total", "check"]) == (1, 2)
+    assert counted["migrator_model_calls_total", "agent"] == len(project.agent.requests)
+    assert counted["migrator_model_errors_total", "agent"] == len(rejected) > 0
 
 
 def test_the_stakes_of_two_workers_add_up_and_a_cause_is_decided_once(project, temporal):
