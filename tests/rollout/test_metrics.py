@@ -57,6 +57,16 @@ def test_a_failing_reading_rolls_back(project, health):
     assert_promises_kept(project)
 
 
+def test_verify_finds_a_failing_reading_that_was_edited_into_a_pass(project, health):
+    health.answer = BAD
+    reach_the_watch(project, [check(health)])
+    project.resume(code=3)
+
+    project.sql("UPDATE metric_readings SET verdict = 'pass', value = 0")
+
+    assert "readings of metric `errors` in run r-0001 differ" in str(project.cli("verify", "--json").json)
+
+
 def test_a_pause_can_be_retried_and_overruled_for_that_metric_alone(project, health):
     health.answer = {"rate": 0.5, "other": 0}
     reach_the_watch(project, [check(health), check(health, name="other", value="other")], on_block="pause")

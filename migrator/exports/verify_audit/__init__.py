@@ -6,7 +6,7 @@ them. docs/verify.md lists what can and cannot be detected.
 """
 
 from migrator.core.audit import Verification
-from migrator.exports.verify_audit import checks, decisions, pins, runs, snapshots, transcripts
+from migrator.exports.verify_audit import checks, decisions, metrics, pins, runs, snapshots, transcripts
 from migrator.exports.verify_audit.findings import Findings
 from migrator.exports.verify_audit.log import AuditLog
 from migrator.exports.verify_audit.seals import read_seals
@@ -28,6 +28,8 @@ def verify_store(tx: Tx, expected: str | None) -> Verification:
         with findings.reading(f"A hold or cause of run {run_id}"):
             decisions.verify_holds(tx, logged, findings)
             decisions.verify_causes(tx, logged, findings)
+        with findings.reading(f"A metric of run {run_id}"):
+            metrics.verify_metrics(tx, run_id, findings)
     runs.find_added_runs(tx, log, findings)
     pins.verify_instructions(tx, findings)
     for target in pins.all_targets(tx, log, seals):
