@@ -319,7 +319,7 @@ class HookClient:
                 self._connection.record_failure(error)
 
     def _refresh(self, tx: Tx) -> None:
-        """Reads the target's default and ramps, the prompts that it may have had, and whether the store records hook versions.
+        """Reads the target's default and ramps, the prompts that it may have had, and what the store can record.
 
         Like any read, it sets the clock.
         """
