@@ -8,7 +8,7 @@ from textual.content import Content
 from migrator.core.instructions import Instructions, describe_change
 from migrator.core.plans import Plan
 from migrator.core.runbook import Migration, Runbook
-from migrator.core.steps import Approve, Migrate, Rehearse, Step, Watch
+from migrator.core.steps import Approve, Migrate, NewSessions, Rehearse, Step, Watch
 from migrator.text import plural
 from migrator.tui.render.rows import Row, fact, facts, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, joined, line, prose
@@ -65,11 +65,11 @@ def describe_estimate(plan: Plan) -> str:
 
 def _step_rows(plan: Plan) -> Iterator[Row]:
     for index, step in enumerate(plan.migration.runbook.steps):
-        effect = _describe_step(step, plan.sizes.get(index, 0))
+        effect = _describe_step(step, plan.sizes.get(index, 0), plan.migration.runbook)
         yield row(line(index + 1, MUTED), line(step, "bold"), effect, widths=(2, 15))
 
 
-def _describe_step(step: Step, size: int) -> str:
+def _describe_step(step: Step, size: int, runbook: Runbook) -> str:
     match step:
         case Rehearse():
             return f"Replay {plural(size, 'session')}. Changes nothing."
@@ -79,6 +79,10 @@ def _describe_step(step: Step, size: int) -> str:
             return f"Snapshot and move {plural(size, 'session')}."
         case Watch():
             return "Check real turns as they are served."
+        case NewSessions():
+            return "This share of the cohort's new sessions starts on the new instructions."
+    if runbook.sessions.is_partial:
+        return "The cohort's new sessions get the new instructions."
     return "New sessions get the new instructions."
 
 
