@@ -7,6 +7,7 @@ import json
 import math
 import re
 from collections.abc import Mapping, Sequence
+from uuid import UUID
 
 MOST_ATTRIBUTES = 32
 LONGEST_VALUE = 256
@@ -34,6 +35,8 @@ def attribute_text(value: object) -> str:
             text = str(int(value))
         case bool() | int() | float() if isinstance(value, int) or math.isfinite(value):
             text = json.dumps(value)
+        case UUID():
+            text = str(value)
         case _:
             raise ValueError("a value is text, a number, true or false")
     if len(text) > LONGEST_VALUE or not text.isprintable():
