@@ -24,9 +24,12 @@ class RemovedContent:
     transcripts: int = 0
     copies: list[str] = field(default_factory=list)
     """The ids of sessions that were restored from an erased one, and so still contain its text."""
+    signals: int = 0
 
     def __str__(self) -> str:
         counts = {"snapshot": self.snapshots, "report": self.reports, "transcript": self.transcripts}
+        if self.signals:
+            counts["signal"] = self.signals
         return ", ".join(plural(count, noun) for noun, count in counts.items())
 
     def __add__(self, other: "RemovedContent") -> "RemovedContent":
@@ -34,6 +37,7 @@ class RemovedContent:
             self.snapshots + other.snapshots,
             self.reports + other.reports,
             self.transcripts + other.transcripts,
+            signals=self.signals + other.signals,
         )
 
 
@@ -62,7 +66,7 @@ async def prune(store: Store, idle_for: float | None, actor: Actor, *, dry_run: 
 
 
 def _find_expired(tx: Tx, idle_for: float | None) -> Iterator[_ExpiredContent]:
-    """Yields old snapshots that were taken by hand, the content of old runs, and idle transcripts."""
+    """Yields old snapshots that were taken by hand, the content of old runs, old signals, and idle transcripts."""
     default_keep = Runbook.model_fields["keep"].default
     for ids in chunked(tx.removals.manual_snapshots(tx.now - default_keep)):
         yield _ExpiredContent(RemovedContent(len(ids), 0), partial(_remove_snapshots, ids))
@@ -72,6 +76,8 @@ def _find_expired(tx: Tx, idle_for: float | None) -> Iterator[_ExpiredContent]:
             for ids in chunked(content):
                 amount = sum((RemovedContent(*content[session_id]) for session_id in ids), NOTHING)
                 yield _ExpiredContent(amount, partial(_remove_from_run, run.id, ids), run.id)
+    for ids in chunked(tx.signals.older_than(tx.now - default_keep)):
+        yield _ExpiredContent(RemovedContent(0, 0, signals=len(ids)), partial(_remove_signals, ids))
     if idle_for is not None:
         before = tx.now - idle_for
         for sessions in chunked(tx.removals.idle_since(before)):
@@ -87,6 +93,10 @@ def _is_settled(run: RunRecord) -> bool:
 
 def _remove_snapshots(snapshot_ids: list[str], tx: Tx) -> RemovedContent:
     return RemovedContent(tx.removals.expire_snapshots(snapshot_ids), 0)
+
+
+def _remove_signals(signal_ids: list[str], tx: Tx) -> RemovedContent:
+    return RemovedContent(0, 0, signals=tx.signals.expire(signal_ids))
 
 
 def _remove_from_run(run_id: str, session_ids: list[str], tx: Tx) -> RemovedContent:
@@ -137,7 +147,8 @@ def erase(tx: Tx, target: str, session_id: str, actor: Actor) -> RemovedContent:
             raise ConflictError(f"Run {run.id} is open, and needs this session's snapshot.", hint=hint)
     snapshots, reports = tx.removals.erase(target, session_id)
     copies = tx.removals.restored_copies(target, session_id)
-    removed = RemovedContent(snapshots, reports, int(has_transcript), copies)
+    signals = tx.signals.erase(target, session_id)
+    removed = RemovedContent(snapshots, reports, int(has_transcript), copies, signals)
     seal_removals(tx, [(target, session_id)])
     tx.events.add(tx.now, "erased", actor, f"{target}: {removed}", None, session_id)
     return removed

@@ -68,11 +68,10 @@ class RemovalStatements(TableBase):
         return self._remove_snapshots("expired", f"id IN ({placeholders(len(snapshot_ids))})", *snapshot_ids)
 
     def erase(self, target: str, session_id: str) -> tuple[int, int]:
-        """Removes all of a session's content. Returns how many snapshots and reports went."""
+        """Removes all of a session's content and attributes. Returns how many snapshots and reports went."""
         its_runs = "run_id IN (SELECT id FROM runs WHERE target = ?) AND session_id = ?"
         self.empty_transcript(target, session_id)
-        for table in ("attributes", "signals"):
-            self.sql.run(f"DELETE FROM {table} WHERE target = ? AND session_id = ?", target, session_id)
+        self.sql.run("DELETE FROM attributes WHERE target = ? AND session_id = ?", target, session_id)
         snapshots = self._remove_snapshots("erased", "target = ? AND session_id = ?", target, session_id)
         reports = self._remove_run_content("erased", its_runs, target, session_id)
         return snapshots, reports

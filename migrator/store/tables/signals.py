@@ -1,9 +1,11 @@
 """Stores the signals that apps and hooks send."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from migrator.store.sql import TableBase
+from migrator.store.sql import TableBase, placeholders
+
+_NO_OPEN_RUN = "target NOT IN (SELECT target FROM runs WHERE ended_at IS NULL)"
 
 
 class SignalRow(NamedTuple):
@@ -19,7 +21,7 @@ class SignalRow(NamedTuple):
 
 
 class SignalTable(TableBase):
-    """Adds signals. The watch reads them through `LiveTurnTable`."""
+    """Adds and removes signals. The watch reads them through `LiveTurnTable`."""
 
     def add(self, signals: Iterable[SignalRow]) -> None:
         """Adds the signals, and skips any that is stored already."""
@@ -29,3 +31,16 @@ class SignalTable(TableBase):
             VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING""",
             sorted(signals, key=lambda signal: signal.id),
         )
+
+    def older_than(self, before: float) -> list[str]:
+        """Returns the ids of the signals from before the given time, on targets with no open run."""
+        return self._column(f"SELECT id FROM signals WHERE at < ? AND {_NO_OPEN_RUN}", before)
+
+    def expire(self, ids: Sequence[str]) -> int:
+        """Deletes these signals, unless a run has opened on their target since. Returns how many went."""
+        return self.sql.run(
+            f"DELETE FROM signals WHERE id IN ({placeholders(len(ids))}) AND {_NO_OPEN_RUN}", *ids
+        )
+
+    def erase(self, target: str, session_id: str) -> int:
+        return self.sql.run("DELETE FROM signals WHERE target = ? AND session_id = ?", target, session_id)
