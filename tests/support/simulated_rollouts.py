@@ -4,6 +4,7 @@ A session has one to eight turns. A bad session fails one of them for certain, a
 of 5 in 8. A good session fails none.
 """
 
+import math
 import random
 from bisect import bisect_right
 from typing import NamedTuple
@@ -93,12 +94,23 @@ class _Side(NamedTuple):
         return SessionCounts(bisect_right(self.seen, time), bisect_right(self.failed, time))
 
 
+def _could_reach(stratum, threshold):
+    """Saves time: the evidence averages likelihood ratios, so it is no more than the largest of them."""
+    if not stratum.control.sessions:
+        return False
+    share = stratum.expected_share
+    bad = stratum.changed.bad + stratum.control.bad
+    sides = ((stratum.changed.bad, share), (stratum.control.bad, 1 - share))
+    largest = sum(count * math.log(count / bad / expected) for count, expected in sides if count)
+    return largest >= math.log(threshold)
+
+
 def sessions_until_stopped(rng, moved, unmoved, rate, threshold):
     """Looks after every bad session on the change, which is as often as can matter. Returns None if it never stops."""
     changed = _Side.draw(rng, moved, rate)
     control = _Side.draw(rng, unmoved, 0.05)
     for time in changed.failed:
         stratum = Stratum(changed.at(time), control.at(time))
-        if stratum.control.sessions and evidence_of_harm([stratum]) >= threshold:
+        if _could_reach(stratum, threshold) and evidence_of_harm([stratum]) >= threshold:
             return stratum.changed.sessions
     return None

@@ -3,7 +3,6 @@
 import math
 import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 from migrator.core.signals import (
     BUILT_IN_SIGNALS,
@@ -27,12 +26,35 @@ _LOOKS_WORSE = 3
 """The evidence from which a result points out that the change looks worse."""
 
 ValuesByTurn = Mapping[str, Sequence[float]]
+_ValueReader = Callable[[LiveTurn], Sequence[float]]
 
 
-class _Reading(NamedTuple):
-    turn: LiveTurn
-    value: float
-    bad: bool
+class _Tally:
+    """One signal, added up over the turns of one side, which come oldest first."""
+
+    def __init__(self, turns: Iterable[LiveTurn], values_of: _ValueReader, limit: SignalLimit | None) -> None:
+        self.bad_turns = 0
+        self.values: list[float] = []
+        self.values_on_change: list[float] = []
+        self.served: set[str] = set()
+        """The sessions that have had the signal in a turn on the change."""
+        turns_at_risk = 0
+        is_bad: dict[str, bool] = {}
+        for turn in turns:
+            values = values_of(turn)
+            if not values:
+                continue
+            bad = limit is not None and any(map(limit.is_bad, values))
+            self.bad_turns += bad
+            self.values.append(values[0])
+            if turn.on_change:
+                self.values_on_change.append(values[0])
+                self.served.add(turn.session_id)
+            if not is_bad.get(turn.session_id):
+                is_bad[turn.session_id] = bad
+                turns_at_risk += 1
+        # The test counts sessions and not turns, since a session's turns tend to go wrong together.
+        self.counts = SessionCounts(len(is_bad), sum(is_bad.values()), turns_at_risk)
 
 
 def compare_signal(
@@ -45,33 +67,31 @@ def compare_signal(
 ) -> SignalResult:
     """Compares one signal, whose rows in the store are `stored`. With no `limit`, the signal is only shown."""
     values_of = _value_reader(name, limit, pairs, stored, now)
-    changed: list[_Reading] = []
-    control: list[_Reading] = []
+    changed = []
+    control = []
     strata = []
     for sides in pairs:
-        ours = _read(sides.changed, values_of, limit)
-        theirs = _read(sides.control, values_of, limit)
-        changed += ours
-        control += theirs
-        if theirs and any(reading.turn.on_change for reading in ours):
-            strata.append(Stratum(_count(ours), _count(theirs), sides.kind is Control.UNMOVED))
-    served = [reading for reading in changed if reading.turn.on_change]
-    if not served:
-        changed = []
+        ours = _Tally(sides.changed, values_of, limit)
+        theirs = _Tally(sides.control, values_of, limit)
+        control.append(theirs)
+        if ours.served:
+            changed.append(ours)
+        if ours.served and theirs.values:
+            strata.append(Stratum(ours.counts, theirs.counts, sides.kind is Control.UNMOVED))
 
     result = SignalResult(
         name=name,
         gates=limit is not None,
         bad_if=limit.describe("s" if name == LATENCY else "") if limit else "",
-        changed=_summarize(name, changed, typical_of=served),
-        control=_summarize(name, control, typical_of=control),
+        changed=_summarize(name, changed, [value for tally in changed for value in tally.values_on_change]),
+        control=_summarize(name, control, [value for tally in control for value in tally.values]),
         outcome=SignalOutcome.NO_DATA if limit else SignalOutcome.SHOWN,
     )
     if limit is None or not strata:
         return result
     evidence = evidence_of_harm(strata)
     # Sessions that were assigned the change and have not had it yet dilute a harm, so a larger one could hide.
-    dilution = result.changed.sessions / _count(served).sessions
+    dilution = result.changed.sessions / sum(len(tally.served) for tally in changed)
     unseen = min(1.0, largest_unseen_rise(strata) * dilution)
     judged = {"evidence": evidence, "threshold": threshold, "unseen": unseen}
     return result.model_copy(update={"outcome": _outcome(evidence, threshold), **judged})
@@ -87,7 +107,7 @@ def _outcome(evidence: float, threshold: float) -> SignalOutcome:
 
 def _value_reader(
     name: str, limit: SignalLimit | None, pairs: Sequence[Sides], stored: ValuesByTurn, now: float
-) -> Callable[[LiveTurn], Sequence[float]]:
+) -> _ValueReader:
     """Returns a function that gives a turn's values of the signal. A turn with none is no evidence."""
 
     def failed(turn: LiveTurn) -> Sequence[float]:
@@ -126,40 +146,17 @@ def _value_reader(
     return as_sent
 
 
-def _read(
-    turns: Iterable[LiveTurn], values_of: Callable[[LiveTurn], Sequence[float]], limit: SignalLimit | None
-) -> list[_Reading]:
-    readings = []
-    for turn in turns:
-        if values := values_of(turn):
-            bad = limit is not None and any(map(limit.is_bad, values))
-            readings.append(_Reading(turn, values[0], bad))
-    return readings
-
-
-def _count(readings: Iterable[_Reading]) -> SessionCounts:
-    """Counts sessions and not turns, since a session's turns tend to go wrong together."""
-    is_bad: dict[str, bool] = {}
-    turns_at_risk = 0
-    for turn, _, bad in readings:
-        if not is_bad.get(turn.session_id):
-            is_bad[turn.session_id] = bad
-            turns_at_risk += 1
-    return SessionCounts(len(is_bad), sum(is_bad.values()), turns_at_risk)
-
-
-def _summarize(name: str, readings: Sequence[_Reading], typical_of: Sequence[_Reading]) -> SignalSide:
-    counts = _count(readings)
+def _summarize(name: str, tallies: Sequence[_Tally], values: list[float]) -> SignalSide:
     median = p95 = None
-    if name in MEASURED_SIGNALS and typical_of:
-        values = sorted(reading.value for reading in typical_of)
+    if name in MEASURED_SIGNALS and values:
+        values.sort()
         median = statistics.median(values)
         p95 = values[math.ceil(0.95 * len(values)) - 1]
     return SignalSide(
-        sessions=counts.sessions,
-        bad_sessions=counts.bad,
-        turns=len(readings),
-        bad_turns=sum(reading.bad for reading in readings),
+        sessions=sum(tally.counts.sessions for tally in tallies),
+        bad_sessions=sum(tally.counts.bad for tally in tallies),
+        turns=sum(len(tally.values) for tally in tallies),
+        bad_turns=sum(tally.bad_turns for tally in tallies),
         median=median,
         p95=p95,
     )

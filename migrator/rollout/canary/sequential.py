@@ -9,8 +9,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-BASE_THRESHOLD = 25
-"""The evidence that shows harm in a run with one comparison and one signal. docs/canary.md has its error rates."""
+BASE_THRESHOLD = 50
+"""The evidence that shows harm with one comparison and one signal. Chance reaches it in 1 run of 50 at most."""
 
 _MOST_EVIDENCE = 1e12
 _LOG_ODDS_RATIOS = [(index + 0.5) / 10 for index in range(100)]
