@@ -27,6 +27,12 @@ def assert_promises_kept(project):
         left = project.sql(f"SELECT * FROM {table} JOIN runs ON id = run_id WHERE status = 'rolled_back'")
         assert not left, "a pin is left on a run that was rolled back"
 
+    assert not project.sql(
+        """SELECT d.session_id FROM ramp_draws d JOIN runs r ON r.id = d.run_id
+        JOIN pins p ON p.target = r.target AND p.session_id = d.session_id AND p.run_id = r.id WHERE chosen = 0
+        AND NOT EXISTS (SELECT 1 FROM moves m WHERE m.run_id = r.id AND m.session_id = d.session_id)"""
+    ), "a session of a ramp's control group is on the change, with no move"
+
     previous = ""
     for number, (*record, stored_hash) in enumerate(project.sql("SELECT * FROM events ORDER BY seq"), 1):
         text = json.dumps([previous, *record], separators=(",", ":"))
