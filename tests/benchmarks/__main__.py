@@ -7,7 +7,19 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("start", "replay", "migration", "rollback", "hook", "outage", "imports", "cohort", "console")
+NAMES = (
+    "start",
+    "replay",
+    "migration",
+    "rollback",
+    "hook",
+    "outage",
+    "imports",
+    "cohort",
+    "watch",
+    "canary",
+    "console",
+)
 
 
 def main(names):
