@@ -20,7 +20,7 @@ Conditions = Mapping[str, Sequence[str]]
 def check_name(name: object) -> str:
     """Returns the name of an attribute or a signal, or raises ValueError if it is not one."""
     if isinstance(name, str) and _NAME.fullmatch(name):
-        return name
+        return str.__str__(name)  # the value of an enum's member, and not its name
     raise ValueError("a name has up to 64 letters, digits, `_`, `.` and `-`, and starts with a letter or `_`")
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from migrator.core.attributes import MOST_ATTRIBUTES, attribute_text, check_name
 from migrator.core.signals import BUILT_IN_SIGNALS, TOKENS
+from migrator.hooks.usage import MOST_TOKENS
 
 MOST_SIGNALS = 64
 """The most signals that an app may send in one turn, apart from `tokens`."""
@@ -51,8 +52,8 @@ def check_signal(name: object, value: object) -> SignalValue:
             number = float(value)
     if not math.isfinite(number):
         raise ValueError("a value is a finite number, true or false")
-    if name == TOKENS and number < 0:
-        raise ValueError("a count of tokens is not negative")
+    if name == TOKENS and not 0 <= number < MOST_TOKENS:
+        raise ValueError("a count of tokens is at least 0, and less than a trillion")
     return name, number
 
 

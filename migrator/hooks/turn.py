@@ -17,6 +17,7 @@ from migrator.core.values import JsonObject, new_id
 from migrator.core.versions import version_of
 from migrator.formats.codecs import decode_messages
 from migrator.hooks.log_once import OnceLogger
+from migrator.hooks.responses import messages_of
 from migrator.hooks.signals import TurnSignals
 from migrator.hooks.transactions import TurnOutcome
 from migrator.hooks.usage import tokens_of
@@ -116,7 +117,7 @@ def parse_for_transcript(messages: Iterable[object], prompt: str) -> list[Messag
     Such a copy in the transcript would follow the session into every replay.
     """
     try:
-        parsed = decode_messages(json_copy(list(messages)))
+        parsed = decode_messages(message for one in json_copy(list(messages)) for message in messages_of(one))
     except (TypeError, ValueError) as error:
         raise InputError(f"The messages cannot be recorded: {error}.") from None
     return [

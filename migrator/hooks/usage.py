@@ -11,7 +11,7 @@ _PARTS = (
     ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
     ("prompt_tokens", "completion_tokens"),
 )
-_MOST_TOKENS = 10**12
+MOST_TOKENS = 10**12
 
 
 def tokens_of(reply: object) -> int:
@@ -34,7 +34,7 @@ def _total(usage: object) -> int:
 
 def _count(usage: object, name: str) -> int:
     count = _field(usage, name)
-    if isinstance(count, int) and 0 < count < _MOST_TOKENS:
+    if isinstance(count, int) and 0 < count < MOST_TOKENS:
         return count
     return 0
 

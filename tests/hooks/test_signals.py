@@ -100,6 +100,20 @@ CACHED = {"input_tokens": 3, "output_tokens": 4, "cache_read_input_tokens": 20}
         (REPLY | {"usage": {"prompt_tokens": 3, "completion_tokens": 4}}, [("tokens", 14)]),
         (REPLY | {"type": "message", "usage": CACHED}, [("tokens", 54)]),
         ({"type": "ai", "content": "Hi.", "usage_metadata": {"total_tokens": 9}}, [("tokens", 18)]),
+        (
+            {
+                "candidates": [{"content": {"role": "model", "parts": [{"text": "Hi."}]}}],
+                "usageMetadata": {"totalTokenCount": 5},
+            },
+            [("tokens", 10)],
+        ),
+        (
+            {
+                "output": {"message": {"role": "assistant", "content": [{"text": "Hi."}]}},
+                "usage": {"totalTokens": 6},
+            },
+            [("tokens", 12)],
+        ),
     ],
 )
 def test_tokens_are_those_that_the_recorded_messages_report(project, reply, expected):
@@ -178,3 +192,19 @@ def test_erase_removes_one_sessions_attributes_and_signals(project):
     project.ok("erase", "erased", "--yes")
 
     assert (attributes(project), signals(project)) == ({"kept": "true"}, [("kept", 1), ("kept", 2)])
+
+
+def test_prune_removes_old_signals_unless_a_run_is_open_and_keeps_attributes(project):
+    project.say("s", attributes={"vip": True})
+    with project.hook() as pins:
+        pins.signal("s", "old", 1)
+        pins.signal("s", "recent", 1)
+    project.sql("UPDATE signals SET at = at - 31 * 86400 WHERE name = 'old'")
+    project.run([{"approve": "Go on?"}, {"migrate": "100%"}], code=4)
+    assert project.ok("prune")["signals"] == 0
+    project.ok("rollback", "last")
+
+    assert project.ok("prune")["signals"] == 1
+
+    assert (attributes(project), signals(project)) == ({"vip": "true"}, [("recent", 1)])
+    assert project.cli("verify").code == 0
