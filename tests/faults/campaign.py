@@ -21,7 +21,7 @@ import migrator
 from migrator.api import Migrator, stores
 from tests.faults.fleet import start_apps
 from tests.faults.processes import spawn
-from tests.faults.story import Story
+from tests.faults.story import Story, TenantStory
 from tests.support import desk
 from tests.support.model_server import Http, ModelServer
 from tests.support.project import Project
@@ -35,15 +35,16 @@ RECOVERY = 8
 SAFEGUARDS = {
     "births": lambda: patch.multiple(
         "migrator.store.tables.rollbacks.RollbackStatements",
-        revert_new_sessions=lambda *_: 0,
+        revert_new_sessions=lambda *_, **__: 0,
         still_pinned=lambda *_: [],
     ),
 }
 
 
 class Campaign:
-    def __init__(self, project, apps, postgres, temporal, seed):
+    def __init__(self, project, apps, postgres, temporal, seed, only_tenants):
         self.apps = apps
+        self._only_tenants = only_tenants
         self.project, self._postgres, self._temporal, self._seed = project, postgres, temporal, seed
         self.faults, self.rolled_back, self.speaking = Counter(), {}, defaultdict(asyncio.Lock)
         self._outages, self._stories, self._chance = [], [], Random(seed)
@@ -72,7 +73,8 @@ class Campaign:
 
             async def lane():
                 while self.started < runs and (number := next(numbers)) < runs:
-                    self._stories.append(story := Story(self, f"t{number}", Random(f"{self._seed}-{number}")))
+                    kind = TenantStory if number % 3 == 2 or self._only_tenants else Story
+                    self._stories.append(story := kind(self, f"t{number}", Random(f"{self._seed}-{number}")))
                     first = ("v1.md", "refusing.md" if story.chance.random() < 0.15 else "v2.md")
                     await story.play([first, *[("v2.md", "v3.md")] * (story.chance.random() < 0.2)])
 
@@ -145,6 +147,11 @@ class Campaign:
             assert "Traceback" not in (self.project.folder / log).read_text()
 
         self._check_timing()
+        for story in self._stories:
+            story.check(self._with_the_store_up)
+        [(ramped,)] = sql("SELECT count(DISTINCT run_id) FROM ramps")
+        [(chosen,)] = sql("SELECT count(*) FROM ramp_draws WHERE chosen = 1")
+        self.faults.update({"runs with a ramp": ramped, "new sessions that a ramp chose": chosen})
         counts = {
             f"runs {status}": count for status, count in sql("SELECT status, count(*) FROM runs GROUP BY 1")
         }
@@ -178,7 +185,7 @@ class Campaign:
                 assert not split, f"a session moved in the middle of a turn: {story.target} {turn}"
 
 
-def run_campaign(folder, runs, seed, without=None, store="postgres"):
+def run_campaign(folder, runs, seed, without=None, store="postgres", only_tenants=False):
     """Returns what happened. Raises AssertionError if a promise was broken."""
     with ExitStack() as stack:
 
@@ -191,7 +198,7 @@ def run_campaign(folder, runs, seed, without=None, store="postgres"):
         pooled = postgres and started(PgBouncer(postgres, pool_size=40)).through(direct)
         project = started(Project(folder, stack.enter_context(ModelServer(None)), pooled))
         apps = start_apps(stack, project, direct or project.url)
-        campaign = Campaign(project, apps, postgres, started(Temporal(folder)), seed)
+        campaign = Campaign(project, apps, postgres, started(Temporal(folder)), seed, only_tenants)
         asyncio.run(campaign.play(runs))
         return campaign.check()
 
@@ -202,11 +209,12 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--without", choices=SAFEGUARDS, help="Remove a safeguard, to see the campaign fail.")
     parser.add_argument("--store", choices=("postgres", "sqlite"), default="postgres")
+    parser.add_argument("--only-tenants", action="store_true", help="Give every run a cohort and a ramp.")
     asked = parser.parse_args()
     logging.disable(logging.WARNING)
     folder = Path(tempfile.mkdtemp(prefix="migrator-faults-"))
     print(f"Logs are in {folder}.", file=sys.stderr)
     for name, count in sorted(
-        run_campaign(folder, asked.runs, asked.seed, asked.without, asked.store).items()
+        run_campaign(folder, asked.runs, asked.seed, asked.without, asked.store, asked.only_tenants).items()
     ):
         print(f"{count:7,}  {name}")

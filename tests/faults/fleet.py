@@ -14,6 +14,7 @@ class Replica:
     process: App
     forks: bool = False
     weight: float = 1
+    knows_ramps: bool = True
 
 
 def two_of(apps, chance):
@@ -33,7 +34,7 @@ def start_apps(stack, project, direct_url):
     pooled = project.url.replace("postgres@", "app@")
     release = install_release(project.folder / "release")
     apps = [
-        Replica("the first release's hook", direct, app(release=release)),
+        Replica("the first release's hook", direct, app(release=release), knows_ramps=False),
         Replica("an app 120 s ahead", pooled, app(skew=120)),
         Replica("an app 20 s behind, which forks", pooled, app(skew=-20), forks=True),
     ]

@@ -16,7 +16,9 @@ from tests.faults.processes import spawn
 from tests.support import desk
 
 STEPS = [{"migrate": 1}, {"migrate": "100%"}, "switch_default"]
+RAMPED_STEPS = [{"new_sessions": "50%"}, {"migrate": 1}, {"new_sessions": "80%"}, *STEPS[1:]]
 MOST_SESSIONS, MOST_TURNS = 8, 6
+TENANTS = ("acme", "globex", "initech")
 
 
 @dataclass
@@ -44,9 +46,21 @@ class Story:
         self.project, self.runs = campaign.project, campaign.migrator.runs
         self.said = defaultdict(list)
         self.turns = []
-        self._apps = two_of(campaign.apps, chance)
+        self._apps = two_of(self._usable(campaign.apps), chance)
         self._options = {"timeout": 20, "spool": str(self.project.folder / "spool")}
         self._names = (f"s-{number}" for number in itertools.count())
+
+    def _usable(self, apps):
+        return apps
+
+    def _turn_options(self, session_id):
+        return {}
+
+    def _runbook_keys(self):
+        return {"steps": STEPS}
+
+    def check(self, with_the_store_up):
+        """Checks what only this kind of story promises."""
 
     async def play(self, changes):
         await patiently(
@@ -59,7 +73,7 @@ class Story:
         quiet = asyncio.Event()
         talk = asyncio.create_task(self._talk(quiet))
         run_ids = [run_id for old, new in changes if (run_id := await self._run(old, new))]
-        if self.chance.random() < 0.6:
+        if run_ids and self.chance.random() < 0.6:
             await self._say(next(self._names))
             await asyncio.gather(self._roll_back(run_ids[0]), self._say(next(self._names)))
             await self._say("s-0")
@@ -82,7 +96,7 @@ class Story:
                     await self._say_in_a_child(app, session_id, messages)
                     return
                 asked_at = time.time()
-                prompt = await self._tell(app, "begin", session=session_id)
+                prompt = await self._tell(app, "begin", session=session_id, **self._turn_options(session_id))
                 begun_at = time.time()
                 # Longer than the far link's delay, which is how well a hook knows the time in an outage.
                 await asyncio.sleep(self.chance.uniform(0.03, 0.15))
@@ -93,6 +107,7 @@ class Story:
 
     async def _say_in_a_child(self, app, session_id, messages):
         turn = {"store": app.url, "session": session_id, "messages": messages}
+        turn["turn_options"] = self._turn_options(session_id)
         if await self._tell(app, "turn_in_a_child", **turn, **self._options):
             self.said[session_id] += messages
             self.campaign.faults["turns in a forked child"] += 1
@@ -111,9 +126,9 @@ class Story:
         self.campaign.rolled_back.setdefault(run_id, time.time())
 
     async def _start(self, old, new):
-        keys = {"version": 1, "name": "change", "reason": "Faults.", "from": old, "to": new, "steps": STEPS}
+        keys = {"version": 1, "name": "change", "reason": "Faults.", "from": old, "to": new}
         path = self.project.folder / self.project.write(
-            f"{self.target}.yaml", json.dumps({**keys, "target": self.target})
+            f"{self.target}.yaml", json.dumps({**keys, **self._runbook_keys(), "target": self.target})
         )
         with suppress(
             InputError, ConflictError
@@ -147,3 +162,37 @@ class Story:
         if driver:
             driver.kill()
         return run_id
+
+
+class TenantStory(Story):
+    """Its runs are for two tenants without their VIPs, and ramp up through the new sessions."""
+
+    def _usable(self, apps):
+        return [app for app in apps if app.knows_ramps]
+
+    def _turn_options(self, session_id):
+        number = int(session_id.removeprefix("s-"))
+        return {"attributes": {"tenant": TENANTS[number % 3], "vip": number % 5 == 4}}
+
+    def _runbook_keys(self):
+        sessions = {"where": {"tenant": TENANTS[:2]}, "exclude": {"vip": True}}
+        return {"steps": RAMPED_STEPS, "sessions": sessions}
+
+    async def _roll_back(self, run_id):
+        # More sessions begin at once than in other stories, so that some are pinned as the rollback commits.
+        await asyncio.gather(super()._roll_back(run_id), *(self._say(next(self._names)) for _ in range(2)))
+
+    def check(self, with_the_store_up):
+        query = "SELECT session_id FROM snapshots WHERE target = ? AND purpose = 'move'"
+        with_snapshots = {session_id for (session_id,) in self.project.sql(query, self.target)}
+        began_on_the_default = set()
+        for turn in self.turns:
+            attributes = self._turn_options(turn.session_id)["attributes"]
+            if turn.prompt == desk.V1:
+                if with_the_store_up(turn.asked_at, turn.answered_at):
+                    began_on_the_default.add(turn.session_id)
+                continue
+            in_cohort = attributes["tenant"] in TENANTS[:2] and not attributes["vip"]
+            assert in_cohort, f"a session outside the cohort got the change: {self.target} {turn}"
+            moved = turn.session_id in began_on_the_default
+            assert not moved or turn.session_id in with_snapshots, f"no snapshot: {self.target} {turn}"
