@@ -2,7 +2,7 @@
 
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -83,6 +83,22 @@ def test_the_stakes_of_two_workers_add_up_and_a_cause_is_decided_once(project, t
     assert project.sql("SELECT min(new_worse) < 12 FROM suspects") == [(True,)], "none had to show it alone"
     project.ok("review", "last", "--cause", cause["id"], "--accept")
     assert project.resume()["assurance"]["accepted"] == 12
+    assert_promises_kept(project)
+
+
+def test_a_watch_rolls_back_a_failing_change_that_workers_moved(project, temporal):
+    project.load(desk.fleet(32))
+    worker(project)
+    project.run([{"migrate": "25%"}, "approve", {"watch": "1m"}], code=4)
+    with project.hook() as pins:
+        for session_id in project.pinned():
+            with suppress(ConnectionError), pins.turn(session_id) as turn:
+                if turn.instructions.prompt == desk.V2:
+                    raise ConnectionError
+
+    project.ok("approve", "last")
+
+    assert project.resume(code=3)["status"] == "rolled_back"
     assert_promises_kept(project)
 
 
