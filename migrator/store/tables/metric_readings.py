@@ -38,7 +38,7 @@ class MetricTable(TableBase):
         query = (
             "SELECT verdict, count(*) FROM metric_readings WHERE run_id = ? AND metric = ? GROUP BY verdict"
         )
-        counts = dict(self.sql.rows(query, run_id, metric.name))
+        counts: dict[str, int] = dict(self.sql.rows(query, run_id, metric.name))
         return MetricResult(
             name=metric.name,
             passes_if=str(metric.passes_if),
