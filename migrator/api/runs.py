@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from migrator.api import spools
@@ -20,10 +21,12 @@ from migrator.core.plans import Plan
 from migrator.core.reports import Report
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.runbook import Migration
-from migrator.core.runs import Run
+from migrator.core.runs import Run, RunPurpose
 from migrator.rollout import causes, commands, start_run
 from migrator.rollout.driver import Driver
+from migrator.rollout.last_run import find_last_run
 from migrator.rollout.plan.make_plan import make_plan
+from migrator.rollout.requirement import find_pass
 from migrator.rollout.rollback import dry_run_rollback, roll_back, roll_back_overdue_runs
 from migrator.rollout.rollback_report import report_activity
 from migrator.rollout.status import view_run
@@ -51,16 +54,14 @@ class Runs:
         """Returns the runs of one target or of all, newest first."""
         return await self._resources.read(lambda tx: tx.runs.newest_first(target))
 
-    async def find(self, name: str, target: str | None = None) -> Run:
-        """Returns the run that `name` stands for: an id, or `last` for the newest run."""
+    async def find(self, name: str, target: str | None = None, purpose: RunPurpose = RunPurpose.READ) -> Run:
+        """Returns the run that `name` stands for: an id, or `last` for the newest run that fits `purpose`."""
         if name != "last":
             run = await self._resources.read(lambda tx: tx.runs.get_for_display(name))
             if target not in (None, run.target):
                 raise InputError(f"Run {run.id} is on target `{run.target}`, not `{target}`.")
             return run
-        if newest := await self._resources.read(lambda tx: tx.runs.newest_first(target, 1)):
-            return newest[0]
-        raise InputError("There has been no run yet.", hint="Start one with `migrator run RUNBOOK`.")
+        return await self._resources.read(find_last_run, target, purpose)
 
     async def _find_with_runbook(self, name: str) -> Run:
         """Finds a run whose runbook is to be acted on. Raises InputError if that cannot be read."""
@@ -100,15 +101,24 @@ class Runs:
 
     # Starting and driving
 
-    async def plan(self, migration: Migration) -> Plan:
-        """Works out what a run would do, and what would keep it from starting. It changes nothing."""
+    async def plan(self, migration: Migration, runbook_file: Path | None = None) -> Plan:
+        """Works out what a run would do, and what would keep it from starting. It changes nothing.
+
+        `runbook_file` is only for the commands that it suggests.
+        """
         context = await self._resources.context(migration.runbook.target)
         plan = await make_plan(context, migration, self._resources.config.config.models)
+        obstacles = list(plan.obstacles)
+        try:
+            passed = await self._resources.read(find_pass, migration, str(runbook_file or "RUNBOOK"))
+            migration = migration.model_copy(update={"staging": passed})
+        except InputError as error:
+            obstacles.append(f"{error} {error.hint}")
         try:
             self._check_can_run(migration)
         except InputError as error:
-            return replace(plan, obstacles=[*plan.obstacles, f"{error} {error.hint}"])
-        return plan
+            obstacles.append(f"{error} {error.hint}")
+        return replace(plan, migration=migration, obstacles=obstacles)
 
     def _check_can_run(self, migration: Migration) -> None:
         """Raises InputError if the executor or a model that the run needs is not set up."""
@@ -124,7 +134,8 @@ class Runs:
 
     async def start(self, plan: Plan, reason: str = "") -> Run:
         """Creates a run from a plan and enrols its sessions. Nothing moves until a driver takes it on."""
-        await self.check_free(plan.migration.runbook.target)
+        if not plan.migration.runbook.is_rehearsal:
+            await self.check_free(plan.migration.runbook.target)
         if plan.obstacles:
             raise InputError("\n".join(plan.obstacles))
         run = await self._write(start_run.start_run, plan, self._resources.actor(reason))

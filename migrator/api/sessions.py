@@ -21,11 +21,13 @@ from migrator.core.sessions import (
     check_session_id,
 )
 from migrator.core.snapshots import ExactCopy, MigrationContext, Snapshot, SnapshotPurpose, Validation
+from migrator.core.staging import CopyResult
 from migrator.formats.traces.read_traces import TraceReader
 from migrator.rollout.first_default import default_instructions
 from migrator.rollout.plan.filter_mistakes import require_known_attributes
 from migrator.sessions import adopt as adopting
 from migrator.sessions import import_traces as importing
+from migrator.sessions.copy_sessions import Copier
 from migrator.sessions.restore import restore
 from migrator.snapshots.capture import SnapshotRequest, capture
 from migrator.snapshots.preflight import find_history_concerns
@@ -78,6 +80,34 @@ class Sessions:
             store = await self._resources.store(create=True)
             importer = importing.Importer(store, self.target, reader, fallback, self._resources.actor())
             return await importer.load(traces, on_writing)
+
+    async def copy_from(
+        self,
+        origin: str,
+        sample: int,
+        where: Conditions | None = None,
+        *,
+        unredacted: bool = False,
+        reason: str = "",
+    ) -> CopyResult:
+        """Copies sessions of the target `origin` into this one, until `sample` of those that `where` admits are here."""
+        if self._settings.production:
+            raise InputError(f"Target `{self.target}` is in production, so nothing is copied into it.")
+        if self._settings.source != "builtin":
+            problem = f"Target `{self.target}` reads its sessions from {self._settings.source}, so it takes no copies."
+            raise InputError(problem, hint="Copy into a target that has no `source`.")
+        if origin == self.target:
+            raise InputError(f"Target `{origin}` cannot be copied into itself.")
+        rows = await Sessions(self._resources, origin).list_all(where)
+        if not rows:
+            which = " with those attributes" if where else ""
+            raise InputError(f"Target `{origin}` has no session{which} to copy.")
+        context = await self._resources.context(origin)
+        patterns = None if unredacted else self._resources.config.config.redact
+        copier = Copier(
+            context.store, context.source, origin, self.target, patterns, self._resources.actor(reason)
+        )
+        return await copier.copy(rows, sample)
 
     async def adopt(self, instructions: Path | Instructions) -> AdoptResult:
         """Sets the first default, or corrects one that no run has used, and pins the sessions that have no pin.

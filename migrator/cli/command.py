@@ -20,11 +20,11 @@ from migrator.api.json_logs import log_to_stderr, redact_in_log
 from migrator.cli.help_text import CONFIG_HELP, TARGET_HELP, format_examples
 from migrator.cli.options import PATH
 from migrator.core.errors import ExitCode, MigratorError
+from migrator.core.runs import Run, RunPurpose
 from migrator.text import printable, well_formed
 
 if TYPE_CHECKING:
     from migrator.api.sessions import Sessions
-    from migrator.core.runs import Run
     from migrator.views.runs import RunView
 
 CommandBody = Callable[..., Awaitable[ExitCode | None]]
@@ -65,13 +65,13 @@ class Invocation:
         """Whether a person is at a terminal, and can be asked a question."""
         return has_terminal() and not self.as_json
 
-    async def find_run(self, run_name: str) -> "Run":
+    async def find_run(self, run_name: str, purpose: RunPurpose = RunPurpose.READ) -> Run:
         """Returns the run that a RUN argument stands for."""
-        return await self.migrator.runs.find(well_formed(run_name), self.target)
+        return await self.migrator.runs.find(well_formed(run_name), self.target, purpose)
 
-    async def view_run(self, run_name: str) -> "RunView":
+    async def view_run(self, run_name: str, purpose: RunPurpose = RunPurpose.READ) -> "RunView":
         """Returns the view of the run that a RUN argument stands for."""
-        run = await self.find_run(run_name)
+        run = await self.find_run(run_name, purpose)
         return await self.migrator.runs.view(run.id)
 
     def emit(self, document: object, lines: Iterable[str] = ()) -> None:

@@ -5,11 +5,14 @@ from dataclasses import asdict
 from migrator.core.audit import Event
 from migrator.core.holds import Hold
 from migrator.core.instructions import Instructions
+from migrator.core.metric_readings import MetricResult
 from migrator.core.plans import Plan
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.sessions import Pin, Transcript
+from migrator.core.signals import WatchResult
 from migrator.core.snapshots import Snapshot
 from migrator.core.values import JsonObject, iso_time
+from migrator.views.cohorts import RampView
 from migrator.views.runs import RunView, StepView
 from migrator.views.sessions import SessionRow, SnapshotView
 
@@ -62,6 +65,7 @@ def encode_snapshot(view: SnapshotView) -> JsonObject:
 def encode_plan(plan: Plan) -> JsonObject:
     runbook = plan.migration.runbook
     cohort = plan.cohort
+    staging = plan.migration.staging
     return {
         "name": runbook.name,
         "target": runbook.target,
@@ -100,6 +104,7 @@ def encode_plan(plan: Plan) -> JsonObject:
             ],
         },
         "metrics": [metric.model_dump(mode="json", by_alias=True) for metric in runbook.metrics],
+        "staging": staging.model_dump(mode="json") if staging else None,
         "preflight": [
             {"session": concern.session_id, "kind": concern.kind, "detail": concern.detail}
             for concern in plan.concerns
@@ -157,6 +162,12 @@ def encode_run(view: RunView) -> JsonObject:
         "checked": view.checked,
         "served": view.served,
         "born": asdict(view.new_sessions),
+        "filter": run.runbook.sessions.model_dump(mode="json"),
+        "ramp": _encode_ramp(view.ramp),
+        "concerns": view.signals.concerns,
+        "waiting_for": view.signals.waiting_for or None,
+        "comparisons": list(map(_encode_comparison, view.watches)),
+        "metrics": list(map(_encode_metric, view.metrics)),
         "steps": list(map(_encode_step, view.steps)),
         "holds": list(map(encode_hold, view.holds)),
         "failing": [
@@ -177,6 +188,33 @@ def encode_run(view: RunView) -> JsonObject:
         },
         "driver": _encode_driver(view),
     }
+
+
+def _encode_ramp(ramp: RampView | None) -> JsonObject | None:
+    if ramp is None:
+        return None
+    return {
+        "share": float(ramp.latest.share.fraction),
+        "lasting": ramp.latest.lasting,
+        "in_force": ramp.in_force,
+        "chosen": ramp.chosen,
+        "not_chosen": ramp.not_chosen,
+    }
+
+
+def _encode_comparison(result: WatchResult) -> JsonObject:
+    return {
+        **result.model_dump(mode="json", exclude={"waiting_for", "looked_in_step"}),
+        "since": iso_time(result.since),
+        "looked_at": iso_time(result.looked_at),
+    }
+
+
+def _encode_metric(metric: MetricResult) -> JsonObject:
+    document = asdict(metric)
+    if metric.latest:
+        document["latest"]["at"] = iso_time(metric.latest.at)
+    return document
 
 
 def _encode_driver(view: RunView) -> JsonObject | None:

@@ -5,6 +5,8 @@ from pathlib import Path
 import click
 
 from migrator.api import TRACE_FORMATS
+from migrator.core.attributes import Conditions, attribute_text, check_name
+from migrator.core.errors import InputError
 from migrator.core.quantities import parse_duration
 
 PATH = click.Path(path_type=Path)
@@ -35,3 +37,17 @@ snapshot_option = click.option(
 foreground_option = click.option(
     "--foreground", is_flag=True, help="Drive the run in this process, up to its end or its next hold."
 )
+
+
+def parse_conditions(pairs: tuple[str, ...]) -> Conditions:
+    """Reads the values of --where."""
+    conditions: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f"--where {pair!r} has no value.", hint="Write KEY=VALUE, such as tenant=acme.")
+        try:
+            conditions.setdefault(check_name(name), []).append(attribute_text(value))
+        except ValueError as error:
+            raise InputError(f"--where {pair!r}: {error}.") from None
+    return conditions

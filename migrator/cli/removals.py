@@ -13,6 +13,11 @@ def emit_removal(invocation: Invocation, verb: str, removed: RemovedContent, fil
     if removed.copies:
         copies = ", ".join(removed.copies)
         tell(f"warning: these sessions were restored from it, and still contain its words: {copies}")
+    for target, session_ids in removed.copies_elsewhere.items():
+        copies = ", ".join(session_ids)
+        tell(
+            f"warning: these sessions of `{target}` were copied from it, and still contain its words: {copies}"
+        )
     if files_clear:
         return ExitCode.OK
     tell(

@@ -16,6 +16,7 @@ _SECTIONS = {
         "demo": "Try it on a simulated fleet, with no key or network.",
         "init": "Write starter files.",
         "import": "Load conversations from trace files.",
+        "copy": "Copy a sample of sessions into a staging target.",
         "observed": "Show what hooks in shadow mode saw the app send.",
         "adopt": "Set a target's first default, and pin its sessions.",
         "doctor": "Check the store, the source, the hook and the models.",

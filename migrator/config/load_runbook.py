@@ -18,11 +18,15 @@ from migrator.core.steps import Migrate, NewSessions, SwitchDefault, Watch
 
 
 def load_migration(path: Path, config: ConfigFile, target: str | None = None) -> Migration:
-    """Read and check a runbook with its `from` and `to` instructions. `target` is used if the runbook names none."""
+    """Read and check a runbook with its `from` and `to` instructions.
+
+    `target` is used if the runbook names none, or if it is the one that the runbook `requires`.
+    """
     document = with_sessions_as_written(read_yaml(path))
     runbook = document.validate(Runbook)
+    _check_requires(document, runbook, config)
     if target and target != runbook.target:
-        if "target" in runbook.model_fields_set:
+        if "target" in runbook.model_fields_set and target != runbook.required_target:
             raise document.error(["target"], f"the runbook is for target `{runbook.target}`, not `{target}`")
         runbook = runbook.model_copy(update={"target": target})
     try:
@@ -52,6 +56,18 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
     check_metrics(document, runbook)
     _check_judge(document, migration)
     return migration
+
+
+def _check_requires(document: Document, runbook: Runbook, config: ConfigFile) -> None:
+    """Refuse a `requires` that names no target of the config, or that could never keep the run from starting."""
+    if runbook.requires is None:
+        return
+    if "target" in runbook.model_fields_set and runbook.requires.target == runbook.target:
+        raise document.error(["requires", "target"], "a runbook cannot require its own `target`")
+    try:
+        config.target(runbook.requires.target)
+    except InputError as error:
+        raise document.error(["requires", "target"], str(error), error.hint) from None
 
 
 def _load_from(document: Document, runbook: Runbook) -> list[PartialInstructions]:

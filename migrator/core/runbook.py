@@ -3,6 +3,7 @@
 `Runbook` is the file's content, and `Migration` adds the instructions that it names.
 """
 
+import operator
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -18,12 +19,14 @@ from pydantic import (
 )
 
 from migrator.core.assurance import ENOUGH_CLEAN_SESSIONS
+from migrator.core.causes import BY_THE_RUNBOOK
 from migrator.core.findings import Decider
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.manifests import APP_FACTS
 from migrator.core.metrics import Metric
 from migrator.core.quantities import Duration, Percent, Sample, Share
 from migrator.core.session_filter import SessionFilter as SessionFilter
+from migrator.core.staging import InheritedCause, Requirement, StagingPass
 from migrator.core.steps import (
     Approve,
     Rehearse,
@@ -195,6 +198,11 @@ class Runbook(Frozen):
     )
     steps: list[TaggedStep] = Field(min_length=1)
     target: NonBlankText = "default"
+    requires: Requirement | None = Field(
+        default=None,
+        exclude_if=operator.not_,
+        description="Refuse to run until the same change has passed on another target.",
+    )
     risk: Literal["normal", "high"] = "normal"
     snapshot: SnapshotPolicy = SnapshotPolicy()
     replay: ReplayPolicy = ReplayPolicy()
@@ -239,6 +247,18 @@ class Runbook(Frozen):
         if isinstance(self.old, str):
             return [self.old]
         return self.old
+
+    @property
+    def is_rehearsal(self) -> bool:
+        """Whether its steps only rehearse or wait for approval, so that it changes nobody's instructions."""
+        return bool(self.steps) and all(isinstance(step, Rehearse | Approve) for step in self.steps)
+
+    @property
+    def required_target(self) -> str | None:
+        """Returns the target on which the change must pass first. On that target itself, nothing is required."""
+        if self.requires and self.requires.target != self.target:
+            return self.requires.target
+        return None
 
     @property
     def goal(self) -> JsonObject:
@@ -299,6 +319,20 @@ class Migration(Frozen):
     agent: JsonObject = Field(default={}, description="The provider, API version and model of its replays.")
     version: str = Field(default=__version__, description="The version of migrator that started the run.")
     analyst: bool = Field(default=False, description="Whether an analyst writes the summaries.")
+    staging: StagingPass | None = Field(
+        default=None, exclude_if=operator.not_, description="The run that met the runbook's `requires`."
+    )
+
+    @property
+    def inherited_causes(self) -> list[InheritedCause]:
+        """Returns the causes that were accepted on the required target."""
+        return self.staging.causes if self.staging else []
+
+    @property
+    def accepted_beforehand(self) -> dict[str, str]:
+        """Returns who accepted each cause that needs no decision in the run, by the cause's id."""
+        inherited = {cause.id: cause.decided_by for cause in self.inherited_causes}
+        return inherited | dict.fromkeys(self.runbook.accept, BY_THE_RUNBOOK)
 
     @property
     def judge(self) -> Decider:

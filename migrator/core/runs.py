@@ -1,7 +1,7 @@
 """A run is one execution of a runbook on one target."""
 
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 
 from migrator.core.runbook import Migration, Runbook
 from migrator.core.steps import Step
@@ -29,8 +29,21 @@ class RunStatus(StrEnum):
 
     @property
     def open(self) -> bool:
-        """Whether the run has not ended. A target has at most one open run."""
+        """Whether the run has not ended. Besides rehearsals, a target has at most one open run."""
         return self.needs_driver or self is RunStatus.PAUSED
+
+
+class RunPurpose(Enum):
+    """What a command wants a run for. It decides what `last` means when the newest run is a rehearsal."""
+
+    READ = auto()
+    """It is the rehearsal."""
+    PAUSE = auto()
+    """It is the newest open run that is not a rehearsal, if there is one."""
+    ROLL_BACK = auto()
+    """It is the newest run that is not a rehearsal, if there is one."""
+    DECIDE = auto()
+    """It is refused while another run is open on the target, since a wrong guess could move sessions or end a run."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,6 +21,10 @@ from migrator.core.values import JsonObject, sha256
 MAX_ID_LENGTH = 512
 RECOVERED_SLOTS = "recovered_slots"
 """The key in a transcript's record for the values of slots that were read from the session's filled prompt."""
+COPIED_CONTEXTS = "copied_contexts"
+"""The key in a copy's record for the original's contexts: the position of each turn's first message, and its values."""
+COPIED_COMPACTIONS = "copied_compactions"
+"""The key in a copy's record for the original's compactions."""
 
 
 def check_session_id(session_id: object) -> str:
@@ -176,13 +180,22 @@ class Transcript:
     def context_at(self, position: int) -> JsonObject:
         """Returns the context for the message at `position`.
 
-        Those before the first served turn get that turn's, and any values that an import recovered for them.
+        Those before the first served turn get that turn's, and any values that an import recovered for them. The
+        turns that a copy brought along keep the contexts that they had.
         """
+        if not self.served_turn_at(position) and (copied := self._copied_context_at(position)) is not None:
+            return copied
         if not self.served_turns:
             return self.context
         if turn := self.served_turn_at(position):
             return turn.context
         return self.served_turns[0].context | self._recovered_slots
+
+    def _copied_context_at(self, position: int) -> JsonObject | None:
+        for start, context in reversed(self.record.get(COPIED_CONTEXTS, ())):
+            if start <= position:
+                return dict(context)
+        return None
 
     @property
     def _recovered_slots(self) -> JsonObject:

@@ -100,6 +100,13 @@ class Redactor:
         self._patterns = custom + _built_in_patterns()
         self._placeholders: dict[tuple[str, str], str] = {}
         self._counts: Counter[str] = Counter()
+        self._exempt: set[str] = set()
+
+    def exempt(self, public: Any) -> None:
+        """Leave alone, from now on, whatever a pattern finds in `public`, such as the support address in a prompt."""
+        found: dict[str, str] = {}
+        self._redact_value(public, found)
+        self._exempt.update(found)
 
     def __call__(self, value: Any) -> Any:
         """Return a redacted copy of a string or of any JSON value.
@@ -145,7 +152,7 @@ class Redactor:
         """Return the matched text with a placeholder in place of its secret."""
         group = 1 if match.lastindex and kind != "PRIVATE" else 0
         secret = match[group]
-        if not secret or _PLACEHOLDER.fullmatch(secret):
+        if not secret or secret in self._exempt or _PLACEHOLDER.fullmatch(secret):
             return match[0]
         whole = secret
         if match.string.startswith(

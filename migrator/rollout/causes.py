@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from migrator.core.audit import DRIVER, Actor
-from migrator.core.causes import BY_THE_RUNBOOK, CauseExample, RunCause
+from migrator.core.causes import CauseExample, RunCause
 from migrator.core.checks import Check
 from migrator.core.errors import ConflictError, InputError
 from migrator.core.holds import Decision, HoldKind
@@ -17,8 +17,8 @@ from migrator.store import Tx
 
 
 def accepted_causes(tx: Tx, run: Run) -> set[str]:
-    """Returns the ids of the causes that a person or the runbook has accepted."""
-    return tx.causes.accepted(run.id).union(run.runbook.accept)
+    """Returns the ids of the causes that a person or the runbook has accepted, here or on a required target."""
+    return tx.causes.accepted(run.id).union(run.migration.accepted_beforehand)
 
 
 def record_causes(tx: Tx, run: Run, check: Check, report: Report) -> None:
@@ -28,8 +28,8 @@ def record_causes(tx: Tx, run: Run, check: Check, report: Report) -> None:
         turn = min(finding.turn_index for finding in report.regression_inventory if finding.cause == cause.id)
         if tx.causes.add(run.id, cause, CauseExample(check.session_id, check.step, turn)):
             tx.events.add(tx.now, "cause", DRIVER, f"{cause.id}: {cause.summary}", run.id)
-            if cause.id in run.runbook.accept:
-                tx.causes.decide(run.id, cause.id, Decision.ACCEPT, BY_THE_RUNBOOK)
+            if accepted_by := run.migration.accepted_beforehand.get(cause.id):
+                tx.causes.decide(run.id, cause.id, Decision.ACCEPT, accepted_by)
 
 
 def decide_cause(tx: Tx, run_id: str, cause_id: str, decision: Decision, actor: Actor) -> None:

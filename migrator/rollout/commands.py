@@ -23,7 +23,7 @@ COUNTDOWN_SECONDS = 3.0
 
 
 def require_free_target(tx: Tx, target: str) -> None:
-    """Raises ConflictError if the target already has an open run."""
+    """Raises ConflictError if an open run owns the target."""
     if owner := tx.runs.open_run(target):
         raise ConflictError(
             f"Run {owner.id}, started by {owner.started_by}, owns target `{target}` and is {owner.status}.",

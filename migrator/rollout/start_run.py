@@ -10,6 +10,7 @@ from migrator.core.runs import Run
 from migrator.rollout.commands import require_free_target
 from migrator.rollout.first_default import pin_to_default, set_first_default
 from migrator.rollout.plan.cohort import enrol, pin_unpinned_sessions, wave_spans
+from migrator.rollout.requirement import require_same_pass
 from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.store import Store, Tx
 from migrator.store.batches import chunked, write_in_batches
@@ -32,7 +33,9 @@ def start_run(tx: Tx, plan: Plan, actor: Actor) -> Run:
     migration = plan.migration
     runbook = migration.runbook
     cohort = plan.cohort
-    require_free_target(tx, runbook.target)
+    if not runbook.is_rehearsal:
+        require_free_target(tx, runbook.target)
+    require_same_pass(tx, migration)
     if plan.first_default:
         set_first_default(tx, runbook.target, plan.first_default, actor)
     run = tx.runs.add(cohort.surveyed_at, migration, actor.name)
@@ -40,6 +43,9 @@ def start_run(tx: Tx, plan: Plan, actor: Actor) -> Run:
     detail = f"{runbook.name}: {migration.old_label} to {migration.new.label}, {plural(size, 'session')}"
     detail += f"; {run_seal(tx, run.id)}"
     tx.events.add(tx.now, "started", Actor(actor.name, actor.reason or runbook.reason), detail, run.id)
+    if passed := migration.staging:
+        detail = f"passed on {passed.target} in {passed.run_id}, with {plural(len(passed.causes), 'cause')} accepted"
+        tx.events.add(tx.now, "staged", actor, detail, run.id)
     if _is_large(plan):
         detail = f"Its sessions are being enrolled. If its start was cut short, `migrator stop {run.id}` and run it again."
         tx.holds.add(tx.now, run, HoldKind.ENROLLING, detail)

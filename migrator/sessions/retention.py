@@ -9,6 +9,7 @@ from migrator.core.errors import ConflictError, InputError
 from migrator.core.moves import MoveState
 from migrator.core.runbook import Runbook
 from migrator.core.runs import RunRecord, RunStatus
+from migrator.sessions.copy_sessions import copies_elsewhere
 from migrator.store import Store, Tx
 from migrator.store.batches import chunked, write_in_batches
 from migrator.store.seals import seal_removals
@@ -25,6 +26,8 @@ class RemovedContent:
     copies: list[str] = field(default_factory=list)
     """The ids of sessions that were restored from an erased one, and so still contain its text."""
     signals: int = 0
+    copies_elsewhere: dict[str, list[str]] = field(default_factory=dict)
+    """The ids of the sessions that `copy` made from an erased one, by target. They still contain its text too."""
 
     def __str__(self) -> str:
         counts = {"snapshot": self.snapshots, "report": self.reports, "transcript": self.transcripts}
@@ -131,7 +134,6 @@ def _remove_batch(actor: Actor, tx: Tx, batch: Iterator[_ExpiredContent]) -> Rem
 def erase(tx: Tx, target: str, session_id: str, actor: Actor) -> RemovedContent:
     """Removes one session's content from the store, unless it is in a turn or an open run needs it."""
     state = tx.turns.session_state(tx.now, target, session_id)
-    run = tx.runs.open_run(target)
     has_transcript = tx.transcripts.has(target, session_id)
     if not (has_transcript or state.pin):
         raise InputError(f"The store has no session {session_id!r} of target `{target}`.")
@@ -140,15 +142,18 @@ def erase(tx: Tx, target: str, session_id: str, actor: Actor) -> RemovedContent:
             f"Session {session_id!r} is in a turn, which would be stored after the erasure.",
             hint="Try again once the turn has ended.",
         )
-    if run:
-        move = tx.moves.get(run.id, session_id)
+    for run_id in tx.runs.open_ids(target):
+        move = tx.moves.get(run_id, session_id)
         if move and move.state not in (MoveState.SKIPPED, MoveState.REVERTED):
-            hint = f"Let the run end, or take the session out of it: migrator rollback {run.id} --session ID"
-            raise ConflictError(f"Run {run.id} is open, and needs this session's snapshot.", hint=hint)
+            hint = f"Let the run end, or take the session out of it: migrator rollback {run_id} --session ID"
+            raise ConflictError(f"Run {run_id} is open, and needs this session's snapshot.", hint=hint)
     snapshots, reports = tx.removals.erase(target, session_id)
     copies = tx.removals.restored_copies(target, session_id)
+    elsewhere: dict[str, list[str]] = {}
+    for copy in copies_elsewhere(tx, target, [session_id, *copies]):
+        elsewhere.setdefault(copy.target, []).append(copy.id)
     signals = tx.signals.erase(target, session_id)
-    removed = RemovedContent(snapshots, reports, int(has_transcript), copies, signals)
+    removed = RemovedContent(snapshots, reports, int(has_transcript), copies, signals, elsewhere)
     seal_removals(tx, [(target, session_id)])
     tx.events.add(tx.now, "erased", actor, f"{target}: {removed}", None, session_id)
     return removed

@@ -29,6 +29,7 @@ from migrator.store.tables.ramps import RampTable
 from migrator.store.tables.removals import RemovalStatements
 from migrator.store.tables.rollbacks import RollbackStatements
 from migrator.store.tables.runs import LeaseTable, RunTable, StepTable
+from migrator.store.tables.session_copies import SessionCopyTable
 from migrator.store.tables.signals import SignalTable
 from migrator.store.tables.snapshots import SnapshotTable
 from migrator.store.tables.spending import SpendingTable
@@ -60,6 +61,7 @@ class Tx:
         self.turn_reports = TurnReportTable(sql)
         self.hook_turns = HookTurnTable(sql)
         self.transcripts = TranscriptTable(sql)
+        self.session_copies = SessionCopyTable(sql)
         self.runs = RunTable(sql)
         self.leases = LeaseTable(sql)
         self.steps = StepTable(sql)

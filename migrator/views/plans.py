@@ -76,3 +76,11 @@ def describe_earlier_handovers(plan: Plan) -> Iterator[str]:
             yield f"Dropped for {sessions}: {' '.join(earlier.split())}"
     if len(handovers) > _MAX_HANDOVERS_SHOWN:
         yield f"And {len(handovers) - _MAX_HANDOVERS_SHOWN:,} more: `migrator plan --json` lists them all."
+
+
+def describe_staging(plan: Plan) -> Iterator[str]:
+    """Yields where the change has passed, and then each cause that the run takes over from there."""
+    if passed := plan.migration.staging:
+        yield f"passed on `{passed.target}` in {passed.run_id}, with {plural(passed.checked, 'session')} checked"
+        for cause in passed.causes:
+            yield f"{cause.id}, accepted by {cause.decided_by}: {cause.summary}"

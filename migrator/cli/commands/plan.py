@@ -19,5 +19,5 @@ async def plan(invocation: Invocation, runbook: Path) -> None:
     and the estimated cost.
     """
     migration = invocation.migrator.load(runbook, invocation.target)
-    planned = await invocation.migrator.runs.plan(migration)
+    planned = await invocation.migrator.runs.plan(migration, runbook)
     invocation.emit(json_output.encode_plan(planned), render_plan(planned))

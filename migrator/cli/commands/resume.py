@@ -4,6 +4,7 @@ from migrator.cli.command import Invocation, command
 from migrator.cli.driving import drive_in_background, drive_in_foreground
 from migrator.cli.options import foreground_option, reason_option, run_argument
 from migrator.core.errors import ExitCode
+from migrator.core.runs import RunPurpose
 
 
 @command("resume", examples=["migrator resume last --foreground"])
@@ -16,7 +17,7 @@ async def resume(invocation: Invocation, run_name: str, foreground: bool, reason
     By default it leaves the run to a background driver. It takes over at once from a driver that died on this
     host, and otherwise waits until that driver's lease ends.
     """
-    run = await invocation.find_run(run_name)
+    run = await invocation.find_run(run_name, RunPurpose.DECIDE)
     await invocation.migrator.runs.resume(run.id, reason)
     if foreground:
         return await drive_in_foreground(invocation, run.id)

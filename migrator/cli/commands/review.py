@@ -20,7 +20,7 @@ from migrator.core.causes import MAX_EXAMPLES
 from migrator.core.errors import ConflictError, ExitCode, InputError, RemovedError
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.moves import MoveState
-from migrator.core.runs import RunStatus
+from migrator.core.runs import RunPurpose, RunStatus
 from migrator.text import well_formed
 from migrator.views.runs import RunView, describe_moves
 
@@ -69,8 +69,8 @@ async def review(
 
     Accepting a cause puts its sessions back on the new instructions, and also covers the sessions still to come.
     """
-    view = await invocation.view_run(run_name)
     decisions = [Decision(word) for word, is_given in decision_flags.items() if is_given]
+    view = await invocation.view_run(run_name, RunPurpose.DECIDE if decisions else RunPurpose.READ)
     names_holds = bool(hold_ids or kind)
     if cause_id is not None:
         if names_holds or len(decisions) > 1:

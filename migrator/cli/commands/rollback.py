@@ -24,6 +24,7 @@ from migrator.cli.render.rollbacks import (
 )
 from migrator.core.errors import ExitCode, MigratorError, StoreAwayError, StoreBusyError
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
+from migrator.core.runs import RunPurpose
 from migrator.text import well_formed
 
 _WAIT_SECONDS_IN_A_SCRIPT = 60.0
@@ -74,7 +75,7 @@ async def rollback(
     on_blocked = _tell_each_obstacle_once()
     async for attempt in _retry_while_store_is_busy(invocation.migrator, wait, on_blocked):
         with attempt:
-            run = await invocation.find_run(run_name)
+            run = await invocation.find_run(run_name, RunPurpose.ROLL_BACK)
             result = await runs.rollback(
                 run.id,
                 session_id=session_id,

@@ -35,8 +35,9 @@ async def run(
         hint = f"Read `migrator plan {runbook}`, then add --yes."
         raise InputError("There is no terminal to confirm on.", hint=hint)
     runs = invocation.migrator.runs
-    await runs.check_free(migration.runbook.target)
-    plan = await runs.plan(migration)
+    if not migration.runbook.is_rehearsal:
+        await runs.check_free(migration.runbook.target)
+    plan = await runs.plan(migration, runbook)
     if not plan.obstacles:  # otherwise `start` refuses the plan, and says why
         tell("\n".join(render_plan(plan, with_diff=not yes)) + "\n")
         if not yes and not click.confirm(f"Start on `{migration.runbook.target}`?", err=True):

@@ -4,9 +4,9 @@ import click
 
 from migrator.cli import json_output
 from migrator.cli.command import Invocation, command, tell
+from migrator.cli.options import parse_conditions
 from migrator.cli.render.sessions import render_session_list
-from migrator.core.attributes import Conditions, attribute_text, check_name
-from migrator.core.errors import InputError, StoreMissingError
+from migrator.core.errors import StoreMissingError
 
 
 @command("sessions", examples=["migrator sessions", "migrator sessions --where tenant=acme"])
@@ -19,23 +19,10 @@ from migrator.core.errors import InputError, StoreMissingError
 async def sessions(invocation: Invocation, where: tuple[str, ...]) -> None:
     """List a target's sessions: what each is pinned to, and what its latest turn was served."""
     try:
-        rows = await invocation.sessions.list_all(_parse_conditions(where))
+        rows = await invocation.sessions.list_all(parse_conditions(where))
     except StoreMissingError as error:
         tell(f"{error} {error.hint}")
         rows = []
     invocation.emit(
         [json_output.encode_session_row(row) for row in rows], render_session_list(rows, filtered=bool(where))
     )
-
-
-def _parse_conditions(pairs: tuple[str, ...]) -> Conditions:
-    conditions: dict[str, list[str]] = {}
-    for pair in pairs:
-        name, equals, value = pair.partition("=")
-        if not equals:
-            raise InputError(f"--where {pair!r} has no value.", hint="Write KEY=VALUE, such as tenant=acme.")
-        try:
-            conditions.setdefault(check_name(name), []).append(attribute_text(value))
-        except ValueError as error:
-            raise InputError(f"--where {pair!r}: {error}.") from None
-    return conditions

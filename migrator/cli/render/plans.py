@@ -14,6 +14,7 @@ from migrator.views.plans import (
     describe_members,
     describe_metrics,
     describe_origins,
+    describe_staging,
 )
 
 _MOST_CONCERNS = 20
@@ -35,6 +36,8 @@ def render_plan(plan: Plan, *, with_diff: bool = True) -> Iterator[str]:
     for label, lines in (("Left out", describe_left_out(plan)), ("From", describe_origins(plan))):
         if text := "\n".join(lines):
             yield from labelled(label, text)
+    if staging := list(describe_staging(plan)):
+        yield from labelled("Staging", "\n".join(staging))
     yield from labelled("Steps", _describe_steps(plan))
     if renames := migration.new.renames:
         yield from labelled("Renamed", "\n".join(map(describe_rename, renames)))

@@ -10,6 +10,7 @@ from migrator.exports.verify_audit import checks, decisions, metrics, pins, runs
 from migrator.exports.verify_audit.findings import Findings
 from migrator.exports.verify_audit.log import AuditLog
 from migrator.exports.verify_audit.seals import read_seals
+from migrator.exports.verify_audit.session_copies import verify_session_copies
 from migrator.store import Tx
 from migrator.text import plural
 
@@ -37,6 +38,8 @@ def verify_store(tx: Tx, expected: str | None) -> Verification:
             pins.verify_pins(tx, target, log, seals, copies, findings)
         with findings.reading(f"A transcript of target `{target}`"):
             transcripts.verify_transcripts(tx, target, log, seals, copies, findings)
+    with findings.reading("The record of a copied session"):
+        verify_session_copies(tx, findings)
     transcripts.verify_unsealed_prunings(log, findings)
     return Verification(_describe_size(tx, log), log.digest, findings.problems, findings.unchecked)
 

@@ -3,6 +3,7 @@
 from migrator.core.causes import BY_THE_RUNBOOK
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.moves import MoveState
+from migrator.core.staging import InheritedCause
 from migrator.exports.verify_audit.findings import Findings
 from migrator.exports.verify_audit.logged_run import LoggedHold, LoggedRun
 from migrator.exports.verify_audit.runs import read_frozen_migration
@@ -62,8 +63,7 @@ def verify_causes(tx: Tx, run: LoggedRun, findings: Findings) -> None:
         findings.problem(f"Cause {cause_id} of run {run.id} is missing.")
     if not rows:
         return
-    accepted = read_frozen_migration(tx, run.id)["runbook"].get("accept", [])
-    decisions = dict.fromkeys(accepted, (Decision.ACCEPT, BY_THE_RUNBOOK)) | run.decisions
+    decisions = _decided_beforehand(tx, run.id) | run.decisions
     for cause_id, summary, decision, decided_by in rows:
         subject = f"Cause {cause_id} of run {run.id}"
         if cause_id not in run.causes:
@@ -72,3 +72,12 @@ def verify_causes(tx: Tx, run: LoggedRun, findings: Findings) -> None:
             findings.problem(f"{subject} was altered.")
         elif (decision, decided_by) != decisions.get(cause_id, _UNDECIDED):
             findings.problem(f"{subject} does not have the decision that the audit log records.")
+
+
+def _decided_beforehand(tx: Tx, run_id: str) -> dict[str, tuple[str, str]]:
+    """Returns the decisions on causes that the run froze when it started, which its seal vouches for."""
+    migration = read_frozen_migration(tx, run_id)
+    inherited = map(InheritedCause.model_validate, migration.get("staging", {}).get("causes", []))
+    accepted_by = {cause.id: cause.decided_by for cause in inherited}
+    accepted_by |= dict.fromkeys(migration["runbook"].get("accept", []), BY_THE_RUNBOOK)
+    return {cause_id: (Decision.ACCEPT, name) for cause_id, name in accepted_by.items()}

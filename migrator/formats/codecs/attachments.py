@@ -200,3 +200,8 @@ def _guess_media_type(label: str, file_format: str, name: str) -> str:
         return f"{kind}/{file_format}"
     guess = mimetypes.guess_type(f"file.{file_format}" if file_format else name, strict=False)[0] or ""
     return guess if guess.startswith(kind) else ""
+
+
+def is_attachment(part_type: str) -> bool:
+    """Whether a content part of this type is an image, a recording or a file."""
+    return bool(_ATTACHMENT_PART.fullmatch(part_type))

@@ -91,6 +91,11 @@ class CheckTable(TableBase):
         query = "SELECT count(DISTINCT session_id) FROM checks WHERE run_id = ? AND verdict = 'pass' AND kind <> 'probe'"
         return int(self._value(query, run_id))
 
+    def count_judged_sessions(self, run_id: str) -> int:
+        """Counts the sessions with a replay or a watch that reached a verdict, good or bad."""
+        query = f"SELECT count(DISTINCT session_id) FROM checks WHERE run_id = ? AND {_CONCLUSIVE} AND kind <> 'probe'"
+        return int(self._value(query, run_id))
+
     def count_undecided_sessions(self, run_id: str) -> int:
         """Counts the sessions whose replays are all inconclusive or still to come."""
         query = """SELECT count(*) FROM (SELECT 1 FROM checks WHERE run_id = ? AND kind <> 'probe' GROUP BY session_id

@@ -53,9 +53,11 @@ class RunTable(TableBase):
         """Creates a run with the next number, and stores its runbook and instructions with it."""
         number = self._value("SELECT coalesce(max(number), 0) + 1 FROM runs")
         run_id = f"r-{number:04}"
+        owns_target = int(not migration.runbook.is_rehearsal)
         self.sql.run(
-            "INSERT INTO runs (id, number, target, status, started_by, started_at) VALUES (?, ?, ?, ?, ?, ?)",
-            *(run_id, number, migration.runbook.target, RunStatus.RUNNING, started_by, now),
+            """INSERT INTO runs (id, number, target, status, started_by, started_at, owns_target)
+            VALUES (?, ?, ?, ?, ?, ?, ?)""",
+            *(run_id, number, migration.runbook.target, RunStatus.RUNNING, started_by, now, owns_target),
         )
         body = migration.model_dump_json(by_alias=True)
         self.sql.run("INSERT INTO migrations (run_id, body) VALUES (?, ?)", run_id, body)
@@ -100,9 +102,24 @@ class RunTable(TableBase):
         return list(map(_to_run, self.sql.rows(query, target, limit)))
 
     def open_run(self, target: str) -> Run | None:
-        """Returns the target's open run, if it has one, even if its runbook cannot be read."""
-        row = self._row(f"{_SELECT} WHERE target = ? AND status IN ({_OPEN})", target)
+        """Returns the open run that owns the target, even if its runbook cannot be read. A rehearsal owns none."""
+        row = self._row(f"{_SELECT} WHERE target = ? AND owns_target = 1 AND status IN ({_OPEN})", target)
         return _to_run(row) if row else None
+
+    def open_ids(self, target: str) -> list[str]:
+        """Returns the ids of all of the target's open runs, rehearsals included, oldest first."""
+        return self._column(
+            f"SELECT id FROM runs WHERE target = ? AND status IN ({_OPEN}) ORDER BY number", target
+        )
+
+    def newest_rollout(self, target: str | None, *, only_open: bool = False) -> Run | None:
+        """Returns the newest run that is not a rehearsal, of a target or of all targets."""
+        query = "SELECT id FROM runs WHERE target = coalesce(?, target) AND owns_target = 1"
+        if only_open:
+            query += f" AND status IN ({_OPEN})"
+        runs = map(self.get_for_display, self._column(f"{query} ORDER BY number DESC", target))
+        # An earlier release's rehearsal owned its target, so only its runbook tells.
+        return next((run for run in runs if not run.runbook.is_rehearsal), None)
 
     def run_using_default(self, target: str, digest: str) -> str | None:
         """Returns a run that is open on the target, or has moved a session or the default from `digest`."""

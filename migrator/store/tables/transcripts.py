@@ -8,9 +8,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from migrator.core.compactions import Compaction
 from migrator.core.history import History
 from migrator.core.messages import Message
-from migrator.core.sessions import ServedTurn, SessionInfo, Transcript
+from migrator.core.sessions import COPIED_COMPACTIONS, ServedTurn, SessionInfo, Transcript
 from migrator.core.values import JsonObject, to_json
 from migrator.store.sql import Row, TableBase, placeholders
 from migrator.store.tables.turns import read_context
@@ -150,4 +151,7 @@ def _to_transcript(session_id: str, revision: str, chunks: list[Row]) -> Transcr
             served_turns.append(ServedTurn(len(messages), digest, run_id, context, started_at, ended_at))
         messages += map(Message.parse, json.loads(body))
         record |= json.loads(extra)
-    return Transcript(session_id, History.of(messages), revision, tuple(served_turns), record)
+    compactions = tuple(map(Compaction.from_data, record.get(COPIED_COMPACTIONS, ())))
+    return Transcript(
+        session_id, History.of(messages), revision, tuple(served_turns), record, compactions=compactions
+    )

@@ -43,6 +43,7 @@ def plan_rows(plan: Plan) -> Iterator[Row]:
     yield from facts("Chosen", map(line, describe_members(plan)))
     yield from facts("Left out", map(line, describe_left_out(plan)))
     yield from facts("From", map(prose, describe_origins(plan)))
+    yield from facts("Staging", map(line, describe_staging(plan)))
     yield from facts("Left alone", (f"{count:,} {why}" for why, count in left_alone.items() if count))
     yield from facts("Handover", describe_earlier_handovers(plan))
     yield fact("Estimate", describe_estimate(plan))

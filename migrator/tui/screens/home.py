@@ -135,7 +135,9 @@ class HomeScreen(ConsoleScreen):
 
     @property
     def _open_run(self) -> Run | None:
-        return next((run for run in self._runs or () if run.status.open), None)
+        """Return the open run that moves sessions or, if there is none, the newest open rehearsal."""
+        open_runs = (run for run in self._runs or () if run.status.open)
+        return min(open_runs, key=lambda run: run.runbook.is_rehearsal, default=None)
 
     @property
     def _is_empty(self) -> bool:

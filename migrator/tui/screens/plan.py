@@ -50,8 +50,10 @@ class PlanScreen(ConsoleScreen):
         migration = migrator.load(self._runbook)
         if "target" not in migration.runbook.model_fields_set:
             migration = migrator.load(self._runbook, self.app.target)
-        self._other_run = await self.app.queries.owner_of(migration.runbook.target)
-        self.plan = await migrator.runs.plan(migration)
+        self._other_run = None
+        if not migration.runbook.is_rehearsal:
+            self._other_run = await self.app.queries.owner_of(migration.runbook.target)
+        self.plan = await migrator.runs.plan(migration, self._runbook)
 
     def title_rows(self) -> Iterator[Row]:
         if self.plan:
