@@ -29,8 +29,10 @@ def run_manifests(tx: Tx, run: Run) -> list[Manifest]:
 
 
 def _instruction_changes(tx: Tx, run: Run) -> list[tuple[Instructions, Instructions]]:
-    """Returns each pair of old and new instructions of the run's moves, or of its default if it has no moves."""
-    digests = tx.views.digest_pairs(run.id)
+    """Returns each pair of old and new instructions of the run's moves and ramps, or else of its default."""
+    digests = set(tx.views.digest_pairs(run.id))
+    for ramp in tx.ramps.of_run(run.id):
+        digests.update((old.digest, new) for old, new in ramp.changes.items())
     if not digests and run.prior_default_digest:
         default = tx.instructions.get(run.prior_default_digest)
         return [(default, run.migration.new.applied_to(default))]
