@@ -19,10 +19,14 @@ from pydantic import (
 )
 
 from migrator.core.assurance import ENOUGH_CLEAN_SESSIONS
+from migrator.core.causes import BY_THE_RUNBOOK
 from migrator.core.findings import Decider
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.manifests import APP_FACTS
+from migrator.core.metrics import Metric
 from migrator.core.quantities import Duration, Percent, Sample, Share
+from migrator.core.session_filter import SessionFilter as SessionFilter
+from migrator.core.staging import InheritedCause, Requirement, StagingPass
 from migrator.core.steps import (
     Approve,
     Rehearse,
@@ -30,6 +34,7 @@ from migrator.core.steps import (
 )
 from migrator.core.tool_policy import ToolPolicy
 from migrator.core.values import Frozen, JsonObject
+from migrator.core.watch_policy import SignalLimits
 from migrator.version import __version__
 
 NonBlankText = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -100,12 +105,6 @@ class Limits(Frozen):
     cost: Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)] | None = None
 
 
-class SessionFilter(Frozen):
-    """Limits a run to the sessions that were active recently."""
-
-    active_within: Duration | None = None
-
-
 class Window(Frozen):
     """The times between which a run may move sessions."""
 
@@ -128,6 +127,19 @@ def _window_tag(window: object) -> str:
 _TaggedWindow = Annotated[
     Annotated[Duration, Tag("<length>")] | Annotated[Window, Tag("<times>")],
     Discriminator(_window_tag),
+]
+
+
+def _files_tag(files: object) -> str:
+    if isinstance(files, list):
+        return "<several>"
+    return "<one>"
+
+
+_OneOrMoreFiles = Annotated[
+    Annotated[NonBlankText, Tag("<one>")]
+    | Annotated[list[NonBlankText], Field(min_length=1), Tag("<several>")],
+    Discriminator(_files_tag),
 ]
 
 
@@ -178,12 +190,19 @@ class Runbook(Frozen):
     version: Annotated[Literal[1], BeforeValidator(lambda given: 1 if given == "1" else given)]
     name: NonBlankText
     reason: NonBlankText
-    old: NonBlankText = Field(alias="from", description="Sessions on other instructions are left alone.")
+    old: _OneOrMoreFiles = Field(
+        alias="from", description="One file or several. Sessions on other instructions are left alone."
+    )
     new: NonBlankText = Field(
         alias="to", description="A text file changes the prompt; a YAML file may give more."
     )
     steps: list[TaggedStep] = Field(min_length=1)
     target: NonBlankText = "default"
+    requires: Requirement | None = Field(
+        default=None,
+        exclude_if=not_,
+        description="Refuse to run until the same change has passed on another target.",
+    )
     risk: Literal["normal", "high"] = "normal"
     snapshot: SnapshotPolicy = SnapshotPolicy()
     replay: ReplayPolicy = ReplayPolicy()
@@ -211,15 +230,44 @@ class Runbook(Frozen):
     )
     tools: ToolPolicy = ToolPolicy()
     probes: list[Probe] = []
+    signals: SignalLimits = Field(
+        default={},
+        exclude_if=lambda signals: not signals,
+        description="The signals that gate the run besides `failed`, from its first watch on.",
+    )
+    metrics: list[Metric] = Field(
+        default=[], description="Outside metrics that gate the run from its first watch on."
+    )
     accept: list[CauseId] = Field(default=[], description="The ids of causes that need no decision.")
     provenance: Provenance = Provenance()
 
     _one_or_more = field_validator("accept", mode="before")(as_text_list)
 
     @property
+    def old_files(self) -> list[str]:
+        """Returns the name of each file in `from`."""
+        if isinstance(self.old, str):
+            return [self.old]
+        return self.old
+
+    @property
+    def is_rehearsal(self) -> bool:
+        """Whether its steps only rehearse or wait for approval, so that it changes nobody's instructions."""
+        return bool(self.steps) and all(isinstance(step, Rehearse | Approve) for step in self.steps)
+
+    @property
+    def required_target(self) -> str | None:
+        """Returns the target on which the change must pass first. On that target itself, nothing is required."""
+        if self.requires and self.requires.target != self.target:
+            return self.requires.target
+        return None
+
+    @property
     def goal(self) -> JsonObject:
         """Returns the reason for the change and its acceptance criteria, for the manifest."""
-        criteria = {"snapshot", "replay", "probes", "accept", "on_block", "risk", "limits"}
+        criteria = {"snapshot", "replay", "probes", "accept", "on_block", "risk", "limits", "signals"}
+        if self.metrics:
+            criteria.add("metrics")
         return self.model_dump(mode="json", include={"name", "reason", "expect", *criteria}) | self.tools.goal
 
     @property
@@ -263,6 +311,9 @@ class Migration(Frozen):
 
     runbook: Runbook
     old: PartialInstructions
+    other_old: list[PartialInstructions] = Field(
+        default=[], exclude_if=lambda others: not others, description="The files of `from` after the first."
+    )
     new: PartialInstructions
     read_only_tools: list[str] = []
     production: bool = False
@@ -270,6 +321,20 @@ class Migration(Frozen):
     agent: JsonObject = Field(default={}, description="The provider, API version and model of its replays.")
     version: str = Field(default=__version__, description="The version of migrator that started the run.")
     analyst: bool = Field(default=False, description="Whether an analyst writes the summaries.")
+    staging: StagingPass | None = Field(
+        default=None, exclude_if=not_, description="The run that met the runbook's `requires`."
+    )
+
+    @property
+    def inherited_causes(self) -> list[InheritedCause]:
+        """Returns the causes that were accepted on the required target."""
+        return self.staging.causes if self.staging else []
+
+    @property
+    def accepted_beforehand(self) -> dict[str, str]:
+        """Returns who accepted each cause that needs no decision in the run, by the cause's id."""
+        inherited = {cause.id: cause.decided_by for cause in self.inherited_causes}
+        return inherited | dict.fromkeys(self.runbook.accept, BY_THE_RUNBOOK)
 
     @property
     def judge(self) -> Decider:
@@ -288,8 +353,22 @@ class Migration(Frozen):
             return f"Summaries are {summaries}. Turns are judged by rules and the analyst."
         return f"Summaries are {summaries}. Turns are compared by rules, not for meaning."
 
+    @property
+    def all_old(self) -> list[PartialInstructions]:
+        """Returns the instructions of each file in `from`."""
+        return [self.old, *self.other_old]
+
+    @property
+    def old_label(self) -> str:
+        """Returns the name under which output shows the whole of `from`."""
+        return " or ".join(old.label for old in self.all_old)
+
+    def old_matching(self, current: Instructions) -> PartialInstructions | None:
+        """Returns the first file in `from` that a session on `current` is on, if there is one."""
+        return next((old for old in self.all_old if old.matches(current)), None)
+
     def destination(self, current: Instructions) -> Instructions | None:
         """Returns the instructions that a session on `current` moves to, or None if it stays where it is."""
-        if self.old.matches(current) and not self.new.matches(current):
+        if self.old_matching(current) and not self.new.matches(current):
             return self.new.applied_to(current)
         return None

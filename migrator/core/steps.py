@@ -1,4 +1,4 @@
-"""Defines the five kinds of step that a runbook can list."""
+"""Defines the kinds of step that a runbook can list."""
 
 from typing import Annotated, Literal
 
@@ -9,9 +9,10 @@ from pydantic import (
     Tag,
 )
 
-from migrator.core.quantities import Amount, Duration
+from migrator.core.quantities import Amount, Percent
 from migrator.core.values import Frozen
-from migrator.text import format_duration
+from migrator.core.watch_policy import TaggedWatchLength, WatchLength
+from migrator.text import format_duration, plural
 
 
 class Rehearse(Frozen):
@@ -42,12 +43,43 @@ class Migrate(Frozen):
 
 
 class Watch(Frozen):
-    """A step that waits, and then checks the real turns that were served meanwhile."""
+    """A step that waits while it compares signals, and then checks the real turns that were served meanwhile."""
 
-    watch: Duration = Field(description="Wait, then check the real turns that the new instructions served.")
+    watch: TaggedWatchLength = Field(
+        description="Wait and compare signals, then check the real turns that the new instructions served."
+    )
+
+    @property
+    def duration(self) -> float:
+        """Returns the seconds that it waits at least."""
+        if isinstance(self.watch, WatchLength):
+            return self.watch.duration
+        return self.watch
+
+    @property
+    def sessions(self) -> int | None:
+        """Returns how many sessions must have had a turn on the change before it ends, if it says."""
+        if isinstance(self.watch, WatchLength):
+            return self.watch.sessions
+        return None
 
     def __str__(self) -> str:
-        return f"watch {format_duration(self.watch)}"
+        if not self.sessions:
+            return f"watch {format_duration(self.duration)}"
+        if not self.duration:
+            return f"watch {plural(self.sessions, 'session')}"
+        return f"watch {format_duration(self.duration)} and {plural(self.sessions, 'session')}"
+
+
+class NewSessions(Frozen):
+    """A step that starts a share of the cohort's new sessions on the new instructions."""
+
+    new_sessions: Percent = Field(
+        description="From now on, this share of the cohort's new sessions start on the new instructions."
+    )
+
+    def __str__(self) -> str:
+        return f"new sessions {self.new_sessions}"
 
 
 class SwitchDefault(Frozen):
@@ -61,10 +93,10 @@ class SwitchDefault(Frozen):
         return "switch default"
 
 
-Step = Rehearse | Approve | Migrate | Watch | SwitchDefault
+Step = Rehearse | Approve | Migrate | NewSessions | Watch | SwitchDefault
 
 
-STEP_NAMES = ("rehearse", "approve", "migrate", "watch", "switch_default")
+STEP_NAMES = ("rehearse", "approve", "migrate", "new_sessions", "watch", "switch_default")
 
 
 def _step_tag(step: object) -> str | None:
@@ -87,6 +119,7 @@ TaggedStep = Annotated[
     Annotated[Rehearse, Tag("<rehearse>")]
     | Annotated[Approve, Tag("<approve>")]
     | Annotated[Migrate, Tag("<migrate>")]
+    | Annotated[NewSessions, Tag("<new_sessions>")]
     | Annotated[Watch, Tag("<watch>")]
     | Annotated[SwitchDefault, Tag("<switch_default>")],
     Discriminator(

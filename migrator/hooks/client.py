@@ -11,12 +11,16 @@ from functools import partial
 
 from migrator.core.errors import InputError, StoreAwayError, StoreError
 from migrator.core.instructions import Instructions
+from migrator.core.values import new_id
 from migrator.hooks import transactions
 from migrator.hooks.batching import Batcher
 from migrator.hooks.connection import StoreConnection, TooSlowError
+from migrator.hooks.first_pins import RampKnowledge, has_ramps
 from migrator.hooks.leases import OpenTurns
 from migrator.hooks.log_once import OnceLogger
+from migrator.hooks.metadata import SessionMetadata, store_signals_now
 from migrator.hooks.remembered_pins import RememberedPins
+from migrator.hooks.signals import SignalValue
 from migrator.hooks.spool import Spool
 from migrator.hooks.spool_delivery import deliver_spool
 from migrator.hooks.transactions import BegunTurn, EndedTurn, LoadedPin, TurnOutcome
@@ -35,8 +39,7 @@ _SPOOL_WRITERS = 4
 class HookClient:
     """Serves the turns of one target.
 
-    `begin`, `end` and `end_into_spool` may be called from any thread. The async methods run on the hook's own
-    loop.
+    The async methods run on the hook's own loop. The others may be called from any thread.
     """
 
     def __init__(
@@ -55,10 +58,12 @@ class HookClient:
         self._target = target
         self._fallback = fallback
         self._beginnings = Batcher(connection.write, self._write_beginnings)
-        self._pin_reads = Batcher(connection.read, transactions.read_pins)
+        self._pin_reads = Batcher(connection.read, self._read_pins)
         self._endings = Batcher(connection.write, transactions.end_turns)
+        self._signals = Batcher(connection.write, store_signals_now)
         self._open_turns = OpenTurns(connection)
         self._remembered = RememberedPins()
+        self._ramps = RampKnowledge(served_blind=self._remembered.served_blind)
         self._version = HookVersion(HOOK_VERSION, socket.gethostname())
         self._can_record_hook_versions = False
         self._begun_by_app_clock: set[str] = set()
@@ -125,7 +130,12 @@ class HookClient:
         return outcome
 
     def _write_beginnings(self, tx: Tx, turns: Sequence[TurnRecord]) -> list[BegunTurn]:
-        return transactions.begin_turns(tx, turns, record_hook_versions=self._can_record_hook_versions)
+        return transactions.begin_turns(
+            tx, turns, self._ramps, record_hook_versions=self._can_record_hook_versions
+        )
+
+    def _read_pins(self, tx: Tx, turns: Sequence[TurnRecord]) -> list[BegunTurn]:
+        return transactions.read_pins(tx, turns, self._ramps)
 
     def _after_writing(
         self, turn: TurnRecord, outcome: Future[TurnStart], written: Future[BegunTurn]
@@ -149,8 +159,10 @@ class HookClient:
         """Chooses the session's last known pin, or else the app's fallback, or else the last known default."""
         self._log_once.error_if_unexpected(error)
         pinned = self._remembered.get(turn.session_id)
+        if pinned is None:
+            self._remembered.remember_served_blind(turn.session_id)
         if pinned is None and self._fallback is None:
-            pinned = self._remembered.default
+            pinned = self._remembered.default_for(turn)
             if pinned is None and self._needs_pin:
                 hint = "Give `connect` a `fallback`, which is served until the store is back."
                 raise StoreError("The store cannot be read, and no pin is known.", hint=hint)
@@ -196,16 +208,20 @@ class HookClient:
     def end(self, turn: TurnRecord, outcome: TurnOutcome) -> Future[None]:
         """Ends the turn and stores its messages. If that fails for any reason, the turn is spooled."""
         ended = self._mark_ended(turn, outcome)
+        return self._spool_unless_stored(self._endings.add(ended), partial(self._spool_turn, ended))
+
+    def _spool_unless_stored(self, writing: Future[None], spool: Callable[[], None]) -> Future[None]:
+        """Calls `spool` if the write fails. The result is done once one or the other has succeeded."""
         done: Future[None] = uncancellable_future()
 
         def after_writing(written: Future[None]) -> None:
             if error := written.exception():
                 self._log_once.error_if_unexpected(error)
-                self._spool_threads.submit(lambda: resolve_with(done, partial(self._spool_turn, ended)))
+                self._spool_threads.submit(lambda: resolve_with(done, spool))
             else:
                 done.set_result(None)
 
-        self._endings.add(ended).add_done_callback(after_writing)
+        writing.add_done_callback(after_writing)
         return done
 
     def end_into_spool(self, turn: TurnRecord, outcome: TurnOutcome) -> None:
@@ -227,10 +243,35 @@ class HookClient:
             by_app_clock=not clock.is_set,
             failed=outcome.failed,
             notes=outcome.notes,
+            signals=outcome.signals,
         )
 
     def _spool_turn(self, ended: EndedTurn) -> None:
         self._spool.write_turn(ended, self._connection.identity)
+
+    # Signals outside a turn
+
+    def signal(self, session_id: str, turn_id: str | None, signal: SignalValue) -> Future[None]:
+        """Stores a signal. If that fails for any reason, the signal is spooled."""
+        sent = self._mark_sent(session_id, turn_id, signal)
+        spool = partial(self._spool.write_metadata, sent, self._connection.identity)
+        return self._spool_unless_stored(self._signals.add(sent), spool)
+
+    def signal_into_spool(self, session_id: str, turn_id: str | None, signal: SignalValue) -> None:
+        """Spools a signal, without the hook's threads. Another connection will deliver it."""
+        self._spool.write_metadata(self._mark_sent(session_id, turn_id, signal), self._connection.identity)
+
+    def _mark_sent(self, session_id: str, turn_id: str | None, signal: SignalValue) -> SessionMetadata:
+        clock = self._connection.clock
+        return SessionMetadata(
+            new_id("s"),
+            self._target,
+            session_id,
+            turn_id,
+            clock.now(),
+            [signal],
+            by_app_clock=not clock.is_set,
+        )
 
     # In the background
 
@@ -278,7 +319,7 @@ class HookClient:
                 self._connection.record_failure(error)
 
     def _refresh(self, tx: Tx) -> None:
-        """Reads the target's default, the prompts that it may have had, and whether the store records hook versions.
+        """Reads the target's default and ramps, the prompts that it may have had, and what the store can record.
 
         Like any read, it sets the clock.
         """
@@ -289,6 +330,9 @@ class HookClient:
             self._remembered.remember_stored(tx.instructions.known_to(self._target))
         if pin and is_new_default:
             self._remembered.default = LoadedPin(pin, tx.instructions.get(pin.digest))
+        self._ramps = replace(self._ramps, store_has_ramps=has_ramps(tx))
+        if self._ramps.store_has_ramps:
+            self._remembered.remember_ramps(tx.ramps.in_force(self._target), tx.instructions.get)
         self._can_record_hook_versions = tx.sql.has_privilege("INSERT", "turn_hooks")
 
     async def _renew_leases(self) -> None:

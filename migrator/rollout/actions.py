@@ -30,6 +30,23 @@ class ExecuteJob:
 
 
 @dataclass(frozen=True, slots=True)
+class LookAtSignals:
+    """Compare the signals of the sessions on the change with the control's, and store the result."""
+
+
+@dataclass(frozen=True, slots=True)
+class ReadMetrics:
+    """Take a reading of each of these outside metrics."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class StartRamp:
+    """Start the step's share of new sessions on the new instructions."""
+
+
+@dataclass(frozen=True, slots=True)
 class SwitchDefaultAndEnrol:
     """Switch the default, then enrol the sessions that began on the old one during the run."""
 
@@ -75,6 +92,13 @@ class LiftHold:
 
 
 @dataclass(frozen=True, slots=True)
+class WithdrawHold:
+    """Withdraw one hold, whose reason has gone."""
+
+    hold_id: int
+
+
+@dataclass(frozen=True, slots=True)
 class CloseWindow:
     """Skip every session that has not moved, because the runbook's window has closed."""
 
@@ -83,6 +107,16 @@ class CloseWindow:
 class BlockRun:
     """Roll the run back or pause it, as the runbook's `on_block` says, because its gate has failed."""
 
+    reason: str
+    kind: HoldKind = HoldKind.BLOCK
+    """The hold that a pause opens. Each gate has its own, so that overruling one leaves the others in force."""
+
+
+@dataclass(frozen=True, slots=True)
+class BlockForHarm:
+    """Block the run, once, for each signal that shows harm in the comparison that began at `step`."""
+
+    step: int
     reason: str
 
 
@@ -96,7 +130,27 @@ class EndRun:
 
 
 StoreAction = (
-    SetStatus | BeginStep | QueueStepWork | FinishStep | OpenHold | LiftHold | CloseWindow | BlockRun | EndRun
+    SetStatus
+    | BeginStep
+    | QueueStepWork
+    | FinishStep
+    | OpenHold
+    | LiftHold
+    | WithdrawHold
+    | CloseWindow
+    | BlockRun
+    | BlockForHarm
+    | EndRun
 )
 """An action that is a single transaction on the store."""
-Action = StopDriving | WaitForHolds | WaitForTime | ExecuteJob | SwitchDefaultAndEnrol | StoreAction
+Action = (
+    StopDriving
+    | WaitForHolds
+    | WaitForTime
+    | ExecuteJob
+    | LookAtSignals
+    | ReadMetrics
+    | StartRamp
+    | SwitchDefaultAndEnrol
+    | StoreAction
+)

@@ -3,22 +3,22 @@
 from dataclasses import replace
 
 from migrator.core.audit import DRIVER, Actor
-from migrator.core.causes import BY_THE_RUNBOOK, CauseExample, RunCause
+from migrator.core.causes import CauseExample, RunCause
 from migrator.core.checks import Check
 from migrator.core.errors import ConflictError, InputError
 from migrator.core.holds import Decision, HoldKind
 from migrator.core.moves import Move, MoveState
 from migrator.core.reports import Report
 from migrator.core.runs import Run, RunStatus
-from migrator.core.steps import SwitchDefault
+from migrator.core.steps import NewSessions, SwitchDefault
 from migrator.rollout.perform_action import set_status
 from migrator.rollout.rollback import roll_back
 from migrator.store import Tx
 
 
 def accepted_causes(tx: Tx, run: Run) -> set[str]:
-    """Returns the ids of the causes that a person or the runbook has accepted."""
-    return tx.causes.accepted(run.id).union(run.runbook.accept)
+    """Returns the ids of the causes that a person or the runbook has accepted, here or on a required target."""
+    return tx.causes.accepted(run.id).union(run.migration.accepted_beforehand)
 
 
 def record_causes(tx: Tx, run: Run, check: Check, report: Report) -> None:
@@ -28,8 +28,8 @@ def record_causes(tx: Tx, run: Run, check: Check, report: Report) -> None:
         turn = min(finding.turn_index for finding in report.regression_inventory if finding.cause == cause.id)
         if tx.causes.add(run.id, cause, CauseExample(check.session_id, check.step, turn)):
             tx.events.add(tx.now, "cause", DRIVER, f"{cause.id}: {cause.summary}", run.id)
-            if cause.id in run.runbook.accept:
-                tx.causes.decide(run.id, cause.id, Decision.ACCEPT, BY_THE_RUNBOOK)
+            if accepted_by := run.migration.accepted_beforehand.get(cause.id):
+                tx.causes.decide(run.id, cause.id, Decision.ACCEPT, accepted_by)
 
 
 def decide_cause(tx: Tx, run_id: str, cause_id: str, decision: Decision, actor: Actor) -> None:
@@ -122,13 +122,14 @@ def _release_session(tx: Tx, run: Run, session_id: str, cause: RunCause, actor: 
 
 
 def _enrol_new_session(tx: Tx, run: Run, session_id: str, actor: Actor, reason: str) -> None:
-    """Adds a move for a session that began on the run's new default and was rolled back.
+    """Adds a move for a session that began on the run's new default or ramp, and was rolled back.
 
     It has had no move so far, but now needs a snapshot before it can return to the new instructions.
     """
     implied_move = tx.moves.get_or_implied(run, session_id)
     assert implied_move is not None
-    step = next(index for index, step in enumerate(run.runbook.steps) if isinstance(step, SwitchDefault))
+    steps_so_far = enumerate(run.runbook.steps[: run.step + 1])
+    step = max(index for index, step in steps_so_far if isinstance(step, NewSessions | SwitchDefault))
     turns = tx.turns.session_state(tx.now, run.target, session_id).turns_begun
     position = tx.moves.size(run.id)
     move = Move(run.id, session_id, position, step, implied_move.from_digest, implied_move.to_digest, turns)

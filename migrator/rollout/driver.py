@@ -7,17 +7,21 @@ from contextlib import suppress
 from typing import Any
 
 from migrator.core.errors import OutageError, StoreAwayError, StoreError
-from migrator.core.jobs import Executor
+from migrator.core.jobs import Executor, Job
 from migrator.core.runs import Run, RunStatus
 from migrator.core.values import new_id
 from migrator.rollout import actions, driver_lease
+from migrator.rollout.canary.comparisons import has_reached_a_watch
+from migrator.rollout.canary.look import look_until_harm, take_look
 from migrator.rollout.context import RunContext
 from migrator.rollout.next_action import next_action
 from migrator.rollout.perform_action import perform_next_action
+from migrator.rollout.read_metrics import read_metrics
 from migrator.rollout.rollback import roll_back_overdue_runs
 from migrator.rollout.rollback_report import report_activity
 from migrator.rollout.run_job import hold_for_error
 from migrator.rollout.run_state import read_run_state
+from migrator.rollout.start_ramp import start_ramp
 from migrator.rollout.switch_default import switch_default_and_enrol
 from migrator.rollout.urgent_write import write_urgently
 from migrator.store import Tx
@@ -81,12 +85,31 @@ class Driver:
         if not has_lease or isinstance(action, actions.WaitForHolds | actions.WaitForTime):
             await asyncio.sleep(_POLL_SECONDS)
         elif isinstance(action, actions.ExecuteJob):
-            await self._supervise(self._executor.execute(action.job))
+            await self._supervise(self._execute(run, action.job))
+        elif isinstance(action, actions.LookAtSignals):
+            await self._supervise(take_look(self._context, self._run_id), while_held=True)
+        elif isinstance(action, actions.ReadMetrics):
+            await self._supervise(read_metrics(self._store, run, action.names), while_held=True)
+        elif isinstance(action, actions.StartRamp):
+            await self._supervise(start_ramp(self._context, run))
         elif isinstance(action, actions.SwitchDefaultAndEnrol):
             await self._supervise(switch_default_and_enrol(self._context, run))
         else:
             await self._store.write(perform_next_action, self._run_id)
         return False
+
+    async def _execute(self, run: Run, job: Job) -> None:
+        """Runs a job. A batch of replays can take minutes, so a watch looks meanwhile, and harm cuts the job short."""
+        tasks = [asyncio.create_task(self._executor.execute(job))]
+        if has_reached_a_watch(run):
+            tasks.append(asyncio.create_task(look_until_harm(self._context, run.id)))
+        try:
+            finished, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.gather(*finished)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
 
     def _read_next_action(self, tx: Tx) -> tuple[Run, actions.Action, bool]:
         """Returns the run, its next action, and whether the countdown of any run's rollback has run out."""
@@ -118,7 +141,7 @@ class Driver:
             self._renew_at = now + _RENEW_SECONDS
         return True
 
-    async def _supervise(self, work: Coroutine[Any, Any, None]) -> None:
+    async def _supervise(self, work: Coroutine[Any, Any, None], *, while_held: bool = False) -> None:
         """Runs `work`, and keeps the lease meanwhile.
 
         It cancels the work once the run is paused or rolled back, or the lease is lost, so that no more is spent.
@@ -129,12 +152,17 @@ class Driver:
                 finished, _ = await asyncio.wait([task], timeout=_POLL_SECONDS)
                 if finished:
                     break
-                if not await self._store.read(self._is_work_wanted) or not await self._keep_lease():
+                if (
+                    not await self._store.read(self._is_work_wanted, while_held)
+                    or not await self._keep_lease()
+                ):
                     return
             await task
         finally:
             task.cancel()
             await asyncio.wait([task])
 
-    def _is_work_wanted(self, tx: Tx) -> bool:
-        return tx.runs.get(self._run_id).status is RunStatus.RUNNING and not tx.runs.overdue_rollbacks(tx.now)
+    def _is_work_wanted(self, tx: Tx, while_held: bool) -> bool:
+        status = tx.runs.get(self._run_id).status
+        wanted = status is RunStatus.RUNNING or (while_held and status is RunStatus.WAITING)
+        return wanted and not tx.runs.overdue_rollbacks(tx.now)

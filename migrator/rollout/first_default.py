@@ -42,14 +42,14 @@ def shared_instructions(tx: Tx, target: str, given: PartialInstructions | None) 
 
 def default_from_runbook(migration: Migration, cohort: Cohort) -> Instructions | None:
     """Returns the runbook's `from`, if it names a prompt and every session of the target is on it."""
-    if (
-        migration.old.prompt is None
-        or cohort.on_other_instructions
-        or cohort.unpinned
-        or len(cohort.changes) != 1
-    ):
+    if cohort.unpinned or len(cohort.changes) != 1:
         return None
-    [(current, _)] = cohort.changes.values()
+    [(digest, (current, _))] = cohort.changes.items()
+    if cohort.sessions_on[digest] + cohort.already_there < sum(cohort.sessions_on.values()):
+        return None
+    old = migration.old_matching(current)
+    if old is None or old.prompt is None:
+        return None
     return current
 
 
@@ -72,7 +72,8 @@ def adopt_default(
         return _set_default(tx, target, given, actor), None
     if given.digest == default.digest:
         return default, None
-    if run_id := default.run_id or tx.runs.run_using_default(target, default.digest):
+    with_ramp = next((ramp.run_id for ramp in tx.ramps.not_rolled_back(target)), None)
+    if run_id := default.run_id or tx.runs.run_using_default(target, default.digest) or with_ramp:
         raise InputError(
             f"Target `{target}` already has another default, {default.digest[:6]}, and run {run_id} has used it.",
             hint="Change it with a runbook that ends in `switch_default`, so that the change can be rolled back.",

@@ -6,7 +6,7 @@ A helper that returns None has nothing to do, and leaves the decision to the nex
 from migrator.core.holds import HoldKind, HoldScope
 from migrator.core.jobs import Job
 from migrator.core.runs import RunStatus
-from migrator.core.steps import Approve, Migrate, Rehearse, SwitchDefault, Watch
+from migrator.core.steps import Approve, Migrate, NewSessions, Rehearse, SwitchDefault, Watch
 from migrator.core.values import iso_time
 from migrator.rollout import gates
 from migrator.rollout.actions import (
@@ -18,14 +18,19 @@ from migrator.rollout.actions import (
     ExecuteJob,
     FinishStep,
     LiftHold,
+    LookAtSignals,
     OpenHold,
     QueueStepWork,
+    ReadMetrics,
     SetStatus,
+    StartRamp,
     StopDriving,
     SwitchDefaultAndEnrol,
     WaitForHolds,
     WaitForTime,
 )
+from migrator.rollout.canary.decide import signal_action, wait_for_data
+from migrator.rollout.metrics import metric_action
 from migrator.rollout.run_state import RunState
 
 _MOST_TOGETHER = 32
@@ -37,6 +42,10 @@ def next_action(state: RunState) -> Action:
     if not state.run.status.needs_driver:
         return StopDriving()
     action = _choose_action(state)
+    if isinstance(
+        action, LookAtSignals | ReadMetrics
+    ):  # a run that is held goes on reading, and is no less held
+        return action
     status = RunStatus.WAITING if isinstance(action, WaitForHolds) else RunStatus.RUNNING
     if state.run.status is not status:
         return SetStatus(status)
@@ -48,6 +57,8 @@ def _choose_action(state: RunState) -> Action:
     for kind, lifts_at in state.holds.items():
         if lifts_at is not None and lifts_at <= state.now:
             return LiftHold(kind)
+    if action := signal_action(state) or metric_action(state.metrics, state.now):
+        return action
     if action := _enforce_window(state):
         return action
     if step is None:
@@ -58,7 +69,8 @@ def _choose_action(state: RunState) -> Action:
         return _redo_earlier_work(state) or _await_approval(state, step)
     if not state.step_record.prepared:
         started_at = state.step_record.started_at
-        return _redo_earlier_work(state) or _wait_if_held(state) or _prepare_step(state, started_at)
+        first = _redo_earlier_work(state) or wait_for_data(state) or _wait_if_held(state)
+        return first or _prepare_step(state, started_at)
     return _apply_gate(state) or _hand_out_work(state) or _finish_step(state)
 
 
@@ -89,7 +101,9 @@ def _enforce_window(state: RunState) -> Action | None:
     if state.any_unapplied and (run.current or state.any_to_move_again):
         return CloseWindow()
     under_way = (state.step_record and state.step_record.prepared) or isinstance(run.current, Watch)
-    more_to_move = any(isinstance(step, Migrate | SwitchDefault) for step in run.runbook.steps[run.step :])
+    more_to_move = any(
+        isinstance(step, Migrate | NewSessions | SwitchDefault) for step in run.runbook.steps[run.step :]
+    )
     if more_to_move and not under_way:
         return EndRun(RunStatus.STOPPED, f"the window closed before step {run.step + 1}, {run.current}")
     return None
@@ -99,10 +113,12 @@ def _prepare_step(state: RunState, started_at: float) -> Action:
     """Starts the step's work, unless it must first wait for a watch's time, the window or an approval."""
     opens, _ = state.run.window
     match state.run.current:
-        case Watch(watch=duration) if state.now < started_at + duration:
+        case Watch(duration=duration) if state.now < started_at + duration:
             return WaitForTime()
-        case Migrate() | SwitchDefault() if opens and state.now < opens:
+        case Migrate() | NewSessions() | SwitchDefault() if opens and state.now < opens:
             return OpenHold(HoldKind.WINDOW, f"The window opens at {iso_time(opens)}.", lifts_at=opens)
+        case NewSessions():
+            return StartRamp()
         case SwitchDefault() if state.waves_moved_nothing and HoldKind.APPROVAL not in state.accepted:
             return OpenHold(
                 HoldKind.APPROVAL, "No session is on the new instructions. Switch the default all the same?"
@@ -157,6 +173,8 @@ def _finish_step(state: RunState) -> Action:
     flagged = tally.review or tally.blocked
     if isinstance(step, Rehearse) and flagged and _is_new_hold(state, HoldKind.REHEARSAL):
         return OpenHold(HoldKind.REHEARSAL, f"The rehearsal flagged sessions ({tally}).")
+    if isinstance(step, NewSessions):
+        return FinishStep("in force from now on")
     if isinstance(step, SwitchDefault) and not state.wave_has_sessions:
         return FinishStep("no session began meanwhile")
     return FinishStep(str(tally))
@@ -172,6 +190,8 @@ def _why_no_evidence(state: RunState) -> str | None:
     match state.run.current:
         case Rehearse():
             return "no session has a turn to replay"
+        case Watch() if state.watch and state.watch.every_turn_failed:
+            return "every turn under the new instructions failed"
         case Watch() if sampled or not state.any_served:
             return "no turn was served under the new instructions"
         case Migrate() if sampled and state.all_unchecked:

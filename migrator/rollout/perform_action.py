@@ -1,5 +1,6 @@
 """Carries out the actions that are a single transaction on the store."""
 
+from dataclasses import replace
 from typing import assert_never
 
 from migrator.core.audit import DRIVER, Actor
@@ -9,6 +10,7 @@ from migrator.core.moves import MoveState
 from migrator.core.runs import Run, RunRecord, RunStatus
 from migrator.core.steps import Migrate, Rehearse, Watch
 from migrator.rollout import actions
+from migrator.rollout.canary.state import read_watch_state
 from migrator.rollout.next_action import next_action
 from migrator.rollout.plan.cohort import count_of
 from migrator.rollout.rollback import roll_back
@@ -45,10 +47,14 @@ def _perform(tx: Tx, run: Run, action: actions.StoreAction) -> None:
             tx.holds.add(tx.now, run, kind, detail, lifts_at=lifts_at)
         case actions.LiftHold(kind):
             tx.holds.withdraw(tx.now, run.id, kind=kind)
+        case actions.WithdrawHold(hold_id):
+            tx.holds.withdraw_one(tx.now, hold_id)
         case actions.CloseWindow():
             _close_window(tx, run)
-        case actions.BlockRun(reason):
-            _block_run(tx, run, reason)
+        case actions.BlockRun(reason, kind):
+            _block_run(tx, run, reason, kind)
+        case actions.BlockForHarm(step, reason):
+            _block_for_harm(tx, run, step, reason)
         case actions.EndRun(status, note, failed_gate):
             end_run(tx, run, status, DRIVER, note, failed_gate=failed_gate)
         case _:
@@ -93,6 +99,8 @@ def _checks_of_step(tx: Tx, run: Run) -> list[Check]:
 
 def _finish_step(tx: Tx, run: Run, note: str) -> None:
     if isinstance(run.current, Watch):
+        if (watch := read_watch_state(tx, run)) and watch.look:
+            note = "; ".join([note, *watch.look.result.findings])
         unfinished = tx.watches.count_unfinished(tx.now, run.id)
         if unfinished:
             note += f"; not checked: {plural(unfinished, 'turn')} whose end has not reached the store"
@@ -115,13 +123,20 @@ def _close_window(tx: Tx, run: Run) -> None:
     tx.events.add(tx.now, "window", DRIVER, f"closed, with {plural(skipped, 'session')} not moved", run.id)
 
 
-def _block_run(tx: Tx, run: Run, reason: str) -> None:
+def _block_for_harm(tx: Tx, run: Run, step: int, reason: str) -> None:
+    look = tx.watches.latest_look(run.id, step)
+    assert look is not None
+    tx.watches.save_look(run.id, replace(look, blocked_for=[signal.name for signal in look.result.harmed]))
+    _block_run(tx, run, reason, HoldKind.HARM)
+
+
+def _block_run(tx: Tx, run: Run, reason: str, kind: HoldKind) -> None:
     note = f"blocked at {reason}"
     if run.runbook.on_block == "rollback":
         rollback = roll_back(tx, run.id, DRIVER.because(note))
         for earlier_run in rollback.unfinished:
             note += f"; the rollback of {earlier_run} can now be finished"
     else:
-        tx.holds.add(tx.now, run, HoldKind.BLOCK, f"Blocked at {reason}.")
+        tx.holds.add(tx.now, run, kind, f"Blocked at {reason}.")
         tx.runs.update(run.id, status=RunStatus.PAUSED)
     tx.runs.update(run.id, failed_gate=True, note=note)

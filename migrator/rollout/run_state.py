@@ -1,13 +1,17 @@
 """Reads everything that `next_action` needs to know about a run, in one transaction."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from migrator.core.checks import CheckTotals
 from migrator.core.holds import HoldKind, HoldScope
 from migrator.core.runs import Run, StepRecord
 from migrator.core.steps import Rehearse, SwitchDefault, Watch
+from migrator.rollout.canary.state import WatchState, read_watch_state
 from migrator.rollout.hook_activity import SERVED_SAMPLE
+from migrator.rollout.metric_state import MetricState, read_metric_states
 from migrator.rollout.sampling import FIRST_BATCH, batch_size, most_checks_per_batch
+from migrator.rollout.switch_default import has_switched
 from migrator.rollout.untested_agents import untested_agents
 from migrator.store import Tx
 
@@ -48,6 +52,10 @@ class RunState:
     """Whether the current step is a watch that has a live turn under the new instructions to check."""
     untested_agents: tuple[str, ...] = ()
     """The changed agents that spoke in none of the run's replays, and that no probe asks."""
+    watch: WatchState | None = None
+    """The comparison of signals that is under way, from the first watch on."""
+    metrics: Sequence[MetricState] = ()
+    """The state of each outside metric, from the first watch on."""
 
     @property
     def hold_scope(self) -> int:
@@ -96,6 +104,8 @@ def read_run_state(tx: Tx, run_id: str) -> RunState:
         any_unapplied=tx.moves.any_unapplied(run_id),
         all_unchecked=not tallies and tx.moves.any_in_force(run_id),
         waves_moved_nothing=isinstance(run.current, SwitchDefault) and _waves_moved_nothing(tx, run),
+        watch=read_watch_state(tx, run),
+        metrics=read_metric_states(tx, run),
         any_served=watch_has_no_checks and bool(tx.watches.sessions_with_new_turns(run_id, run.step, 1)),
         untested_agents=tuple(untested_agents(tx, run)) if tally.total else (),
     )
@@ -103,7 +113,7 @@ def read_run_state(tx: Tx, run_id: str) -> RunState:
 
 def _waves_moved_nothing(tx: Tx, run: Run) -> bool:
     """Returns whether the cohort is empty though the fleet is not, or no session of the waves is on the new instructions."""
-    if run.prior_default_digest:
+    if has_switched(tx, run):
         return False  # It has switched already. Its moves may be those enrolled after the switch, before a pause.
     if not tx.moves.size(run.id):
         return run.runbook.sessions.active_within is not None or _hook_served_the_default(tx, run)

@@ -14,17 +14,23 @@ from typing import Concatenate, ParamSpec, TypeVar
 from migrator.core.errors import InputError
 from migrator.store.identity import StoreIdentity
 from migrator.store.sql import Sql
+from migrator.store.tables.attributes import AttributeTable
 from migrator.store.tables.causes import CauseTable
 from migrator.store.tables.checks import CheckTable
 from migrator.store.tables.display_queries import ViewQueries
 from migrator.store.tables.events import EventTable
 from migrator.store.tables.holds import HoldTable
 from migrator.store.tables.hook_turns import HookTurnTable
+from migrator.store.tables.live_turns import LiveTurnTable
+from migrator.store.tables.metric_readings import MetricTable
 from migrator.store.tables.moves import MoveTable
 from migrator.store.tables.pins import InstructionsTable, PinTable
+from migrator.store.tables.ramps import RampTable
 from migrator.store.tables.removals import RemovalStatements
 from migrator.store.tables.rollbacks import RollbackStatements
 from migrator.store.tables.runs import LeaseTable, RunTable, StepTable
+from migrator.store.tables.session_copies import SessionCopyTable
+from migrator.store.tables.signals import SignalTable
 from migrator.store.tables.snapshots import SnapshotTable
 from migrator.store.tables.spending import SpendingTable
 from migrator.store.tables.subscriptions import SubscriptionTable
@@ -48,10 +54,14 @@ class Tx:
         self.events = EventTable(sql)
         self.instructions = InstructionsTable(sql)
         self.pins = PinTable(sql)
+        self.ramps = RampTable(sql)
+        self.attributes = AttributeTable(sql)
+        self.signals = SignalTable(sql)
         self.turns = TurnTable(sql)
         self.turn_reports = TurnReportTable(sql)
         self.hook_turns = HookTurnTable(sql)
         self.transcripts = TranscriptTable(sql)
+        self.session_copies = SessionCopyTable(sql)
         self.runs = RunTable(sql)
         self.leases = LeaseTable(sql)
         self.steps = StepTable(sql)
@@ -65,6 +75,8 @@ class Tx:
         self.removals = RemovalStatements(sql)
         self.subscriptions = SubscriptionTable(sql)
         self.watches = WatchTable(sql)
+        self.metrics = MetricTable(sql)
+        self.live_turns = LiveTurnTable(sql)
         self.views = ViewQueries(sql)
 
     def suspects(self, run_id: str) -> SuspectTable:

@@ -1,9 +1,10 @@
 """Views of a target, its sessions and their snapshots, and the results of the commands that change them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from migrator.core.instructions import Instructions
+from migrator.core.ramps import Ramp
 from migrator.core.sessions import Activity, SessionState, Transcript
 from migrator.core.snapshots import ExactCopy, Snapshot, Summary
 
@@ -23,6 +24,7 @@ class SessionRow:
     unhooked: int = 0
     """How many of its turns the hook never saw."""
     problem: str = ""
+    attributes: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,7 @@ class SessionView:
     transcript: Transcript
     state: SessionState
     instructions: Instructions | None
+    attributes: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +76,8 @@ class AdoptResult:
     """The digest of the default that it corrected."""
     left_on_replaced: int = 0
     """How many sessions are still pinned to that earlier default."""
+    ramps: tuple[Ramp, ...] = ()
+    """The ramps that keep some new sessions from the default."""
 
 
 @dataclass(frozen=True, slots=True)

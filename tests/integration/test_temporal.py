@@ -2,14 +2,16 @@
 
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
 from tests.support import desk
+from tests.support.metrics import scrape
+from tests.support.model_server import Http
 from tests.support.project import eventually
 from tests.support.promises import assert_promises_kept
-from tests.support.services import Temporal
+from tests.support.services import Temporal, free_port
 
 pytestmark = pytest.mark.postgres
 
@@ -44,6 +46,28 @@ def test_with_two_workers_killing_one_for_good_still_finishes_the_run(project, t
     assert_promises_kept(project)
 
 
+def test_a_worker_counts_its_jobs_and_model_calls_from_zero(project, temporal):
+    project.load(desk.fleet(2))
+    port = free_port()
+    worker(project, "--metrics-port", port)
+
+    def counters():
+        return {key: value for key, value in scrape(f"http://127.0.0.1:{port}").items() if "_total" in key[0]}
+
+    assert list(counters().values()) == [0] * 8
+    taken = project.cli("worker", "--metrics-port", port)
+    assert (taken.code, "Choose another --metrics-port" in taken.err) == (2, True)
+
+    project.agent.behaviour = lambda asked: Http(400, "No.") if desk.bike(asked) == 1 else desk.desk(asked)
+    project.run(code=4)
+
+    counted = counters()
+    rejected = [asked for asked in project.agent.requests if desk.bike(asked) == 1]
+    assert (counted["migrator_jobs_total", "move"], counted["migrator_jobs_total", "check"]) == (1, 2)
+    assert counted["migrator_model_calls_total", "agent"] == len(project.agent.requests)
+    assert counted["migrator_model_errors_total", "agent"] == len(rejected) > 0
+
+
 def test_the_stakes_of_two_workers_add_up_and_a_cause_is_decided_once(project, temporal):
     def dearer(asked):
         changed = asked.prompt == desk.V2 and asked.said[-1].startswith("What")
@@ -59,6 +83,22 @@ def test_the_stakes_of_two_workers_add_up_and_a_cause_is_decided_once(project, t
     assert project.sql("SELECT min(new_worse) < 12 FROM suspects") == [(True,)], "none had to show it alone"
     project.ok("review", "last", "--cause", cause["id"], "--accept")
     assert project.resume()["assurance"]["accepted"] == 12
+    assert_promises_kept(project)
+
+
+def test_a_watch_rolls_back_a_failing_change_that_workers_moved(project, temporal):
+    project.load(desk.fleet(32))
+    worker(project)
+    project.run([{"migrate": "25%"}, "approve", {"watch": "1m"}], code=4)
+    with project.hook() as pins:
+        for session_id in project.pinned():
+            with suppress(ConnectionError), pins.turn(session_id) as turn:
+                if turn.instructions.prompt == desk.V2:
+                    raise ConnectionError
+
+    project.ok("approve", "last")
+
+    assert project.resume(code=3)["status"] == "rolled_back"
     assert_promises_kept(project)
 
 

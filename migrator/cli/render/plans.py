@@ -7,7 +7,15 @@ from migrator.core.instructions import describe_change
 from migrator.core.plans import Plan
 from migrator.text import plural
 from migrator.views.instructions import describe_rename
-from migrator.views.plans import describe_earlier_handovers, describe_live_tools
+from migrator.views.plans import (
+    describe_earlier_handovers,
+    describe_left_out,
+    describe_live_tools,
+    describe_members,
+    describe_metrics,
+    describe_origins,
+    describe_staging,
+)
 
 _MOST_CONCERNS = 20
 _MOST_CHANGES = 3
@@ -19,12 +27,17 @@ def render_plan(plan: Plan, *, with_diff: bool = True) -> Iterator[str]:
     target = f"`{runbook.target}`"
     if plan.production:
         target += " (PRODUCTION)"
-    yield f"{runbook.name} on {target}: {migration.old.label} -> {migration.new.label}"
+    yield f"{runbook.name} on {target}: {migration.old_label} -> {migration.new.label}"
     yield runbook.reason
     if with_diff:
         yield from _diffs(plan)
     yield ""
-    yield from labelled("Cohort", _describe_cohort(plan))
+    yield from labelled("Cohort", "\n".join([_describe_cohort(plan), *describe_members(plan)]))
+    for label, lines in (("Left out", describe_left_out(plan)), ("From", describe_origins(plan))):
+        if text := "\n".join(lines):
+            yield from labelled(label, text)
+    if staging := list(describe_staging(plan)):
+        yield from labelled("Staging", "\n".join(staging))
     yield from labelled("Steps", _describe_steps(plan))
     if renames := migration.new.renames:
         yield from labelled("Renamed", "\n".join(map(describe_rename, renames)))
@@ -33,6 +46,8 @@ def render_plan(plan: Plan, *, with_diff: bool = True) -> Iterator[str]:
     yield from labelled("Checks", migration.method)
     for live_tools in describe_live_tools(runbook):
         yield from labelled("Live tools", live_tools)
+    if metrics := list(describe_metrics(runbook)):
+        yield from labelled("Metrics", "\n".join(metrics))
     yield from labelled("Estimate", _describe_estimate(plan))
     yield from labelled("Preflight", _describe_concerns(plan))
     for note in plan.notes:

@@ -9,16 +9,21 @@ from migrator.core.errors import UnreadableError
 from migrator.core.plans import Cohort, CohortMember, Estimate, Plan, PreflightWarning
 from migrator.core.runbook import Migration, Runbook
 from migrator.core.sessions import ReadResult, Transcript
-from migrator.core.steps import Migrate, Rehearse, SwitchDefault, Watch
+from migrator.core.steps import Migrate, Rehearse, Watch
 from migrator.core.values import iso_time
+from migrator.rollout.canary.plan_watch import unknown_signals, watch_notes
 from migrator.rollout.context import RunContext
 from migrator.rollout.first_default import default_from_runbook
 from migrator.rollout.plan.absent_sessions import notes_on_absent_sessions
 from migrator.rollout.plan.cohort import count_of, find_cohort, wave_spans
 from migrator.rollout.plan.delivery import Delivery
 from migrator.rollout.plan.estimate import Estimator
+from migrator.rollout.plan.filter_mistakes import filter_notes, filter_obstacles, require_known_attributes
 from migrator.rollout.plan.live_servers import notes_on_live_servers
+from migrator.rollout.plan.metric_notes import metric_notes
 from migrator.rollout.plan.names_in_use import NamesInUse
+from migrator.rollout.plan.new_sessions import NewSessionPlan, changes_new_sessions
+from migrator.rollout.plan.origins import find_origins
 from migrator.rollout.plan.suggest_renames import suggest_renames
 from migrator.rollout.sampling import expected_sample
 from migrator.rollout.unhooked import explain_unhooked
@@ -43,6 +48,8 @@ class _TranscriptReview:
 async def make_plan(context: RunContext, migration: Migration, models: ModelsConfig) -> Plan:
     """Works out what a run of this migration would do. It writes nothing, and calls no model."""
     runbook = migration.runbook
+    names = runbook.sessions.attribute_names
+    await context.store.read(require_known_attributes, runbook.target, names, "The runbook's `sessions`")
     cohort = await find_cohort(context, migration)
     waves = wave_spans(runbook, len(cohort.members))
     rehearsals = dict(_rehearsal_spans(runbook, waves, cohort))
@@ -50,26 +57,37 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
 
     has_default = await context.store.read(lambda tx: tx.pins.default(runbook.target)) is not None
     first_default = None
-    if not has_default and _switches_default(runbook):
+    if not has_default and changes_new_sessions(runbook):
         first_default = default_from_runbook(migration, cohort)
         cohort = replace(cohort, default_moves=first_default is not None)
 
     outside_waves = len(cohort.members) - sum(map(len, waves.values()))
     notes = [*_runbook_notes(migration, cohort, outside_waves), *_limit_notes(runbook, review.estimate)]
+    notes += filter_notes(runbook.sessions, cohort)
+    origins = await context.store.read(find_origins, migration, cohort)
     if first_default:
+        adopted = next(origin.file for origin in origins if origin.sessions)
         notes.append(
-            f"Target `{runbook.target}` has no default, so the run first adopts {runbook.old} as its default."
+            f"Target `{runbook.target}` has no default, so the run first adopts {adopted} as its default."
         )
-    elif not has_default and cohort.members and not _switches_default(runbook):
+    elif not has_default and cohort.members and not changes_new_sessions(runbook):
         notes.append(_no_default_message(runbook))
     if review.lacks_tools:
         notes.append(
             "Sessions have tool calls, but the new instructions define no tools, so a replay cannot call any."
         )
+    new_sessions = await context.store.read(NewSessionPlan.read, migration)
+    notes += new_sessions.notes(default_moves=cohort.default_moves)
     changes = list(cohort.changes.values())
+    changes += [change for change in new_sessions.changes if change[0].digest not in cohort.changes]
     notes += suggest_renames(changes)
+    notes += watch_notes(runbook, waves)
+    notes += metric_notes(runbook)
     notes += await context.store.read(_hook_notes, migration, cohort)
-    obstacles = list(_obstacles(migration, cohort, has_default or first_default is not None))
+    obstacles = list(_obstacles(migration, cohort, new_sessions, has_default or first_default is not None))
+    obstacles += filter_obstacles(runbook.sessions, cohort)
+    obstacles += new_sessions.obstacles()
+    obstacles += await context.store.read(unknown_signals, runbook)
     if _changes_pins(runbook):
         delivery = await context.store.read(Delivery.read, migration, changes)
         notes += delivery.notes()
@@ -87,6 +105,7 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
         notes=notes,
         obstacles=obstacles,
         first_default=first_default,
+        origins=origins,
     )
 
 
@@ -162,12 +181,8 @@ def _moved_before(waves: dict[int, range], step: int) -> int:
     return max((span.stop for index, span in waves.items() if index < step), default=0)
 
 
-def _switches_default(runbook: Runbook) -> bool:
-    return SwitchDefault(switch_default=None) in runbook.steps
-
-
 def _changes_pins(runbook: Runbook) -> bool:
-    return any(isinstance(step, Migrate | SwitchDefault) for step in runbook.steps)
+    return changes_new_sessions(runbook) or any(isinstance(step, Migrate) for step in runbook.steps)
 
 
 def _no_default_message(runbook: Runbook) -> str:
@@ -182,11 +197,11 @@ def _runbook_notes(migration: Migration, cohort: Cohort, outside_waves: int) -> 
         yield "The sample is 0%: no session that moves will be replayed."
     if not cohort.members and cohort.default_moves:
         which = "that is active within `active_within` " if cohort.dormant else ""
-        yield f"No session {which}is on {runbook.old}, so there is nothing to check the change on."
+        if cohort.left_out:
+            which = "that `sessions` lets in "
+        yield f"No session {which}is on {' or '.join(runbook.old_files)}, so there is nothing to check the change on."
     if outside_waves and migrates:
         yield f"No wave covers {plural(outside_waves, 'session')} of the cohort."
-    if _switches_default(runbook) and not cohort.default_moves:
-        yield "The default is not on `from`, so `switch_default` will leave it as it is."
     if runbook.expect and migration.judge == "rules":
         yield "The `rules` judge cannot read `expect`, so an intended change will be a cause, for you to accept once."
     for listed in runbook.accept:
@@ -217,14 +232,18 @@ def _hook_notes(tx: Tx, migration: Migration, cohort: Cohort) -> list[str]:
     return []
 
 
-def _obstacles(migration: Migration, cohort: Cohort, has_default: bool) -> Iterator[str]:
+def _obstacles(
+    migration: Migration, cohort: Cohort, new_sessions: NewSessionPlan, has_default: bool
+) -> Iterator[str]:
     """Yields each reason why the run cannot start."""
     runbook = migration.runbook
-    switches = cohort.default_moves and _switches_default(runbook)
-    if not has_default and (_switches_default(runbook) or not cohort.members):
+    switches = bool(new_sessions.changes) or (cohort.default_moves and changes_new_sessions(runbook))
+    if not has_default and (changes_new_sessions(runbook) or not cohort.members):
         yield _no_default_message(runbook)
+    elif not cohort.members and not switches and cohort.left_out:
+        yield "The runbook's `sessions` leaves out every session that is on `from`, so there is nothing to move."
     elif not cohort.members and not switches:
-        yield f"No session of target `{runbook.target}` is on {runbook.old}, so there is nothing to move."
+        yield f"No session of target `{runbook.target}` is on {' or '.join(runbook.old_files)}, so there is nothing to move."
         if cohort.on_other_instructions:
             yield "To see which instructions a session is on: `migrator sessions`, then `migrator show SESSION`."
     _, closes = runbook.window_at(cohort.surveyed_at)

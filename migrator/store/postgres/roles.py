@@ -11,10 +11,15 @@ _GUARDS_VERSION = f"for schema {LATEST}"
 _HOOK_GRANTS = (
     "SELECT ON migrator_schema, migrator_upgrades, store_id, instructions, defaults",
     "SELECT (id, target, status, switched_at, prior_default_digest, prior_default_run_id) ON runs",
+    "SELECT (number, failed_gate) ON runs",
+    "SELECT ON ramps",
+    "INSERT ON ramp_draws",
     "SELECT, INSERT ON pins",
     "SELECT, INSERT, UPDATE (digest, run_id, lease_until, ended_at) ON turns",
     "SELECT, INSERT, UPDATE (revision, turns, waiting, active_at) ON transcripts",
     "SELECT (target, session_id, at, turn_id), INSERT ON chunks",
+    "SELECT, INSERT, UPDATE (value, set_at) ON attributes",
+    "INSERT ON signals",
     "INSERT ON turn_contexts, turn_hooks, failed_turns, turn_reports, turn_slots, observations",
 )
 _APP_ROLES = """SELECT rolname, rolconnlimit FROM pg_roles WHERE oid IN (

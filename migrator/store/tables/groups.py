@@ -10,6 +10,9 @@ TABLES = (
     *("runs", "migrations", "steps", "snapshots", "moves", "checks", "holds", "reverted_births"),
     *("suspects", "causes", "cause_examples", "check_details", "cause_rollbacks"),
     *("rollback_notes", "store_id", "turn_hooks", "turn_reports", "failed_turns", "watched_turns"),
+    *("attributes", "signals", "metric_readings"),
+    *("watch_results", "derived_turns"),
+    *("ramps", "ramp_draws", "session_copies"),
     *("events", "audit_head", "seals", "operations", "outlets"),
     *CONTENT_TABLES,
 )

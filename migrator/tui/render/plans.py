@@ -8,13 +8,20 @@ from textual.content import Content
 from migrator.core.instructions import Instructions, describe_change
 from migrator.core.plans import Plan
 from migrator.core.runbook import Migration, Runbook
-from migrator.core.steps import Approve, Migrate, Rehearse, Step, Watch
+from migrator.core.steps import Approve, Migrate, NewSessions, Rehearse, Step, Watch
 from migrator.text import plural
 from migrator.tui.render.rows import Row, fact, facts, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, joined, line, prose
 from migrator.tui.render.word_diff import word_diff
 from migrator.views.instructions import describe_rename
-from migrator.views.plans import describe_earlier_handovers, describe_live_tools
+from migrator.views.plans import (
+    describe_earlier_handovers,
+    describe_left_out,
+    describe_live_tools,
+    describe_members,
+    describe_metrics,
+    describe_origins,
+)
 
 _MOST_CONCERNS = 50
 _MOST_CHANGES = 5
@@ -33,6 +40,10 @@ def plan_rows(plan: Plan) -> Iterator[Row]:
     yield from facts("Cannot run", (line(obstacle, f"bold {BAD}") for obstacle in plan.obstacles))
     yield fact("Reason", runbook.reason)
     yield fact("Cohort", line(plural(len(cohort.members), "session"), "bold"))
+    yield from facts("Chosen", map(line, describe_members(plan)))
+    yield from facts("Left out", map(line, describe_left_out(plan)))
+    yield from facts("From", map(prose, describe_origins(plan)))
+    yield from facts("Staging", map(line, describe_staging(plan)))
     yield from facts("Left alone", (f"{count:,} {why}" for why, count in left_alone.items() if count))
     yield from facts("Handover", describe_earlier_handovers(plan))
     yield fact("Estimate", describe_estimate(plan))
@@ -55,11 +66,11 @@ def describe_estimate(plan: Plan) -> str:
 
 def _step_rows(plan: Plan) -> Iterator[Row]:
     for index, step in enumerate(plan.migration.runbook.steps):
-        effect = _describe_step(step, plan.sizes.get(index, 0))
+        effect = _describe_step(step, plan.sizes.get(index, 0), plan.migration.runbook)
         yield row(line(index + 1, MUTED), line(step, "bold"), effect, widths=(2, 15))
 
 
-def _describe_step(step: Step, size: int) -> str:
+def _describe_step(step: Step, size: int, runbook: Runbook) -> str:
     match step:
         case Rehearse():
             return f"Replay {plural(size, 'session')}. Changes nothing."
@@ -69,6 +80,10 @@ def _describe_step(step: Step, size: int) -> str:
             return f"Snapshot and move {plural(size, 'session')}."
         case Watch():
             return "Check real turns as they are served."
+        case NewSessions():
+            return "This share of the cohort's new sessions starts on the new instructions."
+    if runbook.sessions.is_partial:
+        return "The cohort's new sessions get the new instructions."
     return "New sessions get the new instructions."
 
 
@@ -95,6 +110,7 @@ def _check_policy_rows(migration: Migration) -> Iterator[Row]:
         "Gate", f"a cause holds the run, which {on_block} if half of the checked sessions have a firm cause"
     )
     yield fact("Method", migration.method)
+    yield from facts("Metrics", map(line, describe_metrics(runbook)))
     yield from facts("Live tools", map(line, describe_live_tools(runbook)))
 
 
@@ -102,7 +118,7 @@ def change_rows(migration: Migration, pairs: Iterable[tuple[Instructions, Instru
     """Yield each distinct diff between old and new instructions, and what the runbook says about the change."""
     diffs = dict.fromkeys(tuple(describe_change(old, new)) for old, new in pairs)
     if not diffs:
-        yield note(f"No session is on {migration.old.label}.")
+        yield note(f"No session is on {migration.old_label}.")
     for number, diff in enumerate(islice(diffs, _MOST_CHANGES), 1):
         if len(diffs) > 1:
             yield from section(f"Change {number} of {len(diffs)}", _diff_rows(diff))
