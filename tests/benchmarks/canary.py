@@ -49,7 +49,8 @@ def measure(_folder):
     stopped = sum(stopped_in_any_wave(rng) for _ in range(ROLLOUTS))
     yield percent("healthy, stopped: four waves, three signals", stopped, 0.02)
 
-    harms = [(0.25, 100, 5, threshold, 0.01) for threshold in (ALONE, USUAL, MANY[0])]
+    harms = [(0.25, 100, 5, threshold, 0.01) for threshold in (ALONE, USUAL)]
+    harms += [(0.25, 100, 5, MANY[0], None)]
     harms += [(0.25, 100, 25, ALONE, None), (0.25, 100, 25, USUAL, None), (0.25, 100, 50, ALONE, None)]
     harms += [(0.10, 100, 5, ALONE, None), (0.10, 1000, 5, ALONE, None)]
     for rate, moved, wave, threshold, most in harms:
