@@ -34,7 +34,8 @@ class CopiedContent:
     @classmethod
     def of(cls, transcript: Transcript, attributes: dict[str, str]) -> Self:
         history = transcript.history
-        starts = {0, *(turn.position for turn in (*history.turns, *transcript.served_turns))}
+        starts = {0, *(turn.position for turn in history.turns)}
+        starts.update(served.position for served in transcript.served_turns)
         contexts: list[tuple[int, JsonObject]] = []
         for position in sorted(starts):
             context = transcript.context_at(position)

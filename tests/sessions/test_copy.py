@@ -1,6 +1,8 @@
 """Tests `migrator copy`: what a copy contains, what it refuses, and what the store then knows."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -54,6 +56,25 @@ def test_repeating_it_fills_the_sample_and_overwrites_nothing(project):
     assert sorted(first["copied"] + rest["copied"]) == ["s-001", "s-002", "s-003"]
     assert (rest["already_copied"], rest["skipped"]) == (2, {"whose id is taken": 1})
     assert staged(project, "s-000")["messages"] == [user("Mine.")]
+
+
+def test_it_reads_an_app_s_own_database_and_never_writes_to_one(project):
+    with closing(sqlite3.connect(project.folder / "app.db", isolation_level=None)) as app:
+        app.execute("CREATE TABLE chats (id TEXT, body TEXT)")
+        app.execute("INSERT INTO chats VALUES ('good', ?), ('bad', '{')", [json.dumps(user("Hello."))])
+    source = """source = "sql"
+        url = "sqlite:///app.db"
+        sessions_query = "SELECT id FROM chats"
+        messages_query = "SELECT json(body) AS message FROM chats WHERE id = :session_id"
+        [targets.staging]"""
+    project.configure(target=source)
+    project.ok("adopt", "--instructions", "v1.md")
+
+    copied = project.ok(*COPY)
+
+    assert (copied["copied"], copied["skipped"]) == (["good"], {"that cannot be read": 1})
+    assert staged(project, "good")["messages"] == [user("Hello.")]
+    assert "takes no copies" in project.cli("copy", "--from", "staging", "--target", "default").err
 
 
 def test_a_session_in_the_middle_of_a_turn_is_passed_over(project):

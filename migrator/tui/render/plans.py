@@ -21,6 +21,7 @@ from migrator.views.plans import (
     describe_members,
     describe_metrics,
     describe_origins,
+    describe_staging,
 )
 
 _MOST_CONCERNS = 50
