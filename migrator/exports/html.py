@@ -13,8 +13,10 @@ from migrator.core.manifests import Manifest
 from migrator.core.reports import CallRecord, Classification, Report, TurnComparison, Verdict
 from migrator.core.values import iso_time, to_json
 from migrator.exports.report_data import MAX_DETAILED_CHECKS, CheckEntry, ReportData
+from migrator.exports.report_signals import SignalReport
 from migrator.exports.report_text import CAUSE_HEADINGS, describe_event, header_facts, outcome_rows
 from migrator.text import printable, word_changes
+from migrator.views.signals import SIGNALS_LEGEND
 
 Node = Element | str
 _CONTENT_SECURITY_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -42,6 +44,7 @@ def _body(data: ReportData) -> Iterator[Element]:
     yield _definition_list(header_facts(data))
     if data.glossary:
         yield _tag("p", data.glossary, css_class="muted")
+    yield from _signals(data.signals)
     if data.causes:
         yield _tag("h2", "Causes")
         yield _table(CAUSE_HEADINGS, map(astuple, data.causes))
@@ -57,6 +60,21 @@ def _body(data: ReportData) -> Iterator[Element]:
         yield _tag("h2", "Timeline")
         yield _table(("When (UTC)", "Who", "What"), map(_event_row, data.timeline))
     yield _tag("footer", data.redaction_note)
+
+
+def _signals(signals: SignalReport) -> Iterator[Element]:
+    for comparison in signals.comparisons:
+        yield _tag("h2", f"Signals {comparison.title}")
+        yield from (_tag("p", note) for note in comparison.notes)
+        rows: list[list[Node]] = [
+            [*row.cells[:-1], _tag("span", row.finding, css_class=row.standing)] for row in comparison.rows
+        ]
+        if rows:
+            yield _table(comparison.headings, rows)
+            yield _tag("p", SIGNALS_LEGEND, css_class="muted")
+    if signals.metrics:
+        yield _tag("h2", "Outside metrics")
+        yield from (_tag("p", metric.text, css_class=metric.standing) for metric in signals.metrics)
 
 
 def _manifest(manifest: Manifest) -> Iterator[Element]:

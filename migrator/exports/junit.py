@@ -6,9 +6,19 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from migrator.core.reports import Verdict
 from migrator.exports.report_data import CheckEntry, ReportData
+from migrator.exports.report_signals import SignalReport
 from migrator.text import printable
+from migrator.views.signals import Standing
 
 _RESULT_TAGS = {Verdict.REVIEW: "failure", Verdict.BLOCK: "failure", Verdict.INCONCLUSIVE: "error"}
+_STANDING_TAGS = {
+    Standing.HARM: "failure",
+    Standing.WORSE: "failure",
+    Standing.UNKNOWN: "skipped",
+    Standing.NO_ALARM: "skipped",
+    Standing.SHOWN: "skipped",
+    Standing.PASS: None,
+}
 _TOTALS = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
 """Each total of a test suite, with the path of the elements that it counts."""
 
@@ -18,13 +28,14 @@ def render(data: ReportData) -> str:
     suite = SubElement(suites, "testsuite", name=_xml_safe(data.title))
     properties = SubElement(suite, "properties")
     for name, value in _properties(data):
-        SubElement(properties, "property", name=name.lower(), value=_xml_safe(value))
+        SubElement(properties, "property", name=_xml_safe(name.lower()), value=_xml_safe(value))
 
     if data.failure:
         suite.append(_test_case("run", "the run completed", "failure", data.failure))
     if data.unchecked or not data.entries:
         message = f"{data.unchecked:,} were not; {data.verdict_counts}"
         suite.append(_test_case("run", "every session that moved was verified", "skipped", message))
+    suite.extend(list(_signal_cases(data.signals)))
     for entry in data.entries:
         suite.append(_check_case(entry))
 
@@ -39,8 +50,28 @@ def _properties(data: ReportData) -> Iterator[tuple[str, str]]:
     yield "checks", data.verdict_counts
     for cause in data.causes:
         yield f"cause {cause.id}", f"{cause.summary} ({cause.firmness}; {cause.decision}; {cause.sessions})"
+    for comparison in data.signals.comparisons:
+        for row in comparison.rows:
+            gate = "gates" if row.gates else "does not gate"
+            yield f"signal {row.name} {comparison.title}", f"{row.changed} against {row.control} ({gate})"
     for manifest in data.manifests:
         yield from manifest.summary.items()
+
+
+def _signal_cases(signals: SignalReport) -> Iterator[Element]:
+    """Yields a case for each metric, and for each signal that gates or looks worse. A signal never passes."""
+    for comparison in signals.comparisons:
+        notes = " ".join(comparison.notes)
+        if not comparison.rows:
+            yield _test_case("signal", f"signals {comparison.title}", "skipped", notes)
+        for row in comparison.rows:
+            if row.gates or row.standing.is_concern:
+                message = f"{row.finding}: {row.changed} on the change against {row.control}. {notes}"
+                yield _test_case(
+                    "signal", f"{row.name} {comparison.title}", _STANDING_TAGS[row.standing], message
+                )
+    for metric in signals.metrics:
+        yield _test_case("metric", metric.name, _STANDING_TAGS[metric.standing], metric.text)
 
 
 def _check_case(entry: CheckEntry) -> Element:

@@ -9,8 +9,10 @@ from migrator.core.manifests import Manifest
 from migrator.core.reports import Verdict
 from migrator.core.values import iso_time, to_json
 from migrator.exports.report_data import CheckEntry, ReportData
+from migrator.exports.report_signals import SignalReport
 from migrator.exports.report_text import CAUSE_HEADINGS, describe_event, header_facts, outcome_rows
 from migrator.text import clip, printable
+from migrator.views.signals import SIGNALS_LEGEND
 
 _MAX_FAILING_CHECKS = 20
 _MAX_EVENTS = 100
@@ -28,6 +30,7 @@ def _blocks(data: ReportData) -> Iterator[str]:
     yield "\n".join(f"- **{label}:** {_escape(fact)}" for label, fact in header_facts(data).items())
     if data.glossary:
         yield data.glossary
+    yield from _signals(data.signals)
     if data.causes:
         yield "## Causes"
         yield _table(CAUSE_HEADINGS, map(astuple, data.causes))
@@ -42,6 +45,18 @@ def _blocks(data: ReportData) -> Iterator[str]:
     if data.timeline:
         yield from _timeline(data.timeline)
     yield f"*{data.redaction_note}*"
+
+
+def _signals(signals: SignalReport) -> Iterator[str]:
+    for comparison in signals.comparisons:
+        yield f"## Signals {_escape(comparison.title)}"
+        yield from map(_escape, comparison.notes)
+        if comparison.rows:
+            yield _table(comparison.headings, (row.cells for row in comparison.rows))
+            yield SIGNALS_LEGEND
+    if signals.metrics:
+        yield "## Outside metrics"
+        yield "\n".join(f"- Metric {_escape(metric.text)}" for metric in signals.metrics)
 
 
 def _manifest(manifest: Manifest) -> Iterator[str]:

@@ -18,9 +18,11 @@ from migrator.core.runs import RunStatus
 from migrator.core.values import iso_time
 from migrator.exports.audit_log import all_events
 from migrator.exports.redaction import Redact, no_redaction, redact_event, redact_model
+from migrator.exports.report_signals import SignalReport, gather_signals
 from migrator.exports.run_manifests import run_manifests
 from migrator.store import Tx
 from migrator.text import plural
+from migrator.views.cohorts import describe_filter
 from migrator.views.report_totals import causes_of_reports, summarize_reports
 from migrator.views.runs import RunView
 
@@ -77,6 +79,7 @@ class ReportData:
     """How many sessions moved and have no verdict."""
     failure: str = ""
     """The run's status, unless it has completed."""
+    signals: SignalReport = field(default_factory=SignalReport)
 
     @property
     def verdict_counts(self) -> str:
@@ -167,6 +170,7 @@ def from_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = Non
         timeline=timeline,
         unchecked=0 if session_id else view.counts.get(MoveState.APPLIED, 0),
         failure="" if run.status is RunStatus.COMPLETED else facts["Status"],
+        signals=gather_signals(view.signals, redact),
     )
 
 
@@ -182,6 +186,8 @@ def _run_facts(view: RunView) -> dict[str, str]:
     status = run.status.replace("_", " ")
     if run.note:
         status += f": {run.note}"
+    if view.signals.warning and not run.failed_gate:
+        status += f", but {view.signals.warning}"
     target = run.target
     if run.migration.production:
         target += " (production)"
@@ -192,7 +198,7 @@ def _run_facts(view: RunView) -> dict[str, str]:
     facts = {
         "Status": status,
         "Target": target,
-        "Change": f"{run.migration.old.label} to {run.migration.new.label}",
+        "Change": f"{run.migration.old_label} to {run.migration.new.label}",
         "Reason": run.runbook.reason,
         "Started": f"{iso_time(run.started_at)} by {run.started_by}",
         "Sessions": sessions or "none",
@@ -200,6 +206,14 @@ def _run_facts(view: RunView) -> dict[str, str]:
         "Method": run.migration.method,
         "Spent": spent,
     }
+    if cohort := describe_filter(run.runbook.sessions):
+        facts["Cohort"] = cohort
+    if view.ramp:
+        facts["Ramp"] = str(view.ramp)
+    if view.signals.waiting_for:
+        facts["Waiting for"] = view.signals.waiting_for
+    if view.signals.why_none:
+        facts["Signals"] = view.signals.why_none
     if view.skip_reasons:
         facts["Skipped"] = "; ".join(f"{count:,}: {reason}" for reason, count in view.skip_reasons.items())
     if view.screening:

@@ -5,6 +5,7 @@ from migrator.core.moves import MoveState
 from migrator.core.runs import Run
 from migrator.rollout.driver_lease import is_alive
 from migrator.store import Tx
+from migrator.views.cohorts import RampView
 from migrator.views.runs import MoveDetail, MoveRow, NewSessionCounts, RunCharts, RunHeader, RunView, StepView
 from migrator.views.sessions import TargetView
 
@@ -46,7 +47,18 @@ def view_run(tx: Tx, run_id: str) -> RunView:
         causes=tx.causes.all(run_id),
         clean=tx.checks.count_passed_sessions(run_id),
         unsettled=tx.checks.count_undecided_sessions(run_id),
+        watches=tx.watches.results(run_id),
+        metrics=tx.metrics.results(run),
+        ramp=_view_ramp(tx, run),
     )
+
+
+def _view_ramp(tx: Tx, run: Run) -> RampView | None:
+    ramps = tx.ramps.of_run(run.id)
+    if not ramps:
+        return None
+    in_force = any(ramp.run_id == run.id for ramp in tx.ramps.in_force(run.target))
+    return RampView(ramps[-1], in_force, *tx.ramps.count_draws(run.id))
 
 
 def view_header(tx: Tx, run_id: str) -> RunHeader:
@@ -106,4 +118,4 @@ def view_target(tx: Tx, target: str) -> TargetView:
         if default_digest not in pinned:
             digests.append(default_digest)
     instructions = {digest: tx.instructions.get(digest) for digest in digests}
-    return TargetView(target, default_digest, pinned, instructions)
+    return TargetView(target, default_digest, pinned, instructions, tuple(tx.ramps.in_force(target)))

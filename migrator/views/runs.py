@@ -1,7 +1,8 @@
 """Views of a run, its steps and its moves, with the totals that the CLI, the console and the reports show."""
 
+import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from migrator.core.assurance import Assurance, harm_ruled_out
 from migrator.core.audit import Event
@@ -10,13 +11,21 @@ from migrator.core.checks import Check, CheckTotals
 from migrator.core.errors import ExitCode
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.instructions import Instructions
+from migrator.core.metric_readings import MetricResult
 from migrator.core.moves import IN_FORCE, UNAPPLIED, Move, MoveState
 from migrator.core.reports import Report
 from migrator.core.runbook import Migration
 from migrator.core.runs import Lease, Run, RunStatus, StepRecord
+from migrator.core.signals import WatchResult
 from migrator.core.snapshots import Snapshot, Summary
 from migrator.core.steps import Rehearse, Step, Watch
 from migrator.views.assurance import describe_ruled_out, describe_screening
+from migrator.views.cohorts import RampView
+from migrator.views.signals import SignalsView
+
+_WATCH_FINDINGS = re.compile(
+    r"; (?:[\d,]+ sessions? on the change|no session has ended).*?(?=; not checked|$)"
+)
 
 
 def _count_moved(counts: dict[MoveState, int]) -> int:
@@ -131,6 +140,11 @@ class StepView:
             parts.append(str(self.tally))
         return "; ".join(parts)
 
+    @property
+    def brief_note(self) -> str:
+        """The note without a watch's findings, for wherever the signals have a table of their own."""
+        return _WATCH_FINDINGS.sub("", self.note)
+
     def progress(self, now: float) -> tuple[int, int]:
         """Returns how much is done, and the total: in sessions for a wave, seconds for a waiting watch, or checks."""
         if total := sum(self.counts.values()):
@@ -183,6 +197,13 @@ class RunView:
     """How many sessions passed their replay."""
     unsettled: int
     """How many sessions have a replay that is inconclusive or has not finished."""
+    watches: list[WatchResult] = field(default_factory=list)
+    metrics: list[MetricResult] = field(default_factory=list)
+    ramp: RampView | None = None
+
+    @property
+    def signals(self) -> SignalsView:
+        return SignalsView(self.run, self.watches, self.metrics)
 
     @property
     def counts(self) -> dict[MoveState, int]:

@@ -89,6 +89,8 @@ class TargetView:
     pinned: dict[str, int]
     """How many sessions are pinned to each digest, the commonest first."""
     instructions: dict[str, Instructions]
+    ramps: tuple[Ramp, ...] = ()
+    """The ramps that keep some new sessions from the default."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,15 +4,18 @@ from collections.abc import Iterator, Sequence
 
 from migrator.cli.render.causes import render_run_causes, ways_to_decide
 from migrator.cli.render.layout import Advice, advice_table, labelled, local_time, table
+from migrator.cli.render.signals import render_signals
 from migrator.core.audit import Event
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.runs import Run, RunStatus
 from migrator.text import plural
+from migrator.views.cohorts import describe_filter
 from migrator.views.runs import RunView
 
 _MOST_HOLDS = 10
 _MOST_SKIP_REASONS = 10
-_SELF_CLEARING_HOLDS = (HoldKind.OUTAGE, HoldKind.WINDOW)
+_SELF_CLEARING_HOLDS = (HoldKind.OUTAGE, HoldKind.WINDOW, HoldKind.METRIC_MISSING)
+_HOLDS_FOR_EVIDENCE = (HoldKind.TRAFFIC, HoldKind.SIGNAL_MISSING)
 
 
 def render_run_list(views: Sequence[RunView]) -> Iterator[str]:
@@ -23,22 +26,24 @@ def render_run_list(views: Sequence[RunView]) -> Iterator[str]:
     for view in views:
         run = view.run
         started = local_time(run.started_at)
-        rows.append((run.id, run.status, run.target, run.runbook.name, started, _describe_counts(view)))
+        rows.append((run.id, run.status, run.target, run.runbook.name, started, _summarize_sessions(view)))
     yield from table(rows)
 
 
 def render_status(view: RunView) -> Iterator[str]:
     """Yields everything that `migrator status` prints."""
     run = view.run
-    yield f"{run.id}  {run.runbook.name} on `{run.target}`: {run.migration.old.label} -> {run.migration.new.label}"
+    yield f"{run.id}  {run.runbook.name} on `{run.target}`: {run.migration.old_label} -> {run.migration.new.label}"
     yield _describe_status(view)
     yield ""
-    yield from table(((step.state, step.step, step.note) for step in view.steps), "  ")
+    yield from table(((step.state, step.step, step.brief_note) for step in view.steps), "  ")
     yield ""
     yield from _sessions(view)
+    yield from _live_traffic(view)
     yield from _checks(view)
     if run.model_calls:
         yield from labelled("Spent", _describe_spending(run))
+    yield from render_signals(view.signals)
     if view.causes:
         yield from ("", "CAUSES", *render_run_causes(view.causes))
     if holds := _holds_besides_causes(view):
@@ -90,10 +95,10 @@ def render_next_steps(view: RunView) -> Iterator[str]:
         else:
             advice.append(("No driver is running. To go on", f"migrator resume {run.id}"))
 
-    default_is_switched = run.prior_default_digest and run.status is not RunStatus.ROLLED_BACK
+    changes_new_sessions = (run.prior_default_digest or view.ramp) and run.status is not RunStatus.ROLLED_BACK
     if run.status is RunStatus.ROLLBACK_INCOMPLETE:
         advice.append(("To finish the rollback", f"migrator rollback {run.id} --cascade"))
-    elif view.moved or default_is_switched:
+    elif view.moved or changes_new_sessions:
         advice.append(("To undo", f"migrator rollback {run.id}"))
     return advice_table(advice)
 
@@ -114,6 +119,10 @@ def _describe_counts(view: RunView) -> str:
     return ", ".join(f"{count:,} {state}" for state, count in view.display_counts.items()) or "none"
 
 
+def _summarize_sessions(view: RunView) -> str:
+    return "; ".join(filter(None, (_describe_counts(view), view.signals.warning)))
+
+
 def _describe_status(view: RunView) -> str:
     run = view.run
     text = run.status.upper().replace("_", " ")
@@ -121,6 +130,8 @@ def _describe_status(view: RunView) -> str:
         text += ", but with no driver"
     if run.note:
         text += f": {run.note}"
+    if view.signals.warning and not run.failed_gate:
+        text += f", but {view.signals.warning}"
     return text
 
 
@@ -137,11 +148,25 @@ def _sessions(view: RunView) -> Iterator[str]:
     if view.moved or view.served:
         counts += f"; {view.served:,} served a turn on {migration.new.label}"
     yield from labelled("Sessions", counts)
+    if cohort := describe_filter(view.run.runbook.sessions):
+        yield from labelled("Cohort", cohort)
+    if view.ramp:
+        yield from labelled("Ramp", str(view.ramp))
     if new_sessions := view.new_sessions.describe(migration):
         yield from labelled("Begun since", new_sessions)
     if view.skip_reasons:
         rows = [(f"{count:,}", reason) for reason, count in view.skip_reasons.items()]
         yield from labelled("Skipped", "\n".join(table(rows[:_MOST_SKIP_REASONS])))
+
+
+def _live_traffic(view: RunView) -> Iterator[str]:
+    signals = view.signals
+    if signals.concerns:
+        yield from labelled("Concerns", "\n".join(table([concern] for concern in signals.concerns)))
+    if signals.waiting_for:
+        yield from labelled("Waiting for", signals.waiting_for)
+    if signals.why_none:
+        yield from labelled("Signals", signals.why_none)
 
 
 def _checks(view: RunView) -> Iterator[str]:
@@ -185,4 +210,6 @@ def _advice_on_first_hold(view: RunView) -> list[Advice]:
     if hold.kind is HoldKind.APPROVAL:
         return [("To approve", f"migrator approve {view.run.id} --hold {hold.id}")]
     review = f"migrator review {view.run.id} {hold.id}"
+    if hold.kind in _HOLDS_FOR_EVIDENCE:
+        return [("It lifts by itself. To go on without the evidence", f"{review} --accept --reason TEXT")]
     return [("To see why", review), ("To decide", f"{review} --{hold.kind.decisions[0]} --reason TEXT")]

@@ -6,12 +6,14 @@ from enum import Enum
 
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.runs import Run, RunStatus
-from migrator.core.steps import Migrate, Rehearse, SwitchDefault, Watch
+from migrator.core.steps import Migrate, NewSessions, Rehearse, SwitchDefault, Watch
 from migrator.text import format_duration, plural
 from migrator.tui.render.holds import HOLD_TITLES
 from migrator.tui.render.text import ACTIVE, BAD, GOOD, WARN, as_sentence
 from migrator.views.assurance import describe_assurance
 from migrator.views.runs import RunHeader, RunView
+
+_NOTHING_NEEDED = "Nothing needs you."
 
 
 class BannerLevel(Enum):
@@ -47,7 +49,11 @@ def choose_run_banner(header: RunHeader, view: RunView | None, *, starting_drive
         return _no_driver_banner(header, starting_driver=starting_driver)
     if view and view.holds:
         return _held_banner(view, header.read_at)
-    return BannerMessage(BannerLevel.INFO, _describe_current_step(run, view, header.read_at))
+    text = _describe_current_step(run, view, header.read_at)
+    if view and view.signals.warning:
+        text = f"{as_sentence(view.signals.warning)} {text.removesuffix(_NOTHING_NEEDED)}"
+        return BannerMessage(BannerLevel.ATTENTION, text.strip(), {"result": "outcome"})
+    return BannerMessage(BannerLevel.INFO, text)
 
 
 def _ended_banner(run: Run, view: RunView | None) -> BannerMessage:
@@ -57,7 +63,9 @@ def _ended_banner(run: Run, view: RunView | None) -> BannerMessage:
         return BannerMessage(BannerLevel.ALARM, text, actions)
     if run.status is RunStatus.ROLLED_BACK and run.failed_gate:
         text = f"The run rolled itself back: {run.note}. Every turn is kept."
-        return BannerMessage(BannerLevel.ALARM, text, {"diff": "see why", **actions})
+        if view is None or view.failing:
+            actions = {"diff": "see why", **actions}
+        return BannerMessage(BannerLevel.ALARM, text, actions)
     if run.status is RunStatus.ROLLED_BACK:
         return BannerMessage(BannerLevel.DONE, f"{as_sentence(run.note)} Every turn is kept.", actions)
     if run.status is RunStatus.STOPPED:
@@ -76,6 +84,8 @@ def _ended_banner(run: Run, view: RunView | None) -> BannerMessage:
 def _list_doubts(view: RunView) -> list[str]:
     """List what keeps a completed run from being a clean success."""
     doubts = []
+    if view.signals.warning:
+        doubts.append(view.signals.warning)
     if view.left_behind:
         doubts.append(f"{view.left_behind:,} left behind")
     if view.inconclusive:
@@ -135,7 +145,7 @@ def _whole_run_hold_banner(hold: Hold, now: float) -> BannerMessage:
             return BannerMessage(BannerLevel.INFO, f"Waiting {left} for the window to open.")
         case HoldKind.ENROLLING:
             return BannerMessage(BannerLevel.INFO, hold.detail)
-        case HoldKind.OUTAGE | HoldKind.BLOCK:
+        case HoldKind.OUTAGE | HoldKind.BLOCK | HoldKind.HARM | HoldKind.METRIC_FAILED:
             return BannerMessage(BannerLevel.ALARM, hold.detail, actions)
     return BannerMessage(BannerLevel.ATTENTION, hold.detail, actions)
 
@@ -146,7 +156,10 @@ def _describe_current_step(run: Run, view: RunView | None, now: float) -> str:
         step = view.steps[run.step]
         done, total = step.progress(now)
         if isinstance(run.current, Watch) and step.record and not step.record.prepared:
-            return f"Watching real turns on {run.migration.new.label} for another {format_duration(total - done)}."
+            watching = f"Watching real turns on {run.migration.new.label}"
+            if done >= total and view.signals.waiting_for:
+                return f"{watching} until there is enough evidence."
+            return f"{watching} for another {format_duration(total - done)}."
         if total:
             so_far = f": {max(done, 0):,} of {total:,}"
     match run.current:
@@ -155,7 +168,9 @@ def _describe_current_step(run: Run, view: RunView | None, now: float) -> str:
         case Watch():
             return f"Checking the turns that were served{so_far}."
         case Migrate():
-            return f"Moving sessions{so_far}. Nothing needs you."
+            return f"Moving sessions{so_far}. {_NOTHING_NEEDED}"
+        case NewSessions(new_sessions=share):
+            return f"Starting {share} of new sessions on {run.migration.new.label}."
         case SwitchDefault():
             return f"Switching the default, and moving the sessions that began meanwhile{so_far}."
-    return "Nothing needs you."
+    return _NOTHING_NEEDED

@@ -47,4 +47,4 @@ def describe_accepting(run: Run) -> str:
 
 
 def describe_rolling_back(run: Run) -> str:
-    return f"Return the whole run to {run.migration.old.label}. Every turn is kept."
+    return f"Return the whole run to {run.migration.old_label}. Every turn is kept."

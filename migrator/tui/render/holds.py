@@ -44,7 +44,7 @@ _WHAT_IS_STOPPED = {
 
 def describe_decision(kind: HoldKind, decision: Decision, run: Run) -> str:
     """Say what `decision` would do to a hold of this kind."""
-    old = run.migration.old.label
+    old = run.migration.old_label
     new = run.migration.new.label
     match decision, kind:
         case Decision.SKIP, _:

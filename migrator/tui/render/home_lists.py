@@ -92,7 +92,9 @@ def name_instructions(target: TargetView, migrations: Iterable[Migration]) -> di
     """
     sides: list[PartialInstructions] = []
     for migration in migrations:
-        sides += [side for side in (migration.old, migration.new) if side.prompt is not None or side.agents]
+        sides += [
+            side for side in (*migration.all_old, migration.new) if side.prompt is not None or side.agents
+        ]
     names = {}
     for digest, instructions in target.instructions.items():
         label = next((side.label for side in sides if side.matches(instructions)), None)
@@ -115,6 +117,7 @@ def target_rows(all_targets: Iterable[str], shown: TargetView, names: Mapping[st
         yield spread(Content("  ") + instructions_label(digest, names), f"{count:,}")
     if len(shown.pinned) > 3:
         yield row(Content("  ") + line(f"and {len(shown.pinned) - 3:,} more", MUTED))
+    yield from (note(f"{ramp.run_id}: {ramp}", ACTIVE) for ramp in shown.ramps)
     yield from (note(name) for name in all_targets if name != shown.name)
 
 

@@ -132,7 +132,7 @@ def _describe_pin(row: MoveRow, run: Run, now: float) -> str:
         if not row.served:
             text += ", not yet served"
         return text
-    text = f"on {run.migration.old.label}"
+    text = f"on {run.migration.old_label}"
     if move.deferred_at and run.status.open:
         text += f", waiting for {format_duration(now - move.deferred_at)}"
     return text

@@ -10,9 +10,10 @@ from migrator.core.moves import MoveState
 from migrator.core.rollbacks import PostRollbackActivity
 from migrator.core.runs import Run, RunStatus
 from migrator.text import format_duration, plural
-from migrator.tui.render import causes, holds
+from migrator.tui.render import causes, holds, signals
 from migrator.tui.render.rows import Row, fact, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, STATE_COLOURS, WARN, line, progress_bar, state_label
+from migrator.views.cohorts import describe_filter
 from migrator.views.rollbacks import LIST_MAY_GROW_NOTE, describe_unknown_calls
 from migrator.views.runs import RunView
 
@@ -39,6 +40,9 @@ def result_rows(view: RunView, activity: Sequence[PostRollbackActivity] | None) 
     if run.status is RunStatus.ROLLBACK_INCOMPLETE:
         hint = f"To undo the later runs and then this one: migrator rollback {run.id} --cascade"
         yield from section("Not finished", [note(hint, "bold")], BAD)
+    signal_rows = list(signals.signal_sections(view.signals))
+    if view.signals.concerns:
+        yield from signal_rows
     yield from section("Sessions", _state_count_rows(view))
     if run.status in (RunStatus.ROLLED_BACK, RunStatus.ROLLBACK_INCOMPLETE) or activity:
         any_calls = any(session.calls for session in activity or ())
@@ -47,6 +51,8 @@ def result_rows(view: RunView, activity: Sequence[PostRollbackActivity] | None) 
     yield from causes.causes_section(view.causes)
     yield from section("Why sessions were skipped", _skip_reason_rows(view))
     yield from holds.failed_checks_section(view)
+    if not view.signals.concerns:
+        yield from signal_rows
     yield from section("The run", _run_fact_rows(view))
 
 
@@ -102,6 +108,10 @@ def _not_undone_rows(view: RunView, sessions: Sequence[PostRollbackActivity] | N
 def _run_fact_rows(view: RunView) -> Iterator[Row]:
     run = view.run
     yield fact("Default", _describe_default(run))
+    if view.ramp:
+        yield fact("Ramp", str(view.ramp))
+    if cohort := describe_filter(run.runbook.sessions):
+        yield fact("Cohort", cohort)
     yield fact("Checks", _checks_line(view))
     yield fact("Rules out", view.rules_out)
     if view.screening:

@@ -8,6 +8,7 @@ from migrator.core.audit import Event
 from migrator.core.moves import MoveState
 from migrator.core.runbook import Migration
 from migrator.core.runs import Run, RunStatus
+from migrator.core.steps import NewSessions
 from migrator.text import format_duration, plural
 from migrator.tui.render.rows import Row, row, spread
 from migrator.tui.render.text import (
@@ -39,7 +40,7 @@ _EVENT_COLOURS = {"held": WARN, "rollback_due": BAD, **STATE_COLOURS}
 
 def change_label(migration: Migration, charts: RunCharts | None = None) -> Content:
     """Show `old → new`. The digests are added if `charts` is given and the run makes just one change."""
-    old = line(migration.old.label)
+    old = line(migration.old_label)
     new = line(migration.new.label)
     if charts and len(charts.changes) == 1:
         old_instructions, new_instructions = charts.changes[0]
@@ -92,7 +93,7 @@ def checklist_rows(view: RunView, charts: RunCharts) -> Iterator[Row]:
 
 def _step_summary(step: StepView, now: float) -> Content:
     """Show a step's progress or result in a few characters."""
-    if step.record is None:
+    if step.record is None or isinstance(step.step, NewSessions):
         return Content()
     if sessions := sum(step.counts.values()):
         returned = step.counts.get(MoveState.REVERTED, 0)
@@ -104,15 +105,18 @@ def _step_summary(step: StepView, now: float) -> Content:
         return progress_bar(done, total, 10)
     if step.tally.mean is not None:
         return line(f"mean {step.tally.mean:.2f}", MUTED)
-    if step.tally.total or step.record.note == str(step.tally):
+    if step.tally.total or step.brief_note == str(step.tally):
         return line("unchecked", WARN)
     return line(step.record.note, MUTED).truncate(14, ellipsis=True)
 
 
 def step_history_rows(view: RunView) -> Iterator[Row]:
-    """Yield each step with its full note."""
+    """Yield each step with its note."""
+    widths = (5, max(16, *(len(str(step.step)) for step in view.steps)))
     for step in view.steps:
-        yield row(line(*_STEP_MARKS[step.state]), line(step.step), line(step.note, MUTED), widths=(5, 16))
+        yield row(
+            line(*_STEP_MARKS[step.state]), line(step.step), line(step.brief_note, MUTED), widths=widths
+        )
 
 
 def step_strip(run: Run) -> Row:

@@ -83,7 +83,7 @@ def confirm_session_rollback(commands: CommandSender, run: Run, session_id: str)
     return ConfirmDialog(
         "Roll back one session?",
         [row(line(session_id, "bold"))],
-        {"roll back": f"It ends up on {run.migration.old.label}, with every turn. The others carry on."},
+        {"roll back": f"It ends up on {run.migration.old_label}, with every turn. The others carry on."},
         lambda _, reason: commands.send(commands.roll_back_session(run.id, session_id, reason)),
     )
 

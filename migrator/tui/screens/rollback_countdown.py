@@ -102,7 +102,9 @@ class RollbackCountdown(ModalScreen[None], inherit_bindings=False):
             subject = plural(view.moved + view.new_sessions.on_new, "session")
         if run.prior_default_digest:
             subject += " and the default"
-        return f"{subject} will return to {run.migration.old.label}. Every turn is kept."
+        elif view and view.ramp:
+            subject += ", and all new ones,"
+        return f"{subject} will return to {run.migration.old_label}. Every turn is kept."
 
     def _draw(self) -> None:
         left = self._seconds_left()

@@ -4,9 +4,10 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from migrator.core.holds import Hold
+from migrator.core.steps import Watch
 from migrator.tui import keys
 from migrator.tui.live_run import LiveRun
-from migrator.tui.render import gates, moves, runs
+from migrator.tui.render import gates, moves, runs, signals
 from migrator.tui.render.banners import BannerMessage
 from migrator.tui.render.columns import ID_WIDTH
 from migrator.tui.render.rows import row
@@ -16,9 +17,12 @@ from migrator.tui.widgets.table import Table
 from migrator.tui.widgets.text_grid import TextGrid
 from migrator.views.runs import MoveDetail, MoveRow
 
+_MOST_SIGNAL_LINES = 9
+_MOST_SIGNAL_LINES_IF_SHORT = 4
+
 
 class RunScreen(RunAwareScreen[LiveRun]):
-    """The run screen is a run's main screen, with its steps, gate, limits, sessions and latest events."""
+    """The run screen is a run's main screen, with its steps, gate, signals, limits, sessions and latest events."""
 
     BINDINGS = keys.bind("needs_me")
     AUTO_FOCUS = "#moves"
@@ -49,12 +53,18 @@ class RunScreen(RunAwareScreen[LiveRun]):
         self._card = TextGrid(id="card", classes="framed")
         self._checklist = TextGrid.framed("Runbook")
         self._gate = TextGrid.framed("Gate")
+        self._signals = TextGrid.framed("Signals")
+        self._signals.display = False
         self._limits = TextGrid.framed("Limits")
         self._events = TextGrid.framed("Events")
 
     def compose_body(self) -> ComposeResult:
         side = Vertical(self._checklist, self._gate, self._limits, id="side")
-        return self._step_strip, Horizontal(side, Vertical(self.table, self._card)), self._events
+        return (
+            self._step_strip,
+            Horizontal(side, Vertical(self._signals, self.table, self._card)),
+            self._events,
+        )
 
     def on_mount(self) -> None:
         for poll in self.live_run.polls:  # these also keep the screens above this one up to date
@@ -111,10 +121,24 @@ class RunScreen(RunAwareScreen[LiveRun]):
             self._checklist.show(runs.checklist_rows(live_run.view, live_run.charts))
             self._gate.show(gates.gate_rows(live_run.view, live_run.charts))
             self._gate.set_titles(gates.gate_title(live_run.view))
+        self._draw_signals()
         self._draw_events()
         self._draw_table_titles()
         self._draw_card()
         self._open_result_if_just_ended()
+
+    def _draw_signals(self) -> None:
+        """Draw the signals of a run that has a watch. A short screen has no room for them until there are some."""
+        if self.live_run.view is None:
+            return
+        found = self.live_run.view.signals
+        short = self.has_class("-short")
+        expected = any(isinstance(step, Watch) for step in self.live_run.run.runbook.steps)
+        self._signals.display = bool(found.watches or found.metrics) or (expected and not short)
+        self._signals.set_titles(signals.panel_title(found), signals.panel_subtitle(found))
+        self._signals.show(
+            signals.panel_rows(found, _MOST_SIGNAL_LINES_IF_SHORT if short else _MOST_SIGNAL_LINES)
+        )
 
     def _draw_events(self) -> None:
         latest = self.live_run.header.events[-max(1, self._events.size.height) :]

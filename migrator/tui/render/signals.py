@@ -1,0 +1,100 @@
+"""Draws a run's live signals and outside metrics."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len
+from textual.content import Content
+
+from migrator.tui.render.rows import Row, note, row, section
+from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, as_sentence, joined, line
+from migrator.views.signals import SIGNALS_LEGEND, ComparisonView, MetricRow, SignalRow, SignalsView, Standing
+
+# No alarm is not a pass, so it is not green.
+_STYLES = {
+    Standing.HARM: f"bold {BAD}",
+    Standing.WORSE: f"bold {WARN}",
+    Standing.UNKNOWN: WARN,
+    Standing.NO_ALARM: "",
+    Standing.SHOWN: MUTED,
+    Standing.PASS: GOOD,
+}
+_WIDEST_COLUMN = 24
+
+
+def panel_title(signals: SignalsView) -> Content:
+    if not signals.watches:
+        return line("Signals")
+    return joined("Signals", signals.comparisons[-1].title)
+
+
+def panel_subtitle(signals: SignalsView) -> Content | None:
+    """Show what the watch is waiting for, or else which signals have looked worse in any comparison."""
+    if signals.waiting_for:
+        return line(f"waiting for {signals.waiting_for}", WARN)
+    if signals.warning:
+        return line(signals.warning, WARN)
+    return None
+
+
+def panel_rows(signals: SignalsView, most: int) -> list[Row]:
+    """Return the latest comparison and the metrics in at most `most` lines. Those that need attention come first."""
+    listed: list[tuple[Standing, Row]] = []
+    if signals.watches:
+        latest = signals.comparisons[-1]
+        signal_rows = list(latest.rows(with_p95=False))
+        first, *drawn = _table(latest, signal_rows, wrap=False)
+        listed += zip((signal.standing for signal in signal_rows), drawn, strict=True)
+        listed += [(Standing.UNKNOWN, row(line(caveat, WARN), wrap=False)) for caveat in latest.caveats]
+    else:
+        first = note(signals.why_none)
+    listed += [(metric.standing, _metric_row(metric, wrap=False)) for metric in signals.metric_rows]
+    if len(listed) < most:
+        return [first, *(drawn_row for _, drawn_row in listed)]
+    listed.sort(key=lambda pair: list(Standing).index(pair[0]))
+    shown = [drawn_row for _, drawn_row in listed[: most - 2]]
+    return [first, *shown, note(f"And {len(listed) - len(shown):,} more on the outcome screen.")]
+
+
+def signal_sections(signals: SignalsView) -> Iterator[Row]:
+    """Yield every comparison in full, and then the metrics."""
+    if signals.why_none:
+        yield from section("Signals", [note(signals.why_none)])
+    for comparison in signals.comparisons:
+        rows = [note(as_sentence(comparison.summary), "")]
+        if signal_rows := list(comparison.rows()):
+            rows += _table(comparison, signal_rows, wrap=True)
+        rows += [note(as_sentence(caveat), WARN) for caveat in comparison.caveats]
+        yield from section(f"Signals {comparison.title}", rows, _heading_colour(comparison))
+    if signals.waiting_for:
+        yield note(f"Waiting for {signals.waiting_for}.", WARN)
+    if any(result.sessions for result in signals.watches):
+        yield note(SIGNALS_LEGEND)
+    yield from section("Outside metrics", (_metric_row(metric, wrap=True) for metric in signals.metric_rows))
+
+
+def _heading_colour(comparison: ComparisonView) -> str:
+    if comparison.result.harmed:
+        return BAD
+    return WARN if comparison.result.concerns else MUTED
+
+
+def _table(comparison: ComparisonView, signals: Sequence[SignalRow], *, wrap: bool) -> Iterator[Row]:
+    """Yield the headings and a row for each signal or, with no signals, one row that says why."""
+    if not signals:
+        yield note(as_sentence(comparison.summary))
+        return
+    name, changed, control, _, finding = (heading.upper() for heading in comparison.headings)
+    columns = zip((name, changed, control), *(signal.cells for signal in signals), strict=False)
+    widths = tuple(min(_WIDEST_COLUMN, max(map(cell_len, column))) for column in columns)
+    headings = (line(heading, MUTED) for heading in (name, changed, control, finding))
+    yield row(*headings, widths=widths, wrap=False, gap=2)
+    for signal in signals:
+        style = _STYLES[signal.standing]
+        on_change = line(signal.changed, style if signal.standing.is_concern else "")
+        no_gate = None if signal.gates else line("does not gate", MUTED)
+        found = joined(line(signal.finding, style), no_gate)
+        yield row(signal.name, on_change, signal.control, found, widths=widths, wrap=wrap, gap=2)
+
+
+def _metric_row(metric: MetricRow, *, wrap: bool) -> Row:
+    return row(joined(line("metric", MUTED), line(metric.text, _STYLES[metric.standing]), by=" "), wrap=wrap)

@@ -1,0 +1,18 @@
+"""The console shows a run's signals, on the smallest terminal too."""
+
+import asyncio
+
+from tests.rollout.test_canary import LONG, REST, failing, go_on, start, talk
+
+
+async def test_signals_go_from_not_compared_to_harm(project, console):
+    await asyncio.to_thread(start, project, LONG, *REST)
+    async with console() as seat:
+        await seat.shows(r"Not compared yet\. That begins at step 3")
+
+    await asyncio.to_thread(talk, project, new=failing)
+    await asyncio.to_thread(go_on, project, 3)
+    async with console(size=(80, 24)) as seat:
+        await seat.shows(r"(?s)UNMOVED.*failed +10 of 10 +0 of 30 +HARM.*s-0\d\d")
+        await seat.press("o")
+        await seat.shows(r"(?s)Outcome.*compared with unmoved sessions.*failed +10 of 10 +0 of 30 +HARM")
