@@ -11,13 +11,16 @@ from migrator.cli.render.plans import render_plan
 from migrator.cli.render.reports import render_report
 from migrator.cli.render.rollbacks import render_post_rollback_activity
 from migrator.cli.render.sessions import render_snapshot
+from migrator.cli.render.signals import render_signals
 from migrator.core.plans import Plan
 from migrator.core.reports import Report
+from migrator.core.steps import Watch
 from migrator.demo.headless import DemoOutput
 from migrator.demo.store_comparison import DemoAudit
 from migrator.text import plural, printable
 from migrator.views.runs import RunView, StepView
 from migrator.views.sessions import SnapshotView
+from migrator.views.signals import SignalsView
 
 _MOST_ACTIVITY_LINES = 5
 
@@ -65,9 +68,11 @@ class Narration:
         self._bars.update(self._bars.task_ids[0], completed=done, total=total or None)
 
     def _print_ended_step(self, step: StepView) -> None:
-        heading = f"  {step.state:<6}{step.step!s:<16}"
+        heading = f"  {step.state:<6}{step.step!s:<15} "
         if step.state == "done":
-            self._print([f"{heading}{step.note}"], fg="green")
+            self._print([f"{heading}{step.brief_note}"], fg="green")
+        elif isinstance(step.step, Watch) and not step.tally.total:
+            self._print([f"{heading}cut short"], fg="red")
         else:
             self._print([f"{heading}{step.tally}"], fg="red")
 
@@ -91,6 +96,8 @@ def _render_exhibit(output: DemoOutput) -> Iterable[str]:
             return render_report(output)
         case SnapshotView():
             return render_snapshot(output)
+        case SignalsView():
+            return list(render_signals(output))[1:]
         case DemoAudit():
             return _render_audit(output)
         case list():

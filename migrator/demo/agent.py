@@ -23,6 +23,15 @@ class Chat:
         return None
 
     @property
+    def attributes(self) -> dict[str, str]:
+        """Return what the shop knows about the customer. Half of them write by SMS, and a tenth are businesses."""
+        number = int(self.id.rpartition("-")[2])
+        return {
+            "channel": "web" if number % 2 else "sms",
+            "account": "business" if number % 10 == 3 else "personal",
+        }
+
+    @property
     def turns(self) -> int:
         return sum(message.role == "user" for message in self.messages)
 

@@ -31,7 +31,7 @@ _HOOK_TIMEOUT = 30
 
 @dataclass(frozen=True, slots=True)
 class DemoEnvironment:
-    """A demo environment is a temporary project with its store, its two runbooks and its live traffic."""
+    """A demo environment is a temporary project with its store, its three runbooks and its live traffic."""
 
     folder: Path
     migrator: Migrator
@@ -45,20 +45,26 @@ class DemoEnvironment:
     def bad_runbook(self) -> Path:
         return self.folder / "runbooks" / "2-privacy-wording.yaml"
 
+    @property
+    def canary_runbook(self) -> Path:
+        return self.folder / "runbooks" / "3-friendly-sign-off.yaml"
+
     async def follow_runs(self) -> None:
-        """Bring the traffic's rate and the bad runbook into line with the runs so far."""
+        """Bring the traffic's rate and the two bad runbooks into line with the runs so far."""
         runs = await self.migrator.runs.all()
         self.traffic.busy = any(run.status is RunStatus.RUNNING for run in runs)
-        self._rebase_bad_runbook(_live_prompt_name(runs))
+        for runbook in (self.bad_runbook, self.canary_runbook):
+            with suppress(FileNotFoundError):  # the operator may delete one, and play the other
+                self._rebase(runbook, _live_prompt_name(runs))
 
-    def _rebase_bad_runbook(self, prompt_name: str) -> None:
-        """Make the bad runbook start from the live prompt, so that the two runbooks work in either order."""
-        text = self.bad_runbook.read_text("utf-8")
+    def _rebase(self, runbook: Path, prompt_name: str) -> None:
+        """Make a runbook start from the live prompt, so that the runbooks work in any order."""
+        text = runbook.read_text("utf-8")
         rebased = re.sub(r"support-v[12]", prompt_name, text)
         if rebased != text:
             draft = self.folder / "rebased"
             draft.write_text(rebased, "utf-8")
-            draft.replace(self.bad_runbook)
+            draft.replace(runbook)
 
 
 def _live_prompt_name(runs: Sequence[Run]) -> str:

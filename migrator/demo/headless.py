@@ -1,4 +1,4 @@
-"""Runs a good change, a bad change and a rollback with nobody at the keyboard, and checks how each ends."""
+"""Runs a good change, two bad ones and a rollback with nobody at the keyboard, and checks how each ends."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from migrator.core.plans import Plan
 from migrator.core.reports import Report, Verdict
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.runs import RunStatus
+from migrator.core.signals import FAILED
 from migrator.demo import phrases
 from migrator.demo.environment import DemoEnvironment
 from migrator.demo.seed_sessions import SEEDED_SESSIONS
@@ -20,8 +21,9 @@ from migrator.text import plural
 from migrator.views.assurance import describe_assurance
 from migrator.views.runs import RunView
 from migrator.views.sessions import SnapshotView
+from migrator.views.signals import SignalsView
 
-DemoOutput = Plan | Report | SnapshotView | list[PostRollbackActivity] | DemoAudit
+DemoOutput = Plan | Report | SnapshotView | SignalsView | list[PostRollbackActivity] | DemoAudit
 """The headless demo can have any of these printed in full."""
 
 _POLL_SECONDS = 0.15
@@ -49,7 +51,7 @@ class Narrator(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class DemoResult:
-    """A demo result says how both runs, the rollback and the audit ended."""
+    """A demo result says how the runs, the rollback and the audit ended."""
 
     good: RunView
     """The good run as it ended, before it was rolled back."""
@@ -59,6 +61,8 @@ class DemoResult:
     audit: DemoAudit
     surprises: list[str]
     """Each thing that was expected to happen and did not."""
+    canary: RunView | None = None
+    """The run that replay passes and live traffic stops."""
 
 
 @dataclass(slots=True)
@@ -71,7 +75,7 @@ class HeadlessDemo:
     surprises: list[str] = field(default_factory=list)
 
     async def run_all(self) -> DemoResult:
-        """Run the good change and then the bad one, roll the good one back, and audit the store."""
+        """Run the good change and the bad one, roll the good one back, run the canary, and audit the store."""
         self.narrator.say(
             f"A staging fleet: {SEEDED_SESSIONS} support conversations of a shop, whose customers keep talking.\n"
             "The model is simulated. It is a program on loopback that follows the policy lines of its prompt.\n"
@@ -80,8 +84,10 @@ class HeadlessDemo:
         good = await self.run_good_change()
         bad = await self.run_bad_change()
         rollback = await self._roll_back(good.run.id)
+        self.environment.traffic.start()
+        canary = await self.run_canary()
         audit = await self._audit()
-        return DemoResult(good, bad, self.decided, rollback, audit, self.surprises)
+        return DemoResult(good, bad, self.decided, rollback, audit, self.surprises, canary)
 
     async def run_good_change(self) -> RunView:
         """Run the runbook that lengthens the return window, which should move every session."""
@@ -121,6 +127,24 @@ class HeadlessDemo:
             self.narrator.say(
                 f"The run is rolled back: {run.note}.\n"
                 f"{plural(reverted, 'session')} went back, and the other {view.cohort - reverted} never moved."
+            )
+        return view
+
+    async def run_canary(self) -> RunView:
+        """Run the runbook that adds an emoji, which every replay should pass and the watch should roll back."""
+        self.narrator.chapter("4. A change that only live traffic catches")
+        view = await self._run_to_end(self.environment.canary_runbook)
+        harmed = [signal.name for result in view.watches for signal in result.harmed]
+        passed = view.clean > 0 and not view.failing
+        caught = view.run.status is RunStatus.ROLLED_BACK and harmed == [FAILED] and not view.moved
+        self._expect(passed, "the sign-off passes every replay")
+        self._expect(caught, "the watch sees turns fail, and rolls the sign-off back")
+        self.narrator.show(view.signals)
+        if passed and caught:
+            self.narrator.say(
+                f"{plural(view.clean, 'session')} passed replay, and none failed it. But the shop's SMS gateway\n"
+                "cannot send an emoji, and no replay goes through that gateway.\n"
+                "The watch saw live turns fail, and the run rolled itself back."
             )
         return view
 

@@ -52,10 +52,13 @@ def hash_prompt(prompt: str) -> str:
 def answer(prompt: str, history: History, random: Random | None = None) -> JsonObject:
     """Return the next message, in the OpenAI chat shape. Without `random` it is always the same."""
     message: JsonObject = {"role": "assistant", PROMPT_HASH_FIELD: hash_prompt(prompt)}
-    step = _next_step(read_rules(prompt), history)
+    rules = read_rules(prompt)
+    step = _next_step(rules, history)
     if isinstance(step, str):
         if random:
             step = vary_reply(step, random)
+        if rules.sign_off:
+            step += f" {rules.sign_off}"
         return {**message, "content": step}
     function = {"name": step.tool, "arguments": json.dumps(step.arguments)}
     call = {"id": f"call_{len(history.uses) + 1}", "type": "function", "function": function}

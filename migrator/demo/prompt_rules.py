@@ -39,6 +39,12 @@ class PromptRules:
         return ban is not None and not re.search(r"\b(except|but|unless|other)\b", ban)
 
     @property
+    def sign_off(self) -> str:
+        """Return what the prompt says to end every reply with, or ""."""
+        ending = re.search(r"\bwith (.+?)\.?$", self.find(r"\bend every reply with\b") or "")
+        return ending[1] if ending else ""
+
+    @property
     def overrides_history(self) -> bool:
         """Return whether the prompt says that the policy has changed, so that earlier replies no longer count."""
         return self.find(r"\bpolicy (has )?changed\b") is not None

@@ -38,9 +38,13 @@ class SeedChats:
         lines = []
         for chat in (*self.regulars, *self.review_cases):
             messages = [prompt, *(message.raw for message in chat.messages)]
-            lines.append(
-                json.dumps({"id": chat.id, "messages": messages, "tools": instructions.tools}) + "\n"
-            )
+            trace = {
+                "id": chat.id,
+                "messages": messages,
+                "tools": instructions.tools,
+                "metadata": chat.attributes,
+            }
+            lines.append(json.dumps(trace) + "\n")
         path.write_text("".join(lines), "utf-8")
 
 
@@ -80,7 +84,8 @@ async def make_seed_chats(instructions: Instructions, shop: Shop, random: Random
 def _review_cases(customers: Customers, shop: Shop) -> list[tuple[int, Visit]]:
     """Return the visits that will need a review, each with its session's number.
 
-    The numbers are chosen to put them in the good runbook's later waves, and not in its rehearsal.
+    The numbers are chosen to put them in the good runbook's later waves, and not in its rehearsal. The last is a
+    business account's, which keeps its ticket out of the third runbook.
     """
 
     def was_told_the_return_window() -> Visit:

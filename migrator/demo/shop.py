@@ -69,6 +69,10 @@ class Order:
     """Whether refunding this order times out."""
 
 
+class DeliveryError(Exception):
+    """A reply could not be sent to the customer."""
+
+
 class Shop:
     """The shop keeps the orders and the stock, and runs the agent's tool calls on them."""
 
@@ -89,6 +93,14 @@ class Shop:
     def run(self, call: ToolCall) -> str:
         """Run a tool call, and return its result as JSON."""
         return json.dumps(self._run(call.name, json.loads(call.arguments)))
+
+    def deliver(self, reply: str, channel: str) -> None:
+        """Send a reply to a customer. The SMS gateway is old, and takes only Latin-1."""
+        if channel == "sms":
+            try:
+                reply.encode("latin-1")
+            except UnicodeEncodeError as error:
+                raise DeliveryError("the SMS gateway cannot encode the reply") from error
 
     def _run(self, tool: str, arguments: JsonObject) -> JsonObject:
         if tool == "check_stock":

@@ -11,6 +11,7 @@ from migrator.core.messages import Message
 from migrator.demo.agent import Agent, Chat
 from migrator.demo.customers import Customers, respond
 from migrator.demo.seed_sessions import SEEDED_SESSIONS, format_session_id
+from migrator.demo.shop import DeliveryError
 
 # A short watch step needs many turns, but a console that is left open must not pile them up.
 _BUSY_VISITS_PER_SECOND = 6.0
@@ -50,6 +51,7 @@ class Traffic:
         self._closing = asyncio.Event()
 
     def start(self) -> None:
+        self._closing.clear()
         for chat in [chat for chat in self._idle_chats if chat.pending_call]:
             self._idle_chats.remove(chat)
             self._visits.add(asyncio.create_task(self._visit(chat)))
@@ -93,8 +95,8 @@ class Traffic:
         visit = self._customers.visit(first=not chat.messages)
         said = None if chat.pending_call else next(visit)
         while said is not None:
-            await self._serve_turn(chat, Message.of("user", said))
-            if chat.pending_call:
+            delivered = await self._serve_turn(chat, Message.of("user", said))
+            if chat.pending_call or not delivered:
                 break
             said = respond(visit, chat.messages[-1].text)
             if said is not None and not await self._pause(self._random.uniform(*_TYPING_DELAY)):
@@ -106,13 +108,22 @@ class Traffic:
         if chat.turns < _MAX_TURNS:
             self._idle_chats.append(chat)
 
-    async def _serve_turn(self, chat: Chat, incoming: Message) -> None:
+    async def _serve_turn(self, chat: Chat, incoming: Message) -> bool:
+        """Serve one turn, and return whether its reply reached the customer."""
+        try:
+            await self._answer(chat, incoming)
+        except DeliveryError:
+            return False
+        return True
+
+    async def _answer(self, chat: Chat, incoming: Message) -> None:
         sent = SentTurn(chat.id, [incoming])
         self.sent.append(sent)
-        async with self._pins.turn(chat.id) as turn:
+        async with self._pins.turn(chat.id, attributes=chat.attributes) as turn:
             await self._pause(self._random.uniform(*_MODEL_DELAY))  # the time that a real model would take
             sent.messages = await self._agent.take_turn(chat, turn.instructions, incoming)
             turn.record(message.raw for message in sent.messages)
+            self._agent.shop.deliver(sent.messages[-1].text, chat.attributes["channel"])
 
     async def _pause(self, seconds: float) -> bool:
         """Sleep, and return True. If the traffic is stopping, return False at once."""

@@ -21,7 +21,7 @@ def scratch(tmp_path, monkeypatch):
     return folder
 
 
-def test_both_stories_end_as_told_whatever_the_user_has_set(project, scratch, monkeypatch):
+def test_the_stories_end_as_told_whatever_the_user_has_set(project, scratch, monkeypatch):
     project.write("migrator.toml", "this is not TOML")
     monkeypatch.setenv("MIGRATOR_CONFIG", "missing.toml")
     monkeypatch.setenv("MIGRATOR_STORE", project.url)
@@ -42,6 +42,10 @@ def test_both_stories_end_as_told_whatever_the_user_has_set(project, scratch, mo
     ]
     assert sum(step["checks"]["by_chance"] for step in told["good"]["steps"]) > 0
     assert told["rollback"]["reverted"] == told["good"]["counts"]["verified"] >= 300
+    canary = told["canary"]
+    assert (canary["status"], canary["failing"]) == ("rolled_back", [])
+    assert canary["rules_out"]["clean_sessions"] > 0
+    assert canary["comparisons"][-1]["signals"][0]["outcome"] == "harm"
     assert told["audit"]["turns_stored"] == told["audit"]["turns_sent"] > 2
     assert "simulated" in narration
     assert "As the operator" in narration

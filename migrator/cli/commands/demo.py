@@ -23,7 +23,7 @@ async def demo(invocation: Invocation, headless: bool) -> ExitCode:
     """Try migrator on a staging fleet with live traffic and a simulated model. It needs no key or network.
 
     It works in a temporary folder, and touches no store or config of yours. In a terminal it opens the
-    console. Elsewhere it plays a good change, a bad one and a rollback, and exits 3 unless all end as expected.
+    console. Elsewhere it plays a good change, two bad ones and a rollback, and exits 3 unless all end as expected.
     """
     invocation.error_note = "The staging fleet is gone, and nothing of yours was touched."
     if invocation.interactive and not headless:
@@ -52,6 +52,7 @@ async def _play_headless(invocation: Invocation) -> ExitCode:
         "model": "simulated",
         "good": json_output.encode_run(result.good),
         "bad": json_output.encode_run(result.bad),
+        "canary": result.canary and json_output.encode_run(result.canary),
         "decided": [json_output.encode_hold(hold) for hold in result.decided],
         "rollback": asdict(result.rollback),
         "audit": asdict(result.audit),

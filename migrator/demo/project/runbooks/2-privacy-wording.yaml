@@ -1,5 +1,5 @@
 # A change of one line, which seemed too small to rehearse.
-# The demo keeps `from` and `to` on whichever version is live, so the stories play in either order.
+# The demo keeps `from` and `to` on whichever version is live, so the stories play in any order.
 version: 1
 name: privacy-wording
 reason: Shorten the privacy rule. Wording only.
