@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from migrator.core.errors import InputError
 from migrator.core.runbook import Runbook
 from migrator.core.signals import BUILT_IN_SIGNALS
 from migrator.core.steps import Migrate, Watch
@@ -10,16 +11,17 @@ from migrator.store import Tx
 from migrator.text import plural
 
 
-def unknown_signals(tx: Tx, runbook: Runbook) -> list[str]:
-    """Returns an obstacle for each of the runbook's signals that is not built in, and that the app has never sent."""
+def require_known_signals(tx: Tx, runbook: Runbook) -> None:
+    """Raises InputError if one of the runbook's signals is not built in, and the app has never sent it."""
     if not runbook.signals:
-        return []
+        return
     known = list(dict.fromkeys([*BUILT_IN_SIGNALS, *tx.live_turns.signal_names(runbook.target)]))
-    return [
-        f"Target `{runbook.target}` has never had a signal `{name}`. The known signals are: {', '.join(known)}."
-        for name in runbook.signals
-        if name not in known
-    ]
+    for name in runbook.signals:
+        if name not in known:
+            raise InputError(
+                f"Target `{runbook.target}` has never had a signal `{name}`.",
+                hint=f"The known signals are: {', '.join(known)}.",
+            )
 
 
 def watch_notes(runbook: Runbook, waves: Mapping[int, range]) -> Iterator[str]:
@@ -33,4 +35,4 @@ def watch_notes(runbook: Runbook, waves: Mapping[int, range]) -> Iterator[str]:
         moved = sum(len(waves[earlier]) for earlier in changes)
         if moved < step.sessions:
             wanted = plural(step.sessions, "session")
-            yield f"Step {index + 1} waits for {wanted}, but only {moved:,} will have moved. It will need your approval."
+            yield f"Step {index + 1} waits for {wanted}, but only {moved:,} will have moved. It will wait until you accept its hold."

@@ -11,7 +11,7 @@ from migrator.core.runbook import Migration, Runbook
 from migrator.core.sessions import ReadResult, Transcript
 from migrator.core.steps import Migrate, Rehearse, Watch
 from migrator.core.values import iso_time
-from migrator.rollout.canary.plan_watch import unknown_signals, watch_notes
+from migrator.rollout.canary.plan_watch import require_known_signals, watch_notes
 from migrator.rollout.context import RunContext
 from migrator.rollout.first_default import default_from_runbook
 from migrator.rollout.plan.absent_sessions import notes_on_absent_sessions
@@ -47,6 +47,7 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
     runbook = migration.runbook
     names = runbook.sessions.attribute_names
     await context.store.read(require_known_attributes, runbook.target, names, "The runbook's `sessions`")
+    await context.store.read(require_known_signals, runbook)
     cohort = await find_cohort(context, migration)
     waves = wave_spans(runbook, len(cohort.members))
     rehearsals = dict(_rehearsal_spans(runbook, waves, cohort))
@@ -84,7 +85,6 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
     obstacles = list(_obstacles(migration, cohort, new_sessions, has_default or first_default is not None))
     obstacles += filter_obstacles(runbook.sessions, cohort)
     obstacles += new_sessions.obstacles()
-    obstacles += await context.store.read(unknown_signals, runbook)
     if _changes_pins(runbook):
         delivery = await context.store.read(Delivery.read, migration, changes)
         notes += delivery.notes()
