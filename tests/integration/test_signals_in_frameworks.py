@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 from openai import AsyncOpenAI, OpenAI
 
+from migrator.core.messages import Message
 from tests.integration.team.vendor import Vendor
 
 PROMPT = "You make refunds."
@@ -158,5 +159,5 @@ def test_a_whole_response_of_the_sdk_is_recorded_with_its_tokens(project, vendor
 
     project.say("s", question, response)
 
-    assert [message["content"] for message in project.ok("show", "s")["messages"]] == ["Hello.", text]
+    assert [Message.parse(raw).text for raw in project.ok("show", "s")["messages"]] == ["Hello.", text]
     assert project.sql("SELECT name, value FROM signals") == [("tokens", TOKENS_PER_CALL)]
