@@ -147,6 +147,15 @@ def test_the_sweep_moves_the_control_group_and_spares_a_session_that_was_rolled_
     assert_promises_kept(project)
 
 
+def test_a_watch_replays_the_turns_of_sessions_that_began_on_the_ramp(project):
+    ramp_up(project, "50%", {"watch": "1ms"}, replay={"sample": "100%"})
+    begin(project, [CHOSEN[0], CONTROL[0]])
+    project.ok("approve", "last")
+    project.cli("resume", "last", "--foreground")
+    assert project.sql("SELECT session_id, verdict FROM checks") == [(CHOSEN[0], "pass")]
+    assert_promises_kept(project)
+
+
 @pytest.mark.parametrize(
     ("steps", "message"),
     [
