@@ -35,4 +35,4 @@ def watch_notes(runbook: Runbook, waves: Mapping[int, range]) -> Iterator[str]:
         moved = sum(len(waves[earlier]) for earlier in changes)
         if moved < step.sessions:
             wanted = plural(step.sessions, "session")
-            yield f"Step {index + 1} waits for {wanted}, but only {moved:,} will have moved. It will wait until you accept its hold."
+            yield f"Step {index + 1} waits for {wanted}, but only {moved:,} will have moved, so it will hold."
