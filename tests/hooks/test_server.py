@@ -120,6 +120,7 @@ def test_what_it_refuses(project, start):
         "/health",
         "/v1/turns/begin",
         "/v1/turns/end",
+        "/v1/signals",
     }
     assert len(project.ok("sessions")) == 3
 
