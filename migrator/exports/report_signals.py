@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from migrator.exports.redaction import Redact
-from migrator.views.signals import ComparisonView, MetricRow, SignalRow, SignalsView
+from migrator.views.signals import ComparisonRow, ComparisonView, MetricRow, SignalsView
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,7 +14,7 @@ class ComparisonTable:
     notes: list[str]
     """Sentences on what was compared, and on what was left out."""
     headings: tuple[str, ...]
-    rows: list[SignalRow]
+    rows: list[ComparisonRow]
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,7 +37,7 @@ class Standing(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class SignalRow:
+class ComparisonRow:
     """One line of a comparison's table: a signal's bad sessions, its median or its 95th percentile."""
 
     name: str
@@ -86,7 +86,7 @@ class ComparisonView:
         }
         return [f"not counted: {plural(count, 'turn')} {why}" for why, count in counts.items() if count]
 
-    def rows(self, *, with_p95: bool = True) -> Iterator[SignalRow]:
+    def rows(self, *, with_p95: bool = True) -> Iterator[ComparisonRow]:
         """Yields the table, which is empty until a session has had a turn on the change."""
         if not self.result.sessions:
             return
@@ -175,9 +175,9 @@ class SignalsView:
         return ""
 
 
-def _count_row(signal: SignalResult) -> SignalRow:
+def _count_row(signal: SignalResult) -> ComparisonRow:
     name = f"{signal.name} {signal.bad_if}".strip()
-    return SignalRow(name, _counts(signal.changed), _counts(signal.control), True, *_judge(signal))
+    return ComparisonRow(name, _counts(signal.changed), _counts(signal.control), True, *_judge(signal))
 
 
 def _counts(side: SignalSide) -> str:
@@ -197,7 +197,7 @@ def _judge(signal: SignalResult) -> tuple[str, Standing]:
     return f"no alarm; may hide {points}", Standing.NO_ALARM
 
 
-def _median_row(signal: SignalResult) -> SignalRow:
+def _median_row(signal: SignalResult) -> ComparisonRow:
     finding = ""
     standing = Standing.SHOWN
     if signal.notably_higher:
@@ -205,13 +205,13 @@ def _median_row(signal: SignalResult) -> SignalRow:
         standing = Standing.WORSE
     changed = _value(signal, signal.changed.median)
     control = _value(signal, signal.control.median)
-    return SignalRow(f"{signal.name}, median", changed, control, False, finding, standing)
+    return ComparisonRow(f"{signal.name}, median", changed, control, False, finding, standing)
 
 
-def _p95_row(signal: SignalResult) -> SignalRow:
+def _p95_row(signal: SignalResult) -> ComparisonRow:
     changed = _value(signal, signal.changed.p95)
     control = _value(signal, signal.control.p95)
-    return SignalRow(f"{signal.name}, p95", changed, control, False, "", Standing.SHOWN)
+    return ComparisonRow(f"{signal.name}, p95", changed, control, False, "", Standing.SHOWN)
 
 
 def _value(signal: SignalResult, value: float | None) -> str:

@@ -77,6 +77,7 @@ def test_a_metric_with_no_evidence_is_no_pass(project):
 
     assert run["metrics"][0]["latest"]["verdict"] == "no_evidence"
     assert "errors has no evidence" in project.cli("status", "last").out
+    assert "OUTSIDE METRICS" in project.cli("review", "last", run["holds"][0]["id"]).out
     markdown, _, cases = reports(project)
     assert "errors has no evidence" in markdown
     assert cases["errors"].tag == "skipped"

@@ -16,6 +16,7 @@ from migrator.cli.render.reports import render_cause_example, render_report
 from migrator.cli.render.rollbacks import render_post_rollback_activity
 from migrator.cli.render.runs import render_failed_checks, render_holds, render_next_steps
 from migrator.cli.render.sessions import render_snapshot
+from migrator.cli.render.signals import render_signals
 from migrator.core.causes import MAX_EXAMPLES
 from migrator.core.errors import ConflictError, ExitCode, InputError, RemovedError
 from migrator.core.holds import Decision, Hold, HoldKind
@@ -125,9 +126,9 @@ async def _show_holds(invocation: Invocation, view: RunView, holds: list[Hold]) 
 
 
 async def _read_evidence(migrator: Migrator, view: RunView, hold: Hold) -> Iterable[str]:
-    """Returns the lines that show why a hold is open: the run's failed checks, a snapshot or a report."""
+    """Returns the lines that show why a hold is open: the run's failed checks and signals, a snapshot or a report."""
     if hold.session_id is None:
-        return render_failed_checks(view)
+        return [*render_failed_checks(view), *render_signals(view.signals)]
     move = await migrator.runs.move(view.run.id, hold.session_id)
     if move and move.state is MoveState.REVIEW:
         snapshot = await migrator.sessions(view.run.target).snapshot(move.session_id, move.snapshot_id)

@@ -7,7 +7,14 @@ from textual.content import Content
 
 from migrator.tui.render.rows import Row, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, as_sentence, joined, line
-from migrator.views.signals import SIGNALS_LEGEND, ComparisonView, MetricRow, SignalRow, SignalsView, Standing
+from migrator.views.signals import (
+    SIGNALS_LEGEND,
+    ComparisonRow,
+    ComparisonView,
+    MetricRow,
+    SignalsView,
+    Standing,
+)
 
 # No alarm is not a pass, so it is not green.
 _STYLES = {
@@ -28,10 +35,10 @@ def panel_title(signals: SignalsView) -> Content:
 
 
 def panel_subtitle(signals: SignalsView) -> Content | None:
-    """Show what the watch is waiting for, or else which signals have looked worse in any comparison."""
+    """Show what the watch is waiting for, or else the concerns that an earlier comparison had."""
     if signals.waiting_for:
         return line(f"waiting for {signals.waiting_for}", WARN)
-    if signals.warning:
+    if any(result.concerns for result in signals.watches[:-1]):
         return line(signals.warning, WARN)
     return None
 
@@ -78,7 +85,7 @@ def _heading_colour(comparison: ComparisonView) -> str:
     return WARN if comparison.result.concerns else MUTED
 
 
-def _table(comparison: ComparisonView, signals: Sequence[SignalRow], *, wrap: bool) -> Iterator[Row]:
+def _table(comparison: ComparisonView, signals: Sequence[ComparisonRow], *, wrap: bool) -> Iterator[Row]:
     """Yield the headings and a row for each signal or, with no signals, one row that says why."""
     if not signals:
         yield note(as_sentence(comparison.summary))

@@ -7,7 +7,7 @@ from migrator.core.causes import RunCause
 from migrator.core.holds import Hold
 from migrator.tui import keys
 from migrator.tui.live_run import LiveRun
-from migrator.tui.render import causes, holds, replays, runs, snapshots
+from migrator.tui.render import causes, holds, replays, runs, signals, snapshots
 from migrator.tui.render.banners import BannerMessage
 from migrator.tui.render.columns import ID_WIDTH, Column
 from migrator.tui.render.rows import BLANK, Row, fact, note, section
@@ -101,8 +101,10 @@ class ReviewScreen(RunAwareScreen[LiveRun]):
         view = self.live_run.view
         if view is None:
             return []
+        live_evidence = signals.signal_sections(view.signals) if view.watches or view.metrics else ()
         return [
             *holds.hold_rows(hold, view.read_at),
+            *live_evidence,
             *holds.failed_checks_section(view),
             *section("Steps so far", runs.step_history_rows(view)),
         ]

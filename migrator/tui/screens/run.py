@@ -18,7 +18,7 @@ from migrator.tui.widgets.text_grid import TextGrid
 from migrator.views.runs import MoveDetail, MoveRow
 
 _MOST_SIGNAL_LINES = 9
-_MOST_SIGNAL_LINES_IF_SHORT = 4
+_MOST_SIGNAL_LINES_IF_SHORT = 5
 
 
 class RunScreen(RunAwareScreen[LiveRun]):
@@ -135,6 +135,9 @@ class RunScreen(RunAwareScreen[LiveRun]):
         short = self.has_class("-short")
         expected = any(isinstance(step, Watch) for step in self.live_run.run.runbook.steps)
         self._signals.display = bool(found.watches or found.metrics) or (expected and not short)
+        # During a watch the signals matter more than one session does.
+        watching = isinstance(self.live_run.run.current, Watch)
+        self._card.display = not (short and watching and self._signals.display)
         self._signals.set_titles(signals.panel_title(found), signals.panel_subtitle(found))
         self._signals.show(
             signals.panel_rows(found, _MOST_SIGNAL_LINES_IF_SHORT if short else _MOST_SIGNAL_LINES)
