@@ -6,7 +6,6 @@ from migrator.core.instructions import Instructions
 from migrator.core.values import JsonObject
 from migrator.formats import promptkit
 from migrator.formats.lenient_json import as_list, as_object, first_present, without_keys
-from migrator.formats.traces.metadata import plain_values
 from migrator.formats.traces.request_logs import Conversation, decode_request, prompt_text
 
 
@@ -21,10 +20,7 @@ def _decode_recording(raw: JsonObject) -> Conversation:
     recording = promptkit.decode_recording(raw)
     messages = list(recording.history.messages)
     record = without_keys(raw, ("events",))
-    metadata = plain_values(raw.get("metadata"))
-    return Conversation(
-        recording.instructions, messages, record, recording.session_id or None, metadata=metadata
-    )
+    return Conversation(recording.instructions, messages, record, recording.session_id or None)
 
 
 def _decode_arena_result(raw: JsonObject) -> Conversation:
