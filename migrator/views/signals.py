@@ -67,9 +67,7 @@ class ComparisonView:
         summary = self.result.findings[0]
         counted = max((signal.changed.sessions for signal in self.result.signals), default=0)
         if counted > self.result.sessions > 0:
-            summary += (
-                f"; {counted - self.result.sessions:,} more count with them, but have had no turn on it"
-            )
+            summary += f"; the counts include {counted - self.result.sessions:,} more that it has not served"
         return summary
 
     @property

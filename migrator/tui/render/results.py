@@ -41,18 +41,19 @@ def result_rows(view: RunView, activity: Sequence[PostRollbackActivity] | None) 
         hint = f"To undo the later runs and then this one: migrator rollback {run.id} --cascade"
         yield from section("Not finished", [note(hint, "bold")], BAD)
     signal_rows = list(signals.signal_sections(view.signals))
-    if view.signals.concerns:
+    signals_first = run.failed_gate and view.signals.concerns
+    if signals_first:
         yield from signal_rows
     yield from section("Sessions", _state_count_rows(view))
     if run.status in (RunStatus.ROLLED_BACK, RunStatus.ROLLBACK_INCOMPLETE) or activity:
         any_calls = any(session.calls for session in activity or ())
         colour = WARN if any_calls else MUTED
         yield from section("What the rollback could not undo", _not_undone_rows(view, activity), colour)
+    if not signals_first:
+        yield from signal_rows
     yield from causes.causes_section(view.causes)
     yield from section("Why sessions were skipped", _skip_reason_rows(view))
     yield from holds.failed_checks_section(view)
-    if not view.signals.concerns:
-        yield from signal_rows
     yield from section("The run", _run_fact_rows(view))
 
 

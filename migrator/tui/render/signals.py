@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 from textual.content import Content
 
-from migrator.tui.render.rows import Row, note, row, section
+from migrator.tui.render.rows import BLANK, Row, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, as_sentence, joined, line
 from migrator.views.signals import (
     SIGNALS_LEGEND,
@@ -69,13 +69,13 @@ def signal_sections(signals: SignalsView) -> Iterator[Row]:
     for comparison in signals.comparisons:
         rows = [note(as_sentence(comparison.summary), "")]
         if signal_rows := list(comparison.rows()):
-            rows += _table(comparison, signal_rows, wrap=True)
+            rows += [BLANK, *_table(comparison, signal_rows, wrap=True)]
         rows += [note(as_sentence(caveat), WARN) for caveat in comparison.caveats]
         yield from section(f"Signals {comparison.title}", rows, _heading_colour(comparison))
     if signals.waiting_for:
         yield note(f"Waiting for {signals.waiting_for}.", WARN)
     if any(result.sessions for result in signals.watches):
-        yield note(SIGNALS_LEGEND)
+        yield from (BLANK, note(SIGNALS_LEGEND))
     yield from section("Outside metrics", (_metric_row(metric, wrap=True) for metric in signals.metric_rows))
 
 

@@ -17,8 +17,9 @@ from migrator.tui.widgets.table import Table
 from migrator.tui.widgets.text_grid import TextGrid
 from migrator.views.runs import MoveDetail, MoveRow
 
-_MOST_SIGNAL_LINES = 9
-_MOST_SIGNAL_LINES_IF_SHORT = 5
+_FEWEST_SIGNAL_LINES = 5
+_LINES_FOR_THE_REST = 33
+"""The signals get more lines only from what a screen has beyond these."""
 
 
 class RunScreen(RunAwareScreen[LiveRun]):
@@ -139,9 +140,8 @@ class RunScreen(RunAwareScreen[LiveRun]):
         watching = isinstance(self.live_run.run.current, Watch)
         self._card.display = not (short and watching and self._signals.display)
         self._signals.set_titles(signals.panel_title(found), signals.panel_subtitle(found))
-        self._signals.show(
-            signals.panel_rows(found, _MOST_SIGNAL_LINES_IF_SHORT if short else _MOST_SIGNAL_LINES)
-        )
+        most = max(_FEWEST_SIGNAL_LINES, self.size.height - _LINES_FOR_THE_REST)
+        self._signals.show(signals.panel_rows(found, most))
 
     def _draw_events(self) -> None:
         latest = self.live_run.header.events[-max(1, self._events.size.height) :]
