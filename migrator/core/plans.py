@@ -87,7 +87,7 @@ class NearMiss:
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
+class FromFile:
     """One file in a runbook's `from`, with how many sessions are on it and how many of those are in the cohort."""
 
     file: str
@@ -129,4 +129,4 @@ class Plan:
     """Problems that must be fixed before the run can start."""
     first_default: Instructions | None = None
     """The instructions that the run first makes the default, if the target has none for `switch_default` to switch."""
-    origins: list[Origin] = field(default_factory=list)
+    origins: list[FromFile] = field(default_factory=list)

@@ -11,15 +11,27 @@ def find_last_run(tx: Tx, target: str | None, purpose: RunPurpose) -> Run:
     if not runs:
         raise InputError("There has been no run yet.", hint="Start one with `migrator run RUNBOOK`.")
     [newest] = runs
+    rollout = _rollout_beside(tx, newest)
+    if rollout is None:
+        return newest
     match purpose:
         case RunPurpose.ROLL_BACK:
-            return tx.runs.newest_rollout(target) or newest
-        case RunPurpose.PAUSE if newest.runbook.is_rehearsal:
-            return tx.runs.newest_rollout(target, only_open=True) or newest
-        case RunPurpose.DECIDE if newest.runbook.is_rehearsal:
-            if rollout := tx.runs.newest_rollout(newest.target, only_open=True):
-                raise InputError(
-                    f"`last` could mean the rehearsal {newest.id}, or {rollout.id}, which is open on `{rollout.target}`.",
-                    hint="Give the id of the one that you mean.",
-                )
+            return rollout
+        case RunPurpose.PAUSE if rollout.status.open:
+            return rollout
+        case RunPurpose.DECIDE if rollout.status.open:
+            raise InputError(
+                f"`last` could mean the rehearsal {newest.id}, or {rollout.id}, which is open on `{rollout.target}`.",
+                hint="Give the id of the one that you mean.",
+            )
     return newest
+
+
+def _rollout_beside(tx: Tx, run: Run) -> Run | None:
+    """Returns the run that was open on a rehearsal's target when it began. Returns None for any other run."""
+    if not run.runbook.is_rehearsal:
+        return None
+    rollout = tx.runs.newest_rollout(run.target)
+    if rollout and (rollout.ended_at is None or rollout.ended_at > run.started_at):
+        return rollout
+    return None

@@ -75,7 +75,8 @@ def test_the_examples_take_a_new_project_through_a_run_and_back(project):
 
     follow("init", "store create", "import")
     follow("adopt", only=slice(1, None))  # the first needs a hook in shadow mode
-    follow("observed", "doctor", "sessions", "show", "validate", "plan")
+    follow("sessions", only=slice(1))  # the second needs attributes
+    follow("observed", "doctor", "show", "validate", "plan")
     follow("replay", "compare", "record", "scenario")
     follow("run", only=slice(1, None), code=4)  # it waits at the starter runbook's `approve` step
     follow("review", only=slice(1))

@@ -86,8 +86,7 @@ def test_rolling_back_a_rehearsal_names_the_run_that_is_in_force(project):
     project.load(desk.fleet(2))
     project.run()
     project.ok("run", project.runbook([{"rehearse": 2}], old="v2.md", new="v3.md"), "--yes")
-    assert "migrator rollback r-0001" in project.cli("rollback", "r-0002").err
-    assert project.ok("rollback", "last")["run"] == "r-0001"
+    assert "migrator rollback r-0001" in project.cli("rollback", "last").err
 
 
 def test_the_advice_to_cascade_quotes_a_session_id_for_the_shell(project):

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from migrator.core.instructions import Instructions, PartialInstructions, describe_change
-from migrator.core.plans import Cohort, NearMiss, Origin
+from migrator.core.plans import Cohort, FromFile, NearMiss
 from migrator.core.runbook import Migration
 from migrator.core.values import to_json
 from migrator.store import Tx
@@ -16,7 +16,7 @@ _LEAD = 30
 """How many characters of a long line are shown before its first difference."""
 
 
-def find_origins(tx: Tx, migration: Migration, cohort: Cohort) -> list[Origin]:
+def find_origins(tx: Tx, migration: Migration, cohort: Cohort) -> list[FromFile]:
     """Returns what the target has of each file in `from`. A member that is on several counts for the first."""
     members: Counter[int] = Counter()
     for member in cohort.members:
@@ -26,7 +26,7 @@ def find_origins(tx: Tx, migration: Migration, cohort: Cohort) -> list[Origin]:
         digests = [digest for digest, indexes in cohort.from_indexes.items() if index in indexes]
         sessions = sum(cohort.sessions_on[digest] for digest in digests)
         nearest = None if digests else _nearest(tx, old, cohort)
-        origins.append(Origin(file, sessions, members[index], nearest))
+        origins.append(FromFile(file, sessions, members[index], nearest))
     return origins
 
 

@@ -112,12 +112,10 @@ class RunTable(TableBase):
             f"SELECT id FROM runs WHERE target = ? AND status IN ({_OPEN}) ORDER BY number", target
         )
 
-    def newest_rollout(self, target: str | None, *, only_open: bool = False) -> Run | None:
-        """Returns the newest run that is not a rehearsal, of a target or of all targets."""
-        query = "SELECT id FROM runs WHERE target = coalesce(?, target) AND owns_target = 1"
-        if only_open:
-            query += f" AND status IN ({_OPEN})"
-        runs = map(self.get_for_display, self._column(f"{query} ORDER BY number DESC", target))
+    def newest_rollout(self, target: str) -> Run | None:
+        """Returns the target's newest run that is not a rehearsal."""
+        query = "SELECT id FROM runs WHERE target = ? AND owns_target = 1 ORDER BY number DESC"
+        runs = map(self.get_for_display, self._column(query, target))
         # An earlier release's rehearsal owned its target, so only its runbook tells.
         return next((run for run in runs if not run.runbook.is_rehearsal), None)
 
