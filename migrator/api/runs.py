@@ -113,6 +113,7 @@ class Runs:
             passed = await self._resources.read(find_pass, migration, str(runbook_file or "RUNBOOK"))
             migration = migration.model_copy(update={"staging": passed})
         except InputError as error:
+            plan = replace(plan, refused=True)
             obstacles.append(f"{error} {error.hint}")
         try:
             self._check_can_run(migration)

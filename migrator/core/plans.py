@@ -127,6 +127,8 @@ class Plan:
     """Warnings that do not keep the run from starting."""
     obstacles: list[str]
     """Problems that must be fixed before the run can start."""
+    refused: bool = False
+    """Whether an obstacle is that the change would not be made as written, or lacks the staging pass that it requires."""
     first_default: Instructions | None = None
     """The instructions that the run first makes the default, if the target has none for `switch_default` to switch."""
     origins: list[FromFile] = field(default_factory=list)

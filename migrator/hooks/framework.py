@@ -15,7 +15,8 @@ from migrator.core.errors import InputError, MigratorError
 from migrator.core.sessions import hash_user_text
 from migrator.core.versions import version_of
 from migrator.hooks.client_thread import HookRunner
-from migrator.hooks.open_turn import HookMode, OpenTurn, warn_once
+from migrator.hooks.log_once import warn_once
+from migrator.hooks.open_turn import HookMode, OpenTurn
 from migrator.hooks.signals import SentSignal, read_attributes
 from migrator.hooks.turn import new_turn, parse_for_transcript
 from migrator.hooks.turn_start import TurnStart

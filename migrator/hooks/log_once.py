@@ -1,10 +1,17 @@
 """Keeps a problem that every turn meets from filling the app's log."""
 
 import logging
+from functools import cache
 
 from migrator.core.errors import StoreError
 
 log = logging.getLogger("migrator.hook")
+
+
+@cache
+def warn_once(text: str) -> None:
+    """Logs a warning once in the life of the process."""
+    log.warning("%s", text)
 
 
 class OnceLogger:

@@ -1,20 +1,17 @@
 """Defines the turn that a ready-made hook is serving. It says what to change, and notes what was really sent."""
 
 import asyncio
-import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
 
 from migrator.core.instructions import Instructions, tool_name
 from migrator.core.messages import Message
 from migrator.core.renames import argument_names
-from migrator.core.templates import AmbiguousSlotsError, fits, recover_slots, slot_names, starts_with_template
+from migrator.core.templates import fits, starts_with_template
 from migrator.core.turn_reports import AgentReport, Observation, TurnNotes, TurnReport
-from migrator.core.values import JsonObject
 from migrator.hooks.agent_changes import (
     AppAgent,
     Changes,
@@ -22,13 +19,14 @@ from migrator.hooks.agent_changes import (
     differences,
     missing_tools,
 )
+from migrator.hooks.agent_pins import AgentPins
+from migrator.hooks.log_once import warn_once
 from migrator.hooks.signals import TurnSignals
 from migrator.hooks.transactions import TurnOutcome
 from migrator.hooks.turn import json_copy, parse_for_transcript
 from migrator.hooks.turn_start import TurnStart
 from migrator.store.tables.turns import TurnRecord
 
-log = logging.getLogger("migrator.hook")
 EndTurn = Callable[[TurnRecord, TurnOutcome], Future[None]]
 
 
@@ -62,7 +60,7 @@ class OpenTurn:
         self._observations: dict[str, Observation] = {}
         self._misnamed: set[str] = set()
         """The agents that have the main agent's prompt, and that the pin leaves out because it has another name."""
-        self._recovered: JsonObject = {}
+        self._pins = AgentPins(start)
         self._messages: list[Message] = []
 
     @property
@@ -109,7 +107,7 @@ class OpenTurn:
 
         A copy of the app's own prompt stays for as long as that prompt is sent, as it would without the hook.
         """
-        pinned = self._start.pinned and self._own_part(self._start.pinned, agent)
+        pinned = self._pins.template_for(agent)
         if self.shadow or pinned is None or not pinned.prompt:
             return False
         if starts_with_template(agent.own.prompt, text):
@@ -121,13 +119,13 @@ class OpenTurn:
     def changes(self, agent: AppAgent) -> Changes:
         """Returns what to change in the agent's request: nothing in shadow mode, or if the pin does not name it."""
         with self.guard(agent.name):
-            pinned = self._pinned_for(agent)
+            pinned = self._pins.served_to(agent)
             if pinned is None or self.shadow:
                 return Changes()
             for name in missing_tools(agent, pinned):
                 warn_once(f"The pinned instructions name a tool {name}, which the app does not have.")
             changes = changes_for(agent, pinned)
-            if unfilled := self._unfilled_slots(agent):
+            if unfilled := self._pins.unfilled_slots(agent):
                 warn_once(
                     f"The prompt has a slot {{{{{min(unfilled)}}}}} that the turn's context does not fill,"
                     f" so {agent.name} keeps the app's own prompt."
@@ -139,7 +137,7 @@ class OpenTurn:
     def check(self, agent: AppAgent, sent: Instructions) -> None:
         """Notes what the agent is sending to the model. If that is not the pin, the turn counts as unhooked."""
         with self.guard(agent.name):
-            pinned = self._pinned_for(agent)
+            pinned = self._pins.served_to(agent)
             found = differences(agent, pinned, sent) if pinned else []
             report = AgentReport(
                 name=agent.name,
@@ -192,64 +190,6 @@ class OpenTurn:
                 name,
                 f"`{name}` has the main agent's prompt, but the instructions' `name` is `{pinned.name}`.",
             )
-
-    def _templates(self, agent: AppAgent) -> list[Instructions]:
-        """Returns the agent's part of each known set of instructions that has one."""
-        if agent.is_main:
-            return list(self._start.known)
-        return [known.agents[agent.name] for known in self._start.known if agent.name in known.agents]
-
-    def _own_part(self, instructions: Instructions, agent: AppAgent) -> Instructions | None:
-        if agent.is_main:
-            return instructions
-        return instructions.agents.get(agent.name)
-
-    def _pinned_for(self, agent: AppAgent) -> Instructions | None:
-        """Returns the agent's pinned instructions with their slots filled, or None if the pin does not name it."""
-        pinned = self._start.pinned
-        part = pinned and self._own_part(pinned, agent)
-        if pinned is None or part is None:
-            return None
-        part = replace(part, agents={}, slot_defaults=pinned.slot_defaults, renames=pinned.renames)
-        if not part.prompt:
-            return part
-        values = self._slot_values(agent)
-        if part.slots - values.keys() and fits(part.prompt, agent.own.prompt):
-            part = replace(part, prompt=agent.own.prompt)  # the app has filled this very template
-        return part.served(values, self._start.handover)
-
-    def _unfilled_slots(self, agent: AppAgent) -> frozenset[str]:
-        pinned = self._start.pinned
-        part = pinned and self._own_part(pinned, agent)
-        if pinned is None or part is None or not agent.own.prompt or fits(part.prompt, agent.own.prompt):
-            return frozenset()
-        return slot_names(part.prompt).difference(self._slot_values(agent), pinned.slot_defaults)
-
-    def _slot_values(self, agent: AppAgent) -> JsonObject:
-        """Returns the slots that the app gave, and those that can be recovered from the agent's own prompt."""
-        recovered = self._recover_slots(agent)
-        with self._lock:
-            self._recovered |= recovered
-            return self._recovered | self._start.turn.context
-
-    def _recover_slots(self, agent: AppAgent) -> dict[str, str]:
-        # A stored prompt that the app had filled fits too, but has no slots to give.
-        templates = sorted(self._templates(agent), key=lambda known: not slot_names(known.prompt))
-        problem = "it fits no prompt that the store has"
-        for known in templates:
-            try:
-                recovered = recover_slots(known.prompt, agent.own.prompt)
-            except AmbiguousSlotsError as error:
-                problem = str(error)
-                continue
-            if recovered is not None:
-                return recovered
-        if agent.is_dynamic and not self._start.turn.context:
-            warn_once(
-                f"The app builds the prompt of {agent.name} for each turn, but its slots cannot be recovered:"
-                f" {problem}. Adopt a template that fits it, or give the hook `slots`."
-            )
-        return {}
 
     def _report(self, report: AgentReport) -> None:
         with self._lock:
@@ -308,13 +248,12 @@ class OpenTurn:
         turn = self._start.turn
         agents = [self._agents[name] for name in sorted(self._agents)]
         report = TurnReport(framework=self._mode.framework, shadow=self.shadow, agents=agents)
+        # Shadow mode is there to find differences. They matter once a run has moved the session.
+        was_to_be_served = turn.run_id if self.shadow else turn.digest
         notes = TurnNotes(
             report=report,
-            # Shadow mode is there to find differences. They matter once a run has moved the session.
-            unhooked=report.differs
-            and turn.digest is not None
-            and (not self.shadow or turn.run_id is not None),
-            slots={name: value for name, value in self._recovered.items() if name not in turn.context},
+            unhooked=report.differs and was_to_be_served is not None,
+            slots=self._pins.recovered_slots,
             observations=list(self._observations.values()),
         )
         if report.differs:
@@ -326,8 +265,3 @@ def _from_agent(message: Message, agent_name: str) -> Message:
     if message.role != "assistant" or message.agent or not agent_name:
         return message
     return replace(message, raw=message.raw | {"agent": agent_name})
-
-
-@cache
-def warn_once(text: str) -> None:
-    log.warning("%s", text)

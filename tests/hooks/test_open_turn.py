@@ -9,7 +9,8 @@ import pytest
 from migrator.core.instructions import Instructions
 from migrator.hooks.agent_changes import AppAgent, Changes
 from migrator.hooks.framework import FrameworkHook
-from migrator.hooks.open_turn import HookMode, warn_once
+from migrator.hooks.log_once import warn_once
+from migrator.hooks.open_turn import HookMode
 from tests.support import desk
 from tests.support.project import eventually
 

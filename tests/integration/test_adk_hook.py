@@ -401,7 +401,7 @@ def test_a_callback_may_still_edit_its_agent(shop):
 
 
 def test_a_fault_in_the_hook_costs_no_answer(shop, monkeypatch):
-    monkeypatch.setattr("migrator.hooks.adk_calls.describe_model", None)
+    monkeypatch.setattr("migrator.hooks.adk.calls.describe_model", None)
     shop.adopt(prompt=NEW)
     shop.start(shop.agent())
 

@@ -26,7 +26,7 @@ from langgraph.types import Command
 
 from migrator.core.turn_reports import TurnReport
 from migrator.hooks.langgraph import PinMiddleware, tool_definitions
-from migrator.hooks.open_turn import warn_once
+from migrator.hooks.log_once import warn_once
 from tests.integration.team.vendor import Vendor
 from tests.support import manual
 from tests.support.model_server import Http, ModelServer, completion

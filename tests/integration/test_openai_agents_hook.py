@@ -28,7 +28,7 @@ from agents.run import ModelInputData
 from agents.tool_context import ToolContext
 from openai import AsyncAzureOpenAI, AsyncOpenAI, BadRequestError
 
-from migrator.hooks.open_turn import warn_once
+from migrator.hooks.log_once import warn_once
 from migrator.hooks.openai_agents import PinnedRunner, tool_definitions
 from tests.integration.team import vendor
 from tests.support import desk, manual
@@ -364,7 +364,7 @@ async def test_a_turn_is_answered_and_unhooked_if_the_sdk_looks_up_its_model_els
 
 async def test_a_turn_is_answered_and_unhooked_if_the_sdk_has_moved_its_runner(yard, monkeypatch):
     await yard.adopt(prompt=NEW)
-    monkeypatch.delitem(sys.modules, "migrator.hooks.openai_agents_runner", raising=False)
+    monkeypatch.delitem(sys.modules, "migrator.hooks.openai_agents.runner", raising=False)
     monkeypatch.delattr(agents.run, "set_default_agent_runner")
 
     result = await yard.say()

@@ -240,7 +240,7 @@ async def test_an_agent_with_none_of_the_pinned_tools_is_not_given_the_main_prom
 
 async def test_a_fault_in_the_hook_leaves_the_apps_own_request_and_an_unhooked_turn(desk, monkeypatch):
     await desk.adopt(NEW)
-    monkeypatch.setattr("migrator.hooks.pydantic_ai_runs.with_model_changes", lambda *_: 1 / 0)
+    monkeypatch.setattr("migrator.hooks.pydantic_ai.runs.with_model_changes", lambda *_: 1 / 0)
 
     result = await by_run(desk.agent(), "Hello.")
 

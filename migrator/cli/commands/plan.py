@@ -8,11 +8,12 @@ from migrator.cli import json_output
 from migrator.cli.command import Invocation, command
 from migrator.cli.options import PATH
 from migrator.cli.render.plans import render_plan
+from migrator.core.errors import ExitCode
 
 
 @command("plan", examples=["migrator plan runbooks/first.yaml"])
 @click.argument("runbook", type=PATH)
-async def plan(invocation: Invocation, runbook: Path) -> None:
+async def plan(invocation: Invocation, runbook: Path) -> ExitCode:
     """Show what a runbook would do, and change nothing.
 
     It prints the change, the sessions that would move, the waves, any problems that can be seen in advance,
@@ -21,3 +22,4 @@ async def plan(invocation: Invocation, runbook: Path) -> None:
     migration = invocation.migrator.load(runbook, invocation.target)
     planned = await invocation.migrator.runs.plan(migration, runbook)
     invocation.emit(json_output.encode_plan(planned), render_plan(planned))
+    return ExitCode.BAD_INPUT if planned.refused else ExitCode.OK

@@ -86,12 +86,11 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
     notes += metric_notes(runbook)
     notes += await context.store.read(_hook_notes, migration, cohort)
     obstacles = list(_obstacles(migration, cohort, new_sessions, has_default or first_default is not None))
-    obstacles += filter_obstacles(runbook.sessions, cohort)
-    obstacles += new_sessions.obstacles()
+    refusals = [*filter_obstacles(runbook.sessions, cohort), *new_sessions.obstacles()]
     if _changes_pins(runbook):
         delivery = await context.store.read(Delivery.read, migration, changes)
         notes += delivery.notes()
-        obstacles += delivery.obstacles()
+        refusals += delivery.obstacles()
         notes += await notes_on_absent_sessions(context, runbook.target)
     notes += review.names.notes(migration, changes)
     notes += notes_on_live_servers(runbook.tools)
@@ -103,7 +102,8 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
         concerns=review.concerns,
         estimate=review.estimate,
         notes=notes,
-        obstacles=obstacles,
+        obstacles=[*obstacles, *refusals],
+        refused=bool(refusals),
         first_default=first_default,
         origins=origins,
     )

@@ -17,9 +17,9 @@ from pydantic_ai.models.wrapper import WrapperModel
 from migrator.core.instructions import Instructions
 from migrator.hooks.agent_changes import AppAgent
 from migrator.hooks.open_turn import OpenTurn
-from migrator.hooks.pydantic_ai_models import describe_model
-from migrator.hooks.pydantic_ai_prompts import OwnPrompt
-from migrator.hooks.pydantic_ai_tools import ToolChanges, offered_tools
+from migrator.hooks.pydantic_ai.models import describe_model
+from migrator.hooks.pydantic_ai.prompts import OwnPrompt
+from migrator.hooks.pydantic_ai.tools import ToolChanges, offered_tools
 from migrator.hooks.usage import tokens_of
 
 

@@ -25,7 +25,7 @@ from migrator.core.messages import Message
 from migrator.formats.codecs import decode_messages
 from migrator.hooks.framework import FrameworkHook, ask_for_attributes
 from migrator.hooks.open_turn import OpenTurn
-from migrator.hooks.pydantic_ai_main_agent import MainAgentFinder
+from migrator.hooks.pydantic_ai.main_agent import MainAgentFinder
 
 
 class Turns:

@@ -8,7 +8,7 @@ from typing import Any
 from langgraph.constants import START
 from langgraph.pregel import Pregel
 
-from migrator.hooks.langgraph_prompts import prompt_text
+from migrator.hooks.langgraph.prompts import prompt_text
 from migrator.hooks.open_turn import OpenTurn
 
 UNNAMED = "agent"

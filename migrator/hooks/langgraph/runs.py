@@ -9,14 +9,14 @@ from migrator.core.instructions import Instructions
 from migrator.core.templates import fits, normalize_prompt
 from migrator.core.turn_reports import Part
 from migrator.hooks.agent_changes import AppAgent
-from migrator.hooks.langgraph_agents import (
+from migrator.hooks.langgraph.agents import (
     GraphAgents,
     agent_name,
     is_middleware_node,
     is_model_node,
     node_names,
 )
-from migrator.hooks.langgraph_recording import Recorder
+from migrator.hooks.langgraph.recording import Recorder
 from migrator.hooks.open_turn import OpenTurn
 
 GRAPH = "graph"

@@ -1,4 +1,4 @@
-"""Provides the hook for Google's Agent Development Kit (ADK)."""
+"""Defines `PinPlugin`, which an app uses, and `tool_definitions`."""
 
 import asyncio
 import weakref
@@ -18,14 +18,11 @@ from google.genai import types
 
 from migrator.core.errors import InputError
 from migrator.formats.codecs.adk import join_session_id, read_events
-from migrator.hooks.adk_calls import PinnedAgent
-from migrator.hooks.adk_tools import tool_definitions
+from migrator.hooks.adk.calls import PinnedAgent
 from migrator.hooks.framework import FrameworkHook, ask_for_attributes
 from migrator.hooks.open_turn import HookMode, OpenTurn
 from migrator.hooks.signals import SentSignal
 from migrator.hooks.usage import tokens_of
-
-__all__ = ["PinPlugin", "tool_definitions"]
 
 _WATCH_SECONDS = 0.5
 

@@ -7,10 +7,10 @@ from agents import Agent
 
 from migrator.core.instructions import Instructions
 from migrator.hooks.open_turn import OpenTurn
-from migrator.hooks.openai_agents_run import InputFilter, ServedRun
-from migrator.hooks.openai_agents_stand_in import AgentStandIn, pinned_fields
-from migrator.hooks.openai_agents_team import MainAgent, Team
-from migrator.hooks.openai_agents_transcript import TurnMessages
+from migrator.hooks.openai_agents.run import InputFilter, ServedRun
+from migrator.hooks.openai_agents.stand_in import AgentStandIn, pinned_fields
+from migrator.hooks.openai_agents.team import MainAgent, Team
+from migrator.hooks.openai_agents.transcript import TurnMessages
 
 
 class AgentsTurn:

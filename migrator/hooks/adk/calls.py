@@ -21,10 +21,10 @@ from google.adk.utils.instructions_utils import inject_session_state
 
 from migrator.core.instructions import Instructions
 from migrator.core.turn_reports import Part
-from migrator.hooks.adk_litellm import is_litellm, without_tool_settings
-from migrator.hooks.adk_models import api_of, describe_model, serve_model
-from migrator.hooks.adk_prompts import PromptParts, own_prompt, sent_prompt, serve_prompt
-from migrator.hooks.adk_tools import ADK_TOOLS, Renames, offered_tools, serve_tools, tool_definitions
+from migrator.hooks.adk.litellm import is_litellm, without_tool_settings
+from migrator.hooks.adk.models import api_of, describe_model, serve_model
+from migrator.hooks.adk.prompts import PromptParts, own_prompt, sent_prompt, serve_prompt
+from migrator.hooks.adk.tools import ADK_TOOLS, Renames, offered_tools, serve_tools, tool_definitions
 from migrator.hooks.agent_changes import AppAgent, Changes
 from migrator.hooks.open_turn import OpenTurn
 

@@ -9,7 +9,7 @@ from langchain_core.runnables import RunnableBinding
 from migrator.core.model_settings import Api, canonical_settings, translate_settings
 from migrator.core.values import JsonObject
 from migrator.hooks.agent_changes import Changes
-from migrator.hooks.langgraph_models import NAME_FIELDS, SETTING_FIELDS, ModelView, fields_of, json_values
+from migrator.hooks.langgraph.models import NAME_FIELDS, SETTING_FIELDS, ModelView, fields_of, json_values
 
 _GEMINI_THINKING_FIELDS = ("thinking_budget", "thinking_level", "include_thoughts")
 _SPELLINGS: dict[Api, dict[str, str]] = {

@@ -1,4 +1,4 @@
-"""Provides the hook for Pydantic AI."""
+"""Defines `PinCapability`, which an app uses, and `tool_definitions`."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -10,9 +10,9 @@ from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from migrator.core.values import JsonObject
 from migrator.hooks.framework import FrameworkHook
 from migrator.hooks.open_turn import HookMode
-from migrator.hooks.pydantic_ai_runs import PinnedRun
-from migrator.hooks.pydantic_ai_tools import definition_of
-from migrator.hooks.pydantic_ai_turns import SharedTurn, Turns
+from migrator.hooks.pydantic_ai.runs import PinnedRun
+from migrator.hooks.pydantic_ai.tools import definition_of
+from migrator.hooks.pydantic_ai.turns import SharedTurn, Turns
 from migrator.hooks.signals import SentSignal
 
 

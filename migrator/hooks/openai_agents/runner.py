@@ -16,8 +16,8 @@ from agents import Agent, Model, RunConfig, RunResult, RunResultStreaming
 from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
 from agents.run_internal import run_loop
 
-from migrator.hooks.openai_agents_run import ServedRun
-from migrator.hooks.openai_agents_stand_in import stand_in_of
+from migrator.hooks.openai_agents.run import ServedRun
+from migrator.hooks.openai_agents.stand_in import stand_in_of
 
 _FILTER = "call_model_input_filter"
 _SERVER_HISTORY = ("conversation_id", "previous_response_id", "auto_previous_response_id")

@@ -1,4 +1,4 @@
-"""Provides the hook for the OpenAI Agents SDK."""
+"""Defines `PinnedRunner`, which an app uses, and `tool_definitions`."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -10,14 +10,12 @@ from agents import Agent, FunctionTool, Runner, RunResult, RunResultStreaming, S
 from migrator.core.values import JsonObject
 from migrator.hooks.framework import FrameworkHook
 from migrator.hooks.open_turn import HookMode
-from migrator.hooks.openai_agents_stand_in import own_agent
-from migrator.hooks.openai_agents_team import MainAgent, handoffs_of
-from migrator.hooks.openai_agents_tools import definition
-from migrator.hooks.openai_agents_transcript import new_messages
-from migrator.hooks.openai_agents_turn import AgentsTurn
+from migrator.hooks.openai_agents.stand_in import own_agent
+from migrator.hooks.openai_agents.team import MainAgent, handoffs_of
+from migrator.hooks.openai_agents.tools import definition
+from migrator.hooks.openai_agents.transcript import new_messages
+from migrator.hooks.openai_agents.turn import AgentsTurn
 from migrator.hooks.signals import SentSignal
-
-__all__ = ["PinnedRunner", "tool_definitions"]
 
 
 class PinnedRunner:
@@ -75,7 +73,7 @@ class PinnedRunner:
         try:
             with opened.guard(agent.name):
                 # Imported here, so that if a release of the SDK moves what it needs, the turn goes on, unhooked.
-                from migrator.hooks.openai_agents_runner import intercept_runs
+                from migrator.hooks.openai_agents.runner import intercept_runs
 
                 intercept_runs()
                 agent = turn.stand_in()

@@ -9,9 +9,9 @@ from agents import Agent, FunctionTool, Model
 
 from migrator.core.instructions import Instructions
 from migrator.hooks.agent_changes import AppAgent, changes_for
-from migrator.hooks.openai_agents_model_names import NamedModel
-from migrator.hooks.openai_agents_settings import SettingsDialect
-from migrator.hooks.openai_agents_tools import ToolNames, definition
+from migrator.hooks.openai_agents.model_names import NamedModel
+from migrator.hooks.openai_agents.settings import SettingsDialect
+from migrator.hooks.openai_agents.tools import ToolNames, definition
 
 _MARK = "_migrator_stand_in"
 

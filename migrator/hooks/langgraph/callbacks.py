@@ -13,13 +13,14 @@ from langgraph.errors import GraphBubbleUp, ParentCommand
 
 from migrator.core.instructions import Instructions
 from migrator.hooks.framework import FrameworkHook, ask_for_attributes
-from migrator.hooks.langgraph_agents import GraphAgents, agent_name
-from migrator.hooks.langgraph_calls import AgentCall, system_text
-from migrator.hooks.langgraph_models import model_from_callback
-from migrator.hooks.langgraph_recording import messages_in
-from migrator.hooks.langgraph_runs import GRAPH, GraphRun
-from migrator.hooks.langgraph_tools import definitions_of
-from migrator.hooks.open_turn import OpenTurn, warn_once
+from migrator.hooks.langgraph.agents import GraphAgents, agent_name
+from migrator.hooks.langgraph.calls import AgentCall, system_text
+from migrator.hooks.langgraph.models import model_from_callback
+from migrator.hooks.langgraph.recording import messages_in
+from migrator.hooks.langgraph.runs import GRAPH, GraphRun
+from migrator.hooks.langgraph.tools import definitions_of
+from migrator.hooks.log_once import warn_once
+from migrator.hooks.open_turn import OpenTurn
 
 Slots = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 current_call: ContextVar[AgentCall | None] = ContextVar("current_call", default=None)

@@ -31,11 +31,11 @@ from pydantic_ai.models import Model, ModelRequestContext
 from migrator.core.instructions import Instructions
 from migrator.hooks.agent_changes import AppAgent
 from migrator.hooks.open_turn import OpenTurn
-from migrator.hooks.pydantic_ai_models import api_of, describe_model, fixed_parts, with_model_changes
-from migrator.hooks.pydantic_ai_prompts import OwnPrompt
-from migrator.hooks.pydantic_ai_tools import ToolChanges, offered_tools, tools_not_offered
-from migrator.hooks.pydantic_ai_turns import RunMessages, SharedTurn, Turns
-from migrator.hooks.pydantic_ai_wrapper import ServedModel, Serving
+from migrator.hooks.pydantic_ai.models import api_of, describe_model, fixed_parts, with_model_changes
+from migrator.hooks.pydantic_ai.prompts import OwnPrompt
+from migrator.hooks.pydantic_ai.tools import ToolChanges, offered_tools, tools_not_offered
+from migrator.hooks.pydantic_ai.turns import RunMessages, SharedTurn, Turns
+from migrator.hooks.pydantic_ai.wrapper import ServedModel, Serving
 
 _calling_turn: ContextVar[SharedTurn | None] = ContextVar("migrator_calling_turn", default=None)
 """The turn whose tool is running. An agent that a tool runs answers that tool, and not the user."""

@@ -18,12 +18,12 @@ from migrator.core.turn_reports import Part
 from migrator.core.values import JsonObject
 from migrator.hooks.agent_changes import AppAgent, Changes
 from migrator.hooks.open_turn import OpenTurn
-from migrator.hooks.openai_agents_model import SdkRequest, ServedRequest
-from migrator.hooks.openai_agents_model_names import NamedModel
-from migrator.hooks.openai_agents_settings import SettingsDialect, only_shared
-from migrator.hooks.openai_agents_stand_in import own_agent
-from migrator.hooks.openai_agents_team import handoffs_of
-from migrator.hooks.openai_agents_tools import ToolNames, definition, is_from_mcp, served_tools
+from migrator.hooks.openai_agents.model import SdkRequest, ServedRequest
+from migrator.hooks.openai_agents.model_names import NamedModel
+from migrator.hooks.openai_agents.settings import SettingsDialect, only_shared
+from migrator.hooks.openai_agents.stand_in import own_agent
+from migrator.hooks.openai_agents.team import handoffs_of
+from migrator.hooks.openai_agents.tools import ToolNames, definition, is_from_mcp, served_tools
 
 _NAMES_NO_TOOL = (None, "auto", "none", "required")
 

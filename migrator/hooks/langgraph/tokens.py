@@ -6,7 +6,7 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 
-from migrator.hooks.langgraph_callbacks import Steps
+from migrator.hooks.langgraph.callbacks import Steps
 from migrator.hooks.usage import tokens_of
 
 

@@ -12,9 +12,9 @@ from pydantic import ValidationError
 
 from migrator.core.model_settings import Api, canonical_settings, translate_settings
 from migrator.core.values import JsonObject
-from migrator.hooks.adk_litellm import describe_litellm, is_litellm, litellm_api, serve_litellm
+from migrator.hooks.adk.litellm import describe_litellm, is_litellm, litellm_api, serve_litellm
 from migrator.hooks.agent_changes import Changes
-from migrator.hooks.open_turn import warn_once
+from migrator.hooks.log_once import warn_once
 
 _SETTINGS = {
     "temperature",

@@ -14,11 +14,11 @@ from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions
 from migrator.hooks.agent_changes import AppAgent
 from migrator.hooks.open_turn import OpenTurn
-from migrator.hooks.openai_agents_call import SdkCall
-from migrator.hooks.openai_agents_model import ModelProxy, SdkRequest, ServedRequest
-from migrator.hooks.openai_agents_stand_in import own_agent
-from migrator.hooks.openai_agents_team import Team
-from migrator.hooks.openai_agents_transcript import TurnMessages
+from migrator.hooks.openai_agents.call import SdkCall
+from migrator.hooks.openai_agents.model import ModelProxy, SdkRequest, ServedRequest
+from migrator.hooks.openai_agents.stand_in import own_agent
+from migrator.hooks.openai_agents.team import Team
+from migrator.hooks.openai_agents.transcript import TurnMessages
 from migrator.hooks.turn import parse_for_transcript
 
 InputFilter = Callable[[CallModelData[Any]], ModelInputData | Awaitable[ModelInputData]]

@@ -8,7 +8,8 @@ from typing import Any
 from agents import Agent, FunctionTool, Handoff, handoff
 
 from migrator.core.instructions import is_handoff, tool_annotations, tool_name
-from migrator.hooks.open_turn import OpenTurn, warn_once
+from migrator.hooks.log_once import warn_once
+from migrator.hooks.open_turn import OpenTurn
 
 
 @dataclass

@@ -9,8 +9,8 @@ from agents import Model, ModelSettings, OpenAIResponsesModel
 
 from migrator.core.model_settings import Api, canonical_settings, translate_settings
 from migrator.core.values import JsonObject
-from migrator.hooks.open_turn import warn_once
-from migrator.hooks.openai_agents_model_names import base_url_of, is_routed
+from migrator.hooks.log_once import warn_once
+from migrator.hooks.openai_agents.model_names import base_url_of, is_routed
 
 _FIELDS = frozenset(field.name for field in fields(ModelSettings))
 _EXTRAS = ("extra_args", "extra_body")

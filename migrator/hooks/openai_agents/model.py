@@ -7,7 +7,7 @@ from typing import Any
 
 from agents import Handoff, Model, ModelResponse, ModelSettings, Tool
 
-from migrator.hooks.openai_agents_tools import ToolNames
+from migrator.hooks.openai_agents.tools import ToolNames
 from migrator.hooks.usage import tokens_of
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")

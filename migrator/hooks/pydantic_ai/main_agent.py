@@ -2,7 +2,8 @@
 
 from migrator.core.instructions import tool_name
 from migrator.hooks.agent_changes import AppAgent, missing_tools
-from migrator.hooks.open_turn import OpenTurn, warn_once
+from migrator.hooks.log_once import warn_once
+from migrator.hooks.open_turn import OpenTurn
 
 _ADVICE = "To be sure, give the main agent's `name` in the instructions."
 

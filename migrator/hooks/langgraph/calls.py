@@ -13,12 +13,12 @@ from migrator.core.model_settings import canonical_settings
 from migrator.core.turn_reports import Part
 from migrator.core.values import JsonObject
 from migrator.hooks.agent_changes import AppAgent
-from migrator.hooks.langgraph_agents import GraphAgents
-from migrator.hooks.langgraph_model_changes import with_model_changes
-from migrator.hooks.langgraph_models import ModelView, model_from_callback
-from migrator.hooks.langgraph_prompts import prompt_text, with_text
-from migrator.hooks.langgraph_requests import WatchedRequest
-from migrator.hooks.langgraph_tools import CallRenamer, definitions_of, tools_to_offer
+from migrator.hooks.langgraph.agents import GraphAgents
+from migrator.hooks.langgraph.model_changes import with_model_changes
+from migrator.hooks.langgraph.models import ModelView, model_from_callback
+from migrator.hooks.langgraph.prompts import prompt_text, with_text
+from migrator.hooks.langgraph.requests import WatchedRequest
+from migrator.hooks.langgraph.tools import CallRenamer, definitions_of, tools_to_offer
 from migrator.hooks.open_turn import OpenTurn
 
 _LATER = "a middleware after PinMiddleware"

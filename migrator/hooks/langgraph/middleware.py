@@ -1,4 +1,4 @@
-"""Provides the hook for LangGraph."""
+"""Defines `PinMiddleware`, which an app uses, and `tool_definitions`."""
 
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,12 +12,13 @@ from langgraph.pregel import Pregel
 from migrator.core.instructions import Instructions
 from migrator.core.values import JsonObject
 from migrator.hooks.framework import FrameworkHook
-from migrator.hooks.langgraph_agents import GraphAgents, agent_name
-from migrator.hooks.langgraph_callbacks import Slots, Step, Steps, TurnCallbacks, current_call
-from migrator.hooks.langgraph_calls import AgentCall
-from migrator.hooks.langgraph_tokens import TokenCallbacks
-from migrator.hooks.langgraph_tools import definition_of
-from migrator.hooks.open_turn import HookMode, warn_once
+from migrator.hooks.langgraph.agents import GraphAgents, agent_name
+from migrator.hooks.langgraph.callbacks import Slots, Step, Steps, TurnCallbacks, current_call
+from migrator.hooks.langgraph.calls import AgentCall
+from migrator.hooks.langgraph.tokens import TokenCallbacks
+from migrator.hooks.langgraph.tools import definition_of
+from migrator.hooks.log_once import warn_once
+from migrator.hooks.open_turn import HookMode
 from migrator.hooks.signals import SentSignal
 
 G = TypeVar("G", bound=Pregel[Any, Any, Any, Any])

@@ -16,7 +16,7 @@ from google.genai import types
 from migrator.core.model_settings import Api, canonical_settings, translate_settings
 from migrator.core.values import JsonObject
 from migrator.hooks.agent_changes import Changes
-from migrator.hooks.open_turn import warn_once
+from migrator.hooks.log_once import warn_once
 
 if TYPE_CHECKING:
     from google.adk.models.lite_llm import LiteLlm
