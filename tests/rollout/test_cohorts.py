@@ -82,6 +82,26 @@ def test_yes_does_not_pass_for_true(fleet):
     assert "Write vip: true" in done.out + done.err
 
 
+@pytest.mark.parametrize(
+    ("exclude", "advice"),
+    [
+        ({"vip": 1}, "Write vip: true."),
+        ({"tenant": "Acme"}, "Write tenant: acme."),
+        ({"tenant": "acme, globex"}, "Write tenant: [acme, globex]."),
+    ],
+)
+def test_an_exclude_that_misses_by_its_spelling_is_refused(fleet, exclude, advice):
+    done = fleet.cli("run", "--yes", fleet.runbook(sessions={"exclude": exclude}))
+    assert done.code == 2
+    assert advice in done.out + done.err
+
+
+def test_a_truth_value_in_two_spellings_is_named(fleet):
+    fleet.load([desk.hire(5) | {"metadata": {"vip": "yes"}}])
+    plan = fleet.ok("plan", fleet.runbook(sessions={"exclude": {"vip": True}}))
+    assert "Some sessions have vip: 'yes', which `exclude` does not match" in "\n".join(plan["warnings"])
+
+
 def test_values_and_ids_that_match_nothing_are_named(fleet):
     plan = fleet.ok("plan", fleet.runbook(sessions={"where": {"tenant": "Acme"}, "ids": ["s-000", "s-404"]}))
     warnings = "\n".join(plan["warnings"])
