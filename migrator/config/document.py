@@ -83,7 +83,7 @@ class Document:
         name = ".".join(str(part) for part in key_path if isinstance(part, str))
         match fault["type"]:
             case "extra_forbidden":
-                cause = _describe_unknown("key", str(key_path[-1]), _sibling_keys(model, key_path))
+                cause = _describe_unknown_key(model, key_path)
             case "unknown_name":
                 given = fault["input"]
                 if isinstance(given, dict):
@@ -97,6 +97,16 @@ class Document:
                 message = fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
                 cause = f"{name}: {message}" if name else message
         return self.error(key_path, cause)
+
+
+def _describe_unknown_key(model: type[BaseModel], key_path: KeyPath) -> str:
+    """Name the section that a key belongs in, if it is only one level too high, and else the nearest known key."""
+    key = str(key_path[-1])
+    siblings = _sibling_keys(model, key_path)
+    homes = [one for one in siblings if key in _sibling_keys(model, [*key_path[:-1], one, key])]
+    if len(homes) == 1:
+        return f"unknown key `{key}`; it belongs under `{homes[0]}`"
+    return _describe_unknown("key", key, siblings)
 
 
 def _describe_unknown(what: str, word: str, known: list[str]) -> str:

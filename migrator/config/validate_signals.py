@@ -19,6 +19,9 @@ def check_signals(document: Document, runbook: Runbook) -> None:
         if name in (FAILED, REFUSAL, TOOL_ERROR) and not limit.is_flag:
             cause = f"`{name}` is true or false for each turn, so it takes no limit"
             raise document.error(["signals", name], cause, f"Write `{name}: {{}}`.")
+        if name == LATENCY and isinstance(_as_written(document, name), int | float):
+            # Milliseconds that were read as seconds would make a gate that never closes.
+            raise document.error(["signals", name, "above"], "`latency` needs a unit, as in 500ms or 10s")
         if name != LATENCY and isinstance(_as_written(document, name), str):
             raise document.error(
                 ["signals", name, "above"], "expected a number; only `latency` takes a duration"

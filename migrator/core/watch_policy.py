@@ -38,7 +38,16 @@ _Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 
 def _seconds_if_text(limit: object) -> object:
-    return parse_duration(limit) if isinstance(limit, str) else limit
+    if not isinstance(limit, str):
+        return limit
+    if limit.strip().endswith("%"):
+        raise ValueError(
+            "a limit is on one turn's value, and is no share; the watch compares shares with a control"
+        )
+    try:
+        return parse_duration(limit)
+    except ValueError:
+        raise ValueError("expected a number or, for `latency`, a duration such as 500ms or 10s") from None
 
 
 _NumberOrDuration = Annotated[

@@ -43,6 +43,10 @@ probes:
     [
         (GOOD + "on_blok: pause\n", 8, "unknown key `on_blok`; the nearest known key is `on_block`"),
         (GOOD + "replay:\n  trials: 2\n  smaple: 5%\n", 10, "the nearest known key is `sample`"),
+        (GOOD + "exclude: {vip: true}\n", 8, "unknown key `exclude`; it belongs under `sessions`"),
+        (GOOD + "  - watch: 1m\nsignals: {failed: {above: 5%}}\n", 9, "is no share"),
+        (GOOD + "  - watch: 1m\nsignals: {tokens: {above: 4k}}\n", 9, "expected a number"),
+        (GOOD + "  - watch: 1m\nsignals: {latency: {above: 500}}\n", 9, "`latency` needs a unit"),
         (GOOD + "snapshot: {enabled: false}\n", 8, "unknown key `enabled`"),
         (GOOD + "probes:\n  - ask: Hi\n    include: [a]\n", 10, "the nearest known key is `includes`"),
         (GOOD + "window: {from: 2030-01-01T00:00:00Z, untill: x}\n", 8, "the nearest known key is `until`"),

@@ -211,5 +211,5 @@ def _advice_on_first_hold(view: RunView) -> list[Advice]:
         return [("To approve", f"migrator approve {view.run.id} --hold {hold.id}")]
     review = f"migrator review {view.run.id} {hold.id}"
     if hold.kind in _HOLDS_FOR_EVIDENCE:
-        return [("It lifts by itself. To go on without the evidence", f"{review} --accept --reason TEXT")]
+        return [("It lifts if the evidence comes. To go on without it", f"{review} --accept --reason TEXT")]
     return [("To see why", review), ("To decide", f"{review} --{hold.kind.decisions[0]} --reason TEXT")]
