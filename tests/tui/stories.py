@@ -20,7 +20,7 @@ def good_story(terminal, look=lambda _: None):
 
     while terminal.shows(r"to decide before|needs? you before|Complete: ")[0] != "Complete: ":
         look("run")
-        if terminal.press("v", then=r"(?s)Needs you ·.*› (cause|chat)")[1] == "cause":
+        if terminal.press("v", then=r"(?s)Needs you ·.*› (cause|chat-\d+ +snapshot)")[1] == "cause":
             accept_the_cause(terminal, look)
         else:
             accept_the_snapshot(terminal, look)
