@@ -56,7 +56,7 @@ class HoldKind(StrEnum):
     TRAFFIC = "traffic"
     """A watch's time is up, and fewer than its `sessions` have had the change. This lifts when enough have."""
     SIGNAL_MISSING = "signal_missing"
-    """A watch's time is up, and a signal that gates has no data on one side. This lifts when it has some."""
+    """A watch's time is up, and a signal that gates has no data on one side, or too little to settle a likely harm."""
     METRIC_FAILED = "metric_failed"
     """An outside metric met its `fail` condition, and the runbook has `on_block: pause`."""
     METRIC_UNCLEAR = "metric_unclear"

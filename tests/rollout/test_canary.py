@@ -126,6 +126,21 @@ def test_a_healthy_canary_with_failures_on_both_sides_completes_and_says_what_it
     assert_promises_kept(project)
 
 
+def test_a_wave_too_small_to_prove_its_failures_does_not_clear_the_next(project):
+    project.load(desk.fleet(40))
+    project.run([{"migrate": 2}, "approve", BRIEF, *REST], code=4, **NO_REPLAY)
+    talk(project, on(project, V2))
+    talk(project, new=failing)
+
+    [hold] = go_on(project, 4)["holds"]
+
+    assert hold["kind"] == "signal_missing"
+    assert "2 of 2 sessions on the change against 0 of 38" in hold["detail"]
+    assert len(on(project, V2)) == 2
+    project.ok("review", "last", hold["id"], "--accept", "--reason", "A known outage.")
+    assert project.resume(code=0)["status"] == "completed"
+
+
 def test_a_few_failures_and_slow_turns_are_reported_plainly_though_they_prove_nothing(project):
     start(project, BRIEF, size=100)
     moved, unmoved = on(project, V2), on(project, V1)

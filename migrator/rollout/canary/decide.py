@@ -12,7 +12,7 @@ from migrator.rollout.actions import (
     WaitForHolds,
     WaitForTime,
 )
-from migrator.rollout.canary.state import sessions_lacking, signals_lacking
+from migrator.rollout.canary.state import sessions_lacking, signals_in_doubt, signals_lacking
 from migrator.rollout.run_state import RunState
 from migrator.text import plural
 
@@ -58,8 +58,12 @@ def _wanted_hold(state: RunState, step: Watch, result: WatchResult) -> OpenHold 
         return OpenHold(
             HoldKind.TRAFFIC, f"The watch's time is up. It waits until {wanted} have had the change."
         )
-    unjudged = signals_lacking(state.run, step, result)
-    if unjudged and HoldKind.SIGNAL_MISSING not in state.accepted:
+    if HoldKind.SIGNAL_MISSING in state.accepted:
+        return None
+    if unjudged := signals_lacking(state.run, step, result):
         found = "; ".join(signal.summary for signal in unjudged)
         return OpenHold(HoldKind.SIGNAL_MISSING, f"The watch has no evidence on {found}.")
+    if in_doubt := signals_in_doubt(result):
+        found = "; ".join(signal.summary for signal in in_doubt)
+        return OpenHold(HoldKind.SIGNAL_MISSING, f"The watch saw too few sessions to settle {found}.")
     return None

@@ -9,6 +9,8 @@ from migrator.rollout.canary.comparisons import Comparison, comparisons_of, has_
 from migrator.store import Tx
 from migrator.store.tables.watches import StoredLook
 
+_ALARMING_EVIDENCE = 10
+
 
 @dataclass(frozen=True, slots=True)
 class WatchState:
@@ -73,3 +75,17 @@ def signals_lacking(run: Run, step: Watch, result: WatchResult) -> list[SignalRe
     if run.runbook.signals or step.sessions:
         return unjudged
     return [signal for signal in unjudged if 0 < signal.changed.sessions <= 2 * signal.changed.bad_sessions]
+
+
+def signals_in_doubt(result: WatchResult) -> list[SignalResult]:
+    """Returns the signals that are bad in most sessions on the change, and far from chance, yet short of proof.
+
+    A very small wave cannot reach the threshold even if all of it fails, and must not clear the way for a larger one.
+    """
+    return [
+        signal
+        for signal in result.signals
+        if signal.outcome is SignalOutcome.WORSE
+        and (signal.evidence or 0) >= _ALARMING_EVIDENCE
+        and 2 * signal.changed.bad_sessions > signal.changed.sessions
+    ]
