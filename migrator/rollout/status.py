@@ -58,7 +58,9 @@ def _view_ramp(tx: Tx, run: Run) -> RampView | None:
     if not ramps:
         return None
     in_force = any(ramp.run_id == run.id for ramp in tx.ramps.in_force(run.target))
-    return RampView(ramps[-1], in_force, *tx.ramps.count_draws(run.id))
+    # A switch of the target's default ends a ramp with one that changes nothing, which has no share to show.
+    shown = next((ramp for ramp in reversed(ramps) if ramp.changes), ramps[-1])
+    return RampView(shown, in_force and shown is ramps[-1], *tx.ramps.count_draws(run.id))
 
 
 def view_header(tx: Tx, run_id: str) -> RunHeader:

@@ -83,6 +83,13 @@ def test_a_metric_with_no_evidence_is_no_pass(project):
     assert cases["errors"].tag == "skipped"
 
 
+def test_a_ramp_that_the_default_has_replaced_keeps_its_share(project):
+    project.load(desk.fleet(2))
+    project.run([{"new_sessions": "50%"}, {"migrate": "100%"}, "switch_default"], **NO_REPLAY)
+
+    assert "50% of new sessions (not in force)" in project.cli("status", "last").out
+
+
 def test_the_filter_and_the_ramp_are_shown_as_text(project):
     value = "<b>[x](y)</b>"
     project.load(desk.fleet(2))
