@@ -1,4 +1,4 @@
-"""Defines `PinPlugin`, which an app uses, and `tool_definitions`."""
+"""Defines `PinPlugin`, which an app gives to its `App`."""
 
 import asyncio
 import weakref

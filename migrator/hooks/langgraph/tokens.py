@@ -26,7 +26,9 @@ class TokenCallbacks(BaseCallbackHandler):
         self, response: LLMResult, *, run_id: UUID, parent_run_id: UUID | None = None, **_: Any
     ) -> None:
         step = self._steps.running.get(parent_run_id)
-        run = step and (step.run or step.outer_run)
+        if step is None:
+            return
+        run = step.run or step.outer_run
         # A graph inside an attached graph may be attached too, and then each call is reported twice.
         if run is None or run_id in run.counted_calls:
             return
