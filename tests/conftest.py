@@ -50,6 +50,13 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_ignore_collect(collection_path, config):
+    """Keeps `make test` from importing the frameworks, which it does not install."""
+    if config.getoption("markexpr") == "not integration" and collection_path.name == "integration":
+        return True
+    return None
+
+
 def pytest_collection_modifyitems(config, items):
     if config.getoption("store") != "sqlite":
         items[:] = [

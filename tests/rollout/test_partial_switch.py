@@ -51,7 +51,9 @@ def test_adopt_and_doctor_say_which_new_sessions_do_not_get_the_default(project)
 
 
 def test_adopt_does_not_correct_a_default_that_a_rule_starts_from(project):
-    project.run(["switch_default"], sessions={"ids": ["to-come"]}, **UNCHECKED)
+    project.run(["switch_default"], sessions={"ids": ["to-come"]}, code=4, **UNCHECKED)
+    project.ok("approve", "last")  # no session has tried the change
+    project.resume()
     done = project.cli("adopt", "--instructions", "v3.md")
     assert done.code == 2
     assert "run r-0001 has used it" in done.err

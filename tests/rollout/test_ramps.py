@@ -183,7 +183,7 @@ def test_impossible_ramps_are_refused(project, steps, message):
 def test_a_released_hook_that_was_seen_lately_is_named(project, steps, sessions, refused):
     begin(project, ["s-000"], tenant="acme")
     project.sql("UPDATE turn_hooks SET version = 2, host = 'web-7'")
-    obstacles = project.ok("plan", project.runbook(steps, sessions=sessions))["obstacles"]
+    obstacles = project.ok("plan", project.runbook(steps, sessions=sessions), code=2 * refused)["obstacles"]
     assert [text.startswith("The hook of version 2 on web-7") for text in obstacles] == [True] * refused
 
 

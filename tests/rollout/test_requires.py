@@ -26,8 +26,14 @@ def stage(project, steps=WAVE, code=0, **keys):
     return project.ok("run", runbook, "--target", "staging", "--yes", "--foreground", code=code)
 
 
+def _plan(project, keys):
+    done = project.cli("plan", project.runbook(WAVE, **KEYS | keys), "--json")
+    assert done.code == (2 if done.json["obstacles"] else 0)
+    return done.json
+
+
 def obstacle(project, **keys):
-    return "".join(project.ok("plan", project.runbook(WAVE, **KEYS | keys))["obstacles"])
+    return "".join(_plan(project, keys)["obstacles"])
 
 
 def test_one_file_runs_on_staging_and_only_then_in_production(project):

@@ -26,6 +26,7 @@ def test_a_runs_snapshot_has_the_exact_copy_and_a_valid_summary(project):
     run = project.run()
     snapshot = project.ok("snapshot", "show", "s-001")
 
+    assert before.pop("attributes") == {"shop": "north"}  # a run never changes them
     assert snapshot["exact"] == before
     assert (before["context"], before["record"]) == ({"plan": "gold"}, {"metadata": {"shop": "north"}})
     assert snapshot["run"] == run["run"]
