@@ -31,6 +31,8 @@ def copy_store(tx: Tx, path: Path, actor: Actor) -> dict[str, int]:
         if busy := source.execute(_SIGNS_OF_USE, [time.time()]).fetchone():
             hint = "Stop the app and pause any run first: what they wrote afterwards would be left behind."
             raise ConflictError(f"{busy[0]}, so the store is still in use.", hint=hint)
+        if source.execute("SELECT 1 FROM rehearsals").fetchone():
+            tx.runs.allow_rehearsals_beside_runs()
         for table in TABLES:
             rows = source.execute(f"SELECT * FROM {table}")
             names = [column[0] for column in rows.description]

@@ -141,6 +141,7 @@ def test_its_app_role_cannot_block_the_upgrade_that_a_rollback_begins_with(proje
     old("run", project.runbook(), "--yes", "--foreground")
     with psycopg.connect(app_url(project, old)) as as_app:
         as_app.execute("UPDATE turns SET lease_until = 0")
+        as_app.execute("SELECT id FROM runs")
         as_app.execute("SELECT pg_advisory_xact_lock(%s)", [int.from_bytes(b"migrator")])
         assert project.ok("rollback", "last")["status"] == "rolled_back"
         assert not project.sql("SELECT 1 FROM pg_trigger WHERE tgname = 'guard_pin'")

@@ -68,7 +68,7 @@ def test_erase_is_refused_for_any_open_run(both):
 
 def test_verify_finds_a_rollout_that_was_marked_as_a_rehearsal(both):
     both.edited = True
-    both.sql("UPDATE runs SET owns_target = 0")
+    both.sql("INSERT INTO rehearsals (run_id) VALUES ('r-0001')")
     assert both.ok("verify", code=3)["problems"] == [
         "Run r-0001 is marked as a rehearsal, and its runbook is not one."
     ]

@@ -50,10 +50,6 @@ def test_a_run_stored_at_version_2_says_what_its_passes_meant(project):
     project.run()
     for table in later_tables():
         project.sql(f"DROP TABLE {table}")
-    project.sql("DROP INDEX IF EXISTS served_turns_by_time")
-    project.sql("DROP INDEX one_open_run_per_target")
-    project.sql("ALTER TABLE runs DROP COLUMN owns_target")
-    project.sql("CREATE UNIQUE INDEX one_open_run_per_target ON runs (target) WHERE ended_at IS NULL")
 
     assert project.say("born") == desk.V2, "a hook needs no upgrade"
     assert project.status()["assurance"] == {"verified": 2, "screened": 1, "accepted": 0}

@@ -35,11 +35,11 @@ def find_added_runs(tx: Tx, log: AuditLog, findings: Findings) -> None:
 
 def verify_run(tx: Tx, run: LoggedRun, copies: ExactCopies, findings: Findings) -> None:
     """Verifies a run's status, step, frozen runbook and moves."""
-    rows = tx.sql.rows("SELECT status, step, started_by, owns_target FROM runs WHERE id = ?", run.id)
+    rows = tx.sql.rows("SELECT status, step, started_by FROM runs WHERE id = ?", run.id)
     if not rows:
         findings.problem(f"Run {run.id} is missing.")
         return
-    [(status, step, started_by, owns_target)] = rows
+    [(status, step, started_by)] = rows
     ending = None if RunStatus(status).open else status
     if ending != run.ending:
         findings.problem(
@@ -50,7 +50,7 @@ def verify_run(tx: Tx, run: LoggedRun, copies: ExactCopies, findings: Findings) 
     if not _is_as_started(tx, run, started_by, findings):
         findings.problem(f"The frozen runbook of run {run.id}, or the record of its start, was altered.")
     runbook = read_frozen_migration(tx, run.id)["runbook"]
-    if not owns_target and not tx.runs.get_for_display(run.id).runbook.is_rehearsal:
+    if tx.runs.is_marked_as_rehearsal(run.id) and not tx.runs.get_for_display(run.id).runbook.is_rehearsal:
         findings.problem(f"Run {run.id} is marked as a rehearsal, and its runbook is not one.")
     if tx.runs.rollback_note(run.id) != storable(runbook.get("rollback_handover") or ""):
         findings.problem(f"The note that a rollback of run {run.id} gives is not the one in its runbook.")

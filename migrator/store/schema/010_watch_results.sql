@@ -15,6 +15,3 @@ CREATE TABLE watch_results (
 CREATE TABLE derived_turns (
     turn_id TEXT PRIMARY KEY
 );
-
--- A look reads only the turns of its period. The condition keeps other queries on `turns_of_session`.
-CREATE INDEX served_turns_by_time ON turns (target, started_at) WHERE digest IS NOT NULL;

@@ -1,9 +1,8 @@
--- A rehearsal changes no pin, so it may be open beside the run that owns its target.
+-- The runs that change no pin, and so may be open beside the run that owns their target.
 -- The runs of earlier releases all owned theirs.
-ALTER TABLE runs ADD COLUMN owns_target INTEGER NOT NULL DEFAULT 1;
-DROP INDEX one_open_run_per_target;
-CREATE UNIQUE INDEX one_open_run_per_target ON runs (target)
-    WHERE owns_target = 1 AND status IN ('running', 'waiting', 'paused');
+CREATE TABLE rehearsals (
+    run_id TEXT PRIMARY KEY REFERENCES runs
+);
 
 -- The sessions that `migrator copy` made, each with its original.
 CREATE TABLE session_copies (

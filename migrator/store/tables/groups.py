@@ -12,7 +12,7 @@ TABLES = (
     *("rollback_notes", "store_id", "turn_hooks", "turn_reports", "failed_turns", "watched_turns"),
     *("attributes", "signals", "metric_readings"),
     *("watch_results", "derived_turns"),
-    *("ramps", "ramp_draws", "session_copies"),
+    *("ramps", "ramp_draws", "rehearsals", "session_copies"),
     *("events", "audit_head", "seals", "operations", "outlets"),
     *CONTENT_TABLES,
 )

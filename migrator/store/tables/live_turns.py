@@ -8,7 +8,6 @@ from migrator.store.sql import TableBase
 _FIRST_HOOK_WITH_SIGNALS = 3
 _LONGEST_TURN_SECONDS = 3600
 
-# `digest IS NOT NULL` must be spelled as in the partial index `served_turns_by_time`, or that index is not used.
 _IN_PERIOD = "t.target = ? AND t.digest IS NOT NULL AND t.started_at >= ? AND t.started_at < ?"
 
 
@@ -37,7 +36,7 @@ class LiveTurn(NamedTuple):
 
 
 class LiveTurnTable(TableBase):
-    """Reads a period's turns and signals, at a cost that depends on the period and not on the size of the store."""
+    """Reads a period's turns and signals."""
 
     def in_period(self, run_id: str, target: str, since: float, until: float) -> list[LiveTurn]:
         """Returns the turns that began in the period, oldest first, without those that did not send their pin."""

@@ -30,12 +30,14 @@ class InstructionsTable(TableBase):
 
         Instructions belong to no target, so the others are any of the store's, up to a limit.
         """
-        query = """SELECT body FROM instructions LEFT JOIN (
-                SELECT digest AS default_digest FROM defaults WHERE target = ?
-                UNION SELECT prior_default_digest FROM runs WHERE target = ?
-            ) AS defaults_so_far ON digest = default_digest
-            ORDER BY default_digest IS NULL, digest LIMIT ?"""
-        bodies = self._column(query, target, target, _MOST_KNOWN)
+        # It follows the defaults from run to run, since the first release's app role may not read a run's target.
+        query = """WITH RECURSIVE defaults_so_far (default_digest, run_id) AS (
+                SELECT digest, run_id FROM defaults WHERE target = ?
+                UNION SELECT prior_default_digest, prior_default_run_id FROM runs JOIN defaults_so_far ON id = run_id
+            )
+            SELECT body FROM instructions
+            ORDER BY EXISTS (SELECT 1 FROM defaults_so_far WHERE default_digest = digest) DESC, digest LIMIT ?"""
+        bodies = self._column(query, target, _MOST_KNOWN)
         return [Instructions.from_data(json.loads(body)) for body in bodies]
 
     def has(self, digest: str) -> bool:

@@ -53,12 +53,15 @@ class RunTable(TableBase):
         """Creates a run with the next number, and stores its runbook and instructions with it."""
         number = self._value("SELECT coalesce(max(number), 0) + 1 FROM runs")
         run_id = f"r-{number:04}"
-        owns_target = int(not migration.runbook.is_rehearsal)
+        runbook = migration.runbook
+        if self.open_ids(runbook.target) and (runbook.is_rehearsal or not self.open_run(runbook.target)):
+            self.allow_rehearsals_beside_runs()
         self.sql.run(
-            """INSERT INTO runs (id, number, target, status, started_by, started_at, owns_target)
-            VALUES (?, ?, ?, ?, ?, ?, ?)""",
-            *(run_id, number, migration.runbook.target, RunStatus.RUNNING, started_by, now, owns_target),
+            "INSERT INTO runs (id, number, target, status, started_by, started_at) VALUES (?, ?, ?, ?, ?, ?)",
+            *(run_id, number, runbook.target, RunStatus.RUNNING, started_by, now),
         )
+        if runbook.is_rehearsal:
+            self.sql.run("INSERT INTO rehearsals (run_id) VALUES (?)", run_id)
         body = migration.model_dump_json(by_alias=True)
         self.sql.run("INSERT INTO migrations (run_id, body) VALUES (?, ?)", run_id, body)
         if note := migration.runbook.rollback_handover:
@@ -103,8 +106,21 @@ class RunTable(TableBase):
 
     def open_run(self, target: str) -> Run | None:
         """Returns the open run that owns the target, even if its runbook cannot be read. A rehearsal owns none."""
-        row = self._row(f"{_SELECT} WHERE target = ? AND owns_target = 1 AND status IN ({_OPEN})", target)
+        row = self._row(
+            f"{_SELECT} WHERE target = ? AND id NOT IN (SELECT run_id FROM rehearsals) AND status IN ({_OPEN})",
+            target,
+        )
         return _to_run(row) if row else None
+
+    def allow_rehearsals_beside_runs(self) -> None:
+        """Drops the index that allows a target one open run. `start_run` checks for an owner under the write lock.
+
+        An upgrade cannot do this, since any app that reads `runs` could then block it, and with it a rollback.
+        """
+        self.sql.run("DROP INDEX IF EXISTS one_open_run_per_target")
+
+    def is_marked_as_rehearsal(self, run_id: str) -> bool:
+        return bool(self._row("SELECT 1 FROM rehearsals WHERE run_id = ?", run_id))
 
     def open_ids(self, target: str) -> list[str]:
         """Returns the ids of all of the target's open runs, rehearsals included, oldest first."""
@@ -114,7 +130,7 @@ class RunTable(TableBase):
 
     def newest_rollout(self, target: str) -> Run | None:
         """Returns the target's newest run that is not a rehearsal."""
-        query = "SELECT id FROM runs WHERE target = ? AND owns_target = 1 ORDER BY number DESC"
+        query = "SELECT id FROM runs WHERE target = ? AND id NOT IN (SELECT run_id FROM rehearsals) ORDER BY number DESC"
         runs = map(self.get_for_display, self._column(query, target))
         # An earlier release's rehearsal owned its target, so only its runbook tells.
         return next((run for run in runs if not run.runbook.is_rehearsal), None)
