@@ -57,6 +57,7 @@ def scratch_copy(tx: Tx, run_id: str) -> Iterator[Tx]:
         sql = _ScratchSql(connection, tx.sql)
         try:
             upgrade.upgrade(sql)
+            Tx(sql).runs.allow_rehearsals_beside_runs()
             _copy_rows(tx.sql, sql, target, run_id)
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_CANTOPEN):
@@ -79,6 +80,7 @@ def _copy_rows(source: Sql, scratch: Sql, target: str, run_id: str) -> None:
         copy(table, "target = ?", target)
     for table in ("moves", "reverted_births", "ramp_draws"):
         copy(table, _OF_RELEVANT_RUNS, target, target, run_id)
+    copy("rehearsals", "run_id IN (SELECT id FROM runs WHERE target = ?)", target)
     copy("events", _DEFAULT_SWITCHES, target)
     digests = source.rows("SELECT digest FROM instructions")
     scratch.run_many("INSERT INTO instructions (digest, body) VALUES (?, '')", digests)

@@ -46,10 +46,9 @@ class LiveTurnTable(TableBase):
             FROM turns t
             LEFT JOIN turn_hooks h ON h.turn_id = t.id
             LEFT JOIN failed_turns f ON f.turn_id = t.id
-            LEFT JOIN turn_reports r ON r.turn_id = t.id
             LEFT JOIN moves m ON m.run_id = ? AND m.session_id = t.session_id
             LEFT JOIN ramp_draws d ON d.run_id = ? AND d.session_id = t.session_id
-            WHERE {_IN_PERIOD} AND coalesce(r.unhooked, 0) = 0 ORDER BY t.started_at"""
+            WHERE {_IN_PERIOD} ORDER BY t.started_at"""
         return list(map(LiveTurn._make, self.sql.rows(query, run_id, run_id, run_id, target, since, until)))
 
     def last_start_before(self, target: str, until: float) -> float | None:
