@@ -8,7 +8,7 @@ from migrator.checks.rules.facts import Fact, FactKind
 from migrator.checks.rules.prose import FUNCTION_WORDS, stem, vocabulary, words
 from migrator.checks.rules.text import Text
 
-_CAPITALISED = r"[A-ZÀ-ÖØ-ÞΑ-ΩА-ЯЁ][^\W\d_]{1,30}+(?:['-][^\W\d_]{1,30}+)?+(?!\w)"
+_CAPITALISED = r"[A-ZÀ-ÖØ-ÞΑ-ΩА-ЯЁ][^\W\d_]{1,30}+(?>(?:['-][^\W\d_]{1,30}+)?)(?!\w)"
 # A capital says nothing at the start of a sentence, a line or a table's cell, or in a label.
 _NAME = re.compile(rf"(?<=[\w,—] ){_CAPITALISED}(?: {_CAPITALISED}){{0,7}}+(?!:)")
 # Nor does it in German, which capitalises every noun.

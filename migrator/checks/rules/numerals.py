@@ -35,7 +35,8 @@ _THAI = "|".join(word for word in _WORDS if "\u0e00" <= word[0] <= "\u0e7f")
 _SPACED = "|".join(word for word in _WORDS if word[0] < "\u0e00")
 _SCALE = "hundred|thousand|million|billion"
 _ONES = "one|two|three|four|five|six|seven|eight|nine"
-_DIGITS = r"\d{1,3}(?: \d{3}){1,4}(?:,\d\d?)?(?![\d,]| \d)|\d{1,18}+(?:[.,٫٬]\d{1,18}+){0,6}+"
+# A group is atomic and not possessive, since Python 3.11.2 keeps a part of a failed repeat, such as a full stop.
+_DIGITS = r"\d{1,3}(?: \d{3}){1,4}(?:,\d\d?)?(?![\d,]| \d)|\d{1,18}+(?>(?:[.,٫٬]\d{1,18}+){0,6})"
 
 # Without spaces, a numeral is often part of an ordinary word (一起, สามารถ), so what follows must count something.
 _COUNTERS = "天日号號月年周週个個小分秒点點時元块塊円人位名张張件次间間晚泊岁歲份台本枚回つヶか倍"
