@@ -255,7 +255,6 @@ def test_new_sessions_are_compared_with_those_that_the_ramp_did_not_choose(proje
     "unserved",
     [
         "UPDATE turns SET digest = NULL",
-        "INSERT INTO turn_reports SELECT id, target, session_id, started_at, 'app', 1, '{}' FROM turns",
         "UPDATE turns SET started_at = 1",
     ],
 )

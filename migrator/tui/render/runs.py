@@ -112,7 +112,7 @@ def _step_summary(step: StepView, now: float) -> Content:
 
 def step_history_rows(view: RunView) -> Iterator[Row]:
     """Yield each step with its note."""
-    widths = (5, max(16, *(len(str(step.step)) for step in view.steps)))
+    widths = (5, max([16, *(len(str(step.step)) for step in view.steps)]))
     for step in view.steps:
         yield row(
             line(*_STEP_MARKS[step.state]), line(step.step), line(step.brief_note, MUTED), widths=widths
