@@ -1,0 +1,1 @@
+"""Reads prompts from git, Langfuse and MLflow, and moves their labels."""
