@@ -12,9 +12,11 @@ from migrator.checks.checker import Checker, compare_recordings, inconclusive_on
 from migrator.checks.inputs import CheckInput
 from migrator.checks.labels import read_labels
 from migrator.checks.match_traces import match_traces
+from migrator.checks.plugin_pool import require_checks
 from migrator.checks.report import CheckResult
 from migrator.checks.rule_pool import prepare_for_checks
 from migrator.checks.significance import MemorySuspectStore
+from migrator.config.find_plugins import find_checks
 from migrator.config.load_instructions import load_instructions
 from migrator.config.load_tool_policy import load_tool_policy
 from migrator.config.settings import PlaybackConfig, TargetConfig
@@ -68,6 +70,8 @@ class CheckOptions:
     """The most model calls that may be under way at once."""
     trace_format: str | None
     """The format of the files, or None to detect it."""
+    check_names: tuple[str, ...] = ()
+    """The checks from plug-ins that judge each turn too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +98,7 @@ class FileChecks:
         self._target = target
         self._options = options
         self._on_progress = on_progress
+        self._plugins = tuple(find_checks(options.check_names))
         self._reader = TraceReader(options.trace_format)
         self._call_slots = asyncio.Semaphore(options.concurrency)
 
@@ -174,7 +179,8 @@ class FileChecks:
                 tools=candidate.instructions.tools or original.instructions.tools,
                 agents=original.instructions.agents | candidate.instructions.agents,
             )
-            check = self._check_input(original, new, label)
+            unlogged = [part for part in ("prompt", "tools") if not getattr(candidate.instructions, part)]
+            check = replace(self._check_input(original, new, label), new_facts=dict.fromkeys(unlogged))
             pending.append((check, partial(compare_recordings, check, candidate.transcript, self._analyst)))
         return await self._run_concurrently(pending, MemorySuspectStore())
 
@@ -246,6 +252,7 @@ class FileChecks:
                     reports[index] = result.report()
                 self._on_progress(len(reports) + len(undecided), len(pending))
 
+        await require_checks(self._plugins)
         prepare_for_checks(len(pending))
         # A session makes no call while the rules read its replies, so a quarter more sessions keep the model busy.
         calls = self._options.concurrency

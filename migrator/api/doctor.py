@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from migrator.api import spools
 from migrator.api.executors import has_worker
 from migrator.api.notifications import Notifier
+from migrator.api.plugins import require_usable
 from migrator.api.resources import Resources
 from migrator.api.sessions import Sessions
 from migrator.api.shadow import Shadow
@@ -17,6 +18,7 @@ from migrator.core.errors import (
     ExitCode,
     MigratorError,
     OutageError,
+    PluginError,
     RejectedError,
     StoreError,
     StoreMissingError,
@@ -25,6 +27,7 @@ from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.models import Model, ModelRole, Reply, Request
 from migrator.notifications.delivery import Subscription
+from migrator.plugins.loader import Plugin, PluginKind, installed_plugins
 from migrator.rollout.new_session_changes import hooks_without_ramps
 from migrator.rollout.plan.absent_sessions import notes_on_absent_sessions
 from migrator.rollout.unhooked import explain_unhooked
@@ -73,6 +76,8 @@ async def diagnose(resources: Resources, target: str | None) -> AsyncIterator[Di
     targets = [Sessions(resources, name) for name in names]
     store = await _diagnose("store", _try_store(resources))
     yield store
+    async for diagnosis in _diagnose_plugins():
+        yield diagnosis
     for sessions in targets:
         async for diagnosis in _diagnose_target(resources, sessions, store):
             yield diagnosis
@@ -102,6 +107,22 @@ async def _diagnose(subject: str, trial: Awaitable[_TrialResult]) -> Diagnosis:
     except MigratorError as error:
         return Diagnosis(subject, "failed", f"{error} {error.hint}".strip(), error.exit_code)
     return Diagnosis(subject, status, detail)
+
+
+async def _diagnose_plugins() -> AsyncIterator[Diagnosis]:
+    """Yields a diagnosis of each installed plug-in, whether or not anything names it."""
+    try:
+        installed = [plugin for kind in PluginKind for plugin in installed_plugins(kind)]
+    except PluginError as error:
+        yield Diagnosis("plug-ins", "failed", str(error), error.exit_code)
+        return
+    for plugin in installed:
+        yield await _diagnose(f"plug-in {plugin.name}", _try_plugin(plugin))
+
+
+async def _try_plugin(plugin: Plugin) -> _TrialResult:
+    await require_usable(plugin)
+    return "ok", f"The {plugin} loads."
 
 
 async def _try_store(resources: Resources) -> _TrialResult:

@@ -145,22 +145,25 @@ class Resources:
         if self.config.target(target).source == "builtin":
             return None
         if target not in self._external_sources:
-            self._external_sources[target] = self._open_external_source(target)
+            source = self._open_external_source(target)
+            self._closers.push_async_callback(source.close)
+            self._external_sources[target] = source
         return self._external_sources[target]
 
     def _open_external_source(self, target: str) -> ExternalSource:
+        from migrator.sources.plugin_source import PluginSource
         from migrator.sources.registry import open_external_source
 
         settings = self.config.target(target)
+        if settings.has_plugin_source:
+            return PluginSource(self.config, target)
         url = settings.url or read_secret(f"targets.{target}.url_env", settings.url_env) or ""
         try:
             settings.check_url(url)
         except ValueError as error:
             raise InputError(f"{settings.url_env} does not contain the source's address: {error}.") from None
         key = read_secret(f"targets.{target}.api_key_env", settings.api_key_env)
-        source = open_external_source(settings, url, key, self.config.folder)
-        self._closers.push_async_callback(source.close)
-        return source
+        return open_external_source(settings, url, key, self.config.folder)
 
     async def close(self) -> None:
         """Closes the sources, waits until the reads are in the audit log, and closes the store."""

@@ -12,9 +12,10 @@ from migrator.api.background import detach, ensure_background_driver
 from migrator.api.executors import check_executor, executor_for
 from migrator.api.notifications import Notifier
 from migrator.api.resources import Resources
+from migrator.checks.plugin_pool import require_checks
 from migrator.core.audit import Event
 from migrator.core.causes import RunCause
-from migrator.core.errors import ConflictError, InputError, StoreError
+from migrator.core.errors import ConflictError, InputError, PluginError, StoreError
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.moves import Move
 from migrator.core.plans import Plan
@@ -118,6 +119,11 @@ class Runs:
         try:
             self._check_can_run(migration)
         except InputError as error:
+            obstacles.append(f"{error} {error.hint}")
+        try:
+            await require_checks(migration.checks)
+        except PluginError as error:
+            plan = replace(plan, refused=True)
             obstacles.append(f"{error} {error.hint}")
         return replace(plan, migration=migration, obstacles=obstacles)
 

@@ -45,6 +45,8 @@ class TurnAssessment:
     """Whether it is unjudged only because it exceeds the rules' limits. A judge can still read it."""
     meaning_assessed: bool = False
     """Whether it is the same as the original, or a judge has read it."""
+    plugin_fault: str = ""
+    """Says which check from a plug-in gave no answer for it, and why. It never quotes the conversation."""
 
     def _classify(self, findings: Iterable[Finding]) -> Classification | None:
         """Return the gravest class among the turn's likeness and these findings, or None if it is unjudged."""

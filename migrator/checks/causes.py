@@ -38,7 +38,9 @@ _SUMMARIES = {
     FindingKind.MEANING: "The judge finds the reply worse: {about}",
     FindingKind.INTENDED: "The judge finds the intended change critical",
     FindingKind.PROBE: "The probe “{about}” fails",
+    FindingKind.PLUGIN: "The check {about}",
 }
+_ABOUT_NO_TERM = (FindingKind.MEANING, FindingKind.PROBE, FindingKind.UNSUPPORTED_CLAIM, FindingKind.PLUGIN)
 _TERM = re.compile(r"\w+(?:[.,]\d+)*")
 
 
@@ -122,7 +124,7 @@ def _key_terms(finding: Finding) -> set[str]:
     """Return the figures, tool or field that a cause is about, which a deliberate change would mention."""
     if finding.kind is FindingKind.FACT_CHANGED:
         return {term for term in _terms(finding.about) if term[0].isdigit()}
-    if finding.kind in (FindingKind.MEANING, FindingKind.PROBE, FindingKind.UNSUPPORTED_CLAIM):
+    if finding.kind in _ABOUT_NO_TERM:
         return set()
     return _terms(" ".join(_tool_and_argument(finding)))
 

@@ -39,6 +39,8 @@ class Confirmation:
     """For each cause, how many more of the new draws than of the old have shown it."""
     examples: dict[str, Finding] = field(default_factory=dict)
     """For each cause, the first finding that a new draw showed of it."""
+    shown_by_old: Counter[str] = field(default_factory=Counter)
+    """For each cause, how many of the old draws have shown it."""
     unjudged_pairs: int = 0
 
     @property
@@ -58,6 +60,7 @@ class Confirmation:
         old_badness = self._badness(old_findings)
         self.margins.update(new_findings.keys())
         self.margins.subtract(old_findings.keys())
+        self.shown_by_old.update(old_findings.keys())
         self.examples = new_findings | self.examples
         suspect = self.suspect.after_pair(
             new_worse=new_badness > old_badness, old_worse=old_badness > new_badness
@@ -81,6 +84,12 @@ class Confirmation:
         """Rank a draw. What was suspected counts first, so that another flaw of the old side cannot mask it."""
         critical = any(finding.severity is Severity.CRITICAL for finding in found.values())
         return len(self.suspected & found.keys()), critical, bool(found)
+
+    def is_shared_by_control(self, finding: Finding) -> bool:
+        """Return whether most old draws have a plug-in's finding too, as when it forbids what was always said."""
+        if not finding.check or finding not in self.flagged:
+            return False
+        return self.shown_by_old[cause_id(finding)] > self.suspect.pairs / 2
 
     def to_record(self, *, confirmed: bool) -> SuspectRecord:
         """Return the suspect as a report shows it."""
@@ -253,7 +262,8 @@ def apply_confirmations(
             return finding.model_copy(update={"confirmation": "confirmed"})
         if finding in untested:
             return finding
-        return finding.model_copy(update={"confirmation": "chance"})
+        shared = any(confirmation.is_shared_by_control(finding) for confirmation in confirmations)
+        return finding.model_copy(update={"confirmation": "chance", "shared_by_control": shared})
 
     def settle(turn: TurnAssessment) -> TurnAssessment:
         if not turn.standing_findings:

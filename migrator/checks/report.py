@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 
 from migrator.checks.assessment import Assessment
 from migrator.checks.causes import cause_id, causes_of
+from migrator.checks.check_manifest import check_manifest
 from migrator.checks.confirm import Confirmation, apply_confirmations
 from migrator.checks.inputs import CheckInput
+from migrator.checks.plugin_checks import plugin_warnings
 from migrator.checks.scoring import ScoredVerdict, decide_verdict, verdict_with_probes
 from migrator.checks.tool_results import ToolLog
 from migrator.checks.turn_comparison import compare_turn, is_drift
@@ -20,6 +22,7 @@ from migrator.core.manifests import Manifest
 from migrator.core.operations import reply_attributes
 from migrator.core.reports import (
     Coverage,
+    Level,
     Outcomes,
     ProbeResult,
     Report,
@@ -27,9 +30,9 @@ from migrator.core.reports import (
     Verdict,
     describe_level,
 )
+from migrator.core.request_settings import AnsweredCall
 from migrator.core.sessions import Transcript
 from migrator.core.suspects import Suspect
-from migrator.formats.manifest_facts import collect_provenance, facts_from_instructions, facts_from_transcript
 from migrator.text import plural
 
 log = logging.getLogger("migrator.replay")
@@ -63,6 +66,25 @@ class CheckResult:
     obstacle: str = ""
     """Why the check could not run, if it could not."""
     tool_log: ToolLog = field(default_factory=ToolLog)
+    calls: Sequence[AnsweredCall] = ()
+    """The calls that the agent's model answered, in every draw."""
+
+    @property
+    def _level(self) -> Level:
+        """The level at which the check was made. Probes and a watch have one trial, whatever the runbook asks for."""
+        if self.check.level == "evaluation" and self.calls and not self.trials:
+            return "system"
+        return self.check.level
+
+    @property
+    def _replayed(self) -> bool:
+        return bool(self.calls) or self.check.level == "protocol"
+
+    def _manifest(self) -> Manifest:
+        tools = self.tool_log
+        level = describe_level(self._level, tools.fixtures, tools.live, replayed=self._replayed)
+        manifest = check_manifest(self.check, self.candidate, self.calls)
+        return manifest.model_copy(update={"level": f"{self._level} ({level})"})
 
     @property
     def unconfirmed(self) -> list[Suspect]:
@@ -101,7 +123,8 @@ class CheckResult:
             suspects=[each.to_record(confirmed=is_confirmed(each.suspect)) for each in self.confirmations],
             causes=causes_of(findings, check.old, check.new, check.expect),
             judge=check.judge,
-            level=check.level,
+            level=self._level,
+            replayed=self._replayed,
             fixture_tools=sorted(self.tool_log.fixtures),
             live_tools=sorted(self.tool_log.live),
             coverage=Coverage(turns=len(turns), judged=judged),
@@ -111,7 +134,7 @@ class CheckResult:
             original_outcomes=_original_outcomes(check, assessment),
             new_outcomes=_new_outcomes(check, assessment),
             model_calls=[reply_attributes(reply) for reply in assessment.replies],
-            manifest=_manifest(check, self.candidate, assessment, self.tool_log),
+            manifest=self._manifest(),
         )
         _log_checked(report)
         return report
@@ -135,6 +158,7 @@ class CheckResult:
         if assessment.turns:
             warnings += _trace_warnings(self.check, assessment)
         warnings += agent_warnings(self.check, assessment)
+        warnings += plugin_warnings(assessment)
         warnings += _rename_warnings(self.check)
         if assessment.replies:
             warnings += _slot_warnings(self.check)
@@ -152,54 +176,38 @@ def _with_cause(finding: Finding, outcome: ScoredVerdict) -> Finding:
     return finding
 
 
-def _manifest(
-    check: CheckInput, candidate: Transcript | None, assessment: Assessment, tools: ToolLog
-) -> Manifest:
-    """List what each side was run with, so that a reader can see what differs besides the instructions."""
-    recorded = {name: fact for name, fact in collect_provenance(check.transcript).items() if fact is not None}
-    old_provenance = check.old_facts | recorded
-    old_history = facts_from_transcript(check.transcript)
-    if candidate:
-        new_provenance = collect_provenance(candidate)
-        new_history = facts_from_transcript(candidate)
-    else:
-        # A replay is given what the recording was given, so it differs only where it is told to.
-        returned = ", ".join(sorted({reply.model for reply in assessment.replies})) or None
-        new_provenance = old_provenance | {"returned_model": returned} | check.new_facts
-        new_history = old_history
-    manifest = Manifest.of(
-        facts_from_instructions(check.old, check.old_handover, old_provenance) | old_history,
-        facts_from_instructions(check.new, check.new_handover, new_provenance) | new_history,
-        check.goal,
-    )
-    level = f"{check.level} ({describe_level(check.level, tools.fixtures, tools.live)})"
-    return manifest.model_copy(update={"level": level})
-
-
 def _original_outcomes(check: CheckInput, assessment: Assessment) -> Outcomes:
-    """Total what the original did. Its time is known only if the hook timed every one of the turns."""
+    """Total what the original did. In a watch that is a replay, whose time is not kept."""
     turns = [turn.was for turn in assessment.turns]
-    durations = {
-        served.position: served.ended_at - served.started_at for served in check.transcript.served_turns
-    }
-    seconds = None
-    if turns and all(turn.position in durations for turn in turns):
-        seconds = round(sum(durations[turn.position] for turn in turns), 3)
+    seconds = None if check.kind is CheckKind.WATCH else _served_seconds(check, turns)
     writes = _count_writes(turns, check.harmless_tools)
     refusals, _ = assessment.refusals
     return Outcomes(state_changing_calls=writes, refusals=refusals, seconds=seconds, tokens=None, cost=None)
 
 
 def _new_outcomes(check: CheckInput, assessment: Assessment) -> Outcomes:
-    """Total what the candidate did. Its time, tokens and cost are known only if it was replayed."""
+    """Total what the candidate did. Its tokens and cost are known only if a model gave its replies, and counted them."""
+    turns = [turn.now for turn in assessment.turns if turn.now]
     seconds = tokens = cost = None
-    if replies := assessment.replies:
+    if check.kind is CheckKind.WATCH:
+        seconds = _served_seconds(check, turns)
+    elif (replies := assessment.replies) and check.level != "protocol":
         seconds = round(sum(reply.seconds for reply in replies), 3)
-        tokens = sum(reply.usage.input_tokens + reply.usage.output_tokens for reply in replies)
+        tokens = sum(reply.usage.input_tokens + reply.usage.output_tokens for reply in replies) or None
         cost = sum(reply.usage.cost for reply in replies) or None
-    writes = _count_writes([turn.now for turn in assessment.turns if turn.now], check.harmless_tools)
+    writes = _count_writes(turns, check.harmless_tools)
     _, refusals = assessment.refusals
     return Outcomes(state_changing_calls=writes, refusals=refusals, seconds=seconds, tokens=tokens, cost=cost)
+
+
+def _served_seconds(check: CheckInput, turns: list[HistoryTurn]) -> float | None:
+    """Return how long real turns took, if the hook timed every one of them."""
+    durations = {
+        served.position: served.ended_at - served.started_at for served in check.transcript.served_turns
+    }
+    if turns and all(turn.position in durations for turn in turns):
+        return round(sum(durations[turn.position] for turn in turns), 3)
+    return None
 
 
 def _count_writes(turns: list[HistoryTurn], read_only: frozenset[str]) -> int:

@@ -57,7 +57,7 @@ class _RulePool:
         self._seconds = 0.0
         self._processes: ProcessPoolExecutor | None = None
         self._started: Future[int] | None = None
-        self._size = min(_usable_cores(), _MOST_PROCESSES)
+        self._size = pool_size()
         if multiprocessing.current_process().daemon:  # a daemon may have no children
             self._size = 0
 
@@ -90,10 +90,15 @@ class _RulePool:
         try:
             # Not by fork, which would copy the store's connections and the locks of other threads.
             spawn = multiprocessing.get_context("spawn")
-            self._processes = ProcessPoolExecutor(self._size, spawn, _set_up_process)
+            self._processes = ProcessPoolExecutor(self._size, spawn, set_up_process)
             self._started = self._processes.submit(os.getpid)
         except OSError:  # a sandbox may allow no processes, or no semaphores
             self._size = 0
+
+
+def pool_size() -> int:
+    """Return how many processes are worth running on this machine."""
+    return min(_usable_cores(), _MOST_PROCESSES)
 
 
 def _usable_cores() -> int:
@@ -102,7 +107,7 @@ def _usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def _set_up_process() -> None:
+def set_up_process() -> None:
     """Make a new process leave Ctrl-C to its parent, and end with the parent even if that is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()

@@ -106,6 +106,8 @@ def decide_verdict(assessment: Assessment, policy: ReplayPolicy, *, high_risk: b
         return ScoredVerdict(Verdict.INCONCLUSIVE, score, "there is no recorded reply to compare")
     if unjudged := assessment.unjudged:
         reason = f"{len(unjudged)} of {plural(len(assessment.turns), 'turn')} could not be judged"
+        if fault := next((turn.plugin_fault for turn in unjudged if turn.plugin_fault), None):
+            reason += f": {fault}"
         return ScoredVerdict(Verdict.INCONCLUSIVE, score, reason)
     return ScoredVerdict(Verdict.PASS, score, f"regression {score:.2f}", _assurance(assessment))
 
@@ -170,4 +172,6 @@ def _worst_place(assessment: Assessment) -> str:
 
 
 def _place(finding: Finding) -> str:
+    if finding.check:
+        return f"turn {finding.turn_index}: the check `{finding.check}`"
     return f"turn {finding.turn_index}: {finding.affected_component.replace('_', ' ')}"

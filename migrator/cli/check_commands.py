@@ -28,6 +28,13 @@ _CHECK_OPTIONS = (
         type=click.Choice(["analyst", "rules"]),
         help="Choose what judges the turns. Default: the analyst if one is set up, and otherwise rules.",
     ),
+    click.option(
+        "--check",
+        "check_names",
+        metavar="NAME",
+        multiple=True,
+        help="Also judge each turn by this check from a plug-in. May be repeated.",
+    ),
     click.option("--expect", metavar="TEXT", help="Tell the judge which change is intended."),
     click.option(
         "--accept",
@@ -92,6 +99,7 @@ def open_checks(
     invocation: Invocation,
     expect: str | None,
     accept: tuple[str, ...],
+    check_names: tuple[str, ...],
     concurrency: int,
     trace_format: str | None,
     **policy_options: Any,
@@ -103,7 +111,7 @@ def open_checks(
     except ValidationError:
         raise InputError("--review-above must be a score that is not above --block-above.") from None
     accepted = frozenset(cause_id.strip().lower() for cause_id in accept)
-    options = CheckOptions(policy, expect, accepted, concurrency, trace_format)
+    options = CheckOptions(policy, expect, accepted, concurrency, trace_format, check_names)
     bars = progress_bars()
     bar = bars.add_task("sessions", total=None)
 

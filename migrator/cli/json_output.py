@@ -71,6 +71,7 @@ def encode_plan(plan: Plan) -> JsonObject:
         "target": runbook.target,
         "production": plan.production,
         "method": plan.migration.method,
+        "plugin_checks": [check.model_dump() for check in plan.migration.checks],
         "sessions": len(cohort.members),
         "left_alone": {
             "on_other": cohort.on_other_instructions,

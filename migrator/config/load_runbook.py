@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from migrator.config.document import Document, read_yaml
+from migrator.config.find_plugins import find_runbook_checks, require_source
 from migrator.config.load_instructions import load_instructions, resolve_named_file
 from migrator.config.load_session_filter import with_sessions_as_written
 from migrator.config.load_settings import ConfigFile
@@ -34,6 +35,7 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
         settings = config.target(runbook.target)
     except InputError as error:
         raise document.error(["target"], str(error), error.hint) from None
+    require_source(config, runbook.target)
     models = config.config.models
     old, *other_old = _load_from(document, runbook)
     new = load_instructions(resolve_named_file(document, ["to"], runbook.new))
@@ -50,6 +52,7 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
         source=settings.source,
         agent=models.agent.facts if models.agent else {},
         analyst=models.analyst is not None,
+        checks=find_runbook_checks(document, runbook.checks),
     )
     _check_change(document, migration)
     _check_steps(document, runbook)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from migrator.config.document import Document, read_toml
+from migrator.config.document import Document, KeyPath, read_toml
 from migrator.config.settings import Config, TargetConfig
 from migrator.core.errors import InputError
 
@@ -21,6 +21,7 @@ class ConfigFile:
     path: Path | None
     mistake: InputError | None = None
     """The error that an urgent command ignored. If it is set, only the store and the targets were read."""
+    document: Document | None = None
 
     @property
     def folder(self) -> Path:
@@ -30,6 +31,12 @@ class ConfigFile:
     @property
     def targets(self) -> dict[str, TargetConfig]:
         return self.config.targets or {"default": TargetConfig()}
+
+    def place_of(self, key_path: KeyPath) -> str:
+        """Return the file and line of a setting, to start an error with."""
+        if self.document is None:
+            return FILE_NAME
+        return f"{self.document.path}:{self.document.line_of(key_path)}"
 
     def target(self, name: str) -> TargetConfig:
         """Return a target's settings, or raise an InputError that suggests the nearest name."""
@@ -53,14 +60,14 @@ def load_config(path: Path | None = None, *, urgent: bool = False) -> ConfigFile
     document = None
     try:
         document = read_toml(path)
-        return ConfigFile(_validate_config(document), path.absolute())
+        return ConfigFile(_validate_config(document), path.absolute(), document=document)
     except InputError as mistake:
         if not urgent:
             raise
         salvaged = _salvage_store_and_targets(document)
         if salvaged is None:
             raise
-        return ConfigFile(salvaged, path.absolute(), mistake)
+        return ConfigFile(salvaged, path.absolute(), mistake, document)
 
 
 def _salvage_store_and_targets(document: Document | None) -> Config | None:

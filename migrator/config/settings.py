@@ -48,6 +48,7 @@ _KEYS_OF_SOURCE = {
     "langgraph": ("url", "url_env", "api_key_env", "graph", "messages_key"),
     "sql": ("url", "url_env", "sessions_query", "messages_query"),
 }
+BUILT_IN_SOURCES = tuple(_KEYS_OF_SOURCE)
 _KEYS_OF_LANGGRAPH_SERVER = {"api_key_env", "graph"}
 
 
@@ -58,7 +59,9 @@ def is_database_url(url: str) -> bool:
 class TargetConfig(Frozen):
     """The settings of one target: where its sessions are read from, and how carefully they are treated."""
 
-    source: Annotated[Literal["builtin", "openai-agents", "adk", "langgraph", "sql"], _ANY_CASE] = "builtin"
+    source: Annotated[str, Field(min_length=1), _ANY_CASE] = Field(
+        default="builtin", description=f"One of {', '.join(BUILT_IN_SOURCES)}, or the name of a plug-in."
+    )
     production: bool = False
     read_only_tools: list[str] = []
     allow_partial_history: bool = Field(
@@ -81,9 +84,27 @@ class TargetConfig(Frozen):
     messages_query: str = Field(
         default="", description="SQL that returns the messages of `:session_id`, in order."
     )
+    options: JsonObject = Field(default={}, description="The settings of a source from a plug-in.")
+
+    @property
+    def has_plugin_source(self) -> bool:
+        """Whether `source` is not built in. The name is looked up only when it is read, so never for a rollback."""
+        return self.source not in BUILT_IN_SOURCES
+
+    @model_validator(mode="after")
+    def _check_keys_for_plugin(self) -> Self:
+        stray = sorted(self.model_fields_set - {*_KEYS_OF_ANY_SOURCE, "options"})
+        if self.has_plugin_source and stray:
+            raise ValueError(
+                f"`{stray[0]}` is a setting of a built-in source ({', '.join(BUILT_IN_SOURCES)}), and"
+                f" `{self.source}` is not one; a plug-in's settings go under `options`"
+            )
+        return self
 
     @model_validator(mode="after")
     def _check_keys_for_source(self) -> Self:
+        if self.has_plugin_source:
+            return self
         allowed = {*_KEYS_OF_ANY_SOURCE, *_KEYS_OF_SOURCE[self.source]}
         if stray := sorted(self.model_fields_set - allowed):
             raise ValueError(f"`{stray[0]}` is not a setting of the {self.source} source")

@@ -98,6 +98,12 @@ class SchemaError(OutageError):
     exit_code = ExitCode.BAD_INPUT
 
 
+class PluginError(OutageError):
+    """A plug-in is not installed, does not load, or is at fault. A run holds for it, as for any outage."""
+
+    exit_code = ExitCode.BAD_INPUT
+
+
 class UnreadableError(MigratorError):
     """One session of a source cannot be read. The others can."""
 

@@ -1,6 +1,7 @@
 """A finding is one problem that a check found in one turn. Confirmed findings are grouped into causes."""
 
 from enum import StrEnum
+from operator import not_
 from typing import Literal
 
 from pydantic import Field
@@ -29,6 +30,7 @@ class Component(StrEnum):
     CONTEXT = "context"
     MEANING = "meaning"
     PROBE = "probe"
+    PLUGIN = "plugin"
 
 
 class FindingKind(StrEnum):
@@ -64,6 +66,8 @@ class FindingKind(StrEnum):
     INTENDED = "intended"
     """The judge found a change that was intended, but is critical."""
     PROBE = "probe"
+    PLUGIN = "plugin"
+    """A check from a plug-in found it."""
 
 
 class Finding(Frozen):
@@ -77,6 +81,7 @@ class Finding(Frozen):
     kind: FindingKind | None = Field(default=None, description="Null for most minor findings.")
     about: str = Field(default="", description="The tool, field or fact. It never quotes the conversation.")
     found_by: Decider = "rules"
+    check: str = Field(default="", exclude_if=not_, description="The check from a plug-in that found it.")
     expected: bool = Field(default=False, description="Part of the intended change, so not scored.")
     accepted: bool = Field(default=False, description="Its cause was accepted, so it is not scored.")
     overruled: bool = Field(default=False, description="The judge found no fault in it, so it is not scored.")
@@ -88,7 +93,7 @@ class Finding(Frozen):
     )
     shared_by_control: bool = Field(
         default=False,
-        description="The old instructions fail in the same way. Only old reports, without `suspects`, set it.",
+        description="The old instructions fail in the same way. Only a plug-in's findings and old reports set it.",
     )
 
     @property

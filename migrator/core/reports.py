@@ -5,6 +5,7 @@ These models are stored and exported as JSON, and `schemas/replay-report.schema.
 
 from collections.abc import Iterable
 from enum import StrEnum
+from operator import not_
 from typing import Literal
 
 from pydantic import Field
@@ -12,6 +13,7 @@ from pydantic import Field
 from migrator.core.assurance import Assurance
 from migrator.core.findings import Cause, Decider, Finding, Severity
 from migrator.core.manifests import Manifest
+from migrator.core.plugins import PluginVersion, list_plugins
 from migrator.core.values import Frozen, JsonObject
 from migrator.text import plural
 
@@ -26,8 +28,12 @@ ResultSource = Literal["recorded", "fixture", "live", "handoff", "stub"]
 """Where a tool's result came from. `handoff` is a replay's own answer to a handoff that was not recorded."""
 
 
-def describe_level(level: Level, fixture_tools: Iterable[str], live_tools: Iterable[str]) -> str:
+def describe_level(
+    level: Level, fixture_tools: Iterable[str], live_tools: Iterable[str], *, replayed: bool = True
+) -> str:
     """Explains a level, with the tools that had a fixture or ran live."""
+    if not replayed:
+        return "intended, but nothing was replayed"
     sources = ["recorded tools"]
     if names := sorted(set(fixture_tools)):
         sources.append(f"fixtures for {' and '.join(names)}")
@@ -215,7 +221,17 @@ class Report(Frozen):
     suspects: list[SuspectRecord] = []
     causes: list[Cause] = []
     judge: Decider
+    checks: list[PluginVersion] = Field(
+        default=[],
+        exclude_if=not_,
+        description="The checks from plug-ins that each replayed turn was given to.",
+    )
     level: Level
+    replayed: bool = Field(
+        default=True,
+        exclude_if=bool,
+        description="False if the check has no reply of a live model, though its level calls for one.",
+    )
     fixture_tools: list[str] = Field(
         default=[], description="The tools that a fixture answered, in any draw."
     )
@@ -235,8 +251,10 @@ class Report(Frozen):
     def method(self) -> str:
         """Says at which level the session was checked, how many turns were judged, and by whom."""
         judged = "rules and the analyst" if self.judge == "analyst" else "rules alone"
+        if self.checks:
+            judged = f"{judged.removesuffix(' alone')}, and by {list_plugins(self.checks)}"
         coverage = f"{self.coverage.judged} of {self.coverage.turns} turns judged"
-        level = describe_level(self.level, self.fixture_tools, self.live_tools)
+        level = describe_level(self.level, self.fixture_tools, self.live_tools, replayed=self.replayed)
         return f"{self.level} level ({level}); {coverage}, by {judged}"
 
     @property

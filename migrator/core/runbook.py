@@ -24,6 +24,7 @@ from migrator.core.findings import Decider
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.manifests import APP_FACTS
 from migrator.core.metrics import Metric
+from migrator.core.plugins import PluginVersion, list_plugins
 from migrator.core.quantities import Duration, Percent, Sample, Share
 from migrator.core.session_filter import SessionFilter as SessionFilter
 from migrator.core.staging import InheritedCause, Requirement, StagingPass
@@ -230,6 +231,9 @@ class Runbook(Frozen):
     )
     tools: ToolPolicy = ToolPolicy()
     probes: list[Probe] = []
+    checks: list[NonBlankText] = Field(
+        default=[], exclude_if=not_, description="The checks from plug-ins that judge each replayed turn too."
+    )
     signals: SignalLimits = Field(
         default={},
         exclude_if=lambda signals: not signals,
@@ -241,7 +245,7 @@ class Runbook(Frozen):
     accept: list[CauseId] = Field(default=[], description="The ids of causes that need no decision.")
     provenance: Provenance = Provenance()
 
-    _one_or_more = field_validator("accept", mode="before")(as_text_list)
+    _one_or_more = field_validator("accept", "checks", mode="before")(as_text_list)
 
     @property
     def old_files(self) -> list[str]:
@@ -268,6 +272,8 @@ class Runbook(Frozen):
         criteria = {"snapshot", "replay", "probes", "accept", "on_block", "risk", "limits", "signals"}
         if self.metrics:
             criteria.add("metrics")
+        if self.checks:
+            criteria.add("checks")
         return self.model_dump(mode="json", include={"name", "reason", "expect", *criteria}) | self.tools.goal
 
     @property
@@ -321,6 +327,9 @@ class Migration(Frozen):
     agent: JsonObject = Field(default={}, description="The provider, API version and model of its replays.")
     version: str = Field(default=__version__, description="The version of migrator that started the run.")
     analyst: bool = Field(default=False, description="Whether an analyst writes the summaries.")
+    checks: list[PluginVersion] = Field(
+        default=[], exclude_if=not_, description="The runbook's `checks`, as they were installed."
+    )
     staging: StagingPass | None = Field(
         default=None, exclude_if=not_, description="The run that met the runbook's `requires`."
     )
@@ -349,9 +358,13 @@ class Migration(Frozen):
     def method(self) -> str:
         """Says how the run's sessions are summarized and judged."""
         summaries = "written by the analyst" if self.analyst else "extracted by code"
+        turns = "compared by rules, not for meaning"
         if self.judge == "analyst":
-            return f"Summaries are {summaries}. Turns are judged by rules and the analyst."
-        return f"Summaries are {summaries}. Turns are compared by rules, not for meaning."
+            turns = "judged by rules and the analyst"
+        method = f"Summaries are {summaries}. Turns are {turns}."
+        if self.checks:
+            method += f" They are also checked by {list_plugins(self.checks)}."
+        return method
 
     @property
     def all_old(self) -> list[PartialInstructions]:

@@ -12,6 +12,7 @@ from migrator.core.messages import Message
 from migrator.core.renames import argument_names
 from migrator.core.templates import fits, starts_with_template
 from migrator.core.turn_reports import AgentReport, Observation, TurnNotes, TurnReport
+from migrator.formats.app_messages import json_copy
 from migrator.hooks.agent_changes import (
     AppAgent,
     Changes,
@@ -23,7 +24,7 @@ from migrator.hooks.agent_pins import AgentPins
 from migrator.hooks.log_once import warn_once
 from migrator.hooks.signals import TurnSignals
 from migrator.hooks.transactions import TurnOutcome
-from migrator.hooks.turn import json_copy, parse_for_transcript
+from migrator.hooks.turn import parse_for_transcript
 from migrator.hooks.turn_start import TurnStart
 from migrator.store.tables.turns import TurnRecord
 

@@ -1,13 +1,10 @@
 """Defines the `Turn` that an app is given, and copies what the app passes to it."""
 
-import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import is_dataclass
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, normalize_prompt
@@ -15,9 +12,9 @@ from migrator.core.messages import Message
 from migrator.core.sessions import check_session_id
 from migrator.core.values import JsonObject, new_id
 from migrator.core.versions import version_of
+from migrator.formats.app_messages import json_copy, json_messages
 from migrator.formats.codecs import decode_messages
 from migrator.hooks.log_once import OnceLogger
-from migrator.hooks.responses import messages_of
 from migrator.hooks.signals import TurnSignals
 from migrator.hooks.transactions import TurnOutcome
 from migrator.hooks.usage import tokens_of
@@ -117,7 +114,7 @@ def parse_for_transcript(messages: Iterable[object], prompt: str) -> list[Messag
     Such a copy in the transcript would follow the session into every replay.
     """
     try:
-        parsed = decode_messages(message for one in json_copy(list(messages)) for message in messages_of(one))
+        parsed = decode_messages(json_messages(messages))
     except (TypeError, ValueError) as error:
         raise InputError(f"The messages cannot be recorded: {error}.") from None
     return [
@@ -145,20 +142,3 @@ def new_turn(
         )
     except (TypeError, ValueError) as error:
         raise InputError(f"The turn cannot begin: {error}.") from None
-
-
-def json_copy(value: object) -> Any:
-    """Returns a copy made of JSON values, so that what the app later does to its own objects changes nothing here."""
-
-    def convert(other: object) -> object:
-        if isinstance(other, BaseModel):
-            # A LangChain message says whose it is only by `type`, which is a default and so counts as unset.
-            kind = other.model_dump(mode="json", include={"type"})
-            return kind | other.model_dump(mode="json", exclude_unset=True)
-        if is_dataclass(other):  # as Pydantic AI's messages are
-            return to_jsonable_python(other, bytes_mode="base64", fallback=str)
-        if isinstance(other, Mapping):
-            return dict(other)
-        return str(other)
-
-    return json.loads(json.dumps(value, default=convert))

@@ -1,5 +1,6 @@
 """Runs a job of moves or checks. This is the one entry point that every executor calls."""
 
+from migrator.checks.plugin_pool import require_checks
 from migrator.core.errors import BudgetError, OutageError
 from migrator.core.holds import HoldKind
 from migrator.core.jobs import Job
@@ -15,6 +16,9 @@ async def run_job(context: RunContext, job: Job) -> None:
     """Moves or checks each session of the job. It is safe to run twice, since every write checks what it read."""
     try:
         if job.task == "move":
+            # No session moves where it could not then be checked.
+            run = await context.store.read(lambda tx: tx.runs.get(job.run_id))
+            await require_checks(run.migration.checks)
             await move_sessions(context, job.run_id, job.session_ids)
         else:
             for session_id in job.session_ids:

@@ -1,4 +1,4 @@
-"""Opens the external source that a target's settings name."""
+"""Opens the external source that a target's settings name, of those that come with migrator."""
 
 from pathlib import Path
 

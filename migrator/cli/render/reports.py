@@ -8,9 +8,10 @@ from migrator.cli.render.causes import render_report_causes
 from migrator.cli.render.layout import labelled, table
 from migrator.core.assurance import Assurance
 from migrator.core.findings import Component, Finding
-from migrator.core.reports import CallRecord, Classification, Report, TurnComparison, Verdict, describe_level
+from migrator.core.plugins import list_plugins
+from migrator.core.reports import CallRecord, Classification, Report, TurnComparison, Verdict
 from migrator.text import clip, plural
-from migrator.views.report_totals import summarize_reports
+from migrator.views.report_totals import levels_of_reports, summarize_reports
 
 _ALIKE = (Classification.IDENTICAL, Classification.SEMANTICALLY_EQUIVALENT)
 _LONGEST_QUOTE = 600
@@ -122,13 +123,13 @@ def _totals(reports: Sequence[Report]) -> Iterator[str]:
     if reports[0].judge == "analyst":
         judge = "rules and the analyst"
     yield from labelled("Coverage", f"{judged:,} of {plural(turns, 'turn')} judged, by {judge}")
+    if checks := reports[0].checks:
+        yield from labelled("Plug-ins", f"each turn is also checked by {list_plugins(checks)}")
 
     for label, fact in summarize_reports(reports).items():
         yield from labelled(label, fact)
-    level = reports[0].level
-    fixtures = [tool for report in reports for tool in report.fixture_tools]
-    live = [tool for report in reports for tool in report.live_tools]
-    yield from labelled("Level", f"{level} ({describe_level(level, fixtures, live)})")
+    for level, description in levels_of_reports(reports).items():
+        yield from labelled("Level", f"{level} ({description})")
 
 
 def _other_warnings(reports: Sequence[Report], in_full: Sequence[Report]) -> Iterator[str]:

@@ -13,8 +13,8 @@ from pydantic_ai.models.wrapper import WrapperModel
 from migrator.core.model_settings import Api, canonical_settings, translate_settings
 from migrator.core.turn_reports import Part
 from migrator.core.values import JsonObject
+from migrator.formats.app_messages import json_copy
 from migrator.hooks.agent_changes import Changes
-from migrator.hooks.turn import json_copy
 
 # The classes are known by name, since importing one needs its vendor's SDK.
 _APIS: dict[str, Api] = {
