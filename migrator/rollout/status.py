@@ -107,7 +107,7 @@ def view_move(tx: Tx, run_id: str, session_id: str, step: int | None) -> MoveDet
     if check and check.verdict and not check.removed:
         report = tx.checks.report(run_id, session_id, check.step)
     snapshot = tx.snapshots.get(move.snapshot_id)
-    return MoveDetail(row, snapshot, tx.views.summary(move.snapshot_id), check, report)
+    return MoveDetail(row, snapshot, tx.snapshots.summary(move.snapshot_id), check, report)
 
 
 def view_target(tx: Tx, target: str) -> TargetView:

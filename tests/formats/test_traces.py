@@ -9,6 +9,7 @@ from tests.formats import shapes
 from tests.formats.shapes import gist, written
 from tests.support import desk
 from tests.support.desk import agent, calls, result, user
+from tests.support.stored_snapshots import exact_copies
 
 PROMPT = {"role": "system", "content": desk.V1}
 HIRE = desk.hire(1)["messages"][1:]
@@ -255,7 +256,7 @@ def test_images_thinking_and_vendor_fields_reach_the_exact_copy(project):
     assert (asked["content"], called["content"], answered["content"]) == ([image], [thinking], [image])
     assert called["tool_calls"][0]["caller"] == "direct"
     assert taken["summary"]["tool_call_history"][0]["result_status"] == "failure"
-    assert '"tier":"gold"' in project.sql("SELECT exact FROM snapshot_contents")[0][0]
+    assert '"tier":"gold"' in exact_copies(project)[0]
 
 
 def test_a_recording_imports_with_its_instructions(project):

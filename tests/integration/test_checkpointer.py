@@ -7,6 +7,7 @@ import pytest
 
 from tests.sources.graphs import chat, saver_at
 from tests.support.desk import user
+from tests.support.stored_snapshots import exact_copies
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -99,7 +100,7 @@ def test_the_exact_copy_keeps_the_rest_of_the_state(project, saver):
     project.ok("adopt", "--instructions", "v1.md")
     project.run()
 
-    [(exact,)] = project.sql("SELECT exact FROM snapshot_contents")
+    [exact] = exact_copies(project)
     assert '"basket":{"7":[2030,1,2],"scan":"/wA="}' in exact
 
 

@@ -8,6 +8,7 @@ from tests.sources.graphs import chat, saver_at
 from tests.sources.homes import AdkSqlite
 from tests.sources.test_missing_turns import exchange, hooked_turns, left_behind
 from tests.support.desk import agent
+from tests.support.stored_snapshots import exact_copies
 
 SAID = ["Hello.", "Monday.", "At noon."]
 
@@ -53,7 +54,7 @@ def test_a_branched_session_is_the_branch_that_was_written_last(project):
 def test_a_snapshot_keeps_every_branch_and_the_sdk_can_open_a_restored_copy(project):
     project.run()
 
-    [(exact,)] = project.sql("SELECT exact FROM snapshot_contents")
+    [exact] = exact_copies(project)
     assert "Monday." in exact
     assert "2 branches" in project.cli("snapshot", "show", "s").out
     restored = on_session(project, project.ok("restore", "s")["id"], lambda session: session.get_items())

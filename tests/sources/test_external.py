@@ -10,6 +10,7 @@ import pytest
 from tests.support import desk, manual
 from tests.support.desk import agent, user
 from tests.support.model_server import Http
+from tests.support.stored_snapshots import exact_copies
 
 HELLO = [user("Hello."), agent("Noted.")]
 TARGET = manual.target("integrations/sql.md")
@@ -71,7 +72,7 @@ def test_a_stored_prompt_is_sent_neither_by_the_app_nor_by_a_replay(project, app
         user("Hello."),
     ]
     assert desk.V1 not in str([asked.body for asked in project.agent.requests])
-    assert desk.V1 in project.sql('SELECT exact FROM snapshot_contents WHERE exact LIKE \'%"id":"c"%\'')[0][0]
+    assert desk.V1 in next(exact for exact in exact_copies(project) if '"id":"c"' in exact)
 
 
 def test_only_a_copy_of_a_known_prompt_is_taken_out_of_a_history(project, app):

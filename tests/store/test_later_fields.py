@@ -6,6 +6,7 @@ import json
 import pytest
 
 from tests.support import desk
+from tests.support.stored_snapshots import store_whole
 
 LATER = {"added_later": {"by": "a newer migrator"}}
 # The keys of these objects are data, and not field names.
@@ -52,6 +53,7 @@ def test_every_kind_of_stored_record_is_read(waiting):
     for table in ("migrations", "instructions", "reports", "model_replies", "operations", "aftermaths"):
         widen(waiting, table, "body")
     widen(waiting, "snapshots", "validation")
+    store_whole(waiting)
     widen(waiting, "snapshot_contents", "summary")
     for old, new in widen(waiting, "snapshot_contents", "exact").items():
         waiting.sql("UPDATE snapshots SET hash = ? WHERE hash = ?", sha256(new), sha256(old))

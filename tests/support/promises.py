@@ -6,6 +6,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 from migrator.api import Migrator
+from tests.support.stored_snapshots import joined, stored_pieces
 
 
 def assert_promises_kept(project):
@@ -14,9 +15,10 @@ def assert_promises_kept(project):
         LEFT JOIN snapshots s ON s.id = m.snapshot_id LEFT JOIN snapshot_contents c ON c.snapshot_id = s.id
         WHERE m.applied_at IS NOT NULL"""
     )
-    for validation, stored_hash, exact, taken_first in moved:
+    pieces = stored_pieces(project)
+    for validation, stored_hash, layout, taken_first in moved:
         assert json.loads(validation)["valid"]
-        assert hashlib.sha256(exact.encode()).hexdigest() == stored_hash
+        assert hashlib.sha256(joined(layout, pieces).encode()).hexdigest() == stored_hash
         assert taken_first
 
     assert not project.sql(

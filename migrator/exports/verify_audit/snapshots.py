@@ -1,4 +1,4 @@
-"""Compares each snapshot's record with the audit log and with its exact copy."""
+"""Compares each snapshot's record with the audit log and with its exact copy, and checks the pieces they share."""
 
 import json
 from collections import defaultdict
@@ -10,6 +10,7 @@ from migrator.core.snapshots import Snapshot, SnapshotPurpose
 from migrator.exports.verify_audit.findings import Findings, Gap
 from migrator.exports.verify_audit.log import AuditLog
 from migrator.store import Tx
+from migrator.text import plural
 
 
 @dataclass(slots=True)
@@ -38,7 +39,22 @@ def verify_snapshots(tx: Tx, log: AuditLog, findings: Findings) -> ExactCopies:
                     _verify_copy(tx, snapshot, log, copies, findings)
             except DamagedSnapshotError as error:
                 findings.problem(str(error))
+            if tx.snapshots.summary_lacks_a_piece(snapshot_id):
+                findings.problem(f"A piece of the summary in snapshot {snapshot_id} is missing or altered.")
+    _verify_uses_of_pieces(tx, findings)
     return copies
+
+
+def _verify_uses_of_pieces(tx: Tx, findings: Findings) -> None:
+    """Verifies the rows by which `erase` and `prune` tell which pieces to delete, and which to keep."""
+    for target, session_id in tx.snapshots.pieces.misrecorded_sessions():
+        findings.problem(
+            f"The pieces recorded for session {session_id!r} of target `{target}` are not those that its snapshots name."
+        )
+    if unused := tx.snapshots.pieces.count_unused():
+        findings.problem(
+            f"The store has {plural(unused, 'piece')} of snapshots that no session is recorded for."
+        )
 
 
 def _verify_record(snapshot: Snapshot, log: AuditLog, findings: Findings) -> None:

@@ -180,10 +180,9 @@ class _TranscriptChecker:
         return None
 
     def _exact_copy(self, snapshot_id: str) -> Transcript:
-        [(exact,)] = self._tx.sql.rows(
-            "SELECT exact FROM snapshot_contents WHERE snapshot_id = ?", snapshot_id
-        )
-        return ExactCopy.decode(exact).transcript
+        snapshot = self._tx.snapshots.get(snapshot_id)
+        assert snapshot is not None
+        return ExactCopy.decode(self._tx.snapshots.exact_copy(snapshot)).transcript
 
 
 def _contains_copy(transcript: Transcript, chunks: list[_StoredChunk], copy: Transcript) -> bool:

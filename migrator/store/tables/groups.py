@@ -2,7 +2,7 @@
 
 CONTENT_TABLES = (
     *("turn_contexts", "turn_slots", "observations", "chunks"),
-    *("snapshot_contents", "reports", "model_replies", "aftermaths"),
+    *("snapshot_contents", "snapshot_pieces", "reports", "model_replies", "aftermaths"),
 )
 # Each comes after those that it refers to. `leases` and `paces` are short-lived, so a copy leaves them out.
 TABLES = (
@@ -14,5 +14,6 @@ TABLES = (
     *("watch_results", "derived_turns"),
     *("ramps", "ramp_draws", "rehearsals", "session_copies"),
     *("events", "audit_head", "seals", "operations", "outlets"),
+    "piece_uses",
     *CONTENT_TABLES,
 )

@@ -1,10 +1,12 @@
 """Removes conversation content. Hashes, verdicts and the audit log stay."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import repeat
 
 from migrator.core.runs import RunRecord
 from migrator.store.sql import TableBase, placeholders
+from migrator.store.tables.snapshot_pieces import PieceTable
 
 _RUN_CONTENT_TABLES = ("reports", "model_replies", "aftermaths")
 _IDLE = """SELECT target, session_id FROM transcripts s WHERE active_at < ?
@@ -23,10 +25,16 @@ class RemovalStatements(TableBase):
     def _remove_snapshots(self, removal: str, condition: str, *values: object) -> int:
         """Deletes the content of the matching snapshots, marks them with `removal`, and returns how many."""
         chosen = f"removed = '' AND {condition}"
+        sessions = defaultdict(set)
+        query = f"SELECT target, session_id FROM snapshots WHERE {condition}"
+        for target, session_id in self.sql.rows(query, *values):
+            sessions[target].add(session_id)
         self.sql.run(
             f"DELETE FROM snapshot_contents WHERE snapshot_id IN (SELECT id FROM snapshots WHERE {chosen})",
             *values,
         )
+        for target, session_ids in sessions.items():
+            PieceTable(self.sql).release(target, session_ids)
         return self.sql.run(f"UPDATE snapshots SET removed = ? WHERE {chosen}", removal, *values)
 
     def _remove_run_content(self, removal: str, condition: str, *values: object) -> int:

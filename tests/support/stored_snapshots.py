@@ -1,0 +1,31 @@
+"""Reads and edits stored snapshots with plain SQL, as someone with access to the database could."""
+
+import re
+
+
+def stored_pieces(project):
+    return dict(project.sql("SELECT hash, body FROM snapshot_pieces"))
+
+
+def joined(layout, pieces):
+    return re.sub("\x1f(.*?)\x1f", lambda found: pieces[found[1]], layout)
+
+
+def exact_copies(project):
+    """Returns the whole text of every exact copy."""
+    pieces = stored_pieces(project)
+    return [joined(layout, pieces) for (layout,) in project.sql("SELECT exact FROM snapshot_contents")]
+
+
+def store_whole(project):
+    """Rewrites every snapshot in one piece, as earlier releases stored them."""
+    pieces = stored_pieces(project)
+    for snapshot_id, exact, summary in project.sql(
+        "SELECT snapshot_id, exact, summary FROM snapshot_contents"
+    ):
+        project.sql(
+            "UPDATE snapshot_contents SET exact = ?, summary = ? WHERE snapshot_id = ?",
+            *(joined(exact, pieces), summary and joined(summary, pieces), snapshot_id),
+        )
+    project.sql("DELETE FROM snapshot_pieces")
+    project.sql("DELETE FROM piece_uses")
