@@ -23,6 +23,7 @@ from migrator.core.sessions import (
 from migrator.core.snapshots import ExactCopy, MigrationContext, Snapshot, SnapshotPurpose, Validation
 from migrator.core.staging import CopyResult
 from migrator.formats.traces.read_traces import TraceReader
+from migrator.formats.traces.tables.columns import TableOptions
 from migrator.rollout.first_default import default_instructions
 from migrator.rollout.plan.filter_mistakes import require_known_attributes
 from migrator.sessions import adopt as adopting
@@ -60,6 +61,7 @@ class Sessions:
         instructions: Path | None = None,
         *,
         trace_format: str | None = None,
+        tables: TableOptions | None = None,
         skip_invalid: bool = False,
         on_writing: Callable[[], None] = lambda: None,
     ) -> ImportResult:
@@ -72,7 +74,7 @@ class Sessions:
             problem = f"Target `{self.target}` reads its sessions from {self._settings.source}, so none can be imported."
             raise InputError(problem, hint="Import into another --target, or use `migrator adopt` here.")
         fallback = _load_with_prompt(instructions) if instructions else None
-        reader = TraceReader(trace_format, skip_invalid)
+        reader = TraceReader(trace_format, skip_invalid, tables or TableOptions())
         default = None
         with suppress(StoreMissingError):
             default = await self._resources.read(default_instructions, self.target)

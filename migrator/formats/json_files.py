@@ -1,32 +1,27 @@
 """Reads JSON records from files as people save them: JSON Lines or one document, gzipped or not, in any UTF."""
 
-import gzip
 import io
 import json
-import os
 import re
-import sys
-import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any, NoReturn
+from typing import Any, NoReturn
 
 from migrator.core.errors import InputError
 from migrator.formats.lenient_json import parse_json, parse_json_at
+from migrator.formats.text_files import (
+    MAX_CHARACTERS,
+    NOT_TEXT,
+    Line,
+    check_decoded,
+    name_of,
+    read_lines,
+    too_large,
+)
 
-STDIN = Path("-")
-MAX_CHARACTERS = 256_000_000
-"""The limit on the length of one line, or of a whole document that is not JSON Lines."""
-MAX_UNPACK_RATIO = 500
-"""A gzip file may unpack to this many times its size, or to `_ALWAYS_UNPACKED_BYTES`. gzip can reach about 1,000."""
-_ALWAYS_UNPACKED_BYTES = 32_000_000
-_NOT_TEXT = "this is not UTF-8 or UTF-16 text; save it as UTF-8"
-_SUFFIXES = (".json", ".jsonl", ".ndjson")
-_GZIP_SIGNATURE = b"\x1f\x8b"
-_ZIP_SIGNATURE = b"PK\x03\x04"
 _SPACE = re.compile(r"[\s\ufeff]*")
 
 ErrorHandler = Callable[[InputError], None]
@@ -61,33 +56,21 @@ def errors_at(
         cause = f"not valid JSON: {error.msg.lower().removesuffix(' at')} at column {error.colno}"
         on_error(InputError.at(file, line or error.lineno, cause, hint=hint))
     except UnicodeError:
-        on_error(InputError.at(file, line, _NOT_TEXT))
+        on_error(InputError.at(file, line, NOT_TEXT))
     except ValueError as error:
         on_error(InputError.at(file, line, str(error), hint=hint))
 
 
-def expand_folders(paths: Iterable[Path]) -> Iterator[Path]:
-    """Yield each path, replacing a folder with the JSON files under it that are not hidden."""
-    for path in paths:
-        if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long
-            yield path
-            continue
-        found = [file for file in sorted(path.rglob("*")) if _is_visible_json_file(file, path)]
-        if not found:
-            raise InputError.at(path, None, "there are no .json or .jsonl files in this folder")
-        yield from found
-
-
-def _is_visible_json_file(file: Path, folder: Path) -> bool:
-    has_json_suffix = file.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
-    is_hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
-    return has_json_suffix and not is_hidden and file.is_file()
-
-
 def read_records(path: Path, hint: str = "", on_error: ErrorHandler = raise_error) -> Iterator[JsonRecord]:
     """Yield the records of a file or of stdin. JSON Lines, which are told by content and not by suffix, are streamed."""
-    name = "stdin" if path == STDIN else str(path)
-    lines = _read_lines(path)
+    return parse_records(name_of(path), read_lines(path), hint, on_error)
+
+
+def parse_records(
+    name: str, all_lines: Iterable[Line], hint: str, on_error: ErrorHandler
+) -> Iterator[JsonRecord]:
+    """Yield the records in the lines of the file that is called `name`."""
+    lines = ((number, text.rstrip("\n")) for number, text in all_lines if text and not text.isspace())
     head = list(islice(lines, 3))
     if not _are_json_lines([text for _, text in head]):
         with errors_at(name, None, hint, on_error):
@@ -96,18 +79,12 @@ def read_records(path: Path, hint: str = "", on_error: ErrorHandler = raise_erro
         return
     for number, text in chain(head, lines):
         with errors_at(name, number, hint, on_error):
-            _check_decoded(text)
+            check_decoded(text)
             value = parse_json(text)
             if type(value) is list:
                 yield from (JsonRecord(item, name, number, array_id=number) for item in value)
             else:
                 yield JsonRecord(value, name, number)
-
-
-def _check_decoded(line: str) -> None:
-    """Raise UnicodeError if the line contains bytes that `_read_lines` could not decode."""
-    if not line.isascii():
-        line.encode()
 
 
 def _are_json_lines(head: list[str]) -> bool:
@@ -122,23 +99,18 @@ def _are_json_lines(head: list[str]) -> bool:
     return len(head) < 2
 
 
-def _join_lines(name: str, lines: Iterable[tuple[int, str]]) -> str:
+def _join_lines(name: str, lines: Iterable[Line]) -> str:
     """Join numbered lines into one text, restoring the blank lines so that line numbers stay right."""
     text = io.StringIO()
     previous_number = 1
     for number, line in lines:
         with errors_at(name, number):
-            _check_decoded(line)
+            check_decoded(line)
         text.write("\n" * (number - previous_number) + line)
         previous_number = number
         if text.tell() > MAX_CHARACTERS:
-            raise _too_large(name, None)
+            raise too_large(name, None)
     return text.getvalue()
-
-
-def _too_large(name: object, line: int | None) -> InputError:
-    cause = f"this JSON value is longer than {MAX_CHARACTERS // 1_000_000} million characters"
-    return InputError.at(name, line, cause, hint="Split it, or write it as JSON Lines.")
 
 
 def _parse_document(name: str, text: str) -> Iterator[JsonRecord]:
@@ -173,62 +145,3 @@ def _parse_document(name: str, text: str) -> Iterator[JsonRecord]:
             elif character != "]":
                 raise json.JSONDecodeError("Expecting ',' or ']'", text, position)
         character = advance(position + 1)
-
-
-class _CountingReader(io.RawIOBase):
-    """Counts the bytes read from a stream. Given the reader of the `packed` bytes, it also limits the unpacked size."""
-
-    def __init__(self, inner: IO[bytes] | gzip.GzipFile, packed: "_CountingReader | None" = None) -> None:
-        self.count = 0
-        self._inner = inner
-        self._packed = packed
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._inner.read(len(buffer))
-        self.count += len(data)
-        if self._packed and self.count > max(_ALWAYS_UNPACKED_BYTES, MAX_UNPACK_RATIO * self._packed.count):
-            raise OSError(
-                f"it unpacks to more than {MAX_UNPACK_RATIO} times its size; unpack it yourself if you trust it"
-            )
-        buffer[: len(data)] = data
-        return len(data)
-
-
-def _read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Yield each line that is not blank, with its number."""
-    number = 0
-    try:
-        with _open_text(path) as text:
-            while line := text.readline(MAX_CHARACTERS + 1):
-                number += 1
-                if len(line) > MAX_CHARACTERS:
-                    raise _too_large(path, number)
-                line = line.lstrip("\ufeff")  # files that were joined end to end have a byte-order mark each
-                if line and not line.isspace():
-                    yield number, line.rstrip("\n")
-    except UnicodeError:
-        raise InputError.at(path, number + 1, _NOT_TEXT) from None
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise InputError.at(path, None, "this gzip file is damaged or cut short") from None
-    except OSError as error:
-        raise InputError.at(path, None, f"cannot be read: {error.strerror or error}") from None
-
-
-@contextmanager
-def _open_text(path: Path) -> Iterator[IO[str]]:
-    """Open a file or stdin as text, unpacking it if it is gzip.
-
-    The decoder works a block ahead and cannot name a line, so it lets bad bytes through for `_check_decoded` to find.
-    """
-    with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as source:
-        counted = _CountingReader(source)
-        file = io.BufferedReader(counted)
-        if file.peek(2).startswith(_GZIP_SIGNATURE):
-            file = io.BufferedReader(_CountingReader(gzip.GzipFile(fileobj=file), counted))
-        head = file.peek(4)
-        if head.startswith(_ZIP_SIGNATURE):
-            raise OSError("it is a zip archive; unpack it first")
-        yield io.TextIOWrapper(file, json.detect_encoding(head), "surrogateescape")

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Container
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -11,6 +12,7 @@ from migrator.core.values import JsonObject
 
 MAX_DEPTH = 100
 TOO_DEEP = f"the JSON is nested too deeply; the limit is {MAX_DEPTH} levels"
+_WORD_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[ -]+")
 
 
 def _finite_or_none(text: str) -> float | None:
@@ -108,6 +110,11 @@ def first_present(raw: JsonObject, *keys: str) -> Any:
 
 def without_keys(raw: JsonObject, keys: Container[str]) -> JsonObject:
     return {key: value for key, value in raw.items() if key not in keys}
+
+
+def snake_case(key: str) -> str:
+    """Respell a key such as `traceId` or `Trace ID` as `trace_id`."""
+    return _WORD_BOUNDARY.sub("_", key).lower()
 
 
 def as_text(value: object) -> str:

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import click
 
+from migrator.api import TableOptions
 from migrator.cli.command import Invocation, command, tell
 from migrator.cli.options import PATH, format_option
+from migrator.cli.table_options import table_options
 from migrator.text import plural
 from migrator.views.sessions import ImportResult
 
@@ -26,6 +28,7 @@ from migrator.views.sessions import ImportResult
     help="Use these instructions for traces that contain no prompt, or a prompt that fits their {{slots}}.",
 )
 @format_option
+@table_options
 @click.option(
     "--skip-invalid", is_flag=True, help="Leave out each bad record and name it, and import the rest."
 )
@@ -34,10 +37,12 @@ async def import_(
     files: tuple[Path, ...],
     instructions: Path | None,
     trace_format: str | None,
+    tables: TableOptions,
     skip_invalid: bool,
 ) -> None:
     """Load traces from files, folders or stdin (-), and pin each session to its own prompt.
 
+    A file is JSON, JSON Lines, CSV or Parquet.
     Without --skip-invalid, one bad record stops the import, and nothing is changed.
     """
 
@@ -47,7 +52,12 @@ async def import_(
         )
 
     imported = await invocation.sessions.import_traces(
-        files, instructions, trace_format=trace_format, skip_invalid=skip_invalid, on_writing=on_writing
+        files,
+        instructions,
+        trace_format=trace_format,
+        tables=tables,
+        skip_invalid=skip_invalid,
+        on_writing=on_writing,
     )
     invocation.emit(asdict(imported), [_describe(imported)])
     if not invocation.as_json:

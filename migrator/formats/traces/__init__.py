@@ -1,10 +1,11 @@
 """Reads sessions out of whatever a tracing system or a log exported.
 
-`read_traces` takes the JSON records of the files through these steps:
+`list_files` finds the files, and `read_files` reads them as JSON records, with `tables` for a row for each message.
+`read_traces` then takes the records through these steps:
 
 1. `regroup_records` opens pages of records, and puts loose messages and responses together.
 2. `detect_format` picks the decoder for each record.
-3. `request_logs`, `turn_lists` and `promptkit_runs` decode a record that contains a conversation by itself.
+3. `request_logs`, `turn_lists`, `promptkit_runs` and `adk_sessions` decode a record that is a conversation.
    `langfuse`, `langsmith` and `otel` decode spans, and `main_conversation` finds the conversation in a trace's spans.
 4. `assemble_sessions` joins the conversations that belong to one session, with the help of `merge_histories`.
 """

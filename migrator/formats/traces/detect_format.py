@@ -1,7 +1,7 @@
 """Tells from a record's keys which format it is in, and so which decoder reads it.
 
-A decoder's name is "exchange", "turns", "promptkit", a key of SPAN_DECODERS, or, for a plain request, the key that
-has its list of messages.
+A decoder's name is "exchange", "turns", "promptkit", "adk", a key of SPAN_DECODERS, or, for a plain request, the key
+that has its list of messages.
 """
 
 from collections.abc import Iterator
@@ -9,11 +9,11 @@ from typing import Protocol
 
 from migrator.core.values import JsonObject
 from migrator.formats.lenient_json import as_list, as_object
-from migrator.formats.traces import langfuse, langsmith, otel
+from migrator.formats.traces import adk_sessions, langfuse, langsmith, otel
 from migrator.formats.traces.request_logs import MESSAGE_LIST_KEYS, is_response
 from migrator.formats.traces.spans import Span
 
-FORMATS = {
+FORMATS: dict[str, str | None] = {
     "openai-chat": "messages",
     "openai-responses": "input",
     "anthropic": "messages",
@@ -26,8 +26,11 @@ FORMATS = {
     "langchain": "messages",
     "promptkit": "promptkit",
     "sharegpt": "conversations",
+    "adk": "adk",
+    "csv": None,
+    "parquet": None,
 }
-"""The decoder for each name that `--format` takes."""
+"""The decoder for each name that `--format` takes. A table may contain records of any format."""
 
 
 class SpanDecoder(Protocol):
@@ -66,6 +69,8 @@ def detect_decoder(raw: JsonObject) -> str | None:
     for key in ("messages", "conversations", "turns"):
         if key in raw:
             return key
+    if adk_sessions.recognises(raw):
+        return "adk"
     if _is_promptkit(raw):
         return "promptkit"
     for name, decoder in SPAN_DECODERS.items():

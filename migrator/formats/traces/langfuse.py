@@ -18,6 +18,7 @@ from migrator.formats.traces.request_logs import find_session_id
 from migrator.formats.traces.spans import Span, SpanKind
 
 _KINDS: dict[str, SpanKind] = {"GENERATION": "model", "TOOL": "tool", "AGENT": "agent"}
+_TRACE_KEYS = ("sessionId", "projectId", "htmlPath", "project_id")
 
 
 def recognises(raw: JsonObject) -> bool:
@@ -31,7 +32,9 @@ def _is_observation_row(raw: JsonObject) -> bool:
 
 def _is_trace_row(raw: JsonObject) -> bool:
     has_trace_keys = "timestamp" in raw and "id" in raw and "input" in raw
-    return has_trace_keys and bool(first_present(raw, "sessionId", "projectId", "htmlPath"))
+    if has_trace_keys and {"session_id", "user_id", "tags"} <= raw.keys():  # a row of the blob export
+        return True
+    return has_trace_keys and bool(first_present(raw, *_TRACE_KEYS))
 
 
 def split_into_spans(raw: JsonObject) -> Iterator[tuple[object, JsonObject]]:
@@ -52,12 +55,34 @@ def decode_spans(records: list[JsonObject]) -> Iterator[Span]:
     """Convert one trace's observations to spans. The trace itself, if it was exported, is their root span."""
     has_trace = any(raw.get("type") == "TRACE" for raw in records)
     root_id = "trace" if has_trace else ""
-    for raw in records:
+    for raw in _latest_copies(records):
         if raw.get("type") == "TRACE":
             yield _decode_observation(raw, span_id=root_id, parent_id="")
         else:
             parent_id = first_present(raw, "parentObservationId", "parent_observation_id") or root_id
             yield _decode_observation(raw, span_id=as_text(raw.get("id")), parent_id=as_text(parent_id))
+
+
+def _latest_copies(records: list[JsonObject]) -> list[JsonObject]:
+    """Merge the copies of each row that overlapping exports contain. A later one may have gained its output."""
+
+    def updated(numbered: tuple[int, JsonObject]) -> float:
+        return to_epoch_seconds(first_present(numbered[1], "updatedAt", "updated_at"))
+
+    merged: dict[object, JsonObject] = {}
+    keys = [
+        (raw.get("type") == "TRACE", as_text(raw.get("id")) or number) for number, raw in enumerate(records)
+    ]
+    for number, raw in sorted(enumerate(records), key=updated):
+        filled = {name: value for name, value in raw.items() if first_present(raw, name) is not None}
+        merged[keys[number]] = raw | merged.get(keys[number], {}) | filled
+    return [merged[key] for key in dict.fromkeys(keys)]
+
+
+def _tool_definitions(observation: JsonObject) -> list[JsonObject]:
+    """Read the blob export's map from each tool's name to the rest of its definition."""
+    definitions = as_object(observation.get("tool_definitions"))
+    return [{"name": name, **as_object(definition)} for name, definition in definitions.items()]
 
 
 def _decode_observation(raw: JsonObject, span_id: str, parent_id: str) -> Span:
@@ -76,8 +101,8 @@ def _decode_observation(raw: JsonObject, span_id: str, parent_id: str) -> Span:
         name=otel_span.name or as_text(raw.get("name")),
         input=first_present(raw, "input") or otel_span.input,
         output=first_present(raw, "output") or otel_span.output,
-        tools=otel_span.tools or as_list(metadata.get("tools")),
+        tools=otel_span.tools or as_list(metadata.get("tools")) or _tool_definitions(raw),
         session_id=find_session_id(raw) or otel_span.session_id,
-        model=as_text(raw.get("model")),
+        model=as_text(first_present(raw, "model", "provided_model_name")),
         metadata=plain_values(otel_span.metadata, metadata),
     )

@@ -10,27 +10,23 @@ from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.sessions import Trace, check_session_id
 from migrator.core.values import JsonObject
-from migrator.formats.json_files import (
-    ErrorHandler,
-    JsonRecord,
-    errors_at,
-    expand_folders,
-    raise_error,
-    read_records,
-)
+from migrator.formats.json_files import ErrorHandler, JsonRecord, errors_at, raise_error
 from migrator.formats.lenient_json import as_object, first_present, to_epoch_seconds
+from migrator.formats.traces.adk_sessions import decode_adk_session
 from migrator.formats.traces.assemble_sessions import SessionAssembler, SessionFragment
 from migrator.formats.traces.detect_format import FORMATS, SPAN_DECODERS, choose_decoder
 from migrator.formats.traces.disk_sort import DiskSorter
+from migrator.formats.traces.file_warnings import FileWarnings
 from migrator.formats.traces.main_conversation import find_main_conversation
 from migrator.formats.traces.match_templates import TemplateMatcher
 from migrator.formats.traces.promptkit_runs import decode_promptkit
+from migrator.formats.traces.read_files import RECORD_HINT, FileReader
 from migrator.formats.traces.regroup_records import regroup_records
 from migrator.formats.traces.request_logs import Conversation, decode_exchange, decode_request
+from migrator.formats.traces.tables.columns import TableOptions
 from migrator.formats.traces.turn_lists import decode_turns
 
 MAX_WARNINGS = 100
-_HINT = 'A record should be a conversation such as {"id": "s-1", "messages": [...]}, or an export that `--format` lists.'
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +35,8 @@ class TraceReader:
 
     format: str | None = None
     skip_invalid: bool = False
+    tables: TableOptions = field(default_factory=TableOptions)
+    file_warnings: FileWarnings = field(default_factory=FileWarnings)
     skipped: list[InputError] = field(default_factory=list)
     misfits: list[str] = field(default_factory=list)
     """A warning for each session whose prompt does not fit the template that was given."""
@@ -56,6 +54,7 @@ class TraceReader:
         more = len(self.skipped) - MAX_WARNINGS
         if more > 0:
             warnings.append(f"skipped {more:,} more")
+        warnings += self.file_warnings
         warnings += self.misfits[:MAX_WARNINGS]
         if len(self.misfits) > MAX_WARNINGS:
             warnings.append(f"{len(self.misfits) - MAX_WARNINGS:,} more prompts do not fit the template")
@@ -73,7 +72,9 @@ class TraceReader:
         """
         given = fallback.applied_to(Instructions("")) if fallback else None
         matcher = TemplateMatcher([known for known in (given, default) if known], self.misfits)
-        for trace in read_traces(paths, self.format, self.raise_or_skip):
+        for trace in read_traces(
+            paths, self.format, self.raise_or_skip, tables=self.tables, file_warnings=self.file_warnings
+        ):
             if trace.instructions.prompt.strip():
                 trace = matcher.match(trace)
             elif fallback:
@@ -82,14 +83,21 @@ class TraceReader:
 
 
 def read_traces(
-    paths: Sequence[Path], format_name: str | None = None, on_error: ErrorHandler = raise_error
+    paths: Sequence[Path],
+    format_name: str | None = None,
+    on_error: ErrorHandler = raise_error,
+    *,
+    tables: TableOptions | None = None,
+    file_warnings: FileWarnings | None = None,
 ) -> Iterator[Trace]:
     """Yield each session in files, folders and stdin, once. `format_name`, a key of FORMATS, overrides detection."""
-    records = regroup_records(_read_files(paths, on_error))
+    file_warnings = file_warnings or FileWarnings()
     forced_decoder = FORMATS[format_name] if format_name else None
     found = False
     try:
+        files = FileReader(format_name, tables or TableOptions(), on_error, file_warnings)
         with closing(SessionAssembler()) as assembler:
+            records = regroup_records(files.records(paths))
             for fragment in _decode_records(records, forced_decoder, on_error):
                 assembler.add(fragment)
             for trace in assembler.assemble(on_error):
@@ -100,17 +108,8 @@ def read_traces(
         raise InputError(f"The traces could not be sorted in a temporary file: {error}.", hint=hint) from None
     if not found:
         hint = "Your tracing tool may need to be told to capture the content of messages."
+        hint = "\n".join([hint, *file_warnings])
         raise InputError.at(", ".join(map(str, paths)), None, "there are no conversations here", hint=hint)
-
-
-def _read_files(paths: Sequence[Path], on_error: ErrorHandler) -> Iterator[JsonRecord]:
-    for path in expand_folders(paths):
-        is_empty = True
-        for record in read_records(path, _HINT, on_error):
-            is_empty = False
-            yield record
-        if is_empty:
-            on_error(InputError.at(path, None, "there are no conversations in this file", hint=_HINT))
 
 
 def _decode_records(
@@ -119,7 +118,7 @@ def _decode_records(
     """Decode each record. Spans are decoded last, a trace at a time, since one trace's spans may be far apart."""
     with closing(DiskSorter[JsonRecord]()) as spans:
         for number, record in enumerate(records):
-            with errors_at(record.file, record.line, _HINT, on_error):
+            with errors_at(record.file, record.line, RECORD_HINT, on_error):
                 raw = as_object(record.value)
                 decoder = choose_decoder(raw, forced_decoder)
                 if decoder not in SPAN_DECODERS:
@@ -158,7 +157,7 @@ def _decode_record(record: JsonRecord, raw: JsonObject, decoder: str) -> Session
             own_id=_validate_id(raw.get("id")),
         )
     session_id = raw.get("id")
-    if session_id is None:
+    if session_id is None or decoder == "adk":  # ADK's `id` is unique only within its app and user
         session_id = conversation.session_id
     conversation = _with_session_id(conversation, session_id)
     if record.continues_session:
@@ -174,6 +173,8 @@ def _decode_conversation(raw: JsonObject, decoder: str) -> Conversation:
             return decode_turns(raw)
         case "promptkit":
             return decode_promptkit(raw)
+        case "adk":
+            return decode_adk_session(raw)
     # Any other decoder is named after the key that has the list of messages.
     if decoder not in raw:
         raise ValueError(f"expected an object with a list under `{decoder}`")
@@ -191,7 +192,7 @@ def _decode_trace(
     """Yield the conversation in the spans of one trace, if they logged one."""
     file = records[0].file
     line = records[0].line
-    with errors_at(file, line, _HINT, on_error):
+    with errors_at(file, line, RECORD_HINT, on_error):
         try:
             spans = list(SPAN_DECODERS[decoder].decode_spans([record.value for record in records]))
             conversation = find_main_conversation(spans)

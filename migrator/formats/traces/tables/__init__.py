@@ -1,0 +1,7 @@
+"""Reads tables with a row for each message, as a database or a spreadsheet exports them.
+
+1. `columns` finds what each column is, and `csv_table` finds a CSV file's header and cleans its cells.
+2. `message_table` collects the rows of every file on disk, by session.
+3. `row_order` puts a session's rows in order, with the help of `times`.
+4. `row_messages` turns them into messages.
+"""

@@ -1,0 +1,193 @@
+"""Puts the rows of a session in the order in which they were said, or says why that cannot be known."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import groupby, pairwise
+
+from migrator.core.errors import InputError
+from migrator.formats.traces.file_warnings import FileWarnings
+from migrator.formats.traces.tables.rows import Row
+from migrator.formats.traces.tables.times import Moment, read_time
+from migrator.text import clip
+
+ORDER_FIELDS = ("turn", "index", "time", "id")
+"""Rows are ordered by the first of these that the table has, and ties are broken by the next."""
+_WHOLE_NUMBER = re.compile(r"-?\d{1,30}(?=([.,]00?)?$)")
+_WELL_FORMED = re.compile(r"s*(u(c[ct]*)?a)*(u(c[ct]*)?)?")
+"""A plain conversation, as the first letters of its rows' roles: each question, then any calls, then the answer."""
+_FIRST = float("-inf")
+
+_Key = tuple[float, ...]
+
+
+class RowSorter:
+    """Sorts sessions. Where one session's rows leave a doubt, it looks at what the rest of their file shows."""
+
+    def __init__(self, all_sessions: Callable[[], Iterator[list[Row]]], warnings: FileWarnings) -> None:
+        self._all_sessions = all_sessions
+        self._warnings = warnings
+
+    def sort(self, rows: list[Row]) -> list[Row]:
+        """Sort one session's rows, which come in the order of the files. Raises InputError."""
+        keys = self._choose_keys(rows)
+        distinct = len(set(keys))
+        ordered = [rows[position] for position in _ranks(keys)]
+        _check_index(ordered)
+        if distinct == len(rows):
+            return ordered
+        if not keys[0]:
+            if not _is_well_formed(rows) and _is_well_formed(rows[::-1]):
+                cause = (
+                    "this session may be newest first, but has no index or time, so it was read from the top"
+                )
+                self._warnings.add(f"{rows[0].file}:{rows[0].line}", cause)
+            return rows
+        if _ascends(keys) and (distinct > 1 or rows[0].file not in self._unsorted_files):
+            return rows
+        ties_reversed = [rows[-1 - position] for position in _ranks(keys[::-1])]
+        return self._break_ties(ordered, ties_reversed)
+
+    def _break_ties(self, *orders: list[Row]) -> list[Row]:
+        """Choose the only one of `orders` that makes a conversation."""
+        first = orders[0][0]
+        cause = "rows of this session share a time or an index, and the file is not oldest first"
+        match list(filter(_is_well_formed, orders)):
+            case [only]:
+                self._warnings.add(f"{first.file}:{first.line}", f"{cause}, so their roles gave the order")
+                return only
+        hint = "Export it oldest first, or with a column that numbers the messages: --column index=NAME."
+        raise first.error(f"{cause}, so their order is unknown", hint)
+
+    def _choose_keys(self, rows: list[Row]) -> list[_Key]:
+        """Return what each row is sorted by. A date is read day first and month first, in case that matters."""
+        readings = {}
+        errors = []
+        for day_first in (True, False):
+            try:
+                readings[day_first] = _sort_keys(rows, day_first)
+            except InputError as error:
+                errors.append(error)
+        if not readings:
+            raise errors[0]
+        if len(readings) == 2 and _ranks(readings[True]) != _ranks(readings[False]):
+            shown = {day_first for row in rows for day_first in self._date_orders.get(row.file, ())}
+            if len(shown) != 1:
+                date = clip(rows[-1].cells.get("time", ""), 40)
+                cause = f"a date such as `{date}` may have the day or the month first, which changes this session's order"
+                raise rows[-1].error(cause, "Export the times as 2026-01-31 09:30:00.")
+            return readings[shown.pop()]
+        return next(iter(readings.values()))
+
+    @cached_property
+    def _date_orders(self) -> dict[str, set[bool]]:
+        """For each file, the values of `day_first` that one of its dates needs, as 31/01/2026 needs True."""
+        orders: dict[str, set[bool]] = {}
+        for rows in self._all_sessions():
+            for row in rows:
+                text = row.cells.get("time", "")
+                readable = {first for first in (True, False) if read_time(text, day_first=first)}
+                if len(readable) == 1:
+                    orders.setdefault(row.file, set()).update(readable)
+        return orders
+
+    @cached_property
+    def _unsorted_files(self) -> set[str]:
+        """The files in which some session is not oldest first."""
+        files = set()
+        for session in self._all_sessions():
+            for file, rows in groupby(session, lambda row: row.file):
+                with suppress(InputError):  # it is raised when that session is sorted
+                    if not _ascends(self._choose_keys(list(rows))):
+                        files.add(file)
+        return files
+
+
+def _ranks(keys: list[_Key]) -> list[int]:
+    return sorted(range(len(keys)), key=keys.__getitem__)
+
+
+def _ascends(values: Sequence[_Key] | Sequence[float]) -> bool:
+    return list(values) == sorted(values)
+
+
+def _is_well_formed(rows: list[Row]) -> bool:
+    letters = "".join("c" if row.makes_call else row.role[:1] or "?" for row in rows)
+    return bool(_WELL_FORMED.fullmatch(letters))
+
+
+def _sort_keys(rows: list[Row], day_first: bool) -> list[_Key]:
+    """Read as many of ORDER_FIELDS as it takes to tell the rows apart. Raises InputError."""
+    keys: list[_Key] = [()] * len(rows)
+    for field in ORDER_FIELDS:
+        if len(set(keys)) == len(rows):
+            break
+        filled = [row for row in rows if field in row.cells]
+        if not filled or (field == "id" and not all(_WHOLE_NUMBER.match(row.cells["id"]) for row in filled)):
+            continue
+        values = _times(filled, day_first) if field == "time" else [_number(row, field) for row in filled]
+        if empty := next((row for row in rows if field not in row.cells and row.role != "system"), None):
+            if _ascends(values):
+                continue
+            raise empty.error(f"this row has no {field}, and the rows are out of order", _ignore_hint(field))
+        remaining = iter(values)
+        keys = [
+            (*key, next(remaining) if field in row.cells else _FIRST)
+            for key, row in zip(keys, rows, strict=True)
+        ]
+    return keys
+
+
+def _number(row: Row, field: str) -> int:
+    if number := _WHOLE_NUMBER.match(row.cells[field]):
+        return int(number[0])
+    raise row.error(
+        f"the {field} `{clip(row.cells[field], 40)}` is not a plain whole number", _ignore_hint(field)
+    )
+
+
+def _times(rows: list[Row], day_first: bool) -> list[float]:
+    moments: list[Moment] = []
+    for row in rows:
+        moment = read_time(row.cells["time"], day_first=day_first)
+        if moment and (not moments or moment.kind == moments[0].kind):
+            moments.append(moment)
+            continue
+        problem = "is not a whole date and time, or a spreadsheet has rounded it"
+        if moment or read_time(row.cells["time"], day_first=not day_first):
+            problem = "is not written like the other times of its session"
+        hint = f"Export the times as 2026-01-31 09:30:00. {_ignore_hint('time')}"
+        raise row.error(f"the time `{clip(row.cells['time'], 40)}` {problem}", hint)
+    return [moment.value for moment in moments]
+
+
+def _check_index(ordered: list[Row]) -> None:
+    """Raise InputError if the column that was taken for the index does not seem to number this session's messages."""
+    numbered = [row for row in ordered if "index" in row.cells]
+    questions = [row for row in numbered if row.role == "user"]
+    for earlier, later in pairwise(questions):
+        if all(earlier.cells.get(field) == later.cells.get(field) for field in ("turn", "index")):
+            cause = (
+                f"this user message has the same session and index as that of {earlier.file}:{earlier.line}"
+            )
+            raise later.error(cause, f"Two conversations may share an id. {_ignore_hint('index')}")
+    if _runs_backwards([row for row in numbered if "time" in row.cells]):
+        hint = "Give --column index= alone to order by time, or --column time= alone to order by index."
+        raise numbered[0].error("the index and the time give this session opposite orders", hint)
+
+
+def _runs_backwards(rows: list[Row]) -> bool:
+    """Return whether the rows' times can be read, and are newest first however they are read."""
+    is_readable = False
+    for day_first in (True, False):
+        with suppress(InputError):
+            times = _times(rows, day_first)
+            if len(set(times)) < 2 or not _ascends(times[::-1]):
+                return False
+            is_readable = True
+    return is_readable
+
+
+def _ignore_hint(field: str) -> str:
+    return f"To order the rows without that column, give --column {field}= alone."
