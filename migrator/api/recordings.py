@@ -9,6 +9,7 @@ from pathlib import Path
 from migrator.api.resources import Resources
 from migrator.checks.replay import ReplaySpec, replay
 from migrator.config.load_instructions import load_instructions
+from migrator.config.settings import ModelConfig
 from migrator.core.errors import RejectedError
 from migrator.core.history import History
 from migrator.core.instructions import Instructions, read_only_tools
@@ -52,7 +53,9 @@ class Recordings:
 
     async def run_scenarios(self, path: Path, instructions: Path | None) -> AsyncIterator[ScenarioResult]:
         """Runs each scenario in a file against each provider. Every file is read before the first model call."""
-        suite = load_suite(path)
+        configured = self._config.config.models
+        live = [model for model in (configured.agent, configured.analyst) if isinstance(model, ModelConfig)]
+        suite = load_suite(path, live)
         change = load_instructions(instructions) if instructions else None
         providers = suite.providers or {"agent": self._models.settings("agent")}
         models = {name: self._models.open(name, settings) for name, settings in providers.items()}

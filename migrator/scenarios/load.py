@@ -1,12 +1,12 @@
 """Reads scenarios in PromptArena's layout: an Arena file with the files it names, or one Scenario file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 from migrator.config.document import Document, KeyPath, read_yaml
 from migrator.config.load_instructions import is_file, resolve_named_file
@@ -14,34 +14,26 @@ from migrator.config.settings import ModelConfig, PlaybackConfig
 from migrator.core.instructions import Instructions, tool_name
 from migrator.core.runbook import NonBlankText, as_text_list
 from migrator.core.values import Frozen, JsonObject
-from migrator.scenarios.types import Assertion, AssertionKind, Scenario, ScriptedTurn, Suite
+from migrator.scenarios.live_providers import live_provider
+from migrator.scenarios.types import Assertion, AssertionKind, LenientSpec, Scenario, ScriptedTurn, Suite
 
 M = TypeVar("M", bound=BaseModel)
 _Prompts = dict[str, tuple[Instructions, JsonObject]]
 """For each task type, its instructions and the values for their slots."""
 
 
-class _Lenient(BaseModel):
-    """A part of a file whose unknown keys are ignored.
-
-    PromptArena has many settings that do not bear on a result. Only turns and assertions are read strictly.
-    """
-
-    model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
-
-
-class _Reference(_Lenient):
+class _Reference(LenientSpec):
     file: NonBlankText
     vars: JsonObject = {}
 
 
-class _Defaults(_Lenient):
+class _Defaults(LenientSpec):
     temperature: float | None = None
     max_tokens: int | None = None
     seed: int | None = None
 
 
-class _Arena(_Lenient):
+class _Arena(LenientSpec):
     prompt_configs: list[_Reference] = []
     providers: list[_Reference] = []
     tools: list[_Reference] = []
@@ -49,21 +41,21 @@ class _Arena(_Lenient):
     defaults: _Defaults = _Defaults()
 
 
-class _Prompt(_Lenient):
+class _Prompt(LenientSpec):
     task_type: str = ""
     system_template: str
     allowed_tools: list[str] | None = None
 
 
-class _Tool(_Lenient):
+class _Tool(LenientSpec):
     name: str = ""
     description: str = ""
     input_schema: JsonObject = {"type": "object"}
 
 
-class _Provider(_Lenient):
+class _Provider(LenientSpec):
     id: str = ""
-    type: Literal["replay", "openai"]
+    type: str
 
 
 class _Params(Frozen):
@@ -89,7 +81,7 @@ class _TurnSpec(Frozen):
     streaming: bool = False
 
 
-class _ScenarioSpec(_Lenient):
+class _ScenarioSpec(LenientSpec):
     id: str = ""
     task_type: str = ""
     variables: JsonObject = {}
@@ -97,8 +89,11 @@ class _ScenarioSpec(_Lenient):
     conversation_assertions: list[_AssertionSpec] = []
 
 
-def load_suite(path: Path) -> Suite:
-    """Load the scenarios and providers of an Arena file, or the one scenario of a Scenario file."""
+def load_suite(path: Path, configured: Sequence[ModelConfig] = ()) -> Suite:
+    """Load the scenarios and providers of an Arena file, or the one scenario of a Scenario file.
+
+    `configured` has the models of migrator.toml, whose keys may go to the hosts that it gives them.
+    """
     document = read_yaml(path)
     if _kind(document) == "Scenario":
         return Suite([_scenario(document, {}, {})], {})
@@ -106,7 +101,7 @@ def load_suite(path: Path) -> Suite:
     prompts = _load_prompts(document, arena)
     providers: dict[str, ModelConfig | PlaybackConfig] = {}
     for file in _read_files(document, "providers", arena.providers):
-        name, settings = _provider(file, path.parent)
+        name, settings = _provider(file, path.parent, configured)
         if name in providers:
             raise file.error(["spec", "id"], f"there is already a provider `{name}`")
         providers[name] = settings
@@ -221,19 +216,14 @@ def _require_valid_pattern(document: Document, place: KeyPath, pattern: str) -> 
         raise document.error([*place, "params"], f"not a valid regular expression: {error}") from None
 
 
-def _provider(document: Document, arena_folder: Path) -> tuple[str, ModelConfig | PlaybackConfig]:
+def _provider(
+    document: Document, arena_folder: Path, configured: Sequence[ModelConfig]
+) -> tuple[str, ModelConfig | PlaybackConfig]:
     """Return a provider's name and its settings, which are for a live model or for a recording to play back."""
     spec = _spec(document, "Provider", _Provider)
     name = spec.id or document.path.name.partition(".")[0]
-    if spec.type == "openai":
-        given = document.section("spec")
-        settings: dict[str, Any] = {
-            key: given.data[key] for key in ("model", "base_url") if given.data.get(key)
-        }
-        # The key is for OpenAI itself, and is not sent to whatever address a borrowed file names.
-        if "base_url" not in settings:
-            settings["api_key_env"] = "OPENAI_API_KEY"
-        return name, replace(given, data=settings).validate(ModelConfig)
+    if spec.type != "replay":
+        return name, live_provider(document.section("spec"), configured)
     options = document.section("spec").section("additional_config")
     playback = options.validate(PlaybackConfig)
     found = _find_recording(playback.recording, document.path.parent, arena_folder)

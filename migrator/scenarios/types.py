@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from pydantic import BaseModel, ConfigDict
+
 from migrator.config.settings import ModelConfig, PlaybackConfig
 from migrator.core.instructions import Instructions
 from migrator.core.reports import Level, Verdict
@@ -16,6 +18,15 @@ AssertionKind = Literal[
     "tools_called",
     "tools_not_called",
 ]
+
+
+class LenientSpec(BaseModel):
+    """A part of a file whose unknown keys are ignored.
+
+    PromptArena has many settings that do not bear on a result. Only turns and assertions are read strictly.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
 
 
 @dataclass(frozen=True, slots=True)
