@@ -1,6 +1,9 @@
 """Defines what a ready-made hook reports about a turn: what the app can do, and what it really sent."""
 
+from operator import not_
 from typing import Literal
+
+from pydantic import Field
 
 from migrator.core.instructions import Instructions
 from migrator.core.values import Frozen, JsonObject
@@ -48,6 +51,8 @@ class Observation(Frozen):
     """The data of `Instructions`. The prompt is as the app filled it, and so may be about one user."""
     slots: JsonObject = {}
     """The values that the app gave the hook for the turn's slots."""
+    weight: list[int] = Field(default=[], exclude_if=not_)
+    """Set if the gateway only guessed that this is the main agent. Of a session's guesses, the heaviest counts."""
 
     @property
     def instructions(self) -> Instructions:

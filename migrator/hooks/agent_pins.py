@@ -27,6 +27,11 @@ class AgentPins:
                 name: value for name, value in self._recovered.items() if name not in self._start.turn.context
             }
 
+    def add_recovered(self, slots: JsonObject) -> None:
+        """Takes in the slots that another process recovered earlier in the turn."""
+        with self._lock:
+            self._recovered |= slots
+
     def template_for(self, agent: AppAgent) -> Instructions | None:
         """Returns the agent's pinned instructions with their slots unfilled, or None if the pin does not name it."""
         pinned = self._start.pinned

@@ -58,13 +58,13 @@ class HookClient:
         self._target = target
         self._fallback = fallback
         self._beginnings = Batcher(connection.write, self._write_beginnings)
-        self._pin_reads = Batcher(connection.read, self._read_pins)
+        self._pin_reads = Batcher(connection.read, self.read_pins)
         self._endings = Batcher(connection.write, transactions.end_turns)
         self._signals = Batcher(connection.write, store_signals_now)
         self._open_turns = OpenTurns(connection)
         self._remembered = RememberedPins()
         self._ramps = RampKnowledge(served_blind=self._remembered.served_blind)
-        self._version = HookVersion(HOOK_VERSION, socket.gethostname())
+        self.version = HookVersion(HOOK_VERSION, socket.gethostname())
         self._can_record_hook_versions = False
         self._begun_by_app_clock: set[str] = set()
         self._log_once = OnceLogger()
@@ -124,7 +124,7 @@ class HookClient:
         """
         if not self._connection.clock.is_set:
             self._begun_by_app_clock.add(turn.id)
-        turn = replace(turn, started_at=self._connection.clock.now(), hook=self._version)
+        turn = replace(turn, started_at=self._connection.clock.now(), hook=self.version)
         outcome: Future[TurnStart] = uncancellable_future()
         self._beginnings.add(turn).add_done_callback(partial(self._after_writing, turn, outcome))
         return outcome
@@ -134,8 +134,13 @@ class HookClient:
             tx, turns, self._ramps, record_hook_versions=self._can_record_hook_versions
         )
 
-    def _read_pins(self, tx: Tx, turns: Sequence[TurnRecord]) -> list[BegunTurn]:
+    def read_pins(self, tx: Tx, turns: Sequence[TurnRecord]) -> list[BegunTurn]:
+        """Returns the pin that each turn would get, and writes nothing."""
         return transactions.read_pins(tx, turns, self._ramps)
+
+    def remember(self, session_id: str, pinned: LoadedPin) -> None:
+        """Remembers a pin that was read from the store, for `from_memory`."""
+        self._remembered.remember(session_id, pinned)
 
     def _after_writing(
         self, turn: TurnRecord, outcome: Future[TurnStart], written: Future[BegunTurn]
@@ -150,12 +155,12 @@ class HookClient:
     def _after_reading(self, turn: TurnRecord, outcome: Future[TurnStart], read: Future[BegunTurn]) -> None:
         def serve() -> TurnStart:
             if error := read.exception():
-                return self._serve(self._from_memory(turn, error), is_stored=False)
+                return self._serve(self.from_memory(turn, error), is_stored=False)
             return self._serve(read.result(), is_stored=False)
 
         resolve_with(outcome, serve)
 
-    def _from_memory(self, turn: TurnRecord, error: BaseException) -> BegunTurn:
+    def from_memory(self, turn: TurnRecord, error: BaseException) -> BegunTurn:
         """Chooses the session's last known pin, or else the app's fallback, or else the last known default."""
         self._log_once.error_if_unexpected(error)
         pinned = self._remembered.get(turn.session_id)
@@ -235,7 +240,7 @@ class HookClient:
         if turn.id in self._begun_by_app_clock:
             self._begun_by_app_clock.discard(turn.id)
             turn = replace(turn, started_at=clock.from_app_time(turn.started_at))
-        turn = replace(turn, hook=self._version)  # a turn that came back over HTTP has none
+        turn = replace(turn, hook=self.version)  # a turn that came back over HTTP has none
         return EndedTurn(
             turn,
             clock.now(),
@@ -245,6 +250,10 @@ class HookClient:
             notes=outcome.notes,
             signals=outcome.signals,
         )
+
+    def spool(self, ended: EndedTurn) -> Future[None]:
+        """Spools a turn that has ended, and that the store did not take."""
+        return self._spool_threads.submit(partial(self._spool_turn, ended))
 
     def _spool_turn(self, ended: EndedTurn) -> None:
         self._spool.write_turn(ended, self._connection.identity)

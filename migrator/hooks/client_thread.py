@@ -48,9 +48,9 @@ class HookRunner:
         self.target = target
         self._timeout = timeout
         self.warn = OnceLogger().warning
-        self._connection = StoreConnection(url, timeout)
+        self.connection = StoreConnection(url, timeout)
         self._spool = Spool.of_hook(url, Path(spool) if spool else None)
-        self._client = HookClient(self._connection, self._spool, target, fallback, needs_pin=needs_pin)
+        self.client = HookClient(self.connection, self._spool, target, fallback, needs_pin=needs_pin)
         self._pid = os.getpid()
         self._lock = threading.RLock()
         self._closed = False
@@ -65,7 +65,7 @@ class HookRunner:
         self._thread = threading.Thread(target=self._loop.run_forever, name="migrator-hook", daemon=True)
         self._thread.start()
         try:
-            self._submit(self._client.open(self._timeout, even_in_an_outage=even_in_an_outage)).result()
+            self._submit(self.client.open(self._timeout, even_in_an_outage=even_in_an_outage)).result()
         except BaseException:
             self._stop()
             raise
@@ -80,7 +80,7 @@ class HookRunner:
             self._closed = True
         wait(self._pending.copy())
         try:
-            self._submit(self._client.close(self._timeout)).result()
+            self._submit(self.client.close(self._timeout)).result()
         finally:
             self._stop()
 
@@ -90,15 +90,15 @@ class HookRunner:
         return os.getpid() != self._pid
 
     def store_answers(self) -> Future[bool]:
-        return self._submit(self._client.store_answers())
+        return self._submit(self.client.store_answers())
 
     def read(self, work: Callable[[Tx], T]) -> Future[T]:
         """Reads the store within a turn's time limit."""
-        return self._connection.read(work)
+        return self.connection.read(work)
 
     def now(self) -> float:
         """Returns the estimated time by the store's clock."""
-        return self._connection.clock.now()
+        return self.connection.clock.now()
 
     def count_spooled(self) -> int:
         return self._spool.count()
@@ -114,11 +114,11 @@ class HookRunner:
                     "A turn cannot begin, because the hook's connection is closed.",
                     hint="Keep it open for as long as the app serves turns, or connect again.",
                 )
-            return self._track(self._client.begin(turn))
+            return self._track(self.client.begin(turn))
 
     def serve(self, start: TurnStart) -> Instructions:
         """Returns a turn's instructions with their slots filled, and warns of any that the turn does not fill."""
-        self._client.warn_of_unfilled_slots(start)
+        self.client.warn_of_unfilled_slots(start)
         return start.served()
 
     def end(self, turn: TurnRecord, outcome: TurnOutcome) -> Future[None]:
@@ -126,10 +126,10 @@ class HookRunner:
         if not self.forked:
             with self._lock:
                 if not self._closed:
-                    return self._track(self._client.end(turn, outcome))
+                    return self._track(self.client.end(turn, outcome))
         # A child leaves an inherited turn for its parent to end, unless the parent has exited.
         if not self.forked or os.getppid() != self._pid:
-            self._client.end_into_spool(turn, outcome)
+            self.client.end_into_spool(turn, outcome)
         return _already_done()
 
     def signals_of(self, turn: TurnRecord) -> TurnSignals:
@@ -153,8 +153,8 @@ class HookRunner:
         if not self.forked:
             with self._lock:
                 if not self._closed:
-                    return self._track(self._client.signal(session_id, turn_id, signal))
-        self._client.signal_into_spool(session_id, turn_id, signal)
+                    return self._track(self.client.signal(session_id, turn_id, signal))
+        self.client.signal_into_spool(session_id, turn_id, signal)
         return _already_done()
 
     def abandon(self, begun: Future[TurnStart]) -> None:

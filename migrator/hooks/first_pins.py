@@ -87,7 +87,7 @@ def pin_late(tx: Tx, target: str, turns: Sequence[TurnRecord]) -> None:
     first_turns = _first_turns(turn for turn in turns if turn.session_id not in pinned)
     if not first_turns:
         return
-    defaults = _default_history(tx, target)
+    defaults = default_history(tx, target)
     ramp_history = tx.ramps.not_rolled_back(target) if has_ramps(tx) else []
     is_stored = cache(tx.instructions.has)
     is_usable_run = cache(tx.runs.is_not_rolled_back)
@@ -124,7 +124,7 @@ def _first_turns(turns: Iterable[TurnRecord]) -> dict[str, TurnRecord]:
     return first
 
 
-def _default_history(tx: Tx, target: str) -> list[tuple[Pin, float]]:
+def default_history(tx: Tx, target: str) -> list[tuple[Pin, float]]:
     """Returns the target's default and those that it replaced, newest first, each with when it began."""
     defaults = []
     default = tx.pins.default(target)

@@ -49,8 +49,9 @@ class OpenTurn:
     """
 
     def __init__(
-        self, start: TurnStart, mode: HookMode, end: EndTurn, signals: TurnSignals | None = None
+        self, start: TurnStart, mode: HookMode, end: EndTurn | None = None, signals: TurnSignals | None = None
     ) -> None:
+        """Without `end` it serves only a part of a turn, and its `notes` are passed on to whoever ends that."""
         self.signals = signals or TurnSignals(warn_once)
         self._start = start
         self._mode = mode
@@ -213,8 +214,35 @@ class OpenTurn:
             sent=json_copy(agent.own.to_data()),
             slots=self._start.turn.context,
         )
+        self._keep_observation(observation)
+
+    def _keep_observation(self, observation: Observation) -> None:
         with self._lock:
-            self._observations[f"{agent.name} {observation.instructions.digest}"] = observation
+            self._observations[f"{observation.agent} {observation.instructions.digest}"] = observation
+
+    # Passing the turn from one process to another
+
+    def notes(self) -> TurnNotes:
+        """Returns what has been noted so far of the turn's requests."""
+        turn = self._start.turn
+        agents = [self._agents[name] for name in sorted(self._agents)]
+        report = TurnReport(framework=self._mode.framework, shadow=self.shadow, agents=agents)
+        # Shadow mode is there to find differences. They matter once a run has moved the session.
+        was_to_be_served = turn.run_id if self.shadow else turn.digest
+        return TurnNotes(
+            report=report,
+            unhooked=report.differs and was_to_be_served is not None,
+            slots=self._pins.recovered_slots,
+            observations=list(self._observations.values()),
+        )
+
+    def add_notes(self, notes: TurnNotes) -> None:
+        """Takes in the `notes` of the turn's earlier requests."""
+        for report in notes.report.agents:
+            self._report(report)
+        for observation in notes.observations:
+            self._keep_observation(observation)
+        self._pins.add_recovered(notes.slots)
 
     # Recording and ending
 
@@ -245,21 +273,18 @@ class OpenTurn:
         await asyncio.wrap_future(self.end(failed=failed))
 
     def _end_now(self, failed: bool) -> Future[None]:
+        assert self._end, "a part of a turn cannot end it"
         self._report_misnamed()
-        turn = self._start.turn
-        agents = [self._agents[name] for name in sorted(self._agents)]
-        report = TurnReport(framework=self._mode.framework, shadow=self.shadow, agents=agents)
-        # Shadow mode is there to find differences. They matter once a run has moved the session.
-        was_to_be_served = turn.run_id if self.shadow else turn.digest
-        notes = TurnNotes(
-            report=report,
-            unhooked=report.differs and was_to_be_served is not None,
-            slots=self._pins.recovered_slots,
-            observations=list(self._observations.values()),
-        )
-        if report.differs:
-            turn = replace(turn, digest=None, run_id=None)
+        notes = self.notes()
+        turn = as_served(self._start.turn, notes)
         return self._end(turn, TurnOutcome(tuple(self._messages), failed, notes, self.signals.end()))
+
+
+def as_served(turn: TurnRecord, notes: TurnNotes) -> TurnRecord:
+    """Returns the turn as it is stored when it ends. One whose requests differed from its pin was not served that."""
+    if notes.report.differs:
+        return replace(turn, digest=None, run_id=None)
+    return turn
 
 
 def _from_agent(message: Message, agent_name: str) -> Message:

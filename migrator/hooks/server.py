@@ -23,7 +23,7 @@ from migrator.core.values import to_json
 from migrator.core.versions import version_of
 from migrator.hooks.client_thread import HookRunner
 from migrator.hooks.server_bodies import Begin, Begun, End, Health, LaterSignal, Problem, for_client
-from migrator.hooks.server_metrics import ServerMetrics
+from migrator.hooks.server_metrics import METRICS_CONTENT_TYPE, ServerMetrics
 from migrator.hooks.signals import TurnSignals, check_signal, read_attributes
 from migrator.hooks.transactions import TurnOutcome
 from migrator.hooks.turn import new_turn, parse_for_transcript
@@ -117,7 +117,6 @@ def create_app(runner: HookRunner, token: str, max_body: int) -> FastAPI:
     app.add_middleware(_RequestGuard, token=token, max_body=max_body)
     signer = _TurnSigner(token)
     metrics = ServerMetrics(runner)
-    app.add_api_route("/metrics", metrics.scrape, include_in_schema=False)
     problems: dict[int | str, dict[str, Any]] = {
         status: {"model": Problem} for status in (401, 413, 422, 503)
     }
@@ -175,6 +174,10 @@ def create_app(runner: HookRunner, token: str, max_body: int) -> FastAPI:
         if await asyncio.wrap_future(runner.store_answers()):
             return Health(store="ok")
         return Health(store="unreachable")
+
+    @app.get("/metrics", include_in_schema=False)
+    async def scrape() -> Response:
+        return Response(await metrics.scrape(), media_type=METRICS_CONTENT_TYPE)
 
     _add_error_handlers(app)
     return app

@@ -1,4 +1,4 @@
-"""Counts the turns that `migrator serve` handles, for Prometheus to scrape.
+"""Counts the turns that `migrator serve` or the gateway handles, for Prometheus to scrape.
 
 The only labels are the target and the version, so no session id or content can get out.
 """
@@ -6,7 +6,6 @@ The only labels are the target and the version, so no session id or content can 
 import asyncio
 from collections import OrderedDict
 
-from fastapi import Response
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
 from migrator.core.errors import StoreError
@@ -14,7 +13,7 @@ from migrator.core.versions import version_of
 from migrator.hooks.client_thread import HookRunner
 from migrator.store.tables.turns import TurnRecord
 
-_CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+METRICS_CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _BUCKET_SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 120, 300)
 _MOST_VERSIONS_AHEAD = 100
 _MOST_ENDS_REMEMBERED = 10_000
@@ -61,8 +60,8 @@ class ServerMetrics:
         self._tokens.labels(*labels).inc(max(tokens, 0))
         self._durations.labels(*labels).observe(max(self._runner.now() - turn.started_at, 0))
 
-    async def scrape(self) -> Response:
-        """Answers a request for the metrics. It works while the store is down."""
+    async def scrape(self) -> bytes:
+        """Returns the metrics as Prometheus reads them. It works while the store is down."""
         target = self._runner.target
         reading = self._runner.read(lambda tx: tx.metrics.likely_digests(target, _MOST_VERSIONS_AHEAD))
         try:
@@ -74,7 +73,7 @@ class ServerMetrics:
             for digest in digests:
                 self._export_at_zero(digest)
         self._spooled.labels(target).set(await asyncio.to_thread(self._runner.count_spooled))
-        return Response(generate_latest(self._registry), media_type=_CONTENT_TYPE)
+        return generate_latest(self._registry)
 
     def _export_at_zero(self, digest: str | None) -> None:
         """Creates a version's series. Prometheus sees no increase in a counter that first appears above zero."""

@@ -18,6 +18,7 @@ from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.store import Tx
 from migrator.store.batches import chunked
 from migrator.store.seals import seal_of
+from migrator.store.tables.run_instructions import RunInstructionsTable
 
 
 async def start_ramp(context: RunContext, run: Run) -> None:
@@ -66,7 +67,9 @@ def add_ramp(tx: Tx, run: Run, share: Share, default: Pin | None, *, lasting: bo
         closes_at=None if lasting else closes_at,
         cohort=SessionFilter.model_validate({key: value for key, value in conditions.items() if value}),
         default=default,
-        changes={old: tx.instructions.add(new) for old, new in changes.items()},
+        changes={
+            old: RunInstructionsTable(tx.sql).add(run.id, old.digest, new) for old, new in changes.items()
+        },
     )
     tx.ramps.add(ramp)
     logged = LoggedRamp(run.step, list(changes), seal_of(tx.ramps.rows_by_step(run.id)[run.step]))

@@ -20,6 +20,7 @@ from migrator.rollout.start_ramp import add_ramp, may_go_on
 from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.store import Tx
 from migrator.store.batches import chunked, update_statistics, write_in_batches
+from migrator.store.tables.run_instructions import RunInstructionsTable
 from migrator.text import plural
 
 
@@ -77,7 +78,8 @@ def _switch(tx: Tx, run_id: str, cohort: Cohort) -> bool:
 def _switch_target_default(tx: Tx, run: Run, default: Pin) -> None:
     """Changes the target's default, and records the old one for a rollback."""
     if destination := run.migration.destination(tx.instructions.get(default.digest)):
-        tx.pins.set_default(run.target, tx.instructions.add(destination), run.id)
+        digest = RunInstructionsTable(tx.sql).add(run.id, default.digest, destination)
+        tx.pins.set_default(run.target, digest, run.id)
         tx.runs.update(
             run.id,
             switched_at=tx.now,

@@ -14,6 +14,7 @@ from migrator.rollout.context import RunContext
 from migrator.rollout.plan.survey import Survey
 from migrator.store import Tx
 from migrator.store.seals import cohort_seal
+from migrator.store.tables.run_instructions import RunInstructionsTable
 from migrator.text import plural
 
 
@@ -69,7 +70,7 @@ def enrol(tx: Tx, run_id: str, cohort: Cohort, spans: dict[int, range], indexes:
     """
     for digest in {cohort.members[index].digest for index in indexes}:
         _, new = cohort.changes[digest]
-        tx.instructions.add(new)
+        RunInstructionsTable(tx.sql).add(run_id, digest, new)
     first = tx.moves.size(run_id)
 
     def moves() -> Iterator[Move]:

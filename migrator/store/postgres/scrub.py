@@ -5,7 +5,7 @@ import time
 from tenacity import Retrying, retry_if_not_result, stop_after_delay, wait_fixed
 
 from migrator.store.postgres.connection import PostgresConnection
-from migrator.store.tables.groups import CONTENT_TABLES
+from migrator.store.tables.groups import SCRUBBED_TABLES
 
 # This reads pg_locks, since pg_stat_activity hides most of what other roles do.
 _TRANSACTIONS = """SELECT virtualxid FROM pg_locks JOIN pg_stat_activity USING (pid)
@@ -20,7 +20,7 @@ def rewrite_content_tables(sql: PostgresConnection) -> bool:
     """
     if not _wait_for_older_transactions(sql):
         return False
-    return all(_rewrite(sql, table) for table in CONTENT_TABLES)
+    return all(_rewrite(sql, table) for table in SCRUBBED_TABLES)
 
 
 def _wait_for_older_transactions(sql: PostgresConnection) -> bool:
@@ -60,5 +60,5 @@ def keep_content_out_of_statistics(sql: PostgresConnection) -> None:
     query = """SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = current_schema()
         AND data_type = 'text' AND column_name <> 'target' AND column_name !~ '_id$'"""
     for table, column in sql.rows(query):
-        if table in CONTENT_TABLES:
+        if table in SCRUBBED_TABLES:
             sql.run(f"ALTER TABLE {table} ALTER {column} SET STATISTICS 0")

@@ -4,6 +4,8 @@ CONTENT_TABLES = (
     *("turn_contexts", "turn_slots", "observations", "chunks"),
     *("snapshot_contents", "snapshot_pieces", "reports", "model_replies", "aftermaths"),
 )
+SCRUBBED_TABLES = (*CONTENT_TABLES, "gateway_sessions")
+"""Those, which an app's role cannot read, and the one in which the gateway's replicas share their open turns."""
 # Each comes after those that it refers to. `leases` and `paces` are short-lived, so a copy leaves them out.
 TABLES = (
     *("instructions", "defaults", "pins", "turns", "transcripts", "baselines"),
@@ -15,5 +17,6 @@ TABLES = (
     *("ramps", "ramp_draws", "rehearsals", "session_copies"),
     *("events", "audit_head", "seals", "operations", "outlets"),
     "piece_uses",
-    *CONTENT_TABLES,
+    *("run_instructions", "gateway_counts"),
+    *SCRUBBED_TABLES,
 )

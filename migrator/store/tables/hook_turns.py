@@ -67,7 +67,7 @@ class HookTurnTable(TableBase):
                 AND t.resumed = 0 AND t.ended_at <= ? AND f.turn_id IS NULL
             ORDER BY t.started_at"""
         rows = self.sql.rows(query, target, *session_ids, before)
-        emptied = self._emptied(target, session_ids) if rows else set()
+        emptied = self.emptied(target, session_ids) if rows else set()
         finished: dict[str, list[FinishedTurn]] = {}
         for session_id, opening, recorded, version in rows:
             # Emptying a session deletes its openings and messages, so a turn that has either came later.
@@ -78,7 +78,7 @@ class HookTurnTable(TableBase):
                 )
         return finished
 
-    def _emptied(self, target: str, session_ids: Sequence[str]) -> set[str]:
+    def emptied(self, target: str, session_ids: Sequence[str]) -> set[str]:
         """Returns those of the sessions that were ever erased or pruned. A revision counts that, and each chunk."""
         query = f"""SELECT session_id FROM transcripts t
             WHERE target = ? AND session_id IN ({placeholders(len(session_ids))}) AND revision >

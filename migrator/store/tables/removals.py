@@ -16,6 +16,8 @@ _IDLE = """SELECT target, session_id FROM transcripts s WHERE active_at < ?
                     WHERE t.target = s.target AND t.session_id = s.session_id)
          OR EXISTS (SELECT 1 FROM turns t JOIN turn_slots ON turn_id = id
                     WHERE t.target = s.target AND t.session_id = s.session_id)
+         OR EXISTS (SELECT 1 FROM gateway_sessions g
+                    WHERE g.target = s.target AND g.session_id = s.session_id AND state <> '')
          OR EXISTS (SELECT 1 FROM observations o WHERE o.target = s.target AND o.session_id = s.session_id))"""
 
 
@@ -85,10 +87,10 @@ class RemovalStatements(TableBase):
         return snapshots, reports
 
     def empty_transcript(self, target: str, session_id: str) -> None:
-        """Empties a session's transcript, and deletes the contexts and observations of its turns."""
+        """Empties a session's transcript, and deletes its turns' contexts and observations, and what the gateway holds."""
         of_session = "target = ? AND session_id = ?"
         values = (target, session_id)
-        for table in ("chunks", "observations"):
+        for table in ("chunks", "observations", "gateway_sessions"):
             self.sql.run(f"DELETE FROM {table} WHERE {of_session}", *values)
         for table in ("turn_contexts", "turn_slots"):
             self.sql.run(

@@ -28,7 +28,6 @@ class TurnReportTable(TableBase):
         """Stores each turn's notes, unless they are stored already."""
         reports = []
         slots = []
-        observations = []
         for turn, notes in turns:
             session = (turn.target, turn.session_id)
             host = turn.hook.host if turn.hook else ""
@@ -36,9 +35,6 @@ class TurnReportTable(TableBase):
             reports.append((turn.id, *session, turn.started_at, host, int(notes.unhooked), report))
             if notes.slots:
                 slots.append((turn.id, to_json(notes.slots)))
-            for observation in notes.observations:
-                body = to_json(observation.model_dump())
-                observations.append((*session, sha256(body), turn.started_at, body))
         # Rows are written in order of key, so that two hooks cannot each wait for a row that the other has locked.
         self.sql.run_many(
             """INSERT INTO turn_reports (turn_id, target, session_id, at, host, unhooked, body)
@@ -48,6 +44,15 @@ class TurnReportTable(TableBase):
         self.sql.run_many(
             "INSERT INTO turn_slots (turn_id, body) VALUES (?, ?) ON CONFLICT DO NOTHING", sorted(slots)
         )
+        self.add_observations(turns)
+
+    def add_observations(self, turns: Sequence[tuple[TurnRecord, TurnNotes]]) -> None:
+        """Stores what shadow mode observed in each turn, unless its session has shown that before."""
+        observations = []
+        for turn, notes in turns:
+            for observation in notes.observations:
+                body = to_json(observation.model_dump())
+                observations.append((turn.target, turn.session_id, sha256(body), turn.started_at, body))
         self.sql.run_many(
             """INSERT INTO observations (target, session_id, digest, at, body)
             VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING""",

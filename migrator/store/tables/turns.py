@@ -139,12 +139,20 @@ class TurnTable(TableBase):
             FROM turns t WHERE {among} GROUP BY target, session_id""",
             *(now, target, *session_ids),
         )
+        # The gateway opens a turn only once the upstream has accepted its key, which may be as the reply ends.
+        awaiting_model = self._column(
+            f"SELECT session_id FROM gateway_sessions WHERE {among} AND busy_until > ?",
+            target,
+            *session_ids,
+            now,
+        )
         pin_of = {row[0]: Pin(*row[1:]) for row in pins}
         turns_of = {row[0]: row[1:] for row in turns}
         states = {}
         for session_id in session_ids:
             turns_begun, turn_open, served = turns_of.get(session_id, (0, False, None))
-            states[session_id] = SessionState(pin_of.get(session_id), turns_begun, bool(turn_open), served)
+            is_open = bool(turn_open) or session_id in awaiting_model
+            states[session_id] = SessionState(pin_of.get(session_id), turns_begun, is_open, served)
         return states
 
     def session_state(self, now: float, target: str, session_id: str) -> SessionState:
