@@ -38,6 +38,11 @@ def read_text(path: Path) -> str:
         raise InputError.at(path, None, f"cannot be read: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise InputError.at(path, None, f"is larger than {MAX_BYTES // 1_000_000} MB")
+    return decode_text(data, path)
+
+
+def decode_text(data: bytes, path: Path) -> str:
+    """Do the same as `read_text`, for a file whose bytes have been read."""
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
@@ -55,6 +60,8 @@ class Document:
     path: Path
     data: Any
     line_of: Callable[[KeyPath], int]
+    text: str = ""
+    """The whole file, if it is YAML and this is not a section of it."""
 
     def error(self, key_path: KeyPath, cause: str, hint: str = "") -> InputError:
         """Build an error that names this file and the line of the value at `key_path`."""
@@ -149,10 +156,13 @@ def _special_space_hint(text: str) -> str:
 
 
 def read_yaml(path: Path) -> Document:
-    text = read_text(path)
+    return parse_yaml(read_text(path), path)
+
+
+def parse_yaml(text: str, path: Path) -> Document:
     try:
         tree = load_yaml(text)
-        return Document(path, _to_json_values(tree), partial(_yaml_line, tree))
+        return Document(path, _to_json_values(tree), partial(_yaml_line, tree), text)
     except ExpansionError as error:
         raise InputError.at(path, error.line, str(error)) from None
     except MarkedYAMLError as error:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from migrator.config.document import Document, KeyPath, read_text
+from migrator.config.document import Document, KeyPath
 from migrator.core.instructions import Instructions, tool_name
 from migrator.core.renames import argument_names
 from migrator.core.tool_policy import Fixture
@@ -50,7 +50,7 @@ def _takes_text(tool: JsonObject, argument: str) -> bool:
 
 def _check_numbers(document: Document, under: KeyPath, kinds: tuple[type, ...]) -> None:
     """Refuse a number of these kinds that loses its spelling, as 007 does. `document` must be a whole file."""
-    as_text = YAML(typ="base").load(read_text(document.path))
+    as_text = YAML(typ="base").load(document.text)
     for key_path, value, written in _scalars(document.data, as_text, ()):
         is_meant = list(key_path[: len(under)]) == list(under) and type(value) in kinds
         if is_meant and json.dumps(value) != written:

@@ -12,7 +12,7 @@ class Decision(StrEnum):
     RETRY = "retry"
     """Take the snapshot, run the check or call the service again."""
     SKIP = "skip"
-    """Leave the session on its old instructions."""
+    """Leave the session on its old instructions, or the label where it is."""
     ROLLBACK = "rollback"
     """Roll back the ticket's session or, for a cause, the whole run."""
 
@@ -75,6 +75,8 @@ class HoldKind(StrEnum):
     """A production target has turns that did not go through the hook."""
     ENROLLING = "enrolling"
     """A large run is still storing the moves of its cohort."""
+    LABEL = "label"
+    """A prompt source's label is not where the run expected it, or the source refused to move it."""
 
     @property
     def scope(self) -> HoldScope:
@@ -118,6 +120,7 @@ _RULES: dict[HoldKind, tuple[HoldScope, tuple[Decision, ...]]] = {
     HoldKind.WINDOW: (HoldScope.MOVES, ()),
     HoldKind.ENROLLING: (HoldScope.EVERYTHING, ()),
     HoldKind.UNHOOKED: (HoldScope.MOVES, (_ACCEPT,)),
+    HoldKind.LABEL: (HoldScope.MOVES, (_RETRY, _SKIP)),
 }
 
 

@@ -13,6 +13,9 @@ from migrator.core.values import Frozen
 _REFERENCE = re.compile(r"([A-Za-z][A-Za-z0-9_-]+):(.*)", re.DOTALL)
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 
+LABEL_EVENT = "label"
+LABEL_FAILURE_EVENT = "label_not_moved_back"
+
 
 def split_reference(reference: str) -> tuple[str, str]:
     """Returns a reference's scheme, in lower case, and what follows its colon. The scheme is empty if it has none."""
@@ -31,7 +34,7 @@ def short_version(version: str) -> str:
     return version[:10] if _COMMIT.fullmatch(version) else version
 
 
-class Label(Frozen):
+class PromptLabel(Frozen):
     """One label of one prompt."""
 
     reference: str
@@ -91,7 +94,7 @@ class PromptOrigin(Frozen):
 class LabelChange(Frozen):
     """What a runbook's `move_label` step is to do, as it was worked out when the run started."""
 
-    label: Label
+    label: PromptLabel
     old_version: str
     new: PromptOrigin
     skipped_because: str = ""
@@ -126,7 +129,7 @@ class LabelMove:
     """The record of a label that a run has begun to move. It has all that a rollback needs."""
 
     run_id: str
-    label: Label
+    label: PromptLabel
     old_version: str
     new_version: str
     state: LabelState
@@ -135,6 +138,13 @@ class LabelMove:
     writing_until: float = 0
     """Until when a driver's write may still be on its way to the source."""
 
+    @property
+    def facts(self) -> tuple[str, ...]:
+        """Returns every field but `writing_until`, in the order in which the store and its seal have them."""
+        label = self.label
+        versions = (self.old_version, self.new_version)
+        return (label.reference, label.address, label.prompt, label.name, *versions, self.state, self.problem)
+
     def __str__(self) -> str:
         old = describe_version(self.old_version)
         new = describe_version(self.new_version)
@@ -142,7 +152,7 @@ class LabelMove:
             case LabelState.MOVED_BACK:
                 return f"{self.label} was moved back from {new} to {old}"
             case LabelState.NOT_MOVED:
-                return f"{self.label} had not moved, and names {old}"
+                return f"{self.label} names {old}, so there was nothing to move back"
             case LabelState.LEFT:
                 return f"{self.label} was left alone: {self.problem}"
             case _ if self.problem:

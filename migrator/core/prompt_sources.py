@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from migrator.core.instructions import PartialInstructions
-from migrator.core.labels import Label
+from migrator.core.labels import PromptLabel
 from migrator.core.values import JsonObject
 
 
@@ -56,13 +56,13 @@ class PromptSource(Protocol):
 class LabelMover(Protocol):
     """What a prompt source has besides `read`, if a run can move its labels."""
 
-    def check_move(self, label: Label, old: str, new: str) -> None:
+    def check_move(self, label: PromptLabel, old: str, new: str) -> None:
         """Raises InputError if the label should not be moved from version `old` to `new`. It changes nothing."""
 
-    def read_label(self, label: Label) -> str | None:
+    def read_label(self, label: PromptLabel) -> str | None:
         """Returns the version that the label names, or None if there is no such label any more."""
 
-    def move_label(self, label: Label, old: str, new: str) -> None:
+    def move_label(self, label: PromptLabel, old: str, new: str) -> None:
         """Makes the label name version `new`. A source that can do so refuses unless it still names `old`."""
 
 

@@ -14,7 +14,15 @@ from migrator.core.operations import Operation, event_operation
 from migrator.store import Store, Tx
 from migrator.store.tables.subscriptions import Stream
 
-WEBHOOK_EVENT_KINDS = ("held", "completed", "stopped", "rolled_back", "rollback_incomplete", "reverted")
+WEBHOOK_EVENT_KINDS = (
+    "held",
+    "completed",
+    "stopped",
+    "rolled_back",
+    "rollback_incomplete",
+    "reverted",
+    "label_not_moved_back",
+)
 """The kinds of audit event that webhooks are sent."""
 _LEASE_SECONDS = 90
 _PAUSE_AFTER_FAILURE_SECONDS = 30

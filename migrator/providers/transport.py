@@ -58,13 +58,14 @@ class HttpTransport:
 
         Raises TransientError if another attempt might get a reply, and OutageError if it would not.
         """
-        return await self._send("POST", url, content)
+        return await self.send("POST", url, content)
 
     async def get(self, url: str) -> httpx.Response:
         """Do the same as `post`, for a request with no body."""
-        return await self._send("GET", url, None)
+        return await self.send("GET", url, None)
 
-    async def _send(self, method: str, url: str, content: str | None) -> httpx.Response:
+    async def send(self, method: str, url: str, content: str | None) -> httpx.Response:
+        """Do the same as `post`, with any method."""
         if url not in self._parsed_urls:
             self._parsed_urls[url] = httpx.URL(url).copy_with(userinfo=b"")
         request = httpx.Request(

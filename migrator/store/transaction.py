@@ -21,6 +21,7 @@ from migrator.store.tables.display_queries import ViewQueries
 from migrator.store.tables.events import EventTable
 from migrator.store.tables.holds import HoldTable
 from migrator.store.tables.hook_turns import HookTurnTable
+from migrator.store.tables.label_moves import LabelMoveTable
 from migrator.store.tables.live_turns import LiveTurnTable
 from migrator.store.tables.metric_readings import MetricTable
 from migrator.store.tables.moves import MoveTable
@@ -67,6 +68,7 @@ class Tx:
         self.steps = StepTable(sql)
         self.moves = MoveTable(sql, self.events)
         self.holds = HoldTable(sql, self.events)
+        self.labels = LabelMoveTable(sql, self.events)
         self.checks = CheckTable(sql)
         self.causes = CauseTable(sql)
         self.snapshots = SnapshotTable(sql)

@@ -8,6 +8,7 @@ them. docs/verify.md lists what can and cannot be detected.
 from migrator.core.audit import Verification
 from migrator.exports.verify_audit import checks, decisions, metrics, pins, runs, snapshots, transcripts
 from migrator.exports.verify_audit.findings import Findings
+from migrator.exports.verify_audit.labels import verify_label_move
 from migrator.exports.verify_audit.log import AuditLog
 from migrator.exports.verify_audit.seals import read_seals
 from migrator.exports.verify_audit.session_copies import verify_session_copies
@@ -31,6 +32,8 @@ def verify_store(tx: Tx, expected: str | None) -> Verification:
             decisions.verify_causes(tx, logged, findings)
         with findings.reading(f"A metric of run {run_id}"):
             metrics.verify_metrics(tx, run_id, findings)
+        with findings.reading(f"The label of run {run_id}"):
+            verify_label_move(tx, run_id, findings)
     runs.find_added_runs(tx, log, findings)
     pins.verify_instructions(tx, findings)
     for target in pins.all_targets(tx, log, seals):

@@ -32,6 +32,7 @@ HOLD_TITLES = {
     HoldKind.UNHOOKED: "turns without the hook",
     HoldKind.WINDOW: "window not open",
     HoldKind.ENROLLING: "enrolling sessions",
+    HoldKind.LABEL: "label not moved",
 }
 SNAPSHOT_HOLDS = (HoldKind.SIGN_OFF, HoldKind.SNAPSHOT, HoldKind.INVALID, HoldKind.HALT)
 
@@ -47,6 +48,10 @@ def describe_decision(kind: HoldKind, decision: Decision, run: Run) -> str:
     old = run.migration.old_label
     new = run.migration.new.label
     match decision, kind:
+        case Decision.SKIP, HoldKind.LABEL:
+            return "Finish the run, and leave the label where it is."
+        case Decision.RETRY, HoldKind.LABEL:
+            return "Read the label again, and move it if it is as expected."
         case Decision.SKIP, _:
             return f"Leave it on {old}."
         case Decision.ROLLBACK, _:
