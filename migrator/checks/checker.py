@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from migrator.checks.assessment import Assessment, TurnAssessment, assess
+from migrator.checks.call_log import LoggedModel
 from migrator.checks.causes import cause_id
 from migrator.checks.confirm import Confirmation, RecordPair, confirm_suspects
 from migrator.checks.inputs import CheckInput, Side
@@ -54,7 +55,9 @@ class Checker:
     _tool_log: ToolLog = field(default_factory=ToolLog)
 
     async def run(self) -> CheckResult:
-        return replace(await self._check(), tool_log=self._tool_log)
+        agent = LoggedModel(self.agent)
+        result = await replace(self, agent=agent)._check()
+        return replace(result, tool_log=self._tool_log, calls=agent.calls)
 
     async def _check(self) -> CheckResult:
         check = self.check

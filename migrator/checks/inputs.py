@@ -53,6 +53,10 @@ class CheckInput:
     """Facts about the old side for the report's manifest, used where the transcript does not give them."""
     new_facts: JsonObject = field(default_factory=dict)
     """The facts that are known to differ on the new side."""
+    default_model: str | None = None
+    """The model that is asked under instructions which name none."""
+    is_pinned: bool = False
+    """Whether `old` is the session's pin, and not merely what a trace logged."""
     tools: ToolPolicy = field(default_factory=ToolPolicy)
     follows_handoffs: bool = True
     """False for a check that an earlier release stored, whose replies are to the requests of one agent."""
@@ -96,8 +100,10 @@ class CheckInput:
             old_handover=stored["old_handover"],
             # Checks that were stored without it are from before notes were carried forward.
             new_handover=stored.get("new_handover", runbook.handover or ""),
-            old_facts=migration.agent | runbook.provenance.old,
+            old_facts=migration.agent | {"model": None} | runbook.provenance.old,
             new_facts=migration.agent | runbook.provenance.new,
+            default_model=migration.agent.get("model"),
+            is_pinned=True,
             tools=runbook.tools,
             follows_handoffs=stored.get("follows_handoffs", False),
             kind=check.kind,

@@ -163,9 +163,7 @@ class _TurnPlayer:
     async def _ask(self, instructions: Instructions, agent: str) -> tuple[Message, list[Message]]:
         """Add the agent's next reply to the turn, with the results of its calls, and return both."""
         seen = (*self.before, *self.messages)
-        reply = await ask(
-            self.model, Request(instructions, self.spec.recording.as_seen(seen), draw=self.draw)
-        )
+        reply = await ask(self.model, self.spec.request(instructions, seen, agent, self.draw))
         self.replies.append(reply)
         message = said_by(_with_refusal(reply), agent)
         results = await self.results.answer(message, self.turn.position, seen)
@@ -189,7 +187,7 @@ async def play_new_turn(
     seen = request.messages
     instructions = request.instructions
     for _ in range(_MOST_CALLS):
-        request = replace(request, instructions=instructions, messages=spec.recording.as_seen(seen))
+        request = spec.request(instructions, seen, agent, request.draw)
         reply = said_by(_with_refusal(await ask(model, request)), agent)
         answers = await results.answer(reply, len(seen), seen)
         seen = (*seen, reply, *answers)

@@ -1,6 +1,6 @@
 """The settings of one replay, and the recording and the instructions as that replay uses them."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,9 +8,12 @@ from migrator.checks.agents import ONE_AGENT, SessionAgents, of_agent
 from migrator.checks.handoffs import Handoffs
 from migrator.checks.tool_names import ToolNaming
 from migrator.core.instructions import Instructions
-from migrator.core.messages import ToolCall
+from migrator.core.messages import Message, ToolCall
+from migrator.core.models import Request
+from migrator.core.request_settings import RecordedSettings
 from migrator.core.sessions import Transcript
 from migrator.core.tool_policy import ToolPolicy
+from migrator.formats.recorded_settings import read_recorded_settings
 
 _NO_TOOL_POLICY = ToolPolicy()
 
@@ -77,6 +80,19 @@ class ReplaySpec:
         """Return a call as the new instructions name it, which is how fixtures and live tools are named."""
         newest = replace(self._newest, name=self.team.main)
         return ToolNaming.of(newest, newest).in_call(call, agent)
+
+    @cached_property
+    def _recorded_settings(self) -> RecordedSettings:
+        return read_recorded_settings(self.transcript.record).without(self.instructions.removed_settings)
+
+    def request(self, instructions: Instructions, seen: Sequence[Message], agent: str, draw: str) -> Request:
+        """Return the request for an agent's next reply. The recording's settings are taken to be the main agent's."""
+        request = Request(
+            instructions, self.recording.as_seen(seen), draw=draw, is_control=self.changed_to is not None
+        )
+        if agent in ("", self.team.main):
+            return replace(request, recorded=self._recorded_settings)
+        return replace(request, agent=agent)
 
     def served_at(self, position: int, agent: str = "") -> Instructions:
         """Return what an agent's model gets at this message, with slots filled and notes added."""

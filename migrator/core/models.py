@@ -1,11 +1,12 @@
 """Defines the Protocol for calling a language model, with its request and reply."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Literal, Protocol, Self
 
 from migrator.core.errors import RejectedError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
+from migrator.core.request_settings import RecordedSettings, SentSettings
 from migrator.core.stored_records import read_stored_dataclass
 from migrator.core.values import JsonObject, digest_of
 
@@ -23,9 +24,18 @@ class Request:
     """The JSON Schema that the reply should follow. The caller still validates it."""
     draw: str = ""
     """A label that tells apart equal requests which must each get their own reply. It is not sent."""
+    recorded: RecordedSettings = field(default_factory=RecordedSettings)
+    """The settings of the recording that is replayed. They are sent where the instructions give none."""
+    agent: str = ""
+    """The agent that is asked, or "" for the main one."""
+    is_control: bool = False
+    """Whether it is part of a replay under the old instructions."""
 
     def key(self, attempt: str) -> str:
-        """Returns the key under which the reply is stored. `attempt` names the check or snapshot that asked."""
+        """Returns the key under which the reply is stored. `attempt` names the check or snapshot that asked.
+
+        What it covers must not change, or the replies in existing stores and bundles would no longer be found.
+        """
         messages = [message.raw for message in self.messages]
         return digest_of([attempt, self.draw, self.instructions.to_data(), messages])
 
@@ -54,6 +64,10 @@ class Reply:
     """The ways in which the request had to differ from the history. The report shows them."""
     seconds: float = 0.0
     attempts: int = 1
+    response_id: str = ""
+    """The API's own id for the reply, if it gave one."""
+    sent: SentSettings | None = None
+    """None if no API was called, or if an earlier release stored the reply."""
 
     def to_data(self) -> JsonObject:
         return {**asdict(self), "message": self.message.raw}
@@ -68,6 +82,8 @@ class Reply:
             "usage": read_stored_dataclass(Usage, data["usage"]),
             "notes": tuple(data["notes"]),
         }
+        if data.get("sent"):
+            typed["sent"] = read_stored_dataclass(SentSettings, data["sent"])
         return read_stored_dataclass(cls, data | typed)
 
 

@@ -3,12 +3,34 @@
 Its attributes use OpenTelemetry's GenAI names where there are any. It contains no conversation text.
 """
 
-from dataclasses import dataclass
+import re
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 
 from migrator.core.audit import Event
-from migrator.core.models import Reply
+from migrator.core.model_settings import canonical_settings
+from migrator.core.models import Reply, Request
+from migrator.core.request_settings import AnsweredCall, RecordedSettings, SentSettings
 from migrator.core.runs import RunRecord
+from migrator.core.stored_records import read_stored_dataclass
 from migrator.core.values import JsonObject, digest_of
+
+_RESPONSE_ID = "gen_ai.response.id"
+_SENT = "migrator.sent"
+_RECORDED = "migrator.recorded"
+_GEN_AI_SETTINGS = {
+    "temperature": "temperature",
+    "top_p": "top_p",
+    "top_k": "top_k",
+    "frequency_penalty": "frequency_penalty",
+    "presence_penalty": "presence_penalty",
+    "seed": "seed",
+    "max_tokens": "max_tokens",
+    "stop": "stop_sequences",
+}
+"""The settings that OpenTelemetry has a name for under `gen_ai.request`."""
+_CONTROL_WORK = re.compile(r"(control \d+|baseline|, old)$")
+"""How the work of a call under the old instructions is named. Every release has named it so."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,9 +104,12 @@ def _finish_reason(reply: Reply) -> str:
 
 
 def reply_attributes(reply: Reply) -> JsonObject:
-    """Returns the attributes that describe a model's reply."""
+    """Returns the attributes that describe a model's reply, and the request as it was sent."""
     usage = reply.usage
-    return {
+    attributes = _sent_attributes(reply.sent) if reply.sent else {}
+    if reply.response_id:
+        attributes[_RESPONSE_ID] = reply.response_id
+    return attributes | {
         "gen_ai.response.model": reply.model,
         "gen_ai.response.finish_reasons": [_finish_reason(reply)],
         "gen_ai.usage.input_tokens": usage.input_tokens,
@@ -95,3 +120,47 @@ def reply_attributes(reply: Reply) -> JsonObject:
         "migrator.seconds": reply.seconds,
         "migrator.cost": usage.cost,
     }
+
+
+def _sent_attributes(sent: SentSettings) -> JsonObject:
+    settings = canonical_settings(sent.settings)
+    attributes = {
+        "gen_ai.provider.name": sent.provider,
+        "gen_ai.request.model": sent.model,
+        **{f"gen_ai.request.{name}": settings.get(setting) for setting, name in _GEN_AI_SETTINGS.items()},
+        _SENT: asdict(sent),
+    }
+    return {name: value for name, value in attributes.items() if value is not None}
+
+
+def replay_attributes(request: Request) -> JsonObject:
+    """Returns which agent a request is for, and what its recording says, where there is anything to say."""
+    attributes: JsonObject = {}
+    if request.agent:
+        attributes["gen_ai.agent.name"] = request.agent
+    if request.recorded != RecordedSettings():
+        attributes[_RECORDED] = asdict(request.recorded)
+    return attributes
+
+
+def answered_call(operation: Operation) -> AnsweredCall | None:
+    """Reads a model call back from its operation. Returns None if it failed, or was the analyst's."""
+    attributes = operation.attributes
+    if attributes["migrator.role"] != "agent" or "error.type" in attributes:
+        return None
+    return AnsweredCall(
+        agent=attributes.get("gen_ai.agent.name", ""),
+        is_control=bool(_CONTROL_WORK.search(attributes["migrator.work"])),
+        sent=read_stored_dataclass(SentSettings, attributes[_SENT]) if _SENT in attributes else None,
+        returned_model=attributes["gen_ai.response.model"],
+    )
+
+
+def recorded_settings_of(operation: Operation) -> RecordedSettings:
+    """Returns what the recording said, whose replay made this model call."""
+    return read_stored_dataclass(RecordedSettings, operation.attributes.get(_RECORDED, {}))
+
+
+def redact_attributes(attributes: JsonObject, redact: Callable[[JsonObject], JsonObject]) -> JsonObject:
+    """Redacts all but the response's id. That looks like a key, and is what finds the call in a vendor's logs."""
+    return redact(attributes) | {name: attributes[name] for name in attributes if name == _RESPONSE_ID}

@@ -16,7 +16,7 @@ from migrator.core.errors import InputError, RejectedError, RemovedError
 from migrator.core.instructions import Instructions
 from migrator.core.live_tools import LiveCall, LiveOutcome
 from migrator.core.models import Reply, Request
-from migrator.core.reports import Report
+from migrator.core.reports import Report, describe_level
 from migrator.core.runbook import Migration
 from migrator.core.sessions import Transcript
 from migrator.core.stored_records import read_stored_dataclass, read_stored_model
@@ -25,6 +25,9 @@ from migrator.core.values import JsonObject
 from migrator.exports.bundle_read import OPTIONAL_PARTS, Bundle
 
 _CONFIRMING_DRAW = re.compile(r"(pair|probe) \d")
+_PLAYED_BACK = (
+    "No model or tool was called. The replies, with their settings, times and tokens, are the run's own."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,10 +141,23 @@ async def _reproduce_check(
         report = original.model_copy(update={"warnings": [*original.warnings, legacy_replay.NOTE]})
         if not await legacy_replay.plays_as_reported(check_input, original, model):
             result.differences.append(f"{place}: its recorded replies do not give the turns of its report")
-    result.reports.append(report)
+    result.reports.append(_as_played_back(report))
     if (report.verdict, report.overall_regression_score) != (check.verdict, check.score):
         now = f"{report.verdict} ({report.overall_regression_score})"
         result.differences.append(f"{place}: {check.verdict} ({check.score}) then, {now} now")
+
+
+def _as_played_back(report: Report) -> Report:
+    """Gives a report the level of this replay, in place of the level at which the run made it."""
+    level = describe_level("protocol", report.fixture_tools, ())
+    update = {
+        "level": "protocol",
+        "replayed": True,
+        "live_tools": [],
+        "warnings": [_PLAYED_BACK, *report.warnings],
+        "manifest": report.manifest.model_copy(update={"level": f"protocol ({level})"}),
+    }
+    return report.model_copy(update=update)
 
 
 async def _recorded_status(original: Report, suspect: Suspect) -> SuspectStatus:

@@ -5,14 +5,14 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from hashlib import sha256
 from pathlib import Path
 
 from migrator.core.audit import Event
 from migrator.core.errors import InputError, RemovedError
 from migrator.core.instructions import Instructions
-from migrator.core.operations import event_operation
+from migrator.core.operations import Operation, event_operation, redact_attributes
 from migrator.core.runs import Run
 from migrator.core.snapshots import Snapshot
 from migrator.core.values import JsonObject, to_json
@@ -20,7 +20,7 @@ from migrator.exports import markdown, report_data
 from migrator.exports.audit_log import all_events
 from migrator.exports.bundle_read import FORMAT, INDEX, OPTIONAL_PARTS
 from migrator.exports.redaction import Redact, no_redaction, redact_event
-from migrator.exports.run_manifests import run_manifests
+from migrator.exports.run_manifests import model_calls, run_manifests
 from migrator.store import Tx
 from migrator.text import well_formed
 from migrator.version import __version__
@@ -28,7 +28,6 @@ from migrator.views.runs import RunView
 from migrator.views.sessions import SessionView
 
 _REDACTED_NOTE = "This bundle is redacted, so exact replay is impossible."
-_PAGE_SIZE = 1000
 
 
 class BundleWriter:
@@ -124,11 +123,12 @@ def write_run(tx: Tx, writer: BundleWriter, view: RunView, only_session: str | N
     else:
         raise InputError(f"Run {run.id} has no session {only_session!r}.")
 
+    manifests = run_manifests(tx, run, only_session)
     writer.write_documents(
         {
             "run.json": _run_document(view, only_session),
             "runbook.json": run.migration.model_dump(mode="json", by_alias=True),
-            "manifest.json": [manifest.model_dump(mode="json") for manifest in run_manifests(tx, run)],
+            "manifest.json": [manifest.model_dump(mode="json") for manifest in manifests],
         }
     )
     for digest in sorted(_instruction_digests(tx, run, new_session_ids)):
@@ -137,7 +137,8 @@ def write_run(tx: Tx, writer: BundleWriter, view: RunView, only_session: str | N
 
     redact = writer.redact
     writer.write_json_lines("events.jsonl", _audit_records(tx, run.id, only_session, redact))
-    writer.write_json_lines("operations.jsonl", map(redact, _operations(tx, run, only_session)))
+    operations = (_operation_record(one, redact) for one in _operations(tx, run, only_session))
+    writer.write_json_lines("operations.jsonl", operations)
     report = report_data.from_run(tx, view, redact, only_session)
     writer.write_text("report.md", [markdown.render(report), "\n"])
     return writer.write_index({"run": run.id, "session": only_session, "sessions": len(session_ids)})
@@ -249,14 +250,14 @@ def _belongs_in_bundle(event: Event, run_id: str, only_session: str | None) -> b
     return event.run_id == run_id and (only_session is None or event.session_id in (None, only_session))
 
 
-def _operations(tx: Tx, run: Run, only_session: str | None) -> Iterator[JsonObject]:
+def _operations(tx: Tx, run: Run, only_session: str | None) -> Iterator[Operation]:
     """Yields the run's events as operations, and then its model calls."""
     for event in all_events(tx, run.id):
         if _belongs_in_bundle(event, run.id, only_session):
-            yield asdict(event_operation(run, event))
-    after = 0
-    while page := tx.spending.operations(run.id, after, _PAGE_SIZE):
-        for _, model_call in page:
-            if only_session in (None, model_call.attributes["gen_ai.conversation.id"]):
-                yield asdict(model_call)
-        after = page[-1][0]
+            yield event_operation(run, event)
+    yield from model_calls(tx, run.id, only_session)
+
+
+def _operation_record(operation: Operation, redact: Redact) -> JsonObject:
+    attributes = redact_attributes(operation.attributes, redact)
+    return asdict(replace(operation, name=redact(operation.name), attributes=attributes))

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, tostring
 from migrator.core.audit import Event
 from migrator.core.manifests import Manifest
 from migrator.core.reports import CallRecord, Classification, Report, TurnComparison, Verdict
-from migrator.core.values import iso_time, to_json
+from migrator.core.values import iso_time
 from migrator.exports.report_data import MAX_DETAILED_CHECKS, CheckEntry, ReportData
 from migrator.exports.report_signals import SignalReport
 from migrator.exports.report_text import CAUSE_HEADINGS, describe_event, header_facts, outcome_rows
@@ -81,10 +81,8 @@ def _manifest(manifest: Manifest) -> Iterator[Element]:
     yield _tag("h2", "What changed")
     yield _definition_list(manifest.summary)
     rows: list[list[Node]] = []
-    for name in manifest.changed:
-        before = _tag("code", to_json(manifest.before[name]))
-        after = _tag("code", to_json(manifest.after[name]))
-        rows.append([name, before, after])
+    for name, before, after in manifest.differences:
+        rows.append([name, _tag("code", before), _tag("code", after)])
     if rows:
         yield _table(("Fact", "Before", "After"), rows)
 

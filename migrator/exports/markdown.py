@@ -7,7 +7,7 @@ from dataclasses import astuple
 from migrator.core.audit import Event
 from migrator.core.manifests import Manifest
 from migrator.core.reports import Verdict
-from migrator.core.values import iso_time, to_json
+from migrator.core.values import iso_time
 from migrator.exports.report_data import CheckEntry, ReportData
 from migrator.exports.report_signals import SignalReport
 from migrator.exports.report_text import CAUSE_HEADINGS, describe_event, header_facts, outcome_rows
@@ -62,10 +62,7 @@ def _signals(signals: SignalReport) -> Iterator[str]:
 def _manifest(manifest: Manifest) -> Iterator[str]:
     yield "## What changed"
     yield "\n".join(f"- **{label}:** {names}" for label, names in manifest.summary.items())
-    if manifest.changed:
-        rows = (
-            (name, to_json(manifest.before[name]), to_json(manifest.after[name])) for name in manifest.changed
-        )
+    if rows := manifest.differences:
         yield _table(("Fact", "Before", "After"), rows)
 
 

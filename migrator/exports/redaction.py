@@ -27,6 +27,7 @@ _FIXED_VOCABULARY_FIELDS = (
     "changed",
     "stayed",
     "unknown",
+    "possibly_changed",
     "assurance",
     "kind",
     "confirmation",

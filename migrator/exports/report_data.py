@@ -15,7 +15,7 @@ from migrator.core.manifests import Manifest
 from migrator.core.moves import MoveState
 from migrator.core.reports import Report, Verdict
 from migrator.core.runs import RunStatus
-from migrator.core.values import iso_time
+from migrator.core.values import JsonObject, iso_time
 from migrator.exports.audit_log import all_events
 from migrator.exports.redaction import Redact, no_redaction, redact_event, redact_model
 from migrator.exports.report_signals import SignalReport, gather_signals
@@ -23,7 +23,7 @@ from migrator.exports.run_manifests import run_manifests
 from migrator.store import Tx
 from migrator.text import plural
 from migrator.views.cohorts import describe_filter
-from migrator.views.report_totals import causes_of_reports, summarize_reports
+from migrator.views.report_totals import causes_of_reports, levels_of_reports, summarize_reports
 from migrator.views.runs import RunView
 
 MAX_DETAILED_CHECKS = 200
@@ -117,13 +117,14 @@ def from_reports(title: str, reports: Sequence[Report], redact: Redact) -> Repor
     worst_first = sorted(
         reports, key=lambda report: (report.verdict is Verdict.PASS, -report.overall_regression_score)
     )
+    is_comparison = all(report.level == "protocol" and not report.model_calls for report in reports)
+    kind = "compare" if is_comparison else "replay"
     entries = [
-        _entry_from_report(report, redact, detailed=index < MAX_DETAILED_CHECKS)
+        _entry_from_report(report, kind, redact, detailed=index < MAX_DETAILED_CHECKS)
         for index, report in enumerate(worst_first)
     ]
-    facts = {"Sessions": f"{len(reports):,}", "Method": ""}
-    if worst_first:
-        facts["Method"] = worst_first[0].method.partition(";")[0]
+    levels = (f"{level} level ({description})" for level, description in levels_of_reports(reports).items())
+    facts = {"Sessions": f"{len(reports):,}", "Method": "; ".join(levels)}
     facts |= summarize_reports(reports)
     causes = []
     for cause, session_ids, accepted in causes_of_reports(reports):
@@ -139,10 +140,10 @@ def from_reports(title: str, reports: Sequence[Report], redact: Redact) -> Repor
     )
 
 
-def _entry_from_report(report: Report, redact: Redact, *, detailed: bool) -> CheckEntry:
+def _entry_from_report(report: Report, kind: str, redact: Redact, *, detailed: bool) -> CheckEntry:
     return CheckEntry(
         session_id=redact(report.session_id),
-        kind="compare" if report.level == "protocol" else "replay",
+        kind=kind,
         verdict=report.verdict,
         score=report.overall_regression_score,
         reason=redact(report.verdict_reason),
@@ -163,7 +164,7 @@ def from_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = Non
     return ReportData(
         title=redact(f"Run {run.id}: {run.runbook.name}"),
         facts=facts,
-        manifests=_distinct_manifests(run_manifests(tx, run), redact),
+        manifests=_distinct_manifests(run_manifests(tx, run, session_id), redact),
         entries=_run_entries(tx, run.id, session_id, redact),
         redacted=redact is not no_redaction,
         causes=causes,
@@ -269,5 +270,21 @@ def _cause_row(cause: Cause, session_ids: list[str], decision: str, redact: Reda
 
 def _distinct_manifests(manifests: Iterable[Manifest], redact: Redact) -> list[Manifest]:
     """Keeps one manifest for each distinct list of what changed, and redacts it."""
-    by_summary = {str(manifest.summary): manifest for manifest in manifests}
-    return [redact_model(manifest, redact) for manifest in by_summary.values()]
+    by_summary: dict[str, list[Manifest]] = {}
+    for manifest in manifests:
+        by_summary.setdefault(str(manifest.summary), []).append(manifest)
+    return [redact_model(_in_common(alike), redact) for alike in by_summary.values()]
+
+
+def _in_common(manifests: list[Manifest]) -> Manifest:
+    """Returns a manifest that stands for all of these, and so shows no value that only some of them have."""
+
+    def shared(sides: list[JsonObject]) -> JsonObject:
+        return {
+            name: value if all(side[name] == value for side in sides) else "differs by session"
+            for name, value in sides[0].items()
+        }
+
+    before = shared([manifest.before for manifest in manifests])
+    after = shared([manifest.after for manifest in manifests])
+    return manifests[0].model_copy(update={"before": before, "after": after})

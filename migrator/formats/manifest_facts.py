@@ -13,8 +13,8 @@ _DEPLOYMENT_FACTS = ("commit", "flags", "mcp_servers", "approval_mode", "data_sn
 
 _SETTINGS_BY_FACT = {
     "seed": ("seed",),
-    "limits": ("max_tokens", "max_completion_tokens"),
-    "stop": ("stop", "stop_sequences"),
+    "limits": ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens"),
+    "stop": ("stop", "stop_sequences", "stopSequences"),
 }
 """The model settings that make up facts of their own. All other settings count as `sampling`."""
 
@@ -114,7 +114,7 @@ def facts_from_transcript(transcript: Transcript) -> JsonObject:
 def collect_provenance(transcript: Transcript) -> JsonObject:
     """Collects the facts that the app reported for a session: the latest value of each, and every turn's documents."""
     record = transcript.record
-    facts = {"model": record.get("model")}
+    facts: JsonObject = {}
     response = record.get("response")
     if isinstance(response, dict):
         facts["returned_model"] = response.get("model")

@@ -15,7 +15,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
 from migrator.core.errors import OutageError
-from migrator.core.operations import Operation
+from migrator.core.operations import Operation, redact_attributes
 from migrator.formats.redaction import Redactor
 from migrator.text import public_url
 from migrator.threads import DaemonThreadPool
@@ -70,7 +70,10 @@ class Collector:
             raise OutageError(f"The collector at {public_url(self._endpoint)} did not accept the spans.")
 
     def _to_span(self, operation: Operation) -> ReadableSpan:
-        attributes = operation.attributes
+        # A span's attributes cannot be nested.
+        attributes = {
+            name: value for name, value in operation.attributes.items() if not isinstance(value, dict)
+        }
         context = SpanContext(
             trace_id=int(operation.trace_id, 16),
             span_id=int(operation.id, 16),
@@ -83,7 +86,7 @@ class Collector:
             operation.name,
             context,
             resource=self._resource,
-            attributes=self._redact(attributes),
+            attributes=redact_attributes(attributes, self._redact),
             kind=SpanKind.CLIENT if is_model_call else SpanKind.INTERNAL,
             status=Status(StatusCode.ERROR if failed else StatusCode.UNSET),
             start_time=int(operation.at * 1e9),

@@ -1,5 +1,6 @@
 """Calls a model's HTTP API within its rate limit, retries passing failures, and adapts to what its server accepts."""
 
+import re
 import time
 from dataclasses import replace
 
@@ -17,8 +18,10 @@ from migrator.config.settings import AnalystConfig, ModelConfig
 from migrator.core.errors import InputError, RejectedError
 from migrator.core.messages import Message
 from migrator.core.models import Reply, Request
+from migrator.core.request_settings import SentSettings
 from migrator.core.values import JsonObject, to_json
 from migrator.formats.codecs.outgoing import Dialect
+from migrator.formats.lenient_json import without_keys
 from migrator.providers.errors import (
     FailedReplyError,
     FilteredError,
@@ -36,6 +39,11 @@ _IF_TRANSIENT = retry_if_exception_type(TransientError)
 _THREE_ATTEMPTS = stop_after_attempt(3)
 _BACKOFF = wait_exponential(multiplier=0.5, max=8) + wait_random(0, 0.25)
 _BYTES_PER_TOKEN = 4
+_RESPONSE_ID = re.compile(r"[!-~]{1,256}")
+_NOT_SETTINGS = ("model", "messages", "input", "system", "instructions", "tools")
+_ADDED_KEYS = ("store", "include")
+"""These say what the Responses API keeps and returns, and have no bearing on the reply."""
+_SCHEMA_KEYS = ("response_format", "text", "output_config")
 
 
 class ModelClient:
@@ -80,7 +88,7 @@ class ModelClient:
             try:
                 reply = await self._send_with_retries(body)
             except FilteredError:
-                return Reply(Message.of("assistant", ""), "refusal")
+                return Reply(Message.of("assistant", ""), "refusal", sent=self._describe(request, body))
             except RejectedError as error:
                 rejected.append(body)
                 dialect = self._adapt(request, dialect, rejected, error)
@@ -88,9 +96,20 @@ class ModelClient:
             else:
                 if rejected:
                     self._dialect = dialect
-                if notes := notes_on_changes(request, dialect, self._initial_dialect):
-                    return replace(reply, notes=notes)
-                return reply
+                sent = self._describe(request, body)
+                notes = notes_on_changes(request, dialect, self._initial_dialect, sent)
+                return replace(reply, notes=notes, sent=sent, attempts=reply.attempts + len(rejected))
+
+    def _describe(self, request: Request, body: JsonObject) -> SentSettings:
+        """Say what a body that was sent asked for, leaving out its conversation and what migrator itself adds."""
+        settings = without_keys(body, _NOT_SETTINGS)
+        settings = without_keys(
+            settings, [key for key in _ADDED_KEYS if key not in request.instructions.model]
+        )
+        if request.schema:
+            settings = without_keys(settings, _SCHEMA_KEYS)
+        facts = self._config.facts
+        return SentSettings(facts["provider"], facts["api_version"], body["model"] or None, settings)
 
     def _adapt(
         self, request: Request, dialect: Dialect, rejected: list[JsonObject], error: RejectedError
@@ -108,6 +127,11 @@ class ModelClient:
         renamed = replace(dialect, token_limit=limit)
         if limit and self._encode(request, renamed) not in rejected:
             return renamed
+        for name in request.recorded.without(request.instructions.model).settings:
+            if name in rejected[-1] and re.search(rf"\b{name}\b", str(error)):
+                raise RejectedError(
+                    f"{error} `{name}` is the recording's. To leave it out, write `{name}: null` under `model`"
+                )
         raise error
 
     def _encode(self, request: Request, dialect: Dialect) -> JsonObject:
@@ -160,16 +184,25 @@ class ModelClient:
         if error := translate_failed_reply(body, self._where):
             raise error
         try:
-            return self._api.decode(body)
+            reply = self._api.decode(body)
         except (ValueError, RecursionError):
             if (
                 isinstance(body, dict) and "choices" in body
             ):  # the server is a model's, and has no reply to this
                 raise FailedReplyError(invalid, "the API answered with no message that can be read") from None
             raise TransientError(invalid) from None
+        return replace(reply, response_id=_response_id(body))
 
     async def close(self) -> None:
         await self._transport.close()
+
+
+def _response_id(body: JsonObject) -> str:
+    """Return the id that every API gives its reply, or "" if the server gave none that looks like one."""
+    given = body.get("id")
+    if isinstance(given, str) and _RESPONSE_ID.fullmatch(given):
+        return given
+    return ""
 
 
 def _seconds_to_wait(state: RetryCallState) -> float:

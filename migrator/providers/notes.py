@@ -4,15 +4,31 @@ from collections.abc import Iterator
 
 from migrator.core.messages import Message
 from migrator.core.models import Request
+from migrator.core.request_settings import SentSettings
 from migrator.formats.codecs.neutral import content_to_parts
 from migrator.formats.codecs.outgoing import Dialect
 
 _BUILT_IN_TOOL_PARTS = ("_call", "_tool_use", "_tool_result", "executable_code", "code_execution_result")
 
 
-def notes_on_changes(request: Request, dialect: Dialect, initial: Dialect) -> tuple[str, ...]:
+def notes_on_changes(
+    request: Request, dialect: Dialect, initial: Dialect, sent: SentSettings
+) -> tuple[str, ...]:
     """Return the notes for a report. `initial` is the dialect from before the server rejected anything."""
-    return (*_notes_on_history(request.messages, dialect), *_notes_on_rejections(request, dialect, initial))
+    return (
+        *_notes_on_history(request.messages, dialect),
+        *_notes_on_rejections(request, dialect, initial),
+        *_notes_on_omissions(request, sent),
+    )
+
+
+def _notes_on_omissions(request: Request, sent: SentSettings) -> Iterator[str]:
+    instructions = request.instructions
+    if left_out := request.recorded.without(instructions.model).without(sent.settings).settings:
+        names = " and ".join(f"`{name}`" for name in left_out)
+        yield f"The recording's {names} could not be sent in a replay on this API."
+    if sent.provider == "anthropic" and any(tool["function"].get("strict") for tool in instructions.tools):
+        yield "The tools were sent to this API without `strict`."
 
 
 def _notes_on_history(messages: tuple[Message, ...], dialect: Dialect) -> Iterator[str]:

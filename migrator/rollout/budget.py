@@ -6,7 +6,7 @@ from functools import partial
 
 from migrator.core.errors import BudgetError, MigratorError, OutageError, RejectedError
 from migrator.core.models import ModelRole, Reply, Request
-from migrator.core.operations import model_call_operation, reply_attributes
+from migrator.core.operations import model_call_operation, replay_attributes, reply_attributes
 from migrator.core.runs import Run
 from migrator.core.values import JsonObject
 from migrator.rollout.context import RunContext
@@ -54,7 +54,7 @@ class BudgetedModel:
             "gen_ai.provider.name": agent.get("provider"),
             "gen_ai.request.model": request.instructions.model.get("name", agent.get("model")),
         }
-        return {name: value for name, value in attributes.items() if value}
+        return {name: value for name, value in attributes.items() if value} | replay_attributes(request)
 
     def _record_call(
         self, key: str, began: float, attributes: JsonObject, outcome: Reply | MigratorError, tx: Tx

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from migrator.core.assurance import Assurance
 from migrator.core.findings import Cause
-from migrator.core.reports import Report, Verdict
+from migrator.core.reports import Level, Report, Verdict, describe_level
 from migrator.views.assurance import describe_ruled_out, describe_screening
 
 
@@ -26,6 +26,17 @@ def causes_of_reports(reports: Sequence[Report]) -> list[CauseOfReports]:
             group = grouped.setdefault(cause.id, CauseOfReports(cause, [], cause.id not in unaccepted))
             group.session_ids.append(report.session_id)
     return sorted(grouped.values(), key=lambda group: -len(group.session_ids))
+
+
+def levels_of_reports(reports: Sequence[Report]) -> dict[Level, str]:
+    """Explains each level at which the reports were made. Those that replayed nothing count only if all did so."""
+    made = [report for report in reports if report.replayed] or reports
+    fixtures = [tool for report in made for tool in report.fixture_tools]
+    live = [tool for report in made for tool in report.live_tools]
+    levels = {report.level: report.replayed for report in made}
+    return {
+        level: describe_level(level, fixtures, live, replayed=replayed) for level, replayed in levels.items()
+    }
 
 
 def summarize_reports(reports: Sequence[Report]) -> dict[str, str]:

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from tests.support import desk
+from tests.support.model_server import Http, completion
 from tests.support.planted import assert_no_secret
 from tests.support.project import eventually
 
@@ -117,6 +118,9 @@ def test_what_could_not_be_sent_waits_and_the_past_is_not_sent(project, receiver
 def test_a_collector_gets_each_call_and_event_as_a_span(private, receiver):
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+    response_id = "chatcmpl-B9MBs8CjcvOU2jLn4n570S5qMJKcT"
+    answer = private.agent.behaviour
+    private.agent.behaviour = lambda asked: Http(200, completion(answer(asked)).body | {"id": response_id})
     private.configure(agent=f'[otel]\nendpoint = "{receiver.url}"')
     private.run(code=4)
     private.ok("notify")
@@ -128,5 +132,6 @@ def test_a_collector_gets_each_call_and_event_as_a_span(private, receiver):
     calls = [{pair.key: pair.value for pair in span.attributes} for span in spans if span.name == "chat m"]
     assert len(calls) == len(private.agent.requests)
     assert calls[0]["gen_ai.usage.input_tokens"].int_value == 100
+    assert {call["gen_ai.response.id"].string_value for call in calls} == {response_id}
     assert {"started", "snapshot", "held"} <= {span.name for span in spans}
     assert_no_secret(str([pair.value.string_value for span in spans for pair in span.attributes]))

@@ -9,6 +9,7 @@ from migrator.core.history import History, ToolUse
 from migrator.core.messages import Message
 from migrator.core.model_settings import Api, translate_settings
 from migrator.core.models import Request
+from migrator.core.request_settings import setting_names
 from migrator.core.values import JsonObject
 from migrator.formats.codecs.attachments import Attachment
 from migrator.formats.lenient_json import as_object, without_keys
@@ -19,6 +20,15 @@ _SAFE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
 _NOT_FOR_REPLAYS = ("name", "stream", "stream_options", "background", "conversation", "previous_response_id")
 """Beside the model's name: how a reply is delivered, and links to a live conversation that a replay must not join."""
+_ONLY_IN_CHAT = ("min_p", "repetition_penalty", "presence_penalty", "frequency_penalty", "logit_bias", "seed")
+_UNKNOWN_TO_API: dict[Api, tuple[str, ...]] = {
+    "chat": ("thinking",),
+    "responses": (*_ONLY_IN_CHAT, "thinking", "top_k", "stop"),
+    "anthropic": (*_ONLY_IN_CHAT, "verbosity"),
+}
+"""The settings of a recording, made with another API, for which an API has no spelling."""
+_FOR_ONE_CALL = ("tool_choice", "n")
+"""A recording's value of these is that of its last call. Sent with every call, a forced tool would never end a turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +65,20 @@ class OutgoingMessage:
 def start_body(request: Request, default_model: str, api: Api) -> JsonObject:
     """Return a request's model and settings as `api` spells them. `default_model` is used if it names none."""
     model = request.instructions.model
-    settings = translate_settings(without_keys(model, _NOT_FOR_REPLAYS), api)
-    return {"model": model.get("name", default_model), **settings}
+    own = without_keys(model, _NOT_FOR_REPLAYS)
+    recorded = setting_names(request.recorded.settings)
+    # Null is how instructions say that a recorded setting is not to be sent.
+    withdrawn = [name for name, value in own.items() if value is None and setting_names([name]) <= recorded]
+    settings = _inherited_settings(request, api) | without_keys(own, withdrawn)
+    return {"model": model.get("name", default_model), **translate_settings(settings, api)}
+
+
+def _inherited_settings(request: Request, api: Api) -> JsonObject:
+    """Return the recording's settings that the instructions say nothing of, and that can be sent to `api`."""
+    left_out = [*_FOR_ONE_CALL, *_UNKNOWN_TO_API[api]]
+    if not request.instructions.tools:
+        left_out.append("parallel_tool_calls")
+    return without_keys(request.recorded.without(request.instructions.model).settings, left_out)
 
 
 def prepare_history(messages: Sequence[Message], dialect: Dialect) -> Iterator[OutgoingMessage]:

@@ -14,8 +14,6 @@ from migrator.core.checks import Check
 from migrator.core.moves import Move
 from migrator.core.runs import Run
 from migrator.core.sessions import SessionInfo
-from migrator.core.snapshots import Summary
-from migrator.core.stored_records import read_stored_json
 from migrator.core.values import JsonObject
 from migrator.store.sql import TableBase, columns, placeholders
 from migrator.store.tables.checks import ASSURANCE, WITH_DETAILS, to_check
@@ -85,10 +83,6 @@ class ViewQueries(TableBase):
             rows.append(MoveRow(move, completeness, latest, bool(served), assurance, bool(extracted)))
         return rows
 
-    def summary(self, snapshot_id: str | None) -> Summary | None:
-        body = self._value("SELECT summary FROM snapshot_contents WHERE snapshot_id = ?", snapshot_id)
-        return read_stored_json(Summary, body) if body else None
-
     # Whole runs
 
     def count_by_assurance(self, run_id: str) -> dict[Assurance, int]:
@@ -128,18 +122,6 @@ class ViewQueries(TableBase):
         for digest, handover in sorted(self.sql.rows(query, run_id)):
             handovers.setdefault(digest, []).append(handover)
         return handovers
-
-    def returned_models(self, run_id: str) -> list[str]:
-        """Returns the names of the agent models that answered among the run's first and last 100 model calls."""
-        models = set()
-        for order in ("ASC", "DESC"):
-            query = f"SELECT body FROM operations WHERE run_id = ? ORDER BY seq {order} LIMIT 100"
-            for body in self._column(query, run_id):
-                call = json.loads(body)["attributes"]
-                model = call.get("gen_ai.response.model")
-                if call["migrator.role"] == "agent" and model:
-                    models.add(model)
-        return sorted(models)
 
     def contexts_around(self, run: Run, key: str) -> list[JsonObject]:
         """Returns two turn contexts that have `key`: the latest from before the run, and the latest that it served.
