@@ -16,6 +16,8 @@ from migrator.checks.causes import cause_id
 from migrator.checks.confirm import Confirmation, RecordPair, confirm_suspects
 from migrator.checks.inputs import CheckInput, Side
 from migrator.checks.judge import Judge
+from migrator.checks.plugin_checks import apply_plugin_checks, for_confirming
+from migrator.checks.plugin_pool import require_checks
 from migrator.checks.probes import run_probe
 from migrator.checks.replay import ReplayResult, ReplaySpec, replay
 from migrator.checks.report import CheckResult
@@ -63,6 +65,7 @@ class Checker:
         check = self.check
         if check.obstacle:
             return inconclusive_result(check, check.obstacle)
+        await require_checks(check.plugins)  # before any model call is paid for
         if check.kind is CheckKind.WATCH:
             return await self._check_live_turns()
         if check.kind is CheckKind.PROBE:
@@ -123,7 +126,8 @@ class Checker:
         return CheckResult(check, screen, confirmations, notes=[_WATCHED])
 
     async def _confirm(self, screen: Assessment, trials: Sequence[Assessment]) -> list[Confirmation]:
-        draw = partial(self._draw_again, screen.pair.original)
+        checker = replace(self, check=for_confirming(self.check, screen))
+        draw = partial(checker._draw_again, screen.pair.original)
         return await confirm_suspects(self.check, screen, trials, draw, self.record_pair)
 
     async def _draw_again(self, original: History, side: Side, turn: int, name: str) -> Assessment:
@@ -161,7 +165,7 @@ async def _assess(
     only: frozenset[int] | None,
     draw: str,
 ) -> Assessment:
-    """Compare a replay with the original by the rules and then the judge, and mark the accepted findings."""
+    """Compare a replay with the original by the rules, the judge and any plug-ins, and mark the accepted findings."""
     skipped = turns_to_skip(check, result)
     if skipped:
         only = (only or frozenset(turn.number for turn in original.turns)) - skipped
@@ -173,6 +177,7 @@ async def _assess(
         assessment = unjudge_copied(check, assessment)
     if analyst:
         assessment = await Judge(analyst, check).review(assessment, draw)
+    assessment = await apply_plugin_checks(check, assessment)
     if check.accepted:
         assessment = assessment.with_findings(partial(_mark_if_accepted, check.accepted))
     return assessment

@@ -11,6 +11,7 @@ from migrator.core.checks import Check, CheckKind
 from migrator.core.findings import Decider
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
+from migrator.core.plugins import PluginVersion
 from migrator.core.renames import read_only_across
 from migrator.core.reports import Level
 from migrator.core.runbook import Migration, Probe, ReplayPolicy
@@ -45,6 +46,8 @@ class CheckInput:
     accepted: frozenset[str] = frozenset()
     """The ids of the causes that need no decision."""
     probes: tuple[Probe, ...] = ()
+    plugins: tuple[PluginVersion, ...] = ()
+    """The checks from plug-ins that judge each turn too."""
     high_risk: bool = False
     source: str = "builtin"
     old_handover: str = ""
@@ -95,6 +98,7 @@ class CheckInput:
             expect=runbook.expect,
             accepted=frozenset(stored.get("accepted", ())),
             probes=tuple(runbook.probes),
+            plugins=tuple(migration.checks),
             high_risk=runbook.risk == "high",
             source=migration.source,
             old_handover=stored["old_handover"],

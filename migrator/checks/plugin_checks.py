@@ -3,7 +3,7 @@
 They come after the judge, which therefore never reads their text, and can neither overrule nor excuse them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from migrator.checks.assessment import Assessment, TurnAssessment
@@ -17,23 +17,24 @@ from migrator.core.plugins import PluginVersion
 from migrator.plugins import CheckedCall, CheckedTurn, CheckFinding, TurnSide
 
 
-async def apply_plugin_checks(
-    check: CheckInput, plugins: Sequence[PluginVersion], assessment: Assessment
-) -> Assessment:
-    """Have each of these plug-ins judge each turn that was replayed."""
-    turns = list(assessment.turns)
-    for plugin in plugins:
-        turns = [await _judge_turn(check, plugin, assessment.pair, turn) for turn in turns]
-    return assessment.with_turns(turns)
+async def apply_plugin_checks(check: CheckInput, assessment: Assessment) -> Assessment:
+    """Have each plug-in judge each turn that was replayed."""
+    for plugin in check.plugins:
+        turns = [await _judge_turn(check, plugin, assessment.pair, turn) for turn in assessment.turns]
+        assessment = assessment.with_turns(turns)
+    return assessment
 
 
-def plugins_to_confirm(check: CheckInput, screen: Assessment) -> list[PluginVersion]:
-    """Return the plug-ins that flagged the screen.
+def for_confirming(check: CheckInput, screen: Assessment) -> CheckInput:
+    """Return the check with only the plug-ins that flagged the screen.
 
     Only those judge the pairs, so that one which fails cannot keep another finding from being confirmed.
     """
     flagged = {finding.check for finding in screen.standing_findings}
-    return [plugin for plugin in check.plugins if plugin.name in flagged]
+    plugins = tuple(plugin for plugin in check.plugins if plugin.name in flagged)
+    if plugins == check.plugins:
+        return check  # a copy would have to work out its cached properties again
+    return replace(check, plugins=plugins)
 
 
 def plugin_warnings(assessment: Assessment) -> Iterator[str]:

@@ -123,6 +123,7 @@ class CheckResult:
             suspects=[each.to_record(confirmed=is_confirmed(each.suspect)) for each in self.confirmations],
             causes=causes_of(findings, check.old, check.new, check.expect),
             judge=check.judge,
+            checks=list(check.plugins),
             level=self._level,
             replayed=self._replayed,
             fixture_tools=sorted(self.tool_log.fixtures),
