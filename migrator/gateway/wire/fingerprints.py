@@ -1,8 +1,32 @@
 """Identifies a message by what it says, so that it is recognised when a client sends it back."""
 
-from migrator.core.messages import Message
+import json
+
+from migrator.core.messages import TEXT_PARTS, Message, ToolCall
+from migrator.core.values import JsonObject, digest_of
+from migrator.formats.lenient_json import without_keys
 
 
 def fingerprint(message: Message) -> str:
-    """Returns a hash that ignores what clients change in an echo, such as the spacing of a call's arguments."""
-    raise NotImplementedError
+    """Returns a hash that ignores what clients change in an echo.
+
+    That is the form of `content`, white space, thinking, cache marks, call ids, and how arguments are serialised.
+    """
+    words = "".join((message.text or message.refusal).split())
+    calls = [[call.name, _arguments(call)] for call in message.calls]
+    return digest_of([message.role, words, calls, _attachments(message)])
+
+
+def _arguments(call: ToolCall) -> object:
+    try:
+        # JavaScript writes 2.0 back as 2.
+        return json.loads(call.arguments.strip() or "{}", parse_int=float)
+    except (ValueError, RecursionError):
+        return call.arguments
+
+
+def _attachments(message: Message) -> list[JsonObject]:
+    content = message.raw.get("content")
+    if message.role != "user" or not isinstance(content, list):
+        return []
+    return [without_keys(part, ("cache_control",)) for part in content if part["type"] not in TEXT_PARTS]

@@ -1,45 +1,143 @@
-"""Follows a reply as its bytes are relayed, and says at the end what it was."""
+"""Follows a reply as its bytes are relayed, and says at the end what it was.
 
-from dataclasses import dataclass
-from typing import Literal
+A chunk is only kept. The bytes are read when the reply ends, or earlier in batches if it is long.
+"""
 
-from migrator.core.messages import Message, ToolCall
+import re
+from copy import deepcopy
 
-Ending = Literal["whole", "cut_short", "error", "unread"]
+from migrator.core.values import to_json
+from migrator.gateway.wire.compression import BAD_COMPRESSION, decompressor
+from migrator.gateway.wire.events import EventSplitter, data_of, parse_data, with_data
+from migrator.gateway.wire.shapes import FollowedReply, ReplyShape
 
-
-@dataclass(frozen=True, slots=True)
-class FollowedReply:
-    """What a reply held, under the app's own names for its tools. Only a `whole` one has messages."""
-
-    ending: Ending
-    """`cut_short` if the bytes stop before the API's own end, `error` if the API reported one in the body, and
-    `unread` if it is too large, in an unknown encoding or shape, or still queued in the background."""
-    messages: tuple[Message, ...] = ()
-    tokens: int = 0
-    response_id: str = ""
-    open_calls: tuple[ToolCall, ...] = ()
-    """The calls that await the app, those of built-in tools that the app runs and requests for approval too."""
-    paused: bool = False
-    """Whether the model paused without a call, and expects to be asked to go on."""
+MOST_REPLY_BYTES = 64 * 2**20
+"""A longer reply is relayed, but not read."""
+_BATCH_BYTES = 64 * 2**10
+_LONGEST_MARK = 32
+_USAGE = re.compile(rb'"usage"\s*:\s*\{')
+WRONG_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+"""What reading JSON raises when it is not shaped as its API says."""
 
 
 class ReplyFollower:
     """Follows one reply whose status is 2xx. No method raises, whatever the bytes."""
 
+    def __init__(self, shape: ReplyShape, *, streams: bool, encoding: str, hides_usage: bool) -> None:
+        self._shape = shape
+        self._streams = streams
+        self._hides_usage = hides_usage
+        is_plain = encoding in ("", "identity")
+        self._decompress = decompressor(encoding)
+        self._is_readable = is_plain or self._decompress is not None
+        self._edits = is_plain and (bool(shape.names) or hides_usage)
+        self._size = 0
+        self._unread = bytearray()
+        self._to_read = EventSplitter()
+        self._to_edit = EventSplitter()
+
     def feed(self, chunk: bytes) -> bytes:
         """Takes the next bytes from the upstream, and returns those to send on: the same, unless it edits."""
-        raise NotImplementedError
+        if self._is_readable:
+            self._keep(chunk)
+        if not self._edits:
+            return chunk
+        if len(self._to_edit.rest) > MOST_REPLY_BYTES:
+            self._edits = False
+            return self.flush() + chunk
+        if self._streams:
+            return b"".join(map(self._edit_event, self._to_edit.split(chunk)))
+        self._to_edit.rest += chunk
+        return b""
 
     @property
     def has_last_event(self) -> bool:
         """Whether a stream's last event has been fed. A client may act on it before the connection ends."""
-        raise NotImplementedError
+        return self._streams and self._shape.ending in ("whole", "error")
 
     def flush(self) -> bytes:
         """Returns what was held back for editing. Call it once the upstream has no more."""
-        raise NotImplementedError
+        held = bytes(self._to_edit.rest)
+        self._to_edit.rest.clear()
+        if self._streams or not self._edits:
+            return held
+        try:
+            body = parse_data(held)
+            renamed = deepcopy(body)
+            self._shape.rename_body(renamed)
+        except WRONG_SHAPE:
+            return held
+        return held if renamed == body else to_json(renamed).encode()
 
     def result(self) -> FollowedReply:
         """Reads what has been fed so far."""
-        raise NotImplementedError
+        if self._streams:
+            self._read_events()
+        if not self._is_readable:
+            return FollowedReply("unread")
+        if self._streams and self._shape.ending != "whole":
+            return FollowedReply(self._shape.ending)
+        try:
+            body = self._shape.assembled() if self._streams else parse_data(bytes(self._unread))
+        except WRONG_SHAPE:
+            is_start_of_body = not self._streams and self._unread.lstrip()[:1] in (b"", b"{")
+            return FollowedReply("cut_short" if is_start_of_body else "unread")
+        try:
+            if body.get("error"):
+                return FollowedReply("error")
+            self._shape.rename_body(body)
+            return self._shape.read(body)
+        except WRONG_SHAPE:
+            return FollowedReply("unread")
+
+    def _keep(self, chunk: bytes) -> None:
+        if self._decompress:
+            try:
+                chunk = self._decompress(chunk, MOST_REPLY_BYTES - self._size + 1)
+            except BAD_COMPRESSION:
+                self._give_up()
+                return
+        self._size += len(chunk)
+        if self._size > MOST_REPLY_BYTES:
+            self._give_up()
+            return
+        self._unread += chunk
+        if self._streams and (len(self._unread) > _BATCH_BYTES or self._may_be_ending(len(chunk))):
+            self._read_events()
+
+    def _may_be_ending(self, fresh: int) -> bool:
+        """Whether the last event may have begun. Reading is then kept up to date, for `has_last_event`."""
+        if self._to_read.rest:
+            return True
+        recent = self._unread[-fresh - _LONGEST_MARK :]
+        return any(map(recent.__contains__, self._shape.last_event))
+
+    def _read_events(self) -> None:
+        events = self._to_read.split(bytes(self._unread))
+        self._unread.clear()
+        try:
+            for event in events:
+                if not self.has_last_event and (data := data_of(event)):
+                    self._shape.add(data)
+        except WRONG_SHAPE:
+            self._give_up()
+
+    def _give_up(self) -> None:
+        self._is_readable = False
+        self._unread.clear()
+        self._to_read.rest.clear()
+
+    def _edit_event(self, event: bytes) -> bytes:
+        may_hide = self._hides_usage and _USAGE.search(event)
+        may_rename = self._shape.names and any(map(event.__contains__, self._shape.call_event))
+        if not may_hide and not may_rename:
+            return event
+        try:
+            given = parse_data(data_of(event))
+            if may_hide and not given.get("choices") and not given.get("error"):
+                return b""
+            renamed = deepcopy(given)
+            self._shape.rename_event(renamed)
+        except WRONG_SHAPE:
+            return event
+        return event if renamed == given else with_data(event, renamed)

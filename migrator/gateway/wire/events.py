@@ -1,0 +1,66 @@
+"""Splits a stream of server-sent events, which may be cut at any byte, and reads and replaces their data."""
+
+import json
+import re
+from typing import Any
+
+from migrator.core.values import to_json
+
+# A carriage return is a line's end only once the next byte shows that no line feed follows.
+_BLANK_LINE = re.compile(rb"(?:\r\n|\n|\r(?=[^\n])){2}")
+_LONGEST_BLANK_LINE = 4
+_DATA = b"data:"
+_BOM = b"\xef\xbb\xbf"
+
+
+class EventSplitter:
+    """Gives a stream's events whole. Joined again and followed by `rest`, they are the very bytes that came."""
+
+    def __init__(self) -> None:
+        self.rest = bytearray()
+
+    def split(self, chunk: bytes) -> list[bytes]:
+        """Returns the events that this chunk completes, each with the blank line that ends it."""
+        searched = max(0, len(self.rest) - _LONGEST_BLANK_LINE)
+        self.rest += chunk
+        if b"\r" in self.rest[searched:]:
+            ends = [blank.end() for blank in _BLANK_LINE.finditer(self.rest, searched)]
+        else:
+            ends = _ends_without_returns(self.rest, searched)
+        if not ends:
+            return []
+        complete = bytes(self.rest[: ends[-1]])
+        del self.rest[: ends[-1]]
+        return [complete[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _ends_without_returns(stream: bytearray, position: int) -> list[int]:
+    """Does what `_BLANK_LINE` does for the usual stream, in a tenth of the time."""
+    ends = []
+    while (position := stream.find(b"\n\n", position)) >= 0:
+        position += 2
+        ends.append(position)
+    return ends
+
+
+def data_of(event: bytes) -> bytes:
+    """Returns an event's data, which is empty for a comment."""
+    lines = event.removeprefix(_BOM).splitlines()
+    return b"\n".join([line[len(_DATA) :] for line in lines if line.startswith(_DATA)]).strip()
+
+
+def parse_data(data: bytes) -> Any:
+    """Parses an event's data or a whole body. Raises ValueError."""
+    try:
+        return json.loads(data.decode("utf-8-sig", "replace"))
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply") from None
+
+
+def with_data(event: bytes, value: object) -> bytes:
+    """Returns the event with other data, and its other lines as they were."""
+    lines = event.removeprefix(_BOM).splitlines(keepends=True)
+    last = max(index for index, line in enumerate(lines) if line.startswith(_DATA))
+    line_end = lines[last][len(lines[last].rstrip(b"\r\n")) :]
+    before = [line for line in lines[:last] if not line.startswith(_DATA)]
+    return b"".join([*before, b"data: ", to_json(value).encode(), line_end, *lines[last + 1 :]])
