@@ -42,6 +42,8 @@ class Confirmation:
     shown_by_old: Counter[str] = field(default_factory=Counter)
     """For each cause, how many of the old draws have shown it."""
     unjudged_pairs: int = 0
+    plugin_fault: str = ""
+    """Says which check from a plug-in left a pair unjudged, if one did."""
 
     @property
     def inconclusive(self) -> bool:
@@ -183,6 +185,8 @@ async def _draw_pairs(confirmation: Confirmation, draw: DrawAgain, record_pair: 
         old = await draw("old", turn, name)
         if _is_unjudged(new) or _is_unjudged(old) or (_was_filtered(new) and _was_filtered(old)):
             confirmation.unjudged_pairs += 1
+            faults = (turn.plugin_fault for turn in (*new.turns, *old.turns))
+            confirmation.plugin_fault = next(filter(None, faults), confirmation.plugin_fault)
             if confirmation.inconclusive:
                 return
             continue
@@ -272,6 +276,9 @@ def apply_confirmations(
         for confirmation in confirmed:
             if confirmation.suspect.turn == turn.was.number:
                 findings += _findings_only_in_pairs(confirmation)
+        for confirmation in confirmations:
+            if confirmation.inconclusive and confirmation.suspect.turn == turn.was.number:
+                turn = replace(turn, plugin_fault=turn.plugin_fault or confirmation.plugin_fault)
         return _with_marked_findings(turn, tuple(map(mark, findings)))
 
     return screen.with_turns(map(settle, screen.turns))

@@ -45,7 +45,10 @@ def _discard_output() -> None:
 
 
 def _load_check(check: PluginVersion) -> Any:
-    plugin = find_plugin(PluginKind.CHECK, check.name)
+    try:
+        plugin = find_plugin(PluginKind.CHECK, check.name)
+    except PluginError as error:
+        raise PluginError(str(error), hint=f"The one needed is from {check.package}. {error.hint}") from None
     if plugin.version != check:
         raise PluginError(
             f"The check {check} is needed, and the one installed is from {plugin.version.package}.",
