@@ -11,8 +11,10 @@ from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
 import migrator
+from migrator import plugins
 from migrator.api.schemas import schemas
 from migrator.cli.root import root
+from migrator.plugins.loader import PluginKind
 from tests.support import desk
 
 REPO = Path(__file__).parents[2]
@@ -24,6 +26,20 @@ def test_the_public_names():
         "InputError", "Instructions", "MigratorError", "Pins", "StoreError", "SyncPins", "Turn", "connect", "connect_sync",
     ]  # fmt: skip
     assert all(getattr(migrator, name).__name__ == name for name in migrator.__all__)
+
+
+def test_the_names_for_plugins():
+    assert plugins.__all__ == [
+        "CheckFinding", "CheckedCall", "CheckedTurn", "InputError", "PromptSourceSettings", "PromptVersion", "TurnSide",
+        "UnreadableError",
+    ]  # fmt: skip
+    page = (REPO / "docs" / "plugins.md").read_text("utf-8")
+    assert all(f"`{getattr(plugins, name).__name__}`" in page for name in plugins.__all__)
+    assert [kind.value for kind in PluginKind] == [
+        "migrator.checks",
+        "migrator.sources",
+        "migrator.prompt_sources",
+    ]
 
 
 def test_schemas_are_not_stale():
