@@ -97,7 +97,7 @@ def _text(item):
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
 
 
-def _broken_rule(body):
+def broken_openai_rule(body):
     sent = Sent(body)
     if unknown := body.keys() - _SHARED - _SAMPLING - _PARAMETERS[sent.api]:
         return f"Unknown parameter: '{min(unknown)}'."
@@ -128,7 +128,7 @@ def _broken_responses_rule(sent):
     return None if sorted(calls) == sorted(results) else "No tool output found for function call."
 
 
-def _decide(sent):
+def decide(sent):
     """Returns text, or a tool's name and arguments. The wording changes with any change to the request."""
     choice = crc32(json.dumps([sent.prompt, sent.items]).encode()) % 4
     order = re.search(r"refund order (\w+)", sent.said)
@@ -209,14 +209,14 @@ def _answer(asked):
     sent = Sent(asked.body)
     call_id = f"call_{crc32(json.dumps([sent.said, sent.prompt, len(sent.items)]).encode())}"
     encode = _chat if sent.api == "chat" else _responses
-    return encode(sent, _decide(sent), call_id)
+    return encode(sent, decide(sent), call_id)
 
 
 class Vendor(ModelServer):
     """It greets, and answers "refund order X" with its refund tool, or else with a handoff."""
 
     def __init__(self):
-        super().__init__(_answer, _broken_rule)
+        super().__init__(_answer, broken_openai_rule)
 
     def take(self):
         """Returns the requests since it was last called."""
