@@ -34,6 +34,7 @@ screenshot: $(READY)
 	$(BIN)/python -m tests.tui.screenshot docs/console.svg
 
 bench: $(READY)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[parquet]"
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 faults: $(FRAMEWORKS)

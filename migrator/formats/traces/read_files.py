@@ -51,7 +51,7 @@ class FileReader:
             yield from self._messages.sessions()
 
     def _read_text(self, file: TraceFile) -> Iterator[JsonRecord]:
-        """Read JSON or CSV. The content tells which, and the name or the options decide only what an error says."""
+        """Read JSON or CSV. A file of any name may be JSON, and one that has a header is CSV."""
         name = name_of(file.path)
         encoding = None if file.has_suffix(JSON_SUFFIXES) else self._options.encoding
         rest = read_lines(file.path, encoding)
@@ -59,7 +59,7 @@ class FileReader:
         if first is None:
             self._report_empty(file)
             return
-        if _BEGINS_AS_JSON.match(first[1]):
+        if _BEGINS_AS_JSON.match(first[1]) or (file.has_suffix(JSON_SUFFIXES) and self._format != "csv"):
             yield from self._read_json(file, chain([first], rest))
             return
         head = [first, *islice(rest, HEADER_LINES - 1)]
@@ -103,7 +103,7 @@ class FileReader:
         is_known = (
             detect_decoder(first) or "user_input" in first or self._format not in (None, "parquet", "csv")
         )
-        if is_known and not columns.are_named_by_options and "content" not in columns.fields:
+        if is_known and "content" not in columns.fields:
             yield from (JsonRecord(row, name, number) for number, row in rows)
         elif not self._is_another_table(file, columns):
             columns.require_usable(name, None)

@@ -44,7 +44,7 @@ _USUAL_NAMES = {
     "result": ("tool_result tool_output tool_response function_result function_response function_output", "result"),
     "call_id": ("tool_call_id tool_use_id function_call_id", "call_id"),
     "name": ("name",),
-    "prompt": ("system_prompt system_message", "instructions"),
+    "prompt": ("system_prompt system_message system_instruction",),
     "tools": ("tools tool_definitions",),
     "metadata": ("metadata",),
 }  # fmt: skip
@@ -110,10 +110,6 @@ class Columns:
     def describe_messages(self) -> bool:
         """Whether the table has text, and either roles or sessions."""
         return "content" in self.fields and ("role" in self.fields or "session" in self.fields)
-
-    @property
-    def are_named_by_options(self) -> bool:
-        return any(name in self.fields for name in self._given)
 
     def require_usable(self, file: str, line: int | None) -> None:
         """Raise InputError if a column is missing, or if two could be the same field."""

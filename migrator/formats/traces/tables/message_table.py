@@ -15,6 +15,7 @@ from migrator.formats.traces.disk_sort import DiskSorter
 from migrator.formats.traces.file_warnings import FileWarnings
 from migrator.formats.traces.metadata import plain_values
 from migrator.formats.traces.tables.columns import Columns, TableOptions, plain_word
+from migrator.formats.traces.tables.repeated_rows import without_repeats
 from migrator.formats.traces.tables.row_messages import rows_to_messages
 from migrator.formats.traces.tables.row_order import ORDER_FIELDS, RowSorter
 from migrator.formats.traces.tables.rows import Row, role_words
@@ -26,6 +27,7 @@ _WITH_ZERO_FRACTION = re.compile(r"(\d+)[.,]0+")
 _ID_HINT = (
     "Export it again with that column as text. A spreadsheet rounds a long number, which can merge sessions."
 )
+_EMPTY_CELL_HINT = "Fill it in on every row, and remove rows that are not messages, such as totals."
 _MAYBE_ABOUT_TOOLS = re.compile("tool|function")
 _MAX_ROLE_LENGTH = 40
 
@@ -40,7 +42,8 @@ class MessageTable:
         self._rows: DiskSorter[Row | None] = DiskSorter()
         """The rows by session. None marks a session that has lost a row, and so must be left out."""
         self._previous_key = ""
-        self._attribute_columns: set[str] = set()
+        self._session_columns: set[str] = set()
+        """The other columns that seem to describe a session, since most rows of one have the same value."""
         self._varying_columns: dict[str, Row] = {}
 
     def add(self, file: str, line: int, columns: Columns, cells: list[str]) -> None:
@@ -56,6 +59,8 @@ class MessageTable:
             self._rows.add(key, None)
         else:
             self._rows.add(key, row)
+            if row.role == "user" and "content" not in row.cells:
+                self._warnings.add(f"{file}:{line}", "this user message has no text")
         self._previous_key = key
 
     def refuse_ragged(self, error: InputError, columns: Columns, cells: list[str]) -> None:
@@ -96,7 +101,7 @@ class MessageTable:
         if role := self._roles.get(plain_word(word)):
             return role
         if not word:
-            raise row.error("this row has no role")
+            raise row.error("this row has no role", _EMPTY_CELL_HINT)
         hint = "Say what it means, as in --role Shopper=user, or name another column with --column role=NAME."
         if len(word) > _MAX_ROLE_LENGTH:  # it may be what someone said, which stays out of errors
             raise row.error("this row's role is not a known one", hint)
@@ -105,7 +110,7 @@ class MessageTable:
     def _to_records(self, rows: list[Row], sorter: RowSorter) -> list[JsonRecord]:
         self._check_id_is_as_exported(rows[0])
         if any(field in row.cells for row in rows for field in ORDER_FIELDS):
-            copies = [_without_repeats(rows)]
+            copies = [without_repeats(rows, self._warnings)]
         else:  # nothing says how the files' rows fit together, so each file must have the session from its start
             copies = [list(copy) for _, copy in groupby(rows, lambda row: row.file)]
         return [
@@ -142,10 +147,10 @@ class MessageTable:
             values = Counter(row.others[name] for row in rows if name in row.others)
             if len(values) == 1 and name in rows[0].others:
                 attributes[name] = rows[0].others[name]
-                if values.total() > 1:
-                    self._attribute_columns.add(name)
             else:
                 self._varying_columns.setdefault(name, rows[0])
+            if 2 * max(values.values()) > max(len(rows), 2):
+                self._session_columns.add(name)
         return attributes
 
     def _warn_of_unread_columns(self) -> None:
@@ -155,7 +160,7 @@ class MessageTable:
                 self._warnings.add(
                     place, f"the column `{name}` was not read; if it is part of a tool call, see --column"
                 )
-            elif name in self._attribute_columns:
+            elif name in self._session_columns:
                 cause = f"the column `{name}` is not an attribute of the sessions in which it varies, such as this one"
                 self._warnings.add(place, cause)
 
@@ -181,37 +186,10 @@ def _other_cells(columns: Columns, cells: list[str]) -> dict[str, str]:
 def _session_key(row: Row) -> str:
     session_id = row.cells.get("session")
     if session_id is None:
-        raise row.error(
-            "this row has no session id", "Fill it in on every row, and remove totals below the table."
-        )
+        raise row.error("this row has no session id", _EMPTY_CELL_HINT)
     if _ROUNDED_NUMBER.fullmatch(session_id):
         raise row.error(f"the session id `{session_id}` has been formatted as a number", _ID_HINT)
     try:
         return f"session {check_session_id(session_id)}"
     except ValueError as error:
         raise row.error(str(error)) from None
-
-
-def _without_repeats(rows: list[Row]) -> list[Row]:
-    """Drop the rows that overlapping exports repeat.
-
-    Within one file, a row with no id or index is kept even so: a user can say the same thing twice in a minute.
-    """
-    kept = []
-    seen: Counter[tuple[str, object]] = Counter()
-    most_seen: Counter[object] = Counter()
-    for row in rows:
-        said = (
-            row.role,
-            frozenset(
-                (field, cell) for field, cell in row.cells.items() if field not in ("role", "metadata")
-            ),
-        )
-        if "id" in row.cells or "index" in row.cells:
-            seen[row.file, said] = 1
-        else:
-            seen[row.file, said] += 1
-        if seen[row.file, said] > most_seen[said]:
-            most_seen[said] += 1
-            kept.append(row)
-    return kept

@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 from migrator.core.errors import InputError
 from migrator.formats.traces.file_warnings import FileWarnings
 from migrator.formats.traces.tables.rows import Row
-from migrator.formats.traces.tables.times import Moment, read_time
+from migrator.formats.traces.tables.times import read_time
 from migrator.text import clip
 
 ORDER_FIELDS = ("turn", "index", "time", "id")
@@ -148,18 +148,19 @@ def _number(row: Row, field: str) -> int:
 
 
 def _times(rows: list[Row], day_first: bool) -> list[float]:
-    moments: list[Moment] = []
-    for row in rows:
-        moment = read_time(row.cells["time"], day_first=day_first)
-        if moment and (not moments or moment.kind == moments[0].kind):
-            moments.append(moment)
-            continue
-        problem = "is not a whole date and time, or a spreadsheet has rounded it"
-        if moment or read_time(row.cells["time"], day_first=not day_first):
-            problem = "is not written like the other times of its session"
-        hint = f"Export the times as 2026-01-31 09:30:00. {_ignore_hint('time')}"
-        raise row.error(f"the time `{clip(row.cells['time'], 40)}` {problem}", hint)
-    return [moment.value for moment in moments]
+    moments = [read_time(row.cells["time"], day_first=day_first) for row in rows]
+    for row, moment in zip(rows, moments, strict=True):
+        if not (moment or read_time(row.cells["time"], day_first=not day_first)):
+            raise _bad_time(row, "is not a whole date and time, or a spreadsheet has rounded it")
+    for row, moment in zip(rows, moments, strict=True):
+        if not (moment and moments[0] and moment.kind == moments[0].kind):
+            raise _bad_time(row, "is not written like the other times of its session")
+    return [moment.value for moment in moments if moment]
+
+
+def _bad_time(row: Row, problem: str) -> InputError:
+    hint = f"Export the times as 2026-01-31 09:30:00. {_ignore_hint('time')}"
+    return row.error(f"the time `{clip(row.cells['time'], 40)}` {problem}", hint)
 
 
 def _check_index(ordered: list[Row]) -> None:
