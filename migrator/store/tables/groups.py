@@ -14,7 +14,7 @@ TABLES = (
     *("rollback_notes", "store_id", "turn_hooks", "turn_reports", "failed_turns", "watched_turns"),
     *("attributes", "signals", "metric_readings"),
     *("watch_results", "derived_turns"),
-    *("ramps", "ramp_draws", "rehearsals", "session_copies"),
+    *("ramps", "ramp_draws", "rehearsals", "session_copies", "label_moves"),
     *("events", "audit_head", "seals", "operations", "outlets"),
     "piece_uses",
     *("run_instructions", "gateway_counts"),
