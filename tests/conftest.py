@@ -29,6 +29,8 @@ settings.load_profile("seeded")
 def _isolated(monkeypatch, tmp_path_factory):
     for name in ("MIGRATOR_STORE", "MIGRATOR_CONFIG", "MIGRATOR_LOG"):
         monkeypatch.delenv(name, raising=False)
+    for name in [name for name in os.environ if name.startswith(("MLFLOW_", "LANGFUSE_"))]:
+        monkeypatch.delenv(name)  # they would name a developer's own registry
     monkeypatch.setenv("MIGRATOR_OPERATOR", "ops1")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
