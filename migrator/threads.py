@@ -1,5 +1,7 @@
-"""Runs blocking work on daemon threads, and hands results over in futures."""
+"""Runs blocking work on daemon threads, and hands results over in futures. It also sets up child processes."""
 
+import os
+import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -54,3 +56,23 @@ class DaemonThreadPool:
         """Tells the threads to end once the submitted work is done. It does not wait for them."""
         for _ in self._threads:
             self._queue.put(None)
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def follow_parent() -> None:
+    """Makes a new process leave Ctrl-C to its parent, and end with the parent even if that is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    import multiprocessing  # here, since an app's hook imports this module and starts no process
+
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(0)

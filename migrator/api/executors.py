@@ -12,19 +12,31 @@ from migrator.core.runs import Run
 from migrator.extras import needs_extra
 from migrator.providers.shared_rate_limit import StoredPace
 from migrator.rollout.context import RunContext
+from migrator.rollout.executors.bulk_moves import BulkMoveExecutor, TargetAddress
 from migrator.rollout.executors.local import LocalExecutor
 from migrator.rollout.run_job import run_job
+from migrator.rollout.sampling import moves_wait_only_for_the_store
 
 
 def executor_for(resources: Resources, context: RunContext, run: Run) -> Executor:
     """Returns the executor that the config chooses, for one run."""
     config = resources.config.config
     if config.executor == "local":
-        return LocalExecutor(partial(run_job, context))
+        return _local_executor(resources, context, run)
     check_executor(resources)
     from migrator.rollout.executors.temporal import TemporalExecutor
 
     return TemporalExecutor(config.temporal, _temporal_key(resources), run)
+
+
+def _local_executor(resources: Resources, context: RunContext, run: Run) -> Executor:
+    if not moves_wait_only_for_the_store(run.migration):
+        return LocalExecutor(partial(run_job, context))
+    allow_partial = resources.config.target(run.target).allow_partial_history
+    address = TargetAddress(resources.store_url, run.target, allow_partial)
+    executor = BulkMoveExecutor(partial(run_job, context), address)
+    resources.on_close(executor.close)
+    return executor
 
 
 def check_executor(resources: Resources) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import getpass
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
@@ -164,6 +164,10 @@ class Resources:
             raise InputError(f"{settings.url_env} does not contain the source's address: {error}.") from None
         key = read_secret(f"targets.{target}.api_key_env", settings.api_key_env)
         return open_external_source(settings, url, key, self.config.folder)
+
+    def on_close(self, close: Callable[[], Awaitable[None]]) -> None:
+        """Has `close` awaited when these resources are closed, before the store is."""
+        self._closers.push_async_callback(close)
 
     async def close(self) -> None:
         """Closes the sources, waits until the reads are in the audit log, and closes the store."""

@@ -7,9 +7,7 @@ import asyncio
 import gc
 import multiprocessing
 import os
-import signal
 import sys
-import threading
 import time
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -18,7 +16,7 @@ from functools import cache, partial
 from migrator.checks import rules
 from migrator.checks.rule_input import HistoryPair
 from migrator.checks.rules import RuleResults
-from migrator.threads import DaemonThreadPool
+from migrator.threads import DaemonThreadPool, follow_parent, usable_cores
 
 _WORTH_PROCESSES = 1.0
 """Processes start once the rules have taken this many seconds of CPU. One costs about a third of that to start."""
@@ -98,24 +96,11 @@ class _RulePool:
 
 def pool_size() -> int:
     """Return how many processes are worth running on this machine."""
-    return min(_usable_cores(), _MOST_PROCESSES)
-
-
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return min(usable_cores(), _MOST_PROCESSES)
 
 
 def set_up_process() -> None:
-    """Make a new process leave Ctrl-C to its parent, and end with the parent even if that is killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    """Make a new process follow its parent, and give way to it."""
+    follow_parent()
     gc.freeze()  # otherwise the collector walks the rules' tables again and again
     os.nice(_NICENESS)
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(0)

@@ -1,5 +1,6 @@
 """Divides a session's messages into turns, and pairs each tool call with its result."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -40,8 +41,8 @@ class HistoryTurn:
     @property
     def reply_text(self) -> str:
         """Joins all that the agent said in this turn. A message with no text gives its `refusal` instead."""
-        texts = (message.text if message.text.strip() else message.refusal for message in self.replies)
-        return "\n\n".join(text for text in texts if text)
+        texts = [message.text if message.text.strip() else message.refusal for message in self.replies]
+        return "\n\n".join(filter(None, texts))
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -49,12 +50,13 @@ class HistoryTurn:
 
     @property
     def answered(self) -> bool:
-        return any(message.role == "assistant" for message in self.messages)
+        return bool(self.replies)
 
     @property
     def finished(self) -> bool:
         """Whether the agent gave a final reply, and did not stop at a tool call or its result."""
-        return self.answered and not self.replies[-1].calls
+        replies = self.replies
+        return bool(replies) and not replies[-1].calls
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +144,7 @@ def _pair_calls_with_results(
 
 def _split_into_turns(messages: tuple[Message, ...], uses: tuple[ToolUse, ...]) -> Iterator[HistoryTurn]:
     starts = [position for position, message in enumerate(messages) if message.role == "user"]
+    positions = [use.position for use in uses]
     for number, (start, end) in enumerate(pairwise([*starts, len(messages)]), 1):
-        uses_in_turn = tuple(use for use in uses if start <= use.position < end)
+        uses_in_turn = uses[bisect_left(positions, start) : bisect_left(positions, end)]
         yield HistoryTurn(number, start, messages[start:end], uses_in_turn)

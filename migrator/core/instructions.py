@@ -13,7 +13,7 @@ from pydantic import Field
 
 from migrator.core.templates import fill_slots, slot_names
 from migrator.core.templates import normalize_prompt as normalize_prompt
-from migrator.core.values import Frozen, JsonObject, digest_of
+from migrator.core.values import Frozen, JsonObject, digest_of, to_json
 
 
 def tool_name(tool: JsonObject) -> str:
@@ -100,6 +100,11 @@ class Instructions:
         return {"prompt": self.prompt, "tools": self.tools, "model": self.model, **used}
 
     @cached_property
+    def encoded(self) -> str:
+        """Returns `to_data` as JSON text. Every snapshot of a run contains it, so it is worked out once."""
+        return to_json(self.to_data())
+
+    @cached_property
     def digest(self) -> str:
         """Returns the hash that identifies these instructions. Prompts are normalized first."""
         data = self.to_data()
@@ -111,7 +116,12 @@ class Instructions:
     @cached_property
     def slots(self) -> frozenset[str]:
         """Returns the names of the `{{slot}}` placeholders in any prompt, which each turn fills from its context."""
-        return slot_names(self.prompt).union(*(agent.slots for agent in self.agents.values()))
+        return self.prompt_slots.union(*(agent.slots for agent in self.agents.values()))
+
+    @cached_property
+    def prompt_slots(self) -> frozenset[str]:
+        """Returns the names of the placeholders in the main agent's prompt alone."""
+        return slot_names(self.prompt)
 
     @property
     def required_slots(self) -> frozenset[str]:

@@ -87,6 +87,8 @@ class Message:
         if role is None:
             raise ValueError("`role` must be system, developer, user, assistant or tool")
         content = raw.get("content")
+        if len(raw) == 2 and isinstance(content, str):  # most messages are only a role and a text
+            return cls(role, well_formed(content), (), "", "", raw)
         return cls(
             role=role,
             text=_parse_text(content, role),

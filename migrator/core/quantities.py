@@ -1,9 +1,9 @@
 """Parses the durations, shares and counts in a runbook, such as `10m`, `5%` and `20`."""
 
-import math
 import re
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
@@ -23,14 +23,21 @@ class Share:
 
     @property
     def fraction(self) -> Fraction:
-        return Fraction(self.percent) / 100
+        return _fraction_of(self.percent)
 
     def of(self, total: int) -> int:
         """Returns this share of `total`, rounded up so that a share above zero is at least one session."""
-        return math.ceil(self.fraction * total)
+        fraction = self.fraction
+        return -(-total * fraction.numerator // fraction.denominator)
 
     def __str__(self) -> str:
         return f"{self.percent}%"
+
+
+@lru_cache(maxsize=64)
+def _fraction_of(percent: str) -> Fraction:
+    """Parses a percentage. A run asks for the same one several times for each session."""
+    return Fraction(percent) / 100
 
 
 def parse_duration(value: object) -> float:

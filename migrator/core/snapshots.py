@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, Self
 
@@ -10,7 +10,7 @@ from pydantic import Field
 
 from migrator.core.instructions import Instructions
 from migrator.core.sessions import Pin, Transcript
-from migrator.core.stored_records import read_stored_dataclass
+from migrator.core.stored_records import fields_of, read_stored_dataclass
 from migrator.core.values import Frozen, JsonObject, to_json
 
 Priority = Literal["high", "medium", "low"]
@@ -174,12 +174,10 @@ class ExactCopy:
 
     def encode(self) -> str:
         """Returns the JSON text that is stored and hashed."""
-        pinned = {
-            "instructions": self.instructions.to_data(),
-            "pin": asdict(self.pin),
-            "turns_begun": self.turns_begun,
-        }
-        return to_json({"format": 1, **self.transcript.to_data(), **pinned})
+        session = to_json({"format": 1, **self.transcript.to_data()})
+        pin = to_json(fields_of(self.pin))
+        pinned = f'"instructions":{self.instructions.encoded},"pin":{pin},"turns_begun":{self.turns_begun}'
+        return f"{session[:-1]},{pinned}}}"
 
     @classmethod
     def decode(cls, text: str) -> Self:

@@ -5,7 +5,8 @@ Files that a person writes are not read this way: there, an unknown key is a mis
 
 import json
 from dataclasses import fields
-from typing import TYPE_CHECKING, TypeVar
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import BaseModel
 
@@ -30,4 +31,14 @@ def read_stored_json(kind: type[M], text: str) -> M:
 
 def read_stored_dataclass(kind: type[D], data: JsonObject) -> D:
     """Builds a dataclass from a stored record, ignoring unknown fields."""
-    return kind(**{field.name: data[field.name] for field in fields(kind) if field.name in data})
+    return kind(**{name: data[name] for name in field_names(kind) if name in data})
+
+
+def fields_of(record: "DataclassInstance") -> JsonObject:
+    """Returns a dataclass's fields by name, to be stored. Unlike `asdict`, it does not copy their values."""
+    return {name: getattr(record, name) for name in field_names(record.__class__)}
+
+
+@cache
+def field_names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(kind))

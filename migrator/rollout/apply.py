@@ -52,8 +52,9 @@ def store_snapshots(tx: Tx, run_id: str, outcomes: Sequence[CapturedSnapshot | O
     run = tx.runs.get(run_id)
     unchanged = _unchanged_moves(tx, run_id, [outcome.move for outcome in outcomes])
     left_out = _now_left_out(tx, run, list(unchanged))
+    taken = []
     stored = []
-    with tx.events.batched():
+    with tx.moves.batched():
         for outcome in outcomes:
             if outcome.move.session_id not in unchanged:
                 continue
@@ -64,8 +65,10 @@ def store_snapshots(tx: Tx, run_id: str, outcomes: Sequence[CapturedSnapshot | O
                     tx.moves.transition(tx.now, move, MoveState.SKIPPED, DRIVER, reason)
                 case Obstacle(move, reason):
                     _defer(tx, run, move, reason)
-                case CapturedSnapshot():
-                    stored.append(_store_snapshot(tx, run, outcome))
+                case CapturedSnapshot(move, snapshot, content):
+                    taken.append((snapshot, content))
+                    stored.append(_follow_validation(tx, run, move, snapshot))
+        tx.snapshots.add_each(run.target, taken)
     return [move for move in stored if move.state is MoveState.READY]
 
 
@@ -82,7 +85,8 @@ def apply_change(tx: Tx, run_id: str, moves: Sequence[Move], revisions: Mapping[
     states = tx.turns.session_states(tx.now, run.target, list(unchanged))
     # Read after the states, so that a turn which sets an attribute shows in one or the other.
     left_out = _now_left_out(tx, run, list(unchanged))
-    with tx.events.batched():
+    cleared = []
+    with tx.moves.batched():
         for session_id, move in unchanged.items():
             snapshot = intact.get(move.snapshot_id)
             if session_id in left_out:
@@ -92,7 +96,8 @@ def apply_change(tx: Tx, run_id: str, moves: Sequence[Move], revisions: Mapping[
             elif _changed_since(snapshot, states[session_id], revisions.get(session_id)):
                 _defer(tx, run, move, "busy: it moved on after its snapshot")
             else:
-                _change_pin(tx, run, move, snapshot)
+                cleared.append((move, snapshot))
+        _change_pins(tx, run, cleared)
 
 
 def _unchanged_moves(tx: Tx, run_id: str, moves: Sequence[Move]) -> dict[str, Move]:
@@ -137,12 +142,10 @@ def _defer(tx: Tx, run: Run, move: Move, reason: str) -> None:
             tx.events.add(now, "deferred", DRIVER, reason, run.id, move.session_id)
 
 
-def _store_snapshot(tx: Tx, run: Run, captured: CapturedSnapshot) -> Move:
-    """Stores a snapshot, and makes its move ready or opens a ticket for it. Returns the updated move."""
-    snapshot = captured.snapshot
+def _follow_validation(tx: Tx, run: Run, move: Move, snapshot: Snapshot) -> Move:
+    """Logs a snapshot, and makes its move ready or opens a ticket for it. Returns the updated move."""
     validation = snapshot.validation
-    tx.snapshots.add(snapshot, captured.content)
-    move = replace(captured.move, snapshot_id=snapshot.id)
+    move = replace(move, snapshot_id=snapshot.id)
     tx.events.add(tx.now, "snapshot", DRIVER, snapshot.log_line, run.id, move.session_id)
 
     reason = validation.reason
@@ -174,21 +177,29 @@ def _changed_since(snapshot: Snapshot, state: SessionState, revision: str | None
     )
 
 
-def _change_pin(tx: Tx, run: Run, move: Move, snapshot: Snapshot) -> None:
-    handover = run.runbook.handover_after(move.prior_handover)
-    tx.pins.change(run.target, move.session_id, move.to_digest, run.id, handover)
-    note = _queue_check(tx, run, move, snapshot)
-    applied = replace(move, applied_at=tx.now, deferred_at=None)
-    tx.moves.transition(tx.now, applied, MoveState.APPLIED, DRIVER, note, seals=apply_seals(move, handover))
+def _change_pins(tx: Tx, run: Run, cleared: Sequence[tuple[Move, Snapshot]]) -> None:
+    """Changes the pins of the moves that have met every condition, and queues their checks."""
+    checkable = {step: record.checkable for step, record in tx.steps.all(run.id).items()}
+    pins = []
+    for move, snapshot in cleared:
+        handover = run.runbook.handover_after(move.prior_handover)
+        pins.append((move.session_id, move.to_digest, handover))
+        note = _queue_check(tx, run, move, snapshot, checkable)
+        applied = replace(move, applied_at=tx.now, deferred_at=None)
+        tx.moves.transition(
+            tx.now, applied, MoveState.APPLIED, DRIVER, note, seals=apply_seals(move, handover)
+        )
+    tx.pins.change_each(run.target, run.id, pins)
+    tx.steps.set_checkable(run.id, checkable)
 
 
-def _queue_check(tx: Tx, run: Run, move: Move, snapshot: Snapshot) -> str:
+def _queue_check(tx: Tx, run: Run, move: Move, snapshot: Snapshot, checkable: dict[int, int]) -> str:
     """Queues the check that a session gets as it moves. Returns why it is not replayed, or "" if it is."""
     assert move.step is not None
     checks_anything = run.runbook.replay.samples_any or run.runbook.probes
     if checks_anything and tx.checks.reopen(run.id, move.step, move.session_id):
         return ""  # It is moving again after a rollback, so its earlier check reruns on the stored replies.
-    why_not_replayed = _draw_for_replay(tx, run, move.step, snapshot)
+    why_not_replayed = _draw_for_replay(tx, run, move.step, snapshot, checkable)
     if not why_not_replayed:
         tx.checks.queue([Check(run.id, move.step, move.session_id, CheckKind.AFTER_MOVE)])
     elif run.runbook.probes:
@@ -196,15 +207,15 @@ def _queue_check(tx: Tx, run: Run, move: Move, snapshot: Snapshot) -> str:
     return why_not_replayed
 
 
-def _draw_for_replay(tx: Tx, run: Run, step: int, snapshot: Snapshot) -> str:
-    """Counts a session towards its wave's sample. Returns why it is left out of the sample, or "" if it is in."""
+def _draw_for_replay(tx: Tx, run: Run, step: int, snapshot: Snapshot, checkable: dict[int, int]) -> str:
+    """Counts a session in `checkable`, by its step. Returns why it is left out of its wave's sample, or "" if it is in."""
     if not snapshot.answered_turns:
         return "not replayed: it has no reply to compare"
     policy = run.runbook.replay
-    nth = tx.steps.increment_checkable(run.id, step)
+    checkable[step] += 1
     checks_so_far = 0
     if policy.sample == "auto":
         checks_so_far = tx.checks.count_passed_or_queued(run.id, ENOUGH_CLEAN_SESSIONS)
-    if is_sampled(policy, nth, checks_so_far):
+    if is_sampled(policy, checkable[step], checks_so_far):
         return ""
     return "not replayed: outside the sample"

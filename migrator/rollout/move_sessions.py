@@ -30,6 +30,7 @@ class _MoveInputs:
     state: SessionState
     old: Instructions
     new: Instructions
+    request: SnapshotRequest
 
 
 async def move_sessions(context: RunContext, run_id: str, session_ids: Sequence[str]) -> None:
@@ -55,13 +56,32 @@ def _load_moves(tx: Tx, run_id: str, session_ids: Sequence[str]) -> tuple[Run, l
         return run, []
     moves = [move for move in tx.moves.many(run_id, session_ids) if move.is_due_by(run.step)]
     states = tx.turns.session_states(tx.now, run.target, session_ids)
-    digests = {move.from_digest for move in moves} | {move.to_digest for move in moves}
-    by_digest = {digest: tx.instructions.get(digest) for digest in digests}
+    changes = {(move.from_digest, move.to_digest) for move in moves}
+    shared = {digests: _read_change(tx, run, *digests) for digests in changes}
     batch = [
-        _MoveInputs(move, states[move.session_id], by_digest[move.from_digest], by_digest[move.to_digest])
+        _MoveInputs(move, states[move.session_id], *shared[move.from_digest, move.to_digest])
         for move in moves
     ]
     return run, batch
+
+
+def _read_change(
+    tx: Tx, run: Run, from_digest: str, to_digest: str
+) -> tuple[Instructions, Instructions, SnapshotRequest]:
+    """Returns what the moves between two sets of instructions have in common: both sets, and their snapshots' request."""
+    old = tx.instructions.get(from_digest)
+    new = tx.instructions.get(to_digest)
+    request = SnapshotRequest(
+        target=run.target,
+        purpose=SnapshotPurpose.MOVE,
+        context=MigrationContext(
+            reason=run.runbook.reason, target_version=run.migration.new.label, operator_id=run.started_by
+        ),
+        read_only=read_only_across(old, new, run.migration.read_only_tools),
+        run_id=run.id,
+        policy=run.runbook.snapshot,
+    )
+    return old, new, request
 
 
 async def _snapshot_sessions(context: RunContext, run: Run, batch: list[_MoveInputs]) -> list[Move]:
@@ -118,17 +138,9 @@ async def _take_snapshot(
 ) -> CapturedSnapshot:
     """Summarizes and validates one session's copy. Its move notes the pin that a rollback will restore."""
     move = inputs.move
-    request = SnapshotRequest(
-        target=run.target,
-        purpose=SnapshotPurpose.MOVE,
-        context=MigrationContext(
-            reason=run.runbook.reason, target_version=run.migration.new.label, operator_id=run.started_by
-        ),
-        read_only=read_only_across(inputs.old, inputs.new, run.migration.read_only_tools),
-        run_id=run.id,
-        policy=run.runbook.snapshot,
-        warnings=[concern.detail for concern in find_move_concerns(exact.transcript, inputs.old, inputs.new)],
-    )
+    request = inputs.request
+    if concerns := find_move_concerns(exact.transcript, inputs.old, inputs.new):
+        request = replace(request, warnings=[concern.detail for concern in concerns])
     analyst = None
     if run.migration.analyst:
         analyst = BudgetedModel(context, "analyst", run, move.session_id, f"after {move.snapshot_id}")

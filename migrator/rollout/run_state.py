@@ -10,7 +10,7 @@ from migrator.core.steps import Rehearse, SwitchDefault, Watch
 from migrator.rollout.canary.state import WatchState, read_watch_state
 from migrator.rollout.hook_activity import SERVED_SAMPLE
 from migrator.rollout.metric_state import MetricState, read_metric_states
-from migrator.rollout.sampling import FIRST_BATCH, batch_size, most_checks_per_batch
+from migrator.rollout.sampling import FIRST_BATCH, most_checks_per_batch, moves_next
 from migrator.rollout.switch_default import has_switched
 from migrator.rollout.untested_agents import untested_agents
 from migrator.store import Tx
@@ -85,7 +85,7 @@ def read_run_state(tx: Tx, run_id: str) -> RunState:
         tallies = tx.checks.tallies(run_id)
         tally = tallies.get(run.step, tally)
         not_passed = tally.total - tally.passed
-        due_moves = tx.moves.due(now, run_id, run.step, batch_size(run.runbook, moved - not_passed))
+        due_moves = tx.moves.due(now, run_id, run.step, moves_next(run.migration, moved - not_passed))
     watch_has_no_checks = isinstance(run.current, Watch) and not queued_checks
     return RunState(
         run=run,

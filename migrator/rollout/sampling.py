@@ -4,12 +4,12 @@ from math import log2
 
 from migrator.core.assurance import ENOUGH_CLEAN_SESSIONS
 from migrator.core.quantities import Share
-from migrator.core.runbook import ReplayPolicy, Runbook
+from migrator.core.runbook import Migration, ReplayPolicy, Runbook
 
 FIRST_BATCH = 8
 _CHECKS_PER_DOUBLING = 8
 """Once `sample: auto` has enough clean replays, a wave gets this many more each time that its size doubles."""
-_MOST_MOVES_PER_BATCH = 1024
+MOST_MOVES_PER_BATCH = 1024
 
 
 def is_sampled(policy: ReplayPolicy, nth: int, checks_so_far: int) -> bool:
@@ -56,5 +56,19 @@ def batch_size(runbook: Runbook, moved_well: int) -> int:
     if isinstance(policy.sample, Share) and not runbook.probes:
         # With a small sample more sessions move at once, or there would be too few checks to keep the model busy.
         enough_moves = int(largest / policy.sample.fraction)
-        largest = max(largest, min(enough_moves, _MOST_MOVES_PER_BATCH))
+        largest = max(largest, min(enough_moves, MOST_MOVES_PER_BATCH))
     return min(FIRST_BATCH + max(moved_well, 0), largest)
+
+
+def moves_next(migration: Migration, moved_well: int) -> int:
+    """Returns `batch_size`, or a full batch if the moves are quick and no gate has a check to look at in between."""
+    runbook = migration.runbook
+    size = batch_size(runbook, moved_well)
+    if moves_wait_only_for_the_store(migration) and not (runbook.replay.samples_any or runbook.probes):
+        return max(size, MOST_MOVES_PER_BATCH)
+    return size
+
+
+def moves_wait_only_for_the_store(migration: Migration) -> bool:
+    """Returns whether a run's moves ask neither an analyst nor an outside source."""
+    return migration.source == "builtin" and not migration.analyst

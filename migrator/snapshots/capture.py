@@ -23,7 +23,7 @@ from migrator.core.values import iso_time, new_id, sha256
 from migrator.snapshots import facts
 from migrator.snapshots.analyst import AnalystFailure, SummaryDraft, summarize
 from migrator.snapshots.extraction import extract_meaning
-from migrator.snapshots.grounding import text_of
+from migrator.snapshots.grounding import has_text
 from migrator.snapshots.validation import decodes_to_session, validate
 
 _FAILURES = {
@@ -57,7 +57,7 @@ async def capture(
     history = transcript.history
     encoded = exact.encode()
     warnings = request.warnings + facts.warn_of_missing_turns(exact) + facts.warn_of_branches(transcript)
-    if not any(map(text_of, history.turns)):
+    if not any(map(has_text, history.turns)):
         analyst = None  # it would have nothing to read
 
     summary = None
@@ -84,6 +84,8 @@ async def capture(
             validation = validate(summary, history, request.policy, request.read_only)
     if summary:
         summary = summary.model_copy(update={"completeness_score": validation.score})
+    if warnings:
+        validation = validation.model_copy(update={"warnings": warnings})
 
     raw_output = ""
     if draft and validation.outcome is not ValidationOutcome.PROCEED:
@@ -101,7 +103,7 @@ async def capture(
         turns_begun=exact.turns_begun,
         revision=transcript.revision,
         answered_turns=len(history.answered_turns),
-        validation=validation.model_copy(update={"warnings": warnings}),
+        validation=validation,
     )
     return snapshot, content
 
@@ -132,7 +134,7 @@ def _complete_summary(
     calls = facts.tool_history(exact.transcript, request.read_only)
     notes = [meaning.recovery_notes, *facts.recovery_notes(history, calls, request.read_only)]
     notes += [f"{caveat.capitalize()}." for caveat in draft.caveats]
-    promised = [PendingAction(**dict(promise)) for promise in meaning.pending_actions]
+    promised = [PendingAction(**vars(promise)) for promise in meaning.pending_actions]
     return Summary(
         snapshot_id=snapshot_id,
         session_id=exact.transcript.session_id,
@@ -141,12 +143,12 @@ def _complete_summary(
         written_by="analyst" if by_analyst else "code",
         migration_context=request.context,
         conversation_summary=ConversationSummary(
-            turn_count=len(history.turns), **dict(meaning.conversation_summary)
+            turn_count=len(history.turns), **vars(meaning.conversation_summary)
         ),
         conversation_context=meaning.conversation_context,
         user_intent=meaning.user_intent,
         pending_actions=facts.open_actions(history) + promised,
-        user_state=UserState(**dict(meaning.user_state)),
+        user_state=UserState(**vars(meaning.user_state)),
         tool_call_history=calls,
         active_constraints=meaning.active_constraints,
         recovery_notes=" ".join(filter(None, notes)) or "Nothing is half-finished.",

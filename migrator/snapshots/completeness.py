@@ -1,10 +1,12 @@
 """Scores how much of a session its summary covers. Code does the scoring, so a model never grades itself."""
 
-from migrator.core.history import History
+from functools import lru_cache
+
+from migrator.core.history import History, HistoryTurn
 from migrator.core.snapshots import CompletenessCheck, Summary
 from migrator.snapshots import facts
 from migrator.snapshots.extraction import states_a_constraint
-from migrator.snapshots.grounding import describes, has_words, stems_of, text_of
+from migrator.snapshots.grounding import describes, has_text, has_words, stems_of, text_of
 
 SCORING = 2
 """The version of these checks. Version 1 counted a summary's lines without reading them."""
@@ -23,10 +25,9 @@ def check_completeness(summary: Summary, history: History, scoring: int) -> list
         has_intent = bool(summary.user_intent.strip())
         has_constraint = bool(summary.active_constraints)
     else:
-        all_texts = {turn.number: text_of(turn) for turn in history.turns}
-        texts = {number: text for number, text in all_texts.items() if text}
-        turns = len(texts) or len(history.turns)  # so that a wholly blank session earns nothing
-        covered, has_intent, has_constraint = _credit_for_content(summary, history, texts)
+        spoken = [turn for turn in history.turns if has_text(turn)]
+        turns = len(spoken) or len(history.turns)  # so that a wholly blank session earns nothing
+        covered, has_intent, has_constraint = _credit_for_content(summary, history, spoken)
     actions = facts.open_actions(history)
     pending = sum(action in summary.pending_actions for action in actions)
     calls = zip(summary.tool_call_history, history.uses, strict=False)
@@ -46,13 +47,13 @@ def score_of(checks: list[CompletenessCheck]) -> float:
 
 
 def _credit_for_content(
-    summary: Summary, history: History, texts: dict[int, str]
+    summary: Summary, history: History, spoken: list[HistoryTurn]
 ) -> tuple[float, float, float]:
     """Return what a summary earns for its turns, its intent and its constraints."""
     if summary.written_by == "code":  # it only quotes, so it says as much as the session does
         has_intent = any(turn.user_text.strip() for turn in history.turns)
-        return len(texts), has_intent, bool(summary.active_constraints)
-    stems = {number: stems_of(text) for number, text in texts.items()}
+        return len(spoken), has_intent, bool(summary.active_constraints)
+    stems = {turn.number: stems_of(text_of(turn)) for turn in spoken}
     session_stems = frozenset[str]().union(*stems.values())
     user_stems = stems_of("\n".join(turn.user_text for turn in history.turns))
     intent = _credit(summary.user_intent, grounded=describes(stems_of(summary.user_intent), session_stems))
@@ -89,6 +90,7 @@ def _credit_for_turns(summary: Summary, stems: dict[int, frozenset[str]]) -> flo
     return sum(earned.values())
 
 
+@lru_cache(maxsize=1024)  # most sessions of a fleet get the same few
 def _weighted_check(name: str, weight: float, found: float, wanted: int) -> CompletenessCheck:
     if not wanted:
         return CompletenessCheck(name=name, weight=weight, share=1, detail="nothing to find")

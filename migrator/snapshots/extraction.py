@@ -5,22 +5,43 @@ from collections.abc import Iterable
 
 from migrator.core.history import History, HistoryTurn
 from migrator.core.snapshots import Sentiment, turn_line
+from migrator.snapshots.cues import Cue
 from migrator.snapshots.summary_fields import Attitude, Meaning, Overview
 from migrator.text import clip
 
-_SENTENCE_END = re.compile(r"(?<=[.!?。！？])\s+|\n+")
-_CONSTRAINT = re.compile(
-    r"\b(must|never|do not|don['’]t) (?!have|know|remember|think|understand|worry|see|mind)\w"
+_SENTENCE_END = re.compile(r"\s(?:(?<=[.!?。！？]\s)\s*|(?<=\n))")
+_CONSTRAINT = Cue(
+    r"(?i)\b(must|never|do not|don['’]t) (?!have|know|remember|think|understand|worry|see|mind)\w"
     r"|\b(no (more|later|earlier) than|at (most|least)|only if|my budget|allergic)\b",
-    re.IGNORECASE,
+    needs=[
+        "must ",
+        "never ",
+        "do not ",
+        "don't ",
+        "don’t ",
+        " than",
+        "at most",
+        "at least",
+        "only if",
+        "my budget",
+        "allergic",
+    ],
 )
-_PREFERENCE = re.compile(r"\b(prefer|would rather|['’]d rather|ideally|if possible)\b", re.IGNORECASE)
-_GOAL = re.compile(
-    r"\bI(?: want| need| would like|['’]d like|(?: am|['’]m) (?:trying|looking))\b", re.IGNORECASE
+_PREFERENCE = Cue(
+    r"(?i)\b(prefer|would rather|['’]d rather|ideally|if possible)\b",
+    needs=["prefer", "rather", "ideally", "if possible"],
 )
-_PLEASED = re.compile(r"\b(thanks|thank you|great|perfect|appreciate|wonderful)\b", re.IGNORECASE)
-_DISPLEASED = re.compile(
-    r"\b(frustrat\w+|disappoint\w+|unacceptable|angry|upset|terrible|unhappy)\b", re.IGNORECASE
+_GOAL = Cue(
+    r"(?i)\bI(?: want| need| would like|['’]d like|(?: am|['’]m) (?:trying|looking))\b",
+    needs=[" want", " need", "d like", "m trying", "m looking"],
+)
+_PLEASED = Cue(
+    r"(?i)\b(thanks|thank you|great|perfect|appreciate|wonderful)\b",
+    needs=["thank", "great", "perfect", "appreciate", "wonderful"],
+)
+_DISPLEASED = Cue(
+    r"(?i)\b(frustrat\w+|disappoint\w+|unacceptable|angry|upset|terrible|unhappy)\b",
+    needs=["frustrat", "disappoint", "unacceptable", "angry", "upset", "terrible", "unhappy"],
 )
 _MAX_QUOTES = 8
 _MAX_GREETING_WORDS = 3
@@ -28,9 +49,11 @@ _MAX_GREETING_WORDS = 3
 
 def extract_meaning(history: History) -> Meaning:
     """Quote the user's intent, preferences, goals and constraints, and outline each turn."""
-    said = _user_sentences(history)
+    said = _sentences(_user_text(history))
     intent = _intent(history)
-    feedback = [s for s in said if _PLEASED.search(s) or _DISPLEASED.search(s)]
+    pleased = set(_PLEASED.among(said))
+    displeased = set(_DISPLEASED.among(said))
+    feedback = [sentence for sentence in said if sentence in pleased or sentence in displeased]
     last = history.turns[-1]
     open_questions = [s for s in _sentences(last.reply_text or last.user_text) if s.endswith(("?", "？"))]
     recovery_notes = ""
@@ -47,26 +70,26 @@ def extract_meaning(history: History) -> Meaning:
         user_intent=intent,
         pending_actions=[],
         user_state=Attitude(
-            explicit_preferences=_latest_quotes(filter(_PREFERENCE.search, said)),
-            stated_goals=_latest_quotes(filter(_GOAL.search, said)),
-            sentiment=_sentiment(feedback),
+            explicit_preferences=_latest_quotes(_PREFERENCE.among(said)),
+            stated_goals=_latest_quotes(_GOAL.among(said)),
+            sentiment=_sentiment(pleased=bool(pleased), displeased=bool(displeased)),
             last_explicit_feedback=clip(feedback[-1]) if feedback else None,
         ),
-        active_constraints=_latest_quotes(filter(_CONSTRAINT.search, said)),
+        active_constraints=_latest_quotes(_CONSTRAINT.among(said)),
         recovery_notes=recovery_notes,
     )
 
 
 def states_a_constraint(history: History) -> bool:
-    return any(_CONSTRAINT.search(turn.user_text) for turn in history.turns)
+    return _CONSTRAINT.is_in(_user_text(history))
 
 
 def _sentences(text: str) -> list[str]:
-    return [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+    return list(filter(None, map(str.strip, _SENTENCE_END.split(text))))
 
 
-def _user_sentences(history: History) -> list[str]:
-    return [sentence for turn in history.turns for sentence in _sentences(turn.user_text)]
+def _user_text(history: History) -> str:
+    return "\n".join([turn.user_text for turn in history.turns])
 
 
 def _latest_quotes(sentences: Iterable[str]) -> list[str]:
@@ -75,25 +98,24 @@ def _latest_quotes(sentences: Iterable[str]) -> list[str]:
 
 def _intent(history: History) -> str:
     """Quote the user's first message that is more than a greeting, or else their first message."""
-    clipped = (clip(turn.user_text.strip(), 240) for turn in history.turns)
-    texts = list(filter(None, clipped))
-    if not texts:
-        return "The user has sent no text."
-    substantial = (text for text in texts if len(text.split()) > _MAX_GREETING_WORDS)
-    return next(substantial, texts[0])
+    first = ""
+    for turn in history.turns:
+        text = clip(turn.user_text.strip(), 240)
+        if len(text.split()) > _MAX_GREETING_WORDS:
+            return text
+        first = first or text
+    return first or "The user has sent no text."
 
 
 def _outline(turn: HistoryTurn) -> str:
     parts = [f"User: {clip(turn.user_text, 100) or '(no text)'}"]
-    if turn.calls:
+    if turn.uses:
         parts.append(f"Called: {clip(', '.join(call.name for call in turn.calls))}")
     parts.append(f"Agent: {clip(turn.reply_text, 100) or '(no reply yet)'}")
     return turn_line(turn.number, " | ".join(parts))
 
 
-def _sentiment(feedback: list[str]) -> Sentiment:
-    pleased = any(map(_PLEASED.search, feedback))
-    displeased = any(map(_DISPLEASED.search, feedback))
+def _sentiment(*, pleased: bool, displeased: bool) -> Sentiment:
     if pleased and displeased:
         return "mixed"
     if displeased:

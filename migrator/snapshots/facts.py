@@ -1,20 +1,21 @@
 """Works out the parts of a summary that need no model, such as the tool calls and what is still unanswered."""
 
-import re
-
 from migrator.core.history import History, ToolUse
 from migrator.core.sessions import Transcript
 from migrator.core.snapshots import ExactCopy, PendingAction, ToolCallRecord
 from migrator.core.values import iso_time
 from migrator.formats.tool_outcomes import outcome_of
+from migrator.snapshots.cues import Cue
 from migrator.text import clip, plural
 
-# Each pattern begins with a plain character where it can, which lets a search skip ahead.
 _SENSITIVE = {
-    "an email address": re.compile(r"@(?<=\w@)[\w-]+\.\w"),
-    "a card or account number": re.compile(r"\d(?<![\d-]\d)(?:[ -]?\d){12,18}(?!\d)"),
-    "a phone number": re.compile(r"\+\d[\d ().-]{7,16}\d|\b\d{3}\)?[ .-]\d{3}[ .-]\d{4}\b"),
-    "a secret": re.compile(r"\bsk-[\w-]{16}|\b(?i:password|passcode|api key)\b(?: is|:)"),
+    "an email address": Cue(r"@(?<=\w@)[\w-]+\.\w", needs=["@"]),
+    # These two begin with a set of characters, which lets a search skip ahead.
+    "a card or account number": Cue(r"\d(?<![\d-]\d)(?:[ -]?\d){12,18}(?!\d)"),
+    "a phone number": Cue(r"[+\d](?:(?<=\+)\d[\d ().-]{7,16}\d|(?<=\b\d)\d{2}\)?[ .-]\d{3}[ .-]\d{4}\b)"),
+    "a secret": Cue(
+        r"\bsk-[\w-]{16}|\b(?i:password|passcode|api key)\b(?: is|:)", needs=["sk-", "pass", "api key"]
+    ),
 }
 
 
@@ -67,8 +68,11 @@ def open_actions(history: History) -> list[PendingAction]:
 def last_safe_state(exact: ExactCopy) -> str:
     """Describe the last point at which the session had no turn or tool call unfinished."""
     history = exact.transcript.history
-    settled = [turn for turn in history.turns if turn.finished and all(use.result for use in turn.uses)]
-    where = f"The end of turn {settled[-1].number}" if settled else "Before the first turn"
+    settled = (
+        turn for turn in reversed(history.turns) if turn.finished and all(use.result for use in turn.uses)
+    )
+    latest = next(settled, None)
+    where = f"The end of turn {latest.number}" if latest else "Before the first turn"
     return (
         f"{where}, under instructions {exact.pin.digest[:12]} at epoch {exact.pin.epoch}."
         f" The exact copy has {plural(len(history.messages), 'message')}."
@@ -108,9 +112,11 @@ def recovery_notes(history: History, records: list[ToolCallRecord], read_only: f
         for use, record in zip(history.uses, records, strict=True)
         if is_uncertain_write(record, read_only)
     ]
-    texts = {turn.number: "\n".join([message.text for message in turn.messages]) for turn in history.turns}
-    for kind, pattern in _SENSITIVE.items():
-        turns = [str(number) for number, text in texts.items() if pattern.search(text)]
+    whole = "\n".join([message.text for message in history.messages])
+    for kind, cue in _SENSITIVE.items():
+        if not cue.is_in(whole):
+            continue
+        turns = [str(turn.number) for turn in history.turns if cue.among([one.text for one in turn.messages])]
         if turns:
             notes.append(f"Sensitive, and kept: {kind} in turn {', '.join(turns)}.")
     return notes

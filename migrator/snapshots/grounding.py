@@ -38,6 +38,11 @@ def text_of(turn: HistoryTurn) -> str:
     return "\n".join(said + called).strip()
 
 
+def has_text(turn: HistoryTurn) -> bool:
+    """Return whether anything was said, called or returned in a turn."""
+    return bool(turn.user_text.strip() or text_of(turn))
+
+
 def has_words(line: str) -> bool:
     """Return whether a line has any real word. Filler such as "x", "xxx" or "..." has none."""
     letters = "".join(word for word in _WORD.findall(line.casefold()) if not word.isdecimal())

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from migrator.core.instructions import Instructions, tool_name
 from migrator.core.plans import PreflightWarning
 from migrator.core.sessions import Transcript
-from migrator.core.templates import slot_names
 from migrator.core.values import JsonObject
 from migrator.text import plural
 
@@ -25,10 +24,23 @@ def reason_to_stay(transcript: Transcript, old: Instructions, new: Instructions)
 
     Only one concern does not pass with time: the new prompt has a slot that the session has no value for.
     """
-    for concern in _change_concerns(transcript, old, new):
-        if concern.kind == "unfilled_slot":
-            return concern.detail
+    for concern in _unfilled_slots(transcript, old, new):
+        return concern.detail
     return None
+
+
+def _unfilled_slots(
+    transcript: Transcript, old: Instructions, new: Instructions
+) -> Iterator[PreflightWarning]:
+    """Yield a concern for each new slot that the session has no value for."""
+    if not new.slots:
+        return
+    for slot in sorted((new.required_slots & _added_slots(old, new)) - transcript.context.keys()):
+        detail = (
+            f"its context has no value for the new slot {{{{{slot}}}}};"
+            " give a default under `slots` in the runbook"
+        )
+        yield PreflightWarning(transcript.session_id, "unfilled_slot", detail)
 
 
 def _change_concerns(
@@ -37,17 +49,10 @@ def _change_concerns(
     """Yield the concerns that arise from moving this session now, under this change."""
     session_id = transcript.session_id
     history = transcript.history
-    for slot in sorted((new.required_slots & _added_slots(old, new)) - transcript.context.keys()):
-        detail = (
-            f"its context has no value for the new slot {{{{{slot}}}}};"
-            " give a default under `slots` in the runbook"
-        )
-        yield PreflightWarning(session_id, "unfilled_slot", detail)
-    renamed = {rename.old for rename in new.renames if rename not in old.renames}
-    removed = _tool_names(old) - _tool_names(new) - renamed
+    yield from _unfilled_slots(transcript, old, new)
     for use in history.awaited_calls:
         name = use.call.name
-        if name in removed:
+        if name in _removed_tools(old, new):
             yield PreflightWarning(
                 session_id, "removed_tool", f"it waits on a call to {name}, which the change removes"
             )
@@ -59,8 +64,8 @@ def _change_concerns(
         yield PreflightWarning(
             session_id, "pending_call", "it waits on an approval, and moves once that settles"
         )
-    changed = _prompts_and_tools(old) != _prompts_and_tools(new)
-    if changed and any(message.signed for message in history.messages):
+    signed = any(message.signed for message in history.messages)
+    if signed and _prompts_and_tools(old) != _prompts_and_tools(new):
         detail = (
             "it contains signed thinking blocks, which the API may reject under other instructions,"
             " after a rollback too; the app should send `turn.anthropic_options()`"
@@ -68,9 +73,15 @@ def _change_concerns(
         yield PreflightWarning(session_id, "signed_thinking", detail)
 
 
+def _removed_tools(old: Instructions, new: Instructions) -> set[str]:
+    """Return the names of the tools that the change takes away, and does not merely rename."""
+    renamed = {rename.old for rename in new.renames if rename not in old.renames}
+    return _tool_names(old) - _tool_names(new) - renamed
+
+
 def _added_slots(old: Instructions, new: Instructions) -> frozenset[str]:
     """Return the slots that are new to some agent's prompt. One that it had before is filled anew at each turn."""
-    added = slot_names(new.prompt) - slot_names(old.prompt)
+    added = new.prompt_slots - old.prompt_slots
     for name, agent in new.agents.items():
         added |= _added_slots(old.agents.get(name, Instructions("")), agent)
     return added

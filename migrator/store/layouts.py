@@ -82,9 +82,11 @@ def _parts(text: str) -> Iterator[str]:
     position = 0
     while skipped := _UP_TO_A_LIST_OR_LONG_STRING.match(text, position):
         start = skipped.end()
+        if start == len(text):
+            break
         try:
             _, position = _DECODER.raw_decode(text, start)
-        except (ValueError, RecursionError):  # the end of the text, or of what can be read of it
+        except (ValueError, RecursionError):  # the rest cannot be read, and stays one part
             break
         yield text[done:start]
         done = position - 1

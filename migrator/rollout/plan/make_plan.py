@@ -126,7 +126,9 @@ async def _review_transcripts(
     watch_sizes = [
         _moved_before(waves, index) for index, step in enumerate(runbook.steps) if isinstance(step, Watch)
     ]
-    at_once = min(runbook.limits.concurrency, _MOST_READS_AT_ONCE)
+    at_once = _MOST_READS_AT_ONCE
+    if migration.source != "builtin":  # each session is then a request of its own
+        at_once = min(runbook.limits.concurrency, at_once)
 
     concerns: list[PreflightWarning] = []
     lacks_tools = False

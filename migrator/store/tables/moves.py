@@ -1,7 +1,9 @@
 """Stores moves. A move is one session's progress through one run."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from operator import attrgetter
 
 from migrator.core.audit import Actor
 from migrator.core.moves import IN_FORCE, TRANSITIONS, Move, MoveState
@@ -23,6 +25,7 @@ _MUTABLE = (
     "applied_at",
 )
 _ASSIGNMENTS = ", ".join(f"{name} = ?" for name in _MUTABLE)
+_mutable_values = attrgetter(*_MUTABLE)
 # This must be spelled as in the partial index `moves_to_do`, or that index is not used.
 _UNAPPLIED = "applied_at IS NULL AND state <> 'skipped'"
 
@@ -39,6 +42,7 @@ class MoveTable(TableBase):
     def __init__(self, sql: Sql, events: EventTable) -> None:
         super().__init__(sql)
         self._events = events
+        self._unwritten: list[Row] | None = None
 
     def add(self, moves: Iterable[Move]) -> None:
         self.sql.run_many(
@@ -110,16 +114,32 @@ class MoveTable(TableBase):
         """Stores a change that leaves the state as it is."""
         self._save(move, move.state)
 
+    @contextmanager
+    def batched(self) -> Iterator[None]:
+        """Writes the changes and events that are made inside the block all at its end, in fewer statements.
+
+        A move that is read inside the block does not show them yet.
+        """
+        changes: list[Row] = []
+        with self._events.batched():
+            self._unwritten = changes
+            try:
+                yield
+            finally:
+                self._unwritten = None
+            self._write(changes)
+
     def _save(self, move: Move, stored_state: MoveState) -> None:
-        changed = self.sql.run(
-            f"UPDATE moves SET {_ASSIGNMENTS} WHERE run_id = ? AND session_id = ? AND state = ?",
-            *(getattr(move, name) for name in _MUTABLE),
-            *(move.run_id, move.session_id, stored_state),
-        )
-        if not changed:
-            raise AssertionError(
-                f"the move is no longer {stored_state}: it was read outside this transaction"
-            )
+        change = (*_mutable_values(move), move.run_id, move.session_id, stored_state)
+        if self._unwritten is None:
+            self._write([change])
+        else:
+            self._unwritten.append(change)
+
+    def _write(self, changes: list[Row]) -> None:
+        statement = f"UPDATE moves SET {_ASSIGNMENTS} WHERE run_id = ? AND session_id = ? AND state = ?"
+        if changes and self.sql.run_many(statement, changes) != len(changes):
+            raise AssertionError("a move is no longer in the state that was read outside this transaction")
 
     def skip_unapplied(self, run_id: str, reason: str) -> int:
         """Skips every move that has not been applied, and returns how many.

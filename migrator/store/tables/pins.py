@@ -74,10 +74,14 @@ class PinTable(TableBase):
 
     def change(self, target: str, session_id: str, digest: str, run_id: str | None, handover: str) -> None:
         """Replaces a session's pin, and raises its epoch."""
-        self.sql.run(
+        self.change_each(target, run_id, [(session_id, digest, handover)])
+
+    def change_each(self, target: str, run_id: str | None, pins: Iterable[tuple[str, str, str]]) -> None:
+        """Replaces sessions' pins, and raises their epochs. Each item is a session id, a digest and a handover note."""
+        self.sql.run_many(
             "UPDATE pins SET digest = ?, run_id = ?, handover = ?, epoch = epoch + 1"
             " WHERE target = ? AND session_id = ?",
-            *(digest, run_id, handover, target, session_id),
+            ((digest, run_id, handover, target, session_id) for session_id, digest, handover in pins),
         )
 
     def pinned_by_no_run_since(self, target: str, since: float) -> dict[str, str]:

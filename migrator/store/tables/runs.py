@@ -1,5 +1,6 @@
 """Stores runs, their steps, and the lease of each run's driver."""
 
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import TypedDict, Unpack
 
@@ -195,10 +196,12 @@ class StepTable(TableBase):
             "UPDATE steps SET prepared = 0, started_at = ? WHERE run_id = ? AND step = ?", now, run_id, step
         )
 
-    def increment_checkable(self, run_id: str, step: int) -> int:
-        """Adds one to the step's count of sessions that can be checked, and returns the new count."""
-        self.sql.run("UPDATE steps SET checkable = checkable + 1 WHERE run_id = ? AND step = ?", run_id, step)
-        return int(self._value("SELECT checkable FROM steps WHERE run_id = ? AND step = ?", run_id, step))
+    def set_checkable(self, run_id: str, counts: Mapping[int, int]) -> None:
+        """Stores, by step, how many of the moved sessions can be checked."""
+        self.sql.run_many(
+            "UPDATE steps SET checkable = ? WHERE run_id = ? AND step = ?",
+            ((count, run_id, step) for step, count in counts.items()),
+        )
 
     def end(self, now: float, run_id: str, step: int, note: str) -> None:
         self.sql.run(

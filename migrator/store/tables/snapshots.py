@@ -1,6 +1,7 @@
 """Stores snapshots. A stored snapshot is never changed."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from migrator.core.errors import DamagedSnapshotError, RemovedError
 from migrator.core.runs import RunRecord
@@ -12,20 +13,24 @@ from migrator.store.sql import Row, Sql, TableBase, columns, placeholders, value
 from migrator.store.tables.snapshot_pieces import PieceTable, PieceUse
 
 _COLUMNS = columns(Snapshot)
-_FIELDS = _COLUMNS.split(", ")
+_PURPOSE_INDEX = _COLUMNS.split(", ").index("purpose")
 _WITH_CONTENTS = "snapshots s JOIN snapshot_contents ON snapshot_id = id"
 _COPIES_AT_ONCE = 200
 
 
 def _to_snapshot(row: Row) -> Snapshot:
-    values = dict(zip(_FIELDS, row, strict=True))
+    values = list(row)
     try:
-        values.update(
-            purpose=SnapshotPurpose(values["purpose"]), validation=read_stored_json(Validation, row[-1])
-        )
+        values[_PURPOSE_INDEX] = SnapshotPurpose(values[_PURPOSE_INDEX])
+        values[-1] = _read_validation(values[-1])
     except ValueError:
         raise DamagedSnapshotError(f"The record of snapshot {row[0]} is damaged.") from None
-    return Snapshot(**values)
+    return Snapshot(*values)
+
+
+@lru_cache(maxsize=256)  # most snapshots of a run have the same few
+def _read_validation(text: str) -> Validation:
+    return read_stored_json(Validation, text)
 
 
 def _checked_copy(layout: object, pieces: Mapping[str, str], expected_hash: str) -> str | None:
