@@ -13,6 +13,7 @@ from migrator.api.models import Models
 from migrator.config.load_runbook import load_migration
 from migrator.config.load_settings import ConfigFile, load_config
 from migrator.config.settings import TargetConfig
+from migrator.core.gateway import GatewayOptions
 from migrator.core.runbook import Migration
 
 if TYPE_CHECKING:
@@ -210,6 +211,18 @@ class Migrator:
         from migrator.api.serve import serve_hook
 
         await serve_hook(self.resources, target, address, token_env, max_body, on_listening)
+
+    async def run_gateway(
+        self,
+        target: str,
+        address: tuple[str, int],
+        options: GatewayOptions,
+        on_listening: Callable[[int], None],
+    ) -> None:
+        """Runs the model gateway. `on_listening` is given the port once requests can be served."""
+        from migrator.api.gateway import run_gateway
+
+        await run_gateway(self.resources, target, address, options, on_listening)
 
     async def run_worker(
         self, slots: int, on_ready: Callable[[], None], metrics_address: tuple[str, int] | None = None

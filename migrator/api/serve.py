@@ -10,7 +10,7 @@ from migrator.core.errors import InputError
 from migrator.extras import needs_extra
 from migrator.hooks.client_thread import HookRunner
 
-_STORE_TIMEOUT_SECONDS = 2.0
+STORE_TIMEOUT_SECONDS = 2.0
 _SHORTEST_TOKEN = 16
 
 
@@ -28,8 +28,8 @@ async def serve_hook(
 
         from migrator.hooks.server import create_app
     token = _read_token(token_env)
-    with _listen(*address) as listener:
-        runner = HookRunner(resources.store_url, target, None, _STORE_TIMEOUT_SECONDS, None)
+    with listen(*address) as listener:
+        runner = HookRunner(resources.store_url, target, None, STORE_TIMEOUT_SECONDS, None)
         # It starts even while the store is down, so that turns which are already open can end.
         await asyncio.to_thread(runner.open, even_in_an_outage=True)
         try:
@@ -50,7 +50,7 @@ def _read_token(variable: str) -> str:
     return token
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)

@@ -62,6 +62,7 @@ _SECTIONS = {
     },
     "Run in production": {
         "serve": "Serve the hook over HTTP, for apps in any language.",
+        "gateway": "Serve pins from between an app and its model.",
         "worker": "Carry out jobs from Temporal.",
         "store": "Create or copy a store, grant a role, or deliver a spool.",
     },

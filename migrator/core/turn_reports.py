@@ -8,6 +8,8 @@ from pydantic import Field
 from migrator.core.instructions import Instructions
 from migrator.core.values import Frozen, JsonObject
 
+GATEWAY = "gateway"
+"""The `framework` in the gateway's reports."""
 Part = Literal["prompt", "tools", "model", "settings"]
 """A part of an agent's instructions. `model` is the model's name, and `settings` are those of its requests."""
 

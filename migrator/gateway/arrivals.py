@@ -1,0 +1,108 @@
+"""Chooses the pin for a request that has just arrived.
+
+The upstream has not yet accepted its key, so nothing is stored for it. A session that exists is only marked as busy,
+so that no run moves it before the turn is opened.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from migrator.core.sessions import Pin
+from migrator.core.turn_reports import TurnNotes
+from migrator.gateway.calls import ModelCall, Placement, place
+from migrator.gateway.known_prompts import KnownPrompts
+from migrator.gateway.session_state import GatewayState, GatewayTurn
+from migrator.gateway.transactions import merge_states, set_in_flight
+from migrator.hooks.client import HookClient
+from migrator.store import Tx
+from migrator.store.tables.gateway import GatewayRow, GatewayTable
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """What a request is to be served."""
+
+    at: float
+    pin: Pin | None
+    session_pin: Pin | None
+    """The session's pin, which differs from `pin` if it has changed in the middle of the turn."""
+    is_side_call: bool
+    earlier_notes: TurnNotes | None
+    state: str
+    turns_before: int
+
+
+def arrive(call: ModelCall, stored: str, unsaved: str, session_pin: Pin | None, now: float) -> Arrival:
+    """Gives the call the pin of the turn that it belongs to, or else its session's."""
+    state = GatewayState.decode(stored)
+    if unsaved:
+        state = merge_states(state, GatewayState.decode(unsaved))
+    placement = place(state, call)
+    turn = _turn_under_way(state, call, placement, now)
+    pin = turn.pin if turn else session_pin
+    return Arrival(
+        now, pin, session_pin, placement.kind == "side_call", turn and turn.notes, stored, state.count
+    )
+
+
+def _turn_under_way(
+    state: GatewayState, call: ModelCall, placement: Placement, now: float
+) -> GatewayTurn | None:
+    turn = placement.turn
+    if placement.kind == "side_call":  # such as an agent that is called as a tool
+        turn = next(reversed(state.open_turns), None)
+    if turn is None or placement.kind == "begins" or turn.until <= now:
+        return None
+    # A turn that has ended is still under way for an app that never got its last reply.
+    return turn if turn.is_open or call.fingerprint != turn.first_request else None
+
+
+class Arrivals:
+    """The transactions that look up the sessions of requests."""
+
+    def __init__(self, client: HookClient, known: KnownPrompts, unsaved: Callable[[str], str]) -> None:
+        self._client = client
+        self._known = known
+        self._unsaved = unsaved
+
+    def write(self, tx: Tx, calls: Sequence[ModelCall]) -> list[Arrival]:
+        """Reads the pins and marks the sessions as busy, in one step so that no apply can come between."""
+        return self._look_up(tx, calls, marks_busy=True)
+
+    def read(self, tx: Tx, calls: Sequence[ModelCall]) -> list[Arrival]:
+        return self._look_up(tx, calls, marks_busy=False)
+
+    def _look_up(self, tx: Tx, calls: Sequence[ModelCall], *, marks_busy: bool) -> list[Arrival]:
+        target = calls[0].record.target
+        table = GatewayTable(tx.sql)
+        session_ids = sorted({call.session_id for call in calls})
+        pins = tx.pins.many(target, session_ids)
+        busy = set(pins) if marks_busy else set()
+        table.lock(target, busy)
+        rows = table.many(target, session_ids)
+        if busy:
+            set_in_flight(tx, target, rows, [(call, True) for call in calls if call.session_id in busy])
+        first_pins = self._first_pins(tx, [call for call in calls if call.session_id not in pins])
+
+        arrivals = []
+        for call in calls:
+            stored = rows.get(call.session_id, GatewayRow()).state
+            pin = pins.get(call.session_id) or first_pins.get(call.id)
+            arrivals.append(arrive(call, stored, self._unsaved(call.session_id), pin, tx.now))
+        return arrivals
+
+    def _first_pins(self, tx: Tx, calls: Sequence[ModelCall]) -> dict[str, Pin]:
+        """Chooses the pins of sessions that have none, by the id of each call."""
+        if not calls:
+            return {}
+        self._known.refresh(tx)
+        pins = {}
+        for call, begun in zip(
+            calls, self._client.read_pins(tx, [call.record for call in calls]), strict=True
+        ):
+            # A conversation that is under way keeps the prompt that it has had. Only a run may move it.
+            if call.has_earlier_turns and (had := self._known.latest_default_with(call.prompt)):
+                pins[call.id] = Pin(had.digest, had.run_id)
+            elif begun.pinned:
+                pins[call.id] = Pin(begun.pinned.pin.digest, begun.pinned.pin.run_id)
+        return pins

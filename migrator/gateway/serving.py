@@ -1,0 +1,237 @@
+"""Gives a request its session's pin, or decides that it passes unchanged."""
+
+from dataclasses import dataclass, replace
+
+from migrator.core.gateway import RequestOutcome
+from migrator.core.instructions import Instructions, is_handoff, tool_annotations, tool_name
+from migrator.core.model_settings import Api
+from migrator.core.prompt_ends import prompt_ends
+from migrator.core.templates import AmbiguousSlotsError
+from migrator.core.turn_reports import GATEWAY, Part
+from migrator.core.values import JsonObject
+from migrator.gateway import wire
+from migrator.gateway.arrivals import Arrival
+from migrator.gateway.calls import ModelCall
+from migrator.gateway.known_prompts import KnownAgent, agents_by_prompt
+from migrator.gateway.relay import HttpRequest, header, without
+from migrator.gateway.session_headers import (
+    is_marked_retry,
+    is_marked_side_call,
+    read_session_attributes,
+    read_session_id,
+)
+from migrator.gateway.session_state import Caller
+from migrator.gateway.sessions import GatewaySessions
+from migrator.hooks.agent_changes import AppAgent, Changes
+from migrator.hooks.client_thread import HookRunner
+from migrator.hooks.open_turn import HookMode, OpenTurn
+from migrator.hooks.transactions import LoadedPin, with_pin
+from migrator.hooks.turn import new_turn
+from migrator.hooks.turn_start import TurnStart
+
+_RANKS = {"unknown": 0, "guessed": 1, "named": 1, "main": 2}
+_KEPT_BY_UPSTREAM = (
+    "the upstream keeps a prompt that is sent in `input` with the history; send it as `instructions`"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class ServedRequest:
+    """A request as it goes to the upstream, and how its reply is to be followed."""
+
+    http: HttpRequest
+    outcome: RequestOutcome
+    rewritten: wire.RewrittenRequest | None = None
+    """None if the reply is only relayed."""
+    call: ModelCall | None = None
+    """None if it is no part of a turn."""
+    handoffs: frozenset[str] = frozenset()
+    """The tools that the pin marks as handoffs."""
+
+
+@dataclass(frozen=True, slots=True)
+class _KnownPrompt:
+    match: wire.PromptMatch
+    agent: KnownAgent
+
+
+class RequestServer:
+    """Serves the requests of one target."""
+
+    def __init__(
+        self, runner: HookRunner, sessions: GatewaySessions, *, shadow: bool, ask_usage: bool
+    ) -> None:
+        self._runner = runner
+        self._sessions = sessions
+        self._mode = HookMode(GATEWAY, shadow=shadow, record=True)
+        self._ask_usage = ask_usage and not shadow
+
+    async def serve(self, http: HttpRequest, api: Api) -> ServedRequest:
+        """Raises UnreadableRequestError. If anything is raised, the session is left as it was."""
+        request = wire.read_request(api, http.body)
+        session_id = read_session_id(http.headers, request.session_id)
+        if session_id is None:
+            return ServedRequest(http, RequestOutcome.NO_SESSION)
+        if is_marked_side_call(http.headers):
+            return ServedRequest(http, RequestOutcome.SIDE_CALL)
+
+        known = _find(request, self._sessions.known.agents)
+        call = self._describe(http, request, session_id, known)
+        if known is None:
+            # The prompt may be the session's alone, or an agent's that the turn has been handed to.
+            look = await self._sessions.look(call)
+            pinned = filter(None, map(self._sessions.instructions_of, (look.pin, look.session_pin)))
+            known = _find(request, agents_by_prompt(pinned) | self._sessions.known.agents)
+            call = self._describe(http, request, session_id, known)
+            if call.caller.kind == "unknown" and look.is_side_call:
+                return ServedRequest(http, RequestOutcome.UNKNOWN_PROMPT)
+
+        arrival = await self._sessions.arrive(call)
+        try:
+            served = self._with_pin(http, request, call, known, arrival)
+        except Exception:
+            await self._sessions.release(call)
+            raise
+        if served.call is None:
+            await self._sessions.release(call)
+        return served
+
+    def _describe(
+        self, http: HttpRequest, request: wire.ModelRequest, session_id: str, known: _KnownPrompt | None
+    ) -> ModelCall:
+        attributes = read_session_attributes(http.headers, self._runner.warn)
+        record = new_turn(self._runner.target, session_id, None, attributes)
+        return ModelCall(
+            replace(record, hook=self._runner.client.version),
+            self._caller(request, known),
+            request.history,
+            is_marked_retry(http.headers),
+            request.previous_response_id,
+            request.conversation_id,
+            prompt=known.match.template if known else "",
+        )
+
+    def _caller(self, request: wire.ModelRequest, known: _KnownPrompt | None) -> Caller:
+        has_tools = bool(request.instructions().tools)
+        caller = Caller(kind="unknown", ends=prompt_ends(request.prompt), has_tools=has_tools, weight=[])
+        if known:
+            caller.kind = "main" if known.agent.name is None else "named"
+        elif self._mode.shadow and self._sessions.known.nothing_is_adopted and request.prompt.strip():
+            caller.kind = "guessed"
+        # A guardrail or a title has no tools, often asks for JSON, is seldom streamed, and has a short prompt.
+        signs = (has_tools, not request.wants_json, request.streams)
+        caller.weight = [_RANKS[caller.kind], *map(int, signs), len(request.prompt)]
+        return caller
+
+    def _with_pin(
+        self,
+        http: HttpRequest,
+        request: wire.ModelRequest,
+        call: ModelCall,
+        known: _KnownPrompt | None,
+        arrival: Arrival,
+    ) -> ServedRequest:
+        pinned = self._sessions.instructions_of(arrival.pin)
+        turn = self._open_turn(call, arrival, pinned, known)
+        if known:
+            rewritten = self._rewrite(request, turn, known, arrival, pinned)
+        else:
+            rewritten = request.rewrite(None, Changes())
+            if call.caller.kind == "guessed":
+                turn.check(AppAgent("", True, request.instructions(), api=request.api), rewritten.sent)
+        http = _with_body(http, rewritten)
+        if arrival.is_side_call:
+            return ServedRequest(http, RequestOutcome.SIDE_CALL, rewritten if rewritten.edits_reply else None)
+
+        call.notes = turn.notes()
+        if call.caller.kind == "guessed":
+            guess = {"weight": call.caller.weight}
+            observations = [one.model_copy(update=guess) for one in call.notes.observations]
+            call.notes = call.notes.model_copy(update={"observations": observations})
+        outcome = RequestOutcome.OBSERVED if self._mode.shadow else RequestOutcome.SERVED
+        if call.caller.kind == "unknown":
+            outcome = RequestOutcome.UNKNOWN_PROMPT
+        tools = pinned.tools_of_all_agents if pinned else []
+        return ServedRequest(
+            http, outcome, rewritten, call, frozenset(map(tool_name, filter(is_handoff, tools)))
+        )
+
+    def _open_turn(
+        self, call: ModelCall, arrival: Arrival, pinned: Instructions | None, known: _KnownPrompt | None
+    ) -> OpenTurn:
+        """Gives the call its pin, and returns the turn as the hook serves it."""
+        call.arrived_at = arrival.at
+        call.turns_before = arrival.turns_before
+        call.record = replace(call.record, started_at=arrival.at)
+        if arrival.pin and pinned:
+            call.pin = arrival.pin
+            call.record = with_pin(call.record, LoadedPin(arrival.pin, pinned)).turn
+        templates = tuple(filter(None, (known and known.agent.instructions, pinned)))
+        start = TurnStart(call.record, pinned, call.pin.handover if call.pin else "", templates)
+        turn = OpenTurn(start, self._mode)
+        if arrival.earlier_notes:
+            turn.add_notes(arrival.earlier_notes.model_copy(update={"observations": []}))
+        return turn
+
+    def _rewrite(
+        self,
+        request: wire.ModelRequest,
+        turn: OpenTurn,
+        known: _KnownPrompt,
+        arrival: Arrival,
+        pinned: Instructions | None,
+    ) -> wire.RewrittenRequest:
+        agent = self._app_agent(request, known, pinned or known.agent.instructions)
+        changes = turn.changes(agent)
+        if "prompt" in agent.fixed:
+            changes = replace(changes, prompt=None)
+        moved = not turn.shadow and arrival.pin is not None and arrival.pin.epoch > 1
+        rewritten = request.rewrite(known.match, changes, moved=moved, ask_usage=self._ask_usage)
+        turn.check(agent, rewritten.sent)
+        return rewritten
+
+    def _app_agent(self, request: wire.ModelRequest, known: _KnownPrompt, pinned: Instructions) -> AppAgent:
+        own = request.instructions(known.match)
+        handoffs = {tool_name(tool): tool for tool in pinned.tools_of_all_agents if is_handoff(tool)}
+        tools = [_marked_like(tool, handoffs.get(tool_name(tool))) for tool in own.tools]
+        fixed: dict[Part, str] = {}
+        if request.keeps_earlier_prompts(known.match):
+            fixed["prompt"] = _KEPT_BY_UPSTREAM
+        return AppAgent(
+            pinned.name if known.agent.name is None else known.agent.name,
+            is_main=known.agent.name is None,
+            own=replace(own, tools=tools),
+            # A request shows only the tools that the app offers on this call.
+            disabled_tools=frozenset(self._sessions.known.adopted_tools(known.agent) - own.tool_names),
+            fixed=fixed,
+            api=request.api,
+        )
+
+
+def _find(request: wire.ModelRequest, agents: dict[str, KnownAgent]) -> _KnownPrompt | None:
+    try:
+        match = request.find_prompt(agents)
+    except AmbiguousSlotsError:
+        return None
+    return match and _KnownPrompt(match, agents[match.template])
+
+
+def _marked_like(tool: JsonObject, handoff: JsonObject | None) -> JsonObject:
+    """Marks a tool as a handoff if the pin does, since a request does not say."""
+    if handoff is None:
+        return tool
+    return tool | {"annotations": tool_annotations(handoff)}
+
+
+def _with_body(http: HttpRequest, rewritten: wire.RewrittenRequest) -> HttpRequest:
+    """Returns the request with its new body, and with only those headers changed that must be."""
+    headers = http.headers
+    if rewritten.body != http.body:
+        headers = without(headers, b"content-length")
+    if rewritten.edits_reply:
+        headers = [*without(headers, b"accept-encoding"), (b"accept-encoding", b"identity")]
+    betas = header(headers, b"anthropic-beta")
+    if rewritten.beta and rewritten.beta not in betas:
+        betas = ",".join(filter(None, (betas, rewritten.beta)))
+        headers = [*without(headers, b"anthropic-beta"), (b"anthropic-beta", betas.encode())]
+    return replace(http, headers=headers, body=rewritten.body)

@@ -1,0 +1,306 @@
+"""Moves a session's turns on as its requests are accepted and answered. It does no I/O.
+
+The same code runs in a transaction and, while the store is down, on a replica's own copy of the state.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from migrator.core.messages import Message
+from migrator.core.signals import TOKENS
+from migrator.gateway.calls import ModelCall, Placement, is_doubtful, place
+from migrator.gateway.histories import after_last_reply, count_replies, hash_of_last, unseen_part
+from migrator.gateway.new_turns import NewTurn, hash_response_id, read_new_turn
+from migrator.gateway.notes import merge_notes, with_missed_request
+from migrator.gateway.session_state import GatewayState, GatewayTurn, Stage, TurnMark
+from migrator.gateway.wire import FollowedReply
+from migrator.hooks.open_turn import as_served
+from migrator.hooks.transactions import EndedTurn
+from migrator.store.tables.gateway import GatewayRow
+
+REQUEST_LEASE = 15.0
+"""How long a request keeps its session busy, unless the replica that has it renews that."""
+_RETRY_LEASE = 10.0
+"""How long a turn waits for a retry. The official SDKs wait at most eight seconds."""
+_DOUBT_LEASE = 2.5
+"""How long a doubtful turn waits for the main agent's request."""
+_MOST_MARKS = 200
+_MOST_ENDED_IDS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class CallFailure:
+    """A call that got no whole reply."""
+
+    may_be_retried: bool = True
+    was_cut: bool = False
+
+
+@dataclass
+class SessionTurns:
+    """One session at one moment. Its methods change `state`, and add to `ended`."""
+
+    state: GatewayState
+    now: float
+    lease: float
+    """How long a turn waits for a tool's result."""
+    is_sure: bool
+    """Whether the state is known to be whole. Around an outage, other replicas may have turns that it lacks."""
+    stored: GatewayRow | None = None
+    """What the store has of the session, unless it is down."""
+    ended: list[tuple[GatewayTurn, EndedTurn]] = field(default_factory=list)
+
+    def accept(self, call: ModelCall) -> None:
+        """Takes in a call whose reply has begun."""
+        placement = place(self.state, call)
+        if not self._may_leave_nothing(call, placement):
+            self._take_in(call, placement)
+
+    def renew(self, call: ModelCall) -> None:
+        if turn := self._turn_awaiting(call):
+            turn.until = self.now + REQUEST_LEASE
+
+    def fail(self, call: ModelCall, failure: CallFailure) -> None:
+        if not self._turn_awaiting(call):
+            self.accept(call)
+        if turn := self._turn_awaiting(call):
+            turn.was_cut = failure.was_cut
+            self._go_on(turn, "failed", min(_RETRY_LEASE, self.lease))
+            if not failure.may_be_retried:
+                self._end(turn)
+
+    def answer(self, call: ModelCall, reply: FollowedReply, *, hands_off: bool) -> None:
+        """Takes in a reply that the client is about to get whole."""
+        if not self._turn_awaiting(call):
+            placement = place(self.state, call)
+            if self._repeats_stored_reply(placement, reply):
+                self._keep_response_id(reply)
+                return
+            self._take_in(call, placement)
+        turn = self._turn_awaiting(call)
+        if turn is None:  # a later request has gone on with it
+            return
+        self._add(turn, reply.messages)
+        self._keep_response_id(reply)
+        turn.tokens += reply.tokens
+        turn.awaited = [awaited.id for awaited in reply.open_calls]
+        turn.hands_off = hands_off
+        if reply.ending == "unread":
+            self._go_on(turn, "unread", self.lease)
+        elif reply.open_calls or reply.paused:
+            self._go_on(turn, "waiting", self.lease)
+        elif turn.is_doubtful:
+            self._go_on(turn, "answered", min(_DOUBT_LEASE, self.lease))
+        else:
+            self._go_on(turn, "answered", self.lease)
+            self._end(turn)
+
+    def end_expired(self) -> None:
+        """Ends the turns that no request has gone on with."""
+        for turn in self.state.open_turns:
+            if turn.until <= self.now:
+                self._end(turn)
+
+    def end_all(self) -> None:
+        for turn in self.state.open_turns:
+            self._end(turn)
+
+    # Taking in a call
+
+    def _may_leave_nothing(self, call: ModelCall, placement: Placement) -> bool:
+        """Whether the call is taken in only if it gets a whole reply."""
+        if placement.kind == "retries" and placement.turn:
+            return not placement.turn.is_open
+        return placement.kind == "begins" and is_doubtful(self.state, call)
+
+    def _repeats_stored_reply(self, placement: Placement, reply: FollowedReply) -> bool:
+        turn = placement.turn
+        if placement.kind != "retries" or turn is None or turn.is_open or turn.stage != "answered":
+            return False
+        return hash_of_last(reply.messages) == self.state.mark_of(turn).reply
+
+    def _take_in(self, call: ModelCall, placement: Placement) -> None:
+        if placement.kind == "side_call" or self._is_overtaken(call, placement):
+            return
+        if placement.kind == "begins" or placement.turn is None:
+            turn = self._begin(call, placement.turn)
+        else:
+            turn = self._reopen(placement.turn, call)
+            turn.notes = merge_notes(turn.record, turn.notes, call.notes)
+            if placement.kind == "retries":
+                self._go_back(turn, call)
+            else:
+                self._add_from_history(turn, placement.messages)
+        turn.caller = call.caller
+        turn.request = call.fingerprint
+        turn.call_id = call.id
+        turn.arrived_at = call.arrived_at
+        turn.was_cut = False
+        self._go_on(turn, "asking", REQUEST_LEASE)
+
+    def _is_overtaken(self, call: ModelCall, placement: Placement) -> bool:
+        """Whether a later request, with all that this one has, was taken in first."""
+        if placement.kind != "begins" and placement.turn:
+            return placement.turn.arrived_at > call.arrived_at
+        added_since = self.state.count - call.turns_before
+        if placement.turn or added_since <= 0:
+            return False
+        is_first = all(turn.arrived_at <= call.arrived_at for turn in self.state.turns)
+        said = call.turns[-1].mark.user
+        return not is_first and any(mark.user == said for mark in self.state.marks[-added_since:])
+
+    def _begin(self, call: ModelCall, displaced: GatewayTurn | None) -> GatewayTurn:
+        state = self.state
+        doubtful = is_doubtful(state, call)
+        if displaced:
+            self._withdraw(displaced)
+        new = read_new_turn(state, call, self.stored, is_sure=self.is_sure)
+        self._finish_earlier_turns(call, new)
+        state.found += new.found
+        for mark in new.marks:
+            self._add_mark(mark)
+        turn = GatewayTurn(
+            record=new.record,
+            pin=call.pin,
+            number=state.count,
+            first_caller=call.caller,
+            first_request=call.fingerprint,
+            caller=call.caller,
+            request=call.fingerprint,
+            is_doubtful=doubtful,
+            notes=merge_notes(new.record, call.notes),
+        )
+        self._add(turn, new.messages)
+        if new.went_round:
+            turn.notes = with_missed_request(turn.record, turn.notes)
+        state.turns = [*state.open_turns, turn]
+        return turn
+
+    def _withdraw(self, turn: GatewayTurn) -> None:
+        """Forgets a doubtful turn that has proved to be a side call."""
+        state = self.state
+        state.turns.remove(turn)
+        if turn.number == state.count:
+            said = _count_users(turn)
+            del state.marks[len(state.marks) - said :]
+            state.count -= said
+
+    def _finish_earlier_turns(self, call: ModelCall, new: NewTurn) -> None:
+        """Ends the turns that came before a new one, with whatever its history adds to them."""
+        for turn in list(self.state.turns):
+            unseen = []
+            if turn.stage != "answered" and new.anchor and new.anchor.number == turn.number:
+                unseen = unseen_part(turn, self.state.mark_of(turn), call.turns[new.anchor.index].rest)
+            if unseen:
+                turn = self._complete(turn, unseen)
+            # A turn that still awaits the model runs beside the new one.
+            if turn.is_open and (turn.stage != "asking" or turn.until <= self.now):
+                self._end(turn)
+
+    def _complete(self, turn: GatewayTurn, unseen: list[Message]) -> GatewayTurn:
+        """Gives a turn the end that a later history shows, as after the death of the replica that had it."""
+        if not turn.is_open:
+            turn = self._resume(turn, f"{turn.record.id}-rest", turn.active_at)
+            turn.active_at += 1e-5  # it goes just after the part that is stored
+        if turn.was_cut and unseen[-1].role == "assistant":  # the app has kept half a reply
+            unseen[-1] = Message.parse(unseen[-1].raw | {"finish_reason": "length"})
+        self._add_from_history(turn, unseen)
+        if turn.stage != "failed" and count_replies(unseen):
+            turn.stage = "answered"
+        self._end(turn)
+        return turn
+
+    def _reopen(self, turn: GatewayTurn, call: ModelCall) -> GatewayTurn:
+        """Returns the turn that a call goes on with. No stored turn has two pins, or is opened twice."""
+        if turn.is_open and turn.pin == call.pin:
+            turn.is_doubtful = turn.is_doubtful and turn.stage == "answered"
+            return turn
+        if turn.is_open:
+            self._end(turn)
+        resumed = self._resume(turn, call.id, call.arrived_at)
+        resumed.record = replace(call.record, resumed=True)
+        resumed.pin = call.pin
+        return resumed
+
+    def _resume(self, ended: GatewayTurn, turn_id: str, at: float) -> GatewayTurn:
+        record = replace(ended.record, id=turn_id, started_at=at, resumed=True, opening="")
+        fresh = {"record": record, "is_open": True, "is_stored": False, "is_doubtful": False, "messages": []}
+        resumed = ended.model_copy(update=fresh)
+        self.state.turns = [resumed if turn is ended else turn for turn in self.state.turns]
+        return resumed
+
+    def _go_back(self, turn: GatewayTurn, call: ModelCall) -> None:
+        """Takes a turn back to where a retry has it. Calls that were made and answered stay in the transcript."""
+        while turn.messages and turn.messages[-1]["role"] == "assistant":
+            turn.messages.pop()
+        if call.fingerprint == turn.first_request:
+            turn.first_caller = call.caller
+        rest = call.turns[-1].rest
+        turn.replies = count_replies(rest)
+        turn.results = len(after_last_reply(rest))
+
+    def _add_from_history(self, turn: GatewayTurn, messages: Sequence[Message]) -> None:
+        """Adds messages that a request brought. A reply that the gateway never asked for went round it."""
+        asked_for = int(turn.stage in ("asking", "failed", "unread"))
+        if count_replies(messages) > asked_for and self.is_sure:
+            turn.notes = with_missed_request(turn.record, turn.notes)
+        self._add(turn, messages)
+
+    def _add(self, turn: GatewayTurn, messages: Sequence[Message]) -> None:
+        was_reply = False
+        for message in messages:
+            turn.messages.append(message.raw)
+            if message.role == "user":
+                self._add_mark(TurnMark(user=hash_of_last([message])))
+                turn.number = self.state.count
+                turn.replies = 0
+                turn.results = 0
+            elif message.role == "assistant":
+                self.state.mark_of(turn).reply = hash_of_last([message])
+                turn.replies += not was_reply
+                turn.results = 0
+            else:
+                turn.results += 1
+            was_reply = message.role == "assistant"
+
+    def _add_mark(self, mark: TurnMark) -> None:
+        self.state.marks = [*self.state.marks[1 - _MOST_MARKS :], mark]
+        self.state.count += 1
+
+    def _keep_response_id(self, reply: FollowedReply) -> None:
+        if reply.response_id:
+            state = self.state
+            state.response_ids = [*state.response_ids[1 - _MOST_MARKS :], hash_response_id(reply.response_id)]
+
+    def _turn_awaiting(self, call: ModelCall) -> GatewayTurn | None:
+        awaiting = (turn for turn in self.state.open_turns if turn.stage == "asking")
+        return next((turn for turn in awaiting if turn.call_id == call.id), None)
+
+    def _go_on(self, turn: GatewayTurn, stage: Stage, lease: float) -> None:
+        turn.stage = stage
+        turn.active_at = self.now
+        turn.until = self.now + lease
+        self.state.changed_at = self.now
+
+    def _end(self, turn: GatewayTurn) -> None:
+        state = self.state
+        ended = EndedTurn(
+            as_served(turn.record, turn.notes) if turn.notes else turn.record,
+            turn.active_at,
+            tuple(map(Message.parse, turn.messages)),
+            failed=turn.stage in ("asking", "failed"),
+            notes=turn.notes,
+            signals=((TOKENS, turn.tokens),) if turn.tokens else (),
+        )
+        self.ended.append((turn.model_copy(), ended))
+        state.recorded += _count_users(turn)
+        state.ended_ids = [*state.ended_ids[1 - _MOST_ENDED_IDS :], turn.record.id]
+        turn.is_open = False
+        turn.record = replace(turn.record, context={}, attributes={}, opening="")
+        turn.messages = []
+        turn.notes = None
+        turn.tokens = 0
+
+
+def _count_users(turn: GatewayTurn) -> int:
+    return sum(Message.parse(raw).role == "user" for raw in turn.messages)

@@ -1,0 +1,374 @@
+"""Tests how the gateway turns requests into turns, and what it stores of them."""
+
+import threading
+
+import pytest
+
+from tests.support import desk, streams
+from tests.support.gateway import (
+    ChatApp,
+    Later,
+    Raw,
+    booking,
+    chat_body,
+    error,
+    post,
+    session,
+    stream,
+    transcript,
+    turns,
+)
+from tests.support.project import eventually
+from tests.support.streams import Answer
+
+HELLO = [desk.user("Hello.")]
+
+
+def imported(server):
+    """The app of a session that the project has imported."""
+    return ChatApp(server, "s-000", desk.hire(0)["messages"][1:])
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_each_api_follows_a_migration_and_a_rollback(project, upstream, gateway, streamed):
+    histories = {api: [] for api in streams.APIS}
+
+    def talk(text):
+        for api, history in histories.items():
+            history.append(desk.user(text))
+            body = {
+                "chat": chat_body(history, tools=None),
+                "responses": {"model": "m", "instructions": desk.V1, "input": history},
+                "anthropic": {"model": "m", "system": desk.V1, "messages": history, "max_tokens": 9},
+            }[api]
+            upstream.will("Noted.")
+            assert post(gateway, body | {"stream": streamed}, api, api=api).is_success
+            history.append(desk.agent("Noted."))
+        return set(upstream.prompts[-3:])
+
+    assert talk("One.") == {desk.V1}
+    project.run()
+    assert talk("Two.") == {desk.V2}
+    project.ok("rollback", "last")
+    assert talk("Three.") == {desk.V1}
+    for api in streams.APIS:
+        assert project.said(api) == ["One.", "Two.", "Three."]
+        assert turns(project, api) == ["served"] * 3
+    assert set(project.sql("SELECT value FROM signals WHERE name = 'tokens'")) == {(streams.TOKENS,)}
+    project.ok("verify")
+
+
+def test_a_turn_keeps_its_pin_on_another_replica_through_a_rollback(project, upstream, gateway, start):
+    project.run()
+    app = imported(gateway)
+    upstream.will(booking("c2"))
+    app.say("Book another.")
+    assert session(project, "s-000")["activity"] == "busy"
+
+    project.ok("rollback", "last")
+    app.give_result(start())
+    app.say("Thanks.")
+    assert upstream.prompts == [desk.V2, desk.V2, desk.V1]
+    assert (transcript(project, "s-000"), turns(project, "s-000")) == (app.said, ["served"] * 2)
+    assert project.sql("SELECT max(value) FROM signals WHERE name = 'tokens'") == [(2 * streams.TOKENS,)]
+
+
+def test_no_run_moves_a_session_whose_request_awaits_the_model(project, upstream, gateway, meanwhile):
+    slow = upstream.will(Later())
+    asking = meanwhile(imported(gateway).say, "Hello.")
+    slow.asked.wait()
+    assert session(project, "s-000")["activity"] == "busy"
+    slow.go.set()
+    asking.result()
+    assert session(project, "s-000")["activity"] == "idle"
+
+
+def test_a_long_request_renews_its_lease(project, upstream, gateway, meanwhile, monkeypatch):
+    monkeypatch.setattr("migrator.gateway.sessions._RENEWAL_SECONDS", 0.1)
+    app = ChatApp(gateway)
+    app.say("One.")
+    slow = upstream.will(Later())
+    asking = meanwhile(app.say, "Two.")
+    slow.asked.wait()
+    first = project.sql("SELECT busy_until FROM gateway_sessions")
+    eventually(lambda: project.sql("SELECT busy_until FROM gateway_sessions") > first)
+    slow.go.set()
+    asking.result()
+
+
+@pytest.mark.parametrize("text", ["Booked?", None])
+def test_the_next_request_may_come_before_the_reply_has_ended(project, upstream, gateway, start, text):
+    answer = Answer(text) if text else booking()
+    *most, last = streams.events("chat", answer)
+    go = threading.Event()
+    upstream.will(Raw([*most[:-2], go, *most[-2:], last]))
+    app = ChatApp(start(), history=[*HELLO, streams.whole_body("chat", answer)["choices"][0]["message"]])
+
+    with stream(gateway, chat_body(HELLO)) as response:
+        eventually(lambda: turns(project) == ["open"])
+        app.say("Thanks.") if text else app.give_result()
+        go.set()
+        response.read()
+    assert transcript(project) == app.said
+    assert turns(project) == ["served"] * (2 if text else 1)
+
+
+def test_a_turn_that_stops_at_a_call_is_recorded_and_can_go_on_later(project, upstream, adopted, start):
+    first = start(lease=0.1)
+    app = ChatApp(first)
+    upstream.will(booking())
+    app.say("Book it.")
+    first.close()
+
+    second = start()
+    eventually(lambda: turns(project) == ["served"])
+    assert (transcript(project), session(project)["activity"]) == (["Book it.", "book_bike"], "waiting")
+
+    app.give_result(second)
+    app.say("Thanks.", second)
+    assert (transcript(project), turns(project)) == (app.said, ["served"] * 2)
+    assert (session(project)["activity"], session(project)["unhooked_turns"]) == ("idle", 0)
+
+
+def test_a_new_message_ends_a_turn_that_waits_for_a_tool(project, upstream, gateway):
+    app = ChatApp(gateway)
+    upstream.will(booking())
+    app.say("Book it.", keep=False)
+    app.say("Never mind.")
+    assert transcript(project) == ["Book it.", "book_bike", "Never mind.", "Reply 2."]
+    assert turns(project) == ["served"] * 2
+
+
+def test_two_turns_at_once_are_both_stored_whole(project, upstream, gateway):
+    first, *rest = streams.events("chat", Answer("Slow."))
+    go = threading.Event()
+    upstream.will(Raw([first, go, *rest]))
+    with stream(gateway, chat_body(HELLO)) as response:
+        eventually(lambda: turns(project) == ["open"])
+        ChatApp(gateway).say("Anyone there?")
+        go.set()
+        response.read()
+    assert transcript(project) == ["Anyone there?", "Reply 2.", "Hello.", "Slow."]
+
+
+def test_call_ids_may_be_used_again(project, upstream, gateway):
+    app = ChatApp(gateway)
+    for _ in range(2):
+        upstream.will(booking(), booking(), "Done.")
+        app.say("Book it.")
+        app.give_result()
+        app.give_result()
+    assert (transcript(project), turns(project)) == (app.said, ["served"] * 2)
+
+
+# Retries
+
+
+@pytest.mark.parametrize("marked", [{}, {"x-stainless-retry-count": "1"}])
+def test_a_retry_after_an_error_is_the_same_turn(project, upstream, gateway, start, marked):
+    app = ChatApp(gateway)
+    upstream.will(error(500), booking(), error(429))
+    assert app.say("Book it.").status_code == 500
+    app.ask(start(), headers=marked)
+    assert app.give_result().status_code == 429
+    app.ask(headers=marked)
+    assert (transcript(project), turns(project)) == (app.said, ["served"])
+
+
+@pytest.mark.parametrize("earlier", [0, 2])
+def test_a_retry_of_a_reply_that_never_arrived_is_the_same_turn(project, upstream, gateway, start, earlier):
+    app = ChatApp(gateway)
+    for number in range(earlier):
+        app.say(f"Question {number}.")
+    upstream.will(booking("lost"), booking(), "Done.", "Done.")
+    app.say("Book it.", keep=False)
+    app.ask(start())
+    app.give_result(keep=False)
+    app.ask()
+    assert (transcript(project), turns(project)) == (app.said, ["served"] * (earlier + 1))
+    assert project.sql("SELECT count(*) FROM turns") == [(earlier + 1,)]
+
+
+def test_a_reply_that_is_written_again_is_added_to_its_turn(project, gateway):
+    app = ChatApp(gateway)
+    app.say("Hello.", keep=False)
+    app.ask()
+    app.say("Thanks.")
+    assert transcript(project) == ["Hello.", "Reply 1.", "Reply 2.", "Thanks.", "Reply 3."]
+    assert (turns(project), session(project)["unhooked_turns"]) == (["served"] * 2, 0)
+
+
+@pytest.mark.parametrize("keeps", [None, 1, 3, 4])
+def test_a_user_who_says_the_same_again_has_another_turn(project, upstream, gateway, keeps):
+    app = ChatApp(gateway, keeps=keeps)
+    upstream.will(*["Noted."] * 6)
+    for text in ["Hello.", *["Yes."] * 5]:
+        app.say(text)
+    assert (transcript(project), turns(project)) == (app.said, ["served"] * 6)
+
+
+def test_a_turn_that_is_not_retried_has_failed(project, upstream, adopted, start):
+    app = ChatApp(start(lease=0.1))
+    upstream.will(error(400), error(503))
+    app.say("One.")
+    assert turns(project) == ["failed"]
+    app.say("Two.")
+    eventually(lambda: turns(project) == ["failed"] * 2)
+
+    app.ask()
+    app.say("Three.")
+    assert (transcript(project), turns(project)) == (app.said, ["failed", "failed", "served"])
+
+
+# Histories
+
+
+@pytest.mark.parametrize("keeps", [2, 3, 5])
+def test_an_app_may_trim_its_history(project, upstream, gateway, keeps):
+    app = ChatApp(gateway, keeps=keeps)
+    for number in range(4):
+        upstream.will(booking(f"a{number}"), booking(f"b{number}"))
+        app.say(f"Book {number}.")
+        app.give_result()
+        app.give_result()
+    assert (transcript(project), turns(project)) == (app.said, ["served"] * 4)
+
+
+def test_an_app_may_tidy_its_history(project, upstream, gateway):
+    app = ChatApp(gateway)
+    upstream.will(booking())
+    app.say("Retrieved text. Book it.")
+    app.give_result()
+    said = app.said
+    app.history = [desk.user("Book it."), app.history[-1]]
+    app.say("Thanks.")
+    assert (transcript(project), turns(project)) == ([*said, "Thanks.", "Reply 3."], ["served"] * 2)
+
+
+def test_an_edited_message_is_a_new_turn_and_nothing_is_stored_twice(project, gateway):
+    app = ChatApp(gateway)
+    for text in ("One.", "Two.", "Three."):
+        app.say(text)
+    ChatApp(gateway, history=app.history[:2]).say("Two, I mean.")
+    app.say("Four.")
+    assert project.said("s") == ["One.", "Two.", "Three.", "Two, I mean.", "Four."]
+    assert session(project)["unhooked_turns"] == 0
+
+
+def test_a_session_from_before_the_gateway_gets_its_whole_transcript_and_can_move(project, upstream, gateway):
+    app = ChatApp(gateway, history=[desk.agent("Welcome."), *desk.hire(5)["messages"][1:]])
+    app.say("Hello.")
+    assert (transcript(project), session(project)["unhooked_turns"]) == (app.said, 0)
+    project.run()
+    app.say("Thanks.")
+    assert upstream.prompts == [desk.V1, desk.V2]
+    project.ok("verify")
+
+
+def test_a_session_from_before_the_gateway_is_not_moved_by_a_new_default(project, upstream, gateway):
+    project.run()
+    ChatApp(gateway, "old", desk.hire(5)["messages"][1:]).say("Hello.")
+    ChatApp(gateway, "new", [desk.agent("Welcome.")]).say("Hello.")
+    assert upstream.prompts == [project.pinned()["old"], project.pinned()["new"]] == [desk.V1, desk.V2]
+    assert transcript(project, "new") == ["Welcome.", "Hello.", "Reply 2."]
+
+
+def test_an_imported_session_that_waits_for_a_tool_goes_on(project, start):
+    history = [desk.user("Book it."), desk.calls("book_bike")]
+    project.load([desk.conversation("s", *history), desk.hire(1)])
+    app = ChatApp(start(), history=history)
+    app.give_result()
+    app.say("Thanks.")
+    assert (transcript(project), session(project)["unhooked_turns"]) == (app.said, 0)
+
+
+@pytest.mark.parametrize("seen_first", [False, True])
+def test_turns_that_went_round_are_kept_and_show_as_unhooked(project, upstream, gateway, seen_first):
+    app = imported(gateway)
+    if seen_first:
+        app.say("Through.")
+    app.say("Round.", upstream)
+    app.say("Round.", upstream)
+    app.say("Through again.")
+    app.say("And again.")
+    assert (transcript(project, "s-000"), session(project, "s-000")["unhooked_turns"]) == (app.said, 2)
+    assert "went round the gateway" in project.cli("doctor").out
+
+
+@pytest.mark.parametrize("first_goes_round", [False, True])
+def test_a_turn_that_went_round_in_part_is_unhooked(project, upstream, gateway, first_goes_round):
+    app = ChatApp(gateway)
+    app.say("Hello.")
+    upstream.will(booking())
+    app.say("Book it.", upstream if first_goes_round else gateway)
+    app.give_result(gateway if first_goes_round else upstream)
+    app.say("Thanks.")
+    assert (transcript(project), turns(project)) == (app.said, ["served", "unserved", "served"])
+    assert session(project)["unhooked_turns"] == 1
+
+
+# Responses that the upstream chains
+
+
+def chained(server, previous, *items):
+    body = {"model": "m", "instructions": desk.V1, "input": list(items), "previous_response_id": previous}
+    return post(server, body, api="responses").json()["id"]
+
+
+def test_chained_responses_are_turns(project, upstream, gateway, start):
+    upstream.will(booking(), "Done.", "Noted.", "Noted.", "Noted.")
+    latest = chained(gateway, None, desk.user("Book it."))
+    latest = chained(start(), latest, {"type": "function_call_output", "call_id": "c1", "output": "booked"})
+    chained(gateway, latest, desk.user("Yes."))
+    retried = chained(gateway, latest, desk.user("Yes."))
+    chained(gateway, retried, desk.user("Yes."))
+    assert (project.said("s"), turns(project)) == (["Book it.", "Yes.", "Yes."], ["served"] * 3)
+    assert len(transcript(project)) == 8
+
+
+def test_a_chain_that_began_elsewhere_has_no_valid_snapshot(project, gateway):
+    chained(gateway, "resp_unseen", desk.user("Hello."))
+    assert session(project)["unhooked_turns"] == 0
+    assert "lacks 1 turn" in project.cli("plan", project.runbook()).out
+
+
+def test_a_gap_in_a_chain_is_unhooked(project, upstream, gateway):
+    latest = chained(gateway, None, desk.user("One."))
+    latest = chained(upstream, latest, desk.user("Two."))
+    chained(gateway, latest, desk.user("Three."))
+    assert session(project)["unhooked_turns"] == 1
+
+
+# Erasing
+
+
+def test_erase_takes_what_the_gateway_holds_and_a_history_does_not_bring_it_back(project, upstream, gateway):
+    app = ChatApp(gateway)
+    app.say("Hello.")
+    upstream.will(booking())
+    app.say("My secret.")
+    assert project.cli("erase", "s", "--yes").code == 6
+    project.sql("UPDATE turns SET lease_until = 0")
+    project.ok("erase", "s", "--yes")
+    assert project.sql("SELECT * FROM gateway_sessions") == []
+
+    app.history.pop()
+    app.history.append(desk.agent("Sorry."))
+    app.say("Again.")
+    assert project.said("s") == ["Again."]
+
+
+def test_an_erased_session_can_begin_with_the_same_words(project, gateway):
+    ChatApp(gateway).say("Hello.")
+    project.ok("erase", "s", "--yes")
+    ChatApp(gateway).say("Hello.")
+    assert transcript(project) == ["Hello.", "Reply 2."]
+
+
+def test_prune_takes_what_an_open_turn_holds(project, upstream, gateway):
+    upstream.will(booking())
+    ChatApp(gateway).say("My secret.")
+    assert "My secret." in str(project.sql("SELECT state FROM gateway_sessions"))
+    project.sql("UPDATE transcripts SET active_at = 1")
+    project.ok("prune", "--transcripts", "1d")
+    assert project.sql("SELECT * FROM gateway_sessions") == []
