@@ -28,6 +28,13 @@ def uncancellable_future() -> Future[Any]:
     return outcome
 
 
+def run_on_daemon_thread(name: str, work: Callable[[], T]) -> Future[T]:
+    """Starts `work` on a thread of its own, which never delays an exit."""
+    outcome: Future[T] = uncancellable_future()
+    threading.Thread(target=resolve_with, args=(outcome, work), name=name, daemon=True).start()
+    return outcome
+
+
 class DaemonThreadPool:
     """A pool of daemon threads.
 

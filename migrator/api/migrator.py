@@ -3,6 +3,7 @@
 Most imports here are inside methods, so that a command loads only the code that it uses.
 """
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack
 from functools import cached_property
@@ -10,11 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from migrator.api.models import Models
-from migrator.config.load_runbook import load_migration
+from migrator.config.load_runbook import load_migration, load_without_sources
 from migrator.config.load_settings import ConfigFile, load_config
 from migrator.config.settings import TargetConfig
 from migrator.core.gateway import GatewayOptions
-from migrator.core.runbook import Migration
+from migrator.core.runbook import Migration, Runbook
+from migrator.prompt_sources.client import PromptSources
+from migrator.threads import run_on_daemon_thread
 
 if TYPE_CHECKING:
     from migrator.api.checks import CheckOptions, FileChecks, OnProgress
@@ -73,7 +76,15 @@ class Migrator:
 
     def load(self, runbook: Path, target: str | None = None) -> Migration:
         """Reads and validates a runbook and the instructions that it names. It needs no store or model."""
-        return load_migration(runbook, self.config, target)
+        return load_migration(runbook, self.config, PromptSources(self.config), target)
+
+    async def load_in_background(self, runbook: Path, target: str | None = None) -> Migration:
+        """Does the same as `load`, on a thread, so that a prompt source which is down holds nothing else up."""
+        return await asyncio.wrap_future(run_on_daemon_thread("runbook", lambda: self.load(runbook, target)))
+
+    def preview(self, runbook: Path) -> Migration | Runbook:
+        """Does the same as `load`, but asks no prompt source. If one is needed, it returns only the runbook."""
+        return load_without_sources(runbook, self.config, PromptSources(self.config).schemes)
 
     @property
     def has_analyst(self) -> bool:

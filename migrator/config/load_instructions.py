@@ -129,6 +129,7 @@ def _load_agent(file: NamedFile, document: Document, given: AgentEntry, label: s
     return PartialInstructions(
         label=label,
         prompt=prompt.prompt,
+        origin=prompt.origin,
         tools=_load_tools(file, document, given),
         model=_load_model(document, given),
     )

@@ -1,11 +1,13 @@
 """Reads a runbook and the files it names, and checks them against each other and the config."""
 
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 from migrator.config.document import Document, read_yaml
 from migrator.config.find_plugins import find_runbook_checks, require_source
-from migrator.config.load_instructions import load_instructions, resolve_named_file
+from migrator.config.instructions_loader import InstructionsLoader, ReferenceReader
+from migrator.config.load_label_change import load_label_change
 from migrator.config.load_session_filter import with_sessions_as_written
 from migrator.config.load_settings import ConfigFile
 from migrator.config.load_tool_policy import checked_tool_policy
@@ -14,12 +16,40 @@ from migrator.config.validate_signals import check_signals
 from migrator.config.validate_values import validate_slot_defaults
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, PartialInstructions
+from migrator.core.labels import LabelChange
 from migrator.core.quantities import Share
 from migrator.core.runbook import Migration, Runbook
-from migrator.core.steps import Migrate, NewSessions, SwitchDefault, Watch
+from migrator.core.steps import Migrate, MoveLabel, NewSessions, SwitchDefault, Watch
 
 
-def load_migration(path: Path, config: ConfigFile, target: str | None = None) -> Migration:
+class _NeedsSourceError(Exception):
+    """A runbook has a reference, and no prompt source is to be asked."""
+
+
+@dataclass(frozen=True, slots=True)
+class _UnaskedSources:
+    """Knows which names are references, and reads none."""
+
+    schemes: list[str]
+
+    def read(self, reference: str, folder: Path) -> PartialInstructions:
+        raise _NeedsSourceError
+
+    def check_move(self, change: LabelChange) -> None:
+        raise _NeedsSourceError
+
+
+def load_without_sources(path: Path, config: ConfigFile, schemes: list[str]) -> Migration | Runbook:
+    """Do the same as `load_migration`, but return only the runbook if its instructions are in a prompt source."""
+    try:
+        return load_migration(path, config, _UnaskedSources(schemes))
+    except _NeedsSourceError:
+        return with_sessions_as_written(read_yaml(path)).validate(Runbook)
+
+
+def load_migration(
+    path: Path, config: ConfigFile, sources: ReferenceReader, target: str | None = None
+) -> Migration:
     """Read and check a runbook with its `from` and `to` instructions.
 
     `target` is used if the runbook names none, or if it is the one that the runbook `requires`.
@@ -37,8 +67,10 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
         raise document.error(["target"], str(error), error.hint) from None
     require_source(config, runbook.target)
     models = config.config.models
-    old, *other_old = _load_from(document, runbook)
-    new = load_instructions(resolve_named_file(document, ["to"], runbook.new))
+    _check_label_step(document, runbook)
+    loader = InstructionsLoader(sources)
+    old, *other_old = _load_from(document, runbook, loader)
+    new = loader.load_named(document, ["to"], runbook.new)
     tools = checked_tool_policy(document, runbook.tools, old, new, settings, other_old)
     runbook = runbook.model_copy(update={"tools": tools})
     new = new.model_copy(update={"renames": tools.renames})
@@ -59,7 +91,9 @@ def load_migration(path: Path, config: ConfigFile, target: str | None = None) ->
     check_signals(document, runbook)
     check_metrics(document, runbook)
     _check_judge(document, migration)
-    return migration
+    return migration.model_copy(
+        update={"label_change": load_label_change(document, migration, loader, config)}
+    )
 
 
 def _check_requires(document: Document, runbook: Runbook, config: ConfigFile) -> None:
@@ -74,13 +108,13 @@ def _check_requires(document: Document, runbook: Runbook, config: ConfigFile) ->
         raise document.error(["requires", "target"], str(error), error.hint) from None
 
 
-def _load_from(document: Document, runbook: Runbook) -> list[PartialInstructions]:
+def _load_from(document: Document, runbook: Runbook, loader: InstructionsLoader) -> list[PartialInstructions]:
     """Read each file in `from`. Files that would share a label are labelled with their paths."""
     loaded: dict[str, PartialInstructions] = {}
     for index, name in enumerate(runbook.old_files):
-        old = load_instructions(resolve_named_file(document, ["from"], name))
+        old = loader.load_named(document, ["from"], name)
         for earlier_name, earlier in loaded.items():
-            if earlier.model_copy(update={"label": old.label}) == old:
+            if earlier.anonymous == old.anonymous:
                 cause = f"from: {earlier_name} and {name} contain the same instructions"
                 raise document.error(["from", index], cause)
         loaded[name] = old
@@ -157,6 +191,21 @@ def _check_steps(document: Document, runbook: Runbook) -> None:
                 cause = "there is nothing to `watch` before a session has moved"
         if cause:
             raise document.error(["steps", index], cause)
+
+
+def _check_label_step(document: Document, runbook: Runbook) -> None:
+    """Refuse a `move_label` that would reach the label's readers before the run has tried the change on sessions."""
+    moves_sessions = any(isinstance(step, Migrate | SwitchDefault) for step in runbook.steps)
+    for index, step in enumerate(runbook.steps):
+        if not isinstance(step, MoveLabel):
+            continue
+        hint = "It switches every app that reads the label at once, with no snapshot."
+        if index != len(runbook.steps) - 1:
+            raise document.error(["steps", index], "`move_label` must be the last step", hint)
+        if not moves_sessions:
+            raise document.error(
+                ["steps", index], "`move_label` needs a `migrate` or `switch_default` before it", hint
+            )
 
 
 def _check_judge(document: Document, migration: Migration) -> None:

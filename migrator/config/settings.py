@@ -316,6 +316,16 @@ class OtelConfig(Frozen):
     )
 
 
+class PromptSourceConfig(Frozen):
+    """The settings of the prompt source of one scheme."""
+
+    url: HttpUrl | None = Field(
+        default=None,
+        description="The registry's address. Default: the one in its SDK's environment variable.",
+    )
+    timeout: float = Field(default=10, gt=0, le=600, description="Seconds to wait for one reply.")
+
+
 def _check_regex(pattern: str) -> str:
     try:
         re.compile(pattern)
@@ -333,6 +343,7 @@ class Config(Frozen):
     targets: dict[str, TargetConfig] = {}
     models: ModelsConfig = ModelsConfig()
     console: ConsoleConfig = ConsoleConfig()
+    prompt_sources: dict[str, PromptSourceConfig] = {}
     webhooks: dict[str, WebhookConfig] = {}
     otel: OtelConfig | None = None
     redact: list[Annotated[str, AfterValidator(_check_regex)]] = Field(

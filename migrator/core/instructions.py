@@ -11,6 +11,7 @@ from unicodedata import normalize
 
 from pydantic import Field
 
+from migrator.core.labels import PromptOrigin
 from migrator.core.templates import fill_slots, slot_names
 from migrator.core.templates import normalize_prompt as normalize_prompt
 from migrator.core.values import Frozen, JsonObject, digest_of, to_json
@@ -231,6 +232,19 @@ class PartialInstructions(Frozen):
     """Whether a setting that `model` leaves out is taken away from the app too, as it is by a runbook's `to`."""
     slot_defaults: JsonObject = Field(default={}, exclude_if=not_)
     renames: list[ToolRename] = []
+    origin: PromptOrigin | None = Field(default=None, exclude_if=not_)
+    """Where they, or their prompt, were read, if that was a prompt source."""
+
+    @property
+    def origins(self) -> list[PromptOrigin]:
+        """Returns the origin of each agent that has one."""
+        return [agent.origin for agent in (self, *self.agents.values()) if agent.origin]
+
+    @property
+    def anonymous(self) -> Self:
+        """Returns the same content, without its name and without where it was read."""
+        agents = {name: agent.anonymous for name, agent in self.agents.items()}
+        return self.model_copy(update={"label": "", "origin": None, "agents": agents})
 
     def applied_to(self, base: Instructions) -> Instructions:
         """Returns `base` with the parts that are given here replaced."""

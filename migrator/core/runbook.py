@@ -22,6 +22,7 @@ from migrator.core.assurance import ENOUGH_CLEAN_SESSIONS
 from migrator.core.causes import BY_THE_RUNBOOK
 from migrator.core.findings import Decider
 from migrator.core.instructions import Instructions, PartialInstructions
+from migrator.core.labels import LabelChange, PromptOrigin
 from migrator.core.manifests import APP_FACTS
 from migrator.core.metrics import Metric
 from migrator.core.plugins import PluginVersion, list_plugins
@@ -192,10 +193,12 @@ class Runbook(Frozen):
     name: NonBlankText
     reason: NonBlankText
     old: _OneOrMoreFiles = Field(
-        alias="from", description="One file or several. Sessions on other instructions are left alone."
+        alias="from",
+        description="One file or reference, or several. Sessions on other instructions are left alone.",
     )
     new: NonBlankText = Field(
-        alias="to", description="A text file changes the prompt; a YAML file may give more."
+        alias="to",
+        description="A text file or a reference to a prompt source changes the prompt; a YAML file may give more.",
     )
     steps: list[TaggedStep] = Field(min_length=1)
     target: NonBlankText = "default"
@@ -333,6 +336,20 @@ class Migration(Frozen):
     staging: StagingPass | None = Field(
         default=None, exclude_if=not_, description="The run that met the runbook's `requires`."
     )
+    label_change: LabelChange | None = Field(
+        default=None, exclude_if=not_, description="What the runbook's `move_label` step is to do."
+    )
+
+    @property
+    def prompt_origins(self) -> list[PromptOrigin]:
+        """Returns what each reference in `from` and `to` named when the run started."""
+        origins = [origin for side in (*self.all_old, self.new) for origin in side.origins]
+        return list({str(origin): origin for origin in origins}.values())
+
+    @property
+    def config_warnings(self) -> list[str]:
+        """Returns a warning for each prompt that is stored with a model config, which a run does not apply."""
+        return [origin.config_warning for origin in self.prompt_origins if origin.config_warning]
 
     @property
     def inherited_causes(self) -> list[InheritedCause]:

@@ -93,10 +93,42 @@ class SwitchDefault(Frozen):
         return "switch default"
 
 
-Step = Rehearse | Approve | Migrate | NewSessions | Watch | SwitchDefault
+class LabelOptions(Frozen):
+    """Which label a `move_label` step moves, and in which runs."""
+
+    label: str | None = Field(
+        default=None, min_length=1, description="A reference to the label. Default: the one in `from`."
+    )
+    targets: list[str] = Field(
+        default=[], description="The targets whose runs move it. By default, a run on staging does not."
+    )
+    accept_config: bool = Field(
+        default=False, description="Move it even if the two versions are stored with different model configs."
+    )
 
 
-STEP_NAMES = ("rehearse", "approve", "migrate", "new_sessions", "watch", "switch_default")
+def _expand_label(options: object) -> object:
+    """Reads `move_label` with no value, or with only a reference, as its options."""
+    if options is None or isinstance(options, str):
+        return {"label": options}
+    return options
+
+
+class MoveLabel(Frozen):
+    """A step that moves a prompt source's label to the version of `to`."""
+
+    move_label: Annotated[
+        LabelOptions, BeforeValidator(_expand_label, json_schema_input_type=LabelOptions | str | None)
+    ] = Field(description="Move the label in `from` to the version of `to`. It must be the last step.")
+
+    def __str__(self) -> str:
+        return "move label"
+
+
+Step = Rehearse | Approve | Migrate | NewSessions | Watch | SwitchDefault | MoveLabel
+
+
+STEP_NAMES = ("rehearse", "approve", "migrate", "new_sessions", "watch", "switch_default", "move_label")
 
 
 def _step_tag(step: object) -> str | None:
@@ -121,7 +153,8 @@ TaggedStep = Annotated[
     | Annotated[Migrate, Tag("<migrate>")]
     | Annotated[NewSessions, Tag("<new_sessions>")]
     | Annotated[Watch, Tag("<watch>")]
-    | Annotated[SwitchDefault, Tag("<switch_default>")],
+    | Annotated[SwitchDefault, Tag("<switch_default>")]
+    | Annotated[MoveLabel, Tag("<move_label>")],
     Discriminator(
         _step_tag,
         custom_error_type="unknown_name",
@@ -130,6 +163,6 @@ TaggedStep = Annotated[
     ),
     BeforeValidator(
         _expand_bare_step,
-        json_schema_input_type=Step | Literal["approve", "switch_default"],
+        json_schema_input_type=Step | Literal["approve", "switch_default", "move_label"],
     ),
 ]
