@@ -4,7 +4,7 @@ import asyncio
 import getpass
 import logging
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
@@ -17,6 +17,7 @@ from migrator.core.audit import Actor
 from migrator.core.errors import InputError, StoreError, StoreMissingError
 from migrator.core.runs import Run
 from migrator.core.sessions import ExternalSource, Source
+from migrator.prompt_sources.client import PromptSources
 from migrator.rollout.context import RunContext
 from migrator.rollout.rollback import roll_back_overdue_runs
 from migrator.rollout.urgent_write import write_urgently
@@ -37,6 +38,7 @@ class Resources:
     def __init__(self, config: ConfigFile, models: Models, *, store_url: str | None, read_only: bool) -> None:
         self.config = config
         self.models = models
+        self.prompt_sources = PromptSources(config)
         self.read_only = read_only
         override = store_url or os.environ.get("MIGRATOR_STORE")
         if override:
@@ -49,6 +51,8 @@ class Resources:
         self._external_sources: dict[str, ExternalSource] = {}
         self._noted_reads: set[tuple[str, str]] = set()
         self._last_note: Future[None] | None = None
+        self._label_lock = asyncio.Lock()
+        self._label_tasks: list[asyncio.Task[None]] = []
         self._closers = AsyncExitStack()
 
     @property
@@ -110,6 +114,23 @@ class Resources:
         """Completes each scheduled rollback whose countdown has ended."""
         if not self.read_only and await store.read(lambda tx: bool(tx.runs.overdue_rollbacks(tx.now))):
             await write_urgently(store, roll_back_overdue_runs)
+            # The caller came for something else, and must not wait for a prompt source that is down.
+            self._label_tasks.append(asyncio.create_task(self.move_labels_back()))
+
+    async def move_labels_back(self, *, retry: Collection[str] = ()) -> None:
+        """Moves back the labels of the runs that are rolled back, and tries again for the runs in `retry`.
+
+        The rollback stands whatever happens here, so a failure shows in the run's view and is not raised.
+        """
+        from migrator.rollout.move_labels_back import (
+            move_labels_back,  # most commands need none of a run's code
+        )
+
+        async with self._label_lock:
+            try:
+                await move_labels_back(await self.store(), self.prompt_sources, self.actor(), retry=retry)
+            except StoreError as error:
+                log.warning("A label may not have been moved back. %s", error)
 
     async def disconnect(self) -> None:
         store = self._store
@@ -125,7 +146,7 @@ class Resources:
         source: Source = BuiltinSource(store, target, allow_partial)
         if external:
             source = HookedSource(external, store, target, allow_partial)
-        return RunContext(store, source, self.models.live)
+        return RunContext(store, source, self.models.live, self.prompt_sources)
 
     async def context_of(self, run: Run) -> RunContext:
         """Returns the context for a run, and refuses a config that names another kind of source.
@@ -170,8 +191,9 @@ class Resources:
         self._closers.push_async_callback(close)
 
     async def close(self) -> None:
-        """Closes the sources, waits until the reads are in the audit log, and closes the store."""
+        """Closes the sources, waits for the labels and for the audit log's reads, and closes the store."""
         await self._closers.aclose()
+        await asyncio.gather(*self._label_tasks)
         try:
             if self._last_note:
                 await asyncio.wrap_future(self._last_note)

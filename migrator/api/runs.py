@@ -30,10 +30,11 @@ from migrator.rollout.plan.make_plan import make_plan
 from migrator.rollout.requirement import find_pass
 from migrator.rollout.rollback import dry_run_rollback, roll_back, roll_back_overdue_runs
 from migrator.rollout.rollback_report import report_activity
-from migrator.rollout.status import view_run
+from migrator.rollout.status import view_label, view_run
 from migrator.rollout.urgent_write import OnLocked, write_urgently
 from migrator.store import Tx
 from migrator.store.batches import update_statistics
+from migrator.views.labels import LabelView
 from migrator.views.runs import RunView
 
 P = ParamSpec("P")
@@ -204,6 +205,8 @@ class Runs:
     ) -> RunCause:
         """Accepts a cause for the whole run, or rolls the whole run back for it."""
         await self._write(causes.decide_cause, run_id, cause_id, decision, self._resources.actor(reason))
+        if decision is Decision.ROLLBACK:
+            await self._move_labels_back([run_id])
         return await self.cause(run_id, cause_id)
 
     async def approve(self, run_id: str, hold_id: int | None = None, reason: str = "") -> Hold:
@@ -230,19 +233,37 @@ class Runs:
         dry_run: bool = False,
         reason: str = "",
         blocked: OnLocked | None = None,
+        pins_only: bool = False,
     ) -> Rollback:
         """Returns a run's sessions, or one of them, to their old instructions.
 
         `cascade` first undoes the later runs that build on this one. `blocked` is told who has the store's lock.
+        With `pins_only` it returns as soon as the pins are restored, and the caller calls `move_labels_back` next.
         """
         actor = self._resources.actor(reason)
         if dry_run:
             return await self._resources.read(
                 dry_run_rollback, run_id, actor, session_id=session_id, cascade=cascade
             )
-        return await self._write_urgently(
+        result = await self._write_urgently(
             lambda tx: roll_back(tx, run_id, actor, session_id=session_id, cascade=cascade), blocked
         )
+        if session_id is None and not pins_only:
+            await self.move_labels_back(result)
+        return result
+
+    async def move_labels_back(self, rollback: Rollback) -> None:
+        """Moves back the labels that a rollback's runs had moved, even where an earlier attempt failed."""
+        await self._move_labels_back(rollback.run_ids)
+
+    async def labels(self, rollback: Rollback) -> list[LabelView]:
+        """Returns the labels that a rollback's runs had moved."""
+        views = await self._resources.read(lambda tx: [view_label(tx, one) for one in rollback.run_ids])
+        return [view for view in views if view]
+
+    async def _move_labels_back(self, retry: Sequence[str]) -> None:
+        await self._resources.move_labels_back(retry=retry)
+        await self.notifier.send_in_background()
 
     async def post_rollback_activity(self, run_id: str) -> list[PostRollbackActivity]:
         """Lists the rolled-back sessions that had turns under the run's instructions, and snapshots them."""
@@ -290,6 +311,7 @@ class Runs:
         await self._write_urgently(roll_back_overdue_runs)
         await self.wait_out_rollback(run_id)
         await self.notifier.send_in_background()
+        await self._move_labels_back(retry=())
         await self.post_rollback_activity(run_id)
 
     # Writing

@@ -47,6 +47,11 @@ class Rollback:
     """Whether the run had a ramp, which now starts no more new sessions on its instructions."""
 
     @property
+    def run_ids(self) -> list[str]:
+        """Returns every run that was rolled back, the later runs of a cascade first."""
+        return [*(run_id for later in self.cascaded for run_id in later.run_ids), self.run_id]
+
+    @property
     def complete(self) -> bool:
         return not self.blocked_by and not self.damaged
 

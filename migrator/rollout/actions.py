@@ -52,6 +52,11 @@ class SwitchDefaultAndEnrol:
 
 
 @dataclass(frozen=True, slots=True)
+class WriteLabel:
+    """Move the label in its prompt source, and finish the step."""
+
+
+@dataclass(frozen=True, slots=True)
 class SetStatus:
     """Record that the run is now running, or waiting on holds."""
 
@@ -152,5 +157,6 @@ Action = (
     | ReadMetrics
     | StartRamp
     | SwitchDefaultAndEnrol
+    | WriteLabel
     | StoreAction
 )

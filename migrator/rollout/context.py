@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from migrator.core.models import Model, ModelRole
 from migrator.core.sessions import Source
+from migrator.prompt_sources.client import PromptSources
 from migrator.store import Store
 
 
@@ -16,3 +17,4 @@ class RunContext:
     source: Source
     model: Callable[[ModelRole], Model]
     """Returns the model for a role. It is called only when one is needed, so other work needs no model set up."""
+    prompt_sources: PromptSources

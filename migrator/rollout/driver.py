@@ -6,6 +6,7 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
+from migrator.core.audit import DRIVER
 from migrator.core.errors import OutageError, StoreAwayError, StoreError
 from migrator.core.jobs import Executor, Job
 from migrator.core.runs import Run, RunStatus
@@ -14,6 +15,8 @@ from migrator.rollout import actions, driver_lease
 from migrator.rollout.canary.comparisons import has_reached_a_watch
 from migrator.rollout.canary.look import look_until_harm, take_look
 from migrator.rollout.context import RunContext
+from migrator.rollout.move_label import move_label
+from migrator.rollout.move_labels_back import move_labels_back
 from migrator.rollout.next_action import next_action
 from migrator.rollout.perform_action import perform_next_action
 from migrator.rollout.read_metrics import read_metrics
@@ -49,13 +52,14 @@ class Driver:
         self._renew_at = 0.0
 
     async def drive(self) -> None:
-        """Drives the run as far as it can go, then reports on any sessions that were rolled back."""
+        """Drives the run as far as it can go, then does what is left of any rollback."""
         try:
             while not await self._tick():
                 pass
         finally:
             with suppress(StoreError):
                 await self._store.write(lambda tx: tx.leases.release(self._run_id, self._id))
+        await self._move_labels_back()
         await report_activity(self._context, self._run_id)
 
     async def _tick(self) -> bool:
@@ -77,6 +81,7 @@ class Driver:
         run, action, rollback_overdue = await self._store.read(self._read_next_action)
         if rollback_overdue:
             await write_urgently(self._store, roll_back_overdue_runs)
+            await self._move_labels_back()
             return False
         if self._stops_at(action):
             return await self._store.write(self._release_lease_if_done)
@@ -94,9 +99,14 @@ class Driver:
             await self._supervise(start_ramp(self._context, run))
         elif isinstance(action, actions.SwitchDefaultAndEnrol):
             await self._supervise(switch_default_and_enrol(self._context, run))
+        elif isinstance(action, actions.WriteLabel):
+            await self._see_through(move_label(self._context, run))
         else:
             await self._store.write(perform_next_action, self._run_id)
         return False
+
+    async def _move_labels_back(self) -> None:
+        await move_labels_back(self._store, self._context.prompt_sources, DRIVER)
 
     async def _execute(self, run: Run, job: Job) -> None:
         """Runs a job. A batch of replays can take minutes, so a watch looks meanwhile, and harm cuts the job short."""
@@ -157,6 +167,21 @@ class Driver:
                     or not await self._keep_lease()
                 ):
                     return
+            await task
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def _see_through(self, work: Coroutine[Any, Any, None]) -> None:
+        """Runs `work` to its end, and keeps the lease meanwhile.
+
+        A write to another system cannot be called off, so a pause or a rollback must not cut short its record.
+        """
+        task = asyncio.create_task(work)
+        try:
+            while not task.done():
+                await self._keep_lease()
+                await asyncio.wait([task], timeout=_POLL_SECONDS)
             await task
         finally:
             task.cancel()

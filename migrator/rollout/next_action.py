@@ -6,7 +6,7 @@ A helper that returns None has nothing to do, and leaves the decision to the nex
 from migrator.core.holds import HoldKind, HoldScope
 from migrator.core.jobs import Job
 from migrator.core.runs import RunStatus
-from migrator.core.steps import Approve, Migrate, NewSessions, Rehearse, SwitchDefault, Watch
+from migrator.core.steps import Approve, Migrate, MoveLabel, NewSessions, Rehearse, SwitchDefault, Watch
 from migrator.core.values import iso_time
 from migrator.rollout import gates
 from migrator.rollout.actions import (
@@ -28,6 +28,7 @@ from migrator.rollout.actions import (
     SwitchDefaultAndEnrol,
     WaitForHolds,
     WaitForTime,
+    WriteLabel,
 )
 from migrator.rollout.canary.decide import signal_action, wait_for_data
 from migrator.rollout.metrics import metric_action
@@ -102,7 +103,8 @@ def _enforce_window(state: RunState) -> Action | None:
         return CloseWindow()
     under_way = (state.step_record and state.step_record.prepared) or isinstance(run.current, Watch)
     more_to_move = any(
-        isinstance(step, Migrate | NewSessions | SwitchDefault) for step in run.runbook.steps[run.step :]
+        isinstance(step, Migrate | NewSessions | SwitchDefault | MoveLabel)
+        for step in run.runbook.steps[run.step :]
     )
     if more_to_move and not under_way:
         return EndRun(RunStatus.STOPPED, f"the window closed before step {run.step + 1}, {run.current}")
@@ -125,6 +127,12 @@ def _prepare_step(state: RunState, started_at: float) -> Action:
             )
         case SwitchDefault():
             return SwitchDefaultAndEnrol()
+        case MoveLabel() if state.waves_moved_nothing and HoldKind.APPROVAL not in state.accepted:
+            return OpenHold(
+                HoldKind.APPROVAL, "No session is on the new instructions. Move the label all the same?"
+            )
+        case MoveLabel():
+            return WriteLabel()
     return QueueStepWork()
 
 

@@ -42,7 +42,7 @@ def _perform(tx: Tx, run: Run, action: actions.StoreAction) -> None:
             tx.checks.queue(_checks_of_step(tx, run))
             tx.steps.mark_prepared(run.id, run.step)
         case actions.FinishStep(note):
-            _finish_step(tx, run, note)
+            finish_step(tx, run, note)
         case actions.OpenHold(kind, detail, lifts_at):
             tx.holds.add(tx.now, run, kind, detail, lifts_at=lifts_at)
         case actions.LiftHold(kind):
@@ -97,7 +97,8 @@ def _checks_of_step(tx: Tx, run: Run) -> list[Check]:
     return []
 
 
-def _finish_step(tx: Tx, run: Run, note: str) -> None:
+def finish_step(tx: Tx, run: Run, note: str) -> None:
+    """Records how the current step ended, and takes the run to the next."""
     if isinstance(run.current, Watch):
         if (watch := read_watch_state(tx, run)) and watch.look:
             note = "; ".join([note, *watch.look.result.findings])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from migrator.core.checks import CheckTotals
 from migrator.core.holds import HoldKind, HoldScope
 from migrator.core.runs import Run, StepRecord
-from migrator.core.steps import Rehearse, SwitchDefault, Watch
+from migrator.core.steps import MoveLabel, Rehearse, SwitchDefault, Watch
 from migrator.rollout.canary.state import WatchState, read_watch_state
 from migrator.rollout.hook_activity import SERVED_SAMPLE
 from migrator.rollout.metric_state import MetricState, read_metric_states
@@ -47,7 +47,7 @@ class RunState:
     waves_unchecked: bool
     """Whether no check has finished outside a rehearsal."""
     waves_moved_nothing: bool
-    """Whether the run is about to switch the default, though no session is on the new instructions."""
+    """Whether the run is about to switch the default or move a label, though no session is on the new instructions."""
     any_served: bool
     """Whether the current step is a watch that has a live turn under the new instructions to check."""
     untested_agents: tuple[str, ...] = ()
@@ -103,12 +103,19 @@ def read_run_state(tx: Tx, run_id: str) -> RunState:
         any_to_move_again=tx.moves.any_to_do(run_id, run.step - 1),
         any_unapplied=tx.moves.any_unapplied(run_id),
         all_unchecked=not tallies and tx.moves.any_in_force(run_id),
-        waves_moved_nothing=isinstance(run.current, SwitchDefault) and _waves_moved_nothing(tx, run),
+        waves_moved_nothing=_is_about_to_switch(run) and _waves_moved_nothing(tx, run),
         watch=read_watch_state(tx, run),
         metrics=read_metric_states(tx, run),
         any_served=watch_has_no_checks and bool(tx.watches.sessions_with_new_turns(run_id, run.step, 1)),
         untested_agents=tuple(untested_agents(tx, run)) if tally.total else (),
     )
+
+
+def _is_about_to_switch(run: Run) -> bool:
+    """Returns whether the current step gives the new instructions to sessions that no check has seen."""
+    if isinstance(run.current, MoveLabel) and (change := run.migration.label_change):
+        return not change.skipped_because
+    return isinstance(run.current, SwitchDefault)
 
 
 def _waves_moved_nothing(tx: Tx, run: Run) -> bool:

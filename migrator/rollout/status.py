@@ -6,6 +6,7 @@ from migrator.core.runs import Run
 from migrator.rollout.driver_lease import is_alive
 from migrator.store import Tx
 from migrator.views.cohorts import RampView
+from migrator.views.labels import LabelView
 from migrator.views.runs import MoveDetail, MoveRow, NewSessionCounts, RunCharts, RunHeader, RunView, StepView
 from migrator.views.sessions import TargetView
 
@@ -50,7 +51,15 @@ def view_run(tx: Tx, run_id: str) -> RunView:
         watches=tx.watches.results(run_id),
         metrics=tx.metrics.results(run),
         ramp=_view_ramp(tx, run),
+        label=view_label(tx, run_id),
     )
+
+
+def view_label(tx: Tx, run_id: str) -> LabelView | None:
+    move = tx.labels.get(run_id)
+    if move is None:
+        return None
+    return LabelView(move, rolled_back=not tx.runs.is_not_rolled_back(run_id))
 
 
 def _view_ramp(tx: Tx, run: Run) -> RampView | None:

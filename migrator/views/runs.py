@@ -21,6 +21,7 @@ from migrator.core.snapshots import Snapshot, Summary
 from migrator.core.steps import Rehearse, Step, Watch
 from migrator.views.assurance import describe_ruled_out, describe_screening
 from migrator.views.cohorts import RampView
+from migrator.views.labels import LabelView
 from migrator.views.signals import SignalsView
 
 _WATCH_FINDINGS = re.compile(
@@ -200,6 +201,7 @@ class RunView:
     watches: list[WatchResult] = field(default_factory=list)
     metrics: list[MetricResult] = field(default_factory=list)
     ramp: RampView | None = None
+    label: LabelView | None = None
 
     @property
     def signals(self) -> SignalsView:

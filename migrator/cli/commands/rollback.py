@@ -19,6 +19,7 @@ from migrator.cli.outcomes import read_post_rollback_activity
 from migrator.cli.render.rollbacks import (
     describe_how_to_refresh,
     describe_still_in_force,
+    render_labels,
     render_post_rollback_activity,
     render_rollback,
 )
@@ -83,10 +84,17 @@ async def rollback(
                 dry_run=dry_run,
                 reason=reason,
                 blocked=on_blocked,
+                pins_only=True,
             )
 
     # The result is printed at once: the operator is waiting for it, and what follows can take a while.
     invocation.emit_text(render_rollback(result, run, session_id, dry_run=dry_run))
+    if not dry_run:
+        invocation.error_note = "The rollback is committed."
+    if session_id is None:
+        if not dry_run:
+            await runs.move_labels_back(result)
+        invocation.emit_text(render_labels(await runs.labels(result), dry_run=dry_run))
     if result.reverted_nothing and not session_id and (in_force := await runs.newest_in_force(run.target)):
         tell(describe_still_in_force(in_force))
 
@@ -96,7 +104,6 @@ async def rollback(
     activity = []
     lines = []
     if not dry_run:
-        invocation.error_note = "The rollback is committed."
         activity = await _read_activity_with_cascade(invocation, result)
         if session_id is not None:
             activity = [session for session in activity if session.session_id == session_id]

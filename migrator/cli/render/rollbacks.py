@@ -7,6 +7,7 @@ from migrator.cli.render.layout import table
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.runs import Run
 from migrator.text import plural
+from migrator.views.labels import LabelView
 from migrator.views.rollbacks import LIST_MAY_GROW_NOTE, describe_unknown_calls
 
 _MOST_CALLS = 50
@@ -26,6 +27,18 @@ def render_rollback(result: Rollback, run: Run, session_id: str | None, *, dry_r
         yield f"To undo them all, newest first: {_rollback_command(run.id, session_id)} --cascade"
     for earlier in result.unfinished:
         yield f"The rollback of {earlier} was waiting for this one. To finish it: migrator rollback {earlier}"
+
+
+def render_labels(labels: Sequence[LabelView], *, dry_run: bool) -> Iterator[str]:
+    """Yields what became of each label that the rolled-back runs had moved."""
+    for label in labels:
+        if dry_run:
+            yield label.dry_run_note
+        elif label.is_left_over:
+            yield f"warning: the rollback stands, but {label}."
+            yield f"Apps that read the label may still get the new version. {label.advice}"
+        else:
+            yield f"{label}."
 
 
 def render_post_rollback_activity(sessions: Sequence[PostRollbackActivity]) -> Iterator[str]:
