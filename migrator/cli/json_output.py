@@ -13,6 +13,7 @@ from migrator.core.signals import WatchResult
 from migrator.core.snapshots import Snapshot
 from migrator.core.values import JsonObject, iso_time
 from migrator.views.cohorts import RampView
+from migrator.views.labels import encode_label_change, encode_prompt_origins
 from migrator.views.runs import RunView, StepView
 from migrator.views.sessions import SessionRow, SnapshotView
 
@@ -105,6 +106,8 @@ def encode_plan(plan: Plan) -> JsonObject:
             ],
         },
         "metrics": [metric.model_dump(mode="json", by_alias=True) for metric in runbook.metrics],
+        "prompts": encode_prompt_origins(plan.migration),
+        "label": encode_label_change(plan.migration),
         "staging": staging.model_dump(mode="json") if staging else None,
         "preflight": [
             {"session": concern.session_id, "kind": concern.kind, "detail": concern.detail}
@@ -165,6 +168,8 @@ def encode_run(view: RunView) -> JsonObject:
         "born": asdict(view.new_sessions),
         "filter": run.runbook.sessions.model_dump(mode="json"),
         "ramp": _encode_ramp(view.ramp),
+        "prompts": encode_prompt_origins(run.migration),
+        "label": view.label.to_data() if view.label else None,
         "concerns": view.signals.concerns,
         "waiting_for": view.signals.waiting_for or None,
         "comparisons": list(map(_encode_comparison, view.watches)),

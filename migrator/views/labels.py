@@ -18,6 +18,18 @@ def encode_prompt_origins(migration: Migration) -> list[JsonObject]:
     return [origin.model_dump(mode="json", include=keys) for origin in migration.prompt_origins]
 
 
+def encode_label_change(migration: Migration) -> JsonObject | None:
+    change = migration.label_change
+    if change is None:
+        return None
+    return {
+        "label": change.label.reference,
+        "from": change.old_version,
+        "to": change.new.version,
+        "skipped": change.skipped_because or None,
+    }
+
+
 @dataclass(frozen=True, slots=True)
 class LabelView:
     """A run's move of a label, as an operator should read it."""

@@ -7,6 +7,7 @@ from migrator.core.instructions import describe_change
 from migrator.core.plans import Plan
 from migrator.text import plural
 from migrator.views.instructions import describe_rename
+from migrator.views.labels import describe_prompt_origins
 from migrator.views.plans import (
     describe_earlier_handovers,
     describe_left_out,
@@ -36,9 +37,13 @@ def render_plan(plan: Plan, *, with_diff: bool = True) -> Iterator[str]:
     for label, lines in (("Left out", describe_left_out(plan)), ("From", describe_origins(plan))):
         if text := "\n".join(lines):
             yield from labelled(label, text)
+    if prompts := list(describe_prompt_origins(migration)):
+        yield from labelled("Prompts", "\n".join(prompts))
     if staging := list(describe_staging(plan)):
         yield from labelled("Staging", "\n".join(staging))
     yield from labelled("Steps", _describe_steps(plan))
+    if migration.label_change and not migration.label_change.skipped_because:
+        yield from labelled("Label", str(migration.label_change))
     if renames := migration.new.renames:
         yield from labelled("Renamed", "\n".join(map(describe_rename, renames)))
     if handovers := list(_handovers(plan)):

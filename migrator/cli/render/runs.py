@@ -10,6 +10,7 @@ from migrator.core.holds import Hold, HoldKind
 from migrator.core.runs import Run, RunStatus
 from migrator.text import plural
 from migrator.views.cohorts import describe_filter
+from migrator.views.labels import describe_prompt_origins
 from migrator.views.runs import RunView
 
 _MOST_HOLDS = 10
@@ -39,6 +40,7 @@ def render_status(view: RunView) -> Iterator[str]:
     yield from table(((step.state, step.step, step.brief_note) for step in view.steps), "  ")
     yield ""
     yield from _sessions(view)
+    yield from _prompt_sources(view)
     yield from _live_traffic(view)
     yield from _checks(view)
     if run.model_calls:
@@ -98,7 +100,9 @@ def render_next_steps(view: RunView) -> Iterator[str]:
     changes_new_sessions = (run.prior_default_digest or view.ramp) and run.status is not RunStatus.ROLLED_BACK
     if run.status is RunStatus.ROLLBACK_INCOMPLETE:
         advice.append(("To finish the rollback", f"migrator rollback {run.id} --cascade"))
-    elif view.moved or changes_new_sessions:
+    elif view.label and view.label.is_left_over:
+        advice.append(("To move the label back", f"migrator rollback {run.id}"))
+    elif view.moved or changes_new_sessions or (view.label and view.label.move.state.in_force):
         advice.append(("To undo", f"migrator rollback {run.id}"))
     return advice_table(advice)
 
@@ -157,6 +161,13 @@ def _sessions(view: RunView) -> Iterator[str]:
     if view.skip_reasons:
         rows = [(f"{count:,}", reason) for reason, count in view.skip_reasons.items()]
         yield from labelled("Skipped", "\n".join(table(rows[:_MOST_SKIP_REASONS])))
+
+
+def _prompt_sources(view: RunView) -> Iterator[str]:
+    if prompts := list(describe_prompt_origins(view.run.migration)):
+        yield from labelled("Prompts", "\n".join(prompts))
+    if view.label:
+        yield from labelled("Label", str(view.label))
 
 
 def _live_traffic(view: RunView) -> Iterator[str]:

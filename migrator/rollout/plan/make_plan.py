@@ -19,6 +19,7 @@ from migrator.rollout.plan.cohort import count_of, find_cohort, wave_spans
 from migrator.rollout.plan.delivery import Delivery
 from migrator.rollout.plan.estimate import Estimator
 from migrator.rollout.plan.filter_mistakes import filter_notes, filter_obstacles, require_known_attributes
+from migrator.rollout.plan.label_notes import label_notes
 from migrator.rollout.plan.live_servers import notes_on_live_servers
 from migrator.rollout.plan.metric_notes import metric_notes
 from migrator.rollout.plan.names_in_use import NamesInUse
@@ -84,6 +85,7 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
     notes += suggest_renames(changes)
     notes += watch_notes(runbook, waves)
     notes += metric_notes(runbook)
+    notes += label_notes(migration)
     notes += await context.store.read(_hook_notes, migration, cohort)
     obstacles = list(_obstacles(migration, cohort, new_sessions, has_default or first_default is not None))
     refusals = [*filter_obstacles(runbook.sessions, cohort), *new_sessions.obstacles()]
