@@ -13,6 +13,8 @@ from migrator.core.values import Frozen
 _REFERENCE = re.compile(r"([A-Za-z][A-Za-z0-9_-]+):(.*)", re.DOTALL)
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 
+LEFT_ALONE = "is left alone"
+"""What the note of a `move_label` step says if the step did not move its label."""
 LABEL_EVENT = "label"
 LABEL_FAILURE_EVENT = "label_not_moved_back"
 
@@ -102,7 +104,7 @@ class LabelChange(Frozen):
 
     def __str__(self) -> str:
         if self.skipped_because:
-            return f"{self.label} is left alone: {self.skipped_because}"
+            return f"{self.label} {LEFT_ALONE}: {self.skipped_because}"
         return f"{self.label} moves from {describe_version(self.old_version)} to {describe_version(self.new.version)}"
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from migrator.core.audit import DRIVER
 from migrator.core.errors import InputError, MigratorError, OutageError
 from migrator.core.holds import Decision, HoldKind
-from migrator.core.labels import LabelChange, LabelMove, LabelState, PromptLabel, describe_version
+from migrator.core.labels import LEFT_ALONE, LabelChange, LabelMove, LabelState, PromptLabel, describe_version
 from migrator.core.runs import Run, RunStatus
 from migrator.prompt_sources.client import PromptSources
 from migrator.rollout.context import RunContext
@@ -117,7 +117,7 @@ def _outcome(tx: Tx, run: Run, change: LabelChange) -> str | None:
         return str(move)
     for hold in tx.holds.of_kinds(run.id, [HoldKind.LABEL], since_step=run.step):
         if hold.decision is Decision.SKIP:
-            return f"{change.label} is left alone: skipped by {hold.decided_by}"
+            return f"{change.label} {LEFT_ALONE}: skipped by {hold.decided_by}"
     return None
 
 

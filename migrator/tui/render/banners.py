@@ -6,7 +6,7 @@ from enum import Enum
 
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.runs import Run, RunStatus
-from migrator.core.steps import Migrate, NewSessions, Rehearse, SwitchDefault, Watch
+from migrator.core.steps import Migrate, MoveLabel, NewSessions, Rehearse, SwitchDefault, Watch
 from migrator.text import format_duration, plural
 from migrator.tui.render.holds import HOLD_TITLES
 from migrator.tui.render.text import ACTIVE, BAD, GOOD, WARN, as_sentence
@@ -61,6 +61,8 @@ def _ended_banner(run: Run, view: RunView | None) -> BannerMessage:
     if run.status is RunStatus.ROLLBACK_INCOMPLETE:
         text = "The rollback is incomplete: a later run builds on this one, or a record is damaged."
         return BannerMessage(BannerLevel.ALARM, text, actions)
+    if view and view.label and view.label.is_left_over:
+        return BannerMessage(BannerLevel.ALARM, f"The sessions are rolled back, but {view.label}.", actions)
     if run.status is RunStatus.ROLLED_BACK and run.failed_gate:
         text = f"The run rolled itself back: {run.note}. Every turn is kept."
         if view is None or view.failing:
@@ -173,4 +175,6 @@ def _describe_current_step(run: Run, view: RunView | None, now: float) -> str:
             return f"Starting {share} of new sessions on {run.migration.new.label}."
         case SwitchDefault():
             return f"Switching the default, and moving the sessions that began meanwhile{so_far}."
+        case MoveLabel():
+            return "Moving the label in its prompt source."
     return _NOTHING_NEEDED

@@ -9,7 +9,7 @@ from textual.content import Content
 
 from migrator.core.errors import MigratorError
 from migrator.core.instructions import PartialInstructions
-from migrator.core.runbook import Migration
+from migrator.core.runbook import Migration, Runbook
 from migrator.core.runs import Run
 from migrator.core.sessions import Activity
 from migrator.text import format_duration
@@ -39,16 +39,21 @@ _ACTIVITY_STYLES = {Activity.IDLE: MUTED, Activity.BUSY: f"bold {ACTIVE}", Activ
 
 @dataclass(frozen=True, slots=True)
 class RunbookFile:
-    """A runbook file is listed with the migration that it describes, or with the error that loading it gave."""
+    """A runbook file is listed with the migration that it describes, or with the error that loading it gave.
+
+    One that names a prompt source is listed with only its runbook, since that source may be down.
+    """
 
     path: Path
-    loaded: Migration | MigratorError
+    loaded: Migration | Runbook | MigratorError
 
 
 def runbook_cells(file: RunbookFile) -> tuple[Content, Content]:
     loaded = file.loaded
     if isinstance(loaded, Migration):
         return line(file.path.stem), change_label(loaded).stylize(MUTED)
+    if isinstance(loaded, Runbook):
+        return line(file.path.stem), line(f"{' or '.join(loaded.old_files)} → {loaded.new}", MUTED)
     return line(file.path.stem, BAD), line("has a mistake", BAD)
 
 

@@ -7,13 +7,14 @@ from textual.content import Content
 
 from migrator.core.instructions import Instructions, describe_change
 from migrator.core.plans import Plan
-from migrator.core.runbook import Migration, Runbook
-from migrator.core.steps import Approve, Migrate, NewSessions, Rehearse, Step, Watch
+from migrator.core.runbook import Migration
+from migrator.core.steps import Approve, Migrate, MoveLabel, NewSessions, Rehearse, Step, Watch
 from migrator.text import plural
 from migrator.tui.render.rows import Row, fact, facts, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, joined, line, prose
 from migrator.tui.render.word_diff import word_diff
 from migrator.views.instructions import describe_rename
+from migrator.views.labels import describe_prompt_origins
 from migrator.views.plans import (
     describe_earlier_handovers,
     describe_left_out,
@@ -44,6 +45,7 @@ def plan_rows(plan: Plan) -> Iterator[Row]:
     yield from facts("Chosen", map(line, describe_members(plan)))
     yield from facts("Left out", map(line, describe_left_out(plan)))
     yield from facts("From", map(prose, describe_origins(plan)))
+    yield from facts("Prompts", map(line, describe_prompt_origins(plan.migration)))
     yield from facts("Staging", map(line, describe_staging(plan)))
     yield from facts("Left alone", (f"{count:,} {why}" for why, count in left_alone.items() if count))
     yield from facts("Handover", describe_earlier_handovers(plan))
@@ -67,11 +69,11 @@ def describe_estimate(plan: Plan) -> str:
 
 def _step_rows(plan: Plan) -> Iterator[Row]:
     for index, step in enumerate(plan.migration.runbook.steps):
-        effect = _describe_step(step, plan.sizes.get(index, 0), plan.migration.runbook)
+        effect = _describe_step(step, plan.sizes.get(index, 0), plan.migration)
         yield row(line(index + 1, MUTED), line(step, "bold"), effect, widths=(2, 15))
 
 
-def _describe_step(step: Step, size: int, runbook: Runbook) -> str:
+def _describe_step(step: Step, size: int, migration: Migration) -> str:
     match step:
         case Rehearse():
             return f"Replay {plural(size, 'session')}. Changes nothing."
@@ -83,7 +85,9 @@ def _describe_step(step: Step, size: int, runbook: Runbook) -> str:
             return "Check real turns as they are served."
         case NewSessions():
             return "This share of the cohort's new sessions starts on the new instructions."
-    if runbook.sessions.is_partial:
+        case MoveLabel():
+            return f"{migration.label_change}."
+    if migration.runbook.sessions.is_partial:
         return "The cohort's new sessions get the new instructions."
     return "New sessions get the new instructions."
 

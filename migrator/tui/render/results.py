@@ -11,9 +11,10 @@ from migrator.core.rollbacks import PostRollbackActivity
 from migrator.core.runs import Run, RunStatus
 from migrator.text import format_duration, plural
 from migrator.tui.render import causes, holds, signals
-from migrator.tui.render.rows import Row, fact, note, row, section
+from migrator.tui.render.rows import Row, fact, facts, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, STATE_COLOURS, WARN, line, progress_bar, state_label
 from migrator.views.cohorts import describe_filter
+from migrator.views.labels import describe_prompt_origins
 from migrator.views.rollbacks import LIST_MAY_GROW_NOTE, describe_unknown_calls
 from migrator.views.runs import RunView
 
@@ -40,6 +41,8 @@ def result_rows(view: RunView, activity: Sequence[PostRollbackActivity] | None) 
     if run.status is RunStatus.ROLLBACK_INCOMPLETE:
         hint = f"To undo the later runs and then this one: migrator rollback {run.id} --cascade"
         yield from section("Not finished", [note(hint, "bold")], BAD)
+    if view.label and view.label.is_left_over:
+        yield from section("Label not moved back", [note(f"{view.label}. {view.label.advice}", "bold")], BAD)
     signal_rows = list(signals.signal_sections(view.signals))
     signals_first = run.failed_gate and view.signals.concerns
     if signals_first:
@@ -109,6 +112,9 @@ def _not_undone_rows(view: RunView, sessions: Sequence[PostRollbackActivity] | N
 def _run_fact_rows(view: RunView) -> Iterator[Row]:
     run = view.run
     yield fact("Default", _describe_default(run))
+    yield from facts("Prompts", describe_prompt_origins(run.migration))
+    if view.label:
+        yield fact("Label", str(view.label))
     if view.ramp:
         yield fact("Ramp", str(view.ramp))
     if cohort := describe_filter(run.runbook.sessions):

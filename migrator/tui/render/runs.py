@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from textual.content import Content
 
 from migrator.core.audit import Event
+from migrator.core.labels import LEFT_ALONE
 from migrator.core.moves import MoveState
 from migrator.core.runbook import Migration
 from migrator.core.runs import Run, RunStatus
-from migrator.core.steps import NewSessions
+from migrator.core.steps import MoveLabel, NewSessions
 from migrator.text import format_duration, plural
 from migrator.tui.render.rows import Row, row, spread
 from migrator.tui.render.text import (
@@ -95,6 +96,8 @@ def _step_summary(step: StepView, now: float) -> Content:
     """Show a step's progress or result in a few characters."""
     if step.record is None or isinstance(step.step, NewSessions):
         return Content()
+    if isinstance(step.step, MoveLabel):
+        return line("left alone" if LEFT_ALONE in step.record.note else "", WARN)
     if sessions := sum(step.counts.values()):
         returned = step.counts.get(MoveState.REVERTED, 0)
         if returned and not step.moved:

@@ -111,7 +111,7 @@ class HomeScreen(ConsoleScreen):
         files = []
         for path in self.app.queries.runbooks():
             try:
-                files.append(RunbookFile(path, self.app.migrator.load(path)))
+                files.append(RunbookFile(path, self.app.migrator.preview(path)))
             except MigratorError as error:
                 files.append(RunbookFile(path, error))
         return files

@@ -6,7 +6,7 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from migrator.core.errors import MigratorError, StoreError
+from migrator.core.errors import ExitCode, MigratorError, StoreError
 from migrator.core.plans import Plan
 from migrator.core.runs import Run
 from migrator.text import plural
@@ -47,9 +47,9 @@ class PlanScreen(ConsoleScreen):
 
     async def _read(self) -> None:
         migrator = self.app.migrator
-        migration = migrator.load(self._runbook)
+        migration = await migrator.load_in_background(self._runbook)
         if "target" not in migration.runbook.model_fields_set:
-            migration = migrator.load(self._runbook, self.app.target)
+            migration = await migrator.load_in_background(self._runbook, self.app.target)
         self._other_run = None
         if not migration.runbook.is_rehearsal:
             self._other_run = await self.app.queries.owner_of(migration.runbook.target)
@@ -73,6 +73,8 @@ class PlanScreen(ConsoleScreen):
         return self.read_error
 
     def error_banner(self) -> BannerMessage | None:
+        if self._runbook_error and self._runbook_error.exit_code is ExitCode.UNREACHABLE:
+            return BannerMessage(BannerLevel.ALARM, "The plan will appear once what it needs can be reached.")
         if self._runbook_error:
             return BannerMessage(
                 BannerLevel.ALARM, "This runbook has a mistake. Fix the file, and the plan will appear."

@@ -104,7 +104,10 @@ class RollbackCountdown(ModalScreen[None], inherit_bindings=False):
             subject += " and the default"
         elif view and view.ramp:
             subject += ", and all new ones,"
-        return f"{subject} will return to {run.migration.old_label}. Every turn is kept."
+        effect = f"{subject} will return to {run.migration.old_label}. Every turn is kept."
+        if view and view.label and view.label.move.state.in_force:
+            effect += f" Then {view.label.move.label} is moved back."
+        return effect
 
     def _draw(self) -> None:
         left = self._seconds_left()
