@@ -23,6 +23,7 @@ from migrator.exports.run_manifests import run_manifests
 from migrator.store import Tx
 from migrator.text import plural
 from migrator.views.cohorts import describe_filter
+from migrator.views.labels import describe_prompt_origins
 from migrator.views.report_totals import causes_of_reports, levels_of_reports, summarize_reports
 from migrator.views.runs import RunView
 
@@ -209,6 +210,10 @@ def _run_facts(view: RunView) -> dict[str, str]:
     }
     if cohort := describe_filter(run.runbook.sessions):
         facts["Cohort"] = cohort
+    if prompts := [*describe_prompt_origins(run.migration), *run.migration.config_warnings]:
+        facts["Prompts"] = "; ".join(prompts)
+    if view.label:
+        facts["Label"] = str(view.label)
     if view.ramp:
         facts["Ramp"] = str(view.ramp)
     if view.signals.waiting_for:
