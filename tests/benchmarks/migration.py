@@ -37,4 +37,4 @@ def measure(folder):
     small, large = costs
     yield Figure("20,000 sessions, against 2,000: time", large.seconds, small.seconds, "s", 12)
     yield Figure("20,000 sessions, against 2,000: memory", large.megabytes, small.megabytes, "MB", 1.5)
-    yield Figure("20,000 sessions, against a bare copy", large.seconds, bare.seconds, "s")
+    yield Figure("20,000 sessions, against a bare copy", large.seconds, bare.seconds, "s", 6)

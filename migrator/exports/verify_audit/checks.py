@@ -11,6 +11,7 @@ from migrator.exports.verify_audit.findings import Findings, Gap
 from migrator.exports.verify_audit.log import AuditLog
 from migrator.exports.verify_audit.logged_run import LoggedCheck, LoggedRun
 from migrator.store import Tx
+from migrator.store.packing import unpack
 from migrator.store.seals import check_seal
 from migrator.store.sql import columns
 from migrator.store.tables.checks import to_check
@@ -109,7 +110,7 @@ def _compare_with_report(tx: Tx, check: Check, *, removed: bool) -> str | None:
         return None
     if not rows:
         return "has lost its report, and the audit log does not say why"
-    report = json.loads(rows[0][0])
+    report = json.loads(unpack(rows[0][0]))
     if (report["verdict"], report["overall_regression_score"]) != (check.verdict, check.score):
         return "has a report with another verdict or score"
     return None

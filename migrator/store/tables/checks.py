@@ -11,6 +11,7 @@ from migrator.core.errors import RemovedError
 from migrator.core.reports import Report, Verdict
 from migrator.core.stored_records import read_stored_json
 from migrator.core.values import JsonObject, to_json
+from migrator.store.packing import pack, unpack
 from migrator.store.sql import Row, TableBase, and_equals, columns, placeholders, values_of
 
 _COLUMNS = columns(Check)
@@ -150,7 +151,7 @@ class CheckTable(TableBase):
         self.sql.run(
             "INSERT INTO reports (run_id, step, session_id, body, inputs) VALUES (?, ?, ?, ?, ?)"
             " ON CONFLICT (run_id, session_id, step) DO UPDATE SET body = excluded.body, inputs = excluded.inputs",
-            *(*key, to_json(report.model_dump(mode="json")), inputs),
+            *(*key, pack(to_json(report.model_dump(mode="json"))), inputs),
         )
         by_chance = sum(suspect.outcome == "chance" for suspect in report.suspects)
         self.sql.run(
@@ -169,7 +170,7 @@ class CheckTable(TableBase):
             ORDER BY step DESC LIMIT 1"""
         body = self._value(query, run_id, session_id, step)
         if body:
-            return read_stored_json(Report, body)
+            return read_stored_json(Report, unpack(body))
         query = (
             "SELECT max(removed) FROM checks WHERE run_id = ? AND session_id = ? AND step = coalesce(?, step)"
         )
