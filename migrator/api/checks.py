@@ -1,37 +1,39 @@
 """Runs the checks of `replay`, `compare` and `calibrate`, which read files and need no store."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from migrator.api.bundle_checks import BundleReplay, policy_of_run
+from migrator.api.concurrent_checks import CheckedFiles, OnProgress, PendingCheck, run_concurrently
 from migrator.api.models import Models
 from migrator.checks.calibration import Calibration, Rate, calibrate
-from migrator.checks.checker import Checker, compare_recordings, inconclusive_on_bug, inconclusive_result
+from migrator.checks.checker import Checker, compare_recordings
 from migrator.checks.inputs import CheckInput
 from migrator.checks.labels import read_labels
 from migrator.checks.match_traces import match_traces
 from migrator.checks.plugin_pool import require_checks
-from migrator.checks.report import CheckResult
-from migrator.checks.rule_pool import prepare_for_checks
 from migrator.checks.significance import MemorySuspectStore
 from migrator.config.find_plugins import find_checks
 from migrator.config.load_instructions import load_instructions
 from migrator.config.load_tool_policy import load_tool_policy
 from migrator.config.settings import PlaybackConfig, TargetConfig
-from migrator.core.errors import InputError, OutageError
+from migrator.core.errors import InputError
 from migrator.core.findings import Decider
-from migrator.core.instructions import Instructions
+from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.models import Model
 from migrator.core.renames import read_only_across
-from migrator.core.reports import Level, Report
+from migrator.core.reports import Level
 from migrator.core.runbook import ReplayPolicy
 from migrator.core.sessions import Trace
 from migrator.core.tool_policy import ToolPolicy
+from migrator.exports.bundle_contents import read_contents
 from migrator.exports.bundle_read import Bundle, is_bundle
 from migrator.exports.bundle_replay import Reproduction, reproduce
 from migrator.formats.traces.read_traces import TraceReader
+from migrator.formats.traces.tables.columns import TableOptions
 from migrator.providers.concurrency import ConcurrencyLimitedModel
 from migrator.providers.tool_servers import ToolServers
 
@@ -46,15 +48,6 @@ __all__ = [
     "is_bundle",
     "replay_bundle",
 ]
-
-OnProgress = Callable[[int, int], None]
-"""A callback that is given how many sessions are done, and how many there are."""
-
-_RunCheck = Callable[[], Awaitable[CheckResult]]
-_PendingCheck = tuple[CheckInput, _RunCheck]
-
-_OUTAGES_IN_A_ROW = 3
-"""After this many, the model is taken to be down, not failing on one session, and the rest are not tried."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,15 +65,7 @@ class CheckOptions:
     """The format of the files, or None to detect it."""
     check_names: tuple[str, ...] = ()
     """The checks from plug-ins that judge each turn too."""
-
-
-@dataclass(frozen=True, slots=True)
-class CheckedFiles:
-    """The report on each session, in the order of the input."""
-
-    reports: list[Report]
-    outage: OutageError | None
-    """The latest outage of a model. An outage leaves a session inconclusive, and keeps the others' reports."""
+    tables: TableOptions = field(default_factory=TableOptions)
 
 
 async def replay_bundle(folder: Path) -> Reproduction:
@@ -99,8 +84,13 @@ class FileChecks:
         self._options = options
         self._on_progress = on_progress
         self._plugins = tuple(find_checks(options.check_names))
-        self._reader = TraceReader(options.trace_format)
+        self._reader = TraceReader(options.trace_format, tables=options.tables)
         self._call_slots = asyncio.Semaphore(options.concurrency)
+
+    @property
+    def warnings(self) -> list[str]:
+        """The warnings about the files that have been read."""
+        return self._reader.warnings
 
     async def replay(
         self, path: Path, to: Path, old: Path | None = None, tools: Path | None = None
@@ -122,7 +112,7 @@ class FileChecks:
         is_live = not isinstance(settings, PlaybackConfig)
         level = self._replay_level(is_live=is_live)
         suspect_store = MemorySuspectStore()
-        pending: list[_PendingCheck] = []
+        pending: list[PendingCheck] = []
         for number, trace in enumerate(traces):
             new = change.applied_to(trace.instructions)
             if new.name in change.agents:
@@ -143,6 +133,53 @@ class FileChecks:
             checker = Checker(check, agent, self._analyst, suspect_store.record, ToolServers())
             pending.append((check, checker.run))
         return await self._run_concurrently(pending, suspect_store)
+
+    async def replay_live(
+        self, folder: Path, to: Path | None = None, old: Path | None = None, tools: Path | None = None
+    ) -> CheckedFiles:
+        """Replays a bundle's sessions on the agent's API, under the bundle's own instructions or those in `to`.
+
+        The address and the key are the config's. The model's name, and any option not given, are the bundle's.
+        """
+        contents = read_contents(Bundle(folder))
+        change = load_instructions(to) if to else None
+        fallback = load_instructions(old) if old else None
+        policy = None
+        if tools:
+            policy = load_tool_policy(tools, fallback, change or PartialInstructions(label=""), self._target)
+            change = change and change.model_copy(update={"renames": policy.renames})
+        options = self._options
+        if migration := contents.migration:
+            await require_checks(migration.checks)
+            given = options.policy.model_dump(exclude_unset=True)
+            names = (*(check.name for check in migration.checks), *options.check_names)
+            options = replace(options, policy=policy_of_run(migration, given), check_names=names)
+        checks = FileChecks(self._models, self._target, options, self._on_progress)
+        return await checks._replay_bundle(BundleReplay(folder, contents, change, fallback, policy))
+
+    async def _replay_bundle(self, bundle: BundleReplay) -> CheckedFiles:
+        settings = self._models.settings("agent")
+        if isinstance(settings, PlaybackConfig):
+            raise InputError("The agent plays a recording back.", hint="Name a real model in [models.agent].")
+        settings = settings.model_copy(update={"model": bundle.model})
+        agent = ConcurrencyLimitedModel(self._models.open("agent", settings), self._call_slots)
+        suspect_store = MemorySuspectStore()
+        pending: list[PendingCheck] = []
+        for session in bundle.sessions:
+            before, after = bundle.sides(session)
+            check = self._check_input(Trace(session.transcript, before, "", 0), after, bundle.label(after))
+            check = replace(check, level=self._replay_level(is_live=True), new_facts=settings.facts)
+            check = bundle.complete(check, session)
+            pending.append(
+                (check, Checker(check, agent, self._analyst, suspect_store.record, ToolServers()).run)
+            )
+        checked = await self._run_concurrently(pending, suspect_store)
+        contents = bundle.contents
+        reports = [
+            report.model_copy(update={"warnings": [*contents.warnings, *report.warnings]})
+            for report in checked.reports
+        ]
+        return replace(checked, reports=reports, left_out=list(contents.removed.values()))
 
     async def compare(self, original: Path, candidate: Path) -> CheckedFiles:
         """Compares two recordings of the same sessions. The agent's model is not called."""
@@ -170,7 +207,7 @@ class FileChecks:
         return match_traces(originals, candidates)
 
     async def _compare_pairs(self, pairs: Sequence[tuple[Trace, Trace]], label: str) -> CheckedFiles:
-        pending: list[_PendingCheck] = []
+        pending: list[PendingCheck] = []
         for original, candidate in pairs:
             # A candidate with no prompt or no tools is taken to have the original's.
             new = replace(
@@ -215,49 +252,11 @@ class FileChecks:
             expect=options.expect,
             accepted=options.accepted,
             source=self._target.source,
+            plugins=self._plugins,
         )
 
     async def _run_concurrently(
-        self, pending: Sequence[_PendingCheck], suspect_store: MemorySuspectStore
+        self, pending: Sequence[PendingCheck], suspect_store: MemorySuspectStore
     ) -> CheckedFiles:
-        """Runs the checks, several at once.
-
-        A check with unconfirmed suspects is reported last, since other sessions may yet confirm their cause.
-        """
-        reports: dict[int, Report] = {}
-        undecided: dict[int, CheckResult] = {}
-        remaining = enumerate(pending)
-        outage = None
-        outages_in_a_row = 0
-
-        async def run_one(check: CheckInput, run: _RunCheck) -> CheckResult:
-            nonlocal outage, outages_in_a_row
-            if outages_in_a_row < _OUTAGES_IN_A_ROW:
-                try:
-                    result = await inconclusive_on_bug(check, run())
-                except OutageError as error:
-                    outage = error
-                    outages_in_a_row += 1
-                else:
-                    outages_in_a_row = 0
-                    return result
-            return inconclusive_result(check, "a model was unreachable")
-
-        async def run_remaining() -> None:
-            for index, (check, run) in remaining:
-                result = await run_one(check, run)
-                if result.unconfirmed:
-                    undecided[index] = result
-                else:
-                    reports[index] = result.report()
-                self._on_progress(len(reports) + len(undecided), len(pending))
-
         await require_checks(self._plugins)
-        prepare_for_checks(len(pending))
-        # A session makes no call while the rules read its replies, so a quarter more sessions keep the model busy.
-        calls = self._options.concurrency
-        at_once = min(calls + calls // 4, len(pending))
-        await asyncio.gather(*(run_remaining() for _ in range(at_once)))
-        for index, result in undecided.items():
-            reports[index] = result.report(suspect_store.is_confirmed)
-        return CheckedFiles([reports[index] for index in range(len(pending))], outage)
+        return await run_concurrently(pending, suspect_store, self._options.concurrency, self._on_progress)

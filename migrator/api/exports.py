@@ -7,6 +7,7 @@ from pathlib import Path
 from migrator.api.resources import Resources
 from migrator.api.sessions import Sessions
 from migrator.core.audit import Verification
+from migrator.core.bundles import BundleOrigin
 from migrator.core.errors import InputError, MigratorError
 from migrator.core.reports import Report
 from migrator.exports import bundle_write, report_data
@@ -70,7 +71,9 @@ class Exports:
                 )
             else:
                 session = await subject.show(session_id or "")
-                digest = await store.read(bundle_write.write_session, draft, subject.target, session)
+                digest = await store.read(
+                    bundle_write.write_session, draft, self._origin(subject.target), session
+                )
             await self._log_export(
                 f"bundle {digest}, {_describe_redaction(unredacted)}", run_id, session_id, reason
             )
@@ -107,6 +110,17 @@ class Exports:
         store = await self._resources.store()
         removed = await store.write(retention.erase, target, session_id, self._resources.actor(reason))
         return removed, await self._scrub(store)
+
+    def _origin(self, target: str) -> BundleOrigin:
+        config = self._resources.config
+        settings = config.target(target)
+        agent = config.config.models.agent
+        return BundleOrigin(
+            target=target,
+            source=settings.source,
+            read_only_tools=settings.read_only_tools,
+            agent=agent.facts if agent else {},
+        )
 
     def _redactor(self, unredacted: bool) -> Redact:
         if unredacted:

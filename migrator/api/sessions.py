@@ -22,6 +22,8 @@ from migrator.core.sessions import (
 )
 from migrator.core.snapshots import ExactCopy, MigrationContext, Snapshot, SnapshotPurpose, Validation
 from migrator.core.staging import CopyResult
+from migrator.exports.bundle_contents import read_contents
+from migrator.exports.bundle_read import Bundle
 from migrator.formats.traces.read_traces import TraceReader
 from migrator.formats.traces.tables.columns import TableOptions
 from migrator.rollout.first_default import default_instructions
@@ -29,6 +31,7 @@ from migrator.rollout.plan.filter_mistakes import require_known_attributes
 from migrator.sessions import adopt as adopting
 from migrator.sessions import import_traces as importing
 from migrator.sessions.copy_sessions import Copier
+from migrator.sessions.import_bundle import BundleImporter
 from migrator.sessions.restore import restore
 from migrator.snapshots.capture import SnapshotRequest, capture
 from migrator.snapshots.preflight import find_history_concerns
@@ -83,6 +86,29 @@ class Sessions:
             importer = importing.Importer(store, self.target, reader, fallback, self._resources.actor())
             return await importer.load(traces, on_writing)
 
+    async def import_bundle(self, folder: Path, *, target_is_named: bool) -> ImportResult:
+        """Stores a bundle's sessions in this target, on the instructions that they had: all of them, or none."""
+        self._require_staging()
+        contents = read_contents(Bundle(folder))
+        for session in contents.sessions:
+            if not session.instructions.prompt:
+                problem = f"it has no prompt for session {session.transcript.session_id}"
+                raise InputError.at(
+                    folder, None, problem, hint="Run `migrator adopt` there, and export it again."
+                )
+        importer = BundleImporter(contents, self.target, self._resources.actor(), is_named=target_is_named)
+        store = await self._resources.store(create=True)
+        return await store.write(importer.write)
+
+    def _require_staging(self) -> None:
+        """Raises InputError unless this target may be given copies of sessions."""
+        if self._settings.production:
+            problem = f"Target `{self.target}` is in production, so nothing is copied into it."
+            raise InputError(problem, hint="Name a staging target with --target.")
+        if self._settings.source != "builtin":
+            problem = f"Target `{self.target}` reads its sessions from {self._settings.source}, so it takes no copies."
+            raise InputError(problem, hint="Copy into a target that has no `source`.")
+
     async def copy_from(
         self,
         origin: str,
@@ -93,11 +119,7 @@ class Sessions:
         reason: str = "",
     ) -> CopyResult:
         """Copies sessions of the target `origin` into this one, until `sample` of those that `where` admits are here."""
-        if self._settings.production:
-            raise InputError(f"Target `{self.target}` is in production, so nothing is copied into it.")
-        if self._settings.source != "builtin":
-            problem = f"Target `{self.target}` reads its sessions from {self._settings.source}, so it takes no copies."
-            raise InputError(problem, hint="Copy into a target that has no `source`.")
+        self._require_staging()
         if origin == self.target:
             raise InputError(f"Target `{origin}` cannot be copied into itself.")
         rows = await Sessions(self._resources, origin).list_all(where)

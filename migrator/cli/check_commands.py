@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 import click
 from pydantic import ValidationError
 
-from migrator.api import output_file
+from migrator.api import TableOptions, output_file
 from migrator.api.checks import CheckedFiles, CheckOptions, FileChecks
 from migrator.cli.command import Invocation, tell
 from migrator.cli.options import PATH, format_option, unredacted_option
 from migrator.cli.progress import progress_bars
 from migrator.cli.render.reports import render_reports
+from migrator.cli.table_options import table_options
 from migrator.core.errors import ExitCode, InputError
 from migrator.core.reports import Report, Verdict
 from migrator.core.runbook import ReplayPolicy
@@ -59,6 +60,7 @@ _CHECK_OPTIONS = (
         help="Have at most this many model calls under way at once. Default: 16.",
     ),
     format_option,
+    table_options,
     click.option(
         "--out",
         type=PATH,
@@ -102,16 +104,17 @@ def open_checks(
     check_names: tuple[str, ...],
     concurrency: int,
     trace_format: str | None,
+    tables: TableOptions,
     **policy_options: Any,
 ) -> Iterator[FileChecks]:
-    """Yields the checks that the options describe, and shows a progress bar while they run."""
+    """Yields the checks that the options describe, shows a progress bar while they run, and then any warnings."""
     given = {name: value for name, value in policy_options.items() if value is not None}
     try:
         policy = ReplayPolicy(**given)
     except ValidationError:
         raise InputError("--review-above must be a score that is not above --block-above.") from None
     accepted = frozenset(cause_id.strip().lower() for cause_id in accept)
-    options = CheckOptions(policy, expect, accepted, concurrency, trace_format, check_names)
+    options = CheckOptions(policy, expect, accepted, concurrency, trace_format, check_names, tables)
     bars = progress_bars()
     bar = bars.add_task("sessions", total=None)
 
@@ -123,8 +126,12 @@ def open_checks(
         tell(
             "warning: rules cannot read --expect, so a fact that changes on purpose is flagged like any other."
         )
-    with bars:
-        yield checks
+    try:
+        with bars:
+            yield checks
+    finally:  # what was passed over may be the cause of an error, such as a session with no counterpart
+        for warning in checks.warnings:
+            tell(f"warning: {warning}")
 
 
 @contextmanager
@@ -170,11 +177,13 @@ def emit_checked(invocation: Invocation, checked: CheckedFiles, *, show_all: boo
     emit_reports(invocation, checked.reports, show_all=show_all)
     if checked.outage:
         tell(f"error: {checked.outage} {checked.outage.hint}".strip())
+    for why in checked.left_out:
+        tell(f"Not replayed. {why}")
     verdicts = {report.verdict for report in checked.reports}
     if Verdict.BLOCK in verdicts:
         return ExitCode.BLOCKED
     if checked.outage:
         return ExitCode.UNREACHABLE
-    if verdicts == {Verdict.PASS}:
+    if verdicts == {Verdict.PASS} and not checked.left_out:
         return ExitCode.OK
     return ExitCode.NEEDS_PERSON

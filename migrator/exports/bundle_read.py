@@ -50,6 +50,22 @@ class Bundle:
                 )
             self.files = {str(name): str(digest) for name, digest in self.index["files"].items()}
 
+    @property
+    def is_redacted(self) -> bool:
+        return bool(self.index.get("redacted"))
+
+    def session_folders(self) -> list[str]:
+        """Returns the folder of each session of a run."""
+        with self.parsing(INDEX):
+            # The index is untrusted, and could claim any number of sessions.
+            count = min(self.index["sessions"], len(self.files))
+            return [f"sessions/{number:06}" for number in range(1, count + 1)]
+
+    def require_intact(self) -> None:
+        """Raises InputError if a file was altered, removed or added."""
+        if problems := self.verify().problems:
+            raise InputError("\n".join(problems[:10]))
+
     def error(self, problem: str, *, hint: str = "") -> InputError:
         """Makes an error whose message starts with the bundle's folder."""
         return InputError.at(self.folder, None, problem, hint=hint)

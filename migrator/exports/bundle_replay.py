@@ -12,8 +12,7 @@ from migrator.checks.checker import Checker
 from migrator.checks.inputs import CheckInput
 from migrator.checks.significance import SuspectStatus
 from migrator.core.checks import NEVER_RAN, Check, CheckKind
-from migrator.core.errors import InputError, RejectedError, RemovedError
-from migrator.core.instructions import Instructions
+from migrator.core.errors import RejectedError, RemovedError
 from migrator.core.live_tools import LiveCall, LiveOutcome
 from migrator.core.models import Reply, Request
 from migrator.core.reports import Report, describe_level
@@ -22,9 +21,11 @@ from migrator.core.sessions import Transcript
 from migrator.core.stored_records import read_stored_dataclass, read_stored_model
 from migrator.core.suspects import WHOLE_SESSION, Suspect
 from migrator.core.values import JsonObject
-from migrator.exports.bundle_read import OPTIONAL_PARTS, Bundle
+from migrator.exports.bundle_instructions import read_instructions
+from migrator.exports.bundle_read import Bundle
 
 _CONFIRMING_DRAW = re.compile(r"(pair|probe) \d")
+_ASK_A_MODEL = "Ask a model with --live, or with --to FILE."
 _PLAYED_BACK = (
     "No model or tool was called. The replies, with their settings, times and tokens, are the run's own."
 )
@@ -81,11 +82,8 @@ async def reproduce(bundle: Bundle) -> Reproduction:
     _require_replayable(bundle)
     with bundle.parsing("runbook.json"):
         migration = read_stored_model(Migration, bundle.read_json("runbook.json"))
-        # The index is untrusted, and could claim any number of sessions.
-        session_count = min(bundle.index["sessions"], len(bundle.files))
-        folders = [f"sessions/{index + 1:06}" for index in range(session_count)]
     result = Reproduction([], [], [])
-    for folder in folders:
+    for folder in bundle.session_folders():
         with bundle.parsing(folder):
             for check in _read_checks(bundle, folder):
                 if check.removed:
@@ -96,17 +94,16 @@ async def reproduce(bundle: Bundle) -> Reproduction:
         return result
     if result.refused:
         raise result.refused[0]
-    raise bundle.error("its run made no checks to replay")
+    raise bundle.error("its run made no checks to replay", hint=_ASK_A_MODEL)
 
 
 def _require_replayable(bundle: Bundle) -> None:
-    if problems := bundle.verify().problems:
-        raise InputError("\n".join(problems[:10]))
-    if bundle.index.get("redacted"):
-        hint = "Export it again with --unredacted."
+    bundle.require_intact()
+    if bundle.is_redacted:
+        hint = "Export it again with --unredacted, or ask a model with --live."
         raise bundle.error("this bundle is redacted, so exact replay is impossible", hint=hint)
     if not bundle.index.get("run"):
-        raise bundle.error("this is a session's bundle, and has no checks to replay")
+        raise bundle.error("this is a session's bundle, and has no checks to replay", hint=_ASK_A_MODEL)
 
 
 def _read_checks(bundle: Bundle, folder: str) -> list[Check]:
@@ -124,8 +121,8 @@ async def _reproduce_check(
     inputs = bundle.read_json(f"{prefix}-inputs.json")
     original = read_stored_model(Report, bundle.read_json(f"{prefix}-report.json"))
     move = bundle.read_json(f"{folder}/move.json")
-    old = _read_instructions(bundle, move["from_digest"])
-    new = _read_instructions(bundle, move["to_digest"])
+    old = read_instructions(bundle, move["from_digest"])
+    new = read_instructions(bundle, move["to_digest"])
     transcript = _read_transcript(bundle, folder, check, inputs)
     check_input = CheckInput.in_run(migration, check, (old, new), transcript, inputs)
     replies_file = f"{folder}/replies.json"
@@ -185,18 +182,3 @@ def _read_transcript(bundle: Bundle, folder: str, check: Check, inputs: JsonObje
     if not data and inputs["obstacle"]:
         return None
     return Transcript.from_data(data)
-
-
-def _read_instructions(bundle: Bundle, digest: str) -> Instructions:
-    folder = f"instructions/{digest[:16]}"
-    data = {
-        "prompt": bundle.read_text(f"{folder}/prompt.txt"),
-        "tools": bundle.read_json(f"{folder}/tools.json"),
-        "model": bundle.read_json(f"{folder}/model.json"),
-    }
-    if f"{folder}/{OPTIONAL_PARTS}" in bundle.files:
-        data |= bundle.read_json(f"{folder}/{OPTIONAL_PARTS}")
-    instructions = Instructions.from_data(data)
-    if instructions.digest != digest:
-        raise bundle.error(f"{folder} does not contain the instructions that the run used")
-    return instructions

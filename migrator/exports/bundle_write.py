@@ -10,6 +10,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from migrator.core.audit import Event
+from migrator.core.bundles import BundleOrigin
 from migrator.core.errors import InputError, RemovedError
 from migrator.core.instructions import Instructions
 from migrator.core.operations import Operation, event_operation, redact_attributes
@@ -18,6 +19,7 @@ from migrator.core.snapshots import Snapshot
 from migrator.core.values import JsonObject, to_json
 from migrator.exports import markdown, report_data
 from migrator.exports.audit_log import all_events
+from migrator.exports.bundle_instructions import instructions_folder
 from migrator.exports.bundle_read import FORMAT, INDEX, OPTIONAL_PARTS
 from migrator.exports.redaction import Redact, no_redaction, redact_event
 from migrator.exports.run_manifests import model_calls, run_manifests
@@ -64,7 +66,7 @@ class BundleWriter:
             self.write_text(name, [text, "\n"])
 
     def write_instructions(self, instructions: Instructions) -> None:
-        folder = f"instructions/{instructions.digest[:16]}"
+        folder = instructions_folder(instructions.digest)
         data = instructions.to_data()
         self.write_text(f"{folder}/prompt.txt", [self.redact(data.pop("prompt"))])
         documents = {f"{folder}/tools.json": data.pop("tools"), f"{folder}/model.json": data.pop("model")}
@@ -144,14 +146,19 @@ def write_run(tx: Tx, writer: BundleWriter, view: RunView, only_session: str | N
     return writer.write_index({"run": run.id, "session": only_session, "sessions": len(session_ids)})
 
 
-def write_session(tx: Tx, writer: BundleWriter, target: str, session: SessionView) -> str:
+def write_session(tx: Tx, writer: BundleWriter, origin: BundleOrigin, session: SessionView) -> str:
     """Writes the bundle of a session, with its instructions and all its snapshots. Returns the bundle's digest."""
     transcript = session.transcript
     pin = session.state.pin
     if session.instructions:
         writer.write_instructions(session.instructions)
-    documents = {"session.json": {**transcript.to_data(), "pin": pin and asdict(pin)}}
-    for snapshot in tx.snapshots.of_session(target, transcript.session_id):
+    about = {
+        "pin": pin and asdict(pin),
+        "attributes": session.attributes,
+        "origin": origin.model_dump(mode="json"),
+    }
+    documents = {"session.json": transcript.to_data() | about}
+    for snapshot in tx.snapshots.of_session(origin.target, transcript.session_id):
         documents[f"snapshots/{snapshot.id}.json"] = _snapshot_document(tx, snapshot)
     writer.write_documents(documents)
     return writer.write_index({"run": None, "session": transcript.session_id, "sessions": 1})
@@ -195,6 +202,8 @@ def _move_documents(tx: Tx, run: Run, session_id: str) -> Iterator[tuple[str, ob
     assert move is not None
     checks = sorted(tx.checks.finished(run.id, session_id), key=lambda check: check.step)
     yield "move.json", {**asdict(move), "checks": list(map(asdict, checks))}
+    if attributes := tx.attributes.many(run.target, [session_id]).get(session_id):
+        yield "attributes.json", attributes
     if snapshot := tx.snapshots.get(move.snapshot_id):
         yield "snapshot.json", _snapshot_document(tx, snapshot)
     for check in checks:

@@ -8,9 +8,11 @@ from typing import Any, Self
 
 from migrator.core.instructions import Instructions
 from migrator.core.messages import SIGNED_PARTS
+from migrator.core.request_settings import RecordedSettings
 from migrator.core.sessions import COPIED_COMPACTIONS, COPIED_CONTEXTS, Transcript
 from migrator.core.values import JsonObject, sha256
 from migrator.formats.codecs.attachments import is_attachment
+from migrator.formats.recorded_settings import read_recorded_settings
 from migrator.formats.redaction import Redactor
 
 _OPAQUE_PARTS = (*SIGNED_PARTS, "reasoning")
@@ -30,6 +32,8 @@ class CopiedContent:
     latest_context: JsonObject
     compactions: list[JsonObject]
     attributes: dict[str, str]
+    recorded: RecordedSettings
+    """The model and settings that its trace logged, so that the copy is replayed as its original would be."""
 
     @classmethod
     def of(cls, transcript: Transcript, attributes: dict[str, str]) -> Self:
@@ -43,7 +47,10 @@ class CopiedContent:
                 contexts.append((position, context))
         messages = [message.raw for message in history.messages]
         compactions = [compaction.to_data() for compaction in transcript.compactions]
-        return cls(transcript.session_id, messages, contexts, transcript.context, compactions, attributes)
+        recorded = read_recorded_settings(transcript.record)
+        return cls(
+            transcript.session_id, messages, contexts, transcript.context, compactions, attributes, recorded
+        )
 
     @property
     def record(self) -> JsonObject:
@@ -51,7 +58,9 @@ class CopiedContent:
         record: JsonObject = {COPIED_CONTEXTS: self.contexts, "restored_context": self.latest_context}
         if self.compactions:
             record[COPIED_COMPACTIONS] = self.compactions
-        return record
+        if self.recorded.model:
+            record["model"] = self.recorded.model
+        return record | self.recorded.settings
 
 
 class _Encoded(dict[str, Any]):
@@ -93,6 +102,7 @@ def redacted(content: CopiedContent, instructions: Instructions, patterns: Seque
             for before, after in zip(content.compactions, masked["compactions"], strict=True)
         ],
         attributes=masked["attributes"],
+        recorded=content.recorded,
     )
 
 

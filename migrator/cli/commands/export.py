@@ -38,7 +38,7 @@ async def export(
     unredacted: bool,
     reason: str,
 ) -> None:
-    """Write a run or a session as a bundle of text files. Only an unredacted bundle can be replayed."""
+    """Write a run or a session as a bundle of text files. Only an unredacted one replays exactly."""
     subject: str | Sessions
     if run_name:
         run = await invocation.find_run(run_name)

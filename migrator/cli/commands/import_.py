@@ -6,9 +6,11 @@ from pathlib import Path
 import click
 
 from migrator.api import TableOptions
+from migrator.api.checks import is_bundle
 from migrator.cli.command import Invocation, command, tell
 from migrator.cli.options import PATH, format_option
 from migrator.cli.table_options import table_options
+from migrator.core.errors import InputError
 from migrator.text import plural
 from migrator.views.sessions import ImportResult
 
@@ -44,6 +46,8 @@ async def import_(
 
     A file is JSON, JSON Lines, CSV or Parquet.
     Without --skip-invalid, one bad record stops the import, and nothing is changed.
+
+    A bundle from `migrator export` is imported too, whole or not at all, and never into production.
     """
 
     def on_writing() -> None:
@@ -51,14 +55,21 @@ async def import_(
             "Some sessions may have been imported, each of them whole. Run it again to finish."
         )
 
-    imported = await invocation.sessions.import_traces(
-        files,
-        instructions,
-        trace_format=trace_format,
-        tables=tables,
-        skip_invalid=skip_invalid,
-        on_writing=on_writing,
-    )
+    if any(map(is_bundle, files)):
+        if len(files) > 1 or instructions or trace_format or skip_invalid or tables != TableOptions():
+            raise InputError(
+                "A bundle is imported alone and whole, so it takes no other file and no option for traces."
+            )
+        imported = await invocation.sessions.import_bundle(files[0], target_is_named=bool(invocation.target))
+    else:
+        imported = await invocation.sessions.import_traces(
+            files,
+            instructions,
+            trace_format=trace_format,
+            tables=tables,
+            skip_invalid=skip_invalid,
+            on_writing=on_writing,
+        )
     invocation.emit(asdict(imported), [_describe(imported)])
     if not invocation.as_json:
         for warning in imported.warnings:

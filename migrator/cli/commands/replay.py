@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from migrator.api import TableOptions
 from migrator.api.checks import Reproduction, is_bundle, replay_bundle
 from migrator.cli.check_commands import (
     check_options,
@@ -31,6 +32,9 @@ from migrator.text import plural
 @click.argument("trace", type=PATH)
 @click.option(
     "--to", type=PATH, metavar="FILE", help="Replay under these new instructions. A bundle has its own."
+)
+@click.option(
+    "--live", is_flag=True, help="Ask the model again for a bundle's replies. --to and --trials imply it."
 )
 @click.option(
     "--from",
@@ -67,6 +71,7 @@ async def replay(
     invocation: Invocation,
     trace: Path,
     to: Path | None,
+    live: bool,
     old: Path | None,
     tools: Path | None,
     out: Path | None,
@@ -85,13 +90,21 @@ async def replay(
     Exits 3 if a session is blocked, and 4 if one needs review or is inconclusive.
 
     TRACE may also be a bundle from `migrator export`. Its checks then run again with no model, and the command
-    exits 3 if a verdict differs.
+    exits 3 if a verdict differs. With --live, its sessions are replayed like traces.
     """
     saving = partial(saving_reports, invocation, out, report_paths=report_paths, unredacted=unredacted)
+    inputs = [path for path in (trace, to, old, tools) if path]
+    if is_bundle(trace) and (live or to or options["trials"]):
+        title = f"Live replay of {trace.name}" + (f" under {to.stem}" if to else "")
+        with saving(title=title, inputs=inputs) as save, open_checks(invocation, **options) as checks:
+            checked = await checks.replay_live(trace, to, old, tools)
+            save(checked.reports)
+        return emit_checked(invocation, checked, show_all=show_all)
     if is_bundle(trace):
-        if to or old or tools or _changes_the_check(options):
+        if old or tools or _changes_the_check(options):
             raise InputError(
-                "A bundle is replayed as it was recorded, so it takes no instructions or thresholds."
+                "A bundle is replayed as it was recorded, so it takes no instructions or thresholds.",
+                hint="Add --live to ask a model.",
             )
         with saving(title=f"Replay of {trace.name}") as save:
             reproduction = await replay_bundle(trace)
@@ -100,9 +113,7 @@ async def replay(
     if to is None:
         raise InputError("Name the new instructions with --to FILE.")
     with (
-        saving(
-            title=f"Replay of {trace.name} under {to.stem}", inputs=[trace, to, old or to, tools or to]
-        ) as save,
+        saving(title=f"Replay of {trace.name} under {to.stem}", inputs=inputs) as save,
         open_checks(invocation, **options) as checks,
     ):
         checked = await checks.replay(trace, to, old, tools)
@@ -112,7 +123,8 @@ async def replay(
 
 def _changes_the_check(options: dict[str, Any]) -> bool:
     """Returns whether any of these options was given, other than --concurrency."""
-    return any(value not in (None, ()) for name, value in options.items() if name != "concurrency")
+    unset = (None, (), TableOptions())
+    return any(value not in unset for name, value in options.items() if name != "concurrency")
 
 
 def _emit_reproduction(invocation: Invocation, reproduction: Reproduction, *, show_all: bool) -> ExitCode:
