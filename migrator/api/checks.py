@@ -8,6 +8,7 @@ from pathlib import Path
 
 from migrator.api.bundle_checks import BundleReplay, policy_of_run
 from migrator.api.concurrent_checks import CheckedFiles, OnProgress, PendingCheck, run_concurrently
+from migrator.api.instructions import load_argument
 from migrator.api.models import Models
 from migrator.checks.calibration import Calibration, Rate, calibrate
 from migrator.checks.checker import Checker, compare_recordings
@@ -17,7 +18,7 @@ from migrator.checks.match_traces import match_traces
 from migrator.checks.plugin_pool import require_checks
 from migrator.checks.significance import MemorySuspectStore
 from migrator.config.find_plugins import find_checks
-from migrator.config.load_instructions import load_instructions
+from migrator.config.load_settings import ConfigFile
 from migrator.config.load_tool_policy import load_tool_policy
 from migrator.config.settings import PlaybackConfig, TargetConfig
 from migrator.core.errors import InputError
@@ -77,8 +78,14 @@ class FileChecks:
     """Checks the sessions in trace files, with no run."""
 
     def __init__(
-        self, models: Models, target: TargetConfig, options: CheckOptions, on_progress: OnProgress
+        self,
+        config: ConfigFile,
+        models: Models,
+        target: TargetConfig,
+        options: CheckOptions,
+        on_progress: OnProgress,
     ) -> None:
+        self._config = config
         self._models = models
         self._target = target
         self._options = options
@@ -100,9 +107,9 @@ class FileChecks:
         `old` gives the old instructions of traces that contain no prompt, so that they too get a control.
         `tools` is a file with a runbook's `tools` key.
         """
-        change = load_instructions(to)
+        change = load_argument(self._config, to)
         settings = self._models.settings("agent")
-        fallback = load_instructions(old) if old else None
+        fallback = load_argument(self._config, old) if old else None
         policy = ToolPolicy()
         if tools:
             policy = load_tool_policy(tools, fallback, change, self._target)
@@ -142,8 +149,8 @@ class FileChecks:
         The address and the key are the config's. The model's name, and any option not given, are the bundle's.
         """
         contents = read_contents(Bundle(folder))
-        change = load_instructions(to) if to else None
-        fallback = load_instructions(old) if old else None
+        change = load_argument(self._config, to) if to else None
+        fallback = load_argument(self._config, old) if old else None
         policy = None
         if tools:
             policy = load_tool_policy(tools, fallback, change or PartialInstructions(label=""), self._target)

@@ -129,7 +129,7 @@ class Migrator:
         settings = self.config.targets.get("default", TargetConfig())
         if target:
             settings = self.config.target(target)
-        return FileChecks(self.models, settings, options, on_progress)
+        return FileChecks(self.config, self.models, settings, options, on_progress)
 
     @cached_property
     def recordings(self) -> "Recordings":

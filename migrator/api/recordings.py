@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from migrator.api.instructions import load_argument
 from migrator.api.resources import Resources
 from migrator.checks.replay import ReplaySpec, replay
-from migrator.config.load_instructions import load_instructions
 from migrator.config.settings import ModelConfig
 from migrator.core.errors import RejectedError
 from migrator.core.history import History
@@ -37,7 +37,7 @@ class Recordings:
         recorded_under = session.instructions or Instructions("")
         if to is None:
             return Recording.of(session.transcript, recorded_under)
-        instructions = load_instructions(to).applied_to(recorded_under)
+        instructions = load_argument(self._config, to).applied_to(recorded_under)
         agent = _TimedModel(self._models.live("agent"))
         spec = ReplaySpec(
             session.transcript,
@@ -56,7 +56,7 @@ class Recordings:
         configured = self._config.config.models
         live = [model for model in (configured.agent, configured.analyst) if isinstance(model, ModelConfig)]
         suite = load_suite(path, live)
-        change = load_instructions(instructions) if instructions else None
+        change = load_argument(self._config, instructions) if instructions else None
         providers = suite.providers or {"agent": self._models.settings("agent")}
         models = {name: self._models.open(name, settings) for name, settings in providers.items()}
         for scenario in suite.scenarios:

@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from migrator.api.instructions import load_argument
 from migrator.api.resources import Resources
-from migrator.config.load_instructions import load_instructions
+from migrator.config.load_settings import ConfigFile
 from migrator.core.attributes import Conditions, first_unmet
 from migrator.core.errors import InputError, StoreMissingError, UnreadableError
 from migrator.core.instructions import Instructions, PartialInstructions, read_only_tools
@@ -76,7 +77,7 @@ class Sessions:
         if self._settings.source != "builtin":
             problem = f"Target `{self.target}` reads its sessions from {self._settings.source}, so none can be imported."
             raise InputError(problem, hint="Import into another --target, or use `migrator adopt` here.")
-        fallback = _load_with_prompt(instructions) if instructions else None
+        fallback = _load_with_prompt(self._resources.config, instructions) if instructions else None
         reader = TraceReader(trace_format, skip_invalid, tables or TableOptions())
         default = None
         with suppress(StoreMissingError):
@@ -138,7 +139,8 @@ class Sessions:
 
         Turns that the hook has not seen so far no longer count as unhooked.
         """
-        given = _load_with_prompt(instructions) if isinstance(instructions, Path) else instructions
+        config = self._resources.config
+        given = _load_with_prompt(config, instructions) if isinstance(instructions, Path) else instructions
         began = time.monotonic()
         external = self._resources.external_source(self.target)
         # An external source is read first, so that one which cannot be read leaves no new store behind.
@@ -339,8 +341,8 @@ def _checked_id(session_id: str) -> str:
         raise InputError(f"That cannot be a session: {error}.") from None
 
 
-def _load_with_prompt(path: Path) -> PartialInstructions:
-    instructions = load_instructions(path)
+def _load_with_prompt(config: ConfigFile, path: Path) -> PartialInstructions:
+    instructions = load_argument(config, path)
     if instructions.prompt is None:
         raise InputError.at(path, None, "these instructions need a `prompt` or `prompt_file`")
     return instructions
