@@ -52,6 +52,20 @@ def test_its_check_stops_a_harmful_change_to_the_sessions_of_its_source(project,
     assert (accepted["assurance"]["accepted"], project.prompts()) == (3, {V2})
 
 
+def test_a_watch_gives_it_the_real_turns(project):
+    project.load(desk.fleet(1))
+    project.agent.behaviour = lambda asked: (
+        f"Noted.{PROMISE}" if (asked.prompt, asked.said[-1]) == (V2, "Hello.") else desk.desk(asked)
+    )
+    project.run([{"migrate": "100%"}, "approve", {"watch": "0.01s"}], checks=CHECKS, code=4)
+    project.say("s-000", desk.user("Hello."), desk.agent(f"Noted.{PROMISE}"))
+    project.ok("approve", "last")
+
+    [cause] = project.resume(code=3)["causes"]
+
+    assert "`no-promises`" in cause["summary"]
+
+
 def test_an_installed_check_that_is_not_named_is_not_used(project):
     project.load(desk.fleet(1))
     project.agent.behaviour = promising(V2)
