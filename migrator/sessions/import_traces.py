@@ -17,7 +17,8 @@ from migrator.core.instructions import PartialInstructions
 from migrator.core.messages import Message
 from migrator.core.sessions import RECOVERED_SLOTS, Pin, Trace, Transcript
 from migrator.formats.traces.merge_histories import comparison_key
-from migrator.formats.traces.read_traces import MAX_WARNINGS, TraceReader
+from migrator.formats.traces.read_traces import TraceReader
+from migrator.formats.traces.trace_warnings import MAX_WARNINGS
 from migrator.rollout.first_default import set_first_default, shared_instructions
 from migrator.sessions.adopt import pin_all_to_default
 from migrator.sessions.import_attributes import AttributeImporter
@@ -69,6 +70,7 @@ def _history_warnings(trace: Trace) -> list[str]:
     return [
         f"{trace.file}:{trace.line}: session {trace.transcript.session_id}: {concern.detail}"
         for concern in find_history_concerns(trace.transcript)
+        if concern.kind not in ("broken_history", "paired_by_order")  # the reader has warned of those
     ]
 
 

@@ -20,11 +20,12 @@ from migrator.formats.codecs import (
     pydantic_ai,
     sharegpt,
     typed_parts,
+    ui_messages,
 )
 
 _PLAIN_KEYS = frozenset({"role", "content", "tool_call_id", "name"})
 # They are tried in this order. A message that none of them recognises is taken to be in OpenAI's chat format.
-_CODECS = (sharegpt, langchain, openai_responses, anthropic, typed_parts, gemini, bedrock)
+_CODECS = (sharegpt, langchain, openai_responses, ui_messages, anthropic, typed_parts, gemini, bedrock)
 
 
 def decode_messages(raw_messages: Iterable[object]) -> list[Message]:

@@ -18,9 +18,12 @@ from migrator.formats.traces.merge_histories import (
     append_new_messages,
     common_prefix_length,
     comparison_key,
+    merge_after_summary,
     merge_overlapping,
 )
 from migrator.formats.traces.request_logs import Conversation
+from migrator.formats.traces.self_check.session_check import JoinCheck, check_messages
+from migrator.formats.traces.trace_warnings import WarningHandler
 
 _TEMPLATE_PREFIX_LENGTH = 20
 """Two prompts whose first characters are the same up to this length are taken to come from one template."""
@@ -45,6 +48,8 @@ class SessionFragment:
     """When it was logged, in seconds since 1970, or 0 if that is unknown."""
     own_id: str | None = None
     """The id of its trace or request. It becomes the session's id if nothing else gives one."""
+    is_retry: bool = False
+    """Whether it asks the session's first question again, for a reply that takes the place of the first one."""
 
 
 class SessionAssembler:
@@ -63,14 +68,14 @@ class SessionAssembler:
         else:
             self._by_session.add(self._new_session_id(fragment), fragment)
 
-    def assemble(self, on_error: ErrorHandler) -> Iterator[Trace]:
+    def assemble(self, on_error: ErrorHandler, on_warning: WarningHandler) -> Iterator[Trace]:
         """Yield each session. Call this once, after every fragment has been added."""
         with closing(self._calls_without_session):
             for _, calls in self._calls_without_session.groups():
                 for call in calls:
                     self._assign_to_session(call)
         for session_id, fragments in self._by_session.groups():
-            yield _join_fragments(session_id, fragments, on_error)
+            yield _join_fragments(session_id, fragments, on_error, on_warning)
 
     def close(self) -> None:
         self._by_session.close()
@@ -123,14 +128,19 @@ def _history_digest(messages: list[Message]) -> str:
     return digest_of([comparison_key(message) for message in kept])
 
 
-def _join_fragments(session_id: str, fragments: Iterator[SessionFragment], on_error: ErrorHandler) -> Trace:
+def _join_fragments(
+    session_id: str, fragments: Iterator[SessionFragment], on_error: ErrorHandler, on_warning: WarningHandler
+) -> Trace:
     """Join the fragments of one session, which come in order of time."""
     earliest = next(fragments)
     joined = earliest.conversation
-    completed = (_with_standing_prompt(fragment, earliest) for fragment in fragments)
+    check = JoinCheck()
+    _show_to_check(earliest, check)
+    completed = (_with_standing_prompt(fragment, earliest) for fragment in _mark_retries(earliest, fragments))
     for previous, fragment in pairwise(chain([earliest], completed)):
         if _is_duplicate(previous, fragment) or _only_quotes(joined, fragment):
             continue
+        _show_to_check(fragment, check)
         with errors_at(fragment.file, fragment.line, on_error=on_error):
             joined = replace(
                 joined,
@@ -139,11 +149,48 @@ def _join_fragments(session_id: str, fragments: Iterator[SessionFragment], on_er
                 record=joined.record | fragment.conversation.record,
                 metadata=joined.metadata | fragment.conversation.metadata,
             )
-    transcript = Transcript(session_id, History.of(joined.messages), record=joined.record)
+    history = History.of(joined.messages)
+    for doubt in chain(check.doubts(history), check_messages(history)):
+        on_warning(f"{earliest.file}:{earliest.line}: session {session_id}: {doubt}")
+    if check.unfinished:
+        on_warning(check.unfinished)
+    transcript = Transcript(session_id, history, record=joined.record)
     has_logged_id = earliest.conversation.session_id is not None
     return Trace(
         transcript, joined.instructions, earliest.file, earliest.line, has_logged_id, joined.metadata
     )
+
+
+def _show_to_check(fragment: SessionFragment, check: JoinCheck) -> None:
+    check.add(fragment.conversation, f"{fragment.file}:{fragment.line}", is_call=fragment.extent == "call")
+
+
+def _mark_retries(earliest: SessionFragment, later: Iterator[SessionFragment]) -> Iterator[SessionFragment]:
+    """Yield the `later` fragments, with those marked in which the user had the first reply generated again.
+
+    They are not marked if the next call shows that the app sends no history, as the user then said one thing twice.
+    """
+    question = _only_question(earliest)
+    repeats: list[SessionFragment] = []
+    following = next(later, None)
+    while question and following and _only_question(following) == question:
+        repeats.append(following)
+        following = next(later, None)
+    sends_history = following is None or not _only_question(following)
+    yield from (replace(repeat, is_retry=sends_history) for repeat in repeats)
+    if following:
+        yield following
+        yield from later
+
+
+def _only_question(fragment: SessionFragment) -> list[object]:
+    """Return what the user said in a call that has one turn and no history, and otherwise nothing."""
+    conversation = fragment.conversation
+    if fragment.extent != "call" or History.of(conversation.messages).min_app_turns != 1:
+        return []
+    if conversation.record.get("previous_response_id") or conversation.record.get("conversation"):
+        return []  # the vendor keeps the history
+    return [comparison_key(message) for message in conversation.messages if message.role == "user"]
 
 
 def _with_standing_prompt(fragment: SessionFragment, earliest: SessionFragment) -> SessionFragment:
@@ -166,17 +213,22 @@ def _is_duplicate(previous: SessionFragment, fragment: SessionFragment) -> bool:
 def _only_quotes(known: Conversation, fragment: SessionFragment) -> bool:
     """Return whether a call is about the conversation and not part of it, such as a call for a title or a summary.
 
-    Such a call has a different prompt, and its one request quotes something that the user said.
+    Such a call has a different prompt, and its one request quotes something that the user said. One with no prompt
+    must quote a reply too.
     """
     known_prompt = known.instructions.prompt[:_TEMPLATE_PREFIX_LENGTH]
     prompt = fragment.conversation.instructions.prompt[:_TEMPLATE_PREFIX_LENGTH]
-    if fragment.extent != "call" or not known_prompt or not prompt or known_prompt == prompt:
+    if fragment.extent != "call" or not known_prompt or known_prompt == prompt:
         return False
     if len(fragment.conversation.messages) != 2:
         return False
     request = fragment.conversation.messages[0].text
-    user_texts = (message.text for message in known.messages if message.role == "user")
-    return any(len(text) >= _MIN_QUOTE_LENGTH and text in request and text != request for text in user_texts)
+    quoted_roles = {
+        message.role
+        for message in known.messages
+        if len(message.text) >= _MIN_QUOTE_LENGTH and message.text in request and message.text != request
+    }
+    return "user" in quoted_roles and (bool(prompt) or "assistant" in quoted_roles)
 
 
 def _join_messages(
@@ -188,7 +240,11 @@ def _join_messages(
         return known + later
     if fragment.extent == "call":
         awaits_reply = bool(known) and known[-1].role != "assistant"
-        return merge_overlapping(known, later, may_retry=awaits_reply) or append_new_messages(known, later)
+        return (
+            merge_overlapping(known, later, may_retry=awaits_reply or fragment.is_retry)
+            or merge_after_summary(known, later)
+            or append_new_messages(known, later)
+        )
     common = common_prefix_length(known, later)
     if common == min(len(known), len(later)):
         return known + later[common:]

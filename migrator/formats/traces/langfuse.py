@@ -60,7 +60,10 @@ def decode_spans(records: list[JsonObject]) -> Iterator[Span]:
             yield _decode_observation(raw, span_id=root_id, parent_id="")
         else:
             parent_id = first_present(raw, "parentObservationId", "parent_observation_id") or root_id
-            yield _decode_observation(raw, span_id=as_text(raw.get("id")), parent_id=as_text(parent_id))
+            span = _decode_observation(raw, span_id=as_text(raw.get("id")), parent_id=as_text(parent_id))
+            if not parent_id and "project_id" in raw and "session_id" not in raw:  # a row of the blob export
+                span = replace(span, lacks="its trace's row, which names its session")
+            yield span
 
 
 def _latest_copies(records: list[JsonObject]) -> list[JsonObject]:
@@ -104,5 +107,7 @@ def _decode_observation(raw: JsonObject, span_id: str, parent_id: str) -> Span:
         tools=otel_span.tools or as_list(metadata.get("tools")) or _tool_definitions(raw),
         session_id=find_session_id(raw) or otel_span.session_id,
         model=as_text(first_present(raw, "model", "provided_model_name")),
+        settings=otel_span.settings | as_object(first_present(raw, "modelParameters", "model_parameters")),
         metadata=plain_values(otel_span.metadata, metadata),
+        failed=raw.get("level") == "ERROR",
     )

@@ -101,5 +101,7 @@ def _decode_run(run_id: str, run: JsonObject) -> Span:
         session_id=find_session_id(metadata),  # a run's own `session_id` is its project
         call_id=as_text(as_object(tool_message).get("tool_call_id")),
         model=as_text(first_present(metadata, "ls_model_name", "model")),
+        settings=settings,
         metadata=plain_values(metadata),
+        failed=bool(run.get("error")),
     )

@@ -5,21 +5,25 @@ candidate conversations, and then the likeliest candidate is chosen.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from migrator.core.history import History
 from migrator.core.instructions import Instructions
-from migrator.core.messages import Message, ToolCall
+from migrator.core.messages import Message
 from migrator.core.values import JsonObject
-from migrator.formats.codecs import neutral
-from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import as_object, without_keys
 from migrator.formats.traces.merge_histories import (
+    merge_after_summary,
     merge_overlapping,
     merge_parallel_calls,
     pair_results_by_order,
 )
-from migrator.formats.traces.request_logs import Conversation
-from migrator.formats.traces.spans import Span
+from migrator.formats.traces.request_logs import MESSAGE_LIST_KEYS, PROMPT_KEYS, Conversation
+from migrator.formats.traces.span_inputs import decode_input
+from migrator.formats.traces.span_outputs import decode_output
+from migrator.formats.traces.spans import Span, SpanTree, is_named_as_side_call
+from migrator.formats.traces.tool_spans import add_tool_spans
+
+_NOT_SETTINGS = ("model", *MESSAGE_LIST_KEYS, *PROMPT_KEYS, "tools", "functions")
 
 
 @dataclass(slots=True)
@@ -30,43 +34,18 @@ class _CandidateConversation:
     """How many agent spans enclose it."""
     instructions: Instructions
     messages: list[Message]
-    model: str = ""
+    span: Span
+    """The span of its latest model call, or the outer span that logged it."""
+    record: JsonObject = field(default_factory=dict)
+    """The model and settings of its first call."""
+    is_side_call: bool = False
+    """Whether its prompt or the names of its spans say that it is for a guardrail, a router or a title."""
     is_graph_state: bool = False
     """Whether it is the whole state of the top graph, which may contain more than the model saw."""
 
 
-class _SpanTree:
-    """The spans of one trace, linked to their parents."""
-
-    def __init__(self, spans: list[Span]) -> None:
-        self._by_id = {span.id: span for span in spans}
-        ordered = sorted(self._by_id.values(), key=lambda span: (span.start, len(self.ancestors(span))))
-        self.spans = [span for span in ordered if not self._is_inside_tool(span)]
-        """The spans in order of time, without those inside a tool: what a tool asks a model is not the conversation."""
-
-    def ancestors(self, span: Span) -> list[Span]:
-        """List the spans that enclose `span`, nearest first."""
-        found: dict[str, Span] = {}
-        while span.parent and span.parent in self._by_id and span.parent not in found:
-            span = self._by_id[span.parent]
-            found[span.id] = span
-        return list(found.values())
-
-    def metadata(self) -> JsonObject:
-        """Merge the metadata of every span but the tools'. An outer span's comes first, and wins."""
-        merged: JsonObject = {}
-        described = [span for span in self.spans if span.metadata and span.kind != "tool"]
-        for span in sorted(described, key=lambda span: len(self.ancestors(span))):
-            merged |= {name: value for name, value in span.metadata.items() if name not in merged}
-        return merged
-
-    def _is_inside_tool(self, span: Span) -> bool:
-        return any(ancestor.kind == "tool" for ancestor in self.ancestors(span))
-
-
-def find_main_conversation(spans: list[Span]) -> Conversation | None:
+def find_main_conversation(tree: SpanTree) -> Conversation | None:
     """Return the user's conversation in one trace, or None if the trace logged no messages."""
-    tree = _SpanTree(spans)
     candidates = _join_model_calls(tree)
     outer = _outermost_conversation(tree)
     if candidates:
@@ -78,10 +57,9 @@ def find_main_conversation(spans: list[Span]) -> Conversation | None:
     messages = main.messages
     if outer and outer.is_graph_state and len(outer.messages) > len(messages):
         messages = outer.messages
-    messages = _add_tool_results(pair_results_by_order(messages), tree)
+    messages = add_tool_spans(pair_results_by_order(messages), tree)
     session_id = next((span.session_id for span in tree.spans if span.session_id), None)
-    record = {"model": main.model} if main.model else {}
-    return Conversation(main.instructions, messages, record, session_id, metadata=tree.metadata())
+    return Conversation(main.instructions, messages, main.record, session_id, metadata=tree.metadata())
 
 
 def _choose_candidate(
@@ -99,7 +77,14 @@ def _choose_candidate(
         is_sub_agent = question in argument_texts and not may_be_delegator
         gives_final_answer = messages[-1].text == final_text
         has_tools = bool(candidate.instructions.tools)
-        return -candidate.depth, not is_sub_agent, gives_final_answer, len(messages), has_tools
+        return (
+            -candidate.depth,
+            not is_sub_agent,
+            gives_final_answer,
+            has_tools or not candidate.is_side_call,
+            len(messages),
+            has_tools,
+        )
 
     return max(reversed(candidates), key=rank)
 
@@ -114,25 +99,87 @@ def _tool_argument_texts(candidates: list[_CandidateConversation]) -> set[str]:
     return texts
 
 
-def _join_model_calls(tree: _SpanTree) -> list[_CandidateConversation]:
+def _join_model_calls(tree: SpanTree) -> list[_CandidateConversation]:
     """Join the model calls that continue each other. A guardrail, a router or a sub-agent is a separate candidate."""
-    calls = [(span, span.decode_input()) for span in tree.spans if span.kind == "model"]
-    calls = [(span, request) for span, request in calls if request.messages]
-    # A framework and the client under it may both log one call. The client's inner span has what was sent.
-    enclosing_ids = {ancestor.id for span, _ in calls for ancestor in tree.ancestors(span)}
     candidates: list[_CandidateConversation] = []
-    for span, request in calls:
-        if span.id in enclosing_ids:
+    for span, request, replies in _decode_model_calls(tree):
+        if not request.messages:
+            _continue_sibling(candidates, span, replies)
             continue
         ancestors = tree.ancestors(span)
+        instructions = _inherit_instructions(request.instructions, ancestors)
         call = _CandidateConversation(
-            depth=sum(ancestor.kind == "agent" for ancestor in ancestors),
-            instructions=_inherit_instructions(request.instructions, ancestors),
-            messages=merge_parallel_calls(request.messages + span.decode_output()),
-            model=span.model,
+            depth=len(tree.agents(span)),
+            instructions=instructions,
+            messages=merge_parallel_calls(request.messages + replies),
+            span=span,
+            record=_model_and_settings(span),
+            is_side_call=is_named_as_side_call(
+                [span, *ancestors], instructions.prompt or request.messages[0].text
+            ),
         )
-        _extend_or_add(candidates, call, request.messages)
+        if candidates and _is_next_step(candidates[-1], call, request.messages, tree):
+            candidates[-1].messages += replies
+            candidates[-1].span = span
+        else:
+            _extend_or_add(candidates, call, request.messages)
     return candidates
+
+
+def _decode_model_calls(tree: SpanTree) -> list[tuple[Span, Conversation, list[Message]]]:
+    """Decode each model call once, as its span, its request and its replies. Raises ValueError, naming the span.
+
+    A framework and the client under it may both log one call. The inner span has what was sent, if it has any input.
+    """
+    calls = []
+    for span in tree.spans:
+        if span.kind == "model":
+            try:
+                calls.append((span, decode_input(span), decode_output(span)))
+            except ValueError as error:
+                raise ValueError(f"{span.label}: {error}") from None
+    with_input = [span for span, request, _ in calls if request.messages]
+    wrapper_ids = {ancestor.id for span in with_input for ancestor in tree.ancestors(span)}
+    calls = [call for call in calls if call[0].id not in wrapper_ids]
+    call_ids = {span.id for span, request, _ in calls if request.messages}
+    return [
+        call for call in calls if not any(ancestor.id in call_ids for ancestor in tree.ancestors(call[0]))
+    ]
+
+
+def _model_and_settings(span: Span) -> JsonObject:
+    record = {"model": span.model, "model_settings": without_keys(span.settings, _NOT_SETTINGS)}
+    return {key: value for key, value in record.items() if value}
+
+
+def _continue_sibling(candidates: list[_CandidateConversation], span: Span, replies: list[Message]) -> None:
+    """Add the replies of a call that logged no input to the latest candidate under the same parent."""
+    siblings = [candidate for candidate in candidates if candidate.span.parent == span.parent]
+    if siblings and replies:
+        candidate = max(reversed(siblings), key=lambda sibling: not sibling.is_side_call)
+        candidate.messages += replies
+        candidate.span = span
+
+
+def _is_next_step(
+    earlier: _CandidateConversation, call: _CandidateConversation, sent: list[Message], tree: SpanTree
+) -> bool:
+    """Return whether a call follows on from tool calls, though its tracer logged only the user's message again.
+
+    It would be a retry, except that a tool has run since, or that another agent has taken over.
+    """
+    if sent[-1].role != "user" or not earlier.messages[-1].calls or call.depth != earlier.depth:
+        return False
+    asked = [message.text for message in earlier.messages if message.role == "user"]
+    if asked != [message.text for message in sent if message.role == "user"]:
+        return False
+    if tree.agents(earlier.span) != tree.agents(call.span):
+        return True
+    if call.instructions.prompt not in (earlier.instructions.prompt, ""):
+        return False
+    return any(
+        span.kind == "tool" and earlier.span.start <= span.start <= call.span.start for span in tree.spans
+    )
 
 
 def _inherit_instructions(instructions: Instructions, ancestors: list[Span]) -> Instructions:
@@ -140,7 +187,7 @@ def _inherit_instructions(instructions: Instructions, ancestors: list[Span]) -> 
     for span in ancestors:
         if not (instructions.prompt and instructions.tools):
             with suppress(ValueError):
-                inherited = span.decode_input().instructions
+                inherited = decode_input(span).instructions
                 prompt = instructions.prompt or inherited.prompt
                 instructions = Instructions(prompt, instructions.tools or inherited.tools)
         if span.kind == "agent":
@@ -158,73 +205,40 @@ def _extend_or_add(
         same_agent = call.depth == candidate.depth and prompt in (candidate.instructions.prompt, "")
         # After a handoff, another agent continues the same history.
         may_be_handoff = has_history and call.depth <= candidate.depth
+        merged = None
         if same_agent or may_be_handoff:
             merged = merge_overlapping(candidate.messages, call.messages, may_retry=True)
-            if merged:
-                candidate.messages = merged
-                return
-        if same_agent and (sent[0].role != "user" or prompt):
+        if same_agent and not merged:
+            merged = merge_after_summary(candidate.messages, call.messages)
+        if same_agent and not merged and (sent[0].role != "user" or prompt):
             repeats_tool_call = sent[0].calls and candidate.messages[-1].calls
-            if repeats_tool_call:
-                candidate.messages += call.messages[1:]
-            else:
-                candidate.messages += call.messages
+            merged = candidate.messages + call.messages[1 if repeats_tool_call else 0 :]
+        if merged:
+            candidate.messages = merged
+            candidate.span = call.span
             return
     candidates.append(call)
 
 
-def _outermost_conversation(tree: _SpanTree) -> _CandidateConversation | None:
+def _outermost_conversation(tree: SpanTree) -> _CandidateConversation | None:
     """Return the conversation in the first agent, chain or graph span that logged one."""
     for span in tree.spans:
         if span.kind not in ("agent", "other") or span.output is None:
             continue
         with suppress(ValueError):  # such a span may log anything at all
-            request = span.decode_input()
-            output = span.decode_output()
+            request = decode_input(span)
+            output = decode_output(span)
             if "messages" in as_object(span.output) and _has_user_message(output):
-                state = replace(span, input=span.output).decode_input()
+                state = decode_input(replace(span, input=span.output))
                 instructions = state.instructions if state.instructions.prompt else request.instructions
                 is_top_graph = len(tree.ancestors(span)) < 2
-                return _CandidateConversation(0, instructions, state.messages, is_graph_state=is_top_graph)
+                return _CandidateConversation(
+                    0, instructions, state.messages, span, is_graph_state=is_top_graph
+                )
             if output and _has_user_message(request.messages):
-                return _CandidateConversation(0, request.instructions, request.messages + output)
+                return _CandidateConversation(0, request.instructions, request.messages + output, span)
     return None
 
 
 def _has_user_message(messages: list[Message]) -> bool:
     return any(message.role == "user" for message in messages)
-
-
-def _add_tool_results(messages: list[Message], tree: _SpanTree) -> list[Message]:
-    """Insert the tool results that no later model call repeats, and that are therefore only on the tools' spans."""
-    tool_spans = [span for span in tree.spans if span.kind == "tool" and span.output is not None]
-    history = History.of(messages)
-    last_turn_start = history.turns[-1].position if history.turns else 0
-    results = []
-    for use in history.uses:
-        span = _find_tool_span(tool_spans, use.call, match_by_name=use.position >= last_turn_start)
-        if span is None:
-            continue
-        tool_spans.remove(span)
-        if use.result is None:
-            result = Message.parse(neutral.tool_result(use.call.id, span.output))
-            results.append((use.position, result))
-    completed = list(messages)
-    for position, result in reversed(results):
-        completed.insert(position + 1, result)
-    return completed
-
-
-def _find_tool_span(spans: list[Span], call: ToolCall, *, match_by_name: bool) -> Span | None:
-    """Find the span that ran `call`.
-
-    That is the span with the call's id. Failing that, `match_by_name` accepts a span with no id and the same tool name.
-    """
-    for span in spans:
-        if span.call_id and span.call_id == call.id:
-            return span
-    if match_by_name:
-        for span in spans:
-            if not span.call_id and span.name == call.name:
-                return span
-    return None

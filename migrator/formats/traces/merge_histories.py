@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from migrator.core.history import History, HistoryTurn, ToolUse
 from migrator.core.messages import Message
+from migrator.formats.codecs.langchain import is_summary
 from migrator.formats.codecs.neutral import merge_replies
 
 
@@ -62,13 +63,39 @@ def merge_overlapping(known: list[Message], later: list[Message], *, may_retry: 
     if len(later_turns) > 2 and _count_overlapping_turns(known_turns[1:], later_turns[1:-1]):
         # The app keeps the first turn and the latest ones.
         return merge_overlapping(known, later[later_turns[1].position :], may_retry=may_retry)
+    if summarised := merge_after_summary(known, later):
+        return summarised
     # The user went back and changed a message, so the later history is the one that the app has.
     common = common_prefix_length(known, later)
     return known[:common] + later[common:]
 
 
+def merge_after_summary(known: list[Message], later: list[Message]) -> list[Message] | None:
+    """Return `known` with what `later` adds, if that repeats its last messages behind a new opening. Otherwise None.
+
+    The opening is a summary that the app put in place of older turns. Those are known, so it is left out.
+    """
+    backwards = known[::-1]
+    # The last message of `later` is a new reply, even if the agent has said the same before.
+    ends = range(common_prefix_length(known, later) + 2, len(later))
+    lengths = {end: common_prefix_length(backwards, later[end - 1 : 0 : -1]) for end in ends}
+    end = max(lengths, key=lengths.__getitem__, default=0)
+    repeated = later[end - lengths.get(end, 0) : end]
+    if not any(message.role == "assistant" for message in repeated):
+        return None
+    if _call_ids(repeated) != _call_ids(known[-len(repeated) :]):  # a new turn has made the same calls again
+        return None
+    return known + later[end:]
+
+
+def _call_ids(messages: list[Message]) -> list[str]:
+    return [call.id for message in messages for call in message.calls]
+
+
 def append_new_messages(known: list[Message], later: list[Message]) -> list[Message]:
     """Append a history that repeats no whole turn. If it opens with the end of the last known turn, that is left out."""
+    if known and later and is_summary(later[0].raw):
+        later = later[1:]
     preamble = History.of(later).preamble
     length = len(preamble)
     if preamble and common_prefix_length(known[-length:], preamble) == length:

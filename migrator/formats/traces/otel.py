@@ -1,11 +1,9 @@
 """Reads OpenTelemetry spans, in any version of the GenAI conventions and in OpenInference's conventions."""
 
-import re
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 from migrator.core.values import JsonObject
-from migrator.formats.codecs import neutral
 from migrator.formats.lenient_json import (
     as_list,
     as_object,
@@ -13,15 +11,17 @@ from migrator.formats.lenient_json import (
     first_present,
     parse_if_json,
     to_epoch_seconds,
-    without_keys,
 )
 from migrator.formats.traces.metadata import otel_metadata
-from migrator.formats.traces.otel_attributes import flatten_attributes, list_under_prefix, numbered_to_list
+from migrator.formats.traces.otel_attributes import find_id, flatten_attributes, list_under_prefix
+from migrator.formats.traces.otel_logs import is_log_record, with_logs_as_events
+from migrator.formats.traces.otel_messages import Event, input_messages, output_messages
 from migrator.formats.traces.request_logs import prompt_text
 from migrator.formats.traces.spans import Span, SpanKind
 
-_RESOURCE_KEYS = ("resourceSpans", "resource_spans", "batches")
-_SCOPE_KEYS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
+_RESOURCE_KEYS = ("resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs")
+_SCOPE_KEYS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs", "scope_logs")
+_RECORD_KEYS = ("spans", "logRecords", "log_records")
 _ATTRIBUTE_PREFIXES = ("gen_ai.", "openinference.", "llm.", "attributes.")
 _SESSION_ATTRIBUTES = (
     "gen_ai.conversation.id",
@@ -29,20 +29,44 @@ _SESSION_ATTRIBUTES = (
     "langfuse.session.id",
     "gcp.vertex.agent.session_id",
 )
-_MESSAGE_EVENT = re.compile(r"gen_ai\.(\w+)\.message")
-_BLOCK_TYPES = (
-    "text",
-    "image_url",
-    "image",
-    "tool_use",
-    "tool_result",
-    "thinking",
-    "input_text",
-    "output_text",
+_INPUT_ATTRIBUTES = (
+    "input.value",
+    "gen_ai.tool.call.arguments",
+    "ai.toolCall.args",
+    "ai.prompt",
+    "gcp.vertex.agent.tool_call_args",
+    "traceloop.entity.input",
+    "langfuse.observation.input",
 )
-_BEDROCK_BLOCKS = ({"text"}, {"toolUse"}, {"toolResult"})
+_OUTPUT_ATTRIBUTES = (
+    "output.value",
+    "traceloop.entity.output",
+    "langfuse.observation.output",
+    "final_result",
+)
+_RESULT_ATTRIBUTES = (
+    "gen_ai.tool.call.result",
+    "ai.toolCall.result",
+    "gcp.vertex.agent.tool_response",
+    "tool_response",
+)
+_KIND_ATTRIBUTES = (
+    "openinference.span.kind",
+    "gen_ai.operation.name",
+    "traceloop.span.kind",
+    "langfuse.observation.type",
+)
+_TOOL_NAME_ATTRIBUTES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+_CALL_ID_ATTRIBUTES = ("gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id")
+_DROPPED_KEYS = (
+    "droppedAttributesCount",
+    "dropped_attributes_count",
+    "droppedEventsCount",
+    "dropped_events_count",
+)
+_DROPPED = "some attributes or events, which the tracer dropped at its limit on their number"
 _KINDS: dict[str, SpanKind] = {
-    **dict.fromkeys(("llm", "chat", "generate_content", "text_completion"), "model"),
+    **dict.fromkeys(("llm", "chat", "generate_content", "text_completion", "generation"), "model"),
     **dict.fromkeys(("tool", "execute_tool"), "tool"),
     **dict.fromkeys(("agent", "invoke_agent"), "agent"),
 }
@@ -53,174 +77,115 @@ def recognises(raw: JsonObject) -> bool:
         raw, "span_id", "spanId", "context", "name", "traceId", "trace_id"
     ):
         return True
+    if is_log_record(raw) and find_id(raw, "span"):
+        return True
     return any(key in _RESOURCE_KEYS or key.startswith(_ATTRIBUTE_PREFIXES) for key in raw)
 
 
 def split_into_spans(raw: JsonObject) -> Iterator[tuple[object, JsonObject]]:
-    """Yield each span in an OTLP export, or the one span that `raw` is, after the id of its trace."""
+    """Yield each span or log record in an OTLP export, or the one that `raw` is, after the id of its trace."""
     if not any(key in raw for key in _RESOURCE_KEYS):
-        yield _find_id(raw, "trace"), raw
+        yield find_id(raw, "trace"), raw
         return
     for resource in map(as_object, as_list(first_present(raw, *_RESOURCE_KEYS))):
         for scope in map(as_object, as_list(first_present(resource, *_SCOPE_KEYS))):
-            for span in map(as_object, as_list(scope.get("spans"))):
-                yield _find_id(span, "trace"), span
-
-
-def _find_id(span: JsonObject, of: Literal["trace", "span"]) -> object:
-    keys = (f"{of}_id", f"{of}Id", f"context.{of}_id")
-    context = as_object(first_present(span, "context", "spanContext"))
-    return first_present(span, *keys) or first_present(context, *keys)
+            for span in map(as_object, as_list(first_present(scope, *_RECORD_KEYS))):
+                yield find_id(span, "trace"), span
 
 
 def decode_spans(records: list[JsonObject]) -> Iterator[Span]:
-    return map(decode_span, records)
+    return map(decode_span, with_logs_as_events(records))
 
 
 def decode_span(raw: JsonObject) -> Span:
     """Convert one span, or a flat record of one span's attributes."""
     flat = {key.removeprefix("attributes."): value for key, value in raw.items()}
     attributes = flatten_attributes(raw.get("attributes", flat))
-    events = [
-        (str(event.get("name")), flatten_attributes(event.get("attributes")))
-        for event in map(as_object, as_list(raw.get("events")))
-    ]
+    events = _events(raw)
     for _, event_attributes in events:
         attributes |= {key: value for key, value in event_attributes.items() if key.startswith("gen_ai.")}
     # Pydantic AI kept its events in an attribute.
     events += [
         (str(event.get("event.name")), event) for event in map(as_object, as_list(attributes.get("events")))
     ]
-    sent = _input_messages(attributes, events)
-    replies = _output_messages(attributes, events)
+    sent = input_messages(attributes, events)
+    replies = output_messages(attributes, events)
+    kind = _span_kind(raw, attributes, has_input=bool(sent), has_output=bool(replies))
     return Span(
-        id=as_text(_find_id(raw, "span")),
-        parent=as_text(first_present(raw, "parent_span_id", "parentSpanId", "parent_id", "parentId")),
+        id=as_text(find_id(raw, "span")),
+        parent=_parent_id(raw),
         start=to_epoch_seconds(
             first_present(raw, "start_time", "startTimeUnixNano", "start_time_unix_nano", "startTime")
         ),
-        kind=_span_kind(raw, attributes, has_input=bool(sent), has_output=bool(replies)),
-        name=as_text(first_present(attributes, "gen_ai.tool.name", "tool.name") or raw.get("name")),
-        input=sent or attributes.get("input.value"),
-        output=first_present(attributes, "gen_ai.tool.call.result")
-        or replies
-        or attributes.get("output.value"),
-        prompt=prompt_text(parse_if_json(attributes.get("gen_ai.system_instructions"))),
+        kind=kind,
+        name=as_text(first_present(attributes, *_TOOL_NAME_ATTRIBUTES) or raw.get("name")),
+        input=sent or first_present(attributes, *_INPUT_ATTRIBUTES),
+        output=_find_output(attributes, replies),
+        prompt=prompt_text(
+            parse_if_json(first_present(attributes, "gen_ai.system_instructions", "system_prompt"))
+        ),
         tools=_find_tools(attributes),
         session_id=first_present(attributes, *_SESSION_ATTRIBUTES),
-        call_id=as_text(first_present(attributes, "gen_ai.tool.call.id", "tool_call.id", "tool.id")),
+        call_id=as_text(first_present(attributes, *_CALL_ID_ATTRIBUTES)),
         model=as_text(first_present(attributes, "gen_ai.request.model", "llm.model_name")),
+        settings=_find_settings(attributes),
         metadata=otel_metadata(attributes),
+        failed=_has_failed(raw),
+        lacks=_DROPPED if kind == "model" and _has_dropped_some(raw) else "",
     )
+
+
+def _events(raw: JsonObject) -> list[Event]:
+    return [
+        (str(first_present(event, "name", "event_name")), flatten_attributes(event.get("attributes")))
+        for event in map(as_object, as_list(first_present(raw, "events", "span_events")))
+    ]
+
+
+def _parent_id(raw: JsonObject) -> str:
+    """Return the id of a span's parent. Some exporters write a root's as zeros."""
+    logged = first_present(raw, "parent_span_id", "parentSpanId", "parent_id", "parentId")
+    parent_id = as_text(logged or as_object(raw.get("parentSpanContext")).get("spanId"))
+    if len(parent_id) >= 16 and not parent_id.removeprefix("0x").strip("0"):
+        return ""
+    return parent_id
+
+
+def _has_failed(raw: JsonObject) -> bool:
+    status = as_object(raw.get("status"))
+    code = first_present(status, "code", "status_code") or raw.get("status_code")
+    return code == 2 or str(code).upper().endswith("ERROR")
+
+
+def _has_dropped_some(raw: JsonObject) -> bool:
+    return any(str(raw.get(key) or 0) != "0" for key in _DROPPED_KEYS)
+
+
+def _find_settings(attributes: JsonObject) -> JsonObject:
+    prefix = "gen_ai.request."
+    named = {key.removeprefix(prefix): value for key, value in attributes.items() if key.startswith(prefix)}
+    return as_object(attributes.get("llm.invocation_parameters")) | named
+
+
+def _find_output(attributes: JsonObject, replies: object) -> Any:
+    result = first_present(attributes, *_RESULT_ATTRIBUTES)
+    if result is not None:
+        return result
+    return replies or first_present(attributes, *_OUTPUT_ATTRIBUTES)
 
 
 def _span_kind(raw: JsonObject, attributes: JsonObject, *, has_input: bool, has_output: bool) -> SpanKind:
     """Return the kind that a span declares, or else infer from its messages whether it is a model call."""
-    declared = first_present(
-        attributes, "openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind"
-    )
+    declared = first_present(attributes, *_KIND_ATTRIBUTES)
     if kind := _KINDS.get(str(declared or raw.get("span_kind")).lower()):
         return kind
+    if not declared and first_present(attributes, "gen_ai.tool.name", "ai.toolCall.name"):
+        return "tool"
     if has_input and not declared:
         return "model"
     if has_input and has_output and "gen_ai.operation.name" in attributes:
         return "model"
     return "other"
-
-
-def _input_messages(attributes: JsonObject, events: list[tuple[str, JsonObject]]) -> Any:
-    """Find what a model was sent. The oldest conventions log each message as an event."""
-    messages = (
-        attributes.get("gen_ai.input.messages")
-        or _numbered_messages(attributes, "gen_ai.prompt", "llm.input_messages")
-        or parse_if_json(first_present(attributes, "gen_ai.prompt", "gcp.vertex.agent.llm_request"))
-    )
-    if messages:
-        return messages
-    return [_decode_event(role[1], body) for name, body in events if (role := _MESSAGE_EVENT.fullmatch(name))]
-
-
-def _output_messages(attributes: JsonObject, events: list[tuple[str, JsonObject]]) -> Any:
-    """Find what a model answered. The oldest conventions log each choice as an event, and the first is taken."""
-    messages = (
-        attributes.get("gen_ai.output.messages")
-        or _numbered_messages(attributes, "gen_ai.completion", "llm.output_messages")
-        or parse_if_json(first_present(attributes, "gen_ai.completion", "gcp.vertex.agent.llm_response"))
-    )
-    if messages:
-        return messages
-    choices = [body for name, body in events if name == "gen_ai.choice"]
-    return [_decode_event("assistant", body) for body in choices[:1]]
-
-
-def _numbered_messages(
-    attributes: JsonObject, gen_ai_prefix: str, openinference_prefix: str
-) -> list[JsonObject]:
-    """Decode the messages that are spread over attributes such as `gen_ai.prompt.0.role`."""
-    entries = list_under_prefix(attributes, gen_ai_prefix) or list_under_prefix(
-        attributes, openinference_prefix
-    )
-    messages = map(_decode_numbered_message, entries)
-    return [message for message in messages if message]
-
-
-def _decode_event(role: str, attributes: JsonObject) -> JsonObject:
-    """Build the message that one span event logs."""
-    event = as_object(attributes.get("gen_ai.event.content")) or attributes
-    body = parse_if_json(event.get("message", event))
-    if not isinstance(body, dict):
-        body = {"content": body}
-    message = {"role": role, "content": _parse_content(body.get("content"))}
-    if role == "tool":
-        message["tool_call_id"] = as_text(body.get("id"))
-    if calls := as_list(body.get("tool_calls")):
-        message["tool_calls"] = calls
-    return message
-
-
-def _parse_content(logged: object) -> object:
-    """Parse content that is a list of blocks written as a string. Other JSON may be a user's words, and stays text."""
-    blocks = list(map(as_object, as_list(logged)))
-    if blocks and all(
-        block.get("type") in _BLOCK_TYPES or block.keys() in _BEDROCK_BLOCKS for block in blocks
-    ):
-        return blocks
-    return logged
-
-
-def _decode_numbered_message(entry: JsonObject) -> JsonObject | None:
-    """Build a message from the attributes under one number, or return None if they contain no message."""
-    logged = without_keys(
-        as_object(entry.get("message")) or entry, ("finish_reason", "content_filter_results")
-    )
-    if not logged:
-        return None
-    parts = [_decode_part(part) for part in numbered_to_list(logged.get("contents"))]
-    calls = [_decode_call(call) for call in numbered_to_list(logged.get("tool_calls"))]
-    if name := logged.get("function_call_name"):
-        calls.append(neutral.tool_call("", name, logged.get("function_call_arguments_json")))
-    message = without_keys(
-        logged, ("contents", "tool_calls", "function_call_name", "function_call_arguments_json")
-    )
-    if not logged.get("role"):
-        message["role"] = "tool" if "tool_call_id" in logged else "assistant"
-    message["content"] = neutral.parts_to_content(parts) or _parse_content(logged.get("content"))
-    if calls:
-        message["tool_calls"] = calls
-    return message
-
-
-def _decode_part(entry: JsonObject) -> JsonObject:
-    content = as_object(entry.get("message_content"))
-    if url := as_object(as_object(content.get("image")).get("image")).get("url"):
-        return {"type": "image_url", "image_url": {"url": url}}
-    return {"type": "text", **content}
-
-
-def _decode_call(entry: JsonObject) -> JsonObject:
-    call = as_object(entry.get("tool_call")) or entry
-    function = as_object(call.get("function")) or call
-    return neutral.tool_call(call.get("id"), function.get("name"), function.get("arguments"))
 
 
 def _find_tools(attributes: JsonObject) -> list[Any]:
@@ -232,6 +197,7 @@ def _find_tools(attributes: JsonObject) -> list[Any]:
             for tool in list_under_prefix(attributes, "llm.tools")
         ]
         or list_under_prefix(attributes, "llm.request.functions")
+        or as_list(attributes.get("ai.prompt.tools"))
         or as_list(as_object(attributes.get("model_request_parameters")).get("function_tools"))
         or as_list(as_object(attributes.get("llm.invocation_parameters")).get("tools"))
     )

@@ -1,22 +1,29 @@
 """Reads the attributes of an OpenTelemetry span, in whichever layout an exporter wrote them."""
 
+import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from migrator.core.values import JsonObject
-from migrator.formats.lenient_json import MAX_DEPTH, as_list, as_object
+from migrator.formats.lenient_json import MAX_DEPTH, as_list, as_object, first_present
 
+_INTEGER = re.compile(r"-?[0-9]{1,19}")
 _NAMESPACES = ("llm", "gen_ai", "openinference", "input", "output", "session", "tool")
 _KEPT_WHOLE = (".messages", ".value", "json_schema", "parameters", "arguments", "instructions", "definitions")
 """The value of a key that ends in one of these is JSON in its own right, and is not flattened."""
 
 
+def find_id(span: JsonObject, of: Literal["trace", "span"]) -> object:
+    """Return the id of a span or of its trace, or None."""
+    keys = (f"{of}_id", f"{of}Id", f"context.{of}_id")
+    context = as_object(first_present(span, "context", "spanContext"))
+    return first_present(span, *keys) or first_present(context, *keys)
+
+
 def flatten_attributes(logged: object) -> JsonObject:
     """Return attributes under dotted keys, from OTLP's list of pairs, a plain object or Phoenix's nested object."""
     if isinstance(logged, list):
-        return {
-            str(pair.get("key")): _unwrap_otlp_value(pair.get("value")) for pair in map(as_object, logged)
-        }
+        return {str(pair.get("key")): unwrap_otlp_value(pair.get("value")) for pair in map(as_object, logged)}
     attributes: JsonObject = {}
     for key, value in as_object(logged).items():
         if key in _NAMESPACES or key.startswith("llm."):
@@ -26,13 +33,15 @@ def flatten_attributes(logged: object) -> JsonObject:
     return attributes
 
 
-def _unwrap_otlp_value(typed: object) -> Any:
+def unwrap_otlp_value(typed: object) -> Any:
     """Convert one of OTLP's typed values, such as `{"stringValue": "a"}`, to plain JSON."""
     match typed:
         case {"arrayValue": array} | {"array_value": array}:
-            return [_unwrap_otlp_value(item) for item in as_list(as_object(array).get("values"))]
+            return [unwrap_otlp_value(item) for item in as_list(as_object(array).get("values"))]
         case {"kvlistValue": pairs} | {"kvlist_value": pairs}:
             return flatten_attributes(as_list(as_object(pairs).get("values")))
+        case {"intValue": str(digits)} if _INTEGER.fullmatch(digits):
+            return int(digits)
         case dict():
             return next(iter(typed.values()), None)
     return typed

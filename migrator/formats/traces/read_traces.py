@@ -14,19 +14,19 @@ from migrator.formats.json_files import ErrorHandler, JsonRecord, errors_at, rai
 from migrator.formats.lenient_json import as_object, first_present, to_epoch_seconds
 from migrator.formats.traces.adk_sessions import decode_adk_session
 from migrator.formats.traces.assemble_sessions import SessionAssembler, SessionFragment
+from migrator.formats.traces.decode_trace import decode_trace
 from migrator.formats.traces.detect_format import FORMATS, SPAN_DECODERS, choose_decoder
 from migrator.formats.traces.disk_sort import DiskSorter
 from migrator.formats.traces.file_warnings import FileWarnings
-from migrator.formats.traces.main_conversation import find_main_conversation
 from migrator.formats.traces.match_templates import TemplateMatcher
 from migrator.formats.traces.promptkit_runs import decode_promptkit
 from migrator.formats.traces.read_files import RECORD_HINT, FileReader
 from migrator.formats.traces.regroup_records import regroup_records
 from migrator.formats.traces.request_logs import Conversation, decode_exchange, decode_request
+from migrator.formats.traces.self_check.session_check import check_record
 from migrator.formats.traces.tables.columns import TableOptions
+from migrator.formats.traces.trace_warnings import MAX_WARNINGS, TraceWarnings, WarningHandler
 from migrator.formats.traces.turn_lists import decode_turns
-
-MAX_WARNINGS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +37,8 @@ class TraceReader:
     skip_invalid: bool = False
     tables: TableOptions = field(default_factory=TableOptions)
     file_warnings: FileWarnings = field(default_factory=FileWarnings)
+    doubts: TraceWarnings = field(default_factory=TraceWarnings)
+    """A warning for each thing in the traces that could not be placed."""
     skipped: list[InputError] = field(default_factory=list)
     misfits: list[str] = field(default_factory=list)
     """A warning for each session whose prompt does not fit the template that was given."""
@@ -49,12 +51,13 @@ class TraceReader:
 
     @property
     def warnings(self) -> list[str]:
-        """One warning for each skipped record and each misfit, up to a limit, and then a count of the rest."""
+        """One warning for each skipped record, doubt and misfit, up to a limit, and then a count of the rest."""
         warnings = [f"skipped {error}" for error in self.skipped[:MAX_WARNINGS]]
         more = len(self.skipped) - MAX_WARNINGS
         if more > 0:
             warnings.append(f"skipped {more:,} more")
         warnings += self.file_warnings
+        warnings += self.doubts.listed()
         warnings += self.misfits[:MAX_WARNINGS]
         if len(self.misfits) > MAX_WARNINGS:
             warnings.append(f"{len(self.misfits) - MAX_WARNINGS:,} more prompts do not fit the template")
@@ -73,7 +76,12 @@ class TraceReader:
         given = fallback.applied_to(Instructions("")) if fallback else None
         matcher = TemplateMatcher([known for known in (given, default) if known], self.misfits)
         for trace in read_traces(
-            paths, self.format, self.raise_or_skip, tables=self.tables, file_warnings=self.file_warnings
+            paths,
+            self.format,
+            self.raise_or_skip,
+            tables=self.tables,
+            file_warnings=self.file_warnings,
+            doubts=self.doubts,
         ):
             if trace.instructions.prompt.strip():
                 trace = matcher.match(trace)
@@ -89,18 +97,20 @@ def read_traces(
     *,
     tables: TableOptions | None = None,
     file_warnings: FileWarnings | None = None,
+    doubts: TraceWarnings | None = None,
 ) -> Iterator[Trace]:
     """Yield each session in files, folders and stdin, once. `format_name`, a key of FORMATS, overrides detection."""
     file_warnings = file_warnings or FileWarnings()
+    doubts = doubts or TraceWarnings()
     forced_decoder = FORMATS[format_name] if format_name else None
     found = False
     try:
         files = FileReader(format_name, tables or TableOptions(), on_error, file_warnings)
         with closing(SessionAssembler()) as assembler:
             records = regroup_records(files.records(paths))
-            for fragment in _decode_records(records, forced_decoder, on_error):
+            for fragment in _decode_records(records, forced_decoder, on_error, doubts.add):
                 assembler.add(fragment)
-            for trace in assembler.assemble(on_error):
+            for trace in assembler.assemble(on_error, doubts.add):
                 found = True
                 yield trace
     except sqlite3.Error as error:
@@ -108,12 +118,15 @@ def read_traces(
         raise InputError(f"The traces could not be sorted in a temporary file: {error}.", hint=hint) from None
     if not found:
         hint = "Your tracing tool may need to be told to capture the content of messages."
-        hint = "\n".join([hint, *file_warnings])
+        hint = "\n".join([hint, *file_warnings, *doubts.listed()[:1]])
         raise InputError.at(", ".join(map(str, paths)), None, "there are no conversations here", hint=hint)
 
 
 def _decode_records(
-    records: Iterable[JsonRecord], forced_decoder: str | None, on_error: ErrorHandler
+    records: Iterable[JsonRecord],
+    forced_decoder: str | None,
+    on_error: ErrorHandler,
+    on_warning: WarningHandler,
 ) -> Iterator[SessionFragment]:
     """Decode each record. Spans are decoded last, a trace at a time, since one trace's spans may be far apart."""
     with closing(DiskSorter[JsonRecord]()) as spans:
@@ -122,13 +135,16 @@ def _decode_records(
                 raw = as_object(record.value)
                 decoder = choose_decoder(raw, forced_decoder)
                 if decoder not in SPAN_DECODERS:
-                    yield _decode_record(record, raw, decoder)
+                    fragment = _decode_record(record, raw, decoder)
+                    for doubt in check_record(raw, fragment.conversation):
+                        on_warning(f"{record.file}:{record.line}: {doubt}")
+                    yield fragment
                     continue
                 for trace_id, span in SPAN_DECODERS[decoder].split_into_spans(raw):
                     spans.add(_trace_key(decoder, trace_id, number), replace(record, value=span))
         for key, group in spans.groups():
             decoder, trace_id = _split_trace_key(key)
-            yield from _decode_trace(list(group), decoder, trace_id, on_error)
+            yield from _decode_trace(list(group), decoder, trace_id, on_error, on_warning)
 
 
 def _trace_key(decoder: str, trace_id: object, record_number: int) -> str:
@@ -187,7 +203,7 @@ def _time_of_exchange(exchange: Conversation) -> float:
 
 
 def _decode_trace(
-    records: list[JsonRecord], decoder: str, trace_id: str, on_error: ErrorHandler
+    records: list[JsonRecord], decoder: str, trace_id: str, on_error: ErrorHandler, on_warning: WarningHandler
 ) -> Iterator[SessionFragment]:
     """Yield the conversation in the spans of one trace, if they logged one."""
     file = records[0].file
@@ -195,7 +211,7 @@ def _decode_trace(
     with errors_at(file, line, RECORD_HINT, on_error):
         try:
             spans = list(SPAN_DECODERS[decoder].decode_spans([record.value for record in records]))
-            conversation = find_main_conversation(spans)
+            conversation = decode_trace(spans, records, trace_id, on_warning)
         except ValueError as error:
             raise ValueError(f"trace {trace_id or '(no id)'}: {error}") from None
         if conversation is None:

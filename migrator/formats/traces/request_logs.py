@@ -16,6 +16,7 @@ from migrator.formats.lenient_json import (
     parse_if_json,
     without_keys,
 )
+from migrator.formats.traces.message_trees import current_branch
 from migrator.formats.traces.metadata import plain_values
 
 MESSAGE_LIST_KEYS = ("messages", "input", "conversations", "contents")
@@ -39,6 +40,8 @@ class Conversation:
     """The start of the prompt, if later records leave it out. Pydantic AI logs its `system_prompt` only once."""
     metadata: JsonObject = field(default_factory=dict, compare=False)
     """The plain values that the app logged about it, such as its tenant."""
+    unfinished: str = field(default="", compare=False)
+    """A warning that its last turn has no end, which is given unless a later record finishes that turn."""
 
 
 def decode_request(raw: JsonObject, key: str = "") -> Conversation:
@@ -47,7 +50,7 @@ def decode_request(raw: JsonObject, key: str = "") -> Conversation:
     Only a leading system message is the prompt. A later one is context, and stays where it is.
     """
     key = key or next((key for key in MESSAGE_LIST_KEYS if key in raw), "messages")
-    raw_messages = _raw_messages(raw, key)
+    raw_messages = current_branch(_raw_messages(raw, key), raw)
     messages = decode_messages(raw_messages)
     config = as_object(raw.get("config"))
     prompt = prompt_text(first_present(raw, *PROMPT_KEYS) or first_present(config, *PROMPT_KEYS))
@@ -57,7 +60,7 @@ def decode_request(raw: JsonObject, key: str = "") -> Conversation:
     if (kept := pydantic_ai.kept_instructions(raw_messages)) and kept not in prompt:
         standing_prompt = prompt
         prompt = f"{prompt}\n\n{kept}".lstrip()  # that framework sends them after its `system_prompt`
-    definitions = first_present(raw, *_TOOL_KEYS) or first_present(config, *_TOOL_KEYS) or []
+    definitions = _tool_definitions(raw)
     tools = decode_tools(definitions)
     decoded_keys = ["id", key, *PROMPT_KEYS]
     # The logged tools stay in the record if there is no prompt to make instructions of, or if some were left out.
@@ -79,6 +82,14 @@ def _raw_messages(raw: JsonObject, key: str) -> list[Any]:
     if not isinstance(value, list):
         raise ValueError(f"expected an object with a `{key}` list")
     return value
+
+
+def _tool_definitions(raw: JsonObject) -> object:
+    """Return a request's tool definitions. Gemini's SDK and Bedrock's Converse API put them under a key."""
+    for holder in (raw, raw.get("config"), raw.get("toolConfig"), raw.get("tool_config")):
+        if definitions := first_present(as_object(holder), *_TOOL_KEYS):
+            return definitions
+    return []
 
 
 def prompt_text(given: Any) -> str:
@@ -126,6 +137,8 @@ def extract_replies(response: JsonObject) -> list[Any]:
             return [{"role": "assistant", **response}]
         case {"candidates": [{"content": dict(content)}, *_]} | {"content": {"parts": list()} as content}:
             return [{**content, "role": "model"}]
+        case {"parts": [{"part_kind": _}, *_]}:  # Pydantic AI's, which some tracers log without its `kind`
+            return [{"kind": "response", **response}]
         case {"output": list(output)}:
             return output
         case {"content": list(content)}:
@@ -168,7 +181,7 @@ def _decode_replies(logged: object, body: JsonObject) -> list[Message]:
 
 def _is_event_stream(response: object) -> bool:
     if isinstance(response, str):
-        return response.startswith(("data:", "event:"))
+        return response.lstrip().startswith(("data:", "event:"))
     chunks = map(as_object, as_list(response) or [response])
     return any(chunk.get("object") == "chat.completion.chunk" for chunk in chunks)
 

@@ -1,26 +1,16 @@
-"""Defines the span that every tracing format is read into, and decodes the messages in its input and output."""
+"""Defines the span that every tracing format is read into, and the tree that the spans of one trace make."""
 
 import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from migrator.core.instructions import Instructions
-from migrator.core.messages import Message
 from migrator.core.values import JsonObject
-from migrator.formats.codecs import decode_messages
-from migrator.formats.codecs.tools import decode_tools
-from migrator.formats.lenient_json import as_list, as_object, as_text, first_present, parse_if_json
-from migrator.formats.traces.request_logs import (
-    MESSAGE_LIST_KEYS,
-    Conversation,
-    decode_request,
-    extract_replies,
-    fill_instructions_from_response,
-)
 
 SpanKind = Literal["model", "tool", "agent", "other"]
-_BEGINS_AS_MESSAGES = re.compile(r'(?:\{\s*"messages":\s*)?\[\s*\{\s*"(?:role|parts)"')
-_MESSAGE_KEYS = ("role", "type", "parts")
+_SIDE_CALL = re.compile(
+    r"(?<![a-z])title|guardrail|moderat(?:e|ion|or)|classif|router|summari[sz]ation", re.IGNORECASE
+)
+_PROMPT_OPENING_LENGTH = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,112 +32,56 @@ class Span:
     call_id: str = ""
     """On a tool's span, the id of the call that it ran."""
     model: str = ""
+    settings: JsonObject = field(default_factory=dict)
+    """The settings that the model was called with, as they were logged."""
     metadata: JsonObject = field(default_factory=dict)
+    failed: bool = False
+    """Whether the tracer marked it as having ended in an error."""
+    lacks: str = ""
+    """What the export itself shows to be missing from it, such as attributes that the tracer dropped."""
 
-    def decode_input(self) -> Conversation:
-        """Decode the instructions and messages that the span was given. Raises ValueError."""
-        request = _to_request(_parse_logged(self.input), self.kind)
-        request, definitions = _take_out_tool_definitions(request)
-        decoded = decode_request(request)
-        prompt = decoded.instructions.prompt or self.prompt
-        tools = decoded.instructions.tools or decode_tools(self.tools or definitions)
-        instructions = fill_instructions_from_response(Instructions(prompt, tools), as_object(self.output))
-        return Conversation(instructions, decoded.messages)
-
-    def decode_output(self) -> list[Message]:
-        """Decode the messages that the span returned. Raises ValueError."""
-        return decode_messages(_to_raw_replies(_parse_logged(self.output)))
+    @property
+    def label(self) -> str:
+        """Name the span in a warning or an error."""
+        return f"span {self.name[:60] or '(no name)'} ({self.id[:60] or 'no id'})"
 
 
-def _parse_logged(logged: Any) -> Any:
-    """Parse an input or output that was logged as a JSON string. Raises ValueError if its messages were cut short."""
-    value = parse_if_json(logged)
-    if isinstance(value, str) and _BEGINS_AS_MESSAGES.match(value):
-        raise ValueError(
-            "its messages were cut short; raise the tracer's limit on the length of an attribute"
+def is_named_as_side_call(spans: list[Span], prompt: str) -> bool:
+    """Return whether a model call's spans, or how its prompt opens, say that it is for a guardrail, a router or a title."""
+    return any(map(_SIDE_CALL.search, [prompt[:_PROMPT_OPENING_LENGTH], *(span.name for span in spans)]))
+
+
+class SpanTree:
+    """The spans of one trace, linked to their parents."""
+
+    def __init__(self, spans: list[Span]) -> None:
+        self._by_id = {span.id or str(number): span for number, span in enumerate(spans)}
+        self.all_spans = sorted(
+            self._by_id.values(), key=lambda span: (span.start, len(self.ancestors(span)))
         )
-    return value
+        """Every span, in order of time."""
+        self.spans = [span for span in self.all_spans if not self._is_inside_tool(span)]
+        """The spans in order of time, without those inside a tool: what a tool asks a model is not the conversation."""
 
+    def ancestors(self, span: Span) -> list[Span]:
+        """List the spans that enclose `span`, nearest first."""
+        found: dict[str, Span] = {}
+        while span.parent and span.parent in self._by_id and span.parent not in found:
+            span = self._by_id[span.parent]
+            found[span.id] = span
+        return list(found.values())
 
-def _to_request(logged: Any, kind: SpanKind) -> JsonObject:
-    """Put whatever a span logged as its input into the form of a request to a model."""
-    match logged:
-        case {"messages": [list(batch), *_]}:  # LangChain logs a batch of one
-            return {**logged, "messages": batch}
-        case [list(batch), *_]:
-            return {"messages": batch}
-        case dict() if any(key in logged for key in MESSAGE_LIST_KEYS):
-            return logged
-        case [{"type": "text"}, *_]:
-            return {"messages": [{"role": "user", "content": logged}]}
-        case list():
-            return {"messages": list(map(_to_raw_message, logged))}
-        case {"role": _}:
-            return {"messages": [logged]}
-        case {"prompts": [str(text), *_]} | {"prompt": str(text)} | str(text) if text:
-            return {**as_object(logged), "input": text}
-        case dict() if kind != "model":
-            return _arguments_to_request(logged)
-    return {"messages": []}
+    def agents(self, span: Span) -> list[str]:
+        """List the ids of the agents' spans that enclose `span`, nearest first."""
+        return [ancestor.id for ancestor in self.ancestors(span) if ancestor.kind == "agent"]
 
+    def metadata(self) -> JsonObject:
+        """Merge the metadata of every span but the tools'. An outer span's comes first, and wins."""
+        merged: JsonObject = {}
+        described = [span for span in self.spans if span.metadata and span.kind != "tool"]
+        for span in sorted(described, key=lambda span: len(self.ancestors(span))):
+            merged |= {name: value for name, value in span.metadata.items() if name not in merged}
+        return merged
 
-def _to_raw_message(logged: object) -> object:
-    if isinstance(logged, str):
-        return {"role": "user", "content": logged}
-    return logged
-
-
-def _arguments_to_request(arguments: JsonObject) -> JsonObject:
-    """Take a traced function's question, or its only argument if that is text, as the user's message."""
-    match arguments:
-        case {"args": [str(text)]} | {"question": str(text)}:
-            return {"input": text}
-    match list(arguments.values()):
-        case [str(text)]:
-            return {"input": text}
-    return {"messages": []}
-
-
-def _take_out_tool_definitions(request: JsonObject) -> tuple[JsonObject, list[JsonObject]]:
-    """Separate a request from the tool definitions that LangChain's Langfuse handler logs among its messages."""
-    messages = []
-    definitions = []
-    for message in as_list(request.get("messages")):
-        if _is_tool_definition(as_object(message)):
-            definitions.append(as_object(as_object(message).get("content")))
-        else:
-            messages.append(message)
-    if definitions:
-        request = {**request, "messages": messages}
-    return request, definitions
-
-
-def _is_tool_definition(message: JsonObject) -> bool:
-    if message.get("role") != "tool" or "tool_call_id" in message:
-        return False
-    content = as_object(message.get("content"))
-    return "name" in as_object(content.get("function")) or ("name" in content and "input_schema" in content)
-
-
-def _to_raw_replies(logged: Any) -> list[Any]:
-    """Put whatever a span logged as its output into the form of a list of messages."""
-    match logged:
-        case None | "":
-            return []
-        case {"generations": [[generation, *_], *_] | [generation, *_]}:
-            return _to_raw_replies(first_present(as_object(generation), "message", "text"))
-        case {"messages": list(messages)}:
-            return messages
-        case [dict(part), *_] if "role" not in part and part.get("type") in ("text", "thinking", "tool_use"):
-            return [{"role": "assistant", "content": logged}]
-        case [dict(message), *_] if any(key in message for key in _MESSAGE_KEYS):
-            return list(logged)
-        case {"role": str()} | {"type": "ai"} | {"lc": _}:
-            return [logged]
-        case dict() if replies := extract_replies(logged):
-            return replies
-        case {"tool_calls": list()} | {"content": str()}:
-            return [{"role": "assistant", **logged}]
-        case dict() if inner := first_present(logged, "output", "text", "completion", "answer"):
-            return _to_raw_replies(inner)
-    return [{"role": "assistant", "content": as_text(logged)}]
+    def _is_inside_tool(self, span: Span) -> bool:
+        return any(ancestor.kind == "tool" for ancestor in self.ancestors(span))
