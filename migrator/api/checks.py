@@ -161,7 +161,7 @@ class FileChecks:
             given = options.policy.model_dump(exclude_unset=True)
             names = (*(check.name for check in migration.checks), *options.check_names)
             options = replace(options, policy=policy_of_run(migration, given), check_names=names)
-        checks = FileChecks(self._models, self._target, options, self._on_progress)
+        checks = FileChecks(self._config, self._models, self._target, options, self._on_progress)
         return await checks._replay_bundle(BundleReplay(folder, contents, change, fallback, policy))
 
     async def _replay_bundle(self, bundle: BundleReplay) -> CheckedFiles:
