@@ -30,11 +30,12 @@ def executor_for(resources: Resources, context: RunContext, run: Run) -> Executo
 
 
 def _local_executor(resources: Resources, context: RunContext, run: Run) -> Executor:
-    if not moves_wait_only_for_the_store(run.migration):
+    # Each child would have to start the processes of a runbook's own checks, to see that they can be imported.
+    if run.migration.checks or not moves_wait_only_for_the_store(run.migration):
         return LocalExecutor(partial(run_job, context))
     allow_partial = resources.config.target(run.target).allow_partial_history
     address = TargetAddress(resources.store_url, run.target, allow_partial)
-    executor = BulkMoveExecutor(partial(run_job, context), address)
+    executor = BulkMoveExecutor(context, address)
     resources.on_close(executor.close)
     return executor
 

@@ -9,7 +9,7 @@ from migrator.core.models import ModelRole, Reply, Request
 from migrator.core.operations import model_call_operation, replay_attributes, reply_attributes
 from migrator.core.runs import Run
 from migrator.core.values import JsonObject
-from migrator.rollout.context import RunContext
+from migrator.rollout.context import JobContext
 from migrator.store import Tx
 
 
@@ -17,7 +17,7 @@ from migrator.store import Tx
 class BudgetedModel:
     """A model that charges each call to a run, and answers a repeated request from the store."""
 
-    context: RunContext
+    context: JobContext
     role: ModelRole
     run: Run
     session_id: str

@@ -20,7 +20,7 @@ from migrator.core.values import JsonObject
 from migrator.providers.tool_servers import ToolServers
 from migrator.rollout.budget import BudgetedModel
 from migrator.rollout.causes import accepted_causes
-from migrator.rollout.context import RunContext
+from migrator.rollout.context import JobContext
 from migrator.rollout.live_results import StoredLiveTools
 from migrator.rollout.verdicts import store_verdict
 from migrator.snapshots.preflight import reason_to_stay
@@ -29,7 +29,7 @@ from migrator.store import Tx
 _OldAndNew = tuple[Instructions, Instructions]
 
 
-async def check_session(context: RunContext, run_id: str, step: int, session_id: str) -> None:
+async def check_session(context: JobContext, run_id: str, step: int, session_id: str) -> None:
     """Run the session's queued check, if it is still due, and store its verdict."""
     loaded = await context.store.read(_load_check, run_id, step, session_id)
     if loaded is None:
@@ -93,7 +93,7 @@ def _handovers(tx: Tx, run: Run, move: Move) -> tuple[str, str]:
 
 
 async def _load_transcript(
-    context: RunContext, check: Check, sides: _OldAndNew, stored: JsonObject
+    context: JobContext, check: Check, sides: _OldAndNew, stored: JsonObject
 ) -> tuple[Transcript | None, JsonObject]:
     """Return the transcript to check, and what to add to the stored inputs so that the check can be repeated."""
     if stored["transcript"]:
@@ -117,7 +117,7 @@ async def _load_transcript(
     return transcript, {"transcript": live, "obstacle": reason_to_stay(transcript, *sides) or ""}
 
 
-async def _read_transcript(context: RunContext, check: Check, stored: JsonObject) -> Transcript | None:
+async def _read_transcript(context: JobContext, check: Check, stored: JsonObject) -> Transcript | None:
     """Read the transcript from the move's snapshot or from the source. Returns None if it cannot be read.
 
     A move is checked on its snapshot, which has no turn from after the change was applied.
@@ -150,7 +150,7 @@ def _watched_turns(transcript: Transcript, run_id: str, start_times: set[float])
     return numbers
 
 
-async def _run_checker(context: RunContext, run: Run, check: Check, check_input: CheckInput) -> CheckResult:
+async def _run_checker(context: JobContext, run: Run, check: Check, check_input: CheckInput) -> CheckResult:
     """Check the session with models that count against the run's budget, and keep its suspects in the store."""
     agent = BudgetedModel(context, "agent", run, check.session_id, check.attempt_label)
     analyst = None

@@ -10,11 +10,17 @@ from migrator.store import Store
 
 
 @dataclass(frozen=True, slots=True)
-class RunContext:
-    """The store, the source and the models that a run uses."""
+class JobContext:
+    """The store, the source and the models, which are all that a job of moves or checks uses."""
 
     store: Store
     source: Source
     model: Callable[[ModelRole], Model]
     """Returns the model for a role. It is called only when one is needed, so other work needs no model set up."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunContext(JobContext):
+    """All that a run uses."""
+
     prompt_sources: PromptSources

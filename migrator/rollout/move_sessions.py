@@ -13,7 +13,7 @@ from migrator.core.sessions import ReadResult, SessionState, Transcript
 from migrator.core.snapshots import ExactCopy, MigrationContext, SnapshotPurpose
 from migrator.rollout.apply import CapturedSnapshot, Obstacle, apply_change, may_move, store_snapshots
 from migrator.rollout.budget import BudgetedModel
-from migrator.rollout.context import RunContext
+from migrator.rollout.context import JobContext
 from migrator.rollout.unhooked import hold_if_unhooked
 from migrator.snapshots.capture import SnapshotRequest, capture
 from migrator.snapshots.preflight import find_move_concerns, reason_to_stay
@@ -33,7 +33,7 @@ class _MoveInputs:
     request: SnapshotRequest
 
 
-async def move_sessions(context: RunContext, run_id: str, session_ids: Sequence[str]) -> None:
+async def move_sessions(context: JobContext, run_id: str, session_ids: Sequence[str]) -> None:
     """Snapshots each session and applies the change to it.
 
     The sessions share reads and commits, but succeed or fail separately.
@@ -84,7 +84,7 @@ def _read_change(
     return old, new, request
 
 
-async def _snapshot_sessions(context: RunContext, run: Run, batch: list[_MoveInputs]) -> list[Move]:
+async def _snapshot_sessions(context: JobContext, run: Run, batch: list[_MoveInputs]) -> list[Move]:
     """Takes and stores the sessions' snapshots, and returns the moves that are now ready.
 
     The turn counts were read before the transcripts, so a turn that falls between the two makes the apply fail.
@@ -134,7 +134,7 @@ def _copy_session(inputs: _MoveInputs, transcript: ReadResult) -> ExactCopy | Ob
 
 
 async def _take_snapshot(
-    context: RunContext, run: Run, inputs: _MoveInputs, exact: ExactCopy
+    context: JobContext, run: Run, inputs: _MoveInputs, exact: ExactCopy
 ) -> CapturedSnapshot:
     """Summarizes and validates one session's copy. Its move notes the pin that a rollback will restore."""
     move = inputs.move

@@ -5,14 +5,14 @@ from migrator.core.errors import BudgetError, OutageError
 from migrator.core.holds import HoldKind
 from migrator.core.jobs import Job
 from migrator.rollout.check import check_session
-from migrator.rollout.context import RunContext
+from migrator.rollout.context import JobContext
 from migrator.rollout.move_sessions import move_sessions
 from migrator.store import Tx
 
 _OUTAGE_RETRY_SECONDS = 30
 
 
-async def run_job(context: RunContext, job: Job) -> None:
+async def run_job(context: JobContext, job: Job) -> None:
     """Moves or checks each session of the job. It is safe to run twice, since every write checks what it read."""
     try:
         if job.task == "move":

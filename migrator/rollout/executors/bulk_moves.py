@@ -12,17 +12,18 @@ import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from logging.handlers import QueueHandler
 from multiprocessing.util import Finalize
 from queue import SimpleQueue
 from typing import NoReturn
 
 from migrator.core.errors import StoreError
-from migrator.core.jobs import Job, JobRunner
-from migrator.rollout.context import RunContext
+from migrator.core.jobs import Job
+from migrator.rollout.context import JobContext
 from migrator.rollout.executors.local import LocalExecutor
-from migrator.rollout.move_sessions import log, move_sessions
+from migrator.rollout.move_sessions import log
+from migrator.rollout.run_job import run_job
 from migrator.rollout.sampling import MOST_MOVES_PER_BATCH
 from migrator.sources.builtin import BuiltinSource
 from migrator.store import open_store
@@ -50,8 +51,8 @@ class BulkMoveExecutor:
     runbook's `concurrency`. The children start with the first full batch, as fewer moves would not repay that.
     """
 
-    def __init__(self, run_job: JobRunner, address: TargetAddress) -> None:
-        self._run_job = run_job
+    def __init__(self, context: JobContext, address: TargetAddress) -> None:
+        self._run_job = partial(run_job, context)
         self._address = address
         self._children: ProcessPoolExecutor | None = None
         self._may_have_children = usable_cores() >= _CHILDREN and not multiprocessing.current_process().daemon
@@ -111,18 +112,18 @@ def _move_in_child(address: TargetAddress, part: Job, log_level: int) -> list[lo
     logged: SimpleQueue[logging.LogRecord] = SimpleQueue()
     log.handlers = [QueueHandler(logged)]
     log.setLevel(log_level)
-    runner.run(move_sessions(context, part.run_id, part.session_ids))
+    runner.run(run_job(context, part))
     return [logged.get() for _ in range(logged.qsize())]
 
 
 @cache
-def _connect(address: TargetAddress) -> tuple[asyncio.Runner, RunContext]:
+def _connect(address: TargetAddress) -> tuple[asyncio.Runner, JobContext]:
     """Opens the store, on an event loop that lasts as long as the child."""
     runner = asyncio.Runner()
     store = runner.run(open_store(address.store_url))
     Finalize(None, lambda: runner.run(store.close()), exitpriority=0)  # a child runs no `atexit` function
     source = BuiltinSource(store, address.target, address.allow_partial_history)
-    return runner, RunContext(store, source, _no_model)
+    return runner, JobContext(store, source, _no_model)
 
 
 def _no_model(role: str) -> NoReturn:
