@@ -5,6 +5,9 @@ from migrator.formats.codecs.adk import join_session_id, read_events
 from migrator.formats.lenient_json import as_list, as_object, as_text, first_present, snake_case, without_keys
 from migrator.formats.traces.request_logs import Conversation, decode_request
 
+NO_EVENTS = (
+    "this ADK session has no events; a list from ADK's API server omits them, so get each session by its id"
+)
 _APP_DATA = frozenset(
     {"args", "response", "state", "state_delta", "requested_tool_confirmations", "requested_auth_configs"}
 )

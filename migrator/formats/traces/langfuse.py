@@ -32,7 +32,7 @@ def _is_observation_row(raw: JsonObject) -> bool:
 
 def _is_trace_row(raw: JsonObject) -> bool:
     has_trace_keys = "timestamp" in raw and "id" in raw and "input" in raw
-    if has_trace_keys and {"session_id", "user_id", "tags"} <= raw.keys():  # a row of the blob export
+    if has_trace_keys and "session_id" in raw and "output" in raw:  # a row of the blob export
         return True
     return has_trace_keys and bool(first_present(raw, *_TRACE_KEYS))
 

@@ -12,7 +12,7 @@ from migrator.core.sessions import Trace, check_session_id
 from migrator.core.values import JsonObject
 from migrator.formats.json_files import ErrorHandler, JsonRecord, errors_at, raise_error
 from migrator.formats.lenient_json import as_object, first_present, to_epoch_seconds
-from migrator.formats.traces.adk_sessions import decode_adk_session
+from migrator.formats.traces.adk_sessions import NO_EVENTS, decode_adk_session
 from migrator.formats.traces.assemble_sessions import SessionAssembler, SessionFragment
 from migrator.formats.traces.decode_trace import decode_trace
 from migrator.formats.traces.detect_format import FORMATS, SPAN_DECODERS, choose_decoder
@@ -138,6 +138,8 @@ def _decode_records(
                     fragment = _decode_record(record, raw, decoder)
                     for doubt in check_record(raw, fragment.conversation):
                         on_warning(f"{record.file}:{record.line}: {doubt}")
+                    if decoder == "adk" and not raw.get("events"):
+                        on_warning(f"{record.file}:{record.line}: {NO_EVENTS}")
                     yield fragment
                     continue
                 for trace_id, span in SPAN_DECODERS[decoder].split_into_spans(raw):

@@ -18,7 +18,7 @@ from migrator.formats.traces.tables.columns import Columns, TableOptions, plain_
 from migrator.formats.traces.tables.repeated_rows import without_repeats
 from migrator.formats.traces.tables.row_messages import rows_to_messages
 from migrator.formats.traces.tables.row_order import ORDER_FIELDS, RowSorter
-from migrator.formats.traces.tables.rows import Row, role_words
+from migrator.formats.traces.tables.rows import MessageRow, role_words
 from migrator.text import clip
 
 _VERBATIM_FIELDS = ("content", "result", "prompt")
@@ -39,16 +39,16 @@ class MessageTable:
         self._roles = role_words(options.roles)
         self._on_error = on_error
         self._warnings = warnings
-        self._rows: DiskSorter[Row | None] = DiskSorter()
+        self._rows: DiskSorter[MessageRow | None] = DiskSorter()
         """The rows by session. None marks a session that has lost a row, and so must be left out."""
         self._previous_key = ""
         self._session_columns: set[str] = set()
         """The other columns that seem to describe a session, since most rows of one have the same value."""
-        self._varying_columns: dict[str, Row] = {}
+        self._varying_columns: dict[str, MessageRow] = {}
 
     def add(self, file: str, line: int, columns: Columns, cells: list[str]) -> None:
         """Add a row, whose empty cells are ""."""
-        row = Row(file, line, "", _field_cells(columns, cells), _other_cells(columns, cells))
+        row = MessageRow(file, line, "", _field_cells(columns, cells), _other_cells(columns, cells))
         key = self._previous_key  # if this row names no session, it may well be of the one above
         try:
             key = _session_key(row) if "session" in columns.fields else f"file {file}"
@@ -93,10 +93,10 @@ class MessageTable:
     def close(self) -> None:
         self._rows.close()
 
-    def _all_rows(self) -> Iterator[list[Row]]:
+    def _all_rows(self) -> Iterator[list[MessageRow]]:
         return (list(filter(None, group)) for _, group in self._rows.groups())
 
-    def _read_role(self, row: Row) -> str:
+    def _read_role(self, row: MessageRow) -> str:
         word = row.cells.get("role", "")
         if role := self._roles.get(plain_word(word)):
             return role
@@ -107,7 +107,7 @@ class MessageTable:
             raise row.error("this row's role is not a known one", hint)
         raise row.error(f"the role `{clip(word)}` is not a known one", hint)
 
-    def _to_records(self, rows: list[Row], sorter: RowSorter) -> list[JsonRecord]:
+    def _to_records(self, rows: list[MessageRow], sorter: RowSorter) -> list[JsonRecord]:
         self._check_id_is_as_exported(rows[0])
         if any(field in row.cells for row in rows for field in ORDER_FIELDS):
             copies = [without_repeats(rows, self._warnings)]
@@ -118,7 +118,7 @@ class MessageTable:
             for copy in copies
         ]
 
-    def _check_id_is_as_exported(self, row: Row) -> None:
+    def _check_id_is_as_exported(self, row: MessageRow) -> None:
         """Refuse an id such as `12.0` if it is 12 with a format: all ids are like it, or 12 is there as well."""
         number = _WITH_ZERO_FRACTION.fullmatch(row.cells.get("session", ""))
         if number and (f"session {number[1]}" in self._rows or self._all_ids_have_zero_fractions):
@@ -129,7 +129,7 @@ class MessageTable:
         ids = (rows[0].cells.get("session", "") for rows in self._all_rows() if rows)
         return all(map(_WITH_ZERO_FRACTION.fullmatch, ids))
 
-    def _to_conversation(self, rows: list[Row]) -> JsonObject:
+    def _to_conversation(self, rows: list[MessageRow]) -> JsonObject:
         conversation: JsonObject = {"id": rows[0].cells.get("session"), "messages": rows_to_messages(rows)}
         for row in rows:
             if "prompt" in row.cells:
@@ -140,7 +140,7 @@ class MessageTable:
             conversation["metadata"] = metadata
         return conversation
 
-    def _attributes(self, rows: list[Row]) -> JsonObject:
+    def _attributes(self, rows: list[MessageRow]) -> JsonObject:
         """Return the other columns that describe the session: its first row has a value, and no row has another."""
         attributes = {}
         for name in {name: None for row in rows for name in row.others}:
@@ -183,7 +183,7 @@ def _other_cells(columns: Columns, cells: list[str]) -> dict[str, str]:
     return {name: unicodedata.normalize("NFC", cell) for name, cell in stripped if cell}
 
 
-def _session_key(row: Row) -> str:
+def _session_key(row: MessageRow) -> str:
     session_id = row.cells.get("session")
     if session_id is None:
         raise row.error("this row has no session id", _EMPTY_CELL_HINT)

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from migrator.formats.traces.file_warnings import FileWarnings
-from migrator.formats.traces.tables.rows import Row
+from migrator.formats.traces.tables.rows import MessageRow
 from migrator.formats.traces.tables.times import read_time
 
 _COMPARED_FIELDS = ("id", "index", "turn", "content", "tool_calls", "tool", "arguments", "result", "call_id")
@@ -11,7 +11,7 @@ _MIN_DISTINCTIVE_LENGTH = 20
 """A user may well write something shorter than this twice."""
 
 
-def without_repeats(rows: list[Row], warnings: FileWarnings) -> list[Row]:
+def without_repeats(rows: list[MessageRow], warnings: FileWarnings) -> list[MessageRow]:
     """Return the rows, with each message once.
 
     A user can say the same thing twice in a minute, so equal rows of one file both stay, unless an id or an index
@@ -32,7 +32,7 @@ def without_repeats(rows: list[Row], warnings: FileWarnings) -> list[Row]:
     return kept
 
 
-def _identity(row: Row) -> object:
+def _identity(row: MessageRow) -> object:
     """Return what stays the same when a row is exported again, even to another kind of file."""
     time = row.cells.get("time", "")
     moment = read_time(time, day_first=True) if time else None
@@ -40,7 +40,7 @@ def _identity(row: Row) -> object:
     return row.role, moment.value if moment else time, *cells
 
 
-def _warn_of_near_repeats(rows: list[Row], warnings: FileWarnings) -> None:
+def _warn_of_near_repeats(rows: list[MessageRow], warnings: FileWarnings) -> None:
     """Warn if two files seem to have one message, as when a spreadsheet has dropped the seconds from one's times."""
     first_files: dict[str, str] = {}
     for row in rows:

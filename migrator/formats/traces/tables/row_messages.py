@@ -7,7 +7,7 @@ from migrator.core.messages import TEXT_PARTS
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import decode_messages, neutral
 from migrator.formats.lenient_json import as_list, as_object, first_present, parse_if_json
-from migrator.formats.traces.tables.rows import Row
+from migrator.formats.traces.tables.rows import MessageRow
 
 _PART_TYPES = (
     *TEXT_PARTS,
@@ -22,7 +22,7 @@ _PART_TYPES = (
 _RESULT_KEYS = ("result", "output", "response")
 
 
-def rows_to_messages(rows: list[Row]) -> list[JsonObject]:
+def rows_to_messages(rows: list[MessageRow]) -> list[JsonObject]:
     """Return the rows' messages in the neutral form. Raises InputError, which names the row."""
     history = _RowHistory()
     for row, following in zip_longest(rows, rows[1:]):
@@ -41,7 +41,7 @@ class _RowHistory:
         self._open_calls: list[JsonObject] = []
         self._call_count = 0
 
-    def add(self, row: Row, *, is_answered: bool) -> None:
+    def add(self, row: MessageRow, *, is_answered: bool) -> None:
         """Add a row. `is_answered` says whether the agent goes on in the next one. Raises ValueError."""
         text = row.cells.get("content", "")
         if not row.role:
@@ -69,7 +69,7 @@ class _RowHistory:
                 self._open_calls = []
             self.messages.append(message.raw)
 
-    def _add_calls(self, row: Row, is_answered: bool) -> None:
+    def _add_calls(self, row: MessageRow, is_answered: bool) -> None:
         text = row.cells.get("content")
         logged = _logged_calls(row)
         if row.role == "call" and row.cells.keys().isdisjoint(("tool_calls", "arguments")):
@@ -112,7 +112,7 @@ class _RowHistory:
         arguments = first_present(function, "arguments", "args", "parameters", "params", "input")
         return neutral.tool_call(call_id, name, arguments)
 
-    def _add_result(self, row: Row) -> None:
+    def _add_result(self, row: MessageRow) -> None:
         call = self._take_open_call(row)
         if call is None and "arguments" in row.cells:  # the row is both the call and its result
             call = self._new_call(_call_in_columns(row))
@@ -122,7 +122,7 @@ class _RowHistory:
         name = _tool_name(row)
         self.messages.append(neutral.tool_result(call_id, output, {"name": name} if name else None))
 
-    def _take_open_call(self, row: Row) -> JsonObject | None:
+    def _take_open_call(self, row: MessageRow) -> JsonObject | None:
         """Find the call that a result answers: the one with its id, or else the earliest of its tool."""
         if call_id := row.cells.get("call_id"):
             matching = [call for call in self._open_calls if call["id"] == call_id]
@@ -136,15 +136,15 @@ class _RowHistory:
         return matching[0]
 
 
-def _tool_name(row: Row) -> str | None:
+def _tool_name(row: MessageRow) -> str | None:
     return row.cells.get("tool") or row.cells.get("name")
 
 
-def _call_in_columns(row: Row) -> JsonObject:
+def _call_in_columns(row: MessageRow) -> JsonObject:
     return {"id": row.cells.get("call_id"), "name": _tool_name(row), "arguments": row.cells.get("arguments")}
 
 
-def _logged_calls(row: Row) -> list[JsonObject]:
+def _logged_calls(row: MessageRow) -> list[JsonObject]:
     """Return a row's calls, which are JSON in one cell, or else one call spread over several."""
     cell = row.cells.get("tool_calls", "[]")
     if cell == "[]":

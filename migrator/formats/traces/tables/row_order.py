@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 
 from migrator.core.errors import InputError
 from migrator.formats.traces.file_warnings import FileWarnings
-from migrator.formats.traces.tables.rows import Row
+from migrator.formats.traces.tables.rows import MessageRow
 from migrator.formats.traces.tables.times import read_time
 from migrator.text import clip
 
@@ -25,11 +25,13 @@ _Key = tuple[float, ...]
 class RowSorter:
     """Sorts sessions. Where one session's rows leave a doubt, it looks at what the rest of their file shows."""
 
-    def __init__(self, all_sessions: Callable[[], Iterator[list[Row]]], warnings: FileWarnings) -> None:
+    def __init__(
+        self, all_sessions: Callable[[], Iterator[list[MessageRow]]], warnings: FileWarnings
+    ) -> None:
         self._all_sessions = all_sessions
         self._warnings = warnings
 
-    def sort(self, rows: list[Row]) -> list[Row]:
+    def sort(self, rows: list[MessageRow]) -> list[MessageRow]:
         """Sort one session's rows, which come in the order of the files. Raises InputError."""
         keys = self._choose_keys(rows)
         distinct = len(set(keys))
@@ -49,7 +51,7 @@ class RowSorter:
         ties_reversed = [rows[-1 - position] for position in _ranks(keys[::-1])]
         return self._break_ties(ordered, ties_reversed)
 
-    def _break_ties(self, *orders: list[Row]) -> list[Row]:
+    def _break_ties(self, *orders: list[MessageRow]) -> list[MessageRow]:
         """Choose the only one of `orders` that makes a conversation."""
         first = orders[0][0]
         cause = "rows of this session share a time or an index, and the file is not oldest first"
@@ -60,7 +62,7 @@ class RowSorter:
         hint = "Export it oldest first, or with a column that numbers the messages: --column index=NAME."
         raise first.error(f"{cause}, so their order is unknown", hint)
 
-    def _choose_keys(self, rows: list[Row]) -> list[_Key]:
+    def _choose_keys(self, rows: list[MessageRow]) -> list[_Key]:
         """Return what each row is sorted by. A date is read day first and month first, in case that matters."""
         readings = {}
         errors = []
@@ -112,12 +114,12 @@ def _ascends(values: Sequence[_Key] | Sequence[float]) -> bool:
     return list(values) == sorted(values)
 
 
-def _is_well_formed(rows: list[Row]) -> bool:
+def _is_well_formed(rows: list[MessageRow]) -> bool:
     letters = "".join("c" if row.makes_call else row.role[:1] or "?" for row in rows)
     return bool(_WELL_FORMED.fullmatch(letters))
 
 
-def _sort_keys(rows: list[Row], day_first: bool) -> list[_Key]:
+def _sort_keys(rows: list[MessageRow], day_first: bool) -> list[_Key]:
     """Read as many of ORDER_FIELDS as it takes to tell the rows apart. Raises InputError."""
     keys: list[_Key] = [()] * len(rows)
     for field in ORDER_FIELDS:
@@ -139,7 +141,7 @@ def _sort_keys(rows: list[Row], day_first: bool) -> list[_Key]:
     return keys
 
 
-def _number(row: Row, field: str) -> int:
+def _number(row: MessageRow, field: str) -> int:
     if number := _WHOLE_NUMBER.match(row.cells[field]):
         return int(number[0])
     raise row.error(
@@ -147,7 +149,7 @@ def _number(row: Row, field: str) -> int:
     )
 
 
-def _times(rows: list[Row], day_first: bool) -> list[float]:
+def _times(rows: list[MessageRow], day_first: bool) -> list[float]:
     moments = [read_time(row.cells["time"], day_first=day_first) for row in rows]
     for row, moment in zip(rows, moments, strict=True):
         if not (moment or read_time(row.cells["time"], day_first=not day_first)):
@@ -158,12 +160,12 @@ def _times(rows: list[Row], day_first: bool) -> list[float]:
     return [moment.value for moment in moments if moment]
 
 
-def _bad_time(row: Row, problem: str) -> InputError:
+def _bad_time(row: MessageRow, problem: str) -> InputError:
     hint = f"Export the times as 2026-01-31 09:30:00. {_ignore_hint('time')}"
     return row.error(f"the time `{clip(row.cells['time'], 40)}` {problem}", hint)
 
 
-def _check_index(ordered: list[Row]) -> None:
+def _check_index(ordered: list[MessageRow]) -> None:
     """Raise InputError if the column that was taken for the index does not seem to number this session's messages."""
     numbered = [row for row in ordered if "index" in row.cells]
     questions = [row for row in numbered if row.role == "user"]
@@ -178,7 +180,7 @@ def _check_index(ordered: list[Row]) -> None:
         raise numbered[0].error("the index and the time give this session opposite orders", hint)
 
 
-def _runs_backwards(rows: list[Row]) -> bool:
+def _runs_backwards(rows: list[MessageRow]) -> bool:
     """Return whether the rows' times can be read, and are newest first however they are read."""
     is_readable = False
     for day_first in (True, False):

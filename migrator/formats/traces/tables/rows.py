@@ -17,7 +17,7 @@ _ROLE_WORDS = {
 _ROLES = {plain_word(word): role for role, words in _ROLE_WORDS.items() for word in words.split()}
 
 
-class Row(NamedTuple):
+class MessageRow(NamedTuple):
     """One row, with where it was read."""
 
     file: str
