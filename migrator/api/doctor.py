@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from migrator.api import spools
 from migrator.api.executors import has_worker
+from migrator.api.gateway_counts import describe_gateway
 from migrator.api.notifications import Notifier
 from migrator.api.plugins import require_usable
 from migrator.api.resources import Resources
@@ -160,6 +161,8 @@ async def _diagnose_target(
         detail = await resources.read(explain_unhooked, sessions.target, unhooked)
         yield Diagnosis(subject, "failed", detail, ExitCode.NEEDS_PERSON)
     yield _diagnose_hook(subject, rows, use)
+    if gateway := await resources.read(describe_gateway, sessions.target):
+        yield Diagnosis(f"gateway of {sessions.target}", *gateway)
     if ramps := await resources.read(_diagnose_ramps, sessions.target):
         yield ramps
     for warning in await Shadow(resources, sessions.target).warnings():

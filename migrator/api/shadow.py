@@ -9,7 +9,7 @@ from migrator.rollout.first_default import default_instructions
 from migrator.rollout.hook_activity import describe_hosts, recent_hosts
 from migrator.sessions.observed import infer_instructions
 from migrator.sessions.save_instructions import save_instructions
-from migrator.views.observed import ObservedInstructions, ObservedView
+from migrator.views.observed import ObservedInstructions, ObservedView, shadow_switch
 
 _MOST_OBSERVATIONS = 500
 
@@ -50,7 +50,8 @@ class Shadow:
         if in_shadow := [host.host for host in hosts if host.shadow]:
             warnings.append(
                 f"The hook on {describe_hosts(in_shadow)} is in shadow mode, and serves no pin."
-                " See `migrator observed`, adopt with `migrator adopt --observed`, then remove `shadow=True`."
+                " See `migrator observed`, adopt with `migrator adopt --observed`,"
+                f" then remove {shadow_switch(hosts)}."
             )
         if differing := [host for host in hosts if host.differences]:
             differences = sorted({difference for host in differing for difference in host.differences})

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from migrator.core.sessions import Pin
 from migrator.core.turn_reports import TurnNotes
-from migrator.gateway.calls import ModelCall, Placement, place
+from migrator.gateway.calls import ModelCall, Placement, place, was_handed_to
 from migrator.gateway.known_prompts import KnownPrompts
 from migrator.gateway.session_state import GatewayState, GatewayTurn
 from migrator.gateway.transactions import merge_states, set_in_flight
@@ -27,6 +27,7 @@ class Arrival:
     session_pin: Pin | None
     """The session's pin, which differs from `pin` if it has changed in the middle of the turn."""
     is_side_call: bool
+    was_handed_to: bool
     earlier_notes: TurnNotes | None
     state: str
     turns_before: int
@@ -39,9 +40,15 @@ def arrive(call: ModelCall, stored: str, unsaved: str, session_pin: Pin | None, 
         state = merge_states(state, GatewayState.decode(unsaved))
     placement = place(state, call)
     turn = _turn_under_way(state, call, placement, now)
-    pin = turn.pin if turn else session_pin
     return Arrival(
-        now, pin, session_pin, placement.kind == "side_call", turn and turn.notes, stored, state.count
+        at=now,
+        pin=turn.pin if turn else session_pin,
+        session_pin=session_pin,
+        is_side_call=placement.kind == "side_call",
+        was_handed_to=was_handed_to(state, call, placement),
+        earlier_notes=turn.notes if turn else None,
+        state=stored,
+        turns_before=state.count,
     )
 
 

@@ -191,6 +191,16 @@ def _may_begin(state: GatewayState, call: ModelCall) -> bool:
     return anchor is not None and anchor.number == state.count
 
 
+def was_handed_to(state: GatewayState, call: ModelCall, placement: Placement) -> bool:
+    """Whether the call is from an agent that another has handed the conversation to, in this turn or before."""
+    turn = placement.turn or next(reversed(state.turns), None)
+    if turn is None:
+        return False
+    if call.caller.is_like(turn.caller):
+        return turn.caller.was_handed_to
+    return placement.kind == "continues" and not call.caller.is_like(turn.first_caller)
+
+
 def is_doubtful(state: GatewayState, call: ModelCall) -> bool:
     """Whether a call that begins a turn may yet prove to be a side call that came before the main agent's."""
     if call.caller.kind == "main" or call.caller.has_tools:

@@ -1,12 +1,13 @@
 """Reads the request that begins a turn: what the user says in it, and which earlier turns the gateway has missed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from migrator.core.messages import Message
 from migrator.core.sessions import hash_user_text
-from migrator.core.values import sha256
+from migrator.core.values import digest_of, new_id, sha256
 from migrator.gateway.calls import ModelCall
-from migrator.gateway.histories import HASH_LENGTH, Anchor, SentTurn, count_replies
+from migrator.gateway.histories import HASH_LENGTH, Anchor, SentTurn
 from migrator.gateway.notes import merge_notes, with_missed_request
 from migrator.gateway.session_state import FoundTurn, GatewayState, TurnMark
 from migrator.store.tables.gateway import GatewayRow
@@ -24,12 +25,14 @@ class NewTurn:
 
     record: TurnRecord
     messages: list[Message]
-    anchor: Anchor | None
-    found: list[FoundTurn]
-    marks: list[TurnMark]
+    anchor: Anchor | None = None
+    found: list[FoundTurn] = field(default_factory=list)
+    marks: list[TurnMark] = field(default_factory=list)
     """The marks of the turns that were found."""
     went_round: bool = False
     """Whether the turn has a reply already, which did not come through the gateway."""
+    resumes: int | None = None
+    """The number of the earlier turn that it goes on with, if it is not the latest."""
 
 
 def hash_response_id(response_id: str) -> str:
@@ -42,47 +45,44 @@ def read_new_turn(
     """`stored` is what the store has of the session, unless it is down."""
     turns = call.turns
     anchor = None if call.only_new_items else call.anchor_in(state)
-    if anchor and anchor.index == len(turns) - 1:  # its last turn is a known one that has been answered anew
-        anchor = None
+    if anchor and anchor.index == len(turns) - 1:  # it goes on with a turn that later ones have ended
+        return NewTurn(replace(call.record, resumed=True), call.tail, resumes=anchor.number)
     is_first_sight = not state.count
     if is_first_sight and stored and stored.is_waiting and call.brings_results:
         # The transcript was imported, or recorded by another hook, up to the call that this answers.
         marks = [turn.mark for turn in turns if turn.opening]
-        return NewTurn(replace(call.record, resumed=True), call.tail, None, [], marks)
+        return NewTurn(replace(call.record, resumed=True), call.tail, marks=marks)
 
     first = len(turns) - 1
     earliest = anchor.index + 1 if anchor else 0
     while first > earliest and turns[first - 1].opening and not turns[first - 1].mark.reply:
         first -= 1  # the user has said several things at once
-    messages = [message for turn in turns[first:] for message in turn.messages]
-    missed = [index for index in range(earliest, first) if _is_missed(state, turns[index], anchor)]
-    if is_first_sight and not turns[0].opening and first == 1 and stored and not stored.stored_turns:
-        messages = [*turns[0].rest, *messages]  # a greeting
-        missed = []
+    is_new_session = is_first_sight and stored is not None and not stored.stored_turns
+    if is_new_session and first == 1 and not turns[0].opening:
+        first = 0  # a greeting
 
     found = []
-    number = state.count
+    marks = []
+    missed = [index for index in range(earliest, first) if _is_missed(state, turns[index], anchor)]
     for place, index in enumerate(missed):
-        number += bool(turns[index].opening)
-        record = _record_of(call, index, number if turns[index].opening else 0, turns[index].messages)
-        at = call.arrived_at - (len(missed) - place) * _GAP_SECONDS
-        found.append(
-            _found(state, call, replace(record, started_at=at), turns[index].messages, is_sure=is_sure)
-        )
+        record = _record_of(call, range(index, index + 1), [*state.marks, *marks])
+        record = replace(record, started_at=call.arrived_at - (len(missed) - place) * _GAP_SECONDS)
+        found.append(_found(state, call, record, turns[index].messages, is_sure=is_sure))
+        if turns[index].opening:
+            marks.append(turns[index].mark)
     if _follows_unseen_response(state, call):
-        record = replace(call.record, id=f"{call.id}-before", opening=_NEVER_SEEN)
-        found.append(
-            _found(
-                state, call, replace(record, started_at=call.arrived_at - _GAP_SECONDS), [], is_sure=is_sure
-            )
-        )
+        at = call.arrived_at - _GAP_SECONDS
+        record = replace(call.record, id=new_id("t"), started_at=at, opening=_NEVER_SEEN)
+        found.append(_found(state, call, record, [], is_sure=is_sure))
 
-    record = _record_of(call, first, number + 1, messages)
-    if state.count and len(turns) == 1 and not call.previous_response:
-        record = replace(record, id=call.id)  # no other replica could work out this turn's number
-    marks = [turns[index].mark for index in missed if turns[index].opening]
-    went_round = is_sure and not is_first_sight and call.brings_results and count_replies(turns[-1].rest) > 0
-    return NewTurn(record, messages, anchor, found, marks, went_round)
+    return NewTurn(
+        _record_of(call, range(first, len(turns)), [*state.marks, *marks]),
+        [message for turn in turns[first:] for message in turn.messages],
+        anchor,
+        found,
+        marks,
+        went_round=is_sure and not is_first_sight and call.brings_results and bool(turns[-1].mark.reply),
+    )
 
 
 def _is_missed(state: GatewayState, turn: SentTurn, anchor: Anchor | None) -> bool:
@@ -101,20 +101,26 @@ def _follows_unseen_response(state: GatewayState, call: ModelCall) -> bool:
     return not state.turns or state.turns[-1].stage in ("answered", "waiting")
 
 
-def _record_of(call: ModelCall, index: int, number: int, messages: list[Message]) -> TurnRecord:
-    """Returns the record of the turn at `index` in the call's history, which is the session's turn `number`.
+def _record_of(call: ModelCall, indexes: range, earlier: list[TurnMark]) -> TurnRecord:
+    """Returns the record of the turn that these turns of the call's history make up. `earlier` came before it."""
+    turns = [call.turns[index] for index in indexes if call.turns[index].opening]
+    if not turns:
+        return replace(call.record, id=new_id("t"), resumed=True)
+    record = replace(call.record, opening=hash_user_text(turns[-1].opening[-1].text))
+    before = call.turns[indexes[0] - 1].mark.reply if indexes[0] else call.previous_response
+    if earlier and not before:  # no other replica could tell it from a turn that says the same
+        return replace(record, id=new_id("t"))
+    return replace(record, id=_shared_id(record, before, turns[0].mark.user, earlier))
 
-    Replicas that cannot reach the store work out the same id, so a turn that one has spooled and another has found
-    is stored once. The id outlasts an erasure, so it depends on too little of the text to give that away.
+
+def _shared_id(record: TurnRecord, before: str, user: str, earlier: list[TurnMark]) -> str:
+    """Returns the id of the turn in which the user answers the reply `before`, as every replica works it out.
+
+    So a turn that one replica has spooled and another has found is stored once. The id outlasts an erasure, so it
+    depends on too little of the user's words to give them away.
     """
-    record = call.record
-    before = call.turns[index - 1].mark.reply if index else call.previous_response
-    hint = sha256(f"{before} {call.turns[index].mark.user}")[:4]
-    turn_id = "t-" + sha256(f"{record.target}\0{record.session_id}\0{number}\0{hint}")[:24]
-    said = [message.text for message in messages if message.role == "user"]
-    if not said:
-        return replace(record, id=turn_id if index < len(call.turns) - 1 else call.id, resumed=True)
-    return replace(record, id=turn_id, opening=hash_user_text(said[-1]))
+    repeats = sum((one.reply, following.user) == (before, user) for one, following in pairwise(earlier))
+    return "t-" + digest_of([record.target, record.session_id, before, user[:4], repeats])[:24]
 
 
 def _found(

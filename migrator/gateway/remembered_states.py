@@ -10,7 +10,7 @@ class RememberedStates:
 
     def __init__(self) -> None:
         self.unsaved: dict[str, str] = {}
-        """The states that have changed since the store last took them. None of these is forgotten."""
+        """The states that have changed since the store last took them."""
         self._saved: OrderedDict[str, str] = OrderedDict()
         self._size = 0
 

@@ -9,6 +9,7 @@ from migrator.core.prompt_ends import prompt_ends
 from migrator.core.templates import AmbiguousSlotsError
 from migrator.core.turn_reports import GATEWAY, Part
 from migrator.core.values import JsonObject
+from migrator.formats.traces.logged_messages import is_other_agents_work
 from migrator.gateway import wire
 from migrator.gateway.arrivals import Arrival
 from migrator.gateway.calls import ModelCall
@@ -104,7 +105,7 @@ class RequestServer:
         return ModelCall(
             replace(record, hook=self._runner.client.version),
             self._caller(request, known),
-            request.history,
+            [message for message in request.history if not is_other_agents_work(message.raw)],
             is_marked_retry(http.headers),
             request.previous_response_id,
             request.conversation_id,
@@ -137,7 +138,7 @@ class RequestServer:
             rewritten = self._rewrite(request, turn, known, arrival, pinned)
         else:
             rewritten = request.rewrite(None, Changes())
-            if call.caller.kind == "guessed":
+            if call.caller.kind == "guessed" and not arrival.was_handed_to:
                 turn.check(AppAgent("", True, request.instructions(), api=request.api), rewritten.sent)
         http = _with_body(http, rewritten)
         if arrival.is_side_call:
@@ -161,6 +162,7 @@ class RequestServer:
     ) -> OpenTurn:
         """Gives the call its pin, and returns the turn as the hook serves it."""
         call.arrived_at = arrival.at
+        call.caller.was_handed_to = arrival.was_handed_to
         call.turns_before = arrival.turns_before
         call.record = replace(call.record, started_at=arrival.at)
         if arrival.pin and pinned:

@@ -23,6 +23,7 @@ class Caller(BaseModel):
     """`named` is another agent that the instructions name. `guessed` may be the main one, before any is adopted."""
     ends: PromptEnds
     has_tools: bool
+    was_handed_to: bool = False
     weight: list[int]
     """Of two requests with the same history, the heavier is the main agent's, and the other a side call."""
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from migrator.core.messages import Message
 from migrator.core.signals import TOKENS
+from migrator.core.values import new_id
 from migrator.gateway.calls import ModelCall, Placement, is_doubtful, place
 from migrator.gateway.histories import after_last_reply, count_replies, hash_of_last, unseen_part
 from migrator.gateway.new_turns import NewTurn, hash_response_id, read_new_turn
@@ -131,6 +132,8 @@ class SessionTurns:
                 self._go_back(turn, call)
             else:
                 self._add_from_history(turn, placement.messages)
+        if _is_edited_main_prompt(turn, call):
+            turn.notes = with_missed_request(turn.record, turn.notes)
         turn.caller = call.caller
         turn.request = call.fingerprint
         turn.call_id = call.id
@@ -162,7 +165,7 @@ class SessionTurns:
         turn = GatewayTurn(
             record=new.record,
             pin=call.pin,
-            number=state.count,
+            number=new.resumes or state.count,
             first_caller=call.caller,
             first_request=call.fingerprint,
             caller=call.caller,
@@ -188,19 +191,28 @@ class SessionTurns:
     def _finish_earlier_turns(self, call: ModelCall, new: NewTurn) -> None:
         """Ends the turns that came before a new one, with whatever its history adds to them."""
         for turn in list(self.state.turns):
-            unseen = []
-            if turn.stage != "answered" and new.anchor and new.anchor.number == turn.number:
-                unseen = unseen_part(turn, self.state.mark_of(turn), call.turns[new.anchor.index].rest)
-            if unseen:
-                turn = self._complete(turn, unseen)
-            # A turn that still awaits the model runs beside the new one.
-            if turn.is_open and (turn.stage != "asking" or turn.until <= self.now):
+            shown = None
+            if new.anchor and new.anchor.number == turn.number:
+                shown = call.turns[new.anchor.index].rest
+            if (
+                shown
+                and turn.stage != "answered"
+                and (unseen := unseen_part(turn, self.state.mark_of(turn), shown))
+            ):
+                self._complete(turn, unseen)
+            elif turn.is_open and not self._may_go_on_elsewhere(turn, is_shown=shown is not None):
                 self._end(turn)
 
-    def _complete(self, turn: GatewayTurn, unseen: list[Message]) -> GatewayTurn:
+    def _may_go_on_elsewhere(self, turn: GatewayTurn, *, is_shown: bool) -> bool:
+        """Whether a turn still awaits the model or, around an outage, may be whole in another replica's spool."""
+        if turn.stage == "asking" and turn.until > self.now:
+            return True
+        return not (self.is_sure or is_shown)
+
+    def _complete(self, turn: GatewayTurn, unseen: list[Message]) -> None:
         """Gives a turn the end that a later history shows, as after the death of the replica that had it."""
         if not turn.is_open:
-            turn = self._resume(turn, f"{turn.record.id}-rest", turn.active_at)
+            turn = self._resume(turn, new_id("t"), turn.active_at)
             turn.active_at += 1e-5  # it goes just after the part that is stored
         if turn.was_cut and unseen[-1].role == "assistant":  # the app has kept half a reply
             unseen[-1] = Message.parse(unseen[-1].raw | {"finish_reason": "length"})
@@ -208,7 +220,6 @@ class SessionTurns:
         if turn.stage != "failed" and count_replies(unseen):
             turn.stage = "answered"
         self._end(turn)
-        return turn
 
     def _reopen(self, turn: GatewayTurn, call: ModelCall) -> GatewayTurn:
         """Returns the turn that a call goes on with. No stored turn has two pins, or is opened twice."""
@@ -300,6 +311,12 @@ class SessionTurns:
         turn.messages = []
         turn.notes = None
         turn.tokens = 0
+
+
+def _is_edited_main_prompt(turn: GatewayTurn, call: ModelCall) -> bool:
+    """Whether an unknown prompt is the main agent's with other words in the middle, and not another agent's."""
+    first = turn.first_caller
+    return call.caller.kind == "unknown" and first.kind == "main" and call.caller.ends == first.ends
 
 
 def _count_users(turn: GatewayTurn) -> int:

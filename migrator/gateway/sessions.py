@@ -25,6 +25,7 @@ from migrator.store.tables.gateway import GatewayTable
 
 _RENEWAL_SECONDS = REQUEST_LEASE / 3
 _QUICK_RENEWAL_SECONDS = 1.0
+_MOST_UNSAVED = 20_000
 
 
 class GatewaySessions:
@@ -103,6 +104,7 @@ class GatewaySessions:
         connection = self._runner.connection
         if not connection.takes_writes:
             self._note_outage()
+            await self._spool_unsaved(keep=_MOST_UNSAVED)
             return
         await self._renew_leases()
         while self._states.unsaved and connection.takes_writes:
@@ -117,8 +119,15 @@ class GatewaySessions:
         """Saves the turns that are open only in this process or, if the store is still down, spools them."""
         unsaved = self._states.unsaved
         await asyncio.gather(*(self._save(session_id, _change_nothing) for session_id in list(unsaved)))
-        for session_id in list(unsaved):
-            await self._change_in_memory(session_id, SessionTurns.end_all)
+        await self._spool_unsaved(keep=0)
+
+    async def _spool_unsaved(self, keep: int) -> None:
+        """Forgets all but the newest of the states that the store has not taken, and spools their open turns."""
+        unsaved = self._states.unsaved
+        while len(unsaved) > keep:
+            oldest = next(iter(unsaved))
+            await self._change_in_memory(oldest, SessionTurns.end_all)
+            unsaved.pop(oldest, None)
 
     async def _renew_leases(self) -> None:
         now = time.monotonic()

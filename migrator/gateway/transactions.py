@@ -114,21 +114,18 @@ def _due_at(session: SessionTurns) -> float | None:
 
 def _store_turns(tx: Tx, target: str, sessions: list[SessionTurns], call_ids: set[str]) -> None:
     """Opens or renews the turns that these calls belong to, and stores those that have ended."""
-    active = [turn for session in sessions for turn in session.state.open_turns if turn.call_id in call_ids]
-    opened = [turn for turn in active if not turn.is_doubtful]
+    still_open = [turn for session in sessions for turn in session.state.open_turns]
+    active = [turn for turn in still_open if turn.call_id in call_ids]
     ended = [pair for session in sessions for pair in session.ended]
-    fresh = [
-        turn
-        for turn in (*opened, *(turn for turn, _ in ended))
-        if not turn.is_stored and turn.call_id in call_ids
-    ]
-    _avoid_taken_ids(tx, fresh)
+    unstored = [turn for turn in still_open if not (turn.is_stored or turn.is_doubtful)]
+    begun = (*unstored, *(turn for turn, _ in ended if not turn.is_stored))
+    _avoid_taken_ids(tx, [turn for turn in begun if turn.call_id in call_ids])
 
     now = tx.now
-    if first := [_leased(turn, now) for turn in opened if not turn.is_stored]:
-        transactions.renew_leases(tx, first)
-    tx.turns.open_or_renew([_leased(turn, now) for turn in opened if turn.is_stored], now)
-    for turn in opened:
+    tx.turns.open_or_renew([_leased(turn, now) for turn in active if turn.is_stored], now)
+    if unstored:
+        transactions.renew_leases(tx, [_leased(turn, now) for turn in unstored])
+    for turn in unstored:
         turn.is_stored = True
     # `observed` need not wait for these, since it tells the main agent from side calls itself.
     tx.turn_reports.add_observations(

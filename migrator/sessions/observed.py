@@ -15,11 +15,9 @@ from migrator.core.turn_reports import Observation
 from migrator.core.values import JsonObject
 from migrator.sessions.infer_template import explains, infer_template, unused_name
 from migrator.sessions.prompt_pieces import FilledPrompt
+from migrator.sessions.side_calls import Sighting, without_side_calls
 from migrator.text import plural
 from migrator.views.observed import ObservedInstructions
-
-Sighting = tuple[str, Observation]
-"""A session's id, and what one agent sent in it."""
 
 _ENOUGH_SESSIONS = 10
 """With fewer sessions than this, a user's detail may well be in all of them."""
@@ -33,6 +31,7 @@ def infer_instructions(
 
     A template of the current `default` is kept if it explains every prompt, so that adopting twice changes nothing.
     """
+    sightings = without_side_calls(sightings)
     by_agent: dict[str, list[Sighting]] = defaultdict(list)
     for session_id, observation in sightings:
         by_agent[observation.agent].append((session_id, observation))
@@ -53,6 +52,11 @@ def infer_instructions(
             continue
         if agent != Instructions(""):
             agents[name] = agent
+    if any(seen.weight for _, seen in sightings):
+        inference.warnings.append(
+            "The gateway cannot see agents' names, so it has guessed which requests are the main agent's."
+            " Check that the prompt is not that of a guardrail or a title."
+        )
     sessions = len({session_id for session_id, _ in sightings})
     if sessions < _ENOUGH_SESSIONS:
         inference.warnings.append(
@@ -72,6 +76,7 @@ def _main_agent(sightings: Sequence[Sighting], default: Instructions | None) -> 
             first_agents.setdefault(session_id, seen.agent)
     if not first_agents:
         hint = f"Give the app's hook `shadow=True` and let it serve some sessions, or {_GIVE_A_FILE}."
+        hint += " With the gateway, that is `--shadow`."
         raise InputError("No hook in shadow mode has observed the main agent of this target.", hint=hint)
     [(name, _)] = Counter(first_agents.values()).most_common(1)
     return name

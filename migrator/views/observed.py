@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from migrator.core.instructions import Instructions
-from migrator.core.turn_reports import AgentReport, TurnReport
+from migrator.core.turn_reports import GATEWAY, AgentReport, TurnReport
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +34,10 @@ class HostView:
         return self.reports[0].shadow
 
     @property
+    def is_gateway(self) -> bool:
+        return self.reports[0].framework == GATEWAY
+
+    @property
     def differences(self) -> list[str]:
         return describe_differences(self.reports)
 
@@ -43,6 +47,12 @@ class HostView:
         if name is None:
             return [agent for agent in seen if agent.is_main]
         return [agent for agent in seen if agent.name == name and not agent.is_main]
+
+
+def shadow_switch(hosts: Iterable[HostView]) -> str:
+    """Names what keeps those of the hosts that are in shadow mode there."""
+    switches = {"`--shadow`" if host.is_gateway else "`shadow=True`" for host in hosts if host.shadow}
+    return " and ".join(sorted(switches))
 
 
 def _is_sentence(difference: str) -> bool:

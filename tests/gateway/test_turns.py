@@ -151,6 +151,16 @@ def test_two_turns_at_once_are_both_stored_whole(project, upstream, gateway):
     assert transcript(project) == ["Anyone there?", "Reply 2.", "Hello.", "Slow."]
 
 
+def test_a_result_for_a_turn_that_a_later_one_has_ended_adds_no_user_message(project, upstream, gateway):
+    apps = [ChatApp(gateway), ChatApp(gateway)]
+    upstream.will(booking("a"), booking("b"))
+    for app, text in zip(apps, ("One.", "Two."), strict=True):
+        app.say(text)
+    for app in apps:
+        app.give_result()
+    assert (project.said("s"), len(transcript(project))) == (["One.", "Two."], 8)
+
+
 def test_call_ids_may_be_used_again(project, upstream, gateway):
     app = ChatApp(gateway)
     for _ in range(2):

@@ -165,8 +165,8 @@ class ThreadedGateway:
     def __init__(self, store, upstream, *, target="default", spool=None, store_timeout=20, **options):
         defaults = {"shadow": False, "max_body": 1_000_000, "timeout": 90, "lease": 600, "ask_usage": False}
         options = GatewayOptions(upstream, **defaults | options)
-        self._runner = HookRunner(store, target, None, store_timeout, spool, needs_pin=False)
-        self._runner.open(even_in_an_outage=True)
+        self.runner = HookRunner(store, target, None, store_timeout, spool, needs_pin=False)
+        self.runner.open(even_in_an_outage=True)
         self._stop = threading.Event()
         listener = socket.create_server(("127.0.0.1", 0))
         self.port = listener.getsockname()[1]
@@ -175,7 +175,7 @@ class ThreadedGateway:
 
         async def serve():
             try:
-                await Gateway(self._runner, options).run(listener, lambda: started.put(None), self._stop)
+                await Gateway(self.runner, options).run(listener, lambda: started.put(None), self._stop)
             except Exception as problem:  # noqa: BLE001 - raised again below
                 started.put(problem)
 
@@ -189,7 +189,7 @@ class ThreadedGateway:
     def close(self):
         self._stop.set()
         self._thread.join()
-        self._runner.close()
+        self.runner.close()
 
 
 class GatewayProcess:

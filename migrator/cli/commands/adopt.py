@@ -60,7 +60,10 @@ async def _adopt_observed(invocation: Invocation, save: Path | None) -> None:
         advice = ("Saved, for a runbook's `from`", ", ".join(saved))
     adopted = await invocation.sessions.adopt(observed.instructions)
 
-    next_step = ("To serve the pins", "remove `shadow=True` once `migrator observed` shows no difference")
+    next_step = (
+        "To serve the pins",
+        "remove `shadow=True` or `--shadow` once `migrator observed` shows no difference",
+    )
     _report(
         invocation,
         adopted,

@@ -65,7 +65,7 @@ def repair_messages(logged: list[Any]) -> list[Any]:
         role = str(message["role"])
         if role == "tool-call":
             message = _merge_printed_calls(message, messages)
-        elif role == "user" and _is_other_agents_work(message):
+        elif role == "user" and is_other_agents_work(message):
             message = {**message, "role": "system"}
         elif role == "tool-response":
             message = {**message, "role": "tool"}
@@ -76,7 +76,7 @@ def repair_messages(logged: list[Any]) -> list[Any]:
     return messages
 
 
-def _is_other_agents_work(message: JsonObject) -> bool:
+def is_other_agents_work(message: JsonObject) -> bool:
     """Return whether this is how ADK tells one agent what another did. It is context, and begins no turn."""
     parts = list(map(as_object, as_list(first_present(message, "parts", "content"))))
     opening = as_text(first_present(parts[0], "text", "content")) if parts else ""

@@ -17,7 +17,7 @@ from migrator.rollout.app_abilities import (
 from migrator.rollout.hook_activity import WHEN_A_HOOK_IS_GONE, describe_hosts, recent_hooks, recent_hosts
 from migrator.store import Tx
 from migrator.store.tables.turns import HookVersion
-from migrator.views.observed import HostView
+from migrator.views.observed import HostView, shadow_switch
 
 _FIRST_VERSION_WITH_AGENTS = 3
 _CONFIG_APIS = {"chat": ("openai", "azure"), "responses": ("responses",)}
@@ -46,7 +46,7 @@ class Delivery:
         if in_shadow := [host.host for host in self.hosts if host.shadow]:
             yield (
                 f"The hook on {describe_hosts(in_shadow)} is in shadow mode, so it serves no pin."
-                f" Remove `shadow=True`, and let it serve a turn. {WHEN_A_HOOK_IS_GONE}"
+                f" Remove {shadow_switch(self.hosts)}, and let it serve a turn. {WHEN_A_HOOK_IS_GONE}"
             )
         features = {feature for _, new in self.changes for feature in _new_features(new)}
         if self.old_hooks and features:
@@ -71,6 +71,7 @@ class Delivery:
                 )
         if self.old_hooks and any(new.removed_settings for _, new in self.changes):
             yield f"{self._describe_old_hooks()}, if it is ready-made, goes on sending the settings that `to` drops."
+        yield from self._agents_without_prompts()
         yield from self._other_apis(model_changes=False)
 
     def _seen_names(self) -> set[str]:
@@ -78,7 +79,9 @@ class Delivery:
 
     def _wrong_names(self) -> Iterator[str]:
         """Yields each mistake about the main agent's name, which would keep its instructions from it."""
-        in_app = {agent.name for host in self.hosts for agent in host.reports_on(None)}
+        # The gateway knows an agent by its prompt, whatever its name.
+        by_name = [host for host in self.hosts if not host.is_gateway]
+        in_app = {agent.name for host in by_name for agent in host.reports_on(None)}
         for name in sorted({new.name for old, new in self.changes if new.name != old.name}):
             if in_app and name not in self._seen_names():
                 yield (
@@ -90,6 +93,18 @@ class Delivery:
                 yield (
                     f"`{name}` is the main agent. Give its prompt, tools and model at the top of `to`,"
                     " and not under `agents`."
+                )
+
+    def _agents_without_prompts(self) -> Iterator[str]:
+        """Yields each agent that the gateway would not recognise, since the app's prompt for it is not known."""
+        gateways = [host for host in self.hosts if host.is_gateway]
+        seen = self._seen_names()
+        for name in self.migration.new.agents if gateways else ():
+            has_prompt = any(name in old.agents and old.agents[name].prompt for old, _ in self.changes)
+            if not has_prompt and name not in seen:
+                yield (
+                    f"The gateway on {describe_hosts(host.host for host in gateways)} knows an agent by its prompt,"
+                    f" and `from` has none for `{name}`. It is served only if the app already sends the one in `to`."
                 )
 
     def _other_apis(self, *, model_changes: bool) -> Iterator[str]:
