@@ -17,6 +17,8 @@ class Answer:
     id: str = "r1"
     piece: int = 3
     """How many characters a delta holds."""
+    signature: str = ""
+    """If it is set, an Anthropic reply starts with thinking that has this signature."""
 
     def pieces(self, text):
         return [text[start : start + self.piece] for start in range(0, len(text), self.piece)]
@@ -120,6 +122,8 @@ def _responses_events(answer):
 
 def _anthropic_body(answer):
     content = [{"type": "text", "text": answer.text}] if answer.text else []
+    if answer.signature:
+        content.insert(0, {"type": "thinking", "thinking": "Let me see.", "signature": answer.signature})
     for call_id, name, arguments in answer.calls:
         content.append({"type": "tool_use", "id": call_id, "name": name, "input": arguments})
     return {
@@ -142,6 +146,9 @@ def _anthropic_events(answer):
         if block["type"] == "text":
             empty = block | {"text": ""}
             deltas = [{"type": "text_delta", "text": piece} for piece in answer.pieces(block["text"])]
+        elif block["type"] == "thinking":
+            empty = block | {"thinking": "", "signature": ""}
+            deltas = [{"type": f"{key}_delta", key: block[key]} for key in ("thinking", "signature")]
         else:
             empty = block | {"input": {}}
             pieces = answer.pieces(dumps(block["input"]))
