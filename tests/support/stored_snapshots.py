@@ -1,6 +1,8 @@
-"""Reads and edits stored snapshots with plain SQL, as someone with access to the database could."""
+"""Makes sessions whose snapshots have pieces, and reads and edits stored snapshots with plain SQL."""
 
 import re
+
+from tests.support import desk
 
 
 def stored_pieces(project):
@@ -29,3 +31,19 @@ def store_whole(project):
         )
     project.sql("DELETE FROM snapshot_pieces")
     project.sql("DELETE FROM piece_uses")
+
+
+def long_text(word):
+    """Returns a text that is long enough to be a piece, and has `word` all through it."""
+    return " ".join(f"{word}-{number}" for number in range(150))
+
+
+def long_fleet(size, prompt=desk.V1):
+    """Returns sessions whose messages and summaries are long enough to be stored in pieces."""
+
+    def messages(number):
+        for turn in range(10):
+            yield desk.user(long_text(f"s{number}t{turn}"))
+            yield desk.agent("Noted.")
+
+    return [desk.conversation(f"s-{number:03}", *messages(number), prompt=prompt) for number in range(size)]
