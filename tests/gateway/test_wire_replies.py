@@ -106,12 +106,24 @@ def test_the_last_event_is_noticed_with_the_chunk_that_completes_it(api):
         assert noticed.index(True) == len(noticed) - 1
 
 
-def test_a_chat_stream_needs_both_its_finish_reason_and_its_last_event():
+def test_a_chat_stream_needs_its_finish_reasons_but_may_end_without_done():
     *begun, finish, _, done = events("chat", Answer("Hello there"))
 
     assert follow("chat", begun)[1].ending == "cut_short"
     assert follow("chat", [*begun, done])[1].ending == "cut_short"
-    assert follow("chat", [*begun, finish])[1].ending == "unread"
+    assert follow("chat", [*begun, *sse({"choices": [{"index": 1}]}), finish])[1].ending == "cut_short"
+    assert follow("chat", [*begun, finish])[1].ending == "whole"
+
+
+@every_api
+def test_a_stream_that_ends_early_in_good_order_never_gives_a_part_of_the_reply(api):
+    answer = Answer("Hello there", [("c1", "find", {"id": 1})], piece=6)
+    stream = b"".join(events(api, answer))
+    whole = follow(api, [stream])[1].messages
+
+    for size in range(0, len(stream), 3):
+        reply = follow(api, [stream[:size]])[1]
+        assert reply.ending == "cut_short" or (api == "chat" and reply.messages == whole)
 
 
 @pytest.mark.parametrize(

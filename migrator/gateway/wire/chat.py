@@ -34,7 +34,7 @@ class ChatRequestShape(RequestShape):
 
 
 class ChatReplyShape(ReplyShape):
-    """A stream is whole once it has given a finish reason and `[DONE]`. Only the first choice is read."""
+    """A stream is whole once each choice has a finish reason and the stream has ended. Only the first is read."""
 
     last_event = (b"[DONE]",)
     call_event = (b'"tool_calls"',)
@@ -45,12 +45,11 @@ class ChatReplyShape(ReplyShape):
         self._texts: defaultdict[str, list[str]] = defaultdict(list)
         self._calls: list[JsonObject] = []
         self._calls_by_index: dict[object, JsonObject] = {}
-        self._finish_reason = ""
+        self._finish_reasons: dict[int, str | None] = {}
 
     def add(self, data: bytes) -> None:
         if data == b"[DONE]":
-            if self._finish_reason:
-                self.ending = "whole"
+            self.close()
             return
         chunk = parse_data(data)
         if chunk.get("error"):
@@ -60,11 +59,18 @@ class ChatReplyShape(ReplyShape):
             if chunk.get(key):
                 self._body[key] = chunk[key]
         for choice in chunk.get("choices") or ():
-            if not choice.get("index"):
-                self._add_choice(choice)
+            index = choice.get("index") or 0
+            self._finish_reasons[index] = choice.get("finish_reason") or self._finish_reasons.get(index)
+            if index == 0:
+                self._add_delta(choice.get("delta") or {})
 
-    def _add_choice(self, choice: JsonObject) -> None:
-        for key, value in (choice.get("delta") or {}).items():
+    def close(self) -> None:
+        """Some servers send no `[DONE]`."""
+        if self.ending != "error" and self._finish_reasons and all(self._finish_reasons.values()):
+            self.ending = "whole"
+
+    def _add_delta(self, delta: JsonObject) -> None:
+        for key, value in delta.items():
             if not value:
                 continue
             if key in _STREAMED_TEXT and isinstance(value, str):
@@ -76,10 +82,6 @@ class ChatReplyShape(ReplyShape):
                     self._add_call(piece)
             elif key == "function_call":
                 self._add_call({"index": 0, "function": value})
-        if choice.get("finish_reason"):
-            self._finish_reason = choice["finish_reason"]
-            # The model has finished. If `[DONE]` never comes, the app still has all of its reply.
-            self.ending = "unread"
 
     def _add_call(self, piece: JsonObject) -> None:
         kind = "custom" if piece.get("custom") else "function"
@@ -100,7 +102,7 @@ class ChatReplyShape(ReplyShape):
         message.update({key: "".join(pieces) for key, pieces in self._texts.items()})
         if self._calls:
             message["tool_calls"] = deepcopy(self._calls)
-        return {**self._body, "choices": [{"message": message, "finish_reason": self._finish_reason}]}
+        return {**self._body, "choices": [{"message": message, "finish_reason": self._finish_reasons[0]}]}
 
     def read(self, body: JsonObject) -> FollowedReply:
         message = openai_chat.decode_reply(body).message

@@ -44,7 +44,7 @@ class ReplyFollower:
             return chunk
         if len(self._to_edit.rest) > MOST_REPLY_BYTES:
             self._edits = False
-            return self.flush() + chunk
+            return self._release() + chunk
         if self._streams:
             return b"".join(map(self._edit_event, self._to_edit.split(chunk)))
         self._to_edit.rest += chunk
@@ -56,9 +56,11 @@ class ReplyFollower:
         return self._streams and self._shape.ending in ("whole", "error")
 
     def flush(self) -> bytes:
-        """Returns what was held back for editing. Call it once the upstream has no more."""
-        held = bytes(self._to_edit.rest)
-        self._to_edit.rest.clear()
+        """Returns what was held back for editing. Call it once the upstream has ended in good order."""
+        held = self._release()
+        if self._streams:
+            self._read_events()
+            self._shape.close()
         if self._streams or not self._edits:
             return held
         try:
@@ -89,6 +91,11 @@ class ReplyFollower:
             return self._shape.read(body)
         except WRONG_SHAPE:
             return FollowedReply("unread")
+
+    def _release(self) -> bytes:
+        held = bytes(self._to_edit.rest)
+        self._to_edit.rest.clear()
+        return held
 
     def _keep(self, chunk: bytes) -> None:
         if self._decompress:

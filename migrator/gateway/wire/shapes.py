@@ -116,6 +116,10 @@ class ReplyShape(ABC):
     def add(self, data: bytes) -> None:
         """Takes in the data of the next event, and sets `ending` if it is the last."""
 
+    def close(self) -> None:
+        """Is told that the upstream has ended the stream in good order, perhaps without the last event."""
+        return
+
     @abstractmethod
     def assembled(self) -> JsonObject:
         """Returns the body that the events add up to."""
