@@ -53,6 +53,10 @@ def system(text):
             ],
             "5: trace t-root0: span step (late) is a model call whose reply is not in the transcript",
         ),
+        (
+            [SILENT_ROOT, replace(LAST, input=[user("")])],
+            "message 1 is a user's, and its content was not logged",
+        ),
         ([ROOT, FIRST, TOOL, replace(LAST, output=[])], "span chat (model3) is a model call with no reply"),
         (
             [replace(ROOT, input="Cancel my hire."), FIRST, TOOL, LAST],
@@ -127,6 +131,12 @@ def test_a_call_that_failed_and_was_tried_again_gives_no_warning(tmp_path):
     )
     records[3]["status"] = {"code": "STATUS_CODE_ERROR"}
     assert read(tmp_path, records).warnings == []
+
+
+def test_an_earlier_turn_with_no_end_is_named(tmp_path):
+    later = Step("next", None, "model", CHAT[:1], CHAT[1:2], trace="later")
+    [warning] = read(tmp_path, export(tracers.genai, in_order([SILENT_ROOT, FIRST, TOOL, later]))).warnings
+    assert "span book_bike (tool2) is followed by no final reply" in warning
 
 
 def test_a_turn_that_a_later_trace_finishes_gives_no_warning(tmp_path):
@@ -218,6 +228,11 @@ def test_a_record_that_is_not_read_whole_is_warned_of(tmp_path, record, warning)
 def test_a_turn_that_joining_leaves_out_is_named(tmp_path):
     [warning] = read(tmp_path, exchanges(CHAT[:2], CHAT[:4], CHAT[:2] + CHAT[6:])).warnings
     assert "traces.jsonl:2 is left out" in warning
+
+
+def test_a_reply_that_a_later_history_changes_is_named(tmp_path):
+    [warning] = read(tmp_path, exchanges(CHAT[:2], [CHAT[0], agent("The ans"), *CHAT[2:4]])).warnings
+    assert "the reply at" in warning
 
 
 def test_a_turn_that_joining_doubles_is_warned_of(tmp_path):

@@ -152,8 +152,8 @@ def _join_fragments(
     history = History.of(joined.messages)
     for doubt in chain(check.doubts(history), check_messages(history)):
         on_warning(f"{earliest.file}:{earliest.line}: session {session_id}: {doubt}")
-    if check.unfinished:
-        on_warning(check.unfinished)
+    for warning in check.unfinished_turns(history):
+        on_warning(warning)
     transcript = Transcript(session_id, history, record=joined.record)
     has_logged_id = earliest.conversation.session_id is not None
     return Trace(

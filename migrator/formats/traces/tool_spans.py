@@ -3,8 +3,9 @@
 import re
 from collections import defaultdict
 from contextlib import suppress
+from itertools import takewhile
 
-from migrator.core.history import History
+from migrator.core.history import History, ToolUse
 from migrator.core.messages import Message, ToolCall
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import decode_messages, neutral
@@ -36,8 +37,15 @@ def _add_results(messages: list[Message], tool_spans: list[Span]) -> list[Messag
         remaining.remove(span)
         if use.result is None:
             result = Message.parse(neutral.tool_result(use.call.id, _result_of(span)))
-            results[use.position].append(result)
+            results[_place_for_result(use, history)].append(result)
     return [one for position, message in enumerate(messages) for one in (message, *results[position])]
+
+
+def _place_for_result(use: ToolUse, history: History) -> int:
+    """Return the position after which a call's result goes, so that parallel calls' results keep their order."""
+    earlier = takewhile(lambda other: other is not use, history.uses)
+    positions = [other.result_position or 0 for other in earlier if other.position == use.position]
+    return max([use.position, *positions])
 
 
 def _find_tool_span(spans: list[Span], call: ToolCall, *, match_by_name: bool) -> Span | None:
@@ -103,7 +111,7 @@ def _take_calls_written_in(text: str, spans: list[Span]) -> list[JsonObject]:
     """Remove from the start of `spans` those that `text` writes as `name(`, and return them as calls."""
     written = re.findall(r"\b(\w+)\(", text)
     calls = []
-    while spans and spans[0].name in written:
+    while spans and spans[0].name in written and spans[0].input is not None:
         span = spans.pop(0)
         written.remove(span.name)
         calls.append(neutral.tool_call(span.call_id or span.id, span.name, _arguments_of(span)))

@@ -11,7 +11,7 @@ from migrator.formats.lenient_json import as_text, first_present
 from migrator.formats.traces.message_trees import ID_KEYS, PARENT_KEYS
 from migrator.formats.traces.request_logs import Conversation
 from migrator.formats.traces.self_check.payloads import is_broken_json, said_in
-from migrator.formats.traces.self_check.placed import Placed
+from migrator.formats.traces.self_check.placed import Placed, squeeze
 from migrator.formats.traces.self_check.structures import describe_unread
 
 _RESPONSE_KEYS = ("response", "output", "outputs", "completion", "answer", "reply")
@@ -60,14 +60,14 @@ class _LoggedTurn:
 
     where: str
     question: str
+    reply: str
+    unfinished: str
 
 
 class JoinCheck:
     """Is shown each logged call or trace of a session, and then compares them with the history that they became."""
 
     def __init__(self) -> None:
-        self.unfinished = ""
-        """The warning, if any, that the latest trace stops before a final reply."""
         self._last_turns: list[_LoggedTurn] = []
         self._most_in_one: Counter[int] = Counter()
         self._given_anew: Counter[int] = Counter()
@@ -76,7 +76,6 @@ class JoinCheck:
 
     def add(self, conversation: Conversation, where: str, *, is_call: bool) -> None:
         """Note one part of the session. If it is no logged call, it is the app's own copy and is taken on trust."""
-        self.unfinished = conversation.unfinished
         self._has_own_copy |= not is_call
         if self._has_own_copy:
             return
@@ -85,7 +84,8 @@ class JoinCheck:
             self._continues_unknown_response = True
         position = _last_question(messages)
         question = messages[position].text if position >= 0 else ""
-        self._last_turns.append(_LoggedTurn(where, question))
+        reply = "".join(message.text for message in messages[-1:] if message.role == "assistant")
+        self._last_turns.append(_LoggedTurn(where, question, reply, conversation.unfinished))
         self._most_in_one |= Counter(_reply_hashes(messages))
         self._given_anew.update(_reply_hashes(messages[position + 1 :]))
 
@@ -96,6 +96,9 @@ class JoinCheck:
             yield "it continues a response that is not in the files, so its earlier turns are missing"
         elif not history.turns:
             yield "it has no message from a user"
+        for turn in history.turns:
+            if not turn.messages[0].raw.get("content"):
+                yield f"message {turn.position + 1} is a user's, and its content was not logged"
         yield from self._doubt_lost_turns(history)
         for reply, times in Counter(_reply_hashes(history.messages)).items():
             if times > max(self._most_in_one[reply], self._given_anew[reply]):
@@ -103,14 +106,25 @@ class JoinCheck:
                 break
         yield from _doubt_calls(history)
 
+    def unfinished_turns(self, history: History) -> list[str]:
+        """Return the warning of each trace that stops before a final reply, unless a later one has that reply."""
+        finished = {turn.user_text for turn in history.turns if turn.finished}
+        latest = {logged.question: logged.unfinished for logged in self._last_turns}
+        return [warning for question, warning in latest.items() if warning and question not in finished]
+
     def _doubt_lost_turns(self, history: History) -> Iterator[str]:
         questions = {turn.user_text for turn in history.turns}
-        for logged in self._last_turns:
-            if logged.question in questions or not logged.question:
-                continue
+        replies = {squeeze(message.text) for message in history.messages if message.role == "assistant"}
+        # Of the calls that answer one question, only the last must stay, as the others were generated again.
+        for logged in {logged.question: logged for logged in self._last_turns}.values():
             # An app may add retrieved text to the user's message for one call only.
-            if not any(question and question in logged.question for question in questions):
+            is_asked = logged.question in questions or any(
+                text and text in logged.question for text in questions
+            )
+            if logged.question and not is_asked:
                 yield f"the turn at {logged.where} is left out, as a later call's history does not have it"
+            elif logged.reply and squeeze(logged.reply) not in replies:
+                yield f"the reply at {logged.where} is left out, as a later call's history has another"
 
 
 def _doubt_calls(history: History) -> Iterator[str]:

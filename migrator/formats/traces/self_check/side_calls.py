@@ -68,7 +68,9 @@ class SideCalls:
     def _was_tried_again(self, call: LoggedCall) -> bool:
         if not call.questions or call.tools_called:
             return False
-        return any(later.sent == call.sent and later.span.start >= call.span.start for later in self._placed)
+        agents = self._tree.agents(call.span)
+        same = [other.span for other in self._placed if other.sent == call.sent]
+        return any(span.start >= call.span.start and self._tree.agents(span) == agents for span in same)
 
     def _has_own_prompt(self, call: LoggedCall) -> bool:
         if call.prompt:

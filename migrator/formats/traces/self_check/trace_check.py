@@ -15,6 +15,7 @@ from migrator.formats.traces.self_check.side_calls import LoggedCall, SideCalls
 from migrator.formats.traces.spans import Span, SpanTree, is_named_as_side_call
 
 _NOT_A_CHAT = re.compile(r"embed|rerank", re.IGNORECASE)
+_HTTP_REQUEST = re.compile(r"(?:HTTP|GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)\b")
 _TEXT_WRAPPERS = frozenset({"text", "content", "completion", "output", "output_text", "generated_text"})
 _OTHER_WRAPPERS = frozenset({"response", "result", "reply", "message", "data", "final_output", "value"})
 _ADK_SUMMARY_OF_TOOLS = "(merged"
@@ -22,10 +23,7 @@ _ADK_SUMMARY_OF_TOOLS = "(merged"
 
 def check_empty_trace(tree: SpanTree) -> Iterator[Doubt]:
     """Doubt a trace in which no conversation was found, unless it has no sign of one."""
-    logged = [
-        span for span in tree.all_spans if span.kind != "other" or span.input or span.output or span.model
-    ]
-    if signs := [span for span in logged if _may_be_chat(span)]:
+    if signs := [span for span in tree.all_spans if _is_sign_of_turn(span) and _may_be_chat(span)]:
         span = next((span for span in signs if span.kind == "model"), signs[0])
         yield Doubt(span, "has no conversation that could be read, so its trace is left out")
 
@@ -176,6 +174,12 @@ class TraceCheck:
         if not self._replies.has_all(said for said in logged.answered if said.is_call):
             return "has a tool call in its output that is not in the transcript"
         return self._doubt_whole_output(span)
+
+
+def _is_sign_of_turn(span: Span) -> bool:
+    if span.kind != "other" or span.input or span.output or span.model:
+        return True
+    return bool(span.session_id) and not span.parent and not _HTTP_REQUEST.match(span.name)
 
 
 def _may_be_chat(span: Span) -> bool:
