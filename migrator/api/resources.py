@@ -49,7 +49,7 @@ class Resources:
         self._store: Store | None = None
         self._opening = asyncio.Lock()
         self._external_sources: dict[str, ExternalSource] = {}
-        self._noted_reads: set[tuple[str, str]] = set()
+        self._noted_reads: set[tuple[str, str | None]] = set()
         self._last_note: Future[None] | None = None
         self._label_lock = asyncio.Lock()
         self._label_tasks: list[asyncio.Task[None]] = []
@@ -96,8 +96,8 @@ class Resources:
                 error.hint = f"{advice} {error.hint}"
             raise
 
-    async def note_reading(self, what: str, session_id: str) -> None:
-        """Records in the audit log that a session's content was read, once for each process.
+    async def note_reading(self, what: str, session_id: str | None) -> None:
+        """Records in the audit log that content was read, once for each process.
 
         It does not wait for the write, since a rollback may have the store's lock.
         """

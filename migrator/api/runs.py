@@ -25,17 +25,19 @@ from migrator.core.runbook import Migration
 from migrator.core.runs import Run, RunPurpose
 from migrator.rollout import causes, commands, start_run
 from migrator.rollout.driver import Driver
-from migrator.rollout.last_run import find_last_run
+from migrator.rollout.last_run import find_last_run, find_runs_in_force
 from migrator.rollout.plan.make_plan import make_plan
 from migrator.rollout.requirement import find_pass
 from migrator.rollout.rollback import dry_run_rollback, roll_back, roll_back_overdue_runs
 from migrator.rollout.rollback_report import report_activity
 from migrator.rollout.status import view_label, view_run
 from migrator.rollout.urgent_write import OnLocked, write_urgently
+from migrator.sessions.timeline import read_pin_changes
 from migrator.store import Tx
 from migrator.store.batches import update_statistics
 from migrator.views.labels import LabelView
 from migrator.views.runs import RunView
+from migrator.views.timelines import PinChange
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -70,27 +72,25 @@ class Runs:
         run = await self.find(name)
         return await self._resources.read(lambda tx: tx.runs.get(run.id))
 
-    async def newest_in_force(self, target: str) -> Run | None:
-        """Returns the newest run whose change is still in force, for a moved session or for new ones."""
+    async def in_force(self) -> list[Run]:
+        """Returns the runs of every target whose change is in force, for a moved session or for new ones, newest first."""
+        return await self._resources.read(find_runs_in_force)
 
-        def read(tx: Tx) -> Run | None:
-            default = tx.pins.default(target)
-            for_new_sessions = {ramp.run_id for ramp in tx.ramps.in_force(target)}
-            if default and default.run_id:
-                for_new_sessions.add(default.run_id)
-            for run in tx.runs.newest_first(target):
-                if tx.moves.any_in_force(run.id) or run.id in for_new_sessions:
-                    return run
-            return None
-
-        return await self._resources.read(read)
+    async def pin_changes(self, run: Run, session_id: str) -> list[PinChange]:
+        """Returns when the run moved a session, and when that was rolled back."""
+        changes = await self._resources.read(read_pin_changes, run.target, session_id)
+        return [change for change in changes if change.run_id == run.id]
 
     async def view(self, run_id: str) -> RunView:
         return await self._resources.read(view_run, run_id)
 
-    async def events(self, run_id: str | None, after: int = 0, limit: int = 1000) -> list[Event]:
-        """Returns the events after a sequence number: of one run, or of the whole store."""
-        return await self._resources.read(lambda tx: tx.events.after(run_id, after, limit))
+    async def events(
+        self, run_id: str | None, after: int = 0, limit: int = 1000, session_id: str | None = None
+    ) -> list[Event]:
+        """Returns the events after a sequence number: of one run or of the whole store, and of one session or all."""
+        return await self._resources.read(
+            lambda tx: tx.events.after(run_id, after, limit, session_id=session_id)
+        )
 
     async def move(self, run_id: str, session_id: str) -> Move | None:
         return await self._resources.read(lambda tx: tx.moves.get(run_id, session_id))

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from migrator.api.instructions import load_argument
 from migrator.api.resources import Resources
+from migrator.api.search import SessionSearch, search_without_store
+from migrator.api.session_rows import NO_STATE, session_row, session_rows
 from migrator.config.load_settings import ConfigFile
 from migrator.core.attributes import Conditions, first_unmet
 from migrator.core.errors import InputError, StoreMissingError, UnreadableError
 from migrator.core.instructions import Instructions, PartialInstructions, read_only_tools
 from migrator.core.runbook import SnapshotPolicy
+from migrator.core.search.query import SessionQuery
 from migrator.core.sessions import (
-    Activity,
     ExternalSource,
-    SessionInfo,
     SessionReader,
-    SessionState,
     Transcript,
     check_session_id,
 )
@@ -34,10 +34,12 @@ from migrator.sessions import import_traces as importing
 from migrator.sessions.copy_sessions import Copier
 from migrator.sessions.import_bundle import BundleImporter
 from migrator.sessions.restore import restore
+from migrator.sessions.timeline import build_timeline, read_timeline
 from migrator.snapshots.capture import SnapshotRequest, capture
 from migrator.snapshots.preflight import find_history_concerns
 from migrator.snapshots.validation import validate
 from migrator.store import Tx
+from migrator.store.batches import chunked
 from migrator.views.sessions import (
     AdoptResult,
     ImportResult,
@@ -46,9 +48,7 @@ from migrator.views.sessions import (
     SessionView,
     SnapshotView,
 )
-
-_NO_STATE = SessionState(None, 0, False, None)
-"""The state of a session that is read from an external source before there is a store."""
+from migrator.views.timelines import Timeline
 
 
 class Sessions:
@@ -173,7 +173,7 @@ class Sessions:
         """Yields the target's sessions, a page at a time."""
         if external := await self._source_without_store():
             async for page in external.pages():
-                yield [_session_row(info, _NO_STATE, {}) for info in page]
+                yield [session_row(info, NO_STATE, {}) for info in page]
             return
         context = await self._resources.context(self.target)
         async for page in context.source.pages():
@@ -186,11 +186,34 @@ class Sessions:
         await self._resources.read(require_known_attributes, self.target, where, "`--where`")
         return [row async for page in self.pages() for row in page if not first_unmet(where, row.attributes)]
 
+    async def search(self, query: SessionQuery) -> tuple[list[SessionRow], list[str]]:
+        """Returns the sessions that match, and the ids of those that could not be read to find out."""
+        if query.phrase is None and query.period is None:
+            return await self.list_all(query.where), []
+        if query.where:
+            await self._resources.read(require_known_attributes, self.target, query.where, "`--where`")
+        if external := await self._source_without_store():
+            return await search_without_store(external, query)
+        search = SessionSearch(self._resources, self._resources, self.target)
+        result = await search.find_all(query)
+        rows = [row for page in chunked(result.ids) for row in await search.rows(page)]
+        return rows, result.unreadable
+
+    async def update_search_index(self, seconds: float) -> None:
+        """Indexes the sessions that have changed, for about `seconds`, so that the next search reads fewer."""
+        await SessionSearch(self._resources, self._resources, self.target).update_index(seconds)
+
+    async def timeline(self, transcript: Transcript) -> Timeline:
+        """Returns what each turn of a session was served, with the session's moves and rollbacks in between."""
+        if await self._source_without_store():
+            return build_timeline(transcript, [], [])
+        return await self._resources.read(read_timeline, self.target, transcript)
+
     async def show(self, session_id: str) -> SessionView:
         """Returns a session's transcript and instructions, and notes in the audit log that it was read."""
         if external := await self._source_without_store():
             transcript = await self._read_transcript(external, _checked_id(session_id))
-            return SessionView(transcript, _NO_STATE, None)
+            return SessionView(transcript, NO_STATE, None)
         context = await self._resources.context(self.target)
         # As for any snapshot, the session's state is read before its transcript.
         state = await context.store.read(
@@ -288,36 +311,6 @@ class Sessions:
 
     def _read_only_tools(self, exact: ExactCopy) -> frozenset[str]:
         return read_only_tools(exact.instructions, listed=self._settings.read_only_tools)
-
-
-def session_rows(tx: Tx, target: str, page: list[SessionInfo]) -> list[SessionRow]:
-    """Joins what a source lists about sessions with what the store knows about them."""
-    session_ids = [info.id for info in page]
-    states = tx.turns.session_states(tx.now, target, session_ids)
-    attributes = tx.attributes.many(target, session_ids) if page else {}
-    return [_session_row(info, states[info.id], attributes.get(info.id, {})) for info in page]
-
-
-def _session_row(info: SessionInfo, state: SessionState, attributes: dict[str, str]) -> SessionRow:
-    return SessionRow(
-        info.id,
-        _activity(info, state),
-        info.turns,
-        state.pin.digest if state.pin else None,
-        state.served,
-        info.active_at,
-        info.unhooked,
-        info.problem,
-        attributes,
-    )
-
-
-def _activity(info: SessionInfo, state: SessionState) -> Activity:
-    if state.turn_open or info.busy:
-        return Activity.BUSY
-    if info.waiting:
-        return Activity.WAITING
-    return Activity.IDLE
 
 
 def _choose_snapshot(newest_first: list[Snapshot], session_id: str, snapshot_id: str | None) -> Snapshot:

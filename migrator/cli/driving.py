@@ -4,6 +4,7 @@ from migrator.cli.command import Invocation
 from migrator.cli.console import attach_console
 from migrator.cli.outcomes import emit_status
 from migrator.cli.progress import drive_with_progress
+from migrator.cli.render.resuming import resume_command
 from migrator.core.errors import ExitCode
 
 
@@ -26,5 +27,5 @@ async def drive_in_background(invocation: Invocation, run_id: str, *, with_conso
 
 def _note_that_sessions_may_move(invocation: Invocation, run_id: str) -> None:
     invocation.error_note = (
-        f"Sessions may have moved, and all that was committed is kept. Go on with `migrator resume {run_id}`."
+        f"Sessions may have moved, and all that was committed is kept. Go on with `{resume_command(run_id)}`."
     )

@@ -30,12 +30,15 @@ from migrator.store.tables.ramps import RampTable
 from migrator.store.tables.removals import RemovalStatements
 from migrator.store.tables.rollbacks import RollbackStatements
 from migrator.store.tables.runs import LeaseTable, RunTable, StepTable
+from migrator.store.tables.search_index import SearchIndex
 from migrator.store.tables.session_copies import SessionCopyTable
+from migrator.store.tables.session_lists import SessionLists
 from migrator.store.tables.signals import SignalTable
 from migrator.store.tables.snapshots import SnapshotTable
 from migrator.store.tables.spending import SpendingTable
 from migrator.store.tables.subscriptions import SubscriptionTable
 from migrator.store.tables.suspects import SuspectTable
+from migrator.store.tables.timelines import TimelineQueries
 from migrator.store.tables.transcripts import TranscriptTable
 from migrator.store.tables.turn_reports import TurnReportTable
 from migrator.store.tables.turns import TurnTable
@@ -80,6 +83,9 @@ class Tx:
         self.metrics = MetricTable(sql)
         self.live_turns = LiveTurnTable(sql)
         self.views = ViewQueries(sql)
+        self.session_lists = SessionLists(sql)
+        self.search = SearchIndex(sql)
+        self.timelines = TimelineQueries(sql)
 
     def suspects(self, run_id: str) -> SuspectTable:
         return SuspectTable(self.sql, run_id)

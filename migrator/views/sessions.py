@@ -28,6 +28,21 @@ class SessionRow:
 
 
 @dataclass(frozen=True, slots=True)
+class SearchResult:
+    """The sessions that a search has found so far, and how far it has got."""
+
+    ids: list[str]
+    searched: int
+    total: int
+    unreadable: list[str] = field(default_factory=list)
+    """The sessions that could not be read, and so may contain the text too."""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.searched == self.total
+
+
+@dataclass(frozen=True, slots=True)
 class SessionView:
     """One session's transcript, with its state in the store and the instructions that it is pinned to."""
 

@@ -1,8 +1,9 @@
 """`migrator resume` carries a run on after it was interrupted."""
 
-from migrator.cli.command import Invocation, command
+from migrator.cli.command import Invocation, command, tell
 from migrator.cli.driving import drive_in_background, drive_in_foreground
 from migrator.cli.options import foreground_option, reason_option, run_argument
+from migrator.cli.render.resuming import resume_command
 from migrator.core.errors import ExitCode
 from migrator.core.runs import RunPurpose
 
@@ -22,4 +23,9 @@ async def resume(invocation: Invocation, run_name: str, foreground: bool, reason
     if foreground:
         return await drive_in_foreground(invocation, run.id)
     await drive_in_background(invocation, run.id, with_console=False)
+    if not invocation.interactive:
+        tell(
+            f"{run.id} was left to a background driver, so this exit code says nothing of how it ends."
+            f" To wait for a run's end, use `{resume_command('RUN')}` instead."
+        )
     return ExitCode.OK

@@ -18,11 +18,11 @@ from migrator.cli.options import (
 from migrator.cli.outcomes import read_post_rollback_activity
 from migrator.cli.render.rollbacks import (
     describe_how_to_refresh,
-    describe_still_in_force,
     render_labels,
     render_post_rollback_activity,
     render_rollback,
 )
+from migrator.cli.render.runs_in_force import encode_run_in_force, render_runs_in_force
 from migrator.core.errors import ExitCode, MigratorError, StoreAwayError, StoreBusyError
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.runs import RunPurpose
@@ -95,8 +95,13 @@ async def rollback(
         if not dry_run:
             await runs.move_labels_back(result)
         invocation.emit_text(render_labels(await runs.labels(result), dry_run=dry_run))
-    if result.reverted_nothing and not session_id and (in_force := await runs.newest_in_force(run.target)):
-        tell(describe_still_in_force(in_force))
+    in_force = [other for other in await runs.in_force() if other.id not in _runs_covered(result)]
+    production = [name for name, target in invocation.migrator.config.targets.items() if target.production]
+    if result.reverted_nothing and not session_id:  # the operator probably meant one of the others
+        for line in render_runs_in_force(in_force, production):
+            tell(line)
+    elif run_name == "last":
+        invocation.emit_text(render_runs_in_force(in_force, production))
 
     warnings = await invocation.migrator.rollback_warnings(run.id)
     invocation.emit_text(f"warning: {warning}" for warning in warnings)
@@ -110,8 +115,15 @@ async def rollback(
         lines = [*render_post_rollback_activity(activity), describe_how_to_refresh(run.id, session_id)]
     view = await runs.view(run.id)
     document = json_output.encode_rollback(view, result, activity, dry_run=dry_run)
-    invocation.emit(document | {"warnings": warnings}, lines)
+    document["warnings"] = warnings
+    document["still_in_force"] = [encode_run_in_force(other, production) for other in in_force]
+    invocation.emit(document, lines)
     return ExitCode.OK if result.complete else ExitCode.ROLLBACK_INCOMPLETE
+
+
+def _runs_covered(result: Rollback) -> set[str]:
+    """Returns the ids of the run and of the later ones that were rolled back with it."""
+    return {result.run_id}.union(*map(_runs_covered, result.cascaded))
 
 
 def _tell_each_obstacle_once() -> Callable[[MigratorError], None]:

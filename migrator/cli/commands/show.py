@@ -4,13 +4,15 @@ from migrator.cli import json_output
 from migrator.cli.command import Invocation, command
 from migrator.cli.options import session_argument
 from migrator.cli.render.sessions import render_session
+from migrator.cli.render.timelines import encode_timeline
 
 
 @command("show", examples=["migrator show chat-42"])
 @session_argument
 async def show(invocation: Invocation, session_id: str) -> None:
-    """Print a session's instructions, attributes and messages."""
+    """Print a session's instructions, attributes, timeline and messages."""
     view = await invocation.sessions.show(session_id)
+    timeline = await invocation.sessions.timeline(view.transcript)
     document = json_output.encode_session(view.transcript, view.instructions, view.state.pin)
     document["attributes"] = view.attributes
-    invocation.emit(document, render_session(view))
+    invocation.emit(document | encode_timeline(timeline), render_session(view, timeline))

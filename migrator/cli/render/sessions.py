@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from migrator.cli.render.instructions import render_instructions
 from migrator.cli.render.layout import labelled, local_time, table
+from migrator.cli.render.timelines import render_timeline
 from migrator.core.snapshots import Snapshot, Summary, Validation
 from migrator.text import format_duration, plural
 from migrator.views.instructions import with_handover
 from migrator.views.sessions import SessionRow, SessionView, SnapshotView
+from migrator.views.timelines import Timeline
 
 _SHORT_DIGEST = 12
 
@@ -44,13 +46,14 @@ def _short(digest: str) -> str:
     return digest[:_SHORT_DIGEST]
 
 
-def render_session(view: SessionView) -> Iterator[str]:
-    """Yields a session's pin and instructions, and then its messages."""
+def render_session(view: SessionView, timeline: Timeline) -> Iterator[str]:
+    """Yields a session's pin, instructions and timeline, and then its messages."""
     yield from labelled("Session", view.transcript.session_id)
     if view.attributes:
         pairs = [f"{name}={value}" for name, value in sorted(view.attributes.items())]
         yield from labelled("Attributes", "\n".join(pairs))
     yield from _pin(view)
+    yield from render_timeline(timeline)
     for message in view.transcript.history.messages:
         if message.role == "user":
             yield ""

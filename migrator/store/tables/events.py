@@ -65,9 +65,19 @@ class EventTable(TableBase):
         seq, hashed = max(self.sql.rows(query), key=lambda row: row[0], default=(0, ""))
         return seq, hashed
 
-    def after(self, run_id: str | None, seq: int, limit: int, kinds: Iterable[str] = ()) -> list[Event]:
-        """Returns the events that follow number `seq`, from one run or else from the whole store."""
+    def after(
+        self,
+        run_id: str | None,
+        seq: int,
+        limit: int,
+        kinds: Iterable[str] = (),
+        session_id: str | None = None,
+    ) -> list[Event]:
+        """Returns the events that follow number `seq`, from one run or else from the whole store, and of one session or all."""
         only, values = and_equals("run_id", run_id or None)
+        if session_id is not None:
+            only += " AND session_id = ?"
+            values += (session_id,)
         if kinds:
             only += f" AND kind IN ({literals(kinds)})"
         query = f"SELECT {_COLUMNS} FROM events WHERE seq > ?{only} ORDER BY seq LIMIT ?"

@@ -1,7 +1,7 @@
 """Lists the tables that contain conversations, and all tables in the order in which a copy must fill them."""
 
 CONTENT_TABLES = (
-    *("turn_contexts", "turn_slots", "observations", "chunks"),
+    *("turn_contexts", "turn_slots", "observations", "chunks", "search_index"),
     *("snapshot_contents", "snapshot_pieces", "reports", "model_replies", "aftermaths"),
 )
 SCRUBBED_TABLES = (*CONTENT_TABLES, "gateway_sessions")

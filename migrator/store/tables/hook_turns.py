@@ -7,7 +7,7 @@ from migrator.core.sessions import ServedTurn
 from migrator.store.sql import TableBase, placeholders
 from migrator.store.tables.turns import read_context
 
-_FIRST_HOOK_TO_REPORT_FAILURE = 3
+FIRST_HOOK_TO_REPORT_FAILURE = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +72,7 @@ class HookTurnTable(TableBase):
         for session_id, opening, recorded, version in rows:
             # Emptying a session deletes its openings and messages, so a turn that has either came later.
             if opening or recorded or session_id not in emptied:
-                reports_failure = (version or 0) >= _FIRST_HOOK_TO_REPORT_FAILURE
+                reports_failure = (version or 0) >= FIRST_HOOK_TO_REPORT_FAILURE
                 finished.setdefault(session_id, []).append(
                     FinishedTurn(opening or "", bool(recorded), reports_failure)
                 )

@@ -87,10 +87,10 @@ class RemovalStatements(TableBase):
         return snapshots, reports
 
     def empty_transcript(self, target: str, session_id: str) -> None:
-        """Empties a session's transcript, and deletes its turns' contexts and observations, and what the gateway holds."""
+        """Empties a session's transcript, and deletes its signature, contexts, observations and what the gateway holds."""
         of_session = "target = ? AND session_id = ?"
         values = (target, session_id)
-        for table in ("chunks", "observations", "gateway_sessions"):
+        for table in ("chunks", "search_index", "observations", "gateway_sessions"):
             self.sql.run(f"DELETE FROM {table} WHERE {of_session}", *values)
         for table in ("turn_contexts", "turn_slots"):
             self.sql.run(

@@ -1,0 +1,1 @@
+"""Says what a search for sessions asks, and when a conversation matches it."""

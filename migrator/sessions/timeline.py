@@ -1,0 +1,106 @@
+"""Puts a session's timeline together, from its transcript and from what the store knows of its turns and moves."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from migrator.core.history import HistoryTurn
+from migrator.core.sessions import Transcript
+from migrator.store import Tx
+from migrator.views.timelines import PinChange, PinChangeKind, Timeline, TimelineTurn
+
+
+def read_timeline(tx: Tx, target: str, transcript: Transcript) -> Timeline:
+    hook_turns = tx.timelines.hook_turns(target, transcript.session_id)
+    return build_timeline(transcript, hook_turns, read_pin_changes(tx, target, transcript.session_id))
+
+
+def read_pin_changes(tx: Tx, target: str, session_id: str) -> list[PinChange]:
+    """Returns a session's moves and rollbacks, oldest first."""
+    changes = []
+    free_since = 0.0  # a rollback passes over a session for as long as a later run has it
+    for exposure in reversed(tx.timelines.exposures(target, session_id)):
+        run_id = exposure.run_id
+        kind = PinChangeKind.MOVED if exposure.from_digest else PinChangeKind.STARTED
+        changes.append(PinChange(kind, exposure.since, run_id, exposure.to_digest))
+        if not exposure.rolled_back:
+            continue
+        events = [event for event in tx.timelines.rollbacks(run_id, session_id) if event.at >= exposure.since]
+        own = [event for event in events if event.session_id]
+        possible = own or [event for event in events if event.at >= free_since] or events
+        if possible:
+            event = possible[0]
+            free_since = max(free_since, event.at)
+            changes.append(
+                PinChange(
+                    PinChangeKind.ROLLED_BACK,
+                    event.at,
+                    run_id,
+                    exposure.from_digest,
+                    event.actor,
+                    event.reason,
+                    not own,
+                )
+            )
+    return sorted(changes, key=lambda change: change.at)
+
+
+def build_timeline(
+    transcript: Transcript, hook_turns: list[TimelineTurn], changes: list[PinChange]
+) -> Timeline:
+    """Lists the transcript's turns in their order, and places all else between them by its time.
+
+    A turn with no known time follows straight after the one before it.
+    """
+    turns = list(_transcript_turns(transcript, hook_turns))
+    matched = {turn.at for turn in turns}
+    unmatched = [turn for turn in _without_plain_resumptions(hook_turns) if turn.at not in matched]
+    others: list[PinChange | TimelineTurn] = [*changes, *unmatched]
+    others.sort(key=_place_in_time)
+    entries = []
+    for turn in turns:
+        while others and turn.at is not None and _place_in_time(others[0]) <= turn.at:
+            entries.append(others.pop(0))
+        entries.append(turn)
+    return Timeline((*entries, *others))
+
+
+def _place_in_time(entry: PinChange | TimelineTurn) -> float:
+    """Returns the time to sort an entry by. A new session is pinned a moment after its first turn has begun."""
+    if isinstance(entry, PinChange) and entry.kind is PinChangeKind.STARTED:
+        return 0
+    return entry.at or 0
+
+
+def _transcript_turns(transcript: Transcript, hook_turns: list[TimelineTurn]) -> Iterator[TimelineTurn]:
+    """Yields each turn of the transcript, with the hook's record of it if there is one."""
+    by_time = {turn.at: turn for turn in hook_turns if not turn.resumed}
+    previous = None
+    for turn in transcript.history.turns:
+        served = transcript.served_turn_at(turn.position)
+        # A turn that missed the hook has the start of the hook's turn before it, which has been taken by then.
+        record = by_time.pop(served.started_at, None) if served else None
+        if served and not record and served.position < turn.position and _follows_a_user(transcript, turn):
+            record = previous  # the app sent several user messages in one turn
+        previous = record
+        agents = (reply.agent for reply in turn.replies if reply.agent)
+        yield replace(
+            record or TimelineTurn(None),
+            number=turn.number,
+            agents=tuple(agent for agent, _ in groupby(agents)),
+            calls=tuple(turn.calls),
+            user_text=turn.user_text,
+        )
+
+
+def _follows_a_user(transcript: Transcript, turn: HistoryTurn) -> bool:
+    return transcript.history.messages[turn.position - 1].role == "user"
+
+
+def _without_plain_resumptions(hook_turns: list[TimelineTurn]) -> Iterator[TimelineTurn]:
+    """Leaves out the later part of a turn, unless it failed or was served other instructions than the part before."""
+    previous = None
+    for turn in hook_turns:
+        if not turn.resumed or turn.failed or previous is None or previous.digest != turn.digest:
+            yield turn
+        previous = turn
