@@ -41,6 +41,9 @@ class PromptSources:
 
     def read(self, reference: str, folder: Path) -> PartialInstructions:
         """Returns the instructions that a reference names now, with their origin."""
+        if unknown := sorted(self._config.config.prompt_sources.keys() - self.schemes):
+            hint = f"The prompt sources are {', '.join(self.schemes)}."
+            raise InputError(f"migrator.toml has [prompt_sources.{unknown[0]}], which is unknown", hint=hint)
         scheme, _ = split_reference(reference)
         return self._call(scheme, folder, lambda source: _read_instructions(source, reference))
 

@@ -83,7 +83,7 @@ def test_an_edited_version_and_a_deleted_alias_each_hold_the_run(project, mlflow
     project.run(steps, old="mlflow:edited@production", new="mlflow:edited@2", code=4)
     project.ok("approve", "last")
 
-    edit = {"name": "edited", "version": "2", "key": "mlflow.prompt.text", "value": desk.V3}
+    edit = {"name": "edited", "version": "2", "key": "_mlflow_prompt_model_config", "value": '{"top_p": 0.5}'}
     mlflow.post("model-versions/set-tag", json=edit).raise_for_status()
     [hold] = project.resume(code=4)["holds"]
     assert ("version 2 has been edited" in hold["detail"], production(mlflow, "edited")) == (True, "1")

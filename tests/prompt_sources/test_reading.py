@@ -140,6 +140,12 @@ def test_the_address_in_the_config_comes_before_the_variable(project, langfuse, 
     assert validate(project).code == 0
 
 
+def test_a_misspelt_section_does_not_leave_the_variable_in_charge(project, langfuse):
+    project.configure(top=f'[prompt_sources.langfus]\nurl = "{langfuse.url}"')
+
+    assert "[prompt_sources.langfus], which is unknown" in validate(project).err
+
+
 @pytest.mark.parametrize(
     ("status", "reply", "code", "said"),
     [

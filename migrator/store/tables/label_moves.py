@@ -24,7 +24,7 @@ def _stored_facts(move: LabelMove) -> list[str]:
 
 
 def label_seal(move: LabelMove) -> str:
-    return f"sha256:{digest_of(_stored_facts(move))}"
+    return f"sha256:{digest_of(_stored_facts(move))[:16]}"
 
 
 class LabelMoveTable(TableBase):
