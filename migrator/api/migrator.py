@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from migrator.api.exports import Exports
     from migrator.api.queries import Queries
     from migrator.api.recordings import Recordings
+    from migrator.api.repeats import Repeats
     from migrator.api.resources import Resources
     from migrator.api.runs import Runs
     from migrator.api.sessions import Sessions
@@ -119,6 +120,12 @@ class Migrator:
         from migrator.api.runs import Runs
 
         return Runs(self.resources)
+
+    @cached_property
+    def repeats(self) -> "Repeats":
+        from migrator.api.repeats import Repeats
+
+        return Repeats(self.resources, self.runs)
 
     def file_checks(
         self, target: str | None, options: "CheckOptions", on_progress: "OnProgress"

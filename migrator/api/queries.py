@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from migrator.api.resources import Resources
-from migrator.api.sessions import session_rows
+from migrator.api.session_rows import session_rows
 from migrator.core.audit import Event
 from migrator.core.runs import Run
 from migrator.core.sessions import SessionInfo
@@ -24,6 +24,16 @@ _RELIST_SECONDS = 10
 _RELIST_FACTOR = 20
 """A slow source is listed again only after this many times as long as its last listing took."""
 _NO_LIMIT = 2**62
+
+
+def find_runbooks(folder: Path) -> list[Path]:
+    """Finds the YAML files that have `steps`, in the folder of migrator.toml or anywhere under its runbooks/."""
+    found = []
+    for path in sorted([*folder.glob("*.y*ml"), *folder.glob("runbooks/**/*.y*ml")]):
+        with suppress(OSError):
+            if _HAS_STEPS.search(path.read_bytes()):
+                found.append(Path(os.path.relpath(path)))  # relative, to keep error messages short
+    return found
 
 
 class Queries:
@@ -49,14 +59,7 @@ class Queries:
         await self._slow.close()
 
     def runbooks(self) -> list[Path]:
-        """Finds the YAML files that have `steps`, beside migrator.toml or anywhere under its runbooks/."""
-        folder = self._quick.config.folder
-        found = []
-        for path in sorted([*folder.glob("*.y*ml"), *folder.glob("runbooks/**/*.y*ml")]):
-            with suppress(OSError):
-                if _HAS_STEPS.search(path.read_bytes()):
-                    found.append(Path(os.path.relpath(path)))  # relative, to keep error messages short
-        return found
+        return find_runbooks(self._quick.config.folder)
 
     # Quick reads, whose cost does not depend on the number of sessions
 
@@ -126,6 +129,10 @@ class Queries:
     async def move_positions(self, run_id: str, text: str, *, needy: bool) -> list[int]:
         """Returns the positions of a run's moves that match `text`: with `needy`, only those behind a hold."""
         return await self._slow.read(lambda tx: tx.views.move_positions(run_id, text, needs_a_person=needy))
+
+    async def worst_checked(self, run_id: str, step: int, limit: int) -> list[str]:
+        """Returns the ids of the sessions that a step has checked, worst first."""
+        return await self._slow.read(lambda tx: tx.views.worst_checked(run_id, step, limit))
 
     async def event_numbers(self, run_id: str, text: str) -> list[int]:
         """Returns the sequence numbers of a run's events that match `text`."""

@@ -13,7 +13,7 @@ from migrator.core.errors import InputError, OutageError
 from migrator.core.instructions import PartialInstructions, normalize_prompt
 from migrator.core.values import Frozen, JsonObject
 
-_YAML_SUFFIXES = (".yaml", ".yml", ".json")
+YAML_SUFFIXES = (".yaml", ".yml", ".json")
 _RESERVED_MODEL_KEYS = ("messages", "tools", "stream", "model")
 
 
@@ -85,7 +85,7 @@ class LocalFile:
 def parse_instructions(file: NamedFile) -> PartialInstructions:
     """Read instructions from a YAML or JSON file. A file with any other suffix is the text of a prompt."""
     path = file.path
-    if path.suffix.lower() not in _YAML_SUFFIXES:
+    if path.suffix.lower() not in YAML_SUFFIXES:
         return PartialInstructions(label=path.stem, prompt=_read_prompt_file(file))
     document = parse_yaml(file.read_text(), path)
     given = document.validate(InstructionsFile)

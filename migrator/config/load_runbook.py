@@ -44,7 +44,12 @@ def load_without_sources(path: Path, config: ConfigFile, schemes: list[str]) -> 
     try:
         return load_migration(path, config, _UnaskedSources(schemes))
     except _NeedsSourceError:
-        return with_sessions_as_written(read_yaml(path)).validate(Runbook)
+        return read_runbook(path)
+
+
+def read_runbook(path: Path) -> Runbook:
+    """Read a runbook alone, without the instructions that it names."""
+    return with_sessions_as_written(read_yaml(path)).validate(Runbook)
 
 
 def load_migration(

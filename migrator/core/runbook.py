@@ -339,6 +339,9 @@ class Migration(Frozen):
     label_change: LabelChange | None = Field(
         default=None, exclude_if=not_, description="What the runbook's `move_label` step is to do."
     )
+    repeats: str | None = Field(
+        default=None, exclude_if=not_, description="The run whose failed sessions this one rehearses again."
+    )
 
     @property
     def prompt_origins(self) -> list[PromptOrigin]:

@@ -1,6 +1,9 @@
 """What a watch found when it compared the signals of sessions on the change with those of a control."""
 
 from enum import StrEnum
+from operator import not_
+
+from pydantic import Field
 
 from migrator.core.values import Frozen
 from migrator.text import plural
@@ -150,6 +153,22 @@ class SignalResult(Frozen):
         return medians
 
 
+class SideHistory(Frozen):
+    """One side of a signal in each equal part of a comparison's period. A part with no turn has None."""
+
+    bad_shares: list[float | None] = []
+    """The share of turns that were bad, if the signal gates."""
+    medians: list[float | None] = []
+    """The median of a turn, for `latency` and `tokens`."""
+
+
+class SignalHistory(Frozen):
+    """One signal over time, on both sides of a comparison."""
+
+    changed: SideHistory = SideHistory()
+    control: SideHistory = SideHistory()
+
+
 class UncountedTurns(Frozen):
     """The turns of sessions on the change that say nothing about its health."""
 
@@ -179,6 +198,8 @@ class WatchResult(Frozen):
     uncounted: UncountedTurns = UncountedTurns()
     waiting_for: str = ""
     """What the current `watch` step still needs, such as `180 more sessions on the change`, or ""."""
+    history: dict[str, SignalHistory] = Field(default={}, exclude_if=not_)
+    """Each signal from `since` to `looked_at`, by name. Looks by earlier releases have none."""
 
     @property
     def harmed(self) -> list[SignalResult]:

@@ -26,7 +26,8 @@ def find_pass(tx: Tx, migration: Migration, runbook_file: str = "RUNBOOK") -> St
         return None
     unmet = f"The runbook requires that this change has passed on `{target}`"
     run_it = f"`{shlex.join(['migrator', 'run', runbook_file, '--target', target])}`"
-    runs = tx.runs.newest_first(target)
+    # A repeat tries only the sessions that failed before, which is no pass of the runbook.
+    runs = [run for run in tx.runs.newest_first(target) if not run.migration.repeats]
     attempts = [run for run in runs if not run.readable or not _differences(migration, run.migration)]
     if not attempts:
         raise InputError(f"{unmet}, and {_describe_nearest(migration, runs)}.", hint=f"Run {run_it} first.")

@@ -2,11 +2,13 @@
 
 from migrator.core.checks import CheckTotals
 from migrator.core.moves import MoveState
+from migrator.core.reports import Verdict
 from migrator.core.runs import Run
 from migrator.rollout.driver_lease import is_alive
 from migrator.store import Tx
 from migrator.views.cohorts import RampView
 from migrator.views.labels import LabelView
+from migrator.views.repeats import RepeatView, compare_causes
 from migrator.views.runs import MoveDetail, MoveRow, NewSessionCounts, RunCharts, RunHeader, RunView, StepView
 from migrator.views.sessions import TargetView
 
@@ -52,7 +54,19 @@ def view_run(tx: Tx, run_id: str) -> RunView:
         metrics=tx.metrics.results(run),
         ramp=_view_ramp(tx, run),
         label=view_label(tx, run_id),
+        repeat=_view_repeat(tx, run),
     )
+
+
+def _view_repeat(tx: Tx, run: Run) -> RepeatView | None:
+    if run.migration.repeats is None:
+        return None
+    first = tx.runs.get_for_display(run.migration.repeats)
+    owns_the_target = first.status.open and not first.runbook.is_rehearsal
+    finished = tx.checks.finished(run.id)
+    judged = {check.session_id for check in finished if check.verdict is not Verdict.INCONCLUSIVE}
+    fates = compare_causes(tx.causes.all(first.id), tx.causes.all(run.id), judged)
+    return RepeatView(first.id, owns_the_target or tx.moves.any_in_force(first.id), fates)
 
 
 def view_label(tx: Tx, run_id: str) -> LabelView | None:

@@ -1,5 +1,6 @@
 """Defines the Textual application, which sets up what the screens share and opens the first one."""
 
+import time
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -22,6 +23,8 @@ from migrator.tui.screens.app_interface import ScreenHost
 from migrator.tui.screens.base import ConsoleScreen
 from migrator.tui.theme import THEMES, choose_theme
 
+_EXPLANATION_SECONDS = 4
+
 
 class Console(ScreenHost):
     """The console application opens on the given run, or else on the home screen."""
@@ -40,6 +43,7 @@ class Console(ScreenHost):
         self.caveat = caveat
         self.keymap = keys.Keymap(settings.keys)
         self._paste_detector = PasteDetector()
+        self._explained_at: dict[str, float] = {}
         # Textual must not convert ANSI colours. The "terminal" theme needs them, and no other theme uses any.
         super().__init__(ansi_color=True)
         self.migrator = migrator
@@ -106,6 +110,13 @@ class Console(ScreenHost):
             self.notify(printable(clip(outcome, 200)), timeout=3, markup=False)
         if self.page:
             self.page.wake_polls()
+
+    def explain(self, why_not: str) -> None:
+        now = time.monotonic()
+        shown_at = self._explained_at.get(why_not)
+        if shown_at is None or now - shown_at > _EXPLANATION_SECONDS:  # a key that is held says it once
+            self._explained_at[why_not] = now
+            self.notify(printable(why_not), severity="warning", timeout=_EXPLANATION_SECONDS, markup=False)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Keep the command palette from opening over a dialog."""

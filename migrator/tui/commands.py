@@ -59,7 +59,8 @@ class CommandSender:
         return True
 
     async def start(self, plan: Plan, reason: str, on_started: Callable[[Run], None]) -> str:
-        run = await self._runs.start(plan, reason)
+        starter = self._migrator.repeats if plan.migration.repeats else self._runs
+        run = await starter.start(plan, reason)
         on_started(run)
         await self._ensure_driver(run.id)
         return ""

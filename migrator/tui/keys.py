@@ -31,12 +31,16 @@ GROUPS: dict[str, dict[str, KeyAction]] = {
         "rollback": KeyAction(
             "R", "ROLL BACK RUN", "Roll back the whole run, after three seconds", writes=True
         ),
-        "undo": KeyAction("u", "undo session", "Roll back the selected session", writes=True),
+        "undo": KeyAction("u", "roll back one", "Roll back the selected session", writes=True),
         "continue": KeyAction("c", "continue", "Start, resume, or take over from a dead driver", writes=True),
         "pause": KeyAction("p", "pause", "Pause the run, so that no session moves", writes=True),
         "stop": KeyAction("S", "stop", "End the run, leaving moved sessions moved", writes=True),
         "decide": KeyAction("a", "decide", "Decide the current cause or hold", writes=True),
         "decide_all": KeyAction("A", "decide all", "Decide every hold of the selected kind", writes=True),
+        "edit": KeyAction("e", "edit prompt", "Edit a blocked prompt, then rehearse again", writes=True),
+        "rehearse_again": KeyAction(
+            "E", "rehearse again", "Rehearse again on the sessions that failed", writes=True
+        ),
         "export": KeyAction("x", "export", "Write the run as a redacted bundle", writes=True),
         "confirm": KeyAction("y", "confirm", "Confirm a decision", writes=True),
     },
@@ -63,8 +67,8 @@ GROUPS: dict[str, dict[str, KeyAction]] = {
         "back": KeyAction("escape", "back", "Clear the filter, or go back"),
         "previous_turn": KeyAction("[,left", "previous", "The previous turn of a diff"),
         "next_turn": KeyAction("],right", "next turn", "The next turn of a diff"),
-        "next_finding": KeyAction("n", "finding", "The next turn with a finding"),
-        "previous_finding": KeyAction("N", "previous finding", "The previous turn with a finding"),
+        "next_finding": KeyAction("n", "finding", "The next finding, or example of a cause"),
+        "previous_finding": KeyAction("N", "previous finding", "The previous finding or example"),
     },
     "Console": {
         "copy": KeyAction("Y", "copy id", "Copy the selected id, over SSH too"),
@@ -119,6 +123,10 @@ class Keymap:
                 if owner != name:
                     message = f"[console.keys] gives `{key}` to both `{owner}` and `{name}`."
                     raise InputError(message, hint="Give one of them another key.")
+
+    def action_of(self, *names_of_key: str | None) -> str | None:
+        """Return the action that a key is bound to, given the key's name and its character."""
+        return next((name for name, keys in self._keys.items() if set(keys) & set(names_of_key)), None)
 
     def first(self, name: str) -> str:
         """Return an action's main key, spelled for display."""

@@ -1,8 +1,7 @@
 """Keeps the latest data about one run, which all the screens of that run share."""
 
 from migrator.api.queries import Queries
-from migrator.core.causes import RunCause
-from migrator.core.holds import Hold
+from migrator.core.holds import Hold, HoldKind
 from migrator.core.runs import Run, RunStatus
 from migrator.tui.polling import Poll
 from migrator.views.runs import RunCharts, RunHeader, RunView
@@ -47,11 +46,16 @@ class LiveRun:
         return []
 
     @property
-    def undecided_causes(self) -> list[RunCause]:
-        """Return the causes that a person can decide now."""
-        if self.view and self.run.status.open:
-            return self.view.undecided_causes
-        return []
+    def is_stalled(self) -> bool:
+        """Return whether an open run goes on only once a person continues it."""
+        outage = any(hold.kind is HoldKind.OUTAGE for hold in self.holds)
+        return self.run.status is RunStatus.PAUSED or not self.header.driver_alive or outage
+
+    @property
+    def has_changed_nothing(self) -> bool:
+        """Return whether the latest counts show that none of the change is in force."""
+        view = self.current_view
+        return view is not None and not view.changes_anything
 
     def find_ticket(self, session_id: str | None) -> Hold | None:
         """Return the open hold that is about this session, if there is one."""

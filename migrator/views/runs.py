@@ -13,7 +13,7 @@ from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.instructions import Instructions
 from migrator.core.metric_readings import MetricResult
 from migrator.core.moves import IN_FORCE, UNAPPLIED, Move, MoveState
-from migrator.core.reports import Report
+from migrator.core.reports import Report, Verdict
 from migrator.core.runbook import Migration
 from migrator.core.runs import Lease, Run, RunStatus, StepRecord
 from migrator.core.signals import WatchResult
@@ -22,8 +22,10 @@ from migrator.core.steps import Rehearse, Step, Watch
 from migrator.views.assurance import describe_ruled_out, describe_screening
 from migrator.views.cohorts import RampView
 from migrator.views.labels import LabelView
+from migrator.views.repeats import RepeatView
 from migrator.views.signals import SignalsView
 
+_ROLLED_BACK = "rolled back"
 _WATCH_FINDINGS = re.compile(
     r"; (?:[\d,]+ sessions? on the change|no session has ended).*?(?=; not checked|$)"
 )
@@ -33,15 +35,22 @@ def _count_moved(counts: dict[MoveState, int]) -> int:
     return sum(count for state, count in counts.items() if state in IN_FORCE)
 
 
-def describe_moves(counts: dict[MoveState, int]) -> str:
-    """Returns a phrase such as "8 of 10 moved, 2 returned".
+def state_word(state: str) -> str:
+    """Returns a move's state, a run's status or an event's kind as a person reads it. `reverted` is "rolled back"."""
+    if state == MoveState.REVERTED:
+        return _ROLLED_BACK
+    return state.replace("_", " ")
+
+
+def describe_moves(counts: dict[MoveState, int], rolled_back: str = _ROLLED_BACK) -> str:
+    """Returns a phrase such as "8 of 10 moved, 2 rolled back".
 
     Sessions that were rolled back count as moved, since they may have had turns on the new instructions.
     """
-    returned = counts.get(MoveState.REVERTED, 0)
-    phrase = f"{_count_moved(counts) + returned:,} of {sum(counts.values()):,} moved"
-    if returned:
-        phrase += f", {returned:,} returned"
+    reverted = counts.get(MoveState.REVERTED, 0)
+    phrase = f"{_count_moved(counts) + reverted:,} of {sum(counts.values()):,} moved"
+    if reverted:
+        phrase += f", {reverted:,} {rolled_back}"
     return phrase
 
 
@@ -96,8 +105,8 @@ class RunCharts:
 
     stages: dict[str, int]
     """How many sessions of the current wave have come through each stage of a move."""
-    histograms: dict[int, list[int]]
-    """For each step, how many of its conclusive checks scored in each tenth from 0 to 1."""
+    histograms: dict[int, dict[Verdict, list[int]]]
+    """For each step and verdict, how many conclusive checks scored in each tenth from 0 to 1."""
     changes: list[tuple[Instructions, Instructions]]
     """Each pair of old and new instructions that the run moves sessions between."""
 
@@ -129,12 +138,15 @@ class StepView:
 
     @property
     def note(self) -> str:
-        """A line on how many sessions the step has moved, and how its checks went."""
+        """A line on how many sessions the step has moved, and how its checks went, as JSON and bundles word it."""
+        return self._describe(rolled_back="returned")
+
+    def _describe(self, *, rolled_back: str) -> str:
         if self.record is None:
             return ""
         parts = []
         if self.counts:
-            parts.append(describe_moves(self.counts))
+            parts.append(describe_moves(self.counts, rolled_back))
         if self.record.note:
             parts.append(self.record.note)
         elif self.tally.total:
@@ -143,8 +155,8 @@ class StepView:
 
     @property
     def brief_note(self) -> str:
-        """The note without a watch's findings, for wherever the signals have a table of their own."""
-        return _WATCH_FINDINGS.sub("", self.note)
+        """The note for a person, without a watch's findings, since the signals have a table of their own."""
+        return _WATCH_FINDINGS.sub("", self._describe(rolled_back=_ROLLED_BACK))
 
     def progress(self, now: float) -> tuple[int, int]:
         """Returns how much is done, and the total: in sessions for a wave, seconds for a waiting watch, or checks."""
@@ -202,6 +214,8 @@ class RunView:
     metrics: list[MetricResult] = field(default_factory=list)
     ramp: RampView | None = None
     label: LabelView | None = None
+    repeat: RepeatView | None = None
+    """What became of an earlier run's causes, if this one rehearses its failed sessions again."""
 
     @property
     def signals(self) -> SignalsView:
@@ -229,7 +243,32 @@ class RunView:
         return [cause for cause in self.causes if cause.decision is None]
 
     @property
-    def _harm_found(self) -> bool:
+    def unaccepted_causes(self) -> list[RunCause]:
+        return [cause for cause in self.causes if cause.decision is not Decision.ACCEPT]
+
+    @property
+    def holds_besides_causes(self) -> list[Hold]:
+        """The open holds, without the tickets that deciding a cause will close."""
+        covered = {session_id for cause in self.undecided_causes for session_id in cause.session_ids}
+        return [hold for hold in self.holds if not (hold.kind.follows_a_check and hold.session_id in covered)]
+
+    @property
+    def most_urgent_session(self) -> str | None:
+        """The session to look at first: an example of the worst cause, or else the first with a ticket."""
+        with_causes = (example.session_id for cause in self.unaccepted_causes for example in cause.examples)
+        with_tickets = (hold.session_id for hold in self.holds if hold.session_id)
+        return next(with_causes, None) or next(with_tickets, None)
+
+    @property
+    def changes_anything(self) -> bool:
+        """Whether any of the change is in force: for a session, for new sessions, or through a label."""
+        for_new_sessions = self.run.prior_default_digest or self.ramp
+        if for_new_sessions and self.run.status is not RunStatus.ROLLED_BACK:
+            return True
+        return bool(self.moved or self.new_sessions.on_new or (self.label and self.label.move.state.in_force))
+
+    @property
+    def harm_found(self) -> bool:
         """Whether a check flagged a session for something that has not been accepted.
 
         A flagged check keeps its verdict for good. It stops counting as harm once all the causes are accepted, and
@@ -244,7 +283,7 @@ class RunView:
     @property
     def harm_ruled_out(self) -> float | None:
         """The share of sessions above which the checks would have shown harm, or None if they rule nothing out."""
-        if self._harm_found:
+        if self.harm_found:
             return None
         return harm_ruled_out(self.clean, self.unsettled)
 
@@ -253,7 +292,7 @@ class RunView:
         """A sentence on how much harm the checks rule out."""
         any_accepted = bool(self.causes) or any(step.tally.accepted for step in self.steps)
         return describe_ruled_out(
-            self.clean, self.unsettled, harm_found=self._harm_found, any_accepted=any_accepted
+            self.clean, self.unsettled, harm_found=self.harm_found, any_accepted=any_accepted
         )
 
     @property

@@ -6,7 +6,15 @@ from enum import StrEnum
 
 from migrator.core.metric_readings import MetricResult, MetricVerdict
 from migrator.core.runs import Run
-from migrator.core.signals import LATENCY, Control, SignalOutcome, SignalResult, SignalSide, WatchResult
+from migrator.core.signals import (
+    LATENCY,
+    Control,
+    SignalHistory,
+    SignalOutcome,
+    SignalResult,
+    SignalSide,
+    WatchResult,
+)
 from migrator.core.steps import Watch
 from migrator.text import plural
 
@@ -54,6 +62,23 @@ class ComparisonRow:
 
 
 @dataclass(frozen=True, slots=True)
+class SignalChart:
+    """One line of a comparison's table over time, oldest first. A part of the period with no turn has None."""
+
+    row: ComparisonRow
+    changed: list[float | None]
+    control: list[float | None]
+    scale: str
+    """What the highest value of both sides is, such as `40% of turns` or `4.1s`."""
+    evidence: float | None = None
+    threshold: float | None = None
+
+    @property
+    def highest(self) -> float:
+        return _highest(self.changed, self.control)
+
+
+@dataclass(frozen=True, slots=True)
 class ComparisonView:
     """One comparison of the sessions on the change with a control."""
 
@@ -95,6 +120,15 @@ class ComparisonView:
                 yield _median_row(signal)
                 if with_p95:
                     yield _p95_row(signal)
+
+    def charts(self) -> Iterator[SignalChart]:
+        """Yields each signal's share of bad turns and its median over time, where there is anything to draw."""
+        for signal in self.result.signals:
+            history = self.result.history.get(signal.name)
+            if history and signal.gates and signal.changed.turns:
+                yield _bad_share_chart(signal, history)
+            if history and signal.changed.median is not None:
+                yield _median_chart(signal, history)
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,6 +205,21 @@ class SignalsView:
         if names := self.concern_names:
             return f"live traffic looked worse ({', '.join(names)})"
         return ""
+
+
+def _highest(*sides: list[float | None]) -> float:
+    return max((value or 0 for side in sides for value in side), default=0)
+
+
+def _bad_share_chart(signal: SignalResult, history: SignalHistory) -> SignalChart:
+    sides = history.changed.bad_shares, history.control.bad_shares
+    scale = f"{_highest(*sides):.0%} of turns"
+    return SignalChart(_count_row(signal), *sides, scale, signal.evidence, signal.threshold)
+
+
+def _median_chart(signal: SignalResult, history: SignalHistory) -> SignalChart:
+    sides = history.changed.medians, history.control.medians
+    return SignalChart(_median_row(signal), *sides, signal.format_value(_highest(*sides)))
 
 
 def _count_row(signal: SignalResult) -> ComparisonRow:

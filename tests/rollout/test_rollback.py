@@ -222,7 +222,7 @@ def test_a_repeat_says_that_nothing_changed_and_what_is_still_in_force(project):
     done = project.cli("rollback", "last")
 
     assert "Nothing changed: r-0002 on `default` was already rolled back." in done.out
-    assert "To undo that too: migrator rollback r-0001" in done.err
+    assert "To roll that back too: migrator rollback r-0001" in done.err
 
 
 def test_a_run_of_another_target_is_refused(project):

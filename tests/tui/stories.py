@@ -1,4 +1,4 @@
-"""The demo's two stories, as an operator plays them. `look` is called at each screen with a name for it."""
+"""The demo's stories, as an operator plays them. `look` is called at each screen with a name for it."""
 
 
 def good_story(terminal, look=lambda _: None):
@@ -20,7 +20,7 @@ def good_story(terminal, look=lambda _: None):
 
     while terminal.shows(r"to decide before|needs? you before|Complete: ")[0] != "Complete: ":
         look("run")
-        if terminal.press("v", then=r"(?s)Needs you ·.*› (cause|chat-\d+ +snapshot)")[1] == "cause":
+        if terminal.press("v", then=r"(?s)Needs you ·.*› (soft|firm|hold)")[1] != "hold":
             accept_the_cause(terminal, look)
         else:
             accept_the_snapshot(terminal, look)
@@ -35,11 +35,11 @@ def accept_the_cause(terminal, look):
     terminal.press("a", then="Decide cause")
     look("decide-cause")
     terminal.press("y", then="Accepted: cause")
-    terminal.shows(r"(?s)\A(?!.*› cause)")
+    terminal.shows(r"(?s)\A(?!.*› (soft|firm))")
 
 
 def accept_the_snapshot(terminal, look):
-    session = terminal.shows(r"› (chat-\d+) +snapshot")[1]
+    session = terminal.shows(r"› hold .*?(chat-\d+) snap")[1]
     terminal.shows(f"Evidence · {session}")
     look("review-snapshot")
     terminal.press("s", then=r"(?s)\A(?!.*Needs you ·).*Intent")
@@ -48,7 +48,7 @@ def accept_the_snapshot(terminal, look):
     look("decide")
     terminal.press("y", then=f"Accepted: {session}")
     terminal.press("Escape", then="Needs you ·")
-    terminal.shows(rf"(?s)\A(?!.*› {session})")
+    terminal.shows(rf"(?s)\A(?!.*› hold [^│]*{session})")
 
 
 def roll_back(terminal, look=lambda _: None):

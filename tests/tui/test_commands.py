@@ -64,7 +64,7 @@ async def test_enter_skips_the_countdown(halfway, console):
         await seat.press("R", "enter")
         await seat.until(lambda: status(halfway) == "rolled_back")
         assert states(halfway) == {"reverted": 3, "skipped": 3}
-        await seat.shows(r"3 +reverted")
+        await seat.shows(r"3 +rolled back")
 
 
 async def test_escape_cancels_and_leaves_the_run_paused(halfway, console):
@@ -110,7 +110,7 @@ async def test_one_session_is_undone_alone(halfway, console):
         await seat.press("u", "y")
         await seat.until(lambda: "reverted" in states(halfway))
         assert halfway.sql("SELECT session_id FROM moves WHERE state = 'reverted'") == [(session,)]
-        await seat.shows(f"› {session} +reverted")
+        await seat.shows(f"› {session} +rolled back")
 
 
 async def test_a_run_is_exported(halfway, console):
@@ -180,7 +180,7 @@ def test_a_wrong_key_is_refused(halfway, terminal, line, told):
 async def test_a_cause_is_decided_for_the_whole_run(flagged, console, presses, decision, ending):
     async with console() as seat:
         await seat.press("v")
-        await seat.shows(r"(?s)cause c-\w+ +soft, 1 session.*\$15")
+        await seat.shows(r"(?s)› soft +1 .*\$15.*Cause c-\w+")
         await seat.press("a", *presses, "y")
         await seat.until(lambda: status(flagged) == ending)
     assert flagged.sql("SELECT decision, decided_by FROM causes") == [(decision, "ops1")]

@@ -9,6 +9,7 @@ from migrator.cli.driving import drive_in_background, drive_in_foreground
 from migrator.cli.options import PATH, foreground_option, reason_option
 from migrator.cli.render.plans import render_plan
 from migrator.core.errors import ExitCode, InputError
+from migrator.text import well_formed
 
 
 @command(
@@ -19,9 +20,20 @@ from migrator.core.errors import ExitCode, InputError
 @click.option("--yes", "-y", is_flag=True, help="Start without asking first. This never approves a hold.")
 @foreground_option
 @click.option("--detach", is_flag=True, help="Leave the run to a background driver, and return at once.")
+@click.option(
+    "--failed-in",
+    metavar="RUN",
+    help="Only rehearse, on the sessions that failed in this run, and say which of its causes are gone.",
+)
 @reason_option
 async def run(
-    invocation: Invocation, runbook: Path, yes: bool, foreground: bool, detach: bool, reason: str
+    invocation: Invocation,
+    runbook: Path,
+    yes: bool,
+    foreground: bool,
+    detach: bool,
+    failed_in: str | None,
+    reason: str,
 ) -> ExitCode:
     """Start a run of a runbook.
 
@@ -35,15 +47,23 @@ async def run(
         hint = f"Read `migrator plan {runbook}`, then add --yes."
         raise InputError("There is no terminal to confirm on.", hint=hint)
     runs = invocation.migrator.runs
-    if not migration.runbook.is_rehearsal:
-        await runs.check_free(migration.runbook.target)
-    plan = await runs.plan(migration, runbook)
+    repeats = invocation.migrator.repeats
+    if failed_in is None:
+        if not migration.runbook.is_rehearsal:
+            await runs.check_free(migration.runbook.target)
+        plan = await runs.plan(migration, runbook)
+    else:
+        plan = await repeats.plan(await runs.find(well_formed(failed_in), invocation.target), migration)
     if not plan.obstacles:  # otherwise `start` refuses the plan, and says why
         tell("\n".join(render_plan(plan, with_diff=not yes)) + "\n")
         if not yes and not click.confirm(f"Start on `{migration.runbook.target}`?", err=True):
             raise InputError("The run was not started.")
-    started = await runs.start(plan, reason)
-    tell(f"Started {started.id}. To undo it at any time: migrator rollback {started.id}")
+    if failed_in is None:
+        started = await runs.start(plan, reason)
+        tell(f"Started {started.id}. To roll it back at any time: migrator rollback {started.id}")
+    else:
+        started = await repeats.start(plan, reason)
+        tell(f"Started {started.id}, a rehearsal that changes no session.")
     if foreground or not (detach or invocation.interactive):
         return await drive_in_foreground(invocation, started.id)
     await drive_in_background(invocation, started.id, with_console=not detach)

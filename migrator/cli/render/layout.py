@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from migrator.text import printable
 
 Advice = tuple[str, str]
-"""A purpose, such as "To undo", and what to type or do for it."""
+"""A purpose, such as "To roll back", and what to type or do for it."""
 
 
 def table(rows: Iterable[Sequence[object]], indent: str = "") -> Iterator[str]:

@@ -23,8 +23,8 @@ def render_rollback(result: Rollback, run: Run, session_id: str | None, *, dry_r
         yield "This was a dry run. Nothing changed."
     yield from _damage(result)
     if result.blocked_by:
-        yield f"INCOMPLETE: {' and '.join(result.blocked_by)} ran on top of {run.id}, and must be undone first."
-        yield f"To undo them all, newest first: {_rollback_command(run.id, session_id)} --cascade"
+        yield f"INCOMPLETE: {' and '.join(result.blocked_by)} ran on top of {run.id}, and must be rolled back first."
+        yield f"To roll them all back, newest first: {_rollback_command(run.id, session_id)} --cascade"
     for earlier in result.unfinished:
         yield f"The rollback of {earlier} was waiting for this one. To finish it: migrator rollback {earlier}"
 
@@ -66,7 +66,7 @@ def render_post_rollback_activity(sessions: Sequence[PostRollbackActivity]) -> I
 
 def describe_still_in_force(earlier: Run) -> str:
     change = f"{earlier.migration.old_label} to {earlier.migration.new.label}"
-    return f"{earlier.id} ({change}) is still in force. To undo that too: migrator rollback {earlier.id}"
+    return f"{earlier.id} ({change}) is still in force. To roll that back too: migrator rollback {earlier.id}"
 
 
 def describe_how_to_refresh(run_id: str, session_id: str | None) -> str:

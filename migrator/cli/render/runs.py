@@ -11,7 +11,8 @@ from migrator.core.runs import Run, RunStatus
 from migrator.text import plural
 from migrator.views.cohorts import describe_filter
 from migrator.views.labels import describe_prompt_origins
-from migrator.views.runs import RunView
+from migrator.views.repeats import RepeatView
+from migrator.views.runs import RunView, state_word
 
 _MOST_HOLDS = 10
 _MOST_SKIP_REASONS = 10
@@ -48,7 +49,10 @@ def render_status(view: RunView) -> Iterator[str]:
     yield from render_signals(view.signals)
     if view.causes:
         yield from ("", "CAUSES", *render_run_causes(view.causes))
-    if holds := _holds_besides_causes(view):
+    if view.repeat:
+        rows = [(one.fate, one.cause.id, f"{one.cause.summary} ({one.detail})") for one in view.repeat.fates]
+        yield from ("", f"SINCE {view.repeat.first_run_id}: {view.repeat.summary}", *table(rows))
+    if holds := view.holds_besides_causes:
         yield from ("", *render_holds(run, holds))
     if next_steps := list(render_next_steps(view)):
         yield from ("", *next_steps)
@@ -97,13 +101,18 @@ def render_next_steps(view: RunView) -> Iterator[str]:
         else:
             advice.append(("No driver is running. To go on", f"migrator resume {run.id}"))
 
-    changes_new_sessions = (run.prior_default_digest or view.ramp) and run.status is not RunStatus.ROLLED_BACK
+    if view.unaccepted_causes:
+        again = f"migrator run RUNBOOK --failed-in {run.id}"
+        advice.append(("If it is a mistake", f"edit {run.runbook.new}, then: {again}"))
+    elif view.repeat and run.status is RunStatus.COMPLETED:
+        advice += _advice_after_repeat(view.repeat)
+
     if run.status is RunStatus.ROLLBACK_INCOMPLETE:
         advice.append(("To finish the rollback", f"migrator rollback {run.id} --cascade"))
     elif view.label and view.label.is_left_over:
         advice.append(("To move the label back", f"migrator rollback {run.id}"))
-    elif view.moved or changes_new_sessions or (view.label and view.label.move.state.in_force):
-        advice.append(("To undo", f"migrator rollback {run.id}"))
+    elif view.changes_anything:
+        advice.append(("To roll back", f"migrator rollback {run.id}"))
     return advice_table(advice)
 
 
@@ -120,7 +129,9 @@ def render_event(event: Event) -> str:
 
 
 def _describe_counts(view: RunView) -> str:
-    return ", ".join(f"{count:,} {state}" for state, count in view.display_counts.items()) or "none"
+    return (
+        ", ".join(f"{count:,} {state_word(state)}" for state, count in view.display_counts.items()) or "none"
+    )
 
 
 def _summarize_sessions(view: RunView) -> str:
@@ -195,12 +206,6 @@ def _checks(view: RunView) -> Iterator[str]:
     yield from render_failed_checks(view)
 
 
-def _holds_besides_causes(view: RunView) -> list[Hold]:
-    """Returns the open holds, without the tickets that deciding a cause will close."""
-    covered = {session_id for cause in view.undecided_causes for session_id in cause.session_ids}
-    return [hold for hold in view.holds if not (hold.kind.follows_a_check and hold.session_id in covered)]
-
-
 def _advice_on_cause(view: RunView) -> list[Advice]:
     """Advises on the first undecided cause, in a run that is held or that a gate has ended."""
     cause = view.undecided_causes[0]
@@ -211,6 +216,14 @@ def _advice_on_cause(view: RunView) -> list[Advice]:
         see_examples,
         ("If it is intended", f"add `accept: [{cause.id}]` to the runbook, and run it again"),
     ]
+
+
+def _advice_after_repeat(repeat: RepeatView) -> list[Advice]:
+    """Says how to go on with the edited runbook, once its rehearsal has ended."""
+    advice = [("To go on with the edited runbook", "migrator run RUNBOOK")]
+    if repeat.first_is_in_the_way:
+        advice.insert(0, ("First", f"migrator rollback {repeat.first_run_id}"))
+    return advice
 
 
 def _advice_on_first_hold(view: RunView) -> list[Advice]:

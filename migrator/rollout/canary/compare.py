@@ -26,13 +26,13 @@ _LOOKS_WORSE = 3
 """The evidence from which a result points out that the change looks worse."""
 
 ValuesByTurn = Mapping[str, Sequence[float]]
-_ValueReader = Callable[[LiveTurn], Sequence[float]]
+ValueReader = Callable[[LiveTurn], Sequence[float]]
 
 
 class _Tally:
     """One signal, added up over the turns of one side, which come oldest first."""
 
-    def __init__(self, turns: Iterable[LiveTurn], values_of: _ValueReader, limit: SignalLimit | None) -> None:
+    def __init__(self, turns: Iterable[LiveTurn], values_of: ValueReader, limit: SignalLimit | None) -> None:
         self.bad_turns = 0
         self.values: list[float] = []
         self.values_on_change: list[float] = []
@@ -66,7 +66,7 @@ def compare_signal(
     now: float,
 ) -> SignalResult:
     """Compares one signal, whose rows in the store are `stored`. With no `limit`, the signal is only shown."""
-    values_of = _value_reader(name, limit, pairs, stored, now)
+    values_of = value_reader(name, limit, pairs, stored, now)
     changed = []
     control = []
     strata = []
@@ -105,9 +105,9 @@ def _outcome(evidence: float, threshold: float) -> SignalOutcome:
     return SignalOutcome.NO_ALARM
 
 
-def _value_reader(
+def value_reader(
     name: str, limit: SignalLimit | None, pairs: Sequence[Sides], stored: ValuesByTurn, now: float
-) -> _ValueReader:
+) -> ValueReader:
     """Returns a function that gives a turn's values of the signal. A turn with none is no evidence."""
 
     def failed(turn: LiveTurn) -> Sequence[float]:

@@ -21,6 +21,7 @@ from migrator.core.steps import Migrate, NewSessions, Watch
 from migrator.rollout.canary.compare import MEASURED_SIGNALS, ValuesByTurn, compare_signal
 from migrator.rollout.canary.comparisons import Comparison, gating_signals, share_changes
 from migrator.rollout.canary.derive import DERIVED_SIGNALS, derive_signals
+from migrator.rollout.canary.history import signal_history
 from migrator.rollout.canary.sides import Sides, count_sessions, sort_turns, with_fallback
 from migrator.rollout.canary.state import WatchState, read_watch_state, sessions_lacking, signals_lacking
 from migrator.rollout.context import RunContext
@@ -171,6 +172,10 @@ def _compare(observed: _Observed, values: dict[str, ValuesByTurn]) -> WatchResul
             compare_signal(name, limits.get(name), pairs, values[name], comparison.threshold, now)
             for name in _signal_names(run)
         ],
+        history={
+            name: signal_history(name, limits.get(name), pairs, values[name], (since, now))
+            for name in _signal_names(run)
+        },
         uncounted=UncountedTurns(
             unfinished=sum(turn.ended_at is None and turn.lease_until <= now for turn in served),
             old_hook=sum(not turn.has_signals for turn in ended),

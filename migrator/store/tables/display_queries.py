@@ -12,6 +12,7 @@ from migrator.core.assurance import Assurance
 from migrator.core.audit import Event
 from migrator.core.checks import Check
 from migrator.core.moves import Move
+from migrator.core.reports import Verdict
 from migrator.core.runs import Run
 from migrator.core.sessions import SessionInfo
 from migrator.core.values import JsonObject
@@ -25,6 +26,7 @@ _EXTRACTED = '%"extracted":true%'
 """A LIKE pattern for a snapshot's stored validation, so that a page of rows need not parse any JSON."""
 _MOVE_WIDTH = len(fields(Move))
 _MATCHES = "LIKE lower(?) ESCAPE '!'"
+_STATE_WORDS = "CASE state WHEN 'reverted' THEN 'reverted rolled back' ELSE state END"
 _NEEDS_A_PERSON = """(state = 'blocked' OR session_id IN (
     SELECT session_id FROM holds WHERE run_id = ? AND closed_at IS NULL
     UNION SELECT c.session_id FROM holds h JOIN checks c ON c.run_id = h.run_id AND c.step = h.step
@@ -56,7 +58,7 @@ class ViewQueries(TableBase):
         if needs_a_person:
             only = f"AND {_NEEDS_A_PERSON}"
             values += [run_id, run_id]
-        state = f"coalesce({_ASSURANCE_OF_MOVE}, state)" if text else "state"
+        state = f"coalesce({_ASSURANCE_OF_MOVE}, {_STATE_WORDS})" if text else "state"
         query = f"""SELECT position FROM moves m WHERE run_id = ?
             AND lower(session_id || ' ' || {state} || ' ' || reason) {_MATCHES} {only} ORDER BY position"""
         return self._column(query, *values)
@@ -98,18 +100,34 @@ class ViewQueries(TableBase):
         [counts] = self.sql.rows(query, run_id, step)
         return dict(zip(("snapshot", "validate", "apply", "check"), counts, strict=True))
 
-    def histograms(self, run_id: str) -> dict[int, list[int]]:
-        """Counts each step's scores in ten bins.
+    def histograms(self, run_id: str) -> dict[int, dict[Verdict, list[int]]]:
+        """Counts each step's scores in ten bins for each verdict. A check with a firm cause counts as blocked.
 
         A bin includes its upper end, as a threshold does: 0.30 is not above 0.3.
         """
-        histograms: dict[int, list[int]] = {}
-        query = """SELECT step, CAST(round(score * 100) AS INTEGER), count(*) FROM checks
-            WHERE run_id = ? AND verdict <> 'inconclusive' GROUP BY 1, 2"""
-        for step, hundredths, count in self.sql.rows(query, run_id):
-            bins = histograms.setdefault(step, [0] * 10)
+        histograms: dict[int, dict[Verdict, list[int]]] = {}
+        query = """SELECT step, CASE WHEN critical = 1 THEN 'block' ELSE verdict END,
+            CAST(round(score * 100) AS INTEGER), count(*) FROM checks
+            WHERE run_id = ? AND verdict <> 'inconclusive' GROUP BY 1, 2, 3"""
+        for step, verdict, hundredths, count in self.sql.rows(query, run_id):
+            bins = histograms.setdefault(step, {}).setdefault(Verdict(verdict), [0] * 10)
             bins[max(hundredths - 1, 0) // 10] += count
         return histograms
+
+    def worst_checked(self, run_id: str, step: int, limit: int) -> list[str]:
+        """Returns the sessions that a step has checked: those that did not pass, and then the others, by score."""
+        query = """SELECT session_id FROM checks WHERE run_id = ? AND step = ? AND verdict IS NOT NULL
+            ORDER BY verdict = 'pass', coalesce(score, 0) DESC, session_id LIMIT ?"""
+        return self._column(query, run_id, step, limit)
+
+    def failed_sessions(self, run_id: str) -> list[str]:
+        """Returns the sessions that show a cause which nobody accepted, or that were flagged with no cause."""
+        query = """SELECT e.session_id FROM cause_examples e JOIN causes c ON c.run_id = e.run_id AND c.id = e.cause_id
+                WHERE e.run_id = ? AND coalesce(c.decision, '') <> 'accept'
+            UNION SELECT session_id FROM checks WHERE run_id = ? AND verdict IN ('review', 'block')
+                AND session_id NOT IN (SELECT session_id FROM cause_examples WHERE run_id = ?)
+            ORDER BY 1"""
+        return self._column(query, run_id, run_id, run_id)
 
     def digest_pairs(self, run_id: str) -> list[tuple[str, str]]:
         """Returns each distinct pair of digests that the run moves a session from and to."""

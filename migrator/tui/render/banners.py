@@ -11,9 +11,11 @@ from migrator.text import format_duration, plural
 from migrator.tui.render.holds import HOLD_TITLES
 from migrator.tui.render.text import ACTIVE, BAD, GOOD, WARN, as_sentence
 from migrator.views.assurance import describe_assurance
+from migrator.views.repeats import RepeatView
 from migrator.views.runs import RunHeader, RunView
 
 _NOTHING_NEEDED = "Nothing needs you."
+_WAYS_FORWARD = {"review": "review", "edit": "edit"}
 
 
 class BannerLevel(Enum):
@@ -41,6 +43,8 @@ def choose_run_banner(header: RunHeader, view: RunView | None, *, starting_drive
     if run.rollback_due is not None:
         left = format_duration(run.rollback_due - header.read_at)
         return BannerMessage(BannerLevel.ALARM, f"{run.rollback_by} is rolling this run back in {left}.")
+    if view and view.repeat and run.status is RunStatus.COMPLETED:
+        return _repeat_banner(view.repeat)
     if not run.status.open:
         return _ended_banner(run, view)
     if run.status is RunStatus.PAUSED:
@@ -56,6 +60,13 @@ def choose_run_banner(header: RunHeader, view: RunView | None, *, starting_drive
     return BannerMessage(BannerLevel.INFO, text)
 
 
+def _repeat_banner(repeat: RepeatView) -> BannerMessage:
+    level = BannerLevel.DONE if repeat.all_gone else BannerLevel.ATTENTION
+    return BannerMessage(
+        level, f"Since {repeat.first_run_id}: {repeat.summary}.", {"continue": "plan the run"}
+    )
+
+
 def _ended_banner(run: Run, view: RunView | None) -> BannerMessage:
     actions = {"result": "outcome"}
     if run.status is RunStatus.ROLLBACK_INCOMPLETE:
@@ -66,8 +77,8 @@ def _ended_banner(run: Run, view: RunView | None) -> BannerMessage:
     if run.status is RunStatus.ROLLED_BACK and run.failed_gate:
         text = f"The run rolled itself back: {run.note}. Every turn is kept."
         if view is None or view.failing:
-            actions = {"diff": "see why", **actions}
-        return BannerMessage(BannerLevel.ALARM, text, actions)
+            actions = {"diff": "see why"}
+        return BannerMessage(BannerLevel.ALARM, text, {**actions, "edit": "edit"})
     if run.status is RunStatus.ROLLED_BACK:
         return BannerMessage(BannerLevel.DONE, f"{as_sentence(run.note)} Every turn is kept.", actions)
     if run.status is RunStatus.STOPPED:
@@ -75,6 +86,11 @@ def _ended_banner(run: Run, view: RunView | None) -> BannerMessage:
         return BannerMessage(level, as_sentence(run.note), actions)
     if view is None:
         return BannerMessage(BannerLevel.INFO, "The run is complete. Counting its sessions.", actions)
+    if run.runbook.is_rehearsal:
+        level = BannerLevel.ATTENTION if _list_doubts(view) or view.harm_found else BannerLevel.DONE
+        return BannerMessage(
+            level, f"The rehearsal is complete: {plural(view.clean, 'session')} passed.", actions
+        )
     text = f"Complete: {plural(view.moved, 'session')} on {run.migration.new.label}"
     if passes := describe_assurance(view.assurance):
         text += f" ({passes})"
@@ -99,7 +115,7 @@ def _list_doubts(view: RunView) -> list[str]:
 
 def _paused_banner(run: Run, view: RunView | None) -> BannerMessage:
     if run.failed_gate:
-        return BannerMessage(BannerLevel.ALARM, f"Paused by the gate: {run.note}.", {"review": "review"})
+        return BannerMessage(BannerLevel.ALARM, f"Paused by the gate: {run.note}.", _WAYS_FORWARD)
     text = "Paused. No session moves until it continues."
     if view and view.holds:
         text += f" {plural(len(view.holds), 'hold')} open."
@@ -120,8 +136,10 @@ def _held_banner(view: RunView, now: float) -> BannerMessage:
     holds = view.holds
     if view.undecided_causes and all(map(_is_for_a_cause, holds)):
         count = plural(len(view.undecided_causes), "cause")
-        text = f"{count} to decide before the run goes on. {view.undecided_causes[0].cause.summary}."
-        return BannerMessage(BannerLevel.ATTENTION, text, {"review": "review"})
+        text = f"{count} to decide before the run goes on."
+        if view.repeat:
+            text = f"Since {view.repeat.first_run_id}: {view.repeat.summary}."
+        return BannerMessage(BannerLevel.ATTENTION, text, _WAYS_FORWARD)
     for hold in holds:
         if hold.session_id is None:
             return _whole_run_hold_banner(hold, now)
@@ -141,7 +159,7 @@ def _whole_run_hold_banner(hold: Hold, now: float) -> BannerMessage:
     match hold.kind:
         case HoldKind.APPROVAL:
             text = f"Needs your approval: {hold.detail}"
-            return BannerMessage(BannerLevel.ATTENTION, text, {"diff": "diff", "decide": "approve"})
+            return BannerMessage(BannerLevel.ATTENTION, text, {"review": "diffs", "decide": "approve"})
         case HoldKind.WINDOW:
             left = format_duration((hold.lifts_at or now) - now)
             return BannerMessage(BannerLevel.INFO, f"Waiting {left} for the window to open.")

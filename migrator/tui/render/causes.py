@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from textual.content import Content
 
 from migrator.core.causes import RunCause
+from migrator.core.holds import Decision
 from migrator.core.runs import Run
 from migrator.text import plural
 from migrator.tui.render.rows import Row, fact, row, section
@@ -15,12 +16,21 @@ _MOST_NAMED = 8
 
 def cause_label(cause: RunCause) -> Content:
     """Return whether a cause is firm or soft, and how many sessions have it, in the matching colour."""
-    return line(_kind_and_size(cause), BAD if cause.cause.firm else WARN)
+    return line(_kind_and_size(cause), cause_colour(cause))
+
+
+def cause_kind(cause: RunCause) -> str:
+    return "firm" if cause.cause.firm else "soft"
+
+
+def cause_colour(cause: RunCause) -> str:
+    if cause.decision is Decision.ACCEPT:
+        return MUTED
+    return BAD if cause.cause.firm else WARN
 
 
 def _kind_and_size(cause: RunCause) -> str:
-    kind = "firm" if cause.cause.firm else "soft"
-    return f"{kind}, {plural(len(cause.session_ids), 'session')}"
+    return f"{cause_kind(cause)}, {plural(len(cause.session_ids), 'session')}"
 
 
 def cause_rows(cause: RunCause) -> Iterator[Row]:
@@ -47,4 +57,4 @@ def describe_accepting(run: Run) -> str:
 
 
 def describe_rolling_back(run: Run) -> str:
-    return f"Return the whole run to {run.migration.old_label}. Every turn is kept."
+    return f"Roll the whole run back to {run.migration.old_label}. Every turn is kept."

@@ -1,12 +1,10 @@
 """Draws holds, and says what each decision on one would do."""
 
-from collections.abc import Iterator
-
 from migrator.core.holds import Decision, Hold, HoldKind, HoldScope
 from migrator.core.runs import Run
 from migrator.text import format_duration
-from migrator.tui.render.rows import Row, fact, note, row, section
-from migrator.tui.render.text import MUTED, as_sentence, line, state_label
+from migrator.tui.render.rows import Row, note, row, section
+from migrator.tui.render.text import MUTED, line, state_label
 from migrator.views.runs import RunView
 
 HOLD_TITLES = {
@@ -55,7 +53,7 @@ def describe_decision(kind: HoldKind, decision: Decision, run: Run) -> str:
         case Decision.SKIP, _:
             return f"Leave it on {old}."
         case Decision.ROLLBACK, _:
-            return f"Return it to {old}. Every turn is kept."
+            return f"Roll it back to {old}. Every turn is kept."
         case Decision.RETRY, HoldKind.OUTAGE:
             return "Try the model or source again."
         case Decision.RETRY, _ if kind in SNAPSHOT_HOLDS:
@@ -84,13 +82,9 @@ def describe_decision(kind: HoldKind, decision: Decision, run: Run) -> str:
     return "Go on."
 
 
-def hold_rows(hold: Hold, now: float) -> Iterator[Row]:
-    """Yield why a hold was opened, what it stops, and for how long it has been open."""
-    yield row(line(as_sentence(hold.detail), "bold"))
-    yield fact(
-        "Holds up",
-        f"{_WHAT_IS_STOPPED[hold.kind.scope]} (for {format_duration(now - hold.opened_at)} so far)",
-    )
+def describe_what_is_stopped(hold: Hold, now: float) -> str:
+    """Say what a hold stops, and for how long it has been open."""
+    return f"{_WHAT_IS_STOPPED[hold.kind.scope]} (for {format_duration(now - hold.opened_at)} so far)"
 
 
 def failed_checks_section(view: RunView) -> list[Row]:

@@ -13,8 +13,8 @@ from migrator.tui.render import replays, snapshots
 from migrator.tui.render.columns import ID_WIDTH, Column
 from migrator.tui.render.rows import Row, fact
 from migrator.tui.render.text import (
+    BAD,
     MUTED,
-    STATE_COLOURS,
     WARN,
     as_sentence,
     clock_time,
@@ -39,7 +39,7 @@ _NOTHING = line("-", MUTED)
 def move_cells(row: MoveRow, run: Run) -> tuple[Content, ...]:
     move = row.move
     return (
-        line(move.session_id),
+        line(move.session_id, _verdict_colour(row)),
         state_label(row.display_state),
         _old_or_new_cell(move.state),
         line(move.turns),
@@ -47,6 +47,14 @@ def move_cells(row: MoveRow, run: Run) -> tuple[Content, ...]:
         _score_cell(row),
         _note_cell(row),
     )
+
+
+def _verdict_colour(row: MoveRow) -> str:
+    """Return the colour of a session whose check counts against the change, and otherwise none."""
+    check = row.check
+    if check is None or check.verdict in (None, Verdict.PASS) or row.move.state is MoveState.VERIFIED:
+        return ""
+    return BAD if check.critical or check.verdict is Verdict.BLOCK else WARN
 
 
 def _old_or_new_cell(state: MoveState) -> Content:
@@ -78,9 +86,9 @@ def _score_cell(row: MoveRow) -> Content:
         return line("?", WARN)
     if check.verdict is Verdict.PASS and not check.turns:
         return _NOTHING
-    if check.verdict is Verdict.PASS:
-        return line(f"{check.score:.2f}")
-    return line(f"{check.score:.2f}", f"bold {STATE_COLOURS[check.verdict]}")
+    if colour := _verdict_colour(row):
+        return line(f"{check.score:.2f}", f"bold {colour}")
+    return line(f"{check.score:.2f}", MUTED)
 
 
 def _note_cell(row: MoveRow) -> Content:
@@ -90,11 +98,11 @@ def _note_cell(row: MoveRow) -> Content:
         return line("rehearsing…" if check.kind is CheckKind.REHEARSE else "checking…", MUTED)
     if move.reason:
         needs_a_person = move.state in (MoveState.FLAGGED, MoveState.REVIEW)
-        return line(move.reason, "" if needs_a_person else MUTED)
+        return line(move.reason, _verdict_colour(row) or ("" if needs_a_person else MUTED))
     if check and check.verdict and move.state in UNAPPLIED:
         if check.verdict is Verdict.PASS:
             return line("rehearsal passed", MUTED)
-        return line(f"rehearsal: {check.note}", STATE_COLOURS[check.verdict])
+        return line(f"rehearsal: {check.note}", _verdict_colour(row))
     if move.state in IN_FORCE and not row.served:
         return line("not yet served", MUTED)
     return Content()

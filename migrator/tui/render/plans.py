@@ -1,6 +1,7 @@
 """Draws what a runbook would do, and what it changes in the instructions."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby, islice, pairwise
 
 from textual.content import Content
@@ -30,8 +31,11 @@ _MOST_CHANGES = 5
 _SIGN_COLOURS = {"-": BAD, "+": GOOD, "~": WARN, " ": MUTED}
 
 
-def plan_rows(plan: Plan) -> Iterator[Row]:
-    """Yield what a run would do: to which sessions, at what cost, in which steps and with which checks."""
+def plan_rows(plan: Plan, changes: Iterable[Row] = ()) -> Iterator[Row]:
+    """Yield what a run would do: to which sessions, at what cost, in which steps and with which checks.
+
+    `changes` is the diff, for a screen that has no pane for it. It comes early, so that it is on the first page.
+    """
     runbook = plan.migration.runbook
     cohort = plan.cohort
     left_alone = {
@@ -42,15 +46,19 @@ def plan_rows(plan: Plan) -> Iterator[Row]:
     yield from facts("Cannot run", (line(obstacle, f"bold {BAD}") for obstacle in plan.obstacles))
     yield fact("Reason", runbook.reason)
     yield fact("Cohort", line(plural(len(cohort.members), "session"), "bold"))
-    yield from facts("Chosen", map(line, describe_members(plan)))
-    yield from facts("Left out", map(line, describe_left_out(plan)))
-    yield from facts("From", map(prose, describe_origins(plan)))
-    yield from facts("Prompts", map(line, describe_prompt_origins(plan.migration)))
-    yield from facts("Staging", map(line, describe_staging(plan)))
-    yield from facts("Left alone", (f"{count:,} {why}" for why, count in left_alone.items() if count))
-    yield from facts("Handover", describe_earlier_handovers(plan))
     yield fact("Estimate", describe_estimate(plan))
-    yield from facts("Warning", (line(warning, WARN) for warning in plan.notes))
+    yield from section("What changes", changes)
+    details = [
+        *facts("Chosen", map(line, describe_members(plan))),
+        *facts("Left out", map(line, describe_left_out(plan))),
+        *facts("From", map(prose, describe_origins(plan))),
+        *facts("Prompts", map(line, describe_prompt_origins(plan.migration))),
+        *facts("Staging", map(line, describe_staging(plan))),
+        *facts("Left alone", (f"{count:,} {why}" for why, count in left_alone.items() if count)),
+        *facts("Handover", describe_earlier_handovers(plan)),
+    ]
+    yield from section("Warnings", (note(warning, WARN) for warning in plan.notes), WARN)
+    yield from section("Cohort", details)
     yield from section("Steps", _step_rows(plan))
     yield from section("Preflight", _preflight_rows(plan))
     yield from section("Checks", _check_policy_rows(plan.migration))
@@ -130,6 +138,13 @@ def change_rows(migration: Migration, pairs: Iterable[tuple[Instructions, Instru
         else:
             yield from _diff_rows(diff)
     yield from section("From the runbook", _runbook_rows(migration.runbook))
+
+
+def changed_line_rows(pairs: Iterable[tuple[Instructions, Instructions]]) -> Iterator[Row]:
+    """Yield only the changed lines of the first pair's diff, each cut to one line."""
+    for old, new in islice(pairs, 1):
+        changed = tuple(text for text in describe_change(old, new) if not text.startswith(" "))
+        yield from (replace(drawn, wrap=False) for drawn in _diff_rows(changed))
 
 
 def _runbook_rows(runbook: Runbook) -> Iterator[Row]:

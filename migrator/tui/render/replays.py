@@ -68,20 +68,22 @@ def list_items(report: Report) -> list[ReplayItem]:
         if turn.chance:
             classification = Classification.MINOR_DIFFERENCE
         of_turn = tuple(finding for finding in findings if finding.turn_index == turn.turn_index)
-        items.append(ReplayItem(turn, f"{turn.turn_index} {turn.word}", classification, of_turn))
+        items.append(ReplayItem(turn, f"turn {turn.turn_index} {turn.word}", classification, of_turn))
     for probe in report.probes:
         result, classification = _PROBE_RESULTS[probe.passed]
         items.append(ReplayItem(probe, f"probe {result}", classification))
     return items
 
 
-def worst_index(report: Report) -> int:
-    """Return the index of the report's worst item, which is the one to show first."""
+def worst_index(report: Report, cause_id: str | None = None) -> int:
+    """Return the index of the item to show first: the worst of those that have the cause, or else of all."""
     items = list_items(report)
     serious = report.serious
 
-    def rank(index: int) -> tuple[int, bool]:
-        return items[index].badness, any(finding in serious for finding in items[index].findings)
+    def rank(index: int) -> tuple[bool, int, bool]:
+        findings = items[index].findings
+        has_cause = cause_id is not None and any(finding.cause == cause_id for finding in findings)
+        return has_cause, items[index].badness, any(finding in serious for finding in findings)
 
     return max(range(len(items)), key=rank, default=0)
 
@@ -102,7 +104,7 @@ def item_strip(report: Report, selected: int | None = None, width: int = 60) -> 
         must_show = selected
     first = 0
     end = min(len(labels), must_show + 2)
-    while first < end - 2 and sum(label.cell_length + len(gap) for label in labels[first:end]) > width - 3:
+    while first < must_show and sum(label.cell_length + len(gap) for label in labels[first:end]) > width - 3:
         first += 1
     if first:
         return joined(line("…", MUTED), *labels[first:], by=gap)
@@ -120,8 +122,20 @@ def severity_colour(finding: Finding) -> str:
     return {Severity.CRITICAL: BAD, Severity.MODERATE: WARN, Severity.MINOR: MUTED}[finding.severity]
 
 
-def item_rows(item: ReplayItem, report: Report, kind: CheckKind, *, wide: bool) -> Iterator[Row]:
-    """Yield one item in full. A turn shows its findings first, then its tool calls, then both replies."""
+def item_rows(
+    item: ReplayItem, report: Report, kind: CheckKind, *, wide: bool, brief: bool = False
+) -> Iterator[Row]:
+    """Yield one item. A turn shows its findings first, then its tool calls, then both replies.
+
+    With `brief` it leaves out how the findings were confirmed and every blank line, to fit a small pane.
+    """
+    rows = _item_rows(item, report, kind, wide=wide, brief=brief)
+    return (drawn for drawn in rows if not (brief and drawn is BLANK))
+
+
+def _item_rows(
+    item: ReplayItem, report: Report, kind: CheckKind, *, wide: bool, brief: bool
+) -> Iterator[Row]:
     if isinstance(item.subject, ProbeResult):
         probe = item.subject
         yield row(line(probe.detail, f"bold {item.colour}"))
@@ -134,7 +148,7 @@ def item_rows(item: ReplayItem, report: Report, kind: CheckKind, *, wide: bool) 
     if not item.findings or item.classification is None:
         yield note(as_sentence(turn.difference_summary) or "No finding.", item.colour)
     for suspect in report.suspects:
-        if suspect.turn_index in (turn.turn_index, None) and item.findings:
+        if suspect.turn_index in (turn.turn_index, None) and item.findings and not brief:
             yield fact("Suspect", str(suspect), width=9)
     if turn.less_certain:
         yield note("A stub stood in for a tool's result in or before this turn, so this is less certain.")

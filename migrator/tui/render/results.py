@@ -10,11 +10,12 @@ from migrator.core.moves import MoveState
 from migrator.core.rollbacks import PostRollbackActivity
 from migrator.core.runs import Run, RunStatus
 from migrator.text import format_duration, plural
-from migrator.tui.render import causes, holds, signals
+from migrator.tui.render import causes, holds, safety, signals
 from migrator.tui.render.rows import Row, fact, facts, note, row, section
 from migrator.tui.render.text import BAD, GOOD, MUTED, STATE_COLOURS, WARN, line, progress_bar, state_label
 from migrator.views.cohorts import describe_filter
 from migrator.views.labels import describe_prompt_origins
+from migrator.views.repeats import RepeatView
 from migrator.views.rollbacks import LIST_MAY_GROW_NOTE, describe_unknown_calls
 from migrator.views.runs import RunView
 
@@ -26,7 +27,7 @@ STATE_MEANINGS: dict[str, str] = {
     MoveState.FLAGGED: "moved, and its replay needs a person",
     **{assurance: f"moved; {assurance.meaning}" for assurance in Assurance},
     MoveState.SKIPPED: "never moved",
-    MoveState.REVERTED: "moved, then returned to its old instructions",
+    MoveState.REVERTED: "moved, and now back on its old instructions",
     MoveState.BLOCKED: "not rolled back: a later run has moved it since",
 }
 _MOST_LINES = 200
@@ -39,16 +40,22 @@ def result_rows(view: RunView, activity: Sequence[PostRollbackActivity] | None) 
     """
     run = view.run
     if run.status is RunStatus.ROLLBACK_INCOMPLETE:
-        hint = f"To undo the later runs and then this one: migrator rollback {run.id} --cascade"
+        hint = f"To roll back the later runs and then this one: migrator rollback {run.id} --cascade"
         yield from section("Not finished", [note(hint, "bold")], BAD)
     if view.label and view.label.is_left_over:
         yield from section("Label not moved back", [note(f"{view.label}. {view.label.advice}", "bold")], BAD)
+    if view.repeat:
+        yield from section("How to go on", _next_step_rows(view.repeat, run))
     signal_rows = list(signals.signal_sections(view.signals))
     signals_first = run.failed_gate and view.signals.concerns
     if signals_first:
         yield from signal_rows
-    yield from section("Sessions", _state_count_rows(view))
-    if run.status in (RunStatus.ROLLED_BACK, RunStatus.ROLLBACK_INCOMPLETE) or activity:
+    if view.repeat:
+        yield from section(f"Since {view.repeat.first_run_id}", safety.fate_rows(view))
+    else:
+        yield from section("Sessions", _state_count_rows(view))
+    was_rolled_back = run.status in (RunStatus.ROLLED_BACK, RunStatus.ROLLBACK_INCOMPLETE)
+    if activity or (was_rolled_back and not run.runbook.is_rehearsal):
         any_calls = any(session.calls for session in activity or ())
         colour = WARN if any_calls else MUTED
         yield from section("What the rollback could not undo", _not_undone_rows(view, activity), colour)
@@ -60,6 +67,19 @@ def result_rows(view: RunView, activity: Sequence[PostRollbackActivity] | None) 
     yield from section("The run", _run_fact_rows(view))
 
 
+def _next_step_rows(repeat: RepeatView, run: Run) -> Iterator[Row]:
+    """Say how to go on from a finished rehearsal of an edited prompt."""
+    if run.status is not RunStatus.COMPLETED:
+        return
+    if repeat.first_is_in_the_way:
+        first = repeat.first_run_id
+        yield note(f"First roll back {first}, from its own screen or with `migrator rollback {first}`.", WARN)
+    text = (
+        f"Only the sessions that had failed were rehearsed. Run {run.runbook.name} again, to try the others."
+    )
+    yield note(text, "")
+
+
 def _state_count_rows(view: RunView) -> Iterator[Row]:
     for state, count in view.display_counts.items():
         yield row(
@@ -67,7 +87,7 @@ def _state_count_rows(view: RunView) -> Iterator[Row]:
             state_label(state),
             progress_bar(count, view.cohort, 10, STATE_COLOURS[state]),
             line(STATE_MEANINGS[state], MUTED),
-            widths=(8, 9, 11),
+            widths=(8, 11, 11),
         )
     if new_sessions := view.new_sessions.describe(view.run.migration):
         yield note(f"Began during the run: {new_sessions}.", "")
@@ -87,7 +107,7 @@ def _not_undone_rows(view: RunView, sessions: Sequence[PostRollbackActivity] | N
         yield note(f"The turns that were served on {new} have not been listed yet.", WARN)
         return
     if not sessions:
-        yield note(f"Nothing: no session that it returned had a turn on {new}.", GOOD)
+        yield note(f"Nothing: no session that it rolled back had a turn on {new}.", GOOD)
         yield note(LIST_MAY_GROW_NOTE)
         return
     turns = plural(sum(session.turns for session in sessions), "turn")
@@ -140,7 +160,7 @@ def _describe_default(run: Run) -> str:
     if run.prior_default_digest is None:
         return "not switched"
     if run.status is RunStatus.ROLLED_BACK:
-        return f"switched, then returned to {run.prior_default_digest[:6]}"
+        return f"switched, then rolled back to {run.prior_default_digest[:6]}"
     return f"switched to {run.migration.new.label}"
 
 

@@ -25,7 +25,7 @@ from migrator.tui.render.text import (
     line,
     progress_bar,
 )
-from migrator.views.runs import RunCharts, RunHeader, RunView, StepView, describe_moves
+from migrator.views.runs import RunCharts, RunHeader, RunView, StepView, describe_moves, state_word
 
 # Both are by `StepView.state`, which is empty for a step that has not begun.
 _STEP_MARKS = {
@@ -56,13 +56,15 @@ def progress_line(run: Run, view: RunView | None, bar_width: int) -> Content:
     status = badge(run.status, colour)
     if view is None:
         return joined(status, line("counting…", MUTED), by="  ")
+    if run.runbook.is_rehearsal:
+        return joined(status, line("a rehearsal, which moves no session", MUTED), by="  ")
     moved = line(describe_moves(view.counts))
     return joined(status, progress_bar(view.moved, view.cohort, bar_width, colour), moved, by="  ")
 
 
 def state_counts_line(view: RunView) -> Content:
     counts = view.display_counts.items()
-    return joined(*(line(f"{count:,} {state}", STATE_COLOURS[state]) for state, count in counts))
+    return joined(*(line(f"{count:,} {state_word(state)}", STATE_COLOURS[state]) for state, count in counts))
 
 
 def driver_label(header: RunHeader, *, wide: bool) -> Content | None:
@@ -99,9 +101,9 @@ def _step_summary(step: StepView, now: float) -> Content:
     if isinstance(step.step, MoveLabel):
         return line("left alone" if LEFT_ALONE in step.record.note else "", WARN)
     if sessions := sum(step.counts.values()):
-        returned = step.counts.get(MoveState.REVERTED, 0)
-        if returned and not step.moved:
-            return line(f"{returned:,} returned", MUTED)
+        reverted = step.counts.get(MoveState.REVERTED, 0)
+        if reverted and not step.moved:
+            return line(f"{reverted:,} rolled back", MUTED)
         return line(f"{step.moved:,} of {sessions:,}", MUTED)
     done, total = step.progress(now)
     if step.state == "now" and done < total:
@@ -127,7 +129,7 @@ def step_strip(run: Run) -> Row:
     steps = run.runbook.steps
     dots = Content().join(_step_dot(run, index) for index in range(len(steps)))
     if run.current is None:
-        ending = "undone" if run.status is RunStatus.ROLLED_BACK else "done"
+        ending = "rolled back" if run.status is RunStatus.ROLLED_BACK else "done"
         return row(joined(dots, line(f"all {plural(len(steps), 'step')} {ending}", MUTED), by=" "))
     position = line(f"step {run.step + 1} of {len(steps)}:", MUTED)
     parts = [dots, joined(position, line(run.current, "bold"), by=" ")]
@@ -168,7 +170,7 @@ def limit_rows(run: Run, now: float) -> Iterator[Row]:
 def event_cells(event: Event) -> tuple[Content, Content, Content, Content]:
     """Return an audit event's time, subject, kind and detail."""
     subject = line(event.session_id) if event.session_id else line(event.run_id, MUTED)
-    kind = line(event.kind.replace("_", " "), _EVENT_COLOURS.get(event.kind, ""))
+    kind = line(state_word(event.kind), _EVENT_COLOURS.get(event.kind, ""))
     actor = None
     if event.actor != "driver":
         actor = line(f"by {event.actor}", "bold")

@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len
 from textual.content import Content
 
+from migrator.text import format_duration
+from migrator.tui.render.charts import sparkline
 from migrator.tui.render.rows import BLANK, Row, note, row, section
-from migrator.tui.render.text import BAD, GOOD, MUTED, WARN, as_sentence, joined, line
+from migrator.tui.render.text import ACTIVE, BAD, GOOD, MUTED, WARN, as_sentence, joined, line
 from migrator.views.signals import (
     SIGNALS_LEGEND,
     ComparisonRow,
     ComparisonView,
     MetricRow,
+    SignalChart,
     SignalsView,
     Standing,
 )
@@ -62,6 +65,37 @@ def panel_rows(signals: SignalsView, most: int) -> list[Row]:
     return [first, *shown, note(f"And {len(listed) - len(shown):,} more on the outcome screen.")]
 
 
+def chart_rows(comparison: ComparisonView, *, most: int | None = None, wide: bool = False) -> list[Row]:
+    """Return a table of the signals over time, with each one's evidence of harm. The worst `most` are kept."""
+    charts = sorted(comparison.charts(), key=lambda chart: list(Standing).index(chart.row.standing))[:most]
+    if not charts:
+        return []
+    period = format_duration(comparison.result.looked_at - comparison.result.since)
+    _, changed, control, *_ = comparison.headings
+    titles = (f"OVER {period}", changed.upper(), control.upper(), "TALLEST BAR", "EVIDENCE OF HARM")
+    table = [tuple(line(title, MUTED) for title in titles)]
+    table += [_chart_cells(chart, bar_width=2 if wide else 1) for chart in charts]
+    *columns, _ = zip(*table, strict=True)
+    widths = tuple(min(_WIDEST_COLUMN, max(cell.cell_length for cell in column)) for column in columns)
+    return [row(*cells, widths=widths, wrap=False, gap=2) for cells in table]
+
+
+def _chart_cells(chart: SignalChart, bar_width: int) -> tuple[Content, ...]:
+    standing = chart.row.standing
+    colour = _STYLES[standing] if standing.is_concern else ACTIVE
+    evidence = line("not judged" if chart.row.gates else "does not gate", MUTED)
+    if chart.evidence is not None and chart.threshold is not None:
+        amount = f"{chart.evidence:,.1f} of" if chart.evidence < chart.threshold else "reached"
+        evidence = line(f"{amount} {chart.threshold:,.0f}", _STYLES[standing])
+    return (
+        line(chart.row.name),
+        sparkline(chart.changed, chart.highest, colour, bar_width),
+        sparkline(chart.control, chart.highest, MUTED, bar_width),
+        line(chart.scale, MUTED),
+        evidence,
+    )
+
+
 def signal_sections(signals: SignalsView) -> Iterator[Row]:
     """Yield every comparison in full, and then the metrics."""
     if signals.why_none:
@@ -70,6 +104,8 @@ def signal_sections(signals: SignalsView) -> Iterator[Row]:
         rows = [note(as_sentence(comparison.summary), "")]
         if signal_rows := list(comparison.rows()):
             rows += [BLANK, *_table(comparison, signal_rows, wrap=True)]
+        if charts := chart_rows(comparison):
+            rows += [BLANK, *charts]
         rows += [note(as_sentence(caveat), WARN) for caveat in comparison.caveats]
         yield from section(f"Signals {comparison.title}", rows, _heading_colour(comparison))
     if signals.waiting_for:

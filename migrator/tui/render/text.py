@@ -12,6 +12,7 @@ from migrator.core.moves import MoveState
 from migrator.core.reports import Verdict
 from migrator.core.runs import RunStatus
 from migrator.text import clip, printable
+from migrator.views.runs import state_word
 
 GOOD = "$success"
 WARN = "$warning"
@@ -70,7 +71,7 @@ def prose(text: str, style: str = "", limit: int = _LONGEST_PROSE) -> Content:
 
 def state_label(state: str) -> Content:
     """Return a move's state, a run's status or a verdict, as a word in its colour."""
-    return Content.styled(state.replace("_", " "), STATE_COLOURS[state])
+    return Content.styled(state_word(state), STATE_COLOURS[state])
 
 
 def badge(text: str, colour: str) -> Content:

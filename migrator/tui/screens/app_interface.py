@@ -70,5 +70,9 @@ class ScreenHost(App[None]):
         """Redraw the screen that is showing, from the data that it has already read."""
 
     @abstractmethod
+    def explain(self, why_not: str) -> None:
+        """Say why a key did nothing."""
+
+    @abstractmethod
     def report(self, outcome: str | MigratorError) -> None:
         """Show a command's message or error, if it has one, and have the screen read its data again."""

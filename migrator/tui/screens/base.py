@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.screen import Screen
@@ -13,6 +14,7 @@ from migrator.core.errors import MigratorError, StoreError
 from migrator.text import format_duration
 from migrator.tui import keys
 from migrator.tui.polling import Poll, Read
+from migrator.tui.refusals import WHY_NOT
 from migrator.tui.render.banners import BannerLevel, BannerMessage
 from migrator.tui.render.rows import Row
 from migrator.tui.render.text import ACTIVE, BAD, MUTED, WARN, badge, joined, line
@@ -21,6 +23,7 @@ from migrator.tui.theme import THEMES
 from migrator.tui.widgets.banner import Banner
 from migrator.tui.widgets.filter_bar import FilterBar
 from migrator.tui.widgets.key_bar import KeyBar, KeyHint
+from migrator.tui.widgets.scroll_pane import ScrollPane
 from migrator.tui.widgets.text_grid import TextGrid
 
 _LIVE_SECONDS = 3
@@ -80,6 +83,10 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
         """Return whether the action makes sense for what this screen shows now."""
         return action != "open"
 
+    def why_not(self, action: str) -> str:
+        """Say why an action that is not available does nothing here."""
+        return WHY_NOT.get(action, "That key does nothing on this screen.")
+
     def key_label(self, action: str) -> str:
         return keys.ACTIONS[action].label
 
@@ -130,6 +137,15 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
         return next(iter(store_errors or errors), None)
 
     @property
+    def placeholder(self) -> str:
+        """Return what to show in place of data that is missing: still loading, failed, or really empty."""
+        if self.read_error:
+            return "It could not be read. Trying again…"
+        if any(poll.read_at is None for poll in self.polls):
+            return "Loading…"
+        return "Nothing to show."
+
+    @property
     def data_age(self) -> float | None:
         """Return the age in seconds of the oldest data on screen that is meant to be live."""
         times = [poll.read_at for poll in self.polls if poll.interval and poll.read_at]
@@ -151,6 +167,8 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
         if not self._key_bar.is_mounted or not self.is_running:
             return
         self.draw()
+        for pane in self.query(ScrollPane):
+            pane.set_placeholder(self.placeholder)
         message = self.error_banner() or self.banner_message()
         self._title_bar.show(self.title_rows())
         self._banner.show_message(message, self._key_hints(message.actions) if message else [])
@@ -230,6 +248,16 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in keys.ACTIONS or self.is_available(action)
+
+    def on_key(self, event: events.Key) -> None:
+        """Say why a key did nothing. Only the keys that no binding has taken arrive here."""
+        action = self.app.keymap.action_of(event.key, event.character)
+        if self.typing or action is None or action in keys.SCROLLING:
+            return
+        if keys.ACTIONS[action].writes and self.app.migrator.read_only:
+            self.app.explain("This console is read-only.")
+        else:
+            self.app.explain(self.why_not(action))
 
     def action_filter(self) -> None:
         self.filter_bar.open()

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
@@ -86,6 +87,11 @@ class ConfirmDialog(ModalScreen[None], inherit_bindings=False):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """While the reason is being typed, leave every key to the field except those that get out of it."""
         return not self.focused or action in ("open", "back", "next_pane")
+
+    def on_key(self, event: events.Key) -> None:
+        """Say why a key of the screen below does nothing."""
+        if not self.focused and self.app.keymap.action_of(event.key, event.character):
+            self.app.explain(f"Close this dialog first, with {self.app.keymap.first('back')}.")
 
     def action_up(self) -> None:
         self._chosen = max(self._chosen - 1, 0)

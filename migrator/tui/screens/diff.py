@@ -20,12 +20,22 @@ class DiffScreen(RunAwareScreen[LiveRun]):
 
     BINDINGS = keys.bind("previous_turn", "next_turn", "next_finding", "previous_finding")
     AUTO_FOCUS = "#turn"
-    KEY_BAR = ("next_turn", "decide", "next_finding", "previous_turn", "undo", "snapshot", "instructions")
+    KEY_BAR = (
+        "next_turn",
+        "decide",
+        "next_finding",
+        "previous_turn",
+        "edit",
+        "undo",
+        "snapshot",
+        "instructions",
+    )
     OPENED_BY = "diff"
 
     def __init__(self, live_run: LiveRun, session_id: str) -> None:
         super().__init__(live_run, session_id)
         self._index = 0
+        self._has_read = False
         self._check: Check | None = None
         self._report: Report | None = None
         self._items: list[replays.ReplayItem] = []
@@ -49,6 +59,7 @@ class DiffScreen(RunAwareScreen[LiveRun]):
             self._set_report(detail.check, detail.report)
 
     def _set_report(self, check: Check | None, report: Report | None) -> None:
+        self._has_read = True
         self._check = check
         self._report = report
         if report:
@@ -70,7 +81,7 @@ class DiffScreen(RunAwareScreen[LiveRun]):
         session = line(self.selected_id, "bold")
         if check is None or report is None:
             self._verdict.show([row(session)])
-            self._turn.show([note(_explain_missing_report(check))])
+            self._turn.show([note(_explain_missing_report(check))] if self._has_read else ())
             return
         strip = replays.item_strip(report, self._index, self.app.size.width - 4)
         self._verdict.show([spread(session, _verdict_line(check, report)), row(strip, wrap=False)])
@@ -95,10 +106,19 @@ class DiffScreen(RunAwareScreen[LiveRun]):
                 return bool(self._items)
         return super().allows(action)
 
+    def why_not(self, action: str) -> str:
+        if action in ("next_turn", "previous_turn"):
+            return "There is no replayed turn to show."
+        return super().why_not(action)
+
     def action_previous_turn(self) -> None:
+        if self._index == 0:
+            self.app.explain("This is the first turn.")
         self._go_to(self._index - 1)
 
     def action_next_turn(self) -> None:
+        if self._index == len(self._items) - 1:
+            self.app.explain("This is the last turn.")
         self._go_to(self._index + 1)
 
     def action_next_finding(self) -> None:

@@ -32,7 +32,7 @@ class LogScreen(RunAwareScreen[LiveRun]):
         return self.table, self._selected_event
 
     def on_mount(self) -> None:
-        self.start_poll(self._read_keys, 1)
+        self._keys_poll = self.start_poll(self._read_keys, 1)
         self._rows_poll = self.start_poll(self._read_rows)
 
     async def _read_keys(self) -> None:
@@ -59,6 +59,8 @@ class LogScreen(RunAwareScreen[LiveRun]):
         return None
 
     def draw(self) -> None:
+        if self._keys_poll.read_at is None:
+            self.table.set_keys((), self.placeholder)
         event = self.table.selected
         self.table.set_titles(joined("Events", f"{len(self.table.keys):,}"))
         if event:
@@ -70,3 +72,8 @@ class LogScreen(RunAwareScreen[LiveRun]):
     def allows(self, action: str) -> bool:
         """Turn off the keys that change the selected session, since the cursor can move by itself here."""
         return action not in ("undo", "decide") and super().allows(action)
+
+    def why_not(self, action: str) -> str:
+        if action in ("undo", "decide"):
+            return "The cursor moves by itself in the log, so that key is off. Open the session first."
+        return super().why_not(action)

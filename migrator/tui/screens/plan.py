@@ -13,7 +13,7 @@ from migrator.text import plural
 from migrator.tui import keys
 from migrator.tui.render import plans, runs
 from migrator.tui.render.banners import BannerLevel, BannerMessage
-from migrator.tui.render.rows import Row, row, section, spread
+from migrator.tui.render.rows import Row, row, spread
 from migrator.tui.render.text import MUTED, joined, line, prose
 from migrator.tui.screens import confirmations
 from migrator.tui.screens.base import ConsoleScreen
@@ -92,6 +92,8 @@ class PlanScreen(ConsoleScreen):
         text = "Nothing has changed yet."
         if self.plan.concerns:
             text += f" Preflight has {plural(len(self.plan.concerns), 'finding')}."
+        if self.plan.notes:
+            text += f" The plan has {plural(len(self.plan.notes), 'warning')}."
         return BannerMessage(BannerLevel.INFO, text, {"continue": "start"})
 
     def draw(self) -> None:
@@ -99,17 +101,22 @@ class PlanScreen(ConsoleScreen):
             self._overview.show([row(prose(str(error))), row(prose(error.hint, MUTED))])
             self._changes.show(())
         elif plan := self.plan:
-            overview = list(plans.plan_rows(plan))
             changes = list(plans.change_rows(plan.migration, plan.cohort.changes.values()))
-            if not self.wide:
-                overview += section("What changes", changes)
-            self._overview.show(overview)
+            self._overview.show(plans.plan_rows(plan, changes=() if self.wide else changes))
             self._changes.show(changes)
 
     def allows(self, action: str) -> bool:
         if action == "continue":
             return bool(self.plan and not (self.plan.obstacles or self._other_run or self.read_error))
         return super().allows(action)
+
+    def why_not(self, action: str) -> str:
+        if action == "continue":
+            message = self.error_banner() or self.banner_message()
+            return message.text if self.plan or self.read_error else "The plan is not ready yet."
+        if action in ("rollback", "undo"):
+            return "Nothing has started, so there is nothing to roll back."
+        return super().why_not(action)
 
     def key_label(self, action: str) -> str:
         return {"continue": "start", "quit": "quit"}.get(action) or super().key_label(action)

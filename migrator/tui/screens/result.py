@@ -10,6 +10,7 @@ from migrator.tui.render import gates, results, runs
 from migrator.tui.render.banners import BannerMessage
 from migrator.tui.render.rows import note, section
 from migrator.tui.screens.run_base import RunAwareScreen
+from migrator.tui.widgets.safety_panel import SafetyPanel
 from migrator.tui.widgets.scroll_pane import ScrollPane
 from migrator.tui.widgets.text_grid import TextGrid
 
@@ -18,17 +19,19 @@ class ResultScreen(RunAwareScreen[LiveRun]):
     """The result screen opens by itself when a run ends, and can also be opened while the run is going."""
 
     AUTO_FOCUS = "#outcome"
-    KEY_BAR = ("decide", "continue", "diff", "export", "log", "instructions")
+    KEY_BAR = ("decide", "continue", "edit", "review", "diff", "export", "log", "instructions")
     OPENED_BY = "result"
 
     def __init__(self, live_run: LiveRun) -> None:
         super().__init__(live_run)
         self._activity: list[PostRollbackActivity] | None = None
+        self._safety = SafetyPanel()
         self._outcome = ScrollPane("Outcome", id="outcome")
         self._gate = TextGrid.framed("Gate")
         self._limits = TextGrid.framed("Limits")
 
     def compose_body(self) -> ComposeResult:
+        yield self._safety
         yield Horizontal(self._outcome, Vertical(self._gate, self._limits, id="side"))
 
     def on_mount(self) -> None:
@@ -58,6 +61,11 @@ class ResultScreen(RunAwareScreen[LiveRun]):
             return self._worst_session_id is not None
         return super().allows(action)
 
+    def why_not(self, action: str) -> str:
+        if action == "diff":
+            return "No check has failed. For any session's diff, go back and select it."
+        return super().why_not(action)
+
     def key_label(self, action: str) -> str:
         if action == "diff":
             return "worst diff"
@@ -70,8 +78,9 @@ class ResultScreen(RunAwareScreen[LiveRun]):
         live_run = self.live_run
         view = live_run.current_view
         live_run.seen_status = live_run.run.status
+        self._safety.show_run(live_run.view, self.placeholder, short=self.has_class("-short"))
         if view is None or live_run.charts is None:
-            self._outcome.show([note("Counting the sessions in the store.")])
+            self._outcome.show(() if self.read_error else [note("Counting the sessions in the store.")])
             return
         gate = list(gates.gate_rows(view, live_run.charts))
         limits = list(runs.limit_rows(live_run.run, view.read_at))

@@ -97,6 +97,8 @@ class RollbackCountdown(ModalScreen[None], inherit_bindings=False):
     def _describe_effect(self) -> str:
         run = self._live_run.run
         view = self._live_run.view
+        if self._live_run.has_changed_nothing:
+            return f"No session is on {run.migration.new.label} yet. The run ends, and none will move."
         subject = "Every session that moved"
         if view:
             subject = plural(view.moved + view.new_sessions.on_new, "session")
@@ -104,7 +106,7 @@ class RollbackCountdown(ModalScreen[None], inherit_bindings=False):
             subject += " and the default"
         elif view and view.ramp:
             subject += ", and all new ones,"
-        effect = f"{subject} will return to {run.migration.old_label}. Every turn is kept."
+        effect = f"{subject} will be rolled back to {run.migration.old_label}. Every turn is kept."
         if view and view.label and view.label.move.state.in_force:
             effect += f" Then {view.label.move.label} is moved back."
         return effect

@@ -4,39 +4,43 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from migrator.core.holds import Hold
+from migrator.core.moves import UNAPPLIED, MoveState
 from migrator.core.steps import Watch
 from migrator.tui import keys
 from migrator.tui.live_run import LiveRun
 from migrator.tui.render import gates, moves, runs, signals
 from migrator.tui.render.banners import BannerMessage
 from migrator.tui.render.columns import ID_WIDTH
-from migrator.tui.render.rows import row
+from migrator.tui.render.rows import BLANK, row
 from migrator.tui.render.text import joined, line
 from migrator.tui.screens.run_base import RunAwareScreen
+from migrator.tui.widgets.safety_panel import SafetyPanel
 from migrator.tui.widgets.table import Table
 from migrator.tui.widgets.text_grid import TextGrid
 from migrator.views.runs import MoveDetail, MoveRow
 
 _FEWEST_SIGNAL_LINES = 5
-_LINES_FOR_THE_REST = 33
+_WIDTH_FOR_WIDE_BARS = 140
+_LINES_FOR_THE_REST = 42
 """The signals get more lines only from what a screen has beyond these."""
 
 
 class RunScreen(RunAwareScreen[LiveRun]):
-    """The run screen is a run's main screen, with its steps, gate, signals, limits, sessions and latest events."""
+    """The run screen is a run's main screen. It leads with whether the change is safe, and then has the detail."""
 
     BINDINGS = keys.bind("needs_me")
     AUTO_FOCUS = "#moves"
     KEY_BAR = (
+        "review",
         "decide",
         "continue",
+        "edit",
         "diff",
         "snapshot",
         "pause",
         "needs_me",
         "filter",
         "open",
-        "review",
         "undo",
         "log",
         "result",
@@ -50,6 +54,8 @@ class RunScreen(RunAwareScreen[LiveRun]):
         )
         self._needs_me_only = False
         self._selected_detail: MoveDetail | None = None
+        self._cursor_has_landed = False
+        self._safety = SafetyPanel()
         self._step_strip = TextGrid(id="steps")
         self._card = TextGrid(id="card", classes="framed")
         self._checklist = TextGrid.framed("Runbook")
@@ -62,6 +68,7 @@ class RunScreen(RunAwareScreen[LiveRun]):
     def compose_body(self) -> ComposeResult:
         side = Vertical(self._checklist, self._gate, self._limits, id="side")
         return (
+            self._safety,
             self._step_strip,
             Horizontal(side, Vertical(self._signals, self.table, self._card)),
             self._events,
@@ -73,6 +80,7 @@ class RunScreen(RunAwareScreen[LiveRun]):
         self._keys_poll = self.start_poll(self._read_keys, 0.5)
         self._rows_poll = self.start_poll(self._read_rows, 0.5)
         self._detail_poll = self.start_poll(self._read_detail, 1)
+        self.start_poll(self._land_cursor, 0.25)
 
     async def _read_keys(self) -> None:
         text = self.filter_bar.value
@@ -83,6 +91,17 @@ class RunScreen(RunAwareScreen[LiveRun]):
             self.table.set_keys(positions, "No session matches." if text else "No session needs you.")
         else:
             self.table.set_keys(range(self.live_run.header.size), "The run has no sessions.")
+
+    async def _land_cursor(self) -> None:
+        """Put the cursor on the session that most needs a person: once, and only if nobody has moved it."""
+        view = self.live_run.view
+        session_id = view and view.most_urgent_session
+        if self._cursor_has_landed or not session_id:
+            return
+        move = await self.app.migrator.runs.move(self.live_run.run.id, session_id)
+        if move and move.position in self.table.keys and not self._cursor_has_landed:
+            self._cursor_has_landed = True
+            self.table.move_to(self.table.keys.index(move.position))
 
     async def _read_rows(self) -> None:
         self.table.set_rows(await self.app.queries.moves(self.live_run.run.id, self.table.wanted_keys))
@@ -97,6 +116,7 @@ class RunScreen(RunAwareScreen[LiveRun]):
         self._rows_poll.wake()
 
     def on_table_moved(self) -> None:
+        self._cursor_has_landed |= self.table.cursor > 0
         self._detail_poll.wake_soon()
 
     @property
@@ -116,6 +136,9 @@ class RunScreen(RunAwareScreen[LiveRun]):
 
     def draw(self) -> None:
         live_run = self.live_run
+        self._safety.show_run(live_run.view, self.placeholder, short=self.has_class("-short"))
+        if self._keys_poll.read_at is None:
+            self.table.set_keys((), self.placeholder)
         self._step_strip.show([runs.step_strip(live_run.run)])
         self._limits.show(runs.limit_rows(live_run.run, live_run.header.read_at))
         if live_run.view and live_run.charts:
@@ -138,10 +161,20 @@ class RunScreen(RunAwareScreen[LiveRun]):
         self._signals.display = bool(found.watches or found.metrics) or (expected and not short)
         # During a watch the signals matter more than one session does.
         watching = isinstance(self.live_run.run.current, Watch)
-        self._card.display = not (short and watching and self._signals.display)
+        if short and not (watching or found.concerns):
+            self._signals.display = False
+        self._card.display = not (short and self._signals.display)
         self._signals.set_titles(signals.panel_title(found), signals.panel_subtitle(found))
         most = max(_FEWEST_SIGNAL_LINES, self.size.height - _LINES_FOR_THE_REST)
-        self._signals.show(signals.panel_rows(found, most))
+        rows = signals.panel_rows(found, most)
+        if found.watches:
+            charts = signals.chart_rows(
+                found.comparisons[-1],
+                most=1 if short else 4,
+                wide=self.app.size.width >= _WIDTH_FOR_WIDE_BARS,
+            )
+            rows += [BLANK, *charts] if charts and not short else charts
+        self._signals.show(rows)
 
     def _draw_events(self) -> None:
         latest = self.live_run.header.events[-max(1, self._events.size.height) :]
@@ -179,7 +212,28 @@ class RunScreen(RunAwareScreen[LiveRun]):
                 return bool(self.table.selected and self.table.selected.check)
             case "open":
                 return self.selected_id is not None
+            case "undo" if self._why_not_this_session():
+                return False
         return super().allows(action)
+
+    def why_not(self, action: str) -> str:
+        if action == "diff" and self.selected_id:
+            return f"This run has not replayed {self.selected_id}."
+        if action == "undo" and (reason := self._why_not_this_session()):
+            return reason
+        return super().why_not(action)
+
+    def _why_not_this_session(self) -> str:
+        """Say why the selected session cannot be rolled back. In an open run, one that is yet to move can be skipped."""
+        selected = self.table.selected
+        if selected is None:
+            return ""
+        move = selected.move
+        if move.state is MoveState.REVERTED:
+            return f"{move.session_id} is rolled back already."
+        if move.state is MoveState.SKIPPED or (move.state in UNAPPLIED and not self.live_run.run.status.open):
+            return f"{move.session_id} never moved, so there is nothing to roll back."
+        return ""
 
     def key_label(self, action: str) -> str:
         if action == "back":

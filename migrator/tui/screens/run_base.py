@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Generic, TypeVar
 
+from migrator.core.errors import MigratorError
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.runs import RunStatus
 from migrator.tui import keys
 from migrator.tui.live_run import LiveRun
+from migrator.tui.refusals import why_not_for_run
 from migrator.tui.render import runs
 from migrator.tui.render.banners import BannerLevel, BannerMessage, choose_run_banner
 from migrator.tui.render.rows import Row, spread
 from migrator.tui.render.text import MUTED, joined, line
 from migrator.tui.screens import confirmations
 from migrator.tui.screens.base import ConsoleScreen
+from migrator.tui.screens.edit_prompt import edit_prompt, offer_rehearsal
 from migrator.tui.screens.rollback_countdown import RollbackCountdown
 
 MaybeRun = TypeVar("MaybeRun", LiveRun, LiveRun | None)
@@ -28,6 +31,8 @@ _RUN_ACTIONS = (
     "result",
     "log",
     "export",
+    "edit",
+    "rehearse_again",
 )
 _SESSION_ACTIONS = ("undo", "diff", "snapshot")
 _WIDTH_FOR_STARTED_BY = 140
@@ -119,29 +124,45 @@ class RunAwareScreen(ConsoleScreen, Generic[MaybeRun]):
             return False
         if action not in (*_RUN_ACTIONS, "undo", "diff"):
             return super().allows(action)
-        live_run = self.live_run
-        if not live_run:
+        if not self.live_run:
             return False
-        status = live_run.run.status
+        if action == "continue" and self._next_is_the_edited_runbook:
+            return True
+        if why_not_for_run(action, self.live_run):
+            return False
         match action:
-            case "rollback" | "undo":
-                return status is not RunStatus.ROLLED_BACK
             case "continue":
-                outage = any(hold.kind is HoldKind.OUTAGE for hold in live_run.holds)
-                stalled = status is RunStatus.PAUSED or not live_run.header.driver_alive or outage
-                return status.open and stalled and not self.app.commands.starting_driver
-            case "pause":
-                return status.needs_driver
-            case "stop":
-                return status.open
+                return not self.app.commands.starting_driver
             case "decide":
                 return self.hold_to_decide is not None
         return True
 
+    def why_not(self, action: str) -> str:
+        if action == self.OPENED_BY:
+            return "That is this screen."
+        if self.live_run is None:
+            return super().why_not(action)
+        if action == "continue" and self.app.commands.starting_driver:
+            return "A driver is starting."
+        return why_not_for_run(action, self.live_run) or super().why_not(action)
+
     def key_label(self, action: str) -> str:
-        if action == "decide" and self.hold_to_decide and self.hold_to_decide.kind is HoldKind.APPROVAL:
-            return "approve"
+        match action:
+            case "decide" if self.hold_to_decide and self.hold_to_decide.kind is HoldKind.APPROVAL:
+                return "approve"
+            case "rollback" if (
+                self.live_run and self.live_run.has_changed_nothing and self.live_run.run.status.open
+            ):
+                return "STOP RUN"
+            case "continue" if self._next_is_the_edited_runbook:
+                return "plan the run"
         return super().key_label(action)
+
+    @property
+    def _next_is_the_edited_runbook(self) -> bool:
+        """Return whether this is a finished rehearsal of an edit, from which the continue key opens the plan."""
+        run = self.live_run and self.live_run.run
+        return bool(run and run.migration.repeats and run.status is RunStatus.COMPLETED)
 
     @property
     def _live_run(self) -> LiveRun:
@@ -154,8 +175,34 @@ class RunAwareScreen(ConsoleScreen, Generic[MaybeRun]):
     def action_rollback(self) -> None:
         self.app.push_screen(RollbackCountdown(self._live_run))
 
-    def action_continue(self) -> None:
-        self.app.commands.send(self.app.commands.resume(self._live_run.run.id))
+    async def action_continue(self) -> None:
+        if self._next_is_the_edited_runbook:
+            await self._open_plan()
+        else:
+            self.app.commands.send(self.app.commands.resume(self._live_run.run.id))
+
+    async def action_edit(self) -> None:
+        try:
+            changed = await edit_prompt(self.app, self._live_run.run)
+        except MigratorError as error:
+            self.app.report(error)
+            return
+        if changed and self.allows("rehearse_again"):
+            self.action_rehearse_again()
+        elif changed:  # only live traffic showed the harm, so no rehearsal could show that it is gone
+            await self._open_plan()
+
+    def action_rehearse_again(self) -> None:
+        self.app.report("Planning the rehearsal…")
+        self.app.commands.send(offer_rehearsal(self.app, self._live_run.run))
+
+    async def _open_plan(self) -> None:
+        try:
+            runbook = self.app.migrator.repeats.runbook_of(self._live_run.run)
+        except MigratorError as error:
+            self.app.report(error)
+        else:
+            await self.app.navigator.open_plan(runbook)
 
     def action_pause(self) -> None:
         self.app.commands.send(self.app.commands.pause(self._live_run.run.id))

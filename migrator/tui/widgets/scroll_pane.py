@@ -6,7 +6,7 @@ from itertools import dropwhile
 from textual.containers import VerticalScroll
 
 from migrator.tui import keys
-from migrator.tui.render.rows import BLANK, Row
+from migrator.tui.render.rows import BLANK, Row, note
 from migrator.tui.widgets.text_grid import TextGrid
 from migrator.tui.widgets.titled import TitledWidget
 
@@ -20,10 +20,20 @@ class ScrollPane(VerticalScroll, TitledWidget, inherit_bindings=False):
         self._grid = TextGrid()
         super().__init__(self._grid, id=id, classes="framed")
         self.set_titles(title)
+        self._is_empty = True
+        self._placeholder = ""
 
     def show(self, rows: Iterable[Row]) -> None:
         """Show `rows`, without any blank rows at the start."""
-        self._grid.show(dropwhile(lambda row: row is BLANK, rows))
+        listed = list(dropwhile(lambda row: row is BLANK, rows))
+        self._is_empty = not listed
+        self._grid.show(listed or [note(self._placeholder)])
+
+    def set_placeholder(self, text: str) -> None:
+        """Set what the pane says while it has no rows."""
+        self._placeholder = text
+        if self._is_empty:
+            self.show(())
 
     def scroll_to_heading(self, title: str) -> None:
         self.scroll_to(y=self._grid.line_of(title), animate=False, immediate=True)
