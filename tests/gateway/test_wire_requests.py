@@ -264,6 +264,14 @@ def test_the_prompt_is_replaced_where_it_is(api, body):
     assert served(read(api, **body(FILLED)), Instructions("New")) == {"model": "m", **body("New")}
 
 
+def test_half_an_emoji_and_a_huge_number_survive_a_rewrite():
+    body = {"model": "m", "messages": [system(FILLED), {"role": "user", "content": "\ud83d"}], "seed": 2**70}
+
+    assert served(read("chat", **body), Instructions("New")) == body | {
+        "messages": [system("New"), body["messages"][1]]
+    }
+
+
 def test_a_prompt_in_several_parts_becomes_one_and_keeps_its_cache_mark():
     first, second = FILLED.split("\n\n")
     chat = read("chat", messages=[system(first), system(second), system("Context"), HELLO])

@@ -1,5 +1,6 @@
 """The requests and replies of Anthropic's Messages API."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,7 +10,7 @@ from migrator.core.messages import SIGNED_PARTS, Message
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import anthropic
 from migrator.formats.lenient_json import parse_json
-from migrator.gateway.wire.events import parse_data
+from migrator.gateway.wire.quick_json import load_json
 from migrator.gateway.wire.shapes import (
     FollowedReply,
     PromptPart,
@@ -91,8 +92,8 @@ class AnthropicRequestShape(RequestShape):
 class AnthropicReplyShape(ReplyShape):
     """A stream is whole once it has given `message_stop`."""
 
-    last_event = (b'"message_stop"',)
-    call_event = (b'"tool_use"', b'"input_json_delta"')
+    last_event = re.compile(rb"message_stop")
+    call_event = re.compile(rb"tool_use|partial_json")
 
     def __init__(self, names: ToolNames) -> None:
         super().__init__(names)
@@ -102,7 +103,7 @@ class AnthropicReplyShape(ReplyShape):
         self._texts: defaultdict[int, defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
 
     def add(self, data: bytes) -> None:
-        event = parse_data(data)
+        event = load_json(data)
         match event.get("type"):
             case "content_block_delta":
                 self._add_delta(event["index"], event["delta"])

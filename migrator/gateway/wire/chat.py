@@ -1,5 +1,6 @@
 """The requests and replies of OpenAI's chat completions, and of the servers that are compatible with it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from copy import deepcopy
@@ -7,7 +8,7 @@ from copy import deepcopy
 from migrator.core.messages import Message
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import openai_chat
-from migrator.gateway.wire.events import parse_data
+from migrator.gateway.wire.quick_json import load_json
 from migrator.gateway.wire.shapes import FollowedReply, ReplyShape, RequestShape, objects_in
 from migrator.gateway.wire.tool_names import ToolNames
 from migrator.hooks.usage import tokens_of
@@ -36,8 +37,8 @@ class ChatRequestShape(RequestShape):
 class ChatReplyShape(ReplyShape):
     """A stream is whole once each choice has a finish reason and the stream has ended. Only the first is read."""
 
-    last_event = (b"[DONE]",)
-    call_event = (b'"tool_calls"',)
+    last_event = re.compile(rb"\[DONE\]")
+    call_event = re.compile(rb"tool_calls")
 
     def __init__(self, names: ToolNames) -> None:
         super().__init__(names)
@@ -51,7 +52,7 @@ class ChatReplyShape(ReplyShape):
         if data == b"[DONE]":
             self.close()
             return
-        chunk = parse_data(data)
+        chunk = load_json(data)
         if chunk.get("error"):
             self.ending = "error"
             return

@@ -1,10 +1,8 @@
 """Splits a stream of server-sent events, which may be cut at any byte, and reads and replaces their data."""
 
-import json
 import re
-from typing import Any
 
-from migrator.core.values import to_json
+from migrator.gateway.wire.quick_json import dump_json
 
 # A carriage return is a line's end only once the next byte shows that no line feed follows.
 _BLANK_LINE = re.compile(rb"(?:\r\n|\n|\r(?=[^\n])){2}")
@@ -45,16 +43,10 @@ def _ends_without_returns(stream: bytearray, position: int) -> list[int]:
 
 def data_of(event: bytes) -> bytes:
     """Returns an event's data, which is empty for a comment."""
+    if event.startswith(_DATA) and event.find(b"\n") == len(event) - 2 and b"\r" not in event:
+        return event[len(_DATA) :].strip()
     lines = event.removeprefix(_BOM).splitlines()
     return b"\n".join([line[len(_DATA) :] for line in lines if line.startswith(_DATA)]).strip()
-
-
-def parse_data(data: bytes) -> Any:
-    """Parses an event's data or a whole body. Raises ValueError."""
-    try:
-        return json.loads(data.decode("utf-8-sig", "replace"))
-    except RecursionError:
-        raise ValueError("the JSON is nested too deeply") from None
 
 
 def with_data(event: bytes, value: object) -> bytes:
@@ -63,4 +55,4 @@ def with_data(event: bytes, value: object) -> bytes:
     last = max(index for index, line in enumerate(lines) if line.startswith(_DATA))
     line_end = lines[last][len(lines[last].rstrip(b"\r\n")) :]
     before = [line for line in lines[:last] if not line.startswith(_DATA)]
-    return b"".join([*before, b"data: ", to_json(value).encode(), line_end, *lines[last + 1 :]])
+    return b"".join([*before, b"data: ", dump_json(value), line_end, *lines[last + 1 :]])

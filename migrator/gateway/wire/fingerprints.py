@@ -1,10 +1,14 @@
 """Identifies a message by what it says, so that it is recognised when a client sends it back."""
 
+import hashlib
 import json
+import string
 
 from migrator.core.messages import TEXT_PARTS, Message, ToolCall
 from migrator.core.values import JsonObject, digest_of
 from migrator.formats.lenient_json import without_keys
+
+_WHITE_SPACE = string.whitespace.encode()
 
 
 def fingerprint(message: Message) -> str:
@@ -12,9 +16,11 @@ def fingerprint(message: Message) -> str:
 
     That is the form of `content`, white space, thinking, cache marks, call ids, and how arguments are serialised.
     """
-    words = "".join((message.text or message.refusal).split())
+    words = (message.text or message.refusal).encode().translate(None, _WHITE_SPACE)
     calls = [[call.name, _arguments(call)] for call in message.calls]
-    return digest_of([message.role, words, calls, _attachments(message)])
+    others = [*calls, *_attachments(message)]
+    head = f"{message.role} {digest_of(others) if others else ''} "
+    return hashlib.sha256(head.encode() + words).hexdigest()
 
 
 def _arguments(call: ToolCall) -> object:

@@ -6,9 +6,9 @@ A chunk is only kept. The bytes are read when the reply ends, or earlier in batc
 import re
 from copy import deepcopy
 
-from migrator.core.values import to_json
 from migrator.gateway.wire.compression import BAD_COMPRESSION, decompressor
-from migrator.gateway.wire.events import EventSplitter, data_of, parse_data, with_data
+from migrator.gateway.wire.events import EventSplitter, data_of, with_data
+from migrator.gateway.wire.quick_json import dump_json, load_json
 from migrator.gateway.wire.shapes import FollowedReply, ReplyShape
 
 MOST_REPLY_BYTES = 64 * 2**20
@@ -53,7 +53,7 @@ class ReplyFollower:
     @property
     def has_last_event(self) -> bool:
         """Whether a stream's last event has been fed. A client may act on it before the connection ends."""
-        return self._streams and self._shape.ending in ("whole", "error")
+        return self._streams and self._shape.ending != "cut_short"
 
     def flush(self) -> bytes:
         """Returns what was held back for editing. Call it once the upstream has ended in good order."""
@@ -64,12 +64,12 @@ class ReplyFollower:
         if self._streams or not self._edits:
             return held
         try:
-            body = parse_data(held)
+            body = load_json(held)
             renamed = deepcopy(body)
             self._shape.rename_body(renamed)
         except WRONG_SHAPE:
             return held
-        return held if renamed == body else to_json(renamed).encode()
+        return held if renamed == body else dump_json(renamed)
 
     def result(self) -> FollowedReply:
         """Reads what has been fed so far."""
@@ -80,7 +80,7 @@ class ReplyFollower:
         if self._streams and self._shape.ending != "whole":
             return FollowedReply(self._shape.ending)
         try:
-            body = self._shape.assembled() if self._streams else parse_data(bytes(self._unread))
+            body = self._shape.assembled() if self._streams else load_json(bytes(self._unread))
         except WRONG_SHAPE:
             is_start_of_body = not self._streams and self._unread.lstrip()[:1] in (b"", b"{")
             return FollowedReply("cut_short" if is_start_of_body else "unread")
@@ -109,23 +109,23 @@ class ReplyFollower:
             self._give_up()
             return
         self._unread += chunk
-        if self._streams and (len(self._unread) > _BATCH_BYTES or self._may_be_ending(len(chunk))):
+        if not self._streams:
+            return
+        # Once the last event may have begun, reading is kept up to date, for `has_last_event`.
+        may_be_last = self._shape.last_event.search(
+            self._unread, len(self._unread) - len(chunk) - _LONGEST_MARK
+        )
+        if may_be_last or self._to_read.rest or len(self._unread) > _BATCH_BYTES:
             self._read_events()
-
-    def _may_be_ending(self, fresh: int) -> bool:
-        """Whether the last event may have begun. Reading is then kept up to date, for `has_last_event`."""
-        if self._to_read.rest:
-            return True
-        recent = self._unread[-fresh - _LONGEST_MARK :]
-        return any(map(recent.__contains__, self._shape.last_event))
 
     def _read_events(self) -> None:
         events = self._to_read.split(bytes(self._unread))
         self._unread.clear()
+        shape = self._shape
         try:
-            for event in events:
-                if not self.has_last_event and (data := data_of(event)):
-                    self._shape.add(data)
+            for data in map(data_of, events):
+                if data and shape.ending == "cut_short":
+                    shape.add(data)
         except WRONG_SHAPE:
             self._give_up()
 
@@ -136,11 +136,11 @@ class ReplyFollower:
 
     def _edit_event(self, event: bytes) -> bytes:
         may_hide = self._hides_usage and _USAGE.search(event)
-        may_rename = self._shape.names and any(map(event.__contains__, self._shape.call_event))
+        may_rename = self._shape.names and self._shape.call_event.search(event)
         if not may_hide and not may_rename:
             return event
         try:
-            given = parse_data(data_of(event))
+            given = load_json(data_of(event))
             if may_hide and not given.get("choices") and not given.get("error"):
                 return b""
             renamed = deepcopy(given)

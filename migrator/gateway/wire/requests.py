@@ -1,6 +1,5 @@
 """Reads a request to a model API, and rewrites it."""
 
-import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from migrator.formats.lenient_json import as_object
 from migrator.gateway.wire.anthropic import AnthropicReplyShape, AnthropicRequestShape
 from migrator.gateway.wire.chat import ChatReplyShape, ChatRequestShape
 from migrator.gateway.wire.prompts import PART_SEPARATOR, PromptMatch, find_prompt
+from migrator.gateway.wire.quick_json import dump_json, load_json
 from migrator.gateway.wire.replies import WRONG_SHAPE, ReplyFollower
 from migrator.gateway.wire.responses import ResponsesReplyShape, ResponsesRequestShape
 from migrator.gateway.wire.settings import change_model, own_model
@@ -161,12 +161,12 @@ class ModelRequest:
         breaks_signatures = moved or changes.prompt is not None or changes.tools is not None
         beta = shape.release_thinking() if breaks_signatures else ""
         hides_usage = ask_usage and shape.ask_usage()
-        encoded = self.body if body == self._shape.body else to_json(body).encode()
+        encoded = self.body if body == self._shape.body else dump_json(body)
         return RewrittenRequest(encoded, sent, beta, self.api, self.streams, own_names, hides_usage)
 
     def _parse(self) -> RequestShape:
         """Parses the body anew, which is quicker than copying it."""
-        return _SHAPES[self.api][0](json.loads(self.body))
+        return _SHAPES[self.api][0](load_json(self.body))
 
     def _is_reply(self, item: object) -> bool:
         return isinstance(item, dict) and self._shape.is_reply(item)

@@ -1,5 +1,6 @@
 """The requests and replies of OpenAI's Responses API."""
 
+import re
 from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
@@ -8,7 +9,7 @@ from migrator.core.messages import Message, ToolCall
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral, openai_responses
 from migrator.formats.lenient_json import as_text, first_present, without_keys
-from migrator.gateway.wire.events import parse_data
+from migrator.gateway.wire.quick_json import load_json
 from migrator.gateway.wire.shapes import (
     FollowedReply,
     PromptPart,
@@ -71,8 +72,8 @@ class ResponsesRequestShape(RequestShape):
 class ResponsesReplyShape(ReplyShape):
     """The last event of a stream holds the whole response, so the deltas need no reading."""
 
-    last_event = (b'"response.completed"', b'"response.incomplete"', b'"response.failed"')
-    call_event = (b"function_call", b"custom_tool_call")
+    last_event = re.compile(rb"response\.(completed|incomplete|failed)")
+    call_event = re.compile(rb"_call")
 
     def __init__(self, names: ToolNames) -> None:
         super().__init__(names)
@@ -83,7 +84,7 @@ class ResponsesReplyShape(ReplyShape):
     def add(self, data: bytes) -> None:
         if data == b"[DONE]" or data.startswith(b'{"type":"response.output_text.delta"'):
             return
-        match parse_data(data):
+        match load_json(data):
             case {"type": "response.output_item.done", "item": dict(item)}:
                 self._items.append(item)
             case {"type": "response.completed" | "response.incomplete", "response": dict(response)}:

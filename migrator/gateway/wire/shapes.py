@@ -1,5 +1,6 @@
 """Defines what each API's module provides: where things are in its requests, and how its replies are put together."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -102,10 +103,10 @@ class RequestShape(ABC):
 class ReplyShape(ABC):
     """Puts one API's streamed reply together as the body that it would have been, and reads such a body."""
 
-    last_event: ClassVar[tuple[bytes, ...]]
-    """One of these is in a stream's last event."""
-    call_event: ClassVar[tuple[bytes, ...]]
-    """One of these is in every event that holds a part of a call."""
+    last_event: ClassVar[re.Pattern[bytes]]
+    """This is found in a stream's last event."""
+    call_event: ClassVar[re.Pattern[bytes]]
+    """This is found in every event that holds a part of a call."""
 
     def __init__(self, names: ToolNames) -> None:
         self.names = names
