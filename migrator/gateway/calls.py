@@ -26,7 +26,7 @@ _MESSAGES_IN_FINGERPRINT = 6
 
 @dataclass
 class ModelCall:
-    """One request of a session. The last four fields are set once its pin has been chosen."""
+    """One request of a session. The fields from `arrived_at` on are set once its pin has been chosen."""
 
     record: TurnRecord
     """The record of the turn that it would begin. Its id is the call's own too."""
@@ -129,6 +129,8 @@ def _displaces(state: GatewayState, turn: GatewayTurn, call: ModelCall) -> bool:
     """Whether the call shows that a doubtful turn was a side call: it is heavier, and lacks that turn's reply."""
     if not (turn.is_doubtful and turn.is_open) or call.caller.is_like(turn.caller):
         return False
+    if not turn.caller.is_like(turn.first_caller):  # only its last reply is in doubt
+        return False
     has_its_reply = any(sent.mark.reply == state.mark_of(turn).reply for sent in call.turns)
     return call.caller.weight > turn.caller.weight and not has_its_reply
 
@@ -202,7 +204,12 @@ def was_handed_to(state: GatewayState, call: ModelCall, placement: Placement) ->
 
 
 def is_doubtful(state: GatewayState, call: ModelCall) -> bool:
-    """Whether a call that begins a turn may yet prove to be a side call that came before the main agent's."""
+    """Whether a call may yet prove to be a side call that came before the main agent's."""
     if call.caller.kind == "main" or call.caller.has_tools:
         return False
-    return not state.turns or not call.caller.is_like(state.turns[-1].caller)
+    if not state.turns:
+        return True
+    latest = state.turns[-1]
+    if latest.is_open and latest.is_doubtful and call.fingerprint == latest.request:
+        return True
+    return not (latest.hands_off or call.caller.is_like(latest.caller))

@@ -29,6 +29,12 @@ class SentTurn:
     def messages(self) -> list[Message]:
         return [*self.opening, *self.rest]
 
+    @property
+    def ends_in_words(self) -> bool:
+        """Whether its last reply has no call."""
+        replies = list(filter(_is_reply, self.rest))
+        return bool(replies) and not replies[-1].calls
+
     @cached_property
     def mark(self) -> TurnMark:
         replies = [message for message in self.rest if message.role == "assistant"]
@@ -81,7 +87,9 @@ def find_anchor(state: GatewayState, turns: Sequence[SentTurn]) -> Anchor | None
 
 
 def _showing(mark: TurnMark, turns: Sequence[SentTurn]) -> list[int]:
-    return [index for index, turn in enumerate(turns) if _likeness(mark, turn.mark)]
+    """Returns the places of the turns that are like the mark. A tool call alone is no sign, since many are the same."""
+    alike = (index for index, turn in enumerate(turns) if _likeness(mark, turn.mark))
+    return [index for index in alike if mark.user == turns[index].mark.user or turns[index].ends_in_words]
 
 
 def _shows_an_older_turn(older: Sequence[TurnMark], mark: TurnMark, shown: TurnMark) -> bool:

@@ -1,6 +1,7 @@
 """Follows the reply to a request that the gateway has served, and records what comes of it."""
 
 import asyncio
+import re
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -23,7 +24,8 @@ _KEY_HEADERS = (b"authorization", b"x-api-key", b"api-key")
 _MOST_KEYS = 1000
 _OPENING_DELAY = 0.02
 """How long after a reply begins its turn is opened, so that the write does not hold up the first chunk."""
-_HANDOFF_PREFIX = "transfer_to_"
+_HANDOFF = re.compile("transfer_?to|hand_?(off|over)", re.IGNORECASE)
+"""How frameworks name the tools that hand a conversation to another agent."""
 
 
 class AcceptedKeys:
@@ -139,7 +141,7 @@ class ReplyRecorder(ReplyWatcher):
         if reply.ending == "unread":
             self._outcome = RequestOutcome.UNREADABLE
         names = [awaited.name for awaited in reply.open_calls]
-        hands_off = any(name.startswith(_HANDOFF_PREFIX) or name in self._served.handoffs for name in names)
+        hands_off = any(_HANDOFF.search(name) or name in self._served.handoffs for name in names)
         await self._finish(partial(SessionTurns.answer, reply=reply, hands_off=hands_off))
 
     async def _record_failure(self, failure: CallFailure) -> None:

@@ -168,7 +168,7 @@ class RequestServer:
         if arrival.pin and pinned:
             call.pin = arrival.pin
             call.record = with_pin(call.record, LoadedPin(arrival.pin, pinned)).turn
-        templates = tuple(filter(None, (known and known.agent.instructions, pinned)))
+        templates = tuple(filter(None, (known.agent.instructions if known else None, pinned)))
         start = TurnStart(call.record, pinned, call.pin.handover if call.pin else "", templates)
         turn = OpenTurn(start, self._mode)
         if arrival.earlier_notes:
@@ -215,7 +215,7 @@ def _find(request: wire.ModelRequest, agents: dict[str, KnownAgent]) -> _KnownPr
         match = request.find_prompt(agents)
     except AmbiguousSlotsError:
         return None
-    return match and _KnownPrompt(match, agents[match.template])
+    return _KnownPrompt(match, agents[match.template]) if match else None
 
 
 def _marked_like(tool: JsonObject, handoff: JsonObject | None) -> JsonObject:

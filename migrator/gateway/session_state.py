@@ -63,7 +63,7 @@ class GatewayTurn(BaseModel):
     is_stored: bool = False
     """Whether the store has been told that it began."""
     is_doubtful: bool = False
-    """Whether it may be a side call, so that it is withdrawn if the main agent's request follows."""
+    """Whether its latest request may be a side call, which is withdrawn if the main agent's follows."""
     was_cut: bool = False
     """Whether the client has had a part of a reply that never ended."""
     replies: int = 0

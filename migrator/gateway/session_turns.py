@@ -10,10 +10,18 @@ from migrator.core.messages import Message
 from migrator.core.signals import TOKENS
 from migrator.core.values import new_id
 from migrator.gateway.calls import ModelCall, Placement, is_doubtful, place
-from migrator.gateway.histories import after_last_reply, count_replies, hash_of_last, unseen_part
+from migrator.gateway.histories import count_replies, hash_of_last, unseen_part
 from migrator.gateway.new_turns import NewTurn, hash_response_id, read_new_turn
 from migrator.gateway.notes import merge_notes, with_missed_request
-from migrator.gateway.session_state import GatewayState, GatewayTurn, Stage, TurnMark
+from migrator.gateway.session_state import GatewayState, GatewayTurn, Stage
+from migrator.gateway.turn_messages import (
+    MOST_MARKS,
+    add_mark,
+    add_messages,
+    count_user_messages,
+    go_back,
+    withdraw,
+)
 from migrator.gateway.wire import FollowedReply
 from migrator.hooks.open_turn import as_served
 from migrator.hooks.transactions import EndedTurn
@@ -25,7 +33,6 @@ _RETRY_LEASE = 10.0
 """How long a turn waits for a retry. The official SDKs wait at most eight seconds."""
 _DOUBT_LEASE = 2.5
 """How long a doubtful turn waits for the main agent's request."""
-_MOST_MARKS = 200
 _MOST_ENDED_IDS = 20
 
 
@@ -81,7 +88,7 @@ class SessionTurns:
         turn = self._turn_awaiting(call)
         if turn is None:  # a later request has gone on with it
             return
-        self._add(turn, reply.messages)
+        add_messages(self.state, turn, reply.messages)
         self._keep_response_id(reply)
         turn.tokens += reply.tokens
         turn.awaited = [awaited.id for awaited in reply.open_calls]
@@ -112,7 +119,7 @@ class SessionTurns:
         """Whether the call is taken in only if it gets a whole reply."""
         if placement.kind == "retries" and placement.turn:
             return not placement.turn.is_open
-        return placement.kind == "begins" and is_doubtful(self.state, call)
+        return is_doubtful(self.state, call)
 
     def _repeats_stored_reply(self, placement: Placement, reply: FollowedReply) -> bool:
         turn = placement.turn
@@ -123,13 +130,14 @@ class SessionTurns:
     def _take_in(self, call: ModelCall, placement: Placement) -> None:
         if placement.kind == "side_call" or self._is_overtaken(call, placement):
             return
+        doubtful = is_doubtful(self.state, call)
         if placement.kind == "begins" or placement.turn is None:
             turn = self._begin(call, placement.turn)
         else:
             turn = self._reopen(placement.turn, call)
             turn.notes = merge_notes(turn.record, turn.notes, call.notes)
             if placement.kind == "retries":
-                self._go_back(turn, call)
+                go_back(turn, call)
             else:
                 self._add_from_history(turn, placement.messages)
         if _is_edited_main_prompt(turn, call):
@@ -138,13 +146,16 @@ class SessionTurns:
         turn.request = call.fingerprint
         turn.call_id = call.id
         turn.arrived_at = call.arrived_at
+        turn.is_doubtful = doubtful
         turn.was_cut = False
         self._go_on(turn, "asking", REQUEST_LEASE)
 
     def _is_overtaken(self, call: ModelCall, placement: Placement) -> bool:
         """Whether a later request, with all that this one has, was taken in first."""
         if placement.kind != "begins" and placement.turn:
-            return placement.turn.arrived_at > call.arrived_at
+            turn = placement.turn
+            outweighs = call.caller.weight > turn.caller.weight and not call.caller.is_like(turn.caller)
+            return turn.arrived_at > call.arrived_at and not (turn.is_doubtful and outweighs)
         added_since = self.state.count - call.turns_before
         if placement.turn or added_since <= 0:
             return False
@@ -154,14 +165,13 @@ class SessionTurns:
 
     def _begin(self, call: ModelCall, displaced: GatewayTurn | None) -> GatewayTurn:
         state = self.state
-        doubtful = is_doubtful(state, call)
         if displaced:
-            self._withdraw(displaced)
+            withdraw(state, displaced)
         new = read_new_turn(state, call, self.stored, is_sure=self.is_sure)
         self._finish_earlier_turns(call, new)
         state.found += new.found
         for mark in new.marks:
-            self._add_mark(mark)
+            add_mark(state, mark)
         turn = GatewayTurn(
             record=new.record,
             pin=call.pin,
@@ -170,37 +180,24 @@ class SessionTurns:
             first_request=call.fingerprint,
             caller=call.caller,
             request=call.fingerprint,
-            is_doubtful=doubtful,
             notes=merge_notes(new.record, call.notes),
         )
-        self._add(turn, new.messages)
+        add_messages(self.state, turn, new.messages)
         if new.went_round:
             turn.notes = with_missed_request(turn.record, turn.notes)
         state.turns = [*state.open_turns, turn]
         return turn
 
-    def _withdraw(self, turn: GatewayTurn) -> None:
-        """Forgets a doubtful turn that has proved to be a side call."""
-        state = self.state
-        state.turns.remove(turn)
-        if turn.number == state.count:
-            said = _count_users(turn)
-            del state.marks[len(state.marks) - said :]
-            state.count -= said
-
     def _finish_earlier_turns(self, call: ModelCall, new: NewTurn) -> None:
         """Ends the turns that came before a new one, with whatever its history adds to them."""
         for turn in list(self.state.turns):
-            shown = None
-            if new.anchor and new.anchor.number == turn.number:
-                shown = call.turns[new.anchor.index].rest
-            if (
-                shown
-                and turn.stage != "answered"
-                and (unseen := unseen_part(turn, self.state.mark_of(turn), shown))
-            ):
+            is_shown = new.anchor is not None and new.anchor.number == turn.number
+            unseen = []
+            if new.anchor and is_shown and turn.stage != "answered":
+                unseen = unseen_part(turn, self.state.mark_of(turn), call.turns[new.anchor.index].rest)
+            if unseen:
                 self._complete(turn, unseen)
-            elif turn.is_open and not self._may_go_on_elsewhere(turn, is_shown=shown is not None):
+            elif turn.is_open and not self._may_go_on_elsewhere(turn, is_shown=is_shown):
                 self._end(turn)
 
     def _may_go_on_elsewhere(self, turn: GatewayTurn, *, is_shown: bool) -> bool:
@@ -224,7 +221,6 @@ class SessionTurns:
     def _reopen(self, turn: GatewayTurn, call: ModelCall) -> GatewayTurn:
         """Returns the turn that a call goes on with. No stored turn has two pins, or is opened twice."""
         if turn.is_open and turn.pin == call.pin:
-            turn.is_doubtful = turn.is_doubtful and turn.stage == "answered"
             return turn
         if turn.is_open:
             self._end(turn)
@@ -235,53 +231,22 @@ class SessionTurns:
 
     def _resume(self, ended: GatewayTurn, turn_id: str, at: float) -> GatewayTurn:
         record = replace(ended.record, id=turn_id, started_at=at, resumed=True, opening="")
-        fresh = {"record": record, "is_open": True, "is_stored": False, "is_doubtful": False, "messages": []}
+        fresh = {"record": record, "is_open": True, "is_stored": False, "messages": []}
         resumed = ended.model_copy(update=fresh)
         self.state.turns = [resumed if turn is ended else turn for turn in self.state.turns]
         return resumed
-
-    def _go_back(self, turn: GatewayTurn, call: ModelCall) -> None:
-        """Takes a turn back to where a retry has it. Calls that were made and answered stay in the transcript."""
-        while turn.messages and turn.messages[-1]["role"] == "assistant":
-            turn.messages.pop()
-        if call.fingerprint == turn.first_request:
-            turn.first_caller = call.caller
-        rest = call.turns[-1].rest
-        turn.replies = count_replies(rest)
-        turn.results = len(after_last_reply(rest))
 
     def _add_from_history(self, turn: GatewayTurn, messages: Sequence[Message]) -> None:
         """Adds messages that a request brought. A reply that the gateway never asked for went round it."""
         asked_for = int(turn.stage in ("asking", "failed", "unread"))
         if count_replies(messages) > asked_for and self.is_sure:
             turn.notes = with_missed_request(turn.record, turn.notes)
-        self._add(turn, messages)
-
-    def _add(self, turn: GatewayTurn, messages: Sequence[Message]) -> None:
-        was_reply = False
-        for message in messages:
-            turn.messages.append(message.raw)
-            if message.role == "user":
-                self._add_mark(TurnMark(user=hash_of_last([message])))
-                turn.number = self.state.count
-                turn.replies = 0
-                turn.results = 0
-            elif message.role == "assistant":
-                self.state.mark_of(turn).reply = hash_of_last([message])
-                turn.replies += not was_reply
-                turn.results = 0
-            else:
-                turn.results += 1
-            was_reply = message.role == "assistant"
-
-    def _add_mark(self, mark: TurnMark) -> None:
-        self.state.marks = [*self.state.marks[1 - _MOST_MARKS :], mark]
-        self.state.count += 1
+        add_messages(self.state, turn, messages)
 
     def _keep_response_id(self, reply: FollowedReply) -> None:
         if reply.response_id:
             state = self.state
-            state.response_ids = [*state.response_ids[1 - _MOST_MARKS :], hash_response_id(reply.response_id)]
+            state.response_ids = [*state.response_ids[1 - MOST_MARKS :], hash_response_id(reply.response_id)]
 
     def _turn_awaiting(self, call: ModelCall) -> GatewayTurn | None:
         awaiting = (turn for turn in self.state.open_turns if turn.stage == "asking")
@@ -304,7 +269,7 @@ class SessionTurns:
             signals=((TOKENS, turn.tokens),) if turn.tokens else (),
         )
         self.ended.append((turn.model_copy(), ended))
-        state.recorded += _count_users(turn)
+        state.recorded += count_user_messages(turn)
         state.ended_ids = [*state.ended_ids[1 - _MOST_ENDED_IDS :], turn.record.id]
         turn.is_open = False
         turn.record = replace(turn.record, context={}, attributes={}, opening="")
@@ -317,7 +282,3 @@ def _is_edited_main_prompt(turn: GatewayTurn, call: ModelCall) -> bool:
     """Whether an unknown prompt is the main agent's with other words in the middle, and not another agent's."""
     first = turn.first_caller
     return call.caller.kind == "unknown" and first.kind == "main" and call.caller.ends == first.ends
-
-
-def _count_users(turn: GatewayTurn) -> int:
-    return sum(Message.parse(raw).role == "user" for raw in turn.messages)

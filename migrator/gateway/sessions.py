@@ -235,8 +235,9 @@ class GatewaySessions:
         pinned = self._runner.client.from_memory(call.record, StoreError("The store is unreachable.")).pinned
         if pinned:
             self._instructions.setdefault(pinned.pin.digest, pinned.instructions)
+        pin = pinned.pin if pinned else None
         state = self._states.get(call.session_id)
-        return replace(arrive(call, state, "", pinned and pinned.pin, self._runner.now()), state="")
+        return replace(arrive(call, state, "", pin, self._runner.now()), state="")
 
     async def _change_in_memory(self, session_id: str, apply: Callable[[SessionTurns], None]) -> None:
         state = GatewayState.decode(self._states.get(session_id))

@@ -169,7 +169,7 @@ def _store_found_turns(tx: Tx, target: str, session_id: str, state: GatewayState
     if tx.hook_turns.emptied(target, [session_id]):  # what was erased must not come back
         missed = [found for found in missed if not found.came_before]
 
-    endings = []
+    endings: list[EndedTurn] = []
     for is_baseline, group in groupby(missed, lambda found: found.came_before and not began_elsewhere):
         turns = list(group)
         endings += [_as_baseline(turns)] if is_baseline else map(_as_ended, turns)

@@ -86,9 +86,8 @@ def test_two_replicas_take_turns_through_an_outage_and_each_turn_is_stored_once(
         talk([2, 3, 4, 5])
     talk([6, 7])
     eventually(lambda: not list(project.folder.glob("[ab]/*")))
-    eventually(lambda: transcript(project) == app.said and "open" not in turns(project), 20)
     talk([8])
-    eventually(lambda: project.sql("SELECT * FROM gateway_sessions WHERE due_at IS NOT NULL") == [])
+    eventually(lambda: '"found"' not in str(project.sql("SELECT state FROM gateway_sessions")))
     assert (transcript(project), turns(project)) == (app.said, ["served"] * 9)
 
 

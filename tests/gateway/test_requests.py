@@ -211,6 +211,27 @@ def test_a_handoff_goes_on_with_the_turn(project, upstream, start, is_named, is_
     assert (turns(project), session(project)["activity"]) == (["served"] * 2, "idle")
 
 
+def test_a_guardrail_that_reads_a_tools_result_does_not_end_the_turn(project, upstream, gateway, meanwhile):
+    app = ChatApp(gateway)
+    upstream.will(booking())
+    app.say("Book it.")
+    slow = upstream.will(Later())
+    asking = meanwhile(app.give_result)
+    slow.asked.wait()
+    side_call(gateway, GUARDRAIL, app.history)
+    slow.go.set()
+    asking.result()
+    assert (transcript(project), turns(project)) == (app.said, ["served"])
+
+
+def test_an_unknown_agent_ends_a_turn_though_no_tool_is_named_as_a_handoff(project, upstream, gateway):
+    app = ChatApp(gateway)
+    upstream.will(booking())
+    app.say("Book it.")
+    app.give_result(prompt=REPAIRS, tools=None)
+    eventually(lambda: transcript(project) == app.said)
+
+
 def test_an_agent_that_is_called_as_a_tool_gets_its_pin_and_is_no_turn(project, upstream, start):
     adopt(project, agents={"repairs": {"prompt": REPAIRS}})
     new = {"agents": {"repairs": {"prompt": "You mend bicycles."}}}
