@@ -40,8 +40,8 @@ def safety_rows(view: RunView, answer: SafetyView, most_causes: int) -> Iterator
 
 
 def _describe_ruled_out(view: RunView, answer: SafetyView) -> str:
-    if answer.safety is Safety.NOT_SAFE and not view.harm_found:
-        return "Nothing: the replays did not see what blocked the run."
+    if (answer.safety is Safety.NOT_SAFE or view.signals.concerns) and not view.harm_found:
+        return "Nothing, since no replay showed this."
     if not (view.clean or view.unsettled or view.harm_found):
         return "Nothing, until a replay has passed."
     return view.rules_out

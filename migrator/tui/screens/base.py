@@ -164,7 +164,7 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
         return (*self.KEY_BAR, "back", "help", "quit", "rollback")
 
     def redraw(self) -> None:
-        if not self._key_bar.is_mounted or not self.is_running:
+        if not (self.is_mounted and self._key_bar.is_mounted and self.is_running):
             return
         self.draw()
         for pane in self.query(ScrollPane):
