@@ -18,7 +18,9 @@ class AmbiguousSlotsError(ValueError):
 
 def normalize_prompt(prompt: str) -> str:
     """Removes what editors change unasked: a byte order mark, the kind of line ending, and space at either end."""
-    return prompt.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").strip()
+    if "\r" in prompt:  # far quicker than a `replace` that finds nothing
+        prompt = prompt.replace("\r\n", "\n").replace("\r", "\n")
+    return prompt.removeprefix("\ufeff").strip()
 
 
 def slot_names(template: str) -> frozenset[str]:
