@@ -10,6 +10,8 @@ from migrator.core.values import Frozen, JsonObject
 
 GATEWAY = "gateway"
 """The `framework` in the gateway's reports."""
+CONNECT = "connect"
+"""The `framework` in the reports of `connect`, which reports only the turns that precede a target's first default."""
 Part = Literal["prompt", "tools", "model", "settings"]
 """A part of an agent's instructions. `model` is the model's name, and `settings` are those of its requests."""
 

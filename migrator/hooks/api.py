@@ -3,13 +3,17 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from migrator.core.instructions import Instructions
+from migrator.core.turn_reports import CONNECT, Observation, TurnNotes, TurnReport
+from migrator.formats.app_messages import json_copy
 from migrator.hooks.client_thread import HookRunner
 from migrator.hooks.signals import SentSignal, read_attributes
+from migrator.hooks.transactions import TurnOutcome
 from migrator.hooks.turn import Turn, new_turn
 from migrator.hooks.turn_start import TurnStart
 
@@ -45,7 +49,7 @@ class Pins:
             yield turn
             failed = False
         finally:
-            await asyncio.wrap_future(self._runner.end(start.turn, turn._end(failed=failed)))
+            await asyncio.wrap_future(self._runner.end(start.turn, _outcome(start, turn, failed=failed)))
 
     def signal(self, session_id: str, name: str, value: float | bool) -> SentSignal:
         """Says how the session's latest turn went, as when its user gives a rating.
@@ -89,7 +93,7 @@ class SyncPins:
             yield turn
             failed = False
         finally:
-            self._runner.end(start.turn, turn._end(failed=failed)).result()
+            self._runner.end(start.turn, _outcome(start, turn, failed=failed)).result()
 
     def signal(self, session_id: str, name: str, value: float | bool) -> None:
         """Says how the session's latest turn went, and returns once that is stored or spooled."""
@@ -115,6 +119,18 @@ def _turn_for_app(runner: HookRunner, start: TurnStart) -> Turn:
     )
 
 
+def _outcome(start: TurnStart, turn: Turn, *, failed: bool) -> TurnOutcome:
+    """Ends the app's turn. Until there is a default, the fallback is noted as shadow mode notes what an app sends."""
+    outcome = turn._end(failed=failed)
+    if start.before_default:
+        with suppress(TypeError, ValueError):  # a fallback that is not JSON must not cost the turn
+            sent = json_copy(start.served().to_data())
+            observation = Observation(agent="", is_main=True, sent=sent, slots=start.turn.context)
+            report = TurnReport(framework=CONNECT, shadow=True)
+            return replace(outcome, notes=TurnNotes(report=report, observations=[observation]))
+    return outcome
+
+
 @asynccontextmanager
 async def connect(
     store: str | None = None,
@@ -127,6 +143,7 @@ async def connect(
     """Connects to `store`, or to MIGRATOR_STORE, and raises StoreError if there is none at that address.
 
     `fallback` is served when the store is down and no pin is known, and lets the app start while it is down.
+    It is also served, and observed, until the target has a default.
     `timeout` is the most seconds to wait for the store when a turn begins, and again when it ends.
     `spool` is the folder for turns that the store could not take.
     """

@@ -191,6 +191,7 @@ class HookClient:
         elif is_stored and instructions:
             self._log_once.warning(
                 f"Target {self._target!r} has no default instructions: serving the fallback."
+                " To adopt it: migrator init --observed"
             )
         if instructions is None and self._needs_pin:
             raise InputError(
@@ -199,7 +200,7 @@ class HookClient:
             )
         self._open_turns.add(turn, is_stored=is_stored and pinned is not None)
         known = filter(None, (instructions, self._fallback, *self._remembered.stored))
-        return TurnStart(turn, instructions, handover, tuple(known))
+        return TurnStart(turn, instructions, handover, tuple(known), before_default=is_stored and not pinned)
 
     def warn_of_unfilled_slots(self, start: TurnStart) -> None:
         if start.pinned:

@@ -18,6 +18,8 @@ class TurnStart:
     handover: str
     known: tuple[Instructions, ...]
     """The instructions that the app or the session may have had, the pinned ones first."""
+    before_default: bool = False
+    """Whether the store answered that the session has no pin, and its target no default."""
 
     def served(self) -> Instructions:
         """Returns the instructions with their slots filled, as a copy that the app may edit."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import takewhile
 
+from migrator.core.turn_reports import CONNECT
 from migrator.store import Tx
 from migrator.store.tables.turn_reports import ReportedTurns
 from migrator.store.tables.turns import HookVersion
@@ -33,7 +34,8 @@ def recent_hosts(tx: Tx, target: str) -> list[HostView]:
     """Lists the hosts whose ready-made hook is taken to be running, each with its reports of the last hour."""
     by_host = defaultdict(list)
     for turns in tx.turn_reports.since(target, tx.now - _LATELY_SECONDS):
-        by_host[turns.host].append(turns)
+        if turns.report.framework != CONNECT:  # it serves pins as soon as there are any
+            by_host[turns.host].append(turns)
     hosts = [_view_host(newest_first) for _, newest_first in sorted(by_host.items())]
     alive_since = _alive_since(tx, target)
     return [host for host in hosts if host.last_at > alive_since]
