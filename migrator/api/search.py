@@ -30,7 +30,9 @@ class SessionSearch:
         self._slow = slow
         self._target = target
         self._indexer = Indexer(target)
-        self.external = ExternalListing(slow, target) if slow.external_source(target) else None
+        self.external: ExternalListing | None = None
+        if slow.config.target(target).source != "builtin":
+            self.external = ExternalListing(slow, target)
 
     async def parse(self, typed: str) -> SessionQuery:
         """Reads a search that is typed on one line. Raises InputError if a time or a value in it is malformed."""
@@ -66,6 +68,14 @@ class SessionSearch:
         async for result in self.find(query, order):
             whole = result
         return whole
+
+    async def first_ids(self, limit: int) -> list[str]:
+        """Returns the first session ids. It is quick only for the built-in source."""
+        if self.external:
+            every_id = await self.external.ids(SessionQuery(), BY_ID)
+            return every_id[:limit]
+        page = await self._quick.read(lambda tx: tx.transcripts.page(self._target, "", limit))
+        return [info.id for info in page]
 
     async def rows(self, session_ids: Sequence[str]) -> list[SessionRow]:
         """Returns the rows of these sessions. For an external source it uses the latest listing."""

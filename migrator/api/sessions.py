@@ -207,7 +207,8 @@ class Sessions:
         """Returns what each turn of a session was served, with the session's moves and rollbacks in between."""
         if await self._source_without_store():
             return build_timeline(transcript, [], [])
-        return await self._resources.read(read_timeline, self.target, transcript)
+        is_external = self._settings.source != "builtin"
+        return await self._resources.read(read_timeline, self.target, transcript, is_external=is_external)
 
     async def show(self, session_id: str) -> SessionView:
         """Returns a session's transcript and instructions, and notes in the audit log that it was read."""
@@ -275,6 +276,12 @@ class Sessions:
         return await self._resources.read(
             lambda tx: tx.snapshots.of_session(self.target, _checked_id(session_id))
         )
+
+    async def snapshot_to_restore(self, session_id: str) -> Snapshot:
+        """Returns the snapshot that a restore would use. Raises an error that says why, if there is none or it is gone."""
+        snapshot = _choose_snapshot(await self.snapshots(session_id), session_id, None)
+        await self._resources.read(lambda tx: tx.snapshots.content(snapshot))
+        return snapshot
 
     async def snapshot(self, session_id: str, snapshot_id: str | None = None) -> SnapshotView:
         """Returns one snapshot with its content: the one named, or else the newest.

@@ -1,4 +1,4 @@
-"""Decides which run `last` stands for. A rehearsal may be newer than the run that users are exposed to."""
+"""Decides which run `last` stands for, and finds the other runs that it might have been taken for."""
 
 from migrator.core.errors import InputError
 from migrator.core.runs import Run, RunPurpose
@@ -25,6 +25,17 @@ def find_last_run(tx: Tx, target: str | None, purpose: RunPurpose) -> Run:
                 hint="Give the id of the one that you mean.",
             )
     return newest
+
+
+def find_runs_in_force(tx: Tx) -> list[Run]:
+    """Returns the runs of every target whose change is in force, for a moved session or for new ones, newest first."""
+    runs = tx.runs.newest_first()
+    for_new_sessions = set()
+    for target in {run.target for run in runs}:
+        for_new_sessions |= {ramp.run_id for ramp in tx.ramps.in_force(target)}
+        if (default := tx.pins.default(target)) and default.run_id:
+            for_new_sessions.add(default.run_id)
+    return [run for run in runs if run.id in for_new_sessions or tx.moves.any_in_force(run.id)]
 
 
 def _rollout_beside(tx: Tx, run: Run) -> Run | None:

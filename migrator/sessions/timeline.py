@@ -5,14 +5,42 @@ from dataclasses import replace
 from itertools import groupby
 
 from migrator.core.history import HistoryTurn
-from migrator.core.sessions import Transcript
+from migrator.core.sessions import ServedTurn, Transcript
 from migrator.store import Tx
 from migrator.views.timelines import PinChange, PinChangeKind, Timeline, TimelineTurn
 
 
-def read_timeline(tx: Tx, target: str, transcript: Transcript) -> Timeline:
+def read_timeline(tx: Tx, target: str, transcript: Transcript, *, is_external: bool) -> Timeline:
     hook_turns = tx.timelines.hook_turns(target, transcript.session_id)
+    if is_external:
+        failed = {turn.at for turn in hook_turns if turn.failed}
+        transcript = replace(transcript, served_turns=_surely_served(tx, target, transcript, failed))
     return build_timeline(transcript, hook_turns, read_pin_changes(tx, target, transcript.session_id))
+
+
+def _surely_served(
+    tx: Tx, target: str, transcript: Transcript, failed: set[float | None]
+) -> tuple[ServedTurn, ...]:
+    """Returns how an external source's turns were served, or nothing if that would be a guess.
+
+    A hook that was not told the user's words leaves only the order to match by. That needs both sides to have the
+    same number of turns, with or without those that failed (given by their starts) or are under way.
+    """
+    session_id = transcript.session_id
+    hook_turns = tx.hook_turns.of_session(tx.now, target, session_id)
+    if all(turn.opening for turn in hook_turns):
+        return transcript.served_turns
+    baseline = tx.hook_turns.count_known_turns(target, [session_id])[session_id] - len(hook_turns)
+    positions = [turn.position for turn in transcript.history.turns if not _follows_a_user(transcript, turn)]
+    positions = positions[baseline:]
+    ended = [turn for turn in hook_turns if not turn.is_open]
+    succeeded = [turn for turn in ended if turn.served.started_at not in failed]
+    for stored in (hook_turns, succeeded, ended):
+        if len(stored) == len(positions):
+            return tuple(
+                replace(turn.served, position=at) for turn, at in zip(stored, positions, strict=True)
+            )
+    return ()
 
 
 def read_pin_changes(tx: Tx, target: str, session_id: str) -> list[PinChange]:
@@ -22,7 +50,9 @@ def read_pin_changes(tx: Tx, target: str, session_id: str) -> list[PinChange]:
     for exposure in reversed(tx.timelines.exposures(target, session_id)):
         run_id = exposure.run_id
         kind = PinChangeKind.MOVED if exposure.from_digest else PinChangeKind.STARTED
-        changes.append(PinChange(kind, exposure.since, run_id, exposure.to_digest))
+        changes.append(
+            PinChange(kind, exposure.since, run_id, exposure.to_digest, replaced=exposure.from_digest)
+        )
         if not exposure.rolled_back:
             continue
         events = [event for event in tx.timelines.rollbacks(run_id, session_id) if event.at >= exposure.since]
@@ -94,7 +124,7 @@ def _transcript_turns(transcript: Transcript, hook_turns: list[TimelineTurn]) ->
 
 
 def _follows_a_user(transcript: Transcript, turn: HistoryTurn) -> bool:
-    return transcript.history.messages[turn.position - 1].role == "user"
+    return turn.number > 1 and transcript.history.messages[turn.position - 1].role == "user"
 
 
 def _without_plain_resumptions(hook_turns: list[TimelineTurn]) -> Iterator[TimelineTurn]:

@@ -32,6 +32,7 @@ GROUPS: dict[str, dict[str, KeyAction]] = {
             "R", "ROLL BACK RUN", "Roll back the whole run, after three seconds", writes=True
         ),
         "undo": KeyAction("u", "roll back one", "Roll back the selected session", writes=True),
+        "restore": KeyAction("b", "restore", "Restore the open session from its snapshot", writes=True),
         "continue": KeyAction("c", "continue", "Start, resume, or take over from a dead driver", writes=True),
         "pause": KeyAction("p", "pause", "Pause the run, so that no session moves", writes=True),
         "stop": KeyAction("S", "stop", "End the run, leaving moved sessions moved", writes=True),
@@ -51,7 +52,9 @@ GROUPS: dict[str, dict[str, KeyAction]] = {
         "instructions": KeyAction("i", "instructions", "What the run changes"),
         "result": KeyAction("o", "outcome", "What has moved, what has not, and why"),
         "log": KeyAction("l", "log", "The run's events"),
-        "filter": KeyAction("/", "filter", "Filter the list"),
+        "filter": KeyAction("/", "filter", "Filter the list, or search the sessions"),
+        "sort": KeyAction(">", "sort", "Sort the sessions by the next column"),
+        "reverse_sort": KeyAction("<", "reverse", "Sort the sessions the other way"),
         "needs_me": KeyAction("!", "needs me", "Only the sessions that need a person"),
         "target": KeyAction("t", "target", "The next target"),
     },

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from migrator.core.errors import MigratorError
+from migrator.core.search.phrases import Phrase
 from migrator.tui.live_run import LiveRun
 from migrator.tui.screens.app_interface import ScreenHost
 from migrator.tui.screens.base import ConsoleScreen
@@ -46,8 +47,10 @@ class StackNavigator:
     async def open_plan(self, runbook: Path) -> None:
         await self._push(PlanScreen(runbook))
 
-    async def open_session(self, live_run: LiveRun | None, session_id: str) -> None:
-        await self._push(SessionScreen(live_run, session_id))
+    async def open_session(
+        self, live_run: LiveRun | None, session_id: str, phrase: Phrase | None = None
+    ) -> None:
+        await self._push(SessionScreen(live_run, session_id, phrase))
 
     async def open_snapshot(self, live_run: LiveRun | None, session_id: str) -> None:
         await self._push(SnapshotScreen(live_run, session_id))

@@ -6,10 +6,12 @@ from migrator.views.runs import state_word
 
 _NO_RUN = "Open a run first: this key acts on the run in the header."
 _NO_SESSION = "Select a session first."
+_NO_LIST = "This key sorts the sessions on the home screen, and on a run's main screen."
 
 WHY_NOT = {
     "rollback": _NO_RUN,
     "undo": "Select a session of a run first.",
+    "restore": "Open a session first: this key restores it from its snapshot.",
     "continue": "Open a runbook to start it, or a run to continue it.",
     "pause": _NO_RUN,
     "stop": _NO_RUN,
@@ -26,6 +28,8 @@ WHY_NOT = {
     "result": _NO_RUN,
     "log": _NO_RUN,
     "filter": "This screen has no list to filter.",
+    "sort": _NO_LIST,
+    "reverse_sort": _NO_LIST,
     "needs_me": "This key filters the sessions on a run's main screen.",
     "target": "This key switches between several targets, on the home screen.",
     "next_pane": "This screen has no other pane.",

@@ -29,9 +29,9 @@ class TimelineTurn:
         remarks = {
             "failed": self.failed,
             "resumed": self.resumed,
-            "not through the hook": self.at is None,
+            "no record from the hook": self.at is None,
             "got the app's own prompt": self.at is not None and self.digest is None,
-            "not in the transcript": self.number is None and not self.resumed,
+            "not found in the transcript": self.number is None and not self.resumed,
         }
         return ", ".join(words for words, applies in remarks.items() if applies)
 
@@ -56,6 +56,8 @@ class PinChange:
     reason: str = ""
     with_whole_run: bool = False
     """Whether it is a rollback of the whole run, and not of this session alone."""
+    replaced: str | None = None
+    """The instructions that a move took it from."""
 
     def describe(self, instructions: str) -> str:
         """Says what happened, given a name for `digest`, or "" if there is none."""

@@ -64,11 +64,6 @@ def render_post_rollback_activity(sessions: Sequence[PostRollbackActivity]) -> I
     )
 
 
-def describe_still_in_force(earlier: Run) -> str:
-    change = f"{earlier.migration.old_label} to {earlier.migration.new.label}"
-    return f"{earlier.id} ({change}) is still in force. To roll that back too: migrator rollback {earlier.id}"
-
-
 def describe_how_to_refresh(run_id: str, session_id: str | None) -> str:
     """Says that the list of turns may still grow, and how to bring it up to date."""
     return f"{LIST_MAY_GROW_NOTE} To bring it up to date: {_rollback_command(run_id, session_id)}"

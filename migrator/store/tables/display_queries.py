@@ -11,16 +11,17 @@ from dataclasses import fields
 from migrator.core.assurance import Assurance
 from migrator.core.audit import Event
 from migrator.core.checks import Check
-from migrator.core.moves import Move
+from migrator.core.moves import IN_FORCE, Move
 from migrator.core.reports import Verdict
 from migrator.core.runs import Run
 from migrator.core.sessions import SessionInfo
 from migrator.core.values import JsonObject
-from migrator.store.sql import TableBase, columns, placeholders
+from migrator.store.sql import TableBase, columns, literals, placeholders
 from migrator.store.tables.checks import ASSURANCE, WITH_DETAILS, to_check
 from migrator.store.tables.moves import to_move
 from migrator.store.tables.transcripts import to_session_info
 from migrator.views.runs import MoveRow
+from migrator.views.sorting import Order
 
 _EXTRACTED = '%"extracted":true%'
 """A LIKE pattern for a snapshot's stored validation, so that a page of rows need not parse any JSON."""
@@ -38,17 +39,32 @@ _ASSURANCE_OF_MOVE = f"""CASE WHEN m.state <> 'verified' THEN NULL WHEN m.reason
     ELSE coalesce((SELECT min({ASSURANCE}) FROM {WITH_DETAILS}
         WHERE run_id = m.run_id AND session_id = m.session_id AND kind <> 'rehearse'), 'screened') END"""
 
+_MOVE_COLUMNS = {
+    "session": "session_id",
+    "state": f"coalesce({_ASSURANCE_OF_MOVE}, state)",
+    "on": f"CASE WHEN state IN ({literals(IN_FORCE)}) THEN 'new' WHEN state <> 'blocked' THEN 'old' END",
+    "turns": "turns",
+    "complete": "(SELECT score FROM snapshots WHERE id = m.snapshot_id)",
+    "regress": """(SELECT CASE WHEN verdict <> 'inconclusive' AND (verdict <> 'pass' OR c.turns > 0)
+        AND (kind <> 'rehearse' OR m.applied_at IS NULL) THEN score END FROM checks c
+        WHERE c.run_id = m.run_id AND c.session_id = m.session_id ORDER BY c.step DESC LIMIT 1)""",
+    "note": "nullif(reason, '')",
+}
+"""What each column of a run's table is sorted by. It is NULL where the column shows nothing."""
+
 
 def _like_containing(text: str) -> str:
     return "%" + re.sub("[!%_]", r"!\g<0>", text) + "%"
 
 
 class ViewQueries(TableBase):
-    # Moves
-
     """Reads the counts and pages that the console, the commands and the reports show."""
 
-    def move_positions(self, run_id: str, text: str, *, needs_a_person: bool) -> list[int]:
+    # Moves
+
+    def move_positions(
+        self, run_id: str, text: str, *, needs_a_person: bool, order: Order | None = None
+    ) -> list[int]:
         """Returns the positions of the moves whose session id, state or reason contains `text`.
 
         It can limit them to those that are blocked, or that an open hold or ticket is about.
@@ -59,8 +75,9 @@ class ViewQueries(TableBase):
             only = f"AND {_NEEDS_A_PERSON}"
             values += [run_id, run_id]
         state = f"coalesce({_ASSURANCE_OF_MOVE}, {_STATE_WORDS})" if text else "state"
+        first_by = f"{order.to_sql(_MOVE_COLUMNS[order.by])}, " if order else ""
         query = f"""SELECT position FROM moves m WHERE run_id = ?
-            AND lower(session_id || ' ' || {state} || ' ' || reason) {_MATCHES} {only} ORDER BY position"""
+            AND lower(session_id || ' ' || {state} || ' ' || reason) {_MATCHES} {only} ORDER BY {first_by}position"""
         return self._column(query, *values)
 
     def move_rows(self, run_id: str, positions: Sequence[int]) -> list[MoveRow]:
@@ -191,12 +208,6 @@ class ViewQueries(TableBase):
         return [Event(*row) for row in self.sql.rows(query, *numbers)]
 
     # Sessions of the built-in source
-
-    def session_ids(self, target: str, text: str, limit: int) -> list[str]:
-        """Returns the ids that contain `text`."""
-        query = f"""SELECT session_id FROM transcripts WHERE target = ? AND lower(session_id) {_MATCHES}
-            ORDER BY session_id LIMIT ?"""
-        return self._column(query, target, _like_containing(text), limit)
 
     def session_infos(self, target: str, session_ids: Sequence[str]) -> list[SessionInfo]:
         query = f"""SELECT session_id, turns, waiting, active_at FROM transcripts

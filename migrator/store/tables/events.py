@@ -73,7 +73,7 @@ class EventTable(TableBase):
         kinds: Iterable[str] = (),
         session_id: str | None = None,
     ) -> list[Event]:
-        """Returns the events that follow number `seq`, from one run or else from the whole store, and of one session or all."""
+        """Returns the events that follow number `seq`: of one run or the whole store, and of one session or all."""
         only, values = and_equals("run_id", run_id or None)
         if session_id is not None:
             only += " AND session_id = ?"

@@ -1,5 +1,7 @@
 """Lists a target's sessions by attribute and time, in the order of any column."""
 
+from collections.abc import Sequence
+
 from migrator.core.attributes import Conditions
 from migrator.core.search.query import SessionQuery
 from migrator.store.sql import Row, TableBase, placeholders
@@ -21,6 +23,10 @@ _WAS_ACTIVE = f"""(t.active_at BETWEEN ? AND ?
     OR t.active_at > ? AND EXISTS (SELECT 1 FROM chunks x WHERE {_ITS} AND at BETWEEN ? AND ?))"""
 
 
+def _has_value_in(allowed: Sequence[str]) -> str:
+    return f"name = ? AND value IN ({placeholders(len(allowed))})"
+
+
 class SessionLists(TableBase):
     """Reads the ids of sessions. The rows of those that are on screen are read afterwards."""
 
@@ -30,7 +36,7 @@ class SessionLists(TableBase):
         values: list[object] = [target]
         for name, allowed in query.where.items():
             conditions.append(
-                f"EXISTS (SELECT 1 FROM attributes x WHERE {_ITS} AND name = ? AND value IN ({placeholders(len(allowed))}))"
+                f"EXISTS (SELECT 1 FROM attributes x WHERE {_ITS} AND {_has_value_in(allowed)})"
             )
             values += [name, *allowed]
         if period := query.period:
@@ -49,9 +55,7 @@ class SessionLists(TableBase):
         queries = []
         values: Row = ()
         for name, allowed in where.items():
-            queries.append(
-                f"SELECT session_id FROM attributes WHERE target = ? AND name = ? AND value IN ({placeholders(len(allowed))})"
-            )
+            queries.append(f"SELECT session_id FROM attributes WHERE target = ? AND {_has_value_in(allowed)}")
             values += (target, name, *allowed)
         return set(self._column(" INTERSECT ".join(queries), *values))
 

@@ -25,11 +25,16 @@ class TimelineQueries(TableBase):
     """Reads the records from which a session's timeline is put together."""
 
     def hook_turns(self, target: str, session_id: str) -> list[TimelineTurn]:
-        """Returns the turns that went through the hook, oldest first, with nothing from the transcript."""
-        query = """SELECT started_at, digest, run_id, resumed,
+        """Returns the turns that went through the hook, oldest first, with nothing from the transcript.
+
+        One whose request lacked its pin is not said to have had those instructions.
+        """
+        query = """SELECT started_at, CASE WHEN r.turn_id IS NULL THEN digest END,
+                CASE WHEN r.turn_id IS NULL THEN run_id END, resumed,
                 CASE WHEN f.turn_id IS NOT NULL THEN 1 WHEN ended_at IS NOT NULL AND h.version >= ? THEN 0 END
             FROM turns t LEFT JOIN failed_turns f ON f.turn_id = t.id LEFT JOIN turn_hooks h ON h.turn_id = t.id
-            WHERE target = ? AND session_id = ? ORDER BY started_at"""
+            LEFT JOIN turn_reports r ON r.turn_id = t.id AND r.unhooked = 1
+            WHERE t.target = ? AND t.session_id = ? ORDER BY started_at"""
         rows = self.sql.rows(query, FIRST_HOOK_TO_REPORT_FAILURE, target, session_id)
         return [
             TimelineTurn(

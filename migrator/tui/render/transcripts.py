@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from migrator.core.messages import Message
 from migrator.core.sessions import Transcript
 from migrator.text import plural
-from migrator.tui.render.rows import BLANK, Row, fact, note
+from migrator.tui.render.rows import BLANK, Row, fact, heading, note
 from migrator.tui.render.text import ACTIVE, MUTED, line, prose
 
 _SPEAKERS = {
@@ -15,20 +15,37 @@ _SPEAKERS = {
     "system": ("system", MUTED),
 }
 _LONGEST_RESULT = 400
+_MOST_MESSAGES = 200
 
 
-def conversation_rows(transcript: Transcript, limit: int = 200) -> Iterator[Row]:
-    """Yield the rows of the last `limit` messages."""
+def turn_title(number: int) -> str:
+    return f"Turn {number}"
+
+
+def shows_turn(transcript: Transcript, number: int) -> bool:
+    """Return whether a turn is recent enough to be among a conversation's rows."""
+    history = transcript.history
+    return any(
+        turn.number == number and turn.position >= len(history.messages) - _MOST_MESSAGES
+        for turn in history.turns
+    )
+
+
+def conversation_rows(
+    transcript: Transcript, limit: int = _MOST_MESSAGES, *, numbered: bool = False
+) -> Iterator[Row]:
+    """Yield the rows of the last `limit` messages. With `numbered`, each turn has a heading."""
     messages = transcript.history.messages
+    numbers = {turn.position: turn.number for turn in transcript.history.turns}
     if not messages:
         yield note("Nothing has been said yet.")
     earlier = len(messages) - limit
     if earlier > 0:
         yield note(f"{plural(earlier, 'earlier message')}: `migrator show` prints them all.")
     agent = ""
-    for message in messages[-limit:]:
-        if message.role == "user":
-            yield BLANK
+    for position, message in enumerate(messages[-limit:], max(earlier, 0)):
+        if position in numbers:
+            yield heading(turn_title(numbers[position])) if numbered else BLANK
         if message.agent and message.agent != agent:
             agent = message.agent
             yield fact("from", line(agent, "$accent"), width=6)

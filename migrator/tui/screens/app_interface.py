@@ -10,6 +10,7 @@ from textual.screen import Screen
 from migrator.api import Migrator
 from migrator.api.queries import Queries
 from migrator.core.errors import MigratorError
+from migrator.core.search.phrases import Phrase
 from migrator.tui.commands import CommandSender
 from migrator.tui.keys import Keymap
 from migrator.tui.live_run import LiveRun
@@ -28,7 +29,9 @@ class Navigator(Protocol):
 
     async def open_plan(self, runbook: Path) -> None: ...
 
-    async def open_session(self, live_run: LiveRun | None, session_id: str) -> None: ...
+    async def open_session(
+        self, live_run: LiveRun | None, session_id: str, phrase: Phrase | None = None
+    ) -> None: ...
 
     async def open_snapshot(self, live_run: LiveRun | None, session_id: str) -> None: ...
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
+from migrator.api.search import BY_ID, SessionSearch
 from migrator.core.errors import MigratorError, StoreMissingError
 from migrator.core.runbook import Migration
 from migrator.core.runs import Run, RunStatus
@@ -17,6 +18,7 @@ from migrator.tui.render.home_lists import RunbookFile
 from migrator.tui.render.rows import Row, spread
 from migrator.tui.render.text import MUTED, joined, line
 from migrator.tui.screens.base import ConsoleScreen
+from migrator.tui.session_finder import SessionFinder, keep_index_up_to_date
 from migrator.tui.widgets.scroll_pane import ScrollPane
 from migrator.tui.widgets.table import Table
 from migrator.tui.widgets.text_grid import TextGrid
@@ -29,10 +31,10 @@ _PREVIEWED_MESSAGES = 20
 class HomeScreen(ConsoleScreen):
     """The home screen is where the console opens without a run. With an empty store, it shows how to begin."""
 
-    BINDINGS = keys.bind("target", "snapshot", "rollback")
+    BINDINGS = keys.bind("target", "snapshot", "sort", "reverse_sort")
     AUTO_FOCUS = "#runbooks"
-    KEY_BAR = ("open", "next_pane", "filter", "snapshot", "target")
-    FILTERS_BY = "session id"
+    KEY_BAR = ("open", "next_pane", "filter", "sort", "snapshot", "target")
+    FILTERS_BY = "text or id, KEY=VALUE, since:2h, until:14:30"
 
     def __init__(self) -> None:
         super().__init__()
@@ -45,7 +47,10 @@ class HomeScreen(ConsoleScreen):
             home_lists.SESSION_COLUMNS,
             lambda row: home_lists.session_cells(row, self._names),
             id="sessions",
+            sortable=True,
+            order=BY_ID,
         )
+        self._finder = SessionFinder(self.sessions, lambda: self.filter_bar.value, self.redraw)
         self._targets = TextGrid.framed("Targets")
         self._welcome = TextGrid.framed("Welcome")
         self._preview = ScrollPane("Conversation", id="preview")
@@ -66,22 +71,26 @@ class HomeScreen(ConsoleScreen):
         self._preview.can_focus = False
         self._rows_poll = self.start_poll(self._read_rows, 1)
         self._detail_poll = self.start_poll(self._read_preview, 1)
-        self.start_poll(self._read_keys, 1)
+        self._keys_poll = self.start_poll(self._read_keys, 1)
         self.start_poll(self._read_runs, 1)
         self.start_poll(self._read_target, 1)
         self.start_poll(self._read_runbooks)
+        self.run_worker(keep_index_up_to_date(self._search))
+
+    @property
+    def _search(self) -> SessionSearch:
+        return self.app.queries.sessions(self.app.target)
 
     async def _read_keys(self) -> None:
-        target = self.app.target
-        text = self.filter_bar.value
         if not self._any_session:  # show a first page at once, since listing every session can be slow
-            first_page = await self.app.queries.first_session_ids(target, _FIRST_PAGE)
-            self.sessions.set_keys(first_page)
+            first_page = await self._search.first_ids(_FIRST_PAGE)
+            self.sessions.set_keys(first_page, "No sessions yet.")
             self._any_session = bool(first_page)
-        self.sessions.set_keys(await self.app.queries.session_ids(target, text), "No session matches.")
+        await self._finder.read(self._search)
 
     async def _read_rows(self) -> None:
-        self.sessions.set_rows(await self.app.queries.sessions(self.app.target, self.sessions.wanted_keys))
+        rows = await self._search.rows(self.sessions.wanted_keys)
+        self.sessions.set_rows({row.id: row for row in rows})
 
     async def _read_preview(self) -> None:
         session = self.sessions.selected
@@ -90,6 +99,9 @@ class HomeScreen(ConsoleScreen):
             self._preview.show(transcripts.conversation_rows(shown.transcript, _PREVIEWED_MESSAGES))
             self._preview.set_titles(line(session.id))
             self._preview.scroll_end(animate=False)
+        elif not self.sessions.keys:
+            self._preview.show([])
+            self._preview.set_titles("Conversation")
 
     async def _read_runs(self) -> None:
         is_first_read = self._runs is None
@@ -126,6 +138,9 @@ class HomeScreen(ConsoleScreen):
         if names != self._names:
             self._names = names
             self._rows_poll.wake()
+
+    def on_table_sorted(self) -> None:
+        self._keys_poll.wake()
 
     def on_table_scrolled(self) -> None:
         self._rows_poll.wake()
@@ -171,6 +186,8 @@ class HomeScreen(ConsoleScreen):
             return None
         if run := self._open_run:
             return self._open_run_banner(run)
+        if self.filter_bar.display:
+            return BannerMessage(BannerLevel.INFO, "Open a session to see its timeline, or to roll it back.")
         if not self._runbook_files:
             text = "To migrate these sessions, put a runbook in runbooks/. `migrator init` writes one."
             return BannerMessage(BannerLevel.INFO, text)
@@ -194,7 +211,9 @@ class HomeScreen(ConsoleScreen):
             self._welcome.show(home_lists.welcome_rows(configured=configured, store=migrator.store_name))
         if self._target:
             self._targets.show(home_lists.target_rows(migrator.config.targets, self._target, self._names))
-        self.sessions.set_titles(joined("Live sessions", f"{len(self.sessions.keys):,}"))
+        if self._any_session is None:
+            self.sessions.set_keys([], self.placeholder)
+        self.sessions.set_titles(*self._finder.titles())
 
     def allows(self, action: str) -> bool:
         match action:
@@ -204,22 +223,25 @@ class HomeScreen(ConsoleScreen):
                 return len(self.app.migrator.config.targets) > 1
             case "snapshot":
                 return self.focused is self.sessions and self.sessions.selected_key is not None
-            case "open" | "next_pane" | "filter":
+            case "open" | "next_pane" | "filter" | "sort" | "reverse_sort":
                 return not self._is_empty
         return True
 
-    @property
-    def key_bar_actions(self) -> tuple[str, ...]:
-        return tuple(action for action in super().key_bar_actions if action != "rollback")
+    def why_not(self, action: str) -> str:
+        if action == "undo":
+            return "Open a session first: this key rolls back its move."
+        return super().why_not(action)
 
     def key_label(self, action: str) -> str:
         match action:
             case "open" if self.focused is self.runbooks:
                 return "plan"
+            case "filter":
+                return "search"
             case "quit":
                 return "quit"
             case "back":
-                return "clear filter"
+                return "clear search"
         return super().key_label(action)
 
     async def open_selected(self) -> None:
@@ -227,8 +249,24 @@ class HomeScreen(ConsoleScreen):
             await self.app.navigator.open_plan(self.runbooks.selected_key)
         elif self.focused is self.runs and self.runs.selected_key:
             await self.app.navigator.open_run(self.runs.selected_key)
-        elif self.focused is self.sessions and self.sessions.selected_key:
-            await self.app.navigator.open_session(None, self.sessions.selected_key)
+        elif self.focused is self.sessions:
+            await self._open_session()
+
+    async def _open_session(self) -> None:
+        if not await self._finder.wait_for_answer():
+            self.app.explain("Still searching.")
+        elif session_id := self.sessions.selected_key:
+            await self.app.navigator.open_session(None, session_id, self._finder.query.phrase)
+        else:
+            self.app.explain("There is no session to open.")
+
+    def action_sort(self) -> None:
+        self.set_focus(self.sessions)
+        self.sessions.sort_by_next_column()
+
+    def action_reverse_sort(self) -> None:
+        self.set_focus(self.sessions)
+        self.sessions.reverse_order()
 
     def action_filter(self) -> None:
         self.set_focus(self.sessions)
@@ -241,6 +279,3 @@ class HomeScreen(ConsoleScreen):
         names = list(self.app.migrator.config.targets)
         self.app.target = names[(names.index(self.app.target) + 1) % len(names)]
         await self.app.navigator.open_home()
-
-    def action_rollback(self) -> None:
-        self.app.report("Open a run first: the rollback key undoes the run that is on screen.")

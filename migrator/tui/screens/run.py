@@ -18,6 +18,7 @@ from migrator.tui.widgets.safety_panel import SafetyPanel
 from migrator.tui.widgets.table import Table
 from migrator.tui.widgets.text_grid import TextGrid
 from migrator.views.runs import MoveDetail, MoveRow
+from migrator.views.sorting import Order
 
 _FEWEST_SIGNAL_LINES = 5
 _WIDTH_FOR_WIDE_BARS = 140
@@ -28,7 +29,7 @@ _LINES_FOR_THE_REST = 42
 class RunScreen(RunAwareScreen[LiveRun]):
     """The run screen is a run's main screen. It leads with whether the change is safe, and then has the detail."""
 
-    BINDINGS = keys.bind("needs_me")
+    BINDINGS = keys.bind("needs_me", "sort", "reverse_sort")
     AUTO_FOCUS = "#moves"
     KEY_BAR = (
         "review",
@@ -42,6 +43,7 @@ class RunScreen(RunAwareScreen[LiveRun]):
         "filter",
         "open",
         "undo",
+        "sort",
         "log",
         "result",
     )
@@ -50,9 +52,14 @@ class RunScreen(RunAwareScreen[LiveRun]):
     def __init__(self, live_run: LiveRun) -> None:
         super().__init__(live_run)
         self.table = Table[int, MoveRow](
-            "Sessions", moves.MOVE_COLUMNS, lambda row: moves.move_cells(row, live_run.run), id="moves"
+            "Sessions",
+            moves.MOVE_COLUMNS,
+            lambda row: moves.move_cells(row, live_run.run),
+            id="moves",
+            sortable=True,
         )
         self._needs_me_only = False
+        self._listed_in: Order | None = None
         self._selected_detail: MoveDetail | None = None
         self._cursor_has_landed = False
         self._safety = SafetyPanel()
@@ -84,13 +91,18 @@ class RunScreen(RunAwareScreen[LiveRun]):
 
     async def _read_keys(self) -> None:
         text = self.filter_bar.value
-        if text or self._needs_me_only:
+        order = self.table.order
+        if text or self._needs_me_only or order:
             positions = await self.app.queries.move_positions(
-                self.live_run.run.id, text, needy=self._needs_me_only
+                self.live_run.run.id, text, needy=self._needs_me_only, order=order
             )
-            self.table.set_keys(positions, "No session matches." if text else "No session needs you.")
+            empty_text = (
+                "No session needs you." if self._needs_me_only and not text else "No session matches."
+            )
+            self.table.set_keys(positions, empty_text, keep_order=bool(order) and order == self._listed_in)
         else:
             self.table.set_keys(range(self.live_run.header.size), "The run has no sessions.")
+        self._listed_in = order
 
     async def _land_cursor(self) -> None:
         """Put the cursor on the session that most needs a person: once, and only if nobody has moved it."""
@@ -111,6 +123,9 @@ class RunScreen(RunAwareScreen[LiveRun]):
             self._selected_detail = await self.app.queries.move_detail(self.live_run.run.id, session_id)
         else:
             self._selected_detail = None
+
+    def on_table_sorted(self) -> None:
+        self._keys_poll.wake()
 
     def on_table_scrolled(self) -> None:
         self._rows_poll.wake()
@@ -239,6 +254,12 @@ class RunScreen(RunAwareScreen[LiveRun]):
         if action == "back":
             return "show all" if self._needs_me_only else "home"
         return super().key_label(action)
+
+    def action_sort(self) -> None:
+        self.table.sort_by_next_column()
+
+    def action_reverse_sort(self) -> None:
+        self.table.reverse_order()
 
     def action_needs_me(self) -> None:
         self._needs_me_only = not self._needs_me_only

@@ -14,11 +14,23 @@ from textual.visual import Visual
 
 from migrator.tui import keys
 from migrator.tui.render.columns import Column, ColumnLayout
+from migrator.tui.render.heading import Heading
 from migrator.tui.render.text import ACTIVE, MUTED, line
 from migrator.tui.widgets.titled import TitledWidget
+from migrator.views.sorting import Order
 
 K = TypeVar("K")
 R = TypeVar("R")
+
+_MARGIN = 2
+"""The width of the cursor's mark, before the first column."""
+
+
+def _in_earlier_order(listed: Sequence[K], earlier: Sequence[K]) -> list[K]:
+    """Return `listed` with each new key in its place, and the others in the order that they had before."""
+    staying = set(listed).intersection(earlier)
+    in_order = (key for key in earlier if key in staying)
+    return [next(in_order) if key in staying else key for key in listed]
 
 
 class Table(ScrollView, TitledWidget, Generic[K, R], can_focus=True, inherit_bindings=False):
@@ -40,6 +52,9 @@ class Table(ScrollView, TitledWidget, Generic[K, R], can_focus=True, inherit_bin
     class Opened(Message):
         """Posted when a row is double-clicked."""
 
+    class Sorted(Message):
+        """Posted when `order` changes. The screen then reads the keys from the store in that order."""
+
     def __init__(
         self,
         title: str,
@@ -47,13 +62,19 @@ class Table(ScrollView, TitledWidget, Generic[K, R], can_focus=True, inherit_bin
         cells: Callable[[R], Sequence[Content]],
         *,
         id: str,  # noqa: A002 - Textual's name
+        sortable: bool = False,
+        order: Order | None = None,
     ) -> None:
         super().__init__(id=id, classes="framed")
         self.set_titles(title)
         self.keys: Sequence[K] = ()
         self.cursor = 0
+        self._sortable = sortable
         self._empty_text = ""
         self._columns = ColumnLayout(columns)
+        self._heading = Heading(columns, self._columns, order)
+        if sortable:
+            self._heading.make_room_for_marks()
         self._cells_of = cells
         self._rows: Mapping[K, R] = {}
         self._cells: dict[K, Sequence[Content]] = {}
@@ -88,8 +109,13 @@ class Table(ScrollView, TitledWidget, Generic[K, R], can_focus=True, inherit_bin
         top = self.scroll_offset.y
         return self.keys[max(0, top - margin) : top + self._page_size + margin]
 
-    def set_keys(self, listed: Sequence[K], empty_text: str = "") -> None:
-        """Set which rows the table has, in order. `empty_text` is shown if there are none."""
+    def set_keys(self, listed: Sequence[K], empty_text: str = "", *, keep_order: bool = False) -> None:
+        """Set which rows the table has, in order. `empty_text` is shown if there are none.
+
+        With `keep_order`, the rows that it has already stay in their order, so a refresh does not sort under the cursor.
+        """
+        if keep_order and listed != self.keys:
+            listed = _in_earlier_order(listed, self.keys)
         if listed == self.keys and empty_text == self._empty_text:
             return
         earlier_key = self.selected_key
@@ -138,6 +164,26 @@ class Table(ScrollView, TitledWidget, Generic[K, R], can_focus=True, inherit_bin
             self.refresh(*(Region(0, y - top + 1, self.size.width, 1) for y in (earlier, self.cursor)))
             self.post_message(self.Moved())
 
+    @property
+    def order(self) -> Order | None:
+        """Return the column that the rows are sorted by, or None for the order in which they come."""
+        return self._heading.order
+
+    def sort_by_next_column(self) -> None:
+        self._sort(self._heading.next_order(self._line_width))
+
+    def reverse_order(self) -> None:
+        self._sort(self._heading.reversed_order())
+
+    def _sort(self, order: Order | None) -> None:
+        self._heading.order = order
+        self.refresh()
+        self.post_message(self.Sorted())
+
+    @property
+    def _line_width(self) -> int:
+        return self.scrollable_content_region.width - _MARGIN
+
     def _clamp_index(self, index: int) -> int:
         return max(0, min(index, len(self.keys) - 1))
 
@@ -153,7 +199,7 @@ class Table(ScrollView, TitledWidget, Generic[K, R], can_focus=True, inherit_bin
         """Draw one line of the widget. Line 0 has the column titles."""
         width = self.scrollable_content_region.width
         if y == 0 and self.keys:
-            return self._to_strip(Content("  ") + self._columns.titles(width - 2))
+            return self._to_strip(Content("  ") + self._heading.line(self._line_width))
         if y == 1 and not self.keys:
             return self._to_strip(Content("  ") + line(self._empty_text, MUTED))
         index = self.scroll_offset.y + y - 1
@@ -190,7 +236,10 @@ class Table(ScrollView, TitledWidget, Generic[K, R], can_focus=True, inherit_bin
 
     def on_click(self, event: events.Click) -> None:
         at = event.get_content_offset(self)
-        if at and 0 < at.y <= len(self.keys) - self.scroll_offset.y:
+        if at and at.y == 0 and self._sortable:
+            if order := self._heading.order_at(at.x - _MARGIN, self._line_width):
+                self._sort(order)
+        elif at and 0 < at.y <= len(self.keys) - self.scroll_offset.y:
             self.move_to(self.scroll_offset.y + at.y - 1)
             if event.chain == 2:
                 self.post_message(self.Opened())
