@@ -27,6 +27,11 @@ def slot_names(template: str) -> frozenset[str]:
     return frozenset(_SLOT.findall(template))
 
 
+def literal_text(template: str) -> list[str]:
+    """Returns the text before, between and after the slots of a template. An end that is a slot gives ""."""
+    return _SLOT.split(normalize_prompt(template))[::2]
+
+
 def fill_slots(template: str, values: Mapping[str, object]) -> str:
     """Fills a template in one pass, so that a value is never read as a slot. A slot with no value stays as it is."""
 
