@@ -64,8 +64,8 @@ class AnthropicRequestShape(RequestShape):
         if not any(block.get("type") in SIGNED_PARTS for block in self._blocks()):
             return ""
         match self.body.get("thinking"):
-            case {"type": "enabled" | "adaptive"} as thinking:
-                binding = thinking.setdefault("block_binding", {})
+            case {"type": "enabled" | "adaptive"}:
+                binding = self.body["thinking"].setdefault("block_binding", {})
                 binding["prefix_mismatch_behavior"] = "drop_block"
                 return _BINDING_BETA
         # That remedy is a field of `thinking`, and adding one would turn thinking on.

@@ -11,14 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
-from migrator.core.templates import (
-    AmbiguousSlotsError,
-    fill_slots,
-    fits,
-    normalize_prompt,
-    recover_slots,
-    slot_names,
-)
+from migrator.core.templates import AmbiguousSlotsError, fits, literal_text, recover_slots
 
 PART_SEPARATOR = "\n\n"
 _ADK_SUFFIX = '\n\nYou are an agent. Your internal name is "'
@@ -76,8 +69,7 @@ def find_prompt(parts: Sequence[str], templates: Iterable[str]) -> PromptMatch |
 
 @lru_cache(maxsize=256)
 def _read_template(text: str) -> _Template:
-    marked = fill_slots(normalize_prompt(text), dict.fromkeys(slot_names(text), "\0"))
-    literals = marked.split("\0")
+    literals = literal_text(text)
     return _Template(text, tuple(literals), len("".join(literals).strip()))
 
 

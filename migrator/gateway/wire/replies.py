@@ -82,7 +82,7 @@ class ReplyFollower:
         try:
             body = self._shape.assembled() if self._streams else load_json(bytes(self._unread))
         except WRONG_SHAPE:
-            is_start_of_body = not self._streams and self._unread.lstrip()[:1] in (b"", b"{")
+            is_start_of_body = not self._streams and bytes(self._unread.lstrip()[:1]) in (b"", b"{")
             return FollowedReply("cut_short" if is_start_of_body else "unread")
         try:
             if body.get("error"):
