@@ -13,6 +13,7 @@ NAMES = (
     "migration",
     "rollback",
     "hook",
+    "gateway",
     "outage",
     "imports",
     "cohort",
