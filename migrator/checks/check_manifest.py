@@ -18,7 +18,8 @@ def check_manifest(
     check: CheckInput, candidate: Transcript | None, calls: Sequence[AnsweredCall]
 ) -> Manifest:
     """Set the recording beside the requests that were sent, or beside the `candidate` recording of a comparison."""
-    old = ManifestSide(check.old, check.old_handover, check.old_facts | _reported(check.transcript))
+    reported = _reported(check.transcript)
+    old = ManifestSide(check.old, check.old_handover, check.old_facts | reported)
     # A replay is given what the recording was given, so the app's facts differ only where it is told so.
     new = ManifestSide(check.new, check.new_handover, old.given | check.new_facts)
     edited = edited_facts(old, new, check.default_model)
@@ -46,7 +47,7 @@ def check_manifest(
         after = new.as_sent(_of(calls, control=False))
     before |= facts_from_transcript(check.transcript)
     after |= facts_from_transcript(candidate or check.transcript)
-    return Manifest.of(before, after, check.goal, edited)
+    return Manifest.of(before, after, check.goal, edited).assuming(check.assumed_facts.difference(reported))
 
 
 def _reported(transcript: Transcript) -> JsonObject:

@@ -11,6 +11,7 @@ from migrator.core.checks import Check, CheckKind
 from migrator.core.findings import Decider
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
+from migrator.core.manifests import CONFIG_FACTS
 from migrator.core.plugins import PluginVersion
 from migrator.core.renames import read_only_across
 from migrator.core.reports import Level
@@ -56,6 +57,8 @@ class CheckInput:
     """Facts about the old side for the report's manifest, used where the transcript does not give them."""
     new_facts: JsonObject = field(default_factory=dict)
     """The facts that are known to differ on the new side."""
+    assumed_facts: frozenset[str] = frozenset()
+    """The names of those `old_facts` that only migrator's config gives."""
     default_model: str | None = None
     """The model that is asked under instructions which name none."""
     is_pinned: bool = False
@@ -106,6 +109,7 @@ class CheckInput:
             new_handover=stored.get("new_handover", runbook.handover or ""),
             old_facts=migration.agent | {"model": None} | runbook.provenance.old,
             new_facts=migration.agent | runbook.provenance.new,
+            assumed_facts=frozenset(CONFIG_FACTS).difference(runbook.provenance.old),
             default_model=migration.agent.get("model"),
             is_pinned=True,
             tools=runbook.tools,

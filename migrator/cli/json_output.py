@@ -114,7 +114,7 @@ def encode_plan(plan: Plan) -> JsonObject:
             for concern in plan.concerns
         ],
         "unhooked": cohort.unhooked,
-        "estimate": asdict(plan.estimate),
+        "estimate": asdict(plan.estimate) | {"currency": plan.migration.currency or None},
         "warnings": plan.notes,
         "obstacles": plan.obstacles,
     }
@@ -191,6 +191,7 @@ def encode_run(view: RunView) -> JsonObject:
             "input_tokens": run.input_tokens,
             "output_tokens": run.output_tokens,
             "cost": run.cost,
+            "currency": run.migration.currency or None,
         },
         "driver": _encode_driver(view),
     }

@@ -89,6 +89,7 @@ def load_migration(
         source=settings.source,
         agent=models.agent.facts if models.agent else {},
         analyst=models.analyst is not None,
+        currency=models.currency,
         checks=find_runbook_checks(document, runbook.checks),
     )
     _check_change(document, migration)

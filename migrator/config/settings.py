@@ -14,6 +14,12 @@ DEFAULT_STORE = "sqlite:///.migrator/store.db"
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
+def _check_currency(currency: str) -> str:
+    if not re.fullmatch(r"[^\d\s]{1,12}", currency) or not currency.isprintable():
+        raise ValueError("should be a short code or word, such as USD")
+    return currency
+
+
 def _check_variable_name(name: str) -> str:
     if not name.isidentifier():
         raise ValueError("must be the name of an environment variable, not the key itself")
@@ -161,6 +167,9 @@ class ModelConfig(Frozen):
     cached_price: Price | None = Field(
         default=None, description="The price of a million tokens read from the cache."
     )
+    currency: Annotated[str, AfterValidator(_check_currency)] | None = Field(
+        default=None, description="What the prices are in, such as USD. None is assumed."
+    )
 
     @model_validator(mode="after")
     def _check_address(self) -> Self:
@@ -261,6 +270,28 @@ class ModelsConfig(Frozen):
     analyst: AnalystConfig | None = Field(
         default=None, description="The model that writes summaries and judges turns."
     )
+
+    @property
+    def currency(self) -> str:
+        """The currency of the models' prices, or "" if none is stated."""
+        return next(iter(self._currencies), "")
+
+    @property
+    def _currencies(self) -> set[str]:
+        models = [model for model in (self.agent, self.analyst) if isinstance(model, ModelConfig)]
+        return {
+            model.currency or ""
+            for model in models
+            if model.currency or model.input_price or model.output_price or model.cached_price
+        }
+
+    @model_validator(mode="after")
+    def _check_one_currency(self) -> Self:
+        if len(self._currencies) > 1:
+            raise ValueError(
+                "give the agent and the analyst the same `currency`, since their costs are added up"
+            )
+        return self
 
 
 class ConsoleConfig(Frozen):

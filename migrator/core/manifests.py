@@ -35,6 +35,8 @@ APP_FACTS = (
     "network",
 )
 """The facts that the app or the operator may report."""
+CONFIG_FACTS = ("provider", "api_version")
+"""The facts that a run takes from `[models.agent]`, unless the app or the operator reports them."""
 SETTING_FACTS = ("sampling", "seed", "limits", "stop")
 """The facts that the settings of a request are divided into."""
 FACTS = ("prompt", "injected", "inputs", "attachments", *SETTING_FACTS, "tools", *APP_FACTS)
@@ -62,6 +64,11 @@ class Manifest(Frozen):
         exclude_if=not_,
         description="Those of `unknown` that the new instructions set differently.",
     )
+    assumed: list[str] = Field(
+        default=[],
+        exclude_if=not_,
+        description="Those of `stayed` that only migrator's config gives for the app. They were not seen.",
+    )
 
     @classmethod
     def of(
@@ -86,15 +93,23 @@ class Manifest(Frozen):
             possibly_changed=[name for name in unknown if name in edited],
         )
 
+    def assuming(self, names: Collection[str]) -> Self:
+        """Returns the manifest with these facts marked as assumed, where they count as having stayed."""
+        return self.model_copy(update={"assumed": [name for name in self.stayed if name in names]})
+
     @property
     def summary(self) -> dict[str, str]:
-        """Lists the names of the facts under the labels Changed, Stayed and Unknown."""
+        """Lists the names of the facts under the labels Changed, Stayed and Unknown, and Assumed if any is."""
         changed = [*self.changed, *(f"possibly {name}" for name in self.possibly_changed)]
-        return {
+        seen_to_stay = [name for name in self.stayed if name not in self.assumed]
+        summary = {
             "Changed": _listed(changed) or "no known fact",
-            "Stayed": _listed(self.stayed) or "no known fact",
+            "Stayed": _listed(seen_to_stay) or "no known fact",
             "Unknown": _listed(self.unknown) or "nothing",
         }
+        if self.assumed:
+            summary["Assumed"] = f"{_listed(self.assumed)}: taken from the config, and not seen in the app"
+        return summary
 
     @property
     def differences(self) -> list[tuple[str, str, str]]:

@@ -328,6 +328,7 @@ class Migration(Frozen):
     production: bool = False
     source: str = "builtin"
     agent: JsonObject = Field(default={}, description="The provider, API version and model of its replays.")
+    currency: str = Field(default="", exclude_if=not_, description="What its models' prices are in.")
     version: str = Field(default=__version__, description="The version of migrator that started the run.")
     analyst: bool = Field(default=False, description="Whether an analyst writes the summaries.")
     checks: list[PluginVersion] = Field(

@@ -170,6 +170,7 @@ def _run_document(view: RunView, only_session: str | None) -> JsonObject:
     causes = [] if only_session else view.causes  # they would name other sessions
     return {
         **document,
+        "currency": view.run.migration.currency or None,
         "counts": view.counts,
         "assurance": view.assurance,
         "causes": [cause.to_data() for cause in causes],

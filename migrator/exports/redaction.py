@@ -28,6 +28,7 @@ _FIXED_VOCABULARY_FIELDS = (
     "stayed",
     "unknown",
     "possibly_changed",
+    "assumed",
     "assurance",
     "kind",
     "confirmation",

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from migrator.core.assurance import Assurance
 from migrator.core.audit import Event
 from migrator.core.causes import MAX_EXAMPLES
+from migrator.core.costs import describe_cost
 from migrator.core.findings import Cause
 from migrator.core.manifests import Manifest
 from migrator.core.moves import MoveState
@@ -195,7 +196,7 @@ def _run_facts(view: RunView) -> dict[str, str]:
         target += " (production)"
     spent = f"{plural(run.model_calls, 'model call')}, {run.input_tokens + run.output_tokens:,} tokens"
     if run.cost:
-        spent += f", cost {run.cost:,.2f}"
+        spent += f", {describe_cost(run.cost, run.migration.currency)}"
     sessions = ", ".join(f"{count:,} {state}" for state, count in view.display_counts.items())
     facts = {
         "Status": status,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from migrator.core.instructions import Instructions
-from migrator.core.manifests import PROVENANCE, Manifest
+from migrator.core.manifests import CONFIG_FACTS, PROVENANCE, Manifest
 from migrator.core.operations import Operation, answered_call, recorded_settings_of
 from migrator.core.request_settings import AnsweredCall, RecordedSettings
 from migrator.core.runs import Run
@@ -45,16 +45,17 @@ def run_manifests(tx: Tx, run: Run, only_session: str | None = None) -> list[Man
     # The runbook overrides the app. A fact that nobody gives for the new side is taken to have stayed.
     given_before = migration.agent | {"model": None} | app_before | runbook.provenance.old
     given_after = given_before | app_after | runbook.provenance.new
+    assumed = set(CONFIG_FACTS).difference(app_before, runbook.provenance.old)
 
     handovers = tx.views.earlier_handovers(run.id)
     replays = _replays_by_change(tx, run, only_session)
     manifests = []
-    for old, new in _instruction_changes(tx, run, only_session):
+    for old, new in instruction_changes(tx, run, only_session):
         for handover in handovers.get(old.digest, [""]):
             before = ManifestSide(old, handover, given_before)
             after = ManifestSide(new, runbook.handover_after(handover), given_after)
             for group in replays.get((old.digest, new.digest), [_Replays()]):
-                manifests.append(_manifest(run, before, after, group))
+                manifests.append(_manifest(run, before, after, group).assuming(assumed))
     return manifests
 
 
@@ -108,7 +109,7 @@ def _replays_by_session(tx: Tx, run: Run, only_session: str | None) -> dict[str,
     return sessions
 
 
-def _instruction_changes(
+def instruction_changes(
     tx: Tx, run: Run, only_session: str | None
 ) -> list[tuple[Instructions, Instructions]]:
     """Returns each pair of old and new instructions of the run's moves and ramps, or else of its default."""

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
+from migrator.core.costs import format_cost
 from migrator.core.errors import BudgetError, MigratorError, OutageError, RejectedError
 from migrator.core.models import ModelRole, Reply, Request
 from migrator.core.operations import model_call_operation, replay_attributes, reply_attributes
@@ -97,6 +98,6 @@ def _require_budget(run: Run) -> None:
                 f"The run has used its {allowed:,} model calls. Accept to allow {limits.model_calls:,} more."
             )
     if limits.cost and run.cost >= limits.cost * run.allowances:
-        raise BudgetError(
-            f"The run has cost {run.cost:,.2f}, its limit. Accept to allow {limits.cost:,.2f} more."
-        )
+        spent = format_cost(run.cost, run.migration.currency)
+        more = format_cost(limits.cost, run.migration.currency)
+        raise BudgetError(f"The run has cost {spent}, its limit. Accept to allow {more} more.")

@@ -60,6 +60,22 @@ def test_what_a_run_changes(project, new, said, changed):
     assert f"**Changed:** {', '.join(changed)}\n" in project.cli("report", "last").out
 
 
+@pytest.mark.parametrize(
+    ("said", "assumed"), [({}, ["provider", "api_version"]), ({"provider": "openai"}, ["api_version"])]
+)
+def test_what_only_the_config_says_is_not_reported_as_seen(project, said, assumed):
+    project.load(desk.fleet(1))
+    with project.hook() as pins, pins.turn("s-000", context={"provenance": said}) as turn:
+        turn.record([desk.user("Hello."), desk.agent("Noted.")])
+    project.run()
+
+    assert project.ok("diff", "last", "s-000")["manifest"]["assumed"] == assumed
+    lines = project.cli("report", "last").out.splitlines()
+    [stayed] = [line for line in lines if "**Stayed:**" in line]
+    assert ("provider" in stayed, "api version" in stayed) == (bool(said), False)
+    assert any("api version: taken from the config, and not seen" in line for line in lines)
+
+
 def test_a_runs_manifest_has_what_the_app_said_of_itself(project):
     project.load(desk.fleet(1))
     project.say("s-000", context={"provenance": {"commit": "9f2c1e", "flags": ["a"], "locale": "de"}})

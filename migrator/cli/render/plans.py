@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from migrator.cli.render.layout import labelled, table
+from migrator.core.costs import describe_cost
 from migrator.core.instructions import describe_change
 from migrator.core.plans import Plan
 from migrator.text import plural
@@ -97,7 +98,9 @@ def _describe_estimate(plan: Plan) -> str:
     if not estimate.model_calls:
         return "no model calls"
     tokens = f"{estimate.input_tokens:,} tokens in and {estimate.output_tokens:,} out"
-    cost = "no prices are set" if estimate.cost is None else f"cost {estimate.cost:,.2f}"
+    cost = "no prices are set"
+    if estimate.cost is not None:
+        cost = describe_cost(estimate.cost, plan.migration.currency)
     text = f"about {plural(estimate.model_calls, 'model call')}, {tokens}; {cost}"
     if estimate.confirming_calls:
         text += f"\n{estimate.confirming_calls:,} of the calls are for confirming suspects; a steady model needs none"

@@ -6,6 +6,7 @@ from migrator.cli.render.causes import render_run_causes, ways_to_decide
 from migrator.cli.render.layout import Advice, advice_table, labelled, local_time, table
 from migrator.cli.render.signals import render_signals
 from migrator.core.audit import Event
+from migrator.core.costs import describe_cost
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.runs import Run, RunStatus
 from migrator.text import plural
@@ -153,7 +154,7 @@ def _describe_status(view: RunView) -> str:
 def _describe_spending(run: Run) -> str:
     text = f"{plural(run.model_calls, 'model call')}, {run.input_tokens + run.output_tokens:,} tokens"
     if run.cost:
-        text += f", cost {run.cost:,.2f}"
+        text += f", {describe_cost(run.cost, run.migration.currency)}"
     return text
 
 

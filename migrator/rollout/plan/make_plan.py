@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from migrator.config.settings import ModelsConfig
 from migrator.core.causes import CAUSE_ID
+from migrator.core.costs import format_cost
 from migrator.core.errors import UnreadableError
 from migrator.core.plans import Cohort, CohortMember, Estimate, Plan, PreflightWarning
 from migrator.core.runbook import Migration, Runbook
@@ -64,7 +65,7 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
         cohort = replace(cohort, default_moves=first_default is not None)
 
     outside_waves = len(cohort.members) - sum(map(len, waves.values()))
-    notes = [*_runbook_notes(migration, cohort, outside_waves), *_limit_notes(runbook, review.estimate)]
+    notes = [*_runbook_notes(migration, cohort, outside_waves), *_limit_notes(migration, review.estimate)]
     notes += filter_notes(runbook.sessions, cohort)
     origins = await context.store.read(find_origins, migration, cohort)
     if first_default:
@@ -213,14 +214,15 @@ def _runbook_notes(migration: Migration, cohort: Cohort, outside_waves: int) -> 
             yield f"`accept` lists {listed!r}, which accepts nothing: a cause's id looks like c-1a2b3c4d."
 
 
-def _limit_notes(runbook: Runbook, estimate: Estimate) -> Iterator[str]:
-    limits = runbook.limits
+def _limit_notes(migration: Migration, estimate: Estimate) -> Iterator[str]:
+    limits = migration.runbook.limits
     if limits.model_calls and estimate.model_calls > limits.model_calls:
         yield f"The estimate is above limits.model_calls ({limits.model_calls:,}); the run will be held at that limit."
     if limits.cost and estimate.cost is None:
         yield "limits.cost cannot be enforced until each model has `input_price` and `output_price`."
     elif limits.cost and (estimate.cost or 0) > limits.cost:
-        yield f"The estimate is above limits.cost ({limits.cost:,.2f}); the run will be held at that limit."
+        limit = format_cost(limits.cost, migration.currency)
+        yield f"The estimate is above limits.cost ({limit}); the run will be held at that limit."
 
 
 def _hook_notes(tx: Tx, migration: Migration, cohort: Cohort) -> list[str]:

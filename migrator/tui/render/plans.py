@@ -6,6 +6,7 @@ from itertools import groupby, islice, pairwise
 
 from textual.content import Content
 
+from migrator.core.costs import describe_cost
 from migrator.core.instructions import Instructions, describe_change
 from migrator.core.plans import Plan
 from migrator.core.runbook import Migration, Runbook
@@ -72,7 +73,7 @@ def describe_estimate(plan: Plan) -> str:
     usage = f"about {plural(estimate.model_calls, 'model call')}, {tokens:,} tokens"
     if estimate.cost is None:
         return f"{usage}; no prices are set"
-    return f"{usage}; cost {estimate.cost:,.2f}"
+    return f"{usage}; {describe_cost(estimate.cost, plan.migration.currency)}"
 
 
 def _step_rows(plan: Plan) -> Iterator[Row]:

@@ -6,6 +6,7 @@ from itertools import islice
 from textual.content import Content
 
 from migrator.core.assurance import Assurance
+from migrator.core.costs import describe_cost
 from migrator.core.moves import MoveState
 from migrator.core.rollbacks import PostRollbackActivity
 from migrator.core.runs import Run, RunStatus
@@ -146,7 +147,7 @@ def _run_fact_rows(view: RunView) -> Iterator[Row]:
     yield fact("Method", run.migration.method)
     spent = f"{plural(run.model_calls, 'model call')}, {run.input_tokens + run.output_tokens:,} tokens"
     if run.cost:
-        spent += f", cost {run.cost:,.2f}"
+        spent += f", {describe_cost(run.cost, run.migration.currency)}"
     yield fact("Spent", spent)
     if run.ended_at:
         duration = f"took {format_duration(run.ended_at - run.started_at)}"

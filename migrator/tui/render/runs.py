@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from textual.content import Content
 
 from migrator.core.audit import Event
+from migrator.core.costs import format_cost
 from migrator.core.labels import LEFT_ALONE
 from migrator.core.moves import MoveState
 from migrator.core.runbook import Migration
@@ -156,10 +157,12 @@ def limit_rows(run: Run, now: float) -> Iterator[Row]:
     if allowed.model_calls:
         calls += f" of {allowed.model_calls * run.allowances:,}"
     yield spread(line("model calls", MUTED), calls)
+    currency = run.migration.currency
     if allowed.cost:
-        yield spread(line("cost", MUTED), f"{run.cost:,.2f} of {allowed.cost * run.allowances:,.2f}")
+        limit = format_cost(allowed.cost * run.allowances, currency)
+        yield spread(line("cost", MUTED), f"{format_cost(run.cost, '')} of {limit}")
     elif run.cost:
-        yield spread(line("cost", MUTED), f"{run.cost:,.2f}")
+        yield spread(line("cost", MUTED), format_cost(run.cost, currency))
     closes_at = run.window[1]
     if closes_at and run.status.open:
         window = f"closes in {format_duration(closes_at - now)}" if closes_at > now else "closed"
