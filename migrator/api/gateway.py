@@ -1,6 +1,7 @@
 """Runs the model gateway."""
 
 import asyncio
+import gc
 import signal
 import threading
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from migrator.extras import needs_extra
 from migrator.hooks.client_thread import HookRunner
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 async def run_gateway(
@@ -39,6 +41,7 @@ async def run_gateway(
         await asyncio.to_thread(runner.open, even_in_an_outage=True)
         with closing(runner):
             _stop_on_signals(stop)
+            _collect_garbage_seldom()
             await asyncio.to_thread(uvloop.run, serve())
 
 
@@ -53,3 +56,9 @@ def _stop_on_signals(stop: threading.Event) -> None:
 
     for number in _STOP_SIGNALS:
         loop.add_signal_handler(number, drain)
+
+
+def _collect_garbage_seldom() -> None:
+    """Each history is thousands of short-lived objects, which would start several collections in every request."""
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)

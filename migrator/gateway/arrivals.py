@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from migrator.core.sessions import Pin
 from migrator.core.turn_reports import TurnNotes
 from migrator.gateway.calls import ModelCall, Placement, place, was_handed_to
+from migrator.gateway.in_flight import pins_in_flight, set_in_flight
 from migrator.gateway.known_prompts import KnownPrompts
 from migrator.gateway.session_state import GatewayState, GatewayTurn
-from migrator.gateway.transactions import merge_states, set_in_flight
+from migrator.gateway.transactions import merge_states
 from migrator.hooks.client import HookClient
 from migrator.store import Tx
 from migrator.store.tables.gateway import GatewayRow, GatewayTable
@@ -31,24 +32,47 @@ class Arrival:
     earlier_notes: TurnNotes | None
     state: str
     turns_before: int
+    unopened_pin: Pin | None
+    is_marked_busy: bool
 
 
-def arrive(call: ModelCall, stored: str, unsaved: str, session_pin: Pin | None, now: float) -> Arrival:
+def arrive(
+    call: ModelCall,
+    row: GatewayRow,
+    unsaved: str,
+    session_pin: Pin | None,
+    now: float,
+    *,
+    is_marked_busy: bool = False,
+) -> Arrival:
     """Gives the call the pin of the turn that it belongs to, or else its session's."""
-    state = GatewayState.decode(stored)
+    state = GatewayState.decode(row.state)
     if unsaved:
         state = merge_states(state, GatewayState.decode(unsaved))
     placement = place(state, call)
     turn = _turn_under_way(state, call, placement, now)
+
+    opened = {one.call_id for one in state.turns}
+    unopened = (pin for call_id, pin in pins_in_flight(row, now).items() if call_id not in opened)
+    unopened_pin = next(unopened, None)
+    pin = session_pin
+    if turn:
+        pin = turn.pin
+    elif (
+        unopened_pin and call.brings_results
+    ):  # the app has run a tool before the reply that calls it has ended
+        pin = unopened_pin
     return Arrival(
         at=now,
-        pin=turn.pin if turn else session_pin,
+        pin=pin,
         session_pin=session_pin,
         is_side_call=placement.kind == "side_call",
         was_handed_to=was_handed_to(state, call, placement),
         earlier_notes=turn.notes if turn else None,
-        state=stored,
+        state=row.state,
         turns_before=state.count,
+        unopened_pin=unopened_pin,
+        is_marked_busy=is_marked_busy,
     )
 
 
@@ -87,15 +111,21 @@ class Arrivals:
         busy = set(pins) if marks_busy else set()
         table.lock(target, busy)
         rows = table.many(target, session_ids)
-        if busy:
-            set_in_flight(tx, target, rows, [(call, True) for call in calls if call.session_id in busy])
         first_pins = self._first_pins(tx, [call for call in calls if call.session_id not in pins])
 
         arrivals = []
+        marked = []
         for call in calls:
-            stored = rows.get(call.session_id, GatewayRow()).state
-            pin = pins.get(call.session_id) or first_pins.get(call.id)
-            arrivals.append(arrive(call, stored, self._unsaved(call.session_id), pin, tx.now))
+            session_id = call.session_id
+            row = rows.get(session_id, GatewayRow())
+            pin = pins.get(session_id) or first_pins.get(call.id)
+            arrival = arrive(
+                call, row, self._unsaved(session_id), pin, tx.now, is_marked_busy=session_id in busy
+            )
+            arrivals.append(arrival)
+            if arrival.is_marked_busy:
+                marked.append((call, arrival.pin, True))
+        set_in_flight(tx, target, rows, marked)
         return arrivals
 
     def _first_pins(self, tx: Tx, calls: Sequence[ModelCall]) -> dict[str, Pin]:

@@ -21,7 +21,7 @@ from migrator.gateway.histories import (
 from migrator.gateway.session_state import Caller, GatewayState, GatewayTurn
 from migrator.store.tables.turns import TurnRecord
 
-_MESSAGES_IN_FINGERPRINT = 6
+_MESSAGES_IN_FINGERPRINT = 4
 
 
 @dataclass
@@ -42,6 +42,10 @@ class ModelCall:
     notes: TurnNotes | None = None
     turns_before: int = 0
     """How many user messages its session had had when it arrived."""
+    unopened_pin: Pin | None = None
+    """The pin of an earlier request that was then still under way, and whose turn was not open yet."""
+    is_marked_busy: bool = False
+    """Whether the store knows that it awaits the model."""
 
     @property
     def id(self) -> str:

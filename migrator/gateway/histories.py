@@ -73,6 +73,11 @@ def split_history(history: Sequence[Message]) -> list[SentTurn]:
 
 def find_anchor(state: GatewayState, turns: Sequence[SentTurn]) -> Anchor | None:
     """Finds the latest of the session's turns among `turns`. Returns None if they show none of them."""
+    if not turns or not state.marks:
+        return None
+    unnumbered = int(not turns[0].opening)
+    if len(turns) - unnumbered <= state.count and turns[-1].mark == state.marks[-1]:  # as nearly always
+        return Anchor(len(turns) - 1, state.count)
     for newest in reversed(range(len(state.marks))):
         marks = state.marks[max(0, newest + 1 - _TURNS_COMPARED) : newest + 1]
         number = state.count - (len(state.marks) - 1 - newest)
@@ -80,7 +85,7 @@ def find_anchor(state: GatewayState, turns: Sequence[SentTurn]) -> Anchor | None
         if not fits:
             continue
         # Where a user repeats themselves, a history that is whole has the turn at its own number.
-        _, index = max(fits, key=lambda fit: (fit[0], fit[1] + 1 == number, fit[1]))
+        _, index = max(fits, key=lambda fit: (fit[0], fit[1] + 1 - unnumbered == number, fit[1]))
         if not _shows_an_older_turn(state.marks[:newest], marks[-1], turns[index].mark):
             return Anchor(index, number)
     return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from migrator.core.messages import Message
-from migrator.core.sessions import hash_user_text
+from migrator.core.sessions import Pin, hash_user_text
 from migrator.core.values import digest_of, new_id, sha256
 from migrator.gateway.calls import ModelCall
 from migrator.gateway.histories import HASH_LENGTH, Anchor, SentTurn
@@ -67,21 +67,23 @@ def read_new_turn(
     for place, index in enumerate(missed):
         record = _record_of(call, range(index, index + 1), [*state.marks, *marks])
         record = replace(record, started_at=call.arrived_at - (len(missed) - place) * _GAP_SECONDS)
-        found.append(_found(state, call, record, turns[index].messages, is_sure=is_sure))
+        served = call.unopened_pin if index == first - 1 and not call.brings_results else None
+        found.append(_found(state, call, record, turns[index].messages, served, is_sure=is_sure))
         if turns[index].opening:
             marks.append(turns[index].mark)
     if _follows_unseen_response(state, call):
         at = call.arrived_at - _GAP_SECONDS
         record = replace(call.record, id=new_id("t"), started_at=at, opening=_NEVER_SEEN)
-        found.append(_found(state, call, record, [], is_sure=is_sure))
+        found.append(_found(state, call, record, [], call.unopened_pin, is_sure=is_sure))
 
+    has_unseen_reply = call.brings_results and bool(turns[-1].mark.reply) and not call.unopened_pin
     return NewTurn(
         _record_of(call, range(first, len(turns)), [*state.marks, *marks]),
         [message for turn in turns[first:] for message in turn.messages],
         anchor,
         found,
         marks,
-        went_round=is_sure and not is_first_sight and call.brings_results and bool(turns[-1].mark.reply),
+        went_round=has_unseen_reply and is_sure and not is_first_sight,
     )
 
 
@@ -124,17 +126,29 @@ def _shared_id(record: TurnRecord, before: str, user: str, earlier: list[TurnMar
 
 
 def _found(
-    state: GatewayState, call: ModelCall, record: TurnRecord, messages: list[Message], *, is_sure: bool
+    state: GatewayState,
+    call: ModelCall,
+    record: TurnRecord,
+    messages: list[Message],
+    served: Pin | None,
+    *,
+    is_sure: bool,
 ) -> FoundTurn:
+    """`served` is its pin, if it went through a replica that has not recorded it."""
     notes = merge_notes(record, call.notes)
     # It is replayed with the slots of the turn that showed it. Nothing else is known of its requests.
     report = notes.report.model_copy(update={"agents": []})
     notes = notes.model_copy(update={"report": report, "observations": [], "unhooked": False})
-    if is_sure:
+    if is_sure and not served:
         notes = with_missed_request(record, notes)
     return FoundTurn(
-        record=replace(record, digest=None, run_id=None, attributes={}),
+        record=replace(
+            record,
+            digest=served.digest if served else None,
+            run_id=served.run_id if served else None,
+            attributes={},
+        ),
         messages=[message.raw for message in messages],
         notes=notes,
-        came_before=not state.count,
+        came_before=not state.count and not served,
     )

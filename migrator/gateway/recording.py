@@ -22,8 +22,10 @@ _RETRIED = (408, 409, 429)
 """The statuses below 500 after which the official SDKs try again."""
 _KEY_HEADERS = (b"authorization", b"x-api-key", b"api-key")
 _MOST_KEYS = 1000
-_OPENING_DELAY = 0.02
+_OPENING_DELAY = 0.05
 """How long after a reply begins its turn is opened, so that the write does not hold up the first chunk."""
+_OPENING_DELAY_IF_BUSY = 4.0
+"""The same for a session that is marked as busy already. A shorter reply then opens and ends its turn in one write."""
 _HANDOFF = re.compile("transfer_?to|hand_?(off|over)", re.IGNORECASE)
 """How frameworks name the tools that hand a conversation to another agent."""
 
@@ -99,7 +101,7 @@ class ReplyRecorder(ReplyWatcher):
             content_type = header(headers, b"content-type")
             self._follower = rewritten.follow(content_type, header(headers, b"content-encoding"))
             self._is_stream = rewritten.streams and "json" not in content_type
-            self._opening_timer = asyncio.get_running_loop().call_later(_OPENING_DELAY, self._open_turn)
+            self._open_turn_soon()
             if rewritten.edits_reply:
                 return without(headers, b"content-length")
         return headers
@@ -118,7 +120,12 @@ class ReplyRecorder(ReplyWatcher):
             self.is_broken = self._ending in ("cut_short", "error")
         return chunk
 
-    async def close(self) -> None:
+    async def close(self, *, client_left: bool = False) -> None:
+        if self._follower and client_left and not self._recording:
+            # A client may leave once it has the reason why the model stopped, and so has all of the reply.
+            self._follower.flush()
+            if (reply := self._follower.result()).ending == "whole":
+                await self._record_reply(reply)
         if self._follower:
             await self._record_failure(CallFailure(was_cut=True))
         elif self._keys.has(self._served.http.headers):
@@ -129,9 +136,13 @@ class ReplyRecorder(ReplyWatcher):
             self._is_counted = True
             self._counts.add(self._outcome)
 
-    def _open_turn(self) -> None:
-        if call := self._served.call:
+    def _open_turn_soon(self) -> None:
+        def open_turn(call: ModelCall) -> None:
             self._opening = asyncio.create_task(self._guarded(self._sessions.accept(call)))
+
+        if call := self._served.call:
+            delay = _OPENING_DELAY_IF_BUSY if call.is_marked_busy else _OPENING_DELAY
+            self._opening_timer = asyncio.get_running_loop().call_later(delay, open_turn, call)
 
     async def _record_reply(self, reply: wire.FollowedReply) -> None:
         self._ending = reply.ending

@@ -48,7 +48,7 @@ class ReplyWatcher:
         """Returns the bytes to send to the client."""
         return chunk
 
-    async def close(self) -> None:
+    async def close(self, *, client_left: bool = False) -> None:
         """Is called last, even if no reply came, or the upstream or the client went away in the middle of one."""
 
 
@@ -110,7 +110,7 @@ class Relay:
             await asyncio.wait([relaying])
         finally:
             leaving.cancel()
-            await watcher.close()
+            await watcher.close(client_left=relaying.cancelled())
         if not relaying.cancelled():
             relaying.result()
 

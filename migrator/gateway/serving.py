@@ -164,6 +164,8 @@ class RequestServer:
         call.arrived_at = arrival.at
         call.caller.was_handed_to = arrival.was_handed_to
         call.turns_before = arrival.turns_before
+        call.unopened_pin = arrival.unopened_pin
+        call.is_marked_busy = arrival.is_marked_busy
         call.record = replace(call.record, started_at=arrival.at)
         if arrival.pin and pinned:
             call.pin = arrival.pin

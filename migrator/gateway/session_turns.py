@@ -139,7 +139,7 @@ class SessionTurns:
             if placement.kind == "retries":
                 go_back(turn, call)
             else:
-                self._add_from_history(turn, placement.messages)
+                self._add_from_history(turn, placement.messages, call)
         if _is_edited_main_prompt(turn, call):
             turn.notes = with_missed_request(turn.record, turn.notes)
         turn.caller = call.caller
@@ -157,11 +157,16 @@ class SessionTurns:
             outweighs = call.caller.weight > turn.caller.weight and not call.caller.is_like(turn.caller)
             return turn.arrived_at > call.arrived_at and not (turn.is_doubtful and outweighs)
         added_since = self.state.count - call.turns_before
-        if placement.turn or added_since <= 0:
+        if (
+            placement.turn
+            or added_since <= 0
+            or all(turn.arrived_at <= call.arrived_at for turn in self.state.turns)
+        ):
             return False
-        is_first = all(turn.arrived_at <= call.arrived_at for turn in self.state.turns)
         said = call.turns[-1].mark.user
-        return not is_first and any(mark.user == said for mark in self.state.marks[-added_since:])
+        # The turn that a tool's result belongs to was counted before the call arrived.
+        since = added_since + call.brings_results
+        return any(mark.user == said for mark in self.state.marks[-since:])
 
     def _begin(self, call: ModelCall, displaced: GatewayTurn | None) -> GatewayTurn:
         state = self.state
@@ -196,7 +201,7 @@ class SessionTurns:
             if new.anchor and is_shown and turn.stage != "answered":
                 unseen = unseen_part(turn, self.state.mark_of(turn), call.turns[new.anchor.index].rest)
             if unseen:
-                self._complete(turn, unseen)
+                self._complete(turn, unseen, call)
             elif turn.is_open and not self._may_go_on_elsewhere(turn, is_shown=is_shown):
                 self._end(turn)
 
@@ -206,14 +211,14 @@ class SessionTurns:
             return True
         return not (self.is_sure or is_shown)
 
-    def _complete(self, turn: GatewayTurn, unseen: list[Message]) -> None:
+    def _complete(self, turn: GatewayTurn, unseen: list[Message], call: ModelCall) -> None:
         """Gives a turn the end that a later history shows, as after the death of the replica that had it."""
         if not turn.is_open:
             turn = self._resume(turn, new_id("t"), turn.active_at)
             turn.active_at += 1e-5  # it goes just after the part that is stored
         if turn.was_cut and unseen[-1].role == "assistant":  # the app has kept half a reply
             unseen[-1] = Message.parse(unseen[-1].raw | {"finish_reason": "length"})
-        self._add_from_history(turn, unseen)
+        self._add_from_history(turn, unseen, call)
         if turn.stage != "failed" and count_replies(unseen):
             turn.stage = "answered"
         self._end(turn)
@@ -236,9 +241,9 @@ class SessionTurns:
         self.state.turns = [resumed if turn is ended else turn for turn in self.state.turns]
         return resumed
 
-    def _add_from_history(self, turn: GatewayTurn, messages: Sequence[Message]) -> None:
+    def _add_from_history(self, turn: GatewayTurn, messages: Sequence[Message], call: ModelCall) -> None:
         """Adds messages that a request brought. A reply that the gateway never asked for went round it."""
-        asked_for = int(turn.stage in ("asking", "failed", "unread"))
+        asked_for = int(turn.stage in ("asking", "failed", "unread") or call.unopened_pin is not None)
         if count_replies(messages) > asked_for and self.is_sure:
             turn.notes = with_missed_request(turn.record, turn.notes)
         add_messages(self.state, turn, messages)

@@ -11,17 +11,18 @@ from migrator.core.instructions import Instructions
 from migrator.core.sessions import Pin
 from migrator.gateway.arrivals import Arrival, Arrivals, arrive
 from migrator.gateway.calls import ModelCall
+from migrator.gateway.in_flight import set_in_flight
 from migrator.gateway.known_prompts import KnownPrompts
 from migrator.gateway.remembered_states import RememberedStates
 from migrator.gateway.session_state import GatewayState
 from migrator.gateway.session_turns import REQUEST_LEASE, SessionTurns
-from migrator.gateway.transactions import SETTLING_SECONDS, SessionChange, change_sessions, set_in_flight
+from migrator.gateway.transactions import SETTLING_SECONDS, SessionChange, change_sessions
 from migrator.hooks.batching import MAX_BATCH_TURNS, Batcher
 from migrator.hooks.client_thread import HookRunner
 from migrator.hooks.log_once import OnceLogger
 from migrator.hooks.transactions import EndedTurn, LoadedPin
 from migrator.store import Tx
-from migrator.store.tables.gateway import GatewayTable
+from migrator.store.tables.gateway import GatewayRow, GatewayTable
 
 _RENEWAL_SECONDS = REQUEST_LEASE / 3
 _QUICK_RENEWAL_SECONDS = 1.0
@@ -73,7 +74,7 @@ class GatewaySessions:
     def keep_busy(self, call: ModelCall) -> None:
         """Renews the call's lease from now on."""
         # In a new session, the turn of a guardrail may begin meanwhile, and must not end before this one's does.
-        is_unseen = not call.turns_before and call.id not in self._accepted
+        is_unseen = not call.is_marked_busy and call.id not in self._accepted
         pause = _QUICK_RENEWAL_SECONDS if is_unseen else _RENEWAL_SECONDS
         self._in_flight[call.id] = call, time.monotonic() + pause
 
@@ -218,7 +219,12 @@ class GatewaySessions:
         existing = list(table.many(target, [call.session_id for call, _ in calls]))
         table.lock(target, existing)
         rows = table.many(target, existing)
-        set_in_flight(tx, target, rows, [one for one in calls if one[0].session_id in rows])
+        set_in_flight(
+            tx,
+            target,
+            rows,
+            [(call, call.pin, goes_on) for call, goes_on in calls if call.session_id in rows],
+        )
         return [None] * len(calls)
 
     # Without the store
@@ -236,8 +242,8 @@ class GatewaySessions:
         if pinned:
             self._instructions.setdefault(pinned.pin.digest, pinned.instructions)
         pin = pinned.pin if pinned else None
-        state = self._states.get(call.session_id)
-        return replace(arrive(call, state, "", pin, self._runner.now()), state="")
+        row = GatewayRow(state=self._states.get(call.session_id))
+        return replace(arrive(call, row, "", pin, self._runner.now()), state="")
 
     async def _change_in_memory(self, session_id: str, apply: Callable[[SessionTurns], None]) -> None:
         state = GatewayState.decode(self._states.get(session_id))

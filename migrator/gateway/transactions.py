@@ -1,15 +1,15 @@
 """Defines the transaction in which the gateway changes sessions, many at once and in few round trips."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from migrator.core.messages import Message
-from migrator.core.values import new_id, to_json
+from migrator.core.values import new_id
 from migrator.gateway.calls import ModelCall
+from migrator.gateway.in_flight import set_in_flight
 from migrator.gateway.session_state import FoundTurn, GatewayState, GatewayTurn
-from migrator.gateway.session_turns import REQUEST_LEASE, SessionTurns
+from migrator.gateway.session_turns import SessionTurns
 from migrator.hooks import transactions
 from migrator.hooks.first_pins import pin_late
 from migrator.hooks.transactions import EndedTurn
@@ -49,7 +49,7 @@ def change_sessions(
     }
     for change in changes:
         _apply(change, sessions[change.session_id], rows[change.session_id])
-    calls = [(change.call, change.is_in_flight) for change in changes if change.call]
+    calls = [(change.call, change.call.pin, change.is_in_flight) for change in changes if change.call]
     set_in_flight(tx, target, rows, calls)
 
     _store_turns(tx, target, list(sessions.values()), {change.call.id for change in changes if change.call})
@@ -71,22 +71,6 @@ def _apply(change: SessionChange, session: SessionTurns, stored: GatewayRow) -> 
     if state.count > count and not state.found:
         # The new turn's history lacks the turns that others have stored, so they explain nothing in a later one.
         state.recorded += from_elsewhere
-
-
-def set_in_flight(
-    tx: Tx, target: str, rows: dict[str, GatewayRow], calls: Sequence[tuple[ModelCall, bool]]
-) -> None:
-    """Records for each call whether it awaits the model. Any that does keeps its session busy."""
-    now = tx.now
-    leases: dict[str, dict[str, float]] = {}
-    for call, is_in_flight in calls:
-        of_session = leases.setdefault(call.session_id, json.loads(rows[call.session_id].requests))
-        of_session[call.id] = now + REQUEST_LEASE if is_in_flight else 0
-    updates = []
-    for session_id, of_session in leases.items():
-        running = {call_id: until for call_id, until in of_session.items() if until > now}
-        updates.append((session_id, to_json(running), max(running.values(), default=0)))
-    GatewayTable(tx.sql).set_requests(target, updates)
 
 
 def merge_states(stored: GatewayState, unsaved: GatewayState) -> GatewayState:

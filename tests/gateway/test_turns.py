@@ -96,21 +96,41 @@ def test_a_long_request_renews_its_lease(project, upstream, gateway, meanwhile, 
     asking.result()
 
 
-@pytest.mark.parametrize("text", ["Booked?", None])
-def test_the_next_request_may_come_before_the_reply_has_ended(project, upstream, gateway, start, text):
-    answer = Answer(text) if text else booking()
-    *most, last = streams.events("chat", answer)
+@pytest.mark.parametrize("session_id", ["s", "s-000"], ids=["new session", "known session"])
+@pytest.mark.parametrize("text", ["Booked?", None], ids=["next turn", "tool result"])
+def test_the_next_request_may_come_before_the_reply_has_ended(
+    project, adopted, upstream, start, monkeypatch, text, session_id
+):
+    monkeypatch.setattr("migrator.gateway.recording._OPENING_DELAY_IF_BUSY", 600)
+    project.run()
+    answer = Answer(text) if text else booking("c2")
+    *most, finish, usage, done = streams.events("chat", answer)
     go = threading.Event()
-    upstream.will(Raw([*most[:-2], go, *most[-2:], last]))
-    app = ChatApp(start(), history=[*HELLO, streams.whole_body("chat", answer)["choices"][0]["message"]])
+    upstream.will(Raw([*most, go, finish, usage, done]))
+    app = imported(start()) if session_id == "s-000" else ChatApp(start())
+    app.history += HELLO
 
-    with stream(gateway, chat_body(HELLO)) as response:
-        eventually(lambda: turns(project) == ["open"])
+    with stream(start(), app.body(), session_id) as response:
+        eventually(lambda: (session(project, session_id) or {}).get("activity") == "busy")
+        project.ok("rollback", "last")
+        app.history.append(streams.whole_body("chat", answer)["choices"][0]["message"])
         app.say("Thanks.") if text else app.give_result()
         go.set()
         response.read()
-    assert transcript(project) == app.said
-    assert turns(project) == ["served"] * (2 if text else 1)
+    assert upstream.prompts == [desk.V2, desk.V1 if text else desk.V2]
+    assert transcript(project, session_id) == app.said
+    assert turns(project, session_id) == ["served"] * (2 if text else 1)
+
+
+def test_a_client_that_leaves_at_the_finish_reason_has_the_whole_reply(project, upstream, gateway):
+    *most, _, done = streams.events("chat", Answer("All of it."))
+    go = threading.Event()
+    upstream.will(Raw([*most, go, done]))
+    with stream(gateway, chat_body(HELLO)) as response:
+        next(line for line in response.iter_lines() if '"finish_reason":"stop"' in line)
+    eventually(lambda: turns(project) == ["served"])
+    go.set()
+    assert transcript(project) == ["Hello.", "All of it."]
 
 
 def test_a_turn_that_stops_at_a_call_is_recorded_and_can_go_on_later(project, upstream, adopted, start):
@@ -215,6 +235,14 @@ def test_a_user_who_says_the_same_again_has_another_turn(project, upstream, gate
     for text in ["Hello.", *["Yes."] * 5]:
         app.say(text)
     assert (transcript(project), turns(project)) == (app.said, ["served"] * 6)
+
+
+def test_a_greeting_does_not_make_a_repeated_turn_look_like_a_missed_one(project, upstream, gateway):
+    app = ChatApp(gateway, history=[desk.agent("Welcome.")])
+    upstream.will(*["Noted."] * 7)
+    for _ in range(7):
+        app.say("Yes.")
+    assert (transcript(project), turns(project)) == (app.said, ["served"] * 7)
 
 
 def test_a_turn_that_is_not_retried_has_failed(project, upstream, adopted, start):
