@@ -13,6 +13,7 @@ _SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)', re.IGNORECASE)
 _QUOTE_HINT = (
     'A cell that opens with a quote must end with one, and a quote inside it is written twice: "say ""hi""".'
+    " A database's backslash escapes and unquoted text are not read: export as CSV."
 )
 _ENCODING_HINT = 'In Excel, save it as "CSV UTF-8". Or name its encoding, such as --encoding cp1252.'
 

@@ -86,6 +86,8 @@ SAVED = {
     "NULL": as_csv([{key: cell or "NULL" for key, cell in row.items()} for row in ROWS]),
     "\\N": as_csv([{key: cell or "\\N" for key, cell in row.items()} for row in ROWS]),
     "empty lists": changed("tool_calls", lambda calls: calls or "[]"),
+    "PostgreSQL's empty arrays": changed("tool_calls", lambda calls: calls or "{}"),
+    "psql's count of rows": as_csv(ROWS, delimiter="|") + f"({len(ROWS)} rows)\n",
     "role words": changed("role", ROLE_WORDS.get),
     "sessions interleaved": as_csv(sorted(ROWS, key=lambda row: row["created_at"])),
     "newest first": as_csv(ROWS[::-1]),
@@ -161,11 +163,30 @@ def test_what_is_ambiguous_or_broken_names_the_cause(read, cause, content):
     assert cause in str(raised.value)
 
 
+def two_turns(first, second):
+    return TIMED + f"s,{first}:00,user,a\ns,{first}:09,bot,b\ns,{second}:00,user,c\ns,{second}:09,bot,d"
+
+
 WARNED = {
     "t.csv:3: the text is NULL": HEAD + "s,user,a\ns,bot,NULL",
     "t.csv:2: the text is a spreadsheet's error": HEAD + "s,user,#NAME?",
     "t.csv:2: a cell has 32,767 characters": HEAD + "s,user," + "a" * 32_767,
     "t.csv:2: the text contains \\n": "chat\trole\ttext\ns\tuser\ta\\nb",
+    "t.csv:3: the text contains \\n": "chat\trole\ttext\ns\tuser\ta\ns\tbot\tC:\\\\temp",
+    "t.csv:2: the text contains \\n, ": 'chat\trole\ttext\ns\tuser\t{"a": "x\\\\ny"}',
+    "t.csv:2: the text contains \\n, \\\\": HEAD + 's,user,"a\\\nb"',
+    "t.csv:2: the text has a line like a row": HEAD + 's,user,"a\ns,bot,b"',
+    "t.csv:2: every text of this session is JSON": HEAD + 's,user,"""a"""\ns,bot,"{""text"": ""b""}"',
+    "t.csv:2: this session was sorted by a clock": two_turns("2026-10-25 02:59", "2026-10-25 02:01"),
+    "t.csv:2: this session was sorted by a clock that": two_turns("2026-03-04 12:59", "2026-03-04 01:00"),
+    "t.csv:2: this session's ids give a likelier order": "id," + TIMED + "9,s,2,user,a\n10,s,1,bot,b",
+    "t.csv:2: a reply shares its time or turn": TIMED + "s,1,bot,b\ns,1,user,a\ns,2,user,c\ns,2,bot,d",
+    "t.csv:2: this session has all its replies before": HEAD + "s,bot,b\ns,bot,d\ns,user,a\ns,user,c",
+    "t.csv:2: the column `type` was not read": "chat,role,text,type\ns,user,a,text\ns,bot,{},tool_call",
+    "t.csv:2: the column `parent_id` was not read": "chat,role,text,parent_id\ns,user,a,\ns,bot,b,1\ns,bot,c,1\ns,user,d,3",
+    "t.csv:2: the column `is_deleted` was not read": "chat,role,text,is_deleted\ns,user,a,f\ns,bot,b,t",
+    "t.csv:2: the column `response` was not read": "chat,role,text,response\ns,user,a,b",
+    "t.csv:2: the column `user_id` was not read": "chat,role,text,user_id\ns,user,a,1\ns,user,b,2",
     "t.csv:2: this user message has no text": HEAD + "s,user,",
     "t.csv:2: this session may be newest first": HEAD + "s,bot,b\ns,user,a",
     "t.csv:2: the column `tool_payload` was not read": "chat,role,text,tool_payload\ns,user,a,\ns,bot,b,{}",
@@ -190,6 +211,28 @@ def test_another_date_in_the_file_says_whether_the_day_comes_first(read):
     unclear = TIMED + "s,02/03/2026,user,a\ns,03/01/2026,user,b\n"
     assert texts(read(unclear + "t,01/31/2026,user,c"))["s"] == ["a", "b"]
     assert texts(read(unclear + "t,31/01/2026,user,c"))["s"] == ["b", "a"]
+
+
+@pytest.mark.parametrize(
+    "days", [("26/01/31", "26/02/01"), ("25.12.31", "26.01.01"), ("26-02-28", "26-03-01")]
+)
+def test_a_short_year_may_come_first_or_last(read, days):
+    year_last = [day[6:] + day[2:6] + day[:2] for day in days]
+    assert texts(read(two_turns(*(f"{day} 10:00" for day in year_last)))) == {"s": list("abcd")}
+    assert read.warnings == []
+    assert texts(read(two_turns(*(f"{day} 10:00" for day in days)))) == {"s": list("abcd")}
+    assert "read with the year first" in read.warnings[0]
+
+
+def test_a_short_year_that_could_be_at_either_end_is_refused(read):
+    with pytest.raises(InputError, match="or the year"):
+        read(two_turns("26/12/25 10:00", "26/01/26 10:00"))
+
+
+def test_backslashes_that_are_no_escapes_get_no_warning(read):
+    said = ["C:\\new\\Users", '{"a": "x\\ny"}', "Type \\n\nto go on."]
+    rows = [{"chat": "s", "role": "user", "text": text} for text in said]
+    assert (texts(read(as_csv(rows, delimiter="\t"))), read.warnings) == ({"s": said}, [])
 
 
 def test_ties_in_a_newest_first_file_are_ordered_by_role_with_a_warning(read):

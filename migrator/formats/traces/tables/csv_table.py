@@ -1,5 +1,6 @@
 """Finds the header of a CSV file, and reads the rows under it as messages or as a tracing tool's records."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
@@ -11,6 +12,7 @@ from migrator.formats.json_files import ErrorHandler, JsonRecord
 from migrator.formats.lenient_json import snake_case
 from migrator.formats.text_files import Line
 from migrator.formats.traces.file_warnings import FileWarnings
+from migrator.formats.traces.tables.cell_doubts import doubt_cells
 from migrator.formats.traces.tables.columns import Columns, TableOptions, plain_word
 from migrator.formats.traces.tables.message_table import MessageTable
 from migrator.text import plural
@@ -24,8 +26,7 @@ _RECORD_COLUMNS = (
     {"id", "run_type", "inputs"},  # LangSmith's runs
 )
 _NULLS = frozenset({"\\N", "NULL", "null", "(null)", "[NULL]", "<null>", "None", "NaN", "nan", "N/A", "#N/A"})
-_SPREADSHEET_ERRORS = frozenset({"#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#DIV/0!", "#NUM!", "#N/A"})
-_SPREADSHEET_CELL_LIMIT = 32_767
+_PSQL_FOOTER = re.compile(r"\(\d+ rows?\)")
 _RAGGED_HINT = (
     "Put quotes round text that contains the separator or a line break, and remove notes below the table."
 )
@@ -94,7 +95,7 @@ class CsvTable:
             messages.add(self.file, line, self.columns, cleaned)
 
     def _rows(self) -> Iterator[tuple[int, list[str], InputError | None]]:
-        """Yield each row but a repeated header, with an error if its cells may be under the wrong names.
+        """Yield each row but a repeated header and psql's count, with an error if its cells may be under the wrong names.
 
         Rows may differ from the header by empty columns at the end, but only if all do. Otherwise an empty cell
         at the end may have been pushed there by a separator in the text.
@@ -104,6 +105,8 @@ class CsvTable:
         first_line = width = 0
         for line, cells in read_rows(self.file, self.lines, self.layout):
             if len(cells) >= named and all(map(_is_name, cells, header)):
+                continue
+            if len(cells) == 1 and _PSQL_FOOTER.fullmatch(cells[0]):
                 continue
             self.is_empty = False
             if len(cells) < named or any(map(str.strip, cells[named:])):
@@ -128,24 +131,11 @@ class CsvTable:
                 cleaned[position] = cells[position]
         return cleaned
 
-    def _doubt_about_text(self, cells: list[str], cleaned: list[str]) -> str | None:
-        """Say why a row's text may not be what was said, or return None."""
+    def _doubt_about_text(self, cells: list[str], cleaned: list[str]) -> str:
         fields = self.columns.fields
-        text = cells[fields["content"]]
         has_tool = any(cleaned[fields[name]] for name in ("tool_calls", "tool", "call_id") if name in fields)
-        if text == "NULL" and not has_tool:
-            return "the text is NULL, which was read as no text"
-        if text in _SPREADSHEET_ERRORS:
-            return (
-                "the text is a spreadsheet's error, as when it takes a message for a formula; export it again"
-            )
-        if _SPREADSHEET_CELL_LIMIT in map(len, cells):
-            return "a cell has 32,767 characters, which is where Excel cuts text short"
-        if self.layout.separator == "\t" and "\\n" in text and "\n" not in text and text[0] not in "{[":
-            return (
-                "the text contains \\n, which was kept as it is; if it stands for a line break, export as CSV"
-            )
-        return None
+        by_field = {name: cells[position] for name, position in fields.items()}
+        return doubt_cells(by_field, self.layout.separator, has_tool=has_tool)
 
 
 def _is_name(cell: str, word: str) -> bool:

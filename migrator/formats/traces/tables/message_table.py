@@ -19,9 +19,12 @@ from migrator.formats.traces.tables.repeated_rows import without_repeats
 from migrator.formats.traces.tables.row_messages import rows_to_messages
 from migrator.formats.traces.tables.row_order import ORDER_FIELDS, RowSorter
 from migrator.formats.traces.tables.rows import MessageRow, role_words
+from migrator.formats.traces.tables.session_doubts import doubt_session
 from migrator.text import clip
 
 _VERBATIM_FIELDS = ("content", "result", "prompt")
+_NO_CALLS = ("[]", "{}")
+"""An empty list, as JSON and as PostgreSQL write it."""
 _ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d+|\d{1,3}([,'\u00a0\u202f]\d{3})+", re.IGNORECASE)
 _WITH_ZERO_FRACTION = re.compile(r"(\d+)[.,]0+")
 _ID_HINT = (
@@ -113,6 +116,8 @@ class MessageTable:
             copies = [without_repeats(rows, self._warnings)]
         else:  # nothing says how the files' rows fit together, so each file must have the session from its start
             copies = [list(copy) for _, copy in groupby(rows, lambda row: row.file)]
+        for doubt in doubt_session(copies[0]):
+            self._warnings.add(f"{rows[0].file}:{rows[0].line}", doubt)
         return [
             JsonRecord(self._to_conversation(sorter.sort(copy)), copy[0].file, copy[0].line)
             for copy in copies
@@ -171,6 +176,8 @@ def _field_cells(columns: Columns, cells: list[str]) -> dict[str, str]:
         cell = cells[position] if field in _VERBATIM_FIELDS else cells[position].strip()
         if cell:
             found[field] = cell
+    if found.get("tool_calls") in _NO_CALLS:
+        del found["tool_calls"]
     date = found.pop("date", "")
     time = found.get("time", "")
     if date and (not time or ":" in time[:3]):  # the time of day has a column of its own, or there is none

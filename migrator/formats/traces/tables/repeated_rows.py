@@ -4,7 +4,7 @@ from collections import Counter
 
 from migrator.formats.traces.file_warnings import FileWarnings
 from migrator.formats.traces.tables.rows import MessageRow
-from migrator.formats.traces.tables.times import read_time
+from migrator.formats.traces.tables.times import read_any_time
 
 _COMPARED_FIELDS = ("id", "index", "turn", "content", "tool_calls", "tool", "arguments", "result", "call_id")
 _MIN_DISTINCTIVE_LENGTH = 20
@@ -35,7 +35,7 @@ def without_repeats(rows: list[MessageRow], warnings: FileWarnings) -> list[Mess
 def _identity(row: MessageRow) -> object:
     """Return what stays the same when a row is exported again, even to another kind of file."""
     time = row.cells.get("time", "")
-    moment = read_time(time, day_first=True) if time else None
+    moment = read_any_time(time) if time else None
     cells = ("".join(row.cells.get(field, "").split()) for field in _COMPARED_FIELDS)
     return row.role, moment.value if moment else time, *cells
 

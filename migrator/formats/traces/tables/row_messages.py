@@ -54,7 +54,7 @@ class _RowHistory:
             self._add_calls(row, is_answered)
         elif row.role == "tool":
             self._add_result(row)
-        elif row.cells.get("tool_calls", "[]") != "[]" or "arguments" in row.cells:
+        elif "tool_calls" in row.cells or "arguments" in row.cells:
             raise ValueError(f"a {row.role} message cannot make a tool call")
         elif "result" in row.cells:
             raise ValueError(
@@ -146,8 +146,8 @@ def _call_in_columns(row: MessageRow) -> JsonObject:
 
 def _logged_calls(row: MessageRow) -> list[JsonObject]:
     """Return a row's calls, which are JSON in one cell, or else one call spread over several."""
-    cell = row.cells.get("tool_calls", "[]")
-    if cell == "[]":
+    cell = row.cells.get("tool_calls")
+    if cell is None:
         if row.role != "call" or "arguments" in row.cells:
             return [_call_in_columns(row)]
         if _tool_name(row):

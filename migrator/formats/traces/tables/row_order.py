@@ -1,22 +1,22 @@
 """Puts the rows of a session in the order in which they were said, or says why that cannot be known."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import groupby, pairwise
 
 from migrator.core.errors import InputError
 from migrator.formats.traces.file_warnings import FileWarnings
+from migrator.formats.traces.tables.order_doubts import doubt_order, is_well_formed
 from migrator.formats.traces.tables.rows import MessageRow
-from migrator.formats.traces.tables.times import read_time
+from migrator.formats.traces.tables.times import DATE_ORDERS, DateOrder, read_any_time, read_time
 from migrator.text import clip
 
 ORDER_FIELDS = ("turn", "index", "time", "id")
 """Rows are ordered by the first of these that the table has, and ties are broken by the next."""
 _WHOLE_NUMBER = re.compile(r"-?\d{1,30}(?=([.,]00?)?$)")
-_WELL_FORMED = re.compile(r"s*(u(c[ct]*)?a)*(u(c[ct]*)?)?")
-"""A plain conversation, as the first letters of its rows' roles: each question, then any calls, then the answer."""
+_YEAR_SECONDS = 365 * 24 * 3600
 _FIRST = float("-inf")
 
 _Key = tuple[float, ...]
@@ -33,6 +33,12 @@ class RowSorter:
 
     def sort(self, rows: list[MessageRow]) -> list[MessageRow]:
         """Sort one session's rows, which come in the order of the files. Raises InputError."""
+        ordered = self._sort(rows)
+        if doubt := doubt_order(rows, ordered):
+            self._warnings.add(f"{rows[0].file}:{rows[0].line}", doubt)
+        return ordered
+
+    def _sort(self, rows: list[MessageRow]) -> list[MessageRow]:
         keys = self._choose_keys(rows)
         distinct = len(set(keys))
         ordered = [rows[position] for position in _ranks(keys)]
@@ -40,7 +46,7 @@ class RowSorter:
         if distinct == len(rows):
             return ordered
         if not keys[0]:
-            if not _is_well_formed(rows) and _is_well_formed(rows[::-1]):
+            if not is_well_formed(rows) and is_well_formed(rows[::-1]):
                 cause = (
                     "this session may be newest first, but has no index or time, so it was read from the top"
                 )
@@ -55,7 +61,7 @@ class RowSorter:
         """Choose the only one of `orders` that makes a conversation."""
         first = orders[0][0]
         cause = "rows of this session share a time or an index, and the file is not oldest first"
-        match list(filter(_is_well_formed, orders)):
+        match list(filter(is_well_formed, orders)):
             case [only]:
                 self._warnings.add(f"{first.file}:{first.line}", f"{cause}, so their roles gave the order")
                 return only
@@ -63,35 +69,51 @@ class RowSorter:
         raise first.error(f"{cause}, so their order is unknown", hint)
 
     def _choose_keys(self, rows: list[MessageRow]) -> list[_Key]:
-        """Return what each row is sorted by. A date is read day first and month first, in case that matters."""
-        readings = {}
+        """Return what each row is sorted by. A date is read in each of DATE_ORDERS, in case that matters."""
+        readings: dict[DateOrder, list[_Key]] = {}
         errors = []
-        for day_first in (True, False):
+        for order in DATE_ORDERS:
             try:
-                readings[day_first] = _sort_keys(rows, day_first)
+                readings[order] = _sort_keys(rows, order)
             except InputError as error:
                 errors.append(error)
         if not readings:
             raise errors[0]
-        if len(readings) == 2 and _ranks(readings[True]) != _ranks(readings[False]):
-            shown = {day_first for row in rows for day_first in self._date_orders.get(row.file, ())}
-            if len(shown) != 1:
-                date = clip(rows[-1].cells.get("time", ""), 40)
-                cause = f"a date such as `{date}` may have the day or the month first, which changes this session's order"
-                raise rows[-1].error(cause, "Export the times as 2026-01-31 09:30:00.")
-            return readings[shown.pop()]
+        if not _agree(readings.values()):
+            readings = {order: readings[order] for order in self._likely_orders(rows, set(readings))}
+        if not _agree(readings.values()):
+            date = clip(rows[-1].cells.get("time", ""), 40)
+            cause = f"a date such as `{date}` may have the day or the month first, or the year"
+            hint = "Export the times as 2026-01-31 09:30:00."
+            raise rows[-1].error(f"{cause}, which changes this session's order", hint)
         return next(iter(readings.values()))
 
+    def _likely_orders(self, rows: list[MessageRow], readable: set[DateOrder]) -> set[DateOrder]:
+        """Narrow the orders in which a session's dates can be read to those that its files and its length allow."""
+        orders = readable.intersection(*(self._date_orders[row.file] for row in rows))
+        if "year" not in orders or len(orders) == 1:
+            return orders
+        # Nearly any dd/mm/yy is a valid yy/mm/dd too, but the wrong one turns a session's days into years.
+        if _lasts_years(rows, "year"):
+            return orders - {"year"}
+        if all(_lasts_years(rows, order) for order in orders - {"year"}):
+            cause = (
+                "the dates were read with the year first, since this session would otherwise last for years"
+            )
+            self._warnings.add(f"{rows[0].file}:{rows[0].line}", cause)
+            return {"year"}
+        return orders
+
     @cached_property
-    def _date_orders(self) -> dict[str, set[bool]]:
-        """For each file, the values of `day_first` that one of its dates needs, as 31/01/2026 needs True."""
-        orders: dict[str, set[bool]] = {}
+    def _date_orders(self) -> dict[str, set[DateOrder]]:
+        """For each file, the orders in which all of its dates can be read: 31/01/2026 leaves only one."""
+        orders: dict[str, set[DateOrder]] = {}
         for rows in self._all_sessions():
             for row in rows:
+                possible = orders.setdefault(row.file, set(DATE_ORDERS))
                 text = row.cells.get("time", "")
-                readable = {first for first in (True, False) if read_time(text, day_first=first)}
-                if len(readable) == 1:
-                    orders.setdefault(row.file, set()).update(readable)
+                if readable := {order for order in DATE_ORDERS if read_time(text, order)}:
+                    possible &= readable
         return orders
 
     @cached_property
@@ -114,12 +136,16 @@ def _ascends(values: Sequence[_Key] | Sequence[float]) -> bool:
     return list(values) == sorted(values)
 
 
-def _is_well_formed(rows: list[MessageRow]) -> bool:
-    letters = "".join("c" if row.makes_call else row.role[:1] or "?" for row in rows)
-    return bool(_WELL_FORMED.fullmatch(letters))
+def _lasts_years(rows: list[MessageRow], order: DateOrder) -> bool:
+    times = _times([row for row in rows if "time" in row.cells], order)
+    return max(times) - min(times) >= _YEAR_SECONDS
 
 
-def _sort_keys(rows: list[MessageRow], day_first: bool) -> list[_Key]:
+def _agree(readings: Iterable[list[_Key]]) -> bool:
+    return len({tuple(_ranks(keys)) for keys in readings}) == 1
+
+
+def _sort_keys(rows: list[MessageRow], order: DateOrder) -> list[_Key]:
     """Read as many of ORDER_FIELDS as it takes to tell the rows apart. Raises InputError."""
     keys: list[_Key] = [()] * len(rows)
     for field in ORDER_FIELDS:
@@ -128,7 +154,7 @@ def _sort_keys(rows: list[MessageRow], day_first: bool) -> list[_Key]:
         filled = [row for row in rows if field in row.cells]
         if not filled or (field == "id" and not all(_WHOLE_NUMBER.match(row.cells["id"]) for row in filled)):
             continue
-        values = _times(filled, day_first) if field == "time" else [_number(row, field) for row in filled]
+        values = _times(filled, order) if field == "time" else [_number(row, field) for row in filled]
         if empty := next((row for row in rows if field not in row.cells and row.role != "system"), None):
             if _ascends(values):
                 continue
@@ -149,10 +175,10 @@ def _number(row: MessageRow, field: str) -> int:
     )
 
 
-def _times(rows: list[MessageRow], day_first: bool) -> list[float]:
-    moments = [read_time(row.cells["time"], day_first=day_first) for row in rows]
+def _times(rows: list[MessageRow], order: DateOrder) -> list[float]:
+    moments = [read_time(row.cells["time"], order) for row in rows]
     for row, moment in zip(rows, moments, strict=True):
-        if not (moment or read_time(row.cells["time"], day_first=not day_first)):
+        if not (moment or read_any_time(row.cells["time"])):
             raise _bad_time(row, "is not a whole date and time, or a spreadsheet has rounded it")
     for row, moment in zip(rows, moments, strict=True):
         if not (moment and moments[0] and moment.kind == moments[0].kind):
@@ -183,9 +209,9 @@ def _check_index(ordered: list[MessageRow]) -> None:
 def _runs_backwards(rows: list[MessageRow]) -> bool:
     """Return whether the rows' times can be read, and are newest first however they are read."""
     is_readable = False
-    for day_first in (True, False):
+    for order in ("day", "month"):
         with suppress(InputError):
-            times = _times(rows, day_first)
+            times = _times(rows, order)
             if len(set(times)) < 2 or not _ascends(times[::-1]):
                 return False
             is_readable = True

@@ -32,11 +32,7 @@ class MessageRow(NamedTuple):
     @property
     def makes_call(self) -> bool:
         if self.role == "assistant":
-            return (
-                self.cells.get("tool_calls", "[]") != "[]"
-                or "tool" in self.cells
-                or "arguments" in self.cells
-            )
+            return not self.cells.keys().isdisjoint(("tool_calls", "tool", "arguments"))
         return self.role == "call"
 
     def error(self, cause: str, hint: str = "") -> InputError:

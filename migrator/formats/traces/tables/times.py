@@ -15,8 +15,15 @@ _CLOCK = re.compile(
 )
 _DATE_SEPARATORS = re.compile(r"[\s/.,-]+")
 _PLAIN_DATES = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
-_DAY_FIRST_DATES = ("%d %m %Y", "%d %m %y")
-_MONTH_FIRST_DATES = ("%m %d %Y", "%m %d %y")
+
+DateOrder = Literal["day", "month", "year"]
+"""What comes first in a date such as 01/02/26."""
+_ORDERED_DATES: dict[DateOrder, tuple[str, ...]] = {
+    "day": ("%d %m %Y", "%d %m %y"),
+    "month": ("%m %d %Y", "%m %d %y"),
+    "year": ("%y %m %d",),
+}
+DATE_ORDERS = tuple(_ORDERED_DATES)
 
 
 class Moment(NamedTuple):
@@ -26,15 +33,20 @@ class Moment(NamedTuple):
     value: float
 
 
-def read_time(text: str, *, day_first: bool) -> Moment | None:
-    """Return the time, or None if it is not one. `day_first` says how to read a date such as 01/02/2026."""
+def read_time(text: str, order: DateOrder) -> Moment | None:
+    """Return the time, or None if it is not one."""
     if _NUMBER.fullmatch(text):  # a count since 1970, or a spreadsheet's count of days
         return Moment("number", to_epoch_seconds(text.replace(",", ".")))
     with suppress(ValueError):
         return _to_moment(datetime.fromisoformat(text))
     with suppress(ValueError):
-        return _to_moment(datetime.fromisoformat(_as_iso(text, day_first)))
+        return _to_moment(datetime.fromisoformat(_as_iso(text, order)))
     return None
+
+
+def read_any_time(text: str) -> Moment | None:
+    """Return the time in the first order that it can be read in, or None if it is not one."""
+    return next(filter(None, (read_time(text, order) for order in DATE_ORDERS)), None)
 
 
 def _to_moment(time: datetime) -> Moment:
@@ -43,23 +55,23 @@ def _to_moment(time: datetime) -> Moment:
     return Moment("local", time.replace(tzinfo=UTC).timestamp())
 
 
-def _as_iso(text: str, day_first: bool) -> str:
+def _as_iso(text: str, order: DateOrder) -> str:
     clock = _CLOCK.search(text[:100])
     if not clock:
-        return _iso_date(text, day_first)
+        return _iso_date(text, order)
     hour = int(clock["hour"])
     if half := clock["half"]:
         hour = hour % 12 + (12 if half.upper() == "PM" else 0)
     zone = clock["zone"] or ""
     if zone.isalpha():
         zone = "Z"
-    return f"{_iso_date(text[: clock.start()], day_first)}T{hour:02}{clock['rest']}{zone}"
+    return f"{_iso_date(text[: clock.start()], order)}T{hour:02}{clock['rest']}{zone}"
 
 
 @lru_cache(maxsize=1024)
-def _iso_date(text: str, day_first: bool) -> str:
+def _iso_date(text: str, order: DateOrder) -> str:
     words = _DATE_SEPARATORS.sub(" ", text).strip()
-    for form in _PLAIN_DATES + (_DAY_FIRST_DATES if day_first else _MONTH_FIRST_DATES):
+    for form in _PLAIN_DATES + _ORDERED_DATES[order]:
         with suppress(ValueError):
             return datetime.strptime(words, form).date().isoformat()
     raise ValueError("not a date")
