@@ -70,14 +70,22 @@ class Rollback:
 
     def __str__(self) -> str:
         """Summarizes the rollback. This text goes into the audit log and `verify` parses it, so it must not change."""
-        parts = [f"{plural(self.reverted, 'session')} reverted"]
+        return self._describe("reverted")
+
+    @property
+    def summary(self) -> str:
+        """Summarizes the rollback for a person."""
+        return self._describe("rolled back")
+
+    def _describe(self, verb: str) -> str:
+        parts = [f"{plural(self.reverted, 'session')} {verb}"]
         if self.born:
             where = "ramp" if self.ramp_ended and self.default == "untouched" else "default"
-            parts.append(f"{self.born:,} born on its {where} reverted too")
+            parts.append(f"{self.born:,} born on its {where} {verb} too")
         if self.skipped:
             parts.append(f"{self.skipped:,} not yet moved skipped")
         if self.default != "untouched":
-            parts.append(f"the default {self.default}")
+            parts.append(f"the default {verb if self.default == 'reverted' else self.default}")
         if self.ramp_ended:
             parts.append("its ramp ended")
         for later_run, count in self.blocked_by.items():

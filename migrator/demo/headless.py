@@ -126,7 +126,7 @@ class HeadlessDemo:
         if caught:
             self.narrator.say(
                 f"The run is rolled back: {run.note}.\n"
-                f"{plural(reverted, 'session')} went back, and the other {view.cohort - reverted} never moved."
+                f"{plural(reverted, 'session')} were rolled back, and the other {view.cohort - reverted} never moved."
             )
         return view
 
@@ -154,7 +154,7 @@ class HeadlessDemo:
         runs = self.environment.migrator.runs
         rollback = await runs.rollback(run_id, reason="the demo's last act")
         self._expect(rollback.complete and rollback.default == "reverted", "the rollback is complete")
-        self.narrator.say(f"In one transaction: {rollback}.")
+        self.narrator.say(f"In one transaction: {rollback.summary}.")
         await self._ask_about_returns("30 days")
         await self.environment.traffic.stop()
         self.narrator.show(await runs.post_rollback_activity(run_id))

@@ -68,7 +68,7 @@ def _why_no_rollback(live_run: LiveRun) -> str:
     if run.status is RunStatus.ROLLED_BACK:
         return f"{run.id} is rolled back already."
     if run.runbook.is_rehearsal:
-        return f"{run.id} only rehearses. It moves no session, so there is nothing to roll back."
+        return f"{run.id} only rehearses, so it has nothing to roll back. To roll back another run, open it."
     has_ended = run.status in (RunStatus.COMPLETED, RunStatus.STOPPED)
     if has_ended and live_run.has_changed_nothing:
         return f"{run.id} has ended with no session on its change, so there is nothing to roll back."

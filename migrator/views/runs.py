@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from migrator.core.assurance import Assurance, harm_ruled_out
@@ -252,12 +253,11 @@ class RunView:
         covered = {session_id for cause in self.undecided_causes for session_id in cause.session_ids}
         return [hold for hold in self.holds if not (hold.kind.follows_a_check and hold.session_id in covered)]
 
-    @property
-    def most_urgent_session(self) -> str | None:
-        """The session to look at first: an example of the worst cause, or else the first with a ticket."""
-        with_causes = (example.session_id for cause in self.unaccepted_causes for example in cause.examples)
-        with_tickets = (hold.session_id for hold in self.holds if hold.session_id)
-        return next(with_causes, None) or next(with_tickets, None)
+    def urgent_sessions(self) -> Iterator[str]:
+        """Yields the sessions to look at: the examples of the worst cause first, and those with a ticket last."""
+        for cause in self.unaccepted_causes:
+            yield from (example.session_id for example in cause.examples)
+        yield from (hold.session_id for hold in self.holds if hold.session_id)
 
     @property
     def changes_anything(self) -> bool:
@@ -283,13 +283,15 @@ class RunView:
     @property
     def harm_ruled_out(self) -> float | None:
         """The share of sessions above which the checks would have shown harm, or None if they rule nothing out."""
-        if self.harm_found:
+        if self.harm_found or self.repeat:
             return None
         return harm_ruled_out(self.clean, self.unsettled)
 
     @property
     def rules_out(self) -> str:
         """A sentence on how much harm the checks rule out."""
+        if self.repeat:
+            return "Nothing about other sessions, since only those that had failed were rehearsed."
         any_accepted = bool(self.causes) or any(step.tally.accepted for step in self.steps)
         return describe_ruled_out(
             self.clean, self.unsettled, harm_found=self.harm_found, any_accepted=any_accepted

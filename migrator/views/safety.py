@@ -75,6 +75,8 @@ def _describe_lack_of_evidence(view: RunView) -> str:
         return "no replay has passed"
     if HoldKind.INCONCLUSIVE in kinds:
         return "too many checks were inconclusive"
+    if view.repeat:
+        return f"{plural(view.clean, 'session')} passed that had failed; no other was tried"
     if view.harm_ruled_out is None:
         return f"only {plural(view.clean, 'session')} passed"
     return ""

@@ -42,7 +42,7 @@ def console(project, monkeypatch):
     async def sit(run_id="r-0001", *, size=LARGE, read_only=False):
         async with (
             Migrator(read_only=read_only) as migrator,
-            Console(migrator, run_id).run_test(size=size) as pilot,
+            Console(migrator, run_id).run_test(size=size, notifications=True) as pilot,
         ):
             yield Seat(pilot)
 

@@ -180,7 +180,7 @@ def test_a_wrong_key_is_refused(halfway, terminal, line, told):
 async def test_a_cause_is_decided_for_the_whole_run(flagged, console, presses, decision, ending):
     async with console() as seat:
         await seat.press("v")
-        await seat.shows(r"(?s)› soft +1 .*\$15.*Cause c-\w+")
+        await seat.shows(r"(?s)› soft +1 (?=.*Cause c-\w+).*\$15")
         await seat.press("a", *presses, "y")
         await seat.until(lambda: status(flagged) == ending)
     assert flagged.sql("SELECT decision, decided_by FROM causes") == [(decision, "ops1")]

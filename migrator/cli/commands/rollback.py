@@ -45,7 +45,7 @@ _SECONDS_BETWEEN_ATTEMPTS = 0.2
 @click.option(
     "--session", "session_id", metavar="ID", help="Roll back only this session. Default: the whole run."
 )
-@click.option("--cascade", is_flag=True, help="First undo the later runs that build on this one.")
+@click.option("--cascade", is_flag=True, help="First roll back the later runs that build on this one.")
 @click.option("--dry-run", is_flag=True, help="Show what would happen, and change nothing.")
 @click.option(
     "--wait",

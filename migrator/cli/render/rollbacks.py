@@ -85,13 +85,13 @@ def _runs_undone(result: Rollback, session_id: str | None, target: str, *, dry_r
     if result.repeated:
         yield f"Nothing changed: {what} was already rolled back."
     elif result.complete and dry_run:
-        yield f"Would roll back {what}: {result}."
+        yield f"Would roll back {what}: {result.summary}."
     elif result.complete:
-        yield f"Rolled back {what}: {result}."
+        yield f"Rolled back {what}: {result.summary}."
     elif dry_run:
-        yield f"Would not fully roll back {what}: {result}."
+        yield f"Would not fully roll back {what}: {result.summary}."
     else:
-        yield f"Not fully rolled back {what}: {result}."
+        yield f"Not fully rolled back {what}: {result.summary}."
 
 
 def _damage(result: Rollback) -> Iterator[str]:

@@ -47,13 +47,13 @@ def result_rows(view: RunView, activity: Sequence[PostRollbackActivity] | None) 
         yield from section("Label not moved back", [note(f"{view.label}. {view.label.advice}", "bold")], BAD)
     if view.repeat:
         yield from section("How to go on", _next_step_rows(view.repeat, run))
-    signal_rows = list(signals.signal_sections(view.signals))
+    signal_rows = [] if run.runbook.is_rehearsal else list(signals.signal_sections(view.signals))
     signals_first = run.failed_gate and view.signals.concerns
     if signals_first:
         yield from signal_rows
     if view.repeat:
         yield from section(f"Since {view.repeat.first_run_id}", safety.fate_rows(view))
-    else:
+    if not run.runbook.is_rehearsal:
         yield from section("Sessions", _state_count_rows(view))
     was_rolled_back = run.status in (RunStatus.ROLLED_BACK, RunStatus.ROLLBACK_INCOMPLETE)
     if activity or (was_rolled_back and not run.runbook.is_rehearsal):
@@ -63,7 +63,8 @@ def result_rows(view: RunView, activity: Sequence[PostRollbackActivity] | None) 
     if not signals_first:
         yield from signal_rows
     yield from causes.causes_section(view.causes)
-    yield from section("Why sessions were skipped", _skip_reason_rows(view))
+    if not run.runbook.is_rehearsal:
+        yield from section("Why sessions were skipped", _skip_reason_rows(view))
     yield from holds.failed_checks_section(view)
     yield from section("The run", _run_fact_rows(view))
 
@@ -75,10 +76,7 @@ def _next_step_rows(repeat: RepeatView, run: Run) -> Iterator[Row]:
     if repeat.first_is_in_the_way:
         first = repeat.first_run_id
         yield note(f"First roll back {first}, from its own screen or with `migrator rollback {first}`.", WARN)
-    text = (
-        f"Only the sessions that had failed were rehearsed. Run {run.runbook.name} again, to try the others."
-    )
-    yield note(text, "")
+    yield note(f"Run {run.runbook.name} again from its first step. It reads the edited prompt.", "")
 
 
 def _state_count_rows(view: RunView) -> Iterator[Row]:
@@ -141,7 +139,6 @@ def _run_fact_rows(view: RunView) -> Iterator[Row]:
     if cohort := describe_filter(run.runbook.sessions):
         yield fact("Cohort", cohort)
     yield fact("Checks", _checks_line(view))
-    yield fact("Rules out", view.rules_out)
     if view.screening:
         yield fact("Suspects", view.screening)
     yield fact("Method", run.migration.method)

@@ -6,6 +6,7 @@ from textual.content import Content
 
 from migrator.core.causes import RunCause
 from migrator.core.holds import Hold
+from migrator.text import first_few
 from migrator.tui.render import causes, holds, runs, signals
 from migrator.tui.render.columns import Column
 from migrator.tui.render.rows import Row, note, row, section
@@ -13,6 +14,7 @@ from migrator.tui.render.text import MUTED, WARN, as_sentence, joined, line
 from migrator.views.runs import RunView
 
 QUEUE_COLUMNS = (Column("KIND"), Column("SESSIONS", align_right=True, hide_below=44), Column("WHAT"))
+_MOST_NAMED = 8
 
 
 def queue_cells(item: RunCause | Hold) -> tuple[Content, ...]:
@@ -40,6 +42,7 @@ def item_rows(item: RunCause | Hold, now: float) -> Iterator[Row]:
     yield row(joined(causes.cause_label(item), item.outcome if item.decision else None))
     if item.cause.explanation:
         yield note(item.cause.explanation)
+    yield note(first_few(item.session_ids, _MOST_NAMED))
 
 
 def whole_run_rows(view: RunView) -> Iterator[Row]:

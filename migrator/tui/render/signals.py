@@ -72,7 +72,7 @@ def chart_rows(comparison: ComparisonView, *, most: int | None = None, wide: boo
         return []
     period = format_duration(comparison.result.looked_at - comparison.result.since)
     _, changed, control, *_ = comparison.headings
-    titles = (f"OVER {period}", changed.upper(), control.upper(), "TALLEST BAR", "EVIDENCE OF HARM")
+    titles = (f"OVER {period}", changed.upper(), control.upper(), "TALLEST BAR", "EVIDENCE")
     table = [tuple(line(title, MUTED) for title in titles)]
     table += [_chart_cells(chart, bar_width=2 if wide else 1) for chart in charts]
     *columns, _ = zip(*table, strict=True)

@@ -203,7 +203,7 @@ class ReviewScreen(RunAwareScreen[LiveRun]):
         if self._example in self._examples and len(self._examples) > 1:
             number = self._examples.index(self._example) + 1
             position = line(f"example {number:,} of {len(self._examples):,}", MUTED)
-        self._evidence.set_titles(joined("Evidence", self.selected_id), position)
+        self._evidence.set_titles(joined("Evidence", self.selected_id, position))
 
     # Keys
 

@@ -61,7 +61,8 @@ class RunScreen(RunAwareScreen[LiveRun]):
         self._needs_me_only = False
         self._listed_in: Order | None = None
         self._selected_detail: MoveDetail | None = None
-        self._cursor_has_landed = False
+        self._landed_at: int | None = 0
+        """The row that the cursor was put on, or None once the operator has moved it."""
         self._safety = SafetyPanel()
         self._step_strip = TextGrid(id="steps")
         self._card = TextGrid(id="card", classes="framed")
@@ -105,15 +106,15 @@ class RunScreen(RunAwareScreen[LiveRun]):
         self._listed_in = order
 
     async def _land_cursor(self) -> None:
-        """Put the cursor on the session that most needs a person: once, and only if nobody has moved it."""
+        """Until somebody moves the cursor, take it from a session that needs nobody to the one that most does."""
         view = self.live_run.view
-        session_id = view and view.most_urgent_session
-        if self._cursor_has_landed or not session_id:
+        if view is None or self._landed_at is None or self.selected_id in view.urgent_sessions():
             return
-        move = await self.app.migrator.runs.move(self.live_run.run.id, session_id)
-        if move and move.position in self.table.keys and not self._cursor_has_landed:
-            self._cursor_has_landed = True
-            self.table.move_to(self.table.keys.index(move.position))
+        session_id = next(view.urgent_sessions(), None)
+        move = await self.app.migrator.runs.move(view.run.id, session_id) if session_id else None
+        if move and move.position in self.table.keys and self._landed_at is not None:
+            self._landed_at = self.table.keys.index(move.position)
+            self.table.move_to(self._landed_at)
 
     async def _read_rows(self) -> None:
         self.table.set_rows(await self.app.queries.moves(self.live_run.run.id, self.table.wanted_keys))
@@ -131,7 +132,8 @@ class RunScreen(RunAwareScreen[LiveRun]):
         self._rows_poll.wake()
 
     def on_table_moved(self) -> None:
-        self._cursor_has_landed |= self.table.cursor > 0
+        if self.table.cursor != self._landed_at:
+            self._landed_at = None
         self._detail_poll.wake_soon()
 
     @property
