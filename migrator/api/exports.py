@@ -43,7 +43,8 @@ class Exports:
 
     def report_on_checks(self, title: str, reports: Sequence[Report], *, unredacted: bool) -> ReportData:
         """Gathers what a report on a `replay` or a `compare` shows. It needs no store."""
-        return report_data.from_reports(title, reports, self._redactor(unredacted))
+        currency = self._resources.config.config.models.currency
+        return report_data.from_reports(title, reports, self._redactor(unredacted), currency)
 
     async def export(
         self,

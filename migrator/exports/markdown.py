@@ -1,105 +1,146 @@
-"""Renders a report as Markdown, for a change request or a pull request."""
+"""Draws a report's outline as Markdown, for a change request or a pull request."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import astuple
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import assert_never
 
-from migrator.core.audit import Event
-from migrator.core.manifests import Manifest
 from migrator.core.reports import Verdict
-from migrator.core.values import iso_time
+from migrator.exports.report_blocks import (
+    ChartGroup,
+    FactList,
+    Heading,
+    Headline,
+    KeyFigures,
+    ReportTable,
+    ScoreHistogram,
+    Sentence,
+    TextDiff,
+    TimeChart,
+)
 from migrator.exports.report_data import CheckEntry, ReportData
-from migrator.exports.report_signals import SignalReport
-from migrator.exports.report_text import CAUSE_HEADINGS, describe_event, header_facts, outcome_rows
-from migrator.text import clip, printable
-from migrator.views.signals import SIGNALS_LEGEND
+from migrator.exports.report_outline import CheckList, EventTimeline, OutlineBlock, outline
+from migrator.text import clip, plural, printable
 
 _MAX_FAILING_CHECKS = 20
 _MAX_EVENTS = 100
-_MAX_TEXT_LENGTH = 400
+_MAX_EVIDENCE_LENGTH = 400
+_MAX_TEXT_LENGTH = 10_000
 _MARKUP = re.compile(r"[\\`*_\[\]<>|#!~&@$]|(?<=\w):(?=//)|(?<=www)\.")
+_BARS = "▁▂▃▄▅▆▇█"
 
 
 def render(data: ReportData) -> str:
-    return "\n\n".join(_blocks(data))
+    return "\n\n".join(part for block in outline(data) for part in _draw(block))
 
 
-def _blocks(data: ReportData) -> Iterator[str]:
-    """Yields each heading, paragraph, list and table of the report."""
-    yield f"# {_escape(data.title)}"
-    yield "\n".join(f"- **{label}:** {_escape(fact)}" for label, fact in header_facts(data).items())
-    if data.glossary:
-        yield data.glossary
-    yield from _signals(data.signals)
-    if data.causes:
-        yield "## Causes"
-        yield _table(CAUSE_HEADINGS, map(astuple, data.causes))
-    for manifest in data.manifests:
-        yield from _manifest(manifest)
-    if failing := [entry for entry in data.entries if entry.verdict is not Verdict.PASS]:
-        yield "## Checks that did not pass"
-        for entry in failing[:_MAX_FAILING_CHECKS]:
-            yield from _failing_check(entry)
-        if len(failing) > _MAX_FAILING_CHECKS:
-            yield f"And {len(failing) - _MAX_FAILING_CHECKS:,} more."
-    if data.timeline:
-        yield from _timeline(data.timeline)
-    yield f"*{data.redaction_note}*"
+def _draw(block: OutlineBlock) -> Iterator[str]:
+    """Yields the headings, paragraphs, lists and tables that show a block."""
+    match block:
+        case Heading():
+            yield f"{'#' * block.level} {_escape(block.text)}"
+        case Headline():
+            yield f"**{_escape(block.text)}**"
+        case Sentence():
+            yield _escape(block)
+        case FactList():
+            yield "\n".join(f"- **{label}:** {_escape(fact)}" for label, fact in block.facts.items())
+        case KeyFigures():
+            yield "\n".join(f"- **{label}:** {count:,}" for label, count in block.counts.items())
+        case ReportTable():
+            yield _table(block)
+        case TextDiff():
+            yield f"**{_escape(block.title)}**"
+            yield _diff(block)
+        case ChartGroup():
+            for chart, (title, figures) in zip(block.charts, block.figures, strict=True):
+                yield f"**Chart of {_escape(title)}**"
+                yield _sparklines(chart)
+                yield _table(_sideways(figures))
+        case ScoreHistogram():
+            counts = [f"{count:,}" for count in block.counts]
+            yield _table(ReportTable(["Score", *block.labels], [["Checks", *counts]]))
+        case CheckList():
+            yield from _checks(block)
+        case EventTimeline():
+            yield from _timeline(block.table)
+        case _:
+            assert_never(block)
 
 
-def _signals(signals: SignalReport) -> Iterator[str]:
-    for comparison in signals.comparisons:
-        yield f"## Signals {_escape(comparison.title)}"
-        yield from map(_escape, comparison.notes)
-        if comparison.rows:
-            yield _table(comparison.headings, (row.cells for row in comparison.rows))
-            yield SIGNALS_LEGEND
-    if signals.metrics:
-        yield "## Outside metrics"
-        yield "\n".join(f"- Metric {_escape(metric.text)}" for metric in signals.metrics)
+def _diff(diff: TextDiff) -> str:
+    """Returns a code block, whose fence is longer than any that the text could close it with."""
+    text = "\n".join(f"{line.sign} {printable(line.text)}" for line in diff.lines)
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest + 1)
+    return f"{fence}diff\n{text}\n{fence}"
 
 
-def _manifest(manifest: Manifest) -> Iterator[str]:
-    yield "## What changed"
-    yield "\n".join(f"- **{label}:** {names}" for label, names in manifest.summary.items())
-    if rows := manifest.differences:
-        yield _table(("Fact", "Before", "After"), rows)
+def _sparklines(chart: TimeChart) -> str:
+    """Draws each side as a row of bars on the same scale, with a dot where it had no turn."""
+
+    def bar(value: float | None) -> str:
+        if value is None:
+            return "·"
+        return _BARS[round(value / chart.top * (len(_BARS) - 1))]
+
+    return "\n".join(
+        f"- `{''.join(map(bar, series.values))}` {_escape(series.name)}, on a scale up to {chart.top_label}"
+        for series in chart.series
+    )
 
 
-def _failing_check(entry: CheckEntry) -> Iterator[str]:
-    yield f"### {_escape(entry.session_id)}: {entry.verdict} ({entry.kind})"
+def _sideways(table: ReportTable) -> ReportTable:
+    """Swaps a table's rows and columns, so that time runs from left to right as it does in the bars."""
+    rows = [
+        [heading, *(str(row[index]) for row in table.rows)] for index, heading in enumerate(table.headings)
+    ]
+    return ReportTable(rows[0], rows[1:])
+
+
+def _checks(checks: CheckList) -> Iterator[str]:
+    failing = [entry for entry in checks.entries if entry.verdict is not Verdict.PASS]
+    for entry in failing[:_MAX_FAILING_CHECKS]:
+        yield from _failing_check(entry, checks)
+    if len(failing) > _MAX_FAILING_CHECKS:
+        yield f"And {len(failing) - _MAX_FAILING_CHECKS:,} more that did not pass."
+    if passed := len(checks.entries) - len(failing):
+        yield f"{plural(passed, 'check')} passed. The HTML report lists every check."
+
+
+def _failing_check(entry: CheckEntry, checks: CheckList) -> Iterator[str]:
+    yield f"#### {_escape(entry.session_id)}: {entry.verdict} ({entry.kind})"
     yield f"Why: {_escape(entry.reason)}"
     if entry.report is None:
         return
-    rows = [
-        (finding.turn_index, finding.severity, finding.description, " / ".join(finding.evidence))
-        for finding in entry.report.serious
-    ]
+    rows = []
+    for finding in entry.report.serious:
+        texts = (finding.description, " / ".join(finding.evidence))
+        rows.append(
+            [str(finding.turn_index), finding.severity, *(clip(t, _MAX_EVIDENCE_LENGTH) for t in texts)]
+        )
     if rows:
-        yield _table(("Turn", "Severity", "Finding", "Evidence"), rows)
-    yield _table(("Outcome", "Before", "After"), outcome_rows(entry.report))
+        yield _table(ReportTable(("Turn", "Severity", "Finding", "Evidence"), rows))
+    yield _table(checks.outcomes(entry.report))
 
 
-def _timeline(events: list[Event]) -> Iterator[str]:
+def _timeline(table: ReportTable) -> Iterator[str]:
     """Yields the table of events. Of a long timeline it shows only the start and the end."""
-    left_out = len(events) - _MAX_EVENTS
-    if left_out > 0:
-        half = _MAX_EVENTS // 2
-        events = events[:half] + events[-half:]
-    rows = ((iso_time(event.at), event.actor, describe_event(event)) for event in events)
-    yield "## Timeline"
-    yield _table(("When", "Who", "What"), rows)
-    if left_out > 0:
-        yield f"{left_out:,} in the middle are left out."
+    left_out = len(table.rows) - _MAX_EVENTS
+    if left_out <= 0:
+        yield _table(table)
+        return
+    half = _MAX_EVENTS // 2
+    yield _table(replace(table, rows=[*table.rows[:half], *table.rows[-half:]]))
+    yield f"{left_out:,} in the middle are left out."
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [f"| {' | '.join(headings)} |", "|" + "---|" * len(headings)]
-    lines += (f"| {' | '.join(map(_escape, row))} |" for row in rows)
-    return "\n".join(lines)
+def _table(table: ReportTable) -> str:
+    heading, *rows = (f"| {' | '.join(map(_escape, row))} |" for row in (table.headings, *table.rows))
+    return "\n".join([heading, "|" + "---|" * len(table.headings), *rows])
 
 
-def _escape(value: object) -> str:
+def _escape(value: str | Sentence) -> str:
     """Puts a value on one line, and escapes it so that it cannot become markup, a link or a mention."""
-    line = printable(clip(str(value), _MAX_TEXT_LENGTH))
-    return _MARKUP.sub(r"\\\g<0>", line)
+    text = value.text if isinstance(value, Sentence) else value
+    return _MARKUP.sub(r"\\\g<0>", printable(clip(text, _MAX_TEXT_LENGTH)))

@@ -1,11 +1,12 @@
-"""Gathers the content of a report, which the Markdown, HTML and JUnit renderers then only format.
+"""Gathers the content of a report, which its outline puts in order and the renderers only format.
 
 The content comes from a run in the store, or from the checks of one `replay` or `compare`. It is redacted here.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
 from migrator.core.assurance import Assurance
 from migrator.core.audit import Event
@@ -19,14 +20,19 @@ from migrator.core.runs import RunStatus
 from migrator.core.values import JsonObject, iso_time
 from migrator.exports.audit_log import all_events
 from migrator.exports.redaction import Redact, no_redaction, redact_event, redact_model
+from migrator.exports.report_blocks import Block
+from migrator.exports.report_changes import describe_changes
+from migrator.exports.report_customers import describe_lasting_calls, describe_served
+from migrator.exports.report_decisions import describe_other_decisions, reasons_for_causes
 from migrator.exports.report_signals import SignalReport, gather_signals
+from migrator.exports.report_verdict import describe_verdict
 from migrator.exports.run_manifests import run_manifests
 from migrator.store import Tx
 from migrator.text import plural
 from migrator.views.cohorts import describe_filter
 from migrator.views.labels import describe_prompt_origins
 from migrator.views.report_totals import causes_of_reports, levels_of_reports, summarize_reports
-from migrator.views.runs import RunView
+from migrator.views.runs import RunView, state_word
 
 MAX_DETAILED_CHECKS = 200
 """A report shows the turns of this many checks. It counts and lists all of them."""
@@ -45,6 +51,8 @@ class CheckEntry:
     report: Report | None
     """None past the first `MAX_DETAILED_CHECKS` entries, and once it has expired or was erased."""
     assurance: Assurance | None = None
+    removed: str = ""
+    """`expired` or `erased`, if its content is gone."""
 
     @property
     def label(self) -> str:
@@ -61,6 +69,19 @@ class CauseRow:
     firmness: str
     sessions: str
     decision: str
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class RunOpening:
+    """The sections that only a run's report has, and that it opens with."""
+
+    subtitle: str
+    changes: list[Block]
+    verdict: list[Block]
+    other_decisions: list[Block]
+    served: list[Block]
+    lasting_calls: list[Block]
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +90,7 @@ class ReportData:
 
     title: str
     facts: dict[str, str]
-    """The lines at the top of the report, by label."""
+    """Short facts about the run or the replay, by label."""
     manifests: list[Manifest]
     """There is one for each distinct change."""
     entries: list[CheckEntry]
@@ -82,6 +103,8 @@ class ReportData:
     failure: str = ""
     """The run's status, unless it has completed."""
     signals: SignalReport = field(default_factory=SignalReport)
+    opening: RunOpening | None = None
+    currency: str = ""
 
     @property
     def verdict_counts(self) -> str:
@@ -114,7 +137,7 @@ class ReportData:
         return "Not redacted."
 
 
-def from_reports(title: str, reports: Sequence[Report], redact: Redact) -> ReportData:
+def from_reports(title: str, reports: Sequence[Report], redact: Redact, currency: str) -> ReportData:
     """Gathers the report on one `replay` or `compare`, from the results of its checks."""
     worst_first = sorted(
         reports, key=lambda report: (report.verdict is Verdict.PASS, -report.overall_regression_score)
@@ -139,6 +162,7 @@ def from_reports(title: str, reports: Sequence[Report], redact: Redact) -> Repor
         entries=entries,
         redacted=redact is not no_redaction,
         causes=causes,
+        currency=currency,
     )
 
 
@@ -157,10 +181,9 @@ def _entry_from_report(report: Report, kind: str, redact: Redact, *, detailed: b
 def from_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = None) -> ReportData:
     """Gathers the report on a run. With `session_id`, it covers that session and names no other."""
     run = view.run
-    timeline = [
-        redact_event(event, redact) for event in all_events(tx, run.id) if _is_in_timeline(event, session_id)
-    ]
-    causes = _run_causes(view, session_id, redact)
+    events = [event for event in all_events(tx, run.id) if _is_in_timeline(event, session_id)]
+    timeline = [redact_event(event, redact) for event in events]
+    causes = _run_causes(view, session_id, reasons_for_causes(tx, run, view.causes, events), redact)
     facts = _run_facts(view)
     facts = dict(zip(facts, redact(list(facts.values())), strict=True))
     return ReportData(
@@ -174,7 +197,27 @@ def from_run(tx: Tx, view: RunView, redact: Redact, session_id: str | None = Non
         unchecked=0 if session_id else view.counts.get(MoveState.APPLIED, 0),
         failure="" if run.status is RunStatus.COMPLETED else facts["Status"],
         signals=gather_signals(view.signals, redact),
+        opening=RunOpening(
+            subtitle=redact(_subtitle(view, session_id)),
+            changes=list(describe_changes(tx, run, session_id, redact)),
+            verdict=list(describe_verdict(view, events, redact)),
+            other_decisions=list(describe_other_decisions(events, redact)),
+            served=list(describe_served(tx, run, session_id)),
+            lasting_calls=list(describe_lasting_calls(tx, run, session_id, redact)),
+        ),
+        currency=run.migration.currency,
     )
+
+
+def _subtitle(view: RunView, session_id: str | None) -> str:
+    run = view.run
+    kind = "Rehearsal" if run.runbook.is_rehearsal else "Run"
+    target = f"{run.target} (production)" if run.migration.production else run.target
+    read_at = datetime.fromtimestamp(view.read_at, UTC)
+    text = f"{kind} on target {target}, {state_word(run.status)}, as of {read_at:%Y-%m-%d %H:%M} UTC."
+    if session_id:
+        text += f" This report is on session {session_id}. Its verdict and live traffic are the whole run's."
+    return text
 
 
 def _is_in_timeline(event: Event, session_id: str | None) -> bool:
@@ -246,18 +289,21 @@ def _run_entries(tx: Tx, run_id: str, session_id: str | None, redact: Redact) ->
             reason=redact(note),
             report=report and redact_model(report, redact),
             assurance=assurances.get((check.session_id, check.step)),
+            removed=check.removed,
         )
         entries.append(entry)
     return entries
 
 
-def _run_causes(view: RunView, session_id: str | None, redact: Redact) -> list[CauseRow]:
+def _run_causes(
+    view: RunView, session_id: str | None, reasons: dict[str, str], redact: Redact
+) -> list[CauseRow]:
     rows = []
     for cause in view.causes:
-        if session_id is None:
-            rows.append(_cause_row(cause.cause, cause.session_ids, cause.outcome, redact))
-        elif session_id in cause.session_ids:
-            rows.append(_cause_row(cause.cause, [session_id], cause.outcome, redact))
+        if session_id is None or session_id in cause.session_ids:
+            session_ids = [session_id] if session_id else cause.session_ids
+            row = _cause_row(cause.cause, session_ids, cause.outcome, redact)
+            rows.append(replace(row, reason=redact(reasons.get(cause.id, ""))))
     return rows
 
 

@@ -57,6 +57,15 @@ def _sessions_to_report(tx: Tx, run_id: str) -> list[str]:
         for activity in tx.rollbacks.activities(run_id)
         if _is_complete(activity)
     }
+    served = tx.turns.count_by_session(run_id)
+    stale = {
+        session_id: turns for session_id, turns in served.items() if reported_turns.get(session_id) != turns
+    }
+    return list(only_reverted(tx, run_id, stale))
+
+
+def only_reverted(tx: Tx, run_id: str, served: dict[str, int]) -> dict[str, int]:
+    """Keeps, of these counts of the turns that the run served, those of sessions that were then rolled back."""
     reverted_new_sessions = set(tx.rollbacks.reverted_new_sessions(run_id))
     run_in_force = tx.runs.is_not_rolled_back(run_id)
 
@@ -68,11 +77,7 @@ def _sessions_to_report(tx: Tx, run_id: str) -> list[str]:
         # One that was served and is now skipped was rolled back, and the run ended before it could move again.
         return move.state in (MoveState.REVERTED, MoveState.SKIPPED)
 
-    return [
-        session_id
-        for session_id, turns in tx.turns.count_by_session(run_id).items()
-        if reported_turns.get(session_id) != turns and was_reverted(session_id)
-    ]
+    return {session_id: turns for session_id, turns in served.items() if was_reverted(session_id)}
 
 
 def _is_complete(activity: PostRollbackActivity) -> bool:

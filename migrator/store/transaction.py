@@ -27,6 +27,7 @@ from migrator.store.tables.metric_readings import MetricTable
 from migrator.store.tables.moves import MoveTable
 from migrator.store.tables.pins import InstructionsTable, PinTable
 from migrator.store.tables.ramps import RampTable
+from migrator.store.tables.reach import ReachQueries
 from migrator.store.tables.removals import RemovalStatements
 from migrator.store.tables.rollbacks import RollbackStatements
 from migrator.store.tables.runs import LeaseTable, RunTable, StepTable
@@ -59,6 +60,7 @@ class Tx:
         self.instructions = InstructionsTable(sql)
         self.pins = PinTable(sql)
         self.ramps = RampTable(sql)
+        self.reach = ReachQueries(sql)
         self.attributes = AttributeTable(sql)
         self.signals = SignalTable(sql)
         self.turns = TurnTable(sql)

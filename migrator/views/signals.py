@@ -1,6 +1,6 @@
 """Words what a run's watches and outside metrics found, for the CLI, the console and the reports alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -70,6 +70,7 @@ class SignalChart:
     control: list[float | None]
     scale: str
     """What the highest value of both sides is, such as `40% of turns` or `4.1s`."""
+    format_value: Callable[[float], str]
     evidence: float | None = None
     threshold: float | None = None
 
@@ -211,15 +212,23 @@ def _highest(*sides: list[float | None]) -> float:
     return max((value or 0 for side in sides for value in side), default=0)
 
 
+def _format_share(share: float) -> str:
+    """Formats a share of turns, so that a few bad ones among many do not read as none."""
+    if 0 < share < 0.01:
+        return f"{100 * share:.2g}%"
+    return f"{share:.0%}"
+
+
 def _bad_share_chart(signal: SignalResult, history: SignalHistory) -> SignalChart:
     sides = history.changed.bad_shares, history.control.bad_shares
-    scale = f"{_highest(*sides):.0%} of turns"
-    return SignalChart(_count_row(signal), *sides, scale, signal.evidence, signal.threshold)
+    scale = f"{_format_share(_highest(*sides))} of turns"
+    return SignalChart(_count_row(signal), *sides, scale, _format_share, signal.evidence, signal.threshold)
 
 
 def _median_chart(signal: SignalResult, history: SignalHistory) -> SignalChart:
     sides = history.changed.medians, history.control.medians
-    return SignalChart(_median_row(signal), *sides, signal.format_value(_highest(*sides)))
+    scale = signal.format_value(_highest(*sides))
+    return SignalChart(_median_row(signal), *sides, scale, signal.format_value)
 
 
 def _count_row(signal: SignalResult) -> ComparisonRow:

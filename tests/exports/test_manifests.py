@@ -65,9 +65,7 @@ def test_what_a_run_changes(project, new, said, changed):
 )
 def test_what_only_the_config_says_is_not_reported_as_seen(project, said, assumed):
     project.load(desk.fleet(1))
-    with project.hook() as pins, pins.turn("s-000", context={"provenance": said}) as turn:
-        turn.record([desk.user("Hello."), desk.agent("Noted.")])
-    project.run()
+    project.run(provenance={"from": said})
 
     assert project.ok("diff", "last", "s-000")["manifest"]["assumed"] == assumed
     lines = project.cli("report", "last").out.splitlines()

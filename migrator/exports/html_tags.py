@@ -1,0 +1,51 @@
+"""Builds HTML as a tree of elements, so that no text in a report can become markup."""
+
+from xml.etree.ElementTree import Element
+
+from migrator.exports.report_blocks import ReportTable, Sentence
+from migrator.text import printable
+
+Node = Element | str
+_SHORT_CELL = 24
+"""A cell of at most this many characters stays on one line. A table with a longer one is stacked on a phone."""
+
+
+def tag(name: str, /, *children: Node, css_class: str = "", **attributes: str) -> Element:
+    """Makes an element. A child that is a string becomes text, with its control characters spelled out."""
+    element = Element(name, attributes)
+    if css_class:
+        element.set("class", css_class)
+    for child in children:
+        if isinstance(child, Element):
+            element.append(child)
+        elif len(element):  # ElementTree keeps the text after a child in that child's `tail`
+            element[-1].tail = (element[-1].tail or "") + printable(child)
+        else:
+            element.text = (element.text or "") + printable(child)
+    return element
+
+
+def table(block: ReportTable) -> Element:
+    """Makes a table. Each cell has its heading as a label, which the stylesheet shows where columns do not fit."""
+    body = tag("tbody")
+    for row in block.rows:
+        body.append(tag("tr", *(_cell(*pair) for pair in zip(block.headings, row, strict=True))))
+    head = tag("thead", tag("tr", *(tag("th", heading) for heading in block.headings)))
+    is_wide = len(block.headings) > 3 or any(cell.get("class") == "long" for cell in body.iter("td"))
+    return tag("table", head, body, css_class="wide" if is_wide else "")
+
+
+def _cell(heading: str, value: str | Sentence) -> Element:
+    sentence = value if isinstance(value, Sentence) else Sentence(value)
+    cell = tag("td", css_class="long" if len(sentence.text) > _SHORT_CELL else "")
+    cell.set("data-label", heading)
+    if sentence.tone:
+        cell.append(tag("span", sentence.text, css_class=sentence.tone))
+    else:
+        cell.text = printable(sentence.text)
+    return cell
+
+
+def marked(pieces: list[tuple[str, bool]], change_tag: str) -> list[Node]:
+    """Returns the pieces of one side of a word diff, with each that differs from the other side in `change_tag`."""
+    return [tag(change_tag, text) if differs else text for text, differs in pieces if text]

@@ -1,0 +1,191 @@
+"""Puts a report in order, as the one list of blocks that both Markdown and HTML draw.
+
+A run's report opens with what a manager needs, and goes on to the detail.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from migrator.core.audit import Event
+from migrator.core.manifests import Manifest
+from migrator.core.reports import Report, Verdict
+from migrator.exports.report_blocks import (
+    Block,
+    ChartGroup,
+    FactList,
+    Heading,
+    ReportTable,
+    ScoreHistogram,
+    Sentence,
+    Tone,
+)
+from migrator.exports.report_data import CauseRow, CheckEntry, ReportData, RunOpening
+from migrator.exports.report_signals import SignalReport
+from migrator.text import plural
+from migrator.views.signals import SIGNALS_LEGEND, Standing
+
+_TONES: dict[Standing, Tone] = {
+    Standing.HARM: "harm",
+    Standing.WORSE: "worse",
+    Standing.UNKNOWN: "unknown",
+    Standing.PASS: "pass",
+}
+_IN_THE_OPENING = ("Reason", "Rules out", "Signals", "Waiting for")
+_KINDS_OF_CAUSE = (
+    "A cause is a difference that showed again when it was replayed under both instructions."
+    " A firm one is critical. A soft one waits for a person to judge it."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class CheckList:
+    """The checks, worst first. HTML has room for their turns, and Markdown for the findings of those that failed."""
+
+    entries: list[CheckEntry]
+    currency: str
+
+    def outcomes(self, report: Report) -> ReportTable:
+        """Returns each total of a check, such as tokens, before and after."""
+        before = dict(report.original_outcomes)
+        after = dict(report.new_outcomes)
+        labels = {name: name.replace("_", " ") for name in before}
+        if report.original_outcomes.cost or report.new_outcomes.cost:
+            labels["cost"] = f"cost ({self.currency or 'no currency is set'})"
+        rows = [(label, _number(before[name]), _number(after[name])) for name, label in labels.items()]
+        if report.probes:
+            passed = sum(probe.passed is True for probe in report.probes)
+            rows.append(("probes passed", "not asked", f"{passed} of {len(report.probes)}"))
+        return ReportTable(("Outcome", "Before", "After"), rows)
+
+
+@dataclass(frozen=True, slots=True)
+class EventTimeline:
+    """The run's part of the audit log."""
+
+    table: ReportTable
+
+
+OutlineBlock = Block | CheckList | EventTimeline
+
+
+def outline(data: ReportData) -> Iterator[OutlineBlock]:
+    """Yields the whole report, from its title to the note on redaction."""
+    yield Heading(data.title, 1)
+    if data.opening:
+        yield from _opening(data, data.opening)
+        yield Heading("About the run")
+        yield FactList({label: fact for label, fact in data.facts.items() if label not in _IN_THE_OPENING})
+        yield from _manifests("Manifest", data.manifests)
+    else:
+        yield FactList(data.facts)
+        yield from _check_totals(data)
+        if data.causes:
+            yield Heading("Causes")
+            yield from _causes(data.causes)
+        yield from _manifests("What changed", data.manifests)
+    if any(bins := data.score_histogram):
+        yield Heading("Regression scores")
+        yield Sentence("How many checks had each score, from 0 (no harm found) to 1.", "muted")
+        yield ScoreHistogram(bins)
+    if data.entries:
+        yield Heading("Checks, the worst first")
+        yield CheckList(data.entries, data.currency)
+    if data.timeline:
+        yield Heading("Timeline")
+        yield EventTimeline(ReportTable(("When (UTC)", "Who", "What"), list(map(_event_row, data.timeline))))
+    yield Sentence(data.redaction_note, "muted")
+
+
+def _opening(data: ReportData, opening: RunOpening) -> Iterator[Block]:
+    yield Sentence(opening.subtitle, "muted")
+    yield Heading("What changed")
+    yield from opening.changes
+    yield Heading("Verdict")
+    yield from opening.verdict
+    yield from _check_totals(data)
+    yield Heading("Causes and decisions")
+    if data.causes:
+        yield from _causes(data.causes)
+    elif any(entry.verdict is not Verdict.INCONCLUSIVE for entry in data.entries):
+        yield Sentence("The checks confirmed no cause.")
+    else:
+        yield Sentence("No check has reached a verdict, so no cause could be found.")
+    yield from opening.other_decisions
+    yield Heading("Customers served")
+    yield from opening.served
+    yield Heading("Live traffic")
+    yield from _signals(data.signals)
+    yield Heading("What a rollback could not undo")
+    yield from opening.lasting_calls
+
+
+def _check_totals(data: ReportData) -> Iterator[Block]:
+    facts = {"Checks": data.verdict_counts}
+    removals = Counter(entry.removed for entry in data.entries if entry.removed)
+    if removals:
+        gone = " and ".join(f"{removal} for {plural(count, 'check')}" for removal, count in removals.items())
+        facts["Content"] = f"{gone.capitalize()}. The verdicts remain, but the conversations cannot be shown."
+    yield FactList(facts)
+    if data.glossary:
+        yield Sentence(data.glossary, "muted")
+
+
+def _causes(causes: list[CauseRow]) -> Iterator[Block]:
+    headings = ["Cause", "Kind", "Sessions", "Decision"]
+    rows = [[f"{row.summary} ({row.id})", row.firmness, row.sessions, row.decision] for row in causes]
+    if any(row.reason for row in causes):
+        headings.append("Reason")
+        rows = [[*cells, row.reason] for cells, row in zip(rows, causes, strict=True)]
+    yield ReportTable(headings, rows)
+    yield Sentence(_KINDS_OF_CAUSE, "muted")
+
+
+def _signals(signals: SignalReport) -> Iterator[Block]:
+    if signals.why_none:
+        yield Sentence(signals.why_none)
+    for comparison in signals.comparisons:
+        yield Heading(f"Signals {comparison.title}", 3)
+        yield Sentence(" ".join(comparison.notes))
+        rows: list[list[str | Sentence]] = [
+            [*row.cells[:-1], Sentence(row.finding, _TONES.get(row.standing, ""))] for row in comparison.rows
+        ]
+        if rows:
+            yield ReportTable(comparison.headings, rows)
+            yield Sentence(SIGNALS_LEGEND, "muted")
+        if comparison.charts:
+            yield ChartGroup(comparison.charts)
+        if comparison.chart_note:
+            yield Sentence(comparison.chart_note, "muted")
+    if signals.metrics:
+        yield Heading("Outside metrics", 3)
+    for metric in signals.metrics:
+        yield Sentence(f"Metric {metric.text}", _TONES.get(metric.standing, ""))
+
+
+def _manifests(title: str, manifests: list[Manifest]) -> Iterator[Block]:
+    if manifests:
+        yield Heading(title)
+    for number, manifest in enumerate(manifests, 1):
+        if len(manifests) > 1:
+            yield Heading(f"Group {number} of the sessions", 3)
+        yield FactList(manifest.summary)
+        if manifest.differences:
+            yield ReportTable(("Fact", "Before", "After"), manifest.differences)
+
+
+def _event_row(event: Event) -> tuple[str, str, str]:
+    parts = [event.kind.replace("_", " "), event.session_id, event.detail]
+    if event.reason:
+        parts.append(f"“{event.reason}”")
+    when = datetime.fromtimestamp(event.at, UTC)
+    return f"{when:%Y-%m-%d %H:%M:%S}", event.actor, " · ".join(filter(None, parts))
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return "unknown"
+    if isinstance(value, float):
+        return f"{value:,.4g}"
+    return f"{value:,}"
