@@ -37,6 +37,7 @@ from migrator.formats.traces.read_traces import TraceReader
 from migrator.formats.traces.tables.columns import TableOptions
 from migrator.providers.concurrency import ConcurrencyLimitedModel
 from migrator.providers.tool_servers import ToolServers
+from migrator.text import plural
 
 __all__ = [
     "Calibration",
@@ -224,7 +225,11 @@ class FileChecks:
                 agents=original.instructions.agents | candidate.instructions.agents,
             )
             unlogged = [part for part in ("prompt", "tools") if not getattr(candidate.instructions, part)]
-            check = replace(self._check_input(original, new, label), new_facts=dict.fromkeys(unlogged))
+            check = replace(
+                self._check_input(original, new, label),
+                new_facts=dict.fromkeys(unlogged),
+                unplaced=tuple(dict.fromkeys(original.unplaced + candidate.unplaced)),
+            )
             pending.append((check, partial(compare_recordings, check, candidate.transcript, self._analyst)))
         return await self._run_concurrently(pending, MemorySuspectStore())
 
@@ -260,10 +265,16 @@ class FileChecks:
             accepted=options.accepted,
             source=self._target.source,
             plugins=self._plugins,
+            unplaced=trace.unplaced,
         )
 
     async def _run_concurrently(
         self, pending: Sequence[PendingCheck], suspect_store: MemorySuspectStore
     ) -> CheckedFiles:
         await require_checks(self._plugins)
-        return await run_concurrently(pending, suspect_store, self._options.concurrency, self._on_progress)
+        checked = await run_concurrently(pending, suspect_store, self._options.concurrency, self._on_progress)
+        if lost := self._reader.doubts.lost_traces:
+            return replace(
+                checked, left_out=[f"{plural(lost, 'trace')} with a model call could not be read."]
+            )
+        return checked

@@ -30,7 +30,7 @@ class CheckedFiles:
     outage: OutageError | None
     """The latest outage of a model. An outage leaves a session inconclusive, and keeps the others' reports."""
     left_out: list[str] = field(default_factory=list, kw_only=True)
-    """Says why each session of a bundle that should have been replayed was not."""
+    """Says what should have been checked and has no report: a session of a bundle, or traces that were not read."""
 
 
 async def run_concurrently(

@@ -74,6 +74,8 @@ class CheckInput:
     """The numbers of the real turns that a watch checks."""
     obstacle: str = ""
     """Why the session cannot be checked at all, if it cannot."""
+    unplaced: tuple[str, ...] = ()
+    """The warnings about what its trace files have and its transcripts lack. With any, the check cannot pass."""
 
     @classmethod
     def in_run(

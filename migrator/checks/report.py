@@ -38,6 +38,7 @@ from migrator.text import plural
 log = logging.getLogger("migrator.replay")
 
 _VARIED = "Each confirming draw had a line that means nothing at the end of its prompt, on both sides."
+_PARTLY_READ = "part of its trace could not be placed, and so was not checked"
 _REDACTION = re.compile(
     r"[\[<{]\s*(?:redacted|removed|masked|pii)[^\]>}\n]{0,30}[\]>}]|█{3}|\*{6}", re.IGNORECASE
 )
@@ -150,10 +151,13 @@ class CheckResult:
         if check.kind is not CheckKind.PROBE:
             of_replay = decide_verdict(assessment, check.policy, high_risk=check.high_risk)
             of_replay = qualify_verdict(check, assessment, of_replay)
-        return verdict_with_probes(of_replay, probes, probe_findings)
+        outcome = verdict_with_probes(of_replay, probes, probe_findings)
+        if check.unplaced and outcome.verdict is Verdict.PASS:
+            return ScoredVerdict(Verdict.INCONCLUSIVE, outcome.score, _PARTLY_READ)
+        return outcome
 
     def _warnings(self, assessment: Assessment) -> list[str]:
-        warnings = list(self.notes)
+        warnings = [*self.notes, *self.check.unplaced]
         if self.confirmations and self.check.policy.vary_prompt:
             warnings.append(_VARIED)
         if assessment.turns:

@@ -224,6 +224,8 @@ class Trace:
     """Whether the file gave the session an id. If not, one was made from the content."""
     metadata: JsonObject = field(default_factory=dict)
     """The plain values in its `metadata`, as they were logged."""
+    unplaced: tuple[str, ...] = ()
+    """A warning for each call, turn or reply that was logged, and is not in the transcript as it should be."""
 
 
 ReadResult = Transcript | UnreadableError | None

@@ -65,7 +65,7 @@ class BundleImporter:
                 moved += pin is None or pin.digest != session.bundled.instructions.digest
         if moved:
             warnings.append(
-                f"{plural(moved, 'session')} were here already on other instructions, and stay on them."
+                f"Here already on other instructions, and left on them: {plural(moved, 'session')}."
             )
         if added:
             self._add(tx, added)

@@ -22,7 +22,7 @@ from migrator.formats.traces.merge_histories import (
     merge_overlapping,
 )
 from migrator.formats.traces.request_logs import Conversation
-from migrator.formats.traces.self_check.session_check import JoinCheck, check_messages
+from migrator.formats.traces.self_check.session_check import JoinCheck, check_messages, check_replies
 from migrator.formats.traces.trace_warnings import WarningHandler
 
 _TEMPLATE_PREFIX_LENGTH = 20
@@ -98,7 +98,9 @@ class SessionAssembler:
         self._by_session.add(session_id, call, call.time)
         # The next call will either repeat this history or name this response.
         self._by_session.add_link(_history_digest(conversation.messages), session_id)
-        if response_id := as_object(conversation.record.get("response")).get("id"):
+        if response_id := conversation.response_id or as_object(conversation.record.get("response")).get(
+            "id"
+        ):
             self._by_session.add_link(digest_of(response_id), session_id)
 
     def _find_continued_session(self, call: Conversation) -> str | None:
@@ -148,17 +150,31 @@ def _join_fragments(
                 instructions=_latest_instructions(joined.instructions, fragment.conversation.instructions),
                 record=joined.record | fragment.conversation.record,
                 metadata=joined.metadata | fragment.conversation.metadata,
+                unplaced=joined.unplaced + fragment.conversation.unplaced,
             )
     history = History.of(joined.messages)
-    for doubt in chain(check.doubts(history), check_messages(history)):
-        on_warning(f"{earliest.file}:{earliest.line}: session {session_id}: {doubt}")
-    for warning in check.unfinished_turns(history):
-        on_warning(warning)
-    transcript = Transcript(session_id, history, record=joined.record)
-    has_logged_id = earliest.conversation.session_id is not None
+    place = f"{earliest.file}:{earliest.line}: session {session_id}"
+    unplaced = _warn_of_session(history, check, place, on_warning)
     return Trace(
-        transcript, joined.instructions, earliest.file, earliest.line, has_logged_id, joined.metadata
+        Transcript(session_id, history, record=joined.record),
+        joined.instructions,
+        earliest.file,
+        earliest.line,
+        named=earliest.conversation.session_id is not None,
+        metadata=joined.metadata,
+        unplaced=(*joined.unplaced, *unplaced),
     )
+
+
+def _warn_of_session(history: History, check: JoinCheck, place: str, on_warning: WarningHandler) -> list[str]:
+    """Give each warning about a joined session, and return those which say that something logged was not placed."""
+    lost = [f"{place}: {doubt}" for doubt in check.unplaced(history)]
+    unread = [f"{place}: {doubt}" for doubt in check_replies(history)]
+    others = [f"{place}: {doubt}" for doubt in chain(check.doubt_calls(history), check_messages(history))]
+    for warning in chain(lost, unread, others, check.unfinished_turns(history)):
+        on_warning(warning)
+    # In the app's own copy, a reply that looks like a structure may well be what the agent wrote.
+    return lost if check.has_own_copy else lost + unread
 
 
 def _show_to_check(fragment: SessionFragment, check: JoinCheck) -> None:

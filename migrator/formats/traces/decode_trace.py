@@ -9,13 +9,13 @@ from migrator.formats.traces.request_logs import Conversation
 from migrator.formats.traces.self_check.links import Doubt
 from migrator.formats.traces.self_check.trace_check import TraceCheck, check_empty_trace
 from migrator.formats.traces.spans import Span, SpanTree
-from migrator.formats.traces.trace_warnings import WarningHandler
+from migrator.formats.traces.trace_warnings import TraceWarnings
 
 _SPAN_ID_KEYS = ("id", "span_id", "spanId", "run_id", "context.span_id")
 
 
 def decode_trace(
-    spans: list[Span], records: list[JsonRecord], trace_id: str, on_warning: WarningHandler
+    spans: list[Span], records: list[JsonRecord], trace_id: str, warnings: TraceWarnings
 ) -> Conversation | None:
     """Return the user's conversation in the spans that were read from `records`, if any. Raises ValueError."""
     tree = SpanTree(spans)
@@ -29,14 +29,15 @@ def decode_trace(
 
     if conversation is None:
         for doubt in check_empty_trace(tree):
-            on_warning(word(doubt))
+            warnings.add(word(doubt))
+            warnings.lost_traces += doubt.span.kind == "model"
         return None
     check = TraceCheck(tree, conversation)
-    for doubt in check.doubts():
-        on_warning(word(doubt))
-    if unfinished := check.unfinished():
-        return replace(conversation, unfinished=word(unfinished))
-    return conversation
+    unplaced = tuple(map(word, check.unplaced()))
+    for warning in (*map(word, check.broken_links()), *unplaced):
+        warnings.add(warning)
+    unfinished = check.unfinished()
+    return replace(conversation, unplaced=unplaced, unfinished=word(unfinished) if unfinished else "")
 
 
 def _span_id(record: JsonRecord) -> str:

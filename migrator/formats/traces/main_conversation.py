@@ -59,7 +59,15 @@ def find_main_conversation(tree: SpanTree) -> Conversation | None:
         messages = outer.messages
     messages = add_tool_spans(pair_results_by_order(messages), tree)
     session_id = next((span.session_id for span in tree.spans if span.session_id), None)
-    return Conversation(main.instructions, messages, main.record, session_id, metadata=tree.metadata())
+    vendors_conversation = _sent_with(main.span, "conversation")
+    return Conversation(
+        main.instructions,
+        messages,
+        main.record,
+        session_id or as_object(vendors_conversation).get("id") or vendors_conversation,
+        metadata=tree.metadata(),
+        response_id=_api_response(main.span).get("id"),
+    )
 
 
 def _choose_candidate(
@@ -148,8 +156,23 @@ def _decode_model_calls(tree: SpanTree) -> list[tuple[Span, Conversation, list[M
 
 
 def _model_and_settings(span: Span) -> JsonObject:
-    record = {"model": span.model, "model_settings": without_keys(span.settings, _NOT_SETTINGS)}
+    record = {
+        "model": span.model,
+        "model_settings": without_keys(span.settings, _NOT_SETTINGS),
+        "previous_response_id": _sent_with(span, "previous_response_id"),
+    }
     return {key: value for key, value in record.items() if value}
+
+
+def _sent_with(span: Span, key: str) -> object:
+    """Return a parameter of a call to the Responses API, which is among its settings or echoed in its response."""
+    return span.settings.get(key) or _api_response(span).get(key)
+
+
+def _api_response(span: Span) -> JsonObject:
+    """Return the Responses API's response to a call, or nothing if another API was called or it was not logged."""
+    response = span.response or as_object(span.output)
+    return response if response.get("object") == "response" else {}
 
 
 def _continue_sibling(candidates: list[_CandidateConversation], span: Span, replies: list[Message]) -> None:

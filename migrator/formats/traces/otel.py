@@ -129,6 +129,7 @@ def decode_span(raw: JsonObject) -> Span:
         call_id=as_text(first_present(attributes, *_CALL_ID_ATTRIBUTES)),
         model=as_text(first_present(attributes, "gen_ai.request.model", "llm.model_name")),
         settings=_find_settings(attributes),
+        response=as_object(attributes.get("output.value")) if replies else {},
         metadata=otel_metadata(attributes),
         failed=_has_failed(raw),
         lacks=_DROPPED if kind == "model" and _has_dropped_some(raw) else "",

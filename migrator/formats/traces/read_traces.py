@@ -25,7 +25,7 @@ from migrator.formats.traces.regroup_records import regroup_records
 from migrator.formats.traces.request_logs import Conversation, decode_exchange, decode_request
 from migrator.formats.traces.self_check.session_check import check_record
 from migrator.formats.traces.tables.columns import TableOptions
-from migrator.formats.traces.trace_warnings import MAX_WARNINGS, TraceWarnings, WarningHandler
+from migrator.formats.traces.trace_warnings import MAX_WARNINGS, TraceWarnings
 from migrator.formats.traces.turn_lists import decode_turns
 
 
@@ -108,7 +108,7 @@ def read_traces(
         files = FileReader(format_name, tables or TableOptions(), on_error, file_warnings)
         with closing(SessionAssembler()) as assembler:
             records = regroup_records(files.records(paths))
-            for fragment in _decode_records(records, forced_decoder, on_error, doubts.add):
+            for fragment in _decode_records(records, forced_decoder, on_error, doubts):
                 assembler.add(fragment)
             for trace in assembler.assemble(on_error, doubts.add):
                 found = True
@@ -126,7 +126,7 @@ def _decode_records(
     records: Iterable[JsonRecord],
     forced_decoder: str | None,
     on_error: ErrorHandler,
-    on_warning: WarningHandler,
+    doubts: TraceWarnings,
 ) -> Iterator[SessionFragment]:
     """Decode each record. Spans are decoded last, a trace at a time, since one trace's spans may be far apart."""
     with closing(DiskSorter[JsonRecord]()) as spans:
@@ -136,17 +136,17 @@ def _decode_records(
                 decoder = choose_decoder(raw, forced_decoder)
                 if decoder not in SPAN_DECODERS:
                     fragment = _decode_record(record, raw, decoder)
-                    for doubt in check_record(raw, fragment.conversation):
-                        on_warning(f"{record.file}:{record.line}: {doubt}")
+                    for warning in fragment.conversation.unplaced:
+                        doubts.add(warning)
                     if decoder == "adk" and not raw.get("events"):
-                        on_warning(f"{record.file}:{record.line}: {NO_EVENTS}")
+                        doubts.add(f"{record.file}:{record.line}: {NO_EVENTS}")
                     yield fragment
                     continue
                 for trace_id, span in SPAN_DECODERS[decoder].split_into_spans(raw):
                     spans.add(_trace_key(decoder, trace_id, number), replace(record, value=span))
         for key, group in spans.groups():
             decoder, trace_id = _split_trace_key(key)
-            yield from _decode_trace(list(group), decoder, trace_id, on_error, on_warning)
+            yield from _decode_trace(list(group), decoder, trace_id, on_error, doubts)
 
 
 def _trace_key(decoder: str, trace_id: object, record_number: int) -> str:
@@ -165,6 +165,8 @@ def _split_trace_key(key: str) -> tuple[str, str]:
 def _decode_record(record: JsonRecord, raw: JsonObject, decoder: str) -> SessionFragment:
     """Decode a record that contains a conversation by itself. `raw` is its value as an object."""
     conversation = _decode_conversation(raw, decoder)
+    unplaced = (f"{record.file}:{record.line}: {doubt}" for doubt in check_record(raw, conversation))
+    conversation = replace(conversation, unplaced=tuple(unplaced))
     if decoder == "exchange" and not record.continues_session:
         return SessionFragment(
             _with_session_id(conversation, conversation.session_id),
@@ -205,7 +207,7 @@ def _time_of_exchange(exchange: Conversation) -> float:
 
 
 def _decode_trace(
-    records: list[JsonRecord], decoder: str, trace_id: str, on_error: ErrorHandler, on_warning: WarningHandler
+    records: list[JsonRecord], decoder: str, trace_id: str, on_error: ErrorHandler, doubts: TraceWarnings
 ) -> Iterator[SessionFragment]:
     """Yield the conversation in the spans of one trace, if they logged one."""
     file = records[0].file
@@ -213,7 +215,7 @@ def _decode_trace(
     with errors_at(file, line, RECORD_HINT, on_error):
         try:
             spans = list(SPAN_DECODERS[decoder].decode_spans([record.value for record in records]))
-            conversation = decode_trace(spans, records, trace_id, on_warning)
+            conversation = decode_trace(spans, records, trace_id, doubts)
         except ValueError as error:
             raise ValueError(f"trace {trace_id or '(no id)'}: {error}") from None
         if conversation is None:

@@ -42,6 +42,10 @@ class Conversation:
     """The plain values that the app logged about it, such as its tenant."""
     unfinished: str = field(default="", compare=False)
     """A warning that its last turn has no end, which is given unless a later record finishes that turn."""
+    unplaced: tuple[str, ...] = field(default=(), compare=False)
+    """A warning for each call, question or reply that was logged with it, and is not among its messages."""
+    response_id: object = field(default=None, compare=False)
+    """The id of its last response in a trace, which the next trace may name as its `previous_response_id`."""
 
 
 def decode_request(raw: JsonObject, key: str = "") -> Conversation:

@@ -34,6 +34,8 @@ class Span:
     model: str = ""
     settings: JsonObject = field(default_factory=dict)
     """The settings that the model was called with, as they were logged."""
+    response: JsonObject = field(default_factory=dict)
+    """The API's whole response, if it was logged apart from the output."""
     metadata: JsonObject = field(default_factory=dict)
     failed: bool = False
     """Whether the tracer marked it as having ended in an error."""

@@ -12,6 +12,8 @@ WarningHandler = Callable[[str], None]
 class TraceWarnings:
     """Keeps the first warnings, and counts the rest."""
 
+    lost_traces: int = 0
+    """How many traces with a model call were left out whole."""
     _first: list[str] = field(default_factory=list)
     _others: int = 0
 

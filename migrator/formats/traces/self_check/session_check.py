@@ -35,14 +35,24 @@ def _last_question(messages: Sequence[Message]) -> int:
     return max((at for at, message in enumerate(messages) if message.role == "user"), default=-1)
 
 
+def check_replies(history: History) -> Iterator[str]:
+    """Doubt the replies that are a structure which was not read, whatever they were read from."""
+    return _unread_messages(history, "assistant")
+
+
+def _unread_messages(history: History, role: str) -> Iterator[str]:
+    for number, message in enumerate(history.messages, 1):
+        if message.role == role and (unread := describe_unread(message)):
+            yield f"message {number} {unread}"
+
+
 def check_messages(history: History) -> Iterator[str]:
-    """Doubt the messages that are not what they seem, whatever they were read from."""
+    """Doubt the user's messages that are not what they seem, mixed branches, and results with no certain call."""
+    yield from _unread_messages(history, "user")
     children: dict[tuple[str, str], str] = {}
     for number, message in enumerate(history.messages, 1):
         if message.role not in ("user", "assistant"):
             continue
-        if unread := describe_unread(message):
-            yield f"message {number} {unread}"
         if parent_id := as_text(first_present(message.raw, *PARENT_KEYS)):
             own_id = as_text(first_present(message.raw, *ID_KEYS))
             if children.setdefault((parent_id, message.role), own_id) != own_id:
@@ -72,12 +82,12 @@ class JoinCheck:
         self._most_in_one: Counter[int] = Counter()
         self._given_anew: Counter[int] = Counter()
         self._continues_unknown_response = False
-        self._has_own_copy = False
+        self.has_own_copy = False
 
     def add(self, conversation: Conversation, where: str, *, is_call: bool) -> None:
         """Note one part of the session. If it is no logged call, it is the app's own copy and is taken on trust."""
-        self._has_own_copy |= not is_call
-        if self._has_own_copy:
+        self.has_own_copy |= not is_call
+        if self.has_own_copy:
             return
         messages = conversation.messages
         if not self._last_turns and conversation.record.get("previous_response_id"):
@@ -89,8 +99,9 @@ class JoinCheck:
         self._most_in_one |= Counter(_reply_hashes(messages))
         self._given_anew.update(_reply_hashes(messages[position + 1 :]))
 
-    def doubts(self, history: History) -> Iterator[str]:
-        if self._has_own_copy:
+    def unplaced(self, history: History) -> Iterator[str]:
+        """Doubt a history that does not have each logged turn and reply, once and as it was said."""
+        if self.has_own_copy:
             return
         if self._continues_unknown_response:
             yield "it continues a response that is not in the files, so its earlier turns are missing"
@@ -104,7 +115,10 @@ class JoinCheck:
             if times > max(self._most_in_one[reply], self._given_anew[reply]):
                 yield "a reply is there more often than it was given, as the calls' histories do not line up"
                 break
-        yield from _doubt_calls(history)
+
+    def doubt_calls(self, history: History) -> Iterator[str]:
+        if not self.has_own_copy:
+            yield from _doubt_calls(history)
 
     def unfinished_turns(self, history: History) -> list[str]:
         """Return the warning of each trace that stops before a final reply, unless a later one has that reply."""

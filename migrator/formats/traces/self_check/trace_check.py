@@ -19,6 +19,8 @@ _HTTP_REQUEST = re.compile(r"(?:HTTP|GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)\b")
 _TEXT_WRAPPERS = frozenset({"text", "content", "completion", "output", "output_text", "generated_text"})
 _OTHER_WRAPPERS = frozenset({"response", "result", "reply", "message", "data", "final_output", "value"})
 _ADK_SUMMARY_OF_TOOLS = "(merged"
+_HANDOFF_SPAN = "handoff to "
+"""OpenInference names the span of an Agents SDK handoff after the next agent, and not after the tool."""
 
 
 def check_empty_trace(tree: SpanTree) -> Iterator[Doubt]:
@@ -46,8 +48,11 @@ class TraceCheck:
         self._side_calls = SideCalls(tree, conversation, self._placed)
         self._outer = OuterSpans(tree, self._history)
 
-    def doubts(self) -> Iterator[Doubt]:
-        yield from check_links(self._tree, [call.span for call in self._placed])
+    def broken_links(self) -> Iterator[Doubt]:
+        return check_links(self._tree, [call.span for call in self._placed])
+
+    def unplaced(self) -> Iterator[Doubt]:
+        """Doubt each span whose call, question or answer is not in the conversation as it was logged."""
         tools_on_the_side: Counter[str] = Counter()
         for call in self._calls:
             is_placed = call in self._placed
@@ -137,16 +142,24 @@ class TraceCheck:
         for span in self._tree.spans:
             if span.kind != "tool" or span.name.startswith(_ADK_SUMMARY_OF_TOOLS):
                 continue
-            words = [
-                span.name,
-                *re.split(r"[\s.:]+", span.name),
-            ]  # such as `execute_tool NAME` or `NAME.tool`
+            words = self._possible_tool_names(span)
             name = next((word for word in words if unclaimed[word] > 0), "")
             unclaimed[name] -= 1
             if not (name or span.call_id in call_ids or self._side_calls.is_in_sub_agent(span)):
                 yield Doubt(span, "ran a tool, and the transcript has no such call")
             elif is_broken_json(span.output) and span.output in results:
                 yield Doubt(span, "has a result that is cut off, or is not valid JSON")
+
+    def _possible_tool_names(self, span: Span) -> list[str]:
+        if span.name.startswith(_HANDOFF_SPAN):
+            sdk_result = {"assistant": span.name.removeprefix(_HANDOFF_SPAN)}
+            return [
+                use.call.name
+                for use in self._history.uses
+                if use.call.name.startswith("transfer_to_")
+                or (use.result and as_object(use.result.text) == sdk_result)
+            ]
+        return [span.name, *re.split(r"[\s.:]+", span.name)]  # such as `execute_tool NAME` or `NAME.tool`
 
     def _doubt_agents_with_no_call(self) -> Iterator[Doubt]:
         """Doubt an agent whose answer is neither in the transcript nor that of a model call which was accounted for."""
