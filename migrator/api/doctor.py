@@ -39,7 +39,7 @@ from migrator.text import format_duration, plural
 from migrator.views.sessions import SessionRow
 
 _NO_MODEL = {
-    "agent": "None is set up, so nothing can be replayed. Add [models.agent].",
+    "agent": "None is set up, so nothing can be replayed. Add [models.agent], or run `migrator init`.",
     "analyst": "None is set up: summaries are extracted by code, and turns are compared by rules.",
 }
 _TEST_MESSAGES = (Message.of("user", "Reply with OK."),)
@@ -160,12 +160,17 @@ async def _diagnose_target(
     if unhooked and use.has_default:
         detail = await resources.read(explain_unhooked, sessions.target, unhooked)
         yield Diagnosis(subject, "failed", detail, ExitCode.NEEDS_PERSON)
-    yield _diagnose_hook(subject, rows, use)
+    shadow = Shadow(resources, sessions.target)
+    if use.has_default:
+        yield _diagnose_hook(subject, rows, use)
+    else:
+        detail = f"The target has no default. Run `{await shadow.adopt_command()}`."
+        yield Diagnosis(subject, "failed", detail, ExitCode.NEEDS_PERSON)
     if gateway := await resources.read(describe_gateway, sessions.target):
         yield Diagnosis(f"gateway of {sessions.target}", *gateway)
     if ramps := await resources.read(_diagnose_ramps, sessions.target):
         yield ramps
-    for warning in await Shadow(resources, sessions.target).warnings():
+    for warning in await shadow.warnings():
         yield Diagnosis(subject, "warning", warning)
 
 
@@ -197,9 +202,6 @@ def _read_hook_use(tx: Tx, target: str) -> _HookUse:
 
 
 def _diagnose_hook(subject: str, rows: list[SessionRow], use: _HookUse) -> Diagnosis:
-    if not use.has_default:
-        detail = "The target has no default. Run `migrator adopt --instructions FILE`."
-        return Diagnosis(subject, "failed", detail, ExitCode.NEEDS_PERSON)
     pinned = [row for row in rows if row.pinned]
     served = sum(row.served == row.pinned for row in pinned)
     counts = f"{plural(len(pinned), 'session')} pinned, {served:,} of them served that pin."

@@ -33,7 +33,10 @@ class Models:
         settings = models.agent if role == "agent" else models.analyst
         if settings:
             return settings
-        raise InputError(f"No {role} model is set up.", hint=f"Add [models.{role}] to migrator.toml.")
+        hint = f"Add [models.{role}] to migrator.toml."
+        if role == "agent":
+            hint += " `migrator init` looks for it in your app, and prints the command that adds it."
+        raise InputError(f"No {role} model is set up.", hint=hint)
 
     def live(self, role: ModelRole) -> Model:
         """Returns the real model for a role, and opens it on first use.

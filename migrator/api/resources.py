@@ -92,8 +92,10 @@ class Resources:
             return await open_store(self.store_url, create=create, read_only=self.read_only)
         except StoreMissingError as error:
             if self.config.path is None and not self._store_is_overridden:
-                advice = "There is no migrator.toml here. If this is the wrong folder, cd or give --config."
-                error.hint = f"{advice} {error.hint}"
+                error.hint = (
+                    "There is no migrator.toml here. If this is the wrong folder, cd or give --config."
+                    " To set it up for your app, run `migrator init`; for an empty store, `migrator store create`."
+                )
             raise
 
     async def note_reading(self, what: str, session_id: str | None) -> None:

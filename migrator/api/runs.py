@@ -109,7 +109,7 @@ class Runs:
         `runbook_file` is only for the commands that it suggests.
         """
         context = await self._resources.context(migration.runbook.target)
-        plan = await make_plan(context, migration, self._resources.config.config.models)
+        plan = await make_plan(context, migration, self._resources.config.config.models, runbook_file)
         obstacles = list(plan.obstacles)
         try:
             passed = await self._resources.read(find_pass, migration, str(runbook_file or "RUNBOOK"))
@@ -120,7 +120,10 @@ class Runs:
         try:
             self._check_can_run(migration)
         except InputError as error:
-            obstacles.append(f"{error} {error.hint}")
+            if plan.cohort.members or self._resources.config.config.models.agent:
+                obstacles.append(f"{error} {error.hint}")
+            else:  # a project that is still being set up, with nothing to replay yet
+                plan = replace(plan, notes=[*plan.notes, f"{error} A run needs it. {error.hint}"])
         try:
             await require_checks(migration.checks)
         except PluginError as error:
@@ -146,6 +149,8 @@ class Runs:
             await self.check_free(plan.migration.runbook.target)
         if plan.obstacles:
             raise InputError("\n".join(plan.obstacles))
+        if not plan.cohort.members:  # sessions may begin while the run is under way
+            self._check_can_run(plan.migration)
         run = await self._write(start_run.start_run, plan, self._resources.actor(reason))
         store = await self._resources.store()
         await start_run.finish_enrolling(store, run, plan)

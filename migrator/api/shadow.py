@@ -3,12 +3,14 @@
 from pathlib import Path
 
 from migrator.api.resources import Resources
+from migrator.core.command_lines import command_on
 from migrator.core.errors import InputError
-from migrator.core.instructions import Instructions
+from migrator.core.instructions import Instructions, tool_name
 from migrator.rollout.first_default import default_instructions
 from migrator.rollout.hook_activity import describe_hosts, recent_hosts
 from migrator.sessions.observed import infer_instructions
 from migrator.sessions.save_instructions import save_instructions
+from migrator.text import first_few
 from migrator.views.observed import ObservedInstructions, ObservedView, shadow_switch
 
 _MOST_OBSERVATIONS = 500
@@ -43,6 +45,28 @@ class Shadow:
         """Writes instructions to a YAML file and to files beside it, and returns their paths."""
         return save_instructions(instructions, path)
 
+    async def switch(self) -> str:
+        """Names what keeps the target's hooks in shadow mode, or returns "" if none is."""
+        return shadow_switch(await self._resources.read(recent_hosts, self.target))
+
+    async def tools_left_out(self) -> str:
+        """Warns if the app was observed to have tools, and the default lists none. Otherwise returns ""."""
+        view = await self.view()
+        if not (view.observed and view.default) or view.default.tools or not view.observed.instructions.tools:
+            return ""
+        names = first_few([tool_name(tool) for tool in view.observed.instructions.tools])
+        save = command_on(self.target, "observed", "--save", "with-tools.yaml")
+        return (
+            f"These instructions leave out the app's tools: {names}. The app keeps them, but a replay cannot call them."
+            f" To get a file that has them, for a runbook's `to`: {save}"
+        )
+
+    async def adopt_command(self) -> str:
+        """Returns the command that leads to a first default: by what was observed, or else by adding the hook."""
+        if await self._resources.read(lambda tx: tx.turn_reports.observations(self.target, 1)):
+            return command_on(self.target, "init", "--observed")
+        return command_on(self.target, "init")
+
     async def warnings(self) -> list[str]:
         """Says which hooks are in shadow mode, and whose requests differ from the pin."""
         hosts = await self._resources.read(recent_hosts, self.target)
@@ -50,7 +74,8 @@ class Shadow:
         if in_shadow := [host.host for host in hosts if host.shadow]:
             warnings.append(
                 f"The hook on {describe_hosts(in_shadow)} is in shadow mode, and serves no pin."
-                " See `migrator observed`, adopt with `migrator adopt --observed`,"
+                f" See `{command_on(self.target, 'observed')}`,"
+                f" adopt with `{command_on(self.target, 'adopt', '--observed')}`,"
                 f" then remove {shadow_switch(hosts)}."
             )
         if differing := [host for host in hosts if host.differences]:

@@ -145,6 +145,8 @@ def resolve_named_file(document: Document, key_path: KeyPath, name: str) -> Path
 
 def missing_file_error(document: Document, key_path: KeyPath, path: Path) -> InputError:
     hint = "Paths are relative to the file that names them."
+    if (document.path.name, key_path[0], path.name) == ("first.yaml", "from", "v1.md"):
+        hint += " To write this one from what the hook has observed: migrator init --observed"
     return document.error(key_path, f"{key_path[-1]}: there is no file {path}", hint)
 
 

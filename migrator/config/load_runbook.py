@@ -14,6 +14,7 @@ from migrator.config.load_tool_policy import checked_tool_policy
 from migrator.config.validate_metrics import check_metrics
 from migrator.config.validate_signals import check_signals
 from migrator.config.validate_values import validate_slot_defaults
+from migrator.core.command_lines import command_on
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.labels import LabelChange
@@ -163,7 +164,10 @@ def _check_change(document: Document, migration: Migration) -> None:
         if migration.destination(old.applied_to(placeholder)) is None:
             which = f"{name} in `from`" if migration.other_old else "`from`"
             cause = f"{which} and `to` contain the same instructions, so there is nothing to change"
-            raise document.error(["to"], cause)
+            again = command_on(migration.runbook.target, "plan", document.path)
+            raise document.error(
+                ["to"], cause, f"Make your change in {migration.runbook.new}, and then: {again}"
+            )
 
 
 def _check_steps(document: Document, runbook: Runbook) -> None:

@@ -75,8 +75,10 @@ def _main_agent(sightings: Sequence[Sighting], default: Instructions | None) -> 
         if seen.is_main:
             first_agents.setdefault(session_id, seen.agent)
     if not first_agents:
-        hint = f"Give the app's hook `shadow=True` and let it serve some sessions, or {_GIVE_A_FILE}."
-        hint += " With the gateway, that is `--shadow`."
+        hint = (
+            "Add the hook to the app, with `shadow=True`, and let it serve two sessions or more."
+            f" `migrator init` prints the lines to add. Or {_GIVE_A_FILE}."
+        )
         raise InputError("No hook in shadow mode has observed the main agent of this target.", hint=hint)
     [(name, _)] = Counter(first_agents.values()).most_common(1)
     return name

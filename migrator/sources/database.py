@@ -24,6 +24,10 @@ _TIMEOUT_SECONDS = 30
 # Quoted text and `::` casts are matched first, so that they are left alone.
 _PLACEHOLDER = re.compile(r"""('[^']*'|"[^"]*"|::)|:([A-Za-z_]\w*)""")
 
+UNTIL_THE_APP_HAS_RUN = (
+    "An app makes its database in its first conversation: let it have one, and then run `migrator sessions`."
+)
+
 
 class Database(Protocol):
     """An app's database. It is only read, except by `write`, which restoring a session uses."""
@@ -68,6 +72,7 @@ def _json_value(value: object) -> Any:
 class _SqliteDatabase:
     def __init__(self, path: Path) -> None:
         self.where = str(path)
+        self._path = path
         self._uri = path.absolute().as_uri()
         self._connection: aiosqlite.Connection | None = None
         self._lock = asyncio.Lock()
@@ -81,9 +86,10 @@ class _SqliteDatabase:
                 raise UnreadableError("a value is not valid JSON") from None
             if isinstance(error, sqlite3.ProgrammingError) or error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
                 raise SchemaError(f"The source at {self.where} refused a query: {error}.") from None
-            raise OutageError(
-                f"The source at {self.where} cannot be used: {error}.", hint="Check `url`."
-            ) from None
+            hint = "Check `url`."
+            if not self._path.exists():
+                hint = f"There is no such file. {UNTIL_THE_APP_HAS_RUN} Otherwise, check `url`."
+            raise OutageError(f"The source at {self.where} cannot be used: {error}.", hint=hint) from None
 
     async def rows(self, query: str, **values: object) -> list[JsonObject]:
         async with self._lock, self._translate_errors():

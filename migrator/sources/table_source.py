@@ -8,7 +8,7 @@ from migrator.core.errors import SchemaError, UnreadableError
 from migrator.core.sessions import SessionInfo, Transcript, restored_ids
 from migrator.core.values import JsonObject, digest_of
 from migrator.formats.lenient_json import parse_json
-from migrator.sources.database import Database
+from migrator.sources.database import UNTIL_THE_APP_HAS_RUN, Database
 from migrator.sources.transcripts import describe_session, is_valid_id
 
 _PAGE_SIZE = 200
@@ -99,10 +99,12 @@ async def require_columns(database: Database, framework: str, table: str, *colum
     missing = [column for column in columns if column not in found]
     if not missing:
         return
-    problem = f"table `{table}` has no column `{missing[0]}`" if found else f"it has no table `{table}`"
-    raise SchemaError(
-        f"{database.where} is not a database of {framework}: {problem}.", hint="Check the target's settings."
-    )
+    problem = f"it has no table `{table}`"
+    hint = f"{UNTIL_THE_APP_HAS_RUN} Otherwise, check the target's settings."
+    if found:
+        problem = f"table `{table}` has no column `{missing[0]}`"
+        hint = "Check the target's settings."
+    raise SchemaError(f"{database.where} is not a database of {framework}: {problem}.", hint=hint)
 
 
 def parse_cell(cell: object, row: int) -> object:

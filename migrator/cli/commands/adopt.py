@@ -9,6 +9,7 @@ from migrator.cli.command import Invocation, command, tell
 from migrator.cli.options import PATH
 from migrator.cli.render.instructions import render_instructions
 from migrator.cli.render.layout import advice_table
+from migrator.core.command_lines import command_on
 from migrator.core.errors import InputError
 from migrator.core.values import JsonObject
 from migrator.text import plural
@@ -40,7 +41,8 @@ async def adopt(invocation: Invocation, instructions: Path | None, observed: boo
     The default is the instructions that a new session gets. Run this again to correct it, until a run has used it.
     """
     if observed == bool(instructions):
-        raise InputError("Give either --instructions FILE or --observed.")
+        hint = f"To take what the hook has seen: {command_on(invocation.target or 'default', 'adopt', '--observed')}"
+        raise InputError("Give either --instructions FILE or --observed.", hint=hint)
     if instructions is None:
         await _adopt_observed(invocation, save)
         return
@@ -48,28 +50,30 @@ async def adopt(invocation: Invocation, instructions: Path | None, observed: boo
         raise InputError("--save goes with --observed.")
     adopted = await invocation.sessions.adopt(instructions)
     _report(invocation, adopted, str(instructions), {}, [])
+    if warning := await invocation.migrator.shadow(invocation.target).tools_left_out():
+        tell(f"warning: {warning}")
 
 
 async def _adopt_observed(invocation: Invocation, save: Path | None) -> None:
     shadow = invocation.migrator.shadow(invocation.target)
     observed = await shadow.instructions()
     saved = []
-    advice = ("To get a runbook's `from`", "migrator adopt --observed --save FILE.yaml")
+    advice = ("To get a runbook's `from`", command_on(shadow.target, "observed", "--save", "v1.yaml"))
     if save:
         saved = [str(path) for path in shadow.save(observed.instructions, save)]
         advice = ("Saved, for a runbook's `from`", ", ".join(saved))
     adopted = await invocation.sessions.adopt(observed.instructions)
 
-    next_step = (
-        "To serve the pins",
-        "remove `shadow=True` or `--shadow` once `migrator observed` shows no difference",
-    )
+    steps = [advice]
+    if switch := await shadow.switch():
+        check = command_on(shadow.target, "observed")
+        steps.append(("To serve the pins", f"remove {switch} once `{check}` shows no difference"))
     _report(
         invocation,
         adopted,
         f"the instructions observed in {plural(observed.sessions, 'session')}",
         {"observed_sessions": observed.sessions, "saved": saved, "warnings": observed.warnings},
-        ["", *render_instructions(observed.instructions), "", *advice_table([advice, next_step])],
+        ["", *render_instructions(observed.instructions), "", *advice_table(steps)],
     )
     if not invocation.as_json:
         for warning in observed.warnings:

@@ -8,8 +8,10 @@ from migrator.cli.command import Invocation, command, tell
 from migrator.cli.driving import drive_in_background, drive_in_foreground
 from migrator.cli.options import PATH, foreground_option, reason_option
 from migrator.cli.render.plans import render_plan
+from migrator.core.command_lines import command_on
 from migrator.core.errors import ExitCode, InputError
-from migrator.text import well_formed
+from migrator.core.runs import RunStatus
+from migrator.text import plural, well_formed
 
 
 @command(
@@ -65,6 +67,19 @@ async def run(
         started = await repeats.start(plan, reason)
         tell(f"Started {started.id}, a rehearsal that changes no session.")
     if foreground or not (detach or invocation.interactive):
-        return await drive_in_foreground(invocation, started.id)
-    await drive_in_background(invocation, started.id, with_console=not detach)
-    return ExitCode.OK
+        exit_code = await drive_in_foreground(invocation, started.id)
+    else:
+        await drive_in_background(invocation, started.id, with_console=not detach)
+        exit_code = ExitCode.OK
+    await _advise_on_busy_sessions(invocation, started.id, runbook)
+    return exit_code
+
+
+async def _advise_on_busy_sessions(invocation: Invocation, run_id: str, runbook: Path) -> None:
+    view = await invocation.migrator.runs.view(run_id)
+    busy = sum(count for reason, count in view.skip_reasons.items() if "patience ran out" in reason)
+    if busy and view.run.status is RunStatus.COMPLETED:
+        again = command_on(view.run.target, "run", runbook)
+        tell(
+            f"To move the {plural(busy, 'session')} that stayed busy, wait or raise `patience`, and then: {again}"
+        )

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from migrator.cli.render.instructions import render_instructions
 from migrator.cli.render.layout import advice_table, labelled, local_time, table
+from migrator.core.command_lines import command_on
 from migrator.core.instructions import describe_change
 from migrator.core.values import JsonObject, iso_time
 from migrator.text import plural
 from migrator.views.observed import HostView, ObservedView
 
 
-def render_observed(view: ObservedView) -> Iterator[str]:
+def render_observed(view: ObservedView, target: str) -> Iterator[str]:
     """Yields the hosts, the observed instructions, and how those differ from the default."""
     yield from _hosts(view.hosts)
     yield ""
@@ -25,12 +26,16 @@ def render_observed(view: ObservedView) -> Iterator[str]:
     yield ""
     if view.default is None:
         yield "The target has no default yet."
-    elif changes := _changes(view):
+        yield from advice_table(
+            [("To adopt these, and write a first runbook", command_on(target, "init", "--observed"))]
+        )
+        return
+    if changes := _changes(view):
         yield from labelled("Differs", "\n".join(["from the default (-), as observed (+):", *changes]))
     else:
         yield "The default has the same prompts, tools and models."
         return
-    yield from advice_table([("To adopt", "migrator adopt --observed --save FILE.yaml")])
+    yield from advice_table([("To adopt", command_on(target, "adopt", "--observed"))])
 
 
 def _hosts(hosts: list[HostView]) -> Iterator[str]:

@@ -55,7 +55,8 @@ def render_plan(plan: Plan, *, with_diff: bool = True) -> Iterator[str]:
     if metrics := list(describe_metrics(runbook)):
         yield from labelled("Metrics", "\n".join(metrics))
     yield from labelled("Estimate", _describe_estimate(plan))
-    yield from labelled("Preflight", _describe_concerns(plan))
+    if plan.concerns or not (plan.notes or plan.obstacles or any(one.nearest for one in plan.origins)):
+        yield from labelled("Preflight", _describe_concerns(plan))
     for note in plan.notes:
         yield from labelled("Warning", note)
     for obstacle in plan.obstacles:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from migrator.core.command_lines import command_on
 from migrator.core.instructions import Instructions, tool_name
 from migrator.core.renames import argument_names, own_name
 from migrator.core.runbook import Migration
@@ -46,7 +47,9 @@ class Delivery:
         if in_shadow := [host.host for host in self.hosts if host.shadow]:
             yield (
                 f"The hook on {describe_hosts(in_shadow)} is in shadow mode, so it serves no pin."
-                f" Remove {shadow_switch(self.hosts)}, and let it serve a turn. {WHEN_A_HOOK_IS_GONE}"
+                f" Remove {shadow_switch(self.hosts)}, and let it serve a turn."
+                f" `{command_on(self.migration.runbook.target, 'observed')}` shows each host's mode."
+                f" {WHEN_A_HOOK_IS_GONE}"
             )
         features = {feature for _, new in self.changes for feature in _new_features(new)}
         if self.old_hooks and features:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from migrator.config.settings import ModelsConfig
 from migrator.core.causes import CAUSE_ID
@@ -27,6 +28,7 @@ from migrator.rollout.plan.names_in_use import NamesInUse
 from migrator.rollout.plan.new_sessions import NewSessionPlan, changes_new_sessions
 from migrator.rollout.plan.origins import find_origins
 from migrator.rollout.plan.suggest_renames import suggest_renames
+from migrator.rollout.plan.ways_out import WaysOut
 from migrator.rollout.sampling import expected_sample
 from migrator.rollout.unhooked import explain_unhooked
 from migrator.snapshots.preflight import find_move_concerns
@@ -47,8 +49,13 @@ class _TranscriptReview:
     names: NamesInUse
 
 
-async def make_plan(context: RunContext, migration: Migration, models: ModelsConfig) -> Plan:
-    """Works out what a run of this migration would do. It writes nothing, and calls no model."""
+async def make_plan(
+    context: RunContext, migration: Migration, models: ModelsConfig, runbook_file: Path | None = None
+) -> Plan:
+    """Works out what a run of this migration would do. It writes nothing, and calls no model.
+
+    `runbook_file` is only for the commands that it suggests.
+    """
     runbook = migration.runbook
     names = runbook.sessions.attribute_names
     await context.store.read(require_known_attributes, runbook.target, names, "The runbook's `sessions`")
@@ -68,17 +75,16 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
     notes = [*_runbook_notes(migration, cohort, outside_waves), *_limit_notes(migration, review.estimate)]
     notes += filter_notes(runbook.sessions, cohort)
     origins = await context.store.read(find_origins, migration, cohort)
+    ways_out = await context.store.read(WaysOut.read, runbook, runbook_file, origins)
     if first_default:
         adopted = next(origin.file for origin in origins if origin.sessions)
         notes.append(
             f"Target `{runbook.target}` has no default, so the run first adopts {adopted} as its default."
         )
     elif not has_default and cohort.members and not changes_new_sessions(runbook):
-        notes.append(_no_default_message(runbook))
+        notes.append(ways_out.no_default())
     if review.lacks_tools:
-        notes.append(
-            "Sessions have tool calls, but the new instructions define no tools, so a replay cannot call any."
-        )
+        notes.append(ways_out.no_tools())
     new_sessions = await context.store.read(NewSessionPlan.read, migration)
     notes += new_sessions.notes(default_moves=cohort.default_moves)
     changes = list(cohort.changes.values())
@@ -88,7 +94,9 @@ async def make_plan(context: RunContext, migration: Migration, models: ModelsCon
     notes += metric_notes(runbook)
     notes += label_notes(migration)
     notes += await context.store.read(_hook_notes, migration, cohort)
-    obstacles = list(_obstacles(migration, cohort, new_sessions, has_default or first_default is not None))
+    obstacles = list(
+        _obstacles(migration, cohort, new_sessions, ways_out, has_default or first_default is not None)
+    )
     refusals = [*filter_obstacles(runbook.sessions, cohort), *new_sessions.obstacles()]
     if _changes_pins(runbook):
         delivery = await context.store.read(Delivery.read, migration, changes)
@@ -190,10 +198,6 @@ def _changes_pins(runbook: Runbook) -> bool:
     return changes_new_sessions(runbook) or any(isinstance(step, Migrate) for step in runbook.steps)
 
 
-def _no_default_message(runbook: Runbook) -> str:
-    return f"Target `{runbook.target}` has no default instructions: run `migrator adopt --instructions FILE`."
-
-
 def _runbook_notes(migration: Migration, cohort: Cohort, outside_waves: int) -> Iterator[str]:
     """Yields a note for each part of the runbook that will not do what its author may expect."""
     runbook = migration.runbook
@@ -239,19 +243,15 @@ def _hook_notes(tx: Tx, migration: Migration, cohort: Cohort) -> list[str]:
 
 
 def _obstacles(
-    migration: Migration, cohort: Cohort, new_sessions: NewSessionPlan, has_default: bool
+    migration: Migration, cohort: Cohort, new_sessions: NewSessionPlan, ways_out: WaysOut, has_default: bool
 ) -> Iterator[str]:
     """Yields each reason why the run cannot start."""
     runbook = migration.runbook
     switches = bool(new_sessions.changes) or (cohort.default_moves and changes_new_sessions(runbook))
     if not has_default and (changes_new_sessions(runbook) or not cohort.members):
-        yield _no_default_message(runbook)
-    elif not cohort.members and not switches and cohort.left_out:
-        yield "The runbook's `sessions` leaves out every session that is on `from`, so there is nothing to move."
+        yield ways_out.no_default()
     elif not cohort.members and not switches:
-        yield f"No session of target `{runbook.target}` is on {' or '.join(runbook.old_files)}, so there is nothing to move."
-        if cohort.on_other_instructions:
-            yield "To see which instructions a session is on: `migrator sessions`, then `migrator show SESSION`."
+        yield from ways_out.empty_cohort(cohort)
     _, closes = runbook.window_at(cohort.surveyed_at)
     if closes is not None and closes <= cohort.surveyed_at:
         yield f"The window closed at {iso_time(closes)}."

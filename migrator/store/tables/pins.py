@@ -60,6 +60,11 @@ class PinTable(TableBase):
         query = f"SELECT session_id, {_PIN} FROM pins WHERE target = ? AND session_id IN ({placeholders(len(session_ids))})"
         return {row[0]: Pin(*row[1:]) for row in self.sql.rows(query, target, *session_ids)}
 
+    def any_session_on(self, target: str, digest: str) -> str | None:
+        """Returns the id of one session that is pinned to these instructions, if any is."""
+        query = "SELECT session_id FROM pins WHERE target = ? AND digest = ? ORDER BY session_id LIMIT 1"
+        return next(iter(self._column(query, target, digest)), None)
+
     def add(self, now: float, target: str, session_ids: Iterable[str], pin: Pin) -> None:
         """Pins each of the sessions that has no pin yet."""
         self.add_each(now, target, ((session_id, pin) for session_id in session_ids))

@@ -1,7 +1,7 @@
 version: 1
 name: first-change
-reason: Keep replies short.
-from: prompts/v1.md   # replace with your agent's prompt as it is today
+reason: A first change to the prompt.
+from: prompts/v1.md   # your agent's prompt as it is today
 to: prompts/v2.md
 replay:
   sample: auto        # replays 300 sessions, which rules out harm in 1%, and few after that

@@ -1,0 +1,1 @@
+"""What `migrator init` does: it looks at an app's files, and writes what a first migration needs."""

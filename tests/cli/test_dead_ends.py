@@ -1,0 +1,151 @@
+"""Where a newcomer cannot go on, the message has a command that leads on when it is pasted."""
+
+import re
+import shlex
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import migrator
+from tests.support import desk
+
+TOOLS = [{"type": "function", "function": {"name": "find_bike"}}]
+GREETING = [desk.user("Hello."), desk.agent("Noted.")]
+
+
+def paste(project, text, start, *flags):
+    """Runs the command in `text` that starts with these words."""
+    command = re.search(rf"migrator {start}[^`\n]*", text)
+    assert command, text
+    done = project.cli(*shlex.split(command[0])[1:], *flags)
+    assert done.code == 0, done.out + done.err
+    return done.out + done.err
+
+
+def observe(project, tools=(), messages=GREETING):
+    project.ok("store", "create")
+    for name in ("ann", "bob"):
+        with (
+            project.hook(fallback=migrator.Instructions(desk.V1, list(tools))) as pins,
+            pins.turn(name) as turn,
+        ):
+            turn.record(messages)
+
+
+def plan(project, **keys):
+    printed = project.cli("plan", project.runbook(**keys)).out
+    assert not ("nothing found" in printed and re.search("(?m)^(Warning|Cannot run)", printed))
+    return printed
+
+
+@pytest.mark.sqlite
+def test_with_no_config(project):
+    (project.folder / "migrator.toml").unlink()
+
+    assert "wrote migrator.toml" in paste(project, project.cli("sessions").err, "init")
+
+
+def test_with_an_app_that_has_no_database_yet(project):
+    project.configure(target='source = "openai-agents"\nurl = "sqlite:///sessions.db"')
+
+    missing = project.cli("adopt", "--instructions", "v1.md")
+    with closing(sqlite3.connect(project.folder / "sessions.db")) as database:
+        database.execute("CREATE TABLE other (x)")
+    empty = project.cli("adopt", "--instructions", "v1.md")
+
+    for done in (missing, empty):
+        assert "let it have one, and then run `migrator sessions`" in done.err
+
+
+def test_with_no_model(project):
+    project.load([desk.conversation(name, *GREETING) for name in ("ann", "bob")])
+    project.write("migrator.toml", f'store = "{project.url}"')
+    project.write("app.py", f'import openai\nopenai.OpenAI(base_url="{project.agent.url}").ask(model="m")')
+
+    paste(project, paste(project, plan(project), "init"), "init --model")
+
+    assert "Cannot run" not in plan(project)
+
+
+def test_with_no_model_and_no_session_a_plan_warns_and_a_run_is_refused(project):
+    project.ok("adopt", "--instructions", "v1.md")
+    project.write("migrator.toml", f'store = "{project.url}"')
+
+    assert "Warning     No agent model is set up." in plan(project)
+    assert project.cli("run", "runbook.yaml", "--yes").code == 2
+    assert project.ok("runs") == []
+
+
+def test_with_nothing_adopted_in_another_target_and_folder(project):
+    project.configure(top='[targets."the shop"]')
+    project.ok("store", "create")
+    project.write("my runbooks/v1.md", desk.V1)
+    runbook = (project.folder / project.runbook(new="../v2.md", target="the shop")).read_text()
+    runbook = project.write("my runbooks/first.yaml", runbook)
+
+    paste(project, project.cli("plan", runbook).out, "adopt")
+
+    assert project.ok("plan", runbook)["obstacles"] == []
+
+
+def test_with_nothing_adopted_after_traffic(project):
+    observe(project)
+    assert "`migrator init --observed`" in project.cli("doctor").out
+
+    paste(project, plan(project), "adopt")
+
+    assert "Cohort      2 sessions" in plan(project)
+
+
+def test_with_tools_left_out(project):
+    call = {"role": "assistant", **desk.calls("find_bike", "c1", bike=1)}
+    result = {"role": "tool", "tool_call_id": "c1", "content": "free"}
+    observe(project, TOOLS, [desk.user("Is it free?"), call, result, desk.agent("Yes.")])
+    assert "leave out the app's tools: find_bike" in project.cli("adopt", "--instructions", "v1.md").err
+
+    paste(project, plan(project), "observed")
+    project.write("with-tools.prompt.md", desk.V2)
+
+    assert "define no tools" not in plan(project, new="with-tools.yaml")
+
+
+def test_with_a_prompt_that_matches_no_session(project):
+    project.load([desk.conversation(name, *GREETING) for name in ("it's me", "it's you")])
+
+    assert desk.V1 in paste(project, plan(project, old="v3.md"), "show")
+
+
+def test_with_a_prompt_that_was_not_edited(project):
+    project.write("v2.md", desk.V1)
+
+    assert (
+        "Make your change in v2.md, and then: migrator plan runbook.yaml"
+        in project.cli("plan", project.runbook()).err
+    )
+
+
+def test_with_every_session_moved_already(project):
+    project.load([desk.conversation(name, *GREETING) for name in ("ann", "bob")])
+    project.run()
+
+    assert "r-0001" in paste(project, plan(project), "runs")
+
+
+def test_with_a_default_that_is_not_from_and_no_session(project):
+    project.ok("adopt", "--instructions", "v3.md")
+
+    paste(project, plan(project), "adopt")
+
+    assert "Cannot run" not in plan(project)
+
+
+def test_with_a_session_that_stayed_busy(project):
+    project.load([desk.conversation(name, *GREETING) for name in ("ann", "bob")])
+    with project.hook() as pins, pins.turn("ann") as turn:
+        done = project.cli("run", project.runbook(patience="1s"), "--yes", "--foreground")
+        turn.record(GREETING)
+
+    paste(project, done.err, "run ", "--yes")
+
+    assert project.prompts() == {desk.V2}
