@@ -131,6 +131,8 @@ def test_every_view_keeps_conversation_text_inert(project):
             ["snapshot", "list", session],
             ["diff", "last", session],
         ),
+        ["sessions", "--search", hostile],
+        ["log", "last", "--session", session],
         ["rollback", "last", "--session", session],
     ]
     printed = "".join(done.out + done.err for done in (project.cli(*view) for view in views))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from migrator.cli.render.causes import render_run_causes, ways_to_decide
 from migrator.cli.render.layout import Advice, advice_table, labelled, local_time, table
+from migrator.cli.render.resuming import resume_command
 from migrator.cli.render.signals import render_signals
 from migrator.core.audit import Event
 from migrator.core.costs import describe_cost
@@ -98,9 +99,9 @@ def render_next_steps(view: RunView) -> Iterator[str]:
         if view.driver_alive and run.status.needs_driver:
             advice.append(("To watch", f"migrator attach {run.id}"))
         elif advice:
-            advice.append(("Then, to go on", f"migrator resume {run.id}"))
+            advice.append(("Then, to go on", resume_command(run.id)))
         else:
-            advice.append(("No driver is running. To go on", f"migrator resume {run.id}"))
+            advice.append(("No driver is running. To go on", resume_command(run.id)))
 
     if view.unaccepted_causes:
         again = f"migrator run RUNBOOK --failed-in {run.id}"

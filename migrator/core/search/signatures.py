@@ -7,7 +7,8 @@ Signatures are stored. A change to how text is folded, cut or hashed needs a sch
 """
 
 import re
-from base64 import b64decode, b64encode
+from base64 import b64encode
+from binascii import a2b_base64
 from collections.abc import Iterable
 from functools import lru_cache
 from zlib import crc32
@@ -58,5 +59,8 @@ class SignatureTest:
 
     def admits(self, signature: str) -> bool:
         """Whether the conversation with this signature may contain the phrase."""
-        bits = b64decode(signature)
-        return all(bits[byte % len(bits)] & bit for byte, bit in self._places)
+        bits = a2b_base64(signature)
+        for byte, bit in self._places:  # noqa: SIM110 - this runs for every session, and `all` takes twice as long
+            if not bits[byte % len(bits)] & bit:
+                return False
+        return True

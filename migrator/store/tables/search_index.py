@@ -55,7 +55,7 @@ class SearchIndex(TableBase):
         """Works out the signatures of the next sessions after the id `after` that have no current one. It only reads."""
         query = f"""SELECT t.session_id, t.revision FROM {_WITH_CURRENT_SIGNATURE}
             WHERE t.target = ? AND t.session_id > ? AND i.revision IS NULL ORDER BY t.session_id LIMIT ?"""
-        revisions = dict(self.sql.rows(query, target, after, limit))
+        revisions: dict[str, int] = dict(self.sql.rows(query, target, after, limit))
         chunks = self._chunks(target, list(revisions))
         return [
             SignedSession(session_id, revision, sign(_messages(chunks[session_id])))

@@ -23,14 +23,14 @@ _UNKNOWN = line("-", MUTED)
 
 def name_instructions_in(timeline: Timeline, runs: Mapping[str, Run]) -> dict[str, str]:
     """Map the digests in a timeline to the names that its runs give them."""
-    names = {}
+    names: dict[str, str] = {}
     for change in timeline.changes:
         migration = runs[change.run_id].migration
         if change.kind is PinChangeKind.MOVED and change.digest and change.replaced:
             names.setdefault(change.replaced, migration.old_label)
             names[change.digest] = migration.new.label
     for turn in timeline.turns:
-        if turn.digest and turn.run_id in runs:
+        if turn.digest and turn.run_id and turn.run_id in runs:
             names.setdefault(turn.digest, runs[turn.run_id].migration.new.label)
     return names
 

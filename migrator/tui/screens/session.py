@@ -58,7 +58,6 @@ class SessionScreen(RunAwareScreen[LiveRun | None]):
         yield Container(Vertical(self._facts, self._timeline, id="history"), self._conversation, id="session")
 
     def on_mount(self) -> None:
-        self._conversation.anchor()
         self.start_poll(self._read, 1)
 
     async def _read(self) -> None:
@@ -78,11 +77,13 @@ class SessionScreen(RunAwareScreen[LiveRun | None]):
         self._facts.show(rows)
         self._show_timeline(timeline)
         earlier = self._session
+        if earlier is None:
+            self._conversation.anchor()
         self._session = session
         if earlier is None or session.transcript.revision != earlier.transcript.revision:
             self._conversation.show(transcripts.conversation_rows(session.transcript, numbered=True))
         if earlier is None and self._phrase:
-            self._open_on_match(session.transcript, self._phrase)
+            self._open_on_match(session.transcript, timeline, self._phrase)
 
     def _show_timeline(self, timeline: Timeline) -> None:
         """Show the timeline. Its cursor stays on the newest line, unless it has been moved from there."""
@@ -95,12 +96,14 @@ class SessionScreen(RunAwareScreen[LiveRun | None]):
         if follows and has_grown:
             table.move_to(len(table.keys))
 
-    def _open_on_match(self, transcript: Transcript, phrase: Phrase) -> None:
+    def _open_on_match(self, transcript: Transcript, timeline: Timeline, phrase: Phrase) -> None:
         numbers = [turn.number for turn in transcript.history.turns if phrase.is_in(turn.messages)]
         if numbers:
             found = f"found in turn {first_few(list(map(str, numbers)), 5)}"
             self._conversation.set_titles(joined("Conversation", line(found, MUTED)))
             self.call_after_refresh(self._scroll_to_turn, numbers[-1])
+            listed = [entry.number if isinstance(entry, TimelineTurn) else None for entry in timeline.entries]
+            self._timeline.move_to(listed.index(numbers[-1]))
 
     def on_table_moved(self) -> None:
         entry = self._timeline.selected
@@ -171,20 +174,20 @@ def _pin_rows(session: SessionView, names: Mapping[str, str]) -> Iterator[Row]:
     served = session.state.served
     instructions = session.instructions
     if pin is None or instructions is None:
-        yield fact("Pinned", "not yet", width=9)
+        yield fact("Pinned", "not yet", width=10)
         return
     latest = f"its latest turn got {served[:6]}" if served else "no turn through the hook yet"
     yield fact(
         "Pinned",
         joined(instructions_label(pin.digest, names), pin.run_id and f"by {pin.run_id}", latest),
-        width=9,
+        width=10,
     )
     if session.attributes:
         pairs = (f"{name}={value}" for name, value in sorted(session.attributes.items()))
-        yield fact("Has", joined(*pairs), width=9, wrap=False)
-    yield fact("Prompt", instructions.prompt, width=9, wrap=False)
+        yield fact("Attributes", joined(*pairs), width=10, wrap=False)
+    yield fact("Prompt", instructions.prompt, width=10, wrap=False)
     for label, text in (*agent_facts(instructions), *shared_facts(instructions)):
-        yield fact(label, text, width=9, wrap=False)
+        yield fact(label, text, width=10, wrap=False)
     for name, agent in instructions.agents.items():
         tools = plural(len(agent.tools), "tool")
-        yield fact("Agent", joined(name, agent.model.get("name"), tools, agent.prompt), width=9, wrap=False)
+        yield fact("Agent", joined(name, agent.model.get("name"), tools, agent.prompt), width=10, wrap=False)
