@@ -76,6 +76,8 @@ def _ended_banner(run: Run, view: RunView | None) -> BannerMessage:
         return BannerMessage(BannerLevel.ALARM, f"The sessions are rolled back, but {view.label}.", actions)
     if run.status is RunStatus.ROLLED_BACK and run.failed_gate:
         text = f"The run rolled itself back: {run.note}. Every turn is kept."
+        if view and any(result.harmed for result in view.watches):  # the signals' table has the figures
+            text = "The run rolled itself back, for harm in live traffic. Every turn is kept."
         if view is None or view.failing:
             actions = {"diff": "see why"}
         return BannerMessage(BannerLevel.ALARM, text, {**actions, "edit": "edit"})

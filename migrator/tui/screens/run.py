@@ -108,7 +108,9 @@ class RunScreen(RunAwareScreen[LiveRun]):
     async def _land_cursor(self) -> None:
         """Until somebody moves the cursor, take it from a session that needs nobody to the one that most does."""
         view = self.live_run.view
-        if view is None or self._landed_at is None or self.selected_id in view.urgent_sessions():
+        if view is None or self._landed_at is None:
+            return
+        if self.selected_id and self.selected_id in view.urgent_sessions():
             return
         session_id = next(view.urgent_sessions(), None)
         move = await self.app.migrator.runs.move(view.run.id, session_id) if session_id else None
