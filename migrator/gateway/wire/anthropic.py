@@ -20,7 +20,7 @@ from migrator.gateway.wire.shapes import (
     remove_block,
     text_parts,
 )
-from migrator.gateway.wire.tool_names import ToolNames
+from migrator.gateway.wire.tool_names import RenamedTools
 from migrator.hooks.usage import tokens_of
 
 _BINDING_BETA = "thinking-binding-controls-2026-08-01"
@@ -41,7 +41,7 @@ class AnthropicRequestShape(RequestShape):
     def remove_part(self, part: PromptPart) -> None:
         remove_block(self.body["system"], part.holder)
 
-    def rename_history(self, names: ToolNames) -> None:
+    def rename_history(self, names: RenamedTools) -> None:
         for block in self._blocks():
             if block.get("type") == "tool_use":
                 names.rename_call(block, "input")
@@ -95,7 +95,7 @@ class AnthropicReplyShape(ReplyShape):
     last_event = re.compile(rb"message_stop")
     call_event = re.compile(rb"tool_use|partial_json")
 
-    def __init__(self, names: ToolNames) -> None:
+    def __init__(self, names: RenamedTools) -> None:
         super().__init__(names)
         self._message: JsonObject = {}
         self._usage: JsonObject = {}

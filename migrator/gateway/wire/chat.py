@@ -10,7 +10,7 @@ from migrator.core.values import JsonObject
 from migrator.formats.codecs import openai_chat
 from migrator.gateway.wire.quick_json import load_json
 from migrator.gateway.wire.shapes import FollowedReply, ReplyShape, RequestShape, objects_in
-from migrator.gateway.wire.tool_names import ToolNames
+from migrator.gateway.wire.tool_names import RenamedTools
 from migrator.hooks.usage import tokens_of
 
 _STREAMED_TEXT = ("content", "refusal", "reasoning_content", "reasoning")
@@ -19,7 +19,7 @@ _STREAMED_TEXT = ("content", "refusal", "reasoning_content", "reasoning")
 class ChatRequestShape(RequestShape):
     """The prompt is the leading system and developer messages."""
 
-    def rename_history(self, names: ToolNames) -> None:
+    def rename_history(self, names: RenamedTools) -> None:
         for message in objects_in(self.items):
             if message.get("role") == "tool":
                 names.rename_tool(message)
@@ -40,7 +40,7 @@ class ChatReplyShape(ReplyShape):
     last_event = re.compile(rb"\[DONE\]")
     call_event = re.compile(rb"tool_calls")
 
-    def __init__(self, names: ToolNames) -> None:
+    def __init__(self, names: RenamedTools) -> None:
         super().__init__(names)
         self._body: JsonObject = {}
         self._texts: defaultdict[str, list[str]] = defaultdict(list)

@@ -21,7 +21,7 @@ from migrator.gateway.wire.replies import WRONG_SHAPE, ReplyFollower
 from migrator.gateway.wire.responses import ResponsesReplyShape, ResponsesRequestShape
 from migrator.gateway.wire.settings import change_model, own_model
 from migrator.gateway.wire.shapes import ReplyShape, RequestShape
-from migrator.gateway.wire.tool_names import ToolNames
+from migrator.gateway.wire.tool_names import RenamedTools
 from migrator.gateway.wire.tools import free_choice, rename_choice, serve_tools
 from migrator.hooks.agent_changes import Changes
 
@@ -49,7 +49,7 @@ class RewrittenRequest:
     """A value to add to the `anthropic-beta` header, or ""."""
     api: Api
     streams: bool
-    own_names: ToolNames
+    own_names: RenamedTools
     hides_usage: bool
 
     @property
@@ -146,7 +146,7 @@ class ModelRequest:
         body = shape.body
         if match and changes.prompt is not None:
             _replace_prompt(shape, match, changes.prompt)
-        own_names = ToolNames.for_app(changes.tools or ())
+        own_names = RenamedTools.for_app(changes.tools or ())
         removed = [] if changes.tools is None else serve_tools(shape, changes.tools)
         if own_names:
             shape.rename_history(own_names.reversed())

@@ -18,7 +18,7 @@ from migrator.gateway.wire.shapes import (
     objects_in,
     text_parts,
 )
-from migrator.gateway.wire.tool_names import ToolNames
+from migrator.gateway.wire.tool_names import RenamedTools
 from migrator.hooks.usage import tokens_of
 
 _RESULTS_OF_BUILT_IN_TOOLS = (
@@ -65,7 +65,7 @@ class ResponsesRequestShape(RequestShape):
             return super().is_reply(item)
         return item.get("type") not in _RESULTS
 
-    def rename_history(self, names: ToolNames) -> None:
+    def rename_history(self, names: RenamedTools) -> None:
         _rename_items(self.items, names)
 
 
@@ -75,7 +75,7 @@ class ResponsesReplyShape(ReplyShape):
     last_event = re.compile(rb"response\.(completed|incomplete|failed)")
     call_event = re.compile(rb"_call")
 
-    def __init__(self, names: ToolNames) -> None:
+    def __init__(self, names: RenamedTools) -> None:
         super().__init__(names)
         self._response: JsonObject = {}
         self._items: list[JsonObject] = []
@@ -138,7 +138,7 @@ def _is_apps_call(item: JsonObject) -> bool:
     return item.get("type") in ("function_call", "custom_tool_call") and not item.get("namespace")
 
 
-def _rename_items(items: object, names: ToolNames) -> None:
+def _rename_items(items: object, names: RenamedTools) -> None:
     for item in filter(_is_apps_call, objects_in(items)):
         names.rename_call(item)
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 
 from migrator.core.messages import TEXT_PARTS, Message, ToolCall
 from migrator.core.values import JsonObject
-from migrator.gateway.wire.tool_names import KeyRenamer, ToolNames
+from migrator.gateway.wire.tool_names import KeyRenamer, RenamedTools
 
 Ending = Literal["whole", "cut_short", "error", "unread"]
 
@@ -96,7 +96,7 @@ class RequestShape(ABC):
         return False
 
     @abstractmethod
-    def rename_history(self, names: ToolNames) -> None:
+    def rename_history(self, names: RenamedTools) -> None:
         """Renames the calls in the history."""
 
 
@@ -108,7 +108,7 @@ class ReplyShape(ABC):
     call_event: ClassVar[re.Pattern[bytes]]
     """This is found in every event that holds a part of a call."""
 
-    def __init__(self, names: ToolNames) -> None:
+    def __init__(self, names: RenamedTools) -> None:
         self.names = names
         self.renamers: dict[object, KeyRenamer] = {}
         self.ending: Ending = "cut_short"

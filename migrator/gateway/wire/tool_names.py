@@ -69,7 +69,7 @@ class KeyRenamer:
 
 
 @dataclass(frozen=True, slots=True)
-class ToolNames:
+class RenamedTools:
     """The renamed tools, in one direction. It is false if there are none."""
 
     tools: Mapping[str, str]

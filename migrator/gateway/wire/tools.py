@@ -6,7 +6,7 @@ from migrator.core.instructions import tool_name
 from migrator.core.values import JsonObject
 from migrator.formats.codecs.tools import decode_tools
 from migrator.gateway.wire.shapes import RequestShape, objects_in
-from migrator.gateway.wire.tool_names import ToolNames
+from migrator.gateway.wire.tool_names import RenamedTools
 from migrator.hooks.agent_changes import ServedTool
 
 
@@ -63,7 +63,7 @@ def _inner_schemas(schema: JsonObject) -> Iterator[JsonObject]:
         yield from objects_in(list(schema.get(key, {}).values()))
 
 
-def rename_choice(body: JsonObject, names: ToolNames) -> None:
+def rename_choice(body: JsonObject, names: RenamedTools) -> None:
     """Renames the tools that `tool_choice` forces or allows."""
     for choice in objects_in([body.get("tool_choice")]):
         for named in (choice, *objects_in(choice.get("allowed_tools", choice).get("tools"))):
