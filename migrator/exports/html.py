@@ -13,9 +13,9 @@ from migrator.exports.report_blocks import (
     ChartGroup,
     DiffLine,
     FactList,
-    Heading,
     Headline,
     KeyFigures,
+    ReportHeading,
     ReportTable,
     ScoreHistogram,
     Sentence,
@@ -46,7 +46,7 @@ def render(data: ReportData) -> str:
 
 def _draw(block: OutlineBlock) -> Iterator[Element]:
     match block:
-        case Heading():
+        case ReportHeading():
             yield tag(f"h{block.level}", block.text)
         case Headline():
             yield tag("p", block.text, css_class=f"headline {block.tone}")

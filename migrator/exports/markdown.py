@@ -9,9 +9,9 @@ from migrator.core.reports import Verdict
 from migrator.exports.report_blocks import (
     ChartGroup,
     FactList,
-    Heading,
     Headline,
     KeyFigures,
+    ReportHeading,
     ReportTable,
     ScoreHistogram,
     Sentence,
@@ -37,7 +37,7 @@ def render(data: ReportData) -> str:
 def _draw(block: OutlineBlock) -> Iterator[str]:
     """Yields the headings, paragraphs, lists and tables that show a block."""
     match block:
-        case Heading():
+        case ReportHeading():
             yield f"{'#' * block.level} {_escape(block.text)}"
         case Headline():
             yield f"**{_escape(block.text)}**"

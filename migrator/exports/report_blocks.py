@@ -12,7 +12,7 @@ Tone = Literal["", "muted", "pass", "unknown", "worse", "harm"]
 
 
 @dataclass(frozen=True, slots=True)
-class Heading:
+class ReportHeading:
     """The title of the report (level 1), of a section (2) or of a part of one (3)."""
 
     text: str
@@ -126,7 +126,7 @@ class ScoreHistogram:
 
 
 Block = (
-    Heading
+    ReportHeading
     | Sentence
     | Headline
     | FactList

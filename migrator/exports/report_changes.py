@@ -9,7 +9,7 @@ from migrator.core.runbook import Migration
 from migrator.core.runs import Run
 from migrator.core.values import JsonObject, to_json
 from migrator.exports.redaction import Redact
-from migrator.exports.report_blocks import Block, DiffLine, FactList, Heading, Sentence, TextDiff
+from migrator.exports.report_blocks import Block, DiffLine, FactList, ReportHeading, Sentence, TextDiff
 from migrator.exports.run_manifests import instruction_changes
 from migrator.store import Tx
 from migrator.text import plural
@@ -28,7 +28,7 @@ def describe_changes(tx: Tx, run: Run, session_id: str | None, redact: Redact) -
     changes = _changes_by_origin(tx, run, session_id, redact)
     for title, blocks in changes:
         if len(changes) > 1:
-            yield Heading(title, 3)
+            yield ReportHeading(title, 3)
         yield from blocks
     if run.runbook.handover:
         yield from _diff("Note for moved sessions, added to each prompt", "", run.runbook.handover, redact)

@@ -9,7 +9,7 @@ from migrator.core.causes import BY_THE_RUNBOOK, RunCause
 from migrator.core.runs import Run
 from migrator.exports.audit_log import all_events
 from migrator.exports.redaction import Redact
-from migrator.exports.report_blocks import Block, Heading, ReportTable
+from migrator.exports.report_blocks import Block, ReportHeading, ReportTable
 from migrator.store import Tx
 from migrator.text import plural
 from migrator.views.runs import state_word
@@ -56,5 +56,5 @@ def describe_other_decisions(events: Iterable[Event], redact: Redact) -> Iterato
         for (noun, kind, decision, actor, reason), count in alike.items()
     ]
     if rows:
-        yield Heading("Other decisions", 3)
+        yield ReportHeading("Other decisions", 3)
         yield ReportTable(("On", "Decision", "By", "Reason"), redact(rows))

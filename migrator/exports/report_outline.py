@@ -15,7 +15,7 @@ from migrator.exports.report_blocks import (
     Block,
     ChartGroup,
     FactList,
-    Heading,
+    ReportHeading,
     ReportTable,
     ScoreHistogram,
     Sentence,
@@ -72,40 +72,40 @@ OutlineBlock = Block | CheckList | EventTimeline
 
 def outline(data: ReportData) -> Iterator[OutlineBlock]:
     """Yields the whole report, from its title to the note on redaction."""
-    yield Heading(data.title, 1)
+    yield ReportHeading(data.title, 1)
     if data.opening:
         yield from _opening(data, data.opening)
-        yield Heading("About the run")
+        yield ReportHeading("About the run")
         yield FactList({label: fact for label, fact in data.facts.items() if label not in _IN_THE_OPENING})
         yield from _manifests("Manifest", data.manifests)
     else:
         yield FactList(data.facts)
         yield from _check_totals(data)
         if data.causes:
-            yield Heading("Causes")
+            yield ReportHeading("Causes")
             yield from _causes(data.causes)
         yield from _manifests("What changed", data.manifests)
     if any(bins := data.score_histogram):
-        yield Heading("Regression scores")
+        yield ReportHeading("Regression scores")
         yield Sentence("How many checks had each score, from 0 (no harm found) to 1.", "muted")
         yield ScoreHistogram(bins)
     if data.entries:
-        yield Heading("Checks, the worst first")
+        yield ReportHeading("Checks, the worst first")
         yield CheckList(data.entries, data.currency)
     if data.timeline:
-        yield Heading("Timeline")
+        yield ReportHeading("Timeline")
         yield EventTimeline(ReportTable(("When (UTC)", "Who", "What"), list(map(_event_row, data.timeline))))
     yield Sentence(data.redaction_note, "muted")
 
 
 def _opening(data: ReportData, opening: RunOpening) -> Iterator[Block]:
     yield Sentence(opening.subtitle, "muted")
-    yield Heading("What changed")
+    yield ReportHeading("What changed")
     yield from opening.changes
-    yield Heading("Verdict")
+    yield ReportHeading("Verdict")
     yield from opening.verdict
     yield from _check_totals(data)
-    yield Heading("Causes and decisions")
+    yield ReportHeading("Causes and decisions")
     if data.causes:
         yield from _causes(data.causes)
     elif any(entry.verdict is not Verdict.INCONCLUSIVE for entry in data.entries):
@@ -113,11 +113,11 @@ def _opening(data: ReportData, opening: RunOpening) -> Iterator[Block]:
     else:
         yield Sentence("No check has reached a verdict, so no cause could be found.")
     yield from opening.other_decisions
-    yield Heading("Customers served")
+    yield ReportHeading("Customers served")
     yield from opening.served
-    yield Heading("Live traffic")
+    yield ReportHeading("Live traffic")
     yield from _signals(data.signals)
-    yield Heading("What a rollback could not undo")
+    yield ReportHeading("What a rollback could not undo")
     yield from opening.lasting_calls
 
 
@@ -146,7 +146,7 @@ def _signals(signals: SignalReport) -> Iterator[Block]:
     if signals.why_none:
         yield Sentence(signals.why_none)
     for comparison in signals.comparisons:
-        yield Heading(f"Signals {comparison.title}", 3)
+        yield ReportHeading(f"Signals {comparison.title}", 3)
         yield Sentence(" ".join(comparison.notes))
         rows: list[list[str | Sentence]] = [
             [*row.cells[:-1], Sentence(row.finding, _TONES.get(row.standing, ""))] for row in comparison.rows
@@ -159,17 +159,17 @@ def _signals(signals: SignalReport) -> Iterator[Block]:
         if comparison.chart_note:
             yield Sentence(comparison.chart_note, "muted")
     if signals.metrics:
-        yield Heading("Outside metrics", 3)
+        yield ReportHeading("Outside metrics", 3)
     for metric in signals.metrics:
         yield Sentence(f"Metric {metric.text}", _TONES.get(metric.standing, ""))
 
 
 def _manifests(title: str, manifests: list[Manifest]) -> Iterator[Block]:
     if manifests:
-        yield Heading(title)
+        yield ReportHeading(title)
     for number, manifest in enumerate(manifests, 1):
         if len(manifests) > 1:
-            yield Heading(f"Group {number} of the sessions", 3)
+            yield ReportHeading(f"Group {number} of the sessions", 3)
         yield FactList(manifest.summary)
         if manifest.differences:
             yield ReportTable(("Fact", "Before", "After"), manifest.differences)

@@ -248,14 +248,16 @@ def test_a_change_that_redaction_hides_is_still_reported(project):
 
 
 def test_a_signals_name_is_redacted_in_its_chart(project):
+    name = "vip_77341"
+
     def unhappy(turn):
         healthy(turn)
-        turn.signal("vip_77341", turn.instructions.prompt == V2)
+        turn.signal(name, turn.instructions.prompt == V2)
 
     project.configure(top="redact = ['vip_\\d+']")
-    with project.hook() as pins:
-        pins.signal("earlier", "vip_77341", False)
-    start(project, LONG, *REST, signals={"vip_77341": {}})
+    project.load(desk.fleet(2))
+    talk(project, ["earlier"], old=unhappy)
+    start(project, LONG, *REST, signals={name: {}})
     talk(project, new=unhappy, old=unhappy)
     go_on(project, 3)
 
