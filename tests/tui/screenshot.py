@@ -1,4 +1,4 @@
-"""Takes the README's picture: the demo's good story, where it first needs a person's review."""
+"""Takes the README's picture: the demo's good story, where its cause waits for a decision."""
 
 import asyncio
 import os
@@ -20,7 +20,7 @@ async def take():
                 ("1-longer-returns", ["enter"]),
                 ("Nothing has changed yet", ["c", "y"]),
                 ("Needs your approval", ["a", "y"]),
-                (r"(?s)WAITING.*before the run goes on", []),
+                (r"(?s)WAITING.*before the run goes on.*IN DOUBT", []),
             ):
                 await seat.shows(shown)
                 await seat.press(*keys)
