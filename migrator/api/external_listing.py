@@ -12,7 +12,7 @@ from migrator.core.search.phrases import Phrase
 from migrator.core.search.query import SessionQuery
 from migrator.core.sessions import SessionInfo, Transcript
 from migrator.store import Tx
-from migrator.views.sorting import Order
+from migrator.views.sorting import SortOrder
 
 _RELIST_SECONDS = 10
 """The shortest time between two listings."""
@@ -32,7 +32,7 @@ class ExternalListing:
         self._verdicts: dict[SessionInfo, bool] = {}
         """Whether each session contained `_phrase`. One is read again once its entry in the list has changed."""
 
-    async def ids(self, query: SessionQuery, order: Order) -> list[str]:
+    async def ids(self, query: SessionQuery, order: SortOrder) -> list[str]:
         """Returns the sessions that have the query's attributes and times, whatever their text."""
         began = time.monotonic()
         if began >= self._relist_at:
@@ -41,7 +41,7 @@ class ExternalListing:
             self._relist_at = began + max(_RELIST_SECONDS, _RELIST_FACTOR * (time.monotonic() - began))
         return await self._resources.read(self._filter_and_sort, query, order)
 
-    def _filter_and_sort(self, tx: Tx, query: SessionQuery, order: Order) -> list[str]:
+    def _filter_and_sort(self, tx: Tx, query: SessionQuery, order: SortOrder) -> list[str]:
         ids = set(self.sessions)
         if query.where:
             ids &= tx.session_lists.with_attributes(self._target, query.where)

@@ -15,7 +15,7 @@ from migrator.rollout.status import view_charts, view_header, view_move, view_ru
 from migrator.store import Tx
 from migrator.views.runs import MoveDetail, MoveRow, RunCharts, RunHeader, RunView
 from migrator.views.sessions import TargetView
-from migrator.views.sorting import Order
+from migrator.views.sorting import SortOrder
 
 _HAS_STEPS = re.compile(rb"^[\"']?steps[\"']? *:", re.MULTILINE)
 
@@ -107,7 +107,7 @@ class Queries:
         return await self._slow.read(view_target, name)
 
     async def move_positions(
-        self, run_id: str, text: str, *, needy: bool, order: Order | None = None
+        self, run_id: str, text: str, *, needy: bool, order: SortOrder | None = None
     ) -> list[int]:
         """Returns the positions of a run's moves that match `text`: with `needy`, only those behind a hold."""
         return await self._slow.read(

@@ -14,9 +14,9 @@ from migrator.core.sessions import ExternalSource
 from migrator.sessions.search_index import Indexer
 from migrator.store import Tx
 from migrator.views.sessions import SearchResult, SessionRow
-from migrator.views.sorting import Order
+from migrator.views.sorting import SortOrder
 
-BY_ID = Order("session")
+BY_ID = SortOrder("session")
 _PAGE_SIZE = 500
 _EXTERNAL_PAGE_SIZE = 20
 """An external source is production's own database, so few of its sessions are read at once."""
@@ -41,7 +41,7 @@ class SessionSearch:
             names = await self._slow.read(lambda tx: tx.attributes.names(self._target))
         return parse_query(typed, names, time.time())
 
-    async def find(self, query: SessionQuery, order: Order = BY_ID) -> AsyncIterator[SearchResult]:
+    async def find(self, query: SessionQuery, order: SortOrder = BY_ID) -> AsyncIterator[SearchResult]:
         """Yields the result as it grows, so that the first matches can be shown at once. The last one is whole."""
         if self.external:
             ids = await self.external.ids(query, order)
@@ -63,7 +63,7 @@ class SessionSearch:
             unreadable += [session_id for session_id in to_read if verdicts[session_id] is None]
             yield SearchResult(list(found), start + len(page), len(ids), list(unreadable))
 
-    async def find_all(self, query: SessionQuery, order: Order = BY_ID) -> SearchResult:
+    async def find_all(self, query: SessionQuery, order: SortOrder = BY_ID) -> SearchResult:
         whole = SearchResult([], 0, 0)
         async for result in self.find(query, order):
             whole = result

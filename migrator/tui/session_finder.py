@@ -15,7 +15,7 @@ from migrator.text import plural
 from migrator.tui.render.text import MUTED, WARN, joined, line
 from migrator.tui.widgets.table import Table
 from migrator.views.sessions import SearchResult, SessionRow
-from migrator.views.sorting import Order
+from migrator.views.sorting import SortOrder
 
 _PAINT_EVERY_SECONDS = 0.25
 _WAIT_FOR_ANSWER_SECONDS = 2
@@ -43,11 +43,11 @@ class SessionFinder:
         self._typed = typed
         self._redraw = redraw
         self._result: SearchResult | None = None
-        self._shown: tuple[str, Order] | None = None
+        self._shown: tuple[str, SortOrder] | None = None
         """The text and the order that the table's rows answer."""
 
     @property
-    def _asked(self) -> tuple[str, Order]:
+    def _asked(self) -> tuple[str, SortOrder]:
         return self._typed().strip(), self._table.order or BY_ID
 
     @property
@@ -78,14 +78,14 @@ class SessionFinder:
                 self._show(result, asked)
                 paint_at = time.monotonic() + _PAINT_EVERY_SECONDS
 
-    async def _sort_matches(self, search: SessionSearch, asked: tuple[str, Order]) -> None:
+    async def _sort_matches(self, search: SessionSearch, asked: tuple[str, SortOrder]) -> None:
         """Put the sessions that have been found in another order, without searching them again."""
         in_order = await search.find_all(replace(self.query, phrase=None), asked[1])
         if self._result:
             found = set(self._result.ids)
             self._show(replace(self._result, ids=[id_ for id_ in in_order.ids if id_ in found]), asked)
 
-    def _show(self, result: SearchResult, asked: tuple[str, Order]) -> None:
+    def _show(self, result: SearchResult, asked: tuple[str, SortOrder]) -> None:
         earlier = self._table.selected_key
         is_new_text = not self._shows_the_typed_text
         empty_text = "No session matches." if result.is_whole else "Searching…"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class SortOrder:
     """The column that a list is sorted by, named by its title in lower case. Rows with no value there come last."""
 
     by: str

@@ -21,7 +21,7 @@ from migrator.store.tables.checks import ASSURANCE, WITH_DETAILS, to_check
 from migrator.store.tables.moves import to_move
 from migrator.store.tables.transcripts import to_session_info
 from migrator.views.runs import MoveRow
-from migrator.views.sorting import Order
+from migrator.views.sorting import SortOrder
 
 _EXTRACTED = '%"extracted":true%'
 """A LIKE pattern for a snapshot's stored validation, so that a page of rows need not parse any JSON."""
@@ -63,7 +63,7 @@ class ViewQueries(TableBase):
     # Moves
 
     def move_positions(
-        self, run_id: str, text: str, *, needs_a_person: bool, order: Order | None = None
+        self, run_id: str, text: str, *, needs_a_person: bool, order: SortOrder | None = None
     ) -> list[int]:
         """Returns the positions of the moves whose session id, state or reason contains `text`.
 

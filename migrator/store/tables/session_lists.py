@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from migrator.core.attributes import Conditions
 from migrator.core.search.query import SessionQuery
 from migrator.store.sql import Row, TableBase, placeholders
-from migrator.views.sorting import Order
+from migrator.views.sorting import SortOrder
 
 _ITS = "x.target = t.target AND x.session_id = t.session_id"
 _IS_BUSY = """t.session_id IN (SELECT session_id FROM turns WHERE target = ? AND ended_at IS NULL AND lease_until > ?
@@ -30,7 +30,7 @@ def _has_value_in(allowed: Sequence[str]) -> str:
 class SessionLists(TableBase):
     """Reads the ids of sessions. The rows of those that are on screen are read afterwards."""
 
-    def ids(self, target: str, query: SessionQuery, order: Order) -> list[str]:
+    def ids(self, target: str, query: SessionQuery, order: SortOrder) -> list[str]:
         """Returns the sessions of the built-in source that have the query's attributes and times, whatever their text."""
         conditions = ["t.target = ?"]
         values: list[object] = [target]

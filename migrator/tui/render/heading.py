@@ -7,13 +7,13 @@ from textual.content import Content
 
 from migrator.tui.render.columns import Column, ColumnLayout
 from migrator.tui.render.text import ACTIVE, MUTED
-from migrator.views.sorting import Order
+from migrator.views.sorting import SortOrder
 
 
-class Heading:
+class TableHeading:
     """The line of titles, with a mark on the column that the table is sorted by."""
 
-    def __init__(self, columns: Sequence[Column], layout: ColumnLayout, order: Order | None) -> None:
+    def __init__(self, columns: Sequence[Column], layout: ColumnLayout, order: SortOrder | None) -> None:
         self.order = order
         self._first_order = order
         self._titles = [column.title for column in columns]
@@ -32,22 +32,22 @@ class Heading:
         mark = "▼" if self.order.descending else "▲"
         return Content.styled(title + mark, f"bold {ACTIVE}")
 
-    def next_order(self, width: int) -> Order | None:
+    def next_order(self, width: int) -> SortOrder | None:
         """Return the order of the next column in sight or, after the last, the order that the table began with."""
         names = list(self._in_sight(width))
         if self.order and self.order.by in names:
             names = names[names.index(self.order.by) + 1 :]
-        return Order(names[0]) if names else self._first_order
+        return SortOrder(names[0]) if names else self._first_order
 
-    def reversed_order(self) -> Order:
-        order = self.order or Order(self._titles[0].lower())
-        return Order(order.by, not order.descending)
+    def reversed_order(self) -> SortOrder:
+        order = self.order or SortOrder(self._titles[0].lower())
+        return SortOrder(order.by, not order.descending)
 
-    def order_at(self, x: int, width: int) -> Order | None:
+    def order_at(self, x: int, width: int) -> SortOrder | None:
         """Return the order that a click asks for, or None if it missed the titles. A second click reverses it."""
         for name, cells in self._in_sight(width).items():
             if x in cells:
-                return Order(name, descending=self.order == Order(name))
+                return SortOrder(name, descending=self.order == SortOrder(name))
         return None
 
     def _in_sight(self, width: int) -> dict[str, range]:

@@ -18,7 +18,7 @@ from migrator.tui.widgets.safety_panel import SafetyPanel
 from migrator.tui.widgets.table import Table
 from migrator.tui.widgets.text_grid import TextGrid
 from migrator.views.runs import MoveDetail, MoveRow
-from migrator.views.sorting import Order
+from migrator.views.sorting import SortOrder
 
 _FEWEST_SIGNAL_LINES = 5
 _WIDTH_FOR_WIDE_BARS = 140
@@ -59,7 +59,7 @@ class RunScreen(RunAwareScreen[LiveRun]):
             sortable=True,
         )
         self._needs_me_only = False
-        self._listed_in: Order | None = None
+        self._listed_in: SortOrder | None = None
         self._selected_detail: MoveDetail | None = None
         self._landed_at: int | None = 0
         """The row that the cursor was put on, or None once the operator has moved it."""

@@ -14,10 +14,10 @@ from textual.visual import Visual
 
 from migrator.tui import keys
 from migrator.tui.render.columns import Column, ColumnLayout
-from migrator.tui.render.heading import Heading
+from migrator.tui.render.heading import TableHeading
 from migrator.tui.render.text import ACTIVE, MUTED, line
 from migrator.tui.widgets.titled import TitledWidget
-from migrator.views.sorting import Order
+from migrator.views.sorting import SortOrder
 
 K = TypeVar("K")
 R = TypeVar("R")
@@ -63,7 +63,7 @@ class Table(ScrollView, TitledWidget, Generic[K, R], can_focus=True, inherit_bin
         *,
         id: str,  # noqa: A002 - Textual's name
         sortable: bool = False,
-        order: Order | None = None,
+        order: SortOrder | None = None,
     ) -> None:
         super().__init__(id=id, classes="framed")
         self.set_titles(title)
@@ -72,7 +72,7 @@ class Table(ScrollView, TitledWidget, Generic[K, R], can_focus=True, inherit_bin
         self._sortable = sortable
         self._empty_text = ""
         self._columns = ColumnLayout(columns)
-        self._heading = Heading(columns, self._columns, order)
+        self._heading = TableHeading(columns, self._columns, order)
         if sortable:
             self._heading.make_room_for_marks()
         self._cells_of = cells
@@ -165,7 +165,7 @@ class Table(ScrollView, TitledWidget, Generic[K, R], can_focus=True, inherit_bin
             self.post_message(self.Moved())
 
     @property
-    def order(self) -> Order | None:
+    def order(self) -> SortOrder | None:
         """Return the column that the rows are sorted by, or None for the order in which they come."""
         return self._heading.order
 
@@ -175,7 +175,7 @@ class Table(ScrollView, TitledWidget, Generic[K, R], can_focus=True, inherit_bin
     def reverse_order(self) -> None:
         self._sort(self._heading.reversed_order())
 
-    def _sort(self, order: Order | None) -> None:
+    def _sort(self, order: SortOrder | None) -> None:
         self._heading.order = order
         self.refresh()
         self.post_message(self.Sorted())
