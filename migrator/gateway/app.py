@@ -17,7 +17,7 @@ from migrator.gateway.counts import RequestCounts
 from migrator.gateway.recording import AcceptedKeys, ReplyRecorder
 from migrator.gateway.relay import AsgiMessage, HttpRequest, Receive, Relay, ReplyWatcher, Send, send_whole
 from migrator.gateway.server import new_server
-from migrator.gateway.serving import RequestServer, ServedRequest
+from migrator.gateway.serving import PreparedRequest, RequestServer
 from migrator.gateway.sessions import GatewaySessions
 from migrator.gateway.upstream import Upstream
 from migrator.hooks.client_thread import HookRunner
@@ -79,19 +79,19 @@ class Gateway:
             )
         self._sessions.known.refresh(tx)
 
-    async def _serve(self, request: HttpRequest) -> ServedRequest:
+    async def _serve(self, request: HttpRequest) -> PreparedRequest:
         api = wire.api_of(request.url.raw_path) if request.method == "POST" else None
         if api is None:
-            return ServedRequest(request, RequestOutcome.OTHER_ROUTE)
+            return PreparedRequest(request, RequestOutcome.OTHER_ROUTE)
         try:
             return await self._server.serve(request, api)
         except wire.UnreadableRequestError:
-            return ServedRequest(request, RequestOutcome.UNREADABLE)
+            return PreparedRequest(request, RequestOutcome.UNREADABLE)
         except Exception as error:  # noqa: BLE001 - the user gets an answer, whatever has gone wrong
             warn_once(f"The gateway met an unexpected {type(error).__name__}. Such requests pass unchanged.")
-            return ServedRequest(request, RequestOutcome.FAULT)
+            return PreparedRequest(request, RequestOutcome.FAULT)
 
-    def _watcher_for(self, served: ServedRequest) -> ReplyWatcher:
+    def _watcher_for(self, served: PreparedRequest) -> ReplyWatcher:
         if served.rewritten is None:
             self._counts.add(served.outcome)
             return ReplyWatcher()

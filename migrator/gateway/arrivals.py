@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from migrator.core.sessions import Pin
 from migrator.core.turn_reports import TurnNotes
-from migrator.gateway.calls import ModelCall, Placement, place, was_handed_to
+from migrator.gateway.calls import Placement, SessionCall, place, was_handed_to
 from migrator.gateway.in_flight import pins_in_flight, set_in_flight
 from migrator.gateway.known_prompts import KnownPrompts
 from migrator.gateway.session_state import GatewayState, GatewayTurn
@@ -37,7 +37,7 @@ class Arrival:
 
 
 def arrive(
-    call: ModelCall,
+    call: SessionCall,
     row: GatewayRow,
     unsaved: str,
     session_pin: Pin | None,
@@ -77,7 +77,7 @@ def arrive(
 
 
 def _turn_under_way(
-    state: GatewayState, call: ModelCall, placement: Placement, now: float
+    state: GatewayState, call: SessionCall, placement: Placement, now: float
 ) -> GatewayTurn | None:
     turn = placement.turn
     if placement.kind == "side_call":  # such as an agent that is called as a tool
@@ -96,14 +96,14 @@ class Arrivals:
         self._known = known
         self._unsaved = unsaved
 
-    def write(self, tx: Tx, calls: Sequence[ModelCall]) -> list[Arrival]:
+    def write(self, tx: Tx, calls: Sequence[SessionCall]) -> list[Arrival]:
         """Reads the pins and marks the sessions as busy, in one step so that no apply can come between."""
         return self._look_up(tx, calls, marks_busy=True)
 
-    def read(self, tx: Tx, calls: Sequence[ModelCall]) -> list[Arrival]:
+    def read(self, tx: Tx, calls: Sequence[SessionCall]) -> list[Arrival]:
         return self._look_up(tx, calls, marks_busy=False)
 
-    def _look_up(self, tx: Tx, calls: Sequence[ModelCall], *, marks_busy: bool) -> list[Arrival]:
+    def _look_up(self, tx: Tx, calls: Sequence[SessionCall], *, marks_busy: bool) -> list[Arrival]:
         target = calls[0].record.target
         table = GatewayTable(tx.sql)
         session_ids = sorted({call.session_id for call in calls})
@@ -128,7 +128,7 @@ class Arrivals:
         set_in_flight(tx, target, rows, marked)
         return arrivals
 
-    def _first_pins(self, tx: Tx, calls: Sequence[ModelCall]) -> dict[str, Pin]:
+    def _first_pins(self, tx: Tx, calls: Sequence[SessionCall]) -> dict[str, Pin]:
         """Chooses the pins of sessions that have none, by the id of each call."""
         if not calls:
             return {}

@@ -11,7 +11,7 @@ from migrator.core.values import sha256
 from migrator.gateway.histories import (
     HASH_LENGTH,
     Anchor,
-    SentTurn,
+    ShownTurn,
     after_last_reply,
     find_anchor,
     hash_of_last,
@@ -25,7 +25,7 @@ _MESSAGES_IN_FINGERPRINT = 4
 
 
 @dataclass
-class ModelCall:
+class SessionCall:
     """One request of a session. The fields from `arrived_at` on are set once its pin has been chosen."""
 
     record: TurnRecord
@@ -60,7 +60,7 @@ class ModelCall:
         return bool(self.previous_response or self.conversation)
 
     @cached_property
-    def turns(self) -> list[SentTurn]:
+    def turns(self) -> list[ShownTurn]:
         return split_history(self.history)
 
     @cached_property
@@ -100,7 +100,7 @@ class Placement:
     """What it adds to the turn that it continues."""
 
 
-def place(state: GatewayState, call: ModelCall) -> Placement:
+def place(state: GatewayState, call: SessionCall) -> Placement:
     """Decides what a call is to its session. It changes nothing."""
     for turn in reversed(state.turns):
         if placement := _place_in(state, turn, call):
@@ -110,7 +110,7 @@ def place(state: GatewayState, call: ModelCall) -> Placement:
     return Placement("begins")
 
 
-def _place_in(state: GatewayState, turn: GatewayTurn, call: ModelCall) -> Placement | None:
+def _place_in(state: GatewayState, turn: GatewayTurn, call: SessionCall) -> Placement | None:
     if _displaces(state, turn, call):
         return Placement("begins", turn)
     if turn.hands_off and turn.stage == "waiting" and not call.brings_results and call.caller.kind != "main":
@@ -129,7 +129,7 @@ def _place_in(state: GatewayState, turn: GatewayTurn, call: ModelCall) -> Placem
     return Placement("continues", turn, tuple(added))
 
 
-def _displaces(state: GatewayState, turn: GatewayTurn, call: ModelCall) -> bool:
+def _displaces(state: GatewayState, turn: GatewayTurn, call: SessionCall) -> bool:
     """Whether the call shows that a doubtful turn was a side call: it is heavier, and lacks that turn's reply."""
     if not (turn.is_doubtful and turn.is_open) or call.caller.is_like(turn.caller):
         return False
@@ -139,7 +139,7 @@ def _displaces(state: GatewayState, turn: GatewayTurn, call: ModelCall) -> bool:
     return call.caller.weight > turn.caller.weight and not has_its_reply
 
 
-def _says_it_again(state: GatewayState, turn: GatewayTurn, call: ModelCall) -> bool:
+def _says_it_again(state: GatewayState, turn: GatewayTurn, call: SessionCall) -> bool:
     """Whether a request that is just like the last is a new turn, from an app that sends little or no history."""
     if turn.stage != "answered" or call.is_marked_retry or call.previous_response or call.brings_results:
         return False
@@ -149,7 +149,7 @@ def _says_it_again(state: GatewayState, turn: GatewayTurn, call: ModelCall) -> b
     return call.turns[-2].mark == state.mark_of(turn)
 
 
-def _added_to(state: GatewayState, turn: GatewayTurn, call: ModelCall) -> list[Message] | None:
+def _added_to(state: GatewayState, turn: GatewayTurn, call: SessionCall) -> list[Message] | None:
     """Returns what the call adds to the turn, or None if it does not go on with that."""
     if turn.stage == "waiting" and not turn.awaited and not call.tail:  # the model had paused
         return []
@@ -169,12 +169,12 @@ def _added_to(state: GatewayState, turn: GatewayTurn, call: ModelCall) -> list[M
     return None
 
 
-def _is_in_last_turn(anchor: Anchor | None, turn: GatewayTurn, call: ModelCall) -> bool:
+def _is_in_last_turn(anchor: Anchor | None, turn: GatewayTurn, call: SessionCall) -> bool:
     """Whether the history's last user message is the turn's."""
     return anchor == Anchor(len(call.turns) - 1, turn.number) and bool(call.turns[-1].opening)
 
 
-def _may_begin(state: GatewayState, call: ModelCall) -> bool:
+def _may_begin(state: GatewayState, call: SessionCall) -> bool:
     """Whether a call that is no part of a known turn is a turn of its own."""
     caller = call.caller
     if not call.turns:
@@ -197,7 +197,7 @@ def _may_begin(state: GatewayState, call: ModelCall) -> bool:
     return anchor is not None and anchor.number == state.count
 
 
-def was_handed_to(state: GatewayState, call: ModelCall, placement: Placement) -> bool:
+def was_handed_to(state: GatewayState, call: SessionCall, placement: Placement) -> bool:
     """Whether the call is from an agent that another has handed the conversation to, in this turn or before."""
     turn = placement.turn or next(reversed(state.turns), None)
     if turn is None:
@@ -207,7 +207,7 @@ def was_handed_to(state: GatewayState, call: ModelCall, placement: Placement) ->
     return placement.kind == "continues" and not call.caller.is_like(turn.first_caller)
 
 
-def is_doubtful(state: GatewayState, call: ModelCall) -> bool:
+def is_doubtful(state: GatewayState, call: SessionCall) -> bool:
     """Whether a call may yet prove to be a side call that came before the main agent's."""
     if call.caller.kind == "main" or call.caller.has_tools:
         return False

@@ -18,7 +18,7 @@ HASH_LENGTH = 12
 
 
 @dataclass(frozen=True)
-class SentTurn:
+class ShownTurn:
     """One user message of a request's history, and what follows it. The first may have no user message."""
 
     opening: list[Message]
@@ -57,8 +57,8 @@ def hash_of_last(messages: Sequence[Message]) -> str:
     return fingerprint(messages[-1])[:HASH_LENGTH]
 
 
-def split_history(history: Sequence[Message]) -> list[SentTurn]:
-    turns = [SentTurn([], [])]
+def split_history(history: Sequence[Message]) -> list[ShownTurn]:
+    turns = [ShownTurn([], [])]
     for message in history:
         rest = turns[-1].rest
         if message.role != "user":
@@ -67,11 +67,11 @@ def split_history(history: Sequence[Message]) -> list[SentTurn]:
         opening = [message]
         while rest and rest[-1].role == "system":
             opening.insert(0, rest.pop())
-        turns.append(SentTurn(opening, []))
+        turns.append(ShownTurn(opening, []))
     return [turn for turn in turns if turn.opening or turn.rest]
 
 
-def find_anchor(state: GatewayState, turns: Sequence[SentTurn]) -> Anchor | None:
+def find_anchor(state: GatewayState, turns: Sequence[ShownTurn]) -> Anchor | None:
     """Finds the latest of the session's turns among `turns`. Returns None if they show none of them."""
     if not turns or not state.marks:
         return None
@@ -91,7 +91,7 @@ def find_anchor(state: GatewayState, turns: Sequence[SentTurn]) -> Anchor | None
     return None
 
 
-def _showing(mark: TurnMark, turns: Sequence[SentTurn]) -> list[int]:
+def _showing(mark: TurnMark, turns: Sequence[ShownTurn]) -> list[int]:
     """Returns the places of the turns that are like the mark. A tool call alone is no sign, since many are the same."""
     alike = (index for index, turn in enumerate(turns) if _likeness(mark, turn.mark))
     return [index for index in alike if mark.user == turns[index].mark.user or turns[index].ends_in_words]
@@ -109,7 +109,7 @@ def _likeness(one: TurnMark, other: TurnMark) -> int:
     return 2 * same_user + same_reply
 
 
-def _fit(marks: Sequence[TurnMark], turns: Sequence[SentTurn]) -> int:
+def _fit(marks: Sequence[TurnMark], turns: Sequence[ShownTurn]) -> int:
     """Scores how well the marks and the turns agree, from their ends backwards."""
     pairs = zip(reversed(marks), reversed(turns), strict=False)
     return sum(takewhile(bool, (_likeness(mark, turn.mark) for mark, turn in pairs)))

@@ -9,14 +9,14 @@ from typing import Any
 
 from migrator.core.sessions import Pin
 from migrator.core.values import to_json
-from migrator.gateway.calls import ModelCall
+from migrator.gateway.calls import SessionCall
 from migrator.gateway.session_turns import REQUEST_LEASE
 from migrator.store import Tx
 from migrator.store.tables.gateway import GatewayRow, GatewayTable
 
 
 def set_in_flight(
-    tx: Tx, target: str, rows: Mapping[str, GatewayRow], calls: Sequence[tuple[ModelCall, Pin | None, bool]]
+    tx: Tx, target: str, rows: Mapping[str, GatewayRow], calls: Sequence[tuple[SessionCall, Pin | None, bool]]
 ) -> None:
     """Records for each call the pin that it is served, and whether it still awaits the model. The rows are locked."""
     now = tx.now

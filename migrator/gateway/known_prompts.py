@@ -11,7 +11,7 @@ from migrator.store.tables.run_instructions import RunInstructionsTable
 
 
 @dataclass(frozen=True, slots=True)
-class KnownAgent:
+class PromptOwner:
     """The agent that has some prompt."""
 
     name: str | None
@@ -26,14 +26,14 @@ class KnownAgent:
         return instructions.agents.get(self.name, Instructions(""))
 
 
-def agents_by_prompt(known: Iterable[Instructions]) -> dict[str, KnownAgent]:
+def agents_by_prompt(known: Iterable[Instructions]) -> dict[str, PromptOwner]:
     """Returns the agent of each prompt. Where several have the same, a main agent and then the earliest counts."""
-    main: dict[str, KnownAgent] = {}
-    others: dict[str, KnownAgent] = {}
+    main: dict[str, PromptOwner] = {}
+    others: dict[str, PromptOwner] = {}
     for instructions in known:
-        main.setdefault(instructions.prompt, KnownAgent(None, instructions))
+        main.setdefault(instructions.prompt, PromptOwner(None, instructions))
         for name, agent in instructions.agents.items():
-            others.setdefault(agent.prompt, KnownAgent(name, instructions))
+            others.setdefault(agent.prompt, PromptOwner(name, instructions))
     return {prompt: agent for prompt, agent in (others | main).items() if prompt}
 
 
@@ -45,7 +45,7 @@ class KnownPrompts:
     """
 
     def __init__(self, target: str) -> None:
-        self.agents: dict[str, KnownAgent] = {}
+        self.agents: dict[str, PromptOwner] = {}
         self.defaults: list[tuple[Pin, Instructions]] = []
         """The target's default and those that it replaced, newest first."""
         self._target = target
@@ -67,7 +67,7 @@ class KnownPrompts:
         self.defaults = defaults
         self._read_at = version
 
-    def adopted_tools(self, agent: KnownAgent) -> set[str]:
+    def adopted_tools(self, agent: PromptOwner) -> set[str]:
         """Returns the names of the tools that the app had for an agent before any run."""
         if not self.defaults:
             return set()

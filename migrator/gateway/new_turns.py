@@ -6,8 +6,8 @@ from itertools import pairwise
 from migrator.core.messages import Message
 from migrator.core.sessions import Pin, hash_user_text
 from migrator.core.values import digest_of, new_id, sha256
-from migrator.gateway.calls import ModelCall
-from migrator.gateway.histories import HASH_LENGTH, Anchor, SentTurn
+from migrator.gateway.calls import SessionCall
+from migrator.gateway.histories import HASH_LENGTH, Anchor, ShownTurn
 from migrator.gateway.notes import merge_notes, with_missed_request
 from migrator.gateway.session_state import FoundTurn, GatewayState, TurnMark
 from migrator.store.tables.gateway import GatewayRow
@@ -40,7 +40,7 @@ def hash_response_id(response_id: str) -> str:
 
 
 def read_new_turn(
-    state: GatewayState, call: ModelCall, stored: GatewayRow | None, *, is_sure: bool
+    state: GatewayState, call: SessionCall, stored: GatewayRow | None, *, is_sure: bool
 ) -> NewTurn:
     """`stored` is what the store has of the session, unless it is down."""
     turns = call.turns
@@ -61,16 +61,12 @@ def read_new_turn(
     if is_new_session and first == 1 and not turns[0].opening:
         first = 0  # a greeting
 
-    found = []
-    marks = []
     missed = [index for index in range(earliest, first) if _is_missed(state, turns[index], anchor)]
-    for place, index in enumerate(missed):
-        record = _record_of(call, range(index, index + 1), [*state.marks, *marks])
-        record = replace(record, started_at=call.arrived_at - (len(missed) - place) * _GAP_SECONDS)
-        served = call.unopened_pin if index == first - 1 and not call.brings_results else None
-        found.append(_found(state, call, record, turns[index].messages, served, is_sure=is_sure))
-        if turns[index].opening:
-            marks.append(turns[index].mark)
+    marks = [turns[index].mark for index in missed if turns[index].opening]
+    found = []
+    is_imported = is_first_sight and stored is not None and stored.stored_turns >= max(1, len(marks))
+    if not is_imported:
+        found = _found_in_history(state, call, missed, is_sure=is_sure)
     if _follows_unseen_response(state, call):
         at = call.arrived_at - _GAP_SECONDS
         record = replace(call.record, id=new_id("t"), started_at=at, opening=_NEVER_SEEN)
@@ -87,7 +83,24 @@ def read_new_turn(
     )
 
 
-def _is_missed(state: GatewayState, turn: SentTurn, anchor: Anchor | None) -> bool:
+def _found_in_history(
+    state: GatewayState, call: SessionCall, missed: list[int], *, is_sure: bool
+) -> list[FoundTurn]:
+    """Returns the turns at these places in the call's history, dated just before the call."""
+    found = []
+    earlier = list(state.marks)
+    for place, index in enumerate(missed):
+        turn = call.turns[index]
+        record = _record_of(call, range(index, index + 1), earlier)
+        record = replace(record, started_at=call.arrived_at - (len(missed) - place) * _GAP_SECONDS)
+        served = call.unopened_pin if index == missed[-1] and not call.brings_results else None
+        found.append(_found(state, call, record, turn.messages, served, is_sure=is_sure))
+        if turn.opening:
+            earlier.append(turn.mark)
+    return found
+
+
+def _is_missed(state: GatewayState, turn: ShownTurn, anchor: Anchor | None) -> bool:
     """Whether the gateway has not seen a turn that comes after the anchor."""
     if not turn.opening:  # what trimming has left of a turn, or else a greeting
         return not state.count
@@ -96,14 +109,14 @@ def _is_missed(state: GatewayState, turn: SentTurn, anchor: Anchor | None) -> bo
     return is_latest_shown or turn.mark not in state.marks
 
 
-def _follows_unseen_response(state: GatewayState, call: ModelCall) -> bool:
+def _follows_unseen_response(state: GatewayState, call: SessionCall) -> bool:
     """Whether the upstream keeps earlier turns for this request that the gateway has not seen."""
     if not call.previous_response or hash_response_id(call.previous_response) in state.response_ids:
         return False
     return not state.turns or state.turns[-1].stage in ("answered", "waiting")
 
 
-def _record_of(call: ModelCall, indexes: range, earlier: list[TurnMark]) -> TurnRecord:
+def _record_of(call: SessionCall, indexes: range, earlier: list[TurnMark]) -> TurnRecord:
     """Returns the record of the turn that these turns of the call's history make up. `earlier` came before it."""
     turns = [call.turns[index] for index in indexes if call.turns[index].opening]
     if not turns:
@@ -127,7 +140,7 @@ def _shared_id(record: TurnRecord, before: str, user: str, earlier: list[TurnMar
 
 def _found(
     state: GatewayState,
-    call: ModelCall,
+    call: SessionCall,
     record: TurnRecord,
     messages: list[Message],
     served: Pin | None,

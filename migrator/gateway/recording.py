@@ -9,10 +9,10 @@ from functools import partial
 from migrator.core.gateway import RequestOutcome
 from migrator.core.values import sha256
 from migrator.gateway import wire
-from migrator.gateway.calls import ModelCall
+from migrator.gateway.calls import SessionCall
 from migrator.gateway.counts import RequestCounts
 from migrator.gateway.relay import Headers, ReplyWatcher, header, without
-from migrator.gateway.serving import ServedRequest
+from migrator.gateway.serving import PreparedRequest
 from migrator.gateway.session_turns import CallFailure, SessionTurns
 from migrator.gateway.sessions import GatewaySessions
 from migrator.hooks.log_once import warn_once
@@ -62,7 +62,7 @@ class ReplyRecorder(ReplyWatcher):
 
     def __init__(
         self,
-        served: ServedRequest,
+        served: PreparedRequest,
         sessions: GatewaySessions,
         counts: RequestCounts,
         keys: AcceptedKeys,
@@ -137,7 +137,7 @@ class ReplyRecorder(ReplyWatcher):
             self._counts.add(self._outcome)
 
     def _open_turn_soon(self) -> None:
-        def open_turn(call: ModelCall) -> None:
+        def open_turn(call: SessionCall) -> None:
             self._opening = asyncio.create_task(self._guarded(self._sessions.accept(call)))
 
         if call := self._served.call:
@@ -158,10 +158,10 @@ class ReplyRecorder(ReplyWatcher):
     async def _record_failure(self, failure: CallFailure) -> None:
         await self._finish(partial(SessionTurns.fail, failure=failure))
 
-    async def _finish(self, apply: Callable[[SessionTurns, ModelCall], None]) -> None:
+    async def _finish(self, apply: Callable[[SessionTurns, SessionCall], None]) -> None:
         await self._record(lambda call: self._sessions.finish(call, lambda turns: apply(turns, call)))
 
-    async def _record(self, write: Callable[[ModelCall], Awaitable[None]]) -> None:
+    async def _record(self, write: Callable[[SessionCall], Awaitable[None]]) -> None:
         """Records the call's end, unless that has been done. It goes on even if the client leaves meanwhile."""
 
         async def after_opening() -> None:

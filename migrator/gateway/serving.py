@@ -12,8 +12,8 @@ from migrator.core.values import JsonObject
 from migrator.formats.traces.logged_messages import is_other_agents_work
 from migrator.gateway import wire
 from migrator.gateway.arrivals import Arrival
-from migrator.gateway.calls import ModelCall
-from migrator.gateway.known_prompts import KnownAgent, agents_by_prompt
+from migrator.gateway.calls import SessionCall
+from migrator.gateway.known_prompts import PromptOwner, agents_by_prompt
 from migrator.gateway.relay import HttpRequest, header, without
 from migrator.gateway.session_headers import (
     is_marked_retry,
@@ -37,14 +37,14 @@ _KEPT_BY_UPSTREAM = (
 
 
 @dataclass(frozen=True, slots=True)
-class ServedRequest:
+class PreparedRequest:
     """A request as it goes to the upstream, and how its reply is to be followed."""
 
     http: HttpRequest
     outcome: RequestOutcome
     rewritten: wire.RewrittenRequest | None = None
     """None if the reply is only relayed."""
-    call: ModelCall | None = None
+    call: SessionCall | None = None
     """None if it is no part of a turn."""
     handoffs: frozenset[str] = frozenset()
     """The tools that the pin marks as handoffs."""
@@ -53,7 +53,7 @@ class ServedRequest:
 @dataclass(frozen=True, slots=True)
 class _KnownPrompt:
     match: wire.PromptMatch
-    agent: KnownAgent
+    agent: PromptOwner
 
 
 class RequestServer:
@@ -67,14 +67,14 @@ class RequestServer:
         self._mode = HookMode(GATEWAY, shadow=shadow, record=True)
         self._ask_usage = ask_usage and not shadow
 
-    async def serve(self, http: HttpRequest, api: Api) -> ServedRequest:
+    async def serve(self, http: HttpRequest, api: Api) -> PreparedRequest:
         """Raises UnreadableRequestError. If anything is raised, the session is left as it was."""
         request = wire.read_request(api, http.body)
         session_id = read_session_id(http.headers, request.session_id)
         if session_id is None:
-            return ServedRequest(http, RequestOutcome.NO_SESSION)
+            return PreparedRequest(http, RequestOutcome.NO_SESSION)
         if is_marked_side_call(http.headers):
-            return ServedRequest(http, RequestOutcome.SIDE_CALL)
+            return PreparedRequest(http, RequestOutcome.SIDE_CALL)
 
         known = _find(request, self._sessions.known.agents)
         call = self._describe(http, request, session_id, known)
@@ -85,7 +85,7 @@ class RequestServer:
             known = _find(request, agents_by_prompt(pinned) | self._sessions.known.agents)
             call = self._describe(http, request, session_id, known)
             if call.caller.kind == "unknown" and look.is_side_call:
-                return ServedRequest(http, RequestOutcome.UNKNOWN_PROMPT)
+                return PreparedRequest(http, RequestOutcome.UNKNOWN_PROMPT)
 
         arrival = await self._sessions.arrive(call)
         try:
@@ -99,10 +99,10 @@ class RequestServer:
 
     def _describe(
         self, http: HttpRequest, request: wire.ModelRequest, session_id: str, known: _KnownPrompt | None
-    ) -> ModelCall:
+    ) -> SessionCall:
         attributes = read_session_attributes(http.headers, self._runner.warn)
         record = new_turn(self._runner.target, session_id, None, attributes)
-        return ModelCall(
+        return SessionCall(
             replace(record, hook=self._runner.client.version),
             self._caller(request, known),
             [message for message in request.history if not is_other_agents_work(message.raw)],
@@ -128,10 +128,10 @@ class RequestServer:
         self,
         http: HttpRequest,
         request: wire.ModelRequest,
-        call: ModelCall,
+        call: SessionCall,
         known: _KnownPrompt | None,
         arrival: Arrival,
-    ) -> ServedRequest:
+    ) -> PreparedRequest:
         pinned = self._sessions.instructions_of(arrival.pin)
         turn = self._open_turn(call, arrival, pinned, known)
         if known:
@@ -142,7 +142,9 @@ class RequestServer:
                 turn.check(AppAgent("", True, request.instructions(), api=request.api), rewritten.sent)
         http = _with_body(http, rewritten)
         if arrival.is_side_call:
-            return ServedRequest(http, RequestOutcome.SIDE_CALL, rewritten if rewritten.edits_reply else None)
+            return PreparedRequest(
+                http, RequestOutcome.SIDE_CALL, rewritten if rewritten.edits_reply else None
+            )
 
         call.notes = turn.notes()
         if call.caller.kind == "guessed":
@@ -153,12 +155,12 @@ class RequestServer:
         if call.caller.kind == "unknown":
             outcome = RequestOutcome.UNKNOWN_PROMPT
         tools = pinned.tools_of_all_agents if pinned else []
-        return ServedRequest(
+        return PreparedRequest(
             http, outcome, rewritten, call, frozenset(map(tool_name, filter(is_handoff, tools)))
         )
 
     def _open_turn(
-        self, call: ModelCall, arrival: Arrival, pinned: Instructions | None, known: _KnownPrompt | None
+        self, call: SessionCall, arrival: Arrival, pinned: Instructions | None, known: _KnownPrompt | None
     ) -> OpenTurn:
         """Gives the call its pin, and returns the turn as the hook serves it."""
         call.arrived_at = arrival.at
@@ -212,7 +214,7 @@ class RequestServer:
         )
 
 
-def _find(request: wire.ModelRequest, agents: dict[str, KnownAgent]) -> _KnownPrompt | None:
+def _find(request: wire.ModelRequest, agents: dict[str, PromptOwner]) -> _KnownPrompt | None:
     try:
         match = request.find_prompt(agents)
     except AmbiguousSlotsError:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from migrator.core.messages import Message
 from migrator.core.signals import TOKENS
 from migrator.core.values import new_id
-from migrator.gateway.calls import ModelCall, Placement, is_doubtful, place
+from migrator.gateway.calls import Placement, SessionCall, is_doubtful, place
 from migrator.gateway.histories import count_replies, hash_of_last, unseen_part
 from migrator.gateway.new_turns import NewTurn, hash_response_id, read_new_turn
 from migrator.gateway.notes import merge_notes, with_missed_request
@@ -58,17 +58,17 @@ class SessionTurns:
     """What the store has of the session, unless it is down."""
     ended: list[tuple[GatewayTurn, EndedTurn]] = field(default_factory=list)
 
-    def accept(self, call: ModelCall) -> None:
+    def accept(self, call: SessionCall) -> None:
         """Takes in a call whose reply has begun."""
         placement = place(self.state, call)
         if not self._may_leave_nothing(call, placement):
             self._take_in(call, placement)
 
-    def renew(self, call: ModelCall) -> None:
+    def renew(self, call: SessionCall) -> None:
         if turn := self._turn_awaiting(call):
             turn.until = self.now + REQUEST_LEASE
 
-    def fail(self, call: ModelCall, failure: CallFailure) -> None:
+    def fail(self, call: SessionCall, failure: CallFailure) -> None:
         if not self._turn_awaiting(call):
             self.accept(call)
         if turn := self._turn_awaiting(call):
@@ -77,7 +77,7 @@ class SessionTurns:
             if not failure.may_be_retried:
                 self._end(turn)
 
-    def answer(self, call: ModelCall, reply: FollowedReply, *, hands_off: bool) -> None:
+    def answer(self, call: SessionCall, reply: FollowedReply, *, hands_off: bool) -> None:
         """Takes in a reply that the client is about to get whole."""
         if not self._turn_awaiting(call):
             placement = place(self.state, call)
@@ -115,7 +115,7 @@ class SessionTurns:
 
     # Taking in a call
 
-    def _may_leave_nothing(self, call: ModelCall, placement: Placement) -> bool:
+    def _may_leave_nothing(self, call: SessionCall, placement: Placement) -> bool:
         """Whether the call is taken in only if it gets a whole reply."""
         if placement.kind == "retries" and placement.turn:
             return not placement.turn.is_open
@@ -127,7 +127,7 @@ class SessionTurns:
             return False
         return hash_of_last(reply.messages) == self.state.mark_of(turn).reply
 
-    def _take_in(self, call: ModelCall, placement: Placement) -> None:
+    def _take_in(self, call: SessionCall, placement: Placement) -> None:
         if placement.kind == "side_call" or self._is_overtaken(call, placement):
             return
         doubtful = is_doubtful(self.state, call)
@@ -150,7 +150,7 @@ class SessionTurns:
         turn.was_cut = False
         self._go_on(turn, "asking", REQUEST_LEASE)
 
-    def _is_overtaken(self, call: ModelCall, placement: Placement) -> bool:
+    def _is_overtaken(self, call: SessionCall, placement: Placement) -> bool:
         """Whether a later request, with all that this one has, was taken in first."""
         if placement.kind != "begins" and placement.turn:
             turn = placement.turn
@@ -168,7 +168,7 @@ class SessionTurns:
         since = added_since + call.brings_results
         return any(mark.user == said for mark in self.state.marks[-since:])
 
-    def _begin(self, call: ModelCall, displaced: GatewayTurn | None) -> GatewayTurn:
+    def _begin(self, call: SessionCall, displaced: GatewayTurn | None) -> GatewayTurn:
         state = self.state
         if displaced:
             withdraw(state, displaced)
@@ -193,7 +193,7 @@ class SessionTurns:
         state.turns = [*state.open_turns, turn]
         return turn
 
-    def _finish_earlier_turns(self, call: ModelCall, new: NewTurn) -> None:
+    def _finish_earlier_turns(self, call: SessionCall, new: NewTurn) -> None:
         """Ends the turns that came before a new one, with whatever its history adds to them."""
         for turn in list(self.state.turns):
             is_shown = new.anchor is not None and new.anchor.number == turn.number
@@ -211,7 +211,7 @@ class SessionTurns:
             return True
         return not (self.is_sure or is_shown)
 
-    def _complete(self, turn: GatewayTurn, unseen: list[Message], call: ModelCall) -> None:
+    def _complete(self, turn: GatewayTurn, unseen: list[Message], call: SessionCall) -> None:
         """Gives a turn the end that a later history shows, as after the death of the replica that had it."""
         if not turn.is_open:
             turn = self._resume(turn, new_id("t"), turn.active_at)
@@ -223,7 +223,7 @@ class SessionTurns:
             turn.stage = "answered"
         self._end(turn)
 
-    def _reopen(self, turn: GatewayTurn, call: ModelCall) -> GatewayTurn:
+    def _reopen(self, turn: GatewayTurn, call: SessionCall) -> GatewayTurn:
         """Returns the turn that a call goes on with. No stored turn has two pins, or is opened twice."""
         if turn.is_open and turn.pin == call.pin:
             return turn
@@ -241,7 +241,7 @@ class SessionTurns:
         self.state.turns = [resumed if turn is ended else turn for turn in self.state.turns]
         return resumed
 
-    def _add_from_history(self, turn: GatewayTurn, messages: Sequence[Message], call: ModelCall) -> None:
+    def _add_from_history(self, turn: GatewayTurn, messages: Sequence[Message], call: SessionCall) -> None:
         """Adds messages that a request brought. A reply that the gateway never asked for went round it."""
         asked_for = int(turn.stage in ("asking", "failed", "unread") or call.unopened_pin is not None)
         if count_replies(messages) > asked_for and self.is_sure:
@@ -253,7 +253,7 @@ class SessionTurns:
             state = self.state
             state.response_ids = [*state.response_ids[1 - MOST_MARKS :], hash_response_id(reply.response_id)]
 
-    def _turn_awaiting(self, call: ModelCall) -> GatewayTurn | None:
+    def _turn_awaiting(self, call: SessionCall) -> GatewayTurn | None:
         awaiting = (turn for turn in self.state.open_turns if turn.stage == "asking")
         return next((turn for turn in awaiting if turn.call_id == call.id), None)
 
@@ -283,7 +283,7 @@ class SessionTurns:
         turn.tokens = 0
 
 
-def _is_edited_main_prompt(turn: GatewayTurn, call: ModelCall) -> bool:
+def _is_edited_main_prompt(turn: GatewayTurn, call: SessionCall) -> bool:
     """Whether an unknown prompt is the main agent's with other words in the middle, and not another agent's."""
     first = turn.first_caller
     return call.caller.kind == "unknown" and first.kind == "main" and call.caller.ends == first.ends

@@ -10,7 +10,7 @@ from migrator.core.errors import StoreError
 from migrator.core.instructions import Instructions
 from migrator.core.sessions import Pin
 from migrator.gateway.arrivals import Arrival, Arrivals, arrive
-from migrator.gateway.calls import ModelCall
+from migrator.gateway.calls import SessionCall
 from migrator.gateway.in_flight import set_in_flight
 from migrator.gateway.known_prompts import KnownPrompts
 from migrator.gateway.remembered_states import RememberedStates
@@ -39,7 +39,7 @@ class GatewaySessions:
         self._on_ended = on_ended
         self._states = RememberedStates()
         self._instructions: dict[str, Instructions] = {}
-        self._in_flight: dict[str, tuple[ModelCall, float]] = {}
+        self._in_flight: dict[str, tuple[SessionCall, float]] = {}
         """The calls that await the model, each with when its lease is next renewed."""
         self._accepted: set[str] = set()
         """The ids of those whose reply has begun."""
@@ -56,7 +56,7 @@ class GatewaySessions:
         """Returns the instructions of a pin that an arrival has named. They are shared, and must not be edited."""
         return self._instructions.get(pin.digest) if pin else None
 
-    async def look(self, call: ModelCall) -> Arrival:
+    async def look(self, call: SessionCall) -> Arrival:
         """Finds what the call would be served, and writes nothing."""
         try:
             arrival = await asyncio.wrap_future(self._looks.add(call))
@@ -64,33 +64,33 @@ class GatewaySessions:
             return self._arrive_from_memory(call)
         return self._remember(call, arrival)
 
-    async def arrive(self, call: ModelCall) -> Arrival:
+    async def arrive(self, call: SessionCall) -> Arrival:
         """Finds what the call is to be served, and keeps its session busy until `finish` or `release`."""
         try:
             return self._remember(call, await asyncio.wrap_future(self._arrivals.add(call)))
         except StoreError:  # a locked or full store can still be read
             return await self.look(call)
 
-    def keep_busy(self, call: ModelCall) -> None:
+    def keep_busy(self, call: SessionCall) -> None:
         """Renews the call's lease from now on."""
         # In a new session, the turn of a guardrail may begin meanwhile, and must not end before this one's does.
         is_unseen = not call.is_marked_busy and call.id not in self._accepted
         pause = _QUICK_RENEWAL_SECONDS if is_unseen else _RENEWAL_SECONDS
         self._in_flight[call.id] = call, time.monotonic() + pause
 
-    async def accept(self, call: ModelCall) -> None:
+    async def accept(self, call: SessionCall) -> None:
         """Opens the turn of a call whose reply has begun."""
         self._accepted.add(call.id)
         self.keep_busy(call)
         await self._change(call.session_id, lambda turns: turns.accept(call), call, is_in_flight=True)
 
-    async def finish(self, call: ModelCall, apply: Callable[[SessionTurns], None]) -> None:
+    async def finish(self, call: SessionCall, apply: Callable[[SessionTurns], None]) -> None:
         """Stores or spools what has come of a call."""
         self._in_flight.pop(call.id, None)
         self._accepted.discard(call.id)
         await self._change(call.session_id, apply, call)
 
-    async def release(self, call: ModelCall) -> None:
+    async def release(self, call: SessionCall) -> None:
         """Forgets a call that is to leave nothing behind."""
         self._in_flight.pop(call.id, None)
         try:
@@ -135,7 +135,7 @@ class GatewaySessions:
         due = [call for call, renew_at in self._in_flight.values() if renew_at <= now]
         await asyncio.gather(*map(self._renew_lease, due))
 
-    async def _renew_lease(self, call: ModelCall) -> None:
+    async def _renew_lease(self, call: SessionCall) -> None:
         if call.id not in self._in_flight:
             return
         self.keep_busy(call)
@@ -151,7 +151,10 @@ class GatewaySessions:
     # With the store
 
     def _with_instructions(
-        self, look_up: Callable[[Tx, Sequence[ModelCall]], list[Arrival]], tx: Tx, calls: Sequence[ModelCall]
+        self,
+        look_up: Callable[[Tx, Sequence[SessionCall]], list[Arrival]],
+        tx: Tx,
+        calls: Sequence[SessionCall],
     ) -> list[Arrival]:
         if any(not call.prompt for call in calls):  # its prompt may have been adopted a moment ago
             self.known.refresh(tx)
@@ -161,7 +164,7 @@ class GatewaySessions:
             self._instructions[digest] = tx.instructions.get(digest)
         return arrivals
 
-    def _remember(self, call: ModelCall, arrival: Arrival) -> Arrival:
+    def _remember(self, call: SessionCall, arrival: Arrival) -> Arrival:
         if arrival.state:
             self._states.remember_saved(call.session_id, arrival.state)
         if pin := arrival.session_pin:
@@ -172,7 +175,7 @@ class GatewaySessions:
         self,
         session_id: str,
         apply: Callable[[SessionTurns], None],
-        call: ModelCall,
+        call: SessionCall,
         *,
         is_in_flight: bool = False,
     ) -> None:
@@ -183,7 +186,7 @@ class GatewaySessions:
         self,
         session_id: str,
         apply: Callable[[SessionTurns], None],
-        call: ModelCall | None = None,
+        call: SessionCall | None = None,
         *,
         is_in_flight: bool = False,
     ) -> bool:
@@ -212,7 +215,7 @@ class GatewaySessions:
     def _write_changes(self, tx: Tx, changes: Sequence[SessionChange]) -> list[str]:
         return change_sessions(tx, self._runner.target, changes, lease=self._lease, is_sure=self._is_sure)
 
-    def _write_releases(self, tx: Tx, calls: Sequence[tuple[ModelCall, bool]]) -> list[None]:
+    def _write_releases(self, tx: Tx, calls: Sequence[tuple[SessionCall, bool]]) -> list[None]:
         """Renews or ends the leases of calls that have no turn. A session that has no row is given none."""
         target = self._runner.target
         table = GatewayTable(tx.sql)
@@ -236,7 +239,7 @@ class GatewaySessions:
     def _note_outage(self) -> None:
         self._sure_from = time.monotonic() + SETTLING_SECONDS
 
-    def _arrive_from_memory(self, call: ModelCall) -> Arrival:
+    def _arrive_from_memory(self, call: SessionCall) -> Arrival:
         self._note_outage()
         pinned = self._runner.client.from_memory(call.record, StoreError("The store is unreachable.")).pinned
         if pinned:

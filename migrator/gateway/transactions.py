@@ -6,7 +6,7 @@ from itertools import groupby
 
 from migrator.core.messages import Message
 from migrator.core.values import new_id
-from migrator.gateway.calls import ModelCall
+from migrator.gateway.calls import SessionCall
 from migrator.gateway.in_flight import set_in_flight
 from migrator.gateway.session_state import FoundTurn, GatewayState, GatewayTurn
 from migrator.gateway.session_turns import SessionTurns
@@ -27,7 +27,7 @@ class SessionChange:
 
     session_id: str
     apply: Callable[[SessionTurns], None]
-    call: ModelCall | None = None
+    call: SessionCall | None = None
     is_in_flight: bool = False
     """Whether `call` still awaits the model afterwards."""
     unsaved: str = ""

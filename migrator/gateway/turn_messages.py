@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from migrator.core.messages import Message
-from migrator.gateway.calls import ModelCall
+from migrator.gateway.calls import SessionCall
 from migrator.gateway.histories import after_last_reply, count_replies, hash_of_last
 from migrator.gateway.session_state import GatewayState, GatewayTurn, TurnMark
 
@@ -33,7 +33,7 @@ def add_mark(state: GatewayState, mark: TurnMark) -> None:
     state.count += 1
 
 
-def go_back(turn: GatewayTurn, retry: ModelCall) -> None:
+def go_back(turn: GatewayTurn, retry: SessionCall) -> None:
     """Takes a turn back to where a retry has it. Calls that were made and answered stay in the transcript."""
     while turn.messages and turn.messages[-1]["role"] == "assistant":
         turn.messages.pop()

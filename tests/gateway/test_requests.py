@@ -152,6 +152,21 @@ def test_plan_knows_what_the_gateway_can_serve(project, gateway, start):
     assert "Remove `--shadow`" in project.cli("plan", project.runbook()).out
 
 
+def test_plan_refuses_to_change_a_prompt_that_the_upstream_keeps(project, gateway):
+    items = [{"role": "developer", "content": desk.V1}, *HELLO]
+    post(gateway, {"model": "m", "input": items, "conversation": "conv_1"}, api="responses")
+    planned = project.cli("plan", project.runbook())
+    assert (planned.code, "send it as `instructions`" in planned.out) == (2, True)
+
+
+@pytest.mark.parametrize("ask_usage", [False, True])
+def test_a_chat_stream_is_asked_for_its_tokens_only_on_request(project, adopted, upstream, start, ask_usage):
+    response = post(start(ask_usage=ask_usage), chat_body(HELLO, stream=True))
+    assert ("stream_options" in upstream.received[0].body) == ask_usage
+    assert ("total_tokens" in response.text) != ask_usage
+    assert turns(project) == ["served"]
+
+
 # Other agents
 
 
