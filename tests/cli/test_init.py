@@ -79,6 +79,14 @@ def test_the_framework_is_found_only_where_the_files_leave_no_doubt(folder, file
     assert init_with(folder, files)["framework"] == framework
 
 
+def test_each_of_several_frameworks_gets_its_command(folder):
+    [step] = init_with(folder, {"a.py": "import langgraph", "b.py": "import pydantic_ai"})["next"]
+
+    assert step.splitlines()[1:] == [
+        f"migrator init --framework {name}" for name in ("langgraph", "pydantic-ai")
+    ]
+
+
 def test_the_app_is_never_run_and_no_secret_is_copied(folder):
     app = f"open('ran', 'w')\n{PLAIN_APP}"
     done = init_with(folder, {"app.py": app, ".env": "OPENAI_API_KEY=sk-secret"})

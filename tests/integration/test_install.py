@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import tutorial
+
 CHECKOUT = Path(__file__).parents[2]
 
 
@@ -34,7 +36,7 @@ def git_url(source):
 
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("package", [wheel, git_url])
-def test_the_demo_plays_from_an_installed_copy(package, tmp_path, monkeypatch):
+def test_the_demo_and_the_tutorial_run_from_an_installed_copy(package, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     source, home = tmp_path / "source", tmp_path / "home"
     shutil.copytree(CHECKOUT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist"))
@@ -48,3 +50,12 @@ def test_the_demo_plays_from_an_installed_copy(package, tmp_path, monkeypatch):
 
     assert (told["good"]["status"], told["bad"]["status"]) == ("completed", "rolled_back")
     assert not any(home.iterdir())
+
+    printed = tutorial.follow(home / "bike_shop", tmp_path / "venv/bin")
+
+    assert tutorial.as_text(printed) == tutorial.as_text(tutorial.shown())
+
+    gateway = [tmp_path / "venv/bin/migrator", "gateway", "--upstream", "http://127.0.0.1:9"]
+    refused = subprocess.run(gateway, cwd=home / "bike_shop", capture_output=True, text=True, timeout=120)
+
+    assert "pip install 'session-migrator[gateway] @ " in refused.stderr

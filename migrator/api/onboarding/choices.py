@@ -61,6 +61,8 @@ class Choices:
 
     framework: str = ""
     """A key of `FRAMEWORKS`, or empty if it is not known."""
+    candidates: tuple[str, ...] = ()
+    """The frameworks that were found, if there were several."""
     sessions: SessionsPlace = SessionsPlace()
     model: ModelChoice = ModelChoice()
     evidence: dict[str, str] = field(default_factory=dict)

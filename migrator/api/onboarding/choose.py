@@ -43,7 +43,9 @@ def choose(app: AppFiles, given: Given, ask: Ask | None = None) -> Choices:
         if len(found) == 1:
             choices.framework, path = found.popitem()
             choices.evidence["framework"] = str(path)
-        elif ask:
+        else:
+            choices.candidates = tuple(sorted(found))
+        if ask and not choices.framework:
             choices.framework = ask("Your app's framework (gateway is for any language)", list(FRAMEWORKS))
     _choose_sessions(choices, app, given, ask)
     choose_model(choices, app, given.model, ask)

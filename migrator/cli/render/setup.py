@@ -79,6 +79,9 @@ def next_steps(setup: Setup) -> list[str]:
         return [f"Take today's instructions from the {sessions} observed:\n{_init(setup, '--observed')}"]
     if setup.choices.framework:
         return [*_steps_to_observe(setup)]
+    if candidates := setup.choices.candidates:
+        commands = [_init(setup, "--framework", name) for name in candidates]
+        return ["\n".join(["Say which of these frameworks holds the conversations:", *commands])]
     return [
         f"Name your app's framework, one of {', '.join(FRAMEWORKS)}:\n{_init(setup, '--framework', 'python')}",
         "Or, to start from files, put today's prompt in runbooks/prompts/v1.md and the new one in v2.md. Then:\n"
