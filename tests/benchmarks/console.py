@@ -1,6 +1,8 @@
 """The console on 100,000 sessions while a driver migrates them. Times are taken outside it, on a pseudo-terminal."""
 
+import asyncio
 import fcntl
+import math
 import os
 import pty
 import re
@@ -14,6 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
+from migrator.api import Migrator
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.fleets import NO_CHECKS, fleet
 from tests.benchmarks.processes import MIGRATOR
@@ -64,8 +67,35 @@ def key_to_paint(project, command, rows):
         return [1000 * until(row, b"\x1b[B") for row in rows[1:]]
 
 
+def search_and_sort(project):
+    """Returns the seconds to paint a rare word's session, a common word's first matches, and a sort."""
+    last = SESSIONS - 1
+    with on_a_terminal(project.folder, *MIGRATOR) as until:
+        until(f"{SESSIONS:,}")
+        until("KEY=VALUE", b"/")
+        rare = until(f"› s-{last:03}", f"bike {last} cost".encode())
+        until("Live sessions", b"\x1b")
+        until("KEY=VALUE", b"/")
+        common = until(" found", b"costs")
+    with on_a_terminal(project.folder, *MIGRATOR) as until:
+        until(f"{SESSIONS:,}")
+        # The cursor follows its session from the first line to the last, so the row above it shows the new order.
+        sort = until(sorted(f"s-{number:03}" for number in range(SESSIONS))[1], b"<")
+    return rare, common, sort
+
+
+def index_all(project):
+    async def index():
+        async with Migrator(project.folder / "migrator.toml") as migrator:
+            await migrator.sessions().update_search_index(math.inf)
+
+    asyncio.run(index())
+
+
 def measure(folder):
     with fleet(folder / "empty", 0) as empty, fleet(folder / "large", SESSIONS) as large:
+        unindexed, _, _ = search_and_sort(large)
+        index_all(large)
         large.ok("run", large.runbook(**NO_CHECKS), "--yes", "--detach")
         rows = [f"› {id_}" for (id_,) in large.sql("SELECT session_id FROM moves ORDER BY position LIMIT 41")]
         paints = [
@@ -79,9 +109,14 @@ def measure(folder):
         bare, home, run = map(median, zip(*paints, strict=True))
         ours = key_to_paint(large, [*MIGRATOR, "attach", "last"], rows)
         assert large.status()["status"] == "running", "the run ended before the measurements did"
+        rare, common, sort = map(median, zip(*(search_and_sort(large) for _ in range(3)), strict=True))
         command = [sys.executable, Path(__file__).with_name("stock_table.py"), large.store]
         stock = key_to_paint(large, command, [f"row {number}." for number in range(21)])
     yield Figure("first paint of home, against an empty store", home, bare, "s", 1.5)
     yield Figure("first paint of the run, against an empty store", run, bare, "s", 1.5)
+    yield Figure("search for a rare word, against first paint", rare, home, "s", 2)
+    yield Figure("the same before it is indexed, against first paint", unindexed, home, "s", 2)
+    yield Figure("search for a common word, against first paint", common, home, "s", 2)
+    yield Figure("sort, against first paint", sort, home, "s", 2)
     yield Figure("key to paint, median, against a stock DataTable", median(ours), median(stock), "ms", 0.1)
     yield Figure("key to paint, slowest", max(ours), max(stock), "ms")

@@ -58,6 +58,7 @@ class SessionScreen(RunAwareScreen[LiveRun | None]):
         yield Container(Vertical(self._facts, self._timeline, id="history"), self._conversation, id="session")
 
     def on_mount(self) -> None:
+        self._conversation.anchor()
         self.start_poll(self._read, 1)
 
     async def _read(self) -> None:
@@ -77,8 +78,6 @@ class SessionScreen(RunAwareScreen[LiveRun | None]):
         self._facts.show(rows)
         self._show_timeline(timeline)
         earlier = self._session
-        if earlier is None:
-            self._conversation.anchor()
         self._session = session
         if earlier is None or session.transcript.revision != earlier.transcript.revision:
             self._conversation.show(transcripts.conversation_rows(session.transcript, numbered=True))
