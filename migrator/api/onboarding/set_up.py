@@ -77,7 +77,7 @@ async def _look_at_project(
         if is_local and setup.choices.framework:
             await migrator.create_store()
         shadow = migrator.shadow(setup.target)
-        if is_local or observed:
+        if is_local or observed or setup.choices.framework:
             with suppress(StoreMissingError):
                 setup.seen = await shadow.view()
         if observed or _agrees_to_adopt(setup.seen, ask):
