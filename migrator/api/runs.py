@@ -206,12 +206,12 @@ class Runs:
         return causes.find_cause(found, run_id, cause_id)
 
     async def decide_cause(
-        self, run_id: str, cause_id: str, decision: Decision, reason: str = ""
+        self, run_id: str, cause_id: str, decision: Decision, reason: str = "", *, pins_only: bool = False
     ) -> RunCause:
-        """Accepts a cause for the whole run, or rolls the whole run back for it."""
+        """Accepts a cause for the whole run, or rolls the whole run back for it. `pins_only` is as in `rollback`."""
         await self._write(causes.decide_cause, run_id, cause_id, decision, self._resources.actor(reason))
-        if decision is Decision.ROLLBACK:
-            await self._move_labels_back([run_id])
+        if decision is Decision.ROLLBACK and not pins_only:
+            await self.move_labels_back([run_id])
         return await self.cause(run_id, cause_id)
 
     async def approve(self, run_id: str, hold_id: int | None = None, reason: str = "") -> Hold:
@@ -254,21 +254,18 @@ class Runs:
             lambda tx: roll_back(tx, run_id, actor, session_id=session_id, cascade=cascade), blocked
         )
         if session_id is None and not pins_only:
-            await self.move_labels_back(result)
+            await self.move_labels_back(result.run_ids)
         return result
 
-    async def move_labels_back(self, rollback: Rollback) -> None:
-        """Moves back the labels that a rollback's runs had moved, even where an earlier attempt failed."""
-        await self._move_labels_back(rollback.run_ids)
+    async def move_labels_back(self, run_ids: Sequence[str]) -> None:
+        """Moves back the labels of the runs that are rolled back. For `run_ids` it retries an attempt that failed."""
+        await self._resources.move_labels_back(retry=run_ids)
+        await self.notifier.send_in_background()
 
     async def labels(self, rollback: Rollback) -> list[LabelView]:
         """Returns the labels that a rollback's runs had moved."""
         views = await self._resources.read(lambda tx: [view_label(tx, one) for one in rollback.run_ids])
         return [view for view in views if view]
-
-    async def _move_labels_back(self, retry: Sequence[str]) -> None:
-        await self._resources.move_labels_back(retry=retry)
-        await self.notifier.send_in_background()
 
     async def post_rollback_activity(self, run_id: str) -> list[PostRollbackActivity]:
         """Lists the rolled-back sessions that had turns under the run's instructions, and snapshots them."""
@@ -316,7 +313,7 @@ class Runs:
         await self._write_urgently(roll_back_overdue_runs)
         await self.wait_out_rollback(run_id)
         await self.notifier.send_in_background()
-        await self._move_labels_back(retry=())
+        await self.move_labels_back(run_ids=())
         await self.post_rollback_activity(run_id)
 
     # Writing

@@ -9,7 +9,7 @@ import json
 import os
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +43,7 @@ class Invocation:
         self.error_note = "No session changed."
         """What to tell the operator about the sessions if the command fails. Update it as they change."""
         self._urgent = urgent
+        self._stdout = sys.stdout
         self._closers = AsyncExitStack()
 
     @functools.cached_property
@@ -77,7 +78,7 @@ class Invocation:
     def emit(self, document: object, lines: Iterable[str] = ()) -> None:
         """Prints the command's result to stdout: `document` with --json, and otherwise `lines`."""
         if self.as_json:
-            click.echo(json.dumps(document, indent=2))
+            self.emit_raw(json.dumps(document, indent=2))
         else:
             self.emit_text(lines)
 
@@ -87,9 +88,24 @@ class Invocation:
             for line in lines:
                 click.echo(printable(line))
 
+    def emit_at_once(self, lines: Iterable[str]) -> None:
+        """Prints news that cannot wait for the whole result. With --json it goes to stderr."""
+        for line in lines:
+            click.echo(printable(line), err=self.as_json)
+
+    def emit_raw(self, text: str) -> None:
+        """Prints text that a program will read to stdout, just as it is."""
+        click.echo(text, file=self._stdout)
+
+    def reserve_stdout(self) -> None:
+        """Keeps stdout for `emit_raw` until the command ends. Whatever else prints, such as a plug-in, goes to stderr."""
+        self._closers.enter_context(redirect_stdout(sys.stderr))
+
     async def run_and_close(self, body: CommandBody, arguments: dict[str, Any]) -> ExitCode:
         """Runs a command's body, and then closes whatever it opened."""
         async with self._closers:
+            if self.as_json:
+                self.reserve_stdout()
             return await body(self, **arguments) or ExitCode.OK
 
 

@@ -60,7 +60,10 @@ def _find_undecided_cause(tx: Tx, run: Run, cause_id: str, decision: Decision) -
         raise InputError(f"A cause does not take {decision}. It takes accept or rollback.")
     cause = find_cause(tx.causes.all(run.id), run.id, cause_id)
     if cause.decision:
-        raise ConflictError(f"Cause {cause.id} is already {cause.outcome}.")
+        hint = ""
+        if decision is Decision.ROLLBACK:
+            hint = f"To roll the run back all the same: migrator rollback {run.id}"
+        raise ConflictError(f"Cause {cause.id} is already {cause.outcome}.", hint=hint)
     if decision is Decision.ACCEPT and not run.status.open:
         raise ConflictError(
             f"Run {run.id} is {run.status.replace('_', ' ')}, so it takes no more decisions.",

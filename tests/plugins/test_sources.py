@@ -1,8 +1,14 @@
 """Sources from plug-ins: the ways to write one, and what becomes of those that misbehave."""
 
+import asyncio
+import json
+
 import pytest
 
+from migrator.api import Migrator
+from migrator.core.errors import PluginError
 from migrator.plugins import plugin_thread
+from migrator.sources import plugin_source
 from tests.support.desk import V1, V2
 from tests.support.plugins import write_package
 
@@ -47,6 +53,10 @@ class Faulty:
             case "raises": raise OSError("postgresql://me:secret@db")
             case "exits": sys.exit(0)
             case "hangs": threading.Event().wait()
+            case "prints": print("Reading.")
+            case "hangs once" if not (self.folder / "hung").exists():
+                (self.folder / "hung").touch()
+                threading.Event().wait()
             case "mapping": return {"messages": CHAT}
             case "changes": return [CHAT[0], {**CHAT[1], "id": next(self.count)}]
         return CHAT
@@ -172,3 +182,44 @@ def test_doctor_names_a_plugin_that_does_not_load_or_takes_a_name(project, tmp_p
             "failed",
             True,
         )
+
+
+def test_what_a_source_prints_stays_out_of_json(project):
+    faulty(project, "prints")
+    project.ok("adopt", "--instructions", "v1.md")
+
+    for command in (["sessions", "--json"], ["record", "s-1"]):
+        done = project.cli(*command)
+        assert (bool(json.loads(done.out)), "Reading." in done.err) == (True, True)
+
+
+def test_a_source_that_hung_is_rested_and_then_made_again(project, monkeypatch):
+    faulty(project, "hangs once")
+
+    async def read_three_times():
+        async with Migrator(project.folder / "migrator.toml") as opened:
+            source = opened.resources.external_source("default")
+            with monkeypatch.context() as impatient:
+                impatient.setattr(plugin_thread, "_HANG_SECONDS", 2)
+                for _ in range(2):  # a new object would answer the second time
+                    with pytest.raises(PluginError, match="gave no answer"):
+                        await source.read("s-1")
+            monkeypatch.setattr(plugin_source, "_REST_SECONDS", 0)
+            return await source.read("s-1")
+
+    assert len(asyncio.run(read_three_times()).history.messages) == 2
+
+
+@pytest.mark.parametrize(("options", "stream"), [([], "stdout"), (["--json"], "stderr")])
+def test_a_rollback_is_announced_while_its_source_still_hangs(project, site, monkeypatch, options, stream):
+    faulty(project, "no")
+    project.ok("adopt", "--instructions", "v1.md")
+    project.run(replay={"sample": "0%", "judge": "rules"})
+    assert project.say("s-1") == V2
+    faulty(project, "hangs")
+    monkeypatch.setenv("PYTHONPATH", str(site))
+
+    process = project.spawn("rollback", "last", *options)
+
+    assert getattr(process, stream).readline().startswith("Rolled back r-0001")
+    assert (project.say("s-1"), process.poll()) == (V1, None)

@@ -439,3 +439,38 @@ def test_verify_finds_an_edited_record(project, langfuse, edit):
     project.sql(edit)
 
     assert "The record of the label that run r-0001 moved" in project.cli("verify").out
+
+
+def finish_with_an_undecided_cause(project):
+    """Returns the id of a cause whose one session was rolled back, in a run that went on to move the label."""
+    project.load([desk.hire(1)])
+
+    def overcharge(asked):
+        reply = desk.desk(asked)
+        return (
+            "Bike 1 costs $99 a day."
+            if (asked.prompt, reply) == (desk.V2, "Bike 1 costs $12 a day.")
+            else reply
+        )
+
+    project.agent.behaviour = overcharge
+    held = project.run(STEPS, code=4, **ENDS)
+    project.ok("review", "last", *(hold["id"] for hold in held["holds"]), "--rollback")
+    project.resume(code=4)
+    return held["causes"][0]["id"]
+
+
+@pytest.mark.parametrize(
+    ("is_down", "said", "version"), [(False, "was moved back", 1), (True, "was not moved back", 2)]
+)
+def test_a_rollback_for_a_cause_says_what_became_of_the_label(project, langfuse, is_down, said, version):
+    cause = finish_with_an_undecided_cause(project)
+    assert langfuse.at() == 2
+    if is_down:
+        langfuse.fail(503)
+
+    done = project.cli("review", "last", "--cause", cause, "--rollback")
+
+    assert (done.code, said in done.out, langfuse.at()) == (0, True, version)
+    assert project.prompts() == {desk.V1}
+    assert "migrator rollback r-0001" in project.cli("review", "last", "--cause", cause, "--rollback").err

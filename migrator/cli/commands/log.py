@@ -44,7 +44,7 @@ async def log(invocation: Invocation, run_name: str | None, follow: bool, sessio
             invocation.emit_text([render_event(event)])
     elif follow:
         async for event in events:
-            click.echo(json.dumps(json_output.encode_event(event)))
+            invocation.emit_raw(json.dumps(json_output.encode_event(event)))
     else:
         invocation.emit([json_output.encode_event(event) async for event in events])
     if session_id is not None:

@@ -22,6 +22,8 @@ from migrator.text import plural
 @click.option("--out", type=PATH, metavar="FILE", help="Write the recording to this file. Default: print it.")
 async def record(invocation: Invocation, session_id: str, to: Path | None, out: Path | None) -> None:
     """Export a session as a recording, which can be played back in place of a model."""
+    if out is None:
+        invocation.reserve_stdout()
     inputs = [to] if to else []
     with output_file(out, *inputs) as write:
         sessions = invocation.sessions
@@ -30,7 +32,7 @@ async def record(invocation: Invocation, session_id: str, to: Path | None, out: 
         text = recording_to_json(recording)
         write([text])
     if out is None:
-        click.echo(text)
+        invocation.emit_raw(text)
         return
     turns = len(recording.history.turns)
     invocation.emit(

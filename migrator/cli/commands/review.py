@@ -13,7 +13,7 @@ from migrator.cli.outcomes import emit_decided_holds, read_post_rollback_activit
 from migrator.cli.render.causes import render_run_causes, ways_to_decide
 from migrator.cli.render.layout import advice_table
 from migrator.cli.render.reports import render_cause_example, render_report
-from migrator.cli.render.rollbacks import render_post_rollback_activity
+from migrator.cli.render.rollbacks import render_labels, render_post_rollback_activity
 from migrator.cli.render.runs import render_failed_checks, render_holds, render_next_steps
 from migrator.cli.render.sessions import render_snapshot
 from migrator.cli.render.signals import render_signals
@@ -157,14 +157,20 @@ async def _show_cause(invocation: Invocation, view: RunView, cause_id: str) -> N
 async def _decide_cause(
     invocation: Invocation, run_id: str, cause_id: str, decision: Decision, reason: str
 ) -> ExitCode:
-    cause = await invocation.migrator.runs.decide_cause(run_id, cause_id, decision, reason)
+    runs = invocation.migrator.runs
+    cause = await runs.decide_cause(run_id, cause_id, decision, reason, pins_only=True)
     invocation.error_note = "The decision is committed."
-    view = await invocation.migrator.runs.view(run_id)
+    view = await runs.view(run_id)
     lines = [f"Cause {cause.id} is {cause.outcome}, for the whole run."]
     if decision is Decision.ROLLBACK:
         lines.append(f"Run {run_id} is {view.run.status.replace('_', ' ')}: {describe_moves(view.counts)}.")
+        invocation.emit_at_once(lines)  # the prompt source and the source, which come next, may be slow
+        await runs.move_labels_back([run_id])
+        view = await runs.view(run_id)
+        if view.label:
+            invocation.emit_text(render_labels([view.label], dry_run=False))
         activity = await read_post_rollback_activity(invocation, run_id)
-        lines += render_post_rollback_activity(activity)
+        lines = list(render_post_rollback_activity(activity))
     lines += render_next_steps(view)
     invocation.emit({**json_output.encode_run(view), "decided": [cause.id]}, lines)
     if view.run.status is RunStatus.ROLLBACK_INCOMPLETE:

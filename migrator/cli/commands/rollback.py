@@ -88,12 +88,15 @@ async def rollback(
             )
 
     # The result is printed at once: the operator is waiting for it, and what follows can take a while.
-    invocation.emit_text(render_rollback(result, run, session_id, dry_run=dry_run))
-    if not dry_run:
+    outcome = render_rollback(result, run, session_id, dry_run=dry_run)
+    if dry_run:
+        invocation.emit_text(outcome)
+    else:
+        invocation.emit_at_once(outcome)
         invocation.error_note = "The rollback is committed."
     if session_id is None:
         if not dry_run:
-            await runs.move_labels_back(result)
+            await runs.move_labels_back(result.run_ids)
         invocation.emit_text(render_labels(await runs.labels(result), dry_run=dry_run))
     in_force = [other for other in await runs.in_force() if other.id not in _runs_covered(result)]
     production = [name for name, target in invocation.migrator.config.targets.items() if target.production]
