@@ -4,7 +4,13 @@ from pathlib import Path
 from typing import Protocol
 
 from migrator.config.document import Document, KeyPath
-from migrator.config.load_instructions import LocalFile, error_at, missing_file_error, parse_instructions
+from migrator.config.load_instructions import (
+    LocalFile,
+    error_at,
+    missing_file_error,
+    parse_instructions,
+    reworded,
+)
 from migrator.core.errors import InputError, OutageError
 from migrator.core.instructions import PartialInstructions
 from migrator.core.labels import LabelChange, split_reference
@@ -61,8 +67,8 @@ class InstructionsLoader:
         if (name, folder) not in self._read:
             try:
                 self._read[name, folder] = self.sources.read(name, folder)
-            except OutageError as error:
-                raise OutageError(f"{name}: {error}", hint=error.hint) from None
-            except InputError as error:
-                raise InputError(f"{name}: {error}", hint=error.hint) from None
+            except (InputError, OutageError) as error:
+                if str(error).startswith(f"{name}:"):  # as from a file in git
+                    raise
+                raise reworded(error, f"{name}: {error}") from None
         return self._read[name, folder]

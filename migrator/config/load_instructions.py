@@ -9,12 +9,13 @@ from pydantic import Field
 
 from migrator.config.document import Document, KeyPath, parse_yaml, read_text
 from migrator.config.validate_values import validate_slot_defaults
-from migrator.core.errors import InputError, OutageError
+from migrator.core.errors import InputError, OutageError, PluginError
 from migrator.core.instructions import PartialInstructions, normalize_prompt
 from migrator.core.values import Frozen, JsonObject
 
 YAML_SUFFIXES = (".yaml", ".yml", ".json")
 _RESERVED_MODEL_KEYS = ("messages", "tools", "stream", "model")
+_ERROR_KINDS: tuple[type[InputError | OutageError], ...] = (PluginError, OutageError, InputError)
 
 
 class AgentEntry(Frozen):
@@ -153,11 +154,14 @@ def missing_file_error(document: Document, key_path: KeyPath, path: Path) -> Inp
 def error_at(
     document: Document, key_path: KeyPath, error: InputError | OutageError
 ) -> InputError | OutageError:
-    """Add the file and the line to the error of a prompt source. An outage stays an outage."""
-    located = document.error(key_path, f"{key_path[-1]}: {error}", error.hint)
-    if isinstance(error, OutageError):
-        return OutageError(str(located), hint=located.hint)
-    return located
+    """Add the file and the line to the error of a prompt source. Its exit code stays the same."""
+    return reworded(error, str(document.error(key_path, f"{key_path[-1]}: {error}")))
+
+
+def reworded(error: InputError | OutageError, message: str) -> InputError | OutageError:
+    """Return an error of the same kind, with the same hint and another message."""
+    kind = next(kind for kind in _ERROR_KINDS if isinstance(error, kind))
+    return kind(message, hint=error.hint)
 
 
 def is_file(path: Path) -> bool:

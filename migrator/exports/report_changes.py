@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from migrator.core.instructions import Instructions, normalize_prompt, tool_name
-from migrator.core.labels import describe_version
 from migrator.core.runbook import Migration
 from migrator.core.runs import Run
 from migrator.core.values import JsonObject, to_json
@@ -21,7 +20,7 @@ _NOTHING = Instructions("")
 
 
 def describe_changes(tx: Tx, run: Run, session_id: str | None, redact: Redact) -> Iterator[Block]:
-    """Yields why the run was made and where its text came from, and then a diff from each of its old instructions."""
+    """Yields why the run was made, and then a diff from each of its old instructions."""
     migration = run.migration
     facts = _origin_facts(migration)
     yield FactList(dict(zip(facts, redact(list(facts.values())), strict=True)))
@@ -42,12 +41,6 @@ def _origin_facts(migration: Migration) -> dict[str, str]:
     if runbook.expect:
         facts["Intended"] = runbook.expect
     facts |= {"From": " or ".join(runbook.old_files), "To": runbook.new}
-    origins = []
-    for origin in migration.prompt_origins:
-        place = f" in {origin.address}" if origin.address else ""
-        origins.append(f"{origin.reference} was {describe_version(origin.version)}{place}")
-    if origins:
-        facts["Read from"] = "; ".join(origins)
     if migration.new.renames:
         facts["Renamed tools"] = ", ".join(map(describe_rename, migration.new.renames))
     return facts

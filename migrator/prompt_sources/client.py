@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import closing
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
@@ -13,6 +14,8 @@ from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.labels import LabelChange, PromptLabel, PromptOrigin, short_version, split_reference
 from migrator.core.prompt_sources import LabelMover, PromptSource, PromptSourceSettings, PromptVersion
 from migrator.core.values import digest_of
+from migrator.plugins.faults import describe_fault
+from migrator.plugins.results import WrongResultError, result_of
 from migrator.prompt_sources.registry import find_prompt_source, known_schemes
 from migrator.prompt_sources.templates import to_prompt
 from migrator.threads import run_on_daemon_thread
@@ -21,6 +24,12 @@ T = TypeVar("T")
 
 _GRACE_SECONDS = 2.0
 """How long after its timeout a source is given up on. Until then it can give its own, better, message."""
+
+_FIELD_TYPES: dict[str, tuple[type, ...]] = {
+    "prompt": (str,),
+    "version": (str, int),
+    "content": (str, list, PartialInstructions),
+}
 
 
 class PromptSources:
@@ -104,8 +113,10 @@ class PromptSources:
                 raise
             except MigratorError as error:
                 raise InputError(str(error), hint=error.hint) from None
-            except Exception as error:  # noqa: BLE001 - a plug-in's, whose message could quote a key
-                raise InputError(f"the prompt source `{scheme}` failed with {type(error).__name__}") from None
+            except WrongResultError as error:
+                raise InputError(f"the prompt source `{scheme}` {error}") from None
+            except BaseException as error:  # noqa: BLE001 - a plug-in may even exit, and its message may quote a key
+                raise InputError(f"the prompt source `{scheme}` {describe_fault(error)}") from None
 
         return run_on_daemon_thread("prompt-source", open_and_use)
 
@@ -124,11 +135,24 @@ def _as_mover(source: PromptSource) -> LabelMover:
     return source
 
 
+def _read_version(source: PromptSource, name: str) -> PromptVersion:
+    """Calls a source's `read`, which in a plug-in may be async, and may return anything."""
+    if not callable(getattr(source, "read", None)):
+        raise WrongResultError("has no method `read`")
+    with closing(asyncio.Runner()) as runner:
+        found = result_of(source.read(name), runner)
+    if not isinstance(found, PromptVersion):
+        raise WrongResultError(f"returned {type(found).__name__}, not a PromptVersion")
+    for field, types in _FIELD_TYPES.items():
+        value = getattr(found, field)
+        if not isinstance(value, types):
+            raise WrongResultError(f"returned a PromptVersion whose `{field}` is {type(value).__name__}")
+    return found
+
+
 def _read_instructions(source: PromptSource, reference: str) -> PartialInstructions:
     scheme, name = split_reference(reference)
-    found: object = source.read(name)
-    if not isinstance(found, PromptVersion):
-        raise InputError(f"the prompt source `{scheme}` gave {type(found).__name__}, and not a PromptVersion")
+    found = _read_version(source, name)
     if isinstance(found.content, PartialInstructions):
         instructions = found.content
     else:

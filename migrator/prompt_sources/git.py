@@ -4,7 +4,7 @@ import os
 import posixpath
 import subprocess
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from migrator.config.document import MAX_BYTES, decode_text
 from migrator.config.load_instructions import parse_instructions
@@ -137,10 +137,11 @@ class GitPrompts:
         common = self._repository.text("rev-parse", "--git-common-dir")
         commit, branch = self._repository.resolve(revision)
         file = self._find_file(revision, commit, path)
+        instructions = parse_instructions(file)
         return PromptVersion(
             prompt=file.name,
             version=commit,
-            content=parse_instructions(file),
+            content=instructions.model_copy(update={"label": PurePosixPath(file.name).stem}),
             address=str((self._repository.folder / common).resolve()),
             label=branch,
         )

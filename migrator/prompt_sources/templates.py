@@ -17,16 +17,18 @@ _REFUSED_ANYWHERE = {
     "a slot in three braces": re.compile(r"\{\{\{\s*\w+\s*\}\}\}"),
     "an included prompt that the registry did not resolve": re.compile(r"@@@langfusePrompt:[^@]*@@@"),
 }
-# The first that fits names the fault. Braces that fit none, as in a JSON example, are ordinary text.
+# An example of an object, as in {{"ok": true}} or {{ok: true}}, or braces with no word in them.
+_TEXT_IN_BRACES = re.compile(r"""(?:(?:"[^"]*"|'[^']*')\s*:|\w+\s*:[\s"'\[]).*|(?!\.\Z)\W*""", re.DOTALL)
+# The first that fits names the fault.
 _REFUSED_IN_BRACES = {
     "a section": re.compile(r"[#^/].*", re.DOTALL),
     "a Mustache tag": re.compile(r"[>!&=].*|\.", re.DOTALL),
     "a dotted name": re.compile(r"\w+(?:\.\w+)+"),
-    "a slot whose name has more than ASCII letters, digits and _, or begins with a digit": re.compile(
-        r"\w[\w -]*"
+    "a Jinja expression": re.compile(
+        r"""[-+"'].*|.*(?:[|\[(~+*/%=<>]|\s(?:if|or|and|is|in|-)\s).*""", re.DOTALL
     ),
-    "a Jinja expression": re.compile(r"-?\s*[^\W\d][\w.]*(?:\s*[|\[(~+*/=<>-]|\s+if\s).*|-\s.*", re.DOTALL),
 }
+_BAD_NAME = "a slot whose name has more than ASCII letters, digits and _, or begins with a digit"
 
 
 def to_prompt(content: str | list[JsonObject]) -> str:
@@ -45,10 +47,12 @@ def _convert_slot(braces: re.Match[str]) -> str:
     inside = braces[1].strip()
     if _SLOT_NAME.fullmatch(inside):
         return "{{" + inside + "}}"
-    for what, pattern in _REFUSED_IN_BRACES.items():
-        if pattern.fullmatch(inside):
-            raise InputError(f"it has {what}, {clip(braces[0], 60)}", hint=_ONLY_SLOTS)
-    return braces[0]
+    if _TEXT_IN_BRACES.fullmatch(inside):
+        return braces[0]
+    what = next(
+        (what for what, pattern in _REFUSED_IN_BRACES.items() if pattern.fullmatch(inside)), _BAD_NAME
+    )
+    raise InputError(f"it has {what}, {clip(braces[0], 60)}", hint=_ONLY_SLOTS)
 
 
 def _only_system_message(messages: list[JsonObject]) -> str:
@@ -56,9 +60,11 @@ def _only_system_message(messages: list[JsonObject]) -> str:
     text = ""
     for number, message in enumerate(messages, 1):
         match message:
-            case {"role": role, "content": str(content)} if role in _SYSTEM_ROLES and number == 1:
+            case {"role": str(role), "content": str(content)} if (
+                role.lower() in _SYSTEM_ROLES and number == 1
+            ):
                 text = content
-            case {"role": role} if role in _SYSTEM_ROLES and number == 1:
+            case {"role": str(role)} if role.lower() in _SYSTEM_ROLES and number == 1:
                 raise InputError("its system message is not plain text", hint=hint)
             case {"role": role}:
                 problem = f"message {number} is an extra message, with the role `{clip(str(role), 20)}`"

@@ -180,3 +180,21 @@ def test_only_a_local_branch_that_is_safe_to_move_is_a_label(project, repository
     for old, new, said in refusals:
         done = project.cli("validate", project.runbook(STEPS, old=old, new=new))
         assert (done.code, said in done.err) == (2, True), done.err
+
+
+@pytest.mark.parametrize("name", ["desk.md", "desk", "my prompts/desk.md"])
+def test_a_file_is_shown_by_its_own_name_wherever_it_is(project, repository, name):
+    commit = repository.commit({name: desk.V3})
+    repository.git("tag", "v1.0")
+
+    done = project.cli("validate", project.runbook(new=f"git:v1.0:{name}"))
+
+    assert f"v1 to desk@{commit[:10]} " in done.out
+
+
+def test_a_fault_in_a_file_names_it_once(project, repository):
+    repository.commit({"desk.yaml": "promt: Hello."})
+
+    done = project.cli("validate", project.runbook(new="git:main:desk.yaml"))
+
+    assert "runbook.yaml:5: to: git:main:desk.yaml:1: unknown key" in done.err
