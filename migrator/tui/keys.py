@@ -85,6 +85,9 @@ ACTIONS = {name: action for group in GROUPS.values() for name, action in group.i
 SCROLLING = ("up", "down", "page_up", "page_down", "top", "bottom")
 
 _NAMED_KEYS = {key.value for key in Keys}
+# A config that was written before these actions existed may use their keys, and must go on working.
+_LATER_ACTIONS = ("restore", "edit", "rehearse_again", "sort", "reverse_sort")
+_SPARE_KEYS = [f"f{number}" for number in range(2, 25)]
 
 
 def bind(*names: str) -> list[BindingType]:
@@ -116,7 +119,17 @@ class Keymap:
         for name, action in ACTIONS.items():
             written = overrides.get(name, action.keys).split(",")
             self._keys[name] = [_parse_key(name, key.strip()) for key in written]
+        self._move_later_actions_aside()
         self._refuse_shared_keys()
+
+    def _move_later_actions_aside(self) -> None:
+        """Gives a function key to each later action whose default key the overrides have taken."""
+        taken = {key for name in self.overrides for key in self._keys[name]}
+        spare = [key for key in _SPARE_KEYS if key not in taken]
+        for name in _LATER_ACTIONS:
+            if name not in self.overrides and taken.intersection(self._keys[name]) and spare:
+                self.overrides[name] = spare.pop(0)
+                self._keys[name] = [self.overrides[name]]
 
     def _refuse_shared_keys(self) -> None:
         owners: dict[str, str] = {}

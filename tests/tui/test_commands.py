@@ -150,14 +150,15 @@ async def test_a_read_only_console_changes_nothing(flagged, console):
     assert (flagged.sql("SELECT * FROM events"), flagged.sql("SELECT * FROM leases")) == before
 
 
-async def test_a_key_can_be_remapped(halfway, console):
-    halfway.configure(agent='[console.keys]\nrollback = "U"')
+@pytest.mark.parametrize("key", ["U", "e"], ids=["a free key", "the key of an action that came later"])
+async def test_a_key_can_be_remapped(halfway, console, key):
+    halfway.configure(agent=f'[console.keys]\nrollback = "{key}"')
     async with console() as seat:
-        await seat.shows("U ROLL BACK RUN")
+        await seat.shows(f"{key} ROLL BACK RUN")
         await seat.press("R", "p")
         await seat.until(lambda: status(halfway) == "paused")
         assert not halfway.sql("SELECT * FROM events WHERE kind = 'rollback_due'")
-        await seat.press("U", "enter")
+        await seat.press(key, "enter")
         await seat.until(lambda: status(halfway) == "rolled_back")
 
 
