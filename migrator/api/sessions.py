@@ -11,7 +11,7 @@ from migrator.api.search import SessionSearch, search_without_store
 from migrator.api.session_rows import NO_STATE, session_row, session_rows
 from migrator.config.load_settings import ConfigFile
 from migrator.core.attributes import Conditions, first_unmet
-from migrator.core.errors import InputError, StoreMissingError, UnreadableError
+from migrator.core.errors import ConflictError, InputError, StoreMissingError, UnreadableError
 from migrator.core.instructions import Instructions, PartialInstructions, read_only_tools
 from migrator.core.runbook import SnapshotPolicy
 from migrator.core.search.query import SessionQuery
@@ -240,6 +240,7 @@ class Sessions:
 
     async def take_snapshot(self, session_id: str, reason: str = "") -> SnapshotView:
         """Captures, validates and stores a snapshot outside any run. The session does not change."""
+        last_seq, _ = await self._resources.read(lambda tx: tx.events.head())
         session = await self.show(session_id)
         actor = self._resources.actor(reason)
         state = session.state
@@ -264,6 +265,10 @@ class Sessions:
         snapshot, content = await capture(exact, request, analyst)
 
         def store_snapshot(tx: Tx) -> None:
+            if tx.removals.was_erased_after(last_seq, self.target, session_id):
+                raise ConflictError(
+                    f"Session {session_id!r} was erased meanwhile, so no snapshot was stored."
+                )
             tx.snapshots.add(snapshot, content)
             tx.events.add(tx.now, "snapshot", actor, snapshot.log_line, None, session_id)
 

@@ -4,6 +4,7 @@ It runs after the rollback has committed, so nothing that fails here undoes any 
 """
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from migrator.core.errors import MigratorError
@@ -35,19 +36,24 @@ class _RevertedSession:
     """The snapshot from before its move, if it had a move."""
     copy_ids: dict[str, str]
     """The ids of the snapshots that were already taken for this rollback, by the transcript's revision."""
+    erasures_after: int
+    """An erasure that follows this audit record may have removed text that the source still gives."""
 
 
 async def report_activity(context: RunContext, run_id: str) -> list[PostRollbackActivity]:
     """Records and returns the activity of each rolled-back session that had a turn under the run.
 
-    Calling it again fills in what was missing because a turn was still open or the source was down.
+    Calling it again fills in what was missing because a turn was still open or the source was down. The activity
+    of a session whose content was pruned or erased is returned, but not stored again.
     """
     run = await context.store.read(lambda tx: tx.runs.get_for_display(run_id))
     session_ids = await context.store.read(_sessions_to_report, run_id)
+    found: list[PostRollbackActivity] = []
     for start in range(0, len(session_ids), _SESSIONS_AT_ONCE):
         batch = session_ids[start : start + _SESSIONS_AT_ONCE]
-        await asyncio.gather(*(_record_activity(context, run, session_id) for session_id in batch))
-    return await context.store.read(lambda tx: tx.rollbacks.activities(run_id))
+        found += await asyncio.gather(*(_record_activity(context, run, session_id) for session_id in batch))
+    stored = await context.store.read(lambda tx: tx.rollbacks.activities(run_id))
+    return list({activity.session_id: activity for activity in (*stored, *found)}.values())
 
 
 def _sessions_to_report(tx: Tx, run_id: str) -> list[str]:
@@ -99,10 +105,36 @@ def _load_session(tx: Tx, run: Run, session_id: str) -> _RevertedSession:
         for copy in tx.snapshots.of_session(run.target, session_id)
         if copy.run_id == run.id and copy.purpose == SnapshotPurpose.ROLLBACK
     }
-    return _RevertedSession(activity, state, tx.instructions.get(state.pin.digest), snapshot, copy_ids)
+    instructions = tx.instructions.get(state.pin.digest)
+    return _RevertedSession(activity, state, instructions, snapshot, copy_ids, _erasures_after(tx, run))
 
 
-async def _record_activity(context: RunContext, run: Run, session_id: str) -> None:
+def _erasures_after(tx: Tx, run: Run) -> int:
+    """Returns the last audit record, or the run's first if its source is one that an erasure does not empty."""
+    if run.migration.source == "builtin":
+        last_seq, _ = tx.events.head()
+        return last_seq
+    return min((event.seq for event in tx.events.after(run.id, 0, limit=1)), default=0)
+
+
+async def _store_unless_removed(
+    context: RunContext, run: Run, session: _RevertedSession, write: Callable[[Tx], None]
+) -> bool:
+    """Makes a write, unless it would bring back what `prune` or `erase` removed. Returns whether it did."""
+    session_id = session.activity.session_id
+
+    def check_and_write(tx: Tx) -> bool:
+        if tx.removals.has_removed_rollback_copy(run, session_id):
+            return False
+        if tx.removals.was_erased_after(session.erasures_after, run.target, session_id):
+            return False
+        write(tx)
+        return True
+
+    return await context.store.write_with(LockMode.ALLOW_HOOKS, check_and_write)
+
+
+async def _record_activity(context: RunContext, run: Run, session_id: str) -> PostRollbackActivity:
     """Lists a session's lasting tool calls and snapshots it. A failure is recorded as the session's `problem`."""
     session = await context.store.read(_load_session, run, session_id)
     activity = session.activity
@@ -124,9 +156,10 @@ async def _record_activity(context: RunContext, run: Run, session_id: str) -> No
             await _require_history_kept(context, session.snapshot, transcript)
     except MigratorError as error:
         activity = activity.model_copy(update={"problem": str(error)})
-    await context.store.write_with(
-        LockMode.ALLOW_HOOKS, lambda tx: tx.rollbacks.save_activity(run.id, activity)
+    await _store_unless_removed(
+        context, run, session, lambda tx: tx.rollbacks.save_activity(run.id, activity)
     )
+    return activity
 
 
 def _lasting_calls(transcript: Transcript, run_id: str, read_only: frozenset[str]) -> list[StateChangingCall]:
@@ -148,8 +181,8 @@ async def _store_copy(
     session: _RevertedSession,
     transcript: Transcript,
     read_only: frozenset[str],
-) -> str:
-    """Stores a snapshot of the session as it is after the rollback, and returns its id."""
+) -> str | None:
+    """Stores a snapshot of the session as it is after the rollback. Returns its id, or None if it may not be kept."""
     assert session.state.pin is not None
     migration_context = MigrationContext(
         reason=f"rollback of {run.id}", target_version=run.migration.old_label, operator_id=run.started_by
@@ -157,8 +190,9 @@ async def _store_copy(
     exact = ExactCopy(session.instructions, session.state.pin, session.state.turns_begun, transcript)
     request = SnapshotRequest(run.target, SnapshotPurpose.ROLLBACK, migration_context, read_only, run.id)
     copy, content = await capture(exact, request, None)
-    await context.store.write_with(LockMode.ALLOW_HOOKS, lambda tx: tx.snapshots.add(copy, content))
-    return copy.id
+    if await _store_unless_removed(context, run, session, lambda tx: tx.snapshots.add(copy, content)):
+        return copy.id
+    return None
 
 
 def _without_agent(message: Message) -> JsonObject:

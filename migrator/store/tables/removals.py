@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import repeat
 
 from migrator.core.runs import RunRecord
+from migrator.core.snapshots import SnapshotPurpose
 from migrator.store.sql import TableBase, placeholders
 from migrator.store.tables.snapshot_pieces import PieceTable
 
@@ -85,6 +86,18 @@ class RemovalStatements(TableBase):
         snapshots = self._remove_snapshots("erased", "target = ? AND session_id = ?", target, session_id)
         reports = self._remove_run_content("erased", its_runs, target, session_id)
         return snapshots, reports
+
+    def was_erased_after(self, seq: int, target: str, session_id: str) -> bool:
+        """Returns whether the audit log has an erasure of the session after its record number `seq`."""
+        query = """SELECT detail FROM events
+            WHERE run_id IS NULL AND seq > ? AND kind = 'erased' AND session_id = ?"""
+        return any(detail.startswith(f"{target}: ") for detail in self._column(query, seq, session_id))
+
+    def has_removed_rollback_copy(self, run: RunRecord, session_id: str) -> bool:
+        """Returns whether a snapshot that the run's rollback took of the session has expired or was erased."""
+        query = """SELECT 1 FROM snapshots
+            WHERE target = ? AND session_id = ? AND run_id = ? AND purpose = ? AND removed <> '' """
+        return bool(self._row(query, run.target, session_id, run.id, SnapshotPurpose.ROLLBACK))
 
     def empty_transcript(self, target: str, session_id: str) -> None:
         """Empties a session's transcript, and deletes its signature, contexts, observations and what the gateway holds."""
