@@ -12,10 +12,9 @@ from migrator.core.runs import Run
 from migrator.extras import needs_extra
 from migrator.providers.shared_rate_limit import StoredPace
 from migrator.rollout.context import RunContext
-from migrator.rollout.executors.bulk_moves import BulkMoveExecutor, TargetAddress
+from migrator.rollout.executors.bulk_moves import BulkMoveExecutor, TargetAddress, suits_bulk_moves
 from migrator.rollout.executors.local import LocalExecutor
 from migrator.rollout.run_job import run_job
-from migrator.rollout.sampling import moves_wait_only_for_the_store
 
 
 def executor_for(resources: Resources, context: RunContext, run: Run) -> Executor:
@@ -30,8 +29,7 @@ def executor_for(resources: Resources, context: RunContext, run: Run) -> Executo
 
 
 def _local_executor(resources: Resources, context: RunContext, run: Run) -> Executor:
-    # Each child would have to start the processes of a runbook's own checks, to see that they can be imported.
-    if run.migration.checks or not moves_wait_only_for_the_store(run.migration):
+    if not suits_bulk_moves(run.migration):
         return LocalExecutor(partial(run_job, context))
     allow_partial = resources.config.target(run.target).allow_partial_history
     address = TargetAddress(resources.store_url, run.target, allow_partial)

@@ -16,6 +16,7 @@ from migrator.checks.rule_pool import pool_size
 from migrator.core.errors import PluginError
 from migrator.core.plugins import PluginVersion
 from migrator.plugins import CheckedTurn
+from migrator.processes import ChildProcess
 from migrator.threads import DaemonThreadPool
 
 _TURN_SECONDS = 30.0
@@ -98,11 +99,9 @@ class _CheckProcess:
 
     def __init__(self, check: PluginVersion) -> None:
         """Start the process, and wait for its import. Raises PluginError."""
-        # Not by fork, which would copy the store's connections and the locks of other threads.
-        spawn = multiprocessing.get_context("spawn")
         try:
-            self._pipe, far_end = spawn.Pipe()
-            self._process = spawn.Process(target=serve_check, args=(check, far_end), daemon=True)
+            self._pipe, far_end = multiprocessing.Pipe()
+            self._process = ChildProcess(target=serve_check, args=(check, far_end), daemon=True)
             with far_end:
                 self._process.start()
         except OSError as error:

@@ -16,6 +16,7 @@ from functools import cache, partial
 from migrator.checks import rules
 from migrator.checks.rule_input import HistoryPair
 from migrator.checks.rules import RuleResults
+from migrator.processes import ChildContext
 from migrator.threads import DaemonThreadPool, follow_parent, usable_cores
 
 _WORTH_PROCESSES = 1.0
@@ -86,9 +87,7 @@ class _RulePool:
         if self._size < 2 or self._started:
             return
         try:
-            # Not by fork, which would copy the store's connections and the locks of other threads.
-            spawn = multiprocessing.get_context("spawn")
-            self._processes = ProcessPoolExecutor(self._size, spawn, set_up_process)
+            self._processes = ProcessPoolExecutor(self._size, ChildContext(), set_up_process)
             self._started = self._processes.submit(os.getpid)
         except OSError:  # a sandbox may allow no processes, or no semaphores
             self._size = 0

@@ -92,6 +92,7 @@ def load_migration(
         analyst=models.analyst is not None,
         currency=models.currency,
         checks=find_runbook_checks(document, runbook.checks),
+        states_concurrency="concurrency" in runbook.limits.model_fields_set,
     )
     _check_change(document, migration)
     _check_steps(document, runbook)

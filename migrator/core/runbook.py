@@ -343,6 +343,18 @@ class Migration(Frozen):
     repeats: str | None = Field(
         default=None, exclude_if=not_, description="The run whose failed sessions this one rehearses again."
     )
+    states_concurrency: bool = Field(
+        default=False, exclude_if=not_, description="Whether the runbook's file sets `limits.concurrency`."
+    )
+
+    @property
+    def stated_concurrency(self) -> int | None:
+        """Returns the runbook's `limits.concurrency`, or None if it left that to the default."""
+        concurrency = self.runbook.limits.concurrency
+        # A run that an earlier release started has only the number.
+        if self.states_concurrency or concurrency != Limits().concurrency:
+            return concurrency
+        return None
 
     @property
     def prompt_origins(self) -> list[PromptOrigin]:

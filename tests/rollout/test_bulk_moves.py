@@ -7,8 +7,10 @@ import signal
 
 import pytest
 
+from migrator.api import executors
 from migrator.rollout import sampling
 from migrator.rollout.executors import bulk_moves
+from migrator.rollout.run_job import run_job
 from tests.support import desk
 from tests.support.project import eventually
 from tests.support.promises import assert_promises_kept
@@ -72,6 +74,25 @@ def test_sessions_that_wait_for_an_analyst_stay_with_the_driver(fleet, caplog, s
 
     assert fleet.run(limits={"concurrency": SIZE // 4}, **UNCHECKED)["counts"] == {"applied": SIZE}
     assert set(movers(caplog)) == {os.getpid()}
+
+
+@pytest.mark.parametrize("limit", [1, 16, 127])
+def test_a_stated_concurrency_holds_for_large_batches_too(fleet, caplog, monkeypatch, limit):
+    under_way = set()
+    most = 0
+
+    async def count_and_run(context, part):
+        nonlocal most
+        under_way.update(part.session_ids)
+        most = max(most, len(under_way))
+        await run_job(context, part)
+        under_way.difference_update(part.session_ids)
+
+    monkeypatch.setattr(executors, "run_job", count_and_run)
+
+    assert fleet.run(limits={"concurrency": limit}, **UNCHECKED)["counts"] == {"applied": SIZE}
+    assert set(movers(caplog)) == {os.getpid()}
+    assert 0 < most <= limit
 
 
 @pytest.mark.skipif(bulk_moves.usable_cores() < 2, reason="a driver on one core has no children")

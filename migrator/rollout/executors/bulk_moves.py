@@ -20,11 +20,13 @@ from typing import NoReturn
 
 from migrator.core.errors import StoreError
 from migrator.core.jobs import Job
+from migrator.core.runbook import Migration
+from migrator.processes import ChildContext
 from migrator.rollout.context import JobContext
 from migrator.rollout.executors.local import LocalExecutor
 from migrator.rollout.move_sessions import log
 from migrator.rollout.run_job import run_job
-from migrator.rollout.sampling import MOST_MOVES_PER_BATCH
+from migrator.rollout.sampling import MOST_MOVES_PER_BATCH, moves_wait_only_for_the_store
 from migrator.sources.builtin import BuiltinSource
 from migrator.store import open_store
 from migrator.threads import follow_parent, usable_cores
@@ -33,6 +35,15 @@ _TOGETHER = 64
 """The moves in one transaction. It is no larger because users' turns wait for the write lock too."""
 _CHILDREN = 2
 """A move spends a third of its time under the write lock, so with more children users' turns would find it taken."""
+
+
+def suits_bulk_moves(migration: Migration) -> bool:
+    """Returns whether a run's moves wait only for the store, and its runbook allows so many at once."""
+    # Each child would have to start the processes of a runbook's own checks, to see that they can be imported.
+    if migration.checks or not moves_wait_only_for_the_store(migration):
+        return False
+    limit = migration.stated_concurrency
+    return limit is None or limit >= _CHILDREN * _TOGETHER
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +58,8 @@ class TargetAddress:
 class BulkMoveExecutor:
     """Runs large jobs of moves in large parts, and any other job as a `LocalExecutor` does.
 
-    It suits only a run whose moves ask no analyst and no outside source, since it does not hold them to the
-    runbook's `concurrency`. The children start with the first full batch, as fewer moves would not repay that.
+    It does not hold moves to a job's `concurrency`, so ask `suits_bulk_moves` first. The children start with the
+    first full batch, as fewer moves would not repay that.
     """
 
     def __init__(self, context: JobContext, address: TargetAddress) -> None:
@@ -70,9 +81,9 @@ class BulkMoveExecutor:
         """Has a child run a part. If it cannot, the driver does, and then meets any lasting error itself."""
         try:
             if self._children is None:
-                # Not by fork, which would copy the store's connections and the locks of other threads.
-                spawn = multiprocessing.get_context("spawn")
-                self._children = ProcessPoolExecutor(_CHILDREN, spawn, _set_up_child, (gc.get_threshold(),))
+                self._children = ProcessPoolExecutor(
+                    _CHILDREN, ChildContext(), _set_up_child, (gc.get_threshold(),)
+                )
             moving = self._children.submit(_move_in_child, self._address, part, log.getEffectiveLevel())
             records = await asyncio.wrap_future(moving)
         except (
