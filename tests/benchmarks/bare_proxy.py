@@ -31,5 +31,15 @@ async def proxy(scope, receive, send):
 
 if __name__ == "__main__":
     uvicorn.run(
-        proxy, host="127.0.0.1", port=int(sys.argv[2]), lifespan="off", log_level="error", access_log=False
+        proxy,
+        host="127.0.0.1",
+        port=int(sys.argv[2]),
+        loop="uvloop",
+        http="httptools",
+        lifespan="off",
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        log_level="error",
+        access_log=False,
     )

@@ -23,7 +23,7 @@ from tests.support.services import free_port, listening
 
 SESSIONS, TURNS, STREAMS = 20, 5, 200
 # With the prompt and the turns that follow, this makes a request of 21 kB.
-EARLIER = [message for n in range(22) for message in (desk.user(f"Question {n}?"), desk.agent(REPLY))]
+EARLIER = [message for n in range(24) for message in (desk.user(f"Question {n}?"), desk.agent(REPLY))]
 
 
 def so_far(number):
@@ -53,9 +53,9 @@ class Metered:
         headers = {"x-session-id": session_id, "content-type": "application/json"}
         began = time.perf_counter()
         async with client.post(f"{self.url}/v1/chat/completions", data=body, headers=headers) as reply:
-            await reply.content.readany()
+            first = await reply.content.readany()
             waited = time.perf_counter() - began
-            assert (await reply.content.read()).endswith(b"[DONE]\n\n")
+            assert (first + await reply.content.read()).endswith(b"[DONE]\n\n")
             self.moved += int(reply.headers["x-moved"])
         history.append(desk.agent(REPLY))
         return 1000 * waited
