@@ -28,7 +28,7 @@ _READ_SHARE = 0.3
 _WRITE_COST = 4
 _READ_COST = 2.5
 _TICK_SHARE = 0.025
-"""The time between two looks for late writes, as a share of the hook's timeout."""
+"""How long before its deadline a write may be given up, as a share of the hook's timeout."""
 _BACKGROUND_SECONDS = 30.0
 """The time limit of work that no turn waits for."""
 
@@ -109,11 +109,12 @@ class StoreConnection:
         outcome: Future[T] = uncancellable_future()
         attempt = store.submit(partial(self._run_and_set_clock, work))
         with self._lock:
-            self._pending_writes[attempt] = time.monotonic() + self._timeout * _WRITE_SHARE, outcome
+            deadline = time.monotonic() + self._timeout * _WRITE_SHARE
+            self._pending_writes[attempt] = deadline, outcome
             was_scheduled = self._expiry_is_scheduled
             self._expiry_is_scheduled = True
         if not was_scheduled:
-            self._loop.call_soon_threadsafe(self._expire_late_writes)
+            self._loop.call_soon_threadsafe(self._expire_before, deadline)
         attempt.add_done_callback(self._finish_write)
         return outcome
 
@@ -132,10 +133,14 @@ class StoreConnection:
             self.record_failure(error)
         resolve_with(outcome, attempt.result)
 
+    def _expire_before(self, deadline: float) -> None:
+        """Looks for late writes just before a deadline. Until then, no other write wakes the hook's loop."""
+        margin = self._timeout * _TICK_SHARE / 2
+        self._loop.call_later(deadline - margin - time.monotonic(), self._expire_late_writes)
+
     def _expire_late_writes(self) -> None:
         """Fails the writes whose deadline comes before the next tick. It runs again while any write is pending."""
-        tick = self._timeout * _TICK_SHARE
-        next_tick = time.monotonic() + tick
+        next_tick = time.monotonic() + self._timeout * _TICK_SHARE
         with self._lock:
             late = [
                 attempt for attempt, (deadline, _) in self._pending_writes.items() if deadline < next_tick
@@ -143,7 +148,7 @@ class StoreConnection:
             given_up = [(attempt, self._pending_writes.pop(attempt)[1]) for attempt in late]
             self._expiry_is_scheduled = bool(self._pending_writes)
             if self._expiry_is_scheduled:
-                self._loop.call_later(tick, self._expire_late_writes)
+                self._expire_before(min(deadline for deadline, _ in self._pending_writes.values()))
         for attempt, outcome in given_up:
             attempt.cancel()  # the lock may come free after the caller has acted on the failure
             error = StoreAwayError("The store did not take a write in time.")
