@@ -7,6 +7,7 @@ long prompt that nearly matches.
 import json
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 _SLOT = re.compile(r"\{\{([A-Za-z_][A-Za-z0-9_]*)\}\}")
 _Span = tuple[int, int]
@@ -23,13 +24,19 @@ def normalize_prompt(prompt: str) -> str:
     return prompt.removeprefix("\ufeff").strip()
 
 
+@lru_cache(maxsize=128)
+def _pieces(template: str) -> tuple[str, ...]:
+    """Returns a template's literal text and its slots' names, in turn. Every request asks this of the same few."""
+    return tuple(_SLOT.split(normalize_prompt(template)))
+
+
 def slot_names(template: str) -> frozenset[str]:
-    return frozenset(_SLOT.findall(template))
+    return frozenset(_pieces(template)[1::2])
 
 
 def literal_text(template: str) -> list[str]:
     """Returns the text before, between and after the slots of a template. An end that is a slot gives ""."""
-    return _SLOT.split(normalize_prompt(template))[::2]
+    return list(_pieces(template)[::2])
 
 
 def fill_slots(template: str, values: Mapping[str, object]) -> str:
@@ -41,7 +48,7 @@ def fill_slots(template: str, values: Mapping[str, object]) -> str:
             return value
         return json.dumps(value, ensure_ascii=False)
 
-    return _SLOT.sub(fill, template)
+    return _SLOT.sub(fill, template) if slot_names(template) else template
 
 
 def recover_slots(template: str, prompt: str) -> dict[str, str] | None:
@@ -49,9 +56,8 @@ def recover_slots(template: str, prompt: str) -> dict[str, str] | None:
 
     Raises AmbiguousSlotsError if several sets of values do, as when a value contains the text that follows its slot.
     """
-    pieces = _SLOT.split(normalize_prompt(template))
-    literals = pieces[::2]
-    names = pieces[1::2]
+    literals = literal_text(template)
+    names = _pieces(template)[1::2]
     if not names:
         return {} if normalize_prompt(prompt) == literals[0] else None
     if not "".join(literals).strip():

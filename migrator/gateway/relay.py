@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, MutableMapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +10,7 @@ import aiohttp
 from yarl import URL
 
 from migrator.core.values import to_json
+from migrator.gateway.silence import SilenceLimit
 from migrator.gateway.upstream import Upstream
 
 AsgiMessage = MutableMapping[str, Any]
@@ -59,9 +61,10 @@ class Relay:
         """`timeout` is how many seconds the upstream may be silent for."""
         self._upstream = upstream
         self._max_body = max_body
+        self._timeout = timeout
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(sock_connect=min(_CONNECT_SECONDS, timeout), sock_read=timeout),
+            timeout=aiohttp.ClientTimeout(sock_connect=min(_CONNECT_SECONDS, timeout)),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
@@ -116,13 +119,14 @@ class Relay:
 
     async def _relay(self, request: HttpRequest, watcher: ReplyWatcher, send: Send) -> None:
         try:
-            response = await self._session.request(
-                request.method,
-                request.url,
-                headers=[(name.decode(), _as_text(value)) for name, value in request.headers],
-                data=request.body or None,
-                allow_redirects=False,
-            )
+            async with asyncio.timeout(self._timeout):
+                response = await self._session.request(
+                    request.method,
+                    request.url,
+                    headers=[(name.decode(), _as_text(value)) for name, value in request.headers],
+                    data=request.body or None,
+                    allow_redirects=False,
+                )
         except TimeoutError:
             await watcher.close()
             await send_error(send, 504, "The upstream did not answer in time.")
@@ -131,16 +135,19 @@ class Relay:
             await send_error(send, 502, f"The upstream did not answer ({type(error).__name__}).")
         else:
             async with response:
-                await _relay_reply(response, watcher, send)
+                with closing(SilenceLimit(response.content, self._timeout)) as silence:
+                    await _relay_reply(response, silence, watcher, send)
 
 
-async def _relay_reply(response: aiohttp.ClientResponse, watcher: ReplyWatcher, send: Send) -> None:
+async def _relay_reply(
+    response: aiohttp.ClientResponse, silence: SilenceLimit, watcher: ReplyWatcher, send: Send
+) -> None:
     headers = await watcher.begin(response.status, _end_to_end(response.raw_headers))
     await send({"type": "http.response.start", "status": response.status, "headers": headers})
     is_last = False
     while not is_last:
         try:
-            chunk = await response.content.readany()
+            chunk = await silence.read()
         except (aiohttp.ClientError, TimeoutError):
             return
         is_last = response.content.at_eof()

@@ -3,7 +3,7 @@
 import json
 from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from migrator.core.prompt_ends import PromptEnds, share_an_end
 from migrator.core.sessions import Pin
@@ -109,7 +109,10 @@ class GatewayState(BaseModel):
 
     @classmethod
     def decode(cls, text: str) -> Self:
-        return cls.model_validate(json.loads(text or "{}"))
+        try:
+            return cls.model_validate_json(text or "{}")
+        except ValidationError:  # pydantic's parser is quicker, but refuses half a surrogate pair
+            return cls.model_validate(json.loads(text))
 
     def encode(self) -> str:
         return to_json(self.model_dump(exclude_defaults=True))

@@ -54,6 +54,8 @@ class AgentPins:
 
     def unfilled_slots(self, agent: AppAgent) -> frozenset[str]:
         """Returns the slots that have no value, if the agent has a prompt of its own to fall back on."""
+        if self._start.pinned is None or not self._start.pinned.slots:
+            return frozenset()
         template = self.template_for(agent)
         if template is None or not agent.own.prompt or fits(template.prompt, agent.own.prompt):
             return frozenset()

@@ -40,6 +40,10 @@ def decode_messages(raw_messages: Iterable[object]) -> list[Message]:
         try:
             if not isinstance(raw, dict):
                 raise ValueError("a message must be an object with `role` and `content`")
+            if _is_neutral(raw) and "role" in previous:  # most of a long history, which needs no codec
+                messages.append(Message.parse(dict(raw)))
+                previous = raw
+                continue
             # The Responses API lists one reply as several items, which are merged here.
             may_merge = openai_responses.recognises(raw) or openai_responses.recognises(previous)
             for message in map(Message.parse, _decode(raw, previous)):
@@ -50,6 +54,11 @@ def decode_messages(raw_messages: Iterable[object]) -> list[Message]:
         except ValueError as error:
             raise ValueError(f"message {number}: {error}") from None
     return messages
+
+
+def _is_neutral(raw: JsonObject) -> bool:
+    """Whether it is only a user's or a model's text, under the neutral form's own names."""
+    return len(raw) == 2 and raw.get("role") in ("user", "assistant") and isinstance(raw.get("content"), str)
 
 
 def _decode(raw: JsonObject, previous: JsonObject) -> list[JsonObject]:

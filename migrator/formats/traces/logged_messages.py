@@ -78,6 +78,9 @@ def repair_messages(logged: list[Any]) -> list[Any]:
 
 def is_other_agents_work(message: JsonObject) -> bool:
     """Return whether this is how ADK tells one agent what another did. It is context, and begins no turn."""
+    content = message.get("content")
+    if isinstance(content, str) and "[" not in content and "parts" not in message:  # a text has no parts
+        return False
     parts = list(map(as_object, as_list(first_present(message, "parts", "content"))))
     opening = as_text(first_present(parts[0], "text", "content")) if parts else ""
     return len(parts) > 1 and opening.startswith("For context:")

@@ -56,9 +56,10 @@ class ChatReplyShape(ReplyShape):
         if chunk.get("error"):
             self.ending = "error"
             return
-        for key in ("id", "usage"):
-            if chunk.get(key):
-                self._body[key] = chunk[key]
+        if response_id := chunk.get("id"):
+            self._body["id"] = response_id
+        if usage := chunk.get("usage"):
+            self._body["usage"] = usage
         for choice in chunk.get("choices") or ():
             index = choice.get("index") or 0
             self._finish_reasons[index] = choice.get("finish_reason") or self._finish_reasons.get(index)

@@ -43,9 +43,9 @@ def _ends_without_returns(stream: bytearray, position: int) -> list[int]:
 
 def data_of(event: bytes) -> bytes:
     """Returns an event's data, which is empty for a comment."""
-    if event.startswith(_DATA) and event.find(b"\n") == len(event) - 2 and b"\r" not in event:
-        return event[len(_DATA) :].strip()
     lines = event.removeprefix(_BOM).splitlines()
+    if len(lines) == 2 and not lines[1] and event.startswith(_DATA):  # most are one line and a blank one
+        return lines[0][len(_DATA) :].strip()
     return b"\n".join([line[len(_DATA) :] for line in lines if line.startswith(_DATA)]).strip()
 
 

@@ -32,6 +32,8 @@ def change_model(body: JsonObject, changes: Changes, api: Api) -> JsonObject:
     if changes.model_name:
         body["model"] = changes.model_name
     own = canonical_settings(_settings(body))
+    if not changes.settings and not changes.unset_settings:
+        return _with_name(body, own)
     asked = _settings(changes.settings)
     wanted = canonical_settings(asked)
     differing = {key: value for key, value in wanted.items() if own.get(key) != value}
