@@ -37,6 +37,8 @@ def log_to_stderr() -> None:
         handler.setFormatter(JsonFormatter())
         logger.addHandler(handler)
         logger.setLevel(logging.INFO)
+        # With no handler, Python prints its pool's warnings, which are many a second in an outage.
+        logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 
 def redact_in_log(patterns: Iterable[str]) -> None:

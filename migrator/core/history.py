@@ -36,7 +36,7 @@ class HistoryTurn:
 
     @property
     def replies(self) -> list[Message]:
-        return [message for message in self.messages if message.role == "assistant"]
+        return [message for message in without_replaced_replies(self.messages) if message.role == "assistant"]
 
     @property
     def reply_text(self) -> str:
@@ -106,6 +106,16 @@ class History:
     @property
     def answered_turns(self) -> list[HistoryTurn]:
         return [turn for turn in self.turns if turn.answered]
+
+
+def without_replaced_replies(messages: Iterable[Message]) -> tuple[Message, ...]:
+    """Leaves out each reply that a regenerated one has replaced. Calls stay, since they may have been run."""
+    kept: list[Message] = []
+    for message in messages:
+        while message.regenerated and kept and kept[-1].role == "assistant" and not kept[-1].calls:
+            kept.pop()
+        kept.append(message)
+    return tuple(kept)
 
 
 def _pair_calls_with_results(

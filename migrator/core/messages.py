@@ -122,6 +122,11 @@ class Message:
         return self.raw.get("finish_reason") == "length"
 
     @property
+    def regenerated(self) -> bool:
+        """Whether it takes the place of the reply just before it, because the app asked again."""
+        return self.raw.get("regenerated") is True
+
+    @property
     def signed(self) -> bool:
         """Whether it contains signed thinking, which the vendor's API may reject under other instructions."""
         content = self.raw.get("content")

@@ -12,7 +12,7 @@ from typing import Protocol, Self
 
 from migrator.core.compactions import Compaction, apply_compactions
 from migrator.core.errors import UnreadableError
-from migrator.core.history import History
+from migrator.core.history import History, without_replaced_replies
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
 from migrator.core.stored_records import read_stored_dataclass
@@ -136,7 +136,7 @@ class Transcript:
 
         Where the app had summarized older messages by that point, the summary takes their place.
         """
-        return apply_compactions(self.history, self.compactions, messages)
+        return without_replaced_replies(apply_compactions(self.history, self.compactions, messages))
 
     def to_data(self) -> JsonObject:
         data = {

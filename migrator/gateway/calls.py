@@ -123,6 +123,8 @@ def _place_in(state: GatewayState, turn: GatewayTurn, call: SessionCall) -> Plac
             return Placement("side_call")
         if not _says_it_again(state, turn, call):
             return Placement("retries", turn)
+    if _goes_back_within(state, turn, call):
+        return Placement("retries", turn)
     added = _added_to(state, turn, call)
     if added is None:
         return None
@@ -147,6 +149,15 @@ def _says_it_again(state: GatewayState, turn: GatewayTurn, call: SessionCall) ->
         return bool(call.conversation) or state.count > 1
     # The turn before the user's message is the one that has just been answered.
     return call.turns[-2].mark == state.mark_of(turn)
+
+
+def _goes_back_within(state: GatewayState, turn: GatewayTurn, call: SessionCall) -> bool:
+    """Whether the call takes an answered turn up again, from a tool's result that the turn has already."""
+    if turn.stage != "answered" or not call.brings_results or call.caller.kind == "unknown":
+        return False
+    if not _is_in_last_turn(call.anchor_in(state), turn, call):
+        return False
+    return not unseen_part(turn, state.mark_of(turn), call.turns[-1].rest)
 
 
 def _added_to(state: GatewayState, turn: GatewayTurn, call: SessionCall) -> list[Message] | None:

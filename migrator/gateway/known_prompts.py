@@ -52,9 +52,14 @@ class KnownPrompts:
         self._read_at: tuple[Pin | None, int] | None = None
 
     @property
+    def were_read(self) -> bool:
+        """Whether the store has been read. It has not if this replica started in an outage that still lasts."""
+        return self._read_at is not None
+
+    @property
     def nothing_is_adopted(self) -> bool:
         """Whether the store has been read, and the target has no default."""
-        return self._read_at is not None and not self.defaults
+        return self.were_read and not self.defaults
 
     def refresh(self, tx: Tx) -> None:
         """Reads the prompts again if they may have changed."""

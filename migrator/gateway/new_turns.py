@@ -45,13 +45,11 @@ def read_new_turn(
     """`stored` is what the store has of the session, unless it is down."""
     turns = call.turns
     anchor = None if call.only_new_items else call.anchor_in(state)
-    if anchor and anchor.index == len(turns) - 1:  # it goes on with a turn that later ones have ended
-        return NewTurn(replace(call.record, resumed=True), call.tail, resumes=anchor.number)
+    if anchor and anchor.index == len(turns) - 1:
+        return _return_to_earlier_turn(state, call, anchor)
     is_first_sight = not state.count
-    if is_first_sight and stored and stored.is_waiting and call.brings_results:
-        # The transcript was imported, or recorded by another hook, up to the call that this answers.
-        marks = [turn.mark for turn in turns if turn.opening]
-        return NewTurn(replace(call.record, resumed=True), call.tail, marks=marks)
+    if is_first_sight and stored and (resumed := _resume_stored_turn(call, stored)):
+        return resumed
 
     first = len(turns) - 1
     earliest = anchor.index + 1 if anchor else 0
@@ -81,6 +79,33 @@ def read_new_turn(
         marks,
         went_round=has_unseen_reply and is_sure and not is_first_sight,
     )
+
+
+def _resume_stored_turn(call: SessionCall, stored: GatewayRow) -> NewTurn | None:
+    """Reads a call that goes on with a turn which was imported, or recorded by another hook. Returns None for others.
+
+    The gateway's role cannot read a transcript, so this goes by its counts.
+    """
+    if not call.brings_results:
+        return None
+    marks = [turn.mark for turn in call.turns if turn.opening]
+    record = replace(call.record, resumed=True)
+    if stored.is_waiting:  # the transcript ends at the call that this answers
+        return NewTurn(record, call.tail, marks=marks)
+    if marks and len(marks) == stored.stored_turns and not call.only_new_items:  # it has the result too
+        return NewTurn(record, [], marks=marks)
+    return None
+
+
+def _return_to_earlier_turn(state: GatewayState, call: SessionCall, anchor: Anchor) -> NewTurn:
+    """Reads a call that brings a tool's result for a turn that later ones have followed."""
+    shown = call.turns[anchor.index]
+    known = state.marks[anchor.number - state.count - 1]
+    if shown.opening and shown.mark.reply != known.reply:
+        # The turn had this result and went on, so its reply is being regenerated. That is a new turn, as an edit is.
+        record = _record_of(call, range(anchor.index, anchor.index + 1), state.marks)
+        return NewTurn(record, shown.messages)
+    return NewTurn(replace(call.record, resumed=True), call.tail, resumes=anchor.number)
 
 
 def _found_in_history(

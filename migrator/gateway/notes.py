@@ -19,6 +19,8 @@ def merge_notes(record: TurnRecord, *parts: TurnNotes | None) -> TurnNotes:
     turn = OpenTurn(TurnStart(record, None, "", ()), HookMode(GATEWAY, shadow=given[-1].report.shadow))
     for notes in given:
         turn.add_notes(notes)
+    if any(notes.unhooked for notes in given):  # even if the record has no pin
+        return turn.notes().model_copy(update={"unhooked": True})
     return turn.notes()
 
 

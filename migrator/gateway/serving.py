@@ -34,6 +34,7 @@ _RANKS = {"unknown": 0, "guessed": 1, "named": 1, "main": 2}
 _KEPT_BY_UPSTREAM = (
     "the upstream keeps a prompt that is sent in `input` with the history; send it as `instructions`"
 )
+_STARTED_IN_OUTAGE = "The gateway started while the store was away, and knew no prompt."
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +103,7 @@ class RequestServer:
     ) -> SessionCall:
         attributes = read_session_attributes(http.headers, self._runner.warn)
         record = new_turn(self._runner.target, session_id, None, attributes)
-        return SessionCall(
+        call = SessionCall(
             replace(record, hook=self._runner.client.version),
             self._caller(request, known),
             [message for message in request.history if not is_other_agents_work(message.raw)],
@@ -111,6 +112,18 @@ class RequestServer:
             request.conversation_id,
             prompt=known.match.template if known else "",
         )
+        if self._is_guessed_in_outage(call):
+            call.caller.kind = "guessed"
+        return call
+
+    def _is_guessed_in_outage(self, call: SessionCall) -> bool:
+        """Whether a replica that knows no prompt yet takes the call for a turn.
+
+        A guardrail or a title has no tools, and an agent that is used as a tool has no earlier turns.
+        """
+        if self._mode.shadow or self._sessions.known.were_read:
+            return False
+        return call.caller.has_tools and call.has_earlier_turns
 
     def _caller(self, request: wire.ModelRequest, known: _KnownPrompt | None) -> Caller:
         has_tools = bool(request.instructions().tools)
@@ -134,8 +147,12 @@ class RequestServer:
     ) -> PreparedRequest:
         pinned = self._sessions.instructions_of(arrival.pin)
         turn = self._open_turn(call, arrival, pinned, known)
+        is_unserved = call.caller.kind == "guessed" and not self._mode.shadow
         if known:
             rewritten = self._rewrite(request, turn, known, arrival, pinned)
+        elif is_unserved:
+            rewritten = request.rewrite(None, Changes())
+            turn.missed("", _STARTED_IN_OUTAGE)
         else:
             rewritten = request.rewrite(None, Changes())
             if call.caller.kind == "guessed" and not arrival.was_handed_to:
@@ -147,12 +164,14 @@ class RequestServer:
             )
 
         call.notes = turn.notes()
-        if call.caller.kind == "guessed":
+        if is_unserved:  # it has no pin to differ from, though its session most likely has one
+            call.notes = call.notes.model_copy(update={"unhooked": True})
+        elif call.caller.kind == "guessed":
             guess = {"weight": call.caller.weight}
             observations = [one.model_copy(update=guess) for one in call.notes.observations]
             call.notes = call.notes.model_copy(update={"observations": observations})
         outcome = RequestOutcome.OBSERVED if self._mode.shadow else RequestOutcome.SERVED
-        if call.caller.kind == "unknown":
+        if call.caller.kind == "unknown" or is_unserved:
             outcome = RequestOutcome.UNKNOWN_PROMPT
         tools = pinned.tools_of_all_agents if pinned else []
         return PreparedRequest(

@@ -18,6 +18,7 @@ from migrator.gateway.turn_messages import (
     MOST_MARKS,
     add_mark,
     add_messages,
+    count_as_shown,
     count_user_messages,
     go_back,
     withdraw,
@@ -79,16 +80,19 @@ class SessionTurns:
 
     def answer(self, call: SessionCall, reply: FollowedReply, *, hands_off: bool) -> None:
         """Takes in a reply that the client is about to get whole."""
+        messages = list(reply.messages)
         if not self._turn_awaiting(call):
             placement = place(self.state, call)
-            if self._repeats_stored_reply(placement, reply):
-                self._keep_response_id(reply)
-                return
+            if stored_reply := self._stored_reply_to(placement):
+                if hash_of_last(messages) == stored_reply:
+                    self._keep_response_id(reply)
+                    return
+                messages[:1] = [Message.parse(first.raw | {"regenerated": True}) for first in messages[:1]]
             self._take_in(call, placement)
         turn = self._turn_awaiting(call)
         if turn is None:  # a later request has gone on with it
             return
-        add_messages(self.state, turn, reply.messages)
+        add_messages(self.state, turn, messages)
         self._keep_response_id(reply)
         turn.tokens += reply.tokens
         turn.awaited = [awaited.id for awaited in reply.open_calls]
@@ -121,11 +125,12 @@ class SessionTurns:
             return not placement.turn.is_open
         return is_doubtful(self.state, call)
 
-    def _repeats_stored_reply(self, placement: Placement, reply: FollowedReply) -> bool:
+    def _stored_reply_to(self, placement: Placement) -> str:
+        """Returns the hash of the reply that a retry has had already, or "" if none is stored."""
         turn = placement.turn
         if placement.kind != "retries" or turn is None or turn.is_open or turn.stage != "answered":
-            return False
-        return hash_of_last(reply.messages) == self.state.mark_of(turn).reply
+            return ""
+        return self.state.mark_of(turn).reply
 
     def _take_in(self, call: SessionCall, placement: Placement) -> None:
         if placement.kind == "side_call" or self._is_overtaken(call, placement):
@@ -188,6 +193,8 @@ class SessionTurns:
             notes=merge_notes(new.record, call.notes),
         )
         add_messages(self.state, turn, new.messages)
+        if new.record.resumed:  # its beginning is stored already
+            count_as_shown(turn, call)
         if new.went_round:
             turn.notes = with_missed_request(turn.record, turn.notes)
         state.turns = [*state.open_turns, turn]

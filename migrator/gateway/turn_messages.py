@@ -39,7 +39,12 @@ def go_back(turn: GatewayTurn, retry: SessionCall) -> None:
         turn.messages.pop()
     if retry.fingerprint == turn.first_request:
         turn.first_caller = retry.caller
-    rest = retry.turns[-1].rest
+    count_as_shown(turn, retry)
+
+
+def count_as_shown(turn: GatewayTurn, call: SessionCall) -> None:
+    """Sets how many replies and results a turn has to what the call's history shows of it."""
+    rest = call.turns[-1].rest
     turn.replies = count_replies(rest)
     turn.results = len(after_last_reply(rest))
 

@@ -4,6 +4,9 @@ import threading
 
 import pytest
 
+from migrator.core.history import History
+from migrator.core.messages import Message
+from migrator.core.sessions import Transcript
 from tests.support import desk, streams
 from tests.support.gateway import (
     ChatApp,
@@ -228,6 +231,51 @@ def test_a_reply_that_is_written_again_is_added_to_its_turn(project, gateway):
     assert (turns(project), session(project)["unhooked_turns"]) == (["served"] * 2, 0)
 
 
+def stored_history(project):
+    return History.of(map(Message.parse, project.ok("show", "s")["messages"]))
+
+
+def test_only_the_last_of_a_turns_regenerated_replies_counts(project, gateway):
+    app = ChatApp(gateway)
+    app.say("Hello.", keep=False)
+    app.ask(keep=False)
+    app.ask()
+    app.say("Thanks.")
+    history = stored_history(project)
+    assert [turn.reply_text for turn in history.turns] == ["Reply 3.", "Reply 4."]
+    assert [message.text for message in Transcript("s", history).as_seen(history.messages)] == app.said
+
+
+def test_a_turn_may_be_taken_up_again_from_an_earlier_result(project, upstream, gateway):
+    app = ChatApp(gateway)
+    upstream.will(booking("a"), booking("b"), "Both done.", "One done.")
+    app.say("Book it.")
+    app.give_result()
+    app.give_result()
+    del app.history[3:]
+    app.ask()
+    app.say("Thanks.")
+    history = stored_history(project)
+    assert (history.orphan_results, history.turns[0].reply_text) == ((), "One done.")
+    assert (turns(project), session(project)["unhooked_turns"]) == (["served"] * 2, 0)
+
+
+def test_regenerating_an_earlier_turns_last_reply_leaves_no_result_without_its_call(
+    project, upstream, gateway
+):
+    app = ChatApp(gateway)
+    upstream.will(booking())
+    app.say("Book it.")
+    app.give_result()
+    app.say("Thanks.")
+    first_branch = app.said
+    del app.history[3:]
+    app.ask()
+    app.say("Good.")
+    assert (transcript(project), stored_history(project).orphan_results) == (first_branch + app.said, ())
+    assert (turns(project), session(project)["unhooked_turns"]) == (["served"] * 4, 0)
+
+
 @pytest.mark.parametrize("keeps", [None, 1, 3, 4])
 def test_a_user_who_says_the_same_again_has_another_turn(project, upstream, gateway, keeps):
     app = ChatApp(gateway, keeps=keeps)
@@ -309,6 +357,20 @@ def test_a_session_from_before_the_gateway_is_not_moved_by_a_new_default(project
     ChatApp(gateway, "new", [desk.agent("Welcome.")]).say("Hello.")
     assert upstream.prompts == [project.pinned()["old"], project.pinned()["new"]] == [desk.V1, desk.V2]
     assert transcript(project, "new") == ["Welcome.", "Hello.", "Reply 2."]
+
+
+@pytest.mark.parametrize("imported_messages", [2, 3], ids=["up to the call", "up to its result"])
+def test_a_turn_that_was_imported_in_part_is_stored_once(project, upstream, start, imported_messages):
+    history = [desk.user("Book it."), desk.calls("book_bike")]
+    history.append(desk.result("booked", history[-1]["tool_calls"][0]["id"]))
+    project.load([desk.conversation("s", *history[:imported_messages]), desk.hire(1)])
+    app = ChatApp(start(), history=history)
+    upstream.will(booking("b"), booking("c"))
+    app.ask()
+    app.give_result()
+    app.give_result()
+    app.say("Thanks.")
+    assert (transcript(project), session(project)["unhooked_turns"]) == (app.said, 0)
 
 
 def test_an_imported_session_that_waits_for_a_tool_goes_on(project, start):
