@@ -10,6 +10,7 @@ from migrator.gateway.calls import SessionCall
 from migrator.gateway.histories import HASH_LENGTH, Anchor, ShownTurn
 from migrator.gateway.notes import merge_notes, with_missed_request
 from migrator.gateway.session_state import FoundTurn, GatewayState, TurnMark
+from migrator.gateway.wire import fingerprint
 from migrator.store.tables.gateway import GatewayRow
 from migrator.store.tables.turns import TurnRecord
 
@@ -55,6 +56,8 @@ def read_new_turn(
     earliest = anchor.index + 1 if anchor else 0
     while first > earliest and turns[first - 1].opening and not turns[first - 1].mark.reply:
         first -= 1  # the user has said several things at once
+    if is_first_sight and stored and _repeats(turns[first:], stored.unanswered):
+        first += len(stored.unanswered)
     is_new_session = is_first_sight and stored is not None and not stored.stored_turns
     if is_new_session and first == 1 and not turns[0].opening:
         first = 0  # a greeting
@@ -70,6 +73,8 @@ def read_new_turn(
         record = replace(call.record, id=new_id("t"), started_at=at, opening=_NEVER_SEEN)
         found.append(_found(state, call, record, [], call.unopened_pin, is_sure=is_sure))
 
+    if first == len(turns):  # it asks for the reply that the stored transcript lacks
+        return NewTurn(replace(call.record, resumed=True), turns[-1].rest, marks=marks)
     has_unseen_reply = call.brings_results and bool(turns[-1].mark.reply) and not call.unopened_pin
     return NewTurn(
         _record_of(call, range(first, len(turns)), [*state.marks, *marks]),
@@ -95,6 +100,12 @@ def _resume_stored_turn(call: SessionCall, stored: GatewayRow) -> NewTurn | None
     if marks and len(marks) == stored.stored_turns and not call.only_new_items:  # it has the result too
         return NewTurn(record, [], marks=marks)
     return None
+
+
+def _repeats(turns: list[ShownTurn], said: tuple[Message, ...]) -> bool:
+    """Whether the turns begin with these messages of the user's, with nothing between them."""
+    shown = [message for turn in turns for message in turn.messages][: len(said)]
+    return bool(said) and list(map(fingerprint, shown)) == list(map(fingerprint, said))
 
 
 def _return_to_earlier_turn(state: GatewayState, call: SessionCall, anchor: Anchor) -> NewTurn:

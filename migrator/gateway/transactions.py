@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from migrator.core.messages import Message
 from migrator.core.values import new_id
@@ -43,10 +43,12 @@ def change_sessions(
     session_ids = sorted({change.session_id for change in changes})
     table.lock(target, session_ids)
     rows = table.many(target, session_ids)
-    sessions = {
-        session_id: SessionTurns(GatewayState.decode(row.state), now, lease, is_sure, row)
-        for session_id, row in rows.items()
-    }
+    sessions = {}
+    for session_id, row in rows.items():
+        state = GatewayState.decode(row.state)
+        if row.stored_turns and not state.count:
+            row = row._replace(unanswered=_unanswered_messages(tx, target, session_id))
+        sessions[session_id] = SessionTurns(state, now, lease, is_sure, row)
     for change in changes:
         _apply(change, sessions[change.session_id], rows[change.session_id])
     calls = [(change.call, change.call.pin, change.is_in_flight) for change in changes if change.call]
@@ -59,6 +61,15 @@ def change_sessions(
     states = {session_id: session.state.encode() for session_id, session in sessions.items()}
     table.set_states(target, ((one, states[one], _due_at(sessions[one])) for one in session_ids))
     return [states[change.session_id] for change in changes]
+
+
+def _unanswered_messages(tx: Tx, target: str, session_id: str) -> tuple[Message, ...]:
+    """Returns the user's messages at the end of a transcript, or none if this role may not read transcripts."""
+    if not tx.sql.has_privilege("SELECT", "chunks"):
+        return ()
+    transcript = tx.transcripts.get(target, session_id)
+    backwards = reversed(transcript.history.messages) if transcript else ()
+    return tuple(takewhile(lambda message: message.role == "user", backwards))[::-1]
 
 
 def _apply(change: SessionChange, session: SessionTurns, stored: GatewayRow) -> None:

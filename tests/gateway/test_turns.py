@@ -373,6 +373,19 @@ def test_a_turn_that_was_imported_in_part_is_stored_once(project, upstream, star
     assert (transcript(project), session(project)["unhooked_turns"]) == (app.said, 0)
 
 
+@pytest.mark.parametrize("says_more", [False, True])
+def test_an_imported_message_that_had_no_reply_is_stored_once(project, start, says_more):
+    history = [desk.user("Hello."), desk.agent("Noted."), desk.user("Is the shop open?")]
+    project.load([desk.conversation("s", *history), desk.hire(1)])
+    app = ChatApp(start(), history=history)
+    if says_more:
+        app.say("Anyone there?")
+    else:
+        app.ask()
+    app.say("Thanks.")
+    assert (transcript(project), session(project)["unhooked_turns"]) == (app.said, 0)
+
+
 def test_an_imported_session_that_waits_for_a_tool_goes_on(project, start):
     history = [desk.user("Book it."), desk.calls("book_bike")]
     project.load([desk.conversation("s", *history), desk.hire(1)])
