@@ -132,3 +132,9 @@ class Plan:
     first_default: Instructions | None = None
     """The instructions that the run first makes the default, if the target has none for `switch_default` to switch."""
     origins: list[FromFile] = field(default_factory=list)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether there is nothing to warn of, so that a plan may say that it found nothing."""
+        has_near_miss = any(origin.nearest for origin in self.origins)
+        return not (self.concerns or self.notes or self.obstacles or has_near_miss)

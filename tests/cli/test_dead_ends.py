@@ -1,13 +1,18 @@
 """Where a newcomer cannot go on, the message has a command that leads on when it is pasted."""
 
+import asyncio
 import re
 import shlex
 import sqlite3
-from contextlib import closing
+from contextlib import chdir, closing
 
 import pytest
+from click.testing import CliRunner
 
 import migrator
+from migrator.api import Migrator
+from migrator.cli.root import root
+from migrator.tui.render.plans import plan_rows
 from tests.support import desk
 
 TOOLS = [{"type": "function", "function": {"name": "find_bike"}}]
@@ -36,7 +41,14 @@ def observe(project, tools=(), messages=GREETING):
 def plan(project, **keys):
     printed = project.cli("plan", project.runbook(**keys)).out
     assert not ("nothing found" in printed and re.search("(?m)^(Warning|Cannot run)", printed))
+    in_console = str(asyncio.run(console_plan(project, project.runbook(**keys))))
+    assert ("Nothing found." in in_console) == ("nothing found" in printed)
     return printed
+
+
+async def console_plan(project, runbook):
+    async with Migrator(project.folder / "migrator.toml") as opened:
+        return list(plan_rows(await opened.runs.plan(opened.load(project.folder / runbook))))
 
 
 @pytest.mark.sqlite
@@ -149,3 +161,45 @@ def test_with_a_session_that_stayed_busy(project):
     paste(project, done.err, "run ", "--yes")
 
     assert project.prompts() == {desk.V2}
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize(("app", "answers"), [('import openai\nask(model="llama")', ""), ("", "llama\n")])
+def test_with_a_model_whose_address_is_not_known(project, monkeypatch, app, answers):
+    for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE"):
+        monkeypatch.delenv(name, raising=False)
+    config = project.folder / "migrator.toml"
+    config.unlink()
+    project.write("app.py", app)
+    project.ok("init", "--framework", "python")
+    observe(project)
+    [step] = [step for step in project.ok("init", "--observed")["next"] if step.startswith("Say where")]
+    command = shlex.split(step.splitlines()[-1])[1:]
+    monkeypatch.setattr("migrator.cli.command.has_terminal", lambda: True)
+
+    with chdir(project.folder):
+        done = CliRunner().invoke(root, command, input=f"{answers}http://127.0.0.1:9/v1\n\n")
+
+    assert done.exit_code == 0, done.output
+    assert 'base_url = "http://127.0.0.1:9/v1"\nmodel = "llama"' in config.read_text()
+
+
+@pytest.mark.sqlite
+def test_init_names_the_tools_that_count_as_state_changing(project):
+    unmarked = {"type": "function", "function": {"name": "find_order"}}
+    marked = {"type": "function", "function": {"name": "stock"}, "annotations": {"readOnlyHint": True}}
+    (project.folder / "migrator.toml").unlink()
+    project.ok("init", "--framework", "python")
+    observe(project, [unmarked, marked])
+
+    assert "count as state-changing: find_order." in project.cli("init", "--observed").err
+
+
+def test_show_does_not_deny_turns_that_got_the_apps_own_prompt(project):
+    observe(project)
+    project.ok("adopt", "--observed")
+
+    shown = project.cli("show", "ann").out
+
+    assert "got the app's own prompt" in shown
+    assert "no instructions from migrator yet" in shown

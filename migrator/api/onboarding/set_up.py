@@ -14,6 +14,7 @@ from migrator.api.onboarding.frameworks import FRAMEWORKS
 from migrator.config.load_settings import FILE_NAME
 from migrator.config.settings import ModelConfig
 from migrator.core.errors import InputError, MigratorError, StoreMissingError
+from migrator.core.instructions import Instructions, read_only_tools, tool_name
 from migrator.store import is_postgres
 from migrator.text import plural
 from migrator.views.observed import ObservedInstructions, ObservedView
@@ -39,6 +40,8 @@ class Setup:
     seen: ObservedView | None = None
     """What the hooks have observed, or None if there is no store."""
     adopted: AdoptResult | None = None
+    state_changing_tools: list[str] = field(default_factory=list)
+    """The adopted tools that nothing marks as read-only, if the config lists no such tool yet."""
     runbook: Path = starter_files.FIRST_RUNBOOK
     new_prompt: Path = starter_files.PROMPTS / "v2.md"
     warnings: list[str] = field(default_factory=list)
@@ -129,18 +132,36 @@ async def _adopt(setup: Setup, migrator: Migrator, observed: ObservedInstruction
     setup.files |= starter_files.write_new(texts)
     setup.runbook, _, setup.new_prompt = texts
     setup.warnings += observed.warnings
+    if not migrator.config.target(setup.target).read_only_tools:
+        setup.state_changing_tools = _state_changing_tools(observed.instructions)
+
+
+def _state_changing_tools(instructions: Instructions) -> list[str]:
+    names = {tool_name(tool) for tool in instructions.tools_of_all_agents}
+    return sorted(names - read_only_tools(instructions))
 
 
 def _add_model(setup: Setup, app: AppFiles, given: ModelChoice, ask: Ask | None) -> None:
-    """Gives a config with no model the one that the flags name, or that the instructions just adopted do."""
+    """Gives a config with no model the one that the flags, the instructions just adopted or a person's answers name."""
+    is_asked_for = bool(setup.adopted) or given != ModelChoice()
     if setup.adopted and setup.seen and setup.seen.observed:
         name = given.name or setup.seen.observed.instructions.model.get("name", "")
         choose_model(setup.choices, app, replace(given, name=name), ask)
-    is_asked_for = setup.adopted or given != ModelChoice()
+    elif ask and _should_ask_for_model(setup, given):
+        choose_model(setup.choices, app, given, ask)
+        is_asked_for = True
     setup.needs_model = not (is_asked_for and setup.choices.model.api)
     if not setup.needs_model:
         starter_files.add_agent_model(_CONFIG, setup.choices.model)
         setup.model_added = True
+
+
+def _should_ask_for_model(setup: Setup, given: ModelChoice) -> bool:
+    """Whether the model's address is unknown, was not asked for just now, and is not a matter for a later step."""
+    if setup.choices.model.api or setup.files[_CONFIG]:
+        return False
+    is_observing = setup.seen is not None and setup.seen.default is None
+    return given != ModelChoice() or not is_observing
 
 
 def _write_runbook(setup: Setup) -> None:

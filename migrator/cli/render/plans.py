@@ -55,7 +55,7 @@ def render_plan(plan: Plan, *, with_diff: bool = True) -> Iterator[str]:
     if metrics := list(describe_metrics(runbook)):
         yield from labelled("Metrics", "\n".join(metrics))
     yield from labelled("Estimate", _describe_estimate(plan))
-    if plan.concerns or not (plan.notes or plan.obstacles or any(one.nearest for one in plan.origins)):
+    if plan.concerns or plan.is_clear:
         yield from labelled("Preflight", _describe_concerns(plan))
     for note in plan.notes:
         yield from labelled("Warning", note)

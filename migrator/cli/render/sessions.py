@@ -75,7 +75,7 @@ def _pin(view: SessionView) -> Iterator[str]:
     if pin.run_id:
         pinned += f", by {pin.run_id}"
     yield from labelled("Pinned", pinned)
-    yield from labelled("Served", _short(state.served or "") or "nothing through the hook yet")
+    yield from labelled("Served", _short(state.served or "") or "no instructions from migrator yet")
     yield from render_instructions(with_handover(view.instructions, pin.handover))
 
 

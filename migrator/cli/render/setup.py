@@ -97,7 +97,9 @@ def _steps_to_observe(setup: Setup) -> Iterator[str]:
     if setup.seen is None:
         yield "Create the store:\nmigrator store create"
     if framework == GATEWAY:
-        yield f"Start the gateway in shadow mode, which changes no request:\n{_gateway(setup)} --shadow"
+        yield _step_for_gateway(
+            setup, "Start the gateway in shadow mode, which changes no request", "--shadow"
+        )
         yield f"Give your app's model client these two settings:\n{lines}"
     else:
         where = (
@@ -115,9 +117,14 @@ def _steps_after_adopting(setup: Setup) -> Iterator[str]:
         yield f"Make your change in {setup.new_prompt}."
     else:
         yield f"Write the new prompt in {setup.new_prompt}."
+    if setup.state_changing_tools:
+        yield (
+            "If a tool only looks things up, add it to read_only_tools in migrator.toml."
+            f" These count as state-changing: {', '.join(setup.state_changing_tools)}."
+        )
     hosts = setup.seen.hosts if setup.seen else []
     if any(host.shadow and host.is_gateway for host in hosts):
-        yield f"Start the gateway again without --shadow, and let it serve a turn:\n{_gateway(setup)}"
+        yield _step_for_gateway(setup, "Start the gateway again without --shadow, and let it serve a turn")
     elif switch := shadow_switch(hosts):
         yield f"Remove {switch} from your app, and let it serve a turn."
     yield from _step_for_model(setup)
@@ -129,20 +136,26 @@ def _step_for_model(setup: Setup) -> Iterator[str]:
     if setup.needs_model and model.api and model.name:
         yield f"Add the model to migrator.toml:\n{_init(setup, '--model', model.name)}"
     elif setup.needs_model:
-        flags = ["--model", model.name or "NAME", "--base-url", "URL", "--api-key-env", "VARIABLE"]
-        yield f"Say where your agent's model is. Leave out the key if it needs none:\n{_init(setup, *flags)}"
+        flags = ["--model", model.name] if model.name else []
+        missing = "--base-url" if model.name else "--model, --base-url"
+        yield (
+            f"Say where your agent's model is. This asks; in a script, add {missing} and, for a key, --api-key-env:\n"
+            + _init(setup, *flags)
+        )
 
 
 def _init(setup: Setup, *flags: str) -> str:
     return command_on(setup.target, "init", *flags)
 
 
-def _gateway(setup: Setup) -> str:
+def _step_for_gateway(setup: Setup, what: str, *flags: str) -> str:
     model = setup.choices.model
     upstream = "MODEL_API_URL"
     if model.api:
         upstream = model.address
-    return command_on(setup.target, "gateway", "--upstream", upstream)
+    else:
+        what += f". Replace {upstream} with the address of your model's API"
+    return f"{what}:\n{command_on(setup.target, 'gateway', '--upstream', upstream, *flags)}"
 
 
 def render_steps(steps: list[str]) -> Iterator[str]:

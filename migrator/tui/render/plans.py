@@ -102,7 +102,7 @@ def _describe_step(step: Step, size: int, migration: Migration) -> str:
 
 
 def _preflight_rows(plan: Plan) -> Iterator[Row]:
-    if not plan.concerns:
+    if plan.is_clear:
         yield note("Nothing found.", GOOD)
     shown = plan.concerns[:_MOST_CONCERNS]
     width = min(18, max((len(concern.session_id) + 1 for concern in shown), default=0))

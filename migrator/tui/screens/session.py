@@ -175,7 +175,7 @@ def _pin_rows(session: SessionView, names: Mapping[str, str]) -> Iterator[Row]:
     if pin is None or instructions is None:
         yield fact("Pinned", "not yet", width=10)
         return
-    latest = f"its latest turn got {served[:6]}" if served else "no turn through the hook yet"
+    latest = f"its latest turn got {served[:6]}" if served else "no turn has got them yet"
     yield fact(
         "Pinned",
         joined(instructions_label(pin.digest, names), pin.run_id and f"by {pin.run_id}", latest),
