@@ -36,6 +36,8 @@ _JSON = "application/json"
 
 def canonical_settings(settings: JsonObject) -> JsonObject:
     """Returns the settings in one spelling, for comparing: that of the chat API, with `max_tokens`."""
+    if not settings:
+        return {}
     chat = {_CHAT_NAMES.get(key, key): value for key, value in deepcopy(settings).items()}
     if isinstance(chat.get("stop"), str):
         chat["stop"] = [chat["stop"]]

@@ -21,24 +21,22 @@ class EventSplitter:
         """Returns the events that this chunk completes, each with the blank line that ends it."""
         searched = max(0, len(self.rest) - _LONGEST_BLANK_LINE)
         self.rest += chunk
-        if b"\r" in self.rest[searched:]:
-            ends = [blank.end() for blank in _BLANK_LINE.finditer(self.rest, searched)]
-        else:
-            ends = _ends_without_returns(self.rest, searched)
+        if b"\r" not in self.rest[searched:]:
+            return self._split_without_returns(searched)
+        ends = [blank.end() for blank in _BLANK_LINE.finditer(self.rest, searched)]
         if not ends:
             return []
         complete = bytes(self.rest[: ends[-1]])
         del self.rest[: ends[-1]]
         return [complete[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
-
-def _ends_without_returns(stream: bytearray, position: int) -> list[int]:
-    """Does what `_BLANK_LINE` does for the usual stream, in a tenth of the time."""
-    ends = []
-    while (position := stream.find(b"\n\n", position)) >= 0:
-        position += 2
-        ends.append(position)
-    return ends
+    def _split_without_returns(self, searched: int) -> list[bytes]:
+        """Does what `_BLANK_LINE` does for the usual stream, in a tenth of the time."""
+        if self.rest.find(b"\n\n", searched) < 0:
+            return []
+        *events, rest = bytes(self.rest).split(b"\n\n")
+        self.rest[:] = rest
+        return [event + b"\n\n" for event in events]
 
 
 def data_of(event: bytes) -> bytes:
