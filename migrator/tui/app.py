@@ -21,6 +21,7 @@ from migrator.tui.navigation import StackNavigator
 from migrator.tui.paste_detection import PasteDetector
 from migrator.tui.screens.app_interface import ScreenHost
 from migrator.tui.screens.base import ConsoleScreen
+from migrator.tui.terminal_driver import TerminalDriver
 from migrator.tui.theme import THEMES, choose_theme
 
 _EXPLANATION_SECONDS = 4
@@ -45,7 +46,7 @@ class Console(ScreenHost):
         self._paste_detector = PasteDetector()
         self._explained_at: dict[str, float] = {}
         # Textual must not convert ANSI colours. The "terminal" theme needs them, and no other theme uses any.
-        super().__init__(ansi_color=True)
+        super().__init__(driver_class=TerminalDriver, ansi_color=True)
         self.migrator = migrator
         self.queries = migrator.queries
         self.commands = CommandSender(migrator, self.report)
