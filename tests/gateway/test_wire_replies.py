@@ -348,3 +348,19 @@ def test_an_echo_has_the_fingerprint_of_the_reply():
     assert echoed("chat", chat | {"content": None}) == echoed("chat", chat | {"content": ""}) not in prints
     images = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]} for url in "ab"]
     assert echoed("chat", images[0]) != echoed("chat", images[1])
+
+
+def text_chunk(text, index=0, finish_reason=None, **fields):
+    choice = {"index": index, "delta": {"content": text}, "logprobs": None, "finish_reason": finish_reason}
+    return {"id": "r1", "choices": [choice], "obfuscation": "x", **fields}
+
+
+def test_what_comes_with_a_piece_of_text_in_a_chat_stream_is_read_too():
+    begun = [text_chunk("A"), text_chunk(' "b"\\')]
+    ends = [text_chunk("", finish_reason="stop"), text_chunk("", 1, "stop"), "[DONE]"]
+    more = [text_chunk("no", 1), text_chunk("c", usage={"total_tokens": 7})]
+    _, reply = follow("chat", sse(*begun, *more, *ends))
+    assert (reply.messages[0].text, reply.tokens) == ('A "b"\\c', 7)
+
+    _, reply = follow("chat", sse(*begun, text_chunk("c", error="overloaded"), *ends))
+    assert reply.ending == "error"

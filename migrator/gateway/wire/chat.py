@@ -14,6 +14,16 @@ from migrator.gateway.wire.tool_names import RenamedTools
 from migrator.hooks.usage import tokens_of
 
 _STREAMED_TEXT = ("content", "refusal", "reasoning_content", "reasoning")
+_ONLY_TEXT = re.compile(
+    rb"""
+    \{ [^{\[]*+ (?<="choices":)                           # no usage, which would be an object
+    \[\{ "index":0, "delta":\{ "content":(?P<text> "(?:[^"\\]++|\\.)*+" ) \},
+    (?:"logprobs":null,)? "finish_reason":null \}\]
+    [^{\[]*+
+    """,
+    re.VERBOSE,
+)
+"""Nearly every chunk of a stream, as OpenAI spells it. Only its text need be parsed."""
 
 
 class ChatRequestShape(RequestShape):
@@ -49,6 +59,9 @@ class ChatReplyShape(ReplyShape):
         self._finish_reasons: dict[int, str | None] = {}
 
     def add(self, data: bytes) -> None:
+        if "content" in self._texts and (plain := _ONLY_TEXT.fullmatch(data)) and data.find(b'"error"') < 0:
+            self._texts["content"].append(load_json(plain["text"]))
+            return
         if data == b"[DONE]":
             self.close()
             return
