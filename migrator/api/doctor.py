@@ -36,6 +36,7 @@ from migrator.store import LockMode, Tx, is_postgres
 from migrator.store.tables.turns import HookVersion
 from migrator.store.transaction import dry_run
 from migrator.text import format_duration, plural
+from migrator.views.observed import describe_differences
 from migrator.views.sessions import SessionRow
 
 _NO_MODEL = {
@@ -157,7 +158,9 @@ async def _diagnose_target(
         return
     use = await resources.read(_read_hook_use, sessions.target)
     unhooked = {row.id: row.unhooked for row in rows if row.unhooked}
+    already_told = []
     if unhooked and use.has_default:
+        already_told = await resources.read(_read_unhooked_differences, sessions.target)
         detail = await resources.read(explain_unhooked, sessions.target, unhooked)
         yield Diagnosis(subject, "failed", detail, ExitCode.NEEDS_PERSON)
     shadow = Shadow(resources, sessions.target)
@@ -170,7 +173,7 @@ async def _diagnose_target(
         yield Diagnosis(f"gateway of {sessions.target}", *gateway)
     if ramps := await resources.read(_diagnose_ramps, sessions.target):
         yield ramps
-    for warning in await shadow.warnings():
+    for warning in await shadow.warnings(already_told):
         yield Diagnosis(subject, "warning", warning)
 
 
@@ -190,6 +193,10 @@ async def _try_source(resources: Resources, sessions: Sessions, rows: list[Sessi
         if notes := await notes_on_absent_sessions(context, sessions.target):
             return "warning", f"{listed}. {notes[0]}"
     return "ok", f"{listed}."
+
+
+def _read_unhooked_differences(tx: Tx, target: str) -> list[str]:
+    return describe_differences(turns.report for turns in tx.turn_reports.unhooked(target))
 
 
 def _read_hook_use(tx: Tx, target: str) -> _HookUse:

@@ -1,7 +1,7 @@
 """Imports, lists and shows the sessions of one target, and takes and restores their snapshots."""
 
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,6 +40,7 @@ from migrator.snapshots.preflight import find_history_concerns
 from migrator.snapshots.validation import validate
 from migrator.store import Tx
 from migrator.store.batches import chunked
+from migrator.views.instruction_names import name_instructions
 from migrator.views.sessions import (
     AdoptResult,
     ImportResult,
@@ -49,6 +50,8 @@ from migrator.views.sessions import (
     SnapshotView,
 )
 from migrator.views.timelines import Timeline
+
+_RUNS_THAT_NAME = 20
 
 
 class Sessions:
@@ -210,6 +213,13 @@ class Sessions:
         is_external = self._settings.source != "builtin"
         return await self._resources.read(read_timeline, self.target, transcript, is_external=is_external)
 
+    async def instruction_names(self, digests: Iterable[str | None]) -> dict[str, str]:
+        """Maps digests to the names, such as `v2`, that the target's latest runs give them, if any do."""
+        wanted = set(filter(None, digests))
+        if not wanted:
+            return {}
+        return await self._resources.read(_read_instruction_names, self.target, wanted)
+
     async def show(self, session_id: str) -> SessionView:
         """Returns a session's transcript and instructions, and notes in the audit log that it was read."""
         if external := await self._source_without_store():
@@ -323,6 +333,14 @@ class Sessions:
 
     def _read_only_tools(self, exact: ExactCopy) -> frozenset[str]:
         return read_only_tools(exact.instructions, listed=self._settings.read_only_tools)
+
+
+def _read_instruction_names(tx: Tx, target: str, digests: set[str]) -> dict[str, str]:
+    migrations = [run.migration for run in tx.runs.newest_first(target, _RUNS_THAT_NAME) if run.readable]
+    if not migrations:
+        return {}
+    stored = digests.intersection(tx.instructions.digests())
+    return name_instructions({digest: tx.instructions.get(digest) for digest in stored}, migrations)
 
 
 def _choose_snapshot(newest_first: list[Snapshot], session_id: str, snapshot_id: str | None) -> Snapshot:

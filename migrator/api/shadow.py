@@ -1,5 +1,6 @@
 """Reads what a target's hooks have observed, for `observed`, `adopt --observed` and `doctor`."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from migrator.api.resources import Resources
@@ -67,8 +68,8 @@ class Shadow:
             return command_on(self.target, "init", "--observed")
         return command_on(self.target, "init")
 
-    async def warnings(self) -> list[str]:
-        """Says which hooks are in shadow mode, and whose requests differ from the pin."""
+    async def warnings(self, already_told: Collection[str] = ()) -> list[str]:
+        """Says which hooks are in shadow mode, and whose requests differ from the pin in a way not `already_told`."""
         hosts = await self._resources.read(recent_hosts, self.target)
         warnings = []
         if in_shadow := [host.host for host in hosts if host.shadow]:
@@ -78,8 +79,9 @@ class Shadow:
                 f" adopt with `{command_on(self.target, 'adopt', '--observed')}`,"
                 f" then remove {shadow_switch(hosts)}."
             )
-        if differing := [host for host in hosts if host.differences]:
-            differences = sorted({difference for host in differing for difference in host.differences})
-            where = describe_hosts([host.host for host in differing])
-            warnings.append(f"Requests on {where} differed from the pin: {'; '.join(differences)}.")
+        if differences := {difference for host in hosts for difference in host.differences} - set(
+            already_told
+        ):
+            where = describe_hosts(host.host for host in hosts if differences.intersection(host.differences))
+            warnings.append(f"Requests on {where} differed from the pin: {'; '.join(sorted(differences))}.")
         return warnings

@@ -1,7 +1,7 @@
 """Divides a session's messages into turns, and pairs each tool call with its result."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -110,12 +110,24 @@ class History:
 
 def without_replaced_replies(messages: Iterable[Message]) -> tuple[Message, ...]:
     """Leaves out each reply that a regenerated one has replaced. Calls stay, since they may have been run."""
-    kept: list[Message] = []
-    for message in messages:
-        while message.regenerated and kept and kept[-1].role == "assistant" and not kept[-1].calls:
-            kept.pop()
-        kept.append(message)
-    return tuple(kept)
+    in_order = tuple(messages)
+    replaced = replaced_replies(in_order)
+    return tuple(message for position, message in enumerate(in_order) if position not in replaced)
+
+
+def replaced_replies(messages: Sequence[Message]) -> set[int]:
+    """Returns the positions of the replies that a regenerated one has replaced."""
+    replaced = set()
+    replies: list[int] = []  # those since the last message of any other kind
+    for position, message in enumerate(messages):
+        if message.regenerated:
+            replaced.update(replies)
+            replies.clear()
+        if message.role == "assistant" and not message.calls:
+            replies.append(position)
+        else:
+            replies.clear()
+    return replaced
 
 
 def _pair_calls_with_results(

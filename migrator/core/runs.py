@@ -88,6 +88,14 @@ class RunRecord:
     allowances: int
     """The multiple of its `limits` that the run may spend. Accepting a budget hold adds one."""
 
+    @property
+    def note_after_status(self) -> str:
+        """Returns the note as it follows the status in a sentence, without repeating it: " by ann", or ": why"."""
+        status = self.status.replace("_", " ")
+        if self.note.startswith(f"{status} by "):
+            return self.note.removeprefix(status)
+        return f": {self.note}" if self.note else ""
+
 
 @dataclass(frozen=True, slots=True)
 class Run(RunRecord):

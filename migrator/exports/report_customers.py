@@ -40,7 +40,8 @@ def describe_served(tx: Tx, run: Run, session_id: str | None) -> Iterator[Block]
         sentences.append(f"No end is stored for {plural(reach.open_turns, 'turn')}.")
     yield Sentence(" ".join(sentences))
     yield Sentence(
-        "A session is one conversation. It is served once the app has used the new instructions for a real turn."
+        "A session is one conversation. It is switched if the run moved it, or if it began on the new instructions."
+        " It is served once the app has used them for a real turn."
         " One that was only pinned was due to get them, and has had no turn with them. Replays are not counted.",
         "muted",
     )

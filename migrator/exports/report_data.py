@@ -229,9 +229,7 @@ def _is_in_timeline(event: Event, session_id: str | None) -> bool:
 
 def _run_facts(view: RunView) -> dict[str, str]:
     run = view.run
-    status = run.status.replace("_", " ")
-    if run.note:
-        status += f": {run.note}"
+    status = run.status.replace("_", " ") + run.note_after_status
     if view.signals.warning and not run.failed_gate:
         status += f", but {view.signals.warning}"
     target = run.target

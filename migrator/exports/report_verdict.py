@@ -18,7 +18,6 @@ def describe_verdict(view: RunView, events: Sequence[Event], redact: Redact) -> 
     """Yields the verdict on the whole run."""
     yield Headline(redact(_headline(view)), _tone(view))
     facts = _who_ended_it(view, events) | {
-        "Why": view.run.note,
         "Waits for": _waits_for(view),
         "Replays rule out": _rules_out(view),
         "Live traffic": _live_traffic(view),
@@ -87,17 +86,20 @@ def _tone(view: RunView) -> Tone:
 
 
 def _who_ended_it(view: RunView, events: Sequence[Event]) -> dict[str, str]:
-    """Says who paused, stopped or rolled back the run, and their reason."""
+    """Says who paused, stopped or rolled back the run, and why."""
     status = view.run.status
+    note = view.run.note
     if status.needs_driver or status is RunStatus.COMPLETED:
-        return {}
+        return {"Why": note}
     for event in reversed(events):
         if event.kind == status and not event.session_id:
             who = "migrator itself" if event.actor == DRIVER.name else event.actor
-            if event.reason and event.reason not in view.run.note:
+            if note.startswith(f"{state_word(status)} by {event.actor}"):  # it has no more than the event has
+                return {"Decided by": who, "Why": event.reason or "No reason was given."}
+            if event.reason and event.reason not in note:
                 who += f": “{event.reason}”"
-            return {"Decided by": who}
-    return {}
+            return {"Decided by": who, "Why": note}
+    return {"Why": note}
 
 
 def _waits_for(view: RunView) -> str:

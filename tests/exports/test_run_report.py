@@ -263,3 +263,14 @@ def test_a_signals_name_is_redacted_in_its_chart(project):
 
     assert "[PRIVATE-1], share of turns" in report(project)["Live traffic"]
     assert "77341" not in (project.folder / "r.html").read_text() + (project.folder / "r.md").read_text()
+
+
+@pytest.mark.parametrize(("reason", "why"), [("Too curt", "Too curt"), ("", "No reason was given.")])
+def test_who_rolled_a_run_back_is_said_without_repeating_the_status(project, reason, why):
+    project.load(desk.fleet(2))
+    project.run()
+    project.ok("rollback", "last", "--reason", reason)
+    report = project.cli("report", "last").out
+    assert f"**Decided by:** ops1\n- **Why:** {why}\n" in report
+    assert "**Status:** rolled back by ops1" in report
+    assert "ROLLED BACK by ops1" in project.cli("status", "last").out

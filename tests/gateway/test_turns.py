@@ -405,7 +405,7 @@ def test_turns_that_went_round_are_kept_and_show_as_unhooked(project, upstream, 
     app.say("Through again.")
     app.say("And again.")
     assert (transcript(project, "s-000"), session(project, "s-000")["unhooked_turns"]) == (app.said, 2)
-    assert "went round the gateway" in project.cli("doctor").out
+    assert project.cli("doctor").out.count("went round the gateway") == 1
 
 
 @pytest.mark.parametrize("first_goes_round", [False, True])

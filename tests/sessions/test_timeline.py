@@ -117,3 +117,31 @@ def test_a_script_that_follows_the_hint_after_a_hold_gets_the_outcome(project):
     [hint] = {re.search("migrator (resume .*)", done.out)[1] for done in (held, approved)}
 
     assert project.cli(*shlex.split(hint)).code == held.code == 4
+
+
+def test_show_and_sessions_name_the_instructions(project):
+    project.load(desk.fleet(2))
+    project.say("s-000")
+    old = project.ok("show", "s-000")["pin"]["digest"][:12]
+    project.run()
+    new = project.ok("show", "s-000")["pin"]["digest"][:12]
+
+    assert re.search(f"s-000 .* v2 {new} +v1 {old} ", project.cli("sessions").out)
+    shown = project.cli("show", "s-000").out
+    for line in (f"Pinned +v2 {new}", f"Served +v1 {old}", f" 3 .* v1 {old}", f"moved to v2 {new}"):
+        assert re.search(line, shown)
+
+
+def test_a_change_that_keeps_the_prompt_has_its_own_name(project):
+    project.load(desk.fleet(2))
+    project.say("s-000")
+    project.run(new=project.write("cooler.yaml", "model: {temperature: 0.1}\n"))
+    assert re.search(r"s-000 .* cooler \w{12} +v1 \w{12} ", project.cli("sessions").out)
+
+
+def test_show_marks_each_reply_that_was_replaced(project):
+    again = [{**agent(text), "regenerated": True} for text in ("Second.", "Third.")]
+    project.load(desk.fleet(2))
+    project.say("s-000", user("Well?"), agent("First."), *again)
+    shown = project.cli("show", "s-000").out
+    assert re.findall(r"\[replaced by a regenerated reply]\s+(\w+)", shown) == ["First", "Second"]

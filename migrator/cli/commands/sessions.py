@@ -59,9 +59,10 @@ async def sessions(
         tell(f"{error} {error.hint}")
         rows = []
         unreadable = []
+    names = await fleet.instruction_names(digest for row in rows for digest in (row.pinned, row.served))
     invocation.emit(
         [json_output.encode_session_row(row) for row in rows],
-        render_session_list(rows, filtered=query != SessionQuery()),
+        render_session_list(rows, names, filtered=query != SessionQuery()),
     )
     if unreadable:
         count = plural(len(unreadable), "unreadable session")

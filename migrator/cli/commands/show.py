@@ -15,4 +15,8 @@ async def show(invocation: Invocation, session_id: str) -> None:
     timeline = await invocation.sessions.timeline(view.transcript)
     document = json_output.encode_session(view.transcript, view.instructions, view.state.pin)
     document["attributes"] = view.attributes
-    invocation.emit(document | encode_timeline(timeline), render_session(view, timeline))
+    digests = [entry.digest for entry in timeline.entries]
+    if pin := view.state.pin:
+        digests += [pin.digest, view.state.served]
+    names = await invocation.sessions.instruction_names(digests)
+    invocation.emit(document | encode_timeline(timeline), render_session(view, timeline, names))

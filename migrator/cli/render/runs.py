@@ -145,8 +145,7 @@ def _describe_status(view: RunView) -> str:
     text = run.status.upper().replace("_", " ")
     if run.status is RunStatus.RUNNING and not view.driver_alive:
         text += ", but with no driver"
-    if run.note:
-        text += f": {run.note}"
+    text += run.note_after_status
     if view.signals.warning and not run.failed_gate:
         text += f", but {view.signals.warning}"
     return text

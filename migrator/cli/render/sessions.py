@@ -1,11 +1,12 @@
 """Formats sessions and snapshots."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from migrator.cli.render.instructions import render_instructions
 from migrator.cli.render.layout import labelled, local_time, table
-from migrator.cli.render.timelines import render_timeline
+from migrator.cli.render.timelines import name_and_digest, render_timeline
+from migrator.core.history import replaced_replies
 from migrator.core.snapshots import Snapshot, Summary, Validation
 from migrator.text import format_duration, plural
 from migrator.views.instructions import with_handover
@@ -15,16 +16,18 @@ from migrator.views.timelines import Timeline
 _SHORT_DIGEST = 12
 
 
-def render_session_list(rows: Sequence[SessionRow], *, filtered: bool = False) -> Iterator[str]:
+def render_session_list(
+    rows: Sequence[SessionRow], names: Mapping[str, str], *, filtered: bool = False
+) -> Iterator[str]:
     if not rows:
         yield "No session matches." if filtered else "No sessions yet."
         return
     now = time.time()
     heading = ("SESSION", "ACTIVITY", "TURNS", "PINNED", "SERVED", "ACTIVE", "")
-    yield from table([heading, *(_session_cells(row, now) for row in rows)])
+    yield from table([heading, *(_session_cells(row, names, now) for row in rows)])
 
 
-def _session_cells(row: SessionRow, now: float) -> tuple[object, ...]:
+def _session_cells(row: SessionRow, names: Mapping[str, str], now: float) -> tuple[object, ...]:
     active = f"{format_duration(now - row.active_at)} ago" if row.active_at else "-"
     remark = ""
     if row.problem:
@@ -35,8 +38,8 @@ def _session_cells(row: SessionRow, now: float) -> tuple[object, ...]:
         row.id,
         row.activity,
         row.turns,
-        _short(row.pinned or "-"),
-        _short(row.served or "-"),
+        name_and_digest(row.pinned, names) or "-",
+        name_and_digest(row.served, names) or "-",
         active,
         remark,
     )
@@ -46,15 +49,17 @@ def _short(digest: str) -> str:
     return digest[:_SHORT_DIGEST]
 
 
-def render_session(view: SessionView, timeline: Timeline) -> Iterator[str]:
+def render_session(view: SessionView, timeline: Timeline, names: Mapping[str, str]) -> Iterator[str]:
     """Yields a session's pin, instructions and timeline, and then its messages."""
     yield from labelled("Session", view.transcript.session_id)
     if view.attributes:
         pairs = [f"{name}={value}" for name, value in sorted(view.attributes.items())]
         yield from labelled("Attributes", "\n".join(pairs))
-    yield from _pin(view)
-    yield from render_timeline(timeline)
-    for message in view.transcript.history.messages:
+    yield from _pin(view, names)
+    yield from render_timeline(timeline, names)
+    messages = view.transcript.history.messages
+    replaced = replaced_replies(messages)
+    for position, message in enumerate(messages):
         if message.role == "user":
             yield ""
         lines = [f"calls {call}" for call in message.calls]
@@ -62,20 +67,22 @@ def render_session(view: SessionView, timeline: Timeline) -> Iterator[str]:
             lines.insert(0, text)
         if message.agent:
             lines.insert(0, f"[{message.agent}]")
+        if position in replaced:
+            lines.insert(0, "[replaced by a regenerated reply]")
         yield from labelled(message.role, "\n".join(lines))
 
 
-def _pin(view: SessionView) -> Iterator[str]:
+def _pin(view: SessionView, names: Mapping[str, str]) -> Iterator[str]:
     state = view.state
     pin = state.pin
     if not pin or not view.instructions:
         yield from labelled("Pinned", "not yet")
         return
-    pinned = f"{_short(pin.digest)}, epoch {pin.epoch}"
+    pinned = f"{name_and_digest(pin.digest, names)}, epoch {pin.epoch}"
     if pin.run_id:
         pinned += f", by {pin.run_id}"
     yield from labelled("Pinned", pinned)
-    yield from labelled("Served", _short(state.served or "") or "no instructions from migrator yet")
+    yield from labelled("Served", name_and_digest(state.served, names) or "no instructions from migrator yet")
     yield from render_instructions(with_handover(view.instructions, pin.handover))
 
 

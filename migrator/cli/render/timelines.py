@@ -1,6 +1,6 @@
 """Formats a session's timeline, as text and as JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from migrator.cli.render.layout import labelled, local_time, table
 from migrator.core.values import JsonObject, iso_time
@@ -10,26 +10,33 @@ _SHORT_DIGEST = 12
 _HEADING = ("TURN", "AT", "INSTRUCTIONS", "RUN", "AGENT", "CALLS", "")
 
 
-def render_timeline(timeline: Timeline) -> Iterator[str]:
+def name_and_digest(digest: str | None, names: Mapping[str, str]) -> str:
+    """Returns the name of some instructions, if one is known, and the start of their digest. With none, returns ""."""
+    if not digest:
+        return ""
+    return f"{names.get(digest, '')} {digest[:_SHORT_DIGEST]}".lstrip()
+
+
+def render_timeline(timeline: Timeline, names: Mapping[str, str]) -> Iterator[str]:
     """Yields a table of the turns, with a line between them for each move and rollback."""
     if not timeline.entries:
         return
-    rows = table([_HEADING, *map(_turn_cells, timeline.turns)])
+    rows = table([_HEADING, *(_turn_cells(turn, names) for turn in timeline.turns)])
     lines = [next(rows)]
     for entry in timeline.entries:
         if isinstance(entry, PinChange):
-            what = entry.describe((entry.digest or "")[:_SHORT_DIGEST])
+            what = entry.describe(name_and_digest(entry.digest, names))
             lines += table([("--  ", local_time(entry.at), what)])
         else:
             lines.append(next(rows))
     yield from labelled("Timeline", "\n".join(lines))
 
 
-def _turn_cells(turn: TimelineTurn) -> tuple[object, ...]:
+def _turn_cells(turn: TimelineTurn, names: Mapping[str, str]) -> tuple[object, ...]:
     return (
         turn.number or "-",
         local_time(turn.at) if turn.at else "-",
-        (turn.digest or "-")[:_SHORT_DIGEST],
+        name_and_digest(turn.digest, names) or "-",
         turn.run_id or "-",
         " > ".join(turn.agents) or "-",
         ", ".join(call.name for call in turn.calls) or "-",
