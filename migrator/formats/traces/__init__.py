@@ -7,6 +7,7 @@
 2. `detect_format` picks the decoder for each record.
 3. `request_logs`, `turn_lists`, `promptkit_runs` and `adk_sessions` decode a record that is a conversation.
    `langfuse`, `langsmith` and `otel` decode spans, and `main_conversation` finds the conversation in a trace's spans.
+   `twin_traces` leaves out those that a second instrumentor made of the same calls.
 4. `assemble_sessions` joins the conversations that belong to one session, with the help of `merge_histories`.
 
 `self_check` compares what steps 3 and 4 made with what they were given, and warns of whatever they did not place.

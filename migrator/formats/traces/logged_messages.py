@@ -7,6 +7,7 @@ from migrator.core.values import JsonObject
 from migrator.formats.codecs import neutral
 from migrator.formats.lenient_json import as_list, as_object, as_text, first_present, without_keys
 from migrator.formats.tool_outcomes.python_repr import parse_python_repr
+from migrator.formats.traces.framework_messages import from_framework
 
 ROLES = ("system", "developer", "user", "human", "assistant", "ai", "model", "bot", "gpt", "tool", "function")
 _CALL_ID_KEYS = ("toolCallId", "tool_call_id", "call_id", "id")
@@ -61,7 +62,7 @@ def repair_messages(logged: list[Any]) -> list[Any]:
         if not isinstance(message, dict) or "role" not in message:
             messages.append(message)
             continue
-        message = _with_printed_calls_read(_with_standard_calls(message))
+        message = _with_printed_calls_read(_with_standard_calls(from_framework(message)))
         role = str(message["role"])
         if role == "tool-call":
             message = _merge_printed_calls(message, messages)

@@ -24,9 +24,11 @@ from migrator.formats.traces.read_files import RECORD_HINT, FileReader
 from migrator.formats.traces.regroup_records import regroup_records
 from migrator.formats.traces.request_logs import Conversation, decode_exchange, decode_request
 from migrator.formats.traces.self_check.session_check import check_record
+from migrator.formats.traces.spans import Span
 from migrator.formats.traces.tables.columns import TableOptions
 from migrator.formats.traces.trace_warnings import MAX_WARNINGS, TraceWarnings
 from migrator.formats.traces.turn_lists import decode_turns
+from migrator.formats.traces.twin_traces import TwinFilter
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +131,7 @@ def _decode_records(
     doubts: TraceWarnings,
 ) -> Iterator[SessionFragment]:
     """Decode each record. Spans are decoded last, a trace at a time, since one trace's spans may be far apart."""
-    with closing(DiskSorter[JsonRecord]()) as spans:
+    with closing(DiskSorter[JsonRecord]()) as spans, closing(TwinFilter()) as traces:
         for number, record in enumerate(records):
             with errors_at(record.file, record.line, RECORD_HINT, on_error):
                 raw = as_object(record.value)
@@ -146,7 +148,9 @@ def _decode_records(
                     spans.add(_trace_key(decoder, trace_id, number), replace(record, value=span))
         for key, group in spans.groups():
             decoder, trace_id = _split_trace_key(key)
-            yield from _decode_trace(list(group), decoder, trace_id, on_error, doubts)
+            for fragment, decoded in _decode_trace(list(group), decoder, trace_id, on_error, doubts):
+                traces.add(fragment, decoded, decoder)
+        yield from traces.fragments()
 
 
 def _trace_key(decoder: str, trace_id: object, record_number: int) -> str:
@@ -208,8 +212,8 @@ def _time_of_exchange(exchange: Conversation) -> float:
 
 def _decode_trace(
     records: list[JsonRecord], decoder: str, trace_id: str, on_error: ErrorHandler, doubts: TraceWarnings
-) -> Iterator[SessionFragment]:
-    """Yield the conversation in the spans of one trace, if they logged one."""
+) -> Iterator[tuple[SessionFragment, list[Span]]]:
+    """Yield the conversation in one trace, with its spans, if they logged one."""
     file = records[0].file
     line = records[0].line
     with errors_at(file, line, RECORD_HINT, on_error):
@@ -224,7 +228,7 @@ def _decode_trace(
             conversation = replace(conversation, record=conversation.record | {"trace_id": trace_id})
         conversation = _with_session_id(conversation, conversation.session_id)
         start = min(span.start for span in spans)
-        yield SessionFragment(conversation, "call", file, line, time=start, own_id=trace_id)
+        yield SessionFragment(conversation, "call", file, line, time=start, own_id=trace_id), spans
 
 
 def _with_session_id(conversation: Conversation, session_id: object) -> Conversation:

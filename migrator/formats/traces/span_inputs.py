@@ -7,7 +7,7 @@ from typing import Any
 from migrator.core.instructions import Instructions
 from migrator.core.values import JsonObject
 from migrator.formats.codecs.tools import decode_tools
-from migrator.formats.lenient_json import as_list, as_object, parse_if_json, parse_json
+from migrator.formats.lenient_json import as_list, as_object, first_present, parse_if_json, parse_json
 from migrator.formats.traces.logged_messages import repair_messages, split_labelled_lines
 from migrator.formats.traces.request_logs import (
     MESSAGE_LIST_KEYS,
@@ -19,11 +19,17 @@ from migrator.formats.traces.request_logs import (
 from migrator.formats.traces.spans import Span, SpanKind
 
 _BEGINS_AS_MESSAGES = re.compile(r'(?:\{\s*"messages":\s*)?\[\s*\{\s*"(?:role|parts)"')
+_OWN_PROMPT_KEYS = ("system_message", "systemMessage", "systemPrompt", "preamble")
+_QUESTION_KEYS = ("user_message", "userMessage", "user_prompt", "user_input", "user_msg", "message")
+_HISTORY_KEYS = ("history", "chat_history", "chatHistory", "conversation_history")
 
 
 def decode_input(span: Span) -> Conversation:
     """Decode the instructions and messages that a span was given. Raises ValueError."""
-    request = _to_request(parse_logged(span.input, span.kind), span.kind)
+    logged = parse_logged(span.input, span.kind)
+    if span.kind == "model":
+        logged = _from_own_arguments(logged)
+    request = _to_request(logged, span.kind)
     request, definitions = _take_out_tool_definitions(request)
     if messages := as_list(request.get("messages")):
         request = {**request, "messages": repair_messages(messages)}
@@ -48,6 +54,30 @@ def parse_logged(logged: Any, kind: SpanKind) -> Any:
     return value
 
 
+def _from_own_arguments(logged: Any) -> Any:
+    """Rewrite the arguments of an app's own function that calls a model, as far as their names are plain."""
+    match logged:
+        case {"args": [] | [[dict(), *_]] as positional, "kwargs": dict(named)}:
+            logged = named | {"messages": positional[0]} if positional else named
+    if not isinstance(logged, dict):
+        return logged
+    if prompt := first_present(logged, *_OWN_PROMPT_KEYS):
+        logged = {"system": prompt, **logged}
+    if any(isinstance(parse_if_json(logged.get(key)), list) for key in MESSAGE_LIST_KEYS):
+        return logged
+    question = first_present(logged, *_QUESTION_KEYS, "input", "prompt", "question", "query")
+    if question is None and logged.keys() == {"system", "user"}:  # elsewhere, `user` is an id
+        question = logged["user"]
+    history = as_list(first_present(logged, *_HISTORY_KEYS))
+    if not isinstance(question, str) or not all("role" in as_object(message) for message in history):
+        return logged
+    if history and as_object(history[-1]).get("content") == question:
+        return {**logged, "messages": history}
+    if history or not first_present(logged, "input", "prompt"):
+        return {**logged, "messages": [*history, {"role": "user", "content": question}]}
+    return logged
+
+
 def _to_request(logged: Any, kind: SpanKind) -> JsonObject:
     """Put whatever a span logged as its input into the form of a request to a model."""
     match logged:
@@ -55,6 +85,10 @@ def _to_request(logged: Any, kind: SpanKind) -> JsonObject:
             return {**logged, "messages": batch}
         case [list(batch), *_]:
             return {"messages": batch}
+        case {"contents": [str(), *_] as parts} if all("role" not in as_object(part) for part in parts):
+            return {**logged, "contents": [{"role": "user", "parts": parts}]}
+        case {"contents": {"parts": _} as content}:
+            return {**logged, "contents": [content]}
         case dict() if any(key in logged for key in MESSAGE_LIST_KEYS):
             return logged
         case [{"type": "text"}, *_]:
@@ -86,6 +120,10 @@ def _arguments_to_request(arguments: JsonObject) -> JsonObject:
     match arguments:
         case {"args": [str(text)]} | {"question": str(text)}:
             return {"input": text}
+        case {"args": [], "kwargs": dict(named)}:
+            return _arguments_to_request(named)
+    if isinstance(question := first_present(arguments, *_QUESTION_KEYS), str):
+        return {"input": question}
     match list(arguments.values()):
         case [str(text)]:
             return {"input": text}

@@ -15,12 +15,15 @@ _PART_TYPES = ("text", "output_text", "thinking", "tool_use", "tool-call")
 _ITEM_TYPES = ("ai", "AIMessage", "AIMessageChunk", "human", "tool", "message", "reasoning", "constructor")
 _ROLE_LABEL = "assistant: "
 _ANSWER_KEYS = ("output", "text", "completion", "answer")
+_DSPY_FIELD = "[[ ## "
+_MASTRA_KEYS = frozenset({"text", "files", "reasoning", "reasoningText", "sources", "warnings"})
 _CALL_LIST_KEYS = ("tool_calls", "toolCalls")
 _ENVELOPE_KEYS = (
     *_CALL_LIST_KEYS,
     "additional_kwargs",
     "finish_reason",
     "finishReason",
+    "generation_id",
     "generation_info",
     "model",
     "reasoning",
@@ -51,6 +54,12 @@ def _find_replies(logged: Any, *, is_model: bool) -> list[Any] | None:
             return _unwrap(first_present(as_object(generation), "message", "text"), is_model=is_model)
         case {"messages": list(messages)}:
             return messages
+        case {"replies": [{"role": "assistant"} as message, *_]}:  # Haystack's choices
+            return [message]
+        case {"text": str(text), "files": []} if logged.keys() <= _MASTRA_KEYS:
+            return [{"role": "assistant", "content": text}]
+        case [str(text), *_] if is_model and text.startswith(_DSPY_FIELD):  # DSPy's choices
+            return [{"role": "assistant", "content": text}]
         case [dict(part), *_] if "role" not in part and part.get("type") in _PART_TYPES:
             return [{"role": "assistant", "content": logged}]
         case [dict(message), *_] if _is_message(message):

@@ -68,7 +68,7 @@ _SKIPPED_KEYS = frozenset(
 )
 _ALTERNATIVES = ("choices", "candidates")
 _NAME_KEYS = ("name", "toolName", "tool_name")
-_ARGUMENT_KEYS = ("arguments", "args", "input")
+_ARGUMENT_KEYS = ("arguments", "args", "input", "tool_kwargs")
 _CALL_MARK = re.compile(r"tool.?(?:call|use)|function", re.IGNORECASE)
 _THOUGHT = re.compile(r"reasoning|thinking|thought")
 _MESSAGE_MARKS = frozenset({"error", "parts", "choices", "candidates", "generations", "messages", "object"})
@@ -139,7 +139,7 @@ def _walk(value: object, role: str, key: str) -> Iterator[Said]:
 
 
 def _walk_object(raw: JsonObject, role: str, key: str) -> Iterator[Said]:
-    kind = as_text(first_present(raw, "type", "part_kind"))
+    kind = as_text(first_present(raw, "type", "part_kind", "block_type", "content_type"))
     if _THOUGHT.search(kind) or raw.get("thought") is True or raw.get("part_kind") == "builtin-tool-call":
         return
     name = first_present(raw, *_NAME_KEYS)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from migrator.core.history import History
-from migrator.formats.lenient_json import as_object
+from migrator.formats.lenient_json import as_list, as_object, without_keys
 from migrator.formats.traces.request_logs import Conversation
 from migrator.formats.traces.self_check.links import Doubt, check_links
 from migrator.formats.traces.self_check.outer_spans import OuterSpans
@@ -18,6 +18,9 @@ _NOT_A_CHAT = re.compile(r"embed|rerank", re.IGNORECASE)
 _HTTP_REQUEST = re.compile(r"(?:HTTP|GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)\b")
 _TEXT_WRAPPERS = frozenset({"text", "content", "completion", "output", "output_text", "generated_text"})
 _OTHER_WRAPPERS = frozenset({"response", "result", "reply", "message", "data", "final_output", "value"})
+_MEASURE = re.compile(r"tokens?(?:_|$)|latency|elapsed|_ms$", re.IGNORECASE)
+_NOT_SAID = ("tools", "functions", "tool_choice", "response_format", "config", "metadata")
+_PROSE_WORDS = 4
 _ADK_SUMMARY_OF_TOOLS = "(merged"
 _HANDOFF_SPAN = "handoff to "
 """OpenInference names the span of an Agents SDK handoff after the next agent, and not after the tool."""
@@ -95,6 +98,8 @@ class TraceCheck:
     def _doubt_input(self, call: LoggedCall) -> str:
         if not self._has_input(call, is_first=call is self._placed[0]):
             return "is a model call whose input is not in the transcript"
+        if call is self._placed[0] and self._may_have_unread_prompt(call.span):
+            return "is a model call whose input has a text that was not read, which may be the prompt"
         if call.sent:
             return ""
         others = [other for other in self._calls if other.sent]
@@ -113,7 +118,20 @@ class TraceCheck:
         phrases = [
             text for text in strings_in(call.span.input) if " " in text.strip() and not as_object(text)
         ]
+        if is_first and not self._has_all_prose(call.span):
+            return False
         return not phrases or any(map(self._has_question, phrases))
+
+    def _has_all_prose(self, span: Span) -> bool:
+        """Return whether each sentence in an input of the app's own design is in the transcript or the prompt."""
+        texts = strings_in(without_keys(as_object(span.input), _NOT_SAID))
+        return all(self._has_question(text) for text in texts if _is_prose(text))
+
+    def _may_have_unread_prompt(self, span: Span) -> bool:
+        if self._conversation.instructions.prompt:
+            return False
+        texts = (value for value in as_object(span.input).values() if isinstance(value, str))
+        return any(_is_prose(text) and not self._has_question(text) for text in texts)
 
     def _has_question(self, question: str) -> bool:
         return self._everything.has_text(question) or has_question(self._conversation, question)
@@ -126,10 +144,15 @@ class TraceCheck:
     def _doubt_whole_output(self, span: Span) -> str:
         """Doubt an output that became a reply whole, if it may instead be a wrapper round the reply."""
         output = as_object(span.output)
+        replies = [message.text for message in self._history.messages if message.role == "assistant"]
+        match as_list(span.output):
+            case [str(text)] if _is_prose(text) and [text] in map(as_list, replies):
+                return "has an output that is a list of one text, which is kept whole as the reply's text"
         wrappers = _TEXT_WRAPPERS
+        if any(map(_MEASURE.search, output)):  # a model does not time itself or count its tokens
+            wrappers |= {"answer", *_OTHER_WRAPPERS}
         if span.kind != "model" or (len(output) == 1 and any(map(as_object, output.values()))):
             wrappers |= _OTHER_WRAPPERS
-        replies = (message.text for message in self._history.messages if message.role == "assistant")
         if wrappers.isdisjoint(output) or output not in map(as_object, replies):
             return ""
         return "has an output in an unknown form, which is kept as the reply's text"
@@ -187,6 +210,10 @@ class TraceCheck:
         if not self._replies.has_all(said for said in logged.answered if said.is_call):
             return "has a tool call in its output that is not in the transcript"
         return self._doubt_whole_output(span)
+
+
+def _is_prose(text: str) -> bool:
+    return len(text.split()) >= _PROSE_WORDS and not (as_object(text) or as_list(text))
 
 
 def _is_sign_of_turn(span: Span) -> bool:
