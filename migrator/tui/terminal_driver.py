@@ -18,7 +18,7 @@ class TerminalDriver(LinuxDriver):
     def start_application_mode(self) -> None:
         if not isinstance(self._file, _ForgivingOutput):  # it starts again after an editor or ctrl+z
             self._file = _ForgivingOutput(self._file)
-        super().start_application_mode()
+        super().start_application_mode()  # type: ignore[no-untyped-call]
 
 
 class _ForgivingOutput:

@@ -48,9 +48,17 @@ class ColumnLayout:
     def titles(self, total: int) -> Content:
         return self.line([Content.styled(column.title, MUTED) for column in self._columns], total)
 
+    def _widest_allowed(self, total: int) -> int:
+        """Return the width at which cells are cut. If every column fits, none is cut."""
+        pairs = zip(self._columns, self._widths, strict=True)
+        shown = [width for column, width in pairs if total >= column.hide_below]
+        if sum(shown) + _GAP * (len(shown) - 1) <= total:
+            return total
+        return max(ID_WIDTH, total * 3 // 10)
+
     def line(self, cells: Sequence[Content], total: int) -> Content:
         """Lay out one row's cells for a table that is `total` characters wide."""
-        widest = max(ID_WIDTH, total * 3 // 10)
+        widest = self._widest_allowed(total)
         parts = []
         for column, width, cell in zip(self._columns, self._widths, cells, strict=True):
             takes_the_rest = column is self._columns[-1] and not column.align_right

@@ -115,12 +115,12 @@ def _not_undone_rows(view: RunView, sessions: Sequence[PostRollbackActivity] | N
     if calls:
         about_calls = f"Their {plural(len(calls), 'state-changing call')} cannot be undone:"
     yield note(f"{plural(len(sessions), 'session')} had {turns} on {new}, all kept. {about_calls}", "")
-    yield note(LIST_MAY_GROW_NOTE)
     for session_id, call in calls[:_MOST_LINES]:
         yield row(line(session_id), line(f"turn {call.turn}", MUTED), line(call.call, WARN), widths=(20, 8))
     more = len(calls) - _MOST_LINES
     if more > 0:
         yield note(f"And {more:,} more: `migrator rollback {view.run.id} --json` lists them all.")
+    yield note(LIST_MAY_GROW_NOTE)
     if warning := describe_unknown_calls(sessions):
         yield note(warning, WARN)
     with_problems = (session for session in sessions if session.problem)

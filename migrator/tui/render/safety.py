@@ -35,7 +35,7 @@ def safety_rows(view: RunView, answer: SafetyView, most_causes: int) -> Iterator
     listed = list(map(_fate_row, view.repeat.fates) if view.repeat else map(_cause_row, view.causes))
     if len(listed) > most_causes:
         more = plural(len(listed) - most_causes + 1, "more cause")
-        listed[most_causes - 1 :] = [note(f"And {more}, all on the outcome screen.")]
+        listed[most_causes - 1 :] = [note(f"And {more}, listed under Outcome.")]
     yield from listed
 
 

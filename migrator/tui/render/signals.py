@@ -67,7 +67,7 @@ def panel_rows(signals: SignalsView, most: int) -> list[Row]:
 
 def chart_rows(comparison: ComparisonView, *, most: int | None = None, wide: bool = False) -> list[Row]:
     """Return a table of the signals over time, with each one's evidence of harm. The worst `most` are kept."""
-    charts = sorted(comparison.charts(), key=lambda chart: list(Standing).index(chart.row.standing))[:most]
+    charts = sorted(comparison.charts(), key=lambda chart: list(Standing).index(chart.row.standing))
     if not charts:
         return []
     period = format_duration(comparison.result.looked_at - comparison.result.since)
@@ -77,7 +77,9 @@ def chart_rows(comparison: ComparisonView, *, most: int | None = None, wide: boo
     table += [_chart_cells(chart, bar_width=2 if wide else 1) for chart in charts]
     *columns, _ = zip(*table, strict=True)
     widths = tuple(min(_WIDEST_COLUMN, max(cell.cell_length for cell in column)) for column in columns)
-    return [row(*cells, widths=widths, wrap=False, gap=2) for cells in table]
+    # Rows that are left out count towards the widths, so that the charts line up with the table above them.
+    heading, *rows = (row(*cells, widths=widths, wrap=False, gap=2) for cells in table)
+    return [heading, *rows[:most]]
 
 
 def _chart_cells(chart: SignalChart, bar_width: int) -> tuple[Content, ...]:

@@ -148,6 +148,9 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
     @property
     def data_age(self) -> float | None:
         """Return the age in seconds of the oldest data on screen that is meant to be live."""
+        cut_off = [poll for poll in self.polls if isinstance(poll.error, StoreError)]
+        if cut_off and not any(poll.read_at for poll in cut_off):
+            return None  # the store was never read, however fresh the list of files is
         times = [poll.read_at for poll in self.polls if poll.interval and poll.read_at]
         if not times:
             return None

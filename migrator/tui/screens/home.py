@@ -201,7 +201,9 @@ class HomeScreen(ConsoleScreen):
         text = f"Run {run.id}, {run.runbook.name}, is {run.status}."
         if self.selected_id == run.id:
             return BannerMessage(level, text, {"open": "open it"})
-        return BannerMessage(level, text, {"next_pane": "to Runs"})
+        if self.focused is self.runbooks:  # from any other pane, the next one is not Runs
+            return BannerMessage(level, text, {"next_pane": "to Runs"})
+        return BannerMessage(level, text)
 
     def draw(self) -> None:
         migrator = self.app.migrator

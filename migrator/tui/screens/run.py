@@ -197,7 +197,7 @@ class RunScreen(RunAwareScreen[LiveRun]):
 
     def _draw_events(self) -> None:
         latest = self.live_run.header.events[-max(1, self._events.size.height) :]
-        widths = (9, ID_WIDTH + 1, 13)
+        widths = (9, ID_WIDTH + 1, len("rollback cancelled") + 1)
         self._events.show(row(*runs.event_cells(event), widths=widths, wrap=False) for event in latest)
 
     def _draw_table_titles(self) -> None:

@@ -1,6 +1,7 @@
 """Defines a table that stays fast with any number of rows, because it loads only those near the screen."""
 
 from collections.abc import Callable, Mapping, Sequence
+from textwrap import wrap
 from typing import Generic, TypeVar
 
 from textual import events
@@ -200,8 +201,9 @@ class Table(ScrollView, TitledWidget, Generic[K, R], can_focus=True, inherit_bin
         width = self.scrollable_content_region.width
         if y == 0 and self.keys:
             return self._to_strip(Content("  ") + self._heading.line(self._line_width))
-        if y == 1 and not self.keys:
-            return self._to_strip(Content("  ") + line(self._empty_text, MUTED))
+        if y > 0 and not self.keys:
+            lines = wrap(self._empty_text, max(1, width - 2 * _MARGIN))
+            return self._to_strip(Content("  ") + line(lines[y - 1] if y <= len(lines) else "", MUTED))
         index = self.scroll_offset.y + y - 1
         if y == 0 or index >= len(self.keys):
             return self._to_strip(Content())
