@@ -14,14 +14,16 @@ from migrator.views.runs import RunView, describe_moves, state_word
 from migrator.views.signals import Standing
 
 
-def describe_verdict(view: RunView, events: Sequence[Event], redact: Redact) -> Iterator[Block]:
+def describe_verdict(
+    view: RunView, events: Sequence[Event], rolled_back_unchecked: int, redact: Redact
+) -> Iterator[Block]:
     """Yields the verdict on the whole run."""
     yield Headline(redact(_headline(view)), _tone(view))
     facts = _who_ended_it(view, events) | {
         "Waits for": _waits_for(view),
         "Replays rule out": _rules_out(view),
         "Live traffic": _live_traffic(view),
-        "Not checked": _not_checked(view),
+        "Not checked": _not_checked(view, rolled_back_unchecked),
     }
     if view.label and view.label.is_left_over:
         facts["Left to do"] = f"{view.label}. {view.label.advice}"
@@ -131,9 +133,9 @@ def _live_traffic(view: RunView) -> str:
     return text
 
 
-def _not_checked(view: RunView) -> str:
+def _not_checked(view: RunView, rolled_back_unchecked: int) -> str:
     parts = []
-    if unchecked := view.counts.get(MoveState.APPLIED):
+    if unchecked := view.counts.get(MoveState.APPLIED, 0) + rolled_back_unchecked:
         parts.append(f"{plural(unchecked, 'session')} moved with no verdict")
     if inconclusive := sum(step.tally.inconclusive for step in view.steps):
         parts.append(f"{plural(inconclusive, 'check')} inconclusive")

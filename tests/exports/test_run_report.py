@@ -274,3 +274,13 @@ def test_who_rolled_a_run_back_is_said_without_repeating_the_status(project, rea
     assert f"**Decided by:** ops1\n- **Why:** {why}\n" in report
     assert "**Status:** rolled back by ops1" in report
     assert "ROLLED BACK by ops1" in project.cli("status", "last").out
+
+
+def test_a_rollback_does_not_hide_the_moves_that_had_no_verdict(project):
+    project.load(desk.fleet(3))
+    project.ok("erase", "s-002", "--yes")  # which leaves it nothing to replay
+    project.run()
+    unchecked = "**Not checked:** 1 session moved with no verdict"
+    assert unchecked in project.cli("report", "last").out
+    project.ok("rollback", "last")
+    assert unchecked in project.cli("report", "last").out

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
+from migrator.core.checks import CheckKind
 from migrator.core.moves import IN_FORCE, MoveState
+from migrator.core.reports import Verdict
 from migrator.core.runs import RunRecord
 from migrator.store.sql import TableBase, and_equals, literals
 
@@ -44,3 +46,15 @@ class ReachQueries(TableBase):
             *values,
         )
         return Reach(switched, still_pinned, *turns)
+
+    def rolled_back_unchecked(self, run_id: str) -> int:
+        """Counts the sessions that moved, and were rolled back before a check had verified or flagged the move."""
+        query = """SELECT count(*) FROM moves WHERE run_id = ? AND state = ? AND NOT EXISTS (
+            SELECT 1 FROM checks WHERE checks.run_id = moves.run_id AND checks.session_id = moves.session_id
+                AND kind != ? AND (verdict IN (?, ?) OR verdict = ? AND kind != ?))"""
+        count: int = self._value(
+            query,
+            *(run_id, MoveState.REVERTED, CheckKind.REHEARSE),
+            *(Verdict.REVIEW, Verdict.BLOCK, Verdict.PASS, CheckKind.PROBE),
+        )
+        return count
