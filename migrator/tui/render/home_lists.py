@@ -8,7 +8,6 @@ from pathlib import Path
 from textual.content import Content
 
 from migrator.core.errors import MigratorError
-from migrator.core.instructions import PartialInstructions
 from migrator.core.runbook import Migration, Runbook
 from migrator.core.runs import Run
 from migrator.core.sessions import Activity
@@ -88,24 +87,6 @@ def _served_cell(session: SessionRow) -> Content:
 def _age(since: float) -> str:
     """Return the time since then in its largest unit only, such as `3h`."""
     return format_duration(time.time() - since).split()[0]
-
-
-def name_instructions(target: TargetView, migrations: Iterable[Migration]) -> dict[str, str]:
-    """Map the digests of a target's instructions to the names that these migrations give them.
-
-    The store knows instructions only by digest. The names that people use are in runbooks and runs.
-    """
-    sides: list[PartialInstructions] = []
-    for migration in migrations:
-        sides += [
-            side for side in (*migration.all_old, migration.new) if side.prompt is not None or side.agents
-        ]
-    names = {}
-    for digest, instructions in target.instructions.items():
-        label = next((side.label for side in sides if side.matches(instructions)), None)
-        if label:
-            names[digest] = label
-    return names
 
 
 def instructions_label(digest: str | None, names: Mapping[str, str]) -> Content:

@@ -22,6 +22,7 @@ from migrator.tui.session_finder import SessionFinder, keep_index_up_to_date
 from migrator.tui.widgets.scroll_pane import ScrollPane
 from migrator.tui.widgets.table import Table
 from migrator.tui.widgets.text_grid import TextGrid
+from migrator.views.instruction_names import name_instructions
 from migrator.views.sessions import SessionRow, TargetView
 
 _FIRST_PAGE = 200
@@ -134,7 +135,7 @@ class HomeScreen(ConsoleScreen):
             return
         known = [file.loaded for file in self._runbook_files if isinstance(file.loaded, Migration)]
         known += [run.migration for run in (self._runs or [])[:20]]
-        names = home_lists.name_instructions(self._target, known)
+        names = name_instructions(self._target.instructions, known)
         if names != self._names:
             self._names = names
             self._rows_poll.wake()
