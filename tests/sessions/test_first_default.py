@@ -72,7 +72,7 @@ def test_with_no_default_sessions_can_move_but_there_is_nothing_to_switch(projec
     imported(project, [desk.hire(1), personal(2)])
 
     refused = project.cli("run", project.runbook(), "--yes")
-    assert (refused.code, ADOPT in refused.out + refused.err) == (2, True)
+    assert (refused.code, "migrator adopt --instructions v1.md" in refused.out + refused.err) == (2, True)
 
     assert project.run([{"migrate": "100%"}])["counts"] == {"verified": 1}
     assert project.sql("SELECT * FROM defaults") == []

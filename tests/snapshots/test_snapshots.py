@@ -27,6 +27,7 @@ def test_a_runs_snapshot_has_the_exact_copy_and_a_valid_summary(project):
     snapshot = project.ok("snapshot", "show", "s-001")
 
     assert before.pop("attributes") == {"shop": "north"}  # a run never changes them
+    del before["timeline"], before["pin_changes"]  # these are worked out from the turns and the audit log
     assert snapshot["exact"] == before
     assert (before["context"], before["record"]) == ({"plan": "gold"}, {"metadata": {"shop": "north"}})
     assert snapshot["run"] == run["run"]
