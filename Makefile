@@ -10,10 +10,10 @@ demo: $(READY)
 	@$(BIN)/migrator demo
 
 test: $(READY)
-	$(BIN)/pytest -n auto -m "not integration"
+	$(BIN)/pytest -n auto -m "not integration and not slow"
 
 integration: $(FRAMEWORKS)
-	$(BIN)/pytest -n auto -m integration
+	$(BIN)/pytest -n auto -m "integration or slow"
 	$(BIN)/pytest -n auto -m "not integration" --store postgres
 	$(BIN)/pytest -n auto -m "not integration" --store pgbouncer $(THROUGH_A_POOLER)
 

@@ -54,7 +54,7 @@ def pytest_addoption(parser):
 
 def pytest_ignore_collect(collection_path, config):
     """Keeps `make test` from importing the frameworks, which it does not install."""
-    if config.getoption("markexpr") == "not integration" and collection_path.name == "integration":
+    if config.getoption("markexpr").startswith("not integration") and collection_path.name == "integration":
         return True
     return None
 

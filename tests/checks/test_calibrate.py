@@ -67,6 +67,7 @@ def test_labels_that_do_not_fit_are_refused(project, labelled, labels, message):
     assert (done.code, message in done.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_the_public_pairs_through_the_command(project, data):
     measured = project.ok(
         "calibrate", data / "calibration", "--min-caught", "80%", "--max-false-alarms", "4%"

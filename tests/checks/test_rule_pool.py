@@ -52,6 +52,7 @@ def replaying(project):
         process.kill()
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 @pytest.mark.parametrize("one_is_killed", [False, True])
 def test_the_result_is_the_same_even_if_a_process_is_killed(replaying, one_is_killed):

@@ -32,6 +32,7 @@ def stops(random, rates, firm_causes=("", "a write is dropped", "a write is adde
     return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runs", "suspects", "rate"),
     [

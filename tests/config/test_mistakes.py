@@ -207,6 +207,7 @@ def test_yaml_aliases_and_merges_within_the_limits_are_read(project):
     assert project.ok("show", "s")["instructions"]["model"] == {"name": "m", "stop": ["Be brief."]}
 
 
+@pytest.mark.slow
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     at=st.integers(0, len(FULL)),

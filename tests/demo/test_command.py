@@ -21,6 +21,7 @@ def scratch(tmp_path, monkeypatch):
     return folder
 
 
+@pytest.mark.slow
 def test_the_stories_end_as_told_whatever_the_user_has_set(project, scratch, monkeypatch):
     project.write("migrator.toml", "this is not TOML")
     monkeypatch.setenv("MIGRATOR_CONFIG", "missing.toml")
@@ -54,6 +55,7 @@ def test_the_stories_end_as_told_whatever_the_user_has_set(project, scratch, mon
     assert not any(scratch.iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "code"),
     [(signal.SIGINT, 130), (signal.SIGTERM, -signal.SIGTERM), (signal.SIGHUP, -signal.SIGHUP)],

@@ -30,6 +30,7 @@ async def test_the_fleet_is_varied():
     assert len({tuple(turn.user_text for turn in history.turns) for history in histories}) > 280
 
 
+@pytest.mark.slow
 async def test_the_bad_story_can_come_first():
     async with demo_environment() as environment:
         demo = HeadlessDemo(environment, SilentNarrator())
@@ -61,6 +62,7 @@ async def test_the_bad_runbook_follows_the_live_prompt():
         assert await bad_change() == ("support-v1", "support-v1-private")
 
 
+@pytest.mark.slow
 async def test_a_story_that_ends_otherwise_is_a_surprise():
     async with demo_environment() as environment:
         runbook = environment.good_runbook

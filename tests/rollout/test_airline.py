@@ -25,6 +25,7 @@ def policy(data, version):
     return data / "airline" / f"policy-{version}.md"
 
 
+@pytest.mark.slow
 def test_all_end_verified_and_roll_back(project, data, airline):
     v1 = policy(data, "v1")
     v2 = policy(data, "v2")

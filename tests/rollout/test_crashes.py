@@ -57,6 +57,7 @@ def test_a_kill_at_every_commit_then_resume_ends_the_same(project):
     assert max(calls) <= len(project.agent.requests) + 1, "only the call in flight is paid for twice"
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 def test_a_kill_at_every_commit_of_a_bad_change_ends_rolled_back_on_the_same_stakes(project):
     project.load(desk.conversation(f"s-{n}", desk.user("Hello."), desk.agent("Noted.")) for n in range(3))

@@ -72,6 +72,7 @@ def fleet(project, data):
     return chosen
 
 
+@pytest.mark.slow
 def test_a_harmless_change_completes_unattended_and_near_its_estimate(project, fleet):
     estimate = project.ok("plan", project.runbook(WAVES))["estimate"]["model_calls"]
 

@@ -13,6 +13,7 @@ def status(project):
     return project.sql("SELECT status, rollback_due IS NOT NULL FROM runs")[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x50"])
 @pytest.mark.sqlite
 def test_both_stories_of_the_demo_play_from_the_keyboard(terminal, size):
