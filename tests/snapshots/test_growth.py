@@ -48,6 +48,5 @@ def test_a_second_migration_adds_less_than_the_transcripts_take(project, data, s
     run = project.run(STEPS, old=v2, new=v1, replay={"sample": sample})
 
     assert sum(run["counts"].get(state, 0) for state in ("applied", "verified")) == 160
-    print("RATIO", (database_size(project) - before) / transcripts)
     assert database_size(project) - before < 0.9 * transcripts
     assert project.ok("verify")["intact"]
