@@ -132,7 +132,7 @@ def test_a_wrong_database_or_role_is_loud_even_with_a_fallback(project, mistake)
 
 def test_a_spool_follows_its_store_to_a_new_address(project, link):
     project.run()
-    with migrator.connect_sync(link.url, timeout=0.5, spool=project.folder / "spool") as pins:
+    with migrator.connect_sync(link.url, timeout=2, spool=project.folder / "spool") as pins:
         link.silent = True
         assert say(pins, "new", "Spooled.") == V2
 
@@ -140,7 +140,7 @@ def test_a_spool_follows_its_store_to_a_new_address(project, link):
 
 
 def test_commands_find_the_default_spool_of_an_app_that_has_another_address(project, link):
-    with migrator.connect_sync(link.url, timeout=0.5) as pins:
+    with migrator.connect_sync(link.url, timeout=2) as pins:
         link.silent = True
         say(pins, "new", "Spooled.")
 

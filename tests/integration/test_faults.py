@@ -9,7 +9,8 @@ pytestmark = pytest.mark.timeout(900)
 
 def test_every_promise_is_kept(tmp_path):
     happened = run_campaign(tmp_path, runs=18, seed=1)
-    assert happened["runs completed"] + happened["runs rolled_back"] >= 18
+    # About one run in four completes, so now and then none does.
+    assert happened.get("runs completed", 0) + happened["runs rolled_back"] >= 18
     assert happened["PostgreSQL crashes"]
 
 
