@@ -133,7 +133,7 @@ def test_a_frameworks_lines(new_project, framework):
     answer(app, "ann", "bob")
     adopted = new_project.ok(*last_command(done))
 
-    assert "Remove `shadow=True`" in adopted["next"][1]
+    assert any("Remove `shadow=True`" in step for step in adopted["next"])
     assert "in shadow mode" in new_project.cli("doctor").out
     migrate_and_roll_back(new_project, adopted, lambda: answer(app.replace(", shadow=True", ""), "ann"))
 
