@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 FRAMEWORKS := .venv/.frameworks
+# These tests wait for a third of their time, so one more worker than cores keeps the cores busy.
+IN_PARALLEL = -n $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)') --dist worksteal
 THROUGH_A_POOLER := tests/store tests/hooks tests/rollout/test_rollback.py tests/rollout/test_waves.py
 
 .PHONY: demo test integration lint format schemas screenshot bench faults
@@ -10,11 +12,11 @@ demo: $(READY)
 	@$(BIN)/migrator demo
 
 test: $(READY)
-	$(BIN)/pytest -n auto -m "not integration and not slow"
+	$(BIN)/pytest $(IN_PARALLEL) -m "not integration and not slow"
 
 integration: $(FRAMEWORKS)
 	$(BIN)/pytest -n auto -m "integration or slow"
-	$(BIN)/pytest -n auto -m "not integration" --store postgres
+	$(BIN)/pytest $(IN_PARALLEL) -m "not integration" --store postgres
 	$(BIN)/pytest -n auto -m "not integration" --store pgbouncer $(THROUGH_A_POOLER)
 
 lint: $(FRAMEWORKS)
