@@ -16,7 +16,7 @@ test: $(READY)
 
 integration: $(FRAMEWORKS)
 	$(BIN)/pytest -n auto -m "integration or slow"
-	$(BIN)/pytest $(IN_PARALLEL) -m "not integration" --store postgres
+	$(BIN)/pytest $(IN_PARALLEL) -m "not integration and not slow" --store postgres
 	$(BIN)/pytest -n auto -m "not integration" --store pgbouncer $(THROUGH_A_POOLER)
 
 lint: $(FRAMEWORKS)
