@@ -20,7 +20,8 @@ from migrator.checks.significance import MemorySuspectStore
 from migrator.config.find_plugins import find_checks
 from migrator.config.load_settings import ConfigFile
 from migrator.config.load_tool_policy import load_tool_policy
-from migrator.config.settings import PlaybackConfig, TargetConfig
+from migrator.config.model_config import PlaybackConfig
+from migrator.config.target_config import TargetConfig
 from migrator.core.errors import InputError
 from migrator.core.findings import Decider
 from migrator.core.instructions import Instructions, PartialInstructions

@@ -14,7 +14,7 @@ from migrator.api.plugins import require_usable
 from migrator.api.resources import Resources
 from migrator.api.sessions import Sessions
 from migrator.api.shadow import Shadow
-from migrator.config.settings import PlaybackConfig
+from migrator.config.model_config import PlaybackConfig
 from migrator.core.errors import (
     ExitCode,
     MigratorError,

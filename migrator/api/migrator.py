@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self
 from migrator.api.models import Models
 from migrator.config.load_runbook import load_migration, load_without_sources
 from migrator.config.load_settings import ConfigFile, load_config
-from migrator.config.settings import TargetConfig
+from migrator.config.target_config import TargetConfig
 from migrator.core.gateway import GatewayOptions
 from migrator.core.runbook import Migration, Runbook
 from migrator.prompt_sources.client import PromptSources

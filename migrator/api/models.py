@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 
 from migrator.api.secrets import read_secret
 from migrator.config.load_settings import ConfigFile
-from migrator.config.settings import ModelConfig, PlaybackConfig
+from migrator.config.model_config import ModelConfig, PlaybackConfig
 from migrator.core.errors import InputError
 from migrator.core.models import Model, ModelRole
 from migrator.formats.promptkit import read_recording

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from migrator.checks.plugin_pool import require_checks
-from migrator.config.settings import BUILT_IN_SOURCES
+from migrator.config.target_config import BUILT_IN_SOURCES
 from migrator.plugins.loader import Plugin, PluginKind, find_plugin
 from migrator.plugins.plugin_thread import PluginThread
 from migrator.prompt_sources.registry import BUILT_IN_SCHEMES

@@ -9,7 +9,7 @@ from pathlib import Path
 from migrator.api.instructions import load_argument
 from migrator.api.resources import Resources
 from migrator.checks.replay import ReplaySpec, replay
-from migrator.config.settings import ModelConfig
+from migrator.config.model_config import ModelConfig
 from migrator.core.errors import RejectedError
 from migrator.core.history import History
 from migrator.core.instructions import Instructions, read_only_tools

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from migrator.config.document import Document
 from migrator.config.load_settings import ConfigFile
-from migrator.config.settings import BUILT_IN_SOURCES
+from migrator.config.target_config import BUILT_IN_SOURCES
 from migrator.core.errors import InputError, PluginError
 from migrator.core.plugins import PluginVersion
 from migrator.plugins.loader import Plugin, PluginKind, find_plugin

@@ -7,7 +7,8 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from migrator.config.document import Document, KeyPath, read_toml
-from migrator.config.settings import Config, TargetConfig
+from migrator.config.settings import Config
+from migrator.config.target_config import TargetConfig
 from migrator.core.errors import InputError
 
 FILE_NAME = "migrator.toml"

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from migrator.config.document import Document, KeyPath, read_yaml
-from migrator.config.settings import TargetConfig
+from migrator.config.target_config import TargetConfig
 from migrator.config.validate_renames import validate_renames
 from migrator.config.validate_values import validate_fixtures
 from migrator.core.instructions import Instructions, PartialInstructions

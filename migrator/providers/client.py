@@ -14,7 +14,7 @@ from tenacity import (
     wait_random,
 )
 
-from migrator.config.settings import AnalystConfig, ModelConfig
+from migrator.config.model_config import AnalystConfig, ModelConfig
 from migrator.core.errors import InputError, RejectedError
 from migrator.core.messages import Message
 from migrator.core.models import Reply, Request

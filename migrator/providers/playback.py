@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from migrator.config.settings import PlaybackConfig
+from migrator.config.model_config import PlaybackConfig
 from migrator.core.errors import RejectedError
 from migrator.core.history import History, HistoryTurn
 from migrator.core.models import Reply, Request

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from urllib.parse import parse_qs, quote, urlsplit
 
-from migrator.config.settings import ModelConfig
+from migrator.config.model_config import ModelConfig
 from migrator.core.models import Reply, Request
 from migrator.core.values import JsonObject
 from migrator.formats.codecs import anthropic, openai_chat, openai_responses, responses_request

@@ -7,7 +7,8 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from migrator.config.document import Document
-from migrator.config.settings import HttpUrl, ModelConfig, VariableName
+from migrator.config.model_config import ModelConfig
+from migrator.config.setting_fields import HttpUrl, VariableName
 from migrator.core.values import JsonObject
 from migrator.scenarios.provider_keys import AZURE, AZURE_ENDPOINT, OPENAI, key_variable, vendor_at
 from migrator.scenarios.types import LenientSpec

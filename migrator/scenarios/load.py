@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from migrator.config.document import Document, KeyPath, read_yaml
 from migrator.config.load_instructions import is_file, resolve_named_file
-from migrator.config.settings import ModelConfig, PlaybackConfig
+from migrator.config.model_config import ModelConfig, PlaybackConfig
 from migrator.core.instructions import Instructions, tool_name
 from migrator.core.runbook import NonBlankText, as_text_list
 from migrator.core.values import Frozen, JsonObject

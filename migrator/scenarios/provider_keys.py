@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from migrator.config.settings import ModelConfig
+from migrator.config.model_config import ModelConfig
 
 AZURE_ENDPOINT = "AZURE_OPENAI_ENDPOINT"
 """The variable in which Azure's SDKs expect the address of the resource that their key is for."""

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from migrator.config.settings import ModelConfig, PlaybackConfig
+from migrator.config.model_config import ModelConfig, PlaybackConfig
 from migrator.core.instructions import Instructions
 from migrator.core.reports import Level, Verdict
 from migrator.core.values import Frozen

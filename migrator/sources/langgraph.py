@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from migrator.config.settings import TargetConfig
+from migrator.config.target_config import TargetConfig
 from migrator.core.errors import InputError, OutageError, SchemaError, UnreadableError
 from migrator.core.sessions import SessionInfo, Transcript
 from migrator.core.values import JsonObject, to_json

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from migrator.config.settings import TargetConfig
+from migrator.config.target_config import TargetConfig
 from migrator.core.errors import UnreadableError
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject

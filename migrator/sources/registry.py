@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from migrator.config.settings import TargetConfig, is_database_url
+from migrator.config.target_config import TargetConfig, is_database_url
 from migrator.core.sessions import ExternalSource
 from migrator.sources.adk import AdkSource
 from migrator.sources.checkpointer import CheckpointerSource

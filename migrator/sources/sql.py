@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from migrator.config.settings import TargetConfig
+from migrator.config.target_config import TargetConfig
 from migrator.core.errors import InputError, UnreadableError
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject

@@ -8,7 +8,7 @@ from openai.types import responses as sdk
 from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
 from pydantic import TypeAdapter
 
-from migrator.config.settings import ModelConfig
+from migrator.config.model_config import ModelConfig
 from migrator.core.errors import OutageError, RejectedError
 from migrator.core.instructions import Instructions
 from migrator.core.models import Request

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from migrator.config.settings import ModelConfig
+from migrator.config.model_config import ModelConfig
 from migrator.core.errors import OutageError, RejectedError
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from migrator.config.settings import ModelConfig
+from migrator.config.model_config import ModelConfig
 from migrator.core.values import JsonObject
 
 PYTHON = "python"

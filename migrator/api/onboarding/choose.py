@@ -10,7 +10,8 @@ from migrator.api.onboarding.choices import Choices, ModelChoice, SessionsPlace,
 from migrator.api.onboarding.find_framework import find_frameworks, find_sessions
 from migrator.api.onboarding.find_model import find_model
 from migrator.api.onboarding.frameworks import FRAMEWORKS
-from migrator.config.settings import ModelConfig, TargetConfig
+from migrator.config.model_config import ModelConfig
+from migrator.config.target_config import TargetConfig
 from migrator.core.errors import InputError
 from migrator.core.values import JsonObject
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from migrator.api.onboarding.app_files import AppFiles, PythonFile
 from migrator.api.onboarding.choices import PYTHON, SessionsPlace, has_secret
 from migrator.api.onboarding.frameworks import FRAMEWORKS
-from migrator.config.settings import is_database_url
+from migrator.config.target_config import is_database_url
 from migrator.core.turn_reports import GATEWAY
 
 _TABLES = {

@@ -12,7 +12,7 @@ from migrator.api.onboarding.choices import Choices, ModelChoice, SessionsPlace
 from migrator.api.onboarding.choose import Ask, Given, choose, choose_model
 from migrator.api.onboarding.frameworks import FRAMEWORKS
 from migrator.config.load_settings import FILE_NAME
-from migrator.config.settings import ModelConfig
+from migrator.config.model_config import ModelConfig
 from migrator.core.errors import InputError, MigratorError, StoreMissingError
 from migrator.core.instructions import Instructions, read_only_tools, tool_name
 from migrator.store import is_postgres

@@ -3,7 +3,7 @@
 from dataclasses import astuple, dataclass
 from typing import Self
 
-from migrator.config.settings import ModelConfig, ModelsConfig, PlaybackConfig
+from migrator.config.model_config import ModelConfig, ModelsConfig, PlaybackConfig
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from migrator.config.settings import ModelsConfig
+from migrator.config.model_config import ModelsConfig
 from migrator.core.causes import CAUSE_ID
 from migrator.core.costs import format_cost
 from migrator.core.errors import UnreadableError
