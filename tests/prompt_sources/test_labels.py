@@ -1,5 +1,7 @@
 """The `move_label` step, and moving the label back by each way to a rollback."""
 
+import threading
+
 import pytest
 
 from migrator.core.audit import DRIVER
@@ -356,20 +358,43 @@ def test_a_failure_undoes_nothing_is_reported_and_can_be_tried_again(project, la
     project.configure()
     langfuse.requests.clear()
 
-    assert (done.code, project.prompts()) == (0, {desk.V1})
+    assert (done.code, project.prompts()) == (4, {desk.V1})
     assert "warning: the rollback stands, but langfuse:desk@production was not moved back" in done.out
     assert "`migrator rollback r-0001`, or move it to version 1 yourself" in done.out
     assert "To move the label back" in project.cli("status", "last").out
     assert (project.resume(code=3)["label"]["left_over"], langfuse.requests) == (True, [])
+    assert project.cli("rollback", "last", "--dry-run").code == 0
+    again = project.cli("rollback", "last", "--json")
+    assert (again.code, "To try again: `migrator rollback r-0001`" in again.err) == (4, True)
 
     langfuse.behave()
     assert (project.ok("rollback", "last")["label"]["left_over"], langfuse.at()) == (False, 1)
 
 
+def test_the_sessions_are_back_before_a_registry_that_hangs_is_asked(project, langfuse):
+    run(project)
+    project.configure(top="[prompt_sources.langfuse]\ntimeout = 0.2")
+    pins_when_asked = []
+    release = threading.Event()
+
+    def hang(method, carry_out):
+        [(body,)] = project.sql("SELECT body FROM pins JOIN instructions USING (digest)")
+        pins_when_asked.append(desk.V1 in body)
+        release.wait(90)
+        return carry_out()
+
+    langfuse.around = hang
+    done = project.cli("rollback", "last")
+    release.set()
+
+    assert (done.code, "`migrator rollback r-0001`" in done.out) == (4, True)
+    assert eventually(lambda: pins_when_asked) == [True]
+
+
 def test_a_label_of_the_same_name_in_another_registry_is_not_touched(project, langfuse, monkeypatch):
     run(project)
     with fake_langfuse(monkeypatch) as other:
-        label = project.ok("rollback", "last")["label"]
+        label = project.ok("rollback", "last", code=4)["label"]
 
     assert f"the run read it at {langfuse.url}, and this process is set to {other.url}" in label["problem"]
     assert other.requests == []
@@ -461,9 +486,12 @@ def finish_with_an_undecided_cause(project):
 
 
 @pytest.mark.parametrize(
-    ("is_down", "said", "version"), [(False, "was moved back", 1), (True, "was not moved back", 2)]
+    ("is_down", "said", "version", "code"),
+    [(False, "was moved back", 1, 0), (True, "was not moved back", 2, 4)],
 )
-def test_a_rollback_for_a_cause_says_what_became_of_the_label(project, langfuse, is_down, said, version):
+def test_a_rollback_for_a_cause_says_what_became_of_the_label(
+    project, langfuse, is_down, said, version, code
+):
     cause = finish_with_an_undecided_cause(project)
     assert langfuse.at() == 2
     if is_down:
@@ -471,6 +499,6 @@ def test_a_rollback_for_a_cause_says_what_became_of_the_label(project, langfuse,
 
     done = project.cli("review", "last", "--cause", cause, "--rollback")
 
-    assert (done.code, said in done.out, langfuse.at()) == (0, True, version)
+    assert (done.code, said in done.out, langfuse.at()) == (code, True, version)
     assert project.prompts() == {desk.V1}
     assert "migrator rollback r-0001" in project.cli("review", "last", "--cause", cause, "--rollback").err
