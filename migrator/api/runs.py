@@ -92,6 +92,10 @@ class Runs:
             lambda tx: tx.events.after(run_id, after, limit, session_id=session_id)
         )
 
+    async def as_shown(self, events: list[Event]) -> list[Event]:
+        """Returns the events for a person to read: `verified` is told apart from `screened` and `accepted`."""
+        return await self._resources.read(lambda tx: tx.views.as_shown(events))
+
     async def move(self, run_id: str, session_id: str) -> Move | None:
         return await self._resources.read(lambda tx: tx.moves.get(run_id, session_id))
 

@@ -75,6 +75,8 @@ async def _read_events(
             run = await invocation.find_run(run_id)
             has_ended = not run.status.open
         events = await invocation.migrator.runs.events(run_id, after, session_id=session_id)
+        if not invocation.as_json:
+            events = await invocation.migrator.runs.as_shown(events)
         for event in events:
             yield event
         if events:

@@ -6,12 +6,12 @@ A long list is read in two parts: the keys of all rows that match, then the few 
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from migrator.core.assurance import Assurance
 from migrator.core.audit import Event
 from migrator.core.checks import Check
-from migrator.core.moves import IN_FORCE, Move
+from migrator.core.moves import IN_FORCE, Move, MoveState
 from migrator.core.reports import Verdict
 from migrator.core.runs import Run
 from migrator.core.sessions import SessionInfo
@@ -38,6 +38,13 @@ _NEEDS_A_PERSON = """(state = 'blocked' OR session_id IN (
 _ASSURANCE_OF_MOVE = f"""CASE WHEN m.state <> 'verified' THEN NULL WHEN m.reason LIKE 'accepted by%' THEN 'accepted'
     ELSE coalesce((SELECT min({ASSURANCE}) FROM {WITH_DETAILS}
         WHERE run_id = m.run_id AND session_id = m.session_id AND kind <> 'rehearse'), 'screened') END"""
+
+# This gives the kind of an event `e` as it is shown. Every pass is stored as `verified`, whatever its grounds.
+_SHOWN_KIND = f"""CASE WHEN e.kind <> 'verified' THEN e.kind WHEN e.detail LIKE 'accepted by%' THEN 'accepted'
+    ELSE coalesce((SELECT min({ASSURANCE}) FROM {WITH_DETAILS}
+        WHERE run_id = e.run_id AND session_id = e.session_id AND kind <> 'rehearse'), 'screened') END"""
+_KIND_WORDS = f"""CASE WHEN kind IN ('reverted', 'rolled_back') THEN kind || ' rolled back'
+    ELSE {_SHOWN_KIND} END"""
 
 _MOVE_COLUMNS = {
     "session": "session_id",
@@ -199,13 +206,27 @@ class ViewQueries(TableBase):
 
     def event_numbers(self, run_id: str, text: str) -> list[int]:
         """Returns the numbers of the run's events that contain `text`."""
-        words = " || ' ' || ".join(("coalesce(session_id, '')", "kind", "actor", "detail", "reason"))
-        query = f"SELECT seq FROM events WHERE run_id = ? AND lower({words}) {_MATCHES} ORDER BY seq"
+        if not text:
+            return self._column("SELECT seq FROM events WHERE run_id = ? ORDER BY seq", run_id)
+        words = " || ' ' || ".join(("coalesce(session_id, '')", _KIND_WORDS, "actor", "detail", "reason"))
+        query = f"SELECT seq FROM events e WHERE run_id = ? AND lower({words}) {_MATCHES} ORDER BY seq"
         return self._column(query, run_id, _like_containing(text))
 
     def events(self, numbers: Sequence[int]) -> list[Event]:
         query = f"SELECT {columns(Event)} FROM events WHERE seq IN ({placeholders(len(numbers))})"
-        return [Event(*row) for row in self.sql.rows(query, *numbers)]
+        return self.as_shown([Event(*row) for row in self.sql.rows(query, *numbers)])
+
+    def as_shown(self, events: Sequence[Event]) -> list[Event]:
+        """Returns the events for a person to read, with `verified` told apart from `screened` and `accepted`.
+
+        Those that it changes no longer match their hashes, so they are not for JSON, bundles or `verify`.
+        """
+        passes = [event.seq for event in events if event.kind == MoveState.VERIFIED]
+        if not passes:
+            return list(events)
+        query = f"SELECT seq, {_SHOWN_KIND} FROM events e WHERE seq IN ({placeholders(len(passes))})"
+        kinds: dict[int, str] = dict(self.sql.rows(query, *passes))
+        return [replace(event, kind=kinds.get(event.seq, event.kind)) for event in events]
 
     # Sessions of the built-in source
 
