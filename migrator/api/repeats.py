@@ -1,5 +1,6 @@
 """Leads on from a blocked run: finds its prompt to edit, and rehearses its failed sessions again."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,9 +28,16 @@ class Repeats:
         self._runs = runs
 
     def runbook_of(self, run: Run) -> Path:
-        """Finds the file of a run's runbook by its `name`. Raises InputError unless exactly one fits."""
+        """Finds the file that a run was started from or, if that is gone, the one runbook that has its `name`.
+
+        Raises InputError if none fits, or several do.
+        """
+        folder = self._resources.config.folder
+        started_from = Path(os.path.relpath(folder / run.migration.runbook_file))
+        if started_from.is_file() and read_runbook(started_from).name == run.runbook.name:
+            return started_from
         found = {}
-        for path in find_runbooks(self._resources.config.folder):
+        for path in find_runbooks(folder):
             with suppress(InputError):
                 found[path] = read_runbook(path)
         named = [path for path, runbook in found.items() if runbook.name == run.runbook.name]
@@ -38,8 +46,11 @@ class Repeats:
         if len(candidates) == 1:
             return candidates[0]
         which = "More than one runbook" if candidates else "No valid runbook"
+        problem = f"{which} beside migrator.toml or under runbooks/ is named `{run.runbook.name}`."
+        if run.migration.runbook_file:
+            problem = f"The runbook of {run.id} is no longer at {started_from}. {problem}"
         raise InputError(
-            f"{which} beside migrator.toml or under runbooks/ is named `{run.runbook.name}`.",
+            problem,
             hint=f"Edit the prompt yourself, and then: migrator run RUNBOOK --failed-in {run.id}",
         )
 

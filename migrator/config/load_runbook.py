@@ -1,5 +1,6 @@
 """Reads a runbook and the files it names, and checks them against each other and the config."""
 
+import os
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ from migrator.core.labels import LabelChange
 from migrator.core.quantities import Share
 from migrator.core.runbook import Migration, Runbook
 from migrator.core.steps import Migrate, MoveLabel, NewSessions, SwitchDefault, Watch
+from migrator.text import well_formed
 
 
 class _NeedsSourceError(Exception):
@@ -93,6 +95,7 @@ def load_migration(
         currency=models.currency,
         checks=find_runbook_checks(document, runbook.checks),
         states_concurrency="concurrency" in runbook.limits.model_fields_set,
+        runbook_file=well_formed(os.path.relpath(path, config.folder)),
     )
     _check_change(document, migration)
     _check_steps(document, runbook)

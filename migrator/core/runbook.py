@@ -346,6 +346,9 @@ class Migration(Frozen):
     states_concurrency: bool = Field(
         default=False, exclude_if=not_, description="Whether the runbook's file sets `limits.concurrency`."
     )
+    runbook_file: str = Field(
+        default="", exclude_if=not_, description="The runbook's path from the folder of migrator.toml."
+    )
 
     @property
     def stated_concurrency(self) -> int | None:
