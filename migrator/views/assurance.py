@@ -8,6 +8,8 @@ from migrator.core.assurance import (
 )
 from migrator.text import plural
 
+_LEAVES_OUT_ACCEPTED = "That leaves out what was accepted."
+
 
 def describe_assurance(counts: Mapping[Assurance, int]) -> str:
     """Lists the counts that are not zero: "12 verified, 88 screened"."""
@@ -29,8 +31,15 @@ def describe_ruled_out(clean: int, unsettled: int, *, harm_found: bool, any_acce
         f" at 95% confidence, from {sample}."
     )
     if any_accepted:
-        sentence += " That leaves out what was accepted."
+        sentence += f" {_LEAVES_OUT_ACCEPTED}"
     return sentence
+
+
+def describe_whole_cohort(clean: int, *, any_accepted: bool) -> str:
+    """Says what is ruled out once every session of a run has passed, if they are too few for a share of a fleet."""
+    sessions = "the run's only session" if clean == 1 else f"all {clean:,} of the run's sessions"
+    sentence = f"Harm that these checks can see in {sessions}, but nothing about later ones."
+    return f"{sentence} {_LEAVES_OUT_ACCEPTED}" if any_accepted else sentence
 
 
 def describe_screening(by_chance: int, trends: int) -> str:

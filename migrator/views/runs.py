@@ -20,7 +20,7 @@ from migrator.core.runs import Lease, Run, RunStatus, StepRecord
 from migrator.core.signals import WatchResult
 from migrator.core.snapshots import Snapshot, Summary
 from migrator.core.steps import Rehearse, Step, Watch
-from migrator.views.assurance import describe_ruled_out, describe_screening
+from migrator.views.assurance import describe_ruled_out, describe_screening, describe_whole_cohort
 from migrator.views.cohorts import RampView
 from migrator.views.labels import LabelView
 from migrator.views.repeats import RepeatView
@@ -288,11 +288,22 @@ class RunView:
         return harm_ruled_out(self.clean, self.unsettled)
 
     @property
+    def every_session_passed(self) -> bool:
+        """Whether the clean sessions are the whole cohort, and so not a sample of it."""
+        # A watch also checks sessions that began on the change, and `clean` would count those too.
+        began_on_the_change = self.new_sessions.on_new or self.new_sessions.reverted
+        if self.harm_found or self.unsettled or began_on_the_change:
+            return False
+        return 0 < self.cohort == self.clean
+
+    @property
     def rules_out(self) -> str:
         """A sentence on how much harm the checks rule out."""
         if self.repeat:
             return "Nothing about other sessions, since only those that had failed were rehearsed."
         any_accepted = bool(self.causes) or any(step.tally.accepted for step in self.steps)
+        if self.harm_ruled_out is None and self.every_session_passed:
+            return describe_whole_cohort(self.clean, any_accepted=any_accepted)
         return describe_ruled_out(
             self.clean, self.unsettled, harm_found=self.harm_found, any_accepted=any_accepted
         )

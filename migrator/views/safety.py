@@ -77,6 +77,6 @@ def _describe_lack_of_evidence(view: RunView) -> str:
         return "too many checks were inconclusive"
     if view.repeat:
         return f"{plural(view.clean, 'session')} passed that had failed; no other was tried"
-    if view.harm_ruled_out is None:
+    if view.harm_ruled_out is None and not view.every_session_passed:
         return f"only {plural(view.clean, 'session')} passed"
     return ""
