@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
+APPROVAL_DETAIL = "Approve to go on."
+"""What an `approve` step says if the runbook gives it no words."""
+
 
 class Decision(StrEnum):
     """A person's answer to a hold or a cause."""

@@ -3,7 +3,7 @@
 A helper that returns None has nothing to do, and leaves the decision to the next one.
 """
 
-from migrator.core.holds import HoldKind, HoldScope
+from migrator.core.holds import APPROVAL_DETAIL, HoldKind, HoldScope
 from migrator.core.jobs import Job
 from migrator.core.runs import RunStatus
 from migrator.core.steps import Approve, Migrate, MoveLabel, NewSessions, Rehearse, SwitchDefault, Watch
@@ -91,7 +91,7 @@ def _redo_earlier_work(state: RunState) -> Action | None:
 def _await_approval(state: RunState, step: Approve) -> Action:
     if approver := state.accepted.get(HoldKind.APPROVAL):
         return FinishStep(f"by {approver}")
-    return _wait_if_held(state) or OpenHold(HoldKind.APPROVAL, step.approve or "Approve to go on.")
+    return _wait_if_held(state) or OpenHold(HoldKind.APPROVAL, step.approve or APPROVAL_DETAIL)
 
 
 def _enforce_window(state: RunState) -> Action | None:

@@ -66,7 +66,8 @@ def _view_repeat(tx: Tx, run: Run) -> RepeatView | None:
     finished = tx.checks.finished(run.id)
     judged = {check.session_id for check in finished if check.verdict is not Verdict.INCONCLUSIVE}
     fates = compare_causes(tx.causes.all(first.id), tx.causes.all(run.id), judged)
-    return RepeatView(first.id, owns_the_target or tx.moves.any_in_force(first.id), fates)
+    has_moved = tx.moves.any_in_force(first.id)
+    return RepeatView(first.id, owns_the_target or has_moved, has_moved, fates)
 
 
 def view_label(tx: Tx, run_id: str) -> LabelView | None:
@@ -96,7 +97,7 @@ def view_header(tx: Tx, run_id: str) -> RunHeader:
         size=tx.moves.size(run_id),
         lease=lease,
         driver_alive=is_alive(lease, now),
-        events=tx.events.latest(run_id, _EVENTS_SHOWN),
+        events=tx.views.as_shown(tx.events.latest(run_id, _EVENTS_SHOWN)),
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from migrator.api import Migrator
-from migrator.core.errors import MigratorError
+from migrator.core.errors import MigratorError, StoreError
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.plans import Plan
 from migrator.core.rollbacks import ROLLBACK_KEY_REASON
@@ -119,7 +119,12 @@ class CommandSender:
         return f"Exported to {out}."
 
     async def schedule_rollback(self, run_id: str) -> str:
-        await self._runs.schedule_rollback(run_id)
+        try:
+            await self._runs.schedule_rollback(run_id)
+        except StoreError as error:
+            raise MigratorError(
+                f"The rollback of {run_id} is not confirmed. Try again once the store answers. {error}"
+            ) from error
         return ""
 
     async def roll_back_now(self, run_id: str) -> str:

@@ -81,6 +81,6 @@ def _why_nothing_to_fix(action: str, live_run: LiveRun) -> str:
         return "The run's checks are still being counted."
     if view.harm_found or view.unaccepted_causes or view.repeat:
         return ""
-    if action == "edit" and view.run.failed_gate:
+    if action == "edit" and (view.run.failed_gate or view.signals.concerns):
         return ""
     return f"No replay has failed in {view.run.id}, so there is nothing to fix and rehearse again."

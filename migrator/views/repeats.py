@@ -36,6 +36,8 @@ class RepeatView:
     first_run_id: str
     first_is_in_the_way: bool
     """Whether that run is still open or has sessions on its change, so that it must be rolled back first."""
+    first_has_moved: bool
+    """Whether any of its sessions is still on its change."""
     fates: list[CauseFate]
 
     @property

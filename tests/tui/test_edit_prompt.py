@@ -1,5 +1,6 @@
 """A blocked prompt is edited, and rehearsed again on the sessions that failed."""
 
+import asyncio
 import shlex
 
 import pytest
@@ -25,7 +26,7 @@ async def test_a_blocked_prompt_is_edited_and_rehearsed_again(blocked, console, 
     async with console(size=size) as seat:
         await seat.shows(r"(?s)NOT SAFE.*The agent refuses")
         await seat.press("e")
-        await seat.shows(r"(?s)4 that failed in r-0001.*\+ You run.*Version 2")
+        await seat.shows(r"(?s)4 that failed in r-0001.*\+ … .*Version 2")
         await seat.press("y")
         await seat.shows(r"(?s)Since r-0001: \d causes? gone.*gone +The agent refuses")
         await seat.press("c")
@@ -62,5 +63,30 @@ async def test_an_edit_that_cannot_be_made_says_why_and_starts_nothing(blocked, 
         await seat.shows(r"\(git:main:v2.md\) is not a local")
         (blocked.folder / "runbook.yaml").unlink()
         await seat.press("e")
-        await seat.shows("No valid runbook")
+        await seat.shows("no longer at")
     assert blocked.sql("SELECT count(*) FROM runs") == [(1,)]
+
+
+async def test_a_blocked_rehearsal_leads_on_to_a_new_run_wherever_its_runbook_is(
+    project, console, monkeypatch
+):
+    project.runbook([{"rehearse": 2}, {"migrate": "100%"}], old="../v1.md", new="../refusing.md")
+    project.write("ops/change.yaml", (project.folder / "runbook.yaml").read_text())
+    (project.folder / "runbook.yaml").unlink()
+    await asyncio.to_thread(project.load, desk.fleet(2))
+    await asyncio.to_thread(project.ok, "run", "ops/change.yaml", "--yes", "--foreground", code=4)
+    monkeypatch.setenv("VISUAL", shlex.join(["cp", str(project.folder / "v2.md")]))
+    async with console(size=SMALL) as seat:
+        await seat.shows("NOT SAFE")
+        for key, then in (
+            ("a", "Decide cause"),
+            ("escape", "Sessions · "),
+            ("e", r"Rehearse change again"),
+            ("y", "The plan offers to stop it"),
+            ("c", r"cannot start while run r-0001 is waiting.* S +stop it"),
+            ("S", r"Stop r-0001\?"),
+            ("y", "Nothing has changed yet"),
+        ):
+            await seat.press(key)
+            await seat.shows(then)
+    assert project.sql("SELECT status FROM runs ORDER BY id") == [("stopped",), ("completed",)]

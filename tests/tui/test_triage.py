@@ -32,7 +32,7 @@ async def test_an_intended_change_is_reviewed_and_accepted_by_cause(project, con
     await asyncio.to_thread(project.run, [{"rehearse": 4}, {"migrate": "100%"}], code=4)
     async with console(size=size) as seat:
         await seat.shows(
-            r"(?s)IN DOUBT +1 soft cause in 4 sessions.*Rules out +Nothing.*soft cause An amount"
+            r"(?s)IN DOUBT +1 soft cause in 4 sessions.*Rules out +Nothing.*soft cause +An amount"
         )
         await seat.press("v")
         first = await seat.shows(r"(?s)Evidence · (s-\d+) · example 1 of 4.*turn 1 REGRESSION.*\$12.*\$15")
@@ -42,6 +42,15 @@ async def test_an_intended_change_is_reviewed_and_accepted_by_cause(project, con
         await seat.until(lambda: status(project) == "completed")
         await seat.press("escape")
         await seat.shows(r"SAFE SO FAR +12 sessions passed, by rules alone; 1 cause accepted")
+        await seat.press("escape")
+        await seat.shows(r"(?s)› s-\d+ +accepted.*turn 1 accepted")
+        await seat.press("l")
+        await seat.shows(r"(?s)Events · .*s-\d+ +accepted.*› .*completed")
+        log = seat.pilot.app.screen.table
+        assert log.vertical_scrollbar.position == log.scroll_y > 0
+        await seat.press("slash", *"verified")
+        await seat.shows("No event matches")
+    assert "  verified" not in (await asyncio.to_thread(project.cli, "log", "last")).out
     assert project.sql("SELECT count(*) FROM events WHERE kind = 'decided'") == [(1,)]
 
 
@@ -66,6 +75,8 @@ async def test_the_approval_of_a_rehearsal_has_its_diffs(project, console):
     async with console(size=SMALL) as seat:
         await seat.press("v")
         await seat.shows(r"(?s)example 1 of 3.*approval.*recorded.*replayed")
+        await seat.press("escape")
+        await seat.shows(r"(?s)SAFE SO FAR +3 sessions passed.*in all 3 of the run's sessions")
 
 
 @BOTH_SIZES
@@ -76,8 +87,14 @@ async def test_a_failing_canary_is_seen_and_rolled_back(project, console, size):
     async with console(size=size) as seat:
         await seat.shows(r"NOT SAFE +live traffic shows harm \(failed\)")
         await seat.shows(r"(?s)EVIDENCE.*failed +[· ]*█[·█ ]*▁[·▁ ]*100% of turns +reached 75")
+        await seat.shows(r"10 sessions still on v2\. +R +roll back")
         await seat.press("E")
         await seat.shows("No replay has failed")
+        await seat.press("v")
+        await seat.shows(r"(?s)Evidence.*HARM")
+        await seat.press("a")
+        await seat.shows(r"(?s)To roll back instead.*Overrule the gate")
+        await seat.press("escape")
         await seat.press("R", "enter")
         await seat.until(lambda: status(project) == "rolled_back")
     assert await asyncio.to_thread(project.prompts) == {desk.V1}
@@ -155,5 +172,7 @@ async def test_a_pane_that_cannot_be_read_says_so(halfway, console):
         await seat.shows("The store is unreachable")
         await seat.press("s")
         await seat.shows("It could not be read")
+        await seat.press("R")
+        await seat.shows("The rollback of r-0001 is not")
         (halfway.folder / "away").rename(halfway.store.parent)
         await seat.shows("Intent")

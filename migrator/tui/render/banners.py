@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum
 
-from migrator.core.holds import Hold, HoldKind
+from migrator.core.holds import APPROVAL_DETAIL, Hold, HoldKind
+from migrator.core.rollbacks import ROLLBACK_KEY_REASON
 from migrator.core.runs import Run, RunStatus
 from migrator.core.steps import Migrate, MoveLabel, NewSessions, Rehearse, SwitchDefault, Watch
 from migrator.text import format_duration, plural
@@ -82,7 +83,8 @@ def _ended_banner(run: Run, view: RunView | None) -> BannerMessage:
             actions = {"diff": "see why"}
         return BannerMessage(BannerLevel.ALARM, text, {**actions, "edit": "edit"})
     if run.status is RunStatus.ROLLED_BACK:
-        return BannerMessage(BannerLevel.DONE, f"{as_sentence(run.note)} Every turn is kept.", actions)
+        note = as_sentence(run.note.removesuffix(f": {ROLLBACK_KEY_REASON}"))
+        return BannerMessage(BannerLevel.DONE, f"{note} Every turn is kept.", actions)
     if run.status is RunStatus.STOPPED:
         level = BannerLevel.ALARM if run.failed_gate else BannerLevel.ATTENTION
         return BannerMessage(level, as_sentence(run.note), actions)
@@ -117,11 +119,23 @@ def _list_doubts(view: RunView) -> list[str]:
 
 def _paused_banner(run: Run, view: RunView | None) -> BannerMessage:
     if run.failed_gate:
-        return BannerMessage(BannerLevel.ALARM, f"Paused by the gate: {run.note}.", _WAYS_FORWARD)
+        return _blocked_banner(run, view)
     text = "Paused. No session moves until it continues."
     if view and view.holds:
         text += f" {plural(len(view.holds), 'hold')} open."
     return BannerMessage(BannerLevel.ATTENTION, text, {"continue": "continue"})
+
+
+def _blocked_banner(run: Run, view: RunView | None) -> BannerMessage:
+    """Say that the gate paused the run and, since a pause undoes nothing, who is still on the change."""
+    text = f"Paused by the gate: {run.note}."
+    if view and any(hold.kind is HoldKind.HARM for hold in view.holds):  # the signals' table has the figures
+        text = "Paused for harm."
+    exposed = view.moved + view.new_sessions.on_new if view else 0
+    if not exposed:
+        return BannerMessage(BannerLevel.ALARM, text, _WAYS_FORWARD)
+    text += f" {plural(exposed, 'session')} still on {run.migration.new.label}."
+    return BannerMessage(BannerLevel.ALARM, text, {"rollback": "roll back", "review": "review"})
 
 
 def _no_driver_banner(header: RunHeader, *, starting_driver: bool) -> BannerMessage:
@@ -161,6 +175,8 @@ def _whole_run_hold_banner(hold: Hold, now: float) -> BannerMessage:
     match hold.kind:
         case HoldKind.APPROVAL:
             text = f"Needs your approval: {hold.detail}"
+            if hold.detail == APPROVAL_DETAIL:
+                text = "Needs your approval to go on."
             return BannerMessage(BannerLevel.ATTENTION, text, {"review": "diffs", "decide": "approve"})
         case HoldKind.WINDOW:
             left = format_duration((hold.lifts_at or now) - now)
@@ -182,6 +198,8 @@ def _describe_current_step(run: Run, view: RunView | None, now: float) -> str:
             if done >= total and view.signals.waiting_for:
                 return f"{watching} until there is enough evidence."
             return f"{watching} for another {format_duration(total - done)}."
+        if isinstance(run.current, Migrate) and step.queued:
+            return f"Moving sessions: {step.moved:,} of {total:,}, with {step.queued:,} to check. {_NOTHING_NEEDED}"
         if total:
             so_far = f": {max(done, 0):,} of {total:,}"
     match run.current:

@@ -7,11 +7,11 @@ from textual.content import Content
 from migrator.core.causes import RunCause
 from migrator.core.holds import Decision
 from migrator.core.runs import Run
-from migrator.text import plural
-from migrator.tui.render.rows import Row, fact, row, section
+from migrator.text import first_few, plural
+from migrator.tui.render.rows import Row, note, row, section
 from migrator.tui.render.text import BAD, MUTED, WARN, as_sentence, joined, line
 
-_MOST_NAMED = 8
+_MOST_NAMED = 5
 
 
 def cause_label(cause: RunCause) -> Content:
@@ -36,12 +36,8 @@ def _kind_and_size(cause: RunCause) -> str:
 def cause_rows(cause: RunCause) -> Iterator[Row]:
     """Yield a cause's summary, its explanation and the first of its sessions."""
     yield row(line(as_sentence(cause.cause.summary), "bold"))
-    yield fact("Cause", joined(cause.id, cause_label(cause), cause.cause.explanation), width=9)
-    sessions = ", ".join(cause.session_ids[:_MOST_NAMED])
-    more = len(cause.session_ids) - _MOST_NAMED
-    if more > 0:
-        sessions += f" and {more:,} more"
-    yield fact("Sessions", sessions, width=9)
+    yield row(joined(cause_label(cause), cause.cause.explanation))
+    yield note(first_few(cause.session_ids, _MOST_NAMED))
 
 
 def causes_section(causes: Sequence[RunCause]) -> list[Row]:

@@ -44,7 +44,7 @@ def gate_rows(view: RunView, charts: RunCharts) -> Iterator[Row]:
     yield spread(line("mean regression", MUTED), mean)
     yield from thresholds
     yield spread(line("passed", MUTED), f"{tally.passed:,} of {tally.total:,}")
-    yield _problem_count_row("firm cause", tally.critical, BAD)
+    yield _problem_count_row("with a firm cause", tally.critical, BAD)
     yield _problem_count_row("inconclusive", tally.inconclusive, WARN)
     yield spread(line("suspects, by chance", MUTED), f"{tally.by_chance:,}")
     if histogram := charts.histograms.get(index):

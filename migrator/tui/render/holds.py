@@ -4,7 +4,7 @@ from migrator.core.holds import Decision, Hold, HoldKind, HoldScope
 from migrator.core.runs import Run
 from migrator.text import format_duration
 from migrator.tui.render.rows import Row, note, row, section
-from migrator.tui.render.text import MUTED, line, state_label
+from migrator.tui.render.text import MUTED, joined, line, state_label
 from migrator.views.runs import RunView
 
 HOLD_TITLES = {
@@ -33,6 +33,9 @@ HOLD_TITLES = {
     HoldKind.LABEL: "label not moved",
 }
 SNAPSHOT_HOLDS = (HoldKind.SIGN_OFF, HoldKind.SNAPSHOT, HoldKind.INVALID, HoldKind.HALT)
+REPLAY_HOLDS = (HoldKind.APPROVAL, HoldKind.REHEARSAL, HoldKind.BLOCK, HoldKind.INCONCLUSIVE)
+BLOCKING_HOLDS = (HoldKind.BLOCK, HoldKind.HARM, HoldKind.METRIC_FAILED)
+"""The holds that stand for harm, so that accepting one overrules the gate."""
 
 _WHAT_IS_STOPPED = {
     HoldScope.NEXT_STEP: "the next step; this one carries on",
@@ -75,7 +78,9 @@ def describe_decision(kind: HoldKind, decision: Decision, run: Run) -> str:
         case _, HoldKind.METRIC_FAILED | HoldKind.METRIC_UNCLEAR:
             return "Go on in spite of this metric, until the next watch."
         case _, HoldKind.BLOCK | HoldKind.HARM:
-            return "Overrule the gate."
+            return f"Overrule the gate, so that more sessions can move to {new}."
+        case _, HoldKind.REHEARSAL:
+            return "Go on without accepting the causes. A session that has one is caught again once it moves."
     following = run.runbook.steps[run.step + 1 :]
     if following:
         return f"Go on to {following[0]}."
@@ -87,13 +92,13 @@ def describe_what_is_stopped(hold: Hold, now: float) -> str:
     return f"{_WHAT_IS_STOPPED[hold.kind.scope]} (for {format_duration(now - hold.opened_at)} so far)"
 
 
-def failed_checks_section(view: RunView) -> list[Row]:
+def failed_checks_section(view: RunView, *, narrow: bool = False) -> list[Row]:
     """List the worst of the run's checks that did not pass, and count the others."""
     rows = []
     for check in view.failing:
         if check.verdict:
             cells = (line(check.session_id), state_label(check.verdict), line(check.kind, MUTED), check.note)
-            rows.append(row(*cells, widths=(20, 12, 8)))
+            rows.append(row(joined(*cells)) if narrow else row(*cells, widths=(20, 12, 8)))
     if view.failing_unlisted:
         rows.append(note(f"And {view.failing_unlisted:,} more."))
     return section("Checks that did not pass", rows)

@@ -1,10 +1,11 @@
 """Draws one session of a run: its line in the table, and the card below the table."""
 
+import re
 from collections.abc import Iterator
 
 from textual.content import Content
 
-from migrator.core.checks import CheckKind
+from migrator.core.checks import Check, CheckKind
 from migrator.core.moves import IN_FORCE, UNAPPLIED, MoveState
 from migrator.core.reports import Verdict
 from migrator.core.runs import Run
@@ -29,11 +30,12 @@ MOVE_COLUMNS = (
     Column("STATE", min_width=8),
     Column("ON"),
     Column("TURNS", align_right=True, hide_below=96),
-    Column("COMPLETE", align_right=True, hide_below=72),
+    Column("COMPLETE", align_right=True, hide_below=84),
     Column("REGRESS", align_right=True),
     Column("NOTE"),
 )
 _NOTHING = line("-", MUTED)
+_SCORE_AND_PLACE = re.compile(r"^regression [\d.]+ is above [\d.]+ \((.+?)\)")
 
 
 def move_cells(row: MoveRow, run: Run) -> tuple[Content, ...]:
@@ -45,7 +47,7 @@ def move_cells(row: MoveRow, run: Run) -> tuple[Content, ...]:
         line(move.turns),
         _completeness_cell(row, run),
         _score_cell(row),
-        _note_cell(row),
+        _note_cell(row, run),
     )
 
 
@@ -91,21 +93,35 @@ def _score_cell(row: MoveRow) -> Content:
     return line(f"{check.score:.2f}", MUTED)
 
 
-def _note_cell(row: MoveRow) -> Content:
+def _note_cell(row: MoveRow, run: Run) -> Content:
     move = row.move
     check = row.check
     if check and check.verdict is None:
-        return line("rehearsing…" if check.kind is CheckKind.REHEARSE else "checking…", MUTED)
+        return line(_describe_unfinished(check, run), MUTED)
     if move.reason:
         needs_a_person = move.state in (MoveState.FLAGGED, MoveState.REVIEW)
-        return line(move.reason, _verdict_colour(row) or ("" if needs_a_person else MUTED))
+        return line(_without_score(move.reason), _verdict_colour(row) or ("" if needs_a_person else MUTED))
     if check and check.verdict and move.state in UNAPPLIED:
         if check.verdict is Verdict.PASS:
             return line("rehearsal passed", MUTED)
-        return line(f"rehearsal: {check.note}", _verdict_colour(row))
+        return line(f"rehearsal, {_without_score(check.note)}", _verdict_colour(row))
     if move.state in IN_FORCE and not row.served:
         return line("not yet served", MUTED)
     return Content()
+
+
+def _describe_unfinished(check: Check, run: Run) -> str:
+    """Say what is happening to a check that has no verdict. None runs in a run that is paused or has ended."""
+    if not run.status.open:
+        return "its check never ran"
+    if not run.status.needs_driver:
+        return "its check is waiting"
+    return "rehearsing…" if check.kind is CheckKind.REHEARSE else "checking…"
+
+
+def _without_score(reason: str) -> str:
+    """Keep only the turn and the fault of a reason that opens with the score, which has a column of its own."""
+    return _SCORE_AND_PLACE.sub(r"\1", reason)
 
 
 def card_rows(detail: MoveDetail, run: Run, now: float, *, wrap: bool = False) -> Iterator[Row]:
@@ -113,7 +129,7 @@ def card_rows(detail: MoveDetail, run: Run, now: float, *, wrap: bool = False) -
     row = detail.row
     values = {
         "State": joined(state_label(row.display_state), _describe_pin(row, run, now), row.move.reason),
-        "Replay": _replay_line(detail),
+        "Replay": _replay_line(detail, run),
     }
     if detail.report and detail.report.serious:
         finding = detail.report.serious[0]
@@ -146,7 +162,7 @@ def _describe_pin(row: MoveRow, run: Run, now: float) -> str:
     return text
 
 
-def _replay_line(detail: MoveDetail) -> Content:
+def _replay_line(detail: MoveDetail, run: Run) -> Content:
     """Show the replayed turns, or why there are none."""
     if detail.report and replays.list_items(detail.report):
         return replays.item_strip(detail.report)
@@ -154,4 +170,4 @@ def _replay_line(detail: MoveDetail) -> Content:
         return line("not replayed", MUTED)
     if detail.check.verdict:
         return line(as_sentence(detail.check.note), WARN)
-    return line("under way", MUTED)
+    return line(_describe_unfinished(detail.check, run), MUTED)

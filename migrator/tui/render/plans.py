@@ -29,6 +29,7 @@ from migrator.views.plans import (
 
 _MOST_CONCERNS = 50
 _MOST_CHANGES = 5
+_CONTEXT_CHARACTERS = 12
 _SIGN_COLOURS = {"-": BAD, "+": GOOD, "~": WARN, " ": MUTED}
 
 
@@ -142,10 +143,21 @@ def change_rows(migration: Migration, pairs: Iterable[tuple[Instructions, Instru
 
 
 def changed_line_rows(pairs: Iterable[tuple[Instructions, Instructions]]) -> Iterator[Row]:
-    """Yield only the changed lines of the first pair's diff, each cut to one line."""
+    """Yield only the changed lines of the first pair's diff, each cut to the one line that shows its change."""
     for old, new in islice(pairs, 1):
         changed = tuple(text for text in describe_change(old, new) if not text.startswith(" "))
-        yield from (replace(drawn, wrap=False) for drawn in _diff_rows(changed))
+        for drawn in _diff_rows(changed):
+            sign, text = drawn.cells
+            yield replace(drawn, cells=(sign, _from_first_change(text)), wrap=False)
+
+
+def _from_first_change(text: Content) -> Content:
+    """Drop the start of a line, up to a few words before the first that is marked as changed."""
+    first_change = min((span.start for span in text.spans if span.end > span.start), default=0)
+    start = text.plain.rfind(" ", 0, max(0, first_change - _CONTEXT_CHARACTERS))
+    if start < 0:
+        return text
+    return line("…", MUTED) + text[start:]
 
 
 def _runbook_rows(runbook: Runbook) -> Iterator[Row]:

@@ -65,14 +65,23 @@ def list_items(report: Report) -> list[ReplayItem]:
     items = []
     for turn in report.turn_comparisons:
         classification = turn.comparison_classification
+        word = turn.word
+        of_turn = tuple(finding for finding in findings if finding.turn_index == turn.turn_index)
         if turn.chance:
             classification = Classification.MINOR_DIFFERENCE
-        of_turn = tuple(finding for finding in findings if finding.turn_index == turn.turn_index)
-        items.append(ReplayItem(turn, f"turn {turn.turn_index} {turn.word}", classification, of_turn))
+        elif classification and _is_accepted(of_turn):
+            classification = Classification.MINOR_DIFFERENCE
+            word = "accepted"
+        items.append(ReplayItem(turn, f"turn {turn.turn_index} {word}", classification, of_turn))
     for probe in report.probes:
         result, classification = _PROBE_RESULTS[probe.passed]
         items.append(ReplayItem(probe, f"probe {result}", classification))
     return items
+
+
+def _is_accepted(findings: tuple[Finding, ...]) -> bool:
+    """Return whether a turn has an accepted finding, and no other that counts against the change."""
+    return any(finding.accepted for finding in findings) and not any(one.is_serious for one in findings)
 
 
 def worst_index(report: Report, cause_id: str | None = None) -> int:
@@ -80,10 +89,11 @@ def worst_index(report: Report, cause_id: str | None = None) -> int:
     items = list_items(report)
     serious = report.serious
 
-    def rank(index: int) -> tuple[bool, int, bool]:
+    def rank(index: int) -> tuple[bool, int, bool, bool]:
         findings = items[index].findings
         has_cause = cause_id is not None and any(finding.cause == cause_id for finding in findings)
-        return has_cause, items[index].badness, any(finding in serious for finding in findings)
+        is_serious = any(finding in serious for finding in findings)
+        return has_cause, items[index].badness, is_serious, _is_accepted(findings)
 
     return max(range(len(items)), key=rank, default=0)
 
@@ -117,7 +127,7 @@ def _tab_label(item: ReplayItem, *, is_selected: bool) -> Content:
 
 
 def severity_colour(finding: Finding) -> str:
-    if finding.dismissed:
+    if finding.dismissed or finding.accepted:
         return MUTED
     return {Severity.CRITICAL: BAD, Severity.MODERATE: WARN, Severity.MINOR: MUTED}[finding.severity]
 

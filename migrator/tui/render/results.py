@@ -73,8 +73,10 @@ def _next_step_rows(repeat: RepeatView, run: Run) -> Iterator[Row]:
     """Say how to go on from a finished rehearsal of an edited prompt."""
     if run.status is not RunStatus.COMPLETED:
         return
-    if repeat.first_is_in_the_way:
-        first = repeat.first_run_id
+    first = repeat.first_run_id
+    if repeat.first_is_in_the_way and not repeat.first_has_moved:
+        yield note(f"{first} is still open, and has moved nothing. The plan offers to stop it.", WARN)
+    elif repeat.first_is_in_the_way:
         yield note(f"First roll back {first}, from its own screen or with `migrator rollback {first}`.", WARN)
     yield note(f"Run {run.runbook.name} again from its first step. It reads the edited prompt.", "")
 
@@ -130,13 +132,16 @@ def _not_undone_rows(view: RunView, sessions: Sequence[PostRollbackActivity] | N
 
 def _run_fact_rows(view: RunView) -> Iterator[Row]:
     run = view.run
-    yield fact("Default", _describe_default(run))
+    if not run.runbook.is_rehearsal:
+        yield fact("Default", _describe_default(run))
     yield from facts("Prompts", describe_prompt_origins(run.migration))
     if view.label:
         yield fact("Label", str(view.label))
     if view.ramp:
         yield fact("Ramp", str(view.ramp))
-    if cohort := describe_filter(run.runbook.sessions):
+    if view.repeat:
+        yield fact("Cohort", f"the sessions that failed in {view.repeat.first_run_id}")
+    elif cohort := describe_filter(run.runbook.sessions):
         yield fact("Cohort", cohort)
     yield fact("Checks", _checks_line(view))
     if view.screening:

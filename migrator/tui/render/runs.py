@@ -1,5 +1,6 @@
 """Draws a run at a glance: its title bar, its steps, its limits and its events."""
 
+import re
 from collections.abc import Iterator
 
 from textual.content import Content
@@ -37,6 +38,11 @@ _STEP_MARKS = {
 }
 _STEP_NAME_STYLES = {"now": "bold", "": MUTED}
 
+_CHECKLIST_WIDTH = 25
+"""What a step's name and its summary share in the side panel."""
+_NARROWEST_BAR = 4
+
+_SEAL = re.compile(r"(?:^from |[,;] )sha256:[0-9a-f]+")
 _EVENT_COLOURS = {"held": WARN, "rollback_due": BAD, **STATE_COLOURS}
 
 
@@ -107,22 +113,24 @@ def _step_summary(step: StepView, now: float) -> Content:
             return line(f"{reverted:,} rolled back", MUTED)
         return line(f"{step.moved:,} of {sessions:,}", MUTED)
     done, total = step.progress(now)
+    room = _CHECKLIST_WIDTH - len(str(step.step))
     if step.state == "now" and done < total:
-        return progress_bar(done, total, 10)
+        return progress_bar(done, total, max(_NARROWEST_BAR, min(room, 10)))
     if step.tally.mean is not None:
         return line(f"mean {step.tally.mean:.2f}", MUTED)
     if step.tally.total or step.brief_note == str(step.tally):
         return line("unchecked", WARN)
-    return line(step.record.note, MUTED).truncate(14, ellipsis=True)
+    # The outcome screen has every note in full, and half of one says nothing.
+    return line(step.record.note if len(step.record.note) <= room else "", MUTED)
 
 
-def step_history_rows(view: RunView) -> Iterator[Row]:
-    """Yield each step with its note."""
+def step_history_rows(view: RunView, *, narrow: bool = False) -> Iterator[Row]:
+    """Yield each step with its note. In a narrow pane the note has no column of its own."""
     widths = (5, max([16, *(len(str(step.step)) for step in view.steps)]))
     for step in view.steps:
-        yield row(
-            line(*_STEP_MARKS[step.state]), line(step.step), line(step.brief_note, MUTED), widths=widths
-        )
+        mark = line(*_STEP_MARKS[step.state])
+        cells = (line(step.step), line(step.brief_note, MUTED))
+        yield row(mark, joined(*cells), widths=widths[:1]) if narrow else row(mark, *cells, widths=widths)
 
 
 def step_strip(run: Run) -> Row:
@@ -132,7 +140,8 @@ def step_strip(run: Run) -> Row:
     if run.current is None:
         ending = "rolled back" if run.status is RunStatus.ROLLED_BACK else "done"
         return row(joined(dots, line(f"all {plural(len(steps), 'step')} {ending}", MUTED), by=" "))
-    position = line(f"step {run.step + 1} of {len(steps)}:", MUTED)
+    ended = "" if run.status.open else "ended at "
+    position = line(f"{ended}step {run.step + 1} of {len(steps)}:", MUTED)
     parts = [dots, joined(position, line(run.current, "bold"), by=" ")]
     later = ", ".join(map(str, steps[run.step + 1 :]))
     if later and run.status.open:
@@ -144,7 +153,7 @@ def _step_dot(run: Run, index: int) -> Content:
     if index > run.step:
         return Content.styled("○", MUTED)
     if index == run.step:
-        return Content.styled("◉", ACTIVE)
+        return Content.styled("◉", ACTIVE if run.status.open else WARN)
     if run.status is RunStatus.ROLLED_BACK:
         return Content.styled("●", MUTED)
     return Content.styled("●", GOOD)
@@ -170,12 +179,13 @@ def limit_rows(run: Run, now: float) -> Iterator[Row]:
     yield spread(line("snapshots kept", MUTED), format_duration(run.runbook.keep))
 
 
-def event_cells(event: Event) -> tuple[Content, Content, Content, Content]:
-    """Return an audit event's time, subject, kind and detail."""
+def event_cells(event: Event, *, with_digests: bool = False) -> tuple[Content, Content, Content, Content]:
+    """Return an audit event's time, subject, kind and detail. A list has no use for the digests in the detail."""
     subject = line(event.session_id) if event.session_id else line(event.run_id, MUTED)
     kind = line(state_word(event.kind), _EVENT_COLOURS.get(event.kind, ""))
     actor = None
     if event.actor != "driver":
         actor = line(f"by {event.actor}", "bold")
-    detail = joined(event.detail, actor, line(event.reason, "italic"))
+    text = event.detail if with_digests else _SEAL.sub("", event.detail).lstrip(",; ")
+    detail = joined(text, actor, line(event.reason, "italic"))
     return line(clock_time(event.at), MUTED), subject, kind, detail

@@ -21,7 +21,7 @@ _SAFETY_COLOURS = {
     Safety.SAFE_SO_FAR: GOOD,
 }
 _FATE_COLOURS = {Fate.NEW: BAD, Fate.STAYED: BAD, Fate.UNKNOWN: WARN, Fate.GONE: GOOD}
-_LABEL_WIDTH = 10
+_LABEL_WIDTH = 11
 
 
 def safety_title(answer: SafetyView) -> Content:
@@ -42,7 +42,7 @@ def safety_rows(view: RunView, answer: SafetyView, most_causes: int) -> Iterator
 def _describe_ruled_out(view: RunView, answer: SafetyView) -> str:
     if (answer.safety is Safety.NOT_SAFE or view.signals.concerns) and not view.harm_found:
         return "Nothing, since no replay showed this."
-    if not (view.clean or view.unsettled or view.harm_found):
+    if not (view.clean or view.harm_found):
         return "Nothing, until a replay has passed."
     return view.rules_out
 

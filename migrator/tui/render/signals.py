@@ -98,15 +98,16 @@ def _chart_cells(chart: SignalChart, bar_width: int) -> tuple[Content, ...]:
     )
 
 
-def signal_sections(signals: SignalsView) -> Iterator[Row]:
-    """Yield every comparison in full, and then the metrics."""
+def signal_sections(signals: SignalsView, *, narrow: bool = False) -> Iterator[Row]:
+    """Yield every comparison in full, and then the metrics. A narrow pane gets a list, and no table or chart."""
     if signals.why_none:
         yield from section("Signals", [note(signals.why_none)])
     for comparison in signals.comparisons:
         rows = [note(as_sentence(comparison.summary), "")]
         if signal_rows := list(comparison.rows()):
-            rows += [BLANK, *_table(comparison, signal_rows, wrap=True)]
-        if charts := chart_rows(comparison):
+            drawn = _list(signal_rows) if narrow else _table(comparison, signal_rows, wrap=True)
+            rows += [BLANK, *drawn]
+        if not narrow and (charts := chart_rows(comparison)):
             rows += [BLANK, *charts]
         rows += [note(as_sentence(caveat), WARN) for caveat in comparison.caveats]
         yield from section(f"Signals {comparison.title}", rows, _heading_colour(comparison))
@@ -136,9 +137,19 @@ def _table(comparison: ComparisonView, signals: Sequence[ComparisonRow], *, wrap
     for signal in signals:
         style = _STYLES[signal.standing]
         on_change = line(signal.changed, style if signal.standing.is_concern else "")
-        no_gate = None if signal.gates else line("does not gate", MUTED)
-        found = joined(line(signal.finding, style), no_gate)
-        yield row(signal.name, on_change, signal.control, found, widths=widths, wrap=wrap, gap=2)
+        yield row(signal.name, on_change, signal.control, _finding(signal), widths=widths, wrap=wrap, gap=2)
+
+
+def _list(signals: Sequence[ComparisonRow]) -> Iterator[Row]:
+    """Yield each signal's two sides, with its finding underneath."""
+    for signal in signals:
+        yield row(joined(line(signal.name, "bold"), f"{signal.changed} against {signal.control}", by=": "))
+        yield row("", _finding(signal), widths=(1,))
+
+
+def _finding(signal: ComparisonRow) -> Content:
+    no_gate = None if signal.gates else line("does not gate", MUTED)
+    return joined(line(signal.finding, _STYLES[signal.standing]), no_gate)
 
 
 def _metric_row(metric: MetricRow, *, wrap: bool) -> Row:

@@ -18,6 +18,9 @@ from migrator.tui.screens.app_interface import ScreenHost
 from migrator.tui.widgets.key_bar import KeyBar, KeyHint
 from migrator.tui.widgets.text_grid import TextGrid
 
+_LABEL_WIDTH = 11
+"""That of a fact's label, so that the choices line up with the facts above them."""
+
 
 class ConfirmDialog(ModalScreen[None], inherit_bindings=False):
     """This dialog offers one or more choices, and a field for the reason. `y` confirms, and Enter never does.
@@ -39,20 +42,26 @@ class ConfirmDialog(ModalScreen[None], inherit_bindings=False):
         rows: Sequence[Row],
         choices: Mapping[str, str],
         on_confirm: Callable[[str, str], object],
+        *,
+        alarm: bool = False,
     ) -> None:
-        """`choices` maps each choice to what it would do. `on_confirm` is given the choice and the reason."""
+        """`choices` maps each choice to what it would do. `on_confirm` is given the choice and the reason.
+
+        With `alarm` it is drawn as a warning, for a choice that goes against the evidence.
+        """
         super().__init__()
         self._title = title
         self._rows = rows
         self._choices = choices
         self._send_choice = on_confirm
+        self._alarm = alarm
         self._chosen = 0
         self._grid = TextGrid()
         self._key_bar = KeyBar()
         self._reason = Input(placeholder="Reason, for the audit log", compact=True, select_on_focus=False)
 
     def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog") as dialog:
+        with Vertical(classes="dialog -alarm" if self._alarm else "dialog") as dialog:
             dialog.border_title = line(self._title)
             yield from (self._grid, self._reason, self._key_bar)
 
@@ -70,11 +79,12 @@ class ConfirmDialog(ModalScreen[None], inherit_bindings=False):
         )
 
     def _choice_rows(self) -> Iterator[Row]:
+        widths = (max(_LABEL_WIDTH, max(map(len, self._choices)) + len("›  ")),)
         for index, (name, effect) in enumerate(self._choices.items()):
             if index == self._chosen:
-                yield row(Content.styled(f"› {name}", f"bold {ACTIVE}"), line(effect), widths=(11,))
+                yield row(Content.styled(f"› {name}", f"bold {ACTIVE}"), line(effect), widths=widths)
             else:
-                yield row(Content(f"  {name}"), line(effect, MUTED), widths=(11,))
+                yield row(Content(f"  {name}"), line(effect, MUTED), widths=widths)
 
     def _key_labels(self) -> dict[str, str]:
         if self.focused:

@@ -14,6 +14,7 @@ from migrator.tui.live_run import LiveRun
 from migrator.tui.render import causes, gates, holds, plans, runs
 from migrator.tui.render.rows import Row, fact, note, row
 from migrator.tui.render.text import BAD, as_sentence, badge, joined, line
+from migrator.tui.screens.app_interface import ScreenHost
 from migrator.tui.screens.confirm_dialog import ConfirmDialog
 from migrator.views.runs import RunView
 
@@ -37,7 +38,7 @@ def confirm_start(commands: CommandSender, plan: Plan, on_started: Callable[[Run
     )
 
 
-def confirm_decision(commands: CommandSender, live_run: LiveRun, to_decide: Sequence[Hold]) -> ConfirmDialog:
+def confirm_decision(app: ScreenHost, live_run: LiveRun, to_decide: Sequence[Hold]) -> ConfirmDialog:
     """Ask for one decision on holds of one kind. It applies to just these, even if more have opened since."""
     first = to_decide[0]
     subject = first.session_id or live_run.run.id
@@ -48,11 +49,16 @@ def confirm_decision(commands: CommandSender, live_run: LiveRun, to_decide: Sequ
     else:
         decisions = {str(decision): decision for decision in first.kind.decisions}
     effects = {name: holds.describe_decision(first.kind, decisions[name], live_run.run) for name in decisions}
+    rows = _decision_rows(to_decide, live_run.view)
+    blocks = first.kind in holds.BLOCKING_HOLDS
+    if blocks:
+        rows.append(note(f"To roll back instead, cancel and press {app.keymap.first('rollback')}.", ""))
     return ConfirmDialog(
         f"{subject}: {holds.HOLD_TITLES[first.kind]}",
-        _decision_rows(to_decide, live_run.view),
+        rows,
         effects,
-        lambda name, reason: commands.send(commands.decide(to_decide, decisions[name], reason)),
+        lambda name, reason: app.commands.send(app.commands.decide(to_decide, decisions[name], reason)),
+        alarm=blocks,
     )
 
 
@@ -62,7 +68,7 @@ def _decision_rows(to_decide: Sequence[Hold], view: RunView | None) -> list[Row]
         return [note(warning, "bold")]
     hold = to_decide[0]
     rows = [row(line(as_sentence(hold.detail), "bold"))]
-    if hold.session_id is None and view:
+    if hold.kind in holds.REPLAY_HOLDS and view:
         index = gates.last_checked_step(view)
         if index is not None:
             rows.append(note(f"{view.steps[index].step}: {view.steps[index].tally}"))
@@ -76,6 +82,7 @@ def confirm_cause_decision(commands: CommandSender, run: Run, cause: RunCause) -
         list(causes.cause_rows(cause)),
         {"accept": causes.describe_accepting(run), "roll back": causes.describe_rolling_back(run)},
         lambda name, reason: commands.send(commands.decide_cause(run.id, cause.id, decisions[name], reason)),
+        alarm=cause.cause.firm,
     )
 
 
@@ -102,6 +109,8 @@ def confirm_export(commands: CommandSender, run: Run) -> ConfirmDialog:
     return ConfirmDialog(
         f"Export {run.id}?",
         [fact("Folder", str(out.absolute()))],
-        {"export": "A redacted bundle. For one that can be replayed, use `migrator export --unredacted`."},
+        {
+            "export": "Write a redacted bundle there. For one that can be replayed, use `migrator export --unredacted`."
+        },
         lambda _, reason: commands.send(commands.export(run.id, out, reason)),
     )

@@ -50,6 +50,7 @@ async def offer_rehearsal(app: ScreenHost, run: Run) -> str:
     # A dialog must not open over another one, or under the fingers of someone who has moved on.
     if app.screen is not page:
         return "The rehearsal was not started, since you left the screen."
+    app.clear_notifications()  # "Planning the rehearsal…" is no longer true
     app.call_later(app.push_screen, _confirm_rehearsal(app, plan))
     return ""
 

@@ -62,11 +62,15 @@ class LogScreen(RunAwareScreen[LiveRun]):
         if self._keys_poll.read_at is None:
             self.table.set_keys((), self.placeholder)
         event = self.table.selected
-        self.table.set_titles(joined("Events", f"{len(self.table.keys):,}"))
+        count = f"{len(self.table.keys):,}" if self._keys_poll.read_at else None
+        self.table.set_titles(joined("Events", count))
+        self._selected_event.display = bool(self.table.keys)
         if event:
-            _, subject, kind, detail = runs.event_cells(event)
-            self._selected_event.show([row(joined(subject, kind, detail))])
+            _, subject, kind, detail = runs.event_cells(event, with_digests=True)
+            self._selected_event.set_titles(joined(subject, kind))
+            self._selected_event.show([row(detail)])
         else:
+            self._selected_event.set_titles("Event")
             self._selected_event.show(())
 
     def allows(self, action: str) -> bool:

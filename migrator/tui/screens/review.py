@@ -6,22 +6,20 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 
 from migrator.core.causes import RunCause
-from migrator.core.holds import Hold, HoldKind
+from migrator.core.holds import Hold
 from migrator.tui import keys
 from migrator.tui.live_run import LiveRun
 from migrator.tui.render import gates, holds, replays, review, snapshots
 from migrator.tui.render.banners import BannerMessage
 from migrator.tui.render.rows import BLANK, Row, note, row
 from migrator.tui.render.text import MUTED, joined, line
-from migrator.tui.screens import confirmations
 from migrator.tui.screens.run_base import RunAwareScreen
 from migrator.tui.widgets.scroll_pane import ScrollPane
 from migrator.tui.widgets.table import Table
 from migrator.tui.widgets.text_grid import TextGrid
 
-_HOLDS_ABOUT_REPLAYS = (HoldKind.APPROVAL, HoldKind.REHEARSAL, HoldKind.BLOCK, HoldKind.INCONCLUSIVE)
 _MOST_EXAMPLES_OF_A_STEP = 300
-_WIDTH_FOR_TWO_REPLIES = 140
+_WIDTH_FOR_COLUMNS = 140
 
 
 class _Example(NamedTuple):
@@ -109,7 +107,7 @@ class ReviewScreen(RunAwareScreen[LiveRun]):
             return [_Example(item.session_id, item.step)]
         view = self.live_run.view
         step = gates.last_checked_step(view) if view else None
-        if step is None or item.kind not in _HOLDS_ABOUT_REPLAYS:
+        if step is None or item.kind not in holds.REPLAY_HOLDS:
             return []
         session_ids = await self.app.queries.worst_checked(item.run_id, step, _MOST_EXAMPLES_OF_A_STEP)
         return [_Example(session_id, step) for session_id in session_ids]
@@ -117,7 +115,7 @@ class ReviewScreen(RunAwareScreen[LiveRun]):
     async def _evidence_rows(self, item: RunCause | Hold, example: _Example | None) -> list[Row]:
         rows = await self._example_rows(item, example) if example else []
         if isinstance(item, Hold) and not item.session_id and self.live_run.view:
-            rows += review.whole_run_rows(self.live_run.view)
+            rows += review.whole_run_rows(self.live_run.view, narrow=not self._has_room_for_columns)
         return rows or [note("No replay or snapshot is stored for it.")]
 
     async def _example_rows(self, item: RunCause | Hold, example: _Example) -> list[Row]:
@@ -134,10 +132,15 @@ class ReviewScreen(RunAwareScreen[LiveRun]):
         report = detail.report
         index = replays.worst_index(report, item.id if isinstance(item, RunCause) else None)
         strip = replays.item_strip(report, index, self._evidence.size.width)
-        side_by_side = self.app.size.width >= _WIDTH_FOR_TWO_REPLIES
         turn = replays.list_items(report)[index]
-        diff = replays.item_rows(turn, report, detail.check.kind, wide=side_by_side, brief=not self.wide)
+        wide = self._has_room_for_columns
+        diff = replays.item_rows(turn, report, detail.check.kind, wide=wide, brief=not self.wide)
         return [row(strip, wrap=False), *([BLANK] if self.wide else []), *diff]
+
+    @property
+    def _has_room_for_columns(self) -> bool:
+        """Return whether the evidence's pane can take two replies side by side, or a table."""
+        return self.app.size.width >= _WIDTH_FOR_COLUMNS
 
     # What is selected
 
@@ -191,10 +194,9 @@ class ReviewScreen(RunAwareScreen[LiveRun]):
             title, empty = "Causes", "The run found no cause."
         self.table.set_keys(list(queue), empty if view else self.placeholder)
         self.table.set_rows({key: queue[key] for key in self.table.wanted_keys})
-        self.table.set_titles(joined(title, f"{len(queue):,}"))
-        item = self.table.selected
-        self._about.display = item is not None
-        if item:
+        self.table.set_titles(joined(title, review.describe_queue(queue.values())))
+        self.set_class(not queue, "-nothing-to-review")
+        if item := self.table.selected:
             self._about.set_titles(review.item_title(item))
             self._about.show(review.item_rows(item, self.live_run.header.read_at))
 
@@ -213,6 +215,8 @@ class ReviewScreen(RunAwareScreen[LiveRun]):
                 return self.live_run.run.status.open
             case "undo" if not (self.hold_to_decide and self.hold_to_decide.session_id):
                 return False
+            case "next_pane":
+                return bool(self.table.keys)
             case "decide_all":
                 return len(self._holds_to_decide_together) > 1
             case "next_finding" | "previous_finding":
@@ -257,11 +261,9 @@ class ReviewScreen(RunAwareScreen[LiveRun]):
 
     async def action_decide(self) -> None:
         if cause := self._cause:
-            await self.app.push_screen(
-                confirmations.confirm_cause_decision(self.app.commands, self.live_run.run, cause)
-            )
-        else:
-            await super().action_decide()
+            await self.ask_about_cause(cause)
+        elif hold := self.hold_to_decide:
+            await self.ask_to_decide([hold])
 
     async def action_decide_all(self) -> None:
         await self.ask_to_decide(self._holds_to_decide_together)

@@ -34,11 +34,11 @@ class RunScreen(RunAwareScreen[LiveRun]):
     KEY_BAR = (
         "review",
         "decide",
-        "continue",
         "edit",
+        "continue",
+        "pause",
         "diff",
         "snapshot",
-        "pause",
         "needs_me",
         "filter",
         "open",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Generic, TypeVar
 
+from migrator.core.causes import RunCause
 from migrator.core.errors import MigratorError
 from migrator.core.holds import Hold, HoldKind
 from migrator.core.runs import RunStatus
@@ -221,14 +222,29 @@ class RunAwareScreen(ConsoleScreen, Generic[MaybeRun]):
         )
 
     async def action_decide(self) -> None:
-        if hold := self.hold_to_decide:
+        """Decide the hold or, for a rehearsal's, a cause behind it, since accepting that hold accepts no cause."""
+        hold = self.hold_to_decide
+        if hold and hold.kind is HoldKind.REHEARSAL and (cause := self._cause_to_decide):
+            await self.ask_about_cause(cause)
+        elif hold:
             await self.ask_to_decide([hold])
+
+    @property
+    def _cause_to_decide(self) -> RunCause | None:
+        """Return the worst undecided cause of the selected session, or else of the run."""
+        view = self._live_run.view
+        causes = view.undecided_causes if view else []
+        of_session = [cause for cause in causes if self.selected_id in cause.session_ids]
+        return next(iter(of_session or causes), None)
+
+    async def ask_about_cause(self, cause: RunCause) -> None:
+        await self.app.push_screen(
+            confirmations.confirm_cause_decision(self.app.commands, self._live_run.run, cause)
+        )
 
     async def ask_to_decide(self, holds: Sequence[Hold]) -> None:
         if holds:
-            await self.app.push_screen(
-                confirmations.confirm_decision(self.app.commands, self._live_run, holds)
-            )
+            await self.app.push_screen(confirmations.confirm_decision(self.app, self._live_run, holds))
 
     # Keys that open another screen
 

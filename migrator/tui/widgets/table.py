@@ -230,6 +230,7 @@ class Table(ScrollView, TitledWidget, Generic[K, R], can_focus=True, inherit_bin
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
+        self.vertical_scrollbar.position = new_value  # Textual skips this while the bar has yet to appear
         self._ask_for_rows()
 
     def on_resize(self) -> None:
