@@ -17,6 +17,7 @@ _WORDS = {
     RequestOutcome.UNREADABLE: "that could not be read",
     RequestOutcome.FAULT: "that met a fault in the gateway",
     RequestOutcome.KEY_REFUSED: "whose key the upstream refused",
+    RequestOutcome.BEFORE_STORE: "before their replica had reached the store",
 }
 
 
@@ -36,6 +37,11 @@ def describe_gateway(tx: Tx, target: str) -> tuple[Literal["ok", "warning"], str
 def _advice(counts: dict[RequestOutcome, int]) -> str:
     if RequestOutcome.FAULT in counts:
         return "The gateway's log names the fault. Please report it."
+    if RequestOutcome.BEFORE_STORE in counts:
+        return (
+            "A replica started while the store was away, so requests passed unchanged, whatever their session's pin."
+            " To keep requests from such a replica, have your load balancer check `/health?ready`."
+        )
     if RequestOutcome.SERVED in counts or RequestOutcome.OBSERVED in counts:
         return ""
     if RequestOutcome.UNKNOWN_PROMPT in counts:

@@ -34,3 +34,5 @@ class RequestOutcome(StrEnum):
     FAULT = "fault"
     """The gateway met a bug of its own."""
     KEY_REFUSED = "key_refused"
+    BEFORE_STORE = "before_store"
+    """It passed unchanged, because its replica had started in an outage and had not yet read the store."""

@@ -4,7 +4,6 @@ import asyncio
 import socket
 import threading
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 import uvicorn
 
@@ -48,7 +47,7 @@ class Gateway:
 
     async def __call__(self, scope: AsgiMessage, receive: Receive, send: Send) -> None:
         if scope["method"] == "GET" and scope["path"] == "/health":
-            await self._answer_health(send)
+            await self._answer_health(send, asks_if_ready=scope["query_string"] == b"ready")
         elif scope["method"] == "GET" and scope["path"] == "/metrics":
             await send_whole(send, 200, METRICS_CONTENT_TYPE, await self._metrics.scrape())
         elif request := await self._relay.read(scope, receive, send):
@@ -58,8 +57,7 @@ class Gateway:
     async def run(self, listener: socket.socket, on_ready: Callable[[], None], stop: threading.Event) -> None:
         """Serves until `stop` is set, and then finishes the requests that it has."""
         try:
-            with suppress(StoreAwayError):
-                await asyncio.wrap_future(self._runner.read(self._check_store))
+            await self._read_store_at_start()
             server = new_server(self)
             chores = [asyncio.create_task(self._keep_up()), asyncio.create_task(_stop_when(stop, server))]
             on_ready()
@@ -70,6 +68,15 @@ class Gateway:
             await self._logging_errors(self._counts.save)
         finally:
             await self._relay.close()
+
+    async def _read_store_at_start(self) -> None:
+        try:
+            await asyncio.wrap_future(self._runner.read(self._check_store))
+        except StoreAwayError:
+            self._log_once.error(
+                "The gateway has started without the store, and knows no prompt. Until the store is back,"
+                " requests pass unchanged, whatever their session's pin."
+            )
 
     def _check_store(self, tx: Tx) -> None:
         if not tx.sql.has_privilege("INSERT", "gateway_sessions"):
@@ -103,11 +110,15 @@ class Gateway:
                 ended.turn, failed=ended.failed, tokens=dict(ended.signals).get(TOKENS, 0)
             )
 
-    async def _answer_health(self, send: Send) -> None:
-        """The status is 200 even if the store is down, since requests are still served."""
+    async def _answer_health(self, send: Send, *, asks_if_ready: bool) -> None:
+        """Says whether the store answers. The status is 200 even if it does not, since requests are still served.
+
+        For `/health?ready` it is 503 until the store has been read once, since no pin can be served before that.
+        """
         answers = await asyncio.wrap_future(self._runner.store_answers())
         health = {"store": "ok" if answers else "unreachable"}
-        await send_whole(send, 200, "application/json", to_json(health).encode())
+        status = 503 if asks_if_ready and not self._sessions.known.were_read else 200
+        await send_whole(send, status, "application/json", to_json(health).encode())
 
     async def _keep_up(self) -> None:
         while True:

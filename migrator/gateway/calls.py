@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from migrator.core.fingerprints import HASH_LENGTH
 from migrator.core.messages import Message
 from migrator.core.sessions import Pin
 from migrator.core.turn_reports import TurnNotes
 from migrator.core.values import sha256
 from migrator.gateway.histories import (
-    HASH_LENGTH,
     Anchor,
     ShownTurn,
     after_last_reply,

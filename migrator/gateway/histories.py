@@ -9,12 +9,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import dropwhile, groupby, takewhile
 
+from migrator.core.fingerprints import HASH_LENGTH, fingerprint
 from migrator.core.messages import Message
 from migrator.gateway.session_state import GatewayState, GatewayTurn, TurnMark
-from migrator.gateway.wire import fingerprint
 
 _TURNS_COMPARED = 4
-HASH_LENGTH = 12
 
 
 @dataclass(frozen=True)

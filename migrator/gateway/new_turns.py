@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+from migrator.core.fingerprints import HASH_LENGTH, hash_each
 from migrator.core.messages import Message
 from migrator.core.sessions import Pin, hash_user_text
 from migrator.core.values import digest_of, new_id, sha256
 from migrator.gateway.calls import SessionCall
-from migrator.gateway.histories import HASH_LENGTH, Anchor, ShownTurn
+from migrator.gateway.histories import Anchor, ShownTurn
 from migrator.gateway.notes import merge_notes, with_missed_request
 from migrator.gateway.session_state import FoundTurn, GatewayState, TurnMark
-from migrator.gateway.wire import fingerprint
 from migrator.store.tables.gateway import GatewayRow
 from migrator.store.tables.turns import TurnRecord
 
@@ -67,11 +67,11 @@ def read_new_turn(
     found = []
     is_imported = is_first_sight and stored is not None and stored.stored_turns >= max(1, len(marks))
     if not is_imported:
-        found = _found_in_history(state, call, missed, is_sure=is_sure)
+        found = _found_in_history(state, call, missed)
     if _follows_unseen_response(state, call):
         at = call.arrived_at - _GAP_SECONDS
         record = replace(call.record, id=new_id("t"), started_at=at, opening=_NEVER_SEEN)
-        found.append(_found(state, call, record, [], call.unopened_pin, is_sure=is_sure))
+        found.append(_found(state, call, record, [], call.unopened_pin))
 
     if first == len(turns):  # it asks for the reply that the stored transcript lacks
         return NewTurn(replace(call.record, resumed=True), turns[-1].rest, marks=marks)
@@ -89,7 +89,7 @@ def read_new_turn(
 def _resume_stored_turn(call: SessionCall, stored: GatewayRow) -> NewTurn | None:
     """Reads a call that goes on with a turn which was imported, or recorded by another hook. Returns None for others.
 
-    The gateway's role cannot read a transcript, so this goes by its counts.
+    The gateway's role cannot read a transcript, so this goes by its counts and the hashes of its end.
     """
     if not call.brings_results:
         return None
@@ -97,15 +97,19 @@ def _resume_stored_turn(call: SessionCall, stored: GatewayRow) -> NewTurn | None
     record = replace(call.record, resumed=True)
     if stored.is_waiting:  # the transcript ends at the call that this answers
         return NewTurn(record, call.tail, marks=marks)
-    if marks and len(marks) == stored.stored_turns and not call.only_new_items:  # it has the result too
+    shows_every_turn = bool(marks) and len(marks) == stored.stored_turns and not call.only_new_items
+    ends_alike = len(marks) <= stored.stored_turns and hash_each(call.tail) == stored.unanswered
+    if shows_every_turn or ends_alike:  # the transcript has the result too
         return NewTurn(record, [], marks=marks)
     return None
 
 
-def _repeats(turns: list[ShownTurn], said: tuple[Message, ...]) -> bool:
-    """Whether the turns begin with these messages of the user's, with nothing between them."""
-    shown = [message for turn in turns for message in turn.messages][: len(said)]
-    return bool(said) and list(map(fingerprint, shown)) == list(map(fingerprint, said))
+def _repeats(turns: list[ShownTurn], unanswered: tuple[str, ...]) -> bool:
+    """Whether the turns begin with the user's messages that have these hashes, with nothing between them."""
+    shown = [message for turn in turns for message in turn.messages][: len(unanswered)]
+    if not shown or shown[0].role != "user":
+        return False
+    return hash_each(shown) == unanswered
 
 
 def _return_to_earlier_turn(state: GatewayState, call: SessionCall, anchor: Anchor) -> NewTurn:
@@ -119,9 +123,7 @@ def _return_to_earlier_turn(state: GatewayState, call: SessionCall, anchor: Anch
     return NewTurn(replace(call.record, resumed=True), call.tail, resumes=anchor.number)
 
 
-def _found_in_history(
-    state: GatewayState, call: SessionCall, missed: list[int], *, is_sure: bool
-) -> list[FoundTurn]:
+def _found_in_history(state: GatewayState, call: SessionCall, missed: list[int]) -> list[FoundTurn]:
     """Returns the turns at these places in the call's history, dated just before the call."""
     found = []
     earlier = list(state.marks)
@@ -130,7 +132,7 @@ def _found_in_history(
         record = _record_of(call, range(index, index + 1), earlier)
         record = replace(record, started_at=call.arrived_at - (len(missed) - place) * _GAP_SECONDS)
         served = call.unopened_pin if index == missed[-1] and not call.brings_results else None
-        found.append(_found(state, call, record, turn.messages, served, is_sure=is_sure))
+        found.append(_found(state, call, record, turn.messages, served))
         if turn.opening:
             earlier.append(turn.mark)
     return found
@@ -180,15 +182,13 @@ def _found(
     record: TurnRecord,
     messages: list[Message],
     served: Pin | None,
-    *,
-    is_sure: bool,
 ) -> FoundTurn:
     """`served` is its pin, if it went through a replica that has not recorded it."""
     notes = merge_notes(record, call.notes)
     # It is replayed with the slots of the turn that showed it. Nothing else is known of its requests.
     report = notes.report.model_copy(update={"agents": []})
     notes = notes.model_copy(update={"report": report, "observations": [], "unhooked": False})
-    if is_sure and not served:
+    if not served:  # if another replica delivers the turn from its spool in time, this copy is dropped
         notes = with_missed_request(record, notes)
     return FoundTurn(
         record=replace(

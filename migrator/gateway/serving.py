@@ -86,7 +86,7 @@ class RequestServer:
             known = _find(request, agents_by_prompt(pinned) | self._sessions.known.agents)
             call = self._describe(http, request, session_id, known)
             if call.caller.kind == "unknown" and look.is_side_call:
-                return PreparedRequest(http, RequestOutcome.UNKNOWN_PROMPT)
+                return PreparedRequest(http, self._outcome_of_unknown_prompt())
 
         arrival = await self._sessions.arrive(call)
         try:
@@ -97,6 +97,12 @@ class RequestServer:
         if served.call is None:
             await self._sessions.release(call)
         return served
+
+    def _outcome_of_unknown_prompt(self) -> RequestOutcome:
+        """Returns how to count a request with no known prompt. The app is not at fault if none has been read yet."""
+        if self._sessions.known.were_read:
+            return RequestOutcome.UNKNOWN_PROMPT
+        return RequestOutcome.BEFORE_STORE
 
     def _describe(
         self, http: HttpRequest, request: wire.ModelRequest, session_id: str, known: _KnownPrompt | None
@@ -171,8 +177,10 @@ class RequestServer:
             observations = [one.model_copy(update=guess) for one in call.notes.observations]
             call.notes = call.notes.model_copy(update={"observations": observations})
         outcome = RequestOutcome.OBSERVED if self._mode.shadow else RequestOutcome.SERVED
-        if call.caller.kind == "unknown" or is_unserved:
-            outcome = RequestOutcome.UNKNOWN_PROMPT
+        if is_unserved:
+            outcome = RequestOutcome.BEFORE_STORE
+        elif call.caller.kind == "unknown":
+            outcome = self._outcome_of_unknown_prompt()
         tools = pinned.tools_of_all_agents if pinned else []
         return PreparedRequest(
             http, outcome, rewritten, call, frozenset(map(tool_name, filter(is_handoff, tools)))

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, takewhile
+from itertools import groupby
 
+from migrator.core.fingerprints import hash_unanswered
 from migrator.core.messages import Message
 from migrator.core.values import new_id
 from migrator.gateway.calls import SessionCall
@@ -47,7 +48,7 @@ def change_sessions(
     for session_id, row in rows.items():
         state = GatewayState.decode(row.state)
         if row.stored_turns and not state.count:
-            row = row._replace(unanswered=_unanswered_messages(tx, target, session_id))
+            row = row._replace(unanswered=_read_unanswered(tx, target, session_id))
         sessions[session_id] = SessionTurns(state, now, lease, is_sure, row)
     for change in changes:
         _apply(change, sessions[change.session_id], rows[change.session_id])
@@ -63,13 +64,14 @@ def change_sessions(
     return [states[change.session_id] for change in changes]
 
 
-def _unanswered_messages(tx: Tx, target: str, session_id: str) -> tuple[Message, ...]:
-    """Returns the user's messages at the end of a transcript, or none if this role may not read transcripts."""
-    if not tx.sql.has_privilege("SELECT", "chunks"):
-        return ()
-    transcript = tx.transcripts.get(target, session_id)
-    backwards = reversed(transcript.history.messages) if transcript else ()
-    return tuple(takewhile(lambda message: message.role == "user", backwards))[::-1]
+def _read_unanswered(tx: Tx, target: str, session_id: str) -> tuple[str, ...]:
+    """Returns the hashes of the unanswered messages at a transcript's end, as far as this role can tell."""
+    if tx.sql.has_privilege("SELECT", "chunks"):
+        transcript = tx.transcripts.get(target, session_id)
+        return hash_unanswered(transcript.history.messages if transcript else ())
+    if tx.sql.has_privilege("SELECT", "transcript_ends"):  # the store may be older than the gateway
+        return tx.transcript_ends.unanswered(target, session_id)
+    return ()
 
 
 def _apply(change: SessionChange, session: SessionTurns, stored: GatewayRow) -> None:

@@ -143,6 +143,7 @@ class Copier:
         copy = SessionAddress(self._target, content.session_id)
         messages = list(map(Message.parse, content.messages))
         tx.transcripts.append(pending.row.active_at, *copy, messages, record=content.record)
+        tx.transcript_ends.note(*copy, messages)
         tx.pins.add(tx.now, copy.target, [copy.id], pending.pin)
         tx.attributes.set_each([(*copy, content.attributes)])
         tx.hook_turns.set_baselines(copy.target, [(copy.id, pending.app_turns)], tx.now)

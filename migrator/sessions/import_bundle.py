@@ -109,6 +109,8 @@ class BundleImporter:
             Chunk(tx.now, target, one.id, one.bundled.transcript.history.messages, record=one.record)
             for one in sessions
         )
+        for id_, one in bundled.items():
+            tx.transcript_ends.note(target, id_, one.transcript.history.messages)
         for instructions in {one.instructions.digest: one.instructions for one in bundled.values()}.values():
             tx.instructions.add(instructions)
         # The pins name no run, since a rollback where the bundle was made does not reach them.

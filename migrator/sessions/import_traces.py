@@ -206,12 +206,14 @@ def _store_new_messages(tx: Tx, target: str, trace: Trace) -> str:
     messages = _new_messages(trace, stored)
     if stored is None:
         tx.transcripts.append(tx.now, target, transcript.session_id, messages, record=transcript.record)
+        tx.transcript_ends.note(target, transcript.session_id, messages)
         return "added"
-    if not messages:
-        return "unchanged"
-    slots = {key: value for key, value in transcript.record.items() if key == RECOVERED_SLOTS}
-    tx.transcripts.append(tx.now, target, transcript.session_id, messages, record=slots)
-    return "extended"
+    if messages:
+        slots = {key: value for key, value in transcript.record.items() if key == RECOVERED_SLOTS}
+        tx.transcripts.append(tx.now, target, transcript.session_id, messages, record=slots)
+    # This is noted even if nothing is new, since an earlier release may have imported the session.
+    tx.transcript_ends.note(target, transcript.session_id, [*stored.history.messages, *messages])
+    return "extended" if messages else "unchanged"
 
 
 def _new_messages(trace: Trace, stored: Transcript | None) -> Sequence[Message]:

@@ -75,6 +75,7 @@ def _restore_into_store(tx: Tx, view: SnapshotView, wanted: str | None, actor: A
         raise _id_taken_error(wanted or "")
     record = {**transcript.record, "restored_from": view.snapshot.id, "restored_context": transcript.context}
     tx.transcripts.append(tx.now, target, new_id, transcript.history.messages, record=record)
+    tx.transcript_ends.note(target, new_id, transcript.history.messages)
     _pin_new_session(tx, view, new_id)
     _log_restore(tx, view, new_id, actor)
     return new_id

@@ -40,6 +40,7 @@ from migrator.store.tables.spending import SpendingTable
 from migrator.store.tables.subscriptions import SubscriptionTable
 from migrator.store.tables.suspects import SuspectTable
 from migrator.store.tables.timelines import TimelineQueries
+from migrator.store.tables.transcript_ends import TranscriptEndTable
 from migrator.store.tables.transcripts import TranscriptTable
 from migrator.store.tables.turn_reports import TurnReportTable
 from migrator.store.tables.turns import TurnTable
@@ -67,6 +68,7 @@ class Tx:
         self.turn_reports = TurnReportTable(sql)
         self.hook_turns = HookTurnTable(sql)
         self.transcripts = TranscriptTable(sql)
+        self.transcript_ends = TranscriptEndTable(sql)
         self.session_copies = SessionCopyTable(sql)
         self.runs = RunTable(sql)
         self.leases = LeaseTable(sql)

@@ -301,6 +301,18 @@ def test_a_refused_key_leaves_nothing_and_alters_no_open_turn(project, adopted, 
     eventually(lambda: counts(project).get("key_refused") == 3)
 
 
+def test_a_refused_key_leaves_only_an_empty_row_for_a_session_that_is_new_to_the_gateway(
+    project, upstream, gateway
+):
+    *before, _ = everything(project)
+    upstream.will(error(401), error(401))
+    for _ in range(2):
+        assert ChatApp(gateway, "s-000").say("Hello.").status_code == 401
+
+    assert everything(project) == [*before, [("default", "s-000", "{}", 0, None, "")]]
+    assert project.run()["counts"]["verified"] == 2
+
+
 # Starting with nothing adopted
 
 

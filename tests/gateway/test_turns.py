@@ -373,6 +373,16 @@ def test_a_turn_that_was_imported_in_part_is_stored_once(project, upstream, star
     assert (transcript(project), session(project)["unhooked_turns"]) == (app.said, 0)
 
 
+def test_a_turn_imported_up_to_its_result_is_stored_once_though_the_app_trims(project, start):
+    history = [desk.user("Hello."), desk.agent("Noted."), desk.user("Book it."), desk.calls("book_bike")]
+    history.append(desk.result("booked", history[-1]["tool_calls"][0]["id"]))
+    project.load([desk.conversation("s", *history), desk.hire(1)])
+    app = ChatApp(start(), history=history, keeps=3)
+    app.ask()
+    app.say("Thanks.")
+    assert transcript(project) == app.said
+
+
 @pytest.mark.parametrize("says_more", [False, True])
 def test_an_imported_message_that_had_no_reply_is_stored_once(project, start, says_more):
     history = [desk.user("Hello."), desk.agent("Noted."), desk.user("Is the shop open?")]

@@ -9,7 +9,8 @@ import zlib
 import brotli
 import pytest
 
-from migrator.gateway.wire import fingerprint, read_request, replies
+from migrator.core.fingerprints import fingerprint
+from migrator.gateway.wire import read_request, replies
 from migrator.gateway.wire.compression import zstd
 from migrator.hooks.agent_changes import Changes, ServedTool
 from tests.support.streams import APIS, TOKENS, Answer, dumps, events, whole_body

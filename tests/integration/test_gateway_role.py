@@ -48,3 +48,59 @@ def test_the_apps_role_is_enough_and_cannot_lock_the_gateways_tables(project):
             with pytest.raises(psycopg.errors.InsufficientPrivilege), connection.transaction():
                 connection.execute(f"LOCK TABLE {table}")
     project.ok("erase", "s", "--yes")
+
+
+ASKED = [desk.user("Hello."), desk.agent("Noted."), desk.user("Is the shop open?")]
+
+
+@pytest.fixture
+def gateway(project):
+    """Starts a replica with the app's role, on a store whose session `s` ends on a message that had no reply."""
+    project.load([desk.conversation("s", *ASKED), desk.hire(1)])
+    project.ok("store", "grant", "app")
+    url = project.url.replace("postgres@", "app@")
+    with closing(ScriptedUpstream()) as upstream, closing(ThreadedGateway(url, upstream.url)) as started:
+        yield started
+
+
+@pytest.mark.parametrize("keeps", [None, 1])
+def test_an_imported_message_that_had_no_reply_is_stored_once(project, gateway, keeps):
+    app = ChatApp(gateway, history=ASKED, keeps=keeps)
+    app.ask()
+    app.say("Thanks.")
+    assert (transcript(project), session(project)["unhooked_turns"]) == (app.said, 0)
+
+
+def test_unanswered_messages_of_two_imports_are_stored_once(project, gateway):
+    history = [*ASKED, desk.user("Anyone there?")]
+    project.load([desk.conversation("s", *history)])
+    app = ChatApp(gateway, history=history)
+    app.say("Hello?")
+    assert transcript(project) == app.said
+
+
+def test_another_message_than_the_unanswered_one_is_stored(project, gateway):
+    ChatApp(gateway, history=ASKED[:2]).say("Is the shop shut?")
+    assert transcript(project) == ["Hello.", "Noted.", "Is the shop open?", "Is the shop shut?", "Reply 1."]
+
+
+def test_a_message_that_has_had_its_reply_since_is_stored_when_it_is_said_again(project, gateway):
+    history = [*ASKED, desk.agent("Yes.")]
+    project.load([desk.conversation("s", *history)])
+    app = ChatApp(gateway, history=history)
+    app.say("Is the shop open?")
+    assert transcript(project) == app.said
+
+
+def test_importing_again_helps_a_session_that_an_earlier_release_imported(project, gateway):
+    project.sql("DELETE FROM transcript_ends")
+    project.load([desk.conversation("s", *ASKED)])
+    app = ChatApp(gateway, history=ASKED)
+    app.ask()
+    assert transcript(project) == app.said
+
+
+def test_an_erasure_removes_the_hashes_of_a_transcripts_end(project, gateway):
+    assert project.sql("SELECT session_id FROM transcript_ends") == [("s",)]
+    project.ok("erase", "s", "--yes")
+    assert project.sql("SELECT session_id FROM transcript_ends") == []

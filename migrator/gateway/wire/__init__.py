@@ -10,7 +10,6 @@ send(follower.flush())
 reply = follower.result()
 """
 
-from migrator.gateway.wire.fingerprints import fingerprint
 from migrator.gateway.wire.prompts import PromptMatch
 from migrator.gateway.wire.replies import ReplyFollower
 from migrator.gateway.wire.requests import (
@@ -31,6 +30,5 @@ __all__ = [
     "RewrittenRequest",
     "UnreadableRequestError",
     "api_of",
-    "fingerprint",
     "read_request",
 ]

@@ -20,7 +20,7 @@ _HOOK_GRANTS = (
     "SELECT (target, session_id, at, turn_id), INSERT ON chunks",
     "SELECT, INSERT, UPDATE (value, set_at) ON attributes",
     "INSERT ON signals",
-    "SELECT ON run_instructions",
+    "SELECT ON run_instructions, transcript_ends",
     "SELECT, INSERT, UPDATE (requests, busy_until, due_at, state) ON gateway_sessions",
     "SELECT, INSERT, UPDATE (hour, requests) ON gateway_counts",
     "INSERT ON turn_contexts, turn_hooks, failed_turns, turn_reports, turn_slots, observations",

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from migrator.core.messages import Message
 from migrator.store.sql import TableBase, placeholders
 
 _HOURS_KEPT = 24
@@ -18,8 +17,8 @@ class GatewayRow(NamedTuple):
     """How many turns the session's transcript has."""
     is_waiting: bool = False
     """Whether its transcript ends at a tool call."""
-    unanswered: tuple[Message, ...] = ()
-    """The user's messages at its transcript's end. They are read only for a session that is new to the gateway."""
+    unanswered: tuple[str, ...] = ()
+    """Hashes of the unanswered messages at its transcript's end. Only read for a session that is new to the gateway."""
 
 
 class GatewayTable(TableBase):

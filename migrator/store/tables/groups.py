@@ -4,8 +4,8 @@ CONTENT_TABLES = (
     *("turn_contexts", "turn_slots", "observations", "chunks", "search_index"),
     *("snapshot_contents", "snapshot_pieces", "reports", "model_replies", "aftermaths"),
 )
-SCRUBBED_TABLES = (*CONTENT_TABLES, "gateway_sessions")
-"""Those, which an app's role cannot read, and the one in which the gateway's replicas share their open turns."""
+SCRUBBED_TABLES = (*CONTENT_TABLES, "gateway_sessions", "transcript_ends")
+"""Those, which an app's role cannot read, and the gateway's, which have open turns and hashes of messages."""
 # Each comes after those that it refers to. `leases` and `paces` are short-lived, so a copy leaves them out.
 TABLES = (
     *("instructions", "defaults", "pins", "turns", "transcripts", "baselines"),

@@ -103,7 +103,7 @@ class RemovalStatements(TableBase):
         """Empties a session's transcript, and deletes its signature, contexts, observations and what the gateway holds."""
         of_session = "target = ? AND session_id = ?"
         values = (target, session_id)
-        for table in ("chunks", "search_index", "observations", "gateway_sessions"):
+        for table in ("chunks", "search_index", "observations", "gateway_sessions", "transcript_ends"):
             self.sql.run(f"DELETE FROM {table} WHERE {of_session}", *values)
         for table in ("turn_contexts", "turn_slots"):
             self.sql.run(
