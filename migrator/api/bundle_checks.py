@@ -5,10 +5,12 @@ from pathlib import Path
 
 from migrator.checks.inputs import CheckInput
 from migrator.core.bundles import BundleContents, BundledSession
+from migrator.core.check_policy import ReplayPolicy
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, PartialInstructions
+from migrator.core.migration import Migration
 from migrator.core.renames import read_only_across
-from migrator.core.runbook import Migration, ReplayPolicy, Runbook
+from migrator.core.runbook import Runbook
 from migrator.core.tool_policy import ToolPolicy
 from migrator.core.values import JsonObject
 from migrator.formats.recorded_settings import read_recorded_settings

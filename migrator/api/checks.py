@@ -22,13 +22,13 @@ from migrator.config.load_settings import ConfigFile
 from migrator.config.load_tool_policy import load_tool_policy
 from migrator.config.model_config import PlaybackConfig
 from migrator.config.target_config import TargetConfig
+from migrator.core.check_policy import ReplayPolicy
 from migrator.core.errors import InputError
 from migrator.core.findings import Decider
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.models import Model
 from migrator.core.renames import read_only_across
 from migrator.core.reports import Level
-from migrator.core.runbook import ReplayPolicy
 from migrator.core.sessions import Trace
 from migrator.core.tool_policy import ToolPolicy
 from migrator.exports.bundle_contents import read_contents

@@ -15,7 +15,8 @@ from migrator.config.load_runbook import load_migration, load_without_sources
 from migrator.config.load_settings import ConfigFile, load_config
 from migrator.config.target_config import TargetConfig
 from migrator.core.gateway import GatewayOptions
-from migrator.core.runbook import Migration, Runbook
+from migrator.core.migration import Migration
+from migrator.core.runbook import Runbook
 from migrator.prompt_sources.client import PromptSources
 from migrator.threads import run_on_daemon_thread
 

@@ -10,8 +10,8 @@ from migrator.api.runs import Runs
 from migrator.config.load_runbook import read_runbook
 from migrator.config.prompt_files import new_prompt_files
 from migrator.core.errors import InputError
+from migrator.core.migration import Migration
 from migrator.core.plans import Plan
-from migrator.core.runbook import Migration
 from migrator.core.runs import Run
 from migrator.core.session_filter import SessionFilter
 from migrator.core.steps import Rehearse

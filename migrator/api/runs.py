@@ -17,11 +17,11 @@ from migrator.core.audit import Event
 from migrator.core.causes import RunCause
 from migrator.core.errors import ConflictError, InputError, PluginError, StoreError
 from migrator.core.holds import Decision, Hold, HoldKind
+from migrator.core.migration import Migration
 from migrator.core.moves import Move
 from migrator.core.plans import Plan
 from migrator.core.reports import Report
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
-from migrator.core.runbook import Migration
 from migrator.core.runs import Run, RunPurpose
 from migrator.rollout import causes, commands, start_run
 from migrator.rollout.driver import Driver

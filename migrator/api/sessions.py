@@ -11,9 +11,9 @@ from migrator.api.search import SessionSearch, search_without_store
 from migrator.api.session_rows import NO_STATE, session_row, session_rows
 from migrator.config.load_settings import ConfigFile
 from migrator.core.attributes import Conditions, first_unmet
+from migrator.core.check_policy import SnapshotPolicy
 from migrator.core.errors import ConflictError, InputError, StoreMissingError, UnreadableError
 from migrator.core.instructions import Instructions, PartialInstructions, read_only_tools
-from migrator.core.runbook import SnapshotPolicy
 from migrator.core.search.query import SessionQuery
 from migrator.core.sessions import (
     ExternalSource,

@@ -7,15 +7,16 @@ from typing import Literal, Self
 from migrator.checks.agents import ONE_AGENT, SessionAgents, changed_agents, of_agent, speakers
 from migrator.checks.replay_spec import ReplaySpec
 from migrator.checks.rule_input import HistoryPair
+from migrator.core.check_policy import Probe, ReplayPolicy
 from migrator.core.checks import Check, CheckKind
 from migrator.core.findings import Decider
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.manifests import CONFIG_FACTS
+from migrator.core.migration import Migration
 from migrator.core.plugins import PluginVersion
 from migrator.core.renames import read_only_across
 from migrator.core.reports import Level
-from migrator.core.runbook import Migration, Probe, ReplayPolicy
 from migrator.core.sessions import Transcript
 from migrator.core.tool_policy import ToolPolicy
 from migrator.core.values import JsonObject, digest_of, to_json

@@ -13,11 +13,11 @@ from migrator.checks.causes import cause_id
 from migrator.checks.inputs import CheckInput
 from migrator.checks.replay import ReplaySpec, UnplayableError, play_new_turn
 from migrator.checks.tool_results import ToolResults
+from migrator.core.check_policy import Probe
 from migrator.core.findings import Component, Finding, FindingKind, Severity
 from migrator.core.messages import Message
 from migrator.core.models import Model, Request
 from migrator.core.reports import ProbeResult
-from migrator.core.runbook import Probe
 from migrator.text import clip
 
 _MAJORITY = 3

@@ -10,9 +10,9 @@ from statistics import fmean, stdev
 
 from migrator.checks.assessment import Assessment, TurnAssessment
 from migrator.core.assurance import Assurance
+from migrator.core.check_policy import ReplayPolicy
 from migrator.core.findings import Finding, Severity
 from migrator.core.reports import ProbeResult, Trials, Verdict
-from migrator.core.runbook import ReplayPolicy
 from migrator.text import plural
 
 # Student's t at 97.5%, by degrees of freedom. Between two rows the larger value is used.

@@ -15,9 +15,9 @@ from migrator.cli.options import PATH, format_option, unredacted_option
 from migrator.cli.progress import progress_bars
 from migrator.cli.render.reports import render_reports
 from migrator.cli.table_options import table_options
+from migrator.core.check_policy import ReplayPolicy
 from migrator.core.errors import ExitCode, InputError
 from migrator.core.reports import Report, Verdict
-from migrator.core.runbook import ReplayPolicy
 from migrator.core.values import to_json
 
 F = TypeVar("F", bound=Callable[..., object])

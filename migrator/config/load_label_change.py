@@ -6,7 +6,8 @@ from migrator.config.load_settings import ConfigFile
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.labels import LabelChange, PromptLabel, PromptOrigin, describe_version
-from migrator.core.runbook import Migration, Runbook
+from migrator.core.migration import Migration
+from migrator.core.runbook import Runbook
 from migrator.core.steps import LabelOptions, MoveLabel
 
 _WHAT_IS_A_LABEL = (

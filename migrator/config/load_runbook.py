@@ -19,8 +19,9 @@ from migrator.core.command_lines import command_on
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, PartialInstructions
 from migrator.core.labels import LabelChange
+from migrator.core.migration import Migration
 from migrator.core.quantities import Share
-from migrator.core.runbook import Migration, Runbook
+from migrator.core.runbook import Runbook
 from migrator.core.steps import Migrate, MoveLabel, NewSessions, SwitchDefault, Watch
 from migrator.text import well_formed
 

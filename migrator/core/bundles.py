@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from migrator.core.instructions import Instructions
-from migrator.core.runbook import Migration
+from migrator.core.migration import Migration
 from migrator.core.sessions import Transcript
 from migrator.core.values import Frozen, JsonObject
 

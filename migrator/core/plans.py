@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from migrator.core.instructions import Instructions
-from migrator.core.runbook import Migration
+from migrator.core.migration import Migration
 from migrator.core.session_filter import LeftOut
 
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 
-from migrator.core.runbook import Migration, Runbook
+from migrator.core.migration import Migration
+from migrator.core.runbook import Runbook
 from migrator.core.steps import Step
 
 

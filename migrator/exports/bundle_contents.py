@@ -9,7 +9,7 @@ from migrator.core.bundles import BundleContents, BundledSession, BundleOrigin
 from migrator.core.checks import CheckKind
 from migrator.core.errors import RemovedError
 from migrator.core.instructions import Instructions
-from migrator.core.runbook import Migration
+from migrator.core.migration import Migration
 from migrator.core.sessions import ServedTurn, Transcript, check_session_id
 from migrator.core.stored_records import read_stored_model
 from migrator.core.values import Frozen, JsonObject

@@ -14,9 +14,9 @@ from migrator.checks.significance import SuspectStatus
 from migrator.core.checks import NEVER_RAN, Check, CheckKind
 from migrator.core.errors import RejectedError, RemovedError
 from migrator.core.live_tools import LiveCall, LiveOutcome
+from migrator.core.migration import Migration
 from migrator.core.models import Reply, Request
 from migrator.core.reports import Report, describe_level
-from migrator.core.runbook import Migration
 from migrator.core.sessions import Transcript
 from migrator.core.stored_records import read_stored_dataclass, read_stored_model
 from migrator.core.suspects import WHOLE_SESSION, Suspect

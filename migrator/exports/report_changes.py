@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from migrator.core.instructions import Instructions, normalize_prompt, tool_name
-from migrator.core.runbook import Migration
+from migrator.core.migration import Migration
 from migrator.core.runs import Run
 from migrator.core.values import JsonObject, to_json
 from migrator.exports.redaction import Redact

@@ -5,8 +5,8 @@ from collections import Counter
 from migrator.core.audit import Actor
 from migrator.core.errors import InputError
 from migrator.core.instructions import Instructions, PartialInstructions, normalize_prompt
+from migrator.core.migration import Migration
 from migrator.core.plans import Cohort
-from migrator.core.runbook import Migration
 from migrator.core.sessions import Pin
 from migrator.store import Tx
 from migrator.store.seals import seal_default

@@ -3,8 +3,8 @@
 Replays and probes are judged separately, so that adding checks of one kind never weakens the gate on the other.
 """
 
+from migrator.core.check_policy import ReplayPolicy
 from migrator.core.checks import CheckTotals
-from migrator.core.runbook import ReplayPolicy
 
 _ENOUGH_TO_TELL = 32
 """While a wave is still moving, its share of inconclusive checks is taken over at least this many checks."""

@@ -1,8 +1,8 @@
 """Works out what a migration would change for new sessions, which may start on the default or on an earlier ramp."""
 
 from migrator.core.instructions import Instructions
+from migrator.core.migration import Migration
 from migrator.core.ramps import may_overlap
-from migrator.core.runbook import Migration
 from migrator.core.sessions import Pin
 from migrator.rollout.hook_activity import describe_hosts, recent_hooks
 from migrator.store import Tx

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from migrator.core.errors import ConflictError, InputError
 from migrator.core.holds import Decision
 from migrator.core.instructions import Instructions, PartialInstructions
-from migrator.core.runbook import Migration
+from migrator.core.migration import Migration
 from migrator.core.runs import Run, RunStatus
 from migrator.core.staging import InheritedCause, StagingPass
 from migrator.store import Tx

@@ -3,8 +3,10 @@
 from math import log2
 
 from migrator.core.assurance import ENOUGH_CLEAN_SESSIONS
+from migrator.core.check_policy import ReplayPolicy
+from migrator.core.migration import Migration
 from migrator.core.quantities import Share
-from migrator.core.runbook import Migration, ReplayPolicy, Runbook
+from migrator.core.runbook import Runbook
 
 FIRST_BATCH = 8
 _CHECKS_PER_DOUBLING = 8

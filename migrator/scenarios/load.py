@@ -12,7 +12,7 @@ from migrator.config.document import Document, KeyPath, read_yaml
 from migrator.config.load_instructions import is_file, resolve_named_file
 from migrator.config.model_config import ModelConfig, PlaybackConfig
 from migrator.core.instructions import Instructions, tool_name
-from migrator.core.runbook import NonBlankText, as_text_list
+from migrator.core.runbook_fields import NonBlankText, as_text_list
 from migrator.core.values import Frozen, JsonObject
 from migrator.scenarios.live_providers import live_provider
 from migrator.scenarios.types import Assertion, AssertionKind, LenientSpec, Scenario, ScriptedTurn, Suite

@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass, field
 
+from migrator.core.check_policy import SnapshotPolicy
 from migrator.core.models import Model
-from migrator.core.runbook import SnapshotPolicy
 from migrator.core.snapshots import (
     ConversationSummary,
     ExactCopy,

@@ -5,8 +5,8 @@ The summary must obey the hard rules and be complete enough, and no tool call th
 
 from pydantic import ValidationError
 
+from migrator.core.check_policy import SnapshotPolicy
 from migrator.core.history import History
-from migrator.core.runbook import SnapshotPolicy
 from migrator.core.snapshots import CompletenessCheck, ExactCopy, Summary, Validation, ValidationOutcome
 from migrator.snapshots import facts
 from migrator.snapshots.completeness import SCORING, check_completeness, score_of

@@ -5,7 +5,8 @@ from contextlib import suppress
 from functools import lru_cache
 
 from migrator.core.instructions import PartialInstructions
-from migrator.core.runbook import Migration, Runbook
+from migrator.core.migration import Migration
+from migrator.core.runbook import Runbook
 from migrator.core.stored_records import read_stored_json, read_stored_model
 
 _UNREADABLE = (ValueError, TypeError, RecursionError)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from migrator.core.instructions import Instructions, PartialInstructions
-from migrator.core.runbook import Migration
+from migrator.core.migration import Migration
 
 
 def name_instructions(

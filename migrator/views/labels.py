@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from migrator.core.labels import LabelMove, describe_version
-from migrator.core.runbook import Migration
+from migrator.core.migration import Migration
 from migrator.core.values import JsonObject
 
 

@@ -13,9 +13,9 @@ from migrator.core.errors import ExitCode
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.instructions import Instructions
 from migrator.core.metric_readings import MetricResult
+from migrator.core.migration import Migration
 from migrator.core.moves import IN_FORCE, UNAPPLIED, Move, MoveState
 from migrator.core.reports import Report, Verdict
-from migrator.core.runbook import Migration
 from migrator.core.runs import Lease, Run, RunStatus, StepRecord
 from migrator.core.signals import WatchResult
 from migrator.core.snapshots import Snapshot, Summary

@@ -6,7 +6,7 @@ import pytest
 
 from migrator.api import Migrator
 from migrator.core.errors import InputError
-from migrator.core.runbook import Migration
+from migrator.core.migration import Migration
 from tests.support import desk
 
 

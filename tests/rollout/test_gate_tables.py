@@ -3,8 +3,9 @@
 import pytest
 
 from migrator.core.assurance import ENOUGH_CLEAN_SESSIONS
+from migrator.core.check_policy import ReplayPolicy
 from migrator.core.checks import CheckTotals
-from migrator.core.runbook import ReplayPolicy, Runbook
+from migrator.core.runbook import Runbook
 from migrator.rollout import gates, sampling
 
 PROBES = [{"ask": "Hello.", "includes": ["Noted"]}]

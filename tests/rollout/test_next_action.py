@@ -9,7 +9,8 @@ from migrator.core.checks import CheckTotals
 from migrator.core.holds import HoldKind
 from migrator.core.instructions import PartialInstructions
 from migrator.core.jobs import Job
-from migrator.core.runbook import Migration, Runbook
+from migrator.core.migration import Migration
+from migrator.core.runbook import Runbook
 from migrator.core.runs import Run, RunStatus, StepRecord
 from migrator.rollout.actions import (
     BeginStep,

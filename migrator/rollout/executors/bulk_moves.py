@@ -20,7 +20,7 @@ from typing import NoReturn
 
 from migrator.core.errors import StoreError
 from migrator.core.jobs import Job
-from migrator.core.runbook import Migration
+from migrator.core.migration import Migration
 from migrator.processes import ChildContext
 from migrator.rollout.context import JobContext
 from migrator.rollout.executors.local import LocalExecutor

@@ -4,10 +4,11 @@ from collections.abc import Container, Iterator, Sequence
 from functools import partial
 
 from migrator.core.audit import DRIVER
+from migrator.core.migration import Migration
 from migrator.core.moves import Move
 from migrator.core.plans import Cohort, CohortMember
 from migrator.core.quantities import Share
-from migrator.core.runbook import Migration, Runbook
+from migrator.core.runbook import Runbook
 from migrator.core.steps import Migrate
 from migrator.core.values import sha256
 from migrator.rollout.context import RunContext

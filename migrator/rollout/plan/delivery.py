@@ -6,8 +6,8 @@ from functools import partial
 
 from migrator.core.command_lines import command_on
 from migrator.core.instructions import Instructions, tool_name
+from migrator.core.migration import Migration
 from migrator.core.renames import argument_names, own_name
-from migrator.core.runbook import Migration
 from migrator.core.turn_reports import AgentReport
 from migrator.rollout.app_abilities import (
     AgentChange,

@@ -7,9 +7,9 @@ from migrator.config.model_config import ModelConfig, ModelsConfig, PlaybackConf
 from migrator.core.history import History
 from migrator.core.instructions import Instructions
 from migrator.core.messages import Message
+from migrator.core.migration import Migration
 from migrator.core.models import Usage
 from migrator.core.plans import Estimate
-from migrator.core.runbook import Migration
 from migrator.core.values import to_json
 
 _BYTES_PER_TOKEN = 4

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from migrator.core.runbook import Migration
+from migrator.core.migration import Migration
 from migrator.core.steps import SwitchDefault
 
 

@@ -8,8 +8,9 @@ from migrator.config.model_config import ModelsConfig
 from migrator.core.causes import CAUSE_ID
 from migrator.core.costs import format_cost
 from migrator.core.errors import UnreadableError
+from migrator.core.migration import Migration
 from migrator.core.plans import Cohort, CohortMember, Estimate, Plan, PreflightWarning
-from migrator.core.runbook import Migration, Runbook
+from migrator.core.runbook import Runbook
 from migrator.core.sessions import ReadResult, Transcript
 from migrator.core.steps import Migrate, Rehearse, Watch
 from migrator.core.values import iso_time

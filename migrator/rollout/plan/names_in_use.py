@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from migrator.checks.agents import SessionAgents, of_agent, speakers
 from migrator.core.history import History
 from migrator.core.instructions import Instructions, tool_name
-from migrator.core.runbook import Migration
+from migrator.core.migration import Migration
 
 
 @dataclass(frozen=True, slots=True)

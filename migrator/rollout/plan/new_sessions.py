@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from migrator.core.instructions import Instructions
+from migrator.core.migration import Migration
 from migrator.core.ramps import Ramp, may_overlap
-from migrator.core.runbook import Migration, Runbook
+from migrator.core.runbook import Runbook
 from migrator.core.steps import NewSessions, SwitchDefault
 from migrator.rollout.hook_activity import WHEN_A_HOOK_IS_GONE
 from migrator.rollout.new_session_changes import changes_for_new_sessions, hooks_without_ramps

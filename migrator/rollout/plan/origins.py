@@ -3,8 +3,8 @@
 from collections import Counter
 
 from migrator.core.instructions import Instructions, PartialInstructions, describe_change
+from migrator.core.migration import Migration
 from migrator.core.plans import Cohort, FromFile, NearMiss
-from migrator.core.runbook import Migration
 from migrator.core.values import to_json
 from migrator.store import Tx
 

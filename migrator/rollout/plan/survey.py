@@ -5,8 +5,8 @@ from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 from migrator.core.instructions import Instructions
+from migrator.core.migration import Migration
 from migrator.core.plans import Cohort, CohortMember
-from migrator.core.runbook import Migration
 from migrator.core.session_filter import LeftOut
 from migrator.core.sessions import Pin, SessionInfo
 from migrator.store import Tx

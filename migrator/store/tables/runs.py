@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import TypedDict, Unpack
 
 from migrator.core.errors import InputError
-from migrator.core.runbook import Migration
+from migrator.core.migration import Migration
 from migrator.core.runs import Lease, Run, RunRecord, RunStatus, StepRecord
 from migrator.core.sessions import Pin
 from migrator.core.values import JsonObject

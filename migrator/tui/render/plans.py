@@ -8,8 +8,9 @@ from textual.content import Content
 
 from migrator.core.costs import describe_cost
 from migrator.core.instructions import Instructions, describe_change
+from migrator.core.migration import Migration
 from migrator.core.plans import Plan
-from migrator.core.runbook import Migration, Runbook
+from migrator.core.runbook import Runbook
 from migrator.core.steps import Approve, Migrate, MoveLabel, NewSessions, Rehearse, Step, Watch
 from migrator.text import plural
 from migrator.tui.render.rows import Row, fact, facts, note, row, section

@@ -8,8 +8,8 @@ from textual.content import Content
 from migrator.core.audit import Event
 from migrator.core.costs import format_cost
 from migrator.core.labels import LEFT_ALONE
+from migrator.core.migration import Migration
 from migrator.core.moves import MoveState
-from migrator.core.runbook import Migration
 from migrator.core.runs import Run, RunStatus
 from migrator.core.steps import MoveLabel, NewSessions
 from migrator.text import format_duration, plural
