@@ -52,6 +52,11 @@ class ServedTool:
     def name(self) -> str:
         return str(self.function["name"])
 
+    @property
+    def is_renamed(self) -> bool:
+        """Whether the model has another name than the app for the tool, or for one of its arguments."""
+        return self.name != self.own_name or bool(self.own_arguments)
+
     def to_own_arguments(self, arguments: Mapping[str, Any]) -> JsonObject:
         """Returns a call's arguments under the names that the app's tool takes."""
         return {self.own_arguments.get(name, name): value for name, value in arguments.items()}

@@ -1,28 +1,30 @@
 """Reads the threads of a LangGraph app that has a checkpointer on SQLite or PostgreSQL, and no server."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import partial
 
-from migrator.core.errors import InputError, UnreadableError
-from migrator.core.sessions import SessionInfo, Transcript, restored_ids
+from migrator.core.errors import UnreadableError
+from migrator.core.sessions import SessionInfo, Transcript
 from migrator.core.values import JsonObject
 from migrator.formats.codecs.langchain import is_summary
 from migrator.formats.lenient_json import as_object
 from migrator.sources.checkpoint_tables import Checkpoint, CheckpointTables, Head
 from migrator.sources.checkpoint_values import special_channel
 from migrator.sources.database import Database
+from migrator.sources.read_only import ReadOnlySource
 from migrator.sources.summarized_threads import decode_thread, summary_of
 from migrator.sources.transcripts import describe_session, is_valid_id, withdrawn_turns
 
 _PAGE_SIZE = 200
-_READ_ONLY = "a checkpointer's tables are only read"
 _INPUT_CHANNEL = "__start__"
 _INTERRUPT_CHANNEL = "__interrupt__"
 
 
-class CheckpointerSource:
+class CheckpointerSource(ReadOnlySource):
     """Reads the threads in a checkpointer's tables, each of which is a session. It cannot restore one."""
+
+    read_only_because = "a checkpointer's tables are only read"
 
     def __init__(self, database: Database, messages_key: str) -> None:
         self._db = database
@@ -145,15 +147,6 @@ class CheckpointerSource:
         if head is None:
             return None
         return head.revision
-
-    def restored_ids(self, session_id: str) -> Iterator[str]:
-        return restored_ids(session_id)
-
-    def why_not_restore(self, transcript: Transcript) -> str | None:
-        return _READ_ONLY
-
-    async def restore(self, transcript: Transcript, new_id: str) -> None:
-        raise InputError(f"A session cannot be restored: {_READ_ONLY}.")
 
     async def close(self) -> None:
         await self._db.close()

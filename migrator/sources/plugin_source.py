@@ -2,7 +2,7 @@
 
 import inspect
 import time
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
@@ -13,26 +13,28 @@ from uuid import UUID
 from migrator.config.find_plugins import find_source
 from migrator.config.load_settings import ConfigFile
 from migrator.core.errors import InputError, PluginError, UnreadableError
-from migrator.core.sessions import SessionInfo, Transcript, restored_ids
+from migrator.core.sessions import SessionInfo, Transcript
 from migrator.core.values import JsonObject, digest_of
 from migrator.formats.app_messages import json_messages
 from migrator.formats.lenient_json import to_epoch_seconds
 from migrator.plugins.plugin_thread import PluginThread
 from migrator.plugins.results import WrongResultError
+from migrator.sources.read_only import ReadOnlySource
 from migrator.sources.transcripts import decode_transcript, describe_session
 
 _PAGE_SIZE = 200
-_READ_ONLY = "a source from a plug-in only reads"
 _FOLDER_ARGUMENT = "config_folder"
 _REST_SECONDS = 20.0
 """After a hang, reads fail at once for this long, so that a command does not wait for each session in turn."""
 
 
-class PluginSource:
+class PluginSource(ReadOnlySource):
     """Adapts a plug-in to `ExternalSource`.
 
     Nothing is looked up or imported before the first read, so a missing or broken plug-in fails only what reads.
     """
+
+    read_only_because = "a source from a plug-in only reads"
 
     def __init__(self, config: ConfigFile, target: str) -> None:
         self._config = config
@@ -63,15 +65,6 @@ class PluginSource:
         if messages is None:
             return None
         return digest_of(messages)
-
-    def restored_ids(self, session_id: str) -> Iterator[str]:
-        return restored_ids(session_id)
-
-    def why_not_restore(self, transcript: Transcript) -> str | None:
-        return _READ_ONLY
-
-    async def restore(self, transcript: Transcript, new_id: str) -> None:
-        raise InputError(f"A session cannot be restored: {_READ_ONLY}.")
 
     async def close(self) -> None:
         if self._opened:

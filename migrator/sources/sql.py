@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 
 from migrator.config.target_config import TargetConfig
-from migrator.core.errors import InputError, UnreadableError
+from migrator.core.errors import UnreadableError
 from migrator.core.sessions import Transcript
 from migrator.core.values import JsonObject
 from migrator.formats.lenient_json import as_list, to_epoch_seconds
 from migrator.sources.database import Database
+from migrator.sources.read_only import ReadOnlySource
 from migrator.sources.table_source import RowsBySession, TableSource, parse_cell
 from migrator.sources.transcripts import decode_transcript
 
-_READ_ONLY = "the sql source only has queries that read"
 
-
-class SqlSource(TableSource):
+class SqlSource(ReadOnlySource, TableSource):
     """Reads sessions with the target's `sessions_query` and `messages_query`. It cannot restore one."""
+
+    read_only_because = "the sql source only has queries that read"
 
     def __init__(self, database: Database, settings: TargetConfig) -> None:
         super().__init__(database)
@@ -55,12 +56,6 @@ class SqlSource(TableSource):
         for number, row in enumerate(stored["rows"], 1):
             messages += _messages_in(row, number)
         return decode_transcript(session_id, messages, revision, stored)
-
-    def why_not_restore(self, transcript: Transcript) -> str | None:
-        return _READ_ONLY
-
-    async def restore(self, transcript: Transcript, new_id: str) -> None:
-        raise InputError(f"A session cannot be restored: {_READ_ONLY}.")
 
 
 def _first_cell(row: JsonObject) -> object:

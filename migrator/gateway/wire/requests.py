@@ -146,7 +146,7 @@ class ModelRequest:
         body = shape.body
         if match and changes.prompt is not None:
             _replace_prompt(shape, match, changes.prompt)
-        own_names = RenamedTools.for_app(changes.tools or ())
+        own_names = RenamedTools.to_app(changes.tools or ())
         removed = [] if changes.tools is None else serve_tools(shape, changes.tools)
         if own_names:
             shape.rename_history(own_names.reversed())

@@ -2,12 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping
 
 from migrator.core.values import JsonObject
-from migrator.hooks.agent_changes import ServedTool
+from migrator.hooks.name_translation import NameTranslation
 
 _TOKEN = re.compile(r'\\.|["{}\[\],]|[^"{}\[\],\\]+', re.DOTALL)
 
@@ -68,27 +66,8 @@ class KeyRenamer:
             return key
 
 
-@dataclass(frozen=True, slots=True)
-class RenamedTools:
-    """The renamed tools, in one direction. It is false if there are none."""
-
-    tools: Mapping[str, str]
-    arguments: Mapping[str, Mapping[str, str]]
-    """Each tool's renamed arguments, under the name that the tool has before it is renamed."""
-
-    @classmethod
-    def for_app(cls, served: Iterable[ServedTool]) -> Self:
-        """Returns what turns the model's names into the app's."""
-        renamed = [tool for tool in served if tool.name != tool.own_name or tool.own_arguments]
-        return cls(
-            {tool.name: tool.own_name for tool in renamed},
-            {tool.name: tool.own_arguments for tool in renamed},
-        )
-
-    def reversed(self) -> Self:
-        return type(self)(
-            _reversed(self.tools), {self.tools[name]: _reversed(one) for name, one in self.arguments.items()}
-        )
+class RenamedTools(NameTranslation):
+    """Translates the names of tools and of their arguments in an API's JSON. It is false if none is renamed."""
 
     def __bool__(self) -> bool:
         return bool(self.tools)
@@ -114,7 +93,3 @@ class RenamedTools:
             case dict(given):
                 names = self.arguments[name]
                 call[arguments_key] = {names.get(key, key): value for key, value in given.items()}
-
-
-def _reversed(names: Mapping[str, str]) -> dict[str, str]:
-    return {new: old for old, new in names.items()}

@@ -71,7 +71,7 @@ class Renames:
     """Translates calls between the app's names for tools and arguments, and the names that the model is offered."""
 
     def __init__(self, tools: list[ServedTool]) -> None:
-        renamed = [tool for tool in tools if tool.name != tool.own_name or tool.own_arguments]
+        renamed = [tool for tool in tools if tool.is_renamed]
         self._by_own_name = {tool.own_name: tool for tool in renamed}
         self._by_name = {tool.name: tool for tool in renamed}
 

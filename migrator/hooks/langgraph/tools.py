@@ -9,7 +9,6 @@ import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -18,6 +17,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from migrator.core.instructions import tool_name
 from migrator.core.values import JsonObject
 from migrator.hooks.agent_changes import ServedTool
+from migrator.hooks.name_translation import NameTranslation
 
 M = TypeVar("M", bound=BaseMessage)
 _HANDOFF_NAME = re.compile(r"(?:transfer|transfer_back|handoff)_to_(.+)")
@@ -93,25 +93,8 @@ def tools_to_offer(own_tools: Iterable[Any], served: Sequence[ServedTool]) -> li
     return offered
 
 
-@dataclass(frozen=True)
-class CallRenamer:
-    """Translates the names of tools and of their arguments, in one direction."""
-
-    tools: Mapping[str, str]
-    arguments: Mapping[str, Mapping[str, str]]
-    """The arguments to translate, by the untranslated name of their tool."""
-
-    @classmethod
-    def to_app(cls, served: Iterable[ServedTool]) -> Self:
-        renamed = [tool for tool in served if tool.name != tool.own_name or tool.own_arguments]
-        return cls(
-            {tool.name: tool.own_name for tool in renamed},
-            {tool.name: tool.own_arguments for tool in renamed},
-        )
-
-    def reversed(self) -> Self:
-        arguments = {self.tools[name]: _inverted(names) for name, names in self.arguments.items()}
-        return type(self)(_inverted(self.tools), arguments)
+class CallRenamer(NameTranslation):
+    """Translates the names of tools and of their arguments in LangChain's messages."""
 
     def in_message(self, message: M) -> M:
         """Returns the message with its calls translated, in each place where LangChain keeps a copy of them."""
@@ -159,10 +142,6 @@ class CallRenamer:
         keys = call.keys() & {"args", "input", "arguments", "partial_json"}
         arguments = {key: _with_keys_renamed(call[key], self.arguments[name]) for key in keys}
         return {**call, **arguments, "name": self.tools[name]}
-
-
-def _inverted(names: Mapping[str, str]) -> dict[str, str]:
-    return {new: old for old, new in names.items()}
 
 
 def _with_keys_renamed(arguments: Any, names: Mapping[str, str]) -> Any:

@@ -51,7 +51,7 @@ class ToolNames:
     def __init__(self, served: Iterable[ServedTool] = (), own_functions: Iterable[str] = ()) -> None:
         self.served = {tool.own_name: tool for tool in served}
         self.withdrawn = set(own_functions) - self.served.keys()
-        renamed = [tool for tool in self.served.values() if tool.name != tool.own_name or tool.own_arguments]
+        renamed = [tool for tool in self.served.values() if tool.is_renamed]
         self._by_own_name = {tool.own_name: tool for tool in renamed}
         self._by_new_name = {tool.name: tool for tool in renamed}
 

@@ -147,7 +147,7 @@ class ToolChanges:
         return replace(response, parts=list(map(self.own_part, response.parts)))
 
     def stream_as_own(self, stream: StreamedResponse) -> StreamedResponse:
-        if not any(tool.name != tool.own_name or tool.own_arguments for tool in self.changed.values()):
+        if not any(tool.is_renamed for tool in self.changed.values()):
             return stream
         return cast(StreamedResponse, _OwnStream(stream, self))
 
