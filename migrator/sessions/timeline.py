@@ -82,6 +82,7 @@ def build_timeline(
 
     A turn with no known time follows straight after the one before it.
     """
+    hook_turns = _with_resumptions_marked(transcript, hook_turns)
     turns = list(_transcript_turns(transcript, hook_turns))
     matched = {turn.at for turn in turns}
     unmatched = [turn for turn in _without_plain_resumptions(hook_turns) if turn.at not in matched]
@@ -93,6 +94,17 @@ def build_timeline(
             entries.append(others.pop(0))
         entries.append(turn)
     return Timeline((*entries, *others))
+
+
+def _with_resumptions_marked(transcript: Transcript, hook_turns: list[TimelineTurn]) -> list[TimelineTurn]:
+    """Marks each of the hook's turns that began with a tool's result as the later part of the turn before it."""
+    messages = transcript.history.messages
+    resumed_at = {
+        served.started_at
+        for served in transcript.served_turns
+        if served.position < len(messages) and messages[served.position].role == "tool"
+    }
+    return [replace(turn, resumed=True) if turn.at in resumed_at else turn for turn in hook_turns]
 
 
 def _place_in_time(entry: PinChange | TimelineTurn) -> float:

@@ -1,16 +1,12 @@
 """Defines the Textual application, which sets up what the screens share and opens the first one."""
 
 import time
-from collections.abc import Iterable, Mapping
-from functools import partial
-from typing import Any
+from collections.abc import Mapping
 
 from textual import events
 from textual.actions import ActionParseResult
-from textual.app import SystemCommand
 from textual.dom import DOMNode
 from textual.message import Message
-from textual.screen import Screen
 
 from migrator.api import Migrator
 from migrator.core.errors import MigratorError
@@ -18,6 +14,7 @@ from migrator.text import clip, printable
 from migrator.tui import keys
 from migrator.tui.commands import CommandSender
 from migrator.tui.navigation import StackNavigator
+from migrator.tui.palette import ActionProvider
 from migrator.tui.paste_detection import PasteDetector
 from migrator.tui.screens.app_interface import ScreenHost
 from migrator.tui.screens.base import ConsoleScreen
@@ -33,6 +30,7 @@ class Console(ScreenHost):
     TITLE = "migrator"
     CSS_PATH = "console.tcss"
     BINDINGS = keys.bind("command_palette")
+    COMMANDS = {ActionProvider}
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (ConsoleScreen.WIDE, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (ConsoleScreen.TALL, "-tall")]
     ALLOW_SELECT = False
@@ -122,12 +120,3 @@ class Console(ScreenHost):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Keep the command palette from opening over a dialog."""
         return action != "command_palette" or self.screen is self.page
-
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        """List the screen's available actions in the command palette, except those that move the cursor."""
-        if not isinstance(screen, ConsoleScreen):
-            return
-        for name, action in keys.ACTIONS.items():
-            if name not in keys.GROUPS["Move"] and screen.is_available(name):
-                run = partial(self.call_later, self.run_action, name, screen)
-                yield SystemCommand(action.help, f"key: {self.keymap.first(name)}", run)

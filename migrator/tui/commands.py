@@ -1,9 +1,9 @@
 """Carries out the commands that change something, such as pause or roll back, through `migrator.api`."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from migrator.api import Migrator
 from migrator.core.errors import MigratorError, StoreError
@@ -17,6 +17,9 @@ from migrator.tui.render.holds import HOLD_TITLES
 Command = Coroutine[Any, Any, str]
 """A command returns the message to show the operator, which may be empty."""
 
+T = TypeVar("T")
+
+_SLOW_SECONDS = 1.5
 _DECISION_MESSAGES = {
     Decision.ACCEPT: "Accepted",
     Decision.RETRY: "Trying again",
@@ -58,6 +61,13 @@ class CommandSender:
             return False
         return True
 
+    async def _say_if_slow(self, work: Awaitable[T], message: str) -> T:
+        timer = asyncio.get_running_loop().call_later(_SLOW_SECONDS, self._report, message)
+        try:
+            return await work
+        finally:
+            timer.cancel()
+
     async def start(self, plan: Plan, reason: str, on_started: Callable[[Run], None]) -> str:
         starter = self._migrator.repeats if plan.migration.repeats else self._runs
         run = await starter.start(plan, reason)
@@ -95,7 +105,15 @@ class CommandSender:
         return f"{_DECISION_MESSAGES[decision]}: cause {cause_id}."
 
     async def roll_back_session(self, run_id: str, session_id: str, reason: str) -> str:
-        rollback = await self._runs.rollback(run_id, session_id=session_id, reason=reason)
+        try:
+            rollback = await self._say_if_slow(
+                self._runs.rollback(run_id, session_id=session_id, reason=reason),
+                f"Still rolling back {session_id}: the store is slow or locked.",
+            )
+        except StoreError as error:
+            raise MigratorError(
+                f"The rollback of {session_id} is not confirmed. {error}", hint=error.hint
+            ) from error
         self.send(self._record_post_rollback_activity(run_id))
         if rollback.stuck:
             raise MigratorError(

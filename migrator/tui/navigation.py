@@ -5,6 +5,7 @@ from pathlib import Path
 from migrator.core.errors import MigratorError
 from migrator.core.search.phrases import Phrase
 from migrator.tui.live_run import LiveRun
+from migrator.tui.polling import read_for_a_key
 from migrator.tui.screens.app_interface import ScreenHost
 from migrator.tui.screens.base import ConsoleScreen
 from migrator.tui.screens.diff import DiffScreen
@@ -34,7 +35,7 @@ class StackNavigator:
 
     async def open_run(self, run_id: str) -> bool:
         try:
-            header = await self._app.queries.run_header(run_id)
+            header = await read_for_a_key(self._app.queries.run_header(run_id))
         except MigratorError as error:
             self._app.report(error)
             return False

@@ -4,16 +4,28 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import TypeVar
 
 from migrator.api.queries import Queries
-from migrator.core.errors import MigratorError, StoreError
+from migrator.core.errors import MigratorError, StoreAwayError, StoreError
 
 Read = Callable[[], Awaitable[None]]
+T = TypeVar("T")
 
 _AFTER_ERROR_SECONDS = 1.0
 _SOON_SECONDS = 0.08
 _PAUSE_FACTOR = 4
 """A poll pauses at least this many times as long as its read took, to leave the CPU to a large run."""
+_KEY_WAIT_SECONDS = 8
+
+
+async def read_for_a_key(read: Awaitable[T]) -> T:
+    """Wait for a read that a key needs, but not for long, since no other key is handled meanwhile."""
+    try:
+        async with asyncio.timeout(_KEY_WAIT_SECONDS):
+            return await read
+    except TimeoutError:
+        raise StoreAwayError("The store did not answer in time.", hint="Try again.") from None
 
 
 class Poll:
@@ -29,8 +41,16 @@ class Poll:
         self.read_at: float | None = None
         """When a read last succeeded."""
         self._read = read
+        self._reading_since: float | None = None
         self._woken = asyncio.Event()
         self._wake_timer: asyncio.TimerHandle | None = None
+
+    @property
+    def waited(self) -> float:
+        """Return for how many seconds the read that is under way has had no answer, or 0 between reads."""
+        if self._reading_since is None:
+            return 0
+        return time.monotonic() - self._reading_since
 
     def wake(self) -> None:
         self._woken.set()
@@ -59,6 +79,7 @@ class Poll:
                     await self._woken.wait()
 
     async def _read_once(self, queries: Queries) -> None:
+        self._reading_since = time.monotonic()
         try:
             await self._read()
         except MigratorError as error:
@@ -68,6 +89,8 @@ class Poll:
         else:
             self.error = None
             self.read_at = time.time()
+        finally:
+            self._reading_since = None
 
     def _pause_after(self, read_seconds: float) -> float | None:
         """Return how many seconds to wait before the next read, or None to wait until woken."""

@@ -17,6 +17,7 @@ from migrator.tui.widgets.table import Table
 from migrator.views.sessions import SearchResult, SessionRow
 from migrator.views.sorting import SortOrder
 
+NO_SESSIONS = "No sessions yet."
 _PAINT_EVERY_SECONDS = 0.25
 _WAIT_FOR_ANSWER_SECONDS = 2
 _INDEXING_SECONDS = 0.2
@@ -30,6 +31,16 @@ async def keep_index_up_to_date(search: SessionSearch) -> None:
         await asyncio.sleep(_REST_SECONDS)
         if await search.update_index(_INDEXING_SECONDS):
             await asyncio.sleep(_REST_WHEN_INDEXED_SECONDS)
+
+
+def _describe_no_match(result: SearchResult, typed: str) -> str:
+    if not typed:
+        return NO_SESSIONS
+    if not result.is_whole:
+        return "Searching…"
+    if result.unreadable:
+        return "No session matches, of those that could be read."
+    return "No session matches."
 
 
 class SessionFinder:
@@ -88,7 +99,7 @@ class SessionFinder:
     def _show(self, result: SearchResult, asked: tuple[str, SortOrder]) -> None:
         earlier = self._table.selected_key
         is_new_text = not self._shows_the_typed_text
-        empty_text = "No session matches." if result.is_whole else "Searching…"
+        empty_text = _describe_no_match(result, asked[0])
         self._table.set_keys(result.ids, empty_text, keep_order=asked == self._shown and asked[1] != BY_ID)
         if is_new_text and self._table.selected_key != earlier:
             self._table.move_to(0)
@@ -110,12 +121,18 @@ class SessionFinder:
         return self._shows_the_typed_text and bool(self._table.keys or not is_searching)
 
     def titles(self) -> tuple[Content, Content | None]:
-        """Return the table's title, and a subtitle that says what the search has not covered."""
-        count = len(self._table.keys)
+        """Return the table's title, and a subtitle that says what the search has not covered.
+
+        The title has a count only once the store has given one for the typed text.
+        """
         result = self._result
-        if result is None or not self._shown or not self._shown[0]:
-            return joined("Live sessions", f"{count:,}"), None
-        title = joined("Live sessions", f"{count:,} found")
+        if not self._shows_the_typed_text:
+            return line("Live sessions"), line("searching…", MUTED)
+        if result is None:
+            return line("Live sessions"), None
+        if not self._asked[0]:
+            return joined("Live sessions", f"{len(result.ids):,}"), None
+        title = joined("Live sessions", f"{len(result.ids):,} found")
         if not result.is_whole:
             return title, line(f"searched {result.searched:,} of {result.total:,}…", MUTED)
         if result.unreadable:

@@ -8,10 +8,12 @@ from pathlib import Path
 from textual.content import Content
 
 from migrator.core.errors import MigratorError
-from migrator.core.runbook import Migration, Runbook
+from migrator.core.migration import Migration
+from migrator.core.runbook import Runbook
 from migrator.core.runs import Run
 from migrator.core.sessions import Activity
 from migrator.text import format_duration
+from migrator.tui.render.banners import BannerLevel, BannerMessage
 from migrator.tui.render.columns import ID_WIDTH, Column
 from migrator.tui.render.rows import BLANK, Row, fact, note, row, spread
 from migrator.tui.render.runs import change_label
@@ -53,7 +55,16 @@ def runbook_cells(file: RunbookFile) -> tuple[Content, Content]:
         return line(file.path.stem), change_label(loaded).stylize(MUTED)
     if isinstance(loaded, Runbook):
         return line(file.path.stem), line(f"{' or '.join(loaded.old_files)} → {loaded.new}", MUTED)
-    return line(file.path.stem, BAD), line("has a mistake", BAD)
+    return line(f"✗ {file.path.stem}", BAD), line("has a mistake", BAD)
+
+
+def runbook_banner(selected: RunbookFile | None) -> BannerMessage:
+    """Return what the home screen says while no run is open. `selected` is None if another list has the focus."""
+    if selected and isinstance(selected.loaded, MigratorError):
+        text = f"{selected.path.name} has a mistake."
+        return BannerMessage(BannerLevel.ATTENTION, text, {"open": "see it"})
+    actions = {"open": "see its plan"} if selected else {}
+    return BannerMessage(BannerLevel.INFO, "Pick a runbook. Nothing changes until you start it.", actions)
 
 
 def run_cells(run: Run) -> tuple[Content, ...]:
@@ -107,8 +118,8 @@ def target_rows(all_targets: Iterable[str], shown: TargetView, names: Mapping[st
     yield from (note(name) for name in all_targets if name != shown.name)
 
 
-def welcome_rows(*, configured: bool, store: str) -> Iterator[Row]:
-    """Yield the commands to start with, for a store that has no sessions or runs yet."""
+def welcome_rows(target: str, store: str, *, configured: bool) -> Iterator[Row]:
+    """Yield the commands to start with, for a target that has no sessions or runs yet."""
 
     def command(text: str, why: str) -> Row:
         return fact(line(text, f"bold {ACTIVE}"), line(why, MUTED), width=35)
@@ -121,4 +132,6 @@ def welcome_rows(*, configured: bool, store: str) -> Iterator[Row]:
         yield command("migrator init", "write migrator.toml and a runbook")
     yield command("migrator import FILE", "load recorded conversations")
     yield command("migrator adopt --instructions FILE", "or set the default, and add the hook")
-    yield from (BLANK, note(f"Sessions appear here as soon as {store} has any."))
+    if target != "default":
+        yield note(f"Add --target {target} to either.")
+    yield from (BLANK, note("Sessions appear here as soon as the store has any:"), note(store))

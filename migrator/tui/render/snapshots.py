@@ -1,6 +1,7 @@
 """Draws a snapshot: the result of validating it, and what its summary says."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from textual.content import Content
 
@@ -13,7 +14,6 @@ from migrator.tui.render.text import (
     MUTED,
     WARN,
     as_sentence,
-    clock_time,
     joined,
     line,
     progress_bar,
@@ -37,15 +37,17 @@ def snapshot_line(snapshot: Snapshot) -> Content:
     return joined(validity, grade, validation.exemption, line(snapshot.id, MUTED))
 
 
+def taken_at(snapshot: Snapshot) -> str:
+    return f"{datetime.fromtimestamp(snapshot.taken_at):%Y-%m-%d %H:%M:%S}"
+
+
 def snapshot_rows(view: SnapshotView) -> Iterator[Row]:
     """Yield everything about a snapshot except the messages of its exact copy."""
     snapshot = view.snapshot
     validation = snapshot.validation
     messages = plural(len(view.exact.transcript.history.messages), "message")
-    yield fact("Snapshot", snapshot_line(snapshot))
-    yield fact(
-        "Taken", joined(clock_time(snapshot.taken_at), snapshot.run_id, f"revision {snapshot.revision}")
-    )
+    yield fact("Status", snapshot_line(snapshot))
+    yield fact("Taken", joined(taken_at(snapshot), snapshot.run_id, f"revision {snapshot.revision}"))
     yield fact(
         "Exact copy", f"{messages} under {view.exact.pin.digest[:6]}; matches its hash, {snapshot.hash[:12]}"
     )

@@ -1,12 +1,16 @@
 """Draws a session's conversation."""
 
+import re
 from collections.abc import Iterator
 
+from textual.content import Content
+
 from migrator.core.messages import Message
+from migrator.core.search.phrases import Phrase
 from migrator.core.sessions import Transcript
 from migrator.text import plural
 from migrator.tui.render.rows import BLANK, Row, fact, heading, note
-from migrator.tui.render.text import ACTIVE, MUTED, line, prose
+from migrator.tui.render.text import ACTIVE, MUTED, WARN, line, prose
 
 _SPEAKERS = {
     "user": ("user", f"bold {ACTIVE}"),
@@ -32,9 +36,16 @@ def shows_turn(transcript: Transcript, number: int) -> bool:
 
 
 def conversation_rows(
-    transcript: Transcript, limit: int = _MOST_MESSAGES, *, numbered: bool = False
+    transcript: Transcript,
+    limit: int = _MOST_MESSAGES,
+    *,
+    numbered: bool = False,
+    marked: Phrase | None = None,
 ) -> Iterator[Row]:
-    """Yield the rows of the last `limit` messages. With `numbered`, each turn has a heading."""
+    """Yield the rows of the last `limit` messages.
+
+    With `numbered`, each turn has a heading. The phrase `marked` stands out wherever it is spelled as it was typed.
+    """
     messages = transcript.history.messages
     numbers = {turn.position: turn.number for turn in transcript.history.turns}
     if not messages:
@@ -49,15 +60,22 @@ def conversation_rows(
         if message.agent and message.agent != agent:
             agent = message.agent
             yield fact("from", line(agent, "$accent"), width=6)
-        yield from _message_rows(message)
+        yield from _message_rows(message, marked)
 
 
-def _message_rows(message: Message) -> Iterator[Row]:
+def _message_rows(message: Message, marked: Phrase | None) -> Iterator[Row]:
     speaker = line(*_SPEAKERS[message.role])
     text = message.text or message.refusal
     if message.role == "tool":
-        yield fact(speaker, prose(message.text, MUTED, _LONGEST_RESULT), width=6)
+        yield fact(speaker, _mark(prose(message.text, MUTED, _LONGEST_RESULT), marked), width=6)
     elif text or not message.calls:
-        yield fact(speaker, prose(text), width=6)
+        yield fact(speaker, _mark(prose(text), marked), width=6)
     for call in message.calls:
-        yield fact("calls", line(call, "$secondary"), width=6)
+        yield fact("calls", _mark(line(call, "$secondary"), marked), width=6)
+
+
+def _mark(text: Content, phrase: Phrase | None) -> Content:
+    if phrase:
+        for match in re.finditer(re.escape(phrase.folded), text.plain, re.IGNORECASE):
+            text = text.stylize(f"reverse {WARN}", *match.span())
+    return text

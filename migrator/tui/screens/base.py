@@ -1,6 +1,5 @@
 """Defines what every screen has: a title bar, a banner, a key bar, and polls whose failures are shown."""
 
-import time
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
@@ -10,12 +9,12 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Input
 
-from migrator.core.errors import MigratorError, StoreError
-from migrator.text import format_duration
+from migrator.core.errors import MigratorError
 from migrator.tui import keys
 from migrator.tui.polling import Poll, Read
+from migrator.tui.read_status import ReadStatus
 from migrator.tui.refusals import WHY_NOT
-from migrator.tui.render.banners import BannerLevel, BannerMessage
+from migrator.tui.render.banners import BannerMessage
 from migrator.tui.render.rows import Row
 from migrator.tui.render.text import ACTIVE, BAD, MUTED, WARN, badge, joined, line
 from migrator.tui.screens.app_interface import ScreenHost
@@ -25,9 +24,6 @@ from migrator.tui.widgets.filter_bar import FilterBar
 from migrator.tui.widgets.key_bar import KeyBar, KeyHint
 from migrator.tui.widgets.scroll_pane import ScrollPane
 from migrator.tui.widgets.text_grid import TextGrid
-
-_LIVE_SECONDS = 3
-_STALE_SECONDS = 10
 
 
 class ConsoleScreen(Screen[None], inherit_bindings=False):
@@ -88,6 +84,8 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
         return WHY_NOT.get(action, "That key does nothing on this screen.")
 
     def key_label(self, action: str) -> str:
+        if action == "quit" and not self.app.run_id:
+            return "quit"  # there is no run to detach from
         return keys.ACTIONS[action].label
 
     @property
@@ -131,30 +129,12 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
 
     @property
     def read_error(self) -> MigratorError | None:
-        """Return the error of a poll that is failing. An error from the store comes before any other."""
-        errors = [poll.error for poll in self.polls if poll.error]
-        store_errors = [error for error in errors if isinstance(error, StoreError)]
-        return next(iter(store_errors or errors), None)
+        return ReadStatus(self.polls).error
 
     @property
     def placeholder(self) -> str:
         """Return what to show in place of data that is missing: still loading, failed, or really empty."""
-        if self.read_error:
-            return "It could not be read. Trying again…"
-        if any(poll.read_at is None for poll in self.polls):
-            return "Loading…"
-        return "Nothing to show."
-
-    @property
-    def data_age(self) -> float | None:
-        """Return the age in seconds of the oldest data on screen that is meant to be live."""
-        cut_off = [poll for poll in self.polls if isinstance(poll.error, StoreError)]
-        if cut_off and not any(poll.read_at for poll in cut_off):
-            return None  # the store was never read, however fresh the list of files is
-        times = [poll.read_at for poll in self.polls if poll.interval and poll.read_at]
-        if not times:
-            return None
-        return time.time() - min(times)
+        return ReadStatus(self.polls).placeholder
 
     # Drawing
 
@@ -176,22 +156,14 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
         self._title_bar.show(self.title_rows())
         self._banner.show_message(message, self._key_hints(message.actions) if message else [])
         if self.typing:
-            labels = {"open": "keep", "back": "clear"}
+            labels = {"open": "done", "back": "clear"}
         else:
             labels = {action: self.key_label(action) for action in self.key_bar_actions}
         self._key_bar.show(self._key_hints(labels))
 
     def error_banner(self) -> BannerMessage | None:
-        """Return the message for a read that is failing. It is shown in place of `banner_message`."""
-        error = self.read_error
-        if error is None:
-            return None
-        if not isinstance(error, StoreError):
-            return BannerMessage(BannerLevel.ALARM, f"{error} {error.hint}")
-        text = "The store is unreachable; reconnecting."
-        if self.data_age is not None:
-            text += f" What you see is {format_duration(self.data_age)} old."
-        return BannerMessage(BannerLevel.ALARM, f"{text} {error}")
+        """Return the message for a read that fails or hangs. It is shown in place of `banner_message`."""
+        return ReadStatus(self.polls).banner()
 
     def target_label(self, target: str) -> Content:
         """Return the start of every title bar: the target, and whether it is production or read-only."""
@@ -208,18 +180,7 @@ class ConsoleScreen(Screen[None], inherit_bindings=False):
         return joined(*parts, by=" ")
 
     def freshness_label(self) -> Content:
-        """Return "live", or how old the data on screen is. It is empty until something has been read."""
-        age = self.data_age
-        if age is None:
-            return Content()
-        text = f"updated {format_duration(age)} ago"
-        if isinstance(self.read_error, StoreError):
-            return line(text, f"bold {BAD}")
-        if age > _STALE_SECONDS:
-            return line(text, WARN)
-        if age >= _LIVE_SECONDS:
-            return line(text, MUTED)
-        return line("live", MUTED)
+        return ReadStatus(self.polls).label()
 
     def _key_hints(self, labels: Mapping[str, str]) -> list[KeyHint]:
         return [

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from textual.content import Content
+
 from migrator.core.causes import RunCause
 from migrator.core.holds import Decision, Hold, HoldKind
 from migrator.core.plans import Plan
@@ -19,13 +21,14 @@ from migrator.tui.screens.confirm_dialog import ConfirmDialog
 from migrator.views.runs import RunView
 
 
+def _target_label(target: str, *, production: bool) -> Content:
+    return joined(target, badge("production", BAD) if production else None, by=" ")
+
+
 def confirm_start(commands: CommandSender, plan: Plan, on_started: Callable[[Run], None]) -> ConfirmDialog:
     runbook = plan.migration.runbook
-    target = line(runbook.target)
-    if plan.production:
-        target = joined(target, badge("production", BAD), by=" ")
     rows = [
-        fact("Target", target),
+        fact("Target", _target_label(runbook.target, production=plan.production)),
         fact("Change", runs.change_label(plan.migration)),
         fact("Cohort", plural(len(plan.cohort.members), "session")),
         fact("Estimate", plans.describe_estimate(plan)),
@@ -87,10 +90,18 @@ def confirm_cause_decision(commands: CommandSender, run: Run, cause: RunCause) -
 
 
 def confirm_session_rollback(commands: CommandSender, run: Run, session_id: str) -> ConfirmDialog:
+    rows = [
+        fact("Session", line(session_id, "bold")),
+        fact("Target", _target_label(run.target, production=run.migration.production)),
+        fact("Run", joined(run.id, runs.change_label(run.migration))),
+    ]
+    effect = (
+        f"It ends up on {run.migration.old_label}, and keeps every turn. What its tools have done stays done."
+    )
     return ConfirmDialog(
         "Roll back one session?",
-        [row(line(session_id, "bold"))],
-        {"roll back": f"It ends up on {run.migration.old_label}, with every turn. The others carry on."},
+        rows,
+        {"roll back": effect},
         lambda _, reason: commands.send(commands.roll_back_session(run.id, session_id, reason)),
     )
 

@@ -1,24 +1,24 @@
 """Shows the targets, runbooks, runs and live sessions."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from migrator.api.search import BY_ID, SessionSearch
-from migrator.core.errors import MigratorError, StoreMissingError
-from migrator.core.runbook import Migration
+from migrator.core.errors import MigratorError, StoreError, StoreMissingError
+from migrator.core.migration import Migration
 from migrator.core.runs import Run, RunStatus
 from migrator.tui import keys
 from migrator.tui.render import home_lists, transcripts
 from migrator.tui.render.banners import BannerLevel, BannerMessage
 from migrator.tui.render.home_lists import RunbookFile
-from migrator.tui.render.rows import Row, spread
-from migrator.tui.render.text import MUTED, joined, line
+from migrator.tui.render.rows import Row, note, spread
+from migrator.tui.render.text import BAD, MUTED, joined, line
 from migrator.tui.screens.base import ConsoleScreen
-from migrator.tui.session_finder import SessionFinder, keep_index_up_to_date
+from migrator.tui.session_finder import NO_SESSIONS, SessionFinder, keep_index_up_to_date
 from migrator.tui.widgets.scroll_pane import ScrollPane
 from migrator.tui.widgets.table import Table
 from migrator.tui.widgets.text_grid import TextGrid
@@ -55,7 +55,7 @@ class HomeScreen(ConsoleScreen):
         self._targets = TextGrid.framed("Targets")
         self._welcome = TextGrid.framed("Welcome")
         self._preview = ScrollPane("Conversation", id="preview")
-        self._runbook_files: list[RunbookFile] = []
+        self._runbook_files: list[RunbookFile] | None = None
         self._runs: list[Run] | None = None
         self._target: TargetView | None = None
         self._names: dict[str, str] = {}
@@ -85,7 +85,7 @@ class HomeScreen(ConsoleScreen):
     async def _read_keys(self) -> None:
         if not self._any_session:  # show a first page at once, since listing every session can be slow
             first_page = await self._search.first_ids(_FIRST_PAGE)
-            self.sessions.set_keys(first_page, "No sessions yet.")
+            self.sessions.set_keys(first_page, NO_SESSIONS)
             self._any_session = bool(first_page)
         await self._finder.read(self._search)
 
@@ -96,13 +96,23 @@ class HomeScreen(ConsoleScreen):
     async def _read_preview(self) -> None:
         session = self.sessions.selected
         if self.wide and session:
-            shown = await self.app.migrator.sessions(self.app.target).show(session.id)
-            self._preview.show(transcripts.conversation_rows(shown.transcript, _PREVIEWED_MESSAGES))
+            self._preview.show(await self._read_conversation(session.id))
             self._preview.set_titles(line(session.id))
             self._preview.scroll_end(animate=False)
         elif not self.sessions.keys:
             self._preview.show([])
             self._preview.set_titles("Conversation")
+
+    async def _read_conversation(self, session_id: str) -> Iterable[Row]:
+        """Return a session's latest messages, or else why they cannot be read, which concerns only its pane."""
+        try:
+            shown = await self.app.migrator.sessions(self.app.target).show(session_id)
+        except StoreError:
+            raise
+        except MigratorError as error:
+            return [note(str(error), BAD)]
+        phrase = self._finder.query.phrase
+        return transcripts.conversation_rows(shown.transcript, _PREVIEWED_MESSAGES, marked=phrase)
 
     async def _read_runs(self) -> None:
         is_first_read = self._runs is None
@@ -133,7 +143,7 @@ class HomeScreen(ConsoleScreen):
         """Work out names for the target's instructions, from the runbook files and the latest runs."""
         if not self._target:
             return
-        known = [file.loaded for file in self._runbook_files if isinstance(file.loaded, Migration)]
+        known = [file.loaded for file in self._runbook_files or () if isinstance(file.loaded, Migration)]
         known += [run.migration for run in (self._runs or [])[:20]]
         names = name_instructions(self._target.instructions, known)
         if names != self._names:
@@ -160,7 +170,7 @@ class HomeScreen(ConsoleScreen):
         """Return whether there is no session or run yet. A store that was read and then lost does not count."""
         if self._any_session is None:
             return isinstance(self.read_error, StoreMissingError)
-        return not self._any_session and not self._runs
+        return not self._any_session and self._runs == []
 
     @property
     def selected_id(self) -> str | None:
@@ -178,24 +188,32 @@ class HomeScreen(ConsoleScreen):
         yield spread(title, self.freshness_label())
 
     def error_banner(self) -> BannerMessage | None:
-        if self._is_empty:
+        if self._is_empty and isinstance(self.read_error, StoreMissingError):
             return None
         return super().error_banner()
 
     def banner_message(self) -> BannerMessage | None:
+        if self._is_empty and self.allows("target"):
+            text = f"Target {self.app.target} has no sessions yet."
+            return BannerMessage(BannerLevel.INFO, text, {"target": "next target"})
         if self._is_empty or self._runs is None:
             return None
         if run := self._open_run:
             return self._open_run_banner(run)
         if self.filter_bar.display:
-            return BannerMessage(BannerLevel.INFO, "Open a session to see its timeline, or to roll it back.")
+            return BannerMessage(BannerLevel.INFO, self._search_hint)
+        if self._runbook_files is None:
+            return None
         if not self._runbook_files:
             text = "To migrate these sessions, put a runbook in runbooks/. `migrator init` writes one."
             return BannerMessage(BannerLevel.INFO, text)
-        actions = {}
-        if self.focused is self.runbooks:
-            actions["open"] = "see its plan"
-        return BannerMessage(BannerLevel.INFO, "Pick a runbook. Nothing changes until you start it.", actions)
+        return home_lists.runbook_banner(self.runbooks.selected if self.focused is self.runbooks else None)
+
+    @property
+    def _search_hint(self) -> str:
+        if self.filter_bar.value.strip() and self.sessions.keys:
+            return "Open a session to see its timeline, or to roll it back."
+        return "Search for anything that was said or called, such as an order number."
 
     def _open_run_banner(self, run: Run) -> BannerMessage:
         level = BannerLevel.INFO if run.status is RunStatus.RUNNING else BannerLevel.ATTENTION
@@ -211,9 +229,17 @@ class HomeScreen(ConsoleScreen):
         self.set_class(self._is_empty, "-empty")
         if self._is_empty:
             configured = migrator.config.path is not None
-            self._welcome.show(home_lists.welcome_rows(configured=configured, store=migrator.store_name))
+            self._welcome.show(
+                home_lists.welcome_rows(self.app.target, migrator.store_name, configured=configured)
+            )
         if self._target:
             self._targets.show(home_lists.target_rows(migrator.config.targets, self._target, self._names))
+        else:
+            self._targets.show([note(self.placeholder)])
+        if self._runbook_files is None:
+            self.runbooks.set_keys([], "Loading…")
+        if self._runs is None:
+            self.runs.set_keys([], self.placeholder)
         if self._any_session is None:
             self.sessions.set_keys([], self.placeholder)
         self.sessions.set_titles(*self._finder.titles())

@@ -12,6 +12,7 @@ from migrator.core.sessions import Transcript
 from migrator.text import first_few, plural
 from migrator.tui import keys
 from migrator.tui.live_run import LiveRun
+from migrator.tui.polling import read_for_a_key
 from migrator.tui.render import moves, timelines, transcripts
 from migrator.tui.render.home_lists import instructions_label
 from migrator.tui.render.rows import Row, fact, note
@@ -47,7 +48,7 @@ class SessionScreen(RunAwareScreen[LiveRun | None]):
             id="timeline",
         )
         self._conversation = ScrollPane("Conversation", id="conversation")
-        self._facts.set_titles(line(session_id))
+        self._facts.set_titles(joined("Session", session_id))
         self._phrase = phrase
         self._session: SessionView | None = None
         self._changes: list[PinChange] = []
@@ -80,7 +81,8 @@ class SessionScreen(RunAwareScreen[LiveRun | None]):
         earlier = self._session
         self._session = session
         if earlier is None or session.transcript.revision != earlier.transcript.revision:
-            self._conversation.show(transcripts.conversation_rows(session.transcript, numbered=True))
+            said = transcripts.conversation_rows(session.transcript, numbered=True, marked=self._phrase)
+            self._conversation.show(said)
         if earlier is None and self._phrase:
             self._open_on_match(session.transcript, timeline, self._phrase)
 
@@ -151,6 +153,11 @@ class SessionScreen(RunAwareScreen[LiveRun | None]):
             return reason
         return super().why_not(action)
 
+    def key_label(self, action: str) -> str:
+        if action == "undo" and self.live_run is None:
+            return "roll back"
+        return super().key_label(action)
+
     async def action_undo(self) -> None:
         if run := self._run_to_roll_back:
             await self.app.push_screen(
@@ -160,7 +167,7 @@ class SessionScreen(RunAwareScreen[LiveRun | None]):
     async def action_restore(self) -> None:
         sessions = self.app.migrator.sessions(self.target)
         try:
-            snapshot = await sessions.snapshot_to_restore(self.selected_id or "")
+            snapshot = await read_for_a_key(sessions.snapshot_to_restore(self.selected_id or ""))
         except MigratorError as error:
             self.app.report(error)
         else:
@@ -175,7 +182,12 @@ def _pin_rows(session: SessionView, names: Mapping[str, str]) -> Iterator[Row]:
     if pin is None or instructions is None:
         yield fact("Pinned", "not yet", width=10)
         return
-    latest = f"its latest turn got {served[:6]}" if served else "no turn has got them yet"
+    if served == pin.digest:
+        latest = line("served on its latest turn", MUTED)
+    elif served:
+        latest = joined("last served", instructions_label(served, names), by=" ")
+    else:
+        latest = line("not yet served", MUTED)
     yield fact(
         "Pinned",
         joined(instructions_label(pin.digest, names), pin.run_id and f"by {pin.run_id}", latest),

@@ -1,24 +1,22 @@
 """Restores a session from its snapshot, from the session screen."""
 
-from datetime import datetime
-
 from migrator.api.sessions import Sessions
 from migrator.core.snapshots import Snapshot
 from migrator.tui.commands import CommandSender
 from migrator.tui.render.rows import fact
+from migrator.tui.render.snapshots import taken_at
 from migrator.tui.render.text import joined, line
 from migrator.tui.screens.confirm_dialog import ConfirmDialog
 
 
 def confirm_restore(commands: CommandSender, sessions: Sessions, snapshot: Snapshot) -> ConfirmDialog:
-    taken = datetime.fromtimestamp(snapshot.taken_at).strftime("%Y-%m-%d %H:%M:%S")
     return ConfirmDialog(
         "Restore from the snapshot?",
         [
             fact("Session", line(snapshot.session_id, "bold")),
-            fact("Snapshot", joined(taken, snapshot.run_id)),
+            fact("Snapshot", joined(taken_at(snapshot), snapshot.run_id and f"taken by {snapshot.run_id}")),
         ],
-        {"restore": "It makes a new session, as this one was then. This one keeps every turn."},
+        {"restore": "Make a new session from the snapshot. This session does not change."},
         lambda _, reason: commands.send(_restore(sessions, snapshot, reason)),
     )
 

@@ -55,7 +55,7 @@ class SnapshotScreen(RunAwareScreen[LiveRun | None]):
         elif snapshot_id != self._shown_id:
             view = await sessions.snapshot(session_id, snapshot_id)
             self._summary_rows = list(snapshots.snapshot_rows(view))
-            self._copy_rows = list(transcripts.conversation_rows(view.exact.transcript))
+            self._copy_rows = list(transcripts.conversation_rows(view.exact.transcript, numbered=True))
             self._shown_id = snapshot_id
 
     def draw(self) -> None:
