@@ -5,6 +5,7 @@ from pathlib import Path
 
 from migrator.config.instructions_loader import InstructionsLoader
 from migrator.config.load_settings import ConfigFile
+from migrator.core.errors import InputError
 from migrator.core.instructions import PartialInstructions
 from migrator.prompt_sources.client import PromptSources
 from migrator.text import printable
@@ -18,4 +19,12 @@ def load_argument(config: ConfigFile, name: Path) -> PartialInstructions:
     for origin in instructions.origins:
         if origin.config_warning:
             log.warning("warning: %s", printable(origin.config_warning))
+    return instructions
+
+
+def load_with_prompt(config: ConfigFile, path: Path) -> PartialInstructions:
+    """Loads instructions as `load_argument` does. Raises InputError if they have no prompt."""
+    instructions = load_argument(config, path)
+    if instructions.prompt is None:
+        raise InputError.at(path, None, "these instructions need a `prompt` or `prompt_file`")
     return instructions

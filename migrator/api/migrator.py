@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from migrator.api.checks import CheckOptions, FileChecks, OnProgress
     from migrator.api.doctor import Diagnosis
     from migrator.api.exports import Exports
+    from migrator.api.imports import Imports
     from migrator.api.queries import Queries
     from migrator.api.recordings import Recordings
     from migrator.api.repeats import Repeats
@@ -109,6 +110,12 @@ class Migrator:
         from migrator.api.sessions import Sessions
 
         return Sessions(self.resources, target or "default")
+
+    def imports(self, target: str | None = None) -> "Imports":
+        """Returns the operations that add sessions to `target`, or else to the target `default`."""
+        from migrator.api.imports import Imports
+
+        return Imports(self.resources, target or "default")
 
     def shadow(self, target: str | None = None) -> "Shadow":
         """Returns what shadow mode has observed of `target`, or else of the target `default`."""

@@ -1,19 +1,17 @@
-"""Imports, lists and shows the sessions of one target, and takes and restores their snapshots."""
+"""Lists, shows and adopts the sessions of one target, and takes and restores their snapshots."""
 
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 
-from migrator.api.instructions import load_argument
+from migrator.api.instructions import load_with_prompt
 from migrator.api.resources import Resources
 from migrator.api.search import SessionSearch, search_without_store
 from migrator.api.session_rows import NO_STATE, session_row, session_rows
-from migrator.config.load_settings import ConfigFile
 from migrator.core.attributes import Conditions, first_unmet
 from migrator.core.check_policy import SnapshotPolicy
 from migrator.core.errors import ConflictError, InputError, StoreMissingError, UnreadableError
-from migrator.core.instructions import Instructions, PartialInstructions, read_only_tools
+from migrator.core.instructions import Instructions, read_only_tools
 from migrator.core.search.query import SessionQuery
 from migrator.core.sessions import (
     ExternalSource,
@@ -22,17 +20,8 @@ from migrator.core.sessions import (
     check_session_id,
 )
 from migrator.core.snapshots import ExactCopy, MigrationContext, Snapshot, SnapshotPurpose, Validation
-from migrator.core.staging import CopyResult
-from migrator.exports.bundle_contents import read_contents
-from migrator.exports.bundle_read import Bundle
-from migrator.formats.traces.read_traces import TraceReader
-from migrator.formats.traces.tables.columns import TableOptions
-from migrator.rollout.first_default import default_instructions
 from migrator.rollout.plan.filter_mistakes import require_known_attributes
 from migrator.sessions import adopt as adopting
-from migrator.sessions import import_traces as importing
-from migrator.sessions.copy_sessions import Copier
-from migrator.sessions.import_bundle import BundleImporter
 from migrator.sessions.restore import restore
 from migrator.sessions.timeline import build_timeline, read_timeline
 from migrator.snapshots.capture import SnapshotRequest, capture
@@ -43,7 +32,6 @@ from migrator.store.batches import chunked
 from migrator.views.instruction_names import name_instructions
 from migrator.views.sessions import (
     AdoptResult,
-    ImportResult,
     RestoreResult,
     SessionRow,
     SessionView,
@@ -62,88 +50,13 @@ class Sessions:
         self._settings = resources.config.target(target)
         self._resources = resources
 
-    async def import_traces(
-        self,
-        paths: Sequence[Path],
-        instructions: Path | None = None,
-        *,
-        trace_format: str | None = None,
-        tables: TableOptions | None = None,
-        skip_invalid: bool = False,
-        on_writing: Callable[[], None] = lambda: None,
-    ) -> ImportResult:
-        """Loads trace files into the built-in source, and pins each session to its own prompt.
-
-        `instructions` is used for traces that contain no prompt. A prompt that was filled from their template, or
-        from the default's, is pinned as that template. An error before `on_writing` is called has changed nothing.
-        """
-        if self._settings.source != "builtin":
-            problem = f"Target `{self.target}` reads its sessions from {self._settings.source}, so none can be imported."
-            raise InputError(problem, hint="Import into another --target, or use `migrator adopt` here.")
-        fallback = _load_with_prompt(self._resources.config, instructions) if instructions else None
-        reader = TraceReader(trace_format, skip_invalid, tables or TableOptions())
-        default = None
-        with suppress(StoreMissingError):
-            default = await self._resources.read(default_instructions, self.target)
-        with importing.stage_traces(reader.traces(paths, fallback, default)) as traces:
-            store = await self._resources.store(create=True)
-            importer = importing.Importer(store, self.target, reader, fallback, self._resources.actor())
-            return await importer.load(traces, on_writing)
-
-    async def import_bundle(self, folder: Path, *, target_is_named: bool) -> ImportResult:
-        """Stores a bundle's sessions in this target, on the instructions that they had: all of them, or none."""
-        self._require_staging()
-        contents = read_contents(Bundle(folder))
-        for session in contents.sessions:
-            if not session.instructions.prompt:
-                problem = f"it has no prompt for session {session.transcript.session_id}"
-                raise InputError.at(
-                    folder, None, problem, hint="Run `migrator adopt` there, and export it again."
-                )
-        importer = BundleImporter(contents, self.target, self._resources.actor(), is_named=target_is_named)
-        store = await self._resources.store(create=True)
-        return await store.write(importer.write)
-
-    def _require_staging(self) -> None:
-        """Raises InputError unless this target may be given copies of sessions."""
-        if self._settings.production:
-            problem = f"Target `{self.target}` is in production, so nothing is copied into it."
-            raise InputError(problem, hint="Name a staging target with --target.")
-        if self._settings.source != "builtin":
-            problem = f"Target `{self.target}` reads its sessions from {self._settings.source}, so it takes no copies."
-            raise InputError(problem, hint="Copy into a target that has no `source`.")
-
-    async def copy_from(
-        self,
-        origin: str,
-        sample: int,
-        where: Conditions | None = None,
-        *,
-        unredacted: bool = False,
-        reason: str = "",
-    ) -> CopyResult:
-        """Copies sessions of the target `origin` into this one, until `sample` of those that `where` admits are here."""
-        self._require_staging()
-        if origin == self.target:
-            raise InputError(f"Target `{origin}` cannot be copied into itself.")
-        rows = await Sessions(self._resources, origin).list_all(where)
-        if not rows:
-            which = " with those attributes" if where else ""
-            raise InputError(f"Target `{origin}` has no session{which} to copy.")
-        context = await self._resources.context(origin)
-        patterns = None if unredacted else self._resources.config.config.redact
-        copier = Copier(
-            context.store, context.source, origin, self.target, patterns, self._resources.actor(reason)
-        )
-        return await copier.copy(rows, sample)
-
     async def adopt(self, instructions: Path | Instructions) -> AdoptResult:
         """Sets the first default, or corrects one that no run has used, and pins the sessions that have no pin.
 
         Turns that the hook has not seen so far no longer count as unhooked.
         """
         config = self._resources.config
-        given = _load_with_prompt(config, instructions) if isinstance(instructions, Path) else instructions
+        given = load_with_prompt(config, instructions) if isinstance(instructions, Path) else instructions
         began = time.monotonic()
         external = self._resources.external_source(self.target)
         # An external source is read first, so that one which cannot be read leaves no new store behind.
@@ -362,10 +275,3 @@ def _checked_id(session_id: str) -> str:
         return check_session_id(session_id)
     except ValueError as error:
         raise InputError(f"That cannot be a session: {error}.") from None
-
-
-def _load_with_prompt(config: ConfigFile, path: Path) -> PartialInstructions:
-    instructions = load_argument(config, path)
-    if instructions.prompt is None:
-        raise InputError.at(path, None, "these instructions need a `prompt` or `prompt_file`")
-    return instructions

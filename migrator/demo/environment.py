@@ -98,7 +98,7 @@ async def demo_environment(*, traffic: bool = True) -> AsyncIterator[DemoEnviron
         store = f"sqlite:///{folder / '.migrator' / 'store.db'}"
         migrator = await stack.enter_async_context(Migrator(folder / "migrator.toml", store=store))
         stack.callback(end_detached, migrator.resources)
-        await migrator.sessions().import_traces([folder / "conversations.jsonl"])
+        await migrator.imports().import_traces([folder / "conversations.jsonl"])
 
         pins = await stack.enter_async_context(connect(store, timeout=_HOOK_TIMEOUT, spool=folder / "spool"))
         agent = Agent(migrator.models.live("agent"), shop)

@@ -46,16 +46,16 @@ async def copy(
     if invocation.target is None:
         raise InputError("Name the target to copy into.", hint="Add --target NAME.")
     invocation.error_note = "Any session that was copied is whole. Running it again copies the rest."
-    sessions = invocation.sessions
-    result = await sessions.copy_from(
+    imports = invocation.migrator.imports(invocation.target)
+    result = await imports.copy_from(
         origin, sample, parse_conditions(where), unredacted=unredacted, reason=reason
     )
-    document = {"from": origin, "target": sessions.target, "redacted": not unredacted, **asdict(result)}
+    document = {"from": origin, "target": imports.target, "redacted": not unredacted, **asdict(result)}
     form = "unredacted" if unredacted else "redacted"
     headline = (
-        f"Copied {plural(len(result.copied), 'session')} from `{origin}` to `{sessions.target}`, {form}."
+        f"Copied {plural(len(result.copied), 'session')} from `{origin}` to `{imports.target}`, {form}."
     )
-    invocation.emit(document, [headline, *_details(result, sessions.target)])
+    invocation.emit(document, [headline, *_details(result, imports.target)])
     return ExitCode.OK if result.copied or result.already_copied else ExitCode.NEEDS_PERSON
 
 

@@ -55,14 +55,15 @@ async def import_(
             "Some sessions may have been imported, each of them whole. Run it again to finish."
         )
 
+    imports = invocation.migrator.imports(invocation.target)
     if any(map(is_bundle, files)):
         if len(files) > 1 or instructions or trace_format or skip_invalid or tables != TableOptions():
             raise InputError(
                 "A bundle is imported alone and whole, so it takes no other file and no option for traces."
             )
-        imported = await invocation.sessions.import_bundle(files[0], target_is_named=bool(invocation.target))
+        imported = await imports.import_bundle(files[0], target_is_named=bool(invocation.target))
     else:
-        imported = await invocation.sessions.import_traces(
+        imported = await imports.import_traces(
             files,
             instructions,
             trace_format=trace_format,
