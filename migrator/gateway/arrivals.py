@@ -58,9 +58,8 @@ def arrive(
     pin = session_pin
     if turn:
         pin = turn.pin
-    elif (
-        unopened_pin and call.brings_results
-    ):  # the app has run a tool before the reply that calls it has ended
+    elif unopened_pin and call.brings_results:
+        # The app has run a tool before the reply that calls it has ended.
         pin = unopened_pin
     return Arrival(
         at=now,
@@ -79,6 +78,7 @@ def arrive(
 def _turn_under_way(
     state: GatewayState, call: SessionCall, placement: Placement, now: float
 ) -> GatewayTurn | None:
+    """Returns the turn whose pin the call must keep, or None if it is to get its session's."""
     turn = placement.turn
     if placement.kind == "side_call":  # such as an agent that is called as a tool
         turn = next(reversed(state.open_turns), None)
@@ -134,9 +134,8 @@ class Arrivals:
             return {}
         self._known.refresh(tx)
         pins = {}
-        for call, begun in zip(
-            calls, self._client.read_pins(tx, [call.record for call in calls]), strict=True
-        ):
+        as_new_sessions = self._client.read_pins(tx, [call.record for call in calls])
+        for call, begun in zip(calls, as_new_sessions, strict=True):
             # A conversation that is under way keeps the prompt that it has had. Only a run may move it.
             if call.has_earlier_turns and (had := self._known.latest_default_with(call.prompt)):
                 pins[call.id] = Pin(had.digest, had.run_id)

@@ -57,6 +57,7 @@ class SessionCall:
 
     @property
     def only_new_items(self) -> bool:
+        """Whether the upstream keeps the history, so that `history` is only what is new."""
         return bool(self.previous_response or self.conversation)
 
     @cached_property
@@ -65,6 +66,7 @@ class SessionCall:
 
     @cached_property
     def tail(self) -> list[Message]:
+        """Returns the messages of its history that follow the last reply."""
         return after_last_reply(self.history)
 
     @property
@@ -73,7 +75,7 @@ class SessionCall:
 
     @property
     def has_earlier_turns(self) -> bool:
-        """Whether it shows that its session has had a turn before."""
+        """Whether its history shows an earlier turn of its session."""
         return bool(self.previous_response) or any(turn.opening and turn.rest for turn in self.turns[:-1])
 
     @cached_property
@@ -111,6 +113,7 @@ def place(state: GatewayState, call: SessionCall) -> Placement:
 
 
 def _place_in(state: GatewayState, turn: GatewayTurn, call: SessionCall) -> Placement | None:
+    """Returns what the call is to one turn, or None if it has nothing to do with that turn."""
     if _displaces(state, turn, call):
         return Placement("begins", turn)
     if turn.hands_off and turn.stage == "waiting" and not call.brings_results and call.caller.kind != "main":
@@ -132,7 +135,10 @@ def _place_in(state: GatewayState, turn: GatewayTurn, call: SessionCall) -> Plac
 
 
 def _displaces(state: GatewayState, turn: GatewayTurn, call: SessionCall) -> bool:
-    """Whether the call shows that a doubtful turn was a side call: it is heavier, and lacks that turn's reply."""
+    """Whether the call shows that a doubtful turn was a side call.
+
+    It does if it looks more like the main agent's (see `Caller.weight`), and its history lacks that turn's reply.
+    """
     if not (turn.is_doubtful and turn.is_open) or call.caller.is_like(turn.caller):
         return False
     if not turn.caller.is_like(turn.first_caller):  # only its last reply is in doubt

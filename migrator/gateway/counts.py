@@ -19,7 +19,7 @@ class RequestCounts:
         self._unsaved[outcome.value] += 1
 
     async def save(self) -> None:
-        """Raises StoreError if the store does not take them. They are then kept for the next time."""
+        """Adds the new counts to the store's. If that raises StoreError, they are kept for the next time."""
         if not self._unsaved:
             return
         counts = self._unsaved.copy()

@@ -91,7 +91,10 @@ def find_anchor(state: GatewayState, turns: Sequence[ShownTurn]) -> Anchor | Non
 
 
 def _showing(mark: TurnMark, turns: Sequence[ShownTurn]) -> list[int]:
-    """Returns the places of the turns that are like the mark. A tool call alone is no sign, since many are the same."""
+    """Returns the indexes of the turns that match the mark.
+
+    A match on a reply that calls a tool is not enough, since many turns make the same call.
+    """
     alike = (index for index, turn in enumerate(turns) if _likeness(mark, turn.mark))
     return [index for index in alike if mark.user == turns[index].mark.user or turns[index].ends_in_words]
 

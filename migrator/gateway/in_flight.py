@@ -1,6 +1,6 @@
 """Keeps the list of a session's requests that await the model. Any of them keeps the session busy.
 
-It is apart from the session's state, since a request is listed before the upstream has accepted its key.
+The list is stored apart from the session's state, since a request is listed before the upstream has accepted its key.
 """
 
 import json

@@ -15,7 +15,7 @@ class PromptOwner:
     """The agent that has some prompt."""
 
     name: str | None
-    """None for the main agent."""
+    """The agent's name, or None for the main agent."""
     instructions: Instructions
     """The instructions, of all the agents, in which the prompt was found."""
 

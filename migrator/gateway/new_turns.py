@@ -43,7 +43,10 @@ def hash_response_id(response_id: str) -> str:
 def read_new_turn(
     state: GatewayState, call: SessionCall, stored: GatewayRow | None, *, is_sure: bool
 ) -> NewTurn:
-    """`stored` is what the store has of the session, unless it is down."""
+    """Returns the turn that a call begins, with any earlier turns in its history that the gateway has missed.
+
+    `stored` is what the store has of the session, or None if the store is down.
+    """
     turns = call.turns
     anchor = None if call.only_new_items else call.anchor_in(state)
     if anchor and anchor.index == len(turns) - 1:
@@ -183,7 +186,10 @@ def _found(
     messages: list[Message],
     served: Pin | None,
 ) -> FoundTurn:
-    """`served` is its pin, if it went through a replica that has not recorded it."""
+    """Builds a turn that is known only from a call's history.
+
+    It counts as unhooked unless `served` is given, which is the pin that it got from a replica that has not recorded it.
+    """
     notes = merge_notes(record, call.notes)
     # It is replayed with the slots of the turn that showed it. Nothing else is known of its requests.
     report = notes.report.model_copy(update={"agents": []})

@@ -25,7 +25,7 @@ _MOST_KEYS = 1000
 _OPENING_DELAY = 0.05
 """How long after a reply begins its turn is opened, so that the write does not hold up the first chunk."""
 _OPENING_DELAY_IF_BUSY = 4.0
-"""The same for a session that is marked as busy already. A shorter reply then opens and ends its turn in one write."""
+"""That delay for a session that is already marked as busy. A shorter reply opens and ends its turn in one write."""
 _HANDOFF = re.compile("transfer_?to|hand_?(off|over)", re.IGNORECASE)
 """How frameworks name the tools that hand a conversation to another agent."""
 

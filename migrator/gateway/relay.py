@@ -37,10 +37,10 @@ class HttpRequest:
 
 
 class ReplyWatcher:
-    """Is told of a reply before the client is. This one changes nothing."""
+    """Sees each part of a reply before the client does, and may change it. This base class changes nothing."""
 
     is_broken = False
-    """Whether the reply that has ended is not whole, though HTTP says that it is."""
+    """Whether the reply stopped early, though its HTTP body ended cleanly."""
 
     async def begin(self, status: int, headers: Headers) -> Headers:
         """Returns the headers to send to the client."""
@@ -51,14 +51,14 @@ class ReplyWatcher:
         return chunk
 
     async def close(self, *, client_left: bool = False) -> None:
-        """Is called last, even if no reply came, or the upstream or the client went away in the middle of one."""
+        """Ends the watch. It is always called, even if no reply came, or either side left in the middle of one."""
 
 
 class Relay:
-    """An ASGI app that passes each request to one upstream. Create it on the event loop that is to run it."""
+    """Reads requests from an ASGI server, and passes them to one upstream. Create it on the loop that is to run it."""
 
     def __init__(self, upstream: Upstream, *, max_body: int = 32_000_000, timeout: float = 600) -> None:
-        """`timeout` is how many seconds the upstream may be silent for."""
+        """Opens the pool of connections. `timeout` is how many seconds the upstream may be silent for."""
         self._upstream = upstream
         self._max_body = max_body
         self._timeout = timeout
@@ -72,10 +72,6 @@ class Relay:
 
     async def close(self) -> None:
         await self._session.close()
-
-    async def __call__(self, scope: AsgiMessage, receive: Receive, send: Send) -> None:
-        if request := await self.read(scope, receive, send):
-            await self.forward(request, ReplyWatcher(), receive, send)
 
     async def read(self, scope: AsgiMessage, receive: Receive, send: Send) -> HttpRequest | None:
         """Reads a whole request. Returns None if it has been refused, or the client has left."""
@@ -106,7 +102,7 @@ class Relay:
         If the reply breaks off, the response is left unfinished, so that the server aborts the connection.
         """
         relaying = asyncio.create_task(self._relay(request, watcher, send))
-        # Sending to a client that has left does not fail, so only this can tell.
+        # Sending to a client that has left does not fail. Only `receive` reports the disconnection.
         leaving = asyncio.ensure_future(receive())
         leaving.add_done_callback(lambda _: relaying.cancel())
         try:

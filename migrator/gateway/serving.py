@@ -44,9 +44,9 @@ class PreparedRequest:
     http: HttpRequest
     outcome: RequestOutcome
     rewritten: wire.RewrittenRequest | None = None
-    """None if the reply is only relayed."""
+    """The parsed request, by which its reply is followed. It is None if the reply is only relayed."""
     call: SessionCall | None = None
-    """None if it is no part of a turn."""
+    """The request as a part of its session. It is None if the request is no part of a turn."""
     handoffs: frozenset[str] = frozenset()
     """The tools that the pin marks as handoffs."""
 
@@ -69,7 +69,10 @@ class RequestServer:
         self._ask_usage = ask_usage and not shadow
 
     async def serve(self, http: HttpRequest, api: Api) -> PreparedRequest:
-        """Raises UnreadableRequestError. If anything is raised, the session is left as it was."""
+        """Returns the request as it is to go to the upstream, with its session's pin applied if it has one.
+
+        Raises UnreadableRequestError. If anything is raised, the session is left as it was.
+        """
         request = wire.read_request(api, http.body)
         session_id = read_session_id(http.headers, request.session_id)
         if session_id is None:
@@ -182,9 +185,8 @@ class RequestServer:
         elif call.caller.kind == "unknown":
             outcome = self._outcome_of_unknown_prompt()
         tools = pinned.tools_of_all_agents if pinned else []
-        return PreparedRequest(
-            http, outcome, rewritten, call, frozenset(map(tool_name, filter(is_handoff, tools)))
-        )
+        handoffs = frozenset(tool_name(tool) for tool in tools if is_handoff(tool))
+        return PreparedRequest(http, outcome, rewritten, call, handoffs)
 
     def _open_turn(
         self, call: SessionCall, arrival: Arrival, pinned: Instructions | None, known: _KnownPrompt | None

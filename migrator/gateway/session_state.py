@@ -25,7 +25,7 @@ class Caller(BaseModel):
     has_tools: bool
     was_handed_to: bool = False
     weight: list[int]
-    """Of two requests with the same history, the heavier is the main agent's, and the other a side call."""
+    """How much it looks like the main agent. Of two requests with one history, the lower is taken for a side call."""
 
     def is_like(self, other: "Caller") -> bool:
         """Whether both are taken for one agent."""
@@ -102,7 +102,7 @@ class GatewayState(BaseModel):
     found: list[FoundTurn] = []
     """The turns that are yet to be looked for in the store."""
     recorded: int = 0
-    """How many turns the transcript has, by this state's own account."""
+    """How many of the transcript's turns this state knows of. Any more were imported, or delivered from a spool."""
     ended_ids: list[str] = []
     response_ids: list[str] = []
     """Hashes of the ids of the latest replies, where the upstream keeps the history."""

@@ -47,7 +47,7 @@ class CallFailure:
 
 @dataclass
 class SessionTurns:
-    """One session at one moment. Its methods change `state`, and add to `ended`."""
+    """Applies requests and replies to one session. Its methods change `state`, and add finished turns to `ended`."""
 
     state: GatewayState
     now: float
@@ -60,16 +60,18 @@ class SessionTurns:
     ended: list[tuple[GatewayTurn, EndedTurn]] = field(default_factory=list)
 
     def accept(self, call: SessionCall) -> None:
-        """Takes in a call whose reply has begun."""
+        """Opens or continues the turn of a call whose reply has begun."""
         placement = place(self.state, call)
         if not self._may_leave_nothing(call, placement):
             self._take_in(call, placement)
 
     def renew(self, call: SessionCall) -> None:
+        """Extends the lease of the turn that awaits the call's reply."""
         if turn := self._turn_awaiting(call):
             turn.until = self.now + REQUEST_LEASE
 
     def fail(self, call: SessionCall, failure: CallFailure) -> None:
+        """Marks the call's turn as failed, and ends it unless a retry may follow."""
         if not self._turn_awaiting(call):
             self.accept(call)
         if turn := self._turn_awaiting(call):
@@ -79,7 +81,7 @@ class SessionTurns:
                 self._end(turn)
 
     def answer(self, call: SessionCall, reply: FollowedReply, *, hands_off: bool) -> None:
-        """Takes in a reply that the client is about to get whole."""
+        """Adds a whole reply to the call's turn, and ends the turn if nothing more is expected."""
         messages = list(reply.messages)
         if not self._turn_awaiting(call):
             placement = place(self.state, call)
@@ -120,7 +122,10 @@ class SessionTurns:
     # Taking in a call
 
     def _may_leave_nothing(self, call: SessionCall, placement: Placement) -> bool:
-        """Whether the call is taken in only if it gets a whole reply."""
+        """Whether the call is recorded only if it gets a whole reply.
+
+        That is so for a retry of a turn that has ended, and for what may be a side call.
+        """
         if placement.kind == "retries" and placement.turn:
             return not placement.turn.is_open
         return is_doubtful(self.state, call)
@@ -133,6 +138,7 @@ class SessionTurns:
         return self.state.mark_of(turn).reply
 
     def _take_in(self, call: SessionCall, placement: Placement) -> None:
+        """Begins or continues the turn that a call belongs to, which then awaits the model."""
         if placement.kind == "side_call" or self._is_overtaken(call, placement):
             return
         doubtful = is_doubtful(self.state, call)
@@ -156,7 +162,7 @@ class SessionTurns:
         self._go_on(turn, "asking", REQUEST_LEASE)
 
     def _is_overtaken(self, call: SessionCall, placement: Placement) -> bool:
-        """Whether a later request, with all that this one has, was taken in first."""
+        """Whether a later request, whose history includes this one's, has been recorded first."""
         if placement.kind != "begins" and placement.turn:
             turn = placement.turn
             outweighs = call.caller.weight > turn.caller.weight and not call.caller.is_like(turn.caller)
@@ -249,7 +255,7 @@ class SessionTurns:
         return resumed
 
     def _add_from_history(self, turn: GatewayTurn, messages: Sequence[Message], call: SessionCall) -> None:
-        """Adds messages that a request brought. A reply that the gateway never asked for went round it."""
+        """Adds messages from a request's history. If one is a reply that bypassed the gateway, the turn is unhooked."""
         asked_for = int(turn.stage in ("asking", "failed", "unread") or call.unopened_pin is not None)
         if count_replies(messages) > asked_for and self.is_sure:
             turn.notes = with_missed_request(turn.record, turn.notes)
@@ -265,12 +271,14 @@ class SessionTurns:
         return next((turn for turn in awaiting if turn.call_id == call.id), None)
 
     def _go_on(self, turn: GatewayTurn, stage: Stage, lease: float) -> None:
+        """Puts a turn at a stage, where it may wait for `lease` seconds."""
         turn.stage = stage
         turn.active_at = self.now
         turn.until = self.now + lease
         self.state.changed_at = self.now
 
     def _end(self, turn: GatewayTurn) -> None:
+        """Adds a turn to `ended`, and removes its content from the state."""
         state = self.state
         ended = EndedTurn(
             as_served(turn.record, turn.notes) if turn.notes else turn.record,

@@ -42,7 +42,7 @@ class GatewaySessions:
         self._in_flight: dict[str, tuple[SessionCall, float]] = {}
         """The calls that await the model, each with when its lease is next renewed."""
         self._accepted: set[str] = set()
-        """The ids of those whose reply has begun."""
+        """The ids of the calls whose reply has begun."""
         self._sure_from = 0.0
         self._log_once = OnceLogger()
         arrivals = Arrivals(runner.client, self.known, self._states.get_unsaved)
@@ -72,7 +72,7 @@ class GatewaySessions:
             return await self.look(call)
 
     def keep_busy(self, call: SessionCall) -> None:
-        """Renews the call's lease from now on."""
+        """Has `keep_up` renew the call's lease, until `finish` or `release`."""
         # In a new session, the turn of a guardrail may begin meanwhile, and must not end before this one's does.
         is_unseen = not call.is_marked_busy and call.id not in self._accepted
         pause = _QUICK_RENEWAL_SECONDS if is_unseen else _RENEWAL_SECONDS
@@ -222,18 +222,15 @@ class GatewaySessions:
         existing = list(table.many(target, [call.session_id for call, _ in calls]))
         table.lock(target, existing)
         rows = table.many(target, existing)
-        set_in_flight(
-            tx,
-            target,
-            rows,
-            [(call, call.pin, goes_on) for call, goes_on in calls if call.session_id in rows],
-        )
+        with_rows = [(call, call.pin, goes_on) for call, goes_on in calls if call.session_id in rows]
+        set_in_flight(tx, target, rows, with_rows)
         return [None] * len(calls)
 
     # Without the store
 
     @property
     def _is_sure(self) -> bool:
+        """Whether the last outage is so long ago that the other replicas should have delivered their spools."""
         return time.monotonic() >= self._sure_from
 
     def _note_outage(self) -> None:
@@ -259,4 +256,4 @@ class GatewaySessions:
 
 
 def _change_nothing(turns: SessionTurns) -> None:
-    """Serves to save a state that is merged into the store's."""
+    """Makes no change. Saving with it only merges this replica's unsaved state into the store's."""

@@ -13,7 +13,7 @@ class SilenceLimit:
         self._body = body
         self._seconds = seconds
         self._waiting_since: float | None = None
-        """None between reads, since a slow client is no silence of the upstream's."""
+        """When the current read began. It is None between reads, so that waiting for a slow client does not count."""
         self._check_in(seconds)
 
     async def read(self) -> bytes:

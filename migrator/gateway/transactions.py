@@ -87,7 +87,10 @@ def _apply(change: SessionChange, session: SessionTurns, stored: GatewayRow) -> 
 
 
 def merge_states(stored: GatewayState, unsaved: GatewayState) -> GatewayState:
-    """Returns the state to go on with after an outage. What the other one knew, the next history will show."""
+    """Merges a replica's own state with the store's after an outage.
+
+    The newer one is kept, with the other's open turns. Anything else is recovered from the next request's history.
+    """
     # Another replica may have given up on a turn that this one went on with, and stored only its beginning.
     given_up = any(
         turn.stage != "answered" and turn.record.id in unsaved.ended_ids
@@ -103,6 +106,7 @@ def merge_states(stored: GatewayState, unsaved: GatewayState) -> GatewayState:
 
 
 def _due_at(session: SessionTurns) -> float | None:
+    """Returns when the session next has a turn to be stored if no request comes, or None if it has none."""
     times = [turn.until for turn in session.state.open_turns]
     if session.state.found:
         times.append(session.now + SETTLING_SECONDS)
@@ -183,7 +187,7 @@ def _as_ended(found: FoundTurn) -> EndedTurn:
 
 
 def _as_baseline(turns: list[FoundTurn]) -> EndedTurn:
-    """Joins the turns that a session had before the gateway. They were not the gateway's to serve, so none is unhooked."""
+    """Joins the turns from before the gateway first saw a session into one. It does not count as unhooked."""
     first = turns[0]
     messages = tuple(Message.parse(raw) for found in turns for raw in found.messages)
     report = first.notes.report.model_copy(update={"agents": []})

@@ -17,7 +17,7 @@ class Upstream:
     """The base URL of the model API, as its vendor's SDK would be given it."""
 
     def __init__(self, base_url: str) -> None:
-        """Raises InputError if it is not one. The error does not quote it, since it may contain a key."""
+        """Checks the URL, and raises InputError if it is unusable. The error omits it, since it may contain a key."""
         try:
             url = URL(base_url.strip())
         except ValueError:
@@ -48,7 +48,7 @@ class Upstream:
         )
 
     def _below_base(self, path: str) -> str:
-        """Takes from the start of a path whatever the base path has already."""
+        """Returns the path without a prefix that the base path already has, such as `/v1`."""
         if path.startswith(f"{self._base_path}/"):
             return path.removeprefix(self._base_path)
         if _VERSION.fullmatch(self._base_path.rpartition("/")[2]) and path.startswith("/v1/"):

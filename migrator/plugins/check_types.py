@@ -1,4 +1,4 @@
-"""What a check from a plug-in is given, and what it gives back."""
+"""Defines what a check from a plug-in is given, and what it returns."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,9 +10,9 @@ class CheckedCall:
 
     name: str
     arguments: Any
-    """They are parsed from JSON. Where the model wrote something else, this is that text."""
+    """The arguments, parsed from JSON. If the model wrote something else, this is that text."""
     result: str | None = None
-    """It is None if the call has no result, as when a replay makes a call that the recording lacks."""
+    """The tool's result, or None if there is none, as when a replay makes a call that the recording lacks."""
     state_changing: bool = True
 
 
@@ -21,7 +21,7 @@ class TurnSide:
     """What the agent did in one turn, either in the recording or in a replay."""
 
     text: str
-    """All that it said."""
+    """Everything that the agent said in the turn."""
     calls: tuple[CheckedCall, ...] = ()
 
 
@@ -43,7 +43,7 @@ class CheckFinding:
     """One fault that a check found in the replayed side of a turn."""
 
     description: str
-    """It goes into the session's report only, so it may quote the conversation."""
+    """What is wrong. It goes into the session's report only, so it may quote the conversation."""
     about: str = ""
     """A fixed name for this kind of fault, which gives it a cause of its own. It goes into the audit log."""
     critical: bool = False

@@ -68,7 +68,7 @@ def installed_plugins(kind: PluginKind) -> list[Plugin]:
 
 
 def find_plugin(kind: PluginKind, name: str, built_in: tuple[str, ...] = ()) -> Plugin:
-    """Return the one plug-in with this name. Raises PluginError if there is none, or if the name is not its own.
+    """Return the one plug-in with this name. Raises PluginError if there is none, or if another has the name too.
 
     `built_in` has the names that migrator itself uses for this kind.
     """

@@ -16,7 +16,7 @@ from migrator.threads import DaemonThreadPool
 T = TypeVar("T")
 
 _HANG_SECONDS = 60.0
-"""A plug-in hangs once it has finished no call for this long. Waiting behind its other calls is no hang."""
+"""How long a plug-in may go without finishing any call before it counts as hung. A queue of calls does not count."""
 
 
 class PluginThread:

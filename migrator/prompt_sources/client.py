@@ -23,7 +23,7 @@ from migrator.threads import run_on_daemon_thread
 T = TypeVar("T")
 
 _GRACE_SECONDS = 2.0
-"""How long after its timeout a source is given up on. Until then it can give its own, better, message."""
+"""How long to wait beyond a source's own timeout, so that it can raise its own, more exact, error."""
 
 _FIELD_TYPES: dict[str, tuple[type, ...]] = {
     "prompt": (str,),

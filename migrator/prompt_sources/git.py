@@ -107,7 +107,7 @@ class _CommittedFile:
         return decode_text(data, self.path)
 
     def read_reference(self, name: str) -> PartialInstructions | None:
-        """A commit's files name only each other, so that the commit alone fixes the instructions."""
+        """Returns None: a committed file may not name a reference, so that the commit alone fixes the instructions."""
         return None
 
     def _find_blob(self) -> tuple[str, int] | None:
@@ -179,7 +179,7 @@ class GitPrompts:
         return self._branch_field(label, "objectname") or None
 
     def move_label(self, label: PromptLabel, old: str, new: str) -> None:
-        """git itself refuses the write unless the branch is still at `old`."""
+        """Moves the branch to `new`. git refuses the write unless the branch is still at `old`."""
         self.check_move(label, old, new)
         reason = f"migrator: moved from {short_version(old)}"
         update = ("update-ref", "--create-reflog", "-m", reason, "--", _BRANCHES + label.name, new, old)
@@ -195,6 +195,7 @@ class GitPrompts:
         ref = _BRANCHES + label.name
         listed = self._repository_of(label).text("for-each-ref", f"--format=%(refname) %({field})", "--", ref)
         # The pattern also matches the branches under that name.
-        return next(
-            (line.removeprefix(f"{ref} ") for line in listed.split("\n") if line.startswith(f"{ref} ")), ""
-        )
+        for line in listed.split("\n"):
+            if line.startswith(f"{ref} "):
+                return line.removeprefix(f"{ref} ")
+        return ""

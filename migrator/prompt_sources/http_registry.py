@@ -1,4 +1,4 @@
-"""The HTTP calls that Langfuse and MLflow have in common: finding the address, sending, and explaining a refusal."""
+"""Makes the HTTP calls of Langfuse and MLflow: it finds the address, sends a request, and explains a refusal."""
 
 import asyncio
 import base64
@@ -154,15 +154,14 @@ class HttpRegistry:
             await transport.close()
 
     def _quote_reason(self, reply: object) -> str:
-        """Makes the server's words fit to store and show. A proxy's error could repeat a key."""
+        """Returns the server's error message, shortened and with any key removed, since a proxy may repeat one."""
         reason = "no reason was given"
         if isinstance(reply, dict) and reply.get("message"):
             reason = str(reply["message"])
         url = httpx.URL(self.url)
         sent = [self.headers.get("authorization", ""), basic_authorization(url.username, url.password)]
-        for secret in filter(
-            None, (*(header.partition(" ")[2] for header in sent), url.password, *self.keys.values())
-        ):
+        credentials = [header.partition(" ")[2] for header in sent]
+        for secret in filter(None, (*credentials, url.password, *self.keys.values())):
             reason = reason.replace(secret, "[key]")
         return clip(printable(reason), _MOST_QUOTED)
 

@@ -49,9 +49,8 @@ def _convert_slot(braces: re.Match[str]) -> str:
         return "{{" + inside + "}}"
     if _TEXT_IN_BRACES.fullmatch(inside):
         return braces[0]
-    what = next(
-        (what for what, pattern in _REFUSED_IN_BRACES.items() if pattern.fullmatch(inside)), _BAD_NAME
-    )
+    faults = (what for what, pattern in _REFUSED_IN_BRACES.items() if pattern.fullmatch(inside))
+    what = next(faults, _BAD_NAME)
     raise InputError(f"it has {what}, {clip(braces[0], 60)}", hint=_ONLY_SLOTS)
 
 

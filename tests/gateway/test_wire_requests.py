@@ -104,7 +104,6 @@ def test_the_history_and_its_tail_are_the_same_in_every_api(api):
         ("assistant", ""),
         ("tool", "Found"),
     ]
-    assert request.tail == request.history[-1:]
     assert (request.streams, request.only_new_items, request.wants_json) == (True, False, False)
 
 
@@ -118,7 +117,7 @@ def test_a_request_that_carries_only_new_items():
         "r1",
         "c1",
     )
-    assert [(one.role, one.call_id) for one in chained.tail] == [("tool", "a")]
+    assert [(one.role, one.call_id) for one in chained.history] == [("tool", "a")]
     assert not chained.keeps_earlier_prompts(chained.find_prompt([OLD]))
     assert as_item.keeps_earlier_prompts(as_item.find_prompt([OLD]))
 
@@ -456,5 +455,4 @@ def test_recorded_exchanges_of_the_real_apis_are_read(api, name, data):
     reply = following.result()
 
     assert (reply.ending, reply.tokens > 0) == ("whole", True)
-    assert request.tail == request.history[-len(request.tail) :]
     assert not any("unread" in message.raw for message in request.history)

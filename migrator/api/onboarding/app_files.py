@@ -101,7 +101,7 @@ class PythonFile:
         return values
 
     def text_of(self, value: ast.expr) -> str:
-        """Returns the text that an expression plainly is, or else ""."""
+        """Returns the value of a string literal, or of a top-level name for one. Returns "" for anything else."""
         match self._resolve(value):
             case ast.Constant(value=str(text)):
                 return text
@@ -170,7 +170,7 @@ def read_app(folder: Path) -> AppFiles:
                 app.tables[relative] = _table_names(path)
             elif _matches(path, _OTHER_DEPENDENCIES):
                 app.other_dependencies.append(relative)
-            elif _is_telling(path) and path.stat().st_size <= min(_MOST_FILE_BYTES, bytes_left):
+            elif _is_worth_reading(path) and path.stat().st_size <= min(_MOST_FILE_BYTES, bytes_left):
                 content = path.read_bytes()
                 bytes_left -= len(content)
                 _add_file(app, relative, content)
@@ -197,7 +197,7 @@ def _matches(path: Path, patterns: tuple[str, ...]) -> bool:
     return any(fnmatch(path.name, pattern) for pattern in patterns)
 
 
-def _is_telling(path: Path) -> bool:
+def _is_worth_reading(path: Path) -> bool:
     return path.suffix in (".py", *_OTHER_CODE) or _matches(path, (".env*", *_PYTHON_DEPENDENCIES))
 
 

@@ -36,7 +36,7 @@ class ModelChoice:
 
     name: str = ""
     api: str = ""
-    """Empty if it is not known which server has the model. Then none is written, and so none is called."""
+    """The API that serves the model. If it is empty, no model is written to the config, and so none is called."""
     base_url: str = ""
     api_key_env: str = ""
 
@@ -57,7 +57,7 @@ class ModelChoice:
 
 @dataclass(slots=True)
 class Choices:
-    """What was found, given or answered."""
+    """An app's framework, sessions and model, from the flags, the app's files or a person's answers."""
 
     framework: str = ""
     """A key of `FRAMEWORKS`, or empty if it is not known."""
@@ -66,4 +66,4 @@ class Choices:
     sessions: SessionsPlace = SessionsPlace()
     model: ModelChoice = ModelChoice()
     evidence: dict[str, str] = field(default_factory=dict)
-    """For each of the three that was found and not given, the file that showed it."""
+    """The file in which each choice was found, under `framework`, `sessions` or `model`. Given ones have none."""

@@ -16,7 +16,7 @@ from migrator.core.errors import InputError
 from migrator.core.values import JsonObject
 
 Ask = Callable[[str, Sequence[str]], str]
-"""Puts a question, with the possible answers if those are few. An empty answer skips it."""
+"""A function that asks a person a question, with the possible answers if those are few. It returns "" for a skip."""
 
 _FLAGS = {
     "url": "--sessions",
@@ -97,9 +97,8 @@ def choose_model(choices: Choices, app: AppFiles, given: ModelChoice, ask: Ask |
     if ask and model.name and not model.api:
         given = replace(given, base_url=ask(f"The address of the API that serves {model.name}", ()))
         if given.base_url and not given.api_key_env:
-            given = replace(
-                given, api_key_env=ask("The environment variable with its key, if it needs one", ())
-            )
+            variable = ask("The environment variable with its key, if it needs one", ())
+            given = replace(given, api_key_env=variable)
         model, path = find_model(app, choices.framework, given)
     if has_secret(model.base_url):
         hint = "Name the variable that has the key with --api-key-env."

@@ -62,7 +62,7 @@ _RESELLERS = re.compile(r"azure|bedrock|vertex|openrouter", re.IGNORECASE)
 
 
 def find_model(app: AppFiles, framework: str, given: ModelChoice) -> tuple[ModelChoice, Path | None]:
-    """Fills in what `given` leaves out. Returns that, and the file that names the model if `given` does not."""
+    """Completes `given` from the app's files. Returns the model, and the file that named it if `given` did not."""
     names = list(_model_names(app))
     spelled = given.name
     evidence = None
@@ -102,11 +102,11 @@ def _model_names(app: AppFiles) -> Iterator[tuple[str, Path]]:
 def _texts_given_as_models(app: AppFiles) -> Iterator[tuple[str, Path]]:
     for file in app.python:
         values = [value for name, value in file.constants.items() if name.upper() in ("MODEL", "MODEL_NAME")]
+        uses_pydantic_ai = any("pydantic_ai" in one for one in file.imports)
         for called, call in file.calls:
             values += [keyword.value for keyword in call.keywords if keyword.arg in ("model", "model_name")]
-            is_named_first = called.endswith("Agent") and not any(
-                "pydantic_ai" in one for one in file.imports
-            )
+            # Only Pydantic AI's `Agent` takes a model first. The others take the agent's name.
+            is_named_first = called.endswith("Agent") and not uses_pydantic_ai
             if called.endswith(_TAKES_A_MODEL_FIRST) and not is_named_first:
                 values += call.args[:1]
         for value in values:
@@ -133,7 +133,10 @@ def _addresses(app: AppFiles, api: str) -> Iterator[str]:
         found += _ADDRESS_IN_OTHER_CODE.findall(text) + _WHOLE_ADDRESS.findall(text)
     for address in found:
         is_usable = address.startswith(("http://", "https://")) and not has_secret(address)
-        yield address.rstrip("/") if is_usable and not _OWN_GATEWAY.match(address) else ""
+        if is_usable and not _OWN_GATEWAY.match(address):
+            yield address.rstrip("/")
+        else:
+            yield ""
 
 
 def _client_arguments(file: PythonFile, names: tuple[str, ...]) -> Iterator[ast.expr]:

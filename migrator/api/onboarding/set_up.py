@@ -34,7 +34,7 @@ class Setup:
     model_added: bool = False
     """Whether [models.agent] was added to a config that had none."""
     needs_model: bool = False
-    """Whether the config still has none. One that was only found is not added to a config that was there."""
+    """Whether the config still has no model. One found in the app's files is not added to an existing config unasked."""
     store: str | None = None
     """The store's address as the app should give it, or None if that is for MIGRATOR_STORE."""
     seen: ObservedView | None = None
@@ -100,7 +100,7 @@ async def _look_at_project(
 
 
 def _take_sessions_from_config(setup: Setup, migrator: Migrator, given: Given) -> None:
-    """Makes the choices say what the config does, since a config that was there is not changed."""
+    """Sets the choices' sessions and framework from the config, since `init` does not change an existing one."""
     settings = migrator.config.target(setup.target)
     choices = setup.choices
     place = SessionsPlace(settings.url or "", settings.url_env or "")
@@ -157,7 +157,10 @@ def _add_model(setup: Setup, app: AppFiles, given: ModelChoice, ask: Ask | None)
 
 
 def _should_ask_for_model(setup: Setup, given: ModelChoice) -> bool:
-    """Whether the model's address is unknown, was not asked for just now, and is not a matter for a later step."""
+    """Whether to ask a person for the model.
+
+    It is not asked for if it is known, if this command has just asked, or if shadow mode is yet to observe it.
+    """
     if setup.choices.model.api or setup.files[_CONFIG]:
         return False
     is_observing = setup.seen is not None and setup.seen.default is None
@@ -165,7 +168,7 @@ def _should_ask_for_model(setup: Setup, given: ModelChoice) -> bool:
 
 
 def _write_runbook(setup: Setup) -> None:
-    """Writes the runbook. Sample prompts go only where there is no app, since its own will need their names."""
+    """Writes the runbook. It adds sample prompts only if there is no app, whose own prompts will need those names."""
     prompts = starter_files.sample_prompts()
     default = setup.seen.default if setup.seen else None
     if setup.choices.framework and default and default.prompt and not any(map(Path.exists, prompts)):

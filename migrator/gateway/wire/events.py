@@ -12,7 +12,7 @@ _BOM = b"\xef\xbb\xbf"
 
 
 class EventSplitter:
-    """Gives a stream's events whole. Joined again and followed by `rest`, they are the very bytes that came."""
+    """Splits a stream into whole events. No byte is lost: what is not yet an event stays in `rest`."""
 
     def __init__(self) -> None:
         self.rest = bytearray()
@@ -31,7 +31,7 @@ class EventSplitter:
         return [complete[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
     def _split_without_returns(self, searched: int) -> list[bytes]:
-        """Does what `_BLANK_LINE` does for the usual stream, in a tenth of the time."""
+        """Splits a stream that has no carriage returns, as most do not. It takes a tenth of the pattern's time."""
         if self.rest.find(b"\n\n", searched) < 0:
             return []
         *events, rest = bytes(self.rest).split(b"\n\n")

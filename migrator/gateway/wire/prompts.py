@@ -74,7 +74,10 @@ def _read_template(text: str) -> _Template:
 
 
 def _with_slots(known: list[_Template], text: str) -> tuple[str, dict[str, str]] | None:
-    """Returns a template that also gives the text. A prompt that was stored as an app had filled it has no slots."""
+    """Returns a known template with slots that fits the text, and the slots' values.
+
+    The best match may be a prompt that was stored with its slots already filled in, which gives no values.
+    """
     for template in known:
         try:
             if template.has_slots and (slots := recover_slots(template.text, text)):
@@ -85,7 +88,10 @@ def _with_slots(known: list[_Template], text: str) -> tuple[str, dict[str, str]]
 
 
 def _locate(template: _Template, parts: list[str]) -> _Span | None:
-    """Looks in the narrowest places first, so that a slot at either end does not take in a framework's text."""
+    """Returns where the template is in the joined parts, or None.
+
+    It looks in the narrowest places first, so that a slot at either end does not take in a framework's text.
+    """
     if not template.size:
         return None
     text = PART_SEPARATOR.join(parts)
@@ -149,7 +155,10 @@ def _only_copy(literal: str, text: str) -> _Span | None:
 
 
 def _only_fit(template: _Template, text: str) -> _Span | None:
-    """Returns the widest span that fits. Any narrower one would lie within one of the next two, so those are tried."""
+    """Returns the span of the text that fits the template. Raises AmbiguousSlotsError if several do.
+
+    Any span but the widest lies within the one with the next start or the next end, so only those two are tried.
+    """
     starts = list(islice(_possible_starts(template.literals, text), 2))
     ends = list(islice(_possible_ends(template.literals, text), 2))
     if not starts or not ends or not fits(template.text, text[starts[0] : ends[0]]):
@@ -162,7 +171,10 @@ def _only_fit(template: _Template, text: str) -> _Span | None:
 
 
 def _possible_starts(literals: Sequence[str], text: str) -> Iterable[int]:
-    """A first slot may hold several lines, and several paragraphs if it has its line to itself."""
+    """Returns the positions at which the template could start in the text, first to last.
+
+    A slot at its start may hold several lines, and several paragraphs if the slot has a line to itself.
+    """
     if first := literals[0].rstrip():
         return (start for start in _edges(text, _LINE_BREAK)[0] if text.startswith(first, start))
     if literals[1].startswith("\n"):
@@ -171,7 +183,7 @@ def _possible_starts(literals: Sequence[str], text: str) -> Iterable[int]:
 
 
 def _possible_ends(literals: Sequence[str], text: str) -> Iterable[int]:
-    """Mirrors `_possible_starts`, and so gives the last end first."""
+    """Returns the positions at which the template could end, last to first. It mirrors `_possible_starts`."""
     if last := literals[-1].lstrip():
         return (end for end in reversed(_edges(text, _LINE_BREAK)[1]) if text.endswith(last, 0, end))
     if literals[-2].endswith("\n"):

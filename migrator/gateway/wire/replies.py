@@ -1,6 +1,6 @@
 """Follows a reply as its bytes are relayed, and says at the end what it was.
 
-A chunk is only kept. The bytes are read when the reply ends, or earlier in batches if it is long.
+Chunks are buffered as they pass, and parsed when the reply ends. A long stream is parsed in batches.
 """
 
 import re
@@ -72,7 +72,7 @@ class ReplyFollower:
         return held if renamed == body else dump_json(renamed)
 
     def result(self) -> FollowedReply:
-        """Reads what has been fed so far."""
+        """Returns the reply, as far as it has been fed."""
         if self._streams:
             self._read_events()
         if not self._is_readable:

@@ -42,7 +42,7 @@ class RewrittenRequest:
     """A request as it goes to the upstream."""
 
     body: bytes = field(repr=False)
-    """The very bytes that came, if nothing changed."""
+    """The body to send. If nothing changed, it is the app's own, byte for byte."""
     sent: Instructions
     """What the model is now given, for `OpenTurn.check`."""
     beta: str
@@ -61,7 +61,8 @@ class RewrittenRequest:
         """Returns a follower for the reply that has these headers."""
         content_type = content_type.lower()
         streams = "event-stream" in content_type or (self.streams and "json" not in content_type)
-        shape = _SHAPES[self.api][1](self.own_names)
+        _, reply_shape = _SHAPES[self.api]
+        shape = reply_shape(self.own_names)
         encoding = content_encoding.strip().lower()
         return ReplyFollower(shape, streams=streams, encoding=encoding, hides_usage=self.hides_usage)
 
@@ -102,13 +103,6 @@ class ModelRequest:
         """Returns the messages after the prompt. One that cannot be read becomes a note."""
         return _decode(self._history_items)
 
-    @cached_property
-    def tail(self) -> list[Message]:
-        """Returns the end of `history`, after the last reply. It costs less than all of it."""
-        items = self._history_items
-        replies = (index for index in reversed(range(len(items))) if self._is_reply(items[index]))
-        return _decode(items[next(replies, -1) + 1 :])
-
     def find_prompt(self, templates: Iterable[str]) -> PromptMatch | None:
         """Finds the longest of the known prompts. Raises AmbiguousSlotsError if it fits in more than one way."""
         return find_prompt(self._parts, templates)
@@ -127,7 +121,7 @@ class ModelRequest:
     def rewrite(
         self, match: PromptMatch | None, changes: Changes, *, moved: bool = False, ask_usage: bool = False
     ) -> RewrittenRequest:
-        """Makes the changes. `rewrite(None, Changes())` changes nothing, and serves to follow the reply.
+        """Returns the request with the changes made. To follow a reply and change nothing, pass `None, Changes()`.
 
         `moved` says that the session has had other instructions, so its signed thinking may no longer fit.
         `ask_usage` asks a chat stream for its tokens, and hides that chunk from an app that did not.
@@ -166,10 +160,8 @@ class ModelRequest:
 
     def _parse(self) -> RequestShape:
         """Parses the body anew, which is quicker than copying it."""
-        return _SHAPES[self.api][0](load_json(self.body))
-
-    def _is_reply(self, item: object) -> bool:
-        return isinstance(item, dict) and self._shape.is_reply(item)
+        request_shape, _ = _SHAPES[self.api]
+        return request_shape(load_json(self.body))
 
 
 def api_of(path: str) -> Api | None:

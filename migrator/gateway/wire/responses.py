@@ -60,11 +60,6 @@ class ResponsesRequestShape(RequestShape):
     def history_items(self) -> list[Any]:
         return list(map(_with_role_of_result, super().history_items()))
 
-    def is_reply(self, item: JsonObject) -> bool:
-        if "role" in item:
-            return super().is_reply(item)
-        return item.get("type") not in _RESULTS
-
     def rename_history(self, names: RenamedTools) -> None:
         _rename_items(self.items, names)
 

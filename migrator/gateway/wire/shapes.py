@@ -78,9 +78,6 @@ class RequestShape(ABC):
         """Returns the items after the prompt, in a form that the codecs read."""
         return self.items[self.count_prompt_items() :]
 
-    def is_reply(self, item: JsonObject) -> bool:
-        return item.get("role") == "assistant"
-
     def fit_to_tools(self, removed: list[JsonObject]) -> None:
         """Takes out what the API would refuse now that these tools are gone."""
         if not self.body.get("tools"):
@@ -104,9 +101,9 @@ class ReplyShape(ABC):
     """Puts one API's streamed reply together as the body that it would have been, and reads such a body."""
 
     last_event: ClassVar[re.Pattern[bytes]]
-    """This is found in a stream's last event."""
+    """A pattern that matches a stream's last event."""
     call_event: ClassVar[re.Pattern[bytes]]
-    """This is found in every event that holds a part of a call."""
+    """A pattern that matches every event with a part of a tool call."""
 
     def __init__(self, names: RenamedTools) -> None:
         self.names = names
@@ -118,7 +115,7 @@ class ReplyShape(ABC):
         """Takes in the data of the next event, and sets `ending` if it is the last."""
 
     def close(self) -> None:
-        """Is told that the upstream has ended the stream in good order, perhaps without the last event."""
+        """Handles a clean end of the stream, which may have come without the last event."""
         return
 
     @abstractmethod

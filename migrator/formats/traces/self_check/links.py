@@ -28,10 +28,11 @@ def check_links(tree: SpanTree, placed: list[Span]) -> Iterator[Doubt]:
 def _missing_parents(tree: SpanTree) -> Iterator[Doubt]:
     """Doubt a branch of the agent's work whose parent is missing.
 
-    One that has all of the work is spared, since its parent may be in the service that called the agent.
+    A branch with all of the work is not doubted, since its parent may be in the service that called the agent.
     """
     steps = [span for span in tree.all_spans if span.kind in ("model", "tool")]
-    tops = {top.id: top for top in ([step, *tree.ancestors(step)][-1] for step in steps)}
+    outermost = [[step, *tree.ancestors(step)][-1] for step in steps]
+    tops = {top.id: top for top in outermost}
     orphans = {top.parent: top for top in reversed(tops.values()) if top.parent}
     for parent_id, span in orphans.items():
         if len(tops) > 1 or span.kind in ("model", "tool"):

@@ -11,16 +11,16 @@ _PROSE_WORDS = 4
 
 
 class OuterSpans:
-    """What the spans that stand for a whole trace say. Where several do, the outermost is believed."""
+    """The question and the answer on the spans that enclose a whole trace. Where several have one, the outermost counts."""
 
     def __init__(self, tree: SpanTree, history: History) -> None:
         spans = _outer_spans(tree)
         self.asked_span = next((span for span in spans if _question(span)), None)
         self.question = _question(self.asked_span) if self.asked_span else []
-        """The texts of which one is the user's message."""
+        """The candidates for the user's message."""
         self.answering_span = next((span for span in spans if _answer(span)), None)
         self.answer = _answer(self.answering_span) if self.answering_span else []
-        """The texts or calls of which one is the final answer."""
+        """The candidates for the final answer, which are texts or calls."""
         self.source = next((span for span in spans if span.input and span.output), None)
         """The span that has the whole conversation, if no model call does."""
         outputs = [Said("", as_text(span.output)) for span in spans if as_object(span.output)]

@@ -1,4 +1,4 @@
-"""Tells whether a text or a tool call that was logged has its place in a transcript."""
+"""Looks up whether a text or a tool call that was logged is in a transcript."""
 
 from collections.abc import Iterable, Sequence
 
@@ -14,7 +14,7 @@ def squeeze(text: str) -> str:
 
 
 class Placed:
-    """All that some messages contain."""
+    """The texts and tool calls of some messages, in which a logged one can be looked up."""
 
     def __init__(self, messages: Sequence[Message]) -> None:
         texts = [text for message in messages for text in _texts_of(message)]

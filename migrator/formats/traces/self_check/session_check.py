@@ -75,7 +75,7 @@ class _LoggedTurn:
 
 
 class JoinCheck:
-    """Is shown each logged call or trace of a session, and then compares them with the history that they became."""
+    """Collects the logged calls or traces of a session, and compares them with the history that was built from them."""
 
     def __init__(self) -> None:
         self._last_turns: list[_LoggedTurn] = []
@@ -130,7 +130,8 @@ class JoinCheck:
         questions = {turn.user_text for turn in history.turns}
         replies = {squeeze(message.text) for message in history.messages if message.role == "assistant"}
         # Of the calls that answer one question, only the last must stay, as the others were generated again.
-        for logged in {logged.question: logged for logged in self._last_turns}.values():
+        latest = {logged.question: logged for logged in self._last_turns}
+        for logged in latest.values():
             # An app may add retrieved text to the user's message for one call only.
             is_asked = logged.question in questions or any(
                 text and text in logged.question for text in questions

@@ -34,7 +34,7 @@ class LoggedCall:
 
 
 class SideCalls:
-    """Knows the reasons for which a call may stay out of a conversation, whose own calls are `placed`."""
+    """Recognises the model calls that do not belong in a conversation. `placed` are the calls that are in it."""
 
     def __init__(self, tree: SpanTree, conversation: Conversation, placed: list[LoggedCall]) -> None:
         self._tree = tree

@@ -1,6 +1,6 @@
-"""Tells what a user or an agent said from a structure that a reader left unread.
+"""Detects a message whose text is really a structure that a reader failed to decode.
 
-JSON alone is no sign, since an agent with structured output answers in it. JSON with the keys of a model's API is.
+An agent with structured output answers in JSON, so JSON counts only if it has the keys of a model's API.
 """
 
 import re

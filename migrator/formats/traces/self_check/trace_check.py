@@ -57,11 +57,10 @@ class TraceCheck:
     def unplaced(self) -> Iterator[Doubt]:
         """Doubt each span whose call, question or answer is not in the conversation as it was logged."""
         tools_on_the_side: Counter[str] = Counter()
+        has_final_answer = self._outer.has_final_answer
         for call in self._calls:
             is_placed = call in self._placed
-            if not is_placed and self._side_calls.explains(
-                call, has_final_answer=self._outer.has_final_answer
-            ):
+            if not is_placed and self._side_calls.explains(call, has_final_answer=has_final_answer):
                 tools_on_the_side.update(call.tools_called)
             elif cause := self._doubt_call(call, is_placed=is_placed):
                 yield Doubt(call.span, cause)
