@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, tostring
 
 from migrator.exports.html_charts import draw_charts, draw_histogram
 from migrator.exports.html_checks import draw_checks
-from migrator.exports.html_tags import Node, marked, table, tag
+from migrator.exports.html_tags import Node, inline, marked, table, tag
 from migrator.exports.report_blocks import (
     ChartGroup,
     DiffLine,
@@ -51,7 +51,7 @@ def _draw(block: OutlineBlock) -> Iterator[Element]:
         case Headline():
             yield tag("p", block.text, css_class=f"headline {block.tone}")
         case Sentence():
-            yield tag("p", block.text, css_class=block.tone)
+            yield tag("p", *inline(block), css_class=block.tone)
         case FactList():
             yield _definitions(block.facts, "facts")
         case KeyFigures():

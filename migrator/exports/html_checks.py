@@ -68,10 +68,13 @@ def _turn(turn: TurnComparison, report: Report) -> Element:
     old_pieces, new_pieces = word_changes(_truncate(turn.original_output), _truncate(turn.new_output))
     calls = turn.tool_call_comparison
     old_reply = _reply(
-        _label(report.old_prompt_version, turn.original_route), calls.original_tool_calls, old_pieces, "del"
+        _label("Before", report.old_prompt_version, turn.original_route),
+        calls.original_tool_calls,
+        old_pieces,
+        "del",
     )
     new_reply = _reply(
-        _label(report.new_prompt_version, turn.new_route), calls.new_tool_calls, new_pieces, "ins"
+        _label("After", report.new_prompt_version, turn.new_route), calls.new_tool_calls, new_pieces, "ins"
     )
     return tag(
         "section",
@@ -82,8 +85,9 @@ def _turn(turn: TurnComparison, report: Report) -> Element:
     )
 
 
-def _label(version: str, route: str) -> str:
-    return f"{version}, by {route}" if route else version
+def _label(side: str, version: str, route: str) -> str:
+    label = f"{side}: {version}"
+    return f"{label}, by {route}" if route else label
 
 
 def _reply(label: str, calls: list[CallRecord], pieces: list[tuple[str, bool]], change_tag: str) -> Element:

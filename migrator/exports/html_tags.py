@@ -39,13 +39,16 @@ def _cell(heading: str, value: str | Sentence) -> Element:
     sentence = value if isinstance(value, Sentence) else Sentence(value)
     cell = tag("td", css_class="long" if len(sentence.text) > _SHORT_CELL else "")
     cell.set("data-label", heading)
-    if sentence.tone:
-        cell.append(tag("span", sentence.text, css_class=sentence.tone))
-    else:
-        cell.text = printable(sentence.text)
+    if sentence.text:
+        cell.append(tag("span", *inline(sentence), css_class=sentence.tone))
     return cell
 
 
-def marked(pieces: list[tuple[str, bool]], change_tag: str) -> list[Node]:
-    """Returns the pieces of one side of a word diff, with each that differs from the other side in `change_tag`."""
-    return [tag(change_tag, text) if differs else text for text, differs in pieces if text]
+def inline(sentence: Sentence) -> list[Node]:
+    """Returns a sentence's content, with its names set as code."""
+    return marked(sentence.pieces, "code")
+
+
+def marked(pieces: list[tuple[str, bool]], mark_tag: str) -> list[Node]:
+    """Returns the pieces of a text, with each flagged one in `mark_tag`, such as the changed words of a diff."""
+    return [tag(mark_tag, text) if is_flagged else text for text, is_flagged in pieces if text]

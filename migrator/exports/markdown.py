@@ -142,5 +142,8 @@ def _table(table: ReportTable) -> str:
 
 def _escape(value: str | Sentence) -> str:
     """Puts a value on one line, and escapes it so that it cannot become markup, a link or a mention."""
-    text = value.text if isinstance(value, Sentence) else value
-    return _MARKUP.sub(r"\\\g<0>", printable(clip(text, _MAX_TEXT_LENGTH)))
+    sentence = value if isinstance(value, Sentence) else Sentence(value)
+    on_one_line = replace(sentence, text=printable(clip(sentence.text, _MAX_TEXT_LENGTH)))
+    return "".join(
+        f"`{text}`" if is_code else _MARKUP.sub(r"\\\g<0>", text) for text, is_code in on_one_line.pieces
+    )

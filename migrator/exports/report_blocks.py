@@ -3,12 +3,15 @@
 All text in a block is plain, and already redacted. A renderer escapes it.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 Tone = Literal["", "muted", "pass", "unknown", "worse", "harm"]
 """How much attention some text needs. The words must say as much without it, since Markdown has no colour."""
+# Nothing in a name can close a code span or a table's cell in Markdown, so it needs no escaping there.
+_NAME_IN_BACKTICKS = re.compile(r"(?<!`)`([\w-](?:[\w .,/-]{0,200}\w)?)`(?!`)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,15 @@ class Sentence:
 
     text: str
     tone: Tone = ""
+    has_code: bool = False
+    """Whether the product has put names in backticks in it. In any other text a backtick is only a character."""
+
+    @property
+    def pieces(self) -> list[tuple[str, bool]]:
+        """Splits the text, and says of each piece whether it is a name to set as code."""
+        if not self.has_code:
+            return [(self.text, False)]
+        return [(piece, index % 2 == 1) for index, piece in enumerate(_NAME_IN_BACKTICKS.split(self.text))]
 
 
 @dataclass(frozen=True, slots=True)

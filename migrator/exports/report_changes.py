@@ -138,7 +138,11 @@ def _diff(title: str, old: str | JsonObject, new: str | JsonObject, redact: Reda
     yield TextDiff(title, lines[:_MAX_LINES])
     if len(lines) > _MAX_LINES:
         left_out = plural(len(lines) - _MAX_LINES, "more line")
-        yield Sentence(f"The diff has {left_out}. A bundle from `migrator export` has both texts.", "unknown")
+        yield Sentence(
+            f"The diff has {left_out}. A bundle from `migrator export` has both texts.",
+            "unknown",
+            has_code=True,
+        )
 
 
 def _lines(value: str | JsonObject) -> list[str]:

@@ -37,7 +37,7 @@ def describe_served(tx: Tx, run: Run, session_id: str | None) -> Iterator[Block]
     if reach.failed_turns:
         sentences.append(f"Of the turns served, {reach.failed_turns:,} failed.")
     if reach.open_turns:
-        sentences.append(f"No end is stored for {plural(reach.open_turns, 'turn')}.")
+        sentences.append(f"Under way, or cut off before the end: {plural(reach.open_turns, 'turn')}.")
     yield Sentence(" ".join(sentences))
     yield Sentence(
         "A session is one conversation. It is switched if the run moved it, or if it began on the new instructions."
@@ -73,6 +73,7 @@ def describe_lasting_calls(tx: Tx, run: Run, session_id: str | None, redact: Red
             f"Calls may be missing for {plural(len(unlisted), 'session')}, whose list is not made yet, is out of"
             " date, or was removed. Repeat the same `migrator rollback` to list what can still be read.",
             "unknown",
+            has_code=True,
         )
     if unknown:
         yield Sentence(redact(unknown), "unknown")
@@ -105,4 +106,6 @@ def _calls(activities: list[PostRollbackActivity], redact: Redact) -> Iterator[B
     rows = redact([[session_id, str(call.turn), call.call] for session_id, call in calls[:_MAX_CALLS]])
     yield ReportTable(("Session", "Turn", "Call"), rows)
     if len(calls) > _MAX_CALLS:
-        yield Sentence(f"And {len(calls) - _MAX_CALLS:,} more. The rollback's `--json` has them all.")
+        yield Sentence(
+            f"And {len(calls) - _MAX_CALLS:,} more. The rollback's `--json` has them all.", has_code=True
+        )

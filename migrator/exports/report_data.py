@@ -4,7 +4,7 @@ The content comes from a run in the store, or from the checks of one `replay` or
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
@@ -17,7 +17,7 @@ from migrator.core.manifests import Manifest
 from migrator.core.moves import MoveState
 from migrator.core.reports import Report, Verdict
 from migrator.core.runs import RunStatus
-from migrator.core.values import JsonObject, iso_time
+from migrator.core.values import JsonObject
 from migrator.exports.audit_log import all_events
 from migrator.exports.redaction import Redact, no_redaction, redact_event, redact_model
 from migrator.exports.report_blocks import Block
@@ -28,7 +28,7 @@ from migrator.exports.report_signals import SignalReport, gather_signals
 from migrator.exports.report_verdict import describe_verdict
 from migrator.exports.run_manifests import run_manifests
 from migrator.store import Tx
-from migrator.text import plural
+from migrator.text import first_few, plural
 from migrator.views.cohorts import describe_filter
 from migrator.views.labels import describe_prompt_origins
 from migrator.views.report_totals import causes_of_reports, levels_of_reports, summarize_reports
@@ -109,8 +109,16 @@ class ReportData:
     @property
     def verdict_counts(self) -> str:
         """Counts the checks by their label, such as "12 verified, 1 review"."""
+        return self.count_checks({})
+
+    def count_checks(self, words: Mapping[str, str]) -> str:
+        """Counts the checks by their label, or by the word that `words` has for it."""
         counts = Counter(entry.label for entry in self.entries)
-        parts = (f"{counts[label]:,} {label}" for label in (*Assurance, *Verdict) if counts[label])
+        parts = (
+            f"{counts[label]:,} {words.get(label, label)}"
+            for label in (*Assurance, *Verdict)
+            if counts[label]
+        )
         return ", ".join(parts) or "nothing was checked"
 
     @property
@@ -238,13 +246,15 @@ def _run_facts(view: RunView) -> dict[str, str]:
     spent = f"{plural(run.model_calls, 'model call')}, {run.input_tokens + run.output_tokens:,} tokens"
     if run.cost:
         spent += f", {describe_cost(run.cost, run.migration.currency)}"
-    sessions = ", ".join(f"{count:,} {state}" for state, count in view.display_counts.items())
+    elif run.model_calls:
+        spent += ", cost not known"
+    sessions = ", ".join(f"{count:,} {state_word(state)}" for state, count in view.display_counts.items())
     facts = {
         "Status": status,
         "Target": target,
         "Change": f"{run.migration.old_label} to {run.migration.new.label}",
         "Reason": run.runbook.reason,
-        "Started": f"{iso_time(run.started_at)} by {run.started_by}",
+        "Started": f"{datetime.fromtimestamp(run.started_at, UTC):%Y-%m-%d %H:%M:%S} UTC by {run.started_by}",
         "Sessions": sessions or "none",
         "Rules out": view.rules_out,
         "Method": run.migration.method,
@@ -306,9 +316,7 @@ def _run_causes(
 
 
 def _cause_row(cause: Cause, session_ids: list[str], decision: str, redact: Redact) -> CauseRow:
-    sessions = f"{len(session_ids):,}: {', '.join(session_ids[:MAX_EXAMPLES])}"
-    if len(session_ids) > MAX_EXAMPLES:
-        sessions += ", …"
+    sessions = f"{len(session_ids):,} ({first_few(session_ids, MAX_EXAMPLES)})"
     return CauseRow(
         id=cause.id,
         summary=redact(f"{cause.summary}. {cause.explanation}".strip()),

@@ -30,7 +30,7 @@ def reasons_for_causes(
     reasons = {}
     for cause in causes:
         if cause.decided_by == BY_THE_RUNBOOK:
-            reasons[cause.id] = "It is listed under `accept`."
+            reasons[cause.id] = "The runbook lists it as accepted."
         elif cause.decision:
             reasons[cause.id] = given.get(cause.id) or _NO_REASON
     return reasons

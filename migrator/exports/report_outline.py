@@ -33,6 +33,9 @@ _TONES: dict[Standing, Tone] = {
     Standing.PASS: "pass",
 }
 _IN_THE_OPENING = ("Reason", "Rules out", "Signals", "Waiting for")
+_VERDICT_WORDS: dict[str, str] = {Verdict.PASS: "passed", Verdict.REVIEW: "flagged", Verdict.BLOCK: "blocked"}
+_GATES = "Only a signal that gates can block the run."
+_EVENTS_THAT_NAME_A_CAUSE = ("cause", "decided")
 _KINDS_OF_CAUSE = (
     "A cause is a difference that showed again when it was replayed under both instructions."
     " A firm one is critical. A soft one waits for a person to judge it."
@@ -122,7 +125,7 @@ def _opening(data: ReportData, opening: RunOpening) -> Iterator[Block]:
 
 
 def _check_totals(data: ReportData) -> Iterator[Block]:
-    facts = {"Checks": data.verdict_counts}
+    facts = {"Checks": data.count_checks(_VERDICT_WORDS)}
     removals = Counter(entry.removed for entry in data.entries if entry.removed)
     if removals:
         gone = " and ".join(f"{removal} for {plural(count, 'check')}" for removal, count in removals.items())
@@ -134,17 +137,35 @@ def _check_totals(data: ReportData) -> Iterator[Block]:
 
 def _causes(causes: list[CauseRow]) -> Iterator[Block]:
     headings = ["Cause", "Kind", "Sessions", "Decision"]
-    rows = [[f"{row.summary} ({row.id})", row.firmness, row.sessions, row.decision] for row in causes]
-    if any(row.reason for row in causes):
+    rows = [_cause_cells(cause) for cause in causes]
+    if any(cause.reason for cause in causes):
         headings.append("Reason")
-        rows = [[*cells, row.reason] for cells, row in zip(rows, causes, strict=True)]
+        rows = [[*cells, cause.reason] for cells, cause in zip(rows, causes, strict=True)]
     yield ReportTable(headings, rows)
     yield Sentence(_KINDS_OF_CAUSE, "muted")
+
+
+def _cause_cells(cause: CauseRow) -> list[str | Sentence]:
+    is_undecided = cause.decision == "undecided"
+    return [
+        Sentence(f"{cause.summary} `{cause.id}`", has_code=True),
+        Sentence(cause.firmness, "harm" if cause.firmness == "firm" else ""),
+        cause.sessions,
+        Sentence(cause.decision, "unknown" if is_undecided else ""),
+    ]
 
 
 def _signals(signals: SignalReport) -> Iterator[Block]:
     if signals.why_none:
         yield Sentence(signals.why_none)
+    explained: set[str] = set()
+
+    def explain(note: str) -> Iterator[Block]:
+        """Yields a note only the first time, since a run may have a comparison for each wave."""
+        if note and note not in explained:
+            explained.add(note)
+            yield Sentence(note, "muted")
+
     for comparison in signals.comparisons:
         yield ReportHeading(f"Signals {comparison.title}", 3)
         yield Sentence(" ".join(comparison.notes))
@@ -153,11 +174,10 @@ def _signals(signals: SignalReport) -> Iterator[Block]:
         ]
         if rows:
             yield ReportTable(comparison.headings, rows)
-            yield Sentence(SIGNALS_LEGEND, "muted")
+            yield from explain(f"{SIGNALS_LEGEND} {_GATES}")
         if comparison.charts:
             yield ChartGroup(comparison.charts)
-        if comparison.chart_note:
-            yield Sentence(comparison.chart_note, "muted")
+        yield from explain(comparison.chart_note)
     if signals.metrics:
         yield ReportHeading("Outside metrics", 3)
     for metric in signals.metrics:
@@ -175,12 +195,13 @@ def _manifests(title: str, manifests: list[Manifest]) -> Iterator[Block]:
             yield ReportTable(("Fact", "Before", "After"), manifest.differences)
 
 
-def _event_row(event: Event) -> tuple[str, str, str]:
+def _event_row(event: Event) -> tuple[str, str, Sentence]:
     parts = [event.kind.replace("_", " "), event.session_id, event.detail]
     if event.reason:
         parts.append(f"“{event.reason}”")
     when = datetime.fromtimestamp(event.at, UTC)
-    return f"{when:%Y-%m-%d %H:%M:%S}", event.actor, " · ".join(filter(None, parts))
+    what = Sentence(" · ".join(filter(None, parts)), has_code=event.kind in _EVENTS_THAT_NAME_A_CAUSE)
+    return f"{when:%Y-%m-%d %H:%M:%S}", event.actor, what
 
 
 def _number(value: float | None) -> str:

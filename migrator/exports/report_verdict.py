@@ -11,6 +11,7 @@ from migrator.exports.redaction import Redact
 from migrator.exports.report_blocks import Block, FactList, Headline, Tone
 from migrator.text import plural
 from migrator.views.runs import RunView, describe_moves, state_word
+from migrator.views.safety import Safety, judge_safety
 from migrator.views.signals import Standing
 
 
@@ -19,7 +20,9 @@ def describe_verdict(
 ) -> Iterator[Block]:
     """Yields the verdict on the whole run."""
     yield Headline(redact(_headline(view)), _tone(view))
-    facts = _who_ended_it(view, events) | {
+    facts = {
+        "Safety": _safety(view),
+        **_who_ended_it(view, events),
         "Waits for": _waits_for(view),
         "Replays rule out": _rules_out(view),
         "Live traffic": _live_traffic(view),
@@ -64,6 +67,14 @@ def _describe_block(view: RunView) -> str:
     return "Blocked and rolled back."
 
 
+def _safety(view: RunView) -> str:
+    """Returns the answer that the console leads with. It leaves the run's own note to "Why"."""
+    answer = judge_safety(view)
+    if answer.reason == view.run.note:
+        return f"{answer.safety.capitalize()}."
+    return f"{answer.safety.capitalize()}: {answer.reason}."
+
+
 def _rules_out(view: RunView) -> str:
     if view.harm_ruled_out and view.signals.concerns:
         return f"{view.rules_out} That does not cover what live traffic showed."
@@ -80,6 +91,8 @@ def _rehearsal_result(view: RunView) -> str:
 
 def _tone(view: RunView) -> Tone:
     if view.exit_code in (ExitCode.BLOCKED, ExitCode.ROLLBACK_INCOMPLETE):
+        return "harm"
+    if judge_safety(view).safety is Safety.NOT_SAFE:
         return "harm"
     is_clean = view.exit_code is ExitCode.OK and not view.harm_found and not view.signals.concerns
     if is_clean and view.checked and not view.unsettled:
@@ -142,6 +155,7 @@ def _not_checked(view: RunView, rolled_back_unchecked: int) -> str:
     if queued := sum(step.queued for step in view.steps):
         parts.append(f"{plural(queued, 'check')} still to run")
     parts += [f"metric {row.text}" for row in view.signals.metric_rows if row.standing is Standing.UNKNOWN]
-    if unreached := [str(step.step) for step in view.steps if not step.state]:
-        parts.append(f"steps not reached: {', '.join(unreached)}")
+    # Not "never reached": a watch can block the run while the wave before it is still moving.
+    if unreached := [str(step.step) for step in view.steps if step.state in ("", "ended")]:
+        parts.append(f"steps not completed: {', '.join(unreached)}")
     return "; ".join(parts)

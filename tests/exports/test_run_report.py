@@ -7,6 +7,9 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
+from migrator.exports.html import render as render_html
+from migrator.exports.markdown import render as render_markdown
+from migrator.exports.report_data import CauseRow, ReportData
 from tests.rollout.test_canary import LONG, NO_REPLAY, REST, failing, go_on, healthy, start, talk
 from tests.support import desk
 from tests.support.desk import V1, V2, V3, agent, calls, result, user
@@ -48,6 +51,10 @@ class Page(HTMLParser):
             self.sections[self._title] += data
 
 
+def as_html(source):
+    return MarkdownIt("commonmark").enable("table").render(source)
+
+
 def figures(text):
     return set(re.findall(r"\d[\d,.:]*\d|\d", text))
 
@@ -55,7 +62,7 @@ def figures(text):
 def report(project, *options):
     """Returns the last run's sections, once it has made sure that both formats agree on them and are inert."""
     project.ok("report", "last", "--out", "r.md", "--out", "r.html", *options)
-    markdown = Page(MarkdownIt("commonmark").enable("table").render((project.folder / "r.md").read_text()))
+    markdown = Page(as_html((project.folder / "r.md").read_text()))
     page = Page((project.folder / "r.html").read_text())
 
     assert list(markdown.sections) == list(page.sections)
@@ -160,7 +167,10 @@ def test_a_cause_has_who_decided_it_and_why(project):
     sections = report(project)
     assert "undecided" in sections["Causes and decisions"]
     assert sections["Verdict"].startswith("A rehearsal, waiting. Its checks flagged the change.")
+    assert "Safety Not safe: " in sections["Verdict"]
     assert "serves nobody" in sections["Customers served"]
+    assert "book_bike is no longer called" in sections["Causes and decisions"]
+    assert "`" not in sections["Causes and decisions"] + sections["Timeline"]
 
     reason = f"Agreed with {SECRETS['email']} {MARKUP}"
     project.ok("review", "last", "--cause", cause["id"], "--accept", "--reason", reason)
@@ -169,6 +179,18 @@ def test_a_cause_has_who_decided_it_and_why(project):
     assert (
         f"accepted by {decided_by} Agreed with [EMAIL-1] {MARKUP}" in report(project)["Causes and decisions"]
     )
+
+
+@pytest.mark.parametrize("name", [MARKUP, "a` <img src=x> `b", "a\\|<img src=x>", "a``b"])
+def test_a_name_in_a_cause_stays_text(name):
+    cause = CauseRow("c-1", f"`{name}` is no longer called.", "firm", "1", "undecided")
+    data = ReportData("Title", {"Said": "`as typed`"}, [], [], redacted=False, causes=[cause])
+
+    for source in (render_html(data), as_html(render_markdown(data))):
+        page = Page(source)
+        assert not {"script", "img", "a"} & set(page.tags)
+        assert name.replace("`", "") in page.sections["Causes"].replace("`", "")
+        assert "`as typed`" in page.sections[""]
 
 
 @pytest.mark.parametrize(
