@@ -50,15 +50,21 @@ class Driver:
         self._stay = stay
         self._id = new_id("d")
         self._renew_at = 0.0
+        self._label_tasks: list[asyncio.Task[None]] = []
 
     async def drive(self) -> None:
         """Drives the run as far as it can go, then does what is left of any rollback."""
         try:
             while not await self._tick():
                 pass
+        except BaseException:
+            for task in self._label_tasks:
+                task.cancel()
+            raise
         finally:
             with suppress(StoreError):
                 await self._store.write(lambda tx: tx.leases.release(self._run_id, self._id))
+        await asyncio.gather(*self._label_tasks)
         await self._move_labels_back()
         await report_activity(self._context, self._run_id)
 
@@ -81,7 +87,8 @@ class Driver:
         run, action, rollback_overdue = await self._store.read(self._read_next_action)
         if rollback_overdue:
             await write_urgently(self._store, roll_back_overdue_runs)
-            await self._move_labels_back()
+            # A prompt source that is down must not hold up this run, whose gates may have sessions to roll back.
+            self._label_tasks.append(asyncio.create_task(self._try_moving_labels_back()))
             return False
         if self._stops_at(action):
             return await self._store.write(self._release_lease_if_done)
@@ -107,6 +114,10 @@ class Driver:
 
     async def _move_labels_back(self) -> None:
         await move_labels_back(self._store, self._context.prompt_sources, DRIVER)
+
+    async def _try_moving_labels_back(self) -> None:
+        with suppress(StoreError):  # it is tried again when the driver is done
+            await self._move_labels_back()
 
     async def _execute(self, run: Run, job: Job) -> None:
         """Runs a job. A batch of replays can take minutes, so a watch looks meanwhile, and harm cuts the job short."""

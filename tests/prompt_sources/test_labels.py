@@ -419,6 +419,29 @@ def test_whichever_process_completes_a_countdown_moves_it_back(project, langfuse
     assert langfuse.at() == 1
 
 
+def test_a_driver_goes_on_with_its_own_run_while_it_moves_back_anothers_label(project, langfuse):
+    run(project)
+    went_on = []
+
+    def make_the_rollback_due(asked):
+        project.sql(
+            "UPDATE runs SET rollback_due = 1, rollback_by = 'ops1' WHERE id = 'r-0001' AND status = 'completed'"
+        )
+        return desk.desk(asked)
+
+    def answer_once_the_rehearsal_has_ended(method, carry_out):
+        ended = "SELECT 1 FROM runs WHERE id = 'r-0002' AND status <> 'running'"
+        went_on.append(eventually(lambda: project.sql(ended)))
+        return carry_out()
+
+    project.agent.behaviour = make_the_rollback_due
+    langfuse.around = answer_once_the_rehearsal_has_ended
+    project.run([{"rehearse": "100%"}], old="v2.md", new="v1.md")
+
+    assert went_on
+    assert (project.prompts(), langfuse.at()) == ({desk.V1}, 1)
+
+
 def test_a_gate_that_fails_after_the_move_moves_it_back(project, langfuse, monkeypatch):
     def fail_the_last_look(state):
         if state.run.current is None:
