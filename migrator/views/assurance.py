@@ -37,8 +37,8 @@ def describe_ruled_out(clean: int, unsettled: int, *, harm_found: bool, any_acce
 
 def describe_whole_cohort(clean: int, *, any_accepted: bool) -> str:
     """Says what is ruled out once every session of a run has passed, if they are too few for a share of a fleet."""
-    sessions = "the run's only session" if clean == 1 else f"all {clean:,} of the run's sessions"
-    sentence = f"Harm that these checks can see in {sessions}, but nothing about later ones."
+    sessions = "the run's only session" if clean == 1 else f"any of the run's {clean:,} sessions"
+    sentence = f"Harm that these checks can see in {sessions}. Nothing about later ones."
     return f"{sentence} {_LEAVES_OUT_ACCEPTED}" if any_accepted else sentence
 
 

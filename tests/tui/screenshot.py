@@ -14,7 +14,7 @@ from tests.tui.conftest import Seat
 async def take():
     async with demo_environment() as environment:
         console = Console(environment.migrator, caveat="simulated model")
-        async with console.run_test(size=(140, 43)) as pilot:
+        async with console.run_test(size=(140, 47)) as pilot:
             console.theme, seat = "dark", Seat(pilot)
             for shown, keys in (
                 ("1-longer-returns", ["enter"]),

@@ -76,7 +76,7 @@ async def test_the_approval_of_a_rehearsal_has_its_diffs(project, console):
         await seat.press("v")
         await seat.shows(r"(?s)example 1 of 3.*approval.*recorded.*replayed")
         await seat.press("escape")
-        await seat.shows(r"(?s)SAFE SO FAR +3 sessions passed.*in all 3 of the run's sessions")
+        await seat.shows(r"(?s)SAFE SO FAR +3 sessions passed.*in any of the run's 3 sessions")
 
 
 @BOTH_SIZES

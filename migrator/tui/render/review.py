@@ -26,11 +26,13 @@ def queue_cells(item: RunCause | Hold) -> tuple[Content, ...]:
     return kind, sessions, joined(item.session_id, holds.HOLD_TITLES[item.kind], by=" ")
 
 
-def describe_queue(items: Collection[RunCause | Hold]) -> str:
-    """Count the causes and the holds, such as "2 causes, 1 hold"."""
+def describe_mix(items: Collection[RunCause | Hold]) -> Content | None:
+    """Count the causes and the holds, such as "2 causes, 1 hold", if the list has both."""
     cause_count = sum(isinstance(item, RunCause) for item in items)
-    counts = {"cause": cause_count, "hold": len(items) - cause_count}
-    return ", ".join(plural(count, noun) for noun, count in counts.items() if count)
+    hold_count = len(items) - cause_count
+    if not (cause_count and hold_count):
+        return None
+    return line(f"{plural(cause_count, 'cause')}, {plural(hold_count, 'hold')}")
 
 
 def item_title(item: RunCause | Hold) -> str:

@@ -43,6 +43,7 @@ _CHECKLIST_WIDTH = 25
 _NARROWEST_BAR = 4
 
 _SEAL = re.compile(r"(?:^from |[,;] )sha256:[0-9a-f]+")
+_REVERTED_COUNT = re.compile(r"^([\d,]+ sessions?) reverted")
 _EVENT_COLOURS = {"held": WARN, "rollback_due": BAD, **STATE_COLOURS}
 
 
@@ -179,13 +180,20 @@ def limit_rows(run: Run, now: float) -> Iterator[Row]:
     yield spread(line("snapshots kept", MUTED), format_duration(run.runbook.keep))
 
 
-def event_cells(event: Event, *, with_digests: bool = False) -> tuple[Content, Content, Content, Content]:
-    """Return an audit event's time, subject, kind and detail. A list has no use for the digests in the detail."""
+def event_cells(event: Event, *, as_stored: bool = False) -> tuple[Content, Content, Content, Content]:
+    """Return an audit event's time, subject, kind and detail. The detail is tidied for a list, unless `as_stored`."""
     subject = line(event.session_id) if event.session_id else line(event.run_id, MUTED)
     kind = line(state_word(event.kind), _EVENT_COLOURS.get(event.kind, ""))
     actor = None
     if event.actor != "driver":
         actor = line(f"by {event.actor}", "bold")
-    text = event.detail if with_digests else _SEAL.sub("", event.detail).lstrip(",; ")
+    text = event.detail if as_stored else _tidy_detail(event.detail)
     detail = joined(text, actor, line(event.reason, "italic"))
     return line(clock_time(event.at), MUTED), subject, kind, detail
+
+
+def _tidy_detail(detail: str) -> str:
+    """Drop the digests that only `verify` reads, and call a rollback what the rest of the console does."""
+    text = _SEAL.sub("", detail).lstrip(",; ")
+    text = text.replace(" (reverted): ", ": ")
+    return _REVERTED_COUNT.sub(r"\1 rolled back", text)

@@ -68,7 +68,7 @@ def confirm_decision(app: ScreenHost, live_run: LiveRun, to_decide: Sequence[Hol
 def _decision_rows(to_decide: Sequence[Hold], view: RunView | None) -> list[Row]:
     if len(to_decide) > 1:
         warning = f"One decision for all {len(to_decide):,}, whether or not you have read their evidence."
-        return [note(warning, "bold")]
+        return [note(warning, "bold"), note("For each of them:")]
     hold = to_decide[0]
     rows = [row(line(as_sentence(hold.detail), "bold"))]
     if hold.kind in holds.REPLAY_HOLDS and view:

@@ -4,6 +4,7 @@ from textual.app import ComposeResult
 
 from migrator.tui.live_run import LiveRun
 from migrator.tui.render import plans, runs
+from migrator.tui.render.text import joined
 from migrator.tui.screens.run_base import RunAwareScreen
 from migrator.tui.widgets.scroll_pane import ScrollPane
 
@@ -17,7 +18,7 @@ class InstructionsScreen(RunAwareScreen[LiveRun]):
 
     def __init__(self, live_run: LiveRun) -> None:
         super().__init__(live_run)
-        self._changes = ScrollPane(id="changes")
+        self._changes = ScrollPane("What changes", id="changes")
         self._drawn = False
 
     def compose_body(self) -> ComposeResult:
@@ -29,4 +30,4 @@ class InstructionsScreen(RunAwareScreen[LiveRun]):
         if charts and not self._drawn:
             self._drawn = True
             self._changes.show(plans.change_rows(migration, charts.changes))
-            self._changes.set_titles(runs.change_label(migration, charts))
+            self._changes.set_titles(joined("What changes", runs.change_label(migration, charts)))

@@ -66,7 +66,7 @@ class LogScreen(RunAwareScreen[LiveRun]):
         self.table.set_titles(joined("Events", count))
         self._selected_event.display = bool(self.table.keys)
         if event:
-            _, subject, kind, detail = runs.event_cells(event, with_digests=True)
+            _, subject, kind, detail = runs.event_cells(event, as_stored=True)
             self._selected_event.set_titles(joined(subject, kind))
             self._selected_event.show([row(detail)])
         else:

@@ -14,7 +14,7 @@ from migrator.text import plural
 from migrator.tui import keys
 from migrator.tui.render import plans, runs
 from migrator.tui.render.banners import BannerLevel, BannerMessage
-from migrator.tui.render.rows import Row, row, spread
+from migrator.tui.render.rows import Row, note, row, spread
 from migrator.tui.render.text import MUTED, joined, line, prose
 from migrator.tui.screens import confirmations
 from migrator.tui.screens.base import ConsoleScreen
@@ -116,7 +116,7 @@ class PlanScreen(ConsoleScreen):
     def draw(self) -> None:
         if error := self._runbook_error:
             self._overview.show([row(prose(str(error))), row(prose(error.hint, MUTED))])
-            self._changes.show(())
+            self._changes.show([note("The diff will appear with the plan.")])
         elif plan := self.plan:
             changes = list(plans.change_rows(plan.migration, plan.cohort.changes.values()))
             self._overview.show(plans.plan_rows(plan, changes=() if self.wide else changes))

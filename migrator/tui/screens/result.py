@@ -81,6 +81,8 @@ class ResultScreen(RunAwareScreen[LiveRun]):
         self._safety.show_run(live_run.view, self.placeholder, short=self.has_class("-short"))
         if view is None or live_run.charts is None:
             self._outcome.show(() if self.read_error else [note("Counting the sessions in the store.")])
+            self._gate.show([note(self.placeholder)])
+            self._limits.show(runs.limit_rows(live_run.run, live_run.header.read_at))
             return
         gate = list(gates.gate_rows(view, live_run.charts))
         limits = list(runs.limit_rows(live_run.run, view.read_at))

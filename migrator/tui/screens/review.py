@@ -194,7 +194,9 @@ class ReviewScreen(RunAwareScreen[LiveRun]):
             title, empty = "Causes", "The run found no cause."
         self.table.set_keys(list(queue), empty if view else self.placeholder)
         self.table.set_rows({key: queue[key] for key in self.table.wanted_keys})
-        self.table.set_titles(joined(title, review.describe_queue(queue.values())))
+        self.table.set_titles(
+            joined(title, f"{len(queue):,}" if queue else None), review.describe_mix(queue.values())
+        )
         self.set_class(not queue, "-nothing-to-review")
         if item := self.table.selected:
             self._about.set_titles(review.item_title(item))

@@ -11,7 +11,7 @@ from migrator.tui.live_run import LiveRun
 from migrator.tui.render import gates, moves, runs, signals
 from migrator.tui.render.banners import BannerMessage
 from migrator.tui.render.columns import ID_WIDTH
-from migrator.tui.render.rows import BLANK, row
+from migrator.tui.render.rows import BLANK, note, row
 from migrator.tui.render.text import joined, line
 from migrator.tui.screens.run_base import RunAwareScreen
 from migrator.tui.widgets.safety_panel import SafetyPanel
@@ -164,6 +164,9 @@ class RunScreen(RunAwareScreen[LiveRun]):
             self._checklist.show(runs.checklist_rows(live_run.view, live_run.charts))
             self._gate.show(gates.gate_rows(live_run.view, live_run.charts))
             self._gate.set_titles(gates.gate_title(live_run.view))
+        else:
+            self._checklist.show([note(self.placeholder)])
+            self._gate.show([note(self.placeholder)])
         self._draw_signals()
         self._draw_events()
         self._draw_table_titles()
@@ -215,7 +218,7 @@ class RunScreen(RunAwareScreen[LiveRun]):
             self._card.show(moves.card_rows(detail, self.live_run.run, self.live_run.header.read_at))
         else:
             self._card.set_titles("Session")
-            self._card.show(())
+            self._card.show([note(self.placeholder)])
 
     def _open_result_if_just_ended(self) -> None:
         """Open the result screen once when the run ends, unless the operator is typing or on another screen."""
