@@ -59,6 +59,14 @@ def test_turns_with_the_move_and_the_rollback_between_them(project):
     assert story(project, "s-000") == ["1", "2", "3", "moved to", "4", "5", "-", "r-0001 rolled", "6"]
 
 
+def test_a_turn_that_goes_on_from_a_tools_result_is_not_missing(project):
+    project.load(desk.fleet(1))
+    project.say("s-000", user("Again."), calls("book_bike"))
+    project.say("s-000", result("ok"), agent("Done."))
+
+    assert story(project, "s-000") == ["1", "2", "3"]
+
+
 def test_a_session_that_began_on_the_change(project):
     project.load(desk.fleet(2))
     project.run()

@@ -2,10 +2,14 @@
 
 import asyncio
 import os
+import re
 import signal
 
 import pytest
 
+from migrator.api.queries import Queries
+from migrator.api.search import SessionSearch
+from migrator.tui import polling, read_status
 from tests.support import desk
 from tests.support.terminal import LARGE, SMALL
 
@@ -33,6 +37,31 @@ async def test_a_lost_store_shows_its_age_and_comes_back(halfway, console):
         away.rename(folder)
         await asyncio.to_thread(halfway.ok, "pause", "last")
         await seat.shows(r"PAUSED.*live")
+
+
+@pytest.mark.sqlite
+async def test_home_claims_nothing_about_a_store_that_it_cannot_read(project, console):
+    project.store.parent.mkdir(exist_ok=True)
+    project.store.write_bytes(b"not a database" * 100)
+    async with console(None) as seat:
+        await seat.shows(r"(?s)corrupt.*restore it.*(could not be read.*){3}")
+        assert not re.search(r"Live sessions ·|No (runs|sessions) yet|live\b|reconnecting", seat.text)
+
+
+async def test_a_silent_store_is_not_live_and_does_not_freeze_the_keys(halfway, console, monkeypatch):
+    async def silence(*_):
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(polling, "_KEY_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(read_status, "_SILENT_SECONDS", 0)
+    monkeypatch.setattr(Queries, "run_header", silence)
+    for read in ("rows", "first_ids"):
+        monkeypatch.setattr(SessionSearch, read, silence)
+    async with console(None) as seat:
+        await seat.shows(r"(?s)loading….*No answer for \d+s.*› r-0001")
+        assert "Live sessions ·" not in seat.text
+        await seat.press("enter")
+        await seat.shows("did not answer in time")
 
 
 async def test_a_dead_driver_is_taken_over(halfway, console):

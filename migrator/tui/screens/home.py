@@ -96,6 +96,8 @@ class HomeScreen(ConsoleScreen):
     async def _read_preview(self) -> None:
         session = self.sessions.selected
         if self.wide and session:
+            if self._preview.shows_placeholder and not self.read_error:
+                self._preview.show([note("Loading…")])
             self._preview.show(await self._read_conversation(session.id))
             self._preview.set_titles(line(session.id))
             self._preview.scroll_end(animate=False)

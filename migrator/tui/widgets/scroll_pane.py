@@ -20,19 +20,19 @@ class ScrollPane(VerticalScroll, TitledWidget, inherit_bindings=False):
         self._grid = TextGrid()
         super().__init__(self._grid, id=id, classes="framed")
         self.set_titles(title)
-        self._is_empty = True
+        self.shows_placeholder = True
         self._placeholder = ""
 
     def show(self, rows: Iterable[Row]) -> None:
         """Show `rows`, without any blank rows at the start."""
         listed = list(dropwhile(lambda row: row is BLANK, rows))
-        self._is_empty = not listed
+        self.shows_placeholder = not listed
         self._grid.show(listed or [note(self._placeholder)])
 
     def set_placeholder(self, text: str) -> None:
         """Set what the pane says while it has no rows."""
         self._placeholder = text
-        if self._is_empty:
+        if self.shows_placeholder:
             self.show(())
 
     def scroll_to_heading(self, title: str) -> None:

@@ -199,13 +199,13 @@ class Table(ScrollView, TitledWidget, Generic[K, R], can_focus=True, inherit_bin
     def render_line(self, y: int) -> Strip:
         """Draw one line of the widget. Line 0 has the column titles."""
         width = self.scrollable_content_region.width
-        if y == 0 and self.keys:
+        if not self.keys:  # placed as the text of any other pane is
+            lines = wrap(self._empty_text, max(1, width - _MARGIN))
+            return self._to_strip(Content(" ") + line(lines[y] if y < len(lines) else "", MUTED))
+        if y == 0:
             return self._to_strip(Content("  ") + self._heading.line(self._line_width))
-        if y > 0 and not self.keys:
-            lines = wrap(self._empty_text, max(1, width - 2 * _MARGIN))
-            return self._to_strip(Content("  ") + line(lines[y - 1] if y <= len(lines) else "", MUTED))
         index = self.scroll_offset.y + y - 1
-        if y == 0 or index >= len(self.keys):
+        if index >= len(self.keys):
             return self._to_strip(Content())
         key = self.keys[index]
         cells = self._cells.get(key)
