@@ -28,7 +28,10 @@ def draw_checks(checks: CheckList) -> Iterator[Element]:
     if rest := checks.entries[MAX_DETAILED_CHECKS:]:
         rows = [(entry.session_id, entry.kind, entry.label, f"{entry.score:.2f}") for entry in rest]
         listing = table(ReportTable(("Session", "Check", "Verdict", "Score"), rows))
-        yield tag("details", tag("summary", f"{len(rest):,} more"), listing, css_class="more")
+        title = f"{len(rest):,} more"
+        if all(entry.verdict is Verdict.PASS for entry in rest):
+            title += " that passed"
+        yield tag("details", tag("summary", title), listing, css_class="more")
 
 
 def _check(entry: CheckEntry, checks: CheckList, *, expanded: bool) -> Element:
