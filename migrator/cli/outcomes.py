@@ -1,14 +1,11 @@
 """Reports where a run stands after a command has acted on it."""
 
-from collections.abc import Iterable
-
 from migrator.cli import json_output
 from migrator.cli.command import Invocation, tell
 from migrator.cli.render.runs import render_next_steps, render_status
-from migrator.core.errors import ExitCode, MigratorError
+from migrator.core.errors import MigratorError
 from migrator.core.holds import Decision, Hold
 from migrator.core.rollbacks import PostRollbackActivity
-from migrator.views.labels import LabelView
 from migrator.views.runs import RunView
 
 
@@ -28,15 +25,6 @@ async def emit_decided_holds(
             lines.append(f"That accepts cause {cause.id} for the whole run: {cause.cause.summary}.")
     lines += render_next_steps(view)
     invocation.emit({**json_output.encode_run(view), "decided": [hold.id for hold in holds]}, lines)
-
-
-def rollback_exit_code(labels: Iterable[LabelView], *, is_complete: bool) -> ExitCode:
-    """Returns the exit code of a rollback that was asked for, and that has tried to move these labels back."""
-    if not is_complete:
-        return ExitCode.ROLLBACK_INCOMPLETE
-    if any(label.is_left_over for label in labels):
-        return ExitCode.NEEDS_PERSON
-    return ExitCode.OK
 
 
 async def read_post_rollback_activity(invocation: Invocation, run_id: str) -> list[PostRollbackActivity]:

@@ -12,7 +12,7 @@ class ExitCode(IntEnum):
     BLOCKED = 3
     """A check or gate failed, `verify` found an alteration, or a foreground run was rolled back."""
     NEEDS_PERSON = 4
-    """A hold is open, a check was inconclusive, a completed run left sessions behind, or a rollback left a label."""
+    """A hold is open, a check was inconclusive, or a completed run left sessions behind."""
     UNREACHABLE = 5
     """The store, a source or a model cannot be reached."""
     CONFLICT = 6

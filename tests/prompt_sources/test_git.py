@@ -88,7 +88,7 @@ def test_a_branch_that_was_checked_out_meanwhile_is_not_moved_back(project, repo
     done = project.cli("rollback", "last")
 
     assert "is checked out" in done.out
-    assert (done.code, repository.at(), project.prompts()) == (4, repository.second, {desk.V1})
+    assert (done.code, repository.at(), project.prompts()) == (0, repository.second, {desk.V1})
 
 
 def test_the_files_that_instructions_name_come_from_the_same_commit(project, repository):

@@ -358,14 +358,13 @@ def test_a_failure_undoes_nothing_is_reported_and_can_be_tried_again(project, la
     project.configure()
     langfuse.requests.clear()
 
-    assert (done.code, project.prompts()) == (4, {desk.V1})
+    assert (done.code, project.prompts()) == (0, {desk.V1})
     assert "warning: the rollback stands, but langfuse:desk@production was not moved back" in done.out
     assert "`migrator rollback r-0001`, or move it to version 1 yourself" in done.out
     assert "To move the label back" in project.cli("status", "last").out
     assert (project.resume(code=3)["label"]["left_over"], langfuse.requests) == (True, [])
-    assert project.cli("rollback", "last", "--dry-run").code == 0
     again = project.cli("rollback", "last", "--json")
-    assert (again.code, "To try again: `migrator rollback r-0001`" in again.err) == (4, True)
+    assert (again.code, "To try again: `migrator rollback r-0001`" in again.err) == (0, True)
 
     langfuse.behave()
     assert (project.ok("rollback", "last")["label"]["left_over"], langfuse.at()) == (False, 1)
@@ -387,14 +386,14 @@ def test_the_sessions_are_back_before_a_registry_that_hangs_is_asked(project, la
     done = project.cli("rollback", "last")
     release.set()
 
-    assert (done.code, "`migrator rollback r-0001`" in done.out) == (4, True)
+    assert (done.code, "`migrator rollback r-0001`" in done.out) == (0, True)
     assert eventually(lambda: pins_when_asked) == [True]
 
 
 def test_a_label_of_the_same_name_in_another_registry_is_not_touched(project, langfuse, monkeypatch):
     run(project)
     with fake_langfuse(monkeypatch) as other:
-        label = project.ok("rollback", "last", code=4)["label"]
+        label = project.ok("rollback", "last")["label"]
 
     assert f"the run read it at {langfuse.url}, and this process is set to {other.url}" in label["problem"]
     assert other.requests == []
@@ -509,12 +508,9 @@ def finish_with_an_undecided_cause(project):
 
 
 @pytest.mark.parametrize(
-    ("is_down", "said", "version", "code"),
-    [(False, "was moved back", 1, 0), (True, "was not moved back", 2, 4)],
+    ("is_down", "said", "version"), [(False, "was moved back", 1), (True, "was not moved back", 2)]
 )
-def test_a_rollback_for_a_cause_says_what_became_of_the_label(
-    project, langfuse, is_down, said, version, code
-):
+def test_a_rollback_for_a_cause_says_what_became_of_the_label(project, langfuse, is_down, said, version):
     cause = finish_with_an_undecided_cause(project)
     assert langfuse.at() == 2
     if is_down:
@@ -522,6 +518,6 @@ def test_a_rollback_for_a_cause_says_what_became_of_the_label(
 
     done = project.cli("review", "last", "--cause", cause, "--rollback")
 
-    assert (done.code, said in done.out, langfuse.at()) == (code, True, version)
+    assert (done.code, said in done.out, langfuse.at()) == (0, True, version)
     assert project.prompts() == {desk.V1}
     assert "migrator rollback r-0001" in project.cli("review", "last", "--cause", cause, "--rollback").err

@@ -9,7 +9,7 @@ from migrator.api import Migrator
 from migrator.cli import json_output
 from migrator.cli.command import Invocation, command
 from migrator.cli.options import HOLD_ID, reason_option, run_argument
-from migrator.cli.outcomes import emit_decided_holds, read_post_rollback_activity, rollback_exit_code
+from migrator.cli.outcomes import emit_decided_holds, read_post_rollback_activity
 from migrator.cli.render.causes import render_run_causes, ways_to_decide
 from migrator.cli.render.layout import advice_table
 from migrator.cli.render.reports import render_cause_example, render_report
@@ -162,17 +162,17 @@ async def _decide_cause(
     invocation.error_note = "The decision is committed."
     view = await runs.view(run_id)
     lines = [f"Cause {cause.id} is {cause.outcome}, for the whole run."]
-    labels = []
     if decision is Decision.ROLLBACK:
         lines.append(f"Run {run_id} is {view.run.status.replace('_', ' ')}: {describe_moves(view.counts)}.")
         invocation.emit_at_once(lines)  # the prompt source and the source, which come next, may be slow
         await runs.move_labels_back([run_id])
         view = await runs.view(run_id)
         if view.label:
-            labels.append(view.label)
-        invocation.emit_at_once(render_labels(labels, dry_run=False))
+            invocation.emit_at_once(render_labels([view.label], dry_run=False))
         activity = await read_post_rollback_activity(invocation, run_id)
         lines = list(render_post_rollback_activity(activity))
     lines += render_next_steps(view)
     invocation.emit({**json_output.encode_run(view), "decided": [cause.id]}, lines)
-    return rollback_exit_code(labels, is_complete=view.run.status is not RunStatus.ROLLBACK_INCOMPLETE)
+    if view.run.status is RunStatus.ROLLBACK_INCOMPLETE:
+        return ExitCode.ROLLBACK_INCOMPLETE
+    return ExitCode.OK

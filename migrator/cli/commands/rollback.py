@@ -15,7 +15,7 @@ from migrator.cli.options import (
     reason_option,
     run_argument,
 )
-from migrator.cli.outcomes import read_post_rollback_activity, rollback_exit_code
+from migrator.cli.outcomes import read_post_rollback_activity
 from migrator.cli.render.rollbacks import (
     describe_how_to_refresh,
     render_labels,
@@ -27,7 +27,6 @@ from migrator.core.errors import ExitCode, MigratorError, StoreAwayError, StoreB
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.runs import RunPurpose
 from migrator.text import well_formed
-from migrator.views.labels import LabelView
 
 _WAIT_SECONDS_IN_A_SCRIPT = 60.0
 _SECONDS_BETWEEN_ATTEMPTS = 0.2
@@ -95,13 +94,11 @@ async def rollback(
     else:
         invocation.emit_at_once(outcome)
         invocation.error_note = "The rollback is committed."
-    labels: list[LabelView] = []
     if session_id is None and dry_run:
         invocation.emit_text(render_labels(await runs.labels(result), dry_run=True))
     elif session_id is None:
         await runs.move_labels_back(result.run_ids)
-        labels = await runs.labels(result)
-        invocation.emit_at_once(render_labels(labels, dry_run=False))
+        invocation.emit_at_once(render_labels(await runs.labels(result), dry_run=False))
     in_force = [other for other in await runs.in_force() if other.id not in _runs_covered(result)]
     production = [name for name, target in invocation.migrator.config.targets.items() if target.production]
     if result.reverted_nothing and not session_id:  # the operator probably meant one of the others
@@ -125,7 +122,7 @@ async def rollback(
     document["warnings"] = warnings
     document["still_in_force"] = [encode_run_in_force(other, production) for other in in_force]
     invocation.emit(document, lines)
-    return rollback_exit_code(labels, is_complete=result.complete)
+    return ExitCode.OK if result.complete else ExitCode.ROLLBACK_INCOMPLETE
 
 
 def _runs_covered(result: Rollback) -> set[str]:
