@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from migrator.cli import GC_THRESHOLDS
 from tests.support.apps import App
 from tests.support.desk import desk
 from tests.support.model_server import ModelServer
@@ -50,6 +52,15 @@ def pytest_addoption(parser):
         default="sqlite",
         help="Where projects keep theirs.",
     )
+
+
+def pytest_configure():
+    """Tunes the garbage collector as the command does, since most tests run its commands in this process."""
+    gc.set_threshold(*GC_THRESHOLDS)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the collected tests last to the end, so walking them is wasted
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -5,11 +5,13 @@ import gc
 import io
 import sys
 
+GC_THRESHOLDS = (50_000, 10, 100)
+"""migrator makes few reference cycles, and by default the collector walks every live session again and again."""
+
 
 def main() -> None:
     """Runs the `migrator` command."""
-    # migrator makes few reference cycles, and by default the collector walks every live session again and again.
-    gc.set_threshold(50_000, 10, 100)
+    gc.set_threshold(*GC_THRESHOLDS)
     atexit.register(gc.freeze)  # otherwise it walks everything once more on the way out
     from migrator.cli.root import root
 
