@@ -39,6 +39,11 @@ async def test_five_keys_lead_from_an_order_number_to_its_rollback(complaint, co
         await seat.shows(r"← .* v1 \w{6} +r-0001 +rolled back by")
         await seat.press("u")
         await seat.shows("Its move in r-0001 is rolled")
+        await seat.until(
+            lambda: len(complaint.sql("SELECT id FROM snapshots WHERE session_id = 's-003'")) == 2
+        )
+        await seat.press("s")
+        await seat.shows("Exact copy +6 messages")  # from before the move, as a restore would have it
     assert complaint.sql("SELECT session_id FROM moves WHERE state = 'reverted'") == [("s-003",)]
 
 

@@ -195,7 +195,7 @@ class HomeScreen(ConsoleScreen):
         return super().error_banner()
 
     def banner_message(self) -> BannerMessage | None:
-        if self._is_empty and self.allows("target"):
+        if self._is_empty and not self.read_error and self.allows("target"):
             text = f"Target {self.app.target} has no sessions yet."
             return BannerMessage(BannerLevel.INFO, text, {"target": "next target"})
         if self._is_empty or self._runs is None:

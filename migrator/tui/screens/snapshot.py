@@ -3,6 +3,7 @@
 from textual.app import ComposeResult
 from textual.containers import Container
 
+from migrator.core.snapshots import SnapshotPurpose
 from migrator.tui.live_run import LiveRun
 from migrator.tui.render import snapshots, transcripts
 from migrator.tui.render.rows import Row, note, section
@@ -34,7 +35,7 @@ class SnapshotScreen(RunAwareScreen[LiveRun | None]):
         self.start_poll(self._read, 1)
 
     async def _find_snapshot_id(self, session_id: str) -> str | None:
-        """Return the id of the snapshot that this run took or, outside a run, of the session's latest.
+        """Return the id of the snapshot that this run took or, outside a run, of the one that a restore would use.
 
         A run never shows another run's snapshot. The id changes if the snapshot is retried.
         """
@@ -42,7 +43,8 @@ class SnapshotScreen(RunAwareScreen[LiveRun | None]):
             move = await self.app.migrator.runs.move(self.live_run.run.id, session_id)
             return move.snapshot_id if move else None
         stored = await self.app.migrator.sessions(self.target).snapshots(session_id)
-        return next((snapshot.id for snapshot in stored), None)
+        restorable = [snapshot for snapshot in stored if snapshot.purpose is not SnapshotPurpose.ROLLBACK]
+        return next((snapshot.id for snapshot in restorable or stored), None)
 
     async def _read(self) -> None:
         session_id = self.selected_id or ""
