@@ -49,7 +49,7 @@ def conversation_rows(
     messages = transcript.history.messages
     numbers = {turn.position: turn.number for turn in transcript.history.turns}
     if not messages:
-        yield note("Nothing has been said yet.")
+        yield note("No message is stored.")
     earlier = len(messages) - limit
     if earlier > 0:
         yield note(f"{plural(earlier, 'earlier message')}: `migrator show` prints them all.")
