@@ -12,7 +12,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from migrator.api.models import Models
 from migrator.api.secrets import read_secret
-from migrator.config.load_settings import ConfigFile
+from migrator.config.load_settings import ConfigFile, way_to_project_above
 from migrator.core.audit import Actor
 from migrator.core.errors import InputError, StoreError, StoreMissingError
 from migrator.core.runs import Run
@@ -92,7 +92,7 @@ class Resources:
             return await open_store(self.store_url, create=create, read_only=self.read_only)
         except StoreMissingError as error:
             if self.config.path is None and not self._store_is_overridden:
-                error.hint = (
+                error.hint = way_to_project_above() or (
                     "There is no migrator.toml here. If this is the wrong folder, cd or give --config."
                     " To set it up for your app, run `migrator init`; for an empty store, `migrator store create`."
                 )

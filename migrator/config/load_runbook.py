@@ -8,9 +8,10 @@ from pathlib import Path
 from migrator.config.document import Document, read_yaml
 from migrator.config.find_plugins import find_runbook_checks, require_source
 from migrator.config.instructions_loader import InstructionsLoader, ReferenceReader
+from migrator.config.load_instructions import is_file
 from migrator.config.load_label_change import load_label_change
 from migrator.config.load_session_filter import with_sessions_as_written
-from migrator.config.load_settings import ConfigFile
+from migrator.config.load_settings import ConfigFile, way_to_project_above
 from migrator.config.load_tool_policy import checked_tool_policy
 from migrator.config.validate_metrics import check_metrics
 from migrator.config.validate_signals import check_signals
@@ -23,7 +24,7 @@ from migrator.core.migration import Migration
 from migrator.core.quantities import Share
 from migrator.core.runbook import Runbook
 from migrator.core.steps import Migrate, MoveLabel, NewSessions, SwitchDefault, Watch
-from migrator.text import well_formed
+from migrator.text import first_few, well_formed
 
 
 class _NeedsSourceError(Exception):
@@ -63,7 +64,12 @@ def load_migration(
 
     `target` is used if the runbook names none, or if it is the one that the runbook `requires`.
     """
-    document = with_sessions_as_written(read_yaml(path))
+    try:
+        document = with_sessions_as_written(read_yaml(path))
+    except InputError as error:
+        if not is_file(path):
+            error.hint = error.hint or _where_runbooks_are(config)
+        raise
     runbook = document.validate(Runbook)
     _check_requires(document, runbook, config)
     if target and target != runbook.target:
@@ -161,6 +167,16 @@ def _with_slot_defaults(
     return new.model_copy(update={"slot_defaults": new.slot_defaults | runbook.slots})
 
 
+def _where_runbooks_are(config: ConfigFile) -> str:
+    """Say what to do about a runbook that is not where it was said to be."""
+    if config.path is None:
+        return way_to_project_above() or (
+            "There is no migrator.toml here either. Go to your app's folder, or set this one up: migrator init"
+        )
+    files = sorted(os.path.relpath(file) for file in config.folder.glob("runbooks/*.y*ml"))
+    return f"The project has {first_few(files)}." if files else "To write a first runbook: migrator init"
+
+
 def _check_change(document: Document, migration: Migration) -> None:
     """Refuse a runbook that could change no session's instructions."""
     # A part that `from` leaves out could be anything, so it is filled with a value that `to` cannot equal.
@@ -170,9 +186,10 @@ def _check_change(document: Document, migration: Migration) -> None:
             which = f"{name} in `from`" if migration.other_old else "`from`"
             cause = f"{which} and `to` contain the same instructions, so there is nothing to change"
             again = command_on(migration.runbook.target, "plan", document.path)
-            raise document.error(
-                ["to"], cause, f"Make your change in {migration.runbook.new}, and then: {again}"
-            )
+            new = migration.runbook.new
+            if is_file(file := document.path.parent / new):
+                new = os.path.normpath(file)
+            raise document.error(["to"], cause, f"Make your change in {new}, and then: {again}")
 
 
 def _check_steps(document: Document, runbook: Runbook) -> None:

@@ -1,12 +1,14 @@
 """Finds and reads migrator.toml."""
 
 import os
+import shlex
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
 from migrator.config.document import Document, KeyPath, read_toml
+from migrator.config.load_instructions import is_file
 from migrator.config.settings import Config
 from migrator.config.target_config import TargetConfig
 from migrator.core.errors import InputError
@@ -46,6 +48,14 @@ class ConfigFile:
             hint = f"Add [targets.{name}] to {FILE_NAME}, or choose another with --target or `target:`."
             raise InputError(f"unknown target `{name}`; the nearest known target is `{nearest}`", hint=hint)
         return self.targets[name]
+
+
+def way_to_project_above() -> str:
+    """Say how to get to the nearest folder above this one that has a migrator.toml. Return "" if none has."""
+    for folder in Path.cwd().parents:
+        if is_file(folder / FILE_NAME):
+            return f"A folder above this one has a {FILE_NAME}. To work there: cd {shlex.quote(str(folder))}"
+    return ""
 
 
 def load_config(path: Path | None = None, *, urgent: bool = False) -> ConfigFile:

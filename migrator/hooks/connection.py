@@ -65,9 +65,20 @@ class StoreConnection:
         async with self._opening:
             self._loop = asyncio.get_running_loop()
             if self._store is None:
-                self._store = await open_store(self._url, timeout=self._timeout * _WRITE_SHARE, for_hook=True)
+                self._store = await self._open_store()
                 self.identity = self._store.identity
             return self._store
+
+    async def _open_store(self) -> Store:
+        try:
+            return await open_store(self._url, timeout=self._timeout * _WRITE_SHARE, for_hook=True)
+        except StoreMissingError as error:
+            # The app's developer reads this in a traceback, which shows notes but not the hint.
+            error.add_note(
+                "A relative address starts from the app's working directory: start the app in the folder"
+                " that has migrator.toml, or give a full address. If there is no store yet: migrator store create"
+            )
+            raise
 
     async def close(self) -> None:
         store = self._store

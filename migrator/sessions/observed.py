@@ -76,10 +76,10 @@ def _main_agent(sightings: Sequence[Sighting], default: Instructions | None) -> 
             first_agents.setdefault(session_id, seen.agent)
     if not first_agents:
         hint = (
-            "Add the hook to the app, with `shadow=True`, and let it serve two sessions or more."
-            f" `migrator init` prints the lines to add. Or {_GIVE_A_FILE}."
+            "Add the lines that `migrator init` prints to the app, with `shadow=True` if they have it."
+            f" Start the app where it says, and let it serve two sessions or more. Or {_GIVE_A_FILE}."
         )
-        raise InputError("No hook in shadow mode has observed the main agent of this target.", hint=hint)
+        raise InputError("No hook has observed the main agent of this target.", hint=hint)
     [(name, _)] = Counter(first_agents.values()).most_common(1)
     return name
 

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 import migrator
 from migrator.api import Migrator
 from migrator.cli.root import root
+from migrator.core.errors import StoreMissingError
 from migrator.tui.render.plans import plan_rows
 from tests.support import desk
 
@@ -120,6 +121,62 @@ def test_with_tools_left_out(project):
     project.write("with-tools.prompt.md", desk.V2)
 
     assert "define no tools" not in plan(project, new="with-tools.yaml")
+
+
+def test_with_tools_that_the_hook_was_never_given(project):
+    call = {"role": "assistant", **desk.calls("find_bike", "c1", bike=1)}
+    result = {"role": "tool", "tool_call_id": "c1", "content": "free"}
+    observe(project, [], [desk.user("Is it free?"), call, result, desk.agent("Yes.")])
+    project.ok("adopt", "--observed")
+
+    said = plan(project)
+
+    assert "Make `to` a YAML file with `prompt_file` and `tools`" in said
+    assert "observed --save" not in said  # that would save no tools
+
+
+@pytest.mark.parametrize("command", ["init --observed", "init", "rollback last", "plan runbook.yaml"])
+def test_in_a_folder_below_the_project(project, command):
+    below = project.folder / "src" / "bot"
+    below.mkdir(parents=True)
+
+    with chdir(below):
+        done = CliRunner().invoke(root, command.split(), env={"MIGRATOR_STORE": None})
+
+    assert f"To work there: cd {shlex.quote(str(project.folder))}" in done.stderr
+
+
+def test_with_a_runbook_that_is_not_there(project):
+    assert "To write a first runbook: migrator init" in project.cli("plan", "first.yaml").err
+
+    project.ok("init")
+
+    assert "The project has runbooks/first.yaml." in project.cli("plan", "first.yaml").err
+
+
+@pytest.mark.sqlite
+def test_adopting_what_was_observed_with_no_store(project):
+    done = project.cli("init", "--observed")
+
+    assert done.code == 5
+    assert "No app was recognised in this folder." in paste(project, done.err, "init")
+
+
+def test_an_app_started_in_another_folder(tmp_path):
+    with (
+        chdir(tmp_path),
+        pytest.raises(StoreMissingError, match="start the app in the folder that has migrator"),
+        migrator.connect_sync("sqlite:///.migrator/store.db"),
+    ):
+        pass
+
+
+def test_an_unedited_prompt_is_named_from_the_working_directory(project):
+    project.ok("init")
+    for name in ("v1.md", "v2.md"):
+        project.write(f"runbooks/prompts/{name}", desk.V1)
+
+    assert "Make your change in runbooks/prompts/v2.md," in project.cli("plan", "runbooks/first.yaml").err
 
 
 def test_with_a_prompt_that_matches_no_session(project):

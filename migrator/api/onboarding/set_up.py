@@ -11,8 +11,9 @@ from migrator.api.onboarding.app_files import AppFiles, read_app
 from migrator.api.onboarding.choices import Choices, ModelChoice, SessionsPlace
 from migrator.api.onboarding.choose import Ask, Given, choose, choose_model
 from migrator.api.onboarding.frameworks import FRAMEWORKS
-from migrator.config.load_settings import FILE_NAME
+from migrator.config.load_settings import FILE_NAME, way_to_project_above
 from migrator.config.model_config import ModelConfig
+from migrator.core.command_lines import command_on
 from migrator.core.errors import InputError, MigratorError, StoreMissingError
 from migrator.core.instructions import Instructions, read_only_tools, tool_name
 from migrator.store import is_postgres
@@ -52,14 +53,17 @@ async def set_up(given: Given, target: str, ask: Ask | None, *, observed: bool) 
     app = read_app(Path())
     is_new = not _CONFIG.exists()
     if is_new and observed:
-        raise InputError(
-            "There is no migrator.toml here, so nothing was observed.", hint="Run: migrator init"
-        )
+        hint = way_to_project_above() or "Run: migrator init"
+        raise InputError("There is no migrator.toml here, so nothing was observed.", hint=hint)
     setup = Setup(target, choose(app, given, ask if is_new else None))
+    if is_new and (way := way_to_project_above()):
+        setup.warnings.append(f"This starts a separate project, with a store of its own. {way}")
     setup.files = starter_files.write_new({_CONFIG: starter_files.config_text(setup.choices, target)})
     try:
         await _look_at_project(setup, app, given, ask, observed=observed)
     except MigratorError as error:
+        if observed and isinstance(error, StoreMissingError):
+            error.hint = f"So nothing was observed. To see the next step: {command_on(target, 'init')}"
         if observed or given.model != ModelChoice():
             raise
         setup.warnings.append(f"{error} {error.hint}".strip())

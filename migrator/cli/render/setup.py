@@ -83,7 +83,8 @@ def next_steps(setup: Setup) -> list[str]:
         commands = [_init(setup, "--framework", name) for name in candidates]
         return ["\n".join(["Say which of these frameworks holds the conversations:", *commands])]
     return [
-        f"Name your app's framework, one of {', '.join(FRAMEWORKS)}:\n{_init(setup, '--framework', 'python')}",
+        "No app was recognised in this folder. If yours is in another, run `migrator init` there."
+        f" Otherwise name its framework, one of {', '.join(FRAMEWORKS)}:\n{_init(setup, '--framework', 'python')}",
         "Or, to start from files, put today's prompt in runbooks/prompts/v1.md and the new one in v2.md. Then:\n"
         + command_on(setup.target, "adopt", "--instructions", "runbooks/prompts/v1.md")
         + f"\nmigrator plan {setup.runbook}",

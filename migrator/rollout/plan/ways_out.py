@@ -11,6 +11,8 @@ from migrator.core.runbook import Runbook
 from migrator.store import Tx
 from migrator.text import plural
 
+_RECENT_OBSERVATIONS = 50
+
 
 @dataclass(frozen=True, slots=True)
 class WaysOut:
@@ -20,6 +22,7 @@ class WaysOut:
     file: Path
     """The runbook's path, as it was typed."""
     has_observations: bool
+    has_observed_tools: bool
     nearest_session: str | None
     """A session on the instructions that are nearest to a `from` which matches none."""
 
@@ -28,10 +31,12 @@ class WaysOut:
         nearest = (
             tx.pins.any_session_on(runbook.target, one.nearest.digest) for one in origins if one.nearest
         )
+        sightings = tx.turn_reports.observations(runbook.target, _RECENT_OBSERVATIONS)
         return cls(
             runbook,
             file or Path("RUNBOOK"),
-            has_observations=bool(tx.turn_reports.observations(runbook.target, 1)),
+            has_observations=bool(sightings),
+            has_observed_tools=any(seen.instructions.tools for _, seen in sightings),
             nearest_session=next(filter(None, nearest), None),
         )
 
@@ -45,7 +50,7 @@ class WaysOut:
         problem = (
             "Sessions have tool calls, but the new instructions define no tools, so a replay cannot call any."
         )
-        if self.has_observations:
+        if self.has_observed_tools:
             save = self._command("observed", "--save", self.file.parent / "with-tools.yaml")
             return f"{problem} Run {save}, make your change in what it writes, and set `to: with-tools.yaml`."
         return (
