@@ -18,9 +18,7 @@ from migrator.rollout.first_default import default_instructions
 from migrator.sessions import import_traces as importing
 from migrator.sessions.copy_sessions import Copier
 from migrator.sessions.import_bundle import BundleImporter
-from migrator.views.sessions import (
-    ImportResult,
-)
+from migrator.views.sessions import ImportResult
 
 
 class Imports:

@@ -2,9 +2,7 @@
 
 from operator import not_
 
-from pydantic import (
-    Field,
-)
+from pydantic import Field
 
 from migrator.core.causes import BY_THE_RUNBOOK
 from migrator.core.findings import Decider

@@ -1,4 +1,4 @@
-"""The console on 100,000 sessions while a driver migrates them. Times are taken outside it, on a pseudo-terminal."""
+"""The console on 100,000 sessions, idle and during a run. Times are taken outside it, on a pseudo-terminal."""
 
 import asyncio
 import fcntl
@@ -92,31 +92,47 @@ def index_all(project):
     asyncio.run(index())
 
 
-def measure(folder):
-    with fleet(folder / "empty", 0) as empty, fleet(folder / "large", SESSIONS) as large:
-        unindexed, _, _ = search_and_sort(large)
-        index_all(large)
-        large.ok("run", large.runbook(**NO_CHECKS), "--yes", "--detach")
-        rows = [f"› {id_}" for (id_,) in large.sql("SELECT session_id FROM moves ORDER BY position LIMIT 41")]
-        paints = [
-            (
-                first_paint(empty, "Welcome"),
-                first_paint(large, "› s-000"),
-                first_paint(large, rows[0], "attach", "last"),
-            )
-            for _ in range(5)
-        ]
-        bare, home, run = map(median, zip(*paints, strict=True))
-        ours = key_to_paint(large, [*MIGRATOR, "attach", "last"], rows)
-        assert large.status()["status"] == "running", "the run ended before the measurements did"
-        rare, common, sort = map(median, zip(*(search_and_sort(large) for _ in range(3)), strict=True))
-        command = [sys.executable, Path(__file__).with_name("stock_table.py"), large.store]
-        stock = key_to_paint(large, command, [f"row {number}." for number in range(21)])
-    yield Figure("first paint of home, against an empty store", home, bare, "s", 1.5)
-    yield Figure("first paint of the run, against an empty store", run, bare, "s", 1.5)
+def medians(take_times, rounds):
+    return map(median, zip(*(take_times() for _ in range(rounds)), strict=True))
+
+
+def measure_searches(project):
+    """With no run under way, since one would slow the first paint, and so flatter these ratios."""
+    unindexed, _, _ = search_and_sort(project)
+    index_all(project)
+    home = median(first_paint(project, "› s-000") for _ in range(5))
+    rare, common, sort = medians(lambda: search_and_sort(project), 3)
     yield Figure("search for a rare word, against first paint", rare, home, "s", 2)
     yield Figure("the same before it is indexed, against first paint", unindexed, home, "s", 2)
     yield Figure("search for a common word, against first paint", common, home, "s", 2)
     yield Figure("sort, against first paint", sort, home, "s", 2)
+
+
+def measure_during_a_run(empty, large):
+    large.ok("run", large.runbook(**NO_CHECKS), "--yes", "--detach")
+    rows = [f"› {id_}" for (id_,) in large.sql("SELECT session_id FROM moves ORDER BY position LIMIT 41")]
+
+    def first_paints():
+        return (
+            first_paint(empty, "Welcome"),
+            first_paint(large, "› s-000"),
+            first_paint(large, rows[0], "attach", "last"),
+        )
+
+    bare, home, run = medians(first_paints, 5)
+    ours = key_to_paint(large, [*MIGRATOR, "attach", "last"], rows)
+    rare, _, _ = search_and_sort(large)
+    assert large.status()["status"] == "running", "the run ended before the measurements did"
+    command = [sys.executable, Path(__file__).with_name("stock_table.py"), large.store]
+    stock = key_to_paint(large, command, [f"row {number}." for number in range(21)])
+    yield Figure("first paint of home, against an empty store", home, bare, "s", 1.5)
+    yield Figure("first paint of the run, against an empty store", run, bare, "s", 1.5)
+    yield Figure("search for a rare word during the run, against first paint", rare, home, "s", 2)
     yield Figure("key to paint, median, against a stock DataTable", median(ours), median(stock), "ms", 0.1)
     yield Figure("key to paint, slowest", max(ours), max(stock), "ms")
+
+
+def measure(folder):
+    with fleet(folder / "empty", 0) as empty, fleet(folder / "large", SESSIONS) as large:
+        yield from measure_searches(large)
+        yield from measure_during_a_run(empty, large)

@@ -8,13 +8,9 @@ import click
 
 from migrator.cli import json_output
 from migrator.cli.command import Invocation, command, tell
-from migrator.cli.options import (
-    optional_run_argument,
-)
+from migrator.cli.options import optional_run_argument
 from migrator.cli.render.layout import local_time
-from migrator.cli.render.runs import (
-    render_event,
-)
+from migrator.cli.render.runs import render_event
 from migrator.core.audit import Event
 from migrator.core.runs import Run
 from migrator.text import well_formed
