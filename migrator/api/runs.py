@@ -1,4 +1,7 @@
-"""Plans, starts, drives, reads and rolls back runs."""
+"""Plans, starts, drives, reads and rolls back runs.
+
+The code that plans and drives is imported late, so that a rollback does not wait for it to load.
+"""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -9,10 +12,8 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from migrator.api import spools
 from migrator.api.background import detach, ensure_background_driver
-from migrator.api.executors import check_executor, executor_for
 from migrator.api.notifications import Notifier
 from migrator.api.resources import Resources
-from migrator.checks.plugin_pool import require_checks
 from migrator.core.audit import Event
 from migrator.core.causes import RunCause
 from migrator.core.errors import ConflictError, InputError, PluginError, StoreError
@@ -24,9 +25,7 @@ from migrator.core.reports import Report
 from migrator.core.rollbacks import PostRollbackActivity, Rollback
 from migrator.core.runs import Run, RunPurpose
 from migrator.rollout import causes, commands, start_run
-from migrator.rollout.driver import Driver
 from migrator.rollout.last_run import find_last_run, find_runs_in_force
-from migrator.rollout.plan.make_plan import make_plan
 from migrator.rollout.requirement import find_pass
 from migrator.rollout.rollback import dry_run_rollback, roll_back, roll_back_overdue_runs
 from migrator.rollout.rollback_report import report_activity
@@ -112,6 +111,9 @@ class Runs:
 
         `runbook_file` is only for the commands that it suggests.
         """
+        from migrator.checks.plugin_pool import require_checks
+        from migrator.rollout.plan.make_plan import make_plan
+
         context = await self._resources.context(migration.runbook.target)
         plan = await make_plan(context, migration, self._resources.config.config.models, runbook_file)
         obstacles = list(plan.obstacles)
@@ -137,6 +139,8 @@ class Runs:
 
     def _check_can_run(self, migration: Migration) -> None:
         """Raises InputError if the executor or a model that the run needs is not set up."""
+        from migrator.api.executors import check_executor
+
         check_executor(self._resources)
         if migration.runbook.calls_the_agent:
             self._resources.models.live("agent")
@@ -163,6 +167,9 @@ class Runs:
 
     async def drive(self, run_id: str, *, stay: bool = False) -> RunView:
         """Drives a run in this process, to its end or its next hold. With `stay`, it waits at holds."""
+        from migrator.api.executors import executor_for
+        from migrator.rollout.driver import Driver
+
         run = await self._find_with_runbook(run_id)
         context = await self._resources.context_of(run)
         executor = executor_for(self._resources, context, run)
@@ -178,7 +185,6 @@ class Runs:
 
     async def ensure_driver(self, run_id: str) -> None:
         """Starts a background driver if the run needs one and has none, and waits until it has taken over."""
-
         await ensure_background_driver(self._resources, run_id)
 
     # An operator's commands

@@ -89,6 +89,14 @@ def test_a_replay_loads_no_store(project):
     assert not any(name in done.stderr for name in ("migrator.store", "migrator.rollout", "textual"))
 
 
+def test_a_rollback_loads_none_of_the_code_that_replays(project):
+    project.load(desk.fleet(1))
+    project.run()
+    command = [sys.executable, "-X", "importtime", "-m", "migrator", "rollback", "last"]
+    done = subprocess.run(command, cwd=project.folder, capture_output=True, text=True, check=True)
+    assert not any(name in done.stderr for name in ("migrator.checks.rules", "aiohttp", "textual"))
+
+
 @pytest.mark.parametrize("package", ["cli", "tui"])
 def test_nothing_reaches_past_the_facade(package):
     """The import contracts cannot see an attribute, so this looks for the two that lead to the lower layers."""
