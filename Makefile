@@ -16,8 +16,8 @@ test: $(READY)
 
 integration: $(FRAMEWORKS)
 	$(BIN)/pytest -n auto -m "integration or slow"
-	$(BIN)/pytest $(IN_PARALLEL) -m "not integration and not slow" --store postgres
-	$(BIN)/pytest -n auto -m "not integration" --store pgbouncer $(THROUGH_A_POOLER)
+	$(BIN)/pytest $(IN_PARALLEL) -m "not integration" --store postgres
+	$(BIN)/pytest -n auto -m "not integration and not slow" --store pgbouncer $(THROUGH_A_POOLER)
 
 lint: $(FRAMEWORKS)
 	$(BIN)/ruff check .

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support import desk
 from tests.support.plugins import write_package
 
@@ -28,6 +30,7 @@ def assert_script_runs_once(project):
     assert (project.folder / "started.txt").read_text() == "once"
 
 
+@pytest.mark.slow
 def test_bulk_moves_do_not_run_the_script_again(project):
     project.load(desk.fleet(64))
     project.runbook(replay={"sample": "0%"})
@@ -35,6 +38,7 @@ def test_bulk_moves_do_not_run_the_script_again(project):
     assert_script_runs_once(project)
 
 
+@pytest.mark.slow
 def test_rules_and_checks_from_plug_ins_do_not_run_the_script_again(project):
     write_package(project.folder, "calm", "def calm(turn): return []", checks={"calm": "calm"})
     project.load(desk.fleet(1))

@@ -138,6 +138,7 @@ def test_a_session_is_not_erased_under_an_open_run_and_its_copies_are_named(proj
     assert project.ok("erase", "s-000", "--yes")["copies"] == ["s-000-restored"]
 
 
+@pytest.mark.slow
 def test_files_that_a_reader_kept_from_being_cleared_are_cleared_by_the_next_prune(project):
     project.load([desk.conversation("s", desk.user("Zx81Qw"))])
     opened = (

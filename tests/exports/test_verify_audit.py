@@ -342,6 +342,7 @@ def test_each_edit_is_named(project):
     assert unnoticed(project, EDITS | LATER_EDITS) == {}
 
 
+@pytest.mark.slow
 def test_a_store_of_the_first_release_is_checked_as_far_as_it_can_be_and_the_rest_is_said(
     project, first_release
 ):
@@ -363,6 +364,7 @@ def test_a_store_of_the_first_release_is_checked_as_far_as_it_can_be_and_the_res
     assert "whole runbook and the waves of 1 run," in unchecked(project)
 
 
+@pytest.mark.slow
 def test_what_the_first_release_removed_is_no_alteration(project, first_release):
     first_release("import", project.traces(desk.fleet(3)))
     first_release("erase", "s-000", "--yes")
@@ -515,6 +517,7 @@ def test_an_erasure_on_one_target_explains_nothing_on_another(project):
     assert unnoticed(project, {"passed off as erased": ("is gone", *statements)}) == {}
 
 
+@pytest.mark.slow
 def test_it_finds_nothing_wrong_while_users_talk_and_a_run_moves_them(project):
     project.load(desk.fleet(20))
     done = threading.Event()

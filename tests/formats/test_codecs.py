@@ -174,6 +174,7 @@ def test_mangled_input_is_read_or_refused_clearly(tmp_path, sample, seed):
     assert_read_or_refused(tmp_path / "mangled.json", mangled(sample, random.Random(seed)))
 
 
+@pytest.mark.slow
 def test_mangled_real_exports_are_read_or_refused_clearly(tmp_path, data):
     chance = random.Random(1)
     for name in json.loads((data / "formats/expected.json").read_text()):

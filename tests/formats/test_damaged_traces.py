@@ -127,9 +127,10 @@ def is_noticed(folder, records, clean):
 
 
 @pytest.mark.parametrize("dialect", tracers.DIALECTS)
-def test_damage_to_a_generated_trace_is_noticed(tmp_path, dialect):
+@pytest.mark.parametrize("seeds", [range(6), pytest.param(range(6, SEEDS), marks=pytest.mark.slow)], ids=str)
+def test_damage_to_a_generated_trace_is_noticed(tmp_path, dialect, seeds):
     unnoticed = []
-    for seed in range(SEEDS):
+    for seed in seeds:
         rng = random.Random(seed)
         messages = conversation(rng)
         steps = tracers.steps_of(messages)
@@ -195,6 +196,7 @@ def span_lists(node):
             yield from span_lists(item)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REAL_FILES)
 def test_damage_to_a_real_trace_is_noticed(tmp_path, data, name):
     text = (data / name).read_text()

@@ -40,6 +40,7 @@ def taken(receiver, path):
     return [(headers, body) for at, headers, body, status in receiver.seen if at == path and status == 200]
 
 
+@pytest.mark.slow
 def test_holds_tickets_completion_and_rollback_arrive_signed_retried_and_in_order(
     private, receiver, monkeypatch
 ):
@@ -100,6 +101,7 @@ def test_a_proxy_that_cannot_be_used_is_named_and_the_notice_waits(project, rece
     assert (done.code, "ALL_PROXY cannot be used" in done.out) == (5, True)
 
 
+@pytest.mark.slow
 def test_what_could_not_be_sent_waits_and_the_past_is_not_sent(project, receiver):
     project.load(desk.fleet(1))
     project.run()

@@ -112,6 +112,7 @@ def test_a_check_that_fails_only_in_the_pairs_is_named_and_no_pass(project):
     assert "the check `only_fails` returned NoneType" in report["verdict_reason"]
 
 
+@pytest.mark.slow
 def test_a_check_works_while_the_rules_run_in_their_processes(project, site):
     project.agent.behaviour = promising(V2)
     eager = "from migrator.checks import rule_pool; rule_pool._WORTH_PROCESSES = 0; import migrator.__main__"

@@ -137,6 +137,7 @@ def test_a_bundle_is_replayed_with_the_check_or_not_at_all(project, elsewhere):
     assert (code, "The check `no-promises` is not installed" in said) == (2, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", [None, "2.0"])
 def test_a_driver_without_the_runs_version_of_a_check_moves_nothing(project, elsewhere, tmp_path, version):
     project.load(desk.fleet(2))

@@ -147,6 +147,7 @@ def test_a_session_that_changes_after_its_snapshot_does_not_move(project):
     assert project.prompts() == {V1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", [None, "raise SystemExit(0)"], ids=["missing", "broken"])
 def test_no_plugin_stands_in_the_way_of_an_urgent_command(project, elsewhere, tmp_path, example, code):
     faulty(project, "no")

@@ -1,6 +1,7 @@
 """Whatever operators and users do, in whatever order, the promises are kept and every run can be undone."""
 
-from hypothesis import HealthCheck, given, settings
+import pytest
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from migrator.core.moves import IN_FORCE, TRANSITIONS, MoveState
@@ -37,9 +38,17 @@ ACTIONS = st.one_of(
 FIRST = ("run", ("v1.md", "v2.md"), [{"migrate": "100%"}, "switch_default"], "normal")
 
 
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(first=st.just(FIRST) | START, actions=st.lists(ACTIONS, min_size=5, max_size=14))
-def test_any_order_of_commands_can_be_undone(project, first, actions):
+@pytest.mark.parametrize("orders", [8, pytest.param(40, marks=pytest.mark.slow)])
+def test_any_order_of_commands_can_be_undone(project, orders):
+    @settings(max_examples=orders)
+    @given(first=st.just(FIRST) | START, actions=st.lists(ACTIONS, min_size=5, max_size=14))
+    def check(first, actions):
+        play_and_undo(project, first, actions)
+
+    check()
+
+
+def play_and_undo(project, first, actions):
     project.empty_the_store()
     project.load(desk.fleet(2))
     turns = {"s-000": 2, "s-001": 2}

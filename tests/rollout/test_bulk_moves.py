@@ -95,6 +95,7 @@ def test_a_stated_concurrency_holds_for_large_batches_too(fleet, caplog, monkeyp
     assert 0 < most <= limit
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(bulk_moves.usable_cores() < 2, reason="a driver on one core has no children")
 def test_children_end_with_a_driver_that_is_killed_and_the_run_resumes(project):
     size = sampling.MOST_MOVES_PER_BATCH

@@ -63,6 +63,7 @@ def strict_judge(asked):
     return json.dumps({"comparison_classification": ruling, "difference_summary": f"Note {random.random()}."})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("judged", [False, True], ids=["rules", "judge"])
 def test_an_intended_change_of_policy_takes_one_decision_and_leaves_no_session_behind(
     shorter_hires, serve, judged
@@ -93,6 +94,7 @@ def test_an_intended_change_of_policy_takes_one_decision_and_leaves_no_session_b
     assert_promises_kept(project)
 
 
+@pytest.mark.slow
 def test_a_cause_from_a_rehearsal_carries_over_to_a_runbook_and_to_replay(shorter_hires):
     project = shorter_hires
     [cause] = project.run([{"rehearse": 3}], code=4)["causes"]

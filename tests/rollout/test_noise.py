@@ -53,6 +53,7 @@ def fussy_judge(asked):
     return json.dumps({"comparison_classification": ruling, "difference_summary": "A matter of taste."})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_harmless_change_completes_with_no_person(project, seed):
     project.load(desk.fleet(60))

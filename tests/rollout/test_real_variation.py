@@ -84,6 +84,7 @@ def test_a_harmless_change_completes_unattended_and_near_its_estimate(project, f
     assert_promises_kept(project)
 
 
+@pytest.mark.slow
 def test_real_mistakes_in_a_tenth_of_the_sessions_stop_it_and_only_those_are_named(project, fleet):
     harmable = [
         session["id"] for session in fleet if any(turn["harms"] for turn in session["metadata"]["turns"])

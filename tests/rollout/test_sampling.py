@@ -2,6 +2,8 @@
 
 from itertools import groupby
 
+import pytest
+
 from tests.support import desk
 from tests.support.desk import V1, agent, conversation, user
 
@@ -22,6 +24,7 @@ def test_a_wave_starts_with_eight_sessions_and_doubles(project):
     assert [len(list(batch)) for kind, batch in groupby(kinds) if kind == "applied"] == [8, 16, 32, 64, 30]
 
 
+@pytest.mark.slow
 def test_auto_checks_until_one_percent_is_ruled_out_and_thinly_after_that(project):
     project.load(greetings(700))
     runbook = project.runbook([{"migrate": 600}, {"migrate": "100%"}], replay={"sample": "auto"})
@@ -37,6 +40,7 @@ def test_auto_checks_until_one_percent_is_ruled_out_and_thinly_after_that(projec
     assert run["counts"] == {"applied": 700 - first - second, "verified": first + second}
 
 
+@pytest.mark.slow
 def test_a_result_tells_verified_from_screened_and_says_what_it_rules_out(project):
     project.load(desk.fleet(100))
     project.agent.behaviour = lambda asked: (

@@ -21,6 +21,7 @@ def database_size(project):
     return int(size)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sample", "another_turn"),
     [("0%", False), ("0%", True), ("5%", False)],

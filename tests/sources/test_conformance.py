@@ -68,6 +68,7 @@ def ok(project):
     return lambda *arguments, **options: asyncio.to_thread(project.ok, *arguments, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 async def test_a_thousand_sessions_are_each_listed_once_while_others_write(home, project, ok):
     names = [f"s-{number}" for number in range(1050)]

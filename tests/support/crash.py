@@ -11,7 +11,10 @@ from migrator.store.sqlite.connection import SqliteConnection
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    ["migrator.cli.commands.run", "migrator.cli.commands.rollback", "migrator.providers.client"]
+    [
+        *("migrator.cli.commands.run", "migrator.cli.commands.rollback", "migrator.providers.client"),
+        *("migrator.api.runs", "migrator.api.executors", "migrator.rollout.driver", __name__),
+    ]
 )
 
 

@@ -9,9 +9,14 @@ import tempfile
 import time
 from pathlib import Path
 
+import pytest
+
 from tests.support.services import program
 
 SMALL, LARGE = (80, 24), (160, 50)
+BOTH_SIZES = pytest.mark.parametrize(
+    "size", [pytest.param(SMALL, id="80x24"), pytest.param(LARGE, id="160x50", marks=pytest.mark.slow)]
+)
 
 
 class Terminal:

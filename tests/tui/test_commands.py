@@ -120,6 +120,7 @@ async def test_a_run_is_exported(halfway, console):
     assert halfway.sql("SELECT actor FROM events WHERE kind = 'exported'") == [("ops1",)]
 
 
+@pytest.mark.slow
 async def test_two_consoles_agree_and_an_approval_given_twice_counts_once(project, console):
     await asyncio.to_thread(project.load, desk.fleet(2))
     await asyncio.to_thread(project.run, ["approve", "approve", {"migrate": "100%"}], code=4)

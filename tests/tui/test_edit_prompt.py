@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from tests.support import desk
-from tests.support.terminal import LARGE, SMALL
+from tests.support.terminal import BOTH_SIZES, SMALL
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def blocked(project, monkeypatch):
     return project
 
 
-@pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x50"])
+@BOTH_SIZES
 async def test_a_blocked_prompt_is_edited_and_rehearsed_again(blocked, console, monkeypatch, size):
     monkeypatch.setenv("VISUAL", shlex.join(["cp", str(blocked.folder / "v2.md")]))
     monkeypatch.setenv("EDITOR", "false")
@@ -67,6 +67,7 @@ async def test_an_edit_that_cannot_be_made_says_why_and_starts_nothing(blocked, 
     assert blocked.sql("SELECT count(*) FROM runs") == [(1,)]
 
 
+@pytest.mark.slow
 async def test_a_blocked_rehearsal_leads_on_to_a_new_run_wherever_its_runbook_is(
     project, console, monkeypatch
 ):

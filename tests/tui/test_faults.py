@@ -95,7 +95,7 @@ async def test_the_cursor_stays_on_its_session(project, console):
         await seat.shows(r"(?s)a-newcomer.*› s-001")
 
 
-@pytest.mark.parametrize("size", [SMALL, LARGE, (20, 6)])
+@pytest.mark.parametrize("size", [SMALL, pytest.param(LARGE, marks=pytest.mark.slow), (20, 6)])
 async def test_every_screen_takes_any_text(project, console, size):
     text = "[/][bold]{x} $primary \x1b[2J\x00\r\t\ud800 漢字👩‍👩‍👧 "
     said = [

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import desk
 from tests.support.desk import agent, user
-from tests.support.terminal import LARGE, SMALL
+from tests.support.terminal import BOTH_SIZES
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ async def lists(seat, *session_ids):
     await seat.until(lambda: listed(seat) == list(session_ids))
 
 
-@pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x50"])
+@BOTH_SIZES
 async def test_five_keys_lead_from_an_order_number_to_its_rollback(complaint, console, size):
     async with console(None, size=size) as seat:
         await seat.shows("Live sessions · 5")

@@ -5,7 +5,7 @@ import pytest
 from tests.support import desk
 from tests.support.project import eventually
 from tests.support.promises import assert_promises_kept
-from tests.support.terminal import LARGE, SMALL
+from tests.support.terminal import BOTH_SIZES, SMALL
 from tests.tui import stories
 
 
@@ -14,7 +14,7 @@ def status(project):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x50"])
+@BOTH_SIZES
 @pytest.mark.sqlite
 def test_both_stories_of_the_demo_play_from_the_keyboard(terminal, size):
     screen = terminal("demo", size=size)

@@ -6,9 +6,7 @@ import pytest
 
 from tests.rollout.test_canary import LONG, REST, failing, go_on, start, talk
 from tests.support import desk
-from tests.support.terminal import LARGE, SMALL
-
-BOTH_SIZES = pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x50"])
+from tests.support.terminal import BOTH_SIZES, SMALL
 
 
 def status(project):
