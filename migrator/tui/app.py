@@ -1,8 +1,11 @@
 """Defines the Textual application, which sets up what the screens share and opens the first one."""
 
+import sys
 import time
+import traceback
 from collections.abc import Mapping
 
+from rich.text import Text
 from textual import events
 from textual.actions import ActionParseResult
 from textual.dom import DOMNode
@@ -120,3 +123,13 @@ class Console(ScreenHost):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Keep the command palette from opening over a dialog."""
         return action != "command_palette" or self.screen is self.page
+
+    def _fatal_error(self) -> None:
+        """Exit after a bug, and print only where it happened and the type of the error.
+
+        This replaces Textual's report, which prints every local variable. Those, and the error's own message,
+        can hold conversation text and keys.
+        """
+        error = sys.exception() or self._exception
+        frames = traceback.format_tb(error.__traceback__ if error else None)
+        self.panic(Text(f"Traceback (most recent call last):\n{''.join(frames)}{type(error).__name__}"))

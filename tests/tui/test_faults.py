@@ -132,3 +132,20 @@ async def test_a_run_whose_runbook_cannot_be_read_is_shown_and_rolled_back(halfw
         await seat.until(lambda: halfway.sql("SELECT status FROM runs") == [("rolled_back",)])
         await seat.shows("ROLLED BACK")
     assert halfway.sql("SELECT count(*) FROM pins WHERE run_id IS NOT NULL") == [(0,)]
+
+
+@pytest.mark.parametrize("where", ["on_mount", "_read_runbooks"], ids=["handler", "worker"])
+async def test_a_crash_prints_no_content(console, monkeypatch, capfd, where):
+    said = "my card is 4417"
+
+    async def crash(_):
+        message = said
+        raise KeyError(message)
+
+    monkeypatch.setattr(f"migrator.tui.screens.home.HomeScreen.{where}", crash)
+    with pytest.raises(Exception, match=said):
+        async with console(None) as seat:
+            await seat.until(lambda: seat.pilot.app.return_code)
+    printed = capfd.readouterr().err
+    assert "raise KeyError(message)" in printed
+    assert said not in printed
