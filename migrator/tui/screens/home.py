@@ -1,32 +1,29 @@
 """Shows the targets, runbooks, runs and live sessions."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from migrator.api.search import BY_ID, SessionSearch
-from migrator.core.errors import MigratorError, StoreError, StoreMissingError
+from migrator.api.search import SessionSearch
+from migrator.core.errors import MigratorError, StoreMissingError
 from migrator.core.migration import Migration
 from migrator.core.runs import Run, RunStatus
 from migrator.tui import keys
-from migrator.tui.render import home_lists, transcripts
+from migrator.tui.live_sessions import LiveSessions
+from migrator.tui.render import home_lists
 from migrator.tui.render.banners import BannerLevel, BannerMessage
 from migrator.tui.render.home_lists import RunbookFile
 from migrator.tui.render.rows import Row, note, spread
-from migrator.tui.render.text import BAD, MUTED, joined, line
+from migrator.tui.render.text import MUTED, joined, line
 from migrator.tui.screens.base import ConsoleScreen
-from migrator.tui.session_finder import NO_SESSIONS, SessionFinder, keep_index_up_to_date
-from migrator.tui.widgets.scroll_pane import ScrollPane
+from migrator.tui.session_finder import keep_index_up_to_date
 from migrator.tui.widgets.table import Table
 from migrator.tui.widgets.text_grid import TextGrid
 from migrator.views.instruction_names import name_instructions
-from migrator.views.sessions import SessionRow, TargetView
-
-_FIRST_PAGE = 200
-_PREVIEWED_MESSAGES = 20
+from migrator.views.sessions import TargetView
 
 
 class HomeScreen(ConsoleScreen):
@@ -43,36 +40,23 @@ class HomeScreen(ConsoleScreen):
             "Runbooks", home_lists.RUNBOOK_COLUMNS, home_lists.runbook_cells, id="runbooks"
         )
         self.runs = Table[str, Run]("Runs", home_lists.RUN_COLUMNS, home_lists.run_cells, id="runs")
-        self.sessions = Table[str, SessionRow](
-            "Live sessions",
-            home_lists.SESSION_COLUMNS,
-            lambda row: home_lists.session_cells(row, self._names),
-            id="sessions",
-            sortable=True,
-            order=BY_ID,
-        )
-        self._finder = SessionFinder(self.sessions, lambda: self.filter_bar.value, self.redraw)
+        self._live = LiveSessions(lambda: self.filter_bar.value, self.redraw)
+        self.sessions = self._live.table
         self._targets = TextGrid.framed("Targets")
         self._welcome = TextGrid.framed("Welcome")
-        self._preview = ScrollPane("Conversation", id="preview")
         self._runbook_files: list[RunbookFile] | None = None
         self._runs: list[Run] | None = None
         self._target: TargetView | None = None
-        self._names: dict[str, str] = {}
-        """Maps the digests of instructions to the names that runbooks give them."""
-        self._any_session: bool | None = None
-        """Whether the target has a session, or None until that has been read."""
 
     def compose_body(self) -> ComposeResult:
         yield self._welcome
         yield Horizontal(self._targets, self.runbooks, self.runs, id="lists")
-        yield Horizontal(self.sessions, self._preview, id="live-sessions")
+        yield Horizontal(self.sessions, self._live.preview, id="live-sessions")
 
     def on_mount(self) -> None:
-        self._preview.can_focus = False
-        self._rows_poll = self.start_poll(self._read_rows, 1)
+        self._rows_poll = self.start_poll(lambda: self._live.read_rows(self._search), 1)
         self._detail_poll = self.start_poll(self._read_preview, 1)
-        self._keys_poll = self.start_poll(self._read_keys, 1)
+        self._keys_poll = self.start_poll(lambda: self._live.read_keys(self._search), 1)
         self.start_poll(self._read_runs, 1)
         self.start_poll(self._read_target, 1)
         self.start_poll(self._read_runbooks)
@@ -82,39 +66,9 @@ class HomeScreen(ConsoleScreen):
     def _search(self) -> SessionSearch:
         return self.app.queries.sessions(self.app.target)
 
-    async def _read_keys(self) -> None:
-        if not self._any_session:  # show a first page at once, since listing every session can be slow
-            first_page = await self._search.first_ids(_FIRST_PAGE)
-            self.sessions.set_keys(first_page, NO_SESSIONS)
-            self._any_session = bool(first_page)
-        await self._finder.read(self._search)
-
-    async def _read_rows(self) -> None:
-        rows = await self._search.rows(self.sessions.wanted_keys)
-        self.sessions.set_rows({row.id: row for row in rows})
-
     async def _read_preview(self) -> None:
-        session = self.sessions.selected
-        if self.wide and session:
-            if self._preview.shows_placeholder and not self.read_error:
-                self._preview.show([note("Loading…")])
-            self._preview.show(await self._read_conversation(session.id))
-            self._preview.set_titles(line(session.id))
-            self._preview.scroll_end(animate=False)
-        elif not self.sessions.keys:
-            self._preview.show([])
-            self._preview.set_titles("Conversation")
-
-    async def _read_conversation(self, session_id: str) -> Iterable[Row]:
-        """Return a session's latest messages, or else why they cannot be read, which concerns only its pane."""
-        try:
-            shown = await self.app.migrator.sessions(self.app.target).show(session_id)
-        except StoreError:
-            raise
-        except MigratorError as error:
-            return [note(str(error), BAD)]
-        phrase = self._finder.query.phrase
-        return transcripts.conversation_rows(shown.transcript, _PREVIEWED_MESSAGES, marked=phrase)
+        sessions = self.app.migrator.sessions(self.app.target)
+        await self._live.read_preview(sessions, has_room=self.wide, is_failing=self.read_error is not None)
 
     async def _read_runs(self) -> None:
         is_first_read = self._runs is None
@@ -148,8 +102,8 @@ class HomeScreen(ConsoleScreen):
         known = [file.loaded for file in self._runbook_files or () if isinstance(file.loaded, Migration)]
         known += [run.migration for run in (self._runs or [])[:20]]
         names = name_instructions(self._target.instructions, known)
-        if names != self._names:
-            self._names = names
+        if names != self._live.names:
+            self._live.names = names
             self._rows_poll.wake()
 
     def on_table_sorted(self) -> None:
@@ -170,9 +124,9 @@ class HomeScreen(ConsoleScreen):
     @property
     def _is_empty(self) -> bool:
         """Return whether there is no session or run yet. A store that was read and then lost does not count."""
-        if self._any_session is None:
+        if self._live.any_exist is None:
             return isinstance(self.read_error, StoreMissingError)
-        return not self._any_session and self._runs == []
+        return not self._live.any_exist and self._runs == []
 
     @property
     def selected_id(self) -> str | None:
@@ -185,7 +139,7 @@ class HomeScreen(ConsoleScreen):
     def title_rows(self) -> Iterator[Row]:
         title = self.target_label(self.app.target)
         if self._target and self._target.default:
-            default = home_lists.instructions_label(self._target.default, self._names)
+            default = home_lists.instructions_label(self._target.default, self._live.names)
             title = joined(title, joined(line("new sessions get", MUTED), default, by=" "), by="  ")
         yield spread(title, self.freshness_label())
 
@@ -235,16 +189,16 @@ class HomeScreen(ConsoleScreen):
                 home_lists.welcome_rows(self.app.target, migrator.store_name, configured=configured)
             )
         if self._target:
-            self._targets.show(home_lists.target_rows(migrator.config.targets, self._target, self._names))
+            self._targets.show(
+                home_lists.target_rows(migrator.config.targets, self._target, self._live.names)
+            )
         else:
             self._targets.show([note(self.placeholder)])
         if self._runbook_files is None:
             self.runbooks.set_keys([], "Loading…")
         if self._runs is None:
             self.runs.set_keys([], self.placeholder)
-        if self._any_session is None:
-            self.sessions.set_keys([], self.placeholder)
-        self.sessions.set_titles(*self._finder.titles())
+        self._live.draw(self.placeholder)
 
     def allows(self, action: str) -> bool:
         match action:
@@ -284,10 +238,10 @@ class HomeScreen(ConsoleScreen):
             await self._open_session()
 
     async def _open_session(self) -> None:
-        if not await self._finder.wait_for_answer():
+        if not await self._live.finder.wait_for_answer():
             self.app.explain("Still searching.")
         elif session_id := self.sessions.selected_key:
-            await self.app.navigator.open_session(None, session_id, self._finder.query.phrase)
+            await self.app.navigator.open_session(None, session_id, self._live.finder.query.phrase)
         else:
             self.app.explain("There is no session to open.")
 
