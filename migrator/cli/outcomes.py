@@ -10,7 +10,7 @@ from migrator.views.runs import RunView
 
 
 def emit_status(invocation: Invocation, view: RunView) -> None:
-    invocation.emit(json_output.encode_run(view), render_status(view))
+    invocation.emit(json_output.encode_run(view), render_status(view, invocation.migrator.config.folder))
 
 
 async def emit_decided_holds(
@@ -23,7 +23,7 @@ async def emit_decided_holds(
     for cause in view.causes:
         if cause.decision and cause.id in were_undecided:
             lines.append(f"That accepts cause {cause.id} for the whole run: {cause.cause.summary}.")
-    lines += render_next_steps(view)
+    lines += render_next_steps(view, invocation.migrator.config.folder)
     invocation.emit({**json_output.encode_run(view), "decided": [hold.id for hold in holds]}, lines)
 
 

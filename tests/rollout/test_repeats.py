@@ -34,7 +34,7 @@ def blocked(project):
 
 
 def test_each_edit_is_compared_with_the_first_run(blocked):
-    hint = "edit refusing.md, then: migrator run RUNBOOK --failed-in r-0001"
+    hint = "edit refusing.md, then: migrator run runbook.yaml --failed-in r-0001"
     assert hint in blocked.cli("status", "last").out
     assert re.search(r"stayed +c-\w+ +The agent refuses", again(blocked, code=4))
 
@@ -87,3 +87,16 @@ def test_a_prompt_file_that_from_also_reads_is_not_for_editing(project):
         project.write(name, json.dumps({"prompt_file": "v3.md", "agents": {"b": {"prompt_file": prompt}}}))
     runbook = read_runbook(project.folder / project.runbook(old="old.json", new="new.json"))
     assert [file.name for file in new_prompt_files(runbook, project.folder)] == ["v2.md", "new.json"]
+
+
+def test_the_hint_to_rehearse_again_can_be_pasted(project):
+    project.configure(target="[targets.staging]")
+    project.ok("import", project.traces(desk.fleet(2)), "--target", "staging")
+    project.runbook([{"rehearse": 2}], old="../v1.md", new="../refusing.md")
+    moved = project.write("my runbooks/a.yaml", (project.folder / "runbook.yaml").read_text())
+    project.cli("run", moved, "--target", "staging", "--yes", "--foreground")
+
+    again = "migrator run 'my runbooks/a.yaml' --failed-in r-0001 --target staging"
+    assert f"edit refusing.md, then: {again}" in project.cli("status", "last").out
+    (project.folder / moved).unlink()
+    assert "migrator run RUNBOOK --failed-in" in project.cli("status", "last").out

@@ -113,7 +113,7 @@ def _list_open(invocation: Invocation, view: RunView) -> None:
         lines += ["CAUSES", *render_run_causes(view.causes), ""]
     lines += render_holds(view.run, view.holds, limit=None)
     if view.undecided_causes:
-        lines += ["", *render_next_steps(view)]
+        lines += ["", *render_next_steps(view, invocation.migrator.config.folder)]
     invocation.emit([json_output.encode_hold(hold) for hold in view.holds], lines)
 
 
@@ -171,7 +171,7 @@ async def _decide_cause(
             invocation.emit_at_once(render_labels([view.label], dry_run=False))
         activity = await read_post_rollback_activity(invocation, run_id)
         lines = list(render_post_rollback_activity(activity))
-    lines += render_next_steps(view)
+    lines += render_next_steps(view, invocation.migrator.config.folder)
     invocation.emit({**json_output.encode_run(view), "decided": [cause.id]}, lines)
     if view.run.status is RunStatus.ROLLBACK_INCOMPLETE:
         return ExitCode.ROLLBACK_INCOMPLETE

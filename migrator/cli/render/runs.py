@@ -1,10 +1,11 @@
 """Formats runs, their holds and their events, and says what to type next."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from migrator.cli.render.causes import render_run_causes, ways_to_decide
 from migrator.cli.render.layout import Advice, advice_table, labelled, local_time, table
-from migrator.cli.render.resuming import resume_command
+from migrator.cli.render.resuming import find_runbook, new_prompt_path, resume_command, run_again_command
 from migrator.cli.render.signals import render_signals
 from migrator.core.audit import Event
 from migrator.core.costs import describe_cost
@@ -34,7 +35,7 @@ def render_run_list(views: Sequence[RunView]) -> Iterator[str]:
     yield from table(rows)
 
 
-def render_status(view: RunView) -> Iterator[str]:
+def render_status(view: RunView, config_folder: Path) -> Iterator[str]:
     """Yields everything that `migrator status` prints."""
     run = view.run
     yield f"{run.id}  {run.runbook.name} on `{run.target}`: {run.migration.old_label} -> {run.migration.new.label}"
@@ -56,7 +57,7 @@ def render_status(view: RunView) -> Iterator[str]:
         yield from ("", f"SINCE {view.repeat.first_run_id}: {view.repeat.summary}", *table(rows))
     if holds := view.holds_besides_causes:
         yield from ("", *render_holds(run, holds))
-    if next_steps := list(render_next_steps(view)):
+    if next_steps := list(render_next_steps(view, config_folder)):
         yield from ("", *next_steps)
 
 
@@ -85,7 +86,7 @@ def render_holds(run: Run, holds: Sequence[Hold], limit: int | None = _MOST_HOLD
         yield f"and {len(holds) - limit:,} more: migrator review {run.id}"
 
 
-def render_next_steps(view: RunView) -> Iterator[str]:
+def render_next_steps(view: RunView, config_folder: Path) -> Iterator[str]:
     """Yields the commands that an operator is most likely to want next."""
     run = view.run
     if view.undecided_causes and (view.holds or run.failed_gate):
@@ -103,11 +104,12 @@ def render_next_steps(view: RunView) -> Iterator[str]:
         else:
             advice.append(("No driver is running. To go on", resume_command(run.id)))
 
+    runbook = find_runbook(run, config_folder)
     if view.unaccepted_causes:
-        again = f"migrator run RUNBOOK --failed-in {run.id}"
-        advice.append(("If it is a mistake", f"edit {run.runbook.new}, then: {again}"))
+        again = run_again_command(run, runbook, "--failed-in", run.id)
+        advice.append(("If it is a mistake", f"edit {new_prompt_path(run, runbook)}, then: {again}"))
     elif view.repeat and run.status is RunStatus.COMPLETED:
-        advice += _advice_after_repeat(view.repeat)
+        advice += _advice_after_repeat(view.repeat, run_again_command(run, runbook))
 
     if run.status is RunStatus.ROLLBACK_INCOMPLETE:
         advice.append(("To finish the rollback", f"migrator rollback {run.id} --cascade"))
@@ -219,9 +221,9 @@ def _advice_on_cause(view: RunView) -> list[Advice]:
     ]
 
 
-def _advice_after_repeat(repeat: RepeatView) -> list[Advice]:
+def _advice_after_repeat(repeat: RepeatView, run_again: str) -> list[Advice]:
     """Says how to go on with the edited runbook, once its rehearsal has ended."""
-    advice = [("To go on with the edited runbook", "migrator run RUNBOOK")]
+    advice = [("To go on with the edited runbook", run_again)]
     if repeat.first_is_in_the_way:
         advice.insert(0, ("First", f"migrator rollback {repeat.first_run_id}"))
     return advice
