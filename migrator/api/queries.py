@@ -10,6 +10,7 @@ from migrator.api.resources import Resources
 from migrator.api.search import SessionSearch
 from migrator.core.audit import Event
 from migrator.core.runs import Run
+from migrator.rollout.rollback import find_runs_in_the_way
 from migrator.rollout.rollback_warnings import rollback_warnings
 from migrator.rollout.status import view_charts, view_header, view_move, view_run, view_target
 from migrator.store import Tx
@@ -101,6 +102,10 @@ class Queries:
     async def rollback_warnings(self, run_id: str) -> list[str]:
         """Says what the app lacks of the instructions that a rollback of the run returns to. It never raises."""
         return await rollback_warnings(self._slow.read, run_id)
+
+    async def runs_in_the_way(self, run_id: str) -> list[str]:
+        """Returns the later runs that would leave a rollback of this one incomplete, newest first."""
+        return await self._slow.read(find_runs_in_the_way, run_id)
 
     async def target(self, name: str) -> TargetView:
         """Returns a target's default, and how many sessions are pinned to each set of instructions."""

@@ -9,7 +9,8 @@ def find_last_run(tx: Tx, target: str | None, purpose: RunPurpose) -> Run:
     """Returns the newest run of a target or of all targets, unless that is a rehearsal which hides a rollout."""
     runs = tx.runs.newest_first(target, 1)
     if not runs:
-        raise InputError("There has been no run yet.", hint="Start one with `migrator run RUNBOOK`.")
+        where = f" on `{target}`" if target else ""
+        raise InputError(f"There has been no run{where} yet.", hint="Start one with `migrator run RUNBOOK`.")
     [newest] = runs
     rollout = _rollout_beside(tx, newest)
     if rollout is None:

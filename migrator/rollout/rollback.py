@@ -46,6 +46,11 @@ def dry_run_rollback(
         return roll_back(scratch, run_id, actor, session_id=session_id, cascade=cascade)
 
 
+def find_runs_in_the_way(tx: Tx, run_id: str) -> list[str]:
+    """Returns the later runs that must be rolled back before this one can be in full, newest first."""
+    return list(_blocking_runs(tx, tx.runs.record(run_id), None))
+
+
 def roll_back_overdue_runs(tx: Tx) -> list[str]:
     """Carries out each rollback whose countdown has run out, whoever began it. Returns the ids of those runs."""
     overdue = tx.runs.overdue_rollbacks(tx.now)

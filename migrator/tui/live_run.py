@@ -57,6 +57,11 @@ class LiveRun:
         view = self.current_view
         return view is not None and not view.changes_anything
 
+    @property
+    def rollback_only_stops(self) -> bool:
+        """Return whether a rollback would only end the run, since it is open and has changed nothing yet."""
+        return self.run.status.open and self.view is not None and not self.view.changes_anything
+
     def find_ticket(self, session_id: str | None) -> Hold | None:
         """Return the open hold that is about this session, if there is one."""
         if not session_id:

@@ -27,6 +27,7 @@ from migrator.views.repeats import RepeatView
 from migrator.views.signals import SignalsView
 
 _ROLLED_BACK = "rolled back"
+_VERDICT_WORDS: dict[str, str] = {Verdict.PASS: "passed", Verdict.REVIEW: "flagged", Verdict.BLOCK: "blocked"}
 _WATCH_FINDINGS = re.compile(
     r"; (?:[\d,]+ sessions? on the change|no session has ended).*?(?=; not checked|$)"
 )
@@ -41,6 +42,11 @@ def state_word(state: str) -> str:
     if state == MoveState.REVERTED:
         return _ROLLED_BACK
     return state.replace("_", " ")
+
+
+def verdict_word(verdict: str) -> str:
+    """Returns a check's verdict as a person reads it. Any other label, such as a kind of pass, is unchanged."""
+    return _VERDICT_WORDS.get(verdict, verdict)
 
 
 def describe_moves(counts: dict[MoveState, int], rolled_back: str = _ROLLED_BACK) -> str:
@@ -266,6 +272,12 @@ class RunView:
         if for_new_sessions and self.run.status is not RunStatus.ROLLED_BACK:
             return True
         return bool(self.moved or self.new_sessions.on_new or (self.label and self.label.move.state.in_force))
+
+    @property
+    def ever_changed_anything(self) -> bool:
+        """Whether any session could have been served the change, now or before a rollback."""
+        for_new_sessions = self.run.prior_default_digest or self.ramp
+        return bool(self.changes_anything or for_new_sessions or self.counts.get(MoveState.REVERTED))
 
     @property
     def harm_found(self) -> bool:

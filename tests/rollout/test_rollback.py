@@ -255,3 +255,15 @@ def test_the_calls_of_an_erased_session_are_unknown_and_not_none(project):
 
     assert "Not all calls are known" in out
     assert "None of" not in out
+
+
+def test_no_call_can_turn_up_for_what_never_moved(project):
+    project.load(desk.fleet(2))
+    project.run(["approve", {"migrate": "100%"}], code=4)
+    assert "may grow" not in project.cli("rollback", "last").out
+
+    project.run([{"migrate": 1}, "approve", {"migrate": "100%"}], code=4)
+    [waiting] = [session_id for session_id, prompt in project.pinned().items() if prompt == V1]
+    assert "may grow" not in project.cli("rollback", "last", "--session", waiting).out
+    for _ in range(2):
+        assert "may grow" in project.cli("rollback", "last").out

@@ -194,3 +194,14 @@ async def test_a_confirmation_is_a_dialog_in_the_middle_of_the_screen(halfway, c
         await seat.shows("Stop r-0001")
         screen = seat.pilot.app.screen
         assert screen.query_one(".dialog").region.center == pytest.approx(screen.region.center, abs=1)
+
+
+async def test_the_countdown_promises_nothing_that_a_later_run_is_in_the_way_of(project, console):
+    await asyncio.to_thread(project.load, desk.fleet(1))
+    await asyncio.to_thread(project.run)
+    await asyncio.to_thread(project.run, old="v2.md", new="v3.md")
+    async with console() as seat:
+        await seat.shows("R ROLL BACK RUN")
+        await seat.press("R")
+        await seat.shows("It will be incomplete: r-0002 ran on top of r-0001")
+        await seat.press("escape")

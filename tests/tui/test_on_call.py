@@ -1,5 +1,6 @@
 """Finding a customer's session in the console, reading its timeline, and rolling it back."""
 
+import asyncio
 import re
 
 import pytest
@@ -127,3 +128,15 @@ async def test_a_runs_sessions_sort_by_every_column(halfway, console):
             await seat.shows(f"{title}▲")
             await seat.until(lambda title=title: seat.pilot.app.screen._listed_in.by == title.lower())
         await seat.shows(f"› {selected}")
+
+
+async def test_a_restore_that_fails_says_so(complaint, console):
+    async with console() as seat:
+        session_id = (await seat.shows(r"› (s-\d+)"))[1]
+        await seat.press("enter")
+        await seat.shows("b restore")
+        await seat.press("b")
+        await seat.shows("Restore from the snapshot")
+        await asyncio.to_thread(complaint.ok, "erase", session_id, "--yes")
+        await seat.press("y")
+        await seat.shows(r"The restore failed\. The content")

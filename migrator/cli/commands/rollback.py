@@ -111,13 +111,16 @@ async def rollback(
     invocation.emit_text(f"warning: {warning}" for warning in warnings)
 
     activity = []
-    lines = []
+    lines: list[str] = []
     if not dry_run:
         activity = await _read_activity_with_cascade(invocation, result)
         if session_id is not None:
             activity = [session for session in activity if session.session_id == session_id]
-        lines = [*render_post_rollback_activity(activity), describe_how_to_refresh(run.id, session_id)]
+        lines += render_post_rollback_activity(activity)
     view = await runs.view(run.id)
+    session_never_moved = session_id is not None and result.skipped
+    if not dry_run and view.ever_changed_anything and not session_never_moved:
+        lines.append(describe_how_to_refresh(run.id, session_id))
     document = json_output.encode_rollback(view, result, activity, dry_run=dry_run)
     document["warnings"] = warnings
     document["still_in_force"] = [encode_run_in_force(other, production) for other in in_force]

@@ -43,7 +43,8 @@ def choose_run_banner(header: RunHeader, view: RunView | None, *, starting_drive
     run = header.run
     if run.rollback_due is not None:
         left = format_duration(run.rollback_due - header.read_at)
-        return BannerMessage(BannerLevel.ALARM, f"{run.rollback_by} is rolling this run back in {left}.")
+        doing = "stopping this run" if view and not view.changes_anything else "rolling this run back"
+        return BannerMessage(BannerLevel.ALARM, f"{run.rollback_by} is {doing} in {left}.")
     if view and view.repeat and run.status is RunStatus.COMPLETED:
         return _repeat_banner(view.repeat)
     if not run.status.open:
@@ -51,7 +52,7 @@ def choose_run_banner(header: RunHeader, view: RunView | None, *, starting_drive
     if run.status is RunStatus.PAUSED:
         return _paused_banner(run, view)
     if not header.driver_alive:
-        return _no_driver_banner(header, starting_driver=starting_driver)
+        return _no_driver_banner(header, view, starting_driver=starting_driver)
     if view and view.holds:
         return _held_banner(view, header.read_at)
     text = _describe_current_step(run, view, header.read_at)
@@ -138,9 +139,13 @@ def _blocked_banner(run: Run, view: RunView | None) -> BannerMessage:
     return BannerMessage(BannerLevel.ALARM, text, {"rollback": "roll back", "review": "review"})
 
 
-def _no_driver_banner(header: RunHeader, *, starting_driver: bool) -> BannerMessage:
+def _no_driver_banner(header: RunHeader, view: RunView | None, *, starting_driver: bool) -> BannerMessage:
     if starting_driver:
         return BannerMessage(BannerLevel.INFO, "Starting a driver in the background.")
+    if not header.lease and view and any(hold.kind.decisions for hold in view.holds):
+        # A script's driver leaves at a hold, and one that took over would only wait there.
+        text = "No driver is running, and the run needs a decision."
+        return BannerMessage(BannerLevel.ALARM, text, {"review": "review", "continue": "take over"})
     problem = "No driver is running"
     if header.lease:
         problem = f"The driver on {header.lease.host} has died"

@@ -8,9 +8,7 @@ from migrator.core.reports import Verdict
 from migrator.tui.render.charts import sparkline
 from migrator.tui.render.rows import BLANK, Row, note, spread
 from migrator.tui.render.text import BAD, FAINT, MUTED, STATE_COLOURS, WARN, joined, line
-from migrator.views.runs import RunCharts, RunView
-
-_VERDICT_WORDS = {Verdict.BLOCK: "blocked", Verdict.REVIEW: "flagged", Verdict.PASS: "passed"}
+from migrator.views.runs import RunCharts, RunView, verdict_word
 
 
 def last_checked_step(view: RunView) -> int | None:
@@ -60,9 +58,9 @@ def _problem_count_row(label: str, count: int, colour: str) -> Row:
 def _histogram_rows(histogram: dict[Verdict, list[int]]) -> Iterator[Row]:
     """Draw a line for each verdict, given how many of its scores fall in each tenth from 0 to 1."""
     highest = max(map(max, histogram.values()))
-    for verdict, word in _VERDICT_WORDS.items():
+    for verdict in (Verdict.BLOCK, Verdict.REVIEW, Verdict.PASS):
         if counts := histogram.get(verdict):
             colour = STATE_COLOURS[verdict]
             bars = sparkline([count or None for count in counts], highest, colour, bar_width=2)
-            yield spread(line(word, colour), bars)
+            yield spread(line(verdict_word(verdict), colour), bars)
     yield spread(line("score", MUTED), Content.assemble(("0 ", MUTED), ("─" * 16, FAINT), (" 1", MUTED)))

@@ -4,8 +4,8 @@ from migrator.core.holds import Decision, Hold, HoldKind, HoldScope
 from migrator.core.runs import Run
 from migrator.text import format_duration
 from migrator.tui.render.rows import Row, note, row, section
-from migrator.tui.render.text import MUTED, joined, line, state_label
-from migrator.views.runs import RunView
+from migrator.tui.render.text import MUTED, STATE_COLOURS, joined, line
+from migrator.views.runs import RunView, verdict_word
 
 HOLD_TITLES = {
     HoldKind.APPROVAL: "approval",
@@ -97,7 +97,8 @@ def failed_checks_section(view: RunView, *, narrow: bool = False) -> list[Row]:
     rows = []
     for check in view.failing:
         if check.verdict:
-            cells = (line(check.session_id), state_label(check.verdict), line(check.kind, MUTED), check.note)
+            verdict = line(verdict_word(check.verdict), STATE_COLOURS[check.verdict])
+            cells = (line(check.session_id), verdict, line(check.kind, MUTED), check.note)
             rows.append(row(joined(*cells)) if narrow else row(*cells, widths=(20, 12, 8)))
     if view.failing_unlisted:
         rows.append(note(f"And {view.failing_unlisted:,} more."))

@@ -104,6 +104,9 @@ def _skip_reason_rows(view: RunView) -> Iterator[Row]:
 def _not_undone_rows(view: RunView, sessions: Sequence[PostRollbackActivity] | None) -> Iterator[Row]:
     """Yield the turns and state-changing tool calls that were made on the new instructions before the rollback."""
     new = view.run.migration.new.label
+    if not sessions and not view.ever_changed_anything:
+        yield note(f"Nothing: no session was ever on {new}.", GOOD)
+        return
     if sessions is None or (view.served and not sessions and not view.moved):
         yield note(f"The turns that were served on {new} have not been listed yet.", WARN)
         return

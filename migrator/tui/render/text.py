@@ -70,7 +70,7 @@ def prose(text: str, style: str = "", limit: int = _LONGEST_PROSE) -> Content:
 
 
 def state_label(state: str) -> Content:
-    """Return a move's state, a run's status or a verdict, as a word in its colour."""
+    """Return a move's state or a run's status, as a word in its colour."""
     return Content.styled(state_word(state), STATE_COLOURS[state])
 
 

@@ -13,6 +13,7 @@ from migrator.tui.render.text import MUTED, STATE_COLOURS, badge, joined, line
 from migrator.tui.screens.run_base import RunAwareScreen
 from migrator.tui.widgets.scroll_pane import ScrollPane
 from migrator.tui.widgets.text_grid import TextGrid
+from migrator.views.runs import verdict_word
 
 
 class DiffScreen(RunAwareScreen[LiveRun]):
@@ -136,7 +137,7 @@ def _explain_missing_report(check: Check | None) -> str:
     if check is None:
         return "This run has not replayed it."
     if check.removed:
-        return f"Its verdict was {check.verdict}, and its report is {check.removed}."
+        return f"Its verdict was {verdict_word(check.verdict or '')}, and its report is {check.removed}."
     return "Its check is under way."
 
 
@@ -145,5 +146,8 @@ def _verdict_line(check: Check, report: Report) -> Content:
     if report.verdict is not Verdict.INCONCLUSIVE and report.coverage.judged:
         score = f"regression {report.overall_regression_score:.2f}"
     return joined(
-        line(check.kind, MUTED), score, badge(report.verdict, STATE_COLOURS[report.verdict]), by="  "
+        line(check.kind, MUTED),
+        score,
+        badge(verdict_word(report.verdict), STATE_COLOURS[report.verdict]),
+        by="  ",
     )

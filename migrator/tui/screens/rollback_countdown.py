@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
@@ -41,16 +42,17 @@ class RollbackCountdown(ModalScreen[None], inherit_bindings=False):
         super().__init__()
         self._live_run = live_run
         self._run_id = live_run.run.id
+        self._dialog = Vertical(classes="dialog -alarm")
         self._grid = TextGrid()
         self._key_bar = KeyBar()
         self._total_seconds = 0.0
         self._countdown_skipped = False
         self._warnings: list[str] = []
+        self._runs_in_the_way: list[str] = []
         self._scheduled = self.app.commands.send(self.app.commands.schedule_rollback(self._run_id))
 
     def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog -alarm") as dialog:
-            dialog.border_title = f"Roll back {self._run_id}"
+        with self._dialog:
             yield from (self._grid, self._key_bar)
 
     def on_mount(self) -> None:
@@ -64,6 +66,8 @@ class RollbackCountdown(ModalScreen[None], inherit_bindings=False):
         self.run_worker(self._read_warnings())
 
     async def _read_warnings(self) -> None:
+        with suppress(MigratorError):  # the rollback itself reports a store that fails
+            self._runs_in_the_way = await self.app.queries.runs_in_the_way(self._run_id)
         self._warnings = await self.app.queries.rollback_warnings(self._run_id)
 
     async def _close_when_done(self) -> None:
@@ -97,8 +101,12 @@ class RollbackCountdown(ModalScreen[None], inherit_bindings=False):
     def _describe_effect(self) -> str:
         run = self._live_run.run
         view = self._live_run.view
-        if self._live_run.has_changed_nothing:
-            return f"No session is on {run.migration.new.label} yet. The run ends, and none will move."
+        if self._runs_in_the_way:
+            later = " and ".join(self._runs_in_the_way)
+            return f"It will be incomplete: {later} ran on top of {run.id}, and must be rolled back first."
+        if self._live_run.rollback_only_stops:
+            none_yet = f"No session is on {run.migration.new.label} yet, and none will move."
+            return f"{none_yet} The run ends, and is listed as rolled back."
         subject = "Every session that moved"
         if view:
             subject = plural(view.moved + view.new_sessions.on_new, "session")
@@ -114,8 +122,12 @@ class RollbackCountdown(ModalScreen[None], inherit_bindings=False):
     def _draw(self) -> None:
         left = self._seconds_left()
         self._total_seconds = max(self._total_seconds, left)
+        verb, doing = "Roll back", "Rolling back"
+        if self._live_run.rollback_only_stops:
+            verb, doing = "Stop", "Stopping"
+        self._dialog.border_title = f"{verb} {self._run_id}"
         if self._scheduled.done() and self._scheduled.result():
-            headline = f"Rolling back in {math.ceil(left)}" if left else "Rolling back…"
+            headline = f"{doing} in {math.ceil(left)}" if left else f"{doing}…"
             footnote = "It happens even if this terminal closes."
         else:
             headline = "Asking the store…"

@@ -151,9 +151,7 @@ class RunAwareScreen(ConsoleScreen, Generic[MaybeRun]):
         match action:
             case "decide" if self.hold_to_decide and self.hold_to_decide.kind is HoldKind.APPROVAL:
                 return "approve"
-            case "rollback" if (
-                self.live_run and self.live_run.has_changed_nothing and self.live_run.run.status.open
-            ):
+            case "rollback" if self.live_run and self.live_run.rollback_only_stops:
                 return "STOP RUN"
             case "continue" if self._next_is_the_edited_runbook:
                 return "plan the run"

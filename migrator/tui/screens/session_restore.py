@@ -1,6 +1,7 @@
 """Restores a session from its snapshot, from the session screen."""
 
 from migrator.api.sessions import Sessions
+from migrator.core.errors import MigratorError, StoreError
 from migrator.core.snapshots import Snapshot
 from migrator.tui.commands import CommandSender
 from migrator.tui.render.rows import fact
@@ -22,8 +23,13 @@ def confirm_restore(commands: CommandSender, sessions: Sessions, snapshot: Snaps
 
 
 async def _restore(sessions: Sessions, snapshot: Snapshot, reason: str) -> str:
-    view = await sessions.snapshot(snapshot.session_id, snapshot.id)
-    restored = await sessions.restore(view, reason=reason)
+    try:
+        view = await sessions.snapshot(snapshot.session_id, snapshot.id)
+        restored = await sessions.restore(view, reason=reason)
+    except MigratorError as error:
+        # A store that fails may have committed first.
+        outcome = "is not confirmed" if isinstance(error, StoreError) else "failed"
+        raise MigratorError(f"The restore {outcome}. {error}", hint=error.hint) from error
     if restored.file:
         return (
             f"No session was created, since {restored.why}. The exact copy is in {restored.file.absolute()}."
