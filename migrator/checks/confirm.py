@@ -302,4 +302,4 @@ def _findings_only_in_pairs(confirmation: Confirmation) -> Iterator[Finding]:
     """Yield an example of each cause that the pairs showed and the screen did not."""
     for cause in sorted(confirmation.causes - confirmation.suspected):
         example = confirmation.examples[cause]
-        yield example.model_copy(update={"description": f"In the confirming draws: {example.description}"})
+        yield example.model_copy(update={"description": f"When replayed again: {example.description}"})

@@ -37,7 +37,10 @@ from migrator.text import plural
 
 log = logging.getLogger("migrator.replay")
 
-_VARIED = "Each confirming draw had a line that means nothing at the end of its prompt, on both sides."
+_VARIED = (
+    "To rule out chance, flagged turns were replayed again under both instructions. Each of those prompts ended"
+    " with a fresh line that means nothing, so that a model which always answers alike would vary."
+)
 _PARTLY_READ = "part of its trace could not be placed, and so was not checked"
 _REDACTION = re.compile(
     r"[\[<{]\s*(?:redacted|removed|masked|pii)[^\]>}\n]{0,30}[\]>}]|█{3}|\*{6}", re.IGNORECASE

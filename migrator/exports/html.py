@@ -53,9 +53,10 @@ def _draw(block: OutlineBlock) -> Iterator[Element]:
         case Sentence():
             yield tag("p", *inline(block), css_class=block.tone)
         case FactList():
-            yield _definitions(block.facts, "facts")
+            yield _definitions(block.sentences, "facts")
         case KeyFigures():
-            yield _definitions({label: f"{count:,}" for label, count in block.counts.items()}, "figures")
+            figures = {label: Sentence(f"{count:,}") for label, count in block.counts.items()}
+            yield _definitions(figures, "figures")
         case ReportTable():
             yield table(block)
         case TextDiff():
@@ -72,8 +73,8 @@ def _draw(block: OutlineBlock) -> Iterator[Element]:
             assert_never(block)
 
 
-def _definitions(facts: dict[str, str], css_class: str) -> Element:
-    pairs = (tag("div", tag("dt", label), tag("dd", fact)) for label, fact in facts.items())
+def _definitions(facts: dict[str, Sentence], css_class: str) -> Element:
+    pairs = (tag("div", tag("dt", label), tag("dd", *inline(fact))) for label, fact in facts.items())
     return tag("dl", *pairs, css_class=css_class)
 
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from migrator.core.reports import CallRecord, Classification, Report, TurnComparison, Verdict
-from migrator.exports.html_tags import Node, marked, table, tag
-from migrator.exports.report_blocks import ReportTable
+from migrator.exports.html_tags import Node, inline, marked, table, tag
+from migrator.exports.report_blocks import ReportTable, Sentence
 from migrator.exports.report_data import MAX_DETAILED_CHECKS, CheckEntry
 from migrator.exports.report_outline import CheckList
 from migrator.text import plural, word_changes
+from migrator.views.runs import verdict_word
 
 _MAX_TEXT_LENGTH = 10_000
 _EXPANDED_CHECKS = 3
@@ -26,7 +27,9 @@ def draw_checks(checks: CheckList) -> Iterator[Element]:
         passed.insert(0, tag("summary", f"{plural(len(passed), 'check')} that passed"))
         yield passed
     if rest := checks.entries[MAX_DETAILED_CHECKS:]:
-        rows = [(entry.session_id, entry.kind, entry.label, f"{entry.score:.2f}") for entry in rest]
+        rows = [
+            (entry.session_id, entry.kind, verdict_word(entry.label), f"{entry.score:.2f}") for entry in rest
+        ]
         listing = table(ReportTable(("Session", "Check", "Verdict", "Score"), rows))
         title = f"{len(rest):,} more"
         if all(entry.verdict is Verdict.PASS for entry in rest):
@@ -37,9 +40,9 @@ def draw_checks(checks: CheckList) -> Iterator[Element]:
 def _check(entry: CheckEntry, checks: CheckList, *, expanded: bool) -> Element:
     summary = tag(
         "summary",
-        tag("span", entry.label, css_class=f"verdict {entry.verdict}"),
+        tag("span", verdict_word(entry.label), css_class=f"verdict {entry.verdict}"),
         tag("b", entry.session_id),
-        tag("span", f"{entry.kind} · {entry.reason}", css_class="muted"),
+        tag("span", *_with_code(f"{entry.kind} · {entry.reason}"), css_class="muted"),
     )
     details = tag("details", summary)
     if entry.report:
@@ -59,7 +62,7 @@ def _check_details(report: Report, checks: CheckList) -> Iterator[Element]:
         yield tag("p", f"Suspect, {suspect}.", css_class="finding")
     yield table(checks.outcomes(report))
     notes = (report.method, f"changed: {report.manifest.summary['Changed']}", *report.warnings)
-    yield tag("p", " · ".join(notes), css_class="muted")
+    yield tag("p", *_with_code(" · ".join(notes)), css_class="muted")
 
 
 def _turn(turn: TurnComparison, report: Report) -> Element:
@@ -82,10 +85,15 @@ def _turn(turn: TurnComparison, report: Report) -> Element:
     return tag(
         "section",
         title,
-        tag("p", turn.difference_summary, css_class="finding"),
+        tag("p", *_with_code(turn.difference_summary), css_class="finding"),
         question,
         tag("div", old_reply, new_reply, css_class="pair"),
     )
+
+
+def _with_code(text: str) -> list[Node]:
+    """Sets as code the names that the product has put in backticks. It is not for a conversation's own text."""
+    return inline(Sentence(text, has_code=True))
 
 
 def _label(side: str, version: str, route: str) -> str:

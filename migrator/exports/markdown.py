@@ -21,6 +21,7 @@ from migrator.exports.report_blocks import (
 from migrator.exports.report_data import CheckEntry, ReportData
 from migrator.exports.report_outline import CheckList, EventTimeline, OutlineBlock, outline
 from migrator.text import clip, plural, printable
+from migrator.views.runs import verdict_word
 
 _MAX_FAILING_CHECKS = 20
 _MAX_EVENTS = 100
@@ -44,7 +45,7 @@ def _draw(block: OutlineBlock) -> Iterator[str]:
         case Sentence():
             yield _escape(block)
         case FactList():
-            yield "\n".join(f"- **{label}:** {_escape(fact)}" for label, fact in block.facts.items())
+            yield "\n".join(f"- **{label}:** {_escape(fact)}" for label, fact in block.sentences.items())
         case KeyFigures():
             yield "\n".join(f"- **{label}:** {count:,}" for label, count in block.counts.items())
         case ReportTable():
@@ -109,16 +110,15 @@ def _checks(checks: CheckList) -> Iterator[str]:
 
 
 def _failing_check(entry: CheckEntry, checks: CheckList) -> Iterator[str]:
-    yield f"#### {_escape(entry.session_id)}: {entry.verdict} ({entry.kind})"
-    yield f"Why: {_escape(entry.reason)}"
+    yield f"#### {_escape(entry.session_id)}: {verdict_word(entry.verdict)} ({entry.kind})"
+    yield f"Why: {_escape(Sentence(entry.reason, has_code=True))}"
     if entry.report is None:
         return
-    rows = []
+    rows: list[list[str | Sentence]] = []
     for finding in entry.report.serious:
-        texts = (finding.description, " / ".join(finding.evidence))
-        rows.append(
-            [str(finding.turn_index), finding.severity, *(clip(t, _MAX_EVIDENCE_LENGTH) for t in texts)]
-        )
+        description = Sentence(clip(finding.description, _MAX_EVIDENCE_LENGTH), has_code=True)
+        evidence = clip(" / ".join(finding.evidence), _MAX_EVIDENCE_LENGTH)
+        rows.append([str(finding.turn_index), finding.severity, description, evidence])
     if rows:
         yield _table(ReportTable(("Turn", "Severity", "Finding", "Evidence"), rows))
     yield _table(checks.outcomes(entry.report))

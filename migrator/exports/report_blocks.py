@@ -4,7 +4,7 @@ All text in a block is plain, and already redacted. A renderer escapes it.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -52,6 +52,12 @@ class FactList:
     """Short texts, each under its label."""
 
     facts: dict[str, str]
+    with_code: Collection[str] = ()
+    """The labels of the facts in which the product has put names in backticks."""
+
+    @property
+    def sentences(self) -> dict[str, Sentence]:
+        return {label: Sentence(fact, has_code=label in self.with_code) for label, fact in self.facts.items()}
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ The content comes from a run in the store, or from the checks of one `replay` or
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
@@ -109,16 +109,12 @@ class ReportData:
     @property
     def verdict_counts(self) -> str:
         """Counts the checks by their label, such as "12 verified, 1 review"."""
-        return self.count_checks({})
+        return self.count_checks(str)
 
-    def count_checks(self, words: Mapping[str, str]) -> str:
-        """Counts the checks by their label, or by the word that `words` has for it."""
+    def count_checks(self, word_for: Callable[[str], str]) -> str:
+        """Counts the checks by their label, which `word_for` puts into words."""
         counts = Counter(entry.label for entry in self.entries)
-        parts = (
-            f"{counts[label]:,} {words.get(label, label)}"
-            for label in (*Assurance, *Verdict)
-            if counts[label]
-        )
+        parts = (f"{counts[label]:,} {word_for(label)}" for label in (*Assurance, *Verdict) if counts[label])
         return ", ".join(parts) or "nothing was checked"
 
     @property

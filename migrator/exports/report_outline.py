@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from migrator.core.audit import Event
+from migrator.core.audit import DRIVER, Event
 from migrator.core.manifests import Manifest
 from migrator.core.reports import Report, Verdict
 from migrator.exports.report_blocks import (
@@ -24,6 +24,7 @@ from migrator.exports.report_blocks import (
 from migrator.exports.report_data import CauseRow, CheckEntry, ReportData, RunOpening
 from migrator.exports.report_signals import SignalReport
 from migrator.text import plural
+from migrator.views.runs import verdict_word
 from migrator.views.signals import SIGNALS_LEGEND, Standing
 
 _TONES: dict[Standing, Tone] = {
@@ -33,7 +34,7 @@ _TONES: dict[Standing, Tone] = {
     Standing.PASS: "pass",
 }
 _IN_THE_OPENING = ("Reason", "Rules out", "Signals", "Waiting for")
-_VERDICT_WORDS: dict[str, str] = {Verdict.PASS: "passed", Verdict.REVIEW: "flagged", Verdict.BLOCK: "blocked"}
+_FACTS_WITH_CODE = ("Method", "Label", "Skipped")
 _GATES = "Only a signal that gates can block the run."
 _EVENTS_THAT_NAME_A_CAUSE = ("cause", "decided")
 _KINDS_OF_CAUSE = (
@@ -79,10 +80,11 @@ def outline(data: ReportData) -> Iterator[OutlineBlock]:
     if data.opening:
         yield from _opening(data, data.opening)
         yield ReportHeading("About the run")
-        yield FactList({label: fact for label, fact in data.facts.items() if label not in _IN_THE_OPENING})
+        facts = {label: fact for label, fact in data.facts.items() if label not in _IN_THE_OPENING}
+        yield FactList(facts, _FACTS_WITH_CODE)
         yield from _manifests("Manifest", data.manifests)
     else:
-        yield FactList(data.facts)
+        yield FactList(data.facts, _FACTS_WITH_CODE)
         yield from _check_totals(data)
         if data.causes:
             yield ReportHeading("Causes")
@@ -125,7 +127,7 @@ def _opening(data: ReportData, opening: RunOpening) -> Iterator[Block]:
 
 
 def _check_totals(data: ReportData) -> Iterator[Block]:
-    facts = {"Checks": data.count_checks(_VERDICT_WORDS)}
+    facts = {"Checks": data.count_checks(verdict_word)}
     removals = Counter(entry.removed for entry in data.entries if entry.removed)
     if removals:
         gone = " and ".join(f"{removal} for {plural(count, 'check')}" for removal, count in removals.items())
@@ -200,7 +202,9 @@ def _event_row(event: Event) -> tuple[str, str, Sentence]:
     if event.reason:
         parts.append(f"“{event.reason}”")
     when = datetime.fromtimestamp(event.at, UTC)
-    what = Sentence(" · ".join(filter(None, parts)), has_code=event.kind in _EVENTS_THAT_NAME_A_CAUSE)
+    is_the_products = event.actor == DRIVER.name or event.kind in _EVENTS_THAT_NAME_A_CAUSE
+    has_code = is_the_products and "`" not in (event.session_id or "")
+    what = Sentence(" · ".join(filter(None, parts)), has_code=has_code)
     return f"{when:%Y-%m-%d %H:%M:%S}", event.actor, what
 
 

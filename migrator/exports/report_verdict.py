@@ -31,7 +31,9 @@ def describe_verdict(
     if view.label and view.label.is_left_over:
         facts["Left to do"] = f"{view.label}. {view.label.advice}"
     facts = dict(zip(facts, redact(list(facts.values())), strict=True))
-    yield FactList({label: fact for label, fact in facts.items() if fact})
+    # Unless a gate ended the run, "Why" is a person's own words.
+    with_code = facts.keys() - {"Decided by"} - (set() if view.run.failed_gate else {"Why"})
+    yield FactList({label: fact for label, fact in facts.items() if fact}, with_code)
 
 
 def _headline(view: RunView) -> str:

@@ -149,7 +149,11 @@ def test_a_soft_cause_waits_for_a_person_whatever_the_judge_says(project, serve)
     shown = project.cli("review", "last", "--cause", cause["id"]).out
     assert ("<script>" in shown, "\x1b" in shown) == (True, False)
     project.ok("report", "last", "--out", "r.html")
-    assert "&lt;script&gt;" in (project.folder / "r.html").read_text()
+    page = (project.folder / "r.html").read_text()
+    assert "<code>soft</code>: &lt;script&gt;" in page
+    assert "`soft`" not in page
+    markdown = project.cli("report", "last").out
+    assert ("\\`" in markdown, ": flagged (verify" in markdown) == (False, True)
 
     project.ok("review", "last", "--cause", cause["id"], "--accept")
     assert project.resume()["assurance"]["accepted"] == 2
