@@ -94,11 +94,14 @@ def test_with_any_one_part_removed_it_fails_and_names_the_part(bundle, elsewhere
     assert elsewhere.ok("verify", "b")["intact"]
 
 
-@pytest.mark.parametrize("part", ["prompt.txt", "model.json", "tools.json", "replies.json", "snapshot.json"])
-def test_nothing_stands_in_for_a_part_that_the_index_omits_too(bundle, elsewhere, part):
-    next(bundle.rglob(part)).unlink()
-    reseal(bundle)
-    assert f"{part} is missing" in elsewhere.cli("replay", "b").err
+def test_nothing_stands_in_for_a_part_that_the_index_omits_too(bundle, elsewhere):
+    for part in ("prompt.txt", "model.json", "tools.json", "replies.json", "snapshot.json"):
+        path = next(bundle.rglob(part))
+        content = path.read_bytes()
+        path.unlink()
+        reseal(bundle)
+        assert f"{part} is missing" in elsewhere.cli("replay", "b").err
+        path.write_bytes(content)
 
 
 def test_a_missing_reply_fails_and_a_changed_one_shows(bundle, elsewhere):
@@ -144,13 +147,13 @@ def test_no_path_in_a_bundle_leads_out_of_it(bundle, elsewhere):
     assert elsewhere.cli("replay", "b").code == 2
 
 
-@pytest.mark.parametrize("junk", ["[]", "{}", '{"checks": [{}]}', "not JSON"])
-def test_a_part_of_the_wrong_shape_is_named(bundle, elsewhere, junk):
+def test_a_part_of_the_wrong_shape_is_named(bundle, elsewhere):
     for name in ("runbook.json", "sessions/000001/move.json", "sessions/000001/snapshot.json"):
         content = (bundle / name).read_bytes()
-        (bundle / name).write_text(junk)
-        reseal(bundle)
-        assert "is malformed" in elsewhere.cli("replay", "b").err
+        for junk in ("[]", "{}", '{"checks": [{}]}', "not JSON"):
+            (bundle / name).write_text(junk)
+            reseal(bundle)
+            assert "is malformed" in elsewhere.cli("replay", "b").err, (name, junk)
         (bundle / name).write_bytes(content)
 
 

@@ -45,6 +45,7 @@ def test_all_end_verified_and_roll_back(project, data, airline):
         assert project.ok("show", conversation["id"])["messages"] == conversation["messages"][1:]
 
 
+@pytest.mark.slow
 def test_a_refusing_prompt_rolls_the_first_wave_back(project, data, airline):
     run = project.run(STEPS, old=str(policy(data, "v1")), new="refusing.md", code=3)
 

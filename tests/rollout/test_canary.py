@@ -108,6 +108,7 @@ def test_a_slow_canary_is_stopped_where_the_runbook_limits_latency(project):
     assert "latency above 0.4s: 10 of 10 sessions on the change" in note(project)
 
 
+@pytest.mark.slow
 def test_a_healthy_canary_with_failures_on_both_sides_completes_and_says_what_it_could_have_missed(project):
     start(project, BRIEF, *REST, size=80, replay={})
     moved, unmoved = on(project, V2), on(project, V1)

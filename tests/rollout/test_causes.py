@@ -128,6 +128,7 @@ def test_an_accepted_cause_does_not_cover_another(shorter_hires):
     ]
 
 
+@pytest.mark.slow
 def test_keeping_every_flagged_session_by_its_ticket_accepts_the_cause(shorter_hires):
     project = shorter_hires
     first, *others = (hold["id"] for hold in project.run(WAVES, code=4)["holds"])
@@ -180,6 +181,7 @@ def test_accepting_a_firm_cause_puts_its_sessions_back_with_a_new_snapshot_and_t
     assert project.ok("rollback", "last")["counts"] == {"reverted": 6}
 
 
+@pytest.mark.slow
 def test_a_session_that_a_person_rolled_back_stays_there_when_its_cause_is_accepted(shorter_hires):
     project = shorter_hires
     [cause] = project.run(WAVES, code=4)["causes"]
@@ -281,6 +283,7 @@ def test_accepting_tickets_accepts_no_cause_that_only_the_rehearsal_found(shorte
     assert decisions == {"30 days became 14 days": "accept", "`book_bike` is no longer called": None}
 
 
+@pytest.mark.slow
 def test_accepting_every_ticket_of_a_cause_rules_out_other_harm(shorter_hires):
     shorter_hires.run(code=4)
     shorter_hires.ok("review", "last", "--kind", "flagged", "--accept")

@@ -186,6 +186,7 @@ def test_a_write_that_is_dropped_only_after_an_earlier_new_reply_is_confirmed(pr
     assert "pass" not in {report["verdict"] for report in project.ok("replay", "b")}
 
 
+@pytest.mark.slow
 def test_a_write_that_any_session_drops_now_and_then_is_confirmed_across_sessions(project):
     draws = Counter()
 

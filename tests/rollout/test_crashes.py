@@ -128,6 +128,7 @@ def test_resume_waits_out_the_lease_of_a_driver_on_another_host(project):
     assert project.sql("SELECT min(applied_at) FROM moves")[0][0] >= expires_at
 
 
+@pytest.mark.slow
 def test_two_operators_cannot_run_one_target_at_once(project):
     project.load(desk.fleet(3))
     runbook = project.runbook(["approve", {"migrate": "100%"}])

@@ -65,6 +65,7 @@ def test_a_harmless_change_completes_with_no_person(project, seed):
     assert sum(step["checks"]["by_chance"] for step in run["steps"]) > 10
 
 
+@pytest.mark.slow
 def test_a_judge_that_errs_alike_on_both_sides_stops_nothing(project, serve):
     project.configure(analyst=serve(fussy_judge))
     project.load(desk.fleet(30))
