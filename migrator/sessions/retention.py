@@ -1,5 +1,6 @@
 """`migrator prune` and `migrator erase`: remove conversation content that has expired, or on request."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -145,7 +146,8 @@ def erase(tx: Tx, target: str, session_id: str, actor: Actor) -> RemovedContent:
     for run_id in tx.runs.open_ids(target):
         move = tx.moves.get(run_id, session_id)
         if move and move.state not in (MoveState.SKIPPED, MoveState.REVERTED):
-            hint = f"Let the run end, or take the session out of it: migrator rollback {run_id} --session ID"
+            take_out = shlex.join(["migrator", "rollback", run_id, "--session", session_id])
+            hint = f"Let the run end, or take the session out of it: {take_out}"
             raise ConflictError(f"Run {run_id} is open, and needs this session's snapshot.", hint=hint)
     snapshots, reports = tx.removals.erase(target, session_id)
     copies = tx.removals.restored_copies(target, session_id)
