@@ -148,7 +148,7 @@ async def test_the_rollback_key_stops_a_run_that_has_yet_to_move_anything(projec
     await asyncio.to_thread(project.load, desk.fleet(2))
     await asyncio.to_thread(project.run, ["approve", {"migrate": "100%"}], code=4)
     async with console() as seat:
-        await seat.shows(r"(?s)the run needs a decision.*R STOP RUN")
+        await seat.shows(r"(?s)The run needs a decision.*R STOP RUN")
         await seat.press("R")
         await seat.shows(r"(?s)Stop r-0001.*Stopping")
         await seat.press("enter")

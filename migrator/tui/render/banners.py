@@ -144,7 +144,7 @@ def _no_driver_banner(header: RunHeader, view: RunView | None, *, starting_drive
         return BannerMessage(BannerLevel.INFO, "Starting a driver in the background.")
     if not header.lease and view and any(hold.kind.decisions for hold in view.holds):
         # A script's driver leaves at a hold, and one that took over would only wait there.
-        text = "No driver is running, and the run needs a decision."
+        text = "The run needs a decision, and has no driver."
         return BannerMessage(BannerLevel.ALARM, text, {"review": "review", "continue": "take over"})
     problem = "No driver is running"
     if header.lease:
