@@ -44,8 +44,10 @@ _WHAT_IS_STOPPED = {
 }
 
 
-def describe_decision(kind: HoldKind, decision: Decision, run: Run) -> str:
-    """Say what `decision` would do to a hold of this kind."""
+def describe_decision(kind: HoldKind, decision: Decision, run: Run, *, several: bool = False) -> str:
+    """Say what `decision` would do to a hold of this kind or, with `several`, to each of several sessions."""
+    it = "each" if several else "it"
+    snapshot = "its snapshot" if several else "this snapshot"
     old = run.migration.old_label
     new = run.migration.new.label
     match decision, kind:
@@ -54,21 +56,21 @@ def describe_decision(kind: HoldKind, decision: Decision, run: Run) -> str:
         case Decision.RETRY, HoldKind.LABEL:
             return "Read the label again, and move it if it is as expected."
         case Decision.SKIP, _:
-            return f"Leave it on {old}."
+            return f"Leave {it} on {old}."
         case Decision.ROLLBACK, _:
-            return f"Roll it back to {old}. Every turn is kept."
+            return f"Roll {it} back to {old}. Every turn is kept."
         case Decision.RETRY, HoldKind.OUTAGE:
             return "Try the model or source again."
         case Decision.RETRY, _ if kind in SNAPSHOT_HOLDS:
-            return "Take the snapshot again."
+            return "Take each snapshot again." if several else "Take the snapshot again."
         case Decision.RETRY, _:
             return "Check again."
         case _, HoldKind.SIGN_OFF | HoldKind.SNAPSHOT:
-            return f"Move it to {new} with this snapshot."
+            return f"Move {it} to {new} with {snapshot}."
         case _, HoldKind.FLAGGED | HoldKind.EXPECTED:
-            return f"Keep it on {new}. Keeping every session of a cause accepts that cause."
+            return f"Keep {it} on {new}. Keeping every session of a cause accepts that cause."
         case _, HoldKind.REVERTED:
-            return f"Leave it on {old}, and go on with the others."
+            return f"Leave {it} on {old}, and go on with the others."
         case _, HoldKind.BUDGET:
             return "Allow the run to spend its limits once more."
         case _, HoldKind.INCONCLUSIVE | HoldKind.TRAFFIC | HoldKind.SIGNAL_MISSING:

@@ -51,7 +51,10 @@ def confirm_decision(app: ScreenHost, live_run: LiveRun, to_decide: Sequence[Hol
         decisions = {"approve": Decision.ACCEPT}
     else:
         decisions = {str(decision): decision for decision in first.kind.decisions}
-    effects = {name: holds.describe_decision(first.kind, decisions[name], live_run.run) for name in decisions}
+    effects = {
+        name: holds.describe_decision(first.kind, decision, live_run.run, several=len(to_decide) > 1)
+        for name, decision in decisions.items()
+    }
     rows = _decision_rows(to_decide, live_run.view)
     blocks = first.kind in holds.BLOCKING_HOLDS
     if blocks:
@@ -68,7 +71,7 @@ def confirm_decision(app: ScreenHost, live_run: LiveRun, to_decide: Sequence[Hol
 def _decision_rows(to_decide: Sequence[Hold], view: RunView | None) -> list[Row]:
     if len(to_decide) > 1:
         warning = f"One decision for all {len(to_decide):,}, whether or not you have read their evidence."
-        return [note(warning, "bold"), note("For each of them:")]
+        return [note(warning, "bold")]
     hold = to_decide[0]
     rows = [row(line(as_sentence(hold.detail), "bold"))]
     if hold.kind in holds.REPLAY_HOLDS and view:
