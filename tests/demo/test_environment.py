@@ -94,6 +94,7 @@ async def test_the_audit_notices_a_lost_turn_and_a_mixed_one():
     ]
 
 
+@pytest.mark.slow
 async def test_it_leaves_no_folder_driver_or_setting_behind(monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", "http://127.0.0.1:1")
     before = dict(os.environ)

@@ -1,5 +1,7 @@
 """Attributes, signals, tokens and the version over HTTP."""
 
+import pytest
+
 from tests.hooks.test_server import SAID, begin, start  # noqa: F401 - `start` is a fixture
 from tests.hooks.test_signals import attributes, signals
 
@@ -34,6 +36,7 @@ def test_they_are_stored_once_and_a_bad_one_fails_no_turn(project, start):  # no
     assert signals(project) == [("escalated", 1), ("rating", 2), ("tokens", 7), ("tokens", 9)]
 
 
+@pytest.mark.slow
 def test_a_turn_that_began_in_an_outage_keeps_its_attributes_on_another_server(project, start):  # noqa: F811
     process, client = start()
     with project.locked():

@@ -80,6 +80,7 @@ def test_a_check_at_fault_leaves_even_an_identical_turn_unjudged(project, capfd,
     assert "bike" not in json.dumps([report["verdict_reason"], report["warnings"], *capfd.readouterr()])
 
 
+@pytest.mark.slow
 def test_a_check_that_hangs_is_killed_and_soon_not_waited_for(project, monkeypatch):
     monkeypatch.setattr(plugin_pool, "_TURN_SECONDS", 0.2)
     reports = compare_with_itself(project, "backtracks", 6)

@@ -259,6 +259,7 @@ def kill_the_driver_at_its_write(project, langfuse, *, lands):
     eventually(lambda: langfuse.at() == (2 if lands else 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lands", [True, False])
 def test_a_driver_killed_at_its_write_is_resumed(project, langfuse, lands):
     kill_the_driver_at_its_write(project, langfuse, lands=lands)

@@ -33,6 +33,7 @@ def blocked(project):
     return project
 
 
+@pytest.mark.slow
 def test_each_edit_is_compared_with_the_first_run(blocked):
     hint = "edit refusing.md, then: migrator run runbook.yaml --failed-in r-0001"
     assert hint in blocked.cli("status", "last").out

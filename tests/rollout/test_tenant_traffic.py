@@ -7,6 +7,8 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import pytest
+
 from tests.support import desk
 from tests.support.desk import V1, V2, V3
 from tests.support.project import eventually
@@ -70,6 +72,7 @@ class Traffic:
         return session_ids
 
 
+@pytest.mark.slow
 def test_it_touches_exactly_those_and_its_rollback_leaves_none_on_the_change(project):
     project.ok("adopt", "--instructions", "v1.md")
     first_prompts = {f"s-{number:03}": (V1, V2)[number % 2] for number in range(18)}

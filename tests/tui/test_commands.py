@@ -151,6 +151,7 @@ async def test_a_read_only_console_changes_nothing(flagged, console):
     assert (flagged.sql("SELECT * FROM events"), flagged.sql("SELECT * FROM leases")) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["U", "e"], ids=["a free key", "the key of an action that came later"])
 async def test_a_key_can_be_remapped(halfway, console, key):
     halfway.configure(agent=f'[console.keys]\nrollback = "{key}"')

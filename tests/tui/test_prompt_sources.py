@@ -40,6 +40,7 @@ async def test_the_home_screen_asks_no_registry_and_the_plan_waits_without_freez
         await seat.shows("move label +langfuse:desk@production moves")
 
 
+@pytest.mark.slow
 async def test_the_rollback_key_moves_the_label_back_or_says_that_it_could_not(project, console, langfuse):
     await asyncio.to_thread(project.run, STEPS, **ENDS)
     langfuse.fail(503)

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from tests.rollout.test_canary import LONG, REST, failing, go_on, start, talk
 
 
@@ -18,6 +20,7 @@ async def test_signals_go_from_not_compared_to_harm(project, console):
         await seat.shows(r"(?s)Outcome.*compared with unmoved sessions.*failed +10 of 10 +0 of 30 +HARM")
 
 
+@pytest.mark.slow
 async def test_a_watch_says_what_it_waits_for_and_what_does_not_fit(project, console):
     limits = {"latency": {"above": "1m"}, "tokens": {"above": 9}, "refusal": {}, "tool_error": {}}
     watch = {"watch": {"for": "0.01s", "sessions": 12}}
