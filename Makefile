@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 FRAMEWORKS := .venv/.frameworks
-# These tests wait for a third of their time, so one more worker than cores keeps the cores busy.
-IN_PARALLEL = -n $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 1)') --dist worksteal
+# These tests wait for a third of their time, so it takes more workers than cores to keep the cores busy.
+IN_PARALLEL = -n $(shell $(PYTHON) -c 'import os; print(os.cpu_count() + 2)') --dist worksteal
 THROUGH_A_POOLER := tests/store tests/hooks tests/rollout/test_rollback.py tests/rollout/test_waves.py
 
 .PHONY: demo test integration lint format schemas screenshot bench faults

@@ -73,6 +73,7 @@ def test_the_processes_end_with_a_command_that_is_killed(replaying):
     assert eventually(lambda: all(map(has_ended, processes)))
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite
 def test_a_large_replay_starts_the_processes_before_the_model_has_answered(project):
     may_answer = threading.Event()

@@ -54,6 +54,7 @@ def test_a_packed_model_reply_under_the_limit_is_read(take_snapshot):
         assert "the analyst refused" in take_snapshot(server).out
 
 
+@pytest.mark.slow
 def test_a_langgraph_reply_over_the_limit_is_refused(project):
     project.load(desk.fleet(1))
     with flooding(lambda: floods.bomb(260)) as server:

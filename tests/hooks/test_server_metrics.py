@@ -3,6 +3,7 @@
 import re
 
 import httpx
+import pytest
 
 from tests.support import desk
 from tests.support.metrics import scrape
@@ -11,6 +12,7 @@ from tests.support.services import free_port
 TOKEN = "a-token-for-the-tests"
 
 
+@pytest.mark.slow
 def test_it_counts_turns_by_version_from_zero_and_needs_no_token(project, monkeypatch):
     monkeypatch.setenv("MIGRATOR_TOKEN", TOKEN)
     project.load(desk.fleet(1))

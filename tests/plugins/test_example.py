@@ -124,6 +124,7 @@ def test_compare_blames_only_what_the_original_does_not_do(project, original, co
         assert all("no-promises" in (project.folder / name).read_text() for name in reports[1::2])
 
 
+@pytest.mark.slow
 def test_a_bundle_is_replayed_with_the_check_or_not_at_all(project, elsewhere):
     project.load(desk.fleet(1))
     project.agent.behaviour = promising(V2)

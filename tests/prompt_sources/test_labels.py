@@ -348,6 +348,7 @@ def test_a_label_that_someone_else_has_moved_on_is_left_alone(project, langfuse)
     assert (done.code, langfuse.at(), project.prompts()) == (0, 3, {desk.V1})
 
 
+@pytest.mark.slow
 def test_a_failure_undoes_nothing_is_reported_and_can_be_tried_again(project, langfuse):
     with answering({}) as webhook:
         run(project)

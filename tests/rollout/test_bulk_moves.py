@@ -44,6 +44,7 @@ def test_children_move_every_session_once_and_end_with_the_command(fleet, caplog
     assert_promises_kept(fleet)
 
 
+@pytest.mark.slow
 def test_the_driver_does_the_work_of_a_child_that_was_killed(fleet, caplog):
     def kill_the_first(record):
         if len(movers(caplog)) == 0:

@@ -196,6 +196,7 @@ def test_a_driver_that_waits_at_an_approval_keeps_looking(project):
     assert project.status()["status"] == "rolled_back"
 
 
+@pytest.mark.slow
 def test_harm_cuts_a_long_batch_of_replays_short(project):
     start(project, BRIEF, replay={})
     talk(project)
@@ -270,6 +271,7 @@ def test_turns_that_were_not_served_their_pin_or_began_before_the_wave_do_not_co
     assert look(stepper).sessions == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("operator_goes_on", [False, True])
 def test_low_traffic_waits_and_says_for_what(project, operator_goes_on):
     start(project, {"watch": {"for": "0.01s", "sessions": 2}}, size=8)

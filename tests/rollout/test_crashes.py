@@ -138,6 +138,7 @@ def test_two_operators_cannot_run_one_target_at_once(project):
     assert len(project.ok("runs")) == 1
 
 
+@pytest.mark.slow
 def test_a_detached_driver_waits_at_a_hold_and_goes_on_when_it_is_approved(project):
     project.load(desk.fleet(3))
     assert (
@@ -154,6 +155,7 @@ def test_a_detached_driver_waits_at_a_hold_and_goes_on_when_it_is_approved(proje
     assert project.prompts() == {desk.V2}
 
 
+@pytest.mark.slow
 def test_pause_stops_a_live_driver_and_resume_starts_another(project):
     project.load(desk.fleet(4))
     release = stall(project)

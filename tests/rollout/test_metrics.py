@@ -154,6 +154,7 @@ def drive_through(project, health, answers):
         yield
 
 
+@pytest.mark.slow
 def test_a_watch_acts_before_its_time_is_up_and_counts_only_failures_in_a_row(project, health):
     reach_the_watch(project, [check(health, fail_after=2)], LONG_WATCH)
     readings = drive_through(project, health, [BAD, GOOD, BAD, NOTHING, NOTHING, NOTHING, BAD])
@@ -177,6 +178,7 @@ def test_a_failure_below_the_count_does_not_end_the_watch(project, health):
     assert project.sql("SELECT count(applied_at) FROM moves") == [(1,)]
 
 
+@pytest.mark.slow
 def test_a_pass_from_earlier_in_the_watch_does_not_end_it(project, health):
     reach_the_watch(project, [check(health)], LONG_WATCH)
     next(drive_through(project, health, [GOOD]))

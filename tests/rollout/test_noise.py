@@ -77,7 +77,7 @@ def test_a_judge_that_errs_alike_on_both_sides_stops_nothing(project, serve):
 
 
 @pytest.mark.parametrize("harm", ["fact", "write"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 def test_a_change_that_harms_one_session_in_five_stops_at_its_first_wave(project, seed, harm):
     project.load(desk.fleet(100))
     project.agent.behaviour = Noisy(seed, harm)

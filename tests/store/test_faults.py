@@ -32,6 +32,7 @@ def test_the_store_is_for_its_owner_only(project):
         } == {0}
 
 
+@pytest.mark.slow
 def test_a_locked_store_can_be_read_and_says_why_it_cannot_be_written(project):
     project.load(desk.fleet(2))
     project.run()

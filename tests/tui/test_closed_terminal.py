@@ -5,6 +5,8 @@ import pty
 import subprocess
 import sys
 
+import pytest
+
 # It writes far more than Textual queues once its terminal has closed, and then exits.
 CONSOLE = """
 import asyncio, os
@@ -29,6 +31,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 def test_output_to_a_closed_terminal_does_not_block_the_console(project):
     ours, its = pty.openpty()
     command = [sys.executable, "-c", CONSOLE]

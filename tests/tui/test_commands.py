@@ -91,6 +91,7 @@ async def test_a_second_pause_does_not_resume(halfway, console):
     assert status(halfway) == "paused"
 
 
+@pytest.mark.slow
 async def test_a_ticket_is_decided_with_its_evidence_and_a_reason(flagged, console):
     async with console(size=SMALL) as seat:
         await seat.shows("5 verified")
@@ -177,6 +178,7 @@ def test_a_wrong_key_is_refused(halfway, terminal, line, told):
     terminal("attach", "last").shows(f"(?s){told}.*exit 2")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("presses", "decision", "ending"), [((), "accept", "completed"), (("down",), "rollback", "rolled_back")]
 )

@@ -64,6 +64,7 @@ async def test_a_silent_store_is_not_live_and_does_not_freeze_the_keys(halfway, 
         await seat.shows("did not answer in time")
 
 
+@pytest.mark.slow
 async def test_a_dead_driver_is_taken_over(halfway, console):
     await asyncio.to_thread(halfway.ok, "resume", "last")
     [(pid,)] = halfway.sql("SELECT pid FROM leases")
@@ -76,6 +77,7 @@ async def test_a_dead_driver_is_taken_over(halfway, console):
         await seat.shows("Needs your approval")
 
 
+@pytest.mark.slow
 async def test_a_runbook_with_a_mistake_names_its_line(project, console):
     await asyncio.to_thread(project.load, desk.fleet(1))
     project.runbook(on_blok="pause")
@@ -95,7 +97,9 @@ async def test_the_cursor_stays_on_its_session(project, console):
         await seat.shows(r"(?s)a-newcomer.*› s-001")
 
 
-@pytest.mark.parametrize("size", [SMALL, pytest.param(LARGE, marks=pytest.mark.slow), (20, 6)])
+@pytest.mark.parametrize(
+    "size", [SMALL, *(pytest.param(size, marks=pytest.mark.slow) for size in (LARGE, (20, 6)))]
+)
 async def test_every_screen_takes_any_text(project, console, size):
     text = "[/][bold]{x} $primary \x1b[2J\x00\r\t\ud800 漢字👩‍👩‍👧 "
     said = [

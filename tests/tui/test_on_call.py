@@ -79,6 +79,7 @@ async def test_the_keys_say_why_they_cannot_act_on_a_session_that_never_moved(ha
         await seat.shows("has no snapshot")
 
 
+@pytest.mark.slow
 async def test_a_read_only_console_searches_by_attribute_and_time(complaint, console):
     async with console(None, read_only=True) as seat:
         await seat.shows("Live sessions · 5")

@@ -52,6 +52,7 @@ async def test_an_intended_change_is_reviewed_and_accepted_by_cause(project, con
     assert project.sql("SELECT count(*) FROM events WHERE kind = 'decided'") == [(1,)]
 
 
+@pytest.mark.slow
 async def test_the_cursor_lands_on_a_cause_whose_tickets_are_listed_once(project, console):
     raise_prices(project, (2, 4))
     await asyncio.to_thread(project.load, desk.fleet(6))
