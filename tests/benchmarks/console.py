@@ -22,6 +22,8 @@ from tests.benchmarks.fleets import NO_CHECKS, fleet
 from tests.benchmarks.processes import MIGRATOR
 
 SESSIONS = 100_000
+SERVED = ("s-000", f"s-{SESSIONS // 2}")
+"""Only these have had a live turn, so the second comes into sight only once a sort by that has been painted."""
 STYLING = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -79,8 +81,8 @@ def search_and_sort(project):
         common = until(" found", b"costs")
     with on_a_terminal(project.folder, *MIGRATOR) as until:
         until(f"{SESSIONS:,}")
-        # The cursor follows its session from the first line to the last, so the row above it shows the new order.
-        sort = until(sorted(f"s-{number:03}" for number in range(SESSIONS))[1], b"<")
+        until("PINNED", b">")
+        sort = until(SERVED[1], b">")  # by what was served, which is the costliest column
     return rare, common, sort
 
 
@@ -134,5 +136,7 @@ def measure_during_a_run(empty, large):
 
 def measure(folder):
     with fleet(folder / "empty", 0) as empty, fleet(folder / "large", SESSIONS) as large:
+        for session_id in SERVED:
+            large.say(session_id)
         yield from measure_searches(large)
         yield from measure_during_a_run(empty, large)
