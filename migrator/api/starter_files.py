@@ -34,7 +34,8 @@ read_only_tools = []
 # model = "a-strong-model"
 # api_key_env = "OPENAI_API_KEY"
 
-# [models.agent] replays turns, so it is the model that your agent runs on. `migrator init --model NAME` adds it.
+# [models.agent] replays turns, so it is the model that your agent runs on.
+# If that section is missing, `migrator init --model NAME` adds it.
 """
 _AGENT_MODEL = """\
 [models.agent]

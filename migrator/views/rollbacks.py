@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from migrator.core.rollbacks import PostRollbackActivity
 from migrator.text import plural
 
-LIST_MAY_GROW_NOTE = "The list of turns and calls may grow, as turns arrive from an app's spool."
+LIST_MAY_GROW_NOTE = "The list of turns and calls may grow, if an app has turns that it has yet to store."
 
 
 def describe_unknown_calls(sessions: Sequence[PostRollbackActivity]) -> str:

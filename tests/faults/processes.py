@@ -16,13 +16,13 @@ def spawn(folder, *arguments, twice=False):
 
 
 def _command(folder, arguments, twice):
-    from migrator.api import runs
+    from migrator.api import executors
     from migrator.cli.root import root
 
     os.chdir(folder)
     sys.stdout = sys.stderr = (folder / "processes.log").open("a", buffering=1)
     if twice:
-        runs.executor_for = _delivering_twice(runs.executor_for)
+        executors.executor_for = _delivering_twice(executors.executor_for)
     root(arguments)
 
 

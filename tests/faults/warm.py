@@ -5,10 +5,12 @@ from importlib import import_module
 from pydantic import BaseModel
 
 for name in (
+    "api.executors",
     "api.runs",
     "cli.commands.drive",
     "cli.root",
     "cli.commands.serve",
+    "rollout.driver",
     "rollout.executors.local",
     "rollout.executors.temporal",
     "providers.client",

@@ -66,7 +66,7 @@ def render_post_rollback_activity(sessions: Sequence[PostRollbackActivity]) -> I
 
 def describe_how_to_refresh(run_id: str, session_id: str | None) -> str:
     """Says that the list of turns may still grow, and how to bring it up to date."""
-    return f"{LIST_MAY_GROW_NOTE} To bring it up to date: {_rollback_command(run_id, session_id)}"
+    return f"{LIST_MAY_GROW_NOTE} It is safe to run this again to update it: {_rollback_command(run_id, session_id)}"
 
 
 def _rollback_command(run_id: str, session_id: str | None) -> str:
